@@ -1,0 +1,7 @@
+add_executable(nvtx_flood nvtx_flood.cpp)
+target_link_libraries(nvtx_flood PRIVATE nvidia_headers)
+
+if(TARGET cupti_double13)
+  add_executable(cupti_records cupti_records.cpp)
+  target_link_libraries(cupti_records PRIVATE cupti_double13)
+endif()

@@ -1,0 +1,27 @@
+find_package(Threads REQUIRED)
+find_package(SQLite3 3.36 REQUIRED)
+find_package(fmt 8 REQUIRED)
+find_package(CLI11 REQUIRED)
+
+# Optional. Without it, kernel names over 1,024 bytes stay mangled.
+find_library(LIBIBERTY_LIBRARY iberty)
+find_path(LIBIBERTY_INCLUDE_DIR libiberty/demangle.h)
+
+# NVIDIA's libraries are loaded at run time, so only their headers are needed.
+set(GPUPROF_NVIDIA_ROOT "" CACHE PATH "A CUDA Toolkit, or NVIDIA's wheels unpacked, with include/ in it")
+if(GPUPROF_NVIDIA_ROOT)
+  set(nvidia_search PATHS "${GPUPROF_NVIDIA_ROOT}" NO_DEFAULT_PATH)
+else()
+  set(nvidia_search HINTS "${CUDAToolkit_ROOT}" ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda /opt/cuda)
+endif()
+add_library(nvidia_headers INTERFACE)
+foreach(header cupti.h cuda.h nvtx3/nvToolsExtPayload.h)
+  unset(folder)
+  find_path(folder ${header} ${nvidia_search} PATH_SUFFIXES include extras/CUPTI/include NO_CACHE)
+  if(NOT folder)
+    message(FATAL_ERROR "NVIDIA's ${header} was not found. Run scripts/build, which fetches it, "
+                        "or set GPUPROF_NVIDIA_ROOT to a CUDA Toolkit 12.9 or later.")
+  endif()
+  target_include_directories(nvidia_headers SYSTEM INTERFACE "${folder}")
+endforeach()
+target_link_libraries(nvidia_headers INTERFACE ${CMAKE_DL_LIBS})

@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# Sourced by the other scripts. Everything that they download goes in .cache/.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=$root/.cache
+venv=$cache/venv
+
+say() { printf '\n== %s\n' "$*" >&2; }
+
+# Installs those of the Debian packages that are missing.
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu, so make sure that you have the likes of: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "Installing ${missing[*]}"
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_venv() {
+  [[ -x $venv/bin/pip ]] && return
+  need_packages python3 python3-venv ca-certificates
+  python3 -m venv "$venv"
+}
+
+need_python_tools() {
+  need_venv
+  cmp -s "$root/scripts/requirements.txt" "$venv/requirements.txt" && return
+  "$venv/bin/pip" install -q -r "$root/scripts/requirements.txt"
+  cp "$root/scripts/requirements.txt" "$venv/"
+}
+
+# usage: unpack_wheels FOLDER PATH_WITHIN_WHEELS REQUIREMENT...
+unpack_wheels() {
+  local folder=$1 within=$2
+  shift 2
+  [[ $(cat "$folder/wheels" 2>/dev/null) == "$*" ]] && return
+  say "Fetching $*"
+  need_venv
+  rm -rf "$folder" "$folder.part"
+  "$venv/bin/pip" install -q --no-deps --no-compile --target "$folder.part" "$@"
+  mv "$folder.part/$within" "$folder"
+  rm -rf "$folder.part"
+  echo "$*" >"$folder/wheels"
+}
+
+need_cuda_13_wheels() {
+  unpack_wheels "$cache/nvidia/13" nvidia/cu13 nvidia-cuda-cupti==13.0.85 \
+    nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-nvtx==13.0.85
+}
+
+# What building the tests takes. The CUPTI doubles are built against, and run with, these two.
+need_test_dependencies() {
+  need_packages libgtest-dev libgmock-dev
+  need_cuda_13_wheels
+  unpack_wheels "$cache/nvidia/12" nvidia/cuda_cupti nvidia-cuda-cupti-cu12==12.4.127
+  need_python_tools
+}

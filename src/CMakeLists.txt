@@ -1,0 +1,63 @@
+# One library for each folder. Each lists those that it may use, and dependencies point one way.
+function(gpuprof_component name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/(main|reader)\\.cpp$")
+  add_library(gpuprof_${name} STATIC ${sources})
+  target_include_directories(gpuprof_${name} PUBLIC . ../include)
+  target_compile_definitions(gpuprof_${name} PRIVATE GPUPROF_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(gpuprof_${name} PUBLIC ${ARGN})
+endfunction()
+
+gpuprof_component(base fmt::fmt Threads::Threads)
+gpuprof_component(trace gpuprof_base)
+gpuprof_component(store gpuprof_trace SQLite::SQLite3)
+gpuprof_component(import gpuprof_store)
+gpuprof_component(analysis gpuprof_trace)
+gpuprof_component(report gpuprof_analysis)
+gpuprof_component(export gpuprof_analysis gpuprof_store)
+gpuprof_component(api gpuprof_import gpuprof_report)
+gpuprof_component(spool Threads::Threads)
+gpuprof_component(capture gpuprof_spool gpuprof_store nvidia_headers)
+gpuprof_component(selftest gpuprof_analysis nvidia_headers)
+gpuprof_component(cli gpuprof_capture gpuprof_export gpuprof_import gpuprof_report gpuprof_selftest
+                  CLI11::CLI11)
+add_library(gpuprof::gpuprof ALIAS gpuprof_api)
+
+# The spool's reader is kept out of the target, so it is built with the code that uses it.
+target_sources(gpuprof_capture PRIVATE spool/reader.cpp)
+
+if(LIBIBERTY_LIBRARY AND LIBIBERTY_INCLUDE_DIR)
+  target_compile_definitions(gpuprof_trace PRIVATE GPUPROF_HAVE_LIBIBERTY)
+  target_link_libraries(gpuprof_trace PRIVATE ${LIBIBERTY_LIBRARY})
+endif()
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS selftest/kernels.ptx)
+file(READ selftest/kernels.ptx ptx)
+file(CONFIGURE OUTPUT generated/selftest/kernels.ptx.inc CONTENT "R\"ptx(@ptx@)ptx\"\n" @ONLY)
+target_include_directories(gpuprof_selftest PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
+add_executable(gpuprof cli/main.cpp)
+target_link_libraries(gpuprof PRIVATE gpuprof_cli)
+set_target_properties(gpuprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# The library that NVTX and the driver load into the target.
+file(GLOB collector_sources CONFIGURE_DEPENDS collector/*.cpp)
+add_library(gpuprof_collector MODULE ${collector_sources})
+target_link_libraries(gpuprof_collector PRIVATE gpuprof_spool nvidia_headers)
+set_target_properties(gpuprof_spool gpuprof_collector PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+set_target_properties(gpuprof_collector PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gpuprof
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/collector/exports.map)
+target_compile_options(gpuprof_collector PRIVATE -fno-plt)
+target_link_options(gpuprof_collector PRIVATE
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/collector/exports.map"
+  LINKER:-z,nodelete LINKER:-z,now LINKER:--gc-sections)
+if(NOT GPUPROF_SANITIZE)
+  # Its own C++ runtime, so that it cannot clash with the target's.
+  target_link_options(gpuprof_collector PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,defs)
+endif()
+add_dependencies(gpuprof gpuprof_collector)
+
+install(TARGETS gpuprof RUNTIME DESTINATION bin)
+install(TARGETS gpuprof_collector LIBRARY DESTINATION lib/gpuprof)

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+namespace gpuprof {
+
+/// A stable sort for events, which files hold in order, or in order of their ends. Insertion
+/// handles those in linear time; anything else falls back on merging.
+template <class T, class Less>
+void sort_nearly_sorted(std::vector<T>& items, Less less) {
+  constexpr size_t kMovesPerItem = 16;
+  size_t moves_left = items.size() * kMovesPerItem;
+  for (size_t next = 1; next < items.size(); ++next) {
+    size_t at = next;
+    while (at > 0 && less(items[next], items[at - 1])) {
+      if (moves_left-- == 0) return std::stable_sort(items.begin(), items.end(), less);
+      --at;
+    }
+    if (at != next) std::rotate(&items[at], &items[next], &items[next] + 1);
+  }
+}
+
+/// The numbers 0 to count-1, ordered by `less`, with ties left in place.
+template <class Id = uint32_t, class Less>
+std::vector<Id> sorted_ids(size_t count, Less less) {
+  std::vector<Id> ids(count);
+  for (size_t i = 0; i < count; ++i) ids[i] = static_cast<Id>(i);
+  sort_nearly_sorted(ids, less);
+  return ids;
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "analysis/launches.h"
+#include "analysis/range_index.h"
+
+namespace gpuprof {
+
+/// A range as the GPU saw it, by nsys's rules: the work launched within it on its own thread.
+struct Projection {
+  /// From the start of the first operation to the end of the last, gaps included.
+  Interval time = Interval::nothing();
+  /// Calls that launched work. A graph launch counts once.
+  uint32_t launches = 0;
+  uint32_t level = 0;
+  /// Direct children that launched work.
+  uint32_t children = 0;
+};
+
+IdVector<RangeId, Projection> project_ranges(const Trace& trace, const Launches& launches, const RangeIndex& index);
+
+}  // namespace gpuprof

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstddef>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+namespace gpuprof {
+
+/// Writes one line to stderr, with control characters spelled out.
+void print_diagnostic_line(std::string_view prefix, std::string_view text);
+
+template <class... Args>
+void notice(fmt::format_string<Args...> format, Args&&... args) {
+  print_diagnostic_line("gpuprof: ", fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <class... Args>
+void warn(fmt::format_string<Args...> format, Args&&... args) {
+  print_diagnostic_line("gpuprof: warning: ", fmt::format(format, std::forward<Args>(args)...));
+}
+
+/// The width of standard output, if it is a terminal.
+std::optional<size_t> terminal_width();
+
+}  // namespace gpuprof

@@ -1,0 +1,179 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+#include "base/error.h"
+
+namespace gpuprof {
+namespace {
+
+[[noreturn]] void fail_exists(const std::string& path) {
+  fail("{} already exists; pass --force-overwrite or choose another name with -o", path);
+}
+
+/// Repeats `step(done)` until `size` bytes have moved or it returns 0.
+template <class Step>
+size_t transfer(size_t size, std::string_view verb, const std::string& name, Step step) {
+  size_t done = 0;
+  while (done < size) {
+    const ssize_t moved = step(done);
+    if (moved == 0) break;
+    if (moved > 0) {
+      done += moved;
+    } else if (errno != EINTR) {
+      fail("cannot {} {}: {}", verb, name, errno_text());
+    }
+  }
+  return done;
+}
+
+}  // namespace
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(name_, other.name_);
+  return *this;
+}
+
+File::~File() {
+  if (is_open()) ::close(descriptor_);
+}
+
+File File::open(const std::string& path, int flags, mode_t mode) {
+  const int descriptor = ::open(path.c_str(), flags | O_CLOEXEC, mode);
+  if (descriptor < 0) {
+    fail("cannot {} {}: {}", (flags & O_CREAT) != 0 ? "write" : "open", path, errno_text());
+  }
+  return {descriptor, path};
+}
+
+uint64_t File::size() const {
+  struct stat status {};
+  if (fstat(descriptor_, &status) != 0) fail("cannot read {}: {}", name_, errno_text());
+  return status.st_size;
+}
+
+size_t File::read(void* buffer, size_t size) const {
+  return transfer(size, "read", name_, [&](size_t done) {
+    return ::read(descriptor_, static_cast<char*>(buffer) + done, size - done);
+  });
+}
+
+size_t File::read_at(void* buffer, size_t size, uint64_t offset) const {
+  return transfer(size, "read", name_, [&](size_t done) {
+    return pread(descriptor_, static_cast<char*>(buffer) + done, size - done,
+                 static_cast<off_t>(offset + done));
+  });
+}
+
+std::string File::read_to_end() const {
+  std::string content;
+  std::array<char, 16384> block;
+  while (const size_t got = read(block.data(), block.size())) content.append(block.data(), got);
+  return content;
+}
+
+void File::write(std::string_view bytes) const {
+  transfer(bytes.size(), "write", name_, [&](size_t done) {
+    return ::write(descriptor_, bytes.data() + done, bytes.size() - done);
+  });
+}
+
+void File::write_at(std::string_view bytes, uint64_t offset) const {
+  transfer(bytes.size(), "write", name_, [&](size_t done) {
+    return pwrite(descriptor_, bytes.data() + done, bytes.size() - done,
+                  static_cast<off_t>(offset + done));
+  });
+}
+
+void File::truncate(uint64_t size) const {
+  if (ftruncate(descriptor_, static_cast<off_t>(size)) != 0) {
+    fail("cannot write {}: {}", name_, errno_text());
+  }
+}
+
+void File::close() {
+  if (is_open() && ::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) {
+    fail("cannot write {}: {}", name_, errno_text());
+  }
+}
+
+Pipe make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}", errno_text());
+  return {File(ends[0], "a pipe"), File(ends[1], "a pipe")};
+}
+
+std::optional<std::string> try_read_file(const std::string& path) {
+  const File file(::open(path.c_str(), O_RDONLY | O_CLOEXEC), path);
+  if (!file.is_open()) return std::nullopt;
+  try {
+    return file.read_to_end();
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+bool path_exists(const std::string& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0;
+}
+
+std::string absolute_path(const std::string& path) { return std::filesystem::absolute(path); }
+
+std::string parent_folder(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
+}
+
+std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+std::string temporary_folder() {
+  const char* chosen = std::getenv("TMPDIR");
+  return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+}
+
+ScratchFolder::ScratchFolder() : path_(temporary_folder() + "/gpuprof-XXXXXX") {
+  if (mkdtemp(path_.data()) == nullptr) {
+    fail("cannot make a folder in {}: {}; set TMPDIR", temporary_folder(), errno_text());
+  }
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+void check_writable(const std::string& path, bool overwrite) {
+  struct stat status {};
+  if (lstat(path.c_str(), &status) == 0) {
+    if (S_ISDIR(status.st_mode)) fail("cannot write {}: it is a folder; give a file name", path);
+    if (!overwrite) fail_exists(path);
+  }
+  const std::string folder = parent_folder(path);
+  if (access((folder + "/").c_str(), W_OK | X_OK) != 0) {
+    fail("cannot write {}: folder {}: {}; choose another place with -o", path, folder,
+         errno_text());
+  }
+}
+
+void publish_file(const std::string& from, const std::string& to, bool overwrite) {
+  if (!overwrite) {
+    // link() refuses to replace a file, also on NFS, which lacks RENAME_NOREPLACE.
+    if (link(from.c_str(), to.c_str()) == 0) {
+      unlink(from.c_str());
+      return;
+    }
+    if (path_exists(to)) fail_exists(to);
+  }
+  if (std::rename(from.c_str(), to.c_str()) != 0) fail("cannot write {}: {}", to, errno_text());
+}
+
+}  // namespace gpuprof

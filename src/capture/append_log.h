@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "base/file.h"
+
+namespace gpuprof {
+
+/// A file of entries that only grows, so that a checkpoint need hold only its length.
+class AppendLog {
+ public:
+  /// Goes on from `length`. The file is made when there is first something to write.
+  explicit AppendLog(std::string path, uint64_t length = 0) : path_(std::move(path)), written_(length) {}
+
+  /// The parts make one entry.
+  void append(std::initializer_list<std::string_view> parts);
+
+  /// Writes out what is buffered, and returns the length.
+  uint64_t flush();
+
+  uint64_t length() const { return written_ + buffer_.size(); }
+  void replay(const std::function<void(std::string_view entry)>& visit) const;
+  void remove() const;
+
+ private:
+  std::string path_;
+  File file_;
+  uint64_t written_;
+  std::string buffer_;
+};
+
+}  // namespace gpuprof

@@ -1,0 +1,70 @@
+#pragma once
+
+// Live control of a running `gpuprof profile`, over a socket in a folder that only its user can
+// enter.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+
+namespace gpuprof {
+
+struct ControlRequest {
+  enum class Command : uint8_t { kDescribe, kStart, kStop, kSnapshot };
+  Command command = Command::kDescribe;
+  /// An absolute path, or empty for the session's own naming.
+  std::string output = {};
+  bool overwrite = false;
+};
+
+struct SessionInfo {
+  /// The pid of its gpuprof.
+  int64_t id = 0;
+  std::string name;
+  std::string state;
+  int64_t seconds = 0;
+  int64_t target_pid = 0;
+  std::string command;
+};
+
+/// A client that waits for its answer.
+class ControlClient {
+ public:
+  explicit ControlClient(File socket) : socket_(std::move(socket)) {}
+
+  void succeed(std::string_view text) const { reply(true, text); }
+  void refuse(std::string_view reason) const { reply(false, reason); }
+  void describe(const SessionInfo& info) const;
+
+ private:
+  void reply(bool is_success, std::string_view text) const;
+  File socket_;
+};
+
+class ControlServer {
+ public:
+  ControlServer();
+  ControlServer(const ControlServer&) = delete;
+  ControlServer& operator=(const ControlServer&) = delete;
+  ~ControlServer();
+
+  int descriptor() const { return socket_.descriptor(); }
+
+  /// Nothing if no client is waiting.
+  std::optional<std::pair<ControlRequest, ControlClient>> accept() const;
+
+ private:
+  File socket_;
+};
+
+/// This user's sessions on this machine.
+std::vector<SessionInfo> list_sessions();
+
+/// `session` is an id or a name, or empty if there is only one. Returns the answer's text, or throws
+/// the reason for a refusal.
+std::string send_to_session(const std::string& session, const ControlRequest& request);
+
+}  // namespace gpuprof

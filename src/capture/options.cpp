@@ -1,0 +1,41 @@
+#include "capture/options.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace gpuprof {
+namespace {
+
+template <size_t Size>
+void store_text(std::array<char, Size>& field, std::string_view text, std::string_view flag) {
+  if (text.size() >= Size) fail("{} is too long: the limit is {} bytes", flag, Size - 1);
+  text.copy(field.data(), text.size());
+}
+
+}  // namespace
+
+spool::Settings collector_settings(const CaptureOptions& options) {
+  spool::Settings settings;
+  settings.trace_cuda = options.trace_cuda;
+  settings.trace_all_calls = options.trace_all_calls;
+  settings.trace_whole_graphs = options.trace_whole_graphs;
+  settings.always_timed = options.flight_span.has_value();
+  settings.flush_interval = options.flush_interval.count();
+
+  settings.trigger = options.trigger;
+  settings.trigger_closes_window = options.range_end.closes_window;
+  settings.trigger_limit = options.range_end.windows == 0 ? UINT32_MAX : options.range_end.windows;
+  const std::string& trigger = options.nvtx_trigger;
+  const size_t at = trigger.rfind('@');
+  const std::string domain = at == std::string::npos ? "" : trigger.substr(at + 1);
+  store_text(settings.trigger_name, trigger.substr(0, at), "--nvtx-capture");
+  store_text(settings.trigger_domain, domain, "--nvtx-capture");
+  settings.trigger_in_any_domain = domain == "*";
+
+  // An NVTX trigger needs the hooks even when no range is to be recorded.
+  settings.domain_filter = options.trace_nvtx ? options.domain_filter : spool::DomainFilter::kInclude;
+  if (options.trace_nvtx) store_text(settings.filtered_domains, "\n" + join(options.filtered_domains, "\n") + "\n", "the list of NVTX domains");
+  return settings;
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,73 @@
+#include "capture/outcome.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "base/console.h"
+#include "base/text.h"
+
+namespace gpuprof {
+namespace {
+
+constexpr size_t kProcessesShown = 16;
+constexpr size_t kDiagnosticsShownPerKind = 3;
+
+std::string describe(const EventCounts& counts) {
+  std::vector<std::string> parts;
+  const auto add = [&parts](uint64_t count, std::string_view noun, std::string_view plural = {}) {
+    if (count > 0) parts.push_back(counted(count, noun, plural));
+  };
+  add(counts.kernels, "kernel");
+  add(counts.graphs, "graph");
+  add(counts.copies, "copy", "copies");
+  add(counts.memsets, "memset");
+  add(counts.calls, "CUDA call");
+  add(counts.ranges, "range");
+  add(counts.marks, "mark");
+  return parts.empty() ? "no events" : join(parts, ", ");
+}
+
+std::string for_display(const std::string& path) {
+  std::error_code error;
+  const std::string here = std::filesystem::current_path(error).string() + "/";
+  return !error && path.starts_with(here) ? path.substr(here.size()) : path;
+}
+
+}  // namespace
+
+void print_diagnostics(const std::vector<Diagnostic>& diagnostics, Severity least) {
+  std::map<std::string, size_t> seen;
+  for (const Diagnostic& note : diagnostics) {
+    if (note.severity < least || ++seen[note.code] > kDiagnosticsShownPerKind) continue;
+    const std::string text = note.pid ? fmt::format("process {}: {}", *note.pid, note.message) : note.message;
+    note.severity == Severity::kInfo ? notice("{}", text) : warn("{}", text);
+  }
+  for (const auto& [code, count] : seen) {
+    if (count > kDiagnosticsShownPerKind) {
+      notice("{} more of kind '{}'; gpuprof stats -r summary lists them", count - kDiagnosticsShownPerKind, code);
+    }
+  }
+}
+
+void print_outcome(const Outcome& outcome) {
+  std::vector<ProcessOutcome> processes = outcome.processes;
+  uint64_t events = 0;
+  for (const ProcessOutcome& process : processes) events += process.counts.total();
+  const bool has_loss = std::any_of(outcome.diagnostics.begin(), outcome.diagnostics.end(), [](const Diagnostic& note) { return note.severity == Severity::kLoss; });
+  notice("wrote {}: {} in {}, {}", for_display(outcome.path), counted(events, "event"), human_duration(outcome.duration), has_loss ? "incomplete" : "none lost");
+
+  if (processes.size() > kProcessesShown) {
+    std::stable_sort(processes.begin(), processes.end(), [](const auto& a, const auto& b) { return a.counts.total() > b.counts.total(); });
+  }
+  for (size_t i = 0; i < std::min(processes.size(), kProcessesShown); ++i) {
+    notice("  {} [{}]: {}", processes[i].name, processes[i].pid, describe(processes[i].counts));
+    events -= processes[i].counts.total();
+  }
+  if (processes.size() > kProcessesShown) {
+    notice("  {}: {}", counted(processes.size() - kProcessesShown, "other process", "other processes"), counted(events, "event"));
+  }
+  print_diagnostics(outcome.diagnostics, Severity::kWarning);
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "trace/trace.h"
+
+namespace gpuprof {
+
+struct EventCounts {
+  uint64_t ranges = 0;
+  uint64_t marks = 0;
+  uint64_t calls = 0;
+  uint64_t kernels = 0;
+  uint64_t copies = 0;
+  uint64_t memsets = 0;
+  uint64_t graphs = 0;
+  /// Among the ranges.
+  uint64_t left_open = 0;
+
+  uint64_t total() const { return ranges + marks + calls + kernels + copies + memsets + graphs; }
+};
+
+struct ProcessOutcome {
+  int32_t pid;
+  std::string name;
+  EventCounts counts;
+};
+
+/// A finished trace.
+struct Outcome {
+  uint32_t window = 0;
+  std::string path;
+  Nanos duration{};
+  std::vector<ProcessOutcome> processes;
+  std::vector<Diagnostic> diagnostics;
+};
+
+/// The closing summary, on stderr.
+void print_outcome(const Outcome& outcome);
+
+/// Warns of what was lost or not traced. Those of one kind from many processes are put together.
+void print_diagnostics(const std::vector<Diagnostic>& diagnostics, Severity least);
+
+}  // namespace gpuprof

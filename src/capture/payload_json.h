@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "capture/catalog.h"
+
+namespace gpuprof {
+
+/// An event's structured payloads, decoded by the schemas that the program registered.
+struct DecodedPayloads {
+  /// The members of a JSON object, without its braces.
+  std::string members;
+  /// From a field flagged as the event's message.
+  std::optional<std::string> message;
+
+  void add(const Catalog& catalog, uint32_t domain, std::string_view blobs);
+};
+
+}  // namespace gpuprof

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "capture/catalog.h"
+#include "capture/outcome.h"
+#include "store/trace_writer.h"
+
+namespace gpuprof {
+
+using Tallies = std::array<uint64_t, spool::kTallyCount>;
+
+/// Writes what a trace says of its processes besides their events: names, devices and streams.
+class ProcessRows {
+ public:
+  ProcessRows(TraceWriter& writer, const Catalog& catalog) : writer_(writer), catalog_(catalog) {}
+
+  void add(const ProcessFacts& process, Interval life, bool cut_off);
+
+ private:
+  void add_names(const ProcessFacts& process);
+  void add_devices(const ProcessFacts& process);
+
+  TraceWriter& writer_;
+  const Catalog& catalog_;
+  /// By UUID, since CUDA_VISIBLE_DEVICES lets every process call its own GPU 0.
+  std::map<std::string, uint32_t> gpu_numbers_;
+};
+
+/// Puts into words what the process lost. `before` is what it had lost when the window opened.
+void explain_losses(const ProcessFacts& process, const Tallies& before, const EventCounts& counts, bool cut_off, std::vector<Diagnostic>& out);
+
+}  // namespace gpuprof

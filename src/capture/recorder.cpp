@@ -1,0 +1,204 @@
+#include "capture/recorder.h"
+
+#include <algorithm>
+
+#include "capture/row_decoder.h"
+
+namespace gpuprof {
+namespace {
+
+using spool::RecordType;
+
+constexpr size_t kMostNamesSeen = 200;
+/// So that the output's folder alone, on another host, is never far behind.
+constexpr int64_t kLongestUnsaved = spool::kSecond;
+
+bool has_nvidia_driver() {
+  constexpr std::array kSigns = {"/proc/driver/nvidia/version", "/dev/nvidia0", "/dev/dxg", "/dev/nvgpu"};
+  return std::any_of(kSigns.begin(), kSigns.end(), path_exists);
+}
+
+bool is_sane(spool::Timestamp time) { return time >= 0 && time < kTimeLimit.count(); }
+
+}  // namespace
+
+Recorder::Recorder(WorkFolder& folder, RunPlan plan, spool::Spool spool)
+    : folder_(folder), plan_(std::move(plan)), spool_(spool), definitions_(folder.path() + "/definitions"), last_event_time_(plan_.launched_at),
+      collects_names_(spool.is_mapped() && spool.header().settings.trigger == spool::Trigger::kNvtx) {
+  if (plan_.flight_span > 0) flight_.emplace(folder.path(), plan_.flight_span, plan_.flight_size);
+}
+
+size_t Recorder::drain(bool look_for_deaths) {
+  const spool::Timestamp now = spool::read_clock();
+  if (!is_recovering_) spool_.header().heartbeat = now;
+  const size_t size = reader_.pass(*this, look_for_deaths);
+  has_unsaved_work_ |= size > 0;
+  // A second's slack keeps what led up to a death that is noticed a little late.
+  if (flight_ && !is_recovering_) flight_->forget_before(now - spool::kSecond);
+  if (reader_.has_releasable() || (has_unsaved_work_ && now - last_checkpoint_ > kLongestUnsaved)) checkpoint();
+  return size;
+}
+
+void Recorder::on_process(const spool::ProcessRecord& reported) {
+  spool::ProcessRecord process = reported;
+  // Recovery finds a death long after it happened, and exit() can be followed by more events.
+  if (process.ended_at != 0 && is_recovering_ && process.cut_off != 0) process.ended_at = std::min(process.ended_at, last_event_time_);
+  if (!is_sane(process.ended_at)) process.ended_at = last_event_time_;
+  on_definition(process.identity.serial, bytes_of(process));
+  if (process.ended_at == 0) return;
+  last_event_time_ = std::max(last_event_time_, process.ended_at);
+  matcher_.end_process(process.identity.serial, process.ended_at);
+}
+
+void Recorder::on_definition(uint32_t process, std::string_view record) {
+  if (!catalog_.define(process, record)) return on_damage();
+  if (!is_recovering_) definitions_.append({bytes_of(process), record});
+}
+
+void Recorder::on_window_edge(bool opens, spool::Timestamp time) {
+  if (!is_sane(time)) return on_damage();
+  has_unsaved_work_ = true;
+  last_checkpoint_ = 0;
+  last_event_time_ = std::max(last_event_time_, time);
+  if (Window* open = open_window()) open->close(time);
+  if (!opens) return;
+  collects_names_ = false;
+  const bool is_first = windows_opened_ == 0;
+  Window& window = add_window(time, std::exchange(next_target_, std::nullopt));
+  // Those of a window that the target opened may have come in since, so they stay.
+  if (!is_first && spool_.header().settings.trigger == spool::Trigger::kNone) {
+    reader_.report_processes(*this);
+    window.ignore_earlier_losses();
+  }
+}
+
+void Recorder::on_event(spool::StreamKey stream, int32_t tid, std::string_view record) {
+  const RecordType type = spool::type_of(record);
+  if (type >= RecordType::kPush && type <= RecordType::kMark && record.size() >= sizeof(spool::NvtxRecord)) {
+    spool::NvtxRecord head;
+    std::memcpy(&head, record.data(), sizeof head);
+    if (!is_sane(head.time)) return on_damage();
+    last_event_time_ = std::max(last_event_time_, head.time);
+    if (type == RecordType::kMark) return add({{head.time, head.time, stream.process, tid, tid, 0}, record, {}});
+    if (collects_names_ && (type == RecordType::kPush || type == RecordType::kStart)) remember_name(stream.process, head.domain, record);
+    return matcher_.add(stream, tid, head, record);
+  }
+  const auto timed = spool::peek<spool::GpuRecord>(record);
+  if (type < RecordType::kRuntimeCall || type > RecordType::kSync || !timed || !is_sane(timed->start) || !is_sane(timed->end) || timed->end < timed->start) {
+    return on_damage();
+  }
+  last_event_time_ = std::max(last_event_time_, timed->end);
+  add({{timed->start, timed->end, stream.process}, record, {}});
+}
+
+void Recorder::add(const Event& event) {
+  for (const std::unique_ptr<Window>& window : windows_) window->add(event);
+  if (flight_) flight_->add(event);
+}
+
+void Recorder::remember_name(uint32_t process, uint32_t domain, std::string_view record) {
+  std::string name(nvtx_name(catalog_, record));
+  if (domain != 0) {
+    const ProcessFacts* facts = catalog_.process(process);
+    name += "@" + (facts != nullptr && facts->domains.contains(domain) ? facts->domains.at(domain) : "*");
+  }
+  names_seen_.insert(std::move(name));
+  collects_names_ = names_seen_.size() < kMostNamesSeen;
+}
+
+Window& Recorder::add_window(spool::Timestamp start, std::optional<OutputTarget> target) {
+  ++windows_opened_;
+  // The flight recorder keeps the plain name for its last trace.
+  if (!target && windows_opened_ == 1 && !plan_.numbers_outputs && !flight_) target = {plan_.stem + ".sqlite", plan_.overwrite};
+  for (uint32_t number = windows_opened_; !target; ++number) {
+    const std::string path = fmt::format("{}.{}.sqlite", plan_.stem, number);
+    const bool is_pending = std::any_of(windows_.begin(), windows_.end(), [&](const auto& window) { return window->target().path == path; });
+    if (!is_pending && (plan_.overwrite || !path_exists(path))) target = {path, plan_.overwrite};
+  }
+  return *windows_.emplace_back(std::make_unique<Window>(catalog_, folder_.path(), windows_opened_, start, std::move(*target)));
+}
+
+Window& Recorder::snapshot(spool::Timestamp end, std::optional<OutputTarget> target) {
+  Window& window = add_window(std::max(flight_->start_for(end), plan_.launched_at), std::move(target));
+  window.close(end);
+  flight_->replay(window);
+  return window;
+}
+
+Window* Recorder::open_window() const {
+  const auto found = std::find_if(windows_.begin(), windows_.end(), [](const auto& window) { return window->is_open(); });
+  return found != windows_.end() ? found->get() : nullptr;
+}
+
+std::vector<Diagnostic> Recorder::run_diagnostics() const {
+  std::vector<Diagnostic> notes;
+  const auto report = [&notes](uint64_t count, Severity severity, const char* code, std::string_view noun, std::string_view rest) {
+    if (count > 0) notes.push_back({severity, code, fmt::format("{} {}", counted(count, noun), rest), count});
+  };
+  report(damaged_, Severity::kLoss, "damaged", "damaged piece", "of the spool left out; the target may have written over it");
+  report(matcher_.surplus_ends(), Severity::kWarning, "surplus-ends", "NVTX range end", "with no range open, ignored");
+  if (spool_.is_mapped()) {
+    report(spool_.header().homeless_events, Severity::kLoss, "no-slot", "record", "dropped: memory ran out, or more than 2,048 processes were traced at once");
+    report(spool_.header().edges.missed, Severity::kLoss, "missed-windows", "capture range", "missed so far: they came faster than traces could be written");
+  }
+  const auto& processes = catalog_.processes();
+  const bool has_met_cuda = std::any_of(processes.begin(), processes.end(), [](const auto& entry) { return !entry.second.cupti_path.empty() || !entry.second.notes.empty(); });
+  if (plan_.traces_cuda && !has_met_cuda) {
+    notes.push_back({Severity::kWarning, "no-cuda", has_nvidia_driver() ? "CUDA was not traced: no process initialised it" : "CUDA was not traced: this machine has no NVIDIA driver loaded"});
+  }
+  return notes;
+}
+
+Outcome Recorder::finish(uint32_t number, const std::vector<Diagnostic>& extra) {
+  const auto found = std::find_if(windows_.begin(), windows_.end(), [number](const auto& window) { return window->number() == number; });
+  Window& window = **found;
+  if (spool_.is_mapped()) reader_.report_processes(*this);
+  matcher_.copy_open_ranges(window, window.end());
+  Recording recording = plan_.recording;
+  recording.diagnostics = run_diagnostics();
+  recording.diagnostics.insert(recording.diagnostics.end(), extra.begin(), extra.end());
+  Outcome outcome = window.finish(std::move(recording));
+  windows_.erase(found);
+  has_unsaved_work_ = true;
+  return outcome;
+}
+
+void Recorder::checkpoint() {
+  if (is_recovering_) return;
+  ByteWriter out;
+  out.put(definitions_.flush());
+  out.put(windows_opened_);
+  out.put(damaged_);
+  out.put(last_event_time_);
+  reader_.save(out);
+  matcher_.save(out);
+  if (flight_) flight_->save(out);
+  out.put(windows_.size());
+  for (const std::unique_ptr<Window>& window : windows_) window->save(out);
+  folder_.write_checkpoint(out.bytes());
+  reader_.release();
+  spool_.header().heartbeat = last_checkpoint_ = spool::read_clock();
+  has_unsaved_work_ = false;
+}
+
+void Recorder::resume() {
+  is_recovering_ = true;
+  const std::optional<std::string> state = folder_.read_checkpoint();
+  if (!state) return;
+  ByteReader in(*state);
+  AppendLog(folder_.path() + "/definitions", in.get<uint64_t>()).replay([this](std::string_view entry) {
+    const auto process = spool::take<uint32_t>(entry);
+    if (!process || entry.empty() || !catalog_.define(*process, entry)) on_damage();
+  });
+  windows_opened_ = in.get<uint32_t>();
+  damaged_ += in.get<uint64_t>();
+  last_event_time_ = in.get<spool::Timestamp>();
+  reader_.restore(in);
+  matcher_.restore(in);
+  if (flight_) flight_->restore(in);
+  for (auto count = in.get<size_t>(); count > 0; --count) {
+    if (auto window = Window::restore(catalog_, folder_.path(), in)) windows_.push_back(std::move(window));
+  }
+}
+
+}  // namespace gpuprof

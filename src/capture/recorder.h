@@ -1,0 +1,89 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <set>
+
+#include "capture/flight_buffer.h"
+#include "capture/range_matcher.h"
+#include "capture/window.h"
+#include "capture/work_folder.h"
+#include "spool/reader.h"
+
+namespace gpuprof {
+
+/// Turns a spool into traces, one for each window.
+///
+/// A chunk goes back to the writers only after a checkpoint has saved all that was made of it. So
+/// whenever this process dies, the last checkpoint and the spool together hold every record once.
+class Recorder final : private spool::Consumer, private EventSink {
+ public:
+  /// `spool` may be unmapped when recovering.
+  Recorder(WorkFolder& folder, RunPlan plan, spool::Spool spool);
+
+  /// Goes on from the last checkpoint, and writes no more of them.
+  void resume();
+
+  /// Reads what is new in the spool, and returns its size.
+  size_t drain(bool look_for_deaths);
+
+  /// Where the next window goes, in place of a numbered name.
+  void name_next_window(OutputTarget target) { next_target_ = std::move(target); }
+
+  /// Adds a closed window with the flight recorder's past up to `end`.
+  Window& snapshot(spool::Timestamp end, std::optional<OutputTarget> target);
+
+  /// Those not yet finished, oldest first.
+  const std::deque<std::unique_ptr<Window>>& windows() const { return windows_; }
+  Window* open_window() const;
+  uint32_t windows_opened() const { return windows_opened_; }
+
+  /// Writes the trace of a closed window, and drops the window.
+  Outcome finish(uint32_t window, const std::vector<Diagnostic>& extra = {});
+
+  const spool::Reader& reader() const { return reader_; }
+  const Catalog& catalog() const { return catalog_; }
+  const RunPlan& plan() const { return plan_; }
+  spool::Timestamp last_event_time() const { return last_event_time_; }
+
+  /// Some of the ranges that began while no window had opened, as NAME or NAME@DOMAIN.
+  const std::set<std::string>& names_seen() const { return names_seen_; }
+
+ private:
+  void on_process(const spool::ProcessRecord& process) override;
+  void on_definition(uint32_t process, std::string_view record) override;
+  void on_window_edge(bool opens, spool::Timestamp time) override;
+  void on_event(spool::StreamKey stream, int32_t tid, std::string_view record) override;
+  void on_stream_end(spool::StreamKey stream) override { matcher_.end_stream(stream); }
+  void on_pass_end() override { matcher_.end_pass(); }
+  void on_damage() override { ++damaged_; }
+  void on_backlog() override { checkpoint(); }
+  void add(const Event& event) override;
+
+  void checkpoint();
+  void remember_name(uint32_t process, uint32_t domain, std::string_view record);
+  Window& add_window(spool::Timestamp start, std::optional<OutputTarget> target);
+  std::vector<Diagnostic> run_diagnostics() const;
+
+  WorkFolder& folder_;
+  RunPlan plan_;
+  spool::Spool spool_;
+  spool::Reader reader_{spool_};
+  Catalog catalog_;
+  AppendLog definitions_;
+  RangeMatcher matcher_{*this};
+  std::deque<std::unique_ptr<Window>> windows_;
+  std::optional<FlightBuffer> flight_;
+  std::optional<OutputTarget> next_target_;
+  uint32_t windows_opened_ = 0;
+  uint64_t damaged_ = 0;
+  spool::Timestamp last_event_time_;
+  spool::Timestamp last_checkpoint_ = 0;
+  bool has_unsaved_work_ = false;
+  bool is_recovering_ = false;
+  bool collects_names_ = false;
+  std::set<std::string> names_seen_;
+};
+
+}  // namespace gpuprof

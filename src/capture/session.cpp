@@ -1,0 +1,201 @@
+#include "capture/session.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/console.h"
+#include "base/text.h"
+#include "capture/launch_plan.h"
+#include "capture/output_name.h"
+#include "capture/signal_relay.h"
+#include "capture/spool_file.h"
+#include "capture/target.h"
+#include "capture/window_controller.h"
+
+namespace gpuprof {
+namespace {
+
+constexpr int64_t kShortestPause = spool::kMillisecond;
+constexpr int64_t kLongestPause = 8 * spool::kMillisecond;
+constexpr int64_t kDeathCheckInterval = 20 * spool::kMillisecond;
+/// With this much in one pass, there is no time to pause.
+constexpr size_t kFlood = size_t{1} << 20;
+
+/// A failure of ours, like any other before launch, but with profile's own status.
+SpoolFile make_spool(const CaptureOptions& options) {
+  const spool::Settings settings = collector_settings(options);
+  try {
+    return {options.spool_folder, options.spool_size, settings};
+  } catch (const Error& error) {
+    throw StatusError(kOwnFailureStatus, error.what());
+  }
+}
+
+/// Each window holds a few files, and ranges can open windows faster than they are written.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+class Session {
+ public:
+  explicit Session(const CaptureOptions& options) : options_(options) {}
+
+  SessionResult run() {
+    try {
+      prepare();
+      // Before the target runs, so that its first event is in the window.
+      controller_->step(false);
+      target_.start();
+    } catch (const Error&) {
+      controller_.reset();
+      recorder_.reset();
+      name_.folder.remove();
+      throw;
+    }
+    while (!is_over()) wait_for_news(record());
+    guarded([this] { controller_->finish_all(); });
+    if (failure_) throw StatusError(kOwnFailureStatus, *failure_);
+    name_.folder.remove();
+    if (controller_->traces().empty()) warn("no trace was written: {}", controller_->explain_no_trace());
+    return {is_shutting_down_ ? 0 : target_.status().value_or(0), controller_->traces()};
+  }
+
+ private:
+  void prepare() {
+    raise_descriptor_limit();
+    open_control_socket();
+    spool_.set_owner_folder(name_.folder.path());
+    RunPlan plan{name_.stem, options_.overwrite, options_.range_end.numbers_outputs, spool_.path(), spool::read_clock(),
+                 options_.flight_span.value_or(Nanos(0)).count(), options_.flight_size, options_.trace_cuda, describe_run(options_, environment_)};
+    name_.folder.write_plan(plan);
+    recorder_.emplace(name_.folder, std::move(plan), spool_.spool());
+    controller_.emplace(options_, spool_.header(), *recorder_);
+  }
+
+  void open_control_socket() {
+    const bool is_needed = options_.start_later || options_.flight_span || !options_.session_name.empty();
+    for (const SessionInfo& other : options_.session_name.empty() ? std::vector<SessionInfo>() : list_sessions()) {
+      if (other.name == options_.session_name) fail("session {} is named '{}' already; choose another --session-new", other.id, other.name);
+    }
+    try {
+      control_.emplace();
+    } catch (const Error&) {
+      if (is_needed) throw;
+    }
+    if (!is_needed) return;
+    const std::string id = options_.session_name.empty() ? std::to_string(getpid()) : shell_quote(options_.session_name);
+    notice("session {0}: run gpuprof {1} --session={0}", id, options_.flight_span ? "snapshot" : options_.start_later ? "start" : "stop");
+  }
+
+  /// If a trace cannot be written, the target runs on as it would if gpuprof had been killed.
+  template <class Step>
+  void guarded(Step step) {
+    if (failure_) return;
+    try {
+      step();
+    } catch (const std::exception& error) {
+      failure_ = fmt::format("{}; what was recorded is kept, so fix that and run gpuprof recover {}", error.what(), shell_quote(name_.stem));
+      if (!target_.status()) warn("recording has stopped: {}", error.what());
+      spool_.header().heartbeat = 0;
+      spool_.keep();
+      control_.reset();
+      controller_.reset();
+    }
+  }
+
+  /// Returns how long to pause.
+  int64_t record() {
+    const spool::Timestamp now = spool::read_clock();
+    const bool look_for_deaths = has_reaped_ || now - last_death_check_ >= kDeathCheckInterval;
+    if (look_for_deaths) last_death_check_ = now;
+    size_t size = 0;
+    spool::Timestamp deadline = INT64_MAX;
+    guarded([&] {
+      size = controller_->step(look_for_deaths);
+      deadline = controller_->next_deadline();
+      if (controller_->wants_shutdown() && !is_shutting_down_ && !target_.status()) shut_down();
+    });
+    pause_ = size > 0 ? kShortestPause : std::min(2 * pause_, kLongestPause);
+    return size >= kFlood ? 0 : std::clamp<int64_t>(deadline - spool::read_clock(), 0, pause_);
+  }
+
+  void shut_down() {
+    is_shutting_down_ = true;
+    if (options_.kill_signal == 0) return notice("process {} is left running", target_.pid());
+    for (const pid_t pid : target_.processes(signals_.witness())) kill(pid, options_.kill_signal);
+  }
+
+  void wait_for_news(int64_t pause) {
+    std::array<pollfd, 2> watched = {{{signals_.descriptor(), POLLIN, 0}, {control_ ? control_->descriptor() : -1, POLLIN, 0}}};
+    const timespec timeout = spool::to_timespec(pause);
+    ppoll(watched.data(), watched.size(), &timeout, nullptr);
+    has_reaped_ = false;
+    if (watched[0].revents != 0) {
+      for (const SignalRelay::Arrival arrival : signals_.take()) relay(arrival);
+      has_reaped_ = target_.reap();
+    }
+    if (watched[1].revents != 0) guarded([this] { serve_clients(); });
+  }
+
+  void relay(SignalRelay::Arrival arrival) {
+    if (target_.status()) {
+      stops_waiting_ |= arrival.signal != SIGUSR1 && arrival.signal != SIGUSR2;
+    } else if (!arrival.reached_group || getpgid(target_.pid()) != getpgrp()) {
+      kill(target_.pid(), arrival.signal);
+    }
+  }
+
+  void serve_clients() {
+    while (auto waiting = control_->accept()) {
+      auto& [request, client] = *waiting;
+      if (request.command != ControlRequest::Command::kDescribe) {
+        controller_->serve(request, std::move(client));
+        continue;
+      }
+      const RunPlan& plan = recorder_->plan();
+      client.describe({getpid(), options_.session_name, std::string(controller_->state()), (spool::read_clock() - plan.launched_at) / spool::kSecond,
+                       target_.pid(), plan.recording.command});
+    }
+  }
+
+  bool is_over() {
+    if (is_shutting_down_ && options_.kill_signal == 0) return true;
+    if (!target_.status()) return false;
+    if (!options_.wait_for_all || !target_.has_descendants() || stops_waiting_) return true;
+    if (!orphans_since_) orphans_since_ = spool::read_clock();
+    if (spool::read_clock() - *orphans_since_ > spool::kSecond && !std::exchange(has_explained_wait_, true)) {
+      notice("waiting for {} that the program left running; press Ctrl-C or pass --wait=primary not to",
+             counted(target_.processes(signals_.witness()).size(), "process", "processes"));
+    }
+    return false;
+  }
+
+  const CaptureOptions& options_;
+  const Environment environment_ = requested_environment(options_);
+  SignalRelay signals_;
+  SpoolFile spool_ = make_spool(options_);
+  Target target_{options_.command, with_injection(environment_, options_, spool_.path()), signals_.original_mask()};
+  ClaimedName name_ = claim_output(options_, target_.pid(), environment_);
+  std::optional<ControlServer> control_;
+  std::optional<Recorder> recorder_;
+  std::optional<WindowController> controller_;
+
+  int64_t pause_ = kShortestPause;
+  spool::Timestamp last_death_check_ = 0;
+  std::optional<spool::Timestamp> orphans_since_;
+  std::optional<std::string> failure_;
+  bool has_reaped_ = false;
+  bool has_explained_wait_ = false;
+  bool is_shutting_down_ = false;
+  bool stops_waiting_ = false;
+};
+
+}  // namespace
+
+SessionResult run_session(const CaptureOptions& options) { return Session(options).run(); }
+
+}  // namespace gpuprof

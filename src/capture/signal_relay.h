@@ -1,0 +1,47 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <vector>
+
+#include "base/file.h"
+
+namespace gpuprof {
+
+/// Takes the signals that would end gpuprof, so that it outlives the target and writes the trace.
+///
+/// A signal sent to gpuprof alone must be passed on. One sent to the whole process group, as by
+/// Ctrl-C, mpirun or timeout, has reached the target already, and a second would cut its clean-up
+/// short. The two look the same, so an idle child in the group serves as a witness.
+class SignalRelay {
+ public:
+  struct Arrival {
+    int signal;
+    bool reached_group;
+  };
+
+  SignalRelay();
+  SignalRelay(const SignalRelay&) = delete;
+  SignalRelay& operator=(const SignalRelay&) = delete;
+  ~SignalRelay();
+
+  /// The mask that gpuprof started with, for the target.
+  const sigset_t& original_mask() const { return original_mask_; }
+
+  /// Readable when a signal has come or a child has ended.
+  int descriptor() const { return signals_.descriptor(); }
+  pid_t witness() const { return witness_; }
+
+  std::vector<Arrival> take();
+
+ private:
+  bool witness_has(int signal) const;
+
+  sigset_t original_mask_{};
+  File signals_;
+  File channel_;
+  pid_t witness_ = -1;
+};
+
+}  // namespace gpuprof

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "trace/environment.h"
+
+namespace gpuprof {
+
+/// An error with an exit status of its own.
+class StatusError : public Error {
+ public:
+  StatusError(int status, const std::string& message) : Error(message), status_(status) {}
+  int status() const { return status_; }
+
+ private:
+  int status_;
+};
+
+inline constexpr int kOwnFailureStatus = 125;
+
+Environment current_environment();
+
+/// The profiled program and all its descendants. It stays in our process group and session, so it
+/// keeps its terminal.
+class Target {
+ public:
+  /// Forks, so that the pid is known, but runs nothing until start().
+  Target(const std::vector<std::string>& command, const Environment& environment, const sigset_t& signal_mask);
+  Target(const Target&) = delete;
+  Target& operator=(const Target&) = delete;
+  ~Target();
+
+  pid_t pid() const { return pid_; }
+
+  /// Throws a StatusError of 126 or 127 if the program cannot run.
+  void start();
+
+  /// Collects the processes that have ended. True if there were any.
+  bool reap();
+
+  /// Set once the first process has ended: its exit status, or 128 and its signal.
+  std::optional<int> status() const { return status_; }
+  bool has_descendants() const { return has_children_; }
+
+  /// Those that are alive, but for `except`.
+  std::vector<pid_t> processes(pid_t except) const;
+
+ private:
+  std::string program_;
+  pid_t pid_ = 0;
+  File go_;
+  File failure_;
+  std::optional<int> status_;
+  bool has_children_ = true;
+};
+
+}  // namespace gpuprof

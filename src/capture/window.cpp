@@ -1,0 +1,224 @@
+#include "capture/window.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <bitset>
+
+#include "base/output.h"
+#include "capture/row_decoder.h"
+
+namespace gpuprof {
+namespace {
+
+using spool::RecordType;
+
+/// An entry of the deferred log that is not an event: the id of a runtime call.
+struct RuntimeMark {
+  uint64_t process;
+  uint64_t correlation;
+};
+
+/// A bit for each correlation id.
+class CallSet {
+ public:
+  void insert(uint64_t process, uint64_t id) { pages_[{process, id / kPageBits}].set(id % kPageBits); }
+
+  bool contains(uint64_t process, uint64_t id) const {
+    const auto* page = pages_.find({process, id / kPageBits});
+    return id != 0 && page != nullptr && page->test(id % kPageBits);
+  }
+
+ private:
+  static constexpr size_t kPageBits = 4096;
+  DenseMap<std::array<uint64_t, 2>, std::bitset<kPageBits>> pages_;
+};
+
+uint64_t correlation_of(const Event& event) { return spool::peek<spool::GpuRecord>(event.record).value_or(spool::GpuRecord{}).correlation; }
+
+void count(RecordType type, uint32_t flags, EventCounts& counts) {
+  switch (type) {
+    case RecordType::kPush:
+    case RecordType::kStart:
+      ++counts.ranges;
+      if ((flags & kLeftOpen) != 0) ++counts.left_open;
+      break;
+    case RecordType::kMark: ++counts.marks; break;
+    case RecordType::kRuntimeCall:
+    case RecordType::kDriverCall: ++counts.calls; break;
+    case RecordType::kKernel: ++counts.kernels; break;
+    case RecordType::kCopy: ++counts.copies; break;
+    case RecordType::kMemset: ++counts.memsets; break;
+    case RecordType::kGraph: ++counts.graphs; break;
+    default: break;
+  }
+}
+
+void move_into_place(const std::string& from, const OutputTarget& target) {
+  struct stat source {};
+  struct stat folder {};
+  if (stat(from.c_str(), &source) != 0 || stat(parent_folder(target.path).c_str(), &folder) != 0 || source.st_dev == folder.st_dev) {
+    return publish_file(from, target.path, target.overwrite);
+  }
+  const File original = File::open(from, O_RDONLY);
+  OutputFile copy(target.path, target.overwrite);
+  std::string block(size_t{1} << 20, '\0');
+  while (const size_t size = original.read(block.data(), block.size())) copy.write({block.data(), size});
+  copy.commit();
+  unlink(from.c_str());
+}
+
+}  // namespace
+
+Window::Window(const Catalog& catalog, const std::string& folder, uint32_t number, spool::Timestamp start, OutputTarget target)
+    : catalog_(catalog),
+      number_(number),
+      start_(start),
+      wall_clock_origin_(spool::read_clock(CLOCK_REALTIME) - (spool::read_clock() - start)),
+      target_(std::move(target)),
+      working_path_(fmt::format("{}/trace-{}", folder, number)),
+      file_(File::open(working_path_, O_RDWR | O_CREAT)),
+      deferred_(working_path_ + "-deferred") {}
+
+void Window::ignore_earlier_losses() {
+  for (const auto& [serial, process] : catalog_.processes()) {
+    if (process.status.tallies != Tallies{}) earlier_tallies_[serial] = process.status.tallies;
+  }
+}
+
+void Window::add(const Event& event) {
+  if (event.head.end < start_) return;
+  const bool overlaps = event.head.start <= end_;
+  if (spool::type_of(event.record) >= RecordType::kRuntimeCall) {
+    add_cuda(event, overlaps);
+  } else if (overlaps) {
+    write(event);
+  }
+}
+
+void Window::add_cuda(const Event& event, bool overlaps) {
+  const RecordType type = spool::type_of(event.record);
+  const bool is_gpu_work = type != RecordType::kRuntimeCall && type != RecordType::kDriverCall && type != RecordType::kSync;
+  if (!overlaps && !is_gpu_work) return;
+  // A driver call may lie within a runtime call, a synchronisation needs its context's device, and
+  // work that runs after the window may have been launched within it.
+  if (!overlaps || type == RecordType::kDriverCall || type == RecordType::kSync) return event.append_to(deferred_);
+  write(event);
+  uint64_t runtime_call = type == RecordType::kRuntimeCall ? correlation_of(event) : 0;
+  if (type == RecordType::kCopy) runtime_call = spool::peek<spool::CopyRecord>(event.record).value_or(spool::CopyRecord{}).nested_correlation;
+  if (runtime_call != 0) deferred_.append({bytes_of(RuntimeMark{event.head.process, runtime_call})});
+}
+
+void Window::write(const Event& event) {
+  const Event::Head& head = event.head;
+  if (last_process_ == nullptr || last_process_->status.identity.serial != head.process) {
+    last_process_ = catalog_.process(head.process);
+    if (last_process_ == nullptr) return static_cast<void>(++damaged_);
+    last_counts_ = &counts_[head.process];
+  }
+  const RecordType type = spool::type_of(event.record);
+  Interval time{Nanos(head.start - start_), Nanos(head.end - start_)};
+  uint32_t flags = head.flags;
+  // Calls and GPU work stay whole, or their durations would be wrong.
+  if (type == RecordType::kPush || type == RecordType::kStart) {
+    if (head.end > end_) flags = kClippedAtEnd;
+    if (head.start < start_) flags |= kClippedAtStart;
+    time = time.clipped_to({Nanos(0), Nanos(end_ - start_)});
+  }
+  if (write_event(writer_, catalog_, *last_process_, event, time, static_cast<uint8_t>(flags))) {
+    count(type, flags, *last_counts_);
+  } else {
+    ++damaged_;
+  }
+}
+
+void Window::write_deferred() {
+  CallSet runtime_calls;
+  CallSet driver_calls;
+  deferred_.replay([&](std::string_view entry) {
+    if (entry.size() == sizeof(RuntimeMark)) {
+      const auto mark = ByteReader(entry).get<RuntimeMark>();
+      return runtime_calls.insert(mark.process, mark.correlation);
+    }
+    const Event event = Event::from_entry(entry);
+    if (spool::type_of(event.record) == RecordType::kDriverCall) driver_calls.insert(event.head.process, correlation_of(event));
+  });
+  deferred_.replay([&](std::string_view entry) {
+    if (entry.size() == sizeof(RuntimeMark)) return;
+    const Event event = Event::from_entry(entry);
+    const RecordType type = spool::type_of(event.record);
+    const bool has_runtime_call = runtime_calls.contains(event.head.process, correlation_of(event));
+    const bool was_launched_here = has_runtime_call || driver_calls.contains(event.head.process, correlation_of(event));
+    if (type == RecordType::kDriverCall ? !has_runtime_call : type == RecordType::kSync || was_launched_here) write(event);
+  });
+}
+
+void Window::write_processes(Outcome& outcome) {
+  ProcessRows rows(writer_, catalog_);
+  for (const auto& [serial, process] : catalog_.processes()) {
+    const spool::ProcessRecord& status = process.status;
+    const spool::Timestamp born = status.identity.started_at;
+    const spool::Timestamp died = status.ended_at != 0 ? status.ended_at : kStillOpen;
+    if (!counts_.contains(serial) && (born > end_ || died < start_)) continue;
+    const bool cut_off = status.cut_off != 0 && (died <= end_ || status.uses_cupti != 0);
+    const Interval life{Nanos(std::clamp(born, start_, end_) - start_), Nanos(std::clamp(died, start_, end_) - start_)};
+    rows.add(process, life, cut_off);
+    explain_losses(process, earlier_tallies_[serial], counts_[serial], cut_off, outcome.diagnostics);
+    outcome.processes.push_back({process.pid(), std::string(process.name()), counts_[serial]});
+  }
+}
+
+Outcome Window::finish(Recording recording) {
+  write_deferred();
+  Outcome outcome{number_, target_.path, Nanos(end_ - start_), {}, {}};
+  write_processes(outcome);
+  if (damaged_ > 0) outcome.diagnostics.push_back({Severity::kLoss, "damaged", counted(damaged_, "damaged record") + " left out", damaged_});
+  outcome.diagnostics.insert(outcome.diagnostics.end(), recording.diagnostics.begin(), recording.diagnostics.end());
+
+  recording.diagnostics = outcome.diagnostics;
+  recording.span = {Nanos(0), outcome.duration};
+  recording.wall_clock_origin = wall_clock_origin_;
+  writer_.finish(catalog_.strings(), recording);
+  file_.close();
+  move_into_place(working_path_, target_);
+  deferred_.remove();
+  return outcome;
+}
+
+void Window::save(ByteWriter& out) {
+  out.put(number_);
+  out.put(start_);
+  out.put_text(target_.path);
+  ByteWriter state;
+  state.put(target_.overwrite);
+  state.put(end_);
+  state.put(wall_clock_origin_);
+  state.put(deferred_.flush());
+  state.put(damaged_);
+  state.put_map(counts_);
+  state.put_map(earlier_tallies_);
+  writer_.save(state);
+  out.put_text(state.bytes());
+}
+
+std::unique_ptr<Window> Window::restore(const Catalog& catalog, const std::string& folder, ByteReader& in) {
+  const auto number = in.get<uint32_t>();
+  const auto start = in.get<spool::Timestamp>();
+  std::string path = in.get_text();
+  ByteReader state(in.get_view());
+  // It was moved into place after the checkpoint.
+  if (!path_exists(fmt::format("{}/trace-{}", folder, number))) return nullptr;
+
+  auto window = std::make_unique<Window>(catalog, folder, number, start, OutputTarget{std::move(path), state.get<bool>()});
+  window->end_ = state.get<spool::Timestamp>();
+  window->wall_clock_origin_ = state.get<int64_t>();
+  window->deferred_ = AppendLog(window->working_path_ + "-deferred", state.get<uint64_t>());
+  window->damaged_ = state.get<uint64_t>();
+  state.get_map(window->counts_);
+  state.get_map(window->earlier_tallies_);
+  window->writer_.restore(state);
+  return window;
+}
+
+}  // namespace gpuprof

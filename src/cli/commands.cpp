@@ -1,0 +1,61 @@
+#include "cli/commands.h"
+
+#include <array>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace gpuprof::commands {
+namespace {
+
+struct Command {
+  const char* name;
+  Function* run;
+  const char* description;
+};
+
+constexpr auto kCommands = std::to_array<Command>({
+    {"profile", profile, "Run a program and record it"},
+    {"stats", stats, "Print reports on a trace"},
+    {"regions", regions, "Show GPU work by NVTX region"},
+    {"export", export_trace, "Convert a trace for a timeline viewer"},
+    {"sessions", sessions, "List the recordings that are running"},
+    {"start", start, "Start recording in a session"},
+    {"stop", stop, "Stop recording in a session, and write the trace"},
+    {"snapshot", snapshot, "Write what a session's flight recorder holds"},
+    {"recover", recover, "Finish the trace of a run whose gpuprof was killed"},
+    {"selftest", selftest, "Check that tracing is right on this machine's GPU"},
+});
+
+void print_overview() {
+  fmt::print("gpuprof tells where a CUDA program's time went.\n\nUsage: gpuprof COMMAND [OPTIONS]\n\n");
+  for (const Command& command : kCommands) fmt::print("  {:<10}{}\n", command.name, command.description);
+  fmt::print("\nTry: gpuprof profile --stats -- ./app\nEach command has --help.\n");
+}
+
+}  // namespace
+
+int dispatch(const Words& words) {
+  if (words.empty()) fail("no command given; see gpuprof --help");
+  const std::string& name = words.front();
+  if (name == "help" && words.size() > 1) return dispatch({words[1], "--help"});
+  if (name == "--help" || name == "-h" || name == "help") {
+    print_overview();
+    return 0;
+  }
+  if (name == "--version" || name == "-v") {
+    fmt::print("gpuprof {}\n", GPUPROF_VERSION);
+    return 0;
+  }
+  Words names;
+  for (const Command& command : kCommands) {
+    names.emplace_back(command.name);
+    if (name != command.name) continue;
+    Options options(command.name, command.description);
+    return command.run(options, {words.begin() + 1, words.end()});
+  }
+  const std::string near = suggestion(name, names);
+  fail("unknown command '{}'{}", name, near.empty() ? "; see gpuprof --help" : near);
+}
+
+}  // namespace gpuprof::commands

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/options.h"
+
+/// Each declares its flags, parses the words after its name, and returns the exit status.
+namespace gpuprof::commands {
+
+using Words = std::vector<std::string>;
+using Function = int(Options& options, const Words& words);
+
+Function profile;
+Function stats;
+Function regions;
+Function export_trace;
+Function recover;
+Function sessions;
+Function start;
+Function stop;
+Function snapshot;
+Function selftest;
+
+/// Runs the command that the first word names.
+int dispatch(const Words& words);
+
+}  // namespace gpuprof::commands

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace gpuprof {
+
+/// A command's flags, spelled as nsys takes them: `--flag=v`, `--flag v`, `-fv`, unambiguous
+/// prefixes, and booleans both bare and with true or false. Only options.cpp includes CLI11, which
+/// is slow to compile.
+class Options {
+ public:
+  using Setter = std::function<void(const std::string& value)>;
+
+  Options(const std::string& command, const std::string& description);
+  ~Options();
+
+  /// The heading in --help for the flags that follow.
+  void group(std::string heading) { group_ = std::move(heading); }
+
+  /// `names` is like "-o,--output".
+  void flag(const std::string& names, bool& value, const std::string& help);
+  void text(const std::string& names, std::string& value, const std::string& placeholder, const std::string& help);
+  void number(const std::string& names, const std::string& help, const std::function<void(size_t)>& set);
+
+  /// `set` runs for each time that the flag is given. Its errors gain the flag's name.
+  void parsed(const std::string& names, const std::string& placeholder, const std::string& help, Setter set);
+
+  /// Takes comma-separated values, and can be repeated.
+  void list(const std::string& names, std::vector<std::string>& values, const std::string& placeholder, const std::string& help);
+
+  /// A flag of nsys that gpuprof lacks. It gets a warning, unless its value is `harmless_value`.
+  void lacking(const std::string& names, const std::string& harmless_value = "");
+
+  /// `most` is zero for any number.
+  void positional(const std::string& name, std::vector<std::string>& values, size_t least, size_t most, const std::string& help);
+
+  /// The first word that is no flag, and all after it.
+  void program(std::vector<std::string>& command);
+
+  void examples(const std::string& text);
+
+  /// False if it printed the help instead.
+  bool parse(const std::vector<std::string>& words);
+
+ private:
+  struct Known {
+    std::string short_name;
+    std::string long_name;
+    bool is_boolean;
+  };
+
+  void add(const std::string& names, bool is_boolean, const std::string& placeholder, const std::string& help, Setter set);
+  const Known& find(const std::string& name) const;
+
+  std::string command_;
+  std::unique_ptr<CLI::App> app_;
+  std::string group_ = "Options";
+  std::vector<Known> known_;
+  std::vector<std::string> ignored_;
+  std::vector<std::string>* positionals_ = nullptr;
+  std::string positional_name_;
+  size_t least_positionals_ = 0;
+  size_t most_positionals_ = 0;
+  bool takes_program_ = false;
+};
+
+}  // namespace gpuprof

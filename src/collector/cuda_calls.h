@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "collector/cupti_library.h"
+#include "collector/process.h"
+
+namespace gpuprof::collector {
+
+/// The functions of the runtime or of the driver, by CUPTI's callback id.
+class CallTable {
+ public:
+  CallTable(const CuptiLibrary& cupti, CUpti_CallbackDomain domain, bool keep_trivial_calls);
+
+  std::vector<CUpti_CallbackId> skipped_ids() const;
+  bool is_skipped(CUpti_CallbackId id) const { return id < calls_.size() && calls_[id].is_skipped; }
+
+  /// The id in the spool of the function's name, which is defined on first use.
+  uint32_t name_of(CUpti_CallbackId id, Process& process);
+
+ private:
+  struct Entry {
+    const char* name = nullptr;
+    uint32_t string = 0;
+    bool is_skipped = false;
+  };
+  std::vector<Entry> calls_;
+};
+
+}  // namespace gpuprof::collector

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cupti.h>
+
+#include <optional>
+#include <string>
+
+namespace gpuprof::collector {
+
+/// CUPTI, loaded at run time. Never linked, so that the collector starts on any machine.
+struct CuptiLibrary {
+  /// Gives the cause in `failure` if there is no usable library.
+  static std::optional<CuptiLibrary> load(std::string& failure);
+
+  /// "CUPTI_ERROR_NOT_INITIALIZED (15)", and what that usually means.
+  std::string explain(CUptiResult result) const;
+
+  std::string path;
+  uint32_t version = 0;
+
+  decltype(&cuptiGetVersion) get_version = nullptr;
+  decltype(&cuptiGetResultString) get_result_string = nullptr;
+  decltype(&cuptiGetTimestamp) get_timestamp = nullptr;
+  decltype(&cuptiGetCallbackName) get_callback_name = nullptr;
+  decltype(&cuptiGetContextId) get_context_id = nullptr;
+  decltype(&cuptiGetStreamIdEx) get_stream_id = nullptr;
+  decltype(&cuptiSubscribe) subscribe = nullptr;
+  decltype(&cuptiEnableCallback) enable_callback = nullptr;
+  decltype(&cuptiSetThreadIdType) set_thread_id_type = nullptr;
+  decltype(&cuptiActivityRegisterTimestampCallback) register_clock = nullptr;
+  decltype(&cuptiActivityRegisterCallbacks) register_buffer_callbacks = nullptr;
+  decltype(&cuptiActivityEnable) enable_kind = nullptr;
+  decltype(&cuptiActivityFlushAll) flush_all = nullptr;
+  decltype(&cuptiActivityGetNextRecord) next_record = nullptr;
+  decltype(&cuptiActivityGetNumDroppedRecords) dropped_records = nullptr;
+
+  /// Null before CUPTI 12.6.
+  CUptiResult (*enable_runtime_call)(CUpti_CallbackId, uint8_t) = nullptr;
+  CUptiResult (*enable_driver_call)(CUpti_CallbackId, uint8_t) = nullptr;
+};
+
+}  // namespace gpuprof::collector

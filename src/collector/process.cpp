@@ -1,0 +1,137 @@
+#include "collector/process.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "base/rank_variables.h"
+#include "spool/process_status.h"
+
+namespace gpuprof::collector {
+namespace {
+
+struct Session {
+  spool::Spool spool;
+  std::string path;
+  /// This process or, until it registers, the nearest ancestor that did.
+  Process* latest = nullptr;
+};
+
+Session* session = nullptr;
+thread_local int lock_depth = 0;
+
+void lock_names() {
+  if (lock_depth++ > 0) return;
+  // A mutex could not be reset by wiping its page.
+  for (int attempt = 0; attachment.per_fork->is_locked.exchange(true, std::memory_order_acquire); ++attempt) {
+    constexpr int kYields = 100;
+    constexpr int64_t kPause = 50'000;
+    attempt < kYields ? static_cast<void>(sched_yield()) : spool::sleep_for(kPause);
+  }
+}
+
+void unlock_names() {
+  if (--lock_depth == 0) attachment.per_fork->is_locked.store(false, std::memory_order_release);
+}
+
+int64_t rank_from_environment() {
+  for (const char* name : kRankVariables) {
+    const char* value = std::getenv(name);
+    if (value != nullptr && *value >= '0' && *value <= '9') return std::strtoll(value, nullptr, 10);
+  }
+  return -1;
+}
+
+spool::ProcessIdentity own_identity(uint32_t parent_serial) {
+  spool::ProcessIdentity identity{.parent_serial = parent_serial,
+                                  .pid = getpid(),
+                                  .parent_pid = getppid(),
+                                  .start_ticks = spool::process_status(0).value_or(spool::ProcessStatus{}).start_ticks,
+                                  .pid_namespace = spool::own_pid_namespace(),
+                                  .started_at = spool::read_clock(),
+                                  .rank = rank_from_environment()};
+  std::string_view(program_invocation_short_name).copy(identity.name.data(), identity.name.size() - 1);
+  return identity;
+}
+
+void mark_clean_exit() {
+  if (Process* process = attachment.per_fork->process) process->slot().exited_at = spool::read_clock();
+}
+
+void open_session() {
+  const char* path = secure_getenv(spool::kPathVariable);
+  const spool::Spool spool = path != nullptr ? spool::map_spool(path) : spool::Spool();
+  if (!spool.is_mapped()) return;
+  void* page = mmap(nullptr, sizeof(PerFork), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) return;
+  // The wipe covers _Fork() and clone(), which run no handlers; the handler covers old kernels.
+  madvise(page, sizeof(PerFork), MADV_WIPEONFORK);
+  session = new Session{spool, path};
+  attachment = {&spool.header(), static_cast<PerFork*>(page)};
+  pthread_atfork(lock_names, unlock_names, [] {
+    attachment.per_fork->process = nullptr;
+    unlock_names();
+  });
+  std::atexit(mark_clean_exit);
+}
+
+}  // namespace
+
+bool attach() {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] { shielded(open_session); });
+  return attachment.header != nullptr;
+}
+
+NamesLock::NamesLock() { lock_names(); }
+NamesLock::~NamesLock() { unlock_names(); }
+
+int32_t current_tid() { return static_cast<int32_t>(syscall(SYS_gettid)); }
+
+Process& current_process() {
+  if (Process* known = attachment.per_fork->process) return *known;
+  const NamesLock lock;
+  if (attachment.per_fork->process == nullptr) {
+    const uint32_t parent = session->latest != nullptr ? session->latest->slot().identity.serial : 0;
+    attachment.per_fork->process = session->latest = new Process(session->spool, session->path, parent);
+  }
+  return *session->latest;
+}
+
+Process::Process(const spool::Spool& spool, const std::string& path, uint32_t parent_serial)
+    : producer_(spool, path, own_identity(parent_serial)) {}
+
+std::string_view Process::bounded(std::string_view text) {
+  if (text.size() > spool::kMaxStringSize) slot().count(spool::kCutStrings);
+  return text.substr(0, spool::kMaxStringSize);
+}
+
+void Process::define_name(spool::RecordType type, uint32_t id, std::string_view text, uint32_t scope) {
+  define(type, spool::NameRecord{{}, id, scope, 0}, bounded(text));
+}
+
+uint32_t Process::define_string(spool::RecordType type, std::string_view text) {
+  const uint32_t id = ++producer_.header().last_string;
+  define_name(type, id, text);
+  return id;
+}
+
+void Process::define_thread_name(int32_t tid) {
+  std::array<char, 32> name{};
+  if (!spool::read_small_file(("/proc/self/task/" + std::to_string(tid) + "/comm").c_str(), name.data(), name.size())) return;
+  // Most threads just inherit the program's name, which is not worth a record each.
+  const spool::ProcessIdentity& identity = slot().identity;
+  if (tid == identity.pid || !std::string_view(identity.name.data()).starts_with(name.data())) {
+    define_name(spool::RecordType::kOsThreadName, tid, name.data());
+  }
+}
+
+void Process::note(spool::NoteRecord::Level level, std::string_view code, std::string_view message) {
+  define(spool::RecordType::kNote, spool::NoteRecord{{}, level}, std::string(code).append(1, ' ').append(message));
+}
+
+}  // namespace gpuprof::collector

@@ -1,0 +1,94 @@
+#pragma once
+
+// The collector's state is never destroyed, because events can come during and after exit().
+
+#include <atomic>
+#include <string>
+#include <string_view>
+
+#include "spool/writer.h"
+
+namespace gpuprof::collector {
+
+/// Maps the spool, once. False if gpuprof did not start this process tree, or has gone.
+bool attach();
+
+/// This process image's share of the spool.
+class Process {
+ public:
+  Process(const spool::Spool& spool, const std::string& path, uint32_t parent_serial);
+
+  spool::Producer& producer() { return producer_; }
+  spool::ProcessSlot& slot() { return producer_.slot(); }
+
+  template <class Record>
+  void define(spool::RecordType type, const Record& record, std::string_view tail = {});
+
+  void define_name(spool::RecordType type, uint32_t id, std::string_view text, uint32_t scope = 0);
+
+  /// Gives the text an id that is unique in the session.
+  uint32_t define_string(spool::RecordType type, std::string_view text);
+
+  /// Records the name that the kernel has for a thread.
+  void define_thread_name(int32_t tid);
+
+  /// Tells the user something, in the trace and in the closing summary.
+  void note(spool::NoteRecord::Level level, std::string_view code, std::string_view message);
+
+  /// Cuts text that is too long to record, and counts that.
+  std::string_view bounded(std::string_view text);
+
+ private:
+  spool::Producer producer_;
+  spool::StreamWriter definitions_{producer_, spool::kDefinitionStream, 0};
+};
+
+/// Lives on a page that any kind of fork wipes, so a child starts without it.
+struct PerFork {
+  std::atomic<Process*> process;
+  std::atomic<bool> is_locked;
+};
+
+/// Set once, by attach().
+struct Attachment {
+  spool::Header* header = nullptr;
+  PerFork* per_fork = nullptr;
+};
+inline Attachment attachment;
+
+inline const spool::Settings& settings() { return attachment.header->settings; }
+
+/// Registers the process on first use, and again after a fork.
+Process& current_process();
+
+int32_t current_tid();
+
+/// Guards definitions and the tables of names. A thread may take it again while it holds it.
+class NamesLock {
+ public:
+  NamesLock();
+  NamesLock(const NamesLock&) = delete;
+  NamesLock& operator=(const NamesLock&) = delete;
+  ~NamesLock();
+};
+
+template <class Record>
+void Process::define(spool::RecordType type, const Record& record, std::string_view tail) {
+  const NamesLock lock;
+  definitions_.write(type, record, tail);
+}
+
+/// Runs the slow part of a hook so that the target sees no exception, no change of errno and no
+/// new cancellation point. Gives a zero result if it fails.
+template <class Body>
+auto shielded(Body body) noexcept -> decltype(body()) {
+  const spool::Unnoticed unnoticed;
+  try {
+    return body();
+  } catch (...) {
+    if (attachment.header != nullptr) ++attachment.header->homeless_events;
+    return decltype(body())();
+  }
+}
+
+}  // namespace gpuprof::collector

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "collector/process.h"
+
+namespace gpuprof::collector {
+
+/// The pushes of one thread in one domain.
+struct Nesting {
+  static constexpr uint32_t kTrackedLevels = 64;
+  uint32_t depth = 0;
+  /// One more than the depth of the range that opened the capture window, or zero.
+  uint32_t trigger_depth = 0;
+  /// A bit for each level whose push was dropped, or belongs to the parent of a fork. Its pop must
+  /// not be recorded, or it would end some other range.
+  uint64_t unrecorded = 0;
+
+  uint64_t level_bit() const { return depth < kTrackedLevels ? uint64_t{1} << depth : 0; }
+};
+
+struct ThreadState {
+  explicit ThreadState(Process& owner);
+
+  Process* process;
+  spool::StreamWriter stream;
+  /// Set within a hook, so that a signal handler which uses NVTX cannot tear a record.
+  bool is_busy = false;
+  /// By the domain's index.
+  std::vector<Nesting> nestings;
+  /// Room to assemble records that have attributes.
+  std::string scratch;
+};
+
+extern thread_local constinit ThreadState* thread_state;
+
+/// Makes this thread's state, or renews it after a fork. Null if that fails.
+ThreadState* set_up_thread() noexcept;
+
+/// Holds the calling thread's state for the length of a hook. It is empty if the event cannot be
+/// recorded.
+class ThreadScope {
+ public:
+  [[gnu::always_inline]] ThreadScope() : state_(thread_state) {
+    if (state_ == nullptr || state_->process != attachment.per_fork->process.load(std::memory_order_relaxed)) [[unlikely]] {
+      state_ = set_up_thread();
+      if (state_ == nullptr) return;
+    }
+    if (state_->is_busy) [[unlikely]] {
+      state_->process->producer().count_drop();
+      state_ = nullptr;
+      return;
+    }
+    state_->is_busy = true;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+  ThreadScope(const ThreadScope&) = delete;
+  ThreadScope& operator=(const ThreadScope&) = delete;
+
+  ~ThreadScope() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (state_ != nullptr) state_->is_busy = false;
+  }
+
+  explicit operator bool() const { return state_ != nullptr; }
+  ThreadState* operator->() const { return state_; }
+  ThreadState& operator*() const { return *state_; }
+
+ private:
+  ThreadState* state_;
+};
+
+}  // namespace gpuprof::collector

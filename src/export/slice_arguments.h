@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "export/timeline.h"
+
+namespace gpuprof {
+
+/// Receives what a viewer shows for a selected slice, so that every format says the same.
+class ArgumentSink {
+ public:
+  virtual ~ArgumentSink() = default;
+  virtual void integer(std::string_view name, int64_t value) = 0;
+  virtual void unsigned_integer(std::string_view name, uint64_t value) = 0;
+  virtual void real(std::string_view name, double value) = 0;
+  virtual void text(std::string_view name, std::string_view value) = 0;
+  virtual void dimensions(std::string_view name, const Dimensions& value) = 0;
+  virtual void range_names(std::string_view name, const std::vector<RangeId>& ranges) = 0;
+};
+
+/// One for each thread.
+class SliceDescriber {
+ public:
+  explicit SliceDescriber(const Analysis& analysis);
+
+  void describe(const Slice& slice, ArgumentSink& sink);
+
+  /// The call that launched the slice, or kNone.
+  CallId launch_of(const Slice& slice) const {
+    return slice.kind == SliceKind::kOp ? launches_[id_at<OpId>(slice.index)] : kNone<CallId>;
+  }
+
+ private:
+  void describe_range(const Range& range, ArgumentSink& sink) const;
+  void describe_op(OpId id, ArgumentSink& sink);
+
+  const Analysis& analysis_;
+  const Trace& trace_;
+  const Launches& launches_;
+  const Attribution* attribution_ = nullptr;
+  std::vector<RangeId> ranges_;
+};
+
+}  // namespace gpuprof

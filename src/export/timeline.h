@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/analysis.h"
+
+namespace gpuprof {
+
+enum class SliceKind : uint8_t { kRange, kMark, kCall, kOsCall, kOp, kProjectedRange };
+
+struct Slice {
+  Interval time;
+  /// Into the trace's table for that kind.
+  uint32_t index;
+  uint32_t track : 24;
+  SliceKind kind : 8;
+};
+
+/// A process, or a GPU as one process uses it.
+struct TrackGroup {
+  std::string name;
+  /// Unique. A real pid where there is one that has not been used yet.
+  int64_t pid;
+};
+
+struct Track {
+  std::string name;
+  uint32_t group;
+  /// Unique. A real tid where there is one that has not been used yet.
+  int64_t tid;
+};
+
+/// A trace laid out for a viewer. On a track, any two slices are apart or one within the other.
+struct Timeline {
+  std::vector<TrackGroup> groups;
+  /// In the order to show them.
+  std::vector<Track> tracks;
+  /// A track's slices come in order, each before those that it contains.
+  std::vector<Slice> slices;
+  IdVector<CallId, uint32_t> call_tracks;
+  IdVector<ProcessId, uint32_t> process_groups;
+  /// Added to every time, since viewers drop what lies before zero.
+  Nanos shift{};
+};
+
+Timeline build_timeline(const Analysis& analysis);
+
+std::string_view slice_name(const Trace& trace, const Slice& slice);
+std::string_view slice_category(const Trace& trace, const Slice& slice);
+
+}  // namespace gpuprof

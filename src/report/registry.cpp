@@ -1,0 +1,46 @@
+#include "report/registry.h"
+
+#include <array>
+
+namespace gpuprof {
+
+std::span<const Report> all_reports() {
+  using namespace reports;
+  constexpr unsigned kNames = kNamingArgument | kNvtxNameArgument;
+  static constexpr auto kReports = std::to_array<Report>({
+      {"regions", "GPU work by region", kAttribution, kNoArguments, regions,
+       "The tree of NVTX paths with the GPU work that each launched, from any thread."},
+      {"cuda_gpu_kern_sum", "Kernels", kKernels, kNames, cuda_gpu_kern_sum, "Kernel time by name."},
+      {"cuda_gpu_kern_gb_sum", "Kernels by geometry", kKernels, kNames, cuda_gpu_kern_gb_sum,
+       "Kernel time by name, grid and block."},
+      {"cuda_gpu_mem_time_sum", "Copies and memsets by time", kTransfers, kNoArguments, cuda_gpu_mem_time_sum,
+       "Time of copies by direction, and of memsets."},
+      {"cuda_gpu_mem_size_sum", "Copies and memsets by size", kTransfers, kNoArguments, cuda_gpu_mem_size_sum,
+       "Bytes of copies by direction, and of memsets."},
+      {"cuda_gpu_sum", "GPU operations", kGpuOps, kNames, cuda_gpu_sum, "Kernels, copies and memsets in one table."},
+      {"cuda_api_sum", "CUDA calls", kCalls, kNoArguments, cuda_api_sum, "Time in runtime and driver calls, by name."},
+      {"cuda_api_gpu_sum", "CUDA calls and GPU operations", kCalls | kGpuOps, kNames, cuda_api_gpu_sum,
+       "Calls, kernels, copies and memsets in one table."},
+      {"cuda_kern_exec_sum", "Kernel launch and execution", kCalls | kKernels, kNames, cuda_kern_exec_sum,
+       "For each kernel: the launch call (A), the queue (Q), the run (K) and the total (T)."},
+      {"cuda_gpu_trace", "Every GPU operation", kGpuOps, kNames, cuda_gpu_trace, "A row for each kernel, copy and memset."},
+      {"cuda_api_trace", "Every CUDA call", kCalls, kNoArguments, cuda_api_trace, "A row for each runtime and driver call."},
+      {"cuda_kern_exec_trace", "Every kernel launch", kCalls | kKernels, kNames, cuda_kern_exec_trace,
+       "A row for each kernel, with its launch call and its time in the queue."},
+      {"nvtx_sum", "NVTX ranges", kRanges, kNoArguments, nvtx_sum, "CPU time of ranges by name. Nested ranges count in full."},
+      {"nvtx_pushpop_sum", "NVTX push/pop ranges", kRanges, kNoArguments, nvtx_pushpop_sum, "nvtx_sum for push/pop ranges alone."},
+      {"nvtx_startend_sum", "NVTX start/end ranges", kRanges, kNoArguments, nvtx_startend_sum, "nvtx_sum for start/end ranges alone."},
+      {"nvtx_kern_sum", "Kernels by NVTX range", kCalls | kKernels | kRanges, kNamingArgument, nvtx_kern_sum,
+       "Kernel time under every range that contains the launch on its own thread."},
+      {"nvtx_gpu_proj_sum", "NVTX ranges on the GPU", kAttribution, kNoArguments, nvtx_gpu_proj_sum,
+       "Ranges measured from the start of their first GPU operation to the end of their last."},
+      {"nvtx_pushpop_trace", "Every push/pop range", kRanges, kNoArguments, nvtx_pushpop_trace,
+       "A row for each push/pop range, with its parent and children."},
+      {"nvtx_gpu_proj_trace", "Every NVTX range on the GPU", kAttribution, kNoArguments, nvtx_gpu_proj_trace,
+       "A row for each range that launched GPU work."},
+      {"osrt_sum", "OS runtime calls", kOsCalls, kNoArguments, osrt_sum, "Time in blocking libc calls, by name."},
+  });
+  return kReports;
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "report/report.h"
+
+/// To add a report: write its function in reports/, declare it here, and list it in registry.cpp.
+namespace gpuprof::reports {
+
+using Function = Table(const Analysis& analysis, const ReportOptions& options);
+
+Function cuda_api_gpu_sum;
+Function cuda_api_sum;
+Function cuda_api_trace;
+Function cuda_gpu_kern_gb_sum;
+Function cuda_gpu_kern_sum;
+Function cuda_gpu_mem_size_sum;
+Function cuda_gpu_mem_time_sum;
+Function cuda_gpu_sum;
+Function cuda_gpu_trace;
+Function cuda_kern_exec_sum;
+Function cuda_kern_exec_trace;
+Function nvtx_gpu_proj_sum;
+Function nvtx_gpu_proj_trace;
+Function nvtx_kern_sum;
+Function nvtx_pushpop_sum;
+Function nvtx_pushpop_trace;
+Function nvtx_startend_sum;
+Function nvtx_sum;
+Function osrt_sum;
+Function regions;
+
+}  // namespace gpuprof::reports

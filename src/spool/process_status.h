@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace gpuprof::spool {
+
+/// From /proc/PID/stat.
+struct ProcessStatus {
+  int32_t parent_pid = 0;
+  uint64_t start_ticks = 0;
+  /// It has ended and waits to be reaped.
+  bool is_zombie = false;
+};
+
+/// Zero for the calling process.
+std::optional<ProcessStatus> process_status(int32_t pid);
+
+/// A number that is the same for processes whose pids mean the same.
+uint64_t own_pid_namespace();
+
+/// Reads a small file into `buffer`, with a NUL in place of its last newline. Allocates nothing.
+bool read_small_file(const char* path, char* buffer, uint32_t size);
+
+}  // namespace gpuprof::spool

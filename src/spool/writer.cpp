@@ -1,0 +1,181 @@
+#include "spool/writer.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+namespace gpuprof::spool {
+namespace {
+
+/// The longest that a thread waits for room, and the silence after which the reader counts as dead.
+constexpr int64_t kPatience = 2 * kSecond;
+constexpr int64_t kRetryInterval = 200'000;
+/// MADV_POPULATE_WRITE, which older headers lack.
+constexpr int kPopulateWrite = 23;
+
+void raise_to(std::atomic<uint32_t>& limit, uint32_t value) {
+  uint32_t seen = limit.load();
+  while (seen < value && !limit.compare_exchange_weak(seen, value)) {
+  }
+}
+
+}  // namespace
+
+Unnoticed::Unnoticed() : errno_(errno) { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_); }
+
+Unnoticed::~Unnoticed() {
+  pthread_setcancelstate(cancel_state_, nullptr);
+  errno = errno_;
+}
+
+template <class Attempt>
+bool Producer::wait_until(Attempt attempt) {
+  uint32_t releases = header().releases;
+  if (header().is_closed != 0) return false;
+  if (attempt()) return true;
+  if (gave_up_at_ == releases) return false;
+  const Timestamp start = read_clock();
+  Timestamp now = start;
+  bool succeeded = false;
+  while (!succeeded && now - start < kPatience && now - header().heartbeat < kPatience && header().is_closed == 0) {
+    sleep_for(kRetryInterval);
+    now = read_clock();
+    if (releases == header().releases) continue;
+    releases = header().releases;
+    succeeded = attempt();
+  }
+  if (now != start) {
+    slot_->count(kWaits);
+    slot_->count(kWaitNanoseconds, now - start);
+  }
+  if (!succeeded) gave_up_at_ = releases;
+  return succeeded;
+}
+
+Producer::Producer(Spool spool, std::string path, ProcessIdentity identity)
+    : spool_(spool), path_(std::move(path)), is_paged_in_(spool.chunk_count()) {
+  identity.serial = ++header().last_process;
+  wait_until([&] { return claim_slot(identity); });
+}
+
+bool Producer::claim_slot(const ProcessIdentity& identity) {
+  for (uint32_t index = 0; index < kMaxProcesses; ++index) {
+    ProcessSlot& slot = spool_.slot(index);
+    uint32_t expected = ProcessSlot::kFree;
+    if (slot.state != expected || !slot.state.compare_exchange_strong(expected, ProcessSlot::kClaimed)) continue;
+    raise_to(header().slot_limit, index + 1);
+    slot.identity = identity;
+    slot.uses_cupti = 0;
+    slot.flushes_served = header().flush_requests.load();
+    slot.exited_at = 0;
+    for (std::atomic<uint64_t>& tally : slot.tallies) tally = 0;
+    slot.state = ProcessSlot::kLive;
+    slot_ = &slot;
+    return true;
+  }
+  return false;
+}
+
+void Producer::count_drop() {
+  if (slot_ == &homeless_slot_) {
+    ++header().homeless_events;
+  } else {
+    slot_->count(kDroppedEvents);
+  }
+}
+
+std::optional<uint32_t> Producer::claim_chunk(bool for_definitions) {
+  if (slot_ == &homeless_slot_) return std::nullopt;
+  // A lost name would spoil every event that uses it, so some chunks are kept for names.
+  const uint32_t limit = spool_.chunk_count() - (for_definitions ? 0 : spool_.chunk_count() / 16);
+  if (!for_definitions && gave_up_at_ == header().releases) return std::nullopt;
+  std::optional<uint32_t> chunk;
+  wait_until([&] { return (chunk = try_claim_chunk(limit)).has_value(); });
+  return chunk;
+}
+
+// Always from the start, so that the same few chunks are reused while the reader keeps up.
+std::optional<uint32_t> Producer::try_claim_chunk(uint32_t limit) {
+  for (uint32_t chunk = 0; chunk < limit; ++chunk) {
+    std::atomic<uint32_t>& owner = spool_.info(chunk).owner;
+    uint32_t expected = 0;
+    if (owner.load(std::memory_order_relaxed) != 0 || !owner.compare_exchange_strong(expected, slot_->identity.serial)) continue;
+    raise_to(header().chunk_limit, chunk + 1);
+    if (page_in(chunk)) return chunk;
+    owner = 0;
+    break;
+  }
+  return std::nullopt;
+}
+
+// Touching a hole in the file when its disk is full would raise SIGBUS; these calls fail instead.
+bool Producer::page_in(uint32_t chunk) {
+  if (is_paged_in_[chunk]) return true;
+  if (madvise(spool_.data(chunk), kChunkSize, kPopulateWrite) != 0) {
+    if (errno != EINVAL) return false;
+    // Before Linux 5.14
+    const int descriptor = open(path_.c_str(), O_RDWR | O_CLOEXEC);
+    if (descriptor < 0) return false;
+    const auto offset = static_cast<off_t>(Spool::chunk_offset(spool_.chunk_count(), chunk));
+    const int failure = posix_fallocate(descriptor, offset, kChunkSize);
+    close(descriptor);
+    if (failure != 0) return false;
+    std::memset(spool_.data(chunk), 0, kChunkSize);
+  }
+  return is_paged_in_[chunk] = true;
+}
+
+void StreamWriter::seal(uint32_t flags) {
+  if (chunk_ != nullptr) chunk_->progress.store((kChunkSize - room_) | flags, std::memory_order_release);
+  chunk_ = nullptr;
+  room_ = 0;
+}
+
+void StreamWriter::finish() { seal(ChunkInfo::kSealed | ChunkInfo::kLast); }
+
+bool StreamWriter::next_chunk() {
+  // First, or threads that all wait for a chunk would each be holding one.
+  seal(ChunkInfo::kSealed);
+  const std::optional<uint32_t> chunk = producer_->claim_chunk(stream_ == kDefinitionStream);
+  if (!chunk) return false;
+  chunk_ = &producer_->spool().info(*chunk);
+  chunk_->stream = stream_;
+  chunk_->sequence = next_sequence_++;
+  chunk_->tid = tid_;
+  cursor_ = producer_->spool().data(*chunk);
+  room_ = kChunkSize;
+  return true;
+}
+
+bool StreamWriter::write_fragments(RecordType type, std::string_view head, std::string_view tail) {
+  const RecordHeader header{type, static_cast<uint32_t>(head.size() + tail.size())};
+  FragmentRecord fragment{};
+  for (std::string_view part : {std::string_view(reinterpret_cast<const char*>(&header), sizeof header), head.substr(sizeof header), tail}) {
+    while (!part.empty()) {
+      if (room_ <= sizeof fragment && !next_chunk()) return false;
+      const std::string_view piece = part.substr(0, room_ - sizeof fragment);
+      place(RecordType::kFragment, &fragment, sizeof fragment, piece);
+      fragment.offset += piece.size();
+      part.remove_prefix(piece.size());
+    }
+  }
+  return true;
+}
+
+bool StreamWriter::write_slowly(RecordType type, std::string_view head, std::string_view tail) noexcept {
+  const Unnoticed unnoticed;
+  const size_t size = head.size() + tail.size();
+  if (size <= kChunkSize && next_chunk()) {
+    place(type, head.data(), head.size(), tail);
+    return true;
+  }
+  if (size > kChunkSize && size <= kMaxRecordSize && write_fragments(type, head, tail)) return true;
+  producer_->count_drop();
+  return false;
+}
+
+}  // namespace gpuprof::spool

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "spool/records.h"
+
+namespace gpuprof::spool {
+
+/// One process's place in the spool. It hands chunks to that process's streams.
+class Producer {
+ public:
+  /// Claims a slot. If there is none even after a wait, the process's events are only counted.
+  Producer(Spool spool, std::string path, ProcessIdentity identity);
+
+  Header& header() const { return spool_.header(); }
+  ProcessSlot& slot() const { return *slot_; }
+  uint32_t new_stream() { return ++last_stream_; }
+  void count_drop();
+
+  /// A free chunk, backed by memory and paged in. Waits briefly if the reader is at work.
+  std::optional<uint32_t> claim_chunk(bool for_definitions);
+
+  const Spool& spool() const { return spool_; }
+
+ private:
+  template <class Attempt>
+  bool wait_until(Attempt attempt);
+  bool claim_slot(const ProcessIdentity& identity);
+  std::optional<uint32_t> try_claim_chunk(uint32_t limit);
+  bool page_in(uint32_t chunk);
+
+  Spool spool_;
+  std::string path_;
+  ProcessSlot homeless_slot_{};
+  ProcessSlot* slot_ = &homeless_slot_;
+  std::atomic<uint32_t> last_stream_ = kDefinitionStream;
+  /// Header::releases when a wait last came to nothing. Until it moves, events drop at once.
+  std::atomic<int64_t> gave_up_at_ = -1;
+  std::vector<std::atomic<bool>> is_paged_in_;
+};
+
+/// Appends records to one stream. For one thread at a time.
+class StreamWriter {
+ public:
+  StreamWriter(Producer& producer, uint32_t stream, int32_t tid) : producer_(&producer), stream_(stream), tid_(tid) {}
+
+  /// Fills in the record's header. False if the record was dropped, which is counted.
+  template <class Record>
+  [[gnu::always_inline]] bool write(RecordType type, const Record& record, std::string_view tail = {}) {
+    const size_t size = sizeof record + tail.size();
+    if (padded(size) > room_) [[unlikely]] {
+      const Record copy = record;
+      return write_slowly(type, {reinterpret_cast<const char*>(&copy), sizeof copy}, tail);
+    }
+    place(type, &record, sizeof record, tail);
+    return true;
+  }
+
+  /// Hands the last chunk back.
+  void finish();
+
+ private:
+  [[gnu::always_inline]] void place(RecordType type, const void* head, size_t head_size, std::string_view tail) {
+    const size_t size = head_size + tail.size();
+    char* const at = cursor_;
+    const RecordHeader header{type, static_cast<uint32_t>(size)};
+    std::memcpy(at, head, head_size);
+    std::memcpy(at, &header, sizeof header);
+    if (!tail.empty()) std::memcpy(at + head_size, tail.data(), tail.size());
+    cursor_ = at + padded(size);
+    room_ -= padded(size);
+    chunk_->progress.store(kChunkSize - room_, std::memory_order_release);
+  }
+
+  bool write_slowly(RecordType type, std::string_view head, std::string_view tail) noexcept;
+  bool write_fragments(RecordType type, std::string_view head, std::string_view tail);
+  bool next_chunk();
+  void seal(uint32_t flags);
+
+  char* cursor_ = nullptr;
+  size_t room_ = 0;
+  ChunkInfo* chunk_ = nullptr;
+  Producer* producer_;
+  uint32_t stream_;
+  int32_t tid_;
+  uint32_t next_sequence_ = 0;
+};
+
+/// Hides a slow path from the target: keeps errno, and puts off thread cancellation.
+class Unnoticed {
+ public:
+  Unnoticed();
+  Unnoticed(const Unnoticed&) = delete;
+  Unnoticed& operator=(const Unnoticed&) = delete;
+  ~Unnoticed();
+
+ private:
+  int errno_;
+  int cancel_state_ = 0;
+};
+
+}  // namespace gpuprof::spool

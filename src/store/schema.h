@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace gpuprof {
+
+/// Rises when a release could not read the files of the next. docs/trace-format.md has the rules.
+inline constexpr int kFormatVersion = 1;
+
+/// The CREATE TABLE statements of an empty trace.
+std::string_view table_definitions();
+
+struct ViewDefinition {
+  std::string_view name;
+  std::string_view select;
+};
+std::span<const ViewDefinition> view_definitions();
+
+/// NVTX_EVENTS.eventType
+enum class NvtxEventType : int {
+  kCategoryName = 33,
+  kMark = 34,
+  kThreadName = 39,
+  kPushPop = 59,
+  kStartEnd = 60,
+  kTextMark = 65,
+  kTextPushPop = 70,
+  kTextStartEnd = 71,
+  kDomainName = 75,
+};
+
+/// eventClass, in the tables of calls.
+enum class CallClass : int { kRuntime = 0, kDriver = 1, kOsRuntime = 27, kBacktrace = 67 };
+
+/// A globalPid or globalTid: thread in bits 0-23 and process in bits 24-47. The bits above, which
+/// nsys uses for the machine, tell apart processes that had the same pid.
+enum class GlobalId : int64_t {};
+
+inline constexpr int kIdBits = 24;
+inline constexpr int64_t kIdMask = (int64_t{1} << kIdBits) - 1;
+
+constexpr GlobalId global_pid(int64_t pid, int64_t generation) {
+  return GlobalId{(generation % 0x7FFF + 1) << (2 * kIdBits) | (pid & kIdMask) << kIdBits};
+}
+constexpr GlobalId global_tid(GlobalId process, int64_t tid) {
+  return GlobalId{static_cast<int64_t>(process) | (tid & kIdMask)};
+}
+constexpr GlobalId process_part(GlobalId id) { return GlobalId{static_cast<int64_t>(id) & ~kIdMask}; }
+constexpr int64_t tid_of(GlobalId id) { return static_cast<int64_t>(id) & kIdMask; }
+constexpr int64_t pid_of(GlobalId id) { return static_cast<int64_t>(id) >> kIdBits & kIdMask; }
+constexpr int64_t vm_of(GlobalId id) { return static_cast<int64_t>(id) >> (2 * kIdBits) & 0xFF; }
+constexpr int64_t hw_of(GlobalId id) { return static_cast<int64_t>(id) >> (2 * kIdBits + 8) & 0xFF; }
+
+}  // namespace gpuprof

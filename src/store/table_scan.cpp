@@ -1,0 +1,96 @@
+#include "store/table_scan.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace gpuprof {
+
+TableScan::TableScan(const SqliteFile& file, std::string_view table) : file_(file), layout_(file.layout(table)) {
+  if (!layout_) return;
+  slots_.resize(layout_->columns.size());
+  if (layout_->root_page != 0) pages_.emplace(file, *layout_);
+}
+
+std::optional<size_t> TableScan::position_of(std::string_view column) const {
+  if (!layout_) return std::nullopt;
+  const auto found = std::find(layout_->columns.begin(), layout_->columns.end(), to_lower(column));
+  if (found == layout_->columns.end()) return std::nullopt;
+  return found - layout_->columns.begin();
+}
+
+Field TableScan::operator[](std::string_view column) {
+  std::optional<size_t> position = position_of(column);
+  if (!position) return Field(missing_);
+  if (pages_ && position == layout_->id_column) return Field(row_id_slot_);
+  if (!pages_) {
+    const auto known = std::find(selected_.begin(), selected_.end(), *position);
+    const size_t slot = known - selected_.begin();
+    if (known == selected_.end()) selected_.push_back(*position);
+    position = slot;
+  }
+  slots_in_use_ = std::max(slots_in_use_, *position + 1);
+  return Field(slots_[*position]);
+}
+
+Field TableScan::required(std::string_view column) {
+  if (layout_ && !position_of(column)) {
+    fail("{} is not a trace that gpuprof can read: table {} lacks column {}", file_.path(), layout_->name, column);
+  }
+  return (*this)[column];
+}
+
+bool TableScan::next() {
+  if (!pages_) return layout_ && next_through_sql();
+  if (!pages_->next()) return false;
+  row_id_ = pages_->row_id();
+  sqlite_format::write64(row_id_bytes_.data(), row_id_);
+  if (!split(pages_->record())) pages_->fail_damaged();
+  return true;
+}
+
+bool TableScan::split(std::span<const uint8_t> record) {
+  const uint8_t* type_at = record.data();
+  uint64_t offset = sqlite_format::read_varint(type_at);
+  if (offset > record.size()) return false;
+  const uint8_t* types_end = record.data() + offset;
+  Field::Slot* slot = slots_.data();
+  Field::Slot* const slots_end = slot + slots_in_use_;
+  for (; slot != slots_end && type_at < types_end; ++slot) {
+    const uint64_t type = sqlite_format::read_varint(type_at);
+    *slot = {type, record.data() + offset};
+    offset += sqlite_format::value_size(type);
+    if (offset > record.size()) return false;
+  }
+  for (; slot != slots_end; ++slot) slot->type = sqlite_format::kNull;
+  return true;
+}
+
+// For what the pages alone cannot tell: a pending log, UTF-16, column defaults.
+bool TableScan::next_through_sql() {
+  if (!statement_) {
+    std::string columns;
+    for (const size_t position : selected_) columns += quote_identifier(layout_->columns[position]) + ", ";
+    statement_ = file_.database().prepare(fmt::format("SELECT {}NULL FROM main.{}", columns, quote_identifier(layout_->name)));
+  }
+  if (!statement_->step()) return false;
+  ++row_id_;
+  const auto is_text = [](Statement::Type type) { return type == Statement::Type::kText || type == Statement::Type::kBlob; };
+  const int count = statement_->column_count();
+  size_t room = 0;
+  for (int i = 0; i < count; ++i) room += is_text(statement_->type(i)) ? statement_->text(i).size() : sizeof(int64_t);
+  RowEncoder::Cursor cursor = encoder_.begin(room);
+  for (int i = 0; i < count; ++i) {
+    switch (statement_->type(i)) {
+      case Statement::Type::kNull: cursor.put(kNullValue); break;
+      case Statement::Type::kInteger: cursor.put(statement_->integer(i)); break;
+      case Statement::Type::kReal: cursor.put(statement_->real(i)); break;
+      default: cursor.put(statement_->text(i));
+    }
+  }
+  encoder_.end(cursor);
+  return split({encoder_.data(), encoder_.size()});
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "store/page_writer.h"
+#include "store/rows.h"
+
+namespace gpuprof {
+
+/// Streams rows into a new trace file, in constant memory. Text that is not UTF-8 is repaired,
+/// because nsys and Python stop at it.
+class TraceWriter {
+ public:
+  explicit TraceWriter(const File& file);
+  TraceWriter(const TraceWriter&) = delete;
+  TraceWriter& operator=(const TraceWriter&) = delete;
+
+  void add(const NvtxRow& row);
+  void add(const CallRow& row);
+  void add(const KernelRow& row);
+  void add(const CopyRow& row);
+  void add(const MemsetRow& row);
+  void add(const GraphRow& row);
+  void add(const SyncRow& row);
+  void add(const CounterRow& row);
+
+  void add(const ProcessRow& row);
+  void add(const ThreadRow& row);
+  void add(const GpuInfoRow& row);
+  void add(const DeviceRow& row);
+  void add(const ContextRow& row);
+  void add(const StreamRow& row);
+  void add(const StreamNameRow& row);
+
+  /// Only now does the file become a database.
+  void finish(const StringPool& strings, const Recording& recording);
+
+  /// After save(), another process can restore() on the same file and go on from that point.
+  void save(ByteWriter& out);
+  void restore(ByteReader& in);
+
+ private:
+  TableAppender& table(std::string_view name);
+  void write_recording(const Recording& recording);
+  void write_enums();
+
+  PageWriter pages_;
+  std::vector<TableAppender> tables_;
+  TableAppender& nvtx_;
+  TableAppender& partial_ranges_;
+  TableAppender& calls_;
+  TableAppender& os_calls_;
+  TableAppender& kernels_;
+  TableAppender& copies_;
+  TableAppender& memsets_;
+  TableAppender& graphs_;
+  TableAppender& syncs_;
+  TableAppender& counters_;
+};
+
+std::string_view severity_name(Severity severity);
+
+}  // namespace gpuprof

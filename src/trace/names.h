@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gpuprof {
+
+/// The C++ spelling of a mangled name; any other name as it is.
+std::string demangle(std::string_view name);
+
+/// "void ns::scale<float>(float*, int)" gives "scale".
+std::string_view kernel_base_name(std::string_view demangled);
+
+/// A C++ signature cut down for a person: the parameters and return type go first, then the
+/// deepest template arguments, then namespaces, until it fits `width`.
+std::string shorten_signature(std::string_view demangled, size_t width);
+
+/// "cudaLaunchKernel_v7000" gives "cudaLaunchKernel". As in nsys, only four digits count.
+std::string_view strip_api_version(std::string_view name);
+
+/// Drops the ", seq = N" and ", op_id = N" with which PyTorch makes every range's name unique.
+std::string fold_pytorch_ids(std::string_view name);
+
+/// "step 12" gives "step #". Digits that are part of a word, as in "conv2d", stay.
+std::string fold_numbers(std::string_view name);
+
+/// True for the kernels of NCCL and its ROCm twin.
+bool is_communication_kernel(std::string_view name);
+
+}  // namespace gpuprof

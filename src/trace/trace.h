@@ -1,0 +1,244 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/ids.h"
+#include "base/string_pool.h"
+#include "trace/cuda_kinds.h"
+#include "trace/interval.h"
+
+namespace gpuprof {
+
+enum class RecordingId : uint32_t {};
+enum class ProcessId : uint32_t {};
+enum class ThreadId : uint32_t {};
+enum class GpuId : uint32_t {};
+enum class StreamId : uint32_t {};
+enum class CallId : uint32_t {};
+enum class OpId : uint32_t {};
+enum class RangeId : uint32_t {};
+
+/// Ties GPU work to the call that launched it. Unique within a process; zero means none.
+enum class Correlation : uint64_t {};
+
+enum class Severity : uint8_t { kInfo, kWarning, kLoss };
+
+/// Something that was dropped, cut off, repaired or could not be traced.
+struct Diagnostic {
+  Severity severity = Severity::kInfo;
+  std::string code;
+  std::string message;
+  uint64_t count = 1;
+  std::optional<int64_t> pid = std::nullopt;
+};
+
+/// One input file. A trace has several when the ranks of a job are merged.
+struct Recording {
+  std::string path;
+  std::string format;
+  std::string command;
+  std::string host;
+  std::optional<int64_t> rank;
+  /// When time zero was, in nanoseconds since 1970.
+  std::optional<int64_t> wall_clock_origin;
+  /// From the start of recording to its end, if the file says.
+  Interval span = Interval::nothing();
+  std::map<std::string, std::string> environment;
+  /// Capture options and software versions.
+  std::map<std::string, std::string> settings;
+  std::vector<Diagnostic> diagnostics;
+};
+
+/// One program image: exec, pid reuse and merged hosts each give a new Process with the same pid.
+struct Process {
+  RecordingId recording{};
+  /// -1 if the file does not say.
+  int64_t pid = -1;
+  StringId name{};
+  std::optional<int64_t> rank = std::nullopt;
+};
+
+struct Thread {
+  ProcessId process{};
+  int64_t tid = 0;
+  StringId name{};
+  std::optional<int64_t> priority = std::nullopt;
+};
+
+/// A physical device. Processes may know it under different numbers.
+struct Gpu {
+  RecordingId recording{};
+  uint32_t number = 0;
+  std::string name = {};
+  std::string uuid = {};
+  int64_t memory_bytes = 0;
+  int64_t sm_count = 0;
+  int64_t compute_major = 0;
+  int64_t compute_minor = 0;
+};
+
+struct Stream {
+  ProcessId process{};
+  GpuId gpu{};
+  /// The process's own number for the GPU.
+  uint32_t device = 0;
+  uint32_t context = 0;
+  uint32_t green_context = 0;
+  uint32_t number = 0;
+  StringId name{};
+};
+
+/// A call into the CUDA runtime, the driver or the operating system.
+struct Call {
+  Interval time;
+  Correlation correlation{};
+  ThreadId thread{};
+  StringId name{};
+  int32_t result = 0;
+  bool is_driver = false;
+};
+
+enum class OpKind : uint8_t { kKernel, kCopy, kMemset, kGraph };
+
+/// Work that ran on a GPU.
+struct GpuOp {
+  Interval time;
+  Correlation correlation{};
+  StreamId stream{};
+  StringId name{};
+  /// Indexes Trace::kernels, or Trace::transfers for a copy or memset. A graph's own id.
+  uint32_t detail = 0;
+  OpKind kind = OpKind::kKernel;
+
+  bool is_transfer() const { return kind == OpKind::kCopy || kind == OpKind::kMemset; }
+};
+
+using Dimensions = std::array<uint32_t, 3>;
+
+struct Kernel {
+  StringId short_name{};
+  StringId mangled_name{};
+  Dimensions grid{};
+  Dimensions block{};
+  uint32_t registers = 0;
+  uint32_t static_shared_bytes = 0;
+  uint32_t dynamic_shared_bytes = 0;
+  uint32_t graph = 0;
+  uint64_t graph_node = 0;
+};
+
+struct Transfer {
+  int64_t bytes = 0;
+  /// Known for peer copies; otherwise -1.
+  int32_t source_device = -1;
+  int32_t destination_device = -1;
+  CopyKind kind = CopyKind::kUnknown;
+  MemoryKind source = MemoryKind::kUnknown;
+  MemoryKind destination = MemoryKind::kUnknown;
+  MigrationCause cause = MigrationCause::kUnknown;
+};
+
+enum class RangeStyle : uint8_t { kPushPop, kStartEnd, kMark };
+
+/// Why a range's times are not those of its own begin and end calls.
+enum RangeFlag : uint8_t { kLeftOpen = 1, kClippedAtStart = 2, kClippedAtEnd = 4 };
+
+/// What few ranges have, kept apart so that the rest stay small.
+struct RangeDetail {
+  std::optional<uint32_t> color;
+  uint32_t category = 0;
+  StringId category_name{};
+  std::variant<std::monostate, int64_t, uint64_t, double> payload;
+  /// A structured payload, as a JSON object.
+  StringId json{};
+};
+
+/// An NVTX range or mark.
+struct Range {
+  Interval time;
+  ThreadId thread{};
+  ThreadId end_thread{};
+  StringId name{};
+  StringId domain{};
+  /// Its row in the file, which nsys's reports show as its id.
+  uint32_t row = 0;
+  /// Indexes Trace::range_details, whose first entry is blank.
+  uint32_t detail = 0;
+  RangeStyle style = RangeStyle::kPushPop;
+  uint8_t flags = 0;
+};
+
+/// A value sampled over time, such as allocated memory.
+struct Counter {
+  struct Sample {
+    Nanos time;
+    double value;
+  };
+  ProcessId process{};
+  StringId name{};
+  std::vector<Sample> samples;
+};
+
+/// What a reader is asked to load. Processes, GPUs and metadata always come.
+enum Part : unsigned {
+  kCalls = 1,
+  kKernels = 2,
+  kTransfers = 4,
+  kGraphs = 8,
+  kRanges = 16,
+  kRangeDetails = 32,
+  kOsCalls = 64,
+  kGpuOps = kKernels | kTransfers | kGraphs,
+  /// What it takes to say which range launched what.
+  kAttribution = kCalls | kGpuOps | kRanges,
+  kEverything = kAttribution | kRangeDetails | kOsCalls,
+};
+using Parts = unsigned;
+
+/// Everything known about a run. Events are in no particular order.
+struct Trace {
+  StringPool strings;
+  IdVector<RecordingId, Recording> recordings;
+  IdVector<ProcessId, Process> processes;
+  IdVector<ThreadId, Thread> threads;
+  IdVector<GpuId, Gpu> gpus;
+  IdVector<StreamId, Stream> streams;
+
+  IdVector<CallId, Call> calls;
+  std::vector<Call> os_calls;
+  IdVector<OpId, GpuOp> ops;
+  std::vector<Kernel> kernels;
+  std::vector<Transfer> transfers;
+  IdVector<RangeId, Range> ranges;
+  std::vector<Range> marks;
+  std::vector<RangeDetail> range_details = std::vector<RangeDetail>(1);
+  std::vector<Counter> counters;
+
+  /// False if the file has no place for ranges at all.
+  bool has_range_table = false;
+
+  const Process& process_of(ThreadId thread) const { return processes[threads[thread].process]; }
+  ProcessId process_id(const GpuOp& op) const { return streams[op.stream].process; }
+
+  OpId add_kernel(GpuOp op, const Kernel& kernel);
+  OpId add_copy(GpuOp op, const Transfer& transfer);
+  OpId add_memset(GpuOp op, const Transfer& transfer);
+
+  /// From the first event's start to the last one's end.
+  Interval event_span() const;
+};
+
+/// Readers keep times within this, so that no difference of two can overflow.
+inline constexpr Nanos kTimeLimit{(int64_t{1} << 62) - 1};
+
+inline bool is_plausible(Interval time) {
+  return time.start > -kTimeLimit && time.start <= time.end && time.end < kTimeLimit;
+}
+
+}  // namespace gpuprof
