@@ -186,6 +186,7 @@ void play(const Line& line) {
       {"profiler_stop", [](const Line&) { enter_and_leave(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop); }},
       {"reset", [](const Line&) { enter_and_leave(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020); }},
       {"fatal", [](const Line&) { cupti_double::notify(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, nullptr); }},
+      {"say", [](const Line&) { std::cout << "here" << std::endl; }},
       {"kill", [](const Line&) { std::raise(SIGKILL); }}};
   kCommands.at(line.command)(line);
 }

@@ -1,0 +1,44 @@
+"""Real traces and peer tools, which live outside the repository in GPUPROF_CORPUS_KIT."""
+
+import csv
+import io
+import lzma
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import command
+
+KIT = Path(os.environ.get("GPUPROF_CORPUS_KIT", "/nonexistent"))
+NSYS_TRACES = sorted(path.name.split(".sqlite")[0] for path in KIT.glob("corpus/nsys/*"))
+needs_kit = pytest.mark.skipif(not NSYS_TRACES, reason="GPUPROF_CORPUS_KIT is not set")
+
+
+def unpack(name, folder="nsys"):
+    (packed,) = KIT.glob(f"corpus/{folder}/{name}.sql*.xz")
+    Path(packed.stem).write_bytes(lzma.decompress(packed.read_bytes()))
+    return packed.stem
+
+
+def tool(name, *words):
+    return subprocess.run(command(KIT / "tools" / name, *words), capture_output=True, text=True, check=True).stdout
+
+
+def perfetto_numbers(path, query):
+    return [int(value) for value in tool("perfetto-sql", path, query).splitlines()[-1].split("\t")]
+
+
+def assert_same_table(wanted, found):
+    """CSV with rows in any order. A decimal may differ by one in its last place."""
+    csv.field_size_limit(sys.maxsize)
+    decimal = re.compile(r"-?\d+\.(\d+)").fullmatch
+    tables = [[row for row in csv.reader(io.StringIO(text)) if row] for text in (wanted, found)]
+    assert not tables[0] or tables[0][0] == tables[1][0]
+    rows = [sorted(table[1:], key=lambda row: [cell for cell in row if not decimal(cell)] + row) for table in tables]
+    assert len(rows[0]) == len(rows[1])
+    for a, b in zip(*rows, strict=True):
+        for x, y in zip(a, b, strict=True):
+            assert x == y or (decimal(x) and decimal(y) and abs(float(x) - float(y)) <= max(1.01 * 10 ** -len(decimal(x)[1]), float(x) * 1e-12)), (a, b)

@@ -1,0 +1,143 @@
+"""Runs the built gpuprof as a user would, and reads what it wrote."""
+
+import contextlib
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("GPUPROF_BUILD", ROOT / "build"))
+GPUPROF = BUILD / "bin/gpuprof"
+SCENARIO = BUILD / "tests/scenario"
+TARGETS = ROOT / "tests/targets"
+FIXTURE = ROOT / "tests/fixtures/format-1.sqlite"
+
+_started = []
+
+
+def command(*words):
+    return [str(word) for word in words]
+
+
+def gpuprof(*words, status=0, env=None, under=(), **options):
+    options.setdefault("input", "")
+    done = subprocess.run(
+        command(*under, GPUPROF, *words), capture_output=True, text=True, timeout=120,
+        env={**os.environ, **(env or {})}, **options,
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def profile(*words, **options):
+    """Records to t.sqlite."""
+    return gpuprof("profile", "-o", "t", *words, **options)
+
+
+def start_profile(*words, env=None):
+    """Like profile(), in the background and in a process group of its own."""
+    process = subprocess.Popen(
+        command(GPUPROF, "profile", "-o", "t", *words), text=True, start_new_session=True, env={**os.environ, **(env or {})},
+        stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+    )
+    _started.append(process)
+    return process
+
+
+def tell(process, line=""):
+    process.stdin.write(line + "\n")
+    process.stdin.flush()
+
+
+def finish(process, status=0):
+    out, errors = process.communicate(timeout=60)
+    assert process.returncode == status, errors
+    return out, errors
+
+
+def stop_started():
+    while _started:
+        process = _started.pop()
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def error_of(*words, status=2, **options):
+    """The one line that a failing command prints."""
+    done = gpuprof(*words, status=status, **options)
+    lines = done.stderr.splitlines()
+    assert len(lines) == 1 and lines[0].startswith("gpuprof: error: ") and not done.stdout, done
+    return lines[0]
+
+
+def sql(query, path="t.sqlite"):
+    with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as database:
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        return database.execute(query).fetchall()
+
+
+def range_counts(path="t.sqlite"):
+    return dict(sql("SELECT name, count(*) FROM ranges GROUP BY name", path))
+
+
+def diagnostics(path="t.sqlite"):
+    return dict(sql("SELECT code, sum(count) FROM GPUPROF_DIAGNOSTICS GROUP BY code", path))
+
+
+def report(name, *words):
+    return json.loads(gpuprof("stats", "-r", name, "-f", "json", *(words or ["t.sqlite"])).stdout)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def with_mounts(script):
+    """A prefix that runs a command with mounts of its own."""
+    unshare = ["unshare", "--mount"] + ([] if os.geteuid() == 0 else ["--map-root-user"])
+    if subprocess.run([*unshare, "mount", "-t", "tmpfs", "none", "."], capture_output=True).returncode:
+        pytest.skip("mounting is not allowed here")
+    return [*unshare, "sh", "-c", f'{script} && exec "$@"', "sh"]
+
+
+def cupti_double(major=13):
+    """The environment in which a program finds the CUPTI double."""
+    return {
+        "GPUPROF_CUPTI": str(BUILD / f"tests/libcupti-double{major}.so"),
+        "REAL_CUPTI": str(ROOT / f".cache/nvidia/{major}/lib/libcupti.so.{major}"),
+    }
+
+
+def line(verb, **fields):
+    return "\t".join([verb, *(f"{key}={value}" for key, value in fields.items() if value is not None)])
+
+
+def launch(correlation, name="k"):
+    """The lines for a launch call and its kernel, both at the present moment."""
+    now = {"id": correlation, "start": "now", "end": "now"}
+    return [line("call", name="cudaLaunchKernel_v7000", **now), line("kernel", name=name, **now)]
+
+
+def play(lines, *words, major=13, env=None, **options):
+    """Profiles a script for tests/doubles/cupti_player.cpp."""
+    return profile(
+        *words, "--", BUILD / f"tests/cupti_player{major}", input="\n".join(lines) + "\n",
+        env={**cupti_double(major), **(env or {})}, **options,
+    )
