@@ -15,7 +15,14 @@ int main() {
   cupti_double::inject();
   std::vector<std::string> names(50);
   for (size_t i = 0; i < names.size(); ++i) names[i] = std::string(200, 'k') + std::to_string(i);
-  CUpti_ActivityAPI call{CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, 0, 0, 0, cupti_double::thread_id(), 0, 0};
+  CUpti_ActivityAPI call{CUPTI_ACTIVITY_KIND_RUNTIME,
+                         CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000,
+                         0,
+                         0,
+                         0,
+                         cupti_double::thread_id(),
+                         0,
+                         0};
   KernelActivity kernel{};
   kernel.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
 

@@ -34,5 +34,6 @@ int main(int argc, char** argv) {
   const int64_t early_peak = peak_kilobytes();
   run(count - count / 10);
   const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
-  std::printf("result %.2f %ld %ld\n", time.count() / static_cast<double>(count), early_peak, peak_kilobytes());
+  std::printf("result %.2f %ld %ld\n", time.count() / static_cast<double>(count), early_peak,
+              peak_kilobytes());
 }

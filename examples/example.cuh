@@ -21,7 +21,9 @@ inline void check(cudaError_t result) {
   std::exit(1);
 }
 
-inline bool wants_fix(int argc, char** argv) { return argc > 1 && std::strcmp(argv[1], "--fixed") == 0; }
+inline bool wants_fix(int argc, char** argv) {
+  return argc > 1 && std::strcmp(argv[1], "--fixed") == 0;
+}
 
 inline float* device_floats(size_t count) {
   float* data = nullptr;

@@ -1,4 +1,5 @@
-// A pipeline that needs no GPU: one thread makes batches, and another waits for each and finds its median.
+// A pipeline that needs no GPU: one thread makes batches, and another waits for each and finds its
+// median.
 
 #include <algorithm>
 #include <cmath>

@@ -20,9 +20,11 @@ int main(int argc, char** argv) {
     const Range range("chunk");
     cudaStream_t stream = streams[chunk % streams.size()];
     const size_t at = chunk * kChunk;
-    check(cudaMemcpyAsync(device + at, host + at, kChunk * sizeof(float), cudaMemcpyHostToDevice, stream));
+    check(cudaMemcpyAsync(device + at, host + at, kChunk * sizeof(float), cudaMemcpyHostToDevice,
+                          stream));
     launch_relax(device + at, kChunk, 2000, stream);
-    check(cudaMemcpyAsync(host + at, device + at, kChunk * sizeof(float), cudaMemcpyDeviceToHost, stream));
+    check(cudaMemcpyAsync(host + at, device + at, kChunk * sizeof(float), cudaMemcpyDeviceToHost,
+                          stream));
   }
   check(cudaDeviceSynchronize());
 }

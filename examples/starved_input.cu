@@ -26,7 +26,8 @@ int main(int argc, char** argv) {
   std::vector<std::future<void>> loads(slots);
   const auto request = [&](int step) {
     if (step >= kSteps) return;
-    loads[step % slots] = std::async(fixed ? std::launch::async : std::launch::deferred, load, host + step % slots * kBatch, step);
+    loads[step % slots] = std::async(fixed ? std::launch::async : std::launch::deferred, load,
+                                     host + step % slots * kBatch, step);
   };
 
   for (int step = 0; step < slots; ++step) request(step);
@@ -37,7 +38,8 @@ int main(int argc, char** argv) {
       loads[step % slots].get();
     }
     const Range range("train");
-    check(cudaMemcpy(device, host + step % slots * kBatch, kBatch * sizeof(float), cudaMemcpyHostToDevice));
+    check(cudaMemcpy(device, host + step % slots * kBatch, kBatch * sizeof(float),
+                     cudaMemcpyHostToDevice));
     request(step + slots);
     launch_relax(device, kBatch, 20000);
   }

@@ -28,8 +28,12 @@ def command(*words):
 def gpuprof(*words, status=0, env=None, under=(), **options):
     options.setdefault("input", "")
     done = subprocess.run(
-        command(*under, GPUPROF, *words), capture_output=True, text=True, timeout=120,
-        env={**os.environ, **(env or {})}, **options,
+        command(*under, GPUPROF, *words),
+        capture_output=True,
+        text=True,
+        timeout=120,
+        env={**os.environ, **(env or {})},
+        **options,
     )
     assert done.returncode == status, done.stderr
     return done
@@ -43,8 +47,13 @@ def profile(*words, **options):
 def start_profile(*words, env=None):
     """Like profile(), in the background and in a process group of its own."""
     process = subprocess.Popen(
-        command(GPUPROF, "profile", "-o", "t", *words), text=True, start_new_session=True, env={**os.environ, **(env or {})},
-        stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+        command(GPUPROF, "profile", "-o", "t", *words),
+        text=True,
+        start_new_session=True,
+        env={**os.environ, **(env or {})},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
     )
     _started.append(process)
     return process
@@ -112,7 +121,9 @@ def has_ended(pid):
 def with_mounts(script):
     """A prefix that runs a command with mounts of its own."""
     unshare = ["unshare", "--mount"] + ([] if os.geteuid() == 0 else ["--map-root-user"])
-    if subprocess.run([*unshare, "mount", "-t", "tmpfs", "none", "."], capture_output=True).returncode:
+    if subprocess.run(
+        [*unshare, "mount", "-t", "tmpfs", "none", "."], capture_output=True
+    ).returncode:
         pytest.skip("mounting is not allowed here")
     return [*unshare, "sh", "-c", f'{script} && exec "$@"', "sh"]
 
@@ -126,7 +137,9 @@ def cupti_double(major=13):
 
 
 def line(verb, **fields):
-    return "\t".join([verb, *(f"{key}={value}" for key, value in fields.items() if value is not None)])
+    return "\t".join(
+        [verb, *(f"{key}={value}" for key, value in fields.items() if value is not None)]
+    )
 
 
 def launch(correlation, name="k"):
@@ -138,6 +151,10 @@ def launch(correlation, name="k"):
 def play(lines, *words, major=13, env=None, **options):
     """Profiles a script for tests/doubles/cupti_player.cpp."""
     return profile(
-        *words, "--", BUILD / f"tests/cupti_player{major}", input="\n".join(lines) + "\n",
-        env={**cupti_double(major), **(env or {})}, **options,
+        *words,
+        "--",
+        BUILD / f"tests/cupti_player{major}",
+        input="\n".join(lines) + "\n",
+        env={**cupti_double(major), **(env or {})},
+        **options,
     )

@@ -19,7 +19,8 @@ struct RegionOptions {
 /// Safe to share between threads.
 class Analysis {
  public:
-  explicit Analysis(const Trace& trace, RegionOptions options = {}) : trace_(trace), options_(options) {}
+  explicit Analysis(const Trace& trace, RegionOptions options = {})
+      : trace_(trace), options_(options) {}
 
   const Trace& trace() const { return trace_; }
 
@@ -32,7 +33,8 @@ class Analysis {
   }
 
   const Attribution& attribution() const {
-    return attribution_.get([this] { return Attribution(trace_, launches(), range_index(), options_.same_thread); });
+    return attribution_.get(
+        [this] { return Attribution(trace_, launches(), range_index(), options_.same_thread); });
   }
 
   const IdVector<RangeId, Projection>& projections() const {
@@ -41,7 +43,8 @@ class Analysis {
 
   const RegionTree& regions() const {
     return regions_.get([this] {
-      return build_regions(trace_, launches(), range_index(), attribution(), options_.fold_numbered_names);
+      return build_regions(trace_, launches(), range_index(), attribution(),
+                           options_.fold_numbered_names);
     });
   }
 

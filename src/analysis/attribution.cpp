@@ -7,14 +7,20 @@
 
 namespace gpuprof {
 
-Attribution::Attribution(const Trace& trace, const Launches& launches, const RangeIndex& index, bool same_thread)
+Attribution::Attribution(const Trace& trace, const Launches& launches, const RangeIndex& index,
+                         bool same_thread)
     : trace_(trace), index_(index) {
-  if (!same_thread && !launches.empty() && !trace.ranges.empty() && trace.threads.size() > 1) find_lenders(launches);
+  if (trace.settled_lenders) {
+    lenders_ = *trace.settled_lenders;
+  } else if (!same_thread && !launches.empty() && !trace.ranges.empty() &&
+             trace.threads.size() > 1) {
+    find_lenders(launches);
+  }
 }
 
 void Attribution::find_lenders(const Launches& launches) {
-  range_lenders_.assign(trace_.ranges.size(), kNone<ThreadId>);
-  call_lenders_.assign(trace_.calls.size(), kNone<ThreadId>);
+  lenders_.of_ranges.assign(trace_.ranges.size(), kNone<ThreadId>);
+  lenders_.of_calls.assign(trace_.calls.size(), kNone<ThreadId>);
   launch_times_.resize(trace_.threads.size());
   IdVector<ProcessId, std::vector<Unit>> units(trace_.processes.size());
   IdVector<ProcessId, std::vector<Unit>> outermost(trace_.processes.size());
@@ -28,7 +34,8 @@ void Attribution::find_lenders(const Launches& launches) {
     const Call& call = trace_.calls[id];
     launch_times_[call.thread].push_back(call.time);
     if (index_.innermost(call.thread, call.time) == kNone<RangeId>) {
-      units[trace_.threads[call.thread].process].push_back({call.time, call.thread, &call_lenders_[id]});
+      units[trace_.threads[call.thread].process].push_back(
+          {call.time, call.thread, &lenders_.of_calls[id]});
     }
   }
   for (const ThreadId thread : trace_.threads.ids()) {
@@ -36,13 +43,14 @@ void Attribution::find_lenders(const Launches& launches) {
     const ProcessId process = trace_.threads[thread].process;
     for (const RangeId id : index_.ranges_of(thread)) {
       if (index_.parent(id) != kNone<RangeId>) continue;
-      const Unit unit{trace_.ranges[id].time, thread, &range_lenders_[id]};
+      const Unit unit{trace_.ranges[id].time, thread, &lenders_.of_ranges[id]};
       outermost[process].push_back(unit);
       // The ranges of a thread that never launches, such as a data loader, stay its own.
       if (!launch_times_[thread].empty()) units[process].push_back(unit);
     }
   }
-  for (const ProcessId process : trace_.processes.ids()) match_units(units[process], outermost[process]);
+  for (const ProcessId process : trace_.processes.ids())
+    match_units(units[process], outermost[process]);
 }
 
 void Attribution::match_units(std::vector<Unit>& units, std::vector<Unit>& outermost) const {
@@ -52,12 +60,15 @@ void Attribution::match_units(std::vector<Unit>& units, std::vector<Unit>& outer
   std::vector<const Unit*> open;
   auto next = outermost.begin();
   for (const Unit& unit : units) {
-    for (; next != outermost.end() && next->time.start <= unit.time.start; ++next) open.push_back(&*next);
+    for (; next != outermost.end() && next->time.start <= unit.time.start; ++next)
+      open.push_back(&*next);
     std::erase_if(open, [&](const Unit* range) { return range->time.end < unit.time.start; });
     ThreadId lender = kNone<ThreadId>;
     for (const Unit* range : open) {
       const ThreadId thread = range->thread;
-      if (thread == unit.thread || thread == lender || !range->time.contains(unit.time) || launches_during(thread, unit.time)) continue;
+      if (thread == unit.thread || thread == lender || !range->time.contains(unit.time) ||
+          launches_during(thread, unit.time))
+        continue;
       const bool is_second = lender != kNone<ThreadId>;
       lender = is_second ? kNone<ThreadId> : thread;
       if (is_second) break;
@@ -68,15 +79,16 @@ void Attribution::match_units(std::vector<Unit>& units, std::vector<Unit>& outer
 
 bool Attribution::launches_during(ThreadId thread, Interval time) const {
   const std::vector<Interval>& launches = launch_times_[thread];
-  const auto first = std::partition_point(launches.begin(), launches.end(), [&](Interval launch) { return launch.end <= time.start; });
+  const auto first = std::partition_point(
+      launches.begin(), launches.end(), [&](Interval launch) { return launch.end <= time.start; });
   return first != launches.end() && first->start < time.end;
 }
 
 void Attribution::prepend_inherited(size_t own_start, std::vector<RangeId>& out) const {
   const RangeId unit = out[own_start];
-  if (range_lenders_.empty() || range_lenders_[unit] == kNone<ThreadId>) return;
+  if (lenders_.of_ranges.empty() || lenders_.of_ranges[unit] == kNone<ThreadId>) return;
   const auto own_end = static_cast<ptrdiff_t>(out.size());
-  index_.append_enclosing(range_lenders_[unit], trace_.ranges[unit].time, out);
+  index_.append_enclosing(lenders_.of_ranges[unit], trace_.ranges[unit].time, out);
   std::rotate(out.begin() + static_cast<ptrdiff_t>(own_start), out.begin() + own_end, out.end());
 }
 
@@ -87,8 +99,8 @@ void Attribution::append_ranges(CallId launch, std::vector<RangeId>& out) const 
   index_.append_enclosing(call.thread, call.time, out);
   if (out.size() > own_start) {
     prepend_inherited(own_start, out);
-  } else if (!call_lenders_.empty() && call_lenders_[launch] != kNone<ThreadId>) {
-    index_.append_enclosing(call_lenders_[launch], call.time, out);
+  } else if (!lenders_.of_calls.empty() && lenders_.of_calls[launch] != kNone<ThreadId>) {
+    index_.append_enclosing(lenders_.of_calls[launch], call.time, out);
   }
 }
 

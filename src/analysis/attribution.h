@@ -15,13 +15,16 @@ namespace gpuprof {
 /// PyTorch's backward pass, launched by a helper while the caller waits, finds the caller's ranges.
 class Attribution {
  public:
-  Attribution(const Trace& trace, const Launches& launches, const RangeIndex& index, bool same_thread);
+  Attribution(const Trace& trace, const Launches& launches, const RangeIndex& index,
+              bool same_thread);
 
   /// Appends the call's ranges, outermost first.
   void append_ranges(CallId launch, std::vector<RangeId>& out) const;
 
   /// Appends what the range inherits and lies within, and then the range.
   void append_path(RangeId range, std::vector<RangeId>& out) const;
+
+  const Lenders& lenders() const { return lenders_; }
 
  private:
   struct Unit {
@@ -40,9 +43,7 @@ class Attribution {
   const RangeIndex& index_;
   /// Merged and in order.
   IdVector<ThreadId, std::vector<Interval>> launch_times_;
-  /// The thread that each unit inherits from. Empty if nothing is inherited.
-  IdVector<RangeId, ThreadId> range_lenders_;
-  IdVector<CallId, ThreadId> call_lenders_;
+  Lenders lenders_;
 };
 
 }  // namespace gpuprof

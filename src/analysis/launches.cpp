@@ -6,23 +6,30 @@ namespace gpuprof {
 namespace {
 
 /// Ids rise with time, so the calls of a process are nearly sorted already, and operations ask for
-/// them nearly in order. A sorted list searched from the last hit beats a hash table's cache misses.
+/// them nearly in order. A sorted list searched from the last hit beats a hash table's cache
+/// misses.
 class CallsByCorrelation {
  public:
-  void add(const Call& call, CallId id) { entries_.push_back({call.correlation, call.is_driver, id}); }
+  void add(const Call& call, CallId id) {
+    entries_.push_back({call.correlation, call.is_driver, id});
+  }
 
   void sort() {
-    if (!std::is_sorted(entries_.begin(), entries_.end())) std::stable_sort(entries_.begin(), entries_.end());
+    if (!std::is_sorted(entries_.begin(), entries_.end()))
+      std::stable_sort(entries_.begin(), entries_.end());
   }
 
   CallId find(Correlation wanted) {
     size_t low = cursor_;
     size_t high = cursor_;
-    for (size_t step = 1; low > 0 && entries_[low].correlation >= wanted; step *= 2) low -= std::min(low, step);
-    for (size_t step = 1; high < entries_.size() && entries_[high].correlation < wanted; step *= 2) high += step;
+    for (size_t step = 1; low > 0 && entries_[low].correlation >= wanted; step *= 2)
+      low -= std::min(low, step);
+    for (size_t step = 1; high < entries_.size() && entries_[high].correlation < wanted; step *= 2)
+      high += step;
     const Entry* first = entries_.data();
-    const Entry* found = std::partition_point(first + low, first + std::min(high, entries_.size()),
-                                              [wanted](const Entry& entry) { return entry.correlation < wanted; });
+    const Entry* found =
+        std::partition_point(first + low, first + std::min(high, entries_.size()),
+                             [wanted](const Entry& entry) { return entry.correlation < wanted; });
     if (found == first + entries_.size() || found->correlation != wanted) return kNone<CallId>;
     cursor_ = found - first;
     return found->call;
@@ -57,7 +64,8 @@ Launches find_launches(const Trace& trace) {
 
   Launches launches;
   launches.reserve(trace.ops.size());
-  for (const GpuOp& op : trace.ops) launches.push_back(calls[trace.process_id(op)].find(op.correlation));
+  for (const GpuOp& op : trace.ops)
+    launches.push_back(calls[trace.process_id(op)].find(op.correlation));
   return launches;
 }
 

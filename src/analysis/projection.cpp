@@ -2,7 +2,8 @@
 
 namespace gpuprof {
 
-IdVector<RangeId, Projection> project_ranges(const Trace& trace, const Launches& launches, const RangeIndex& index) {
+IdVector<RangeId, Projection> project_ranges(const Trace& trace, const Launches& launches,
+                                             const RangeIndex& index) {
   IdVector<RangeId, Projection> projections(trace.ranges.size());
   std::vector<bool> is_counted(trace.calls.size());
   std::vector<RangeId> enclosing;

@@ -16,6 +16,7 @@ struct Projection {
   uint32_t children = 0;
 };
 
-IdVector<RangeId, Projection> project_ranges(const Trace& trace, const Launches& launches, const RangeIndex& index);
+IdVector<RangeId, Projection> project_ranges(const Trace& trace, const Launches& launches,
+                                             const RangeIndex& index);
 
 }  // namespace gpuprof

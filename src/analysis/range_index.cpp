@@ -12,21 +12,28 @@ bool is_outer(const Trace& trace, RangeId a, RangeId b) {
   const Range& second = trace.ranges[b];
   if (first.time != second.time) return outer_first(first.time, second.time);
   // Ranges clipped to the same window are stored as they ended, innermost first.
-  const auto rank = [](const Range& range, RangeId id) { return (range.flags != 0 ? -1 : 1) * (int64_t{index_of(id)} + 1); };
+  const auto rank = [](const Range& range, RangeId id) {
+    return (range.flags != 0 ? -1 : 1) * (int64_t{index_of(id)} + 1);
+  };
   return rank(first, a) < rank(second, b);
 }
 
 RangeIndex::RangeIndex(const Trace& trace)
-    : trace_(trace), threads_(trace.threads.size()), parents_(trace.ranges.size(), kNone<RangeId>), positions_(trace.ranges.size()) {
+    : trace_(trace),
+      threads_(trace.threads.size()),
+      parents_(trace.ranges.size(), kNone<RangeId>),
+      positions_(trace.ranges.size()) {
   for (const RangeId id : trace.ranges.ids()) {
     const Range& range = trace.ranges[id];
     if (range.thread == range.end_thread) threads_[range.thread].ranges.push_back(id);
   }
-  parallel_for(threads_.size(), [this](size_t thread) { index_thread(threads_[id_at<ThreadId>(thread)]); });
+  parallel_for(threads_.size(),
+               [this](size_t thread) { index_thread(threads_[id_at<ThreadId>(thread)]); });
 }
 
 void RangeIndex::index_thread(ThreadRanges& thread) {
-  sort_nearly_sorted(thread.ranges, [this](RangeId a, RangeId b) { return is_outer(trace_, a, b); });
+  sort_nearly_sorted(thread.ranges,
+                     [this](RangeId a, RangeId b) { return is_outer(trace_, a, b); });
   thread.starts.reserve(thread.ranges.size());
   RangeId open = kNone<RangeId>;
   for (const RangeId id : thread.ranges) {
@@ -36,7 +43,9 @@ void RangeIndex::index_thread(ThreadRanges& thread) {
       open = parents_[open];
     }
     // A range of no length, where one range ends and the next starts, lies in both.
-    if (time.start == time.end && open != kNone<RangeId> && trace_.ranges[open].time.start == time.start) thread.is_nested = false;
+    if (time.start == time.end && open != kNone<RangeId> &&
+        trace_.ranges[open].time.start == time.start)
+      thread.is_nested = false;
     parents_[id] = open;
     positions_[id] = static_cast<uint32_t>(thread.starts.size());
     thread.starts.push_back(time.start);
@@ -52,7 +61,8 @@ RangeId RangeIndex::climb(RangeId range, Nanos end) const {
 
 RangeId RangeIndex::innermost(ThreadId thread, Interval time) const {
   const ThreadRanges& ranges = threads_[thread];
-  const size_t started = std::upper_bound(ranges.starts.begin(), ranges.starts.end(), time.start) - ranges.starts.begin();
+  const size_t started = std::upper_bound(ranges.starts.begin(), ranges.starts.end(), time.start) -
+                         ranges.starts.begin();
   return started == 0 ? kNone<RangeId> : climb(ranges.ranges[started - 1], time.end);
 }
 
@@ -64,7 +74,8 @@ void RangeIndex::append_from(RangeId innermost, Interval time, std::vector<Range
   for (RangeId range = innermost; range != kNone<RangeId>;) {
     out.push_back(range);
     const uint32_t position = positions_[range];
-    range = parents_suffice || position == 0 ? parents_[range] : climb(thread.ranges[position - 1], time.end);
+    range = parents_suffice || position == 0 ? parents_[range]
+                                             : climb(thread.ranges[position - 1], time.end);
   }
   std::reverse(out.begin() + first, out.end());
 }

@@ -10,8 +10,12 @@ namespace {
 
 class RegionBuilder {
  public:
-  RegionBuilder(const Trace& trace, const RangeIndex& index, const Attribution& attribution, bool fold_numbered_names)
-      : trace_(trace), index_(index), attribution_(attribution), fold_numbered_names_(fold_numbered_names),
+  RegionBuilder(const Trace& trace, const RangeIndex& index, const Attribution& attribution,
+                bool fold_numbered_names)
+      : trace_(trace),
+        index_(index),
+        attribution_(attribution),
+        fold_numbered_names_(fold_numbered_names),
         folded_names_(trace.strings.size(), kNone<StringId>) {
     tree_.regions.add({});
   }
@@ -44,7 +48,8 @@ class RegionBuilder {
     const Range& range = trace_.ranges[id];
     const ChildKey key{parent, folded(range.name), range.domain};
     return children_.get(key, [&] {
-      const RegionId fresh = tree_.regions.add({parent, key.name, key.domain, tree_.regions[parent].depth + 1});
+      const RegionId fresh =
+          tree_.regions.add({parent, key.name, key.domain, tree_.regions[parent].depth + 1});
       tree_.regions[parent].children.push_back(fresh);
       return fresh;
     });
@@ -52,7 +57,8 @@ class RegionBuilder {
 
   void count_instance(RegionId region, RangeId range) {
     ++tree_.regions[region].instances;
-    tree_.regions[region].cpu_time += trace_.ranges[range].time.duration();
+    tree_.regions[region].cpu_time =
+        saturating_sum(tree_.regions[region].cpu_time, trace_.ranges[range].time.duration());
   }
 
   RegionId walk_path() {
@@ -97,7 +103,8 @@ class RegionBuilder {
       region = child(region, range);
       // Where two ranges overlap in part, the later one also stands under the earlier.
       const size_t known = extra_instances_.size();
-      if (region != tree_.range_regions[range] && extra_instances_.insert({index_of(region), index_of(range)}) == known) {
+      if (region != tree_.range_regions[range] &&
+          extra_instances_.insert({index_of(region), index_of(range)}) == known) {
         count_instance(region, range);
       }
     }
@@ -120,7 +127,8 @@ class RegionBuilder {
       region.total += region.self;
       if (region.parent != kNone<RegionId>) regions[region.parent].total += region.total;
       std::stable_sort(region.children.begin(), region.children.end(), [&](RegionId a, RegionId b) {
-        return std::tie(regions[a].total.time, regions[a].cpu_time) > std::tie(regions[b].total.time, regions[b].cpu_time);
+        return std::tie(regions[a].total.time, regions[a].cpu_time) >
+               std::tie(regions[b].total.time, regions[b].cpu_time);
       });
     }
   }
@@ -139,37 +147,39 @@ class RegionBuilder {
 }  // namespace
 
 void GpuWork::add(const Trace& trace, const GpuOp& op) {
-  time += op.time.duration();
+  GpuWork one{.time = op.time.duration()};
   switch (op.kind) {
     case OpKind::kKernel:
-      ++kernels;
-      kernel_time += op.time.duration();
+      one.kernels = 1;
+      one.kernel_time = one.time;
       break;
     case OpKind::kCopy:
-      ++copies;
-      copy_time += op.time.duration();
-      copy_bytes += trace.transfers[op.detail].bytes;
+      one.copies = 1;
+      one.copy_time = one.time;
+      one.copy_bytes = trace.transfers[op.detail].bytes;
       break;
-    case OpKind::kMemset: ++memsets; break;
-    case OpKind::kGraph: ++graphs; break;
+    case OpKind::kMemset: one.memsets = 1; break;
+    case OpKind::kGraph: one.graphs = 1; break;
   }
+  *this += one;
 }
 
 GpuWork& GpuWork::operator+=(const GpuWork& other) {
   kernels += other.kernels;
-  kernel_time += other.kernel_time;
   copies += other.copies;
-  copy_time += other.copy_time;
-  copy_bytes += other.copy_bytes;
   memsets += other.memsets;
   graphs += other.graphs;
-  time += other.time;
+  kernel_time = saturating_sum(kernel_time, other.kernel_time);
+  copy_time = saturating_sum(copy_time, other.copy_time);
+  copy_bytes = saturating_sum(copy_bytes, other.copy_bytes);
+  time = saturating_sum(time, other.time);
   return *this;
 }
 
 std::string RegionTree::path(RegionId region) const {
   std::vector<std::string> parts;
-  for (; region != kRootRegion; region = regions[region].parent) parts.emplace_back(names[regions[region].name]);
+  for (; region != kRootRegion; region = regions[region].parent)
+    parts.emplace_back(names[regions[region].name]);
   std::reverse(parts.begin(), parts.end());
   return join(parts, " > ");
 }

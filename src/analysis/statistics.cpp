@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/units.h"
+
 namespace gpuprof {
 
 double quantile(std::span<int64_t> values, double fraction) {
@@ -20,7 +22,7 @@ Summary summarize(std::span<int64_t> values) {
   if (values.empty()) return {};
   Summary summary{.count = static_cast<int64_t>(values.size()), .min = values[0], .max = values[0]};
   for (const int64_t value : values) {
-    if (__builtin_add_overflow(summary.total, value, &summary.total)) summary.total = INT64_MAX;
+    summary.total = saturating_sum(summary.total, value);
     summary.min = std::min(summary.min, value);
     summary.max = std::max(summary.max, value);
   }
@@ -30,7 +32,8 @@ Summary summarize(std::span<int64_t> values) {
     const double distance = static_cast<double>(value) - summary.mean;
     squares += distance * distance;
   }
-  if (summary.count > 1) summary.deviation = std::sqrt(squares / static_cast<double>(summary.count - 1));
+  if (summary.count > 1)
+    summary.deviation = std::sqrt(squares / static_cast<double>(summary.count - 1));
   summary.median = quantile(values, 0.5);
   return summary;
 }

@@ -43,7 +43,8 @@ ReportTable TraceFile::report(std::string_view name) const {
   for (size_t index = 0; index < table.row_count; ++index) {
     row.clear();
     table.fill(index, row);
-    for (const size_t column : shown) result.rows[index].push_back(to_value(row[column], table.columns[column].type));
+    for (const size_t column : shown)
+      result.rows[index].push_back(to_value(row[column], table.columns[column].type));
   }
   return result;
 }

@@ -38,6 +38,13 @@ void Sink::write_items(size_t count, const BlockFormatter& format) {
   });
 }
 
+void Sink::write_file(const File& source) {
+  std::string block(size_t{1} << 20, '\0');
+  for (uint64_t offset = 0; const size_t size = source.read_at(block.data(), block.size(), offset);
+       offset += size)
+    write({block.data(), size});
+}
+
 OutputFile::OutputFile(std::string path, bool overwrite)
     : path_(std::move(path)), overwrite_(overwrite) {
   if (path_ == "-" || path_ == "/dev/stdout") {
@@ -51,7 +58,8 @@ OutputFile::OutputFile(std::string path, bool overwrite)
   }
   check_writable(path_, overwrite_);
   const std::string folder = parent_folder(path_);
-  staging_path_ = fmt::format("{}/.gpuprof-{}-{:x}", folder, getpid(), std::hash<std::string>()(path_));
+  staging_path_ =
+      fmt::format("{}/.gpuprof-{}-{:x}", folder, getpid(), std::hash<std::string>()(path_));
   // A file with no name leaves nothing behind if we are killed. Naming it later takes /proc.
   int descriptor = path_exists("/proc/self/fd")
                        ? open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666)

@@ -15,6 +15,8 @@ class Sink {
   virtual ~Sink() = default;
   virtual void write(std::string_view bytes) = 0;
 
+  void write_file(const File& source);
+
   /// Appends the text of items `first` to `last - 1` to a string.
   using BlockFormatter = std::function<void(size_t first, size_t last, std::string& out)>;
 

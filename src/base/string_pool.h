@@ -12,7 +12,8 @@ namespace gpuprof {
 /// `StringId{}` is the empty string.
 enum class StringId : uint32_t {};
 
-/// Stores each distinct string once. Views stay valid for the life of the pool.
+/// Stores each distinct string once. Views stay valid for the life of the pool. Copies share
+/// storage, so only one of them may intern at a time.
 class StringPool {
  public:
   StringPool() { intern(""); }
@@ -30,8 +31,8 @@ class StringPool {
   IdRange<StringId> ids() const { return IdRange<StringId>(size()); }
 
  private:
-  std::unique_ptr<std::pmr::monotonic_buffer_resource> arena_ =
-      std::make_unique<std::pmr::monotonic_buffer_resource>();
+  std::shared_ptr<std::pmr::monotonic_buffer_resource> arena_ =
+      std::make_shared<std::pmr::monotonic_buffer_resource>();
   DenseIndex<std::string_view> index_;
 };
 

@@ -41,6 +41,14 @@ std::optional<int64_t> parse_quantity(std::string_view text, std::initializer_li
 
 }  // namespace
 
+std::string iso_time(int64_t nanoseconds, tm* (*convert)(const time_t*, tm*)) {
+  const time_t seconds = nanoseconds / 1'000'000'000;
+  tm parts{};
+  convert(&seconds, &parts);
+  std::array<char, 64> text{};
+  return {text.data(), strftime(text.data(), text.size(), "%FT%T", &parts)};
+}
+
 void append_integer(std::string& out, int64_t value) {
   std::array<char, 24> digits;
   out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr - digits.data());
@@ -74,7 +82,8 @@ std::string with_separators(int64_t value) {
 std::string counted(uint64_t count, std::string_view noun, std::string_view plural) {
   const std::string number = with_separators(static_cast<int64_t>(count));
   if (count == 1) return fmt::format("{} {}", number, noun);
-  return plural.empty() ? fmt::format("{} {}s", number, noun) : fmt::format("{} {}", number, plural);
+  return plural.empty() ? fmt::format("{} {}s", number, noun)
+                        : fmt::format("{} {}", number, plural);
 }
 
 std::string human_duration(double nanoseconds) {
@@ -102,9 +111,17 @@ uint64_t parse_size(std::string_view text) {
   constexpr double kK = 1024;
   constexpr double kM = kK * kK;
   constexpr double kG = kM * kK;
-  const auto value = parse_quantity(text, {{"", 1}, {"b", 1}, {"k", kK}, {"kb", kK}, {"kib", kK},
-                                           {"m", kM}, {"mb", kM}, {"mib", kM}, {"g", kG},
-                                           {"gb", kG}, {"gib", kG}});
+  const auto value = parse_quantity(text, {{"", 1},
+                                           {"b", 1},
+                                           {"k", kK},
+                                           {"kb", kK},
+                                           {"kib", kK},
+                                           {"m", kM},
+                                           {"mb", kM},
+                                           {"mib", kM},
+                                           {"g", kG},
+                                           {"gb", kG},
+                                           {"gib", kG}});
   if (!value) fail("'{}' is not a size; write it like 64M or 1G", text);
   return *value;
 }

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,18 @@ namespace gpuprof {
 
 /// A duration, or a moment as the time since the trace began.
 using Nanos = std::chrono::nanoseconds;
+
+/// Sums stop at the largest value, however absurd a file's numbers are.
+inline int64_t saturating_sum(int64_t a, int64_t b) {
+  int64_t sum = 0;
+  return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+}
+inline Nanos saturating_sum(Nanos a, Nanos b) {
+  return Nanos(saturating_sum(a.count(), b.count()));
+}
+
+/// "2024-05-01T12:00:00", from nanoseconds since 1970. `convert` is gmtime_r or localtime_r.
+std::string iso_time(int64_t nanoseconds, tm* (*convert)(const time_t*, tm*));
 
 void append_integer(std::string& out, int64_t value);
 

@@ -14,7 +14,8 @@ constexpr size_t kLogBlockSize = size_t{256} << 10;
 /// Visits the whole entries at the start of `bytes`, and returns their size.
 size_t visit_entries(std::string_view bytes, const std::function<void(std::string_view)>& visit) {
   std::string_view rest = bytes;
-  for (std::optional<uint32_t> size; (size = spool::peek<uint32_t>(rest)) && sizeof *size + *size <= rest.size();) {
+  for (std::optional<uint32_t> size;
+       (size = spool::peek<uint32_t>(rest)) && sizeof *size + *size <= rest.size();) {
     visit(rest.substr(sizeof *size, *size));
     rest.remove_prefix(sizeof *size + *size);
   }
@@ -48,7 +49,8 @@ void AppendLog::replay(const std::function<void(std::string_view)>& visit) const
       const size_t kept = block.size();
       const size_t wanted = std::min<uint64_t>(kLogBlockSize, written_ - offset);
       block.resize(kept + wanted);
-      if (file.read_at(&block[kept], wanted, offset) != wanted) fail("{} is shorter than was recorded", path_);
+      if (file.read_at(&block[kept], wanted, offset) != wanted)
+        fail("{} is shorter than was recorded", path_);
       offset += wanted;
       block.erase(0, visit_entries(block, visit));
     }

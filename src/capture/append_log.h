@@ -13,7 +13,8 @@ namespace gpuprof {
 class AppendLog {
  public:
   /// Goes on from `length`. The file is made when there is first something to write.
-  explicit AppendLog(std::string path, uint64_t length = 0) : path_(std::move(path)), written_(length) {}
+  explicit AppendLog(std::string path, uint64_t length = 0)
+      : path_(std::move(path)), written_(length) {}
 
   /// The parts make one entry.
   void append(std::initializer_list<std::string_view> parts);

@@ -13,7 +13,8 @@ using spool::take;
 std::string uuid_text(const std::array<uint8_t, 16>& bytes) {
   if (bytes == std::array<uint8_t, 16>{}) return "";
   std::string text;
-  for (size_t i = 0; i < bytes.size(); ++i) text += fmt::format("{}{:02x}", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", bytes[i]);
+  for (size_t i = 0; i < bytes.size(); ++i)
+    text += fmt::format("{}{:02x}", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", bytes[i]);
   return text;
 }
 
@@ -32,12 +33,16 @@ bool Catalog::define(uint32_t serial, std::string_view record) {
     case RecordType::kNote: return define_note(process, record);
     case RecordType::kContext: {
       const auto context = take<spool::ContextRecord>(record);
-      if (context) process.contexts[context->context] = {process.id, context->device, context->context, context->null_stream};
+      if (context)
+        process.contexts[context->context] = {process.id, context->device, context->context,
+                                              context->null_stream};
       return context.has_value();
     }
     case RecordType::kStream: {
       const auto stream = take<spool::StreamRecord>(record);
-      if (stream) process.streams[{stream->context, stream->stream}] = {process.id, stream->context, stream->stream, stream->priority, stream->flag};
+      if (stream)
+        process.streams[{stream->context, stream->stream}] = {
+            process.id, stream->context, stream->stream, stream->priority, stream->flag};
       return stream.has_value();
     }
     default: return define_name(process, record);
@@ -50,7 +55,8 @@ bool Catalog::define_process(std::string_view record) {
   status->identity.name.back() = '\0';
   const auto [entry, is_new] = processes_.try_emplace(status->identity.serial);
   entry->second.status = *status;
-  if (is_new) entry->second.id = global_pid(status->identity.pid, uses_of_pid_[status->identity.pid]++);
+  if (is_new)
+    entry->second.id = global_pid(status->identity.pid, uses_of_pid_[status->identity.pid]++);
   return true;
 }
 
@@ -62,13 +68,16 @@ bool Catalog::define_name(ProcessFacts& process, std::string_view record) {
     case RecordType::kString: names_[name->id] = {strings_.intern(record)}; break;
     case RecordType::kKernelName: {
       const std::string plain = demangle(record);
-      names_[name->id] = {strings_.intern(plain), strings_.intern(kernel_base_name(plain)), strings_.intern(record)};
+      names_[name->id] = {strings_.intern(plain), strings_.intern(kernel_base_name(plain)),
+                          strings_.intern(record)};
       break;
     }
     case RecordType::kDomain: process.domains[name->id] = record; break;
     case RecordType::kCategory: process.categories[{name->scope, name->id}] = record; break;
     case RecordType::kOsThreadName: process.os_thread_names[tid] = strings_.intern(record); break;
-    case RecordType::kNvtxThreadName: process.nvtx_thread_names[tid] = strings_.intern(record); break;
+    case RecordType::kNvtxThreadName:
+      process.nvtx_thread_names[tid] = strings_.intern(record);
+      break;
     case RecordType::kStreamName: process.stream_names[{name->scope, name->id}] = record; break;
     case RecordType::kCupti:
       process.cupti_path = record;
@@ -95,18 +104,25 @@ bool Catalog::define_schema(std::string_view record) {
 bool Catalog::define_device(ProcessFacts& process, std::string_view record) {
   const auto device = take<spool::DeviceRecord>(record);
   if (!device) return false;
-  const Gpu gpu{.number = device->device, .name = std::string(record), .uuid = uuid_text(device->uuid),
-                .memory_bytes = static_cast<int64_t>(device->memory_bytes), .sm_count = device->sm_count,
-                .compute_major = device->compute_major, .compute_minor = device->compute_minor};
-  process.devices[device->device] = {gpu, device->l2_bytes, device->kilobytes_per_second * 1000, uint64_t{device->clock_kilohertz} * 1000};
+  const Gpu gpu{.number = device->device,
+                .name = std::string(record),
+                .uuid = uuid_text(device->uuid),
+                .memory_bytes = static_cast<int64_t>(device->memory_bytes),
+                .sm_count = device->sm_count,
+                .compute_major = device->compute_major,
+                .compute_minor = device->compute_minor};
+  process.devices[device->device] = {gpu, device->l2_bytes, device->kilobytes_per_second * 1000,
+                                     uint64_t{device->clock_kilohertz} * 1000};
   return true;
 }
 
 bool Catalog::define_note(ProcessFacts& process, std::string_view record) {
   const auto note = take<spool::NoteRecord>(record);
   const size_t space = record.find(' ');
-  if (!note || note->level > spool::NoteRecord::kLoss || space == std::string_view::npos) return false;
-  process.notes.push_back({static_cast<Severity>(note->level), std::string(record.substr(0, space)), std::string(record.substr(space + 1)), 1, process.pid()});
+  if (!note || note->level > spool::NoteRecord::kLoss || space == std::string_view::npos)
+    return false;
+  process.notes.push_back({static_cast<Severity>(note->level), std::string(record.substr(0, space)),
+                           std::string(record.substr(space + 1)), 1, process.pid()});
   return true;
 }
 

@@ -63,8 +63,8 @@ class ControlServer {
 /// This user's sessions on this machine.
 std::vector<SessionInfo> list_sessions();
 
-/// `session` is an id or a name, or empty if there is only one. Returns the answer's text, or throws
-/// the reason for a refusal.
+/// `session` is an id or a name, or empty if there is only one. Returns the answer's text, or
+/// throws the reason for a refusal.
 std::string send_to_session(const std::string& session, const ControlRequest& request);
 
 }  // namespace gpuprof

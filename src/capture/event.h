@@ -8,7 +8,8 @@
 
 namespace gpuprof {
 
-/// A whole event, still in the spool's form: a range with both its ends, a mark, a call or GPU work.
+/// A whole event, still in the spool's form: a range with both its ends, a mark, a call or GPU
+/// work.
 struct Event {
   struct Head {
     spool::Timestamp start = 0;

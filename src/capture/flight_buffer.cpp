@@ -8,7 +8,9 @@ constexpr int kSegmentsPerSpan = 8;
 
 }  // namespace
 
-std::string FlightBuffer::path_of(uint32_t segment) const { return fmt::format("{}/flight-{}", folder_, segment); }
+std::string FlightBuffer::path_of(uint32_t segment) const {
+  return fmt::format("{}/flight-{}", folder_, segment);
+}
 
 void FlightBuffer::add(const Event& event) {
   const spool::Timestamp end = event.head.end;
@@ -16,7 +18,8 @@ void FlightBuffer::add(const Event& event) {
       end - segments_.back().first_end > span_ / kSegmentsPerSpan) {
     uint64_t size = size_limit_ / kSegmentsPerLimit;
     for (Segment& segment : segments_) size += segment.log.flush();
-    for (; !segments_.empty() && size > size_limit_; drop_oldest()) size -= segments_.front().log.length();
+    for (; !segments_.empty() && size > size_limit_; drop_oldest())
+      size -= segments_.front().log.length();
     ++last_number_;
     segments_.push_back({last_number_, end, end, AppendLog(path_of(last_number_))});
   }
@@ -35,7 +38,8 @@ void FlightBuffer::forget_before(spool::Timestamp now) {
 }
 
 void FlightBuffer::replay(EventSink& sink) const {
-  for (const Segment& segment : segments_) segment.log.replay([&sink](std::string_view entry) { sink.add(Event::from_entry(entry)); });
+  for (const Segment& segment : segments_)
+    segment.log.replay([&sink](std::string_view entry) { sink.add(Event::from_entry(entry)); });
 }
 
 void FlightBuffer::save(ByteWriter& out) {
@@ -55,7 +59,8 @@ void FlightBuffer::restore(ByteReader& in) {
   forgotten_until_ = in.get<spool::Timestamp>();
   for (auto count = in.get<size_t>(); count > 0; --count) {
     const auto number = in.get<uint32_t>();
-    segments_.push_back({number, in.get<spool::Timestamp>(), in.get<spool::Timestamp>(), AppendLog(path_of(number), in.get<uint64_t>())});
+    segments_.push_back({number, in.get<spool::Timestamp>(), in.get<spool::Timestamp>(),
+                         AppendLog(path_of(number), in.get<uint64_t>())});
     // It was forgotten after the checkpoint.
     if (!path_exists(path_of(number))) drop_oldest();
   }

@@ -10,13 +10,16 @@ namespace gpuprof {
 /// The recent past, in a few files of which the oldest is deleted as time moves on.
 class FlightBuffer final : public EventSink {
  public:
-  FlightBuffer(std::string folder, int64_t span, uint64_t size_limit) : folder_(std::move(folder)), span_(span), size_limit_(size_limit) {}
+  FlightBuffer(std::string folder, int64_t span, uint64_t size_limit)
+      : folder_(std::move(folder)), span_(span), size_limit_(size_limit) {}
 
   void add(const Event& event) override;
   void forget_before(spool::Timestamp now);
 
   /// Where a snapshot taken at `now` starts: a span earlier, unless the size limit has cut into it.
-  spool::Timestamp start_for(spool::Timestamp now) const { return std::max(now - span_, forgotten_until_); }
+  spool::Timestamp start_for(spool::Timestamp now) const {
+    return std::max(now - span_, forgotten_until_);
+  }
   int64_t span() const { return span_; }
 
   void replay(EventSink& sink) const;

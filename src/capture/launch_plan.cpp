@@ -13,8 +13,12 @@ namespace {
 constexpr std::string_view kCollectorName = "libgpuprof_collector.so";
 
 std::string collector_path() {
-  std::string path = fmt::format("{}/lib/gpuprof/{}", parent_folder(parent_folder(own_program_path())), kCollectorName);
-  if (!path_exists(path)) throw StatusError(kOwnFailureStatus, fmt::format("the collector {} is missing; build or install gpuprof again", path));
+  std::string path = fmt::format("{}/lib/gpuprof/{}",
+                                 parent_folder(parent_folder(own_program_path())), kCollectorName);
+  if (!path_exists(path))
+    throw StatusError(
+        kOwnFailureStatus,
+        fmt::format("the collector {} is missing; build or install gpuprof again", path));
   return path;
 }
 
@@ -23,7 +27,9 @@ std::string collector_path() {
 std::string own_program_path() {
   std::error_code error;
   const std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe", error);
-  if (error) throw StatusError(kOwnFailureStatus, fmt::format("cannot read /proc/self/exe: {}; mount /proc", error.message()));
+  if (error)
+    throw StatusError(kOwnFailureStatus,
+                      fmt::format("cannot read /proc/self/exe: {}; mount /proc", error.message()));
   return path;
 }
 
@@ -36,17 +42,21 @@ Environment requested_environment(const CaptureOptions& options) {
   return environment;
 }
 
-Environment with_injection(Environment environment, const CaptureOptions& options, const std::string& spool_path) {
+Environment with_injection(Environment environment, const CaptureOptions& options,
+                           const std::string& spool_path) {
   const std::string collector = collector_path();
   const auto inject = [&](const std::string& variable, bool is_wanted) {
     const std::string earlier = environment.contains(variable) ? environment[variable] : "";
     const bool is_ours = earlier.ends_with(kCollectorName);
-    if (is_wanted && !earlier.empty() && !is_ours) warn("{} named another profiler, {}; only one can attach, so gpuprof takes its place", variable, earlier);
+    if (is_wanted && !earlier.empty() && !is_ours)
+      warn("{} named another profiler, {}; only one can attach, so gpuprof takes its place",
+           variable, earlier);
     if (is_ours) environment.erase(variable);
     if (is_wanted) environment[variable] = collector;
   };
   inject("NVTX_INJECTION64_PATH", options.trace_nvtx || options.trigger == spool::Trigger::kNvtx);
-  inject("CUDA_INJECTION64_PATH", options.trace_cuda || options.trigger == spool::Trigger::kProfilerApi);
+  inject("CUDA_INJECTION64_PATH",
+         options.trace_cuda || options.trigger == spool::Trigger::kProfilerApi);
   environment[spool::kPathVariable] = spool_path;
   return environment;
 }
@@ -66,9 +76,11 @@ Recording describe_run(const CaptureOptions& options, const Environment& environ
                         {"cuda_trace_all_apis", options.trace_all_calls ? "true" : "false"}};
   if (options.domain_filter != spool::DomainFilter::kNone) {
     const bool includes = options.domain_filter == spool::DomainFilter::kInclude;
-    recording.settings[includes ? "nvtx_domain_include" : "nvtx_domain_exclude"] = join(options.filtered_domains, ",");
+    recording.settings[includes ? "nvtx_domain_include" : "nvtx_domain_exclude"] =
+        join(options.filtered_domains, ",");
   }
-  if (const auto version = try_read_file("/sys/module/nvidia/version")) recording.settings["driver_version"] = trim(*version);
+  if (const auto version = try_read_file("/sys/module/nvidia/version"))
+    recording.settings["driver_version"] = trim(*version);
   return recording;
 }
 

@@ -12,7 +12,8 @@ namespace gpuprof {
 Environment requested_environment(const CaptureOptions& options);
 
 /// That, with the variables that make NVTX and the driver load the collector.
-Environment with_injection(Environment environment, const CaptureOptions& options, const std::string& spool_path);
+Environment with_injection(Environment environment, const CaptureOptions& options,
+                           const std::string& spool_path);
 
 /// What the trace says of the run, before anything has been recorded.
 Recording describe_run(const CaptureOptions& options, const Environment& environment);

@@ -33,8 +33,11 @@ spool::Settings collector_settings(const CaptureOptions& options) {
   settings.trigger_in_any_domain = domain == "*";
 
   // An NVTX trigger needs the hooks even when no range is to be recorded.
-  settings.domain_filter = options.trace_nvtx ? options.domain_filter : spool::DomainFilter::kInclude;
-  if (options.trace_nvtx) store_text(settings.filtered_domains, "\n" + join(options.filtered_domains, "\n") + "\n", "the list of NVTX domains");
+  settings.domain_filter =
+      options.trace_nvtx ? options.domain_filter : spool::DomainFilter::kInclude;
+  if (options.trace_nvtx)
+    store_text(settings.filtered_domains, "\n" + join(options.filtered_domains, "\n") + "\n",
+               "the list of NVTX domains");
   return settings;
 }
 

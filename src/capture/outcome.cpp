@@ -36,16 +36,16 @@ std::string for_display(const std::string& path) {
 
 }  // namespace
 
-void print_diagnostics(const std::vector<Diagnostic>& diagnostics, Severity least) {
+void print_diagnostics(const std::vector<Diagnostic>& diagnostics) {
   std::map<std::string, size_t> seen;
   for (const Diagnostic& note : diagnostics) {
-    if (note.severity < least || ++seen[note.code] > kDiagnosticsShownPerKind) continue;
-    const std::string text = note.pid ? fmt::format("process {}: {}", *note.pid, note.message) : note.message;
-    note.severity == Severity::kInfo ? notice("{}", text) : warn("{}", text);
+    if (note.severity == Severity::kInfo || ++seen[note.code] > kDiagnosticsShownPerKind) continue;
+    warn("{}", note.text());
   }
   for (const auto& [code, count] : seen) {
     if (count > kDiagnosticsShownPerKind) {
-      notice("{} more of kind '{}'; gpuprof stats -r summary lists them", count - kDiagnosticsShownPerKind, code);
+      notice("{} more of kind '{}'; gpuprof stats -r summary lists them",
+             count - kDiagnosticsShownPerKind, code);
     }
   }
 }
@@ -54,20 +54,27 @@ void print_outcome(const Outcome& outcome) {
   std::vector<ProcessOutcome> processes = outcome.processes;
   uint64_t events = 0;
   for (const ProcessOutcome& process : processes) events += process.counts.total();
-  const bool has_loss = std::any_of(outcome.diagnostics.begin(), outcome.diagnostics.end(), [](const Diagnostic& note) { return note.severity == Severity::kLoss; });
-  notice("wrote {}: {} in {}, {}", for_display(outcome.path), counted(events, "event"), human_duration(outcome.duration), has_loss ? "incomplete" : "none lost");
+  const bool has_loss =
+      std::any_of(outcome.diagnostics.begin(), outcome.diagnostics.end(),
+                  [](const Diagnostic& note) { return note.severity == Severity::kLoss; });
+  notice("wrote {}: {} in {}, {}", for_display(outcome.path), counted(events, "event"),
+         human_duration(outcome.duration), has_loss ? "incomplete" : "none lost");
 
   if (processes.size() > kProcessesShown) {
-    std::stable_sort(processes.begin(), processes.end(), [](const auto& a, const auto& b) { return a.counts.total() > b.counts.total(); });
+    std::stable_sort(processes.begin(), processes.end(), [](const auto& a, const auto& b) {
+      return a.counts.total() > b.counts.total();
+    });
   }
   for (size_t i = 0; i < std::min(processes.size(), kProcessesShown); ++i) {
     notice("  {} [{}]: {}", processes[i].name, processes[i].pid, describe(processes[i].counts));
     events -= processes[i].counts.total();
   }
   if (processes.size() > kProcessesShown) {
-    notice("  {}: {}", counted(processes.size() - kProcessesShown, "other process", "other processes"), counted(events, "event"));
+    notice("  {}: {}",
+           counted(processes.size() - kProcessesShown, "other process", "other processes"),
+           counted(events, "event"));
   }
-  print_diagnostics(outcome.diagnostics, Severity::kWarning);
+  print_diagnostics(outcome.diagnostics);
 }
 
 }  // namespace gpuprof

@@ -41,6 +41,6 @@ struct Outcome {
 void print_outcome(const Outcome& outcome);
 
 /// Warns of what was lost or not traced. Those of one kind from many processes are put together.
-void print_diagnostics(const std::vector<Diagnostic>& diagnostics, Severity least);
+void print_diagnostics(const std::vector<Diagnostic>& diagnostics);
 
 }  // namespace gpuprof

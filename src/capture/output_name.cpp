@@ -23,7 +23,8 @@ std::string stem_of(std::string_view name) {
   return std::string(name);
 }
 
-std::string expand_output_pattern(std::string_view pattern, int64_t pid, const Environment& environment, int number) {
+std::string expand_output_pattern(std::string_view pattern, int64_t pid,
+                                  const Environment& environment, int number) {
   std::string name;
   for (size_t at = 0; at < pattern.size(); ++at) {
     if (pattern[at] != '%') {
@@ -35,7 +36,8 @@ std::string expand_output_pattern(std::string_view pattern, int64_t pid, const E
     if (code.starts_with("q{") && close != std::string_view::npos) {
       const std::string variable(code.substr(2, close - 2));
       const auto found = environment.find(variable);
-      if (found == environment.end()) fail("-o {}: variable {} is not set; set it, or use %p", pattern, variable);
+      if (found == environment.end())
+        fail("-o {}: variable {} is not set; set it, or use %p", pattern, variable);
       name += found->second;
       at += close;
     } else if (code.starts_with('p') || code.starts_with('n')) {
@@ -50,35 +52,51 @@ std::string expand_output_pattern(std::string_view pattern, int64_t pid, const E
 }
 
 std::string free_trace_path(std::string_view pattern) {
-  const auto path_for = [&](int number) { return stem_of(expand_output_pattern(pattern, getpid(), current_environment(), number)) + ".sqlite"; };
+  const auto path_for = [&](int number) {
+    return stem_of(expand_output_pattern(pattern, getpid(), current_environment(), number)) +
+           ".sqlite";
+  };
   int number = 1;
   while (path_exists(path_for(number)) && path_for(1) != path_for(2)) ++number;
   return absolute_path(path_for(number));
 }
 
-ClaimedName claim_output(const CaptureOptions& options, int64_t pid, const Environment& environment) {
+ClaimedName claim_output(const CaptureOptions& options, int64_t pid,
+                         const Environment& environment) {
   const std::string& pattern = options.output;
   const bool overwrite = options.overwrite;
   std::vector<std::string> extensions = options.companions;
   extensions.insert(extensions.begin(), ".sqlite");
-  const auto name_for = [&](int number) { return stem_of(expand_output_pattern(pattern, pid, environment, number)); };
-  if (file_name(name_for(1)).empty() || name_for(1) == "-") fail("-o '{}' names no file; give a name such as -o run", pattern);
+  const auto name_for = [&](int number) {
+    return stem_of(expand_output_pattern(pattern, pid, environment, number));
+  };
+  if (file_name(name_for(1)).empty() || name_for(1) == "-")
+    fail("-o '{}' names no file; give a name such as -o run", pattern);
   const bool is_counted = name_for(1) != name_for(2);
   for (int number = 1;; ++number) {
     const std::string name = name_for(number);
-    const auto is_taken = [&](const std::string& extension) { return path_exists(name + extension) || path_exists(fmt::format("{}.1{}", name, extension)); };
+    const auto is_taken = [&](const std::string& extension) {
+      return path_exists(name + extension) || path_exists(fmt::format("{}.1{}", name, extension));
+    };
     if (is_counted && std::any_of(extensions.begin(), extensions.end(), is_taken)) continue;
-    for (const std::string& extension : extensions) check_writable(fmt::format("{}{}{}", name, options.range_end.numbers_outputs ? ".1" : "", extension), overwrite);
+    for (const std::string& extension : extensions)
+      check_writable(
+          fmt::format("{}{}{}", name, options.range_end.numbers_outputs ? ".1" : "", extension),
+          overwrite);
     const std::string stem = absolute_path(name);
     std::optional<WorkFolder> folder = WorkFolder::create(stem);
     if (folder) return {stem, std::move(*folder)};
     if (is_counted) continue;
     WorkFolder remains = WorkFolder::adopt(WorkFolder::path_for(stem));
     if (!overwrite) {
-      fail("{} holds a recording that was not finished; run gpuprof recover {}, or pass --force-overwrite to discard it", WorkFolder::path_for(name), shell_quote(name));
+      fail(
+          "{} holds a recording that was not finished; run gpuprof recover {}, or pass "
+          "--force-overwrite to discard it",
+          WorkFolder::path_for(name), shell_quote(name));
     }
     remains.discard();
-    if (path_exists(WorkFolder::path_for(stem))) fail("cannot remove {}; remove it by hand", WorkFolder::path_for(name));
+    if (path_exists(WorkFolder::path_for(stem)))
+      fail("cannot remove {}; remove it by hand", WorkFolder::path_for(name));
   }
 }
 

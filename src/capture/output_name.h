@@ -13,7 +13,8 @@ namespace gpuprof {
 std::string stem_of(std::string_view name);
 
 /// Fills in %p, %h, %q{VAR} and %%, and %n with `number`.
-std::string expand_output_pattern(std::string_view pattern, int64_t pid, const Environment& environment, int number);
+std::string expand_output_pattern(std::string_view pattern, int64_t pid,
+                                  const Environment& environment, int number);
 
 struct ClaimedName {
   std::string stem;
@@ -21,7 +22,8 @@ struct ClaimedName {
 };
 
 /// Checks that the trace can be written, and reserves its name. %n takes the lowest free number.
-ClaimedName claim_output(const CaptureOptions& options, int64_t pid, const Environment& environment);
+ClaimedName claim_output(const CaptureOptions& options, int64_t pid,
+                         const Environment& environment);
 
 /// The absolute path for a pattern given to start, stop or snapshot.
 std::string free_trace_path(std::string_view pattern);

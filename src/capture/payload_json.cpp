@@ -27,15 +27,21 @@ std::string_view before_nul(std::string_view text) { return text.substr(0, text.
 
 class PayloadDecoder {
  public:
-  PayloadDecoder(const Catalog& catalog, uint32_t domain, std::string_view strings, DecodedPayloads& result)
-      : catalog_(catalog), domain_(domain), strings_(strings), result_(result), out_(result.members) {}
+  PayloadDecoder(const Catalog& catalog, uint32_t domain, std::string_view strings,
+                 DecodedPayloads& result)
+      : catalog_(catalog),
+        domain_(domain),
+        strings_(strings),
+        result_(result),
+        out_(result.members) {}
 
   void decode(uint64_t schema_id, std::string_view bytes) {
     const PayloadSchema* schema = catalog_.schema(domain_, schema_id);
     if (schema != nullptr && !schema->is_enum) return append_members(*schema, bytes);
     begin_member("value");
     const size_t size = size_of(schema_id);
-    if (spool::payload_type(schema_id).kind == PayloadType::kString) return append_json_string(out_, before_nul(bytes));
+    if (spool::payload_type(schema_id).kind == PayloadType::kString)
+      return append_json_string(out_, before_nul(bytes));
     if (size == 0) return append_hex(bytes);
     bytes.size() > size ? append_array(schema_id, bytes, SIZE_MAX) : append_value(schema_id, bytes);
   }
@@ -70,12 +76,17 @@ class PayloadDecoder {
       return;
     }
     const uint64_t bits = unsigned_in(bytes);
-    if (const PayloadSchema* nested = catalog_.schema(domain_, type_id)) return append_nested(*nested, bytes);
+    if (const PayloadSchema* nested = catalog_.schema(domain_, type_id))
+      return append_nested(*nested, bytes);
     switch (spool::payload_type(type_id).kind) {
-      case PayloadType::kSigned: out_ += std::to_string(static_cast<int64_t>(bits << (64 - 8 * size)) >> (64 - 8 * size)); break;
+      case PayloadType::kSigned:
+        out_ += std::to_string(static_cast<int64_t>(bits << (64 - 8 * size)) >> (64 - 8 * size));
+        break;
       case PayloadType::kUnsigned: out_ += std::to_string(bits); break;
       case PayloadType::kReal: {
-        const double value = size == sizeof(float) ? std::bit_cast<float>(static_cast<uint32_t>(bits)) : std::bit_cast<double>(bits);
+        const double value = size == sizeof(float)
+                                 ? std::bit_cast<float>(static_cast<uint32_t>(bits))
+                                 : std::bit_cast<double>(bits);
         out_ += std::isfinite(value) ? fmt::format("{}", value) : "null";
         break;
       }
@@ -86,7 +97,8 @@ class PayloadDecoder {
   void append_nested(const PayloadSchema& schema, std::string_view bytes) {
     if (schema.is_enum) {
       for (const PayloadSchema::Field& enumerator : schema.fields) {
-        if (enumerator.layout.type == unsigned_in(bytes)) return append_json_string(out_, enumerator.name);
+        if (enumerator.layout.type == unsigned_in(bytes))
+          return append_json_string(out_, enumerator.name);
       }
       out_ += std::to_string(unsigned_in(bytes));
       return;
@@ -101,14 +113,16 @@ class PayloadDecoder {
   void append_array(uint64_t type, std::string_view bytes, uint64_t count) {
     const size_t size = size_of(type);
     out_ += '[';
-    for (uint64_t i = 0; i < count && size != 0 && bytes.size() >= size; ++i, bytes.remove_prefix(size)) {
+    for (uint64_t i = 0; i < count && size != 0 && bytes.size() >= size;
+         ++i, bytes.remove_prefix(size)) {
       if (i > 0) out_ += ',';
       append_value(type, bytes);
     }
     out_ += ']';
   }
 
-  uint64_t element_count(const PayloadSchema& schema, const spool::SchemaField& field, std::string_view bytes) const {
+  uint64_t element_count(const PayloadSchema& schema, const spool::SchemaField& field,
+                         std::string_view bytes) const {
     const uint64_t kind = spool::array_kind(field.flags);
     if (kind == 0 || kind == NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_FIXED_SIZE) return field.array_detail;
     if (kind == NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_LENGTH_INDEX) {
@@ -122,7 +136,8 @@ class PayloadDecoder {
     return count;
   }
 
-  std::optional<std::string_view> text_of(const PayloadSchema& schema, const spool::SchemaField& field, std::string_view bytes) {
+  std::optional<std::string_view> text_of(const PayloadSchema& schema,
+                                          const spool::SchemaField& field, std::string_view bytes) {
     if (spool::is_string_pointer(field.type, field.flags, field.array_detail)) {
       if (depth_ > 0) return std::nullopt;
       const std::string_view text = before_nul(strings_);
@@ -130,9 +145,11 @@ class PayloadDecoder {
       return text;
     }
     const PayloadType type = spool::payload_type(field.type);
-    if (type.kind == PayloadType::kString) return before_nul(slice(bytes, field.offset, element_count(schema, field, bytes)));
+    if (type.kind == PayloadType::kString)
+      return before_nul(slice(bytes, field.offset, element_count(schema, field, bytes)));
     if (type.kind != PayloadType::kRegisteredString) return std::nullopt;
-    return catalog_.strings()[catalog_.name(static_cast<uint32_t>(unsigned_in(slice(bytes, field.offset)))).text];
+    return catalog_.strings()
+        [catalog_.name(static_cast<uint32_t>(unsigned_in(slice(bytes, field.offset)))).text];
   }
 
   void append_members(const PayloadSchema& schema, std::string_view bytes) {
@@ -148,7 +165,8 @@ class PayloadDecoder {
       const std::string_view value = slice(bytes, layout.offset);
       if (text) {
         append_json_string(out_, *text);
-      } else if ((layout.flags & NVTX_PAYLOAD_ENTRY_FLAG_POINTER) != 0 || spool::is_string_pointer(layout.type, layout.flags, layout.array_detail)) {
+      } else if ((layout.flags & NVTX_PAYLOAD_ENTRY_FLAG_POINTER) != 0 ||
+                 spool::is_string_pointer(layout.type, layout.flags, layout.array_detail)) {
         append_value(NVTX_PAYLOAD_ENTRY_TYPE_ADDRESS, value);
       } else if (spool::array_kind(layout.flags) != 0) {
         append_array(layout.type, value, element_count(schema, layout, bytes));
@@ -170,7 +188,8 @@ class PayloadDecoder {
 
 void DecodedPayloads::add(const Catalog& catalog, uint32_t domain, std::string_view blobs) {
   while (const auto blob = spool::take<spool::PayloadBlob>(blobs)) {
-    PayloadDecoder(catalog, domain, slice(blobs, blob->size, blob->strings_size), *this).decode(blob->schema, blobs.substr(0, blob->size));
+    PayloadDecoder(catalog, domain, slice(blobs, blob->size, blob->strings_size), *this)
+        .decode(blob->schema, blobs.substr(0, blob->size));
     blobs = slice(blobs, size_t{blob->size} + blob->strings_size);
   }
 }

@@ -8,8 +8,9 @@ namespace gpuprof {
 
 void ProcessRows::add(const ProcessFacts& process, Interval life, bool cut_off) {
   const spool::ProcessIdentity& identity = process.status.identity;
-  writer_.add(ProcessRow{process.id, process.name(), identity.rank < 0 ? std::nullopt : std::optional(identity.rank),
-                         identity.parent_pid, life, cut_off, process.cupti_path, process.cupti_version});
+  writer_.add(ProcessRow{
+      process.id, process.name(), identity.rank < 0 ? std::nullopt : std::optional(identity.rank),
+      identity.parent_pid, life, cut_off, process.cupti_path, process.cupti_version});
   add_names(process);
   add_devices(process);
 }
@@ -23,20 +24,29 @@ void ProcessRows::add_names(const ProcessFacts& process) {
     domains.insert(source->domains.begin(), source->domains.end());
     categories.insert(source->categories.begin(), source->categories.end());
     const spool::ProcessIdentity& identity = source->status.identity;
-    source = identity.parent_serial < identity.serial ? catalog_.process(identity.parent_serial) : nullptr;
+    source = identity.parent_serial < identity.serial ? catalog_.process(identity.parent_serial)
+                                                      : nullptr;
   }
   for (const auto& [id, name] : domains) {
-    writer_.add(NvtxRow{.type = NvtxEventType::kDomainName, .thread = main_thread, .text = name, .domain = id});
+    writer_.add(NvtxRow{
+        .type = NvtxEventType::kDomainName, .thread = main_thread, .text = name, .domain = id});
   }
   for (const auto& [key, name] : categories) {
-    writer_.add(NvtxRow{.type = NvtxEventType::kCategoryName, .thread = main_thread, .text = name, .domain = key.first, .category = key.second});
+    writer_.add(NvtxRow{.type = NvtxEventType::kCategoryName,
+                        .thread = main_thread,
+                        .text = name,
+                        .domain = key.first,
+                        .category = key.second});
   }
   std::map<int32_t, StringId> threads = process.os_thread_names;
   for (const auto& [tid, name] : process.nvtx_thread_names) {
     threads[tid] = name;
-    writer_.add(NvtxRow{.type = NvtxEventType::kThreadName, .thread = global_tid(process.id, tid), .text = catalog_.strings()[name]});
+    writer_.add(NvtxRow{.type = NvtxEventType::kThreadName,
+                        .thread = global_tid(process.id, tid),
+                        .text = catalog_.strings()[name]});
   }
-  for (const auto& [tid, name] : threads) writer_.add(ThreadRow{global_tid(process.id, tid), name, std::nullopt});
+  for (const auto& [tid, name] : threads)
+    writer_.add(ThreadRow{global_tid(process.id, tid), name, std::nullopt});
 }
 
 void ProcessRows::add_devices(const ProcessFacts& process) {
@@ -56,31 +66,49 @@ void ProcessRows::add_devices(const ProcessFacts& process) {
     writer_.add(context);
     for (const auto& [key, name] : process.stream_names) {
       const bool is_default = key.second == spool::kDefaultStream;
-      if (is_default || key.first == id) writer_.add(StreamNameRow{process.id, context.device, id, is_default ? context.null_stream : key.second, name});
+      if (is_default || key.first == id)
+        writer_.add(StreamNameRow{process.id, context.device, id,
+                                  is_default ? context.null_stream : key.second, name});
     }
   }
 }
 
-void explain_losses(const ProcessFacts& process, const Tallies& before, const EventCounts& counts, bool cut_off, std::vector<Diagnostic>& out) {
-  const auto tally = [&](spool::Tally which) { return process.status.tallies[which] - before[which]; };
-  const auto report = [&](uint64_t count, Severity severity, const char* code, std::string_view noun, std::string_view rest) {
-    if (count > 0) out.push_back({severity, code, fmt::format("{} {}", counted(count, noun), rest), count, process.pid()});
+void explain_losses(const ProcessFacts& process, const Tallies& before, const EventCounts& counts,
+                    bool cut_off, std::vector<Diagnostic>& out) {
+  const auto tally = [&](spool::Tally which) {
+    return process.status.tallies[which] - before[which];
+  };
+  const auto report = [&](uint64_t count, Severity severity, const char* code,
+                          std::string_view noun, std::string_view rest) {
+    if (count > 0)
+      out.push_back(
+          {severity, code, fmt::format("{} {}", counted(count, noun), rest), count, process.pid()});
   };
   using enum Severity;
-  report(tally(spool::kDroppedEvents), kLoss, "spool-full", "record", "dropped for lack of room in the spool; raise --spool-size");
+  report(tally(spool::kDroppedEvents), kLoss, "spool-full", "record",
+         "dropped for lack of room in the spool; raise --spool-size");
   report(tally(spool::kWaits), kWarning, "spool-waits", "wait",
-         fmt::format("for room in the spool, {} in all; raise --spool-size", human_duration(static_cast<double>(tally(spool::kWaitNanoseconds)))));
-  report(tally(spool::kCutStrings), kLoss, "cut-strings", "oversized name or payload record", "cut short");
+         fmt::format("for room in the spool, {} in all; raise --spool-size",
+                     human_duration(static_cast<double>(tally(spool::kWaitNanoseconds)))));
+  report(tally(spool::kCutStrings), kLoss, "cut-strings", "oversized name or payload record",
+         "cut short");
   report(tally(spool::kCuptiDropped), kLoss, "cupti-dropped", "CUDA record", "dropped by CUPTI");
-  report(tally(spool::kCuptiUnfinished), kLoss, "cupti-unfinished", "CUDA record", "unfinished: the work was still running, or the GPU had no memory left for timestamps");
-  report(tally(spool::kCuptiOffClock), kLoss, "cupti-clock", "CUDA record", "timed outside the run: another user of CUPTI, such as torch.profiler, changed its clock");
-  report(tally(spool::kCuptiUnreadable), kLoss, "cupti-unreadable", "CUPTI buffer", "read only up to an incomplete or unknown record");
-  report(tally(spool::kSurplusPops), kWarning, "surplus-pops", "NVTX pop", "with no range open, ignored");
+  report(tally(spool::kCuptiUnfinished), kLoss, "cupti-unfinished", "CUDA record",
+         "unfinished: the work was still running, or the GPU had no memory left for timestamps");
+  report(tally(spool::kCuptiOffClock), kLoss, "cupti-clock", "CUDA record",
+         "timed outside the run: another user of CUPTI, such as torch.profiler, changed its clock");
+  report(tally(spool::kCuptiUnreadable), kLoss, "cupti-unreadable", "CUPTI buffer",
+         "read only up to an incomplete or unknown record");
+  report(tally(spool::kSurplusPops), kWarning, "surplus-pops", "NVTX pop",
+         "with no range open, ignored");
   report(counts.left_open, kWarning, "left-open", "range", "left open, and ended with the process");
   if (cut_off && process.status.uses_cupti != 0) {
-    out.push_back({kLoss, "cut-off", "ended without exit(), so CUDA records since the last flush are missing", 1, process.pid()});
+    out.push_back({kLoss, "cut-off",
+                   "ended without exit(), so CUDA records since the last flush are missing", 1,
+                   process.pid()});
   } else if (cut_off) {
-    out.push_back({kInfo, "cut-off", "ended without exit(); its NVTX events are complete", 1, process.pid()});
+    out.push_back(
+        {kInfo, "cut-off", "ended without exit(); its NVTX events are complete", 1, process.pid()});
   }
   out.insert(out.end(), process.notes.begin(), process.notes.end());
 }

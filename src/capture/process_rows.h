@@ -29,6 +29,7 @@ class ProcessRows {
 };
 
 /// Puts into words what the process lost. `before` is what it had lost when the window opened.
-void explain_losses(const ProcessFacts& process, const Tallies& before, const EventCounts& counts, bool cut_off, std::vector<Diagnostic>& out);
+void explain_losses(const ProcessFacts& process, const Tallies& before, const EventCounts& counts,
+                    bool cut_off, std::vector<Diagnostic>& out);
 
 }  // namespace gpuprof

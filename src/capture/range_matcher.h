@@ -15,7 +15,8 @@ class RangeMatcher {
   explicit RangeMatcher(EventSink& sink) : sink_(sink) {}
 
   /// Takes a push, pop, start or end. `head` is the start of `record`.
-  void add(spool::StreamKey stream, int32_t tid, const spool::NvtxRecord& head, std::string_view record);
+  void add(spool::StreamKey stream, int32_t tid, const spool::NvtxRecord& head,
+           std::string_view record);
 
   /// Tries again the ends that were read before their starts.
   void end_pass();
@@ -47,7 +48,9 @@ class RangeMatcher {
     /// Their records, one after the other. It never shrinks.
     std::string records;
 
-    std::string_view record(const Push& push) const { return {records.data() + push.offset, push.size}; }
+    std::string_view record(const Push& push) const {
+      return {records.data() + push.offset, push.size};
+    }
   };
 
   struct StackKey {
@@ -68,9 +71,11 @@ class RangeMatcher {
 
   Stack& stack_of(StackKey key, int32_t tid);
   static void push(Stack& stack, const spool::NvtxRecord& head, std::string_view record);
-  void close_top(uint32_t process, Stack& stack, spool::Timestamp time, uint32_t flags, std::string_view closing);
+  void close_top(uint32_t process, Stack& stack, spool::Timestamp time, uint32_t flags,
+                 std::string_view closing);
   bool try_end(RangeKey key, int32_t tid, spool::Timestamp time, std::string_view record);
-  void copy_open(uint32_t first_process, uint32_t last_process, EventSink& sink, spool::Timestamp time, uint32_t flags) const;
+  void copy_open(uint32_t first_process, uint32_t last_process, EventSink& sink,
+                 spool::Timestamp time, uint32_t flags) const;
 
   EventSink& sink_;
   std::map<StackKey, Stack> stacks_;

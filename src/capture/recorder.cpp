@@ -14,7 +14,8 @@ constexpr size_t kMostNamesSeen = 200;
 constexpr int64_t kLongestUnsaved = spool::kSecond;
 
 bool has_nvidia_driver() {
-  constexpr std::array kSigns = {"/proc/driver/nvidia/version", "/dev/nvidia0", "/dev/dxg", "/dev/nvgpu"};
+  constexpr std::array kSigns = {"/proc/driver/nvidia/version", "/dev/nvidia0", "/dev/dxg",
+                                 "/dev/nvgpu"};
   return std::any_of(kSigns.begin(), kSigns.end(), path_exists);
 }
 
@@ -23,8 +24,13 @@ bool is_sane(spool::Timestamp time) { return time >= 0 && time < kTimeLimit.coun
 }  // namespace
 
 Recorder::Recorder(WorkFolder& folder, RunPlan plan, spool::Spool spool)
-    : folder_(folder), plan_(std::move(plan)), spool_(spool), definitions_(folder.path() + "/definitions"), last_event_time_(plan_.launched_at),
-      collects_names_(spool.is_mapped() && spool.header().settings.trigger == spool::Trigger::kNvtx) {
+    : folder_(folder),
+      plan_(std::move(plan)),
+      spool_(spool),
+      definitions_(folder.path() + "/definitions"),
+      last_event_time_(plan_.launched_at),
+      collects_names_(spool.is_mapped() &&
+                      spool.header().settings.trigger == spool::Trigger::kNvtx) {
   if (plan_.flight_span > 0) flight_.emplace(folder.path(), plan_.flight_span, plan_.flight_size);
 }
 
@@ -35,14 +41,16 @@ size_t Recorder::drain(bool look_for_deaths) {
   has_unsaved_work_ |= size > 0;
   // A second's slack keeps what led up to a death that is noticed a little late.
   if (flight_ && !is_recovering_) flight_->forget_before(now - spool::kSecond);
-  if (reader_.has_releasable() || (has_unsaved_work_ && now - last_checkpoint_ > kLongestUnsaved)) checkpoint();
+  if (reader_.has_releasable() || (has_unsaved_work_ && now - last_checkpoint_ > kLongestUnsaved))
+    checkpoint();
   return size;
 }
 
 void Recorder::on_process(const spool::ProcessRecord& reported) {
   spool::ProcessRecord process = reported;
   // Recovery finds a death long after it happened, and exit() can be followed by more events.
-  if (process.ended_at != 0 && is_recovering_ && process.cut_off != 0) process.ended_at = std::min(process.ended_at, last_event_time_);
+  if (process.ended_at != 0 && is_recovering_ && process.cut_off != 0)
+    process.ended_at = std::min(process.ended_at, last_event_time_);
   if (!is_sane(process.ended_at)) process.ended_at = last_event_time_;
   on_definition(process.identity.serial, bytes_of(process));
   if (process.ended_at == 0) return;
@@ -74,17 +82,21 @@ void Recorder::on_window_edge(bool opens, spool::Timestamp time) {
 
 void Recorder::on_event(spool::StreamKey stream, int32_t tid, std::string_view record) {
   const RecordType type = spool::type_of(record);
-  if (type >= RecordType::kPush && type <= RecordType::kMark && record.size() >= sizeof(spool::NvtxRecord)) {
+  if (type >= RecordType::kPush && type <= RecordType::kMark &&
+      record.size() >= sizeof(spool::NvtxRecord)) {
     spool::NvtxRecord head;
     std::memcpy(&head, record.data(), sizeof head);
     if (!is_sane(head.time)) return on_damage();
     last_event_time_ = std::max(last_event_time_, head.time);
-    if (type == RecordType::kMark) return add({{head.time, head.time, stream.process, tid, tid, 0}, record, {}});
-    if (collects_names_ && (type == RecordType::kPush || type == RecordType::kStart)) remember_name(stream.process, head.domain, record);
+    if (type == RecordType::kMark)
+      return add({{head.time, head.time, stream.process, tid, tid, 0}, record, {}});
+    if (collects_names_ && (type == RecordType::kPush || type == RecordType::kStart))
+      remember_name(stream.process, head.domain, record);
     return matcher_.add(stream, tid, head, record);
   }
   const auto timed = spool::peek<spool::GpuRecord>(record);
-  if (type < RecordType::kRuntimeCall || type > RecordType::kSync || !timed || !is_sane(timed->start) || !is_sane(timed->end) || timed->end < timed->start) {
+  if (type < RecordType::kRuntimeCall || type > RecordType::kSync || !timed ||
+      !is_sane(timed->start) || !is_sane(timed->end) || timed->end < timed->start) {
     return on_damage();
   }
   last_event_time_ = std::max(last_event_time_, timed->end);
@@ -100,7 +112,8 @@ void Recorder::remember_name(uint32_t process, uint32_t domain, std::string_view
   std::string name(nvtx_name(catalog_, record));
   if (domain != 0) {
     const ProcessFacts* facts = catalog_.process(process);
-    name += "@" + (facts != nullptr && facts->domains.contains(domain) ? facts->domains.at(domain) : "*");
+    name += "@" +
+            (facts != nullptr && facts->domains.contains(domain) ? facts->domains.at(domain) : "*");
   }
   names_seen_.insert(std::move(name));
   collects_names_ = names_seen_.size() < kMostNamesSeen;
@@ -109,48 +122,67 @@ void Recorder::remember_name(uint32_t process, uint32_t domain, std::string_view
 Window& Recorder::add_window(spool::Timestamp start, std::optional<OutputTarget> target) {
   ++windows_opened_;
   // The flight recorder keeps the plain name for its last trace.
-  if (!target && windows_opened_ == 1 && !plan_.numbers_outputs && !flight_) target = {plan_.stem + ".sqlite", plan_.overwrite};
+  if (!target && windows_opened_ == 1 && !plan_.numbers_outputs && !flight_)
+    target = {plan_.stem + ".sqlite", plan_.overwrite};
   for (uint32_t number = windows_opened_; !target; ++number) {
     const std::string path = fmt::format("{}.{}.sqlite", plan_.stem, number);
-    const bool is_pending = std::any_of(windows_.begin(), windows_.end(), [&](const auto& window) { return window->target().path == path; });
+    const bool is_pending = std::any_of(windows_.begin(), windows_.end(), [&](const auto& window) {
+      return window->target().path == path;
+    });
     if (!is_pending && (plan_.overwrite || !path_exists(path))) target = {path, plan_.overwrite};
   }
-  return *windows_.emplace_back(std::make_unique<Window>(catalog_, folder_.path(), windows_opened_, start, std::move(*target)));
+  return *windows_.emplace_back(std::make_unique<Window>(catalog_, folder_.path(), windows_opened_,
+                                                         start, std::move(*target)));
 }
 
 Window& Recorder::snapshot(spool::Timestamp end, std::optional<OutputTarget> target) {
-  Window& window = add_window(std::max(flight_->start_for(end), plan_.launched_at), std::move(target));
+  Window& window =
+      add_window(std::max(flight_->start_for(end), plan_.launched_at), std::move(target));
   window.close(end);
   flight_->replay(window);
   return window;
 }
 
 Window* Recorder::open_window() const {
-  const auto found = std::find_if(windows_.begin(), windows_.end(), [](const auto& window) { return window->is_open(); });
+  const auto found = std::find_if(windows_.begin(), windows_.end(),
+                                  [](const auto& window) { return window->is_open(); });
   return found != windows_.end() ? found->get() : nullptr;
 }
 
 std::vector<Diagnostic> Recorder::run_diagnostics() const {
   std::vector<Diagnostic> notes;
-  const auto report = [&notes](uint64_t count, Severity severity, const char* code, std::string_view noun, std::string_view rest) {
-    if (count > 0) notes.push_back({severity, code, fmt::format("{} {}", counted(count, noun), rest), count});
+  const auto report = [&notes](uint64_t count, Severity severity, const char* code,
+                               std::string_view noun, std::string_view rest) {
+    if (count > 0)
+      notes.push_back({severity, code, fmt::format("{} {}", counted(count, noun), rest), count});
   };
-  report(damaged_, Severity::kLoss, "damaged", "damaged piece", "of the spool left out; the target may have written over it");
-  report(matcher_.surplus_ends(), Severity::kWarning, "surplus-ends", "NVTX range end", "with no range open, ignored");
+  report(damaged_, Severity::kLoss, "damaged", "damaged piece",
+         "of the spool left out; the target may have written over it");
+  report(matcher_.surplus_ends(), Severity::kWarning, "surplus-ends", "NVTX range end",
+         "with no range open, ignored");
   if (spool_.is_mapped()) {
-    report(spool_.header().homeless_events, Severity::kLoss, "no-slot", "record", "dropped: memory ran out, or more than 2,048 processes were traced at once");
-    report(spool_.header().edges.missed, Severity::kLoss, "missed-windows", "capture range", "missed so far: they came faster than traces could be written");
+    report(spool_.header().homeless_events, Severity::kLoss, "no-slot", "record",
+           "dropped: memory ran out, or more than 2,048 processes were traced at once");
+    report(spool_.header().edges.missed, Severity::kLoss, "missed-windows", "capture range",
+           "missed so far: they came faster than traces could be written");
   }
   const auto& processes = catalog_.processes();
-  const bool has_met_cuda = std::any_of(processes.begin(), processes.end(), [](const auto& entry) { return !entry.second.cupti_path.empty() || !entry.second.notes.empty(); });
+  const bool has_met_cuda = std::any_of(processes.begin(), processes.end(), [](const auto& entry) {
+    return !entry.second.cupti_path.empty() || !entry.second.notes.empty();
+  });
   if (plan_.traces_cuda && !has_met_cuda) {
-    notes.push_back({Severity::kWarning, "no-cuda", has_nvidia_driver() ? "CUDA was not traced: no process initialised it" : "CUDA was not traced: this machine has no NVIDIA driver loaded"});
+    notes.push_back({Severity::kWarning, "no-cuda",
+                     has_nvidia_driver()
+                         ? "CUDA was not traced: no process initialised it"
+                         : "CUDA was not traced: this machine has no NVIDIA driver loaded"});
   }
   return notes;
 }
 
 Outcome Recorder::finish(uint32_t number, const std::vector<Diagnostic>& extra) {
-  const auto found = std::find_if(windows_.begin(), windows_.end(), [number](const auto& window) { return window->number() == number; });
+  const auto found = std::find_if(windows_.begin(), windows_.end(), [number](const auto& window) {
+    return window->number() == number;
+  });
   Window& window = **found;
   if (spool_.is_mapped()) reader_.report_processes(*this);
   matcher_.copy_open_ranges(window, window.end());
@@ -186,10 +218,11 @@ void Recorder::resume() {
   const std::optional<std::string> state = folder_.read_checkpoint();
   if (!state) return;
   ByteReader in(*state);
-  AppendLog(folder_.path() + "/definitions", in.get<uint64_t>()).replay([this](std::string_view entry) {
-    const auto process = spool::take<uint32_t>(entry);
-    if (!process || entry.empty() || !catalog_.define(*process, entry)) on_damage();
-  });
+  AppendLog(folder_.path() + "/definitions", in.get<uint64_t>())
+      .replay([this](std::string_view entry) {
+        const auto process = spool::take<uint32_t>(entry);
+        if (!process || entry.empty() || !catalog_.define(*process, entry)) on_damage();
+      });
   windows_opened_ = in.get<uint32_t>();
   damaged_ += in.get<uint64_t>();
   last_event_time_ = in.get<spool::Timestamp>();
@@ -197,7 +230,8 @@ void Recorder::resume() {
   matcher_.restore(in);
   if (flight_) flight_->restore(in);
   for (auto count = in.get<size_t>(); count > 0; --count) {
-    if (auto window = Window::restore(catalog_, folder_.path(), in)) windows_.push_back(std::move(window));
+    if (auto window = Window::restore(catalog_, folder_.path(), in))
+      windows_.push_back(std::move(window));
   }
 }
 

@@ -28,8 +28,12 @@ struct NvtxParts {
     record.remove_prefix(part.size());
     return part.size() == size;
   };
-  if ((parts.head.flags & spool::NvtxRecord::kHasAttributes) != 0 && !cut(parts.attributes, sizeof(spool::NvtxAttributes))) return false;
-  if ((parts.head.flags & spool::NvtxRecord::kHasPayloads) != 0 && !cut(parts.payloads, take<uint32_t>(record).value_or(0))) return false;
+  if ((parts.head.flags & spool::NvtxRecord::kHasAttributes) != 0 &&
+      !cut(parts.attributes, sizeof(spool::NvtxAttributes)))
+    return false;
+  if ((parts.head.flags & spool::NvtxRecord::kHasPayloads) != 0 &&
+      !cut(parts.payloads, take<uint32_t>(record).value_or(0)))
+    return false;
   parts.text = record;
   return true;
 }
@@ -48,7 +52,8 @@ Payload scalar_payload(const spool::NvtxAttributes& attributes) {
   }
 }
 
-void write_with_payloads(TraceWriter& writer, const Catalog& catalog, NvtxRow row, std::string_view payloads, std::string_view closing) {
+void write_with_payloads(TraceWriter& writer, const Catalog& catalog, NvtxRow row,
+                         std::string_view payloads, std::string_view closing) {
   DecodedPayloads decoded;
   decoded.add(catalog, row.domain, payloads);
   if (NvtxParts end; split_nvtx(closing, end)) decoded.add(catalog, row.domain, end.payloads);
@@ -61,7 +66,8 @@ void write_with_payloads(TraceWriter& writer, const Catalog& catalog, NvtxRow ro
   writer.add(row);
 }
 
-bool write_nvtx(TraceWriter& writer, const Catalog& catalog, GlobalId process, const Event& event, Interval time, uint8_t flags) {
+bool write_nvtx(TraceWriter& writer, const Catalog& catalog, GlobalId process, const Event& event,
+                Interval time, uint8_t flags) {
   NvtxParts parts;
   if (!split_nvtx(event.record, parts)) return false;
   NvtxRow row;
@@ -74,7 +80,8 @@ bool write_nvtx(TraceWriter& writer, const Catalog& catalog, GlobalId process, c
   if (parts.head.header.type == RecordType::kStart) {
     row.type = NvtxEventType::kStartEnd;
     row.range_id = parts.head.key;
-    if (event.head.end_tid != event.head.tid) row.end_thread = global_tid(process, event.head.end_tid);
+    if (event.head.end_tid != event.head.tid)
+      row.end_thread = global_tid(process, event.head.end_tid);
   }
   if (parts.head.string != 0) row.text_id = catalog.name(parts.head.string).text;
   if (const auto attributes = spool::peek<spool::NvtxAttributes>(parts.attributes)) {
@@ -96,32 +103,54 @@ struct CudaRows {
   const ProcessFacts& process;
   Interval time;
 
-  GpuRow common(const spool::GpuRecord& gpu) const { return {time, gpu.device, gpu.context, 0, gpu.stream, Correlation{gpu.correlation}, process.id}; }
+  GpuRow common(const spool::GpuRecord& gpu) const {
+    return {time, gpu.device, gpu.context, 0, gpu.stream, Correlation{gpu.correlation}, process.id};
+  }
 
   CallRow row(const spool::CallRecord& call) const {
-    return {time, call.header.type == RecordType::kDriverCall ? CallClass::kDriver : CallClass::kRuntime, global_tid(process.id, call.tid),
-            Correlation{call.correlation}, catalog.name(call.name).text, call.result};
+    return {time,
+            call.header.type == RecordType::kDriverCall ? CallClass::kDriver : CallClass::kRuntime,
+            global_tid(process.id, call.tid),
+            Correlation{call.correlation},
+            catalog.name(call.name).text,
+            call.result};
   }
 
   KernelRow row(const spool::KernelRecord& kernel) const {
     const Catalog::Name& name = catalog.name(kernel.name);
     // The trace keeps zero for an unknown launch type.
-    return {common(kernel.gpu), name.text,
-            {name.base, name.mangled, kernel.grid, kernel.block, kernel.registers, kernel.static_shared_bytes, kernel.dynamic_shared_bytes, kernel.graph, kernel.graph_node},
-            KernelRow::Launch{kernel.launch_type <= 2 ? kernel.launch_type + 1U : 0, kernel.cache_config, kernel.local_bytes_per_thread, kernel.local_bytes,
-                              kernel.grid_id, kernel.shared_bytes_executed, kernel.shared_limit_config, kernel.cluster}};
+    return {
+        common(kernel.gpu),
+        name.text,
+        {name.base, name.mangled, kernel.grid, kernel.block, kernel.registers,
+         kernel.static_shared_bytes, kernel.dynamic_shared_bytes, kernel.graph, kernel.graph_node},
+        KernelRow::Launch{kernel.launch_type <= 2 ? kernel.launch_type + 1U : 0,
+                          kernel.cache_config, kernel.local_bytes_per_thread, kernel.local_bytes,
+                          kernel.grid_id, kernel.shared_bytes_executed, kernel.shared_limit_config,
+                          kernel.cluster}};
   }
 
   CopyRow row(const spool::CopyRecord& copy) const {
-    const auto if_peer = [&](uint32_t device) { return copy.is_peer != 0 ? static_cast<int32_t>(device) : -1; };
-    return {common(copy.gpu),
-            {static_cast<int64_t>(copy.bytes), if_peer(copy.source_device), if_peer(copy.destination_device), to_copy_kind(copy.kind),
-             from_cupti_memory_kind(copy.source_kind), from_cupti_memory_kind(copy.destination_kind)},
-            copy.source_context, copy.destination_context, copy.graph_node, copy.copy_count};
+    const auto if_peer = [&](uint32_t device) {
+      return copy.is_peer != 0 ? static_cast<int32_t>(device) : -1;
+    };
+    return {
+        common(copy.gpu),
+        {static_cast<int64_t>(copy.bytes), if_peer(copy.source_device),
+         if_peer(copy.destination_device), to_copy_kind(copy.kind),
+         from_cupti_memory_kind(copy.source_kind), from_cupti_memory_kind(copy.destination_kind)},
+        copy.source_context,
+        copy.destination_context,
+        copy.graph_node,
+        copy.copy_count};
   }
 
   MemsetRow row(const spool::MemsetRecord& fill) const {
-    return {common(fill.gpu), {.bytes = static_cast<int64_t>(fill.bytes), .destination = from_cupti_memory_kind(fill.memory_kind)}, fill.value, fill.graph_node};
+    return {common(fill.gpu),
+            {.bytes = static_cast<int64_t>(fill.bytes),
+             .destination = from_cupti_memory_kind(fill.memory_kind)},
+            fill.value,
+            fill.graph_node};
   }
 
   GraphRow row(const spool::GraphRecord& graph) const {
@@ -156,15 +185,18 @@ struct CudaRows {
 std::string_view nvtx_name(const Catalog& catalog, std::string_view record) {
   NvtxParts parts;
   if (!split_nvtx(record, parts)) return {};
-  return parts.head.string != 0 ? catalog.strings()[catalog.name(parts.head.string).text] : parts.text;
+  return parts.head.string != 0 ? catalog.strings()[catalog.name(parts.head.string).text]
+                                : parts.text;
 }
 
-bool write_event(TraceWriter& writer, const Catalog& catalog, const ProcessFacts& process, const Event& event, Interval time, uint8_t range_flags) {
+bool write_event(TraceWriter& writer, const Catalog& catalog, const ProcessFacts& process,
+                 const Event& event, Interval time, uint8_t range_flags) {
   const CudaRows cuda{catalog, process, time};
   switch (spool::type_of(event.record)) {
     case RecordType::kPush:
     case RecordType::kStart:
-    case RecordType::kMark: return write_nvtx(writer, catalog, process.id, event, time, range_flags);
+    case RecordType::kMark:
+      return write_nvtx(writer, catalog, process.id, event, time, range_flags);
     case RecordType::kRuntimeCall:
     case RecordType::kDriverCall: return cuda.write<spool::CallRecord>(writer, event.record);
     case RecordType::kKernel: return cuda.write<spool::KernelRecord>(writer, event.record);

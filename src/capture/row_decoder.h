@@ -10,6 +10,7 @@ namespace gpuprof {
 std::string_view nvtx_name(const Catalog& catalog, std::string_view record);
 
 /// Writes an event as a row that has the given time. False if its record is damaged.
-bool write_event(TraceWriter& writer, const Catalog& catalog, const ProcessFacts& process, const Event& event, Interval time, uint8_t range_flags);
+bool write_event(TraceWriter& writer, const Catalog& catalog, const ProcessFacts& process,
+                 const Event& event, Interval time, uint8_t range_flags);
 
 }  // namespace gpuprof

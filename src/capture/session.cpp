@@ -60,7 +60,8 @@ class Session {
     guarded([this] { controller_->finish_all(); });
     if (failure_) throw StatusError(kOwnFailureStatus, *failure_);
     name_.folder.remove();
-    if (controller_->traces().empty()) warn("no trace was written: {}", controller_->explain_no_trace());
+    if (controller_->traces().empty())
+      warn("no trace was written: {}", controller_->explain_no_trace());
     return {is_shutting_down_ ? 0 : target_.status().value_or(0), controller_->traces()};
   }
 
@@ -69,17 +70,23 @@ class Session {
     raise_descriptor_limit();
     open_control_socket();
     spool_.set_owner_folder(name_.folder.path());
-    RunPlan plan{name_.stem, options_.overwrite, options_.range_end.numbers_outputs, spool_.path(), spool::read_clock(),
-                 options_.flight_span.value_or(Nanos(0)).count(), options_.flight_size, options_.trace_cuda, describe_run(options_, environment_)};
+    RunPlan plan{
+        name_.stem,           options_.overwrite,  options_.range_end.numbers_outputs,
+        spool_.path(),        spool::read_clock(), options_.flight_span.value_or(Nanos(0)).count(),
+        options_.flight_size, options_.trace_cuda, describe_run(options_, environment_)};
     name_.folder.write_plan(plan);
     recorder_.emplace(name_.folder, std::move(plan), spool_.spool());
     controller_.emplace(options_, spool_.header(), *recorder_);
   }
 
   void open_control_socket() {
-    const bool is_needed = options_.start_later || options_.flight_span || !options_.session_name.empty();
-    for (const SessionInfo& other : options_.session_name.empty() ? std::vector<SessionInfo>() : list_sessions()) {
-      if (other.name == options_.session_name) fail("session {} is named '{}' already; choose another --session-new", other.id, other.name);
+    const bool is_needed =
+        options_.start_later || options_.flight_span || !options_.session_name.empty();
+    for (const SessionInfo& other :
+         options_.session_name.empty() ? std::vector<SessionInfo>() : list_sessions()) {
+      if (other.name == options_.session_name)
+        fail("session {} is named '{}' already; choose another --session-new", other.id,
+             other.name);
     }
     try {
       control_.emplace();
@@ -87,8 +94,12 @@ class Session {
       if (is_needed) throw;
     }
     if (!is_needed) return;
-    const std::string id = options_.session_name.empty() ? std::to_string(getpid()) : shell_quote(options_.session_name);
-    notice("session {0}: run gpuprof {1} --session={0}", id, options_.flight_span ? "snapshot" : options_.start_later ? "start" : "stop");
+    const std::string id = options_.session_name.empty() ? std::to_string(getpid())
+                                                         : shell_quote(options_.session_name);
+    notice("session {0}: run gpuprof {1} --session={0}", id,
+           options_.flight_span   ? "snapshot"
+           : options_.start_later ? "start"
+                                  : "stop");
   }
 
   /// If a trace cannot be written, the target runs on as it would if gpuprof had been killed.
@@ -98,7 +109,9 @@ class Session {
     try {
       step();
     } catch (const std::exception& error) {
-      failure_ = fmt::format("{}; what was recorded is kept, so fix that and run gpuprof recover {}", error.what(), shell_quote(name_.stem));
+      failure_ =
+          fmt::format("{}; what was recorded is kept, so fix that and run gpuprof recover {}",
+                      error.what(), shell_quote(name_.stem));
       if (!target_.status()) warn("recording has stopped: {}", error.what());
       spool_.header().heartbeat = 0;
       spool_.keep();
@@ -130,7 +143,8 @@ class Session {
   }
 
   void wait_for_news(int64_t pause) {
-    std::array<pollfd, 2> watched = {{{signals_.descriptor(), POLLIN, 0}, {control_ ? control_->descriptor() : -1, POLLIN, 0}}};
+    std::array<pollfd, 2> watched = {
+        {{signals_.descriptor(), POLLIN, 0}, {control_ ? control_->descriptor() : -1, POLLIN, 0}}};
     const timespec timeout = spool::to_timespec(pause);
     ppoll(watched.data(), watched.size(), &timeout, nullptr);
     has_reaped_ = false;
@@ -157,8 +171,9 @@ class Session {
         continue;
       }
       const RunPlan& plan = recorder_->plan();
-      client.describe({getpid(), options_.session_name, std::string(controller_->state()), (spool::read_clock() - plan.launched_at) / spool::kSecond,
-                       target_.pid(), plan.recording.command});
+      client.describe({getpid(), options_.session_name, std::string(controller_->state()),
+                       (spool::read_clock() - plan.launched_at) / spool::kSecond, target_.pid(),
+                       plan.recording.command});
     }
   }
 
@@ -167,9 +182,12 @@ class Session {
     if (!target_.status()) return false;
     if (!options_.wait_for_all || !target_.has_descendants() || stops_waiting_) return true;
     if (!orphans_since_) orphans_since_ = spool::read_clock();
-    if (spool::read_clock() - *orphans_since_ > spool::kSecond && !std::exchange(has_explained_wait_, true)) {
-      notice("waiting for {} that the program left running; press Ctrl-C or pass --wait=primary not to",
-             counted(target_.processes(signals_.witness()).size(), "process", "processes"));
+    if (spool::read_clock() - *orphans_since_ > spool::kSecond &&
+        !std::exchange(has_explained_wait_, true)) {
+      notice(
+          "waiting for {} that the program left running; press Ctrl-C or pass --wait=primary not "
+          "to",
+          counted(target_.processes(signals_.witness()).size(), "process", "processes"));
     }
     return false;
   }
@@ -178,7 +196,8 @@ class Session {
   const Environment environment_ = requested_environment(options_);
   SignalRelay signals_;
   SpoolFile spool_ = make_spool(options_);
-  Target target_{options_.command, with_injection(environment_, options_, spool_.path()), signals_.original_mask()};
+  Target target_{options_.command, with_injection(environment_, options_, spool_.path()),
+                 signals_.original_mask()};
   ClaimedName name_ = claim_output(options_, target_.pid(), environment_);
   std::optional<ControlServer> control_;
   std::optional<Recorder> recorder_;

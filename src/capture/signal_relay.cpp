@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -17,6 +18,7 @@
 namespace gpuprof {
 namespace {
 
+constexpr std::array kRelayed = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM};
 /// Schedulers signal the processes of a job one by one.
 constexpr int64_t kWitnessPatience = 25 * spool::kMillisecond;
 constexpr int kReplyTimeoutMilliseconds = 1000;
@@ -46,17 +48,17 @@ constexpr int kReplyTimeoutMilliseconds = 1000;
 SignalRelay::SignalRelay() {
   sigset_t taken;
   sigemptyset(&taken);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD}) sigaddset(&taken, signal);
-  // Blocking these two turns them into errors from write().
-  sigset_t blocked = taken;
-  for (const int signal : {SIGPIPE, SIGXFSZ}) sigaddset(&blocked, signal);
-  sigprocmask(SIG_BLOCK, &blocked, &original_mask_);
+  for (const int signal : kRelayed) sigaddset(&taken, signal);
+  // Taking the last two turns them into errors from write().
+  for (const int signal : {SIGCHLD, SIGPIPE, SIGXFSZ}) sigaddset(&taken, signal);
+  sigprocmask(SIG_BLOCK, &taken, &original_mask_);
 
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0) {
     channel_ = File(ends[0], "the signal witness");
     const size_t command_line_size = try_read_file("/proc/self/cmdline").value_or("").size();
-    // A child with no exit signal is invisible to waitpid(-1), and so is not taken for the target's.
+    // A child with no exit signal is invisible to waitpid(-1), and so is not taken for the
+    // target's.
     witness_ = static_cast<pid_t>(syscall(SYS_clone, 0, nullptr, nullptr, nullptr, nullptr));
     if (witness_ == 0) {
       close(ends[0]);
@@ -83,14 +85,16 @@ bool SignalRelay::witness_has(int signal) const {
   pollfd reply{channel_.descriptor(), POLLIN, 0};
   char seen = 0;
   return witness_ > 0 && send(reply.fd, &signal, sizeof signal, MSG_NOSIGNAL) == sizeof signal &&
-         poll(&reply, 1, kReplyTimeoutMilliseconds) > 0 && read(reply.fd, &seen, 1) == 1 && seen != 0;
+         poll(&reply, 1, kReplyTimeoutMilliseconds) > 0 && read(reply.fd, &seen, 1) == 1 &&
+         seen != 0;
 }
 
 std::vector<SignalRelay::Arrival> SignalRelay::take() {
   std::vector<Arrival> arrivals;
   for (signalfd_siginfo info{}; read(descriptor(), &info, sizeof info) == sizeof info;) {
     const auto signal = static_cast<int>(info.ssi_signo);
-    if (signal != SIGCHLD) arrivals.push_back({signal, witness_has(signal)});
+    if (std::count(kRelayed.begin(), kRelayed.end(), signal) > 0)
+      arrivals.push_back({signal, witness_has(signal)});
   }
   return arrivals;
 }

@@ -17,9 +17,6 @@
 namespace gpuprof {
 namespace {
 
-constexpr uint64_t kSmallestSpool = uint64_t{1} << 20;
-constexpr uint64_t kLargestSpool = uint64_t{64} << 30;
-
 struct Place {
   std::string folder;
   uint64_t free_bytes = 0;
@@ -30,23 +27,32 @@ struct Place {
 std::optional<Place> inspect(const std::string& folder) {
   constexpr uint32_t kTmpfs = 0x01021994;
   // NFS, SMB, CIFS, SMB2, Lustre, GPFS, BeeGFS, Ceph, AFS, 9P, FUSE, PanFS, Weka, OrangeFS
-  constexpr auto kRemote = std::to_array<uint32_t>({0x6969, 0x517B, 0xFF534D42, 0xFE534D42, 0x0BD00BD0, 0x47504653, 0x19830326,
-                                                    0x00C36400, 0x5346414F, 0x01021997, 0x65735546, 0xAAD7AAEA, 0x18031977, 0x20030528});
+  constexpr auto kRemote = std::to_array<uint32_t>(
+      {0x6969, 0x517B, 0xFF534D42, 0xFE534D42, 0x0BD00BD0, 0x47504653, 0x19830326, 0x00C36400,
+       0x5346414F, 0x01021997, 0x65735546, 0xAAD7AAEA, 0x18031977, 0x20030528});
   struct statfs status {};
-  if (statfs(folder.c_str(), &status) != 0 || access(folder.c_str(), W_OK | X_OK) != 0) return std::nullopt;
+  if (statfs(folder.c_str(), &status) != 0 || access(folder.c_str(), W_OK | X_OK) != 0)
+    return std::nullopt;
   const auto type = static_cast<uint32_t>(status.f_type);
-  return Place{absolute_path(folder), status.f_bavail * status.f_bsize, type == kTmpfs, std::find(kRemote.begin(), kRemote.end(), type) != kRemote.end()};
+  return Place{absolute_path(folder), status.f_bavail * status.f_bsize, type == kTmpfs,
+               std::find(kRemote.begin(), kRemote.end(), type) != kRemote.end()};
 }
 
 std::string choose_folder(const std::string& wanted, uint64_t size) {
   if (!wanted.empty()) {
     const std::optional<Place> place = inspect(wanted);
     if (!place) fail("--spool-dir {}: {}", wanted, errno_text());
-    if (place->is_remote) fail("--spool-dir {} is on a network file system, where a shared mapping is not safe; choose a local folder", wanted);
+    if (place->is_remote)
+      fail(
+          "--spool-dir {} is on a network file system, where a shared mapping is not safe; choose "
+          "a local folder",
+          wanted);
     return place->folder;
   }
   std::optional<Place> roomiest;
-  for (const std::string& folder : {std::string("/dev/shm"), temporary_folder(), std::string("/tmp"), std::string("/var/tmp"), std::string(".")}) {
+  for (const std::string& folder :
+       {std::string("/dev/shm"), temporary_folder(), std::string("/tmp"), std::string("/var/tmp"),
+        std::string(".")}) {
     const std::optional<Place> place = inspect(folder);
     if (!place || place->is_remote) continue;
     // NCCL and data loaders die when shared memory runs out, so most of it is left to them.
@@ -68,11 +74,17 @@ void sweep(const std::string& folder) {
   for (const std::string& path : paths) {
     const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK), path);
     struct stat status {};
-    if (fstat(file.descriptor(), &status) != 0 || status.st_uid != geteuid() || flock(file.descriptor(), LOCK_SH | LOCK_NB) != 0) continue;
+    if (fstat(file.descriptor(), &status) != 0 || status.st_uid != geteuid() ||
+        flock(file.descriptor(), LOCK_SH | LOCK_NB) != 0)
+      continue;
     const auto header = std::make_unique<spool::Header>();
-    if (pread(file.descriptor(), header.get(), sizeof *header, 0) != sizeof *header || header->magic != spool::kMagic) continue;
+    if (pread(file.descriptor(), header.get(), sizeof *header, 0) != sizeof *header ||
+        header->magic != spool::kMagic)
+      continue;
     header->owner_folder.back() = '\0';
-    if (std::abs(spool::read_clock() - header->heartbeat) > kGrace && !path_exists(header->owner_folder.data())) remove_spool(path);
+    if (std::abs(spool::read_clock() - header->heartbeat) > kGrace &&
+        !path_exists(header->owner_folder.data()))
+      remove_spool(path);
   }
 }
 
@@ -84,14 +96,16 @@ void stop_writers(spool::Header& header) {
 
 }  // namespace
 
-SpoolFile::SpoolFile(const std::string& wanted_folder, uint64_t size, const spool::Settings& settings) {
-  if (size < kSmallestSpool || size > kLargestSpool) fail("--spool-size must be between 1M and 64G");
+SpoolFile::SpoolFile(const std::string& wanted_folder, uint64_t size,
+                     const spool::Settings& settings) {
   const std::string folder = choose_folder(wanted_folder, size);
   sweep(folder);
   constexpr std::string_view kSuffix = ".spool";
   std::string path = fmt::format("{}/gpuprof-XXXXXX{}", folder, kSuffix);
   const int descriptor = mkostemps(path.data(), kSuffix.size(), O_CLOEXEC);
-  if (descriptor < 0) fail("cannot make a spool in {}: {}; name another folder with --spool-dir", folder, errno_text());
+  if (descriptor < 0)
+    fail("cannot make a spool in {}: {}; name another folder with --spool-dir", folder,
+         errno_text());
   file_ = File(descriptor, path);
   flock(descriptor, LOCK_EX | LOCK_NB);
 
@@ -102,15 +116,19 @@ SpoolFile::SpoolFile(const std::string& wanted_folder, uint64_t size, const spoo
   header->settings = settings;
   header->heartbeat = spool::read_clock();
   header->paused_at = settings.always_timed ? 0 : header->heartbeat.load();
-  errno = posix_fallocate(descriptor, 0, static_cast<off_t>(spool::Spool::chunk_offset(header->chunk_count, 0)));
-  if (errno == 0 && ftruncate(descriptor, static_cast<off_t>(spool::Spool::file_size(header->chunk_count))) == 0 &&
+  errno = posix_fallocate(descriptor, 0,
+                          static_cast<off_t>(spool::Spool::chunk_offset(header->chunk_count, 0)));
+  if (errno == 0 &&
+      ftruncate(descriptor, static_cast<off_t>(spool::Spool::file_size(header->chunk_count))) ==
+          0 &&
       pwrite(descriptor, header.get(), sizeof *header, 0) == sizeof *header) {
     spool_ = spool::map_spool(path.c_str());
   }
   if (!spool_.is_mapped()) {
     const std::string cause = errno_text();
     unlink(path.c_str());
-    fail("cannot make a spool of {} in {}: {}; try --spool-dir or a smaller --spool-size", human_bytes(static_cast<double>(size)), folder, cause);
+    fail("cannot make a spool of {} in {}: {}; try --spool-dir or a smaller --spool-size",
+         human_bytes(static_cast<double>(size)), folder, cause);
   }
 }
 

@@ -32,15 +32,19 @@ Environment current_environment() {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     const size_t equals = text.find('=');
-    if (equals != std::string_view::npos) environment.emplace(text.substr(0, equals), text.substr(equals + 1));
+    if (equals != std::string_view::npos)
+      environment.emplace(text.substr(0, equals), text.substr(equals + 1));
   }
   return environment;
 }
 
-Target::Target(const std::vector<std::string>& command, const Environment& environment, const sigset_t& signal_mask) : program_(command.at(0)) {
+Target::Target(const std::vector<std::string>& command, const Environment& environment,
+               const sigset_t& signal_mask)
+    : program_(command.at(0)) {
   std::vector<std::string> arguments = command;
   std::vector<std::string> assignments;
-  for (const auto& [name, value] : environment) assignments.push_back(fmt::format("{}={}", name, value));
+  for (const auto& [name, value] : environment)
+    assignments.push_back(fmt::format("{}={}", name, value));
   const std::vector<char*> argv = c_strings(arguments);
   std::vector<char*> envp = c_strings(assignments);
 
@@ -50,7 +54,9 @@ Target::Target(const std::vector<std::string>& command, const Environment& envir
   Pipe go = make_pipe();
   Pipe failure = make_pipe();
   pid_ = fork();
-  if (pid_ < 0) throw StatusError(kOwnFailureStatus, fmt::format("cannot start {}: {}", program_, errno_text()));
+  if (pid_ < 0)
+    throw StatusError(kOwnFailureStatus,
+                      fmt::format("cannot start {}: {}", program_, errno_text()));
   if (pid_ == 0) {
     close(go.writer.descriptor());
     char byte = 0;
@@ -60,7 +66,8 @@ Target::Target(const std::vector<std::string>& command, const Environment& envir
     if (environment.contains("PATH")) environ = envp.data();
     execvpe(argv[0], argv.data(), envp.data());
     const int cause = errno;
-    _exit(write(failure.writer.descriptor(), &cause, sizeof cause) > 0 ? kCannotRun : kOwnFailureStatus);
+    _exit(write(failure.writer.descriptor(), &cause, sizeof cause) > 0 ? kCannotRun
+                                                                       : kOwnFailureStatus);
   }
   go_ = std::move(go.writer);
   failure_ = std::move(failure.reader);
@@ -78,9 +85,11 @@ void Target::start() {
   if (failure_.read(&cause, sizeof cause) == 0) return go_.close();
   std::string remedy = cause == ENOENT ? "; check the name and PATH" : "";
   if (cause == ENOENT && path_exists(program_)) {
-    remedy = contains(program_, "/") ? "; its interpreter is missing" : fmt::format("; did you mean ./{}?", program_);
+    remedy = contains(program_, "/") ? "; its interpreter is missing"
+                                     : fmt::format("; did you mean ./{}?", program_);
   }
-  throw StatusError(cause == ENOENT ? kNotFound : kCannotRun, fmt::format("cannot run {}: {}{}", program_, errno_text(cause), remedy));
+  throw StatusError(cause == ENOENT ? kNotFound : kCannotRun,
+                    fmt::format("cannot run {}: {}{}", program_, errno_text(cause), remedy));
 }
 
 bool Target::reap() {
@@ -89,7 +98,8 @@ bool Target::reap() {
   pid_t ended = 0;
   while ((ended = waitpid(-1, &raw, WNOHANG)) > 0) {
     any = true;
-    if (ended == pid_ && !status_) status_ = WIFSIGNALED(raw) ? kSignalBase + WTERMSIG(raw) : WEXITSTATUS(raw);
+    if (ended == pid_ && !status_)
+      status_ = WIFSIGNALED(raw) ? kSignalBase + WTERMSIG(raw) : WEXITSTATUS(raw);
   }
   has_children_ = ended == 0;
   return any;
@@ -99,14 +109,16 @@ std::vector<pid_t> Target::processes(pid_t except) const {
   std::multimap<pid_t, pid_t> children;
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator("/proc", error)) {
-    const auto pid = static_cast<pid_t>(parse_integer(entry.path().filename().string()).value_or(0));
+    const auto pid =
+        static_cast<pid_t>(parse_integer(entry.path().filename().string()).value_or(0));
     const auto status = pid > 0 && pid != except ? spool::process_status(pid) : std::nullopt;
     if (status && !status->is_zombie) children.emplace(status->parent_pid, pid);
   }
   if (children.empty() && !status_) return {pid_};
   std::vector<pid_t> tree = {getpid()};
   for (size_t next = 0; next < tree.size(); ++next) {
-    for (auto [child, end] = children.equal_range(tree[next]); child != end; ++child) tree.push_back(child->second);
+    for (auto [child, end] = children.equal_range(tree[next]); child != end; ++child)
+      tree.push_back(child->second);
   }
   tree.erase(tree.begin());
   return tree;

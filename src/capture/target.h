@@ -32,7 +32,8 @@ Environment current_environment();
 class Target {
  public:
   /// Forks, so that the pid is known, but runs nothing until start().
-  Target(const std::vector<std::string>& command, const Environment& environment, const sigset_t& signal_mask);
+  Target(const std::vector<std::string>& command, const Environment& environment,
+         const sigset_t& signal_mask);
   Target(const Target&) = delete;
   Target& operator=(const Target&) = delete;
   ~Target();

@@ -23,7 +23,9 @@ struct RuntimeMark {
 /// A bit for each correlation id.
 class CallSet {
  public:
-  void insert(uint64_t process, uint64_t id) { pages_[{process, id / kPageBits}].set(id % kPageBits); }
+  void insert(uint64_t process, uint64_t id) {
+    pages_[{process, id / kPageBits}].set(id % kPageBits);
+  }
 
   bool contains(uint64_t process, uint64_t id) const {
     const auto* page = pages_.find({process, id / kPageBits});
@@ -35,7 +37,9 @@ class CallSet {
   DenseMap<std::array<uint64_t, 2>, std::bitset<kPageBits>> pages_;
 };
 
-uint64_t correlation_of(const Event& event) { return spool::peek<spool::GpuRecord>(event.record).value_or(spool::GpuRecord{}).correlation; }
+uint64_t correlation_of(const Event& event) {
+  return spool::peek<spool::GpuRecord>(event.record).value_or(spool::GpuRecord{}).correlation;
+}
 
 void count(RecordType type, uint32_t flags, EventCounts& counts) {
   switch (type) {
@@ -58,20 +62,20 @@ void count(RecordType type, uint32_t flags, EventCounts& counts) {
 void move_into_place(const std::string& from, const OutputTarget& target) {
   struct stat source {};
   struct stat folder {};
-  if (stat(from.c_str(), &source) != 0 || stat(parent_folder(target.path).c_str(), &folder) != 0 || source.st_dev == folder.st_dev) {
+  if (stat(from.c_str(), &source) != 0 || stat(parent_folder(target.path).c_str(), &folder) != 0 ||
+      source.st_dev == folder.st_dev) {
     return publish_file(from, target.path, target.overwrite);
   }
-  const File original = File::open(from, O_RDONLY);
   OutputFile copy(target.path, target.overwrite);
-  std::string block(size_t{1} << 20, '\0');
-  while (const size_t size = original.read(block.data(), block.size())) copy.write({block.data(), size});
+  copy.write_file(File::open(from, O_RDONLY));
   copy.commit();
   unlink(from.c_str());
 }
 
 }  // namespace
 
-Window::Window(const Catalog& catalog, const std::string& folder, uint32_t number, spool::Timestamp start, OutputTarget target)
+Window::Window(const Catalog& catalog, const std::string& folder, uint32_t number,
+               spool::Timestamp start, OutputTarget target)
     : catalog_(catalog),
       number_(number),
       start_(start),
@@ -99,15 +103,21 @@ void Window::add(const Event& event) {
 
 void Window::add_cuda(const Event& event, bool overlaps) {
   const RecordType type = spool::type_of(event.record);
-  const bool is_gpu_work = type != RecordType::kRuntimeCall && type != RecordType::kDriverCall && type != RecordType::kSync;
+  const bool is_gpu_work = type != RecordType::kRuntimeCall && type != RecordType::kDriverCall &&
+                           type != RecordType::kSync;
   if (!overlaps && !is_gpu_work) return;
   // A driver call may lie within a runtime call, a synchronisation needs its context's device, and
   // work that runs after the window may have been launched within it.
-  if (!overlaps || type == RecordType::kDriverCall || type == RecordType::kSync) return event.append_to(deferred_);
+  if (!overlaps || type == RecordType::kDriverCall || type == RecordType::kSync)
+    return event.append_to(deferred_);
   write(event);
   uint64_t runtime_call = type == RecordType::kRuntimeCall ? correlation_of(event) : 0;
-  if (type == RecordType::kCopy) runtime_call = spool::peek<spool::CopyRecord>(event.record).value_or(spool::CopyRecord{}).nested_correlation;
-  if (runtime_call != 0) deferred_.append({bytes_of(RuntimeMark{event.head.process, runtime_call})});
+  if (type == RecordType::kCopy)
+    runtime_call = spool::peek<spool::CopyRecord>(event.record)
+                       .value_or(spool::CopyRecord{})
+                       .nested_correlation;
+  if (runtime_call != 0)
+    deferred_.append({bytes_of(RuntimeMark{event.head.process, runtime_call})});
 }
 
 void Window::write(const Event& event) {
@@ -142,15 +152,19 @@ void Window::write_deferred() {
       return runtime_calls.insert(mark.process, mark.correlation);
     }
     const Event event = Event::from_entry(entry);
-    if (spool::type_of(event.record) == RecordType::kDriverCall) driver_calls.insert(event.head.process, correlation_of(event));
+    if (spool::type_of(event.record) == RecordType::kDriverCall)
+      driver_calls.insert(event.head.process, correlation_of(event));
   });
   deferred_.replay([&](std::string_view entry) {
     if (entry.size() == sizeof(RuntimeMark)) return;
     const Event event = Event::from_entry(entry);
     const RecordType type = spool::type_of(event.record);
     const bool has_runtime_call = runtime_calls.contains(event.head.process, correlation_of(event));
-    const bool was_launched_here = has_runtime_call || driver_calls.contains(event.head.process, correlation_of(event));
-    if (type == RecordType::kDriverCall ? !has_runtime_call : type == RecordType::kSync || was_launched_here) write(event);
+    const bool was_launched_here =
+        has_runtime_call || driver_calls.contains(event.head.process, correlation_of(event));
+    if (type == RecordType::kDriverCall ? !has_runtime_call
+                                        : type == RecordType::kSync || was_launched_here)
+      write(event);
   });
 }
 
@@ -162,9 +176,11 @@ void Window::write_processes(Outcome& outcome) {
     const spool::Timestamp died = status.ended_at != 0 ? status.ended_at : kStillOpen;
     if (!counts_.contains(serial) && (born > end_ || died < start_)) continue;
     const bool cut_off = status.cut_off != 0 && (died <= end_ || status.uses_cupti != 0);
-    const Interval life{Nanos(std::clamp(born, start_, end_) - start_), Nanos(std::clamp(died, start_, end_) - start_)};
+    const Interval life{Nanos(std::clamp(born, start_, end_) - start_),
+                        Nanos(std::clamp(died, start_, end_) - start_)};
     rows.add(process, life, cut_off);
-    explain_losses(process, earlier_tallies_[serial], counts_[serial], cut_off, outcome.diagnostics);
+    explain_losses(process, earlier_tallies_[serial], counts_[serial], cut_off,
+                   outcome.diagnostics);
     outcome.processes.push_back({process.pid(), std::string(process.name()), counts_[serial]});
   }
 }
@@ -173,8 +189,11 @@ Outcome Window::finish(Recording recording) {
   write_deferred();
   Outcome outcome{number_, target_.path, Nanos(end_ - start_), {}, {}};
   write_processes(outcome);
-  if (damaged_ > 0) outcome.diagnostics.push_back({Severity::kLoss, "damaged", counted(damaged_, "damaged record") + " left out", damaged_});
-  outcome.diagnostics.insert(outcome.diagnostics.end(), recording.diagnostics.begin(), recording.diagnostics.end());
+  if (damaged_ > 0)
+    outcome.diagnostics.push_back(
+        {Severity::kLoss, "damaged", counted(damaged_, "damaged record") + " left out", damaged_});
+  outcome.diagnostics.insert(outcome.diagnostics.end(), recording.diagnostics.begin(),
+                             recording.diagnostics.end());
 
   recording.diagnostics = outcome.diagnostics;
   recording.span = {Nanos(0), outcome.duration};
@@ -202,7 +221,8 @@ void Window::save(ByteWriter& out) {
   out.put_text(state.bytes());
 }
 
-std::unique_ptr<Window> Window::restore(const Catalog& catalog, const std::string& folder, ByteReader& in) {
+std::unique_ptr<Window> Window::restore(const Catalog& catalog, const std::string& folder,
+                                        ByteReader& in) {
   const auto number = in.get<uint32_t>();
   const auto start = in.get<spool::Timestamp>();
   std::string path = in.get_text();
@@ -210,7 +230,8 @@ std::unique_ptr<Window> Window::restore(const Catalog& catalog, const std::strin
   // It was moved into place after the checkpoint.
   if (!path_exists(fmt::format("{}/trace-{}", folder, number))) return nullptr;
 
-  auto window = std::make_unique<Window>(catalog, folder, number, start, OutputTarget{std::move(path), state.get<bool>()});
+  auto window = std::make_unique<Window>(catalog, folder, number, start,
+                                         OutputTarget{std::move(path), state.get<bool>()});
   window->end_ = state.get<spool::Timestamp>();
   window->wall_clock_origin_ = state.get<int64_t>();
   window->deferred_ = AppendLog(window->working_path_ + "-deferred", state.get<uint64_t>());

@@ -22,7 +22,8 @@ class Window final : public EventSink {
   static constexpr spool::Timestamp kStillOpen = INT64_MAX;
 
   /// Its working files go in `folder`.
-  Window(const Catalog& catalog, const std::string& folder, uint32_t number, spool::Timestamp start, OutputTarget target);
+  Window(const Catalog& catalog, const std::string& folder, uint32_t number, spool::Timestamp start,
+         OutputTarget target);
 
   uint32_t number() const { return number_; }
   spool::Timestamp start() const { return start_; }
@@ -44,7 +45,8 @@ class Window final : public EventSink {
   Outcome finish(Recording recording);
 
   void save(ByteWriter& out);
-  static std::unique_ptr<Window> restore(const Catalog& catalog, const std::string& folder, ByteReader& in);
+  static std::unique_ptr<Window> restore(const Catalog& catalog, const std::string& folder,
+                                         ByteReader& in);
 
  private:
   void add_cuda(const Event& event, bool overlaps);

@@ -17,7 +17,8 @@ size_t WindowController::step(bool look_for_deaths) {
   std::map<uint32_t, std::vector<int32_t>> due;
   for (const auto& [window, closing] : closing_) {
     std::vector<int32_t> unflushed = recorder_.reader().pids_awaiting_flush(closing.flush_request);
-    if (unflushed.empty() || spool::read_clock() >= closing.give_up_at) due[window] = std::move(unflushed);
+    if (unflushed.empty() || spool::read_clock() >= closing.give_up_at)
+      due[window] = std::move(unflushed);
   }
   const size_t size = recorder_.drain(look_for_deaths);
   for (const auto& [window, unflushed] : due) finish(window, unflushed);
@@ -39,22 +40,27 @@ void WindowController::run_timers() {
 spool::Timestamp WindowController::next_deadline() const {
   if (starts_by_itself_) return recorder_.plan().launched_at + options_.delay.count();
   const Window* open = recorder_.open_window();
-  return open != nullptr && options_.duration ? open->start() + options_.duration->count() : INT64_MAX;
+  return open != nullptr && options_.duration ? open->start() + options_.duration->count()
+                                              : INT64_MAX;
 }
 
 void WindowController::notice_closed_windows() {
   for (const auto& window : recorder_.windows()) {
     if (window->is_open() || closing_.contains(window->number())) continue;
-    closing_[window->number()] = {spool::request_flush(header_), spool::read_clock() + kFlushTimeout};
+    closing_[window->number()] = {spool::request_flush(header_),
+                                  spool::read_clock() + kFlushTimeout};
     const RangeEnd& end = options_.range_end;
-    wants_shutdown_ |= options_.trigger != spool::Trigger::kNone && end.ends_target && window->number() == end.windows;
+    wants_shutdown_ |= options_.trigger != spool::Trigger::kNone && end.ends_target &&
+                       window->number() == end.windows;
   }
 }
 
 void WindowController::finish(uint32_t window, const std::vector<int32_t>& unflushed) {
   std::vector<Diagnostic>& notes = notes_[window];
   for (const int32_t pid : unflushed) {
-    notes.push_back({Severity::kLoss, "no-flush", "did not hand over its last CUDA records in time; it may be stopped or hung", 1, pid});
+    notes.push_back({Severity::kLoss, "no-flush",
+                     "did not hand over its last CUDA records in time; it may be stopped or hung",
+                     1, pid});
   }
   const Outcome outcome = recorder_.finish(window, notes);
   print_outcome(outcome);
@@ -74,17 +80,25 @@ void WindowController::start(const std::optional<OutputTarget>& target) {
 
 uint32_t WindowController::stop(const std::optional<OutputTarget>& target) {
   Window* open = recorder_.open_window();
-  if (open == nullptr) fail("it is not recording; run gpuprof {}", options_.flight_span ? "start, or gpuprof snapshot" : "start first");
+  if (open == nullptr)
+    fail("it is not recording; run gpuprof {}",
+         options_.flight_span ? "start, or gpuprof snapshot" : "start first");
   if (target) open->redirect(*target);
   spool::switch_window(header_, false);
   return open->number();
 }
 
-uint32_t WindowController::take_snapshot(spool::Timestamp end, const std::optional<OutputTarget>& target) {
-  if (!options_.flight_span) fail("it keeps no past; start gpuprof profile with --flight-recorder=30s");
+uint32_t WindowController::take_snapshot(spool::Timestamp end,
+                                         const std::optional<OutputTarget>& target) {
+  if (!options_.flight_span)
+    fail("it keeps no past; start gpuprof profile with --flight-recorder=30s");
   const Window& window = recorder_.snapshot(end, target);
-  if (window.start() > std::max(end - options_.flight_span->count(), recorder_.plan().launched_at)) {
-    notes_[window.number()].push_back({Severity::kWarning, "flight-size", fmt::format("only the last {} fitted in the flight recorder; raise --flight-recorder-size", human_duration(Nanos(end - window.start())))});
+  if (window.start() >
+      std::max(end - options_.flight_span->count(), recorder_.plan().launched_at)) {
+    notes_[window.number()].push_back(
+        {Severity::kWarning, "flight-size",
+         fmt::format("only the last {} fitted in the flight recorder; raise --flight-recorder-size",
+                     human_duration(Nanos(end - window.start())))});
   }
   return window.number();
 }
@@ -119,7 +133,9 @@ void WindowController::finish_all() {
   // A process is met in one pass, found dead in the next, and an exec takes one more.
   for (int pass = 0; pass < 3; ++pass) step(true);
   spool::switch_window(header_, false);
-  if (options_.flight_span) take_snapshot(spool::read_clock(), OutputTarget{recorder_.plan().stem + ".sqlite", options_.overwrite});
+  if (options_.flight_span)
+    take_snapshot(spool::read_clock(),
+                  OutputTarget{recorder_.plan().stem + ".sqlite", options_.overwrite});
   while (true) {
     step(true);
     if (recorder_.windows().empty()) return;
@@ -143,22 +159,32 @@ std::string WindowController::explain_no_trace() const {
         if (note.code == "no-cuda") return "cudaProfilerStart could not be seen; " + note.message;
       }
     }
-    const bool has_used_cuda = std::any_of(processes.begin(), processes.end(), [](const auto& entry) { return !entry.second.cupti_path.empty(); });
-    return has_used_cuda ? "the program never called cudaProfilerStart" : "no process initialised CUDA, so cudaProfilerStart was never seen";
+    const bool has_used_cuda =
+        std::any_of(processes.begin(), processes.end(),
+                    [](const auto& entry) { return !entry.second.cupti_path.empty(); });
+    return has_used_cuda ? "the program never called cudaProfilerStart"
+                         : "no process initialised CUDA, so cudaProfilerStart was never seen";
   }
   if (options_.trigger == spool::Trigger::kNone) {
-    return options_.start_later ? "the program ended before gpuprof start was run"
-                                : fmt::format("the program ended before the --delay of {} had passed", human_duration(options_.delay));
+    return options_.start_later
+               ? "the program ended before gpuprof start was run"
+               : fmt::format("the program ended before the --delay of {} had passed",
+                             human_duration(options_.delay));
   }
-  const std::vector<std::string> names(recorder_.names_seen().begin(), recorder_.names_seen().end());
-  if (names.empty()) return fmt::format("no NVTX range '{}' began, nor any other", options_.nvtx_trigger);
+  const std::vector<std::string> names(recorder_.names_seen().begin(),
+                                       recorder_.names_seen().end());
+  if (names.empty())
+    return fmt::format("no NVTX range '{}' began, nor any other", options_.nvtx_trigger);
   std::vector<std::string> shown;
-  for (size_t i = 0; i < std::min(names.size(), kNamesShown); ++i) shown.push_back(fmt::format("'{}'", names[i].substr(0, 80)));
+  for (size_t i = 0; i < std::min(names.size(), kNamesShown); ++i)
+    shown.push_back(fmt::format("'{}'", names[i].substr(0, 80)));
   std::string near = suggestion(options_.nvtx_trigger, names);
   for (const std::string& name : names) {
-    if (name.starts_with(options_.nvtx_trigger + "@")) near = fmt::format("; did you mean '{}'?", name);
+    if (name.starts_with(options_.nvtx_trigger + "@"))
+      near = fmt::format("; did you mean '{}'?", name);
   }
-  return fmt::format("no NVTX range '{}' began. Ranges seen: {}{}{}", options_.nvtx_trigger, join(shown, ", "), names.size() > kNamesShown ? " and more" : "", near);
+  return fmt::format("no NVTX range '{}' began. Ranges seen: {}{}{}", options_.nvtx_trigger,
+                     join(shown, ", "), names.size() > kNamesShown ? " and more" : "", near);
 }
 
 }  // namespace gpuprof

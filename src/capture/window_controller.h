@@ -13,7 +13,8 @@ namespace gpuprof {
 /// last records are in.
 class WindowController {
  public:
-  WindowController(const CaptureOptions& options, spool::Header& header, Recorder& recorder) : options_(options), header_(header), recorder_(recorder) {}
+  WindowController(const CaptureOptions& options, spool::Header& header, Recorder& recorder)
+      : options_(options), header_(header), recorder_(recorder) {}
 
   /// Drains the spool and does what is due. Returns the size of what was read.
   size_t step(bool look_for_deaths);
@@ -53,7 +54,8 @@ class WindowController {
   const CaptureOptions& options_;
   spool::Header& header_;
   Recorder& recorder_;
-  bool starts_by_itself_ = options_.trigger == spool::Trigger::kNone && !options_.start_later && !options_.flight_span;
+  bool starts_by_itself_ =
+      options_.trigger == spool::Trigger::kNone && !options_.start_later && !options_.flight_span;
   bool wants_shutdown_ = false;
   std::map<uint32_t, Closing> closing_;
   std::map<uint32_t, ControlClient> clients_;

@@ -21,7 +21,9 @@ struct Seal {
 };
 
 std::string sealed(std::string_view content, uint64_t sequence) {
-  return std::string(bytes_of(Seal{spool::kMagic, sequence, content.size(), hash_bytes(content.data(), content.size())})).append(content);
+  return std::string(bytes_of(Seal{spool::kMagic, sequence, content.size(),
+                                   hash_bytes(content.data(), content.size())}))
+      .append(content);
 }
 
 /// The content and its sequence number, if the file is whole and of this version.
@@ -30,23 +32,30 @@ std::optional<std::pair<uint64_t, std::string>> read_sealed(const std::string& p
   if (bytes.size() < sizeof(Seal)) return std::nullopt;
   const auto seal = ByteReader(bytes).get<Seal>();
   std::string content = bytes.substr(sizeof seal, seal.size);
-  if (seal.magic != spool::kMagic || content.size() != seal.size || hash_bytes(content.data(), content.size()) != seal.hash) return std::nullopt;
+  if (seal.magic != spool::kMagic || content.size() != seal.size ||
+      hash_bytes(content.data(), content.size()) != seal.hash)
+    return std::nullopt;
   return std::pair(seal.sequence, std::move(content));
 }
 
 }  // namespace
 
-WorkFolder::WorkFolder(std::string path) : path_(std::move(path)), lock_(File::open(path_ + "/lock", O_RDWR | O_CREAT, 0600)) {
+WorkFolder::WorkFolder(std::string path)
+    : path_(std::move(path)), lock_(File::open(path_ + "/lock", O_RDWR | O_CREAT, 0600)) {
   // Some network file systems have no locks, and give another error.
   if (flock(lock_.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    fail("another gpuprof is still recording to {}; wait for it, or give each run its own -o name, as with %p", path_);
+    fail(
+        "another gpuprof is still recording to {}; wait for it, or give each run its own -o name, "
+        "as with %p",
+        path_);
   }
 }
 
 std::optional<WorkFolder> WorkFolder::create(const std::string& stem) {
   const std::string path = path_for(stem);
   if (mkdir(path.c_str(), 0700) == 0) return WorkFolder(path);
-  if (errno != EEXIST) fail("cannot write {}.sqlite: {}; choose another place with -o", stem, errno_text());
+  if (errno != EEXIST)
+    fail("cannot write {}.sqlite: {}; choose another place with -o", stem, errno_text());
   return std::nullopt;
 }
 
@@ -54,7 +63,9 @@ WorkFolder WorkFolder::adopt(const std::string& path) { return WorkFolder(path);
 
 void WorkFolder::write_plan(const RunPlan& plan) const {
   ByteWriter out;
-  for (const std::string& text : {plan.stem, plan.spool_path, plan.recording.command, plan.recording.host}) out.put_text(text);
+  for (const std::string& text :
+       {plan.stem, plan.spool_path, plan.recording.command, plan.recording.host})
+    out.put_text(text);
   for (const bool flag : {plan.overwrite, plan.numbers_outputs, plan.traces_cuda}) out.put(flag);
   out.put(plan.launched_at);
   out.put(plan.flight_span);
@@ -64,7 +75,8 @@ void WorkFolder::write_plan(const RunPlan& plan) const {
   out.put_map(plan.recording.settings);
   File::open(path_ + "/plan", O_WRONLY | O_CREAT, 0600).write(sealed(out.bytes(), 0));
   File::open(path_ + "/README", O_WRONLY | O_CREAT, 0600)
-      .write(fmt::format("gpuprof is recording here, or was killed while it did.\nTo finish the trace: gpuprof recover {}\nThe spool is {} on {}.\n",
+      .write(fmt::format("gpuprof is recording here, or was killed while it did.\nTo finish the "
+                         "trace: gpuprof recover {}\nThe spool is {} on {}.\n",
                          plan.stem, plan.spool_path, plan.recording.host));
 }
 
@@ -73,8 +85,11 @@ RunPlan WorkFolder::read_plan() const {
   if (!stored) fail("{} holds nothing that this version of gpuprof can recover; remove it", path_);
   ByteReader in(stored->second);
   RunPlan plan;
-  for (std::string* text : {&plan.stem, &plan.spool_path, &plan.recording.command, &plan.recording.host}) *text = in.get_text();
-  for (bool* flag : {&plan.overwrite, &plan.numbers_outputs, &plan.traces_cuda}) *flag = in.get<bool>();
+  for (std::string* text :
+       {&plan.stem, &plan.spool_path, &plan.recording.command, &plan.recording.host})
+    *text = in.get_text();
+  for (bool* flag : {&plan.overwrite, &plan.numbers_outputs, &plan.traces_cuda})
+    *flag = in.get<bool>();
   plan.launched_at = in.get<spool::Timestamp>();
   plan.flight_span = in.get<int64_t>();
   plan.flight_size = in.get<uint64_t>();
@@ -87,12 +102,14 @@ RunPlan WorkFolder::read_plan() const {
 void WorkFolder::write_checkpoint(std::string_view state) {
   const size_t turn = ++checkpoint_count_ % 2;
   File& file = checkpoints_.at(turn);
-  if (!file.is_open()) file = File::open(fmt::format("{}/checkpoint-{}", path_, turn), O_WRONLY | O_CREAT, 0600);
+  if (!file.is_open())
+    file = File::open(fmt::format("{}/checkpoint-{}", path_, turn), O_WRONLY | O_CREAT, 0600);
   file.write_at(sealed(state, checkpoint_count_), 0);
 }
 
 std::optional<std::string> WorkFolder::read_checkpoint() const {
-  const auto newest = std::max(read_sealed(path_ + "/checkpoint-0"), read_sealed(path_ + "/checkpoint-1"));
+  const auto newest =
+      std::max(read_sealed(path_ + "/checkpoint-0"), read_sealed(path_ + "/checkpoint-1"));
   return newest ? std::optional(newest->second) : std::nullopt;
 }
 

@@ -18,7 +18,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"profile", profile, "Run a program and record it"},
     {"stats", stats, "Print reports on a trace"},
     {"regions", regions, "Show GPU work by NVTX region"},
-    {"export", export_trace, "Convert a trace for a timeline viewer"},
+    {"export", export_trace, "Convert a trace, for a timeline viewer or to SQLite"},
+    {"query", query, "Run read-only SQL on a trace"},
     {"sessions", sessions, "List the recordings that are running"},
     {"start", start, "Start recording in a session"},
     {"stop", stop, "Stop recording in a session, and write the trace"},
@@ -28,8 +29,10 @@ constexpr auto kCommands = std::to_array<Command>({
 });
 
 void print_overview() {
-  fmt::print("gpuprof tells where a CUDA program's time went.\n\nUsage: gpuprof COMMAND [OPTIONS]\n\n");
-  for (const Command& command : kCommands) fmt::print("  {:<10}{}\n", command.name, command.description);
+  fmt::print(
+      "gpuprof tells where a CUDA program's time went.\n\nUsage: gpuprof COMMAND [OPTIONS]\n\n");
+  for (const Command& command : kCommands)
+    fmt::print("  {:<10}{}\n", command.name, command.description);
   fmt::print("\nTry: gpuprof profile --stats -- ./app\nEach command has --help.\n");
 }
 

@@ -15,6 +15,7 @@ Function profile;
 Function stats;
 Function regions;
 Function export_trace;
+Function query;
 Function recover;
 Function sessions;
 Function start;

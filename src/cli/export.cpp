@@ -1,28 +1,85 @@
+#include <unistd.h>
+
+#include <filesystem>
+
 #include "base/console.h"
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/trace_input.h"
-#include "export/chrome_json.h"
+#include "export/formats.h"
+#include "export/gzip_sink.h"
 
 namespace gpuprof::commands {
+namespace {
+
+/// chrome://tracing refuses more, and Perfetto's page runs out of memory at a few times as much.
+constexpr uint64_t kLargestJsonForBrowsers = 256'000'000;
+
+void check_destination(const std::string& path, TraceInput& input, bool is_binary) {
+  std::error_code ignored;
+  for (const std::string& trace : input.paths()) {
+    if (std::filesystem::equivalent(path, trace, ignored))
+      fail("{} is the trace that is being read; choose another name with -o", path);
+  }
+  if (path == "-" && is_binary && isatty(STDOUT_FILENO) != 0)
+    fail("this format is not text; redirect it, or name a file with -o");
+}
+
+}  // namespace
 
 int export_trace(Options& options, const Words& words) {
   TraceInput input;
+  ExportOptions settings;
   std::string path;
   std::string type = "json";
   bool is_json = false;
+  bool packs = false;
   bool overwrite = false;
-  options.flag("--json", is_json, "The same as --type json");
-  options.text("-t,--type", type, "TYPE", "json");
-  options.text("-o,--output", path, "FILE", "Where to write; '-' is the console (default: after the trace)");
+  options.flag("--json", is_json, "The same as --type json, which is the default");
+  options.text("-t,--type", type, "TYPE", "json, perfetto, nsys2json or sqlite");
+  options.text("-o,--output", path, "FILE",
+               "Where to write; '-' is standard output (default: after the trace)");
+  options.flag("-z,--gzip", packs, "Compress; a name that ends in .gz does so too");
   options.flag("-f,--force-overwrite", overwrite, "Replace a file that exists");
+  options.lacking("--lazy", "true");
+  options.group("With --type nsys2json");
+  options.list("--activity-type", settings.nsys2json.activities, "TYPE,...",
+               "kernel, nvtx, nvtx-kernel, cuda-api (default: kernel,nvtx-kernel)");
+  options.parsed(
+      "--nvtx-event-prefix", "PREFIX", "Keep only ranges whose names start so; can be repeated",
+      [&](const std::string& prefix) { settings.nsys2json.range_prefixes.push_back(prefix); });
+  options.text("--nvtx-color-scheme", settings.nsys2json.color_scheme, "JSON",
+               "Regular expressions and the Chrome colours for their ranges");
   input.declare(options);
+  options.examples(
+      "  gpuprof export --json run.sqlite\n  gpuprof export --type perfetto -o job.pftrace "
+      "run_*.sqlite\n  gpuprof export --type sqlite model.pt.trace.json.gz");
   if (!options.parse(words)) return 0;
-  if (path.empty()) path = input.stem() + ".json";
+  if (is_json && type != "json") fail("--json and --type {} disagree; give one", type);
+  const ExportFormat& format = find_export_format(type);
+  const bool is_text = format.extension.ends_with(".json");
+  packs |= path.ends_with(".gz");
+  if (path.empty())
+    path = fmt::format("{}{}{}", input.stem(), format.extension, packs ? ".gz" : "");
+  check_destination(path, input, packs || !is_text);
+
   OutputFile file(path, overwrite);
-  const Trace trace = input.load(kEverything);
-  write_chrome_json(Analysis(trace, input.region_options()), file);
+  const Trace trace = input.load(type == "sqlite" ? kEverything : kEverything & ~kSyncs);
+  std::optional<GzipSink> gzip;
+  format.write(Analysis(trace, input.region_options()), settings,
+               packs ? static_cast<Sink&>(gzip.emplace(file)) : file);
+  if (gzip) gzip->finish();
   file.commit();
+  if (!file.is_stream())
+    notice("wrote {} ({})", path,
+           human_bytes(static_cast<double>(std::filesystem::file_size(path))));
+  const uint64_t size = gzip ? gzip->unpacked_size() : file.bytes_written();
+  if (is_text && size > kLargestJsonForBrowsers) {
+    warn(
+        "{} of JSON is more than a browser may open; use --type perfetto, or select less with "
+        "--region, --from and --to",
+        human_bytes(static_cast<double>(size)));
+  }
   return 0;
 }
 

@@ -26,20 +26,25 @@ class Options {
 
   /// `names` is like "-o,--output".
   void flag(const std::string& names, bool& value, const std::string& help);
-  void text(const std::string& names, std::string& value, const std::string& placeholder, const std::string& help);
-  void number(const std::string& names, const std::string& help, const std::function<void(size_t)>& set);
+  void text(const std::string& names, std::string& value, const std::string& placeholder,
+            const std::string& help);
+  void number(const std::string& names, const std::string& help,
+              const std::function<void(size_t)>& set);
 
   /// `set` runs for each time that the flag is given. Its errors gain the flag's name.
-  void parsed(const std::string& names, const std::string& placeholder, const std::string& help, Setter set);
+  void parsed(const std::string& names, const std::string& placeholder, const std::string& help,
+              Setter set);
 
   /// Takes comma-separated values, and can be repeated.
-  void list(const std::string& names, std::vector<std::string>& values, const std::string& placeholder, const std::string& help);
+  void list(const std::string& names, std::vector<std::string>& values,
+            const std::string& placeholder, const std::string& help);
 
   /// A flag of nsys that gpuprof lacks. It gets a warning, unless its value is `harmless_value`.
   void lacking(const std::string& names, const std::string& harmless_value = "");
 
   /// `most` is zero for any number.
-  void positional(const std::string& name, std::vector<std::string>& values, size_t least, size_t most, const std::string& help);
+  void positional(const std::string& name, std::vector<std::string>& values, size_t least,
+                  size_t most, const std::string& help);
 
   /// The first word that is no flag, and all after it.
   void program(std::vector<std::string>& command);
@@ -56,7 +61,8 @@ class Options {
     bool is_boolean;
   };
 
-  void add(const std::string& names, bool is_boolean, const std::string& placeholder, const std::string& help, Setter set);
+  void add(const std::string& names, bool is_boolean, const std::string& placeholder,
+           const std::string& help, Setter set);
   const Known& find(const std::string& name) const;
 
   std::string command_;

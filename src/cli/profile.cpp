@@ -21,8 +21,11 @@ size_t choose(const std::string& value, std::string_view choices) {
 
 void set_traces(const Words& names, CaptureOptions& capture) {
   const Words known = split(
-      "cuda nvtx none cuda-hw cuda-sw osrt cudnn cublas cublas-verbose cusparse cusparse-verbose cusolver cusolver-verbose cudla nccl mpi "
-      "oshmem ucx openmp openacc opengl opengl-annotations vulkan vulkan-annotations nvvideo syscall python-gil gds", ' ');
+      "cuda nvtx none cuda-hw cuda-sw osrt cudnn cublas cublas-verbose cusparse cusparse-verbose "
+      "cusolver cusolver-verbose cudla nccl mpi "
+      "oshmem ucx openmp openacc opengl opengl-annotations vulkan vulkan-annotations nvvideo "
+      "syscall python-gil gds",
+      ' ');
   Words lacking;
   capture.trace_cuda = capture.trace_nvtx = false;
   for (const std::string& name : names) {
@@ -44,8 +47,10 @@ void set_traces(const Words& names, CaptureOptions& capture) {
 /// A comma starts another variable only before NAME=, so CUDA_VISIBLE_DEVICES=0,1 stays whole.
 void add_variables(const std::string& text, Words& variables) {
   const auto is_assignment = [](const std::string& part) {
-    const size_t name_end = part.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_");
-    return name_end != std::string::npos && name_end > 0 && part[name_end] == '=' && !is_digit(part[0]);
+    const size_t name_end =
+        part.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_");
+    return name_end != std::string::npos && name_end > 0 && part[name_end] == '=' &&
+           !is_digit(part[0]);
   };
   if (!is_assignment(text)) fail("write it as NAME=value");
   for (const std::string& part : split(text + ",", ',')) {
@@ -58,19 +63,29 @@ void add_variables(const std::string& text, Words& variables) {
 }
 
 int parse_signal(const std::string& text) {
-  if (const auto number = parse_integer(text); number && *number > 0 && *number < NSIG) return static_cast<int>(*number);
+  if (const auto number = parse_integer(text); number && *number > 0 && *number < NSIG)
+    return static_cast<int>(*number);
   constexpr std::array kSignals = {0, SIGTERM, SIGKILL, SIGINT, SIGHUP, SIGQUIT};
   return kSignals.at(choose(to_lower(text), "none sigterm sigkill sigint sighup sigquit"));
+}
+
+uint64_t parse_room(const std::string& text) {
+  const uint64_t size = parse_size(text);
+  if (size < uint64_t{1} << 20 || size > uint64_t{64} << 30)
+    fail("'{}' is not between 1M and 64G", text);
+  return size;
 }
 
 RangeEnd parse_range_end(const std::string& text) {
   const Words parts = split(text + ":", ':');
   enum { kNever, kStop, kStopShutdown, kRepeat, kRepeatShutdown };
   const size_t kind = choose(parts.front(), "none stop stop-shutdown repeat repeat-shutdown");
-  RangeEnd end{kind != kNever, kind >= kRepeat ? 0U : 1U, kind >= kRepeat, kind == kStopShutdown || kind == kRepeatShutdown};
+  RangeEnd end{kind != kNever, kind >= kRepeat ? 0U : 1U, kind >= kRepeat,
+               kind == kStopShutdown || kind == kRepeatShutdown};
   if (parts.size() > 1 || kind == kRepeatShutdown) {
     const int64_t count = parts.size() > 1 ? parse_integer(parts[1]).value_or(0) : 0;
-    if (kind < kRepeat || count < 1 || count > INT32_MAX) fail("'{}' has no usable count; write it like repeat:3 or repeat-shutdown:3", text);
+    if (kind < kRepeat || count < 1 || count > INT32_MAX)
+      fail("'{}' has no usable count; write it like repeat:3 or repeat-shutdown:3", text);
     end.windows = static_cast<uint32_t>(count);
   }
   return end;
@@ -79,75 +94,104 @@ RangeEnd parse_range_end(const std::string& text) {
 void declare_tracing(Options& options, CaptureOptions& capture, Words& traces) {
   options.group("What to trace");
   options.list("-t,--trace", traces, "NAME,...", "cuda, nvtx or none (default: cuda,nvtx)");
-  options.parsed("--cuda-graph-trace", "node|graph", "Record each node of a CUDA graph (default), or only the whole", [&](const std::string& value) {
-    capture.trace_whole_graphs = choose(value.substr(0, value.find(':')), "node graph") == 1;
-  });
-  options.flag("--cuda-trace-all-apis", capture.trace_all_calls, "Keep trivial calls such as cudaGetDevice");
-  options.parsed("--cuda-flush-interval", "MS", "How often CUDA records are collected; 0 for no timer (default: 100)", [&](const std::string& value) {
-    capture.flush_interval = parse_duration(value, std::chrono::milliseconds(1));
-  });
+  options.parsed("--cuda-graph-trace", "node|graph",
+                 "Record each node of a CUDA graph (default), or only the whole",
+                 [&](const std::string& value) {
+                   capture.trace_whole_graphs =
+                       choose(value.substr(0, value.find(':')), "node graph") == 1;
+                 });
+  options.flag("--cuda-trace-all-apis", capture.trace_all_calls,
+               "Keep trivial calls such as cudaGetDevice");
+  options.parsed("--cuda-flush-interval", "MS",
+                 "How often CUDA records are collected; 0 for no timer (default: 100)",
+                 [&](const std::string& value) {
+                   capture.flush_interval = parse_duration(value, std::chrono::milliseconds(1));
+                 });
   const auto filter = [&capture](spool::DomainFilter kind) {
     return [&capture, kind](const std::string& names) {
-      if (capture.domain_filter != spool::DomainFilter::kNone && capture.domain_filter != kind) fail("domains can be included or excluded, not both");
+      if (capture.domain_filter != spool::DomainFilter::kNone && capture.domain_filter != kind)
+        fail("domains can be included or excluded, not both");
       capture.domain_filter = kind;
-      for (std::string& name : split(names, ',')) capture.filtered_domains.push_back(std::move(name));
+      for (std::string& name : split(names, ','))
+        capture.filtered_domains.push_back(std::move(name));
     };
   };
-  options.parsed("--nvtx-domain-include", "NAME,...", "Record only these NVTX domains; 'default' is the unnamed one", filter(spool::DomainFilter::kInclude));
-  options.parsed("--nvtx-domain-exclude", "NAME,...", "Record all NVTX domains but these", filter(spool::DomainFilter::kExclude));
-  options.parsed("--spool-size", "SIZE", "The most shared memory to use (default: 256M)", [&](const std::string& value) { capture.spool_size = parse_size(value); });
-  options.text("--spool-dir", capture.spool_folder, "DIR", "Where it goes (default: /dev/shm if roomy, else a local disk)");
+  options.parsed("--nvtx-domain-include", "NAME,...",
+                 "Record only these NVTX domains; 'default' is the unnamed one",
+                 filter(spool::DomainFilter::kInclude));
+  options.parsed("--nvtx-domain-exclude", "NAME,...", "Record all NVTX domains but these",
+                 filter(spool::DomainFilter::kExclude));
+  options.parsed("--spool-size", "SIZE", "The most shared memory to use (default: 256M)",
+                 [&](const std::string& value) { capture.spool_size = parse_room(value); });
+  options.text("--spool-dir", capture.spool_folder, "DIR",
+               "Where it goes (default: /dev/shm if roomy, else a local disk)");
 }
 
 void declare_windows(Options& options, CaptureOptions& capture) {
   options.group("When to record");
-  options.parsed("-y,--delay", "SECONDS", "Start this long after launch", [&](const std::string& value) { capture.delay = parse_duration(value); });
-  options.parsed("-d,--duration", "SECONDS", "Stop after this long, and end the program", [&](const std::string& value) {
-    const Nanos duration = parse_duration(value);
-    capture.duration = duration > Nanos(0) ? std::optional(duration) : std::nullopt;
-  });
-  options.parsed("--kill", "SIGNAL", "How to end it: sigterm (default), sigkill, a number, or none", [&](const std::string& value) { capture.kill_signal = parse_signal(value); });
-  options.parsed("--wait", "all|primary", "Wait for all its processes (default), or only the first", [&](const std::string& value) {
-    capture.wait_for_all = choose(value, "all primary") == 0;
-  });
-  options.parsed("-c,--capture-range", "KIND", "Record only within cudaProfilerApi or nvtx ranges", [&](const std::string& value) {
-    capture.trigger = static_cast<spool::Trigger>(choose(value, "none cudaProfilerApi nvtx"));
-  });
-  options.text("-p,--nvtx-capture", capture.nvtx_trigger, "RANGE", "The NVTX range: NAME, NAME@DOMAIN or NAME@*");
-  options.parsed("--capture-range-end", "ACTION", "stop-shutdown (default), stop, none, repeat[:N] or repeat-shutdown:N",
+  options.parsed("-y,--delay", "SECONDS", "Start this long after launch",
+                 [&](const std::string& value) { capture.delay = parse_duration(value); });
+  options.parsed("-d,--duration", "SECONDS", "Stop after this long, and end the program",
+                 [&](const std::string& value) {
+                   const Nanos duration = parse_duration(value);
+                   capture.duration = duration > Nanos(0) ? std::optional(duration) : std::nullopt;
+                 });
+  options.parsed("--kill", "SIGNAL", "How to end it: sigterm (default), sigkill, a number, or none",
+                 [&](const std::string& value) { capture.kill_signal = parse_signal(value); });
+  options.parsed(
+      "--wait", "all|primary", "Wait for all its processes (default), or only the first",
+      [&](const std::string& value) { capture.wait_for_all = choose(value, "all primary") == 0; });
+  options.parsed("-c,--capture-range", "KIND", "Record only within cudaProfilerApi or nvtx ranges",
+                 [&](const std::string& value) {
+                   capture.trigger =
+                       static_cast<spool::Trigger>(choose(value, "none cudaProfilerApi nvtx"));
+                 });
+  options.text("-p,--nvtx-capture", capture.nvtx_trigger, "RANGE",
+               "The NVTX range: NAME, NAME@DOMAIN or NAME@*");
+  options.parsed("--capture-range-end", "ACTION",
+                 "stop-shutdown (default), stop, none, repeat[:N] or repeat-shutdown:N",
                  [&](const std::string& value) { capture.range_end = parse_range_end(value); });
   options.flag("-Y,--start-later", capture.start_later, "Wait for gpuprof start");
-  options.text("--session-new", capture.session_name, "NAME", "Name the session, for start, stop and snapshot");
-  options.parsed("--flight-recorder", "SECONDS", "Keep only the recent past; write it on snapshot and at the end", [&](const std::string& value) {
-    capture.flight_span = parse_duration(value);
-    if (capture.flight_span == Nanos(0)) fail("the span must be more than zero");
-  });
-  options.parsed("--flight-recorder-size", "SIZE", "The most disk space for it (default: 1G)", [&](const std::string& value) {
-    capture.flight_size = parse_size(value);
-    if (capture.flight_size < 1U << 20) fail("the least is 1M");
-  });
+  options.text("--session-new", capture.session_name, "NAME",
+               "Name the session, for start, stop and snapshot");
+  options.parsed("--flight-recorder", "SECONDS",
+                 "Keep only the recent past; write it on snapshot and at the end",
+                 [&](const std::string& value) {
+                   capture.flight_span = parse_duration(value);
+                   if (capture.flight_span == Nanos(0)) fail("the span must be more than zero");
+                 });
+  options.parsed("--flight-recorder-size", "SIZE", "The most disk space for it (default: 1G)",
+                 [&](const std::string& value) { capture.flight_size = parse_room(value); });
 }
 
 void declare_nsys_flags(Options& options) {
-  for (const char* name : {"-s,--sample", "--cpuctxsw", "-b,--backtrace", "--cudabacktrace", "--gpu-metrics-devices", "--python-backtrace", "--pytorch"}) {
+  for (const char* name : {"-s,--sample", "--cpuctxsw", "-b,--backtrace", "--cudabacktrace",
+                           "--gpu-metrics-devices", "--python-backtrace", "--pytorch"}) {
     options.lacking(name, "none");
   }
-  for (const char* name : {"--cuda-memory-usage", "--cuda-um-cpu-page-faults", "--cuda-um-gpu-page-faults", "--gpuctxsw", "--python-sampling", "--nic-metrics",
-                           "--cuda-event-trace", "--resolve-symbols", "--osrt-file-access"}) {
+  for (const char* name :
+       {"--cuda-memory-usage", "--cuda-um-cpu-page-faults", "--cuda-um-gpu-page-faults",
+        "--gpuctxsw", "--python-sampling", "--nic-metrics", "--cuda-event-trace",
+        "--resolve-symbols", "--osrt-file-access"}) {
     options.lacking(name, "false");
   }
-  for (const char* name : {"-w,--show-output", "-x,--stop-on-exit", "--trace-fork-before-exec", "--discard-environment", "--flush-on-cudaprofilerstop"}) {
+  for (const char* name : {"-w,--show-output", "-x,--stop-on-exit", "--trace-fork-before-exec",
+                           "--discard-environment", "--flush-on-cudaprofilerstop"}) {
     options.lacking(name, "true");
   }
-  for (const char* name : {"--osrt-threshold", "--osrt-backtrace-threshold", "--gpu-metrics-frequency", "--gpu-metrics-set", "--sampling-frequency",
-                           "--sampling-period", "--samples-per-backtrace", "--python-sampling-frequency", "--mpi-impl"}) {
+  for (const char* name :
+       {"--osrt-threshold", "--osrt-backtrace-threshold", "--gpu-metrics-frequency",
+        "--gpu-metrics-set", "--sampling-frequency", "--sampling-period", "--samples-per-backtrace",
+        "--python-sampling-frequency", "--mpi-impl"}) {
     options.lacking(name);
   }
 }
 
 void check_combination(CaptureOptions& capture) {
-  if (!capture.nvtx_trigger.empty() && capture.trigger == spool::Trigger::kNone) capture.trigger = spool::Trigger::kNvtx;
-  if (capture.nvtx_trigger.empty() == (capture.trigger == spool::Trigger::kNvtx)) fail("-c nvtx and -p NAME go together; give both or neither");
+  if (!capture.nvtx_trigger.empty() && capture.trigger == spool::Trigger::kNone)
+    capture.trigger = spool::Trigger::kNvtx;
+  if (capture.nvtx_trigger.empty() == (capture.trigger == spool::Trigger::kNvtx))
+    fail("-c nvtx and -p NAME go together; give both or neither");
   const bool has_trigger = capture.trigger != spool::Trigger::kNone;
   const bool has_delay = capture.delay > Nanos(0);
   if (has_delay ? has_trigger || capture.start_later : has_trigger && capture.start_later) {
@@ -157,7 +201,9 @@ void check_combination(CaptureOptions& capture) {
     fail("--flight-recorder always records, so it takes no --delay, --duration or --capture-range");
   }
   if (!has_trigger) capture.range_end = {};
-  if (parse_integer(capture.session_name)) fail("--session-new {}: a number would pass for a session's id; start it with a letter", capture.session_name);
+  if (parse_integer(capture.session_name))
+    fail("--session-new {}: a number would pass for a session's id; start it with a letter",
+         capture.session_name);
 }
 
 }  // namespace
@@ -168,26 +214,36 @@ int profile(Options& options, const Words& words) {
   Words exports;
   bool prints_stats = false;
   options.program(capture.command);
-  options.text("-o,--output", capture.output, "NAME", "Write NAME.sqlite; %p pid, %h host, %q{VAR}, %n next free number (default: report%n)");
+  options.text(
+      "-o,--output", capture.output, "NAME",
+      "Write NAME.sqlite; %p pid, %h host, %q{VAR}, %n next free number (default: report%n)");
   options.flag("-f,--force-overwrite", capture.overwrite, "Replace files that exist");
   options.flag("--stats", prints_stats, "Print the default reports afterwards");
-  options.list("--export", exports, "TYPE,...", "Also export the trace, as gpuprof export --type does");
-  options.parsed("-e,--env-var", "NAME=VALUE", "Set a variable for the program", [&](const std::string& text) { add_variables(text, capture.variables); });
-  options.flag("-n,--inherit-environment", capture.inherit_environment, "If false, pass on only the -e variables");
+  options.list("--export", exports, "TYPE,...",
+               "Also export the trace, as gpuprof export --type does");
+  options.parsed("-e,--env-var", "NAME=VALUE", "Set a variable for the program",
+                 [&](const std::string& text) { add_variables(text, capture.variables); });
+  options.flag("-n,--inherit-environment", capture.inherit_environment,
+               "If false, pass on only the -e variables");
   declare_tracing(options, capture, traces);
   declare_windows(options, capture);
   declare_nsys_flags(options);
-  options.examples("  gpuprof profile --stats -- ./app\n  gpuprof profile -o run -p 'step 10' python train.py\n  mpirun -n 8 gpuprof profile -o 'run_%q{OMPI_COMM_WORLD_RANK}' ./app");
+  options.examples(
+      "  gpuprof profile --stats -- ./app\n  gpuprof profile -o run -p 'step 10' python train.py\n "
+      " mpirun -n 8 gpuprof profile -o 'run_%q{OMPI_COMM_WORLD_RANK}' ./app");
   if (!options.parse(words)) return 0;
   if (!traces.empty()) set_traces(traces, capture);
   check_combination(capture);
-  std::erase_if(exports, [](const std::string& type) { return type == "sqlite" || type == "none"; });
-  for (const std::string& type : exports) capture.companions.emplace_back(find_export_format(type).extension);
+  std::erase_if(exports,
+                [](const std::string& type) { return type == "sqlite" || type == "none"; });
+  for (const std::string& type : exports)
+    capture.companions.emplace_back(find_export_format(type).extension);
 
   const SessionResult result = run_session(capture);
   try {
     for (const std::string& trace : result.traces) {
-      for (const std::string& type : exports) dispatch({"export", "--type", type, capture.overwrite ? "-ftrue" : "-ffalse", "--", trace});
+      for (const std::string& type : exports)
+        dispatch({"export", "--type", type, capture.overwrite ? "-ftrue" : "-ffalse", "--", trace});
       if (prints_stats) dispatch({"stats", "--", trace});
     }
   } catch (const Error& error) {

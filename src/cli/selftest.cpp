@@ -32,12 +32,17 @@ int selftest(Options& options, const Words& words) {
   if (capture.output.empty()) capture.output = scratch / "selftest";
   capture.command = {own_program_path(), "selftest", "--run-workload", scratch / "timings"};
   const SessionResult result = run_session(capture);
-  if (result.status != 0) throw StatusError(1, fmt::format("the workload failed with status {} under the profiler", result.status));
+  if (result.status != 0)
+    throw StatusError(
+        1, fmt::format("the workload failed with status {} under the profiler", result.status));
 
   const Trace trace = load_trace(result.traces.at(0), kEverything);
-  const std::vector<selftest::Check> checks = selftest::check_trace(trace, selftest::read_timings(scratch / "timings"));
-  for (const selftest::Check& check : checks) fmt::print("{:<6}{}: {}\n", check.holds ? "ok" : "FAIL", check.name, printable(check.detail));
-  const auto failed = std::count_if(checks.begin(), checks.end(), [](const selftest::Check& check) { return !check.holds; });
+  const std::vector<selftest::Check> checks =
+      selftest::check_trace(trace, selftest::read_timings(scratch / "timings"));
+  for (const selftest::Check& check : checks)
+    fmt::print("{:<6}{}: {}\n", check.holds ? "ok" : "FAIL", check.name, printable(check.detail));
+  const auto failed = std::count_if(checks.begin(), checks.end(),
+                                    [](const selftest::Check& check) { return !check.holds; });
   fmt::print("selftest: {} passed, {} failed\n", checks.size() - failed, failed);
   return failed == 0 ? 0 : 1;
 }

@@ -13,7 +13,8 @@ int control(Options& options, const Words& words, ControlRequest::Command comman
   std::string name;
   ControlRequest request{command};
   options.text("--session", session, "ID", "The session's id or name (default: the only one)");
-  options.text("-o,--output", name, "NAME", "Write NAME.sqlite (default: after the session's -o name)");
+  options.text("-o,--output", name, "NAME",
+               "Write NAME.sqlite (default: after the session's -o name)");
   options.flag("-f,--force-overwrite", request.overwrite, "Replace a file that exists");
   if (!options.parse(words)) return 0;
   if (!name.empty()) request.output = free_trace_path(name);
@@ -25,9 +26,15 @@ int control(Options& options, const Words& words, ControlRequest::Command comman
 
 }  // namespace
 
-int start(Options& options, const Words& words) { return control(options, words, ControlRequest::Command::kStart); }
-int stop(Options& options, const Words& words) { return control(options, words, ControlRequest::Command::kStop); }
-int snapshot(Options& options, const Words& words) { return control(options, words, ControlRequest::Command::kSnapshot); }
+int start(Options& options, const Words& words) {
+  return control(options, words, ControlRequest::Command::kStart);
+}
+int stop(Options& options, const Words& words) {
+  return control(options, words, ControlRequest::Command::kStop);
+}
+int snapshot(Options& options, const Words& words) {
+  return control(options, words, ControlRequest::Command::kSnapshot);
+}
 
 int sessions(Options& options, const Words& words) {
   Words action;
@@ -35,12 +42,16 @@ int sessions(Options& options, const Words& words) {
   options.positional("list", action, 0, 1, "The only action");
   output.declare(options);
   if (!options.parse(words)) return 0;
-  if (!action.empty() && action.front() != "list") fail("unknown action '{}'; use gpuprof sessions list", action.front());
+  if (!action.empty() && action.front() != "list")
+    fail("unknown action '{}'; use gpuprof sessions list", action.front());
   using enum ColumnType;
-  Table table = make_table({{"ID", kId}, {"TIME"}, {"STATE"}, {"PID", kId}, {"NAME"}, {"COMMAND"}}, list_sessions(), [](const SessionInfo& session, Row& row) {
-    row.add(session.id, fmt::format("{:02}:{:02}", session.seconds / 60, session.seconds % 60), std::string_view(session.state), session.target_pid,
-            std::string_view(session.name), std::string_view(session.command));
-  });
+  Table table = make_table(
+      {{"ID", kId}, {"TIME"}, {"STATE"}, {"PID", kId}, {"NAME"}, {"COMMAND"}}, list_sessions(),
+      [](const SessionInfo& session, Row& row) {
+        row.add(session.id, fmt::format("{:02}:{:02}", session.seconds / 60, session.seconds % 60),
+                std::string_view(session.state), session.target_pid, std::string_view(session.name),
+                std::string_view(session.command));
+      });
   if (table.row_count == 0) table.note = "No session is running.";
   output.write({{"sessions", "", std::move(table)}}, "gpuprof");
   return 0;

@@ -7,7 +7,7 @@
 #include "cli/commands.h"
 #include "cli/table_output.h"
 #include "cli/trace_input.h"
-#include "report/report.h"
+#include "report/per_rank.h"
 
 namespace gpuprof::commands {
 namespace {
@@ -17,15 +17,22 @@ class ReportCommand {
  public:
   void declare(Options& options) {
     output_.declare(options);
+    options.flag("--per-rank", is_per_rank_, "Give each rank rows of its own");
     options.group("Regions");
-    options.number("--depth", "Levels of the region tree, 0 for all", [this](size_t levels) { view_.depth = levels; });
-    options.number("-k,--top-kernels", "List each region's N longest kernels", [this](size_t count) { view_.top_kernels = count; });
-    options.parsed("--min-percent", "P", "Hide regions under P% of GPU and CPU time (default: 1 on a terminal, else 0)", [this](const std::string& text) {
-      double value = -1;
-      const char* end = std::from_chars(text.data(), text.data() + text.size(), value).ptr;
-      if (end != text.data() + text.size() || !(value >= 0 && value <= 100)) fail("'{}' is not a number from 0 to 100", text);
-      min_percent_ = value;
-    });
+    options.number("--depth", "Levels of the region tree, 0 for all",
+                   [this](size_t levels) { view_.depth = levels; });
+    options.number("-k,--top-kernels", "List each region's N longest kernels",
+                   [this](size_t count) { view_.top_kernels = count; });
+    options.parsed("--min-percent", "P",
+                   "Hide regions under P% of GPU and CPU time (default: 1 on a terminal, else 0)",
+                   [this](const std::string& text) {
+                     double value = -1;
+                     const char* end =
+                         std::from_chars(text.data(), text.data() + text.size(), value).ptr;
+                     if (end != text.data() + text.size() || !(value >= 0 && value <= 100))
+                       fail("'{}' is not a number from 0 to 100", text);
+                     min_percent_ = value;
+                   });
     input_.declare(options);
   }
 
@@ -34,7 +41,7 @@ class ReportCommand {
     const bool is_for_people = output_.format() == Format::kColumn;
     view_.min_percent = min_percent_.value_or(is_for_people && terminal_width() ? 1 : 0);
     std::vector<ReportRequest> requests;
-    Parts parts = 0;
+    Parts parts = is_per_rank_ ? kAttribution : 0U;
     for (const std::string& name : names) {
       requests.emplace_back(name).options.regions = view_;
       parts |= requests.back().parts();
@@ -42,14 +49,21 @@ class ReportCommand {
     output_.check(names, input_.stem());
     const Trace trace = input_.load(parts);
     const Analysis analysis(trace, input_.region_options());
+    std::optional<RankSplit> ranks;
+    if (is_per_rank_) ranks.emplace(analysis, input_.region_options());
     std::vector<NamedTable> tables(requests.size());
     parallel_for(requests.size(), [&](size_t turn) {
       // From the last, since people list the cheap summaries first and the joins after them.
       const size_t i = requests.size() - 1 - turn;
-      tables[i] = {requests[i].name, std::string(requests[i].report->title), requests[i].run(analysis)};
+      tables[i] = {requests[i].name, std::string(requests[i].report->title),
+                   ranks ? ranks->run(requests[i]) : requests[i].run(analysis)};
     });
-    if (skips_empty && is_for_people) std::erase_if(tables, [](const NamedTable& named) { return named.table.row_count == 0; });
-    if (tables.empty()) notice("the trace has no kernels, copies, calls or ranges; gpuprof stats -r summary says what it holds");
+    if (skips_empty && is_for_people)
+      std::erase_if(tables, [](const NamedTable& named) { return named.table.row_count == 0; });
+    if (tables.empty())
+      notice(
+          "the trace has no kernels, copies, calls or ranges; gpuprof stats -r summary says what "
+          "it holds");
     output_.write(std::move(tables), input_.stem());
   }
 
@@ -57,13 +71,16 @@ class ReportCommand {
   TraceInput input_;
   TableOutput output_;
   RegionView view_;
+  bool is_per_rank_ = false;
   std::optional<double> min_percent_;
 };
 
 void print_report_help(const std::vector<std::string>& paths) {
-  const Report* only = paths.empty() || paths.front() == "all" ? nullptr : ReportRequest(paths.front()).report;
+  const Report* only =
+      paths.empty() || paths.front() == "all" ? nullptr : ReportRequest(paths.front()).report;
   for (const Report& report : all_reports()) {
-    if (only == nullptr || only == &report) fmt::print("{}\n    {}\n", usage_of(report), report.description);
+    if (only == nullptr || only == &report)
+      fmt::print("{}\n    {}\n", usage_of(report), report.description);
   }
 }
 
@@ -71,21 +88,25 @@ void print_report_help(const std::vector<std::string>& paths) {
 
 int stats(Options& options, const Words& words) {
   // As in nsys, what follows this flag is a report, not a trace.
-  if (const auto help = std::find(words.begin(), words.end(), "--help-reports"); help != words.end()) {
+  if (const auto help = std::find(words.begin(), words.end(), "--help-reports");
+      help != words.end()) {
     print_report_help({help + 1, words.end()});
     return 0;
   }
   std::vector<std::string> names;
   bool lists_reports = false;
   ReportCommand command;
-  options.list("-r,--report", names, "REPORT,...", "The reports to print (default: kernels, copies, calls and ranges)");
+  options.list("-r,--report", names, "REPORT,...",
+               "The reports to print (default: kernels, copies, calls and ranges)");
   options.flag("--help-reports", lists_reports, "List the reports");
   bool is_accepted = false;
   options.flag("-q,--quiet", is_accepted, "");
   options.flag("--force-export", is_accepted, "");
-  for (const char* name : {"--sqlite", "--report-dir", "--filter-time", "--filter-nvtx"}) options.lacking(name);
+  for (const char* name : {"--sqlite", "--report-dir", "--filter-nvtx"}) options.lacking(name);
   command.declare(options);
-  options.examples("  gpuprof stats run.sqlite\n  gpuprof stats -r cuda_gpu_kern_sum:base,nvtx_sum -f json run.sqlite");
+  options.examples(
+      "  gpuprof stats run.sqlite\n  gpuprof stats -r cuda_gpu_kern_sum:base,nvtx_sum -f json "
+      "run.sqlite");
   if (!options.parse(words)) return 0;
   if (lists_reports) {
     print_report_help({});
@@ -98,7 +119,9 @@ int stats(Options& options, const Words& words) {
 int regions(Options& options, const Words& words) {
   ReportCommand command;
   command.declare(options);
-  options.examples("  gpuprof regions --depth 3 --top-kernels 2 run.sqlite\n  gpuprof regions --fold-numbers -f csv run.sqlite");
+  options.examples(
+      "  gpuprof regions --depth 3 --top-kernels 2 run.sqlite\n  gpuprof regions --fold-numbers -f "
+      "csv run.sqlite");
   if (options.parse(words)) command.run({"regions"}, false);
   return 0;
 }

@@ -2,20 +2,91 @@
 
 #include "base/console.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "base/text.h"
 #include "capture/outcome.h"
 #include "capture/recovery.h"
 #include "import/import.h"
 
 namespace gpuprof {
+namespace {
 
-void TraceInput::declare(Options& options) {
-  options.positional("TRACE", paths_, 0, 1, "A trace (default: the newest in this folder)");
-  options.flag("--same-thread", region_options_.same_thread, "Give a launch the ranges of its own thread only, as nsys does");
-  options.flag("--fold-numbers", region_options_.fold_numbered_names, "Count 'step 1', 'step 2'... as one region, 'step #'");
+Options::Setter adds_numbers(std::vector<int64_t>& numbers) {
+  return [&numbers](const std::string& text) {
+    for (const std::string& word : split(text + ",", ',')) {
+      const std::optional<int64_t> number = parse_integer(word);
+      if (!number) fail("'{}' is not a whole number", word);
+      numbers.push_back(*number);
+    }
+  };
+}
+
+/// Names can hold commas, so these flags are repeated instead.
+Options::Setter adds_name(std::vector<std::string>& names) {
+  return [&names](const std::string& name) { names.push_back(name); };
+}
+
+}  // namespace
+
+void TraceInput::declare(Options& options, const std::string& last_argument) {
+  const bool has_last = !last_argument.empty();
+  options.positional(has_last ? last_argument : "TRACE", paths_, has_last ? 1 : 0, 0,
+                     std::string(has_last ? "After the traces" : "One or more traces") +
+                         " (default: the newest trace in this folder)");
+  declare_selection(options);
+  options.flag("--same-thread", region_options_.same_thread,
+               "Give a launch the ranges of its own thread only, as nsys does");
+  options.flag("--fold-numbers", region_options_.fold_numbered_names,
+               "Count 'step 1', 'step 2'... as one region, 'step #'");
+}
+
+void TraceInput::declare_selection(Options& options) {
+  options.group("Selection");
+  options.parsed(
+      "--from", "TIME", "Events from this time on, such as 1.5s or 200ms",
+      [this](const std::string& time) { selection_.window.start = parse_duration(time); });
+  options.parsed("--to", "TIME", "Events up to this time",
+                 [this](const std::string& time) { selection_.window.end = parse_duration(time); });
+  options.parsed("--filter-time", "", "", [this](const std::string& text) {
+    const std::vector<std::string> ends = split(text + "/", '/');
+    if (ends.size() != 2) fail("write it as START/END");
+    if (!ends[0].empty()) selection_.window.start = parse_duration(ends[0], Nanos(1));
+    if (!ends[1].empty()) selection_.window.end = parse_duration(ends[1], Nanos(1));
+  });
+  options.parsed("--region", "NAME",
+                 "What these NVTX ranges hold or launched; * and ? match anything",
+                 adds_name(selection_.regions));
+  options.parsed("--skip-first", "[REGION:]N",
+                 "Leave out warm-up: all up to the end of the region's Nth instance",
+                 [this](const std::string& text) {
+                   const size_t colon = text.rfind(':');
+                   const int64_t count = parse_integer(text.substr(colon + 1)).value_or(-1);
+                   if (count < 0)
+                     fail("'{}' has no count; write it like 'step *:3', or 3 with --region", text);
+                   selection_.warm_up = {colon == std::string::npos ? "" : text.substr(0, colon),
+                                         static_cast<size_t>(count)};
+                 });
+  options.list("--process", selection_.processes, "PID|NAME,...", "These processes");
+  options.parsed("--rank", "N,...", "These ranks", adds_numbers(selection_.ranks));
+  options.parsed("--device", "N,...", "Work on these GPUs", adds_numbers(selection_.devices));
+  options.parsed("--stream", "N,...", "Work on these streams", adds_numbers(selection_.streams));
+  options.parsed("--kernel", "TEXT", "Kernels whose names hold this text, or match it with * and ?",
+                 adds_name(selection_.kernels));
+}
+
+std::string TraceInput::take_last_argument() {
+  std::string last = std::move(paths_.back());
+  paths_.pop_back();
+  if (paths_.empty() && path_exists(last)) fail("the SQL is missing after {}", last);
+  return last;
 }
 
 const std::vector<std::string>& TraceInput::paths() {
+  if (std::exchange(are_paths_checked_, true)) return paths_;
+  for (const std::string& path : paths_) {
+    const std::optional<std::string> advice = recovery_advice(path);
+    if (advice && (!path_exists(path) || contains(path, ".sqlite.partial"))) throw Error(*advice);
+    if (advice) warn("{}", *advice);
+  }
   if (!paths_.empty()) return paths_;
   const std::optional<std::string> newest = newest_trace_in(".");
   for (const std::string& name : unfinished_runs(".")) {
@@ -23,28 +94,40 @@ const std::vector<std::string>& TraceInput::paths() {
     if (!newest) throw Error(advice);
     warn("{}", advice);
   }
-  if (!newest) fail("there is no trace in this folder; name one, or record one with gpuprof profile");
+  if (!newest)
+    fail("there is no trace in this folder; name one, or record one with gpuprof profile");
   notice("reading {}", *newest);
   return paths_ = {*newest};
 }
 
 Trace TraceInput::load(Parts parts) {
-  for (const std::string& path : paths()) {
-    const std::optional<std::string> advice = recovery_advice(path);
-    if (advice && (!path_exists(path) || path.ends_with(".partial"))) throw Error(*advice);
-    if (advice) warn("{}", *advice);
+  if (selection_.window.is_nothing()) fail("--from is later than --to");
+  if (selection_.warm_up && selection_.warm_up->region.empty() && selection_.regions.empty()) {
+    fail("--skip-first needs a region; write it like 'step *:3', or add --region");
   }
-  Trace trace = load_trace(paths().front(), parts);
-  for (const Recording& recording : trace.recordings) print_diagnostics(recording.diagnostics, Severity::kLoss);
-  return trace;
+  Trace trace = load_traces(paths(), selection_.is_everything() ? parts : parts | kAttribution);
+  for (const Recording& recording : trace.recordings) {
+    std::vector<Diagnostic> notes = recording.diagnostics;
+    std::erase_if(notes, [](const Diagnostic& note) {
+      return note.severity != Severity::kLoss && note.code != "no-wall-clock";
+    });
+    print_diagnostics(notes);
+  }
+  if (selection_.is_everything()) return trace;
+  Trace part = select(Analysis(trace, region_options_), selection_);
+  if (part.event_span() == Interval{})
+    warn("no event is selected; those in the trace lie from {} to {}",
+         human_duration(trace.event_span().start), human_duration(trace.event_span().end));
+  return part;
 }
 
 std::string TraceInput::stem() {
   std::string path = paths().front();
-  for (const std::string_view extension : {".gz", ".json", ".sqlite", ".sql", ".nsys-rep", ".qdrep", ".nvvp", ".nvprof"}) {
+  for (const std::string_view extension :
+       {".gz", ".json", ".sqlite", ".sql", ".nsys-rep", ".qdrep", ".nvvp", ".nvprof"}) {
     if (path.ends_with(extension)) path.resize(path.size() - extension.size());
   }
-  return path;
+  return paths().size() > 1 ? path + "_merged" : path;
 }
 
 }  // namespace gpuprof

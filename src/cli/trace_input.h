@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/analysis.h"
+#include "analysis/selection.h"
 #include "cli/options.h"
 
 namespace gpuprof {
@@ -11,12 +11,16 @@ namespace gpuprof {
 /// The arguments that every reading command shares, and the loading that they ask for.
 class TraceInput {
  public:
-  void declare(Options& options);
+  /// `last_argument` names one more that the command needs, after the traces.
+  void declare(Options& options, const std::string& last_argument = "");
+  std::string take_last_argument();
 
   /// With none given, the newest trace in the current folder.
   const std::vector<std::string>& paths();
 
-  /// Also warns of what the recording lost.
+  bool is_one_whole_file() { return paths().size() == 1 && selection_.is_everything(); }
+
+  /// Merges the traces and applies the selection. Also warns of what the recordings lost.
   Trace load(Parts parts);
 
   const RegionOptions& region_options() const { return region_options_; }
@@ -25,7 +29,11 @@ class TraceInput {
   std::string stem();
 
  private:
+  void declare_selection(Options& options);
+
   std::vector<std::string> paths_;
+  bool are_paths_checked_ = false;
+  Selection selection_;
   RegionOptions region_options_;
 };
 

@@ -21,10 +21,14 @@ using GraphActivity = CUpti_ActivityGraphTrace;
 using SyncActivity = CUpti_ActivitySynchronization;
 using DeviceActivity = CUpti_ActivityDevice4;
 
-static_assert(offsetof(KernelActivity, name) == 104 && offsetof(KernelActivity, localMemoryTotal_v2) == 192);
-static_assert(offsetof(CopyActivity, graphNodeId) == 64 && offsetof(PeerCopyActivity, correlationId) == 60);
-static_assert(offsetof(MemsetActivity, memoryKind) == 50 && offsetof(GraphActivity, streamId) == 36);
-static_assert(offsetof(SyncActivity, cudaEventId) == 36 && offsetof(DeviceActivity, migUuid) == 160);
+static_assert(offsetof(KernelActivity, name) == 104 &&
+              offsetof(KernelActivity, localMemoryTotal_v2) == 192);
+static_assert(offsetof(CopyActivity, graphNodeId) == 64 &&
+              offsetof(PeerCopyActivity, correlationId) == 60);
+static_assert(offsetof(MemsetActivity, memoryKind) == 50 &&
+              offsetof(GraphActivity, streamId) == 36);
+static_assert(offsetof(SyncActivity, cudaEventId) == 36 &&
+              offsetof(DeviceActivity, migUuid) == 160);
 
 constexpr uint32_t kVersionOf12Point8 = 26;
 constexpr size_t kCopyCountOffset = 88;
@@ -90,17 +94,26 @@ void ActivityDecoder::decode(const CUpti_Activity& record) {
     case CUPTI_ACTIVITY_KIND_DEVICE: return define_device(record);
     case CUPTI_ACTIVITY_KIND_CONTEXT: {
       const auto& context = as<CUpti_ActivityContext>(record);
-      return process_.define(RecordType::kContext, spool::ContextRecord{{}, context.contextId, context.deviceId, context.nullStreamId});
+      return process_.define(
+          RecordType::kContext,
+          spool::ContextRecord{{}, context.contextId, context.deviceId, context.nullStreamId});
     }
     case CUPTI_ACTIVITY_KIND_STREAM: {
       const auto& stream = as<CUpti_ActivityStream>(record);
-      return process_.define(RecordType::kStream, spool::StreamRecord{{}, stream.contextId, stream.streamId, static_cast<int32_t>(stream.priority), stream.flag, 0});
+      return process_.define(RecordType::kStream,
+                             spool::StreamRecord{{},
+                                                 stream.contextId,
+                                                 stream.streamId,
+                                                 static_cast<int32_t>(stream.priority),
+                                                 stream.flag,
+                                                 0});
     }
     default: return;
   }
 }
 
-bool ActivityDecoder::read_times(uint64_t start, uint64_t end, spool::Timestamp& start_out, spool::Timestamp& end_out) {
+bool ActivityDecoder::read_times(uint64_t start, uint64_t end, spool::Timestamp& start_out,
+                                 spool::Timestamp& end_out) {
   if (start == 0 || end < start) {
     process_.slot().count(spool::kCuptiUnfinished);
     return false;
@@ -115,7 +128,8 @@ bool ActivityDecoder::read_times(uint64_t start, uint64_t end, spool::Timestamp&
 // Ids wrap at 2^32, and come in no order.
 uint64_t ActivityDecoder::widen(uint32_t correlation) {
   if (correlation == 0) return 0;
-  const int64_t step = static_cast<int32_t>(correlation - static_cast<uint32_t>(latest_correlation_));
+  const int64_t step =
+      static_cast<int32_t>(correlation - static_cast<uint32_t>(latest_correlation_));
   const int64_t nearest = static_cast<int64_t>(latest_correlation_) + step;
   const uint64_t wide = nearest > 0 ? nearest : correlation;
   latest_correlation_ = std::max(latest_correlation_, wide);
@@ -149,10 +163,19 @@ void ActivityDecoder::add_call(const CUpti_Activity& record) {
   const auto& activity = as<CUpti_ActivityAPI>(record);
   const bool is_runtime = record.kind == CUPTI_ACTIVITY_KIND_RUNTIME;
   CallTable& table = is_runtime ? runtime_calls_ : driver_calls_;
-  spool::CallRecord call{{}, 0, 0, 0, widen(activity.correlationId), static_cast<int32_t>(activity.threadId), activity.returnValue};
-  if (table.is_skipped(activity.cbid) || !read_times(activity.start, activity.end, call.start, call.end)) return;
+  spool::CallRecord call{{},
+                         0,
+                         0,
+                         0,
+                         widen(activity.correlationId),
+                         static_cast<int32_t>(activity.threadId),
+                         activity.returnValue};
+  if (table.is_skipped(activity.cbid) ||
+      !read_times(activity.start, activity.end, call.start, call.end))
+    return;
   call.name = table.name_of(activity.cbid, process_);
-  if (std::exchange(last_tid_, call.tid) != call.tid && named_threads_.insert(call.tid).second) process_.define_thread_name(call.tid);
+  if (std::exchange(last_tid_, call.tid) != call.tid && named_threads_.insert(call.tid).second)
+    process_.define_thread_name(call.tid);
   stream_.write(is_runtime ? RecordType::kRuntimeCall : RecordType::kDriverCall, call);
 }
 
@@ -185,8 +208,10 @@ void ActivityDecoder::add_copy(const CUpti_Activity& record) {
   if (!read_common(activity, copy.gpu)) return;
   read_copy(activity, copy);
   if (cupti_.version >= kVersionOf12Point8) copy.copy_count = tail_field(record, kCopyCountOffset);
-  if (activity.runtimeCorrelationId != 0 && activity.runtimeCorrelationId != activity.correlationId) {
-    copy.nested_correlation = std::exchange(copy.gpu.correlation, widen(activity.runtimeCorrelationId));
+  if (activity.runtimeCorrelationId != 0 &&
+      activity.runtimeCorrelationId != activity.correlationId) {
+    copy.nested_correlation =
+        std::exchange(copy.gpu.correlation, widen(activity.runtimeCorrelationId));
   }
   stream_.write(RecordType::kCopy, copy);
 }
@@ -206,7 +231,8 @@ void ActivityDecoder::add_peer_copy(const CUpti_Activity& record) {
 
 void ActivityDecoder::add_memset(const CUpti_Activity& record) {
   const auto& activity = as<MemsetActivity>(record);
-  spool::MemsetRecord fill{{}, activity.bytes, activity.graphNodeId, activity.value, activity.memoryKind};
+  spool::MemsetRecord fill{
+      {}, activity.bytes, activity.graphNodeId, activity.value, activity.memoryKind};
   if (read_common(activity, fill.gpu)) stream_.write(RecordType::kMemset, fill);
 }
 
@@ -218,7 +244,8 @@ void ActivityDecoder::add_graph(const CUpti_Activity& record) {
 
 void ActivityDecoder::add_sync(const CUpti_Activity& record) {
   const auto& activity = as<SyncActivity>(record);
-  const uint64_t event_sync = cupti_.version >= kVersionOf12Point8 ? tail_field(record, kEventSyncIdOffset) : 0;
+  const uint64_t event_sync =
+      cupti_.version >= kVersionOf12Point8 ? tail_field(record, kEventSyncIdOffset) : 0;
   spool::SyncRecord sync{{}, activity.type, activity.cudaEventId, event_sync};
   if (read_common(activity, sync.gpu)) stream_.write(RecordType::kSync, sync);
 }
@@ -227,10 +254,19 @@ void ActivityDecoder::add_sync(const CUpti_Activity& record) {
 void ActivityDecoder::define_device(const CUpti_Activity& record) {
   const auto& activity = as<DeviceActivity>(record);
   if (activity.isCudaVisible == 0) return;
-  spool::DeviceRecord device{{}, activity.id, {}, activity.globalMemorySize, activity.globalMemoryBandwidth, activity.l2CacheSize,
-                             activity.coreClockRate, activity.numMultiprocessors,
-                             static_cast<uint16_t>(activity.computeCapabilityMajor), static_cast<uint16_t>(activity.computeCapabilityMinor)};
-  std::memcpy(device.uuid.data(), activity.isMigEnabled != 0 ? activity.migUuid.bytes : activity.uuid.bytes, device.uuid.size());
+  spool::DeviceRecord device{{},
+                             activity.id,
+                             {},
+                             activity.globalMemorySize,
+                             activity.globalMemoryBandwidth,
+                             activity.l2CacheSize,
+                             activity.coreClockRate,
+                             activity.numMultiprocessors,
+                             static_cast<uint16_t>(activity.computeCapabilityMajor),
+                             static_cast<uint16_t>(activity.computeCapabilityMinor)};
+  std::memcpy(device.uuid.data(),
+              activity.isMigEnabled != 0 ? activity.migUuid.bytes : activity.uuid.bytes,
+              device.uuid.size());
   process_.define(RecordType::kDevice, device, to_utf8(activity.name));
 }
 

@@ -37,7 +37,8 @@ class ActivityDecoder {
   /// Fills the fields that all GPU work has. False if the record has no usable times.
   template <class Activity>
   bool read_common(const Activity& activity, spool::GpuRecord& gpu);
-  bool read_times(uint64_t start, uint64_t end, spool::Timestamp& start_out, spool::Timestamp& end_out);
+  bool read_times(uint64_t start, uint64_t end, spool::Timestamp& start_out,
+                  spool::Timestamp& end_out);
   uint64_t widen(uint32_t correlation);
   uint32_t kernel_name(const char* name);
 

@@ -41,7 +41,8 @@ uint64_t BufferPool::last_loan() {
 
 size_t BufferPool::outstanding(uint64_t loan) {
   const std::lock_guard lock(mutex_);
-  return std::count_if(loans_.begin(), loans_.end(), [loan](const auto& entry) { return entry.second <= loan; });
+  return std::count_if(loans_.begin(), loans_.end(),
+                       [loan](const auto& entry) { return entry.second <= loan; });
 }
 
 }  // namespace gpuprof::collector

@@ -10,24 +10,53 @@ namespace {
 constexpr CUpti_CallbackId kIdLimit = 2048;
 
 /// Calls that only read or set host-side state. Frameworks make several per launch.
-constexpr auto kTrivialCalls = std::to_array<std::string_view>({
-    "cudaGetDevice", "cudaSetDevice", "cudaGetDeviceCount", "cudaGetLastError", "cudaPeekAtLastError",
-    "cudaGetErrorString", "cudaGetErrorName", "cudaDeviceGetAttribute", "cudaPointerGetAttributes",
-    "cudaDriverGetVersion", "cudaRuntimeGetVersion", "cudaStreamGetPriority", "cudaDeviceGetStreamPriorityRange",
-    "cuCtxGetCurrent", "cuCtxSetCurrent", "cuCtxPushCurrent", "cuCtxPopCurrent", "cuCtxGetDevice", "cuDeviceGet",
-    "cuDeviceGetCount", "cuDeviceGetAttribute", "cuDeviceGetName", "cuDeviceGetUuid", "cuDeviceTotalMem",
-    "cuDevicePrimaryCtxGetState", "cuDriverGetVersion", "cuFuncGetAttribute", "cuKernelGetAttribute",
-    "cuKernelGetName", "cuGetProcAddress", "cuGetExportTable", "cuModuleGetLoadingMode", "cuPointerGetAttribute",
-    "cuPointerGetAttributes", "cuStreamGetCtx"});
+constexpr auto kTrivialCalls = std::to_array<std::string_view>({"cudaGetDevice",
+                                                                "cudaSetDevice",
+                                                                "cudaGetDeviceCount",
+                                                                "cudaGetLastError",
+                                                                "cudaPeekAtLastError",
+                                                                "cudaGetErrorString",
+                                                                "cudaGetErrorName",
+                                                                "cudaDeviceGetAttribute",
+                                                                "cudaPointerGetAttributes",
+                                                                "cudaDriverGetVersion",
+                                                                "cudaRuntimeGetVersion",
+                                                                "cudaStreamGetPriority",
+                                                                "cudaDeviceGetStreamPriorityRange",
+                                                                "cuCtxGetCurrent",
+                                                                "cuCtxSetCurrent",
+                                                                "cuCtxPushCurrent",
+                                                                "cuCtxPopCurrent",
+                                                                "cuCtxGetDevice",
+                                                                "cuDeviceGet",
+                                                                "cuDeviceGetCount",
+                                                                "cuDeviceGetAttribute",
+                                                                "cuDeviceGetName",
+                                                                "cuDeviceGetUuid",
+                                                                "cuDeviceTotalMem",
+                                                                "cuDevicePrimaryCtxGetState",
+                                                                "cuDriverGetVersion",
+                                                                "cuFuncGetAttribute",
+                                                                "cuKernelGetAttribute",
+                                                                "cuKernelGetName",
+                                                                "cuGetProcAddress",
+                                                                "cuGetExportTable",
+                                                                "cuModuleGetLoadingMode",
+                                                                "cuPointerGetAttribute",
+                                                                "cuPointerGetAttributes",
+                                                                "cuStreamGetCtx"});
 
 bool is_trivial(std::string_view name) {
   // Without variants such as _v2, _ptsz and _v3020.
-  return std::find(kTrivialCalls.begin(), kTrivialCalls.end(), name.substr(0, name.find('_'))) != kTrivialCalls.end();
+  return std::find(kTrivialCalls.begin(), kTrivialCalls.end(), name.substr(0, name.find('_'))) !=
+         kTrivialCalls.end();
 }
 
 }  // namespace
 
-CallTable::CallTable(const CuptiLibrary& cupti, CUpti_CallbackDomain domain, bool keep_trivial_calls) : calls_(kIdLimit) {
+CallTable::CallTable(const CuptiLibrary& cupti, CUpti_CallbackDomain domain,
+                     bool keep_trivial_calls)
+    : calls_(kIdLimit) {
   for (CUpti_CallbackId id = 1; id < kIdLimit; ++id) {
     const char* name = nullptr;
     if (cupti.get_callback_name(domain, id, &name) != CUPTI_SUCCESS || name == nullptr) continue;
@@ -46,7 +75,8 @@ std::vector<CUpti_CallbackId> CallTable::skipped_ids() const {
 uint32_t CallTable::name_of(CUpti_CallbackId id, Process& process) {
   Entry& call = calls_[id < kIdLimit ? id : 0];
   if (call.string == 0) {
-    call.string = process.define_string(spool::RecordType::kString, call.name != nullptr ? call.name : "[unknown CUDA call]");
+    call.string = process.define_string(spool::RecordType::kString,
+                                        call.name != nullptr ? call.name : "[unknown CUDA call]");
   }
   return call.string;
 }

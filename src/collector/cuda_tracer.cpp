@@ -27,7 +27,8 @@ constexpr int64_t kFlushRetry = 5 * spool::kMillisecond;
 
 class CudaTracer {
  public:
-  CudaTracer(CuptiLibrary cupti, Process& process) : cupti_(std::move(cupti)), process_(process), decoder_(cupti_, process) {}
+  CudaTracer(CuptiLibrary cupti, Process& process)
+      : cupti_(std::move(cupti)), process_(process), decoder_(cupti_, process) {}
 
   void start();
   void name_stream(const void* stream, std::string_view name);
@@ -77,25 +78,36 @@ void with_tracer(Body body) noexcept {
 }
 
 bool CudaTracer::succeeded(CUptiResult result, std::string_view step, std::string_view code) {
-  if (result != CUPTI_SUCCESS) process_.note(NoteRecord::kWarning, code, std::string(step) + ": " + cupti_.explain(result));
+  if (result != CUPTI_SUCCESS)
+    process_.note(NoteRecord::kWarning, code, std::string(step) + ": " + cupti_.explain(result));
   return result == CUPTI_SUCCESS;
 }
 
 void CudaTracer::start() {
   process_.define_name(spool::RecordType::kCupti, cupti_.version, cupti_.path);
-  const auto callback = [](void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  const auto callback = [](void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                           const void* data) {
     with_tracer([&](CudaTracer& self) { self.on_callback(domain, id, data); });
   };
   // Subscribing is CUPTI's lock. Without it, any other call could take over another tool's records.
-  if (!succeeded(cupti_.subscribe(&subscriber_, callback, nullptr), "CUDA was not traced: " + cupti_.path + " did not start", "no-cuda")) return;
+  if (!succeeded(cupti_.subscribe(&subscriber_, callback, nullptr),
+                 "CUDA was not traced: " + cupti_.path + " did not start", "no-cuda"))
+    return;
   if (!settings().trace_cuda) return enable_callbacks();
   if (cupti_.version > kNewestCheckedVersion) {
-    process_.note(NoteRecord::kWarning, "cupti-version", "CUPTI " + std::to_string(cupti_.version) + " is newer than any that this gpuprof was checked with; run gpuprof selftest");
+    process_.note(
+        NoteRecord::kWarning, "cupti-version",
+        "CUPTI " + std::to_string(cupti_.version) +
+            " is newer than any that this gpuprof was checked with; run gpuprof selftest");
   }
 
-  succeeded(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "CUDA calls may not match their NVTX ranges: cuptiSetThreadIdType");
-  has_our_clock_ = cupti_.register_clock([] { return static_cast<uint64_t>(spool::read_clock()); }) == CUPTI_SUCCESS;
-  if (!has_our_clock_) process_.note(NoteRecord::kInfo, "cupti-clock", "CUPTI kept its own clock; its times were converted");
+  succeeded(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM),
+            "CUDA calls may not match their NVTX ranges: cuptiSetThreadIdType");
+  has_our_clock_ = cupti_.register_clock(
+                       [] { return static_cast<uint64_t>(spool::read_clock()); }) == CUPTI_SUCCESS;
+  if (!has_our_clock_)
+    process_.note(NoteRecord::kInfo, "cupti-clock",
+                  "CUPTI kept its own clock; its times were converted");
 
   const auto lend = [](uint8_t** buffer, size_t* size, size_t* most_records) {
     // Refusing a buffer can crash older versions of CUPTI, so a forked child gets one too.
@@ -105,10 +117,13 @@ void CudaTracer::start() {
     *size = *buffer != nullptr ? BufferPool::kBufferSize : 0;
     *most_records = 0;
   };
-  const auto take_back = [](CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, size_t /*size*/, size_t valid_size) {
+  const auto take_back = [](CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer,
+                            size_t /*size*/, size_t valid_size) {
     with_tracer([&](CudaTracer& self) { self.on_buffer(buffer, valid_size); });
   };
-  if (!succeeded(cupti_.register_buffer_callbacks(lend, take_back), "CUDA was not traced: cuptiActivityRegisterCallbacks", "no-cuda")) return;
+  if (!succeeded(cupti_.register_buffer_callbacks(lend, take_back),
+                 "CUDA was not traced: cuptiActivityRegisterCallbacks", "no-cuda"))
+    return;
   is_tracing_ = true;
   process_.slot().uses_cupti = 1;
   enable_callbacks();
@@ -119,34 +134,53 @@ void CudaTracer::start() {
 }
 
 void CudaTracer::enable_callbacks() {
-  const auto enable = [this](CUpti_CallbackDomain domain, CUpti_CallbackId id) { return cupti_.enable_callback(1, subscriber_, domain, id); };
+  const auto enable = [this](CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+    return cupti_.enable_callback(1, subscriber_, domain, id);
+  };
   if (settings().trigger == spool::Trigger::kProfilerApi) {
     // The runtime's functions call these, so hooking them too would fire twice.
-    for (const CUpti_CallbackId id : {CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop}) {
-      succeeded(enable(CUPTI_CB_DOMAIN_DRIVER_API, id), "cudaProfilerStart and Stop cannot be seen");
+    for (const CUpti_CallbackId id :
+         {CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop}) {
+      succeeded(enable(CUPTI_CB_DOMAIN_DRIVER_API, id),
+                "cudaProfilerStart and Stop cannot be seen");
     }
   }
   if (!is_tracing_) return;
-  succeeded(enable(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020), "cudaDeviceReset may lose records");
-  succeeded(enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING), "destroying a context may lose records");
-  succeeded(enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_STREAM_CREATED), "streams cannot be named");
+  succeeded(enable(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020),
+            "cudaDeviceReset may lose records");
+  succeeded(enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING),
+            "destroying a context may lose records");
+  succeeded(enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_STREAM_CREATED),
+            "streams cannot be named");
   enable(kStateDomain, kFatalError);
 }
 
 void CudaTracer::enable_kinds() {
   // Not KIND_KERNEL, which would run kernels one at a time.
   std::vector<std::pair<CUpti_ActivityKind, std::string>> kinds = {
-      {CUPTI_ACTIVITY_KIND_DEVICE, "devices"}, {CUPTI_ACTIVITY_KIND_CONTEXT, "contexts"}, {CUPTI_ACTIVITY_KIND_STREAM, "streams"},
-      {CUPTI_ACTIVITY_KIND_RUNTIME, "runtime calls"}, {CUPTI_ACTIVITY_KIND_DRIVER, "driver calls"},
-      {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels"}, {CUPTI_ACTIVITY_KIND_MEMCPY, "copies"}, {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer copies"},
-      {CUPTI_ACTIVITY_KIND_MEMSET, "memsets"}, {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, "synchronisations"}};
-  if (settings().trace_whole_graphs) kinds.emplace_back(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, "whole graphs");
-  for (const auto& [kind, name] : kinds) succeeded(cupti_.enable_kind(kind), name + " were not traced");
+      {CUPTI_ACTIVITY_KIND_DEVICE, "devices"},
+      {CUPTI_ACTIVITY_KIND_CONTEXT, "contexts"},
+      {CUPTI_ACTIVITY_KIND_STREAM, "streams"},
+      {CUPTI_ACTIVITY_KIND_RUNTIME, "runtime calls"},
+      {CUPTI_ACTIVITY_KIND_DRIVER, "driver calls"},
+      {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels"},
+      {CUPTI_ACTIVITY_KIND_MEMCPY, "copies"},
+      {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer copies"},
+      {CUPTI_ACTIVITY_KIND_MEMSET, "memsets"},
+      {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, "synchronisations"}};
+  if (settings().trace_whole_graphs)
+    kinds.emplace_back(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, "whole graphs");
+  bool has_all = true;
+  for (const auto& [kind, name] : kinds)
+    has_all &= succeeded(cupti_.enable_kind(kind), name + " were not traced");
 
   // Last, since enabling a kind resets this. It only saves time: the decoder skips them as well.
-  if (cupti_.enable_runtime_call == nullptr || cupti_.enable_driver_call == nullptr) return;
-  for (const CUpti_CallbackId id : decoder_.runtime_calls().skipped_ids()) cupti_.enable_runtime_call(id, 0);
-  for (const CUpti_CallbackId id : decoder_.driver_calls().skipped_ids()) cupti_.enable_driver_call(id, 0);
+  if (!has_all || cupti_.enable_runtime_call == nullptr || cupti_.enable_driver_call == nullptr)
+    return;
+  for (const CUpti_CallbackId id : decoder_.runtime_calls().skipped_ids())
+    cupti_.enable_runtime_call(id, 0);
+  for (const CUpti_CallbackId id : decoder_.driver_calls().skipped_ids())
+    cupti_.enable_driver_call(id, 0);
 }
 
 void CudaTracer::start_flusher() {
@@ -156,28 +190,36 @@ void CudaTracer::start_flusher() {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   pthread_t thread{};
-  const int failure = pthread_create(&thread, nullptr, [](void* /*unused*/) -> void* {
+  const int failure = pthread_create(
+      &thread, nullptr,
+      [](void* /*unused*/) -> void* {
         pthread_setname_np(pthread_self(), "gpuprof-flush");
         with_tracer([](CudaTracer& self) { self.flush_periodically(); });
         return nullptr;
-      }, nullptr);
+      },
+      nullptr);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (failure == 0) {
     pthread_detach(thread);
   } else {
-    process_.note(NoteRecord::kWarning, "cupti-setup", "no thread could be started, so CUDA records come only in full buffers and at exit");
+    process_.note(
+        NoteRecord::kWarning, "cupti-setup",
+        "no thread could be started, so CUDA records come only in full buffers and at exit");
   }
 }
 
 void CudaTracer::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (domain == kStateDomain && id == kFatalError) {
     is_stopped_ = true;
-    return process_.note(NoteRecord::kLoss, "cupti-fatal", "CUPTI met a fatal error and shut down; later CUDA work is missing");
+    return process_.note(NoteRecord::kLoss, "cupti-fatal",
+                         "CUPTI met a fatal error and shut down; later CUDA work is missing");
   }
   if (data == nullptr) return;
-  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+    return on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
   if (domain != CUPTI_CB_DOMAIN_RUNTIME_API && domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
-  const bool is_entry = static_cast<const CUpti_CallbackData*>(data)->callbackSite == CUPTI_API_ENTER;
+  const bool is_entry =
+      static_cast<const CUpti_CallbackData*>(data)->callbackSite == CUPTI_API_ENTER;
   if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
     if (id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020 && is_entry) flush(true);
   } else if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart && !is_entry) {
@@ -194,7 +236,8 @@ void CudaTracer::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& reso
   if (id != CUPTI_CBID_RESOURCE_STREAM_CREATED) return;
   StreamIds ids{};
   if (cupti_.get_context_id(resource.context, &ids.context) == CUPTI_SUCCESS &&
-      cupti_.get_stream_id(resource.context, resource.resourceHandle.stream, 0, &ids.stream) == CUPTI_SUCCESS) {
+      cupti_.get_stream_id(resource.context, resource.resourceHandle.stream, 0, &ids.stream) ==
+          CUPTI_SUCCESS) {
     const NamesLock lock;
     streams_[resource.resourceHandle.stream] = ids;
   }
@@ -205,7 +248,8 @@ void CudaTracer::name_stream(const void* stream, std::string_view name) {
   if (stream == nullptr || stream == CU_STREAM_LEGACY) {
     process_.define_name(spool::RecordType::kStreamName, spool::kDefaultStream, name);
   } else if (const auto found = streams_.find(stream); found != streams_.end()) {
-    process_.define_name(spool::RecordType::kStreamName, found->second.stream, name, found->second.context);
+    process_.define_name(spool::RecordType::kStreamName, found->second.stream, name,
+                         found->second.context);
   }
 }
 
@@ -225,7 +269,8 @@ void CudaTracer::flush(bool by_force) {
   if (!is_tracing_ || is_stopped_) return;
   cupti_.flush_all(by_force ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
   size_t dropped = 0;
-  if (cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS) process_.slot().count(spool::kCuptiDropped, dropped);
+  if (cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS)
+    process_.slot().count(spool::kCuptiDropped, dropped);
 }
 
 void CudaTracer::flush_periodically() {
@@ -255,13 +300,17 @@ void CudaTracer::flush_periodically() {
 // It does not wait for the GPU, since a kernel may never end. Nor does it call cuptiFinalize, which
 // races with other threads.
 void CudaTracer::on_exit() {
-  const std::unique_lock lock(flusher_mutex_, std::chrono::system_clock::now() + std::chrono::seconds(5));
+  const std::unique_lock lock(flusher_mutex_,
+                              std::chrono::system_clock::now() + std::chrono::seconds(5));
   if (is_stopped_) return;
   const uint64_t loan = buffers_.last_loan();
   if (lock.owns_lock()) flush(true);
   is_stopped_ = true;
   if (const size_t kept = buffers_.outstanding(loan)) {
-    process_.note(NoteRecord::kLoss, "cupti-taken", std::to_string(kept) + " of CUPTI's buffers never came back; another user of CUPTI, such as torch.profiler, may have taken the records");
+    process_.note(NoteRecord::kLoss, "cupti-taken",
+                  std::to_string(kept) +
+                      " of CUPTI's buffers never came back; another user of CUPTI, such as "
+                      "torch.profiler, may have taken the records");
   }
 }
 
@@ -273,11 +322,14 @@ void start_cuda_tracing() {
   const Process* earlier = started_in.exchange(&process);
   if (earlier == &process) return;
   if (earlier != nullptr) {
-    return process.note(NoteRecord::kWarning, "no-cuda", "CUDA was not traced: the process was forked after CUDA had started; use spawn, or fork earlier");
+    return process.note(NoteRecord::kWarning, "no-cuda",
+                        "CUDA was not traced: the process was forked after CUDA had started; use "
+                        "spawn, or fork earlier");
   }
   std::string failure;
   std::optional<CuptiLibrary> cupti = CuptiLibrary::load(failure);
-  if (!cupti) return process.note(NoteRecord::kWarning, "no-cuda", "CUDA was not traced: " + failure);
+  if (!cupti)
+    return process.note(NoteRecord::kWarning, "no-cuda", "CUDA was not traced: " + failure);
   tracer = new CudaTracer(std::move(*cupti), process);
   tracer.load()->start();
 }

@@ -22,21 +22,26 @@ using Paths = std::vector<std::string>;
 
 Paths loaded_objects() {
   Paths paths;
-  dl_iterate_phdr([](dl_phdr_info* info, size_t /*size*/, void* found) {
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t /*size*/, void* found) {
         if (info->dlpi_name != nullptr) static_cast<Paths*>(found)->emplace_back(info->dlpi_name);
         return 0;
-      }, &paths);
+      },
+      &paths);
   return paths;
 }
 
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
 
-bool is_named(std::string_view path, std::string_view prefix) { return path.substr(path.rfind('/') + 1).starts_with(prefix); }
+bool is_named(std::string_view path, std::string_view prefix) {
+  return path.substr(path.rfind('/') + 1).starts_with(prefix);
+}
 
 /// A CUPTI newer than the driver fails to start.
 int newest_usable_major() {
   void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  const auto get_version = reinterpret_cast<int (*)(int*)>(driver != nullptr ? dlsym(driver, "cuDriverGetVersion") : nullptr);
+  const auto get_version = reinterpret_cast<int (*)(int*)>(
+      driver != nullptr ? dlsym(driver, "cuDriverGetVersion") : nullptr);
   int version = 0;
   return get_version != nullptr && get_version(&version) == 0 ? version / 1000 : kNewestKnownMajor;
 }
@@ -51,7 +56,8 @@ Paths program_folders(const Paths& loaded) {
     if (packages == std::string::npos) continue;
     for (const char* wheel : {"nvidia/cu13/lib", "nvidia/cuda_cupti/lib"}) {
       const std::string folder = path.substr(0, packages + kPackages.size()) + wheel;
-      if (std::find(folders.begin(), folders.end(), folder) == folders.end()) folders.push_back(folder);
+      if (std::find(folders.begin(), folders.end(), folder) == folders.end())
+        folders.push_back(folder);
     }
   }
   return folders;
@@ -65,7 +71,9 @@ Paths installed_folders() {
   glob_t toolkits{};
   if (glob("/usr/local/cuda*", 0, nullptr, &toolkits) == 0) {
     Paths found(toolkits.gl_pathv, toolkits.gl_pathv + toolkits.gl_pathc);
-    std::sort(found.begin(), found.end(), [](const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) > 0; });
+    std::sort(found.begin(), found.end(), [](const std::string& a, const std::string& b) {
+      return strverscmp(a.c_str(), b.c_str()) > 0;
+    });
     roots.insert(roots.end(), found.begin(), found.end());
   }
   globfree(&toolkits);
@@ -73,11 +81,13 @@ Paths installed_folders() {
 
   Paths folders;
   for (const std::string& root : roots) {
-    for (const char* below : {"/lib64", "/lib", "/extras/CUPTI/lib64"}) folders.push_back(root + below);
+    for (const char* below : {"/lib64", "/lib", "/extras/CUPTI/lib64"})
+      folders.push_back(root + below);
   }
   // The copy that scripts/build fetches on a machine without a toolkit.
   Dl_info self{};
-  if (dladdr(reinterpret_cast<void*>(&installed_folders), &self) != 0) folders.push_back(folder_of(self.dli_fname) + "/cupti");
+  if (dladdr(reinterpret_cast<void*>(&installed_folders), &self) != 0)
+    folders.push_back(folder_of(self.dli_fname) + "/cupti");
   return folders;
 }
 
@@ -137,11 +147,17 @@ const char* resolve(void* handle, CuptiLibrary& cupti) {
 std::string_view likely_cause(int result) {
   switch (result) {
     case 15:
-    case 999: return "there may be no usable GPU, a driver older than this CUPTI, or a stubs folder on LD_LIBRARY_PATH";
+    case 999:
+      return "there may be no usable GPU, a driver older than this CUPTI, or a stubs folder on "
+             "LD_LIBRARY_PATH";
     case 33:
     case 40: return "this virtual GPU does not allow profiling; ask its administrator to enable it";
-    case 35: return "profiling needs more privilege here; load the driver with NVreg_RestrictProfilingToAdminUsers=0";
-    case 39: return "another profiler or debugger is attached (Nsight, cuda-gdb or torch.profiler); run without it";
+    case 35:
+      return "profiling needs more privilege here; load the driver with "
+             "NVreg_RestrictProfilingToAdminUsers=0";
+    case 39:
+      return "another profiler or debugger is attached (Nsight, cuda-gdb or torch.profiler); run "
+             "without it";
     case 41: return "confidential computing does not allow profiling";
     case 42: return "mining cards do not allow profiling";
     case 43: return "this CUPTI does not support the MIG device";
@@ -155,15 +171,17 @@ std::string_view likely_cause(int result) {
 
 std::optional<CuptiLibrary> CuptiLibrary::load(std::string& failure) {
   const int newest_major = newest_usable_major();
-  failure = newest_major < kOldestMajor
-                ? "the driver is older than CUDA 12; upgrade it"
-                : "no CUPTI library was found for this driver (CUDA " + std::to_string(newest_major) +
-                      "); install the CUDA Toolkit or NVIDIA's CUPTI wheel, or set GPUPROF_CUPTI to a libcupti.so";
+  failure = newest_major < kOldestMajor ? "the driver is older than CUDA 12; upgrade it"
+                                        : "no CUPTI library was found for this driver (CUDA " +
+                                              std::to_string(newest_major) +
+                                              "); install the CUDA Toolkit or NVIDIA's CUPTI "
+                                              "wheel, or set GPUPROF_CUPTI to a libcupti.so";
   for (const std::string& path : candidates(newest_major)) {
     void* handle = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (handle == nullptr) {
       const char* reason = dlerror();
-      if (path.find('/') != std::string::npos) failure = std::string("CUPTI cannot be loaded: ") + (reason != nullptr ? reason : path);
+      if (path.find('/') != std::string::npos)
+        failure = std::string("CUPTI cannot be loaded: ") + (reason != nullptr ? reason : path);
       continue;
     }
     CuptiLibrary cupti;
@@ -172,7 +190,8 @@ std::optional<CuptiLibrary> CuptiLibrary::load(std::string& failure) {
       continue;
     }
     Dl_info found{};
-    cupti.path = dladdr(reinterpret_cast<void*>(cupti.subscribe), &found) != 0 ? found.dli_fname : path;
+    cupti.path =
+        dladdr(reinterpret_cast<void*>(cupti.subscribe), &found) != 0 ? found.dli_fname : path;
     cupti.get_version(&cupti.version);
     return cupti;
   }
@@ -182,7 +201,8 @@ std::optional<CuptiLibrary> CuptiLibrary::load(std::string& failure) {
 std::string CuptiLibrary::explain(CUptiResult result) const {
   const char* name = nullptr;
   get_result_string(result, &name);
-  std::string text = std::string(name != nullptr ? name : "error") + " (" + std::to_string(result) + ")";
+  std::string text =
+      std::string(name != nullptr ? name : "error") + " (" + std::to_string(result) + ")";
   const std::string_view cause = likely_cause(result);
   return cause.empty() ? text : text.append(": ").append(cause);
 }

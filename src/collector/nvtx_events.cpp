@@ -13,7 +13,8 @@ std::atomic<uint32_t> last_range = 0;
 
 }  // namespace
 
-bool write_rich_event(ThreadState& thread, spool::RecordType type, spool::NvtxRecord record, Domain domain, Message message) noexcept {
+bool write_rich_event(ThreadState& thread, spool::RecordType type, spool::NvtxRecord record,
+                      Domain domain, Message message) noexcept {
   // What Python's nvtx sends for every range.
   if (message.has_attributes && message.registered.id != 0 && message.payloads.empty()) {
     record.flags = spool::NvtxRecord::kHasAttributes;
@@ -36,8 +37,10 @@ bool write_rich_event(ThreadState& thread, spool::RecordType type, spool::NvtxRe
     }
     const size_t name_start = tail.size();
     tail += message.text.substr(0, spool::kMaxStringSize + 1);
-    for (const wchar_t* at = message.wide_text; at != nullptr && *at != L'\0'; ++at) append_utf8(tail, static_cast<char32_t>(*at));
-    tail.resize(name_start + thread.process->bounded(std::string_view(tail).substr(name_start)).size());
+    for (const wchar_t* at = message.wide_text; at != nullptr && *at != L'\0'; ++at)
+      append_utf8(tail, static_cast<char32_t>(*at));
+    tail.resize(name_start +
+                thread.process->bounded(std::string_view(tail).substr(name_start)).size());
     return thread.stream.write(type, record, tail);
   } catch (const std::exception&) {
     thread.process->producer().count_drop();
@@ -47,7 +50,8 @@ bool write_rich_event(ThreadState& thread, spool::RecordType type, spool::NvtxRe
 
 bool fires_trigger(Message message) noexcept {
   bool matches = message.registered.is_trigger != 0 || is_trigger_name(message.text);
-  if (message.wide_text != nullptr) matches = shielded([&] { return is_trigger_name(to_utf8(message.wide_text)); });
+  if (message.wide_text != nullptr)
+    matches = shielded([&] { return is_trigger_name(to_utf8(message.wide_text)); });
   return matches && fire_trigger();
 }
 
@@ -63,7 +67,8 @@ nvtxRangeId_t start_range(Domain domain, const Message& message) noexcept {
   nvtxRangeId_t id = key;
   if (domain.is_watched != 0 && fires_trigger(message)) id |= kIsTrigger;
   const ThreadScope thread;
-  if (thread && write_event(*thread, spool::RecordType::kStart, domain, key, message)) id |= kIsRecorded;
+  if (thread && write_event(*thread, spool::RecordType::kStart, domain, key, message))
+    id |= kIsRecorded;
   return id;
 }
 
@@ -72,13 +77,15 @@ void end_range(Domain domain, nvtxRangeId_t id, const Message& message) noexcept
   if ((id & kIsRecorded) != 0) {
     // nvtxRangeEnd() can end a range of any domain.
     domain.is_excluded = 0;
-    if (const ThreadScope thread; thread) write_event(*thread, spool::RecordType::kEnd, domain, static_cast<uint32_t>(id), message);
+    if (const ThreadScope thread; thread)
+      write_event(*thread, spool::RecordType::kEnd, domain, static_cast<uint32_t>(id), message);
   }
   if ((id & kIsTrigger) != 0) release_trigger();
 }
 
 void mark(Domain domain, const Message& message) noexcept {
-  if (const ThreadScope thread; thread) write_event(*thread, spool::RecordType::kMark, domain, 0, message);
+  if (const ThreadScope thread; thread)
+    write_event(*thread, spool::RecordType::kMark, domain, 0, message);
 }
 
 }  // namespace gpuprof::collector

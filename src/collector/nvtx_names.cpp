@@ -21,10 +21,13 @@ constexpr uint32_t kRuntimeStreamResource = 5U << 16 | 1;
 Domain describe_domain(std::string_view name, bool is_default) {
   const spool::Settings& chosen = settings();
   const std::string entry = "\n" + std::string(is_default ? "default" : name) + "\n";
-  const bool is_listed = std::string_view(chosen.filtered_domains.data()).find(entry) != std::string_view::npos;
+  const bool is_listed =
+      std::string_view(chosen.filtered_domains.data()).find(entry) != std::string_view::npos;
   Domain domain{};
-  domain.is_excluded = chosen.domain_filter == (is_listed ? spool::DomainFilter::kExclude : spool::DomainFilter::kInclude);
-  domain.is_watched = chosen.trigger == spool::Trigger::kNvtx && (chosen.trigger_in_any_domain || name == chosen.trigger_domain.data());
+  domain.is_excluded = chosen.domain_filter ==
+                       (is_listed ? spool::DomainFilter::kExclude : spool::DomainFilter::kInclude);
+  domain.is_watched = chosen.trigger == spool::Trigger::kNvtx &&
+                      (chosen.trigger_in_any_domain || name == chosen.trigger_domain.data());
   return domain;
 }
 
@@ -58,7 +61,8 @@ nvtxDomainHandle_t create_domain(std::string_view name) {
 }
 
 nvtxStringHandle_t register_string(std::string_view text) {
-  const RegisteredString handle{current_process().define_string(RecordType::kString, text), is_trigger_name(text) ? 1U : 0U};
+  const RegisteredString handle{current_process().define_string(RecordType::kString, text),
+                                is_trigger_name(text) ? 1U : 0U};
   return std::bit_cast<nvtxStringHandle_t>(handle);
 }
 
@@ -76,11 +80,13 @@ void name_resource(const nvtxResourceAttributes_t* attributes) {
   if (attributes == nullptr || attributes->size < sizeof *attributes) return;
   std::string name;
   if (attributes->messageType == NVTX_MESSAGE_TYPE_ASCII) name = to_utf8(attributes->message.ascii);
-  if (attributes->messageType == NVTX_MESSAGE_TYPE_UNICODE) name = to_utf8(attributes->message.unicode);
+  if (attributes->messageType == NVTX_MESSAGE_TYPE_UNICODE)
+    name = to_utf8(attributes->message.unicode);
   if (name.empty()) return;
   const auto type = static_cast<uint32_t>(attributes->identifierType);
   const uint64_t id = attributes->identifier.ullValue;
-  if (type == NVTX_RESOURCE_TYPE_GENERIC_THREAD_NATIVE || (type == NVTX_RESOURCE_TYPE_GENERIC_THREAD_POSIX && id == pthread_self())) {
+  if (type == NVTX_RESOURCE_TYPE_GENERIC_THREAD_NATIVE ||
+      (type == NVTX_RESOURCE_TYPE_GENERIC_THREAD_POSIX && id == pthread_self())) {
     name_thread(static_cast<uint32_t>(id), name);
   } else if (type == NVTX_RESOURCE_TYPE_CUDA_STREAM || type == kRuntimeStreamResource) {
     name_cuda_stream(attributes->identifier.pValue, name);

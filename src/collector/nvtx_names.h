@@ -33,7 +33,9 @@ struct RegisteredString {
 inline Domain default_domain{};
 void set_up_default_domain();
 
-inline Domain domain_of(nvtxDomainHandle_t handle) { return handle == nullptr ? default_domain : std::bit_cast<Domain>(handle); }
+inline Domain domain_of(nvtxDomainHandle_t handle) {
+  return handle == nullptr ? default_domain : std::bit_cast<Domain>(handle);
+}
 
 bool is_trigger_name(std::string_view name);
 

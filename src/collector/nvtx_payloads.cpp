@@ -43,14 +43,17 @@ std::atomic<const Schema*> schemas = nullptr;
 
 const Schema* find_schema(Domain domain, uint64_t id) {
   const Schema* schema = schemas.load(std::memory_order_acquire);
-  while (schema != nullptr && (schema->id != id || schema->domain != domain.id)) schema = schema->next;
+  while (schema != nullptr && (schema->id != id || schema->domain != domain.id))
+    schema = schema->next;
   return schema;
 }
 
 uint64_t publish(spool::RecordType type, std::unique_ptr<Schema> schema, std::string_view fields) {
-  if (schema->id == 0) schema->id = NVTX_PAYLOAD_SCHEMA_ID_DYNAMIC_START + ++attachment.header->last_string;
+  if (schema->id == 0)
+    schema->id = NVTX_PAYLOAD_SCHEMA_ID_DYNAMIC_START + ++attachment.header->last_string;
   const uint64_t id = schema->id;
-  current_process().define(type, spool::SchemaRecord{{}, schema->domain, id, schema->extent.size}, fields);
+  current_process().define(type, spool::SchemaRecord{{}, schema->domain, id, schema->extent.size},
+                           fields);
   const NamesLock lock;
   schema->next = schemas;
   schemas.store(schema.release(), std::memory_order_release);
@@ -66,14 +69,16 @@ void append_field(std::string& out, spool::SchemaField field, const char* name) 
 
 /// The size is zero if it is known only once there is a payload, or not at all.
 Extent extent_of(Domain domain, const nvtxPayloadSchemaEntry_t& entry) {
-  if ((entry.flags & NVTX_PAYLOAD_ENTRY_FLAG_POINTER) != 0 || spool::is_string_pointer(entry.type, entry.flags, entry.arrayOrUnionDetail)) {
+  if ((entry.flags & NVTX_PAYLOAD_ENTRY_FLAG_POINTER) != 0 ||
+      spool::is_string_pointer(entry.type, entry.flags, entry.arrayOrUnionDetail)) {
     return {sizeof(void*), alignof(void*)};
   }
   const spool::PayloadType type = spool::payload_type(entry.type);
   Extent extent{type.size, std::max<size_t>(type.size, 1)};
   if (const Schema* nested = find_schema(domain, entry.type)) extent = nested->extent;
   const uint64_t array = spool::array_kind(entry.flags);
-  if (array == NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_FIXED_SIZE || (array == 0 && type.kind == spool::PayloadType::kString)) {
+  if (array == NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_FIXED_SIZE ||
+      (array == 0 && type.kind == spool::PayloadType::kString)) {
     extent.size *= entry.arrayOrUnionDetail;
   } else if (array != 0) {
     extent.size = 0;
@@ -81,7 +86,9 @@ Extent extent_of(Domain domain, const nvtxPayloadSchemaEntry_t& entry) {
   return extent;
 }
 
-size_t align_up(size_t offset, size_t alignment) { return (offset + alignment - 1) / alignment * alignment; }
+size_t align_up(size_t offset, size_t alignment) {
+  return (offset + alignment - 1) / alignment * alignment;
+}
 
 void append_payload(std::string& out, Domain domain, const nvtxPayloadData_t& payload) {
   const auto* bytes = static_cast<const char*>(payload.payload);
@@ -89,7 +96,9 @@ void append_payload(std::string& out, Domain domain, const nvtxPayloadData_t& pa
   size_t size = payload.size;
   if (size == SIZE_MAX) {
     const spool::PayloadType type = spool::payload_type(payload.schemaId);
-    size = schema != nullptr ? schema->extent.size : type.kind == spool::PayloadType::kString ? std::strlen(bytes) : type.size;
+    size = schema != nullptr                          ? schema->extent.size
+           : type.kind == spool::PayloadType::kString ? std::strlen(bytes)
+                                                      : type.size;
   }
   if (size > kMaxPayloadSize) {
     current_process().slot().count(spool::kCutStrings);
@@ -105,17 +114,22 @@ void append_payload(std::string& out, Domain domain, const nvtxPayloadData_t& pa
       out.append(to_utf8(text).substr(0, kMaxPayloadSize)) += '\0';
     }
   }
-  const spool::PayloadBlob blob{payload.schemaId, static_cast<uint32_t>(size), static_cast<uint32_t>(out.size() - strings_start)};
+  const spool::PayloadBlob blob{payload.schemaId, static_cast<uint32_t>(size),
+                                static_cast<uint32_t>(out.size() - strings_start)};
   std::memcpy(&out[start], &blob, sizeof blob);
 }
 
 }  // namespace
 
 uint64_t register_schema(Domain domain, const nvtxPayloadSchemaAttr_t* attributes) {
-  if (attributes == nullptr || (attributes->fieldMask & kSchemaHasEntries) == 0 || attributes->entries == nullptr) return 0;
+  if (attributes == nullptr || (attributes->fieldMask & kSchemaHasEntries) == 0 ||
+      attributes->entries == nullptr)
+    return 0;
   const auto has = [attributes](uint64_t bit) { return (attributes->fieldMask & bit) != 0; };
-  const size_t count = has(kSchemaHasCount) && attributes->numEntries != 0 ? attributes->numEntries : SIZE_MAX;
-  const size_t packing = has(kSchemaHasAlignment) && attributes->packAlign != 0 ? attributes->packAlign : SIZE_MAX;
+  const size_t count =
+      has(kSchemaHasCount) && attributes->numEntries != 0 ? attributes->numEntries : SIZE_MAX;
+  const size_t packing =
+      has(kSchemaHasAlignment) && attributes->packAlign != 0 ? attributes->packAlign : SIZE_MAX;
   // Which member of a union holds is not decoded.
   const bool is_union = has(kSchemaHasType) && attributes->type >= NVTX_PAYLOAD_SCHEMA_TYPE_UNION;
 
@@ -125,30 +139,41 @@ uint64_t register_schema(Domain domain, const nvtxPayloadSchemaAttr_t* attribute
   std::string fields;
   size_t next_offset = 0;
   bool next_offset_is_known = true;
-  for (size_t i = 0; !is_union && i < count && attributes->entries[i].type != NVTX_PAYLOAD_ENTRY_TYPE_INVALID; ++i) {
+  for (size_t i = 0;
+       !is_union && i < count && attributes->entries[i].type != NVTX_PAYLOAD_ENTRY_TYPE_INVALID;
+       ++i) {
     const nvtxPayloadSchemaEntry_t& entry = attributes->entries[i];
     if (entry.offset == 0 && !next_offset_is_known) break;
     const Extent extent = extent_of(domain, entry);
     const size_t alignment = std::min(extent.alignment, packing);
     const size_t offset = entry.offset != 0 ? entry.offset : align_up(next_offset, alignment);
-    append_field(fields, {entry.flags, entry.type, entry.arrayOrUnionDetail, static_cast<uint32_t>(offset), 0}, entry.name);
-    if (spool::is_string_pointer(entry.type, entry.flags, entry.arrayOrUnionDetail)) schema->string_pointer_offsets.push_back(offset);
+    append_field(
+        fields,
+        {entry.flags, entry.type, entry.arrayOrUnionDetail, static_cast<uint32_t>(offset), 0},
+        entry.name);
+    if (spool::is_string_pointer(entry.type, entry.flags, entry.arrayOrUnionDetail))
+      schema->string_pointer_offsets.push_back(offset);
     schema->extent.alignment = std::max(schema->extent.alignment, alignment);
     next_offset = offset + extent.size;
     next_offset_is_known = extent.size != 0;
   }
   const bool size_is_given = has(kSchemaHasSize) && attributes->payloadStaticSize != 0;
-  schema->extent.size = size_is_given ? attributes->payloadStaticSize : align_up(next_offset, schema->extent.alignment);
+  schema->extent.size = size_is_given ? attributes->payloadStaticSize
+                                      : align_up(next_offset, schema->extent.alignment);
   return publish(spool::RecordType::kSchema, std::move(schema), fields);
 }
 
 uint64_t register_enum(Domain domain, const nvtxPayloadEnumAttr_t* attributes) {
   constexpr uint64_t kNeeded = kEnumHasEntries | kEnumHasCount;
-  if (attributes == nullptr || (attributes->fieldMask & kNeeded) != kNeeded || attributes->entries == nullptr) return 0;
+  if (attributes == nullptr || (attributes->fieldMask & kNeeded) != kNeeded ||
+      attributes->entries == nullptr)
+    return 0;
   auto schema = std::make_unique<Schema>();
   schema->domain = domain.id;
   schema->id = (attributes->fieldMask & kEnumHasId) != 0 ? attributes->schemaId : 0;
-  const size_t size = (attributes->fieldMask & kEnumHasSize) != 0 && attributes->sizeOfEnum != 0 ? attributes->sizeOfEnum : sizeof(int);
+  const size_t size = (attributes->fieldMask & kEnumHasSize) != 0 && attributes->sizeOfEnum != 0
+                          ? attributes->sizeOfEnum
+                          : sizeof(int);
   schema->extent = {size, size};
   std::string fields;
   for (const nvtxPayloadEnum_t& entry : std::span(attributes->entries, attributes->numEntries)) {

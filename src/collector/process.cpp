@@ -27,7 +27,8 @@ thread_local int lock_depth = 0;
 void lock_names() {
   if (lock_depth++ > 0) return;
   // A mutex could not be reset by wiping its page.
-  for (int attempt = 0; attachment.per_fork->is_locked.exchange(true, std::memory_order_acquire); ++attempt) {
+  for (int attempt = 0; attachment.per_fork->is_locked.exchange(true, std::memory_order_acquire);
+       ++attempt) {
     constexpr int kYields = 100;
     constexpr int64_t kPause = 50'000;
     attempt < kYields ? static_cast<void>(sched_yield()) : spool::sleep_for(kPause);
@@ -47,26 +48,30 @@ int64_t rank_from_environment() {
 }
 
 spool::ProcessIdentity own_identity(uint32_t parent_serial) {
-  spool::ProcessIdentity identity{.parent_serial = parent_serial,
-                                  .pid = getpid(),
-                                  .parent_pid = getppid(),
-                                  .start_ticks = spool::process_status(0).value_or(spool::ProcessStatus{}).start_ticks,
-                                  .pid_namespace = spool::own_pid_namespace(),
-                                  .started_at = spool::read_clock(),
-                                  .rank = rank_from_environment()};
-  std::string_view(program_invocation_short_name).copy(identity.name.data(), identity.name.size() - 1);
+  spool::ProcessIdentity identity{
+      .parent_serial = parent_serial,
+      .pid = getpid(),
+      .parent_pid = getppid(),
+      .start_ticks = spool::process_status(0).value_or(spool::ProcessStatus{}).start_ticks,
+      .pid_namespace = spool::own_pid_namespace(),
+      .started_at = spool::read_clock(),
+      .rank = rank_from_environment()};
+  std::string_view(program_invocation_short_name)
+      .copy(identity.name.data(), identity.name.size() - 1);
   return identity;
 }
 
 void mark_clean_exit() {
-  if (Process* process = attachment.per_fork->process) process->slot().exited_at = spool::read_clock();
+  if (Process* process = attachment.per_fork->process)
+    process->slot().exited_at = spool::read_clock();
 }
 
 void open_session() {
   const char* path = secure_getenv(spool::kPathVariable);
   const spool::Spool spool = path != nullptr ? spool::map_spool(path) : spool::Spool();
   if (!spool.is_mapped()) return;
-  void* page = mmap(nullptr, sizeof(PerFork), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* page =
+      mmap(nullptr, sizeof(PerFork), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED) return;
   // The wipe covers _Fork() and clone(), which run no handlers; the handler covers old kernels.
   madvise(page, sizeof(PerFork), MADV_WIPEONFORK);
@@ -96,8 +101,10 @@ Process& current_process() {
   if (Process* known = attachment.per_fork->process) return *known;
   const NamesLock lock;
   if (attachment.per_fork->process == nullptr) {
-    const uint32_t parent = session->latest != nullptr ? session->latest->slot().identity.serial : 0;
-    attachment.per_fork->process = session->latest = new Process(session->spool, session->path, parent);
+    const uint32_t parent =
+        session->latest != nullptr ? session->latest->slot().identity.serial : 0;
+    attachment.per_fork->process = session->latest =
+        new Process(session->spool, session->path, parent);
   }
   return *session->latest;
 }
@@ -110,7 +117,8 @@ std::string_view Process::bounded(std::string_view text) {
   return text.substr(0, spool::kMaxStringSize);
 }
 
-void Process::define_name(spool::RecordType type, uint32_t id, std::string_view text, uint32_t scope) {
+void Process::define_name(spool::RecordType type, uint32_t id, std::string_view text,
+                          uint32_t scope) {
   define(type, spool::NameRecord{{}, id, scope, 0}, bounded(text));
 }
 
@@ -122,7 +130,9 @@ uint32_t Process::define_string(spool::RecordType type, std::string_view text) {
 
 void Process::define_thread_name(int32_t tid) {
   std::array<char, 32> name{};
-  if (!spool::read_small_file(("/proc/self/task/" + std::to_string(tid) + "/comm").c_str(), name.data(), name.size())) return;
+  if (!spool::read_small_file(("/proc/self/task/" + std::to_string(tid) + "/comm").c_str(),
+                              name.data(), name.size()))
+    return;
   // Most threads just inherit the program's name, which is not worth a record each.
   const spool::ProcessIdentity& identity = slot().identity;
   if (tid == identity.pid || !std::string_view(identity.name.data()).starts_with(name.data())) {
@@ -130,8 +140,10 @@ void Process::define_thread_name(int32_t tid) {
   }
 }
 
-void Process::note(spool::NoteRecord::Level level, std::string_view code, std::string_view message) {
-  define(spool::RecordType::kNote, spool::NoteRecord{{}, level}, std::string(code).append(1, ' ').append(message));
+void Process::note(spool::NoteRecord::Level level, std::string_view code,
+                   std::string_view message) {
+  define(spool::RecordType::kNote, spool::NoteRecord{{}, level},
+         std::string(code).append(1, ' ').append(message));
 }
 
 }  // namespace gpuprof::collector

@@ -23,7 +23,10 @@ void on_thread_exit(void* /*unused*/) {
 
 thread_local constinit ThreadState* thread_state = nullptr;
 
-ThreadState::ThreadState(Process& owner) : process(&owner), stream(owner.producer(), owner.producer().new_stream(), current_tid()), nestings(1) {}
+ThreadState::ThreadState(Process& owner)
+    : process(&owner),
+      stream(owner.producer(), owner.producer().new_stream(), current_tid()),
+      nestings(1) {}
 
 ThreadState* set_up_thread() noexcept {
   if (std::exchange(is_setting_up, true)) return nullptr;

@@ -43,7 +43,8 @@ ThreadState* set_up_thread() noexcept;
 class ThreadScope {
  public:
   [[gnu::always_inline]] ThreadScope() : state_(thread_state) {
-    if (state_ == nullptr || state_->process != attachment.per_fork->process.load(std::memory_order_relaxed)) [[unlikely]] {
+    if (state_ == nullptr || state_->process != attachment.per_fork->process.load(
+                                                    std::memory_order_relaxed)) [[unlikely]] {
       state_ = set_up_thread();
       if (state_ == nullptr) return;
     }

@@ -14,18 +14,23 @@ class JsonArguments final : public ArgumentSink {
  public:
   JsonArguments(const Trace& trace, std::string& out) : trace_(trace), out_(out) {}
 
-  void integer(std::string_view name, int64_t value) override { append_integer(key(name), value); }
-  void unsigned_integer(std::string_view name, uint64_t value) override { key(name) += std::to_string(value); }
-  void real(std::string_view name, double value) override { key(name) += fmt::format("{}", value); }
-  void text(std::string_view name, std::string_view value) override { append_json_string(key(name), value); }
+  void integer(ArgumentName name, int64_t value) override { append_integer(key(name), value); }
+  void unsigned_integer(ArgumentName name, uint64_t value) override {
+    key(name) += std::to_string(value);
+  }
+  void real(ArgumentName name, double value) override { key(name) += fmt::format("{}", value); }
+  void text(ArgumentName name, std::string_view value) override {
+    append_json_string(key(name), value);
+  }
 
-  void dimensions(std::string_view name, const Dimensions& value) override {
+  void dimensions(ArgumentName name, const Dimensions& value) override {
     key(name);
-    for (const uint32_t& size : value) append_integer(out_ += &size == value.data() ? '[' : ',', size);
+    for (const uint32_t& size : value)
+      append_integer(out_ += &size == value.data() ? '[' : ',', size);
     out_ += ']';
   }
 
-  void range_names(std::string_view name, const std::vector<RangeId>& ranges) override {
+  void range_names(ArgumentName name, const std::vector<RangeId>& ranges) override {
     append_range_names(key(name), trace_, ranges);
   }
 
@@ -34,9 +39,10 @@ class JsonArguments final : public ArgumentSink {
   }
 
  private:
-  std::string& key(std::string_view name) {
-    out_ += std::exchange(is_open_, true) ? std::string_view(",\"") : std::string_view(R"(,"args":{")");
-    return out_.append(name).append("\":");
+  std::string& key(ArgumentName name) {
+    out_ +=
+        std::exchange(is_open_, true) ? std::string_view(",\"") : std::string_view(R"(,"args":{")");
+    return out_.append(kArgumentNames[name.index]).append("\":");
   }
 
   const Trace& trace_;
@@ -46,9 +52,14 @@ class JsonArguments final : public ArgumentSink {
 
 class ChromeJsonWriter {
  public:
-  ChromeJsonWriter(const Analysis& analysis, Sink& sink) : analysis_(analysis), trace_(analysis.trace()), timeline_(build_timeline(analysis)), sink_(sink) {
+  ChromeJsonWriter(const Analysis& analysis, Sink& sink)
+      : analysis_(analysis),
+        trace_(analysis.trace()),
+        timeline_(build_timeline(analysis)),
+        sink_(sink) {
     for (const Track& track : timeline_.tracks) {
-      places_.push_back(fmt::format(R"("pid":{},"tid":{},"ts":)", timeline_.groups[track.group].pid, track.tid));
+      places_.push_back(
+          fmt::format(R"("pid":{},"tid":{},"ts":)", timeline_.groups[track.group].pid, track.tid));
     }
   }
 
@@ -60,10 +71,12 @@ class ChromeJsonWriter {
     });
     // After the slices, because an arrow binds to a slice that the viewer has already read.
     if (!trace_.ops.empty()) {
-      sink_.write_items(timeline_.slices.size(), [this](size_t first, size_t last, std::string& out) {
-        const SliceDescriber describer(analysis_);
-        for (size_t i = first; i < last; ++i) append_arrow(out, timeline_.slices[i], describer.launch_of(timeline_.slices[i]));
-      });
+      sink_.write_items(
+          timeline_.slices.size(), [this](size_t first, size_t last, std::string& out) {
+            const SliceDescriber describer(analysis_);
+            for (size_t i = first; i < last; ++i)
+              append_arrow(out, timeline_.slices[i], describer.launch_of(timeline_.slices[i]));
+          });
     }
     for (const Counter& counter : trace_.counters) write_counter(counter);
     sink_.write("\n]}\n");
@@ -71,19 +84,30 @@ class ChromeJsonWriter {
 
  private:
   void write_names() const {
-    std::string out = fmt::format(R"({{"displayTimeUnit":"ns","otherData":{{"generator":"gpuprof","shift_ns":{}}},"traceEvents":[)", timeline_.shift.count());
+    std::string out = fmt::format(
+        R"({{"displayTimeUnit":"ns","otherData":{{"generator":"gpuprof","shift_ns":{}}},"traceEvents":[)",
+        timeline_.shift.count());
     const char* separator = "\n";
-    const auto name_and_order = [&](std::string_view kind, const std::string& ids, const std::string& name, size_t order) {
-      out += fmt::format(R"({}{{"ph":"M","name":"{}_name",{},"args":{{"name":)", std::exchange(separator, ",\n"), kind, ids);
+    const auto name_and_order = [&](std::string_view kind, const std::string& ids,
+                                    const std::string& name, size_t order) {
+      out += fmt::format(R"({}{{"ph":"M","name":"{}_name",{},"args":{{"name":)",
+                         std::exchange(separator, ",\n"), kind, ids);
       append_json_string(out, name);
-      out += fmt::format("}}}},\n" R"({{"ph":"M","name":"{}_sort_index",{},"args":{{"sort_index":{}}}}})", kind, ids, order);
+      out += fmt::format(
+          "}}}},\n"
+          R"({{"ph":"M","name":"{}_sort_index",{},"args":{{"sort_index":{}}}}})",
+          kind, ids, order);
     };
     for (size_t i = 0; i < timeline_.groups.size(); ++i) {
-      name_and_order("process", fmt::format(R"("pid":{})", timeline_.groups[i].pid), timeline_.groups[i].name, i);
+      name_and_order("process", fmt::format(R"("pid":{})", timeline_.groups[i].pid),
+                     timeline_.groups[i].name, i);
     }
     for (size_t i = 0; i < timeline_.tracks.size(); ++i) {
       const Track& track = timeline_.tracks[i];
-      name_and_order("thread", fmt::format(R"("pid":{},"tid":{})", timeline_.groups[track.group].pid, track.tid), track.name, i);
+      name_and_order(
+          "thread",
+          fmt::format(R"("pid":{},"tid":{})", timeline_.groups[track.group].pid, track.tid),
+          track.name, i);
     }
     sink_.write(out);
   }
@@ -94,11 +118,16 @@ class ChromeJsonWriter {
 
   void append_slice(std::string& out, const Slice& slice, SliceDescriber& describer) const {
     const bool is_mark = slice.kind == SliceKind::kMark;
-    out += is_mark ? ",\n" R"({"ph":"i","s":"t",)" : ",\n" R"({"ph":"X",)";
+    out += is_mark ? ",\n"
+                     R"({"ph":"i","s":"t",)"
+                   : ",\n"
+                     R"({"ph":"X",)";
     append_place(out, slice.track, slice.time.start);
     if (!is_mark) append_microseconds(out += R"(,"dur":)", slice.time.duration());
-    out.append(R"(,"cat":")").append(slice_category(trace_, slice)).append(R"(","name":)");
-    append_json_string(out, slice_name(trace_, slice));
+    out.append(R"(,"cat":")")
+        .append(kSliceCategories[slice_category(trace_, slice)])
+        .append(R"(","name":)");
+    append_json_string(out, trace_.strings[slice_name(trace_, slice)]);
     JsonArguments arguments(trace_, out);
     describer.describe(slice, arguments);
     arguments.close();
@@ -112,12 +141,21 @@ class ChromeJsonWriter {
       append_integer(out += R"(,"cat":"launch","name":"launch","id":)", op.index + 1);
       out += '}';
     };
-    append_end(",\n" R"({"ph":"s",)", timeline_.call_tracks[launch], trace_.calls[launch].time.start);
-    append_end(",\n" R"({"ph":"f","bp":"e",)", op.track, op.time.start);
+    append_end(
+        ",\n"
+        R"({"ph":"s",)",
+        timeline_.call_tracks[launch], trace_.calls[launch].time.start);
+    append_end(
+        ",\n"
+        R"({"ph":"f","bp":"e",)",
+        op.track, op.time.start);
   }
 
   void write_counter(const Counter& counter) const {
-    std::string lead = fmt::format(",\n" R"({{"ph":"C","pid":{},"name":)", timeline_.groups[timeline_.process_groups[counter.process]].pid);
+    std::string lead = fmt::format(
+        ",\n"
+        R"({{"ph":"C","pid":{},"name":)",
+        timeline_.groups[timeline_.process_groups[counter.process]].pid);
     append_json_string(lead, trace_.strings[counter.name]);
     sink_.write_items(counter.samples.size(), [&](size_t first, size_t last, std::string& out) {
       for (size_t i = first; i < last; ++i) {
@@ -149,7 +187,9 @@ void append_microseconds(std::string& out, Nanos time) {
   out[point] = '.';
   // Viewers multiply by 1000 and truncate. Where that would lose a nanosecond, and so make slices
   // that end together overlap, a hundredth of one tips it back.
-  const auto survives = [](int64_t value) { return static_cast<int64_t>(static_cast<double>(value) / 1000 * 1000) == value; };
+  const auto survives = [](int64_t value) {
+    return static_cast<int64_t>(static_cast<double>(value) / 1000 * 1000) == value;
+  };
   if (!survives(nanoseconds) || !survives(fraction)) out += "01";
 }
 
@@ -162,6 +202,8 @@ void append_range_names(std::string& out, const Trace& trace, const std::vector<
   out += ']';
 }
 
-void write_chrome_json(const Analysis& analysis, Sink& sink) { ChromeJsonWriter(analysis, sink).write(); }
+void write_chrome_json(const Analysis& analysis, Sink& sink) {
+  ChromeJsonWriter(analysis, sink).write();
+}
 
 }  // namespace gpuprof

@@ -1,14 +1,45 @@
 #include "export/formats.h"
 
+#include <fcntl.h>
+
+#include <array>
+
 #include "base/error.h"
 #include "export/chrome_json.h"
+#include "store/save_trace.h"
 
 namespace gpuprof {
+namespace {
+
+/// A database is not written in order, so a pipe or gzip gets a copy of one.
+void write_sqlite(const Analysis& analysis, const ExportOptions& /*options*/, Sink& sink) {
+  if (const auto* output = dynamic_cast<const OutputFile*>(&sink);
+      output != nullptr && !output->is_stream()) {
+    return save_trace(analysis.trace(), output->file());
+  }
+  const ScratchFolder scratch;
+  const File file = File::open(scratch / "trace", O_RDWR | O_CREAT);
+  save_trace(analysis.trace(), file);
+  sink.write_file(file);
+}
+
+constexpr auto kExportFormats = std::to_array<ExportFormat>({
+    {"json", ".json",
+     [](const Analysis& analysis, const ExportOptions&, Sink& sink) {
+       write_chrome_json(analysis, sink);
+     }},
+    {"perfetto", ".pftrace", write_perfetto},
+    {"nsys2json", ".nsys2json.json", write_nsys2json},
+    {"sqlite", ".sqlite", write_sqlite},
+});
+
+}  // namespace
 
 const ExportFormat& find_export_format(std::string_view name) {
-  static constexpr ExportFormat kJson{"json", ".json", write_chrome_json};
-  if (name != kJson.name) fail("unknown export type '{}'; use json", name);
-  return kJson;
+  for (const ExportFormat& format : kExportFormats) {
+    if (format.name == name) return format;
+  }
+  fail("unknown export type '{}'; use json, perfetto, nsys2json or sqlite", name);
 }
 
 }  // namespace gpuprof

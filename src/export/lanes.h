@@ -34,7 +34,8 @@ class NestingLanes {
 class FlatLanes {
  public:
   uint32_t place(Interval time) {
-    for (; !busy_.empty() && busy_.top().first <= time.start; busy_.pop()) free_.push(busy_.top().second);
+    for (; !busy_.empty() && busy_.top().first <= time.start; busy_.pop())
+      free_.push(busy_.top().second);
     if (free_.empty()) free_.push(count_++);
     const uint32_t lane = free_.top();
     free_.pop();

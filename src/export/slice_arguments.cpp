@@ -6,10 +6,12 @@
 
 namespace gpuprof {
 
-SliceDescriber::SliceDescriber(const Analysis& analysis) : analysis_(analysis), trace_(analysis.trace()), launches_(analysis.launches()) {}
+SliceDescriber::SliceDescriber(const Analysis& analysis)
+    : analysis_(analysis), trace_(analysis.trace()), launches_(analysis.launches()) {}
 
 void SliceDescriber::describe(const Slice& slice, ArgumentSink& sink) {
-  if (slice.kind == SliceKind::kRange) describe_range(trace_.ranges[id_at<RangeId>(slice.index)], sink);
+  if (slice.kind == SliceKind::kRange)
+    describe_range(trace_.ranges[id_at<RangeId>(slice.index)], sink);
   if (slice.kind == SliceKind::kMark) describe_range(trace_.marks[slice.index], sink);
   if (slice.kind == SliceKind::kOp) describe_op(id_at<OpId>(slice.index), sink);
   if (slice.kind == SliceKind::kCall) {
@@ -21,24 +23,30 @@ void SliceDescriber::describe(const Slice& slice, ArgumentSink& sink) {
 
 void SliceDescriber::describe_range(const Range& range, ArgumentSink& sink) const {
   if (range.domain != StringId{}) sink.text("domain", trace_.strings[range.domain]);
-  if (range.end_thread != range.thread) sink.integer("endThread", trace_.threads[range.end_thread].tid);
-  if (range.flags != 0) sink.text("incomplete", (range.flags & kLeftOpen) != 0 ? "left open" : "clipped");
+  if (range.end_thread != range.thread)
+    sink.integer("endThread", trace_.threads[range.end_thread].tid);
+  if (range.flags != 0)
+    sink.text("incomplete", (range.flags & kLeftOpen) != 0 ? "left open" : "clipped");
   if (range.detail == 0) return;
   const RangeDetail& detail = trace_.range_details[range.detail];
   if (detail.category != 0) sink.integer("category", detail.category);
-  if (detail.category_name != StringId{}) sink.text("categoryName", trace_.strings[detail.category_name]);
+  if (detail.category_name != StringId{})
+    sink.text("categoryName", trace_.strings[detail.category_name]);
   if (detail.color) sink.text("color", fmt::format("#{:06x}", *detail.color & 0xFFFFFF));
   if (const auto* value = std::get_if<int64_t>(&detail.payload)) sink.integer("payload", *value);
-  if (const auto* value = std::get_if<uint64_t>(&detail.payload)) sink.unsigned_integer("payload", *value);
+  if (const auto* value = std::get_if<uint64_t>(&detail.payload))
+    sink.unsigned_integer("payload", *value);
   if (const auto* value = std::get_if<double>(&detail.payload)) {
-    std::isfinite(*value) ? sink.real("payload", *value) : sink.text("payload", fmt::format("{}", *value));
+    std::isfinite(*value) ? sink.real("payload", *value)
+                          : sink.text("payload", fmt::format("{}", *value));
   }
   if (detail.json != StringId{}) sink.text("data", trace_.strings[detail.json]);
 }
 
 void SliceDescriber::describe_op(OpId id, ArgumentSink& sink) {
   const GpuOp& op = trace_.ops[id];
-  if (op.correlation != Correlation{}) sink.unsigned_integer("correlationId", static_cast<uint64_t>(op.correlation));
+  if (op.correlation != Correlation{})
+    sink.unsigned_integer("correlationId", static_cast<uint64_t>(op.correlation));
   if (op.kind == OpKind::kKernel) {
     const Kernel& kernel = trace_.kernels[op.detail];
     sink.dimensions("grid", kernel.grid);
@@ -54,7 +62,8 @@ void SliceDescriber::describe_op(OpId id, ArgumentSink& sink) {
     if (op.kind == OpKind::kCopy) sink.text("source", label(transfer.source));
     sink.text("destination", label(transfer.destination));
     if (transfer.source_device >= 0) sink.integer("sourceDevice", transfer.source_device);
-    if (transfer.destination_device >= 0) sink.integer("destinationDevice", transfer.destination_device);
+    if (transfer.destination_device >= 0)
+      sink.integer("destinationDevice", transfer.destination_device);
   }
   if (attribution_ == nullptr) attribution_ = &analysis_.attribution();
   ranges_.clear();

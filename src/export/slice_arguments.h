@@ -6,16 +6,31 @@
 
 namespace gpuprof {
 
+inline constexpr auto kArgumentNames = std::to_array<std::string_view>(
+    {"NVTXRegions", "block",         "bytes",     "category",    "categoryName",
+     "color",       "correlationId", "data",      "destination", "destinationDevice",
+     "domain",      "endThread",     "graphId",   "graphNodeId", "grid",
+     "incomplete",  "payload",       "registers", "result",      "sharedBytes",
+     "source",      "sourceDevice"});
+
+/// One of kArgumentNames. Any other text fails to compile.
+struct ArgumentName {
+  consteval ArgumentName(const char* text) {
+    while (kArgumentNames.at(index) != text) ++index;
+  }
+  size_t index = 0;
+};
+
 /// Receives what a viewer shows for a selected slice, so that every format says the same.
 class ArgumentSink {
  public:
   virtual ~ArgumentSink() = default;
-  virtual void integer(std::string_view name, int64_t value) = 0;
-  virtual void unsigned_integer(std::string_view name, uint64_t value) = 0;
-  virtual void real(std::string_view name, double value) = 0;
-  virtual void text(std::string_view name, std::string_view value) = 0;
-  virtual void dimensions(std::string_view name, const Dimensions& value) = 0;
-  virtual void range_names(std::string_view name, const std::vector<RangeId>& ranges) = 0;
+  virtual void integer(ArgumentName name, int64_t value) = 0;
+  virtual void unsigned_integer(ArgumentName name, uint64_t value) = 0;
+  virtual void real(ArgumentName name, double value) = 0;
+  virtual void text(ArgumentName name, std::string_view value) = 0;
+  virtual void dimensions(ArgumentName name, const Dimensions& value) = 0;
+  virtual void range_names(ArgumentName name, const std::vector<RangeId>& ranges) = 0;
 };
 
 /// One for each thread.

@@ -34,14 +34,19 @@ using SliceRow = std::vector<Slice>;
 class TimelineBuilder {
  public:
   explicit TimelineBuilder(const Analysis& analysis)
-      : analysis_(analysis), trace_(analysis.trace()), thread_rows_(trace_.threads.size()), start_end_rows_(trace_.threads.size()),
-        stream_rows_(trace_.streams.size()), projected_rows_(trace_.streams.size()) {}
+      : analysis_(analysis),
+        trace_(analysis.trace()),
+        thread_rows_(trace_.threads.size()),
+        start_end_rows_(trace_.threads.size()),
+        stream_rows_(trace_.streams.size()),
+        projected_rows_(trace_.streams.size()) {}
 
   Timeline build() && {
     parallel_for(2, [this](size_t half) { half == 0 ? gather_gpu() : gather_host(); });
     std::vector<SliceRow*> rows;
     size_t slice_count = 0;
-    for (std::vector<SliceRow>* family : std::initializer_list<std::vector<SliceRow>*>{&thread_rows_, &start_end_rows_, &stream_rows_, &projected_rows_}) {
+    for (std::vector<SliceRow>* family : std::initializer_list<std::vector<SliceRow>*>{
+             &thread_rows_, &start_end_rows_, &stream_rows_, &projected_rows_}) {
       for (SliceRow& row : *family) {
         rows.push_back(&row);
         slice_count += row.size();
@@ -60,7 +65,8 @@ class TimelineBuilder {
   Nanos earliest_time() const {
     Nanos earliest = trace_.event_span().start;
     for (const Counter& counter : trace_.counters) {
-      for (const Counter::Sample& sample : counter.samples) earliest = std::min(earliest, sample.time);
+      for (const Counter::Sample& sample : counter.samples)
+        earliest = std::min(earliest, sample.time);
     }
     return earliest;
   }
@@ -72,7 +78,8 @@ class TimelineBuilder {
       rows[range.thread].push_back({range.time, index_of(id), 0, SliceKind::kRange});
     }
     const auto gather = [this](const auto& events, SliceKind kind) {
-      for (uint32_t i = 0; i < events.size(); ++i) thread_rows_[events[i].thread].push_back({events[i].time, i, 0, kind});
+      for (uint32_t i = 0; i < events.size(); ++i)
+        thread_rows_[events[i].thread].push_back({events[i].time, i, 0, kind});
     };
     gather(trace_.marks, SliceKind::kMark);
     gather(static_cast<const std::vector<Call>&>(trace_.calls), SliceKind::kCall);
@@ -118,10 +125,12 @@ class TimelineBuilder {
       const uint32_t lane = lanes.place(slice.time);
       if (first_track + lane == timeline_.tracks.size()) {
         timeline_.tracks.push_back({lane == 0 ? name : fmt::format("{} (lane {})", name, lane + 1),
-                                    static_cast<uint32_t>(timeline_.groups.size() - 1), track_ids_.take(lane == 0 ? tid : 0)});
+                                    static_cast<uint32_t>(timeline_.groups.size() - 1),
+                                    track_ids_.take(lane == 0 ? tid : 0)});
       }
       slice.track = first_track + lane;
-      if (slice.kind == SliceKind::kCall) timeline_.call_tracks[id_at<CallId>(slice.index)] = slice.track;
+      if (slice.kind == SliceKind::kCall)
+        timeline_.call_tracks[id_at<CallId>(slice.index)] = slice.track;
       timeline_.slices.push_back(slice);
     }
     row = {};
@@ -135,21 +144,30 @@ class TimelineBuilder {
 
   void lay_out() {
     IdVector<ProcessId, std::multimap<int64_t, ThreadId>> threads(trace_.processes.size());
-    for (const ThreadId id : trace_.threads.ids()) threads[trace_.threads[id].process].emplace(trace_.threads[id].tid, id);
-    IdVector<ProcessId, std::map<GpuId, std::multimap<uint32_t, StreamId>>> streams(trace_.processes.size());
+    for (const ThreadId id : trace_.threads.ids())
+      threads[trace_.threads[id].process].emplace(trace_.threads[id].tid, id);
+    IdVector<ProcessId, std::map<GpuId, std::multimap<uint32_t, StreamId>>> streams(
+        trace_.processes.size());
     for (const StreamId id : trace_.streams.ids()) {
       const Stream& stream = trace_.streams[id];
       if (!stream_rows_[id].empty()) streams[stream.process][stream.gpu].emplace(stream.number, id);
     }
-    const auto order_of = [this](ProcessId id) { return std::pair(trace_.processes[id].rank, trace_.processes[id].pid); };
-    for (const ProcessId id : sorted_ids<ProcessId>(trace_.processes.size(), [&](ProcessId a, ProcessId b) { return order_of(a) < order_of(b); })) {
+    const auto order_of = [this](ProcessId id) {
+      return std::pair(trace_.processes[id].rank, trace_.processes[id].pid);
+    };
+    for (const ProcessId id : sorted_ids<ProcessId>(
+             trace_.processes.size(),
+             [&](ProcessId a, ProcessId b) { return order_of(a) < order_of(b); })) {
       const Process& process = trace_.processes[id];
       timeline_.process_groups[id] = static_cast<uint32_t>(timeline_.groups.size());
       timeline_.groups.push_back({process_name(process), group_ids_.take(process.pid)});
       for (const auto& [tid, thread] : threads[id]) add_thread(thread);
       for (const auto& [gpu_id, on_gpu] : streams[id]) {
         const Gpu& gpu = trace_.gpus[gpu_id];
-        timeline_.groups.push_back({fmt::format("GPU {}{}{}: {}", gpu.number, gpu.name.empty() ? "" : " ", gpu.name, process_name(process)), group_ids_.take()});
+        timeline_.groups.push_back(
+            {fmt::format("GPU {}{}{}: {}", gpu.number, gpu.name.empty() ? "" : " ", gpu.name,
+                         process_name(process)),
+             group_ids_.take()});
         for (const auto& [number, stream] : on_gpu) add_stream(stream);
       }
     }
@@ -157,7 +175,8 @@ class TimelineBuilder {
 
   void add_thread(ThreadId id) {
     const Thread& thread = trace_.threads[id];
-    const std::string name = fmt::format("{} [{}]", thread.name == StringId{} ? "Thread" : trace_.strings[thread.name], thread.tid);
+    const std::string name = fmt::format(
+        "{} [{}]", thread.name == StringId{} ? "Thread" : trace_.strings[thread.name], thread.tid);
     add_tracks<NestingLanes>(thread_rows_[id], name, thread.tid);
     add_tracks<FlatLanes>(start_end_rows_[id], name + " start/end");
   }
@@ -185,25 +204,13 @@ class TimelineBuilder {
 
 Timeline build_timeline(const Analysis& analysis) { return TimelineBuilder(analysis).build(); }
 
-std::string_view slice_name(const Trace& trace, const Slice& slice) {
+StringId slice_name(const Trace& trace, const Slice& slice) {
   switch (slice.kind) {
-    case SliceKind::kMark: return trace.strings[trace.marks[slice.index].name];
-    case SliceKind::kCall: return trace.strings[trace.calls[id_at<CallId>(slice.index)].name];
-    case SliceKind::kOsCall: return trace.strings[trace.os_calls[slice.index].name];
-    case SliceKind::kOp: return trace.strings[trace.ops[id_at<OpId>(slice.index)].name];
-    default: return trace.strings[trace.ranges[id_at<RangeId>(slice.index)].name];
-  }
-}
-
-std::string_view slice_category(const Trace& trace, const Slice& slice) {
-  constexpr std::array<std::string_view, 4> kOpCategories = {"cuda", "cuda_memcpy", "cuda_memset", "cuda_graph"};
-  switch (slice.kind) {
-    case SliceKind::kRange: return "nvtx";
-    case SliceKind::kMark: return "nvtx_mark";
-    case SliceKind::kCall: return "cuda_api";
-    case SliceKind::kOsCall: return "osrt";
-    case SliceKind::kOp: return kOpCategories.at(static_cast<size_t>(trace.ops[id_at<OpId>(slice.index)].kind));
-    default: return "nvtx-kernel";
+    case SliceKind::kMark: return trace.marks[slice.index].name;
+    case SliceKind::kCall: return trace.calls[id_at<CallId>(slice.index)].name;
+    case SliceKind::kOsCall: return trace.os_calls[slice.index].name;
+    case SliceKind::kOp: return trace.ops[id_at<OpId>(slice.index)].name;
+    default: return trace.ranges[id_at<RangeId>(slice.index)].name;
   }
 }
 

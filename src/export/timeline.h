@@ -7,7 +7,7 @@
 
 namespace gpuprof {
 
-enum class SliceKind : uint8_t { kRange, kMark, kCall, kOsCall, kOp, kProjectedRange };
+enum class SliceKind : uint8_t { kRange, kMark, kCall, kOsCall, kProjectedRange, kOp };
 
 struct Slice {
   Interval time;
@@ -46,7 +46,17 @@ struct Timeline {
 
 Timeline build_timeline(const Analysis& analysis);
 
-std::string_view slice_name(const Trace& trace, const Slice& slice);
-std::string_view slice_category(const Trace& trace, const Slice& slice);
+StringId slice_name(const Trace& trace, const Slice& slice);
+
+/// Those of SliceKind, with kOp's last and one for each OpKind.
+inline constexpr auto kSliceCategories =
+    std::to_array<std::string_view>({"nvtx", "nvtx_mark", "cuda_api", "osrt", "nvtx-kernel", "cuda",
+                                     "cuda_memcpy", "cuda_memset", "cuda_graph"});
+
+inline size_t slice_category(const Trace& trace, const Slice& slice) {
+  const bool is_op = slice.kind == SliceKind::kOp;
+  return static_cast<size_t>(slice.kind) +
+         (is_op ? static_cast<size_t>(trace.ops[id_at<OpId>(slice.index)].kind) : 0);
+}
 
 }  // namespace gpuprof

@@ -19,7 +19,8 @@ constexpr size_t kSignatureWidthInFiles = 120;
 
 class ColumnWriter {
  public:
-  ColumnWriter(const Table& table, const FormatOptions& options) : table_(table), options_(options) {
+  ColumnWriter(const Table& table, const FormatOptions& options)
+      : table_(table), options_(options) {
     const size_t usual_limit = options.terminal_width && !table.keep_all_rows ? kRowsOnTerminal : 0;
     const size_t limit = options.row_limit.value_or(usual_limit);
     row_count_ = limit == 0 ? table.row_count : std::min(limit, table.row_count);
@@ -37,7 +38,9 @@ class ColumnWriter {
       for (size_t index = first; index < last; ++index) {
         row.clear();
         table_.fill(index, row);
-        append_line(out, [&](const Shown& column) { return cell_text(row[column.index], column.type, column.width); });
+        append_line(out, [&](const Shown& column) {
+          return cell_text(row[column.index], column.type, column.width);
+        });
       }
     });
     sink.write(footer());
@@ -78,7 +81,8 @@ class ColumnWriter {
   std::string cell_text(const Cell& cell, ColumnType type, size_t width) const {
     if (const auto* text = std::get_if<std::string_view>(&cell)) {
       const std::string safe = printable(*text);
-      if (type == ColumnType::kSignature) return shorten_signature(safe, std::min(width, kSignatureWidthInFiles));
+      if (type == ColumnType::kSignature)
+        return shorten_signature(safe, std::min(width, kSignatureWidthInFiles));
       return clip_to_width(safe, width);
     }
     const std::optional<double> value = number_in(cell);
@@ -89,9 +93,12 @@ class ColumnWriter {
     for (size_t i = 0; i < table_.columns.size(); ++i) {
       const Column& column = table_.columns[i];
       if (column.audience == Audience::kMachines) continue;
-      const bool in_fixed_unit = options_.time_unit && (column.type == ColumnType::kDuration || column.type == ColumnType::kTimestamp);
-      const std::string header = printable(in_fixed_unit ? machine_header(column, *options_.time_unit) : column.name);
-      columns_.push_back({i, column.type, column.drop_rank, header, display_width(header), is_text(column.type)});
+      const bool in_fixed_unit = options_.time_unit && (column.type == ColumnType::kDuration ||
+                                                        column.type == ColumnType::kTimestamp);
+      const std::string header =
+          printable(in_fixed_unit ? machine_header(column, *options_.time_unit) : column.name);
+      columns_.push_back(
+          {i, column.type, column.drop_rank, header, display_width(header), is_text(column.type)});
     }
     Row row;
     for (size_t index = 0; index < row_count_; ++index) {
@@ -99,7 +106,8 @@ class ColumnWriter {
       table_.fill(index, row);
       for (Shown& column : columns_) {
         const Cell& cell = row[column.index];
-        column.width = std::max(column.width, display_width(cell_text(cell, column.type, SIZE_MAX)));
+        column.width =
+            std::max(column.width, display_width(cell_text(cell, column.type, SIZE_MAX)));
         column.is_text |= std::holds_alternative<std::string_view>(cell);
       }
     }
@@ -107,14 +115,16 @@ class ColumnWriter {
 
   size_t total_width(size_t text_limit) const {
     size_t total = 0;
-    for (const Shown& column : columns_) total += kGap + (column.is_text ? std::min(column.width, text_limit) : column.width);
+    for (const Shown& column : columns_)
+      total += kGap + (column.is_text ? std::min(column.width, text_limit) : column.width);
     return total - kGap;
   }
 
   void fit(size_t available) {
     while (total_width(kComfortableTextWidth) > available) {
-      const auto least_needed = std::max_element(columns_.begin(), columns_.end(),
-                                                 [](const Shown& a, const Shown& b) { return a.drop_rank < b.drop_rank; });
+      const auto least_needed = std::max_element(
+          columns_.begin(), columns_.end(),
+          [](const Shown& a, const Shown& b) { return a.drop_rank < b.drop_rank; });
       if (least_needed->drop_rank == 0) break;
       ++dropped_columns_;
       columns_.erase(least_needed);
@@ -133,7 +143,9 @@ class ColumnWriter {
     for (const Shown& column : columns_) {
       const std::string text = text_of(column);
       const size_t padding = column.width - std::min(column.width, display_width(text));
-      out.append(column.is_text ? 0 : padding, ' ').append(text).append((column.is_text ? padding : 0) + kGap, ' ');
+      out.append(column.is_text ? 0 : padding, ' ')
+          .append(text)
+          .append((column.is_text ? padding : 0) + kGap, ' ');
     }
     while (out.ends_with(' ')) out.pop_back();
     out += '\n';
@@ -141,7 +153,8 @@ class ColumnWriter {
 
   std::string footer() const {
     std::vector<std::string> hidden;
-    if (row_count_ < table_.row_count) hidden.push_back(counted(table_.row_count - row_count_, "row") + " (--limit 0)");
+    if (row_count_ < table_.row_count)
+      hidden.push_back(counted(table_.row_count - row_count_, "row") + " (--limit 0)");
     if (dropped_columns_ > 0) hidden.push_back(counted(dropped_columns_, "column") + " (-f csv)");
     std::string out = hidden.empty() ? "" : fmt::format("Not shown: {}.\n", join(hidden, ", "));
     if (!table_.note.empty()) out += printable(table_.note) + '\n';
@@ -158,7 +171,8 @@ class ColumnWriter {
 }  // namespace
 
 void write_columns(const Table& table, const FormatOptions& options, Sink& sink) {
-  if (table.row_count == 0) return sink.write(table.note.empty() ? "No data.\n" : printable(table.note) + '\n');
+  if (table.row_count == 0)
+    return sink.write(table.note.empty() ? "No data.\n" : printable(table.note) + '\n');
   ColumnWriter(table, options).write(sink);
 }
 

@@ -32,11 +32,16 @@ bool looks_like_formula(std::string_view text, ColumnType type) {
   if (type != ColumnType::kDashedText) return true;
   // The dashes are nsys's indent and stay as they are, unless what follows could reach outside.
   const std::string lower = to_lower(text);
-  constexpr auto kActive = std::to_array<std::string_view>({"|", "!", "hyperlink(", "webservice(", "import", "image(", "dde(", "call(", "rtd(", "exec("});
-  return !text.starts_with("--") || std::any_of(kActive.begin(), kActive.end(), [&](std::string_view word) { return contains(lower, word); });
+  constexpr auto kActive =
+      std::to_array<std::string_view>({"|", "!", "hyperlink(", "webservice(", "import", "image(",
+                                       "dde(", "call(", "rtd(", "exec("});
+  return !text.starts_with("--") ||
+         std::any_of(kActive.begin(), kActive.end(),
+                     [&](std::string_view word) { return contains(lower, word); });
 }
 
-void append_delimited(std::string& out, std::string_view text, ColumnType type, const FormatOptions& options) {
+void append_delimited(std::string& out, std::string_view text, ColumnType type,
+                      const FormatOptions& options) {
   std::string changed;
   if (options.terminal_width || !is_valid_utf8(text)) {
     text = changed = options.terminal_width ? printable(text) : repair_utf8(text);
@@ -44,14 +49,16 @@ void append_delimited(std::string& out, std::string_view text, ColumnType type, 
   const bool is_tsv = options.format == Format::kTsv;
   const char separator = is_tsv ? '\t' : ',';
   uint8_t special = 0;
-  for (const char c : text) special |= static_cast<uint8_t>(c == separator || c == '"' || c == '\n' || c == '\r');
+  for (const char c : text)
+    special |= static_cast<uint8_t>(c == separator || c == '"' || c == '\n' || c == '\r');
   if (special != 0) out += '"';
   if (looks_like_formula(text, type)) out += '\'';
   if (special == 0) {
     out += text;
     return;
   }
-  for (size_t quote = 0; (quote = text.find('"')) != std::string_view::npos; text.remove_prefix(quote + 1)) {
+  for (size_t quote = 0; (quote = text.find('"')) != std::string_view::npos;
+       text.remove_prefix(quote + 1)) {
     out.append(text.substr(0, quote + 1)) += '"';
   }
   out.append(text) += '"';
@@ -138,7 +145,8 @@ class MachineWriter {
 
   void append_cell(std::string& out, const Cell& cell, const Shown& column) const {
     if (is_json()) out.append(column.header) += ": ";
-    if (const auto* text = std::get_if<std::string_view>(&cell)) return append_text(out, *text, column.type);
+    if (const auto* text = std::get_if<std::string_view>(&cell))
+      return append_text(out, *text, column.type);
     const size_t before = out.size();
     append_machine_number(out, cell, column.type, unit_);
     if (is_json() && out.size() == before) out += "null";
@@ -159,7 +167,9 @@ Format parse_format(std::string_view name) {
   fail("unknown format '{}'; use column, csv, tsv, json or markdown", name);
 }
 
-std::string_view file_extension(Format format) { return kFormats.at(static_cast<size_t>(format)).extension; }
+std::string_view file_extension(Format format) {
+  return kFormats.at(static_cast<size_t>(format)).extension;
+}
 
 TimeUnit parse_time_unit(std::string_view name) {
   if (name == "ns" || name == "nsec" || name == "nanoseconds") return {};
@@ -179,13 +189,16 @@ std::string machine_header(const Column& column, const TimeUnit& unit) {
   }
 }
 
-void append_machine_number(std::string& out, const Cell& cell, ColumnType type, const TimeUnit& unit) {
+void append_machine_number(std::string& out, const Cell& cell, ColumnType type,
+                           const TimeUnit& unit) {
   const std::optional<double> value = number_in(cell);
   if (!value) return;
   const auto* whole = std::get_if<int64_t>(&cell);
   const bool is_time = type == ColumnType::kDuration || type == ColumnType::kTimestamp;
-  if (type == ColumnType::kMegabytes || type == ColumnType::kRate) return append_decimal(out, *value / 1e6, 3);
-  if (is_time && unit.nanoseconds != 1) return append_decimal(out, *value / unit.nanoseconds, unit.places);
+  if (type == ColumnType::kMegabytes || type == ColumnType::kRate)
+    return append_decimal(out, *value / 1e6, 3);
+  if (is_time && unit.nanoseconds != 1)
+    return append_decimal(out, *value / unit.nanoseconds, unit.places);
   if (whole != nullptr) return append_integer(out, *whole);
   if (type != ColumnType::kAny) return append_decimal(out, *value, 1);
   out += fmt::format("{}", *value);

@@ -43,6 +43,7 @@ void write_tables(std::span<const NamedTable> tables, const FormatOptions& optio
 
 /// The header and the value that machine formats give, shared with the public API.
 std::string machine_header(const Column& column, const TimeUnit& unit);
-void append_machine_number(std::string& out, const Cell& cell, ColumnType type, const TimeUnit& unit);
+void append_machine_number(std::string& out, const Cell& cell, ColumnType type,
+                           const TimeUnit& unit);
 
 }  // namespace gpuprof

@@ -13,7 +13,8 @@ OpLabel label_op(const Analysis& analysis, const ReportOptions& options, OpId id
   if (options.naming == KernelNaming::kMangled) label.name = trace.kernels[op.detail].mangled_name;
   const CallId launch = options.nvtx_name ? analysis.launches()[id] : kNone<CallId>;
   if (launch != kNone<CallId>) {
-    const RangeId range = analysis.range_index().innermost(trace.calls[launch].thread, trace.calls[launch].time);
+    const RangeId range =
+        analysis.range_index().innermost(trace.calls[launch].thread, trace.calls[launch].time);
     if (range != kNone<RangeId>) label.range = trace.ranges[range].name;
   }
   return label;
@@ -29,12 +30,17 @@ std::string RangeLabel::text(const Trace& trace) const {
   return std::move(label.append(1, ':').append(trace.strings[name]));
 }
 
-std::string_view RangeLabel::style_name() const { return static_cast<RangeStyle>(style) == RangeStyle::kPushPop ? "PushPop" : "StartEnd"; }
+std::string_view RangeLabel::style_name() const {
+  return static_cast<RangeStyle>(style) == RangeStyle::kPushPop ? "PushPop" : "StartEnd";
+}
 
-std::string dimensions_label(const Dimensions& size) { return fmt::format("{:4} {:4} {:4}", size[0], size[1], size[2]); }
+std::string dimensions_label(const Dimensions& size) {
+  return fmt::format("{:4} {:4} {:4}", size[0], size[1], size[2]);
+}
 
 std::string gpu_label(const Gpu& gpu) {
-  return gpu.name.empty() ? fmt::format("GPU {}", gpu.number) : fmt::format("{} ({})", gpu.name, gpu.number);
+  return gpu.name.empty() ? fmt::format("GPU {}", gpu.number)
+                          : fmt::format("{} ({})", gpu.name, gpu.number);
 }
 
 void add_thread(Row& row, const Trace& trace, ThreadId thread) {

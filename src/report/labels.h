@@ -28,7 +28,8 @@ struct RangeLabel {
   uint32_t style = 0;
 
   RangeLabel() = default;
-  explicit RangeLabel(const Range& range) : domain(range.domain), name(range.name), style(static_cast<uint32_t>(range.style)) {}
+  explicit RangeLabel(const Range& range)
+      : domain(range.domain), name(range.name), style(static_cast<uint32_t>(range.style)) {}
   bool operator==(const RangeLabel&) const = default;
 
   /// "domain:name", and ":name" in the default domain.

@@ -18,6 +18,8 @@ Function cuda_gpu_sum;
 Function cuda_gpu_trace;
 Function cuda_kern_exec_sum;
 Function cuda_kern_exec_trace;
+Function gpu_util;
+Function kernel_percentiles;
 Function nvtx_gpu_proj_sum;
 Function nvtx_gpu_proj_trace;
 Function nvtx_kern_sum;
@@ -27,5 +29,7 @@ Function nvtx_startend_sum;
 Function nvtx_sum;
 Function osrt_sum;
 Function regions;
+Function summary;
+Function transfers;
 
 }  // namespace gpuprof::reports

@@ -13,7 +13,8 @@ const Report& find_report(const std::string& name) {
     names.emplace_back(report.name);
   }
   const std::string near = suggestion(name, names);
-  fail("unknown report '{}'{}", name, near.empty() ? "; gpuprof stats --help-reports lists them" : near);
+  fail("unknown report '{}'{}", name,
+       near.empty() ? "; gpuprof stats --help-reports lists them" : near);
 }
 
 }  // namespace
@@ -33,10 +34,13 @@ ReportRequest::ReportRequest(std::string_view spelling) : name(spelling) {
   }
 }
 
-Parts ReportRequest::parts() const { return report->parts | (options.nvtx_name ? kCalls | kRanges : 0U); }
+Parts ReportRequest::parts() const {
+  return report->parts | (options.nvtx_name ? kCalls | kRanges : 0U);
+}
 
 std::string usage_of(const Report& report) {
-  return fmt::format("{}{}{}", report.name, (report.arguments & kNvtxNameArgument) != 0 ? "[:nvtx-name]" : "",
+  return fmt::format("{}{}{}", report.name,
+                     (report.arguments & kNvtxNameArgument) != 0 ? "[:nvtx-name]" : "",
                      (report.arguments & kNamingArgument) != 0 ? "[:base|:mangled]" : "");
 }
 

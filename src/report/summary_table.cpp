@@ -2,8 +2,10 @@
 
 namespace gpuprof {
 
-void add_spread_columns(std::vector<Column>& columns, std::string_view prefix, ColumnType type, int first_drop_rank) {
-  for (const auto& [name, rank] : {std::pair{"Avg", 0}, {"Med", 2}, {"Min", 4}, {"Max", 3}, {"StdDev", 5}}) {
+void add_spread_columns(std::vector<Column>& columns, std::string_view prefix, ColumnType type,
+                        int first_drop_rank) {
+  for (const auto& [name, rank] :
+       {std::pair{"Avg", 0}, {"Med", 2}, {"Min", 4}, {"Max", 3}, {"StdDev", 5}}) {
     columns.push_back({std::string(prefix) + name, type, first_drop_rank + rank});
   }
 }

@@ -53,7 +53,8 @@ using Cell = std::variant<std::monostate, int64_t, double, std::string_view>;
 inline constexpr std::monostate kMissing;
 
 inline bool is_text(ColumnType type) {
-  return type == ColumnType::kText || type == ColumnType::kSignature || type == ColumnType::kDashedText;
+  return type == ColumnType::kText || type == ColumnType::kSignature ||
+         type == ColumnType::kDashedText;
 }
 
 /// Infinities and NaN count as missing, since JSON cannot spell them.
@@ -87,6 +88,7 @@ class Row {
   void put(const char* text) { put(std::string_view(text)); }
   /// The text must outlive the row.
   void put(std::string_view text) { cells_.emplace_back(text); }
+  void put(const std::string& text) { put(std::string_view(text)); }
   void put(std::string&& text) { put(std::string_view(owned_.emplace_front(std::move(text)))); }
 
   template <class T>
@@ -115,7 +117,9 @@ template <class Item, class Fill>
 Table make_table(std::vector<Column> columns, std::vector<Item> items, Fill fill) {
   const size_t count = items.size();
   return {std::move(columns), count,
-          [items = std::move(items), fill = std::move(fill)](size_t index, Row& row) { fill(items[index], row); }};
+          [items = std::move(items), fill = std::move(fill)](size_t index, Row& row) {
+            fill(items[index], row);
+          }};
 }
 
 }  // namespace gpuprof

@@ -21,7 +21,8 @@ constexpr const char* kKernels =
 
 void* driver_symbol(const char* name) {
   static void* const kDriver = dlopen("libcuda.so.1", RTLD_NOW);
-  if (kDriver == nullptr) fail("selftest needs a GPU, and this machine has no NVIDIA driver (libcuda.so.1)");
+  if (kDriver == nullptr)
+    fail("selftest needs a GPU, and this machine has no NVIDIA driver (libcuda.so.1)");
   void* symbol = dlsym(kDriver, name);
   if (symbol == nullptr) fail("the NVIDIA driver lacks {}; upgrade it to CUDA 12 or later", name);
   return symbol;
@@ -31,11 +32,13 @@ void require(CUresult result, const char* call) {
   if (result == CUDA_SUCCESS) return;
   const char* name = nullptr;
   reinterpret_cast<decltype(&cuGetErrorName)>(driver_symbol("cuGetErrorName"))(result, &name);
-  fail("selftest needs a working GPU, but {} gave {} ({})", call, name != nullptr ? name : "an error", static_cast<int>(result));
+  fail("selftest needs a working GPU, but {} gave {} ({})", call,
+       name != nullptr ? name : "an error", static_cast<int>(result));
 }
 
 // cuda.h renames many functions to their _v2 by macro, and the second step lets that happen.
-#define GPUPROF_DRIVER_CALL(function, ...) require(reinterpret_cast<decltype(&function)>(driver_symbol(#function))(__VA_ARGS__), #function)
+#define GPUPROF_DRIVER_CALL(function, ...) \
+  require(reinterpret_cast<decltype(&function)>(driver_symbol(#function))(__VA_ARGS__), #function)
 #define GPUPROF_DRIVER(function, ...) GPUPROF_DRIVER_CALL(function, __VA_ARGS__)
 
 class NvtxRange {
@@ -103,7 +106,8 @@ class Workload {
     }
     GPUPROF_DRIVER(cuStreamSynchronize, stream_);
     // By its first name, since CUDA 13's header asks for a _v2 that older drivers lack.
-    const auto elapsed = reinterpret_cast<decltype(&cuEventElapsedTime)>(driver_symbol("cuEventElapsedTime"));
+    const auto elapsed =
+        reinterpret_cast<decltype(&cuEventElapsedTime)>(driver_symbol("cuEventElapsedTime"));
     std::string timings;
     for (int i = 1; i <= kTimedLaunches; ++i) {
       float milliseconds = 0;
@@ -118,14 +122,18 @@ class Workload {
     GPUPROF_DRIVER(cuMemcpyDtoHAsync, host_, data_, kBytes, stream_);
     GPUPROF_DRIVER(cuStreamSynchronize, stream_);
     const auto* values = static_cast<const uint32_t*>(host_);
-    const auto is_right = [](uint32_t value) { return value == kAddLaunches + kGraphNodes * kGraphLaunches; };
-    if (!std::all_of(values, values + kBytes / sizeof *values, is_right)) fail("the GPU computed a wrong result");
+    const auto is_right = [](uint32_t value) {
+      return value == kAddLaunches + kGraphNodes * kGraphLaunches;
+    };
+    if (!std::all_of(values, values + kBytes / sizeof *values, is_right))
+      fail("the GPU computed a wrong result");
   }
 
  private:
   void launch(CUfunction function, unsigned blocks, uint64_t argument) {
     std::array<void*, 1> arguments = {&argument};
-    GPUPROF_DRIVER(cuLaunchKernel, function, blocks, 1, 1, kThreadsPerBlock, 1, 1, 0, stream_, arguments.data(), nullptr);
+    GPUPROF_DRIVER(cuLaunchKernel, function, blocks, 1, 1, kThreadsPerBlock, 1, 1, 0, stream_,
+                   arguments.data(), nullptr);
   }
 
   CUfunction add_ = nullptr;
@@ -157,7 +165,8 @@ void run_workload(const std::string& timings_path) {
 
 std::vector<Nanos> read_timings(const std::string& path) {
   std::vector<Nanos> timings;
-  for (const std::string& line : split(File::open(path, O_RDONLY).read_to_end(), '\n')) timings.emplace_back(parse_integer(line).value_or(0));
+  for (const std::string& line : split(File::open(path, O_RDONLY).read_to_end(), '\n'))
+    timings.emplace_back(parse_integer(line).value_or(0));
   return timings;
 }
 

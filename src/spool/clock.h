@@ -17,7 +17,9 @@ inline Timestamp read_clock(clockid_t clock = CLOCK_MONOTONIC) {
   return time.tv_sec * kSecond + time.tv_nsec;
 }
 
-inline timespec to_timespec(int64_t nanoseconds) { return {nanoseconds / kSecond, nanoseconds % kSecond}; }
+inline timespec to_timespec(int64_t nanoseconds) {
+  return {nanoseconds / kSecond, nanoseconds % kSecond};
+}
 
 inline void sleep_for(int64_t nanoseconds) {
   const timespec pause = to_timespec(nanoseconds);

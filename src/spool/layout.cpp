@@ -22,7 +22,8 @@ Spool map_spool(const char* path) {
   close(descriptor);
   if (base == MAP_FAILED) return {};
   const auto& header = *static_cast<const Header*>(base);
-  if (header.magic != kMagic || Spool::file_size(header.chunk_count) != static_cast<size_t>(status.st_size)) {
+  if (header.magic != kMagic ||
+      Spool::file_size(header.chunk_count) != static_cast<size_t>(status.st_size)) {
     munmap(base, status.st_size);
     return {};
   }

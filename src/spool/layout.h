@@ -134,7 +134,9 @@ struct alignas(kCacheLine) ProcessSlot {
   std::atomic<Timestamp> exited_at;
   std::array<std::atomic<uint64_t>, kTallyCount> tallies;
 
-  void count(Tally tally, uint64_t amount = 1) { tallies[tally].fetch_add(amount, std::memory_order_relaxed); }
+  void count(Tally tally, uint64_t amount = 1) {
+    tallies[tally].fetch_add(amount, std::memory_order_relaxed);
+  }
 };
 
 /// Names and other facts that events refer to. The reader takes these first.
@@ -164,7 +166,8 @@ static_assert(sizeof(ProcessSlot) == 192 && sizeof(ChunkInfo) == 64 && sizeof(He
 class Spool {
  public:
   Spool() = default;
-  Spool(void* base, uint32_t chunk_count) : base_(static_cast<char*>(base)), chunk_count_(chunk_count) {}
+  Spool(void* base, uint32_t chunk_count)
+      : base_(static_cast<char*>(base)), chunk_count_(chunk_count) {}
 
   static size_t chunk_offset(uint32_t chunk_count, uint32_t chunk) {
     const size_t tables = kChunkTableOffset + chunk_count * sizeof(ChunkInfo);
@@ -175,8 +178,12 @@ class Spool {
   bool is_mapped() const { return base_ != nullptr; }
   uint32_t chunk_count() const { return chunk_count_; }
   Header& header() const { return *reinterpret_cast<Header*>(base_); }
-  ProcessSlot& slot(uint32_t index) const { return reinterpret_cast<ProcessSlot*>(base_ + sizeof(Header))[index]; }
-  ChunkInfo& info(uint32_t chunk) const { return reinterpret_cast<ChunkInfo*>(base_ + kChunkTableOffset)[chunk]; }
+  ProcessSlot& slot(uint32_t index) const {
+    return reinterpret_cast<ProcessSlot*>(base_ + sizeof(Header))[index];
+  }
+  ChunkInfo& info(uint32_t chunk) const {
+    return reinterpret_cast<ChunkInfo*>(base_ + kChunkTableOffset)[chunk];
+  }
   char* data(uint32_t chunk) const { return base_ + chunk_offset(chunk_count_, chunk); }
 
  private:

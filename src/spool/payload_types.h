@@ -73,7 +73,8 @@ constexpr uint64_t array_kind(uint64_t flags) { return NVTX_PAYLOAD_ENTRY_FLAG_A
 /// follow.
 constexpr bool is_string_pointer(uint64_t type, uint64_t flags, uint64_t array_detail) {
   return payload_type(type).kind == PayloadType::kString &&
-         ((flags & NVTX_PAYLOAD_ENTRY_FLAG_POINTER) != 0 || (array_kind(flags) == 0 && array_detail == 0));
+         ((flags & NVTX_PAYLOAD_ENTRY_FLAG_POINTER) != 0 ||
+          (array_kind(flags) == 0 && array_detail == 0));
 }
 
 }  // namespace gpuprof::spool

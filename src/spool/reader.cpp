@@ -16,7 +16,8 @@ bool is_gone(const ProcessIdentity& identity) {
   if (identity.pid_namespace != kOurNamespace && identity.pid_namespace != 0) return false;
   const std::optional<ProcessStatus> status = process_status(identity.pid);
   if (!status) return kill(identity.pid, 0) != 0 && errno == ESRCH;
-  return status->is_zombie || (identity.start_ticks != 0 && status->start_ticks != identity.start_ticks);
+  return status->is_zombie ||
+         (identity.start_ticks != 0 && status->start_ticks != identity.start_ticks);
 }
 
 /// Gives the whole record once its last fragment has come.
@@ -27,7 +28,8 @@ std::optional<std::string_view> reassemble(std::string_view record, std::string&
   if (fragment->offset != so_far.size()) return std::nullopt;
   so_far += record;
   const auto header = peek<RecordHeader>(so_far);
-  return header && header->size == so_far.size() ? std::optional<std::string_view>(so_far) : std::nullopt;
+  return header && header->size == so_far.size() ? std::optional<std::string_view>(so_far)
+                                                 : std::nullopt;
 }
 
 }  // namespace
@@ -68,7 +70,9 @@ std::vector<Reader::ChunkView> Reader::snapshot(bool definitions) const {
       chunks.push_back({{info.owner, info.stream}, info.sequence, index, progress, info.tid});
     }
   }
-  std::sort(chunks.begin(), chunks.end(), [](const ChunkView& a, const ChunkView& b) { return std::tie(a.key, a.sequence) < std::tie(b.key, b.sequence); });
+  std::sort(chunks.begin(), chunks.end(), [](const ChunkView& a, const ChunkView& b) {
+    return std::tie(a.key, a.sequence) < std::tie(b.key, b.sequence);
+  });
   return chunks;
 }
 
@@ -77,14 +81,18 @@ void Reader::admit_processes(Consumer& consumer) {
   const uint32_t limit = std::min<uint32_t>(spool_.header().slot_limit, kMaxProcesses);
   for (uint32_t index = 0; index < limit; ++index) {
     const ProcessSlot& slot = spool_.slot(index);
-    if (slot.state != ProcessSlot::kLive || living_.contains(slot.identity.serial) || ended_.contains(slot.identity.serial)) continue;
+    if (slot.state != ProcessSlot::kLive || living_.contains(slot.identity.serial) ||
+        ended_.contains(slot.identity.serial))
+      continue;
     newcomers.push_back({index, slot.identity});
   }
-  std::sort(newcomers.begin(), newcomers.end(), [](const Writer& a, const Writer& b) { return a.identity.serial < b.identity.serial; });
+  std::sort(newcomers.begin(), newcomers.end(),
+            [](const Writer& a, const Writer& b) { return a.identity.serial < b.identity.serial; });
   for (const Writer& newcomer : newcomers) {
     const ProcessIdentity& identity = newcomer.identity;
     for (auto& [serial, earlier] : living_) {
-      const bool has_called_exec = earlier.identity.pid == identity.pid && earlier.identity.pid_namespace == identity.pid_namespace;
+      const bool has_called_exec = earlier.identity.pid == identity.pid &&
+                                   earlier.identity.pid_namespace == identity.pid_namespace;
       if (has_called_exec && earlier.gone_at == 0) earlier.gone_at = identity.started_at;
     }
     consumer.on_process(describe(living_[identity.serial] = newcomer));
@@ -101,7 +109,8 @@ void Reader::read_edges(Consumer& consumer) {
   const WindowEdges& edges = spool_.header().edges;
   // An edge that is being written may already have shaped the events that were just seen.
   constexpr int kAttempts = 100;
-  for (int attempt = 0; attempt < kAttempts && edges.claimed != edges.published; ++attempt) sleep_for(kMillisecond / 10);
+  for (int attempt = 0; attempt < kAttempts && edges.claimed != edges.published; ++attempt)
+    sleep_for(kMillisecond / 10);
   const uint32_t published = edges.published;
   if (published - next_edge_ > WindowEdges::kCapacity) return consumer.on_damage();
   for (; next_edge_ != published; ++next_edge_) {
@@ -135,7 +144,8 @@ size_t Reader::read_chunks(const std::vector<ChunkView>& chunks, Consumer& consu
   return total;
 }
 
-bool Reader::read_records(const ChunkView& chunk, std::string_view bytes, Cursor& cursor, Consumer& consumer) {
+bool Reader::read_records(const ChunkView& chunk, std::string_view bytes, Cursor& cursor,
+                          Consumer& consumer) {
   const auto deliver = [&](std::string_view record) {
     if (chunk.key.stream == kDefinitionStream) {
       consumer.on_definition(chunk.key.process, record);
@@ -145,7 +155,8 @@ bool Reader::read_records(const ChunkView& chunk, std::string_view bytes, Cursor
   };
   while (!bytes.empty()) {
     const auto header = peek<RecordHeader>(bytes);
-    if (!header || header->size < sizeof(RecordHeader) || padded(header->size) > bytes.size()) return false;
+    if (!header || header->size < sizeof(RecordHeader) || padded(header->size) > bytes.size())
+      return false;
     const std::string_view record(bytes.data(), header->size);
     bytes.remove_prefix(padded(record.size()));
     if (header->type != RecordType::kFragment) [[likely]] {
@@ -160,7 +171,8 @@ bool Reader::read_records(const ChunkView& chunk, std::string_view bytes, Cursor
 
 ProcessRecord Reader::describe(const Writer& writer) const {
   const ProcessSlot& slot = spool_.slot(writer.slot);
-  ProcessRecord process{{RecordType::kProcess, sizeof(ProcessRecord)}, slot.uses_cupti, writer.identity, 0, 0, {}};
+  ProcessRecord process{
+      {RecordType::kProcess, sizeof(ProcessRecord)}, slot.uses_cupti, writer.identity, 0, 0, {}};
   std::copy(slot.tallies.begin(), slot.tallies.end(), process.tallies.begin());
   return process;
 }

@@ -92,7 +92,8 @@ class Reader {
   void find_deaths();
   void read_edges(Consumer& consumer);
   size_t read_chunks(const std::vector<ChunkView>& chunks, Consumer& consumer);
-  bool read_records(const ChunkView& chunk, std::string_view bytes, Cursor& cursor, Consumer& consumer);
+  bool read_records(const ChunkView& chunk, std::string_view bytes, Cursor& cursor,
+                    Consumer& consumer);
   ProcessRecord describe(const Writer& writer) const;
 
   Spool spool_;

@@ -254,14 +254,18 @@ struct ProcessRecord {
 };
 
 static_assert(sizeof(RecordHeader) == 4 && sizeof(FragmentRecord) == 8);
-static_assert(sizeof(NvtxRecord) == 24 && sizeof(NvtxAttributes) == 24 && sizeof(PayloadBlob) == 16);
+static_assert(sizeof(NvtxRecord) == 24 && sizeof(NvtxAttributes) == 24 &&
+              sizeof(PayloadBlob) == 16);
 static_assert(sizeof(CallRecord) == 40 && sizeof(GpuRecord) == 40 && sizeof(KernelRecord) == 136);
 static_assert(sizeof(CopyRecord) == 96 && sizeof(MemsetRecord) == 64);
 static_assert(sizeof(GraphRecord) == 48 && sizeof(SyncRecord) == 56);
 static_assert(sizeof(NameRecord) == 16 && sizeof(NoteRecord) == 8);
-static_assert(sizeof(SchemaRecord) == 24 && sizeof(SchemaField) == 32 && sizeof(DeviceRecord) == 56);
-static_assert(sizeof(ContextRecord) == 16 && sizeof(StreamRecord) == 24 && sizeof(ProcessRecord) == 176);
-static_assert(offsetof(CallRecord, start) == offsetof(GpuRecord, start) && offsetof(CallRecord, correlation) == offsetof(GpuRecord, correlation));
+static_assert(sizeof(SchemaRecord) == 24 && sizeof(SchemaField) == 32 &&
+              sizeof(DeviceRecord) == 56);
+static_assert(sizeof(ContextRecord) == 16 && sizeof(StreamRecord) == 24 &&
+              sizeof(ProcessRecord) == 176);
+static_assert(offsetof(CallRecord, start) == offsetof(GpuRecord, start) &&
+              offsetof(CallRecord, correlation) == offsetof(GpuRecord, correlation));
 
 /// Takes a T off the front of `bytes`, if there is one.
 template <class T>

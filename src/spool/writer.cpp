@@ -25,7 +25,9 @@ void raise_to(std::atomic<uint32_t>& limit, uint32_t value) {
 
 }  // namespace
 
-Unnoticed::Unnoticed() : errno_(errno) { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_); }
+Unnoticed::Unnoticed() : errno_(errno) {
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
+}
 
 Unnoticed::~Unnoticed() {
   pthread_setcancelstate(cancel_state_, nullptr);
@@ -41,7 +43,8 @@ bool Producer::wait_until(Attempt attempt) {
   const Timestamp start = read_clock();
   Timestamp now = start;
   bool succeeded = false;
-  while (!succeeded && now - start < kPatience && now - header().heartbeat < kPatience && header().is_closed == 0) {
+  while (!succeeded && now - start < kPatience && now - header().heartbeat < kPatience &&
+         header().is_closed == 0) {
     sleep_for(kRetryInterval);
     now = read_clock();
     if (releases == header().releases) continue;
@@ -66,7 +69,9 @@ bool Producer::claim_slot(const ProcessIdentity& identity) {
   for (uint32_t index = 0; index < kMaxProcesses; ++index) {
     ProcessSlot& slot = spool_.slot(index);
     uint32_t expected = ProcessSlot::kFree;
-    if (slot.state != expected || !slot.state.compare_exchange_strong(expected, ProcessSlot::kClaimed)) continue;
+    if (slot.state != expected ||
+        !slot.state.compare_exchange_strong(expected, ProcessSlot::kClaimed))
+      continue;
     raise_to(header().slot_limit, index + 1);
     slot.identity = identity;
     slot.uses_cupti = 0;
@@ -103,7 +108,9 @@ std::optional<uint32_t> Producer::try_claim_chunk(uint32_t limit) {
   for (uint32_t chunk = 0; chunk < limit; ++chunk) {
     std::atomic<uint32_t>& owner = spool_.info(chunk).owner;
     uint32_t expected = 0;
-    if (owner.load(std::memory_order_relaxed) != 0 || !owner.compare_exchange_strong(expected, slot_->identity.serial)) continue;
+    if (owner.load(std::memory_order_relaxed) != 0 ||
+        !owner.compare_exchange_strong(expected, slot_->identity.serial))
+      continue;
     raise_to(header().chunk_limit, chunk + 1);
     if (page_in(chunk)) return chunk;
     owner = 0;
@@ -130,7 +137,8 @@ bool Producer::page_in(uint32_t chunk) {
 }
 
 void StreamWriter::seal(uint32_t flags) {
-  if (chunk_ != nullptr) chunk_->progress.store((kChunkSize - room_) | flags, std::memory_order_release);
+  if (chunk_ != nullptr)
+    chunk_->progress.store((kChunkSize - room_) | flags, std::memory_order_release);
   chunk_ = nullptr;
   room_ = 0;
 }
@@ -154,7 +162,9 @@ bool StreamWriter::next_chunk() {
 bool StreamWriter::write_fragments(RecordType type, std::string_view head, std::string_view tail) {
   const RecordHeader header{type, static_cast<uint32_t>(head.size() + tail.size())};
   FragmentRecord fragment{};
-  for (std::string_view part : {std::string_view(reinterpret_cast<const char*>(&header), sizeof header), head.substr(sizeof header), tail}) {
+  for (std::string_view part :
+       {std::string_view(reinterpret_cast<const char*>(&header), sizeof header),
+        head.substr(sizeof header), tail}) {
     while (!part.empty()) {
       if (room_ <= sizeof fragment && !next_chunk()) return false;
       const std::string_view piece = part.substr(0, room_ - sizeof fragment);
@@ -166,7 +176,8 @@ bool StreamWriter::write_fragments(RecordType type, std::string_view head, std::
   return true;
 }
 
-bool StreamWriter::write_slowly(RecordType type, std::string_view head, std::string_view tail) noexcept {
+bool StreamWriter::write_slowly(RecordType type, std::string_view head,
+                                std::string_view tail) noexcept {
   const Unnoticed unnoticed;
   const size_t size = head.size() + tail.size();
   if (size <= kChunkSize && next_chunk()) {

@@ -45,11 +45,13 @@ class Producer {
 /// Appends records to one stream. For one thread at a time.
 class StreamWriter {
  public:
-  StreamWriter(Producer& producer, uint32_t stream, int32_t tid) : producer_(&producer), stream_(stream), tid_(tid) {}
+  StreamWriter(Producer& producer, uint32_t stream, int32_t tid)
+      : producer_(&producer), stream_(stream), tid_(tid) {}
 
   /// Fills in the record's header. False if the record was dropped, which is counted.
   template <class Record>
-  [[gnu::always_inline]] bool write(RecordType type, const Record& record, std::string_view tail = {}) {
+  [[gnu::always_inline]] bool write(RecordType type, const Record& record,
+                                    std::string_view tail = {}) {
     const size_t size = sizeof record + tail.size();
     if (padded(size) > room_) [[unlikely]] {
       const Record copy = record;
@@ -63,7 +65,8 @@ class StreamWriter {
   void finish();
 
  private:
-  [[gnu::always_inline]] void place(RecordType type, const void* head, size_t head_size, std::string_view tail) {
+  [[gnu::always_inline]] void place(RecordType type, const void* head, size_t head_size,
+                                    std::string_view tail) {
     const size_t size = head_size + tail.size();
     char* const at = cursor_;
     const RecordHeader header{type, static_cast<uint32_t>(size)};

@@ -18,7 +18,9 @@ bool Statement::step() {
 }
 
 int Statement::column_count() const { return sqlite3_column_count(handle()); }
-std::string Statement::column_name(int column) const { return sqlite3_column_name(handle(), column); }
+std::string Statement::column_name(int column) const {
+  return sqlite3_column_name(handle(), column);
+}
 int64_t Statement::integer(int column) const { return sqlite3_column_int64(handle(), column); }
 double Statement::real(int column) const { return sqlite3_column_double(handle(), column); }
 
@@ -41,7 +43,8 @@ std::string_view Statement::text(int column) const {
 Database::Database(const std::string& uri, int flags, std::string subject)
     : handle_(nullptr, sqlite3_close_v2), subject_(std::move(subject)) {
   sqlite3* opened = nullptr;
-  const int status = sqlite3_open_v2(uri.c_str(), &opened, flags | SQLITE_OPEN_URI | SQLITE_OPEN_FULLMUTEX, nullptr);
+  const int status = sqlite3_open_v2(uri.c_str(), &opened,
+                                     flags | SQLITE_OPEN_URI | SQLITE_OPEN_FULLMUTEX, nullptr);
   handle_.reset(opened);
   if (status != SQLITE_OK) fail_with_last_error();
   // Traces come from anywhere.
@@ -68,13 +71,15 @@ Database Database::open_for_reading(const std::string& path) {
 Database Database::in_memory() { return {":memory:", SQLITE_OPEN_READWRITE, "SQLite failed"}; }
 
 void Database::execute(const std::string& sql) const {
-  if (sqlite3_exec(handle(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) fail_with_last_error();
+  if (sqlite3_exec(handle(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK)
+    fail_with_last_error();
 }
 
 Statement Database::prepare(std::string_view sql, std::string_view* rest) const {
   sqlite3_stmt* compiled = nullptr;
   const char* tail = nullptr;
-  if (sqlite3_prepare_v2(handle(), sql.data(), static_cast<int>(sql.size()), &compiled, &tail) != SQLITE_OK) {
+  if (sqlite3_prepare_v2(handle(), sql.data(), static_cast<int>(sql.size()), &compiled, &tail) !=
+      SQLITE_OK) {
     fail_with_last_error();
   }
   if (rest != nullptr) *rest = sql.substr(tail - sql.data());
@@ -83,7 +88,8 @@ Statement Database::prepare(std::string_view sql, std::string_view* rest) const 
 
 std::string Database::image() const {
   sqlite3_int64 size = 0;
-  const std::unique_ptr<unsigned char, void (*)(void*)> bytes(sqlite3_serialize(handle(), "main", &size, 0), sqlite3_free);
+  const std::unique_ptr<unsigned char, void (*)(void*)> bytes(
+      sqlite3_serialize(handle(), "main", &size, 0), sqlite3_free);
   if (!bytes) fail_with_last_error();
   return {reinterpret_cast<const char*>(bytes.get()), static_cast<size_t>(size)};
 }

@@ -12,7 +12,9 @@ constexpr std::string_view kCopyTable = "CUPTI_ACTIVITY_KIND_MEMCPY";
 constexpr std::string_view kMemsetTable = "CUPTI_ACTIVITY_KIND_MEMSET";
 constexpr std::string_view kGraphTable = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
 
-GlobalId global_id(Field field) { return GlobalId{field.integer(static_cast<int64_t>(kUnknownProcess))}; }
+GlobalId global_id(Field field) {
+  return GlobalId{field.integer(static_cast<int64_t>(kUnknownProcess))};
+}
 
 /// Rows come in runs of one thread or stream, so remembering the last saves most look-ups.
 template <class Key, class Id>
@@ -37,7 +39,8 @@ class RunCache {
 /// A scan of any table of GPU work.
 class GpuScan : public TableScan {
  public:
-  GpuScan(const SqliteFile& file, std::string_view table, TableScope& scope) : TableScan(file, table), scope_(scope) {}
+  GpuScan(const SqliteFile& file, std::string_view table, TableScope& scope)
+      : TableScan(file, table), scope_(scope) {}
 
   bool next_op(GpuOp& op) {
     while (next()) {
@@ -47,7 +50,8 @@ class GpuScan : public TableScan {
         continue;
       }
       op.correlation = static_cast<Correlation>(correlation_.integer());
-      op.stream = stream_id_({process_part(global_id(process_)), device_.u32(), context_.u32(), green_context_.u32(), stream_.u32()});
+      op.stream = stream_id_({process_part(global_id(process_)), device_.u32(), context_.u32(),
+                              green_context_.u32(), stream_.u32()});
       return true;
     }
     return false;
@@ -70,26 +74,21 @@ void read_kernels(GpuScan&& scan, const StringTable& strings, Trace& trace) {
   const Field name = scan["demangledName"];
   const Field short_name = scan["shortName"];
   const Field mangled_name = scan["mangledName"];
-  const std::array grid = {scan["gridX"], scan["gridY"], scan["gridZ"]};
-  const std::array block = {scan["blockX"], scan["blockY"], scan["blockZ"]};
-  const Field registers = scan["registersPerThread"];
-  const Field static_shared = scan["staticSharedMemory"];
-  const Field dynamic_shared = scan["dynamicSharedMemory"];
-  const Field graph = scan["graphId"];
-  const Field graph_node = scan["graphNodeId"];
+  const KernelShapeFields shape(scan);
   for (GpuOp op; scan.next_op(op);) {
-    const StringId base = strings[short_name.integer(-1)];
-    op.name = name.is_null() ? base : strings[name.integer()];
-    trace.add_kernel(op, {.short_name = short_name.is_null() ? op.name : base,
-                          .mangled_name = mangled_name.is_null() ? op.name : strings[mangled_name.integer()],
-                          .grid = {grid[0].u32(), grid[1].u32(), grid[2].u32()},
-                          .block = {block[0].u32(), block[1].u32(), block[2].u32()},
-                          .registers = registers.u32(),
-                          .static_shared_bytes = static_shared.u32(),
-                          .dynamic_shared_bytes = dynamic_shared.u32(),
-                          .graph = graph.u32(),
-                          .graph_node = static_cast<uint64_t>(graph_node.integer())});
+    Kernel kernel = shape.read();
+    kernel.short_name = strings[short_name.integer(name.integer(-1))];
+    op.name = name.is_null() ? kernel.short_name : strings[name.integer()];
+    kernel.mangled_name = mangled_name.is_null() ? op.name : strings[mangled_name.integer()];
+    trace.add_kernel(op, kernel);
   }
+}
+
+void read_syncs(GpuScan&& scan, Trace& trace) {
+  const Field type = scan["syncType"];
+  const Field event = scan["eventId"];
+  for (GpuOp op; scan.next_op(op);)
+    trace.syncs.push_back({op.time, op.correlation, op.stream, type.u32(), event.u32()});
 }
 
 void read_transfers(GpuScan&& scan, OpKind kind, Trace& trace) {
@@ -104,13 +103,14 @@ void read_transfers(GpuScan&& scan, OpKind kind, Trace& trace) {
     op.kind = kind;
     op.detail = static_cast<uint32_t>(trace.transfers.size());
     trace.ops.add(op);
-    trace.transfers.push_back({.bytes = bytes.integer(),
-                               .source_device = static_cast<int32_t>(source_device.integer(-1)),
-                               .destination_device = static_cast<int32_t>(destination_device.integer(-1)),
-                               .kind = to_copy_kind(copy_kind.integer()),
-                               .source = to_memory_kind(source.integer(-1)),
-                               .destination = to_memory_kind(destination.integer(-1)),
-                               .cause = static_cast<MigrationCause>(cause.integer())});
+    trace.transfers.push_back(
+        {.bytes = plausible_bytes(bytes.integer()),
+         .source_device = static_cast<int32_t>(source_device.integer(-1)),
+         .destination_device = static_cast<int32_t>(destination_device.integer(-1)),
+         .kind = to_copy_kind(copy_kind.integer()),
+         .source = to_memory_kind(source.integer(-1)),
+         .destination = to_memory_kind(destination.integer(-1)),
+         .cause = static_cast<MigrationCause>(cause.integer())});
   }
 }
 
@@ -142,7 +142,9 @@ class DetailFields {
     }
     if (!json_.is_null()) detail.json = trace.strings.intern(json_.text());
     if (!json_id_.is_null()) detail.json = strings[json_id_.integer()];
-    if (!detail.color && detail.category == 0 && detail.payload.index() == 0 && detail.json == StringId{}) return 0;
+    if (!detail.color && detail.category == 0 && detail.payload.index() == 0 &&
+        detail.json == StringId{})
+      return 0;
     trace.range_details.push_back(detail);
     return static_cast<uint32_t>(trace.range_details.size() - 1);
   }
@@ -166,7 +168,9 @@ class DomainNames {
  public:
   StringId key(GlobalId thread, int64_t domain) { return cache_({process_part(thread), domain}); }
   void name_domain(StringId key, StringId name) { domains_[key] = name; }
-  void name_category(StringId key, uint32_t category, StringId name) { categories_[{key, category}] = name; }
+  void name_category(StringId key, uint32_t category, StringId name) {
+    categories_[{key, category}] = name;
+  }
 
   void resolve(std::vector<Range>& ranges, std::vector<RangeDetail>& details) const {
     IdVector<StringId, StringId> names(keys_.size());
@@ -211,22 +215,27 @@ void read_partial_ranges(const SqliteFile& file, std::vector<Range>& ranges) {
   const Field at_start = scan["clippedAtStart"];
   const Field at_end = scan["clippedAtEnd"];
   while (scan.next()) {
-    const auto found = std::partition_point(ranges.begin(), ranges.end(), [&](const Range& range) { return range.row < row.u32(); });
+    const auto found = std::partition_point(
+        ranges.begin(), ranges.end(), [&](const Range& range) { return range.row < row.u32(); });
     if (found == ranges.end() || found->row != row.u32()) continue;
-    found->flags |= (left_open.integer() != 0 ? kLeftOpen : 0) | (at_start.integer() != 0 ? kClippedAtStart : 0) | (at_end.integer() != 0 ? kClippedAtEnd : 0);
+    found->flags |= (left_open.integer() != 0 ? kLeftOpen : 0) |
+                    (at_start.integer() != 0 ? kClippedAtStart : 0) |
+                    (at_end.integer() != 0 ? kClippedAtEnd : 0);
   }
 }
 
 }  // namespace
 
-StringTable::StringTable(const SqliteFile& file, std::string_view table, std::string_view id_column, StringPool& pool) {
+StringTable::StringTable(const SqliteFile& file, std::string_view table, std::string_view id_column,
+                         StringPool& pool) {
   TableScan scan(file, table);
   const Field id = scan.required(id_column);
   const Field value = scan.required("value");
   while (scan.next()) ids_[id.integer()] = pool.intern(value.text());
 }
 
-void read_calls(const SqliteFile& file, std::string_view table, const StringTable& strings, TableScope& scope, std::vector<Call>& calls) {
+void read_calls(const SqliteFile& file, std::string_view table, const StringTable& strings,
+                TableScope& scope, std::vector<Call>& calls) {
   TableScan scan(file, table);
   const Field start = scan.required("start");
   const Field end = scan.required("end");
@@ -240,19 +249,22 @@ void read_calls(const SqliteFile& file, std::string_view table, const StringTabl
   calls.reserve(file.estimate_rows(table));
   while (scan.next()) {
     // Backtrace rows repeat another row, and OSRT_API also marks where tracing starts and stops.
-    const auto call_class = static_cast<CallClass>(event_class.integer(static_cast<int>(CallClass::kOsRuntime)));
+    const auto call_class =
+        static_cast<CallClass>(event_class.integer(static_cast<int>(CallClass::kOsRuntime)));
     if (is_os ? call_class != CallClass::kOsRuntime : call_class == CallClass::kBacktrace) continue;
     const Interval time{Nanos(start.integer()), Nanos(end.integer())};
     if (!is_plausible(time)) {
       ++scope.bad_rows;
       continue;
     }
-    calls.push_back({time, static_cast<Correlation>(correlation.integer()), thread_id(global_id(thread)),
-                     strings[name.integer()], static_cast<int32_t>(result.integer()), call_class == CallClass::kDriver});
+    calls.push_back({time, static_cast<Correlation>(correlation.integer()),
+                     thread_id(global_id(thread)), strings[name.integer()],
+                     static_cast<int32_t>(result.integer()), call_class == CallClass::kDriver});
   }
 }
 
-void read_gpu_ops(const SqliteFile& file, Parts parts, const StringTable& strings, TableScope& scope, Trace& trace) {
+void read_gpu_ops(const SqliteFile& file, Parts parts, const StringTable& strings,
+                  TableScope& scope, Trace& trace) {
   const size_t kernels = file.estimate_rows(kKernelTable);
   const size_t transfers = file.estimate_rows(kCopyTable) + file.estimate_rows(kMemsetTable);
   trace.kernels.reserve(kernels);
@@ -264,9 +276,13 @@ void read_gpu_ops(const SqliteFile& file, Parts parts, const StringTable& string
     read_transfers({file, kMemsetTable, scope}, OpKind::kMemset, trace);
   }
   if ((parts & kGraphs) != 0) read_graphs({file, kGraphTable, scope}, trace);
+  if ((parts & kSyncs) != 0)
+    read_syncs({file, "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", scope}, trace);
 }
 
-std::map<GlobalId, StringId> read_ranges(const SqliteFile& file, Parts parts, const StringTable& strings, TableScope& scope, Trace& trace) {
+std::map<GlobalId, StringId> read_ranges(const SqliteFile& file, Parts parts,
+                                         const StringTable& strings, TableScope& scope,
+                                         Trace& trace) {
   TableScan scan(file, "NVTX_EVENTS");
   const Field start = scan.required("start");
   const Field end = scan.required("end");
@@ -293,7 +309,8 @@ std::map<GlobalId, StringId> read_ranges(const SqliteFile& file, Parts parts, co
     if (!style) {
       if (type == NvtxEventType::kDomainName) domains.name_domain(range.domain, range.name);
       if (type == NvtxEventType::kThreadName) thread_names[owner] = range.name;
-      if (type == NvtxEventType::kCategoryName && details) domains.name_category(range.domain, details->category(), range.name);
+      if (type == NvtxEventType::kCategoryName && details)
+        domains.name_category(range.domain, details->category(), range.name);
       continue;
     }
     range.style = *style;

@@ -70,7 +70,8 @@ const uint8_t* PageReader::fetch(uint32_t number) {
   if (number < batch_first_ || number - batch_first_ >= batch_count_) {
     // Read ahead as far as the coming pages follow one another in the file.
     size_t count = 1;
-    while (count * page_size < kBatchBytes && count <= pending_.size() && pending_[pending_.size() - count] == number + count) {
+    while (count * page_size < kBatchBytes && count <= pending_.size() &&
+           pending_[pending_.size() - count] == number + count) {
       ++count;
     }
     batch_.resize(std::max(batch_.size(), count * page_size + kSlack));
@@ -84,7 +85,8 @@ const uint8_t* PageReader::fetch(uint32_t number) {
 void PageReader::read_pages(uint32_t first, size_t count, uint8_t* into) {
   const size_t size = count * file_.page_size();
   // Page 1 holds the schema, and never a table's rows.
-  if (first < 2 || file_.file().read_at(into, size, uint64_t{first - 1} * file_.page_size()) != size) {
+  if (first < 2 ||
+      file_.file().read_at(into, size, uint64_t{first - 1} * file_.page_size()) != size) {
     fail_damaged();
   }
 }

@@ -12,7 +12,9 @@ constexpr uint32_t kLockPage = format::kLockByteOffset / kPageSize + 1;
 constexpr size_t kCellPointerSize = 2;
 constexpr size_t kPageNumberSize = 4;
 constexpr size_t kFanOut = 256;
-static_assert(format::kInteriorHeaderSize + kFanOut * (kCellPointerSize + kPageNumberSize + format::kMaxVarintSize) <= kPageSize);
+static_assert(format::kInteriorHeaderSize +
+                  kFanOut * (kCellPointerSize + kPageNumberSize + format::kMaxVarintSize) <=
+              kPageSize);
 
 void write_page_header(Page& page, uint8_t type, size_t cell_count, size_t content_start) {
   page[0] = type;
@@ -25,7 +27,9 @@ void write_page_header(Page& page, uint8_t type, size_t cell_count, size_t conte
 PageWriter::PageWriter(const File& file, std::string front)
     : file_(file), front_(std::move(front)), page_count_(front_.size() / kPageSize) {}
 
-uint32_t PageWriter::after(uint32_t number) { return number + 1 == kLockPage ? number + 2 : number + 1; }
+uint32_t PageWriter::after(uint32_t number) {
+  return number + 1 == kLockPage ? number + 2 : number + 1;
+}
 
 uint32_t PageWriter::append(const Page& page) {
   if (buffer_.size() >= kBufferSize) flush();
@@ -57,14 +61,16 @@ void PageWriter::save(ByteWriter& out) {
 void PageWriter::restore(ByteReader& in) {
   page_count_ = in.get<uint32_t>();
   const uint64_t size = uint64_t{page_count_} * kPageSize;
-  if (size > front_.size() && file_.size() < size) fail("{} is shorter than was recorded", file_.name());
+  if (size > front_.size() && file_.size() < size)
+    fail("{} is shorter than was recorded", file_.name());
   file_.truncate(size);
 }
 
 void TableAppender::append_encoded(int64_t row_id) {
   const size_t size = encoder_.size();
   const size_t local = format::local_size(size, kPageSize);
-  const size_t cell_size = format::varint_size(size) + format::varint_size(row_id) + local + (local < size ? kPageNumberSize : 0);
+  const size_t cell_size = format::varint_size(size) + format::varint_size(row_id) + local +
+                           (local < size ? kPageNumberSize : 0);
   const size_t pointers_end = format::kLeafHeaderSize + (cell_count_ + 1) * kCellPointerSize;
   if (pointers_end + cell_size > content_start_) {
     add_child(0, {last_row_id_, pages_->append(sealed_leaf())});
@@ -72,10 +78,12 @@ void TableAppender::append_encoded(int64_t row_id) {
     content_start_ = kPageSize;
   }
   content_start_ -= cell_size;
-  format::write16(&leaf_[format::kLeafHeaderSize + cell_count_++ * kCellPointerSize], content_start_);
+  format::write16(&leaf_[format::kLeafHeaderSize + cell_count_++ * kCellPointerSize],
+                  content_start_);
   uint8_t* at = format::write_varint(format::write_varint(&leaf_[content_start_], size), row_id);
   std::memcpy(at, encoder_.data(), local);
-  if (local < size) format::write32(at + local, write_overflow(encoder_.data() + local, size - local));
+  if (local < size)
+    format::write32(at + local, write_overflow(encoder_.data() + local, size - local));
   last_row_id_ = row_id;
 }
 
@@ -96,7 +104,8 @@ uint32_t TableAppender::write_overflow(const uint8_t* data, size_t size) {
 
 const Page& TableAppender::sealed_leaf() {
   write_page_header(leaf_, format::kLeafPage, cell_count_, content_start_);
-  std::fill(leaf_.data() + format::kLeafHeaderSize + cell_count_ * kCellPointerSize, leaf_.data() + content_start_, 0);
+  std::fill(leaf_.data() + format::kLeafHeaderSize + cell_count_ * kCellPointerSize,
+            leaf_.data() + content_start_, 0);
   return leaf_;
 }
 
@@ -109,7 +118,8 @@ void TableAppender::add_child(size_t level, Child child) {
 
 void TableAppender::promote(size_t level, size_t count) {
   std::vector<Child>& children = levels_[level];
-  const Child parent{children[count - 1].last_row_id, pages_->append(interior_page(children.data(), count))};
+  const Child parent{children[count - 1].last_row_id,
+                     pages_->append(interior_page(children.data(), count))};
   children.erase(children.begin(), children.begin() + static_cast<ptrdiff_t>(count));
   add_child(level + 1, parent);
 }

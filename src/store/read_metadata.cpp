@@ -26,7 +26,8 @@ void read_own_metadata(const SqliteFile& file, Recording& recording) {
   for (const auto& [name, value] : read_pairs(file, "GPUPROF_META")) {
     if (name == "format_version") {
       if (parse_integer(value).value_or(INT64_MAX) > kFormatVersion) {
-        fail("{} has format version {}, and this gpuprof reads up to {}; upgrade gpuprof", file.path(), value, kFormatVersion);
+        fail("{} has format version {}, and this gpuprof reads up to {}; upgrade gpuprof",
+             file.path(), value, kFormatVersion);
       }
     } else if (name == "command") {
       recording.command = value;
@@ -48,7 +49,8 @@ void read_own_metadata(const SqliteFile& file, Recording& recording) {
   const Field pid = scan["pid"];
   const Field message = scan["message"];
   while (scan.next()) {
-    Diagnostic note{Severity::kInfo, code.string(), message.string(), static_cast<uint64_t>(count.integer()), pid.optional()};
+    Diagnostic note{Severity::kInfo, code.string(), message.string(),
+                    static_cast<uint64_t>(count.integer()), pid.optional()};
     for (const Severity level : {Severity::kWarning, Severity::kLoss}) {
       if (severity.text() == severity_name(level)) note.severity = level;
     }
@@ -61,7 +63,8 @@ void add_variable(Environment& environment, std::string_view assignment) {
   const size_t equals = assignment.find('=');
   if (equals == std::string_view::npos) return;
   std::string_view value = assignment.substr(equals + 1);
-  if (value.size() >= 2 && value.starts_with('"') && value.ends_with('"')) value = value.substr(1, value.size() - 2);
+  if (value.size() >= 2 && value.starts_with('"') && value.ends_with('"'))
+    value = value.substr(1, value.size() - 2);
   environment[std::string(assignment.substr(0, equals))] = value;
 }
 
@@ -82,7 +85,8 @@ void read_nsys_metadata(const SqliteFile& file, Recording& recording) {
   }
   std::vector<std::string> arguments;
   for (const auto& [name, value] : read_pairs(file, "META_DATA_CAPTURE")) {
-    if (name == "PROCESS_0:COMMAND" || name.starts_with("PROCESS_0:ARGUMENT")) arguments.push_back(value);
+    if (name == "PROCESS_0:COMMAND" || name.starts_with("PROCESS_0:ARGUMENT"))
+      arguments.push_back(value);
     if (name == "PROCESS_0:ENVIRONMENT_VARIABLE") add_variable(environment, value);
   }
   recording.command = redacted_command(arguments, environment);
@@ -120,7 +124,8 @@ Recording read_recording(const SqliteFile& file) {
     // nsys gives startTime on another clock than its events.
     const Nanos start(is_ours ? start_time.integer() : 0);
     const Nanos length(duration.integer());
-    if (is_plausible({start, start}) && is_plausible({{}, length})) recording.span = {start, start + length};
+    if (is_plausible({start, start}) && is_plausible({{}, length}))
+      recording.span = {start, start + length};
   }
   return recording;
 }

@@ -47,7 +47,7 @@ class RowEncoder {
     }
 
     template <class T>
-      requires std::is_integral_v<T> || std::is_enum_v<T>
+    requires std::is_integral_v<T> || std::is_enum_v<T>
     void put(T number) {
       const auto value = static_cast<uint64_t>(number);
       if (value <= 1) {
@@ -78,7 +78,8 @@ class RowEncoder {
 
   void end(Cursor cursor) {
     // SQLite reads columns that a row lacks as NULL. A varint never ends in a continuation byte.
-    while (cursor.type > types_.data() + 1 && cursor.type[-1] == sqlite_format::kNull && cursor.type[-2] < 0x80) {
+    while (cursor.type > types_.data() + 1 && cursor.type[-1] == sqlite_format::kNull &&
+           cursor.type[-2] < 0x80) {
       --cursor.type;
     }
     const size_t types_size = cursor.type - types_.data();

@@ -47,10 +47,14 @@ constexpr GlobalId global_pid(int64_t pid, int64_t generation) {
 constexpr GlobalId global_tid(GlobalId process, int64_t tid) {
   return GlobalId{static_cast<int64_t>(process) | (tid & kIdMask)};
 }
-constexpr GlobalId process_part(GlobalId id) { return GlobalId{static_cast<int64_t>(id) & ~kIdMask}; }
+constexpr GlobalId process_part(GlobalId id) {
+  return GlobalId{static_cast<int64_t>(id) & ~kIdMask};
+}
 constexpr int64_t tid_of(GlobalId id) { return static_cast<int64_t>(id) & kIdMask; }
 constexpr int64_t pid_of(GlobalId id) { return static_cast<int64_t>(id) >> kIdBits & kIdMask; }
 constexpr int64_t vm_of(GlobalId id) { return static_cast<int64_t>(id) >> (2 * kIdBits) & 0xFF; }
-constexpr int64_t hw_of(GlobalId id) { return static_cast<int64_t>(id) >> (2 * kIdBits + 8) & 0xFF; }
+constexpr int64_t hw_of(GlobalId id) {
+  return static_cast<int64_t>(id) >> (2 * kIdBits + 8) & 0xFF;
+}
 
 }  // namespace gpuprof

@@ -16,11 +16,13 @@ SqliteFile::SqliteFile(const std::string& path)
     : file_(File::open(path, O_RDONLY)), database_(Database::open_for_reading(path)) {
   read_header();
   // Views are left out: one from a stranger could run for ever.
-  Statement tables = database_.prepare("SELECT name, rootpage, sql FROM sqlite_master WHERE type = 'table' AND rootpage > 0");
+  Statement tables = database_.prepare(
+      "SELECT name, rootpage, sql FROM sqlite_master WHERE type = 'table' AND rootpage > 0");
   while (tables.step()) {
     const bool keyed_by_row_id = !contains(to_lower(tables.text(2)), "rowid");
     const auto root = static_cast<uint32_t>(tables.integer(1));
-    tables_[to_lower(tables.text(0))] = {std::string(tables.text(0)), pages_are_current_ && keyed_by_row_id ? root : 0};
+    tables_[to_lower(tables.text(0))] = {std::string(tables.text(0)),
+                                         pages_are_current_ && keyed_by_row_id ? root : 0};
   }
 }
 
@@ -39,11 +41,13 @@ void SqliteFile::read_header() {
   page_count_ = file_.size() / page_size_;
 
   const bool pending = Database::has_pending_changes(path());
-  const bool count_is_valid = format::read32(&header[format::kChangeCounterOffset]) == format::read32(&header[format::kValidForOffset]);
+  const bool count_is_valid = format::read32(&header[format::kChangeCounterOffset]) ==
+                              format::read32(&header[format::kValidForOffset]);
   const uint64_t stated_count = format::read32(&header[format::kPageCountOffset]);
   if (!pending && count_is_valid && stated_count > page_count_) {
     fail("{} is cut off: it has {} of {} bytes; copy or record it again", path(),
-         with_separators(static_cast<int64_t>(file_.size())), with_separators(static_cast<int64_t>(stated_count * page_size_)));
+         with_separators(static_cast<int64_t>(file_.size())),
+         with_separators(static_cast<int64_t>(stated_count * page_size_)));
   }
   const bool is_utf8 = format::read32(&header[format::kTextEncodingOffset]) == 1;
   pages_are_current_ = is_utf8 && !pending;
@@ -57,7 +61,8 @@ std::optional<TableLayout> SqliteFile::layout(std::string_view name) const {
   TableLayout layout{found->second.name, {}, std::nullopt, found->second.root_page};
 
   enum { kName = 1, kType = 2, kDefault = 4, kKeyPosition = 5, kHidden = 6 };
-  Statement columns = database_.prepare(fmt::format("PRAGMA main.table_xinfo({})", quote_identifier(layout.name)));
+  Statement columns =
+      database_.prepare(fmt::format("PRAGMA main.table_xinfo({})", quote_identifier(layout.name)));
   int key_columns = 0;
   while (columns.step()) {
     if (columns.integer(kKeyPosition) > 0) {
@@ -65,7 +70,8 @@ std::optional<TableLayout> SqliteFile::layout(std::string_view name) const {
       if (to_lower(columns.text(kType)) == "integer") layout.id_column = layout.columns.size();
     }
     // Defaults and generated columns are not in the pages.
-    const bool has_default = columns.type(kDefault) != Statement::Type::kNull && to_lower(columns.text(kDefault)) != "null";
+    const bool has_default = columns.type(kDefault) != Statement::Type::kNull &&
+                             to_lower(columns.text(kDefault)) != "null";
     if (has_default || columns.integer(kHidden) != 0) layout.root_page = 0;
     layout.columns.push_back(to_lower(columns.text(kName)));
   }
@@ -76,7 +82,8 @@ std::optional<TableLayout> SqliteFile::layout(std::string_view name) const {
 size_t SqliteFile::estimate_rows(std::string_view table) const {
   const auto found = tables_.find(to_lower(table));
   if (found == tables_.end() || found->second.root_page == 0) return 0;
-  Statement last = database_.prepare(fmt::format("SELECT max(rowid) FROM main.{}", quote_identifier(found->second.name)));
+  Statement last = database_.prepare(
+      fmt::format("SELECT max(rowid) FROM main.{}", quote_identifier(found->second.name)));
   last.step();
   constexpr size_t kSmallestEvent = 16;
   return std::min<uint64_t>(last.integer(0), page_count_ * page_size_ / kSmallestEvent);

@@ -7,7 +7,8 @@
 
 namespace gpuprof {
 
-TableScan::TableScan(const SqliteFile& file, std::string_view table) : file_(file), layout_(file.layout(table)) {
+TableScan::TableScan(const SqliteFile& file, std::string_view table)
+    : file_(file), layout_(file.layout(table)) {
   if (!layout_) return;
   slots_.resize(layout_->columns.size());
   if (layout_->root_page != 0) pages_.emplace(file, *layout_);
@@ -36,7 +37,8 @@ Field TableScan::operator[](std::string_view column) {
 
 Field TableScan::required(std::string_view column) {
   if (layout_ && !position_of(column)) {
-    fail("{} is not a trace that gpuprof can read: table {} lacks column {}", file_.path(), layout_->name, column);
+    fail("{} is not a trace that gpuprof can read: table {} lacks column {}", file_.path(),
+         layout_->name, column);
   }
   return (*this)[column];
 }
@@ -71,15 +73,20 @@ bool TableScan::split(std::span<const uint8_t> record) {
 bool TableScan::next_through_sql() {
   if (!statement_) {
     std::string columns;
-    for (const size_t position : selected_) columns += quote_identifier(layout_->columns[position]) + ", ";
-    statement_ = file_.database().prepare(fmt::format("SELECT {}NULL FROM main.{}", columns, quote_identifier(layout_->name)));
+    for (const size_t position : selected_)
+      columns += quote_identifier(layout_->columns[position]) + ", ";
+    statement_ = file_.database().prepare(
+        fmt::format("SELECT {}NULL FROM main.{}", columns, quote_identifier(layout_->name)));
   }
   if (!statement_->step()) return false;
   ++row_id_;
-  const auto is_text = [](Statement::Type type) { return type == Statement::Type::kText || type == Statement::Type::kBlob; };
+  const auto is_text = [](Statement::Type type) {
+    return type == Statement::Type::kText || type == Statement::Type::kBlob;
+  };
   const int count = statement_->column_count();
   size_t room = 0;
-  for (int i = 0; i < count; ++i) room += is_text(statement_->type(i)) ? statement_->text(i).size() : sizeof(int64_t);
+  for (int i = 0; i < count; ++i)
+    room += is_text(statement_->type(i)) ? statement_->text(i).size() : sizeof(int64_t);
   RowEncoder::Cursor cursor = encoder_.begin(room);
   for (int i = 0; i < count; ++i) {
     switch (statement_->type(i)) {

@@ -30,13 +30,17 @@ class Field {
       const auto word = static_cast<int64_t>(sqlite_format::read64(slot_->data));
       return word >> (64 - 8 * sqlite_format::value_size(type));
     }
-    if (type == sqlite_format::kZero || type == sqlite_format::kOne) return static_cast<int64_t>(type - sqlite_format::kZero);
-    if (type == sqlite_format::kReal && std::abs(real()) < 9e18) return static_cast<int64_t>(real());
+    if (type == sqlite_format::kZero || type == sqlite_format::kOne)
+      return static_cast<int64_t>(type - sqlite_format::kZero);
+    if (type == sqlite_format::kReal && std::abs(real()) < 9e18)
+      return static_cast<int64_t>(real());
     return fallback;
   }
 
   uint32_t u32(uint32_t fallback = 0) const { return static_cast<uint32_t>(integer(fallback)); }
-  std::optional<int64_t> optional() const { return is_null() ? std::nullopt : std::optional(integer()); }
+  std::optional<int64_t> optional() const {
+    return is_null() ? std::nullopt : std::optional(integer());
+  }
 
   double real() const {
     if (slot_->type != sqlite_format::kReal) return static_cast<double>(integer());

@@ -15,7 +15,8 @@ namespace {
 
 class TraceReader {
  public:
-  TraceReader(const SqliteFile& file, Parts parts, Trace& trace) : file_(file), parts_(parts), trace_(trace) {}
+  TraceReader(const SqliteFile& file, Parts parts, Trace& trace)
+      : file_(file), parts_(parts), trace_(trace) {}
 
   void read() {
     trace_.has_range_table = file_.has_table("NVTX_EVENTS");
@@ -54,9 +55,12 @@ class TraceReader {
     const auto read_if = [&](Parts wanted, std::function<void()> task) {
       if ((parts_ & wanted) != 0) tasks.push_back(std::move(task));
     };
-    read_if(kRanges, [&] { nvtx_thread_names_ = read_ranges(file_, parts_, strings_, ranges, trace_); });
-    read_if(kGpuOps, [&] { read_gpu_ops(file_, parts_, strings_, ops, trace_); });
-    read_if(kCalls, [&] { read_calls(file_, "CUPTI_ACTIVITY_KIND_RUNTIME", strings_, calls, trace_.calls); });
+    read_if(kRanges,
+            [&] { nvtx_thread_names_ = read_ranges(file_, parts_, strings_, ranges, trace_); });
+    read_if(kGpuOps | kSyncs, [&] { read_gpu_ops(file_, parts_, strings_, ops, trace_); });
+    read_if(kCalls, [&] {
+      read_calls(file_, "CUPTI_ACTIVITY_KIND_RUNTIME", strings_, calls, trace_.calls);
+    });
     read_if(kOsCalls, [&] { read_calls(file_, "OSRT_API", strings_, os_calls, trace_.os_calls); });
     parallel_for(tasks.size(), [&](size_t task) { tasks[task](); });
 
@@ -64,14 +68,14 @@ class TraceReader {
     adopt_calls(os_calls, trace_.os_calls);
     adopt_ranges(ranges);
     adopt_ops(ops);
-    if (const uint64_t bad = ranges.bad_rows + ops.bad_rows + calls.bad_rows + os_calls.bad_rows) {
-      trace_.recordings.front().diagnostics.push_back({Severity::kLoss, "bad-time", fmt::format("{} with impossible times left out", counted(bad, "event")), bad});
-    }
+    note_impossible_times(trace_.recordings.front(),
+                          ranges.bad_rows + ops.bad_rows + calls.bad_rows + os_calls.bad_rows);
   }
 
   IdVector<ThreadId, ThreadId> adopt_threads(const TableScope& scope) {
     IdVector<ThreadId, ThreadId> threads;
-    for (const GlobalId id : scope.threads.keys()) threads.add(identities_.thread(process(id), tid_of(id)));
+    for (const GlobalId id : scope.threads.keys())
+      threads.add(identities_.thread(process(id), tid_of(id)));
     return threads;
   }
 
@@ -80,13 +84,16 @@ class TraceReader {
     DenseMap<StringId, StringId> plain_names;
     for (Call& call : calls) {
       call.thread = threads[call.thread];
-      call.name = plain_names.get(call.name, [&] { return trace_.strings.intern(strip_api_version(trace_.strings[call.name])); });
+      call.name = plain_names.get(call.name, [&] {
+        return trace_.strings.intern(strip_api_version(trace_.strings[call.name]));
+      });
     }
   }
 
   void adopt_ranges(const TableScope& scope) {
     const auto threads = adopt_threads(scope);
-    for (std::vector<Range>* events : {static_cast<std::vector<Range>*>(&trace_.ranges), &trace_.marks}) {
+    for (std::vector<Range>* events :
+         {static_cast<std::vector<Range>*>(&trace_.ranges), &trace_.marks}) {
       for (Range& range : *events) {
         range.thread = threads[range.thread];
         range.end_thread = threads[range.end_thread];
@@ -97,15 +104,23 @@ class TraceReader {
   void adopt_ops(const TableScope& scope) {
     IdVector<StreamId, StreamId> streams;
     for (const StreamKey& key : scope.streams.keys()) {
-      streams.add(identities_.stream({process(key.process), identities_.gpu(gpu_number(key.process, key.device)), key.device, key.context, key.green_context, key.number}));
+      // A wait whose device is unknown must not make up a GPU.
+      const bool is_unknown = key.device == UINT32_MAX && !trace_.gpus.empty();
+      streams.add(identities_.stream(
+          {process(key.process),
+           is_unknown ? GpuId{} : identities_.gpu(gpu_number(key.process, key.device)), key.device,
+           key.context, key.green_context, key.number}));
     }
+    for (Sync& sync : trace_.syncs) sync.stream = streams[sync.stream];
     std::array<StringId, kCopyKindCount> copy_names{};
-    for (int kind = 0; kind < kCopyKindCount; ++kind) copy_names.at(kind) = trace_.strings.intern(copy_operation_name(to_copy_kind(kind)));
+    for (int kind = 0; kind < kCopyKindCount; ++kind)
+      copy_names.at(kind) = trace_.strings.intern(copy_operation_name(to_copy_kind(kind)));
     const StringId memset_name = trace_.strings.intern(kMemsetOperationName);
     const StringId graph_name = trace_.strings.intern(kGraphOperationName);
     for (GpuOp& op : trace_.ops) {
       op.stream = streams[op.stream];
-      if (op.kind == OpKind::kCopy) op.name = copy_names.at(static_cast<size_t>(trace_.transfers[op.detail].kind));
+      if (op.kind == OpKind::kCopy)
+        op.name = copy_names.at(static_cast<size_t>(trace_.transfers[op.detail].kind));
       if (op.kind == OpKind::kMemset) op.name = memset_name;
       if (op.kind == OpKind::kGraph) op.name = graph_name;
     }
@@ -146,7 +161,8 @@ class TraceReader {
       const Field owner = scan[is_ours ? "globalPid" : "pid"];
       const Field device = scan[is_ours ? "deviceId" : "cudaId"];
       const Field gpu = scan["gpuId"];
-      while (scan.next()) gpu_numbers_[{GlobalId{owner.integer()}, device.u32()}] = gpu.u32(device.u32());
+      while (scan.next())
+        gpu_numbers_[{GlobalId{owner.integer()}, device.u32()}] = gpu.u32(device.u32());
     }
   }
 
@@ -163,13 +179,15 @@ class TraceReader {
     const Field id = scan["globalPid"];
     const Field name = scan["name"];
     while (scan.next()) {
-      if (const auto found = find_process(GlobalId{id.integer()})) trace_.processes[*found].name = trace_.strings.intern(name.text());
+      if (const auto found = find_process(GlobalId{id.integer()}))
+        trace_.processes[*found].name = trace_.strings.intern(name.text());
     }
     TableScan ranks(file_, "MPI_RANKS");
     const Field thread = ranks["globalTid"];
     const Field rank = ranks["rank"];
     while (ranks.next()) {
-      if (const auto found = find_process(GlobalId{thread.integer()})) trace_.processes[*found].rank = rank.optional();
+      if (const auto found = find_process(GlobalId{thread.integer()}))
+        trace_.processes[*found].rank = rank.optional();
     }
     for (Process& each : trace_.processes) {
       if (!each.rank) each.rank = trace_.recordings.front().rank;
@@ -199,7 +217,9 @@ class TraceReader {
     const Field context = scan["contextId"];
     const Field number = scan["streamId"];
     std::map<std::array<int64_t, 3>, StringId> names;
-    while (scan.next()) names[{pid.integer(), context.integer(), number.integer()}] = trace_.strings.intern(name.text());
+    while (scan.next())
+      names[{pid.integer(), context.integer(), number.integer()}] =
+          trace_.strings.intern(name.text());
     for (Stream& stream : trace_.streams) {
       stream.name = names[{trace_.processes[stream.process].pid, stream.context, stream.number}];
     }
@@ -214,15 +234,22 @@ class TraceReader {
     std::map<std::pair<ProcessId, StringId>, std::vector<Counter::Sample>> series;
     while (scan.next()) {
       const Nanos at(time.integer());
-      if (is_plausible({at, at})) series[{process(GlobalId{owner.integer()}), strings_[name.integer()]}].push_back({at, value.real()});
+      if (is_plausible({at, at}))
+        series[{process(GlobalId{owner.integer()}), strings_[name.integer()]}].push_back(
+            {at, value.real()});
     }
-    for (auto& [key, samples] : series) trace_.counters.push_back({key.first, key.second, std::move(samples)});
+    for (auto& [key, samples] : series)
+      trace_.counters.push_back({key.first, key.second, std::move(samples)});
   }
 
   /// As in nsys, a range with no end lasts to the end of the trace.
   void end_open_ranges() {
-    const auto lacks_end = [](const Range& range) { return range.flags == kLeftOpen && range.time.start == range.time.end; };
-    if (std::none_of(trace_.ranges.begin(), trace_.ranges.end(), lacks_end) || file_.has_table("GPUPROF_META")) return;
+    const auto lacks_end = [](const Range& range) {
+      return range.flags == kLeftOpen && range.time.start == range.time.end;
+    };
+    if (std::none_of(trace_.ranges.begin(), trace_.ranges.end(), lacks_end) ||
+        file_.has_table("GPUPROF_META"))
+      return;
     const Interval span = trace_.recordings.front().span;
     const Nanos end = span.is_nothing() ? trace_.event_span().end : span.end;
     for (Range& range : trace_.ranges) {
@@ -241,7 +268,9 @@ class TraceReader {
 
 }  // namespace
 
-bool has_trace_schema(const SqliteFile& file) { return file.has_table("StringIds") || file.has_table("NVTX_EVENTS"); }
+bool has_trace_schema(const SqliteFile& file) {
+  return file.has_table("StringIds") || file.has_table("NVTX_EVENTS");
+}
 
 Trace read_trace(const SqliteFile& file, Parts parts) {
   Trace trace;

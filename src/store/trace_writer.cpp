@@ -1,7 +1,5 @@
 #include "store/trace_writer.h"
 
-#include <ctime>
-
 #include "base/text.h"
 #include "store/database.h"
 
@@ -17,11 +15,14 @@ struct BlankTrace {
 const BlankTrace& blank_trace() {
   static const BlankTrace kBlank = [] {
     const Database database = Database::in_memory();
-    std::string sql = fmt::format("PRAGMA page_size = {}; PRAGMA auto_vacuum = NONE; BEGIN; {}", kPageSize, table_definitions());
-    for (const ViewDefinition& view : view_definitions()) sql += fmt::format("CREATE VIEW {} AS {};", view.name, view.select);
+    std::string sql = fmt::format("PRAGMA page_size = {}; PRAGMA auto_vacuum = NONE; BEGIN; {}",
+                                  kPageSize, table_definitions());
+    for (const ViewDefinition& view : view_definitions())
+      sql += fmt::format("CREATE VIEW {} AS {};", view.name, view.select);
     database.execute(sql + "COMMIT");
     BlankTrace blank{database.image(), {}};
-    Statement tables = database.prepare("SELECT name, rootpage FROM sqlite_master WHERE type = 'table'");
+    Statement tables =
+        database.prepare("SELECT name, rootpage FROM sqlite_master WHERE type = 'table'");
     while (tables.step()) blank.root_pages.emplace_back(tables.text(0), tables.integer(1));
     return blank;
   }();
@@ -53,16 +54,9 @@ std::optional<Stored> payload_as(const Payload& payload) {
 
 template <class... Values>
 void append_gpu_row(TableAppender& table, const GpuRow& gpu, const Values&... values) {
-  table.append(gpu.time.start.count(), gpu.time.end.count(), gpu.device, gpu.context, null_if_zero(gpu.green_context),
-               gpu.stream, null_if_zero(gpu.correlation), gpu.process, values...);
-}
-
-std::string iso_time(int64_t nanoseconds, tm* (*convert)(const time_t*, tm*)) {
-  const time_t seconds = nanoseconds / 1'000'000'000;
-  tm parts{};
-  convert(&seconds, &parts);
-  std::array<char, 64> text{};
-  return {text.data(), strftime(text.data(), text.size(), "%FT%T", &parts)};
+  table.append(gpu.time.start.count(), gpu.time.end.count(), gpu.device, gpu.context,
+               null_if_zero(gpu.green_context), gpu.stream, null_if_zero(gpu.correlation),
+               gpu.process, values...);
 }
 
 constexpr GlobalId kMachine = global_pid(0, 0);
@@ -103,20 +97,23 @@ void TraceWriter::add(const NvtxRow& row) {
   }
   const bool is_range = row.type == NvtxEventType::kPushPop || row.type == NvtxEventType::kStartEnd;
   const auto append = [&](const auto&... payload) {
-    nvtx_.append(row.time.start.count(), null_if(!is_range, row.time.end.count()), row.type, null_if_zero(row.range_id),
-                 null_if_zero(row.category), row.color, null_if(row.text_id.has_value(), row.text), row.thread,
-                 row.end_thread, row.text_id, row.domain, payload...);
+    nvtx_.append(row.time.start.count(), null_if(!is_range, row.time.end.count()), row.type,
+                 null_if_zero(row.range_id), null_if_zero(row.category), row.color,
+                 null_if(row.text_id.has_value(), row.text), row.thread, row.end_thread,
+                 row.text_id, row.domain, payload...);
   };
   if (row.payload.index() == 0 && row.json.empty()) {
     append();
   } else {
-    append(payload_as<uint64_t>(row.payload), payload_as<int64_t>(row.payload), payload_as<double>(row.payload),
-           payload_as<uint32_t>(row.payload), payload_as<int32_t>(row.payload), payload_as<float, double>(row.payload),
-           kNullValue, null_if_zero(row.json));
+    append(payload_as<uint64_t>(row.payload), payload_as<int64_t>(row.payload),
+           payload_as<double>(row.payload), payload_as<uint32_t>(row.payload),
+           payload_as<int32_t>(row.payload), payload_as<float, double>(row.payload), kNullValue,
+           null_if_zero(row.json));
   }
   if (row.flags != 0) {
     partial_ranges_.append_with_id(nvtx_.last_row_id(), kNullValue, (row.flags & kLeftOpen) != 0,
-                                   (row.flags & kClippedAtStart) != 0, (row.flags & kClippedAtEnd) != 0);
+                                   (row.flags & kClippedAtStart) != 0,
+                                   (row.flags & kClippedAtEnd) != 0);
   }
 }
 
@@ -126,7 +123,8 @@ void TraceWriter::add(const CallRow& row) {
   if (row.call_class == CallClass::kOsRuntime) {
     os_calls_.append(start, end, row.call_class, row.thread, row.name, row.result);
   } else {
-    calls_.append(start, end, row.call_class, row.thread, null_if_zero(row.correlation), row.name, row.result);
+    calls_.append(start, end, row.call_class, row.thread, null_if_zero(row.correlation), row.name,
+                  row.result);
   }
 }
 
@@ -134,51 +132,64 @@ void TraceWriter::add(const KernelRow& row) {
   const Kernel& kernel = row.kernel;
   const KernelRow::Launch launch = row.launch.value_or(KernelRow::Launch{});
   const auto if_known = [&row](uint32_t value) { return null_if(!row.launch, value); };
-  append_gpu_row(kernels_, row.gpu, row.name, kernel.short_name, kernel.mangled_name, if_known(launch.type),
-                 if_known(launch.cache_config), kernel.registers, kernel.grid[0], kernel.grid[1], kernel.grid[2],
-                 kernel.block[0], kernel.block[1], kernel.block[2], kernel.static_shared_bytes,
-                 kernel.dynamic_shared_bytes, launch.local_bytes_per_thread, launch.local_bytes, launch.grid_id,
-                 if_known(launch.shared_bytes_executed), null_if_zero(kernel.graph_node),
-                 if_known(launch.shared_limit_config), null_if_zero(kernel.graph), if_known(launch.cluster[0]),
-                 if_known(launch.cluster[1]), if_known(launch.cluster[2]));
+  append_gpu_row(
+      kernels_, row.gpu, row.name, kernel.short_name, kernel.mangled_name, if_known(launch.type),
+      if_known(launch.cache_config), kernel.registers, kernel.grid[0], kernel.grid[1],
+      kernel.grid[2], kernel.block[0], kernel.block[1], kernel.block[2], kernel.static_shared_bytes,
+      kernel.dynamic_shared_bytes, launch.local_bytes_per_thread, launch.local_bytes,
+      launch.grid_id, if_known(launch.shared_bytes_executed), null_if_zero(kernel.graph_node),
+      if_known(launch.shared_limit_config), null_if_zero(kernel.graph), if_known(launch.cluster[0]),
+      if_known(launch.cluster[1]), if_known(launch.cluster[2]));
 }
 
 void TraceWriter::add(const CopyRow& row) {
   const Transfer& copy = row.transfer;
   append_gpu_row(copies_, row.gpu, copy.bytes, copy.kind, kNullValue, copy.source, copy.destination,
-                 null_if(copy.source_device < 0, copy.source_device), null_if_zero(row.source_context),
-                 null_if(copy.destination_device < 0, copy.destination_device), null_if_zero(row.destination_context),
-                 null_if_zero(copy.cause), null_if_zero(row.graph_node), kNullValue, null_if_zero(row.copy_count));
+                 null_if(copy.source_device < 0, copy.source_device),
+                 null_if_zero(row.source_context),
+                 null_if(copy.destination_device < 0, copy.destination_device),
+                 null_if_zero(row.destination_context), null_if_zero(copy.cause),
+                 null_if_zero(row.graph_node), kNullValue, null_if_zero(row.copy_count));
 }
 
 void TraceWriter::add(const MemsetRow& row) {
-  append_gpu_row(memsets_, row.gpu, row.value, row.transfer.bytes, null_if_zero(row.graph_node), row.transfer.destination);
+  append_gpu_row(memsets_, row.gpu, row.value, row.transfer.bytes, null_if_zero(row.graph_node),
+                 row.transfer.destination);
 }
 
 // CUPTI gives the executable graph's id alone.
-void TraceWriter::add(const GraphRow& row) { append_gpu_row(graphs_, row.gpu, row.graph, row.graph); }
+void TraceWriter::add(const GraphRow& row) {
+  append_gpu_row(graphs_, row.gpu, row.graph, row.graph);
+}
 
 void TraceWriter::add(const SyncRow& row) {
   append_gpu_row(syncs_, row.gpu, kNullValue, row.type, row.event, row.event_sync);
 }
 
-void TraceWriter::add(const CounterRow& row) { counters_.append(row.time.count(), row.process, row.name, row.value); }
+void TraceWriter::add(const CounterRow& row) {
+  counters_.append(row.time.count(), row.process, row.name, row.value);
+}
 
 void TraceWriter::add(const ProcessRow& row) {
   table("PROCESSES").append(row.id, pid_of(row.id), repair_utf8(row.name));
   const Interval life = row.life.value_or(Interval{});
-  table("GPUPROF_PROCESSES").append(row.id, row.parent_pid, null_if(!row.life, life.start.count()),
-              null_if(!row.life, life.end.count()), row.cut_off, row.rank, null_if_zero(repair_utf8(row.cupti_path)),
-              null_if_zero(row.cupti_version));
+  table("GPUPROF_PROCESSES")
+      .append(row.id, row.parent_pid, null_if(!row.life, life.start.count()),
+              null_if(!row.life, life.end.count()), row.cut_off, row.rank,
+              null_if_zero(repair_utf8(row.cupti_path)), null_if_zero(row.cupti_version));
 }
 
-void TraceWriter::add(const ThreadRow& row) { table("ThreadNames").append(row.name, row.priority, row.thread); }
+void TraceWriter::add(const ThreadRow& row) {
+  table("ThreadNames").append(row.name, row.priority, row.thread);
+}
 
 void TraceWriter::add(const GpuInfoRow& row) {
   const Gpu& gpu = row.gpu;
-  table("TARGET_INFO_GPU").append(kMachine, gpu.number, repair_utf8(gpu.name), kNullValue, null_if_zero(row.l2_bytes),
-              null_if_zero(gpu.memory_bytes), null_if_zero(row.bytes_per_second), null_if_zero(row.clock_hertz),
-              null_if_zero(gpu.sm_count), null_if_zero(repair_utf8(gpu.uuid)), gpu.number, null_if_zero(gpu.compute_major),
+  table("TARGET_INFO_GPU")
+      .append(kMachine, gpu.number, repair_utf8(gpu.name), kNullValue, null_if_zero(row.l2_bytes),
+              null_if_zero(gpu.memory_bytes), null_if_zero(row.bytes_per_second),
+              null_if_zero(row.clock_hertz), null_if_zero(gpu.sm_count),
+              null_if_zero(repair_utf8(gpu.uuid)), gpu.number, null_if_zero(gpu.compute_major),
               null_if(gpu.compute_major == 0, gpu.compute_minor));
 }
 
@@ -188,15 +199,21 @@ void TraceWriter::add(const DeviceRow& row) {
 }
 
 void TraceWriter::add(const ContextRow& row) {
-  table("TARGET_INFO_CUDA_CONTEXT_INFO").append(row.null_stream, hw_of(row.process), vm_of(row.process), pid_of(row.process), row.device, row.context);
+  table("TARGET_INFO_CUDA_CONTEXT_INFO")
+      .append(row.null_stream, hw_of(row.process), vm_of(row.process), pid_of(row.process),
+              row.device, row.context);
 }
 
 void TraceWriter::add(const StreamRow& row) {
-  table("TARGET_INFO_CUDA_STREAM").append(row.stream, hw_of(row.process), vm_of(row.process), pid_of(row.process), row.context, row.priority, row.flag);
+  table("TARGET_INFO_CUDA_STREAM")
+      .append(row.stream, hw_of(row.process), vm_of(row.process), pid_of(row.process), row.context,
+              row.priority, row.flag);
 }
 
 void TraceWriter::add(const StreamNameRow& row) {
-  table("TARGET_INFO_NVTX_CUDA_STREAM").append(repair_utf8(row.name), hw_of(row.process), vm_of(row.process), pid_of(row.process), row.device, row.context, row.stream);
+  table("TARGET_INFO_NVTX_CUDA_STREAM")
+      .append(repair_utf8(row.name), hw_of(row.process), vm_of(row.process), pid_of(row.process),
+              row.device, row.context, row.stream);
 }
 
 void TraceWriter::write_recording(const Recording& recording) {
@@ -205,18 +222,23 @@ void TraceWriter::write_recording(const Recording& recording) {
   if (!recording.command.empty()) meta.append("command", repair_utf8(recording.command));
   if (!recording.host.empty()) meta.append("host", repair_utf8(recording.host));
   if (recording.rank) meta.append("rank", std::to_string(*recording.rank));
-  for (const auto& [name, value] : recording.settings) meta.append(repair_utf8(name), repair_utf8(value));
+  for (const auto& [name, value] : recording.settings)
+    meta.append(repair_utf8(name), repair_utf8(value));
   for (const auto& [name, value] : recording.environment) {
     table("GPUPROF_ENVIRONMENT").append(repair_utf8(name), repair_utf8(value));
   }
   for (const Diagnostic& note : recording.diagnostics) {
-    table("GPUPROF_DIAGNOSTICS").append(severity_name(note.severity), repair_utf8(note.code), note.count, note.pid, repair_utf8(note.message));
+    table("GPUPROF_DIAGNOSTICS")
+        .append(severity_name(note.severity), repair_utf8(note.code), note.count, note.pid,
+                repair_utf8(note.message));
   }
   if (const auto origin = recording.wall_clock_origin) {
-    table("TARGET_INFO_SESSION_START_TIME").append(*origin, iso_time(*origin, gmtime_r), iso_time(*origin, localtime_r));
+    table("TARGET_INFO_SESSION_START_TIME")
+        .append(*origin, iso_time(*origin, gmtime_r), iso_time(*origin, localtime_r));
   }
   if (const Interval span = recording.span; !span.is_nothing()) {
-    table("ANALYSIS_DETAILS").append(kMachine, span.duration().count(), span.start.count(), span.end.count());
+    table("ANALYSIS_DETAILS")
+        .append(kMachine, span.duration().count(), span.start.count(), span.end.count());
   }
   // nsys picks its queries by the schema version.
   TableAppender& product = table("META_DATA_EXPORT");
@@ -229,7 +251,8 @@ void TraceWriter::write_recording(const Recording& recording) {
 }
 
 void TraceWriter::write_enums() {
-  const auto write = [this](std::string_view name, std::string_view prefix, std::string_view constants, auto label_of) {
+  const auto write = [this](std::string_view name, std::string_view prefix,
+                            std::string_view constants, auto label_of) {
     int id = 0;
     for (const std::string& constant : split(constants, ' ')) {
       table(name).append_with_id(id, kNullValue, std::string(prefix) + constant, label_of(id));
@@ -243,15 +266,21 @@ void TraceWriter::write_enums() {
         "PAGEABLE PINNED DEVICE ARRAY MANAGED DEVICE_STATIC MANAGED_STATIC UNKNOWN",
         [](int id) { return label(to_memory_kind(id)); });
   write("ENUM_CUPTI_SYNC_TYPE", "CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_",
-        "UNKNOWN EVENT_SYNCHRONIZE STREAM_WAIT_EVENT STREAM_SYNCHRONIZE CONTEXT_SYNCHRONIZE", [](int id) {
-          constexpr std::array<std::string_view, 5> kLabels = {"Unknown", "Event sync", "Stream wait sync", "Stream sync", "Context sync"};
+        "UNKNOWN EVENT_SYNCHRONIZE STREAM_WAIT_EVENT STREAM_SYNCHRONIZE CONTEXT_SYNCHRONIZE",
+        [](int id) {
+          constexpr std::array<std::string_view, 5> kLabels = {
+              "Unknown", "Event sync", "Stream wait sync", "Stream sync", "Context sync"};
           return kLabels.at(id);
         });
 }
 
-void TraceWriter::finish(const StringPool& strings, const Recording& recording) {
+void TraceWriter::finish(const StringPool& strings, const Recording& recording,
+                         const std::vector<bool>* kept) {
   TableAppender& string_table = table("StringIds");
-  for (const StringId id : strings.ids()) string_table.append_with_id(index_of(id), kNullValue, repair_utf8(strings[id]));
+  for (const StringId id : strings.ids()) {
+    if (kept == nullptr || (*kept)[index_of(id)])
+      string_table.append_with_id(index_of(id), kNullValue, repair_utf8(strings[id]));
+  }
   write_recording(recording);
   write_enums();
   for (TableAppender& appender : tables_) appender.finish();

@@ -34,8 +34,9 @@ class TraceWriter {
   void add(const StreamRow& row);
   void add(const StreamNameRow& row);
 
-  /// Only now does the file become a database.
-  void finish(const StringPool& strings, const Recording& recording);
+  /// Only now does the file become a database. `kept` can leave strings out.
+  void finish(const StringPool& strings, const Recording& recording,
+              const std::vector<bool>* kept = nullptr);
 
   /// After save(), another process can restore() on the same file and go on from that point.
   void save(ByteWriter& out);

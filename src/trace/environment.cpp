@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.h"
 #include "base/rank_variables.h"
+#include "base/text.h"
 
 namespace gpuprof {
 namespace {
@@ -14,20 +14,31 @@ constexpr std::string_view kRedacted = "[redacted]";
 /// Goes by whole words, so that --max-tokens and --tokenizer are left alone.
 bool looks_secret(std::string_view name) {
   constexpr std::array<std::string_view, 10> kWords = {
-      "token", "secret", "password", "passwd", "key", "apikey", "auth", "credential", "credentials", "cookie"};
+      "token",  "secret", "password",   "passwd",      "key",
+      "apikey", "auth",   "credential", "credentials", "cookie"};
   std::string spelled = to_lower(name);
   std::replace(spelled.begin(), spelled.end(), '-', '_');
   const std::vector<std::string> words = split(spelled, '_');
-  return std::find_first_of(words.begin(), words.end(), kWords.begin(), kWords.end()) != words.end();
+  return std::find_first_of(words.begin(), words.end(), kWords.begin(), kWords.end()) !=
+         words.end();
 }
 
 }  // namespace
 
 bool is_allowed_variable(std::string_view name) {
-  constexpr std::array<std::string_view, 13> kJobVariables = {
-      "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "GROUP_RANK", "OMPI_COMM_WORLD_SIZE",
-      "OMPI_COMM_WORLD_LOCAL_RANK", "PMI_SIZE", "SLURM_LOCALID", "SLURM_NTASKS", "SLURM_JOB_ID",
-      "SLURM_NODEID", "NVIDIA_VISIBLE_DEVICES", "PYTORCH_CUDA_ALLOC_CONF"};
+  constexpr std::array<std::string_view, 13> kJobVariables = {"LOCAL_RANK",
+                                                              "WORLD_SIZE",
+                                                              "LOCAL_WORLD_SIZE",
+                                                              "GROUP_RANK",
+                                                              "OMPI_COMM_WORLD_SIZE",
+                                                              "OMPI_COMM_WORLD_LOCAL_RANK",
+                                                              "PMI_SIZE",
+                                                              "SLURM_LOCALID",
+                                                              "SLURM_NTASKS",
+                                                              "SLURM_JOB_ID",
+                                                              "SLURM_NODEID",
+                                                              "NVIDIA_VISIBLE_DEVICES",
+                                                              "PYTORCH_CUDA_ALLOC_CONF"};
   const auto is_in = [name](const auto& names) {
     return std::find(names.begin(), names.end(), name) != names.end();
   };
@@ -69,7 +80,8 @@ std::string redacted_command(const std::vector<std::string>& arguments,
     is_secret_value = names_secret && equals == std::string::npos && name.starts_with('-');
     for (const auto& [variable, value] : environment) {
       if (value.size() < kShortestSecret || !looks_secret(variable)) continue;
-      for (size_t at = 0; (at = word.find(value, at)) != std::string::npos; at += kRedacted.size()) {
+      for (size_t at = 0; (at = word.find(value, at)) != std::string::npos;
+           at += kRedacted.size()) {
         word.replace(at, value.size(), kRedacted);
       }
     }

@@ -4,14 +4,16 @@ namespace gpuprof {
 namespace {
 
 template <class Map, class Table>
-auto find_or_add(Map& known, const typename Map::key_type& key, Table& table, const typename Table::value_type& value) {
+auto find_or_add(Map& known, const typename Map::key_type& key, Table& table,
+                 const typename Table::value_type& value) {
   const auto [entry, is_new] = known.try_emplace(key);
   if (is_new) entry->second = table.add(value);
   return entry->second;
 }
 
 template <class Map>
-std::optional<typename Map::mapped_type> find_known(const Map& known, const typename Map::key_type& key) {
+std::optional<typename Map::mapped_type> find_known(const Map& known,
+                                                    const typename Map::key_type& key) {
   const auto found = known.find(key);
   return found == known.end() ? std::nullopt : std::optional(found->second);
 }
@@ -26,13 +28,20 @@ ThreadId Identities::thread(ProcessId process, int64_t tid) {
   return find_or_add(threads_, {process, tid}, trace_.threads, {.process = process, .tid = tid});
 }
 
-GpuId Identities::gpu(uint32_t number) { return find_or_add(gpus_, number, trace_.gpus, {.number = number}); }
-
-StreamId Identities::stream(Stream stream) {
-  return find_or_add(streams_, {stream.process, stream.device, stream.context, stream.green_context, stream.number}, trace_.streams, stream);
+GpuId Identities::gpu(uint32_t number) {
+  return find_or_add(gpus_, number, trace_.gpus, {.number = number});
 }
 
-std::optional<ProcessId> Identities::find_process(int64_t key) const { return find_known(processes_, key); }
+StreamId Identities::stream(Stream stream) {
+  return find_or_add(
+      streams_,
+      {stream.process, stream.device, stream.context, stream.green_context, stream.number},
+      trace_.streams, stream);
+}
+
+std::optional<ProcessId> Identities::find_process(int64_t key) const {
+  return find_known(processes_, key);
+}
 
 std::optional<ThreadId> Identities::find_thread(ProcessId process, int64_t tid) const {
   return find_known(threads_, {process, tid});

@@ -61,7 +61,9 @@ std::string without_anonymous_namespaces(std::string_view text) {
 std::string without_namespaces(std::string_view text) {
   std::string out;
   for (size_t at = 0; at < text.size(); ++at) {
-    const auto in_word = [&] { return !out.empty() && (is_letter(out.back()) || is_digit(out.back()) || out.back() == '_'); };
+    const auto in_word = [&] {
+      return !out.empty() && (is_letter(out.back()) || is_digit(out.back()) || out.back() == '_');
+    };
     if (text.substr(at, 2) == "::" && in_word()) {
       while (in_word()) out.pop_back();
       ++at;
@@ -121,14 +123,15 @@ std::string_view kernel_base_name(std::string_view demangled) {
   const std::string_view name = without_last_group(without_last_group(demangled, ')'), '>');
   if (name.size() == demangled.size() && !contains(name, "::")) return demangled;
   const size_t qualifier = name.find_last_of(": ");
-  const std::string_view base = name.substr(qualifier == std::string_view::npos ? 0 : qualifier + 1);
+  const std::string_view base =
+      name.substr(qualifier == std::string_view::npos ? 0 : qualifier + 1);
   return base.empty() ? demangled : base;
 }
 
 std::string shorten_signature(std::string_view demangled, size_t width) {
   const auto fits = [width](const std::string& text) { return display_width(text) <= width; };
-  std::string name = without_casts(without_anonymous_namespaces(
-      without_return_type(without_last_group(demangled, ')'))));
+  std::string name = without_casts(
+      without_anonymous_namespaces(without_return_type(without_last_group(demangled, ')'))));
   if (fits(name)) return name;
   name = without_namespaces(name);
   // The first levels tell one instance of a template from another; below them it is mostly noise.
@@ -144,7 +147,8 @@ std::string_view strip_api_version(std::string_view name) {
   constexpr size_t kSuffixSize = 6;
   if (name.size() <= kSuffixSize) return name;
   const std::string_view suffix = name.substr(name.size() - kSuffixSize);
-  const bool versioned = suffix.starts_with("_v") && std::all_of(suffix.begin() + 2, suffix.end(), is_digit);
+  const bool versioned =
+      suffix.starts_with("_v") && std::all_of(suffix.begin() + 2, suffix.end(), is_digit);
   return versioned ? name.substr(0, name.size() - kSuffixSize) : name;
 }
 
@@ -169,7 +173,8 @@ std::string fold_numbers(std::string_view name) {
     }
     size_t end = at;
     while (end < name.size() && is_digit(name[end])) ++end;
-    const bool in_word = (at > 0 && is_letter(name[at - 1])) || (end < name.size() && is_letter(name[end]));
+    const bool in_word =
+        (at > 0 && is_letter(name[at - 1])) || (end < name.size() && is_letter(name[end]));
     if (in_word) {
       out += name.substr(at, end - at);
     } else if (!out.ends_with('#')) {

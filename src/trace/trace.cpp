@@ -1,5 +1,7 @@
 #include "trace/trace.h"
 
+#include <fmt/core.h>
+
 namespace gpuprof {
 
 OpId Trace::add_kernel(GpuOp op, const Kernel& kernel) {
@@ -23,6 +25,37 @@ OpId Trace::add_memset(GpuOp op, const Transfer& transfer) {
   op.detail = static_cast<uint32_t>(transfers.size());
   transfers.push_back(transfer);
   return ops.add(op);
+}
+
+OpId Trace::add_op_from(const Trace& other, GpuOp op) {
+  if (op.kind == OpKind::kKernel) return add_kernel(op, other.kernels[op.detail]);
+  if (op.is_transfer())
+    transfers.push_back(other.transfers[std::exchange(op.detail, transfers.size())]);
+  return ops.add(op);
+}
+
+Trace Trace::without_events() const {
+  Trace copy;
+  copy.strings = strings;
+  copy.recordings = recordings;
+  copy.processes = processes;
+  copy.threads = threads;
+  copy.gpus = gpus;
+  copy.streams = streams;
+  copy.range_details = range_details;
+  copy.has_range_table = has_range_table;
+  return copy;
+}
+
+std::string Diagnostic::text() const {
+  return pid ? fmt::format("process {}: {}", *pid, message) : message;
+}
+
+void note_impossible_times(Recording& recording, uint64_t count) {
+  if (count > 0)
+    recording.diagnostics.push_back(
+        {Severity::kLoss, "bad-time",
+         counted(count, "event") + " with missing or impossible times left out", count});
 }
 
 Interval Trace::event_span() const {

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <variant>
 #include <vector>
 
@@ -36,6 +37,9 @@ struct Diagnostic {
   std::string message;
   uint64_t count = 1;
   std::optional<int64_t> pid = std::nullopt;
+
+  /// The message, after the process that it is about.
+  std::string text() const;
 };
 
 /// One input file. A trace has several when the ranks of a job are merged.
@@ -119,6 +123,16 @@ struct GpuOp {
   bool is_transfer() const { return kind == OpKind::kCopy || kind == OpKind::kMemset; }
 };
 
+/// A wait by the host or a stream.
+struct Sync {
+  Interval time;
+  Correlation correlation{};
+  StreamId stream{};
+  /// As in ENUM_CUPTI_SYNC_TYPE.
+  uint32_t type = 0;
+  uint32_t event = 0;
+};
+
 using Dimensions = std::array<uint32_t, 3>;
 
 struct Kernel {
@@ -185,6 +199,12 @@ struct Counter {
   std::vector<Sample> samples;
 };
 
+/// The thread whose ranges each range or launch inherits, or kNone. Empty if none inherits any.
+struct Lenders {
+  IdVector<RangeId, ThreadId> of_ranges;
+  IdVector<CallId, ThreadId> of_calls;
+};
+
 /// What a reader is asked to load. Processes, GPUs and metadata always come.
 enum Part : unsigned {
   kCalls = 1,
@@ -194,10 +214,11 @@ enum Part : unsigned {
   kRanges = 16,
   kRangeDetails = 32,
   kOsCalls = 64,
+  kSyncs = 128,
   kGpuOps = kKernels | kTransfers | kGraphs,
   /// What it takes to say which range launched what.
   kAttribution = kCalls | kGpuOps | kRanges,
-  kEverything = kAttribution | kRangeDetails | kOsCalls,
+  kEverything = kAttribution | kRangeDetails | kOsCalls | kSyncs,
 };
 using Parts = unsigned;
 
@@ -215,6 +236,7 @@ struct Trace {
   IdVector<OpId, GpuOp> ops;
   std::vector<Kernel> kernels;
   std::vector<Transfer> transfers;
+  std::vector<Sync> syncs;
   IdVector<RangeId, Range> ranges;
   std::vector<Range> marks;
   std::vector<RangeDetail> range_details = std::vector<RangeDetail>(1);
@@ -222,6 +244,8 @@ struct Trace {
 
   /// False if the file has no place for ranges at all.
   bool has_range_table = false;
+  /// Set in a selection, where it could no longer be worked out.
+  std::optional<Lenders> settled_lenders;
 
   const Process& process_of(ThreadId thread) const { return processes[threads[thread].process]; }
   ProcessId process_id(const GpuOp& op) const { return streams[op.stream].process; }
@@ -229,6 +253,17 @@ struct Trace {
   OpId add_kernel(GpuOp op, const Kernel& kernel);
   OpId add_copy(GpuOp op, const Transfer& transfer);
   OpId add_memset(GpuOp op, const Transfer& transfer);
+  OpId add_op_from(const Trace& other, GpuOp op);
+
+  /// The same processes, devices and names, for a selection to fill.
+  Trace without_events() const;
+
+  /// Calls `visit` with each list of things that have a time.
+  template <class Visit>
+  void for_each_event_list(Visit visit) {
+    std::apply([&](auto&... lists) { (visit(lists), ...); },
+               std::tie(calls, os_calls, ops, syncs, ranges, marks));
+  }
 
   /// From the first event's start to the last one's end.
   Interval event_span() const;
@@ -240,5 +275,10 @@ inline constexpr Nanos kTimeLimit{(int64_t{1} << 62) - 1};
 inline bool is_plausible(Interval time) {
   return time.start > -kTimeLimit && time.start <= time.end && time.end < kTimeLimit;
 }
+
+inline int64_t plausible_bytes(int64_t bytes) { return std::max<int64_t>(bytes, 0); }
+
+/// Notes how many events a reader left out for their times, if any.
+void note_impossible_times(Recording& recording, uint64_t count);
 
 }  // namespace gpuprof

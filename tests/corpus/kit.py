@@ -24,7 +24,9 @@ def unpack(name, folder="nsys"):
 
 
 def tool(name, *words):
-    return subprocess.run(command(KIT / "tools" / name, *words), capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        command(KIT / "tools" / name, *words), capture_output=True, text=True, check=True
+    ).stdout
 
 
 def perfetto_numbers(path, query):
@@ -37,8 +39,16 @@ def assert_same_table(wanted, found):
     decimal = re.compile(r"-?\d+\.(\d+)").fullmatch
     tables = [[row for row in csv.reader(io.StringIO(text)) if row] for text in (wanted, found)]
     assert not tables[0] or tables[0][0] == tables[1][0]
-    rows = [sorted(table[1:], key=lambda row: [cell for cell in row if not decimal(cell)] + row) for table in tables]
+    rows = [
+        sorted(table[1:], key=lambda row: [cell for cell in row if not decimal(cell)] + row)
+        for table in tables
+    ]
     assert len(rows[0]) == len(rows[1])
     for a, b in zip(*rows, strict=True):
         for x, y in zip(a, b, strict=True):
-            assert x == y or (decimal(x) and decimal(y) and abs(float(x) - float(y)) <= max(1.01 * 10 ** -len(decimal(x)[1]), float(x) * 1e-12)), (a, b)
+            assert x == y or (
+                decimal(x)
+                and decimal(y)
+                and abs(float(x) - float(y))
+                <= max(1.01 * 10 ** -len(decimal(x)[1]), float(x) * 1e-12)
+            ), (a, b)

@@ -68,7 +68,8 @@ CUptiResult planned_result(const std::string& function) {
   return static_cast<CUptiResult>(entry != nullptr ? std::atoi(entry + function.size() + 1) : 0);
 }
 
-/// Checks what holds for every call that changes something, and makes the change unless it is to fail.
+/// Checks what holds for every call that changes something, and makes the change unless it is to
+/// fail.
 template <class Change>
 CUptiResult configure(const char* function, Change change) {
   require(state().subscriber != nullptr, "subscribe first, and touch nothing if that fails");
@@ -92,9 +93,13 @@ CUptiResult configure(const char* function, Change change) {
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
-CUptiResult cuptiGetVersion(uint32_t* version) { return real<decltype(cuptiGetVersion)>(__func__)(version); }
+CUptiResult cuptiGetVersion(uint32_t* version) {
+  return real<decltype(cuptiGetVersion)>(__func__)(version);
+}
 
-CUptiResult cuptiGetResultString(CUptiResult result, const char** text) { return real<decltype(cuptiGetResultString)>(__func__)(result, text); }
+CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
+  return real<decltype(cuptiGetResultString)>(__func__)(result, text);
+}
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
   return real<decltype(cuptiGetCallbackName)>(__func__)(domain, id, name);
@@ -115,12 +120,14 @@ CUptiResult cuptiGetContextId(CUcontext context, uint32_t* id) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiGetStreamIdEx(CUcontext /*context*/, CUstream stream, uint8_t /*per_thread*/, uint32_t* id) {
+CUptiResult cuptiGetStreamIdEx(CUcontext /*context*/, CUstream stream, uint8_t /*per_thread*/,
+                               uint32_t* id) {
   *id = reinterpret_cast<uintptr_t>(stream);
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void* /*user*/) {
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
+                           void* /*user*/) {
   if (state().subscriber != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   if (const CUptiResult result = planned_result(__func__); result != CUPTI_SUCCESS) return result;
   state().subscriber = callback;
@@ -129,7 +136,8 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiEnableCallback(uint32_t /*enable*/, CUpti_SubscriberHandle /*handle*/, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+CUptiResult cuptiEnableCallback(uint32_t /*enable*/, CUpti_SubscriberHandle /*handle*/,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   return configure(__func__, [&](State& s) { s.callbacks.emplace(domain, id); });
 }
 
@@ -147,7 +155,8 @@ CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc c
   });
 }
 
-CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete) {
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete) {
   return configure(__func__, [&](State& s) {
     s.request = request;
     s.complete = complete;
@@ -163,11 +172,16 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
 }
 
 #if CUPTI_API_VERSION >= 24
-CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t enable) { return mute(CUPTI_ACTIVITY_KIND_RUNTIME, id, enable); }
-CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable) { return mute(CUPTI_ACTIVITY_KIND_DRIVER, id, enable); }
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t enable) {
+  return mute(CUPTI_ACTIVITY_KIND_RUNTIME, id, enable);
+}
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable) {
+  return mute(CUPTI_ACTIVITY_KIND_DRIVER, id, enable);
+}
 #endif
 
-CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*stream*/, size_t* dropped) {
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*stream*/,
+                                              size_t* dropped) {
   return configure(__func__, [&](State& s) { *dropped = std::exchange(s.dropped, 0); });
 }
 
@@ -176,12 +190,15 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
   const CUptiResult result = configure(__func__, [&](State& s) {
     for (const auto& [thread, buffer] : std::exchange(s.filling, {})) s.full.push_back(buffer);
     for (const Buffer& buffer : std::exchange(s.full, {})) {
-      (buffer.has_unfinished && (flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) == 0 ? s.full : ready).push_back(buffer);
+      (buffer.has_unfinished && (flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) == 0 ? s.full : ready)
+          .push_back(buffer);
     }
   });
   // Newest first, since no order is promised.
   is_in_buffer_callback = true;
-  std::for_each(ready.rbegin(), ready.rend(), [](const Buffer& buffer) { state().complete(nullptr, 0, buffer.data, buffer.size, buffer.used); });
+  std::for_each(ready.rbegin(), ready.rend(), [](const Buffer& buffer) {
+    state().complete(nullptr, 0, buffer.data, buffer.size, buffer.used);
+  });
   is_in_buffer_callback = false;
   return result;
 }
@@ -197,7 +214,9 @@ uint64_t now() {
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
-uint32_t thread_id() { return state().uses_system_thread_ids ? gettid() : static_cast<uint32_t>(pthread_self()); }
+uint32_t thread_id() {
+  return state().uses_system_thread_ids ? gettid() : static_cast<uint32_t>(pthread_self());
+}
 
 bool is_enabled(CUpti_ActivityKind kind) {
   const std::lock_guard lock(state().mutex);
@@ -207,7 +226,9 @@ bool is_enabled(CUpti_ActivityKind kind) {
 CUpti_CallbackId find_call(CUpti_CallbackDomain domain, const char* name) {
   for (CUpti_CallbackId id = 1; id < 2048; ++id) {
     const char* known = nullptr;
-    if (cuptiGetCallbackName(domain, id, &known) == CUPTI_SUCCESS && known != nullptr && std::strcmp(known, name) == 0) return id;
+    if (cuptiGetCallbackName(domain, id, &known) == CUPTI_SUCCESS && known != nullptr &&
+        std::strcmp(known, name) == 0)
+      return id;
   }
   return 0;
 }
@@ -218,13 +239,15 @@ void emit_bytes(const void* record, size_t size, bool is_finished) {
   const auto* call = static_cast<const CUpti_ActivityAPI*>(record);
   if (!s.kinds.contains(call->kind) || s.muted.contains({call->kind, call->cbid})) return;
   Buffer& buffer = s.filling[pthread_self()];
-  if (buffer.data != nullptr && buffer.used + size > buffer.size) s.full.push_back(std::exchange(buffer, {}));
+  if (buffer.data != nullptr && buffer.used + size > buffer.size)
+    s.full.push_back(std::exchange(buffer, {}));
   if (buffer.data == nullptr) {
     size_t most_records = 1;
     is_in_buffer_callback = true;
     s.request(&buffer.data, &buffer.size, &most_records);
     is_in_buffer_callback = false;
-    require(buffer.data != nullptr && most_records == 0, "always hand out a buffer, with no record limit");
+    require(buffer.data != nullptr && most_records == 0,
+            "always hand out a buffer, with no record limit");
     require(reinterpret_cast<uintptr_t>(buffer.data) % 8 == 0, "buffers are aligned to 8 bytes");
     std::memset(buffer.data, 0, buffer.size);
   }
@@ -235,7 +258,8 @@ void emit_bytes(const void* record, size_t size, bool is_finished) {
 
 void retire_buffer() {
   const std::lock_guard lock(state().mutex);
-  if (const auto node = state().filling.extract(pthread_self())) state().full.push_back(node.mapped());
+  if (const auto node = state().filling.extract(pthread_self()))
+    state().full.push_back(node.mapped());
 }
 
 void drop(size_t count) {
@@ -260,7 +284,8 @@ void inject() {
   const char* path = std::getenv("CUDA_INJECTION64_PATH");
   void* library = path != nullptr ? dlopen(path, RTLD_NOW) : nullptr;
   if (library == nullptr) return;
-  require(reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))() == 1, "InitializeInjection must return 1");
+  require(reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))() == 1,
+          "InitializeInjection must return 1");
 }
 
 }  // namespace cupti_double

@@ -1,5 +1,6 @@
-// Plays a CUDA program from a script on stdin. A line is a command and its KEY=VALUE fields, between
-// tabs. Times count from the start; "now" is the present, and tid "self" the calling thread.
+// Plays a CUDA program from a script on stdin. A line is a command and its KEY=VALUE fields,
+// between tabs. Times count from the start; "now" is the present, and tid "self" the calling
+// thread.
 
 #include <nvtx3/nvToolsExt.h>
 #include <nvtx3/nvToolsExtCuda.h>
@@ -31,8 +32,12 @@ struct Line {
   std::string command;
   std::map<std::string, std::string> fields;
 
-  std::string text(const std::string& key) const { return fields.contains(key) ? fields.at(key) : ""; }
-  uint64_t operator[](const std::string& key) const { return std::strtoull(text(key).c_str(), nullptr, 10); }
+  std::string text(const std::string& key) const {
+    return fields.contains(key) ? fields.at(key) : "";
+  }
+  uint64_t operator[](const std::string& key) const {
+    return std::strtoull(text(key).c_str(), nullptr, 10);
+  }
 
   uint64_t time(const std::string& key) const {
     if (!fields.contains(key)) return 0;
@@ -74,9 +79,12 @@ Activity timed(CUpti_ActivityKind kind, const Line& line) {
 void play_call(const Line& line) {
   const std::string name = line.text("name");
   const bool is_runtime = name.starts_with("cuda");
-  auto record = timed<CUpti_ActivityAPI>(is_runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER, line);
+  auto record = timed<CUpti_ActivityAPI>(
+      is_runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER, line);
   thread_local std::map<std::string, CUpti_CallbackId> ids;
-  if (!ids.contains(name)) ids[name] = cupti_double::find_call(is_runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API, name.c_str());
+  if (!ids.contains(name))
+    ids[name] = cupti_double::find_call(
+        is_runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API, name.c_str());
   record.cbid = ids[name];
   record.processId = getpid();
   record.threadId = line["tid"] != 0 ? line["tid"] : cupti_double::thread_id();
@@ -97,7 +105,8 @@ void play_kernel(const Line& line) {
   record.registersPerThread = line["registers"];
   record.staticSharedMemory = number("static");
   record.dynamicSharedMemory = number("dynamic");
-  for (uint64_t i = 0; i < std::max<uint64_t>(line["repeat"], 1); ++i) emit(record, record.end != 0);
+  for (uint64_t i = 0; i < std::max<uint64_t>(line["repeat"], 1); ++i)
+    emit(record, record.end != 0);
 }
 
 void play_copy(const Line& line) {
@@ -145,7 +154,8 @@ void play_context(const Line& line) {
 }
 
 void play_stream(const Line& line) {
-  emit(CUpti_ActivityStream{CUPTI_ACTIVITY_KIND_STREAM, static_cast<uint32_t>(line["context"]), static_cast<uint32_t>(line["stream"]), 0,
+  emit(CUpti_ActivityStream{CUPTI_ACTIVITY_KIND_STREAM, static_cast<uint32_t>(line["context"]),
+                            static_cast<uint32_t>(line["stream"]), 0,
                             CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NON_BLOCKING, 0});
   CUpti_ResourceData resource{};
   resource.context = std::bit_cast<CUcontext>(line["context"]);
@@ -173,19 +183,43 @@ void play_fork(const Line& /*line*/) {
 
 void play(const Line& line) {
   static const std::map<std::string, std::function<void(const Line&)>> kCommands = {
-      {"call", play_call}, {"kernel", play_kernel}, {"copy", play_copy}, {"memset", play_memset}, {"sync", play_sync},
-      {"device", play_device}, {"context", play_context}, {"stream", play_stream}, {"fork", play_fork},
-      {"graph", [](const Line& l) { emit(timed<CUpti_ActivityGraphTrace2>(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, l)); }},
+      {"call", play_call},
+      {"kernel", play_kernel},
+      {"copy", play_copy},
+      {"memset", play_memset},
+      {"sync", play_sync},
+      {"device", play_device},
+      {"context", play_context},
+      {"stream", play_stream},
+      {"fork", play_fork},
+      {"graph",
+       [](const Line& l) {
+         emit(timed<CUpti_ActivityGraphTrace2>(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, l));
+       }},
       {"retire", [](const Line&) { cupti_double::retire_buffer(); }},
       {"drop", [](const Line& l) { cupti_double::drop(l["count"]); }},
       {"steal", [](const Line&) { cupti_double::steal_buffers(); }},
       {"push", [](const Line& l) { nvtxRangePushA(l.name()); }},
       {"pop", [](const Line&) { nvtxRangePop(); }},
-      {"sleep", [](const Line& l) { std::this_thread::sleep_for(std::chrono::nanoseconds(l["ns"])); }},
-      {"profiler_start", [](const Line&) { enter_and_leave(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuProfilerStart); }},
-      {"profiler_stop", [](const Line&) { enter_and_leave(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop); }},
-      {"reset", [](const Line&) { enter_and_leave(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020); }},
-      {"fatal", [](const Line&) { cupti_double::notify(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, nullptr); }},
+      {"sleep",
+       [](const Line& l) { std::this_thread::sleep_for(std::chrono::nanoseconds(l["ns"])); }},
+      {"profiler_start",
+       [](const Line&) {
+         enter_and_leave(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
+       }},
+      {"profiler_stop",
+       [](const Line&) {
+         enter_and_leave(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop);
+       }},
+      {"reset",
+       [](const Line&) {
+         enter_and_leave(CUPTI_CB_DOMAIN_RUNTIME_API,
+                         CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
+       }},
+      {"fatal",
+       [](const Line&) {
+         cupti_double::notify(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, nullptr);
+       }},
       {"say", [](const Line&) { std::cout << "here" << std::endl; }},
       {"kill", [](const Line&) { std::raise(SIGKILL); }}};
   kCommands.at(line.command)(line);
@@ -195,7 +229,8 @@ Line parse(const std::string& text) {
   std::istringstream in(text);
   Line line;
   std::getline(in, line.command, '\t');
-  for (std::string field; std::getline(in, field, '\t');) line.fields[field.substr(0, field.find('='))] = field.substr(field.find('=') + 1);
+  for (std::string field; std::getline(in, field, '\t');)
+    line.fields[field.substr(0, field.find('='))] = field.substr(field.find('=') + 1);
   return line;
 }
 

@@ -29,8 +29,14 @@ bool has_fault(const std::string& name) {
 }
 
 uint32_t record_call(const char* name) {
-  CUpti_ActivityAPI call{CUPTI_ACTIVITY_KIND_DRIVER, cupti_double::find_call(CUPTI_CB_DOMAIN_DRIVER_API, name), cupti_double::now(),
-                         cupti_double::now(), 0, cupti_double::thread_id(), ++last_correlation, 0};
+  CUpti_ActivityAPI call{CUPTI_ACTIVITY_KIND_DRIVER,
+                         cupti_double::find_call(CUPTI_CB_DOMAIN_DRIVER_API, name),
+                         cupti_double::now(),
+                         cupti_double::now(),
+                         0,
+                         cupti_double::thread_id(),
+                         ++last_correlation,
+                         0};
   cupti_double::emit(call);
   return last_correlation;
 }
@@ -49,7 +55,8 @@ void run_on_gpu(Activity record, CUpti_ActivityKind kind, uint32_t correlation, 
   if (!has_fault("lose") || correlation % 50 != 0) cupti_double::emit(record);
 }
 
-CUresult copy(const char* call, void* to, const void* from, size_t bytes, CUpti_ActivityMemcpyKind kind) {
+CUresult copy(const char* call, void* to, const void* from, size_t bytes,
+              CUpti_ActivityMemcpyKind kind) {
   std::memcpy(to, from, bytes);
   CopyActivity record{};
   record.copyKind = kind;
@@ -88,7 +95,9 @@ CUresult cuDeviceGetName(char* name, int size, CUdevice) {
 CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) { return CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuStreamCreate(CUstream*, unsigned) { return CUDA_SUCCESS; }
-CUresult cuGraphInstantiateWithFlags(CUgraphExec*, CUgraph, unsigned long long) { return CUDA_SUCCESS; }
+CUresult cuGraphInstantiateWithFlags(CUgraphExec*, CUgraph, unsigned long long) {
+  return CUDA_SUCCESS;
+}
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   *module = std::bit_cast<CUmodule>(image);
@@ -97,7 +106,8 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   *function = std::bit_cast<CUfunction>(name);
-  return std::strstr(std::bit_cast<const char*>(module), name) != nullptr ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+  return std::strstr(std::bit_cast<const char*>(module), name) != nullptr ? CUDA_SUCCESS
+                                                                          : CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
@@ -125,8 +135,10 @@ CUresult cuMemsetD8Async(CUdeviceptr, unsigned char, size_t bytes, CUstream) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned, unsigned, CUstream, void** arguments, void**) {
-  const Work work = [=, argument = *static_cast<uint64_t*>(arguments[0])](uint32_t correlation, uint64_t node) {
+CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned, unsigned threads,
+                        unsigned, unsigned, unsigned, CUstream, void** arguments, void**) {
+  const Work work = [=, argument = *static_cast<uint64_t*>(arguments[0])](uint32_t correlation,
+                                                                          uint64_t node) {
     KernelActivity record{};
     record.name = std::bit_cast<const char*>(function);
     record.gridX = static_cast<int32_t>(blocks);
@@ -169,7 +181,8 @@ CUresult cuEventRecord(CUevent event, CUstream) {
 }
 
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
-  *milliseconds = static_cast<float>(*std::bit_cast<uint64_t*>(end) - *std::bit_cast<uint64_t*>(start)) / 1e6F;
+  *milliseconds =
+      static_cast<float>(*std::bit_cast<uint64_t*>(end) - *std::bit_cast<uint64_t*>(start)) / 1e6F;
   return CUDA_SUCCESS;
 }
 

@@ -9,29 +9,63 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, GPUPROF, SCENARIO, command, error_of, finish, gpuprof, profile, range_counts, sql, start_profile
+from harness import (
+    BUILD,
+    GPUPROF,
+    SCENARIO,
+    command,
+    error_of,
+    finish,
+    gpuprof,
+    profile,
+    range_counts,
+    sql,
+    start_profile,
+)
 
 
 def test_output_names():
-    pid = gpuprof("profile", "-o", "%p_%h_%q{WHO}_%%.sqlite", "-e", "WHO=me", SCENARIO, "say-pid").stdout.strip()
+    pid = gpuprof(
+        "profile", "-o", "%p_%h_%q{WHO}_%%.sqlite", "-e", "WHO=me", SCENARIO, "say-pid"
+    ).stdout.strip()
     gpuprof("profile", "true")
     gpuprof("profile", "true")
-    assert set(os.listdir()) == {f"{pid}_{socket.gethostname()}_me_%.sqlite", "report1.sqlite", "report2.sqlite"}
+    assert set(os.listdir()) == {
+        f"{pid}_{socket.gethostname()}_me_%.sqlite",
+        "report1.sqlite",
+        "report2.sqlite",
+    }
     assert "reading report2.sqlite" in gpuprof("stats").stderr
 
 
-@pytest.mark.parametrize(("words", "cause"), [
-    (["-o", "taken"], "already exists"), (["-o", "new", "--export", "json"], "new.json already exists"),
-    (["-o", "missing/t"], "No such file"), (["-o", "taken.sqlite/t"], "Not a directory"), (["-o", "/proc/t"], "cannot write"),
-    (["-o", "%q{UNSET_VARIABLE}"], "not set"), (["-o", "%z"], "unknown code"), (["-t", "nvxt"], "did you mean 'nvtx'"),
-    (["--forse-overwrite"], "did you mean '--force-overwrite'"), (["--delay", "soon"], "not a duration"),
-    (["-c", "nvtx"], "-p NAME"), (["-e", "VALUE"], "NAME=value"), (["--capture-range-end=stop:2"], "count"),
-    (["--spool-size=1K"], "between"), (["--export=pdf"], "unknown export type")])
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["-o", "taken"], "already exists"),
+        (["-o", "new", "--export", "json"], "new.json already exists"),
+        (["-o", "missing/t"], "No such file"),
+        (["-o", "taken.sqlite/t"], "Not a directory"),
+        (["-o", "/proc/t"], "cannot write"),
+        (["-o", "%q{UNSET_VARIABLE}"], "not set"),
+        (["-o", "%z"], "unknown code"),
+        (["-t", "nvxt"], "did you mean 'nvtx'"),
+        (["--forse-overwrite"], "did you mean '--force-overwrite'"),
+        (["--delay", "soon"], "not a duration"),
+        (["-c", "nvtx"], "-p NAME"),
+        (["-e", "VALUE"], "NAME=value"),
+        (["--capture-range-end=stop:2"], "count"),
+        (["--spool-size=1K"], "between"),
+        (["--export=pdf"], "unknown export type"),
+    ],
+)
 def test_mistakes_are_caught_before_launch(words, cause):
     for name in ("taken.sqlite", "new.json"):
         Path(name).write_text("mine")
     assert cause in error_of("profile", *words, "touch", "ran")
-    assert sorted(os.listdir()) == ["new.json", "taken.sqlite"] and Path("taken.sqlite").read_text() == "mine"
+    assert (
+        sorted(os.listdir()) == ["new.json", "taken.sqlite"]
+        and Path("taken.sqlite").read_text() == "mine"
+    )
 
 
 def test_a_program_that_cannot_run():
@@ -42,24 +76,57 @@ def test_a_program_that_cannot_run():
     assert os.listdir() == ["data"]
 
 
-@pytest.mark.parametrize("flag", [["-f"], ["-f", "true"], ["--force-overwrite"], ["--force-over=true"]])
+@pytest.mark.parametrize(
+    "flag", [["-f"], ["-f", "true"], ["--force-overwrite"], ["--force-over=true"]]
+)
 def test_flags_are_spelled_as_in_nsys(flag):
     Path("t.sqlite").touch()
-    done = profile("--trace=cuda,nvtx,opengl", "-s", "none", "--export", "sqlite", *flag, "echo", "-o", "--stats")
-    assert done.stdout == "-o --stats\n" and done.stderr.count("opengl") == 1 and range_counts() == {}
+    done = profile(
+        "--trace=cuda,nvtx,opengl",
+        "-s",
+        "none",
+        "--export",
+        "sqlite",
+        *flag,
+        "echo",
+        "-o",
+        "--stats",
+    )
+    assert (
+        done.stdout == "-o --stats\n" and done.stderr.count("opengl") == 1 and range_counts() == {}
+    )
 
 
 def test_stats_export_and_the_summary():
-    done = profile("--stats", "--export=json", SCENARIO, "ranges=3", "fork", "ranges=2", "child-end", "exit=9", status=9)
-    assert ":work" in done.stdout and "5 events" in done.stderr and "CUDA was not traced" in done.stderr
+    done = profile(
+        "--stats",
+        "--export=json",
+        SCENARIO,
+        "ranges=3",
+        "fork",
+        "ranges=2",
+        "child-end",
+        "exit=9",
+        status=9,
+    )
+    assert (
+        ":work" in done.stdout
+        and "5 events" in done.stderr
+        and "CUDA was not traced" in done.stderr
+    )
     assert ": 3 ranges" in done.stderr and ": 2 ranges" in done.stderr
-    assert sum(event["ph"] == "X" for event in json.loads(Path("t.json").read_text())["traceEvents"]) == 5
+    assert (
+        sum(event["ph"] == "X" for event in json.loads(Path("t.json").read_text())["traceEvents"])
+        == 5
+    )
 
 
 def test_the_target_keeps_its_input_descriptors_and_signal_state():
     assert profile("cat", input="hello").stdout == "hello"
     probe = ["sh", "-c", "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd"]
-    assert profile("-f", *probe).stdout == subprocess.run(probe, capture_output=True, text=True).stdout
+    assert (
+        profile("-f", *probe).stdout == subprocess.run(probe, capture_output=True, text=True).stdout
+    )
 
 
 def test_variables():
@@ -92,8 +159,15 @@ def test_a_signal_reaches_the_target_once(send, number):
 
 def test_a_secret_in_the_environment_is_nowhere_in_the_trace():
     secret = "s3cr3t-9f8e7d"
-    env = {"HF_TOKEN": secret, "ANYTHING": secret, "NCCL_SECRET": secret, "CUDA_VISIBLE_DEVICES": "3"}
-    profile("--export=json", "-e", f"OTHER={secret}", SCENARIO, "ranges=1", f"label={secret}", env=env)
+    env = {
+        "HF_TOKEN": secret,
+        "ANYTHING": secret,
+        "NCCL_SECRET": secret,
+        "CUDA_VISIBLE_DEVICES": "3",
+    }
+    profile(
+        "--export=json", "-e", f"OTHER={secret}", SCENARIO, "ranges=1", f"label={secret}", env=env
+    )
     assert all(secret.encode() not in Path(name).read_bytes() for name in os.listdir())
     assert ("CUDA_VISIBLE_DEVICES", "3") in sql("SELECT * FROM GPUPROF_ENVIRONMENT")
 
@@ -107,24 +181,47 @@ def test_ranks_of_torchrun_and_slurm(variable):
 @pytest.mark.skipif(not shutil.which("mpirun"), reason="needs Open MPI")
 def test_a_trace_per_rank_under_mpirun():
     before = time.time_ns()
-    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "plm_rsh_agent", "false", "-n", "3"]
+    mpirun = [
+        "mpirun",
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "--mca",
+        "plm_rsh_agent",
+        "false",
+        "-n",
+        "3",
+    ]
     gpuprof("profile", "-o", "run_%q{OMPI_COMM_WORLD_RANK}", SCENARIO, "ranges=100", under=mpirun)
     for rank in range(3):
         path = f"run_{rank}.sqlite"
         meta = dict(sql("SELECT * FROM GPUPROF_META", path))
-        assert (meta["rank"], meta["host"], range_counts(path)) == (str(rank), socket.gethostname(), {"work": 100})
-        assert before < sql("SELECT utcEpochNs FROM TARGET_INFO_SESSION_START_TIME", path)[0][0] < time.time_ns()
+        assert (meta["rank"], meta["host"], range_counts(path)) == (
+            str(rank),
+            socket.gethostname(),
+            {"work": 100},
+        )
+        assert (
+            before
+            < sql("SELECT utcEpochNs FROM TARGET_INFO_SESSION_START_TIME", path)[0][0]
+            < time.time_ns()
+        )
 
 
 @pytest.mark.unsanitized
 def test_the_collector_exports_only_its_entry_points_and_needs_only_libc():
     collector = BUILD / "lib/gpuprof/libgpuprof_collector.so"
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", collector], text=True)
-    assert symbols.split() == ["InitializeInjection", "InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"]
+    assert symbols.split() == [
+        "InitializeInjection",
+        "InitializeInjectionNvtx2",
+        "InitializeInjectionNvtxExtension",
+    ]
     assert "stdc++" not in subprocess.check_output(["readelf", "-d", collector], text=True)
 
 
 def test_a_target_that_outlives_the_spool_runs_on():
     variables = profile("env").stdout.splitlines()
-    env = dict(entry.split("=", 1) for entry in variables if "INJECTION" in entry or "SPOOL" in entry)
+    env = dict(
+        entry.split("=", 1) for entry in variables if "INJECTION" in entry or "SPOOL" in entry
+    )
     assert subprocess.check_output([SCENARIO, "ranges=10", "say=fine"], env=env) == b"fine\n"

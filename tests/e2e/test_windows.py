@@ -5,8 +5,21 @@ import sys
 import time
 
 import pytest
-from harness import (SCENARIO, TARGETS, diagnostics, error_of, finish, gpuprof, has_ended, profile, range_counts, sql,
-                     start_profile, tell, wait_until)
+from harness import (
+    SCENARIO,
+    TARGETS,
+    diagnostics,
+    error_of,
+    finish,
+    gpuprof,
+    has_ended,
+    profile,
+    range_counts,
+    sql,
+    start_profile,
+    tell,
+    wait_until,
+)
 
 
 def phase(name, count=10):
@@ -14,51 +27,113 @@ def phase(name, count=10):
 
 
 def test_delay_and_duration_clip_and_then_end_the_tree():
-    steps = ["domain=early", "register=kept", "push", "register=", *phase("before"), "background", "say-pid", "sleep=60000", "child-end",
-             "sleep=1500", *phase("inside"), "sleep=60000"]
+    steps = [
+        "domain=early",
+        "register=kept",
+        "push",
+        "register=",
+        *phase("before"),
+        "background",
+        "say-pid",
+        "sleep=60000",
+        "child-end",
+        "sleep=1500",
+        *phase("inside"),
+        "sleep=60000",
+    ]
     done = profile("--delay=1", "--duration=2", SCENARIO, *steps)
     assert range_counts() == {"kept": 1, "inside": 10} and has_ended(int(done.stdout))
     ((duration,),) = sql("SELECT duration FROM ANALYSIS_DETAILS")
-    assert sql("SELECT domain, start, end, clipped, left_open FROM ranges WHERE name = 'kept'") == [("early", 0, duration, 1, 0)]
+    assert sql("SELECT domain, start, end, clipped, left_open FROM ranges WHERE name = 'kept'") == [
+        ("early", 0, duration, 1, 0)
+    ]
     assert duration >= 2e9
 
 
 def test_kill_none_leaves_the_target_running():
-    process = start_profile("-d", "0.5", "--kill=none", SCENARIO, "ranges=5", "read", "ranges=500000", "say=alive")
+    process = start_profile(
+        "-d", "0.5", "--kill=none", SCENARIO, "ranges=5", "read", "ranges=500000", "say=alive"
+    )
     assert process.wait() == 0 and range_counts() == {"work": 5}
     assert finish(process)[0] == "alive\n"
 
 
 def test_wait_primary_does_not_wait_for_orphans():
-    process = start_profile("--wait=primary", SCENARIO, "ranges=5", "background", "read", "ranges=5", "child-end")
+    process = start_profile(
+        "--wait=primary", SCENARIO, "ranges=5", "background", "read", "ranges=5", "child-end"
+    )
     assert process.wait() == 0 and range_counts() == {"work": 5}
     finish(process)
 
 
-@pytest.mark.parametrize(("trigger", "opening", "closing"), [
-    ("go", ["push=go"], ["pop"]), ("go", ["register=go", "push", "register="], ["pop"]), ("go", ["start=go"], ["end"]),
-    ("go@lib", ["push=go", "pop", "domain=lib", "push=go"], ["pop"]), ("go@*", ["domain=lib", "push=go"], ["pop"])])
+@pytest.mark.parametrize(
+    ("trigger", "opening", "closing"),
+    [
+        ("go", ["push=go"], ["pop"]),
+        ("go", ["register=go", "push", "register="], ["pop"]),
+        ("go", ["start=go"], ["end"]),
+        ("go@lib", ["push=go", "pop", "domain=lib", "push=go"], ["pop"]),
+        ("go@*", ["domain=lib", "push=go"], ["pop"]),
+    ],
+)
 def test_an_nvtx_range_opens_the_window_for_the_whole_tree(trigger, opening, closing):
-    steps = [*phase("before"), *opening, *phase("inside"), "fork", *phase("child"), "child-end", *closing, *phase("after"), "sleep=60000"]
+    steps = [
+        *phase("before"),
+        *opening,
+        *phase("inside"),
+        "fork",
+        *phase("child"),
+        "child-end",
+        *closing,
+        *phase("after"),
+        "sleep=60000",
+    ]
     profile("-c", "nvtx", "-p", trigger, SCENARIO, *steps)
     assert range_counts() == {"go": 1, "inside": 10, "child": 10}
     assert not sql("SELECT * FROM ranges WHERE clipped")
 
 
-@pytest.mark.parametrize(("end", "status", "traces"), [
-    ("stop", 5, {"t": 1}), ("none", 5, {"t": 1 + 2 + 3}), ("repeat", 5, {"t.1": 1, "t.2": 2, "t.3": 3}),
-    ("repeat:2", 5, {"t.1": 1, "t.2": 2}), ("repeat-shutdown:2", 0, {"t.1": 1, "t.2": 2})])
+@pytest.mark.parametrize(
+    ("end", "status", "traces"),
+    [
+        ("stop", 5, {"t": 1}),
+        ("none", 5, {"t": 1 + 2 + 3}),
+        ("repeat", 5, {"t.1": 1, "t.2": 2, "t.3": 3}),
+        ("repeat:2", 5, {"t.1": 1, "t.2": 2}),
+        ("repeat-shutdown:2", 0, {"t.1": 1, "t.2": 2}),
+    ],
+)
 def test_capture_range_end(end, status, traces):
     steps = [step for count in (1, 2, 3) for step in ("push=go", f"ranges={count}", "pop")]
-    profile("-p", "go", f"--capture-range-end={end}", SCENARIO, "push=a", "push=b", *steps, f"sleep={0 if status else 60000}", "exit=5", status=status)
-    assert {name.removesuffix(".sqlite"): range_counts(name)["work"] for name in os.listdir()} == traces
+    profile(
+        "-p",
+        "go",
+        f"--capture-range-end={end}",
+        SCENARIO,
+        "push=a",
+        "push=b",
+        *steps,
+        f"sleep={0 if status else 60000}",
+        "exit=5",
+        status=status,
+    )
+    assert {
+        name.removesuffix(".sqlite"): range_counts(name)["work"] for name in os.listdir()
+    } == traces
     rows = json.loads(gpuprof("regions", "-f", "json", sorted(os.listdir())[0]).stdout)
     assert rows[-1]["Path"] == "a > b > go > work"
 
 
-@pytest.mark.parametrize(("flags", "explanation"), [
-    (["-p", "trian"], "'train', 'work@lib'; did you mean 'train'?"), (["-p", "work"], "did you mean 'work@lib'?"),
-    (["-c", "cudaProfilerApi"], "no process initialised CUDA"), (["--delay=60"], "before the --delay"), (["--start-later"], "before gpuprof start")])
+@pytest.mark.parametrize(
+    ("flags", "explanation"),
+    [
+        (["-p", "trian"], "'train', 'work@lib'; did you mean 'train'?"),
+        (["-p", "work"], "did you mean 'work@lib'?"),
+        (["-c", "cudaProfilerApi"], "no process initialised CUDA"),
+        (["--delay=60"], "before the --delay"),
+        (["--start-later"], "before gpuprof start"),
+    ],
+)
 def test_a_window_that_never_opened_is_explained(flags, explanation):
     assert explanation in profile(*flags, SCENARIO, "push=train", "domain=lib", "ranges=1").stderr
     assert os.listdir() == []
@@ -83,7 +158,9 @@ def test_session_commands_explain_misuse():
 
 class Server:
     def __init__(self, *flags):
-        self.process = start_profile("--session-new=web", *flags, sys.executable, TARGETS / "server.py")
+        self.process = start_profile(
+            "--session-new=web", *flags, sys.executable, TARGETS / "server.py"
+        )
         self.port = int(self.process.stdout.readline())
 
     def request(self, name, count):
@@ -106,7 +183,9 @@ class Server:
 
 
 def requests_in(path):
-    return dict(sql("SELECT name, count(*) FROM ranges WHERE domain = 'server' GROUP BY name", path))
+    return dict(
+        sql("SELECT name, count(*) FROM ranges WHERE domain = 'server' GROUP BY name", path)
+    )
 
 
 @pytest.mark.unsanitized
@@ -115,7 +194,9 @@ def test_start_and_stop_on_a_live_server():
     for name, flags in (("t", []), ("t.2", []), ("chosen", ["-o", "chosen"])):
         path, made = server.record(name, 40, *flags)
         assert path == os.path.abspath(f"{name}.sqlite") and requests_in(path) == made
-        assert sql("SELECT count(DISTINCT pid), sum(clipped) FROM ranges WHERE name = 'serve'", path) == [(3, 3)]
+        assert sql(
+            "SELECT count(DISTINCT pid), sum(clipped) FROM ranges WHERE name = 'serve'", path
+        ) == [(3, 3)]
     server.end()
     assert len(os.listdir()) == 3
 
@@ -136,17 +217,40 @@ def test_two_cycles_and_a_snapshot_on_one_server():
 
 
 def test_the_flight_recorder_stays_within_its_size_and_writes_on_death():
-    process = start_profile("--flight-recorder=60", "--flight-recorder-size=1M", SCENARIO, "push=outer", "ranges=500000", *phase("last"), "say=ready", "read", "raise=9")
+    process = start_profile(
+        "--flight-recorder=60",
+        "--flight-recorder-size=1M",
+        SCENARIO,
+        "push=outer",
+        "ranges=500000",
+        *phase("last"),
+        "say=ready",
+        "read",
+        "raise=9",
+    )
     process.stdout.readline()
     gpuprof("snapshot")
-    assert sum(entry.stat().st_size for entry in os.scandir("t.sqlite.partial") if "flight" in entry.name) <= 2**20 + 2000
+    assert (
+        sum(
+            entry.stat().st_size
+            for entry in os.scandir("t.sqlite.partial")
+            if "flight" in entry.name
+        )
+        <= 2**20 + 2000
+    )
     finish(process, 137)
     counts = range_counts()
-    assert (counts["outer"], counts["last"]) == (1, 10) and 5000 < counts["work"] < 20000 and "flight-size" in diagnostics()
+    assert (
+        (counts["outer"], counts["last"]) == (1, 10)
+        and 5000 < counts["work"] < 20000
+        and "flight-size" in diagnostics()
+    )
 
 
 def test_the_flight_recorder_can_be_recovered():
-    process = start_profile("--flight-recorder=60", SCENARIO, "ranges=100000", "say-pid", "read", "ranges=10")
+    process = start_profile(
+        "--flight-recorder=60", SCENARIO, "ranges=100000", "say-pid", "read", "ranges=10"
+    )
     target = int(process.stdout.readline())
     process.kill()
     finish(process, -9)

@@ -12,7 +12,10 @@ static void expect(int found, int wanted) {
 }
 
 static nvtxEventAttributes_t named(const char* name) {
-  const nvtxEventAttributes_t attributes = {.version = NVTX_VERSION, .size = sizeof attributes, .messageType = NVTX_MESSAGE_TYPE_ASCII, .message.ascii = name};
+  const nvtxEventAttributes_t attributes = {.version = NVTX_VERSION,
+                                            .size = sizeof attributes,
+                                            .messageType = NVTX_MESSAGE_TYPE_ASCII,
+                                            .message.ascii = name};
   return attributes;
 }
 
@@ -44,6 +47,8 @@ static void nesting(void) {
   pthread_t thread;
   pthread_create(&thread, NULL, end_elsewhere, &range);
   pthread_join(thread, NULL);
+  range = nvtxRangeStartW(L"ended twice");
+  nvtxRangeEnd(range);
   nvtxRangeEnd(range);
   nvtxRangeEnd(0xDEADBEEFDEADBEEF);
 }
@@ -67,8 +72,12 @@ static void scalar_payloads(void) {
 static void structured_payloads(void) {
   nvtxDomainHandle_t domain = nvtxDomainCreateA("library");
   const nvtxPayloadEnum_t operations[] = {{"Sum", 0, 0}, {"Max", 2, 0}};
-  const nvtxPayloadEnumAttr_t operation = {.fieldMask = NVTX_PAYLOAD_ENUM_ATTR_FIELD_ENTRIES | NVTX_PAYLOAD_ENUM_ATTR_FIELD_NUM_ENTRIES | NVTX_PAYLOAD_ENUM_ATTR_FIELD_SIZE,
-                                           .entries = operations, .numEntries = 2, .sizeOfEnum = 4};
+  const nvtxPayloadEnumAttr_t operation = {.fieldMask = NVTX_PAYLOAD_ENUM_ATTR_FIELD_ENTRIES |
+                                                        NVTX_PAYLOAD_ENUM_ATTR_FIELD_NUM_ENTRIES |
+                                                        NVTX_PAYLOAD_ENUM_ATTR_FIELD_SIZE,
+                                           .entries = operations,
+                                           .numEntries = 2,
+                                           .sizeOfEnum = 4};
   const struct {
     int8_t small;
     uint64_t bytes;
@@ -82,10 +91,17 @@ static void structured_payloads(void) {
       {.type = NVTX_PAYLOAD_ENTRY_TYPE_UINT64, .name = "bytes"},
       {.type = nvtxPayloadEnumRegister(domain, &operation), .name = "operation"},
       {.flags = NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE, .type = NVTX_PAYLOAD_ENTRY_TYPE_CSTRING},
-      {.flags = NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_FIXED_SIZE, .type = NVTX_PAYLOAD_ENTRY_TYPE_INT16, .name = "shape", .arrayOrUnionDetail = 3},
+      {.flags = NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_FIXED_SIZE,
+       .type = NVTX_PAYLOAD_ENTRY_TYPE_INT16,
+       .name = "shape",
+       .arrayOrUnionDetail = 3},
       {.type = NVTX_PAYLOAD_ENTRY_TYPE_CSTRING, .name = "label", .arrayOrUnionDetail = 6}};
-  const nvtxPayloadSchemaAttr_t schema = {.fieldMask = NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE | NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES | NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES,
-                                          .type = NVTX_PAYLOAD_SCHEMA_TYPE_STATIC, .entries = entries, .numEntries = 6};
+  const nvtxPayloadSchemaAttr_t schema = {.fieldMask = NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE |
+                                                       NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES |
+                                                       NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES,
+                                          .type = NVTX_PAYLOAD_SCHEMA_TYPE_STATIC,
+                                          .entries = entries,
+                                          .numEntries = 6};
   const nvtxPayloadData_t payload = {nvtxPayloadSchemaRegister(domain, &schema), SIZE_MAX, &data};
 
   nvtxMarkPayload(domain, &payload, 1);
@@ -99,7 +115,14 @@ static void awkward_names(void) {
   const size_t size = 1 << 20;
   char* huge = calloc(size + 1, 1);
   memset(huge, 'x', size);
-  const char* names[] = {"quote\" comma, tab\t", "new\nline\r", "\x1b[31mred\x07", "bad \xff\xfe utf8", "=1+1", "", NULL, huge};
+  const char* names[] = {"quote\" comma, tab\t",
+                         "new\nline\r",
+                         "\x1b[31mred\x07",
+                         "bad \xff\xfe utf8",
+                         "=1+1",
+                         "",
+                         NULL,
+                         huge};
   for (size_t i = 0; i < sizeof names / sizeof *names; ++i) {
     nvtxRangePushA(names[i]);
     nvtxRangePop();

@@ -13,5 +13,8 @@ def work(_):
 
 
 if __name__ == "__main__":
-    with nvtx.annotate("parent", domain="pool"), multiprocessing.get_context(sys.argv[1]).Pool(2) as pool:
+    with (
+        nvtx.annotate("parent", domain="pool"),
+        multiprocessing.get_context(sys.argv[1]).Pool(2) as pool,
+    ):
         pool.map(work, range(4), chunksize=1)

@@ -29,7 +29,8 @@ nvtxEventAttributes_t attributes(const std::string& name) {
   nvtxEventAttributes_t result{};
   result.version = NVTX_VERSION;
   result.size = sizeof result;
-  result.messageType = registered != nullptr ? NVTX_MESSAGE_TYPE_REGISTERED : NVTX_MESSAGE_TYPE_ASCII;
+  result.messageType =
+      registered != nullptr ? NVTX_MESSAGE_TYPE_REGISTERED : NVTX_MESSAGE_TYPE_ASCII;
   result.message.ascii = name.c_str();
   if (registered != nullptr) result.message.registered = registered;
   return result;
@@ -80,7 +81,9 @@ void count_signals(int signal) {
   sigprocmask(SIG_BLOCK, &wanted, nullptr);
   std::puts("ready");
   int count = 0;
-  for (timespec patience{30, 0}; sigtimedwait(&wanted, nullptr, &patience) == signal; patience = {0, 400'000'000}) ++count;
+  for (timespec patience{30, 0}; sigtimedwait(&wanted, nullptr, &patience) == signal;
+       patience = {0, 400'000'000})
+    ++count;
   std::printf("signals=%d\n", count);
 }
 
@@ -90,22 +93,35 @@ void act(const std::string& verb, const std::string& text) {
   const std::map<std::string, std::function<void()>> actions = {
       {"label", [&] { label = text; }},
       {"domain", [&] { domain = text.empty() ? nullptr : nvtxDomainCreateA(text.c_str()); }},
-      {"register", [&] { registered = text.empty() ? nullptr : nvtxDomainRegisterStringA(domain, text.c_str()); }},
+      {"register",
+       [&] {
+         registered = text.empty() ? nullptr : nvtxDomainRegisterStringA(domain, text.c_str());
+       }},
       {"ranges", [&] { ranges(number); }},
       {"scoped", [&] { const nvtx3::scoped_range range{text}; }},
       {"push", [&] { push(text); }},
       {"pop", [&] { nvtxDomainRangePop(domain); }},
       {"start", [&] { started = nvtxRangeStartA(text.c_str()); }},
       {"end", [&] { nvtxRangeEnd(started); }},
-      {"threads", [&] { for (int i = 0; i < small; ++i) std::thread(ranges, 10).join(); }},
+      {"threads",
+       [&] {
+         for (int i = 0; i < small; ++i) std::thread(ranges, 10).join();
+       }},
       {"processes", [&] { short_processes(number); }},
       {"fork", [&] { branch(fork(), true); }},
-      {"raw-fork", [&] { branch(static_cast<pid_t>(syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)), true); }},
+      {"raw-fork",
+       [&] { branch(static_cast<pid_t>(syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)), true); }},
       {"background", [&] { branch(fork(), false); }},
       {"child-end", [&] { _exit(0); }},
-      {"daemon", [&] { if (daemon(1, 1) != 0) std::abort(); }},
+      {"daemon",
+       [&] {
+         if (daemon(1, 1) != 0) std::abort();
+       }},
       {"exec", exec_rest},
-      {"close-all", [&] { for (int descriptor = 0; descriptor < 1024; ++descriptor) close(descriptor); }},
+      {"close-all",
+       [&] {
+         for (int descriptor = 0; descriptor < 1024; ++descriptor) close(descriptor);
+       }},
       {"sleep", [&] { std::this_thread::sleep_for(std::chrono::milliseconds(number)); }},
       {"say", [&] { std::puts(text.c_str()); }},
       {"say-pid", [&] { std::printf("%d\n", getpid()); }},

@@ -32,7 +32,8 @@ void write_ranges(int writer, uint32_t seed) {
   std::minstd_rand random(seed);
   for (int64_t i = 0; i < kMostRanges; ++i) {
     const size_t padding = i % 5000 == 4999 ? 70000 : (i * 7 + writer) % 90;
-    const std::string name = std::to_string(writer) + " " + std::to_string(i) + " " + std::string(padding, static_cast<char>('a' + i % 26));
+    const std::string name = std::to_string(writer) + " " + std::to_string(i) + " " +
+                             std::string(padding, static_cast<char>('a' + i % 26));
     nvtxRangePushA(name.c_str());
     if (random() % 16 == 0) nvtxRangeEnd(baton.exchange(nvtxRangeStartA("baton")));
     nvtxRangePop();
@@ -58,7 +59,8 @@ int main(int /*argc*/, char** argv) {
   constexpr size_t kSize = sizeof(int64_t) * kRounds * kWritersPerRound;
   const int file = open(argv[2], O_RDWR | O_CREAT | O_TRUNC, 0600);
   if (ftruncate(file, kSize) != 0) return 1;
-  ledger = static_cast<std::atomic<int64_t>*>(mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+  ledger = static_cast<std::atomic<int64_t>*>(
+      mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
 
   nvtxRangePushA("parent");
   for (int round = 0; round < kRounds; ++round) {

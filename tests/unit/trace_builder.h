@@ -18,18 +18,29 @@ class TraceBuilder {
 
   ThreadId thread(int tid) { return ids_.thread(ids_.process(tid / 100, 1000 + tid / 100), tid); }
 
-  RangeId range(int tid, std::string_view name, int64_t start, int64_t end, RangeStyle style = RangeStyle::kPushPop) {
+  RangeId range(int tid, std::string_view name, int64_t start, int64_t end,
+                RangeStyle style = RangeStyle::kPushPop) {
     const auto row = static_cast<uint32_t>(trace.ranges.size() + 1);
-    return trace.ranges.add({between(start, end), thread(tid), thread(tid), trace.strings.intern(name), {}, row, 0, style});
+    return trace.ranges.add({between(start, end),
+                             thread(tid),
+                             thread(tid),
+                             trace.strings.intern(name),
+                             {},
+                             row,
+                             0,
+                             style});
   }
 
   /// A launch call and its kernel.
-  OpId kernel(int tid, Interval call, Interval run, std::string_view name = "k", uint32_t stream = 7) {
+  OpId kernel(int tid, Interval call, Interval run, std::string_view name = "k",
+              uint32_t stream = 7) {
     const StringId id = trace.strings.intern(name);
     return trace.add_kernel(launch(tid, call, run, stream, id), {id, id});
   }
 
-  OpId kernel(int tid, int64_t at, int64_t duration = 10) { return kernel(tid, between(at, at + 1), between(at + 2, at + 2 + duration)); }
+  OpId kernel(int tid, int64_t at, int64_t duration = 10) {
+    return kernel(tid, between(at, at + 1), between(at + 2, at + 2 + duration));
+  }
 
   OpId copy(int tid, Interval call, Interval run, const Transfer& transfer, uint32_t stream = 7) {
     return trace.add_copy(launch(tid, call, run, stream, {}), transfer);

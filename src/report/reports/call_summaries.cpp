@@ -7,7 +7,8 @@ namespace {
 Table summarize_calls(const Trace& trace, const std::vector<Call>& calls) {
   Grouped<StringId> times;
   for (const Call& call : calls) times.add(call.name, call.time.duration());
-  return time_summary_table(std::move(times), "Num Calls", {{"Name"}}, [&trace](StringId name, Row& row) { row.add(trace.strings[name]); });
+  return time_summary_table(std::move(times), "Num Calls", {{"Name"}},
+                            [&trace](StringId name, Row& row) { row.add(trace.strings[name]); });
 }
 
 }  // namespace

@@ -12,15 +12,18 @@ Table summarize_ranges(const Trace& trace, std::optional<RangeStyle> only) {
   }
   std::vector<Column> columns = {{"Range"}};
   if (!only) columns.insert(columns.begin(), {"Style", ColumnType::kText, 6});
-  return time_summary_table(std::move(times), "Instances", columns, [&trace, only](RangeLabel label, Row& row) {
-    if (!only) row.add(label.style_name());
-    row.add(label.text(trace));
-  });
+  return time_summary_table(std::move(times), "Instances", columns,
+                            [&trace, only](RangeLabel label, Row& row) {
+                              if (!only) row.add(label.style_name());
+                              row.add(label.text(trace));
+                            });
 }
 
 }  // namespace
 
-Table nvtx_sum(const Analysis& analysis, const ReportOptions& /*options*/) { return summarize_ranges(analysis.trace(), std::nullopt); }
+Table nvtx_sum(const Analysis& analysis, const ReportOptions& /*options*/) {
+  return summarize_ranges(analysis.trace(), std::nullopt);
+}
 
 Table nvtx_pushpop_sum(const Analysis& analysis, const ReportOptions& /*options*/) {
   return summarize_ranges(analysis.trace(), RangeStyle::kPushPop);

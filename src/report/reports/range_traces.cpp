@@ -13,9 +13,12 @@ namespace {
 template <class ParentOf>
 void add_lineage(Row& row, const Trace& trace, RangeId id, ParentOf parent_of) {
   std::string stack;
-  for (RangeId range = id; range != kNone<RangeId>; range = parent_of(range)) stack.insert(0, ":" + std::to_string(trace.ranges[range].row));
+  for (RangeId range = id; range != kNone<RangeId>; range = parent_of(range))
+    stack.insert(0, ":" + std::to_string(trace.ranges[range].row));
   const RangeId parent = parent_of(id);
-  row.add(trace.ranges[id].row, parent == kNone<RangeId> ? std::nullopt : std::optional(trace.ranges[parent].row), std::move(stack));
+  row.add(trace.ranges[id].row,
+          parent == kNone<RangeId> ? std::nullopt : std::optional(trace.ranges[parent].row),
+          std::move(stack));
 }
 
 }  // namespace
@@ -29,7 +32,9 @@ Table nvtx_pushpop_trace(const Analysis& analysis, const ReportOptions& /*option
   };
   const Trace& trace = analysis.trace();
   const RangeIndex& index = analysis.range_index();
-  const auto is_push_pop = [&](RangeId id) { return trace.ranges[id].style == RangeStyle::kPushPop; };
+  const auto is_push_pop = [&](RangeId id) {
+    return trace.ranges[id].style == RangeStyle::kPushPop;
+  };
   IdVector<RangeId, Nesting> nesting(trace.ranges.size());
   std::vector<RangeId> ranges;
   for (const ThreadId thread : trace.threads.ids()) {
@@ -41,25 +46,41 @@ Table nvtx_pushpop_trace(const Analysis& analysis, const ReportOptions& /*option
       if (parent == kNone<RangeId>) continue;
       nesting[id] = {parent, nesting[parent].level + 1};
       ++nesting[parent].children;
-      nesting[parent].child_time += trace.ranges[id].time.duration();
+      nesting[parent].child_time =
+          saturating_sum(nesting[parent].child_time, trace.ranges[id].time.duration());
     }
   }
-  sort_nearly_sorted(ranges, [&](RangeId a, RangeId b) { return trace.ranges[a].time.start < trace.ranges[b].time.start; });
+  sort_nearly_sorted(ranges, [&](RangeId a, RangeId b) {
+    return trace.ranges[a].time.start < trace.ranges[b].time.start;
+  });
 
   using enum ColumnType;
-  return make_table({{"Start", kTimestamp}, {"End", kTimestamp, 3}, {"Duration", kDuration}, {"DurChild", kDuration, 2}, {"DurNonChild", kDuration, 1},
-                     {"Name", kText, 7}, {"PID", kId, 4}, {"TID", kId}, {"Lvl", kId, 5}, {"NumChild", kCount, 3}, {"RangeId", kId, 6},
-                     {"ParentId", kId, 6}, {"RangeStack", kText, 8}, {"NameTree", kDashedText}},
-                    std::move(ranges), [&trace, nesting = std::move(nesting)](RangeId id, Row& row) {
-                      const Range& range = trace.ranges[id];
-                      const Nesting& place = nesting[id];
-                      const std::string name = RangeLabel(range).text(trace);
-                      row.add(range.time.start, range.time.end, range.time.duration(), place.child_time, range.time.duration() - place.child_time, std::string(name));
-                      add_thread(row, trace, range.thread);
-                      row.add(place.level, place.children);
-                      add_lineage(row, trace, id, [&](RangeId child) { return nesting[child].parent; });
-                      row.add(std::string(size_t{2} * place.level, '-') + name);
-                    });
+  return make_table(
+      {{"Start", kTimestamp},
+       {"End", kTimestamp, 3},
+       {"Duration", kDuration},
+       {"DurChild", kDuration, 2},
+       {"DurNonChild", kDuration, 1},
+       {"Name", kText, 7},
+       {"PID", kId, 4},
+       {"TID", kId},
+       {"Lvl", kId, 5},
+       {"NumChild", kCount, 3},
+       {"RangeId", kId, 6},
+       {"ParentId", kId, 6},
+       {"RangeStack", kText, 8},
+       {"NameTree", kDashedText}},
+      std::move(ranges), [&trace, nesting = std::move(nesting)](RangeId id, Row& row) {
+        const Range& range = trace.ranges[id];
+        const Nesting& place = nesting[id];
+        const std::string name = RangeLabel(range).text(trace);
+        row.add(range.time.start, range.time.end, range.time.duration(), place.child_time,
+                range.time.duration() - place.child_time, std::string(name));
+        add_thread(row, trace, range.thread);
+        row.add(place.level, place.children);
+        add_lineage(row, trace, id, [&](RangeId child) { return nesting[child].parent; });
+        row.add(std::string(size_t{2} * place.level, '-') + name);
+      });
 }
 
 Table nvtx_gpu_proj_trace(const Analysis& analysis, const ReportOptions& /*options*/) {
@@ -69,21 +90,37 @@ Table nvtx_gpu_proj_trace(const Analysis& analysis, const ReportOptions& /*optio
   for (const RangeId id : trace.ranges.ids()) {
     if (projections[id].launches > 0) ranges.push_back(id);
   }
-  const auto order_of = [&](RangeId id) { return std::pair(projections[id].time.start, projections[id].level); };
+  const auto order_of = [&](RangeId id) {
+    return std::pair(projections[id].time.start, projections[id].level);
+  };
   sort_nearly_sorted(ranges, [&](RangeId a, RangeId b) { return order_of(a) < order_of(b); });
 
   using enum ColumnType;
-  return make_table({{"Name"}, {"Projected Start", kTimestamp}, {"Projected Duration", kDuration}, {"Orig Start", kTimestamp, 2},
-                     {"Orig Duration", kDuration, 1}, {"Style", kText, 6}, {"PID", kId, 4}, {"TID", kId, 3}, {"NumGPUOps", kCount, 1},
-                     {"Lvl", kId, 3}, {"NumChild", kCount, 5}, {"RangeId", kId, 7}, {"ParentId", kId, 7}, {"RangeStack", kText, 8}},
-                    std::move(ranges), [&trace, &projections, &index = analysis.range_index()](RangeId id, Row& row) {
+  return make_table({{"Name"},
+                     {"Projected Start", kTimestamp},
+                     {"Projected Duration", kDuration},
+                     {"Orig Start", kTimestamp, 2},
+                     {"Orig Duration", kDuration, 1},
+                     {"Style", kText, 6},
+                     {"PID", kId, 4},
+                     {"TID", kId, 3},
+                     {"NumGPUOps", kCount, 1},
+                     {"Lvl", kId, 3},
+                     {"NumChild", kCount, 5},
+                     {"RangeId", kId, 7},
+                     {"ParentId", kId, 7},
+                     {"RangeStack", kText, 8}},
+                    std::move(ranges),
+                    [&trace, &projections, &index = analysis.range_index()](RangeId id, Row& row) {
                       const Range& range = trace.ranges[id];
                       const Projection& projection = projections[id];
                       const RangeLabel label(range);
-                      row.add(label.text(trace), projection.time.start, projection.time.duration(), range.time.start, range.time.duration(), label.style_name());
+                      row.add(label.text(trace), projection.time.start, projection.time.duration(),
+                              range.time.start, range.time.duration(), label.style_name());
                       add_thread(row, trace, range.thread);
                       row.add(projection.launches, projection.level, projection.children);
-                      add_lineage(row, trace, id, [&](RangeId child) { return index.parent(child); });
+                      add_lineage(row, trace, id,
+                                  [&](RangeId child) { return index.parent(child); });
                     });
 }
 

@@ -76,9 +76,12 @@ TEST(Regions, TotalsIncludeChildrenAndNumberedNamesFold) {
 std::vector<RangeId> naive_enclosing(const Trace& trace, ThreadId thread, Interval time) {
   std::vector<RangeId> found;
   for (const RangeId id : trace.ranges.ids()) {
-    if (trace.ranges[id].thread == thread && trace.ranges[id].time.contains(time)) found.push_back(id);
+    if (trace.ranges[id].thread == thread && trace.ranges[id].time.contains(time))
+      found.push_back(id);
   }
-  std::stable_sort(found.begin(), found.end(), [&](RangeId a, RangeId b) { return outer_first(trace.ranges[a].time, trace.ranges[b].time); });
+  std::stable_sort(found.begin(), found.end(), [&](RangeId a, RangeId b) {
+    return outer_first(trace.ranges[a].time, trace.ranges[b].time);
+  });
   return found;
 }
 
@@ -88,10 +91,12 @@ std::vector<RangeId> naive_ranges(const Trace& trace, const Call& launch) {
   const Interval unit = own.empty() ? launch.time : trace.ranges[own.front()].time;
   std::vector<std::vector<RangeId>> offers;
   for (const ThreadId other : trace.threads.ids()) {
-    const bool launches = std::any_of(trace.calls.begin(), trace.calls.end(), [&](const Call& call) {
-      return call.thread == other && call.time.start < unit.end && call.time.end > unit.start;
-    });
-    const bool is_sibling = other != launch.thread && trace.threads[other].process == trace.threads[launch.thread].process;
+    const bool launches =
+        std::any_of(trace.calls.begin(), trace.calls.end(), [&](const Call& call) {
+          return call.thread == other && call.time.start < unit.end && call.time.end > unit.start;
+        });
+    const bool is_sibling = other != launch.thread &&
+                            trace.threads[other].process == trace.threads[launch.thread].process;
     const std::vector<RangeId> around = naive_enclosing(trace, other, unit);
     if (is_sibling && !launches && !around.empty()) offers.push_back(around);
   }
@@ -126,9 +131,15 @@ TEST(Attribution, AgreesWithANaiveVersionOnRandomTraces) {
       analysis.attribution().append_ranges(launch, found);
       ASSERT_EQ(found, wanted) << "seed " << seed;
       std::string path;
-      for (const RangeId range : wanted) path.append(path.empty() ? "" : " > ").append(made.trace.strings[made.trace.ranges[range].name]);
-      ASSERT_EQ(analysis.regions().path(analysis.regions().op_regions[op]), path) << "seed " << seed;
-      inherited += !wanted.empty() && made.trace.ranges[wanted.front()].thread != made.trace.calls[launch].thread ? 1 : 0;
+      for (const RangeId range : wanted)
+        path.append(path.empty() ? "" : " > ")
+            .append(made.trace.strings[made.trace.ranges[range].name]);
+      ASSERT_EQ(analysis.regions().path(analysis.regions().op_regions[op]), path)
+          << "seed " << seed;
+      inherited += !wanted.empty() && made.trace.ranges[wanted.front()].thread !=
+                                          made.trace.calls[launch].thread
+                       ? 1
+                       : 0;
     }
   }
   EXPECT_GT(inherited, 500U);
@@ -154,7 +165,8 @@ TEST(Intervals, AgreeWithSetsOfTicksOnRandomInput) {
     const IntervalSet b = union_of(sides[1]);
     const std::set<int64_t> in_b = ticks_of(sides[1]);
     std::array<std::set<int64_t>, 2> outside_and_inside;
-    for (const int64_t tick : ticks_of(sides[0])) outside_and_inside.at(in_b.count(tick)).insert(tick);
+    for (const int64_t tick : ticks_of(sides[0]))
+      outside_and_inside.at(in_b.count(tick)).insert(tick);
     ASSERT_EQ(total_length(a).count(), ticks_of(sides[0]).size());
     ASSERT_EQ(ticks_of(difference_of(a, b)), outside_and_inside[0]);
     ASSERT_EQ(ticks_of(intersection_of(a, b)), outside_and_inside[1]);

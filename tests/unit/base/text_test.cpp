@@ -59,7 +59,8 @@ TEST(Units, AreParsedStrictly) {
   EXPECT_EQ(parse_duration("1.5"), std::chrono::milliseconds(1500));
   EXPECT_EQ(parse_duration("2m"), std::chrono::minutes(2));
   EXPECT_EQ(parse_size("64M"), 64U << 20);
-  for (const char* bad : {"", "-1", "nan", "inf", "1e30", "5 parsecs", "1,5"}) EXPECT_THROW(parse_duration(bad), Error) << bad;
+  for (const char* bad : {"", "-1", "nan", "inf", "1e30", "5 parsecs", "1,5"})
+    EXPECT_THROW(parse_duration(bad), Error) << bad;
 }
 
 }  // namespace

@@ -16,7 +16,8 @@ TEST(Timeline, NoTwoSlicesOfATrackOverlapInPart) {
   for (int i = 0; i < 400; ++i) {
     const auto start = static_cast<int64_t>(random() % 2000) - 50;
     const auto length = static_cast<int64_t>(random() % 90);
-    made.range(1 + i % 2, "r", start, start + length, i % 5 == 0 ? RangeStyle::kStartEnd : RangeStyle::kPushPop);
+    made.range(1 + i % 2, "r", start, start + length,
+               i % 5 == 0 ? RangeStyle::kStartEnd : RangeStyle::kPushPop);
     made.kernel(1 + i % 3, start + length / 2, length);
   }
   const Timeline timeline = build_timeline(Analysis(made.trace));

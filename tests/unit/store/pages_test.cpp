@@ -16,7 +16,8 @@ namespace {
 void run_sql(const std::string& path, const std::string& sql) {
   sqlite3* database = nullptr;
   sqlite3_open(path.c_str(), &database);
-  EXPECT_EQ(sqlite3_exec(database, sql.c_str(), nullptr, nullptr, nullptr), SQLITE_OK) << sqlite3_errmsg(database);
+  EXPECT_EQ(sqlite3_exec(database, sql.c_str(), nullptr, nullptr, nullptr), SQLITE_OK)
+      << sqlite3_errmsg(database);
   sqlite3_close(database);
 }
 
@@ -41,7 +42,8 @@ TEST_F(Pages, TreesOfEveryShapePassSqlitesOwnCheck) {
     for (int i = 0; i < count; ++i) writer.add(NvtxRow{.time = {Nanos(i), Nanos(i)}, .text = text});
     writer.finish({}, {});
     ASSERT_EQ(first_value(path, "PRAGMA integrity_check"), "ok") << count;
-    ASSERT_EQ(first_value(path, "SELECT count(*) FROM NVTX_EVENTS WHERE start = rowid - 1"), std::to_string(count));
+    ASSERT_EQ(first_value(path, "SELECT count(*) FROM NVTX_EVENTS WHERE start = rowid - 1"),
+              std::to_string(count));
     ASSERT_EQ(load_trace(path, kRanges).ranges.size(), count);
   }
 }
@@ -53,7 +55,9 @@ TEST_F(Pages, ValuesOfEverySizeComeBackThroughBothReaders) {
   TraceWriter writer(file);
   for (size_t i = 0; i < 3000; ++i) {
     const int64_t edge = static_cast<int64_t>((uint64_t{1} << i % 64) - i / 64 % 2);
-    rows.emplace_back(i / 128 % 2 == 0 ? edge : ~edge, std::string(i < 200 ? 3950 + i : random() % 13000, static_cast<char>('a' + i % 26)));
+    rows.emplace_back(
+        i / 128 % 2 == 0 ? edge : ~edge,
+        std::string(i < 200 ? 3950 + i : random() % 13000, static_cast<char>('a' + i % 26)));
     writer.add(NvtxRow{.text = rows.back().second, .payload = rows.back().first});
   }
   writer.finish({}, {});
@@ -90,16 +94,24 @@ TEST_F(Pages, AWriterGoesOnFromItsCheckpoint) {
   writer.add(NvtxRow{.text = "after"});
   writer.finish({}, {});
   EXPECT_EQ(first_value(path, "PRAGMA integrity_check"), "ok");
-  EXPECT_EQ(first_value(path, "SELECT count(*) || ' ' || sum(text = 'after') FROM NVTX_EVENTS"), "60001 1");
+  EXPECT_EQ(first_value(path, "SELECT count(*) || ' ' || sum(text = 'after') FROM NVTX_EVENTS"),
+            "60001 1");
 }
 
 TEST_F(Pages, AnyFileThatSqliteWritesIsRead) {
-  for (const std::string setup : {"PRAGMA page_size = 512; CREATE TABLE t (id INTEGER PRIMARY KEY, v)", "PRAGMA page_size = 65536; CREATE TABLE t (id, v)",
-                                  "PRAGMA encoding = 'UTF-16'; CREATE TABLE t (id, v)", "PRAGMA auto_vacuum = FULL; CREATE TABLE t (id, v)",
-                                  "CREATE TABLE t (id INTEGER PRIMARY KEY, v) WITHOUT ROWID", "PRAGMA journal_mode = WAL; CREATE TABLE t (id, v)"}) {
+  for (const std::string setup :
+       {"PRAGMA page_size = 512; CREATE TABLE t (id INTEGER PRIMARY KEY, v)",
+        "PRAGMA page_size = 65536; CREATE TABLE t (id, v)",
+        "PRAGMA encoding = 'UTF-16'; CREATE TABLE t (id, v)",
+        "PRAGMA auto_vacuum = FULL; CREATE TABLE t (id, v)",
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, v) WITHOUT ROWID",
+        "PRAGMA journal_mode = WAL; CREATE TABLE t (id, v)"}) {
     std::filesystem::remove(path);
-    run_sql(path, setup + "; WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)"
-                          " INSERT INTO t SELECT i, printf('%.*c', i, 'x') FROM n; DELETE FROM t WHERE id % 3 = 0; ALTER TABLE t ADD late");
+    run_sql(path,
+            setup +
+                "; WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)"
+                " INSERT INTO t SELECT i, printf('%.*c', i, 'x') FROM n; DELETE FROM t WHERE id % "
+                "3 = 0; ALTER TABLE t ADD late");
     const SqliteFile input(path);
     TableScan scan(input, "T");
     const std::array fields = {scan["ID"], scan["v"], scan["late"], scan["absent"]};
@@ -119,7 +131,8 @@ TEST_F(Pages, ANewerFormatIsRefusedWithBothVersions) {
     load_trace(path, kEverything);
     FAIL();
   } catch (const Error& error) {
-    EXPECT_NE(std::string(error.what()).find("version 99, and this gpuprof reads up to 1"), std::string::npos);
+    EXPECT_NE(std::string(error.what()).find("version 99, and this gpuprof reads up to 1"),
+              std::string::npos);
   }
 }
 

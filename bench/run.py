@@ -1,0 +1,50 @@
+"""Measures gpuprof beside nsys in one run, and prints a Markdown table of medians."""
+
+import argparse
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import reading
+
+import capture
+
+
+def main() -> None:
+    def existing(text: str) -> Path:
+        return Path(text).resolve(strict=True)
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nsys", default="nsys", help="the peer; without it there are no ratios")
+    parser.add_argument(
+        "--trace",
+        type=existing,
+        nargs="*",
+        default=[],
+        help="a trace for the reports, and larger ones for their growth",
+    )
+    parser.add_argument("--pytorch", type=existing, help="a gzipped PyTorch profiler trace")
+    parser.add_argument("--only", choices=["capture", "endurance", "reading"])
+    options = parser.parse_args()
+    found = shutil.which(options.nsys)
+    nsys = os.path.abspath(found) if found else None
+
+    print("| Benchmark | gpuprof | nsys | Ratio |\n| --- | --: | --: | --: |")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        if options.only in (None, "capture"):
+            capture.capture(nsys)
+        if options.only in (None, "endurance"):
+            capture.endurance()
+        if options.only in (None, "reading"):
+            reading.json_export(nsys)
+            if options.trace:
+                reading.reports(options.trace[0], nsys)
+                reading.scaling(options.trace)
+            if options.pytorch:
+                reading.pytorch_import(options.pytorch)
+
+
+if __name__ == "__main__":
+    main()

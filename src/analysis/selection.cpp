@@ -1,0 +1,282 @@
+#include "analysis/selection.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "trace/names.h"
+
+namespace gpuprof {
+namespace {
+
+bool matches_pattern(const std::string& pattern, std::string_view name) {
+  return pattern == name || (pattern.find_first_of("*?") != std::string::npos &&
+                             fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0);
+}
+
+/// Marks the items that match any wanted value, or all if none is wanted. Throws for a value that
+/// matches no item, since that is more often a typo than a question.
+template <class Id, class Value, class Matches, class Describe>
+IdVector<Id, char> mark_wanted(size_t count, const std::vector<Value>& wanted,
+                               std::string_view flag, Matches matches, Describe describe) {
+  IdVector<Id, char> marks(count, static_cast<char>(wanted.empty()));
+  for (const Value& value : wanted) {
+    bool is_found = false;
+    for (const Id id : marks.ids()) {
+      if (matches(value, id)) marks[id] = static_cast<char>(is_found = true);
+    }
+    if (is_found) continue;
+    StringPool seen;
+    std::vector<std::string> known;
+    for (const Id id : marks.ids()) {
+      const std::string text = describe(id);
+      if (index_of(seen.intern(text)) > known.size()) known.push_back(text);
+    }
+    const std::string near =
+        std::is_integral_v<Value> ? "" : suggestion(fmt::format("{}", value), known);
+    constexpr size_t kShown = 8;
+    if (known.size() > kShown) known.resize(kShown + 1), known.back() = "...";
+    fail("{} '{}' matches nothing{}", flag, value,
+         near.empty() ? "; the trace has " + (known.empty() ? "none" : join(known, ", ")) : near);
+  }
+  return marks;
+}
+
+class Selector {
+ public:
+  Selector(const Analysis& analysis, const Selection& selection)
+      : analysis_(analysis),
+        trace_(analysis.trace()),
+        attribution_(analysis.attribution()),
+        selection_(selection),
+        processes_(mark_processes()),
+        regions_(mark_regions(selection.regions, "--region")),
+        warm_until_(find_warm_up_ends()) {}
+
+  Trace select() {
+    Trace part = trace_.without_events();
+    IdVector<CallId, char> calls(trace_.calls.size());
+    IdVector<RangeId, char> ranges(trace_.ranges.size());
+    select_ops(part, calls, ranges);
+    if (!selection_.narrows_gpu_work()) select_host(part, calls, ranges);
+
+    // Who inherits from whom depends on launches that may now be gone, so it is carried over.
+    const Lenders& lenders = attribution_.lenders();
+    Lenders& kept = part.settled_lenders.emplace();
+    for (const CallId id : calls.ids()) {
+      if (calls[id] == 0) continue;
+      part.calls.add(trace_.calls[id]);
+      if (!lenders.of_calls.empty()) kept.of_calls.add(lenders.of_calls[id]);
+    }
+    for (const RangeId id : ranges.ids()) {
+      if (ranges[id] == 0) continue;
+      Range& range = part.ranges[part.ranges.add(trace_.ranges[id])];
+      if (!lenders.of_ranges.empty()) kept.of_ranges.add(lenders.of_ranges[id]);
+      const Nanos warm_until = warm_until_[trace_.threads[range.thread].process];
+      if (range.time.start < warm_until) {
+        range.time.start = std::min(warm_until, range.time.end);
+        range.flags |= kClippedAtStart;
+      }
+    }
+    return part;
+  }
+
+ private:
+  IdVector<ProcessId, char> mark_processes() const {
+    const auto& processes = trace_.processes;
+    auto marks = mark_wanted<ProcessId>(
+        processes.size(), selection_.processes, "--process",
+        [&](const std::string& wanted, ProcessId id) {
+          return parse_integer(wanted) == processes[id].pid ||
+                 matches_pattern(wanted, trace_.strings[processes[id].name]);
+        },
+        [&](ProcessId id) {
+          return fmt::format("{} ({})", processes[id].pid, trace_.strings[processes[id].name]);
+        });
+    const auto ranks = mark_wanted<ProcessId>(
+        processes.size(), selection_.ranks, "--rank",
+        [&](int64_t wanted, ProcessId id) { return processes[id].rank.value_or(0) == wanted; },
+        [&](ProcessId id) { return std::to_string(processes[id].rank.value_or(0)); });
+    for (const ProcessId id : marks.ids()) marks[id] &= ranks[id];
+    return marks;
+  }
+
+  /// A region can be named as it is in the trace, as `regions` shows it, or as nsys's reports do.
+  IdVector<RangeId, char> mark_regions(const std::vector<std::string>& patterns,
+                                       std::string_view flag) const {
+    if (patterns.empty()) return IdVector<RangeId, char>(trace_.ranges.size(), 1);
+    DenseIndex<std::array<StringId, 2>> labels;
+    std::vector<uint32_t> label_of;
+    for (const Range& range : trace_.ranges)
+      label_of.push_back(labels.insert({range.domain, range.name}));
+    const auto folded = [&](uint32_t label) {
+      return fold_pytorch_ids(trace_.strings[labels[label][1]]);
+    };
+    const auto wanted = mark_wanted<uint32_t>(
+        labels.size(), patterns, flag,
+        [&](const std::string& pattern, uint32_t label) {
+          const std::string_view name = trace_.strings[labels[label][1]];
+          return matches_pattern(pattern, name) || matches_pattern(pattern, folded(label)) ||
+                 pattern == fold_numbers(folded(label)) ||
+                 matches_pattern(pattern,
+                                 fmt::format("{}:{}", trace_.strings[labels[label][0]], name));
+        },
+        folded);
+    IdVector<RangeId, char> marks;
+    for (const uint32_t label : label_of) marks.add(wanted[label]);
+    return marks;
+  }
+
+  /// For each process, the end of its last warm-up instance.
+  IdVector<ProcessId, Nanos> find_warm_up_ends() const {
+    IdVector<ProcessId, Nanos> ends(trace_.processes.size(), Nanos::min());
+    if (!selection_.warm_up || selection_.warm_up->instances == 0) return ends;
+    const auto& [region, count] = *selection_.warm_up;
+    const auto is_instance = region.empty() ? regions_ : mark_regions({region}, "--skip-first");
+    IdVector<ProcessId, std::vector<Interval>> instances(trace_.processes.size());
+    for (const RangeId id : trace_.ranges.ids()) {
+      if (is_instance[id] != 0)
+        instances[trace_.threads[trace_.ranges[id].thread].process].push_back(
+            trace_.ranges[id].time);
+    }
+    for (const ProcessId process : instances.ids()) {
+      std::vector<Interval>& times = instances[process];
+      std::sort(times.begin(), times.end(), outer_first);
+      for (size_t i = 0; i < std::min(count, times.size()); ++i)
+        ends[process] = std::max(ends[process], times[i].end);
+    }
+    return ends;
+  }
+
+  bool is_in_run(ProcessId process, Interval time) const {
+    return processes_[process] != 0 && time.end > warm_until_[process];
+  }
+
+  /// Drops what lies above the first selected region from path_. False if none is on it.
+  bool trim_path_to_region() {
+    if (selection_.regions.empty()) return true;
+    path_.erase(path_.begin(), std::find_if(path_.begin(), path_.end(),
+                                            [this](RangeId id) { return regions_[id] != 0; }));
+    return !path_.empty();
+  }
+
+  IdVector<StreamId, char> mark_streams() const {
+    const auto by_number = [this](const std::vector<int64_t>& wanted, std::string_view flag,
+                                  auto number_of) {
+      return mark_wanted<StreamId>(
+          trace_.streams.size(), wanted, flag,
+          [&](int64_t number, StreamId id) { return number_of(trace_.streams[id]) == number; },
+          [&](StreamId id) { return std::to_string(number_of(trace_.streams[id])); });
+    };
+    auto marks = by_number(selection_.streams, "--stream",
+                           [](const Stream& stream) { return stream.number; });
+    const auto devices = by_number(selection_.devices, "--device", [this](const Stream& stream) {
+      return trace_.gpus[stream.gpu].number;
+    });
+    for (const StreamId id : marks.ids()) marks[id] &= devices[id];
+    return marks;
+  }
+
+  void select_ops(Trace& part, IdVector<CallId, char>& calls, IdVector<RangeId, char>& ranges) {
+    const auto streams = mark_streams();
+    DenseIndex<StringId> names;
+    for (const GpuOp& op : trace_.ops) {
+      if (op.kind == OpKind::kKernel && !selection_.kernels.empty()) names.insert(op.name);
+    }
+    const auto base_name = [&](uint32_t name) {
+      return std::string(kernel_base_name(trace_.strings[names[name]]));
+    };
+    const auto kernels = mark_wanted<uint32_t>(
+        names.size(), selection_.kernels, "--kernel",
+        [&](const std::string& pattern, uint32_t name) {
+          const std::string_view text = trace_.strings[names[name]];
+          return contains(text, pattern) || matches_pattern(pattern, text) ||
+                 matches_pattern(pattern, base_name(name));
+        },
+        base_name);
+
+    const Launches& launches = analysis_.launches();
+    for (const OpId id : trace_.ops.ids()) {
+      const GpuOp& op = trace_.ops[id];
+      const CallId launch = launches[id];
+      const bool is_named = selection_.kernels.empty() ||
+                            (op.kind == OpKind::kKernel && kernels[*names.find(op.name)] != 0);
+      if (!is_named || streams[op.stream] == 0 || !op.time.touches(selection_.window) ||
+          !is_in_run(trace_.process_id(op),
+                     launch == kNone<CallId> ? op.time : trace_.calls[launch].time)) {
+        continue;
+      }
+      path_.clear();
+      attribution_.append_ranges(launch, path_);
+      if (!trim_path_to_region()) continue;
+      part.add_op_from(trace_, op);
+      if (launch != kNone<CallId>) calls[launch] = 1;
+      for (const RangeId range : path_) ranges[range] = 1;
+    }
+  }
+
+  /// `find_path` fills path_ with the ranges around the event.
+  template <class FindPath>
+  bool is_selected(ThreadId thread, Interval time, FindPath find_path) {
+    if (!is_in_run(trace_.threads[thread].process, time) || !time.touches(selection_.window))
+      return false;
+    path_.clear();
+    if (!selection_.regions.empty()) find_path();
+    return trim_path_to_region();
+  }
+
+  void select_host(Trace& part, IdVector<CallId, char>& calls, IdVector<RangeId, char>& ranges) {
+    for (const CallId id : calls.ids()) {
+      if (is_selected(trace_.calls[id].thread, trace_.calls[id].time,
+                      [&] { attribution_.append_ranges(id, path_); }))
+        calls[id] = 1;
+    }
+    for (const RangeId id : ranges.ids()) {
+      if (is_selected(trace_.ranges[id].thread, trace_.ranges[id].time,
+                      [&] { attribution_.append_path(id, path_); }))
+        ranges[id] = 1;
+    }
+    const auto on_thread = [this](const auto& event) {
+      return is_selected(event.thread, event.time, [&] {
+        analysis_.range_index().append_enclosing(event.thread, event.time, path_);
+      });
+    };
+    std::copy_if(trace_.os_calls.begin(), trace_.os_calls.end(), std::back_inserter(part.os_calls),
+                 on_thread);
+    std::copy_if(trace_.marks.begin(), trace_.marks.end(), std::back_inserter(part.marks),
+                 on_thread);
+    if (!selection_.regions.empty()) return;
+
+    const auto in_time = [this](ProcessId process, Interval time) {
+      return is_in_run(process, time) && time.touches(selection_.window);
+    };
+    std::copy_if(
+        trace_.syncs.begin(), trace_.syncs.end(), std::back_inserter(part.syncs),
+        [&](const Sync& sync) { return in_time(trace_.streams[sync.stream].process, sync.time); });
+    for (Counter counter : trace_.counters) {
+      std::erase_if(counter.samples, [&](const Counter::Sample& sample) {
+        return !in_time(counter.process, {sample.time, sample.time});
+      });
+      if (!counter.samples.empty()) part.counters.push_back(std::move(counter));
+    }
+  }
+
+  const Analysis& analysis_;
+  const Trace& trace_;
+  const Attribution& attribution_;
+  const Selection& selection_;
+  IdVector<ProcessId, char> processes_;
+  IdVector<RangeId, char> regions_;
+  IdVector<ProcessId, Nanos> warm_until_;
+  std::vector<RangeId> path_;
+};
+
+}  // namespace
+
+Trace select(const Analysis& analysis, const Selection& selection) {
+  return Selector(analysis, selection).select();
+}
+
+}  // namespace gpuprof

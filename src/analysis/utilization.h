@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+
+#include "analysis/intervals.h"
+#include "trace/trace.h"
+
+namespace gpuprof {
+
+/// When a GPU or stream did each kind of work. Memsets run as kernels do, so they are compute.
+struct Utilization {
+  /// From the start of the first operation to the end of the last.
+  Interval span = Interval::nothing();
+  IntervalSet busy;
+  IntervalSet compute;
+  IntervalSet copy;
+  IntervalSet communication;
+};
+
+Utilization measure_utilization(const Trace& trace, std::span<const OpId> ops);
+
+}  // namespace gpuprof

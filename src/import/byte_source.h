@@ -1,0 +1,44 @@
+#pragma once
+
+#include <future>
+#include <memory>
+#include <string>
+
+#include "base/file.h"
+
+struct z_stream_s;
+
+namespace gpuprof {
+
+/// A file's content, unpacked if it is gzipped. The next block is read while the last is parsed.
+class ByteSource {
+ public:
+  explicit ByteSource(const std::string& path);
+  ByteSource(const ByteSource&) = delete;
+  ByteSource& operator=(const ByteSource&) = delete;
+  ~ByteSource();
+
+  /// False at the end, which comes early if the file is cut off.
+  bool append_block(std::string& out);
+
+  /// The gzip stream did not end as it should. Known once append_block() has returned false.
+  bool is_broken() const { return is_broken_; }
+
+ private:
+  void read_block();
+  void inflate_block();
+
+  File file_;
+  std::unique_ptr<z_stream_s> gzip_;
+  std::string packed_;
+  std::string block_;
+  uint64_t packed_total_ = 0;
+  uint64_t unpacked_total_ = 0;
+  bool is_within_member_ = false;
+  bool is_broken_ = false;
+  std::future<void> next_;
+};
+
+inline constexpr std::string_view kGzipMagic = "\x1f\x8b";
+
+}  // namespace gpuprof

@@ -1,0 +1,181 @@
+#include "store/save_trace.h"
+
+#include <set>
+
+#include "store/trace_writer.h"
+
+namespace gpuprof {
+namespace {
+
+class TraceSaver {
+ public:
+  TraceSaver(const Trace& trace, const File& file) : trace_(trace), writer_(file) {}
+
+  void save() {
+    save_processes();
+    save_devices();
+    save_ranges();
+    for (const Call& call : trace_.calls)
+      save_call(call, call.is_driver ? CallClass::kDriver : CallClass::kRuntime);
+    for (const Call& call : trace_.os_calls) save_call(call, CallClass::kOsRuntime);
+    for (const GpuOp& op : trace_.ops) save_op(op);
+    for (const Sync& sync : trace_.syncs)
+      writer_.add(SyncRow{gpu_row(sync), sync.type, sync.event});
+    for (const Counter& counter : trace_.counters) {
+      for (const Counter::Sample& sample : counter.samples)
+        writer_.add(
+            CounterRow{sample.time, processes_[counter.process], counter.name, sample.value});
+    }
+    writer_.finish(trace_.strings, combined_recording(), &used_strings());
+  }
+
+ private:
+  Recording combined_recording() const {
+    Recording whole = trace_.recordings.front();
+    whole.settings.emplace("converted_from", whole.format);
+    for (size_t i = 1; i < trace_.recordings.size(); ++i) {
+      const Recording& other = trace_.recordings[id_at<RecordingId>(i)];
+      whole.span.include(other.span);
+      whole.diagnostics.insert(whole.diagnostics.end(), other.diagnostics.begin(),
+                               other.diagnostics.end());
+      if (!whole.wall_clock_origin) whole.wall_clock_origin = other.wall_clock_origin;
+      if (whole.host != other.host) whole.host.clear();
+      std::erase_if(whole.environment, [&](const auto& entry) {
+        return !other.environment.contains(entry.first) ||
+               other.environment.at(entry.first) != entry.second;
+      });
+      whole.rank.reset();
+    }
+    return whole;
+  }
+
+  /// nsys keeps the target's output and much else among its strings, and that must not be passed
+  /// on.
+  const std::vector<bool>& used_strings() {
+    used_.resize(trace_.strings.size());
+    const auto use_names = [this](const auto& items) {
+      for (const auto& item : items) used_[index_of(item.name)] = true;
+    };
+    use_names(trace_.calls);
+    use_names(trace_.os_calls);
+    use_names(trace_.ops);
+    use_names(trace_.threads);
+    use_names(trace_.counters);
+    for (const Kernel& kernel : trace_.kernels)
+      used_[index_of(kernel.short_name)] = used_[index_of(kernel.mangled_name)] = true;
+    return used_;
+  }
+
+  void save_processes() {
+    std::map<int64_t, int64_t> uses_of_pid;
+    for (const Process& process : trace_.processes) {
+      const int64_t pid = std::max<int64_t>(process.pid, 0) & kIdMask;
+      processes_.add(global_pid(pid, uses_of_pid[pid]++));
+      writer_.add(ProcessRow{processes_.back(), trace_.strings[process.name], process.rank});
+    }
+    std::set<GlobalId> taken;
+    for (const Thread& thread : trace_.threads) {
+      // Other formats have thread ids wider than ours.
+      int64_t tid = thread.tid & kIdMask;
+      while (!taken.insert(global_tid(processes_[thread.process], tid)).second) ++tid;
+      threads_.add(global_tid(processes_[thread.process], tid));
+      if (thread.name != StringId{})
+        writer_.add(ThreadRow{threads_.back(), thread.name, thread.priority});
+    }
+  }
+
+  void save_devices() {
+    std::set<uint32_t> taken;
+    IdVector<GpuId, uint32_t> numbers;
+    for (Gpu gpu : trace_.gpus) {
+      while (!taken.insert(gpu.number).second) ++gpu.number;
+      numbers.add(gpu.number);
+      writer_.add(GpuInfoRow{gpu});
+    }
+    std::set<std::pair<ProcessId, uint32_t>> devices;
+    for (const Stream& stream : trace_.streams) {
+      const GlobalId process = processes_[stream.process];
+      if (devices.emplace(stream.process, stream.device).second)
+        writer_.add(DeviceRow{process, stream.device, numbers[stream.gpu]});
+      if (stream.name != StringId{})
+        writer_.add(StreamNameRow{process, stream.device, stream.context, stream.number,
+                                  trace_.strings[stream.name]});
+    }
+  }
+
+  void save_ranges() {
+    std::set<std::tuple<ProcessId, StringId, uint32_t>> named;
+    const auto save_range = [&](const Range& range) {
+      constexpr std::array kTypes = {NvtxEventType::kPushPop, NvtxEventType::kStartEnd,
+                                     NvtxEventType::kMark};
+      const RangeDetail& detail = trace_.range_details[range.detail];
+      NvtxRow row{.type = kTypes.at(static_cast<size_t>(range.style)),
+                  .time = range.time,
+                  .thread = threads_[range.thread],
+                  .text = trace_.strings[range.name],
+                  .domain = index_of(range.domain),
+                  .category = detail.category,
+                  .color = detail.color,
+                  .payload = std::visit([](auto value) { return Payload(value); }, detail.payload),
+                  .json = trace_.strings[detail.json],
+                  .flags = range.flags};
+      if (range.end_thread != range.thread) row.end_thread = threads_[range.end_thread];
+      writer_.add(row);
+      const auto name_once = [&](NvtxEventType type, StringId name, uint32_t category) {
+        if (name == StringId{} ||
+            !named.emplace(trace_.threads[range.thread].process, range.domain, category).second)
+          return;
+        names_.push_back({.type = type,
+                          .thread = row.thread,
+                          .text = trace_.strings[name],
+                          .domain = row.domain,
+                          .category = category});
+      };
+      name_once(NvtxEventType::kDomainName, range.domain, 0);
+      name_once(NvtxEventType::kCategoryName, detail.category_name, detail.category);
+    };
+    for (const Range& range : trace_.ranges) save_range(range);
+    for (const Range& mark : trace_.marks) save_range(mark);
+    for (const NvtxRow& name : names_) writer_.add(name);
+  }
+
+  void save_call(const Call& call, CallClass call_class) {
+    writer_.add(CallRow{call.time, call_class, threads_[call.thread], call.correlation, call.name,
+                        call.result});
+  }
+
+  template <class Work>
+  GpuRow gpu_row(const Work& work) const {
+    const Stream& stream = trace_.streams[work.stream];
+    return {work.time,
+            stream.device,
+            stream.context,
+            stream.green_context,
+            stream.number,
+            work.correlation,
+            processes_[stream.process]};
+  }
+
+  void save_op(const GpuOp& op) {
+    switch (op.kind) {
+      case OpKind::kKernel:
+        return writer_.add(KernelRow{gpu_row(op), op.name, trace_.kernels[op.detail]});
+      case OpKind::kCopy: return writer_.add(CopyRow{gpu_row(op), trace_.transfers[op.detail]});
+      case OpKind::kMemset: return writer_.add(MemsetRow{gpu_row(op), trace_.transfers[op.detail]});
+      case OpKind::kGraph: return writer_.add(GraphRow{gpu_row(op), op.detail});
+    }
+  }
+
+  const Trace& trace_;
+  TraceWriter writer_;
+  IdVector<ProcessId, GlobalId> processes_;
+  IdVector<ThreadId, GlobalId> threads_;
+  std::vector<NvtxRow> names_;
+  std::vector<bool> used_;
+};
+
+}  // namespace
+
+void save_trace(const Trace& trace, const File& file) { TraceSaver(trace, file).save(); }
+
+}  // namespace gpuprof

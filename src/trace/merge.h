@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "trace/trace.h"
+
+namespace gpuprof {
+
+/// Moves every event by `shift`.
+void shift_times(Trace& trace, Nanos shift);
+
+/// One trace whose time zero is the earliest of theirs. Processes that have no rank get their
+/// file's position as one.
+Trace merge_traces(std::vector<Trace> traces);
+
+}  // namespace gpuprof
