@@ -13,6 +13,9 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Each folder is compiled as one file, which builds faster and lets hot paths inline.
+option(CMAKE_UNITY_BUILD "" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # GCC 12 warns of overlaps within std::string that cannot happen.
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>>")

@@ -66,16 +66,15 @@ def capture(nsys: str | None) -> None:
 
 def endurance() -> None:
     count = 50 * MILLION
-    resident: list[float] = []
+    private: list[float] = []
+    shared: list[float] = []
 
     def watch(pid: int) -> None:
         with contextlib.suppress(IndexError):
             while True:
-                resident.append(
-                    int(Path(f"/proc/{pid}/status").read_text().split("VmRSS:")[1].split()[0])
-                    * 1024
-                    / 1e6
-                )
+                status = Path(f"/proc/{pid}/status").read_text()
+                for field, sizes in (("RssAnon:", private), ("RssShmem:", shared)):
+                    sizes.append(int(status.split(field)[1].split()[0]) * 1024 / 1e6)
                 time.sleep(0.02)
 
     done = run([*OURS, FLOOD, count], watch=watch)
@@ -85,10 +84,11 @@ def endurance() -> None:
     cost, early, late = done.result()
     show("50M ranges", f"{duration(done.seconds)}, {cost:.0f} ns a pair, {count - kept} lost")
     show(
-        "Peak memory after 5M and 50M: target",
-        f"{early * 1024 / 1e6:.0f} MB, {late * 1024 / 1e6:.0f} MB",
+        "... the target's own memory after 5M, 50M",
+        f"{early * 1024 / 1e6:.1f} MB, {late * 1024 / 1e6:.1f} MB",
     )
     show(
-        "Peak memory after 5M and 50M: gpuprof",
-        f"{max(resident[: len(resident) // 10]):.0f} MB, {max(resident):.0f} MB",
+        "... gpuprof's own memory after 5M, 50M",
+        f"{max(private[: len(private) // 10]):.1f} MB, {max(private):.1f} MB",
     )
+    show("... the spool, which they share, at its largest", f"{max(shared):.0f} MB")

@@ -1,12 +1,14 @@
 // usage: nvtx_flood COUNT
-// Prints the nanoseconds per push/pop pair, and the peak memory in kB after a tenth and after all.
+// Prints the nanoseconds per push/pop pair, and its private memory in kB after a tenth and after
+// all.
 
 #include <nvtx3/nvToolsExt.h>
-#include <sys/resource.h>
 
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
+#include <string>
 
 namespace {
 
@@ -17,10 +19,13 @@ void run(int64_t count) {
   }
 }
 
-int64_t peak_kilobytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss;
+int64_t private_kilobytes() {
+  std::ifstream status("/proc/self/status");
+  int64_t size = 0;
+  for (std::string word; status >> word;) {
+    if (word == "RssAnon:") status >> size;
+  }
+  return size;
 }
 
 }  // namespace
@@ -31,9 +36,9 @@ int main(int argc, char** argv) {
   nvtxInitialize(nullptr);
   const auto start = std::chrono::steady_clock::now();
   run(count / 10);
-  const int64_t early_peak = peak_kilobytes();
+  const int64_t early_size = private_kilobytes();
   run(count - count / 10);
   const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
-  std::printf("result %.2f %ld %ld\n", time.count() / static_cast<double>(count), early_peak,
-              peak_kilobytes());
+  std::printf("result %.2f %ld %ld\n", time.count() / static_cast<double>(count), early_size,
+              private_kilobytes());
 }

@@ -69,5 +69,10 @@ if(NOT GPUPROF_SANITIZE)
 endif()
 add_dependencies(gpuprof gpuprof_collector)
 
+# Merging the fields of a record into vector loads stalls on the narrower stores just before them.
+foreach(target gpuprof_collector gpuprof_capture gpuprof_store)
+  target_compile_options(${target} PRIVATE -fno-tree-slp-vectorize)
+endforeach()
+
 install(TARGETS gpuprof RUNTIME DESTINATION bin)
 install(TARGETS gpuprof_collector LIBRARY DESTINATION lib/gpuprof)

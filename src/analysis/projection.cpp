@@ -9,7 +9,7 @@ IdVector<RangeId, Projection> project_ranges(const Trace& trace, const Launches&
   std::vector<RangeId> enclosing;
   for (const OpId op : trace.ops.ids()) {
     const CallId launch = launches[op];
-    if (launch == kNone<CallId>) continue;
+    if (launch == kNone<CallId> || trace.ops[op].kind == OpKind::kGraph) continue;
     enclosing.clear();
     index.append_enclosing(trace.calls[launch].thread, trace.calls[launch].time, enclosing);
     for (const RangeId range : enclosing) {

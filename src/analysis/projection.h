@@ -5,11 +5,12 @@
 
 namespace gpuprof {
 
-/// A range as the GPU saw it, by nsys's rules: the work launched within it on its own thread.
+/// A range as the GPU saw it, by nsys's rules: the kernels, copies and memsets launched within it
+/// on its own thread.
 struct Projection {
   /// From the start of the first operation to the end of the last, gaps included.
   Interval time = Interval::nothing();
-  /// Calls that launched work. A graph launch counts once.
+  /// Calls that launched work. One that launches a graph's nodes counts once.
   uint32_t launches = 0;
   uint32_t level = 0;
   /// Direct children that launched work.

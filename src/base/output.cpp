@@ -40,9 +40,10 @@ void Sink::write_items(size_t count, const BlockFormatter& format) {
 
 void Sink::write_file(const File& source) {
   std::string block(size_t{1} << 20, '\0');
-  for (uint64_t offset = 0; const size_t size = source.read_at(block.data(), block.size(), offset);
-       offset += size)
-    write({block.data(), size});
+  const uint64_t size = source.size();
+  for (uint64_t offset = 0; offset < size; offset += block.size()) {
+    write({block.data(), source.read_at(block.data(), block.size(), offset)});
+  }
 }
 
 OutputFile::OutputFile(std::string path, bool overwrite)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 #include <numeric>
 
 namespace gpuprof {
@@ -99,9 +100,17 @@ size_t utf8_sequence_length(std::string_view text) {
 }
 
 bool is_valid_utf8(std::string_view text) {
-  uint8_t bits = 0;
-  for (const char byte : text) bits |= static_cast<uint8_t>(byte);
-  if (bits < 0x80) return true;
+  uint64_t bits = 0;
+  if (text.size() < sizeof bits) {
+    for (const char byte : text) bits |= static_cast<uint8_t>(byte);
+  } else {
+    for (size_t at = 0; at < text.size(); at += sizeof bits) {
+      uint64_t word = 0;
+      std::memcpy(&word, text.data() + std::min(at, text.size() - sizeof word), sizeof word);
+      bits |= word;
+    }
+  }
+  if ((bits & 0x8080808080808080) == 0) return true;
   while (!text.empty()) {
     const size_t length = utf8_sequence_length(text);
     if (length == 0) return false;

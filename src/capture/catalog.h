@@ -56,7 +56,7 @@ class Catalog {
   };
 
   /// False if the record is damaged.
-  bool define(uint32_t process, std::string_view record);
+  bool define(uint32_t serial, std::string_view record);
 
   const StringPool& strings() const { return strings_; }
   const std::map<uint32_t, ProcessFacts>& processes() const { return processes_; }

@@ -12,7 +12,7 @@ std::string FlightBuffer::path_of(uint32_t segment) const {
   return fmt::format("{}/flight-{}", folder_, segment);
 }
 
-void FlightBuffer::add(const Event& event) {
+[[gnu::noinline]] void FlightBuffer::add(const Event& event) {
   const spool::Timestamp end = event.head.end;
   if (segments_.empty() || segments_.back().log.length() >= size_limit_ / kSegmentsPerLimit ||
       end - segments_.back().first_end > span_ / kSegmentsPerSpan) {

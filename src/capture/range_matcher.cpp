@@ -28,7 +28,7 @@ void RangeMatcher::push(Stack& stack, const spool::NvtxRecord& head, std::string
   if (stack.records.size() < offset + record.size())
     stack.records.resize(2 * (offset + record.size()));
   record.copy(&stack.records[offset], record.size());
-  stack.pushes.push_back({head.time, head.key, offset, static_cast<uint32_t>(record.size())});
+  stack.pushes.emplace_back() = {head.time, head.key, offset, static_cast<uint32_t>(record.size())};
 }
 
 void RangeMatcher::close_top(uint32_t process, Stack& stack, spool::Timestamp time, uint32_t flags,
@@ -66,8 +66,8 @@ void RangeMatcher::add(spool::StreamKey stream, int32_t tid, const spool::NvtxRe
   }
 }
 
-bool RangeMatcher::try_end(RangeKey key, int32_t tid, spool::Timestamp time,
-                           std::string_view record) {
+[[gnu::noinline]] bool RangeMatcher::try_end(RangeKey key, int32_t tid, spool::Timestamp time,
+                                             std::string_view record) {
   const auto found = starts_.find(key);
   if (found == starts_.end()) return false;
   const Half& start = found->second;

@@ -80,7 +80,8 @@ void Recorder::on_window_edge(bool opens, spool::Timestamp time) {
   }
 }
 
-void Recorder::on_event(spool::StreamKey stream, int32_t tid, std::string_view record) {
+[[gnu::flatten]] void Recorder::on_event(spool::StreamKey stream, int32_t tid,
+                                         std::string_view record) {
   const RecordType type = spool::type_of(record);
   if (type >= RecordType::kPush && type <= RecordType::kMark &&
       record.size() >= sizeof(spool::NvtxRecord)) {
@@ -108,7 +109,8 @@ void Recorder::add(const Event& event) {
   if (flight_) flight_->add(event);
 }
 
-void Recorder::remember_name(uint32_t process, uint32_t domain, std::string_view record) {
+[[gnu::noinline]] void Recorder::remember_name(uint32_t process, uint32_t domain,
+                                               std::string_view record) {
   std::string name(nvtx_name(catalog_, record));
   if (domain != 0) {
     const ProcessFacts* facts = catalog_.process(process);

@@ -40,7 +40,7 @@ class Recorder final : private spool::Consumer, private EventSink {
   uint32_t windows_opened() const { return windows_opened_; }
 
   /// Writes the trace of a closed window, and drops the window.
-  Outcome finish(uint32_t window, const std::vector<Diagnostic>& extra = {});
+  Outcome finish(uint32_t number, const std::vector<Diagnostic>& extra = {});
 
   const spool::Reader& reader() const { return reader_; }
   const Catalog& catalog() const { return catalog_; }
@@ -51,7 +51,7 @@ class Recorder final : private spool::Consumer, private EventSink {
   const std::set<std::string>& names_seen() const { return names_seen_; }
 
  private:
-  void on_process(const spool::ProcessRecord& process) override;
+  void on_process(const spool::ProcessRecord& reported) override;
   void on_definition(uint32_t process, std::string_view record) override;
   void on_window_edge(bool opens, spool::Timestamp time) override;
   void on_event(spool::StreamKey stream, int32_t tid, std::string_view record) override;

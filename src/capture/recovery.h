@@ -8,9 +8,9 @@
 
 namespace gpuprof {
 
-/// Finishes the traces of a run whose gpuprof was killed. `name` is its -o name, its trace's name
+/// Finishes the traces of a run whose gpuprof was killed. `given` is its -o name, its trace's name
 /// or its work folder.
-std::vector<Outcome> recover(const std::string& name, bool overwrite);
+std::vector<Outcome> recover(const std::string& given, bool overwrite);
 
 /// Advice for a command that was asked for `path`, if a run to that name has not finished.
 std::optional<std::string> recovery_advice(const std::string& path);

@@ -52,8 +52,8 @@ Payload scalar_payload(const spool::NvtxAttributes& attributes) {
   }
 }
 
-void write_with_payloads(TraceWriter& writer, const Catalog& catalog, NvtxRow row,
-                         std::string_view payloads, std::string_view closing) {
+[[gnu::noinline]] void write_with_payloads(TraceWriter& writer, const Catalog& catalog, NvtxRow row,
+                                           std::string_view payloads, std::string_view closing) {
   DecodedPayloads decoded;
   decoded.add(catalog, row.domain, payloads);
   if (NvtxParts end; split_nvtx(closing, end)) decoded.add(catalog, row.domain, end.payloads);
@@ -66,8 +66,8 @@ void write_with_payloads(TraceWriter& writer, const Catalog& catalog, NvtxRow ro
   writer.add(row);
 }
 
-bool write_nvtx(TraceWriter& writer, const Catalog& catalog, GlobalId process, const Event& event,
-                Interval time, uint8_t flags) {
+[[gnu::noinline]] bool write_nvtx(TraceWriter& writer, const Catalog& catalog, GlobalId process,
+                                  const Event& event, Interval time, uint8_t flags) {
   NvtxParts parts;
   if (!split_nvtx(event.record, parts)) return false;
   NvtxRow row;
@@ -173,7 +173,7 @@ struct CudaRows {
   }
 
   template <class Record>
-  bool write(TraceWriter& writer, std::string_view bytes) const {
+  [[gnu::noinline]] bool write(TraceWriter& writer, std::string_view bytes) const {
     const auto record = take<Record>(bytes);
     if (record) writer.add(row(*record));
     return record.has_value();
@@ -191,6 +191,17 @@ std::string_view nvtx_name(const Catalog& catalog, std::string_view record) {
 
 bool write_event(TraceWriter& writer, const Catalog& catalog, const ProcessFacts& process,
                  const Event& event, Interval time, uint8_t range_flags) {
+  if (spool::type_of(event.record) == RecordType::kPush &&
+      event.record.size() >= sizeof(spool::NvtxRecord) && range_flags == 0 &&
+      event.closing.empty()) {
+    spool::NvtxRecord head;
+    std::memcpy(&head, event.record.data(), sizeof head);
+    if (head.flags == 0 && head.string == 0) {
+      writer.add_plain_range(time, global_tid(process.id, event.head.tid), head.domain,
+                             event.record.substr(sizeof head));
+      return true;
+    }
+  }
   const CudaRows cuda{catalog, process, time};
   switch (spool::type_of(event.record)) {
     case RecordType::kPush:

@@ -62,7 +62,7 @@ class Session {
     name_.folder.remove();
     if (controller_->traces().empty())
       warn("no trace was written: {}", controller_->explain_no_trace());
-    return {is_shutting_down_ ? 0 : target_.status().value_or(0), controller_->traces()};
+    return {has_cut_target_short_ ? 0 : target_.status().value_or(0), controller_->traces()};
   }
 
  private:
@@ -130,7 +130,7 @@ class Session {
     guarded([&] {
       size = controller_->step(look_for_deaths);
       deadline = controller_->next_deadline();
-      if (controller_->wants_shutdown() && !is_shutting_down_ && !target_.status()) shut_down();
+      if (controller_->wants_shutdown() && !is_shutting_down_) shut_down();
     });
     pause_ = size > 0 ? kShortestPause : std::min(2 * pause_, kLongestPause);
     return size >= kFlood ? 0 : std::clamp<int64_t>(deadline - spool::read_clock(), 0, pause_);
@@ -138,6 +138,7 @@ class Session {
 
   void shut_down() {
     is_shutting_down_ = true;
+    has_cut_target_short_ = !target_.status();
     if (options_.kill_signal == 0) return notice("process {} is left running", target_.pid());
     for (const pid_t pid : target_.processes(signals_.witness())) kill(pid, options_.kill_signal);
   }
@@ -210,6 +211,7 @@ class Session {
   bool has_reaped_ = false;
   bool has_explained_wait_ = false;
   bool is_shutting_down_ = false;
+  bool has_cut_target_short_ = false;
   bool stops_waiting_ = false;
 };
 

@@ -101,7 +101,7 @@ void Window::add(const Event& event) {
   }
 }
 
-void Window::add_cuda(const Event& event, bool overlaps) {
+[[gnu::noinline]] void Window::add_cuda(const Event& event, bool overlaps) {
   const RecordType type = spool::type_of(event.record);
   const bool is_gpu_work = type != RecordType::kRuntimeCall && type != RecordType::kDriverCall &&
                            type != RecordType::kSync;

@@ -136,7 +136,7 @@ void hook_payloads(const nvtxExtModuleSegment_t& segment) {
         end_range(domain_of(domain), id, message_of(data, count));
       });
   set(NVTX3EXT_CBID_nvtxDomainIsEnabled, [](DomainHandle domain) -> uint8_t {
-    return domain_of(domain).is_excluded == 0 || domain_of(domain).is_watched != 0;
+    return domain_of(domain).is_excluded == 0 || domain_of(domain).is_watched != 0 ? 1 : 0;
   });
 }
 

@@ -71,11 +71,18 @@ bool add_nesting(ThreadState& thread, Domain domain) noexcept;
                                                const Message& message) {
   if (domain.is_excluded != 0) return false;
   const spool::Timestamp paused_at = attachment.header->paused_at.load(std::memory_order_relaxed);
-  const spool::NvtxRecord record{{},  static_cast<uint32_t>(domain.id),
-                                 0,   paused_at != 0 ? paused_at : spool::read_clock(),
-                                 key, message.registered.id};
-  return message.is_plain() ? thread.stream.write(type, record, message.text)
-                            : write_rich_event(thread, type, record, domain, message);
+  const spool::Timestamp time = paused_at != 0 ? paused_at : spool::read_clock();
+  const auto fill = [&](spool::NvtxRecord& record) {
+    record.domain = domain.id;
+    record.flags = 0;
+    record.time = time;
+    record.key = key;
+    record.string = message.registered.id;
+  };
+  if (message.is_plain()) return thread.stream.emplace<spool::NvtxRecord>(type, message.text, fill);
+  spool::NvtxRecord record{};
+  fill(record);
+  return write_rich_event(thread, type, record, domain, message);
 }
 
 inline constexpr int kNoRange = -1;

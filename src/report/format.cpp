@@ -32,9 +32,8 @@ bool looks_like_formula(std::string_view text, ColumnType type) {
   if (type != ColumnType::kDashedText) return true;
   // The dashes are nsys's indent and stay as they are, unless what follows could reach outside.
   const std::string lower = to_lower(text);
-  constexpr auto kActive =
-      std::to_array<std::string_view>({"|", "!", "hyperlink(", "webservice(", "import", "image(",
-                                       "dde(", "call(", "rtd(", "exec("});
+  constexpr auto kActive = std::to_array<std::string_view>(
+      {"!", "hyperlink(", "webservice(", "import", "image(", "dde(", "call(", "rtd(", "exec("});
   return !text.starts_with("--") ||
          std::any_of(kActive.begin(), kActive.end(),
                      [&](std::string_view word) { return contains(lower, word); });

@@ -17,7 +17,7 @@ struct OpLabel {
   bool operator==(const OpLabel&) const = default;
 };
 
-OpLabel label_op(const Analysis& analysis, const ReportOptions& options, OpId op);
+OpLabel label_op(const Analysis& analysis, const ReportOptions& options, OpId id);
 void add_label(Row& row, const Trace& trace, OpLabel label);
 
 /// What a range is grouped and shown by.

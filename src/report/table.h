@@ -81,7 +81,7 @@ class Row {
   const Cell& operator[](size_t column) const { return cells_.at(column); }
 
  private:
-  void put(std::monostate) { cells_.emplace_back(); }
+  void put(std::monostate /*missing*/) { cells_.emplace_back(); }
   void put(std::integral auto value) { cells_.emplace_back(static_cast<int64_t>(value)); }
   void put(Nanos value) { put(value.count()); }
   void put(double value) { cells_.emplace_back(value); }

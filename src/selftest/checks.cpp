@@ -68,22 +68,24 @@ class Checker {
       });
     };
     constexpr int kGraphKernels = kGraphNodes * kGraphLaunches;
-    expect("kernels", static_cast<int64_t>(trace_.kernels.size()),
+    const auto kernels_with = [this](auto property) {
+      return count([&](OpId, const GpuOp& op) {
+        return op.kind == OpKind::kKernel && property(trace_.kernels[op.detail]);
+      });
+    };
+    expect("kernels", kernels_with([](const Kernel&) { return true; }),
            kAddLaunches + kGraphKernels + 1 + kTimedLaunches);
     expect("kernels in range 'add'", kernels_in("add", "selftest_add"), kAddLaunches);
     expect("kernels in range 'graph'", kernels_in("graph", "selftest_add"), kGraphKernels);
     expect("kernels in range 'timed'", kernels_in("timed", "selftest_spin"), kTimedLaunches);
-    const auto& kernels = trace_.kernels;
-    expect("graph nodes",
-           std::count_if(kernels.begin(), kernels.end(),
-                         [](const Kernel& kernel) { return kernel.graph_node != 0; }),
+
+    expect("graph nodes", kernels_with([](const Kernel& kernel) { return kernel.graph_node != 0; }),
            kGraphKernels);
     const auto has_geometry = [](const Kernel& kernel) {
       return kernel.grid == Dimensions{kBlocks, 1, 1} &&
              kernel.block == Dimensions{kThreadsPerBlock, 1, 1};
     };
-    expect("kernels with the launched geometry",
-           std::count_if(kernels.begin(), kernels.end(), has_geometry),
+    expect("kernels with the launched geometry", kernels_with(has_geometry),
            kAddLaunches + kGraphKernels);
   }
 

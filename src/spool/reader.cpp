@@ -154,6 +154,8 @@ bool Reader::read_records(const ChunkView& chunk, std::string_view bytes, Cursor
     }
   };
   while (!bytes.empty()) {
+    constexpr size_t kReadAhead = 1024;
+    __builtin_prefetch(bytes.data() + kReadAhead);
     const auto header = peek<RecordHeader>(bytes);
     if (!header || header->size < sizeof(RecordHeader) || padded(header->size) > bytes.size())
       return false;

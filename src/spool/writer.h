@@ -61,20 +61,43 @@ class StreamWriter {
     return true;
   }
 
+  /// The same for the hottest records: `fill` sets the fields where they lie. Copying a record that
+  /// was just put together would stall the processor for as long as the rest takes.
+  template <class Record, class Fill>
+  [[gnu::always_inline]] bool emplace(RecordType type, std::string_view tail, Fill fill) {
+    const size_t size = sizeof(Record) + tail.size();
+    if (padded(size) > room_) [[unlikely]] {
+      Record record{};
+      fill(record);
+      return write(type, record, tail);
+    }
+    auto* record = new (cursor_) Record;
+    record->header = {type, static_cast<uint32_t>(size)};
+    fill(*record);
+    publish(sizeof(Record), tail);
+    return true;
+  }
+
   /// Hands the last chunk back.
   void finish();
 
  private:
   [[gnu::always_inline]] void place(RecordType type, const void* head, size_t head_size,
                                     std::string_view tail) {
-    const size_t size = head_size + tail.size();
-    char* const at = cursor_;
-    const RecordHeader header{type, static_cast<uint32_t>(size)};
-    std::memcpy(at, head, head_size);
-    std::memcpy(at, &header, sizeof header);
-    if (!tail.empty()) std::memcpy(at + head_size, tail.data(), tail.size());
-    cursor_ = at + padded(size);
-    room_ -= padded(size);
+    const RecordHeader header{type, static_cast<uint32_t>(head_size + tail.size())};
+    std::memcpy(cursor_, head, head_size);
+    std::memcpy(cursor_, &header, sizeof header);
+    publish(head_size, tail);
+  }
+
+  [[gnu::always_inline]] void publish(size_t head_size, std::string_view tail) {
+    // The reader's core had these lines last, and taking them back is slow.
+    constexpr size_t kWriteAhead = 512;
+    __builtin_prefetch(cursor_ + kWriteAhead, 1);
+    if (!tail.empty()) std::memcpy(cursor_ + head_size, tail.data(), tail.size());
+    const size_t size = padded(head_size + tail.size());
+    cursor_ += size;
+    room_ -= size;
     chunk_->progress.store(kChunkSize - room_, std::memory_order_release);
   }
 

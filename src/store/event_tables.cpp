@@ -267,7 +267,7 @@ void read_gpu_ops(const SqliteFile& file, Parts parts, const StringTable& string
                   TableScope& scope, Trace& trace) {
   const size_t kernels = file.estimate_rows(kKernelTable);
   const size_t transfers = file.estimate_rows(kCopyTable) + file.estimate_rows(kMemsetTable);
-  trace.kernels.reserve(kernels);
+
   trace.transfers.reserve(transfers);
   trace.ops.reserve(kernels + transfers + file.estimate_rows(kGraphTable));
   if ((parts & kKernels) != 0) read_kernels({file, kKernelTable, scope}, strings, trace);

@@ -35,6 +35,7 @@ inline constexpr size_t kRightChildOffset = 8;
 
 // Serial types: 1 to 6 are integers of 1, 2, 3, 4, 6 and 8 bytes.
 inline constexpr uint64_t kNull = 0;
+inline constexpr uint64_t kWidestInteger = 6;
 inline constexpr uint64_t kReal = 7;
 inline constexpr uint64_t kZero = 8;
 inline constexpr uint64_t kOne = 9;

@@ -7,7 +7,7 @@ namespace {
 
 namespace format = sqlite_format;
 
-constexpr size_t kBufferSize = size_t{256} << 10;
+constexpr size_t kPagesPerWrite = 64;
 constexpr uint32_t kLockPage = format::kLockByteOffset / kPageSize + 1;
 constexpr size_t kCellPointerSize = 2;
 constexpr size_t kPageNumberSize = 4;
@@ -32,7 +32,8 @@ uint32_t PageWriter::after(uint32_t number) {
 }
 
 uint32_t PageWriter::append(const Page& page) {
-  if (buffer_.size() >= kBufferSize) flush();
+  // Writes that are aligned in the file let the kernel use large pages.
+  if (page_count_ % kPagesPerWrite == 0) flush();
   if (page_count_ + 1 == kLockPage) buffer_.append(kPageSize, '\0');
   buffer_ += bytes_of(page);
   return page_count_ = after(page_count_);
@@ -66,25 +67,16 @@ void PageWriter::restore(ByteReader& in) {
   file_.truncate(size);
 }
 
-void TableAppender::append_encoded(int64_t row_id) {
-  const size_t size = encoder_.size();
+void TableAppender::append_long_row(int64_t row_id, size_t size) {
   const size_t local = format::local_size(size, kPageSize);
-  const size_t cell_size = format::varint_size(size) + format::varint_size(row_id) + local +
-                           (local < size ? kPageNumberSize : 0);
-  const size_t pointers_end = format::kLeafHeaderSize + (cell_count_ + 1) * kCellPointerSize;
-  if (pointers_end + cell_size > content_start_) {
-    add_child(0, {last_row_id_, pages_->append(sealed_leaf())});
-    cell_count_ = 0;
-    content_start_ = kPageSize;
-  }
-  content_start_ -= cell_size;
-  format::write16(&leaf_[format::kLeafHeaderSize + cell_count_++ * kCellPointerSize],
-                  content_start_);
-  uint8_t* at = format::write_varint(format::write_varint(&leaf_[content_start_], size), row_id);
-  std::memcpy(at, encoder_.data(), local);
-  if (local < size)
-    format::write32(at + local, write_overflow(encoder_.data() + local, size - local));
-  last_row_id_ = row_id;
+  uint8_t* at = begin_cell(row_id, size, local + kPageNumberSize);
+  std::memcpy(at, long_row_.data(), local);
+  format::write32(at + local, write_overflow(&long_row_[local], size - local));
+}
+
+void TableAppender::append_leaf() {
+  add_child(0, {last_row_id_, pages_->append(leaf_page())});
+  cell_count_ = used_ = 0;
 }
 
 uint32_t TableAppender::write_overflow(const uint8_t* data, size_t size) {
@@ -102,11 +94,15 @@ uint32_t TableAppender::write_overflow(const uint8_t* data, size_t size) {
   return first;
 }
 
-const Page& TableAppender::sealed_leaf() {
-  write_page_header(leaf_, format::kLeafPage, cell_count_, content_start_);
-  std::fill(leaf_.data() + format::kLeafHeaderSize + cell_count_ * kCellPointerSize,
-            leaf_.data() + content_start_, 0);
-  return leaf_;
+Page TableAppender::leaf_page() const {
+  Page page{};
+  const size_t content_start = kPageSize - used_;
+  write_page_header(page, format::kLeafPage, cell_count_, content_start);
+  for (size_t i = 0; i < cell_count_; ++i)
+    format::write16(&page[format::kLeafHeaderSize + i * kCellPointerSize],
+                    content_start + cell_offsets_[i]);
+  std::memcpy(page.data() + content_start, cells_.data(), used_);
+  return page;
 }
 
 void TableAppender::add_child(size_t level, Child child) {
@@ -139,8 +135,8 @@ Page TableAppender::interior_page(const Child* children, size_t count) {
 }
 
 void TableAppender::finish() {
-  if (levels_.empty()) return pages_->set_root(root_, sealed_leaf());
-  add_child(0, {last_row_id_, pages_->append(sealed_leaf())});
+  if (levels_.empty()) return pages_->set_root(root_, leaf_page());
+  append_leaf();
   for (size_t level = 0; level + 1 < levels_.size(); ++level) promote(level, levels_[level].size());
   pages_->set_root(root_, interior_page(levels_.back().data(), levels_.back().size()));
 }
@@ -148,8 +144,9 @@ void TableAppender::finish() {
 void TableAppender::save(ByteWriter& out) const {
   out.put(cell_count_);
   if (cell_count_ == 0) return;
-  out.put(leaf_);
-  out.put(content_start_);
+  out.put(cells_);
+  out.put(cell_offsets_);
+  out.put(used_);
   out.put(last_row_id_);
   out.put(levels_.size());
   for (const std::vector<Child>& children : levels_) {
@@ -161,8 +158,9 @@ void TableAppender::save(ByteWriter& out) const {
 void TableAppender::restore(ByteReader& in) {
   cell_count_ = in.get<size_t>();
   if (cell_count_ == 0) return;
-  leaf_ = in.get<Page>();
-  content_start_ = in.get<size_t>();
+  cells_ = in.get<decltype(cells_)>();
+  cell_offsets_ = in.get<decltype(cell_offsets_)>();
+  used_ = in.get<size_t>();
   last_row_id_ = in.get<int64_t>();
   levels_.resize(in.get<size_t>());
   for (std::vector<Child>& children : levels_) {

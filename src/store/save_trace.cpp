@@ -61,7 +61,7 @@ class TraceSaver {
     use_names(trace_.ops);
     use_names(trace_.threads);
     use_names(trace_.counters);
-    for (const Kernel& kernel : trace_.kernels)
+    for (const Kernel& kernel : trace_.kernels.keys())
       used_[index_of(kernel.short_name)] = used_[index_of(kernel.mangled_name)] = true;
     return used_;
   }

@@ -80,24 +80,26 @@ bool TableScan::next_through_sql() {
   }
   if (!statement_->step()) return false;
   ++row_id_;
-  const auto is_text = [](Statement::Type type) {
-    return type == Statement::Type::kText || type == Statement::Type::kBlob;
-  };
-  const int count = statement_->column_count();
-  size_t room = 0;
-  for (int i = 0; i < count; ++i)
-    room += is_text(statement_->type(i)) ? statement_->text(i).size() : sizeof(int64_t);
-  RowEncoder::Cursor cursor = encoder_.begin(room);
-  for (int i = 0; i < count; ++i) {
-    switch (statement_->type(i)) {
-      case Statement::Type::kNull: cursor.put(kNullValue); break;
-      case Statement::Type::kInteger: cursor.put(statement_->integer(i)); break;
-      case Statement::Type::kReal: cursor.put(statement_->real(i)); break;
-      default: cursor.put(statement_->text(i));
+  numbers_.resize(selected_.size());
+  for (size_t i = 0; i < selected_.size(); ++i) {
+    const auto column = static_cast<int>(i);
+    const Statement::Type type = statement_->type(column);
+    if (type == Statement::Type::kNull) {
+      slots_[i] = {};
+    } else if (type == Statement::Type::kInteger || type == Statement::Type::kReal) {
+      const bool is_real = type == Statement::Type::kReal;
+      sqlite_format::write64(numbers_[i].data(),
+                             is_real ? std::bit_cast<uint64_t>(statement_->real(column))
+                                     : statement_->integer(column));
+      slots_[i] = {is_real ? sqlite_format::kReal : sqlite_format::kWidestInteger,
+                   numbers_[i].data()};
+    } else {
+      const std::string_view text = statement_->text(column);
+      slots_[i] = {sqlite_format::kFirstText + 2 * text.size(),
+                   reinterpret_cast<const uint8_t*>(text.data())};
     }
   }
-  encoder_.end(cursor);
-  return split({encoder_.data(), encoder_.size()});
+  return true;
 }
 
 }  // namespace gpuprof

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <array>
+#include <cmath>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "store/file_format.h"
 #include "store/page_reader.h"
-#include "store/row_encoder.h"
 #include "store/sqlite_file.h"
 
 namespace gpuprof {
@@ -89,7 +90,8 @@ class TableScan {
   std::optional<TableLayout> layout_;
   std::optional<PageReader> pages_;
   std::optional<Statement> statement_;
-  RowEncoder encoder_;
+  /// The numbers of a row that came through SQL, as a page would have them.
+  std::vector<std::array<uint8_t, sizeof(int64_t)>> numbers_;
 
   std::vector<Field::Slot> slots_;
   /// The columns that the slots stand for when reading through SQL.
@@ -98,7 +100,7 @@ class TableScan {
   Field::Slot missing_;
   int64_t row_id_ = 0;
   std::array<uint8_t, sizeof(int64_t)> row_id_bytes_{};
-  Field::Slot row_id_slot_{6, row_id_bytes_.data()};
+  Field::Slot row_id_slot_{sqlite_format::kWidestInteger, row_id_bytes_.data()};
 };
 
 }  // namespace gpuprof

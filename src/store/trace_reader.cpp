@@ -242,18 +242,14 @@ class TraceReader {
       trace_.counters.push_back({key.first, key.second, std::move(samples)});
   }
 
-  /// As in nsys, a range with no end lasts to the end of the trace.
+  /// As in nsys, a range with no end lasts to the last NVTX event. Ours always have one.
   void end_open_ranges() {
-    const auto lacks_end = [](const Range& range) {
-      return range.flags == kLeftOpen && range.time.start == range.time.end;
-    };
-    if (std::none_of(trace_.ranges.begin(), trace_.ranges.end(), lacks_end) ||
-        file_.has_table("GPUPROF_META"))
-      return;
-    const Interval span = trace_.recordings.front().span;
-    const Nanos end = span.is_nothing() ? trace_.event_span().end : span.end;
+    if (file_.has_table("GPUPROF_META")) return;
+    Nanos last = Nanos::min();
+    for (const Range& range : trace_.ranges) last = std::max(last, range.time.end);
+    for (const Range& mark : trace_.marks) last = std::max(last, mark.time.end);
     for (Range& range : trace_.ranges) {
-      if (lacks_end(range)) range.time.end = std::max(end, range.time.start);
+      if (range.flags == kLeftOpen) range.time.end = last;
     }
   }
 

@@ -96,7 +96,7 @@ void TraceWriter::add(const NvtxRow& row) {
     return add(repaired);
   }
   const bool is_range = row.type == NvtxEventType::kPushPop || row.type == NvtxEventType::kStartEnd;
-  const auto append = [&](const auto&... payload) {
+  const auto append = [&](const auto&... payload) __attribute__((always_inline)) {
     nvtx_.append(row.time.start.count(), null_if(!is_range, row.time.end.count()), row.type,
                  null_if_zero(row.range_id), null_if_zero(row.category), row.color,
                  null_if(row.text_id.has_value(), row.text), row.thread, row.end_thread,
@@ -115,6 +115,14 @@ void TraceWriter::add(const NvtxRow& row) {
                                    (row.flags & kClippedAtStart) != 0,
                                    (row.flags & kClippedAtEnd) != 0);
   }
+}
+
+void TraceWriter::add_plain_range(Interval time, GlobalId thread, uint32_t domain,
+                                  std::string_view text) {
+  if (!is_valid_utf8(text))
+    return add(NvtxRow{.time = time, .thread = thread, .text = text, .domain = domain});
+  nvtx_.append(time.start.count(), time.end.count(), NvtxEventType::kPushPop, kNullValue,
+               kNullValue, kNullValue, text, thread, kNullValue, kNullValue, domain);
 }
 
 void TraceWriter::add(const CallRow& row) {

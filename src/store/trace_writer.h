@@ -18,6 +18,8 @@ class TraceWriter {
   TraceWriter& operator=(const TraceWriter&) = delete;
 
   void add(const NvtxRow& row);
+  /// The same for a whole push/pop range that has only a name, which most are, in half the time.
+  void add_plain_range(Interval time, GlobalId thread, uint32_t domain, std::string_view text);
   void add(const CallRow& row);
   void add(const KernelRow& row);
   void add(const CopyRow& row);

@@ -55,14 +55,16 @@ class Appender {
     move_all(part_.calls, whole_.calls, [](Call&) {});
     move_all(part_.os_calls, whole_.os_calls, [](Call&) {});
     move_all(part_.syncs, whole_.syncs, [](Sync&) {});
-    move_all(part_.ops, whole_.ops, [this](GpuOp& op) {
-      if (op.kind != OpKind::kGraph)
-        op.detail += op.is_transfer() ? whole_.transfers.size() : whole_.kernels.size();
+    std::vector<uint32_t> kernels;
+    for (Kernel kernel : part_.kernels.keys()) {
+      for (StringId* name : {&kernel.short_name, &kernel.mangled_name}) *name = strings_[*name];
+      kernels.push_back(whole_.kernels.insert(kernel));
+    }
+    move_all(part_.ops, whole_.ops, [&](GpuOp& op) {
+      if (op.kind == OpKind::kKernel) op.detail = kernels[op.detail];
+      if (op.is_transfer()) op.detail += whole_.transfers.size();
     });
     move_all(part_.transfers, whole_.transfers, [](Transfer&) {});
-    move_all(part_.kernels, whole_.kernels, [this](Kernel& kernel) {
-      for (StringId* name : {&kernel.short_name, &kernel.mangled_name}) *name = strings_[*name];
-    });
     uint32_t last_row = 0;
     for (const Range& range : whole_.ranges) last_row = std::max(last_row, range.row);
     const auto fix_range = [&](Range& range) {

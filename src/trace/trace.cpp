@@ -6,8 +6,7 @@ namespace gpuprof {
 
 OpId Trace::add_kernel(GpuOp op, const Kernel& kernel) {
   op.kind = OpKind::kKernel;
-  op.detail = static_cast<uint32_t>(kernels.size());
-  kernels.push_back(kernel);
+  op.detail = kernels.insert(kernel);
   return ops.add(op);
 }
 

@@ -145,6 +145,8 @@ struct Kernel {
   uint32_t dynamic_shared_bytes = 0;
   uint32_t graph = 0;
   uint64_t graph_node = 0;
+
+  bool operator==(const Kernel&) const = default;
 };
 
 struct Transfer {
@@ -234,7 +236,8 @@ struct Trace {
   IdVector<CallId, Call> calls;
   std::vector<Call> os_calls;
   IdVector<OpId, GpuOp> ops;
-  std::vector<Kernel> kernels;
+  /// Launches that are alike share one.
+  DenseIndex<Kernel> kernels;
   std::vector<Transfer> transfers;
   std::vector<Sync> syncs;
   IdVector<RangeId, Range> ranges;

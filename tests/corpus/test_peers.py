@@ -48,13 +48,18 @@ LOADED = """SELECT (SELECT count(*) FROM slice), (SELECT count(*) FROM flow), (S
 
 
 def compare_with_nsys(path, names, *flags):
-    tool("nsys", "stats", "-q", "-r", ",".join(names), "-f", "csv", "-o", "theirs", *flags, path)
+    """Returns how many reports had rows."""
+    compared = 0
     for name in names:
-        theirs = Path(f"theirs_{name.replace(':', '_')}.csv")
-        assert_same_table(
-            theirs.read_text(), gpuprof("stats", "-r", name, "-f", "csv", *flags, path).stdout
-        )
-        theirs.unlink()
+        theirs = tool("nsys", "stats", "-q", "-r", name, "-f", "csv", *flags, path)
+        ours = gpuprof("stats", "-r", name, "-f", "csv", *flags, path).stdout
+        if not theirs.strip() and ours.count("\n") > 1:
+            # nsys declines exports that lack a table or column, and gpuprof does not.
+            assert "does not contain" in tool("nsys", "stats", "-r", name, path)
+        else:
+            assert_same_table(theirs, ours)
+            compared += bool(theirs.strip())
+    return compared
 
 
 def check_timelines(path):
@@ -116,6 +121,6 @@ def test_a_real_nsys_report():
 @pytest.mark.full
 def test_nsys_prints_our_numbers_for_our_recordings():
     profile(BUILD / "examples/host_pipeline")
-    compare_with_nsys("t.sqlite", SUMMARIES)
+    assert compare_with_nsys("t.sqlite", SUMMARIES) == 1
     Path("cuda.sqlite").write_bytes(FIXTURE.read_bytes())
-    compare_with_nsys("cuda.sqlite", SUMMARIES)
+    assert compare_with_nsys("cuda.sqlite", SUMMARIES + OTHERS) == len(SUMMARIES + OTHERS) - 2

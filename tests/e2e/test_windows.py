@@ -50,6 +50,21 @@ def test_delay_and_duration_clip_and_then_end_the_tree():
     assert duration >= 2e9
 
 
+def test_the_duration_also_ends_what_a_launcher_script_left_running():
+    profile(
+        "-d",
+        "0.5",
+        SCENARIO,
+        "background",
+        "ranges=5",
+        "sleep=600000",
+        "child-end",
+        "exit=3",
+        status=3,
+    )
+    assert range_counts() == {"work": 5}
+
+
 def test_kill_none_leaves_the_target_running():
     process = start_profile(
         "-d", "0.5", "--kill=none", SCENARIO, "ranges=5", "read", "ranges=500000", "say=alive"

@@ -41,31 +41,34 @@ Table cuda_gpu_trace(const Analysis& analysis, const ReportOptions& options) {
   });
   std::erase_if(ops, [&](OpId id) { return trace.ops[id].kind == OpKind::kGraph; });
   using enum ColumnType;
-  return make_table({{"Start", kTimestamp},      {"Duration", kDuration},
-                     {"CorrId", kId, 6},         {"GrdX", kId, 2},
-                     {"GrdY", kId, 4},           {"GrdZ", kId, 4},
-                     {"BlkX", kId, 2},           {"BlkY", kId, 4},
-                     {"BlkZ", kId, 4},           {"Reg/Trd", kId, 5},
-                     {"StcSMem", kMegabytes, 7}, {"DymSMem", kMegabytes, 7},
-                     {"Bytes", kMegabytes, 1},   {"Throughput", kRate, 3},
-                     {"SrcMemKd", kText, 5},     {"DstMemKd", kText, 5},
-                     {"Device", kText, 8},       {"Ctx", kId, 8},
-                     {"GreenCtx", kId, 9},       {"Strm", kId},
-                     {"Name", kSignature}},
-                    std::move(ops), [&analysis, &trace, options](OpId id, Row& row) {
-                      const GpuOp& op = trace.ops[id];
-                      const Stream& stream = trace.streams[op.stream];
-                      row.add(op.time.start, op.time.duration(),
-                              unless_zero(static_cast<uint64_t>(op.correlation)));
-                      if (op.is_transfer()) {
-                        add_transfer_cells(row, op, trace.transfers[op.detail]);
-                      } else {
-                        add_kernel_cells(row, trace.kernels[op.detail]);
-                      }
-                      row.add(gpu_label(trace.gpus[stream.gpu]), stream.context,
-                              unless_zero(stream.green_context), stream.number);
-                      add_label(row, trace, label_op(analysis, options, id));
-                    });
+  return make_table(
+      {{"Start", kTimestamp},      {"Duration", kDuration},
+       {"CorrId", kId, 6},         {"GrdX", kId, 2},
+       {"GrdY", kId, 4},           {"GrdZ", kId, 4},
+       {"BlkX", kId, 2},           {"BlkY", kId, 4},
+       {"BlkZ", kId, 4},           {"Reg/Trd", kId, 5},
+       {"StcSMem", kMegabytes, 7}, {"DymSMem", kMegabytes, 7},
+       {"Bytes", kMegabytes, 1},   {"Throughput", kRate, 3},
+       {"SrcMemKd", kText, 5},     {"DstMemKd", kText, 5},
+       {"Device", kText, 8},       {"Ctx", kId, 8},
+       {"GreenCtx", kId, 9},       {"Strm", kId},
+       {"Name", kSignature}},
+      std::move(ops), [&analysis, &trace, options](OpId id, Row& row) {
+        const GpuOp& op = trace.ops[id];
+        const Stream& stream = trace.streams[op.stream];
+        row.add(op.time.start, op.time.duration(), static_cast<uint64_t>(op.correlation));
+        if (op.is_transfer()) {
+          add_transfer_cells(row, op, trace.transfers[op.detail]);
+        } else {
+          add_kernel_cells(row, trace.kernels[op.detail]);
+        }
+        const bool is_migration =
+            op.is_transfer() && trace.transfers[op.detail].kind >= CopyKind::kUnifiedHostToDevice;
+        row.add(gpu_label(trace.gpus[stream.gpu]), unless_zero(stream.context),
+                unless_zero(stream.green_context),
+                is_migration ? std::nullopt : std::optional(stream.number));
+        add_label(row, trace, label_op(analysis, options, id));
+      });
 }
 
 Table cuda_api_trace(const Analysis& analysis, const ReportOptions& /*options*/) {
