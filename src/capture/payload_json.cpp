@@ -25,6 +25,19 @@ std::string_view slice(std::string_view bytes, size_t offset, size_t size = SIZE
 
 std::string_view before_nul(std::string_view text) { return text.substr(0, text.find('\0')); }
 
+/// Follows a field that holds an offset to where its value is.
+spool::SchemaField located(spool::SchemaField field, std::string_view bytes) {
+  if (!spool::is_offset(field.flags)) return field;
+  const bool is_from_here = (field.flags & NVTX_PAYLOAD_ENTRY_FLAG_OFFSET_FROM_HERE) != 0;
+  field.offset = std::min<uint64_t>(
+      unsigned_in(slice(bytes, field.offset)) + (is_from_here ? field.offset : 0), bytes.size());
+  if (spool::payload_type(field.type).kind == PayloadType::kString &&
+      spool::array_kind(field.flags) == 0 && field.array_detail == 0) {
+    field.flags |= NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_ZERO_TERMINATED;
+  }
+  return field;
+}
+
 class PayloadDecoder {
  public:
   PayloadDecoder(const Catalog& catalog, uint32_t domain, std::string_view strings,
@@ -154,7 +167,7 @@ class PayloadDecoder {
 
   void append_members(const PayloadSchema& schema, std::string_view bytes) {
     for (const auto& field : schema.fields) {
-      const spool::SchemaField& layout = field.layout;
+      const spool::SchemaField layout = located(field.layout, bytes);
       const std::optional<std::string_view> text = text_of(schema, layout, bytes);
       if (text && (layout.flags & NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE) != 0) {
         result_.message = *text;

@@ -121,18 +121,22 @@ void Recorder::add(const Event& event) {
   collects_names_ = names_seen_.size() < kMostNamesSeen;
 }
 
+OutputTarget Recorder::numbered_target(uint32_t number) const {
+  for (;; ++number) {
+    const std::string path = fmt::format("{}.{}.sqlite", plan_.stem, number);
+    const bool is_pending = std::any_of(windows_.begin(), windows_.end(), [&](const auto& window) {
+      return window->target().path == path;
+    });
+    if (!is_pending && (plan_.overwrite || !path_exists(path))) return {path, plan_.overwrite};
+  }
+}
+
 Window& Recorder::add_window(spool::Timestamp start, std::optional<OutputTarget> target) {
   ++windows_opened_;
   // The flight recorder keeps the plain name for its last trace.
   if (!target && windows_opened_ == 1 && !plan_.numbers_outputs && !flight_)
     target = {plan_.stem + ".sqlite", plan_.overwrite};
-  for (uint32_t number = windows_opened_; !target; ++number) {
-    const std::string path = fmt::format("{}.{}.sqlite", plan_.stem, number);
-    const bool is_pending = std::any_of(windows_.begin(), windows_.end(), [&](const auto& window) {
-      return window->target().path == path;
-    });
-    if (!is_pending && (plan_.overwrite || !path_exists(path))) target = {path, plan_.overwrite};
-  }
+  if (!target) target = numbered_target(windows_opened_);
   return *windows_.emplace_back(std::make_unique<Window>(catalog_, folder_.path(), windows_opened_,
                                                          start, std::move(*target)));
 }
@@ -191,6 +195,15 @@ Outcome Recorder::finish(uint32_t number, const std::vector<Diagnostic>& extra) 
   Recording recording = plan_.recording;
   recording.diagnostics = run_diagnostics();
   recording.diagnostics.insert(recording.diagnostics.end(), extra.begin(), extra.end());
+  try {
+    check_writable(window.target().path, window.target().overwrite);
+  } catch (const Error&) {
+    recording.diagnostics.push_back(
+        {Severity::kWarning, "renamed",
+         fmt::format("{} could no longer be written, so the trace has another name",
+                     window.target().path)});
+    window.redirect(numbered_target(number));
+  }
   Outcome outcome = window.finish(std::move(recording));
   windows_.erase(found);
   has_unsaved_work_ = true;

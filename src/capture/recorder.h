@@ -64,6 +64,7 @@ class Recorder final : private spool::Consumer, private EventSink {
   void checkpoint();
   void remember_name(uint32_t process, uint32_t domain, std::string_view record);
   Window& add_window(spool::Timestamp start, std::optional<OutputTarget> target);
+  OutputTarget numbered_target(uint32_t number) const;
   std::vector<Diagnostic> run_diagnostics() const;
 
   WorkFolder& folder_;

@@ -21,9 +21,10 @@ std::string run_name(std::string_view given) {
 
 /// Gives the recorder all that is left. Returns the pids of the processes that are still writing.
 std::vector<int32_t> catch_up(Recorder& recorder) {
+  const bool target_lives = !spool::is_gone(recorder.plan().target);
   // A process is met in one pass, found dead in the next, and an exec takes one more.
   for (int pass = 0; pass < 3; ++pass) recorder.drain(true);
-  return recorder.reader().living_pids();
+  return target_lives ? std::vector{recorder.plan().target.pid} : recorder.reader().living_pids();
 }
 
 }  // namespace
@@ -81,7 +82,7 @@ std::vector<Outcome> recover(const std::string& given, bool overwrite) {
       if (target.path.starts_with(old_stem + "."))
         target.path.replace(0, old_stem.size(), plan.stem);
       target.overwrite |= plan.overwrite;
-      check_writable(target.path, target.overwrite);
+      if (path_exists(parent_folder(target.path))) check_writable(target.path, target.overwrite);
       window->redirect(std::move(target));
     }
     while (!recorder.windows().empty())

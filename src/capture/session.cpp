@@ -12,6 +12,7 @@
 #include "capture/spool_file.h"
 #include "capture/target.h"
 #include "capture/window_controller.h"
+#include "spool/process_status.h"
 
 namespace gpuprof {
 namespace {
@@ -51,21 +52,27 @@ class Session {
       controller_->step(false);
       target_.start();
     } catch (const Error&) {
-      controller_.reset();
-      recorder_.reset();
-      name_.folder.remove();
+      clean_up();
       throw;
     }
     while (!is_over()) wait_for_news(record());
     guarded([this] { controller_->finish_all(); });
     if (failure_) throw StatusError(kOwnFailureStatus, *failure_);
-    name_.folder.remove();
-    if (controller_->traces().empty())
-      warn("no trace was written: {}", controller_->explain_no_trace());
-    return {has_cut_target_short_ ? 0 : target_.status().value_or(0), controller_->traces()};
+    SessionResult result{has_cut_target_short_ ? 0 : target_.status().value_or(0),
+                         controller_->traces()};
+    if (result.traces.empty()) warn("no trace was written: {}", controller_->explain_no_trace());
+    clean_up();
+    return result;
   }
 
  private:
+  /// Files are closed first, or a network file system would keep the folder.
+  void clean_up() {
+    controller_.reset();
+    recorder_.reset();
+    name_.folder.remove();
+  }
+
   void prepare() {
     raise_descriptor_limit();
     open_control_socket();
@@ -74,6 +81,11 @@ class Session {
         name_.stem,           options_.overwrite,  options_.range_end.numbers_outputs,
         spool_.path(),        spool::read_clock(), options_.flight_span.value_or(Nanos(0)).count(),
         options_.flight_size, options_.trace_cuda, describe_run(options_, environment_)};
+    plan.target = {
+        .pid = target_.pid(),
+        .start_ticks =
+            spool::process_status(target_.pid()).value_or(spool::ProcessStatus{}).start_ticks,
+        .pid_namespace = spool::own_pid_namespace()};
     name_.folder.write_plan(plan);
     recorder_.emplace(name_.folder, std::move(plan), spool_.spool());
     controller_.emplace(options_, spool_.header(), *recorder_);
@@ -138,9 +150,10 @@ class Session {
 
   void shut_down() {
     is_shutting_down_ = true;
+    target_.reap();
     has_cut_target_short_ = !target_.status();
     if (options_.kill_signal == 0) return notice("process {} is left running", target_.pid());
-    for (const pid_t pid : target_.processes(signals_.witness())) kill(pid, options_.kill_signal);
+    for (const pid_t pid : target_.processes()) kill(pid, options_.kill_signal);
   }
 
   void wait_for_news(int64_t pause) {
@@ -158,8 +171,9 @@ class Session {
 
   void relay(SignalRelay::Arrival arrival) {
     if (target_.status()) {
-      stops_waiting_ |= arrival.signal != SIGUSR1 && arrival.signal != SIGUSR2;
-    } else if (!arrival.reached_group || getpgid(target_.pid()) != getpgrp()) {
+      stops_waiting_ |= arrival.asks_to_quit;
+    } else if (arrival.sender != target_.pid() &&
+               (!arrival.reached_group || getpgid(target_.pid()) != getpgrp())) {
       kill(target_.pid(), arrival.signal);
     }
   }
@@ -188,7 +202,7 @@ class Session {
       notice(
           "waiting for {} that the program left running; press Ctrl-C or pass --wait=primary not "
           "to",
-          counted(target_.processes(signals_.witness()).size(), "process", "processes"));
+          counted(target_.processes().size(), "process", "processes"));
     }
     return false;
   }
@@ -197,8 +211,7 @@ class Session {
   const Environment environment_ = requested_environment(options_);
   SignalRelay signals_;
   SpoolFile spool_ = make_spool(options_);
-  Target target_{options_.command, with_injection(environment_, options_, spool_.path()),
-                 signals_.original_mask()};
+  Target target_{options_.command, with_injection(environment_, options_, spool_.path()), signals_};
   ClaimedName name_ = claim_output(options_, target_.pid(), environment_);
   std::optional<ControlServer> control_;
   std::optional<Recorder> recorder_;

@@ -93,8 +93,11 @@ std::vector<SignalRelay::Arrival> SignalRelay::take() {
   std::vector<Arrival> arrivals;
   for (signalfd_siginfo info{}; read(descriptor(), &info, sizeof info) == sizeof info;) {
     const auto signal = static_cast<int>(info.ssi_signo);
-    if (std::count(kRelayed.begin(), kRelayed.end(), signal) > 0)
-      arrivals.push_back({signal, witness_has(signal)});
+    if (std::count(kRelayed.begin(), kRelayed.end(), signal) == 0) continue;
+    struct sigaction action {};
+    sigaction(signal, nullptr, &action);
+    arrivals.push_back({signal, static_cast<pid_t>(info.ssi_pid), witness_has(signal),
+                        action.sa_handler != SIG_IGN && signal != SIGUSR1 && signal != SIGUSR2});
   }
   return arrivals;
 }

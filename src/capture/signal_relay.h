@@ -18,7 +18,10 @@ class SignalRelay {
  public:
   struct Arrival {
     int signal;
+    pid_t sender;
     bool reached_group;
+    /// False for the user signals, and for those that are ignored, as under nohup.
+    bool asks_to_quit;
   };
 
   SignalRelay();

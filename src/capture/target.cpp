@@ -39,8 +39,13 @@ Environment current_environment() {
 }
 
 Target::Target(const std::vector<std::string>& command, const Environment& environment,
-               const sigset_t& signal_mask)
-    : program_(command.at(0)) {
+               const SignalRelay& signals)
+    : program_(command.at(0)), witness_(signals.witness()) {
+  reap();
+  if (has_children_) {
+    const std::vector<pid_t> earlier = processes();
+    inherited_.insert(earlier.begin(), earlier.end());
+  }
   std::vector<std::string> arguments = command;
   std::vector<std::string> assignments;
   for (const auto& [name, value] : environment)
@@ -62,7 +67,7 @@ Target::Target(const std::vector<std::string>& command, const Environment& envir
     char byte = 0;
     if (read(go.reader.descriptor(), &byte, 1) != 1) _exit(kOwnFailureStatus);
     std::signal(SIGCHLD, inherited_child_handler);
-    sigprocmask(SIG_SETMASK, &signal_mask, nullptr);
+    sigprocmask(SIG_SETMASK, &signals.original_mask(), nullptr);
     if (environment.contains("PATH")) environ = envp.data();
     execvpe(argv[0], argv.data(), envp.data());
     const int cause = errno;
@@ -98,6 +103,7 @@ bool Target::reap() {
   pid_t ended = 0;
   while ((ended = waitpid(-1, &raw, WNOHANG)) > 0) {
     any = true;
+    inherited_.erase(ended);
     if (ended == pid_ && !status_)
       status_ = WIFSIGNALED(raw) ? kSignalBase + WTERMSIG(raw) : WEXITSTATUS(raw);
   }
@@ -105,16 +111,22 @@ bool Target::reap() {
   return any;
 }
 
-std::vector<pid_t> Target::processes(pid_t except) const {
+bool Target::has_descendants() const {
+  return has_children_ && (inherited_.empty() || !processes().empty());
+}
+
+std::vector<pid_t> Target::processes() const {
   std::multimap<pid_t, pid_t> children;
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator("/proc", error)) {
     const auto pid =
         static_cast<pid_t>(parse_integer(entry.path().filename().string()).value_or(0));
-    const auto status = pid > 0 && pid != except ? spool::process_status(pid) : std::nullopt;
+    const auto status = pid > 0 && pid != witness_ && !inherited_.contains(pid)
+                            ? spool::process_status(pid)
+                            : std::nullopt;
     if (status && !status->is_zombie) children.emplace(status->parent_pid, pid);
   }
-  if (children.empty() && !status_) return {pid_};
+  if (children.empty() && pid_ != 0 && !status_) return {pid_};
   std::vector<pid_t> tree = {getpid()};
   for (size_t next = 0; next < tree.size(); ++next) {
     for (auto [child, end] = children.equal_range(tree[next]); child != end; ++child)

@@ -4,11 +4,13 @@
 
 #include <csignal>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "capture/signal_relay.h"
 #include "trace/environment.h"
 
 namespace gpuprof {
@@ -33,7 +35,7 @@ class Target {
  public:
   /// Forks, so that the pid is known, but runs nothing until start().
   Target(const std::vector<std::string>& command, const Environment& environment,
-         const sigset_t& signal_mask);
+         const SignalRelay& signals);
   Target(const Target&) = delete;
   Target& operator=(const Target&) = delete;
   ~Target();
@@ -48,14 +50,17 @@ class Target {
 
   /// Set once the first process has ended: its exit status, or 128 and its signal.
   std::optional<int> status() const { return status_; }
-  bool has_descendants() const { return has_children_; }
+  bool has_descendants() const;
 
-  /// Those that are alive, but for `except`.
-  std::vector<pid_t> processes(pid_t except) const;
+  /// Those that are alive.
+  std::vector<pid_t> processes() const;
 
  private:
   std::string program_;
   pid_t pid_ = 0;
+  pid_t witness_;
+  /// Children that we had from the start, such as the tee in `gpuprof ... > >(tee log)`.
+  std::set<pid_t> inherited_;
   File go_;
   File failure_;
   std::optional<int> status_;

@@ -22,6 +22,9 @@ size_t WindowController::step(bool look_for_deaths) {
   }
   const size_t size = recorder_.drain(look_for_deaths);
   for (const auto& [window, unflushed] : due) finish(window, unflushed);
+  // The range that holds the window open ends with its process.
+  const ProcessFacts* opener = recorder_.catalog().process(header_.edges.opener);
+  if (opener != nullptr && opener->status.ended_at != 0) spool::switch_window(header_, false);
   notice_closed_windows();
   return size;
 }
@@ -130,6 +133,7 @@ void WindowController::serve(const ControlRequest& request, ControlClient client
 
 void WindowController::finish_all() {
   starts_by_itself_ = false;
+  header_.edges.is_disarmed = 1;
   // A process is met in one pass, found dead in the next, and an exec takes one more.
   for (int pass = 0; pass < 3; ++pass) step(true);
   spool::switch_window(header_, false);
@@ -140,7 +144,7 @@ void WindowController::finish_all() {
     step(true);
     if (recorder_.windows().empty()) return;
     if (!recorder_.reader().living_pids().empty()) spool::sleep_for(spool::kMillisecond);
-    // A process that outlives us may have fired the trigger again.
+    // The trigger may have been firing just as it was disarmed.
     spool::switch_window(header_, false);
   }
 }

@@ -67,6 +67,7 @@ void WorkFolder::write_plan(const RunPlan& plan) const {
        {plan.stem, plan.spool_path, plan.recording.command, plan.recording.host})
     out.put_text(text);
   for (const bool flag : {plan.overwrite, plan.numbers_outputs, plan.traces_cuda}) out.put(flag);
+  out.put(plan.target);
   out.put(plan.launched_at);
   out.put(plan.flight_span);
   out.put(plan.flight_size);
@@ -90,6 +91,7 @@ RunPlan WorkFolder::read_plan() const {
     *text = in.get_text();
   for (bool* flag : {&plan.overwrite, &plan.numbers_outputs, &plan.traces_cuda})
     *flag = in.get<bool>();
+  plan.target = in.get<spool::ProcessIdentity>();
   plan.launched_at = in.get<spool::Timestamp>();
   plan.flight_span = in.get<int64_t>();
   plan.flight_size = in.get<uint64_t>();

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/file.h"
-#include "spool/clock.h"
+#include "spool/layout.h"
 #include "trace/trace.h"
 
 namespace gpuprof {
@@ -25,6 +25,8 @@ struct RunPlan {
   bool traces_cuda = false;
   /// The command, host, rank, environment and settings.
   Recording recording;
+  /// The first process, which may never use NVTX or CUDA itself.
+  spool::ProcessIdentity target = {};
 };
 
 /// NAME.sqlite.partial, beside the output: the traces being written, and what `gpuprof recover`

@@ -49,6 +49,7 @@ class CudaTracer {
 
   void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
+  uint8_t* lend_buffer();
   void on_buffer(uint8_t* buffer, size_t size);
   void on_exit();
   void flush(bool by_force);
@@ -64,6 +65,7 @@ class CudaTracer {
   /// Keeps the flusher out of CUPTI once exit() has begun to tear it down.
   std::timed_mutex flusher_mutex_;
   std::atomic<bool> is_stopped_ = false;
+  std::atomic<bool> has_noted_late_calls_ = false;
   std::atomic<bool> is_tracing_ = false;
   /// Under the NamesLock. Kept so that a handle from the program is never passed to CUPTI.
   std::map<const void*, StreamIds> streams_;
@@ -112,7 +114,7 @@ void CudaTracer::start() {
   const auto lend = [](uint8_t** buffer, size_t* size, size_t* most_records) {
     // Refusing a buffer can crash older versions of CUPTI, so a forked child gets one too.
     *buffer = nullptr;
-    with_tracer([&](CudaTracer& self) { *buffer = self.buffers_.lend(); });
+    with_tracer([&](CudaTracer& self) { *buffer = self.lend_buffer(); });
     if (*buffer == nullptr) *buffer = static_cast<uint8_t*>(std::malloc(BufferPool::kBufferSize));
     *size = *buffer != nullptr ? BufferPool::kBufferSize : 0;
     *most_records = 0;
@@ -251,6 +253,15 @@ void CudaTracer::name_stream(const void* stream, std::string_view name) {
     process_.define_name(spool::RecordType::kStreamName, found->second.stream, name,
                          found->second.context);
   }
+}
+
+uint8_t* CudaTracer::lend_buffer() {
+  // Only a note, since most programs free their memory in static destructors.
+  if (is_stopped_ && !has_noted_late_calls_.exchange(true)) {
+    process_.note(NoteRecord::kInfo, "after-exit",
+                  "CUDA calls from exit handlers and static destructors were not recorded");
+  }
+  return buffers_.lend();
 }
 
 void CudaTracer::on_buffer(uint8_t* buffer, size_t size) {

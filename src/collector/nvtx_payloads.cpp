@@ -69,7 +69,7 @@ void append_field(std::string& out, spool::SchemaField field, const char* name) 
 
 /// The size is zero if it is known only once there is a payload, or not at all.
 Extent extent_of(Domain domain, const nvtxPayloadSchemaEntry_t& entry) {
-  if ((entry.flags & NVTX_PAYLOAD_ENTRY_FLAG_POINTER) != 0 ||
+  if ((entry.flags & NVTX_PAYLOAD_ENTRY_FLAG_POINTER) != 0 || spool::is_offset(entry.flags) ||
       spool::is_string_pointer(entry.type, entry.flags, entry.arrayOrUnionDetail)) {
     return {sizeof(void*), alignof(void*)};
   }

@@ -7,8 +7,13 @@ namespace gpuprof::collector {
 /// True if this call opened a capture window, and its counterpart should close it.
 inline bool fire_trigger() {
   spool::Header& header = *attachment.header;
-  const bool has_windows_left = header.edges.published / 2 < settings().trigger_limit;
-  return has_windows_left && spool::switch_window(header, true) && settings().trigger_closes_window;
+  const bool is_armed =
+      header.edges.is_disarmed == 0 && header.edges.published / 2 < settings().trigger_limit;
+  if (!is_armed || !spool::switch_window(header, true) || !settings().trigger_closes_window)
+    return false;
+  if (settings().trigger == spool::Trigger::kNvtx)
+    header.edges.opener = shielded([] { return current_process().slot().identity.serial; });
+  return true;
 }
 
 inline void release_trigger() {

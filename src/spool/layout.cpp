@@ -40,6 +40,7 @@ bool switch_window(Header& header, bool open) {
     return false;
   }
   if (!edges.claimed.compare_exchange_strong(next, next + 1)) return false;
+  edges.opener = 0;
   const Timestamp now = read_clock();
   edges.times[next % WindowEdges::kCapacity] = now;
   if (!header.settings.always_timed) header.paused_at = open ? 0 : now + 1;

@@ -58,6 +58,10 @@ struct WindowEdges {
   /// The reader no longer needs those before this one.
   std::atomic<uint32_t> consumed;
   std::atomic<uint32_t> missed;
+  /// The serial of the process whose range holds the window open, or zero.
+  std::atomic<uint32_t> opener;
+  /// The session is ending, so the trigger opens no more.
+  std::atomic<uint32_t> is_disarmed;
   std::array<std::atomic<Timestamp>, kCapacity> times;
 };
 

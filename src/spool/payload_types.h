@@ -69,10 +69,16 @@ constexpr PayloadType payload_type(uint64_t type) {
 
 constexpr uint64_t array_kind(uint64_t flags) { return NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_TYPE(flags); }
 
+/// The entry holds where its value is, and not the value.
+constexpr bool is_offset(uint64_t flags) {
+  return (flags & (NVTX_PAYLOAD_ENTRY_FLAG_OFFSET_FROM_BASE |
+                   NVTX_PAYLOAD_ENTRY_FLAG_OFFSET_FROM_HERE)) != 0;
+}
+
 /// A string that is neither an array nor of fixed length is a pointer, which only the target can
 /// follow.
 constexpr bool is_string_pointer(uint64_t type, uint64_t flags, uint64_t array_detail) {
-  return payload_type(type).kind == PayloadType::kString &&
+  return payload_type(type).kind == PayloadType::kString && !is_offset(flags) &&
          ((flags & NVTX_PAYLOAD_ENTRY_FLAG_POINTER) != 0 ||
           (array_kind(flags) == 0 && array_detail == 0));
 }

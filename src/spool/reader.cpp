@@ -10,16 +10,6 @@ namespace {
 
 constexpr size_t kBacklogChunks = 64;
 
-bool is_gone(const ProcessIdentity& identity) {
-  // A pid from another namespace means nothing here, so such a process ends with the session.
-  static const uint64_t kOurNamespace = own_pid_namespace();
-  if (identity.pid_namespace != kOurNamespace && identity.pid_namespace != 0) return false;
-  const std::optional<ProcessStatus> status = process_status(identity.pid);
-  if (!status) return kill(identity.pid, 0) != 0 && errno == ESRCH;
-  return status->is_zombie ||
-         (identity.start_ticks != 0 && status->start_ticks != identity.start_ticks);
-}
-
 /// Gives the whole record once its last fragment has come.
 std::optional<std::string_view> reassemble(std::string_view record, std::string& so_far) {
   const auto fragment = take<FragmentRecord>(record);
@@ -33,6 +23,16 @@ std::optional<std::string_view> reassemble(std::string_view record, std::string&
 }
 
 }  // namespace
+
+bool is_gone(const ProcessIdentity& identity) {
+  // A pid from another namespace means nothing here, so such a process ends with the session.
+  static const uint64_t kOurNamespace = own_pid_namespace();
+  if (identity.pid_namespace != kOurNamespace && identity.pid_namespace != 0) return false;
+  const std::optional<ProcessStatus> status = process_status(identity.pid);
+  if (!status) return kill(identity.pid, 0) != 0 && errno == ESRCH;
+  return status->is_zombie ||
+         (identity.start_ticks != 0 && status->start_ticks != identity.start_ticks);
+}
 
 // Each step looks at the spool after those whose findings depend on it: an event comes after its
 // definitions, its process's slot and its window's edge, and nothing comes after a death.
@@ -106,12 +106,20 @@ void Reader::find_deaths() {
 }
 
 void Reader::read_edges(Consumer& consumer) {
-  const WindowEdges& edges = spool_.header().edges;
+  Header& header = spool_.header();
+  WindowEdges& edges = header.edges;
   // An edge that is being written may already have shaped the events that were just seen.
   constexpr int kAttempts = 100;
   for (int attempt = 0; attempt < kAttempts && edges.claimed != edges.published; ++attempt)
     sleep_for(kMillisecond / 10);
   const uint32_t published = edges.published;
+  // If it stays so, its writer has died, and must not block the window for good.
+  constexpr int kMostStuckPasses = 50;
+  stuck_passes_ = edges.claimed != published && published == next_edge_ ? stuck_passes_ + 1 : 0;
+  if (stuck_passes_ >= kMostStuckPasses) {
+    if (!header.settings.always_timed) header.paused_at = published % 2 == 0 ? read_clock() : 0;
+    edges.claimed = published;
+  }
   if (published - next_edge_ > WindowEdges::kCapacity) return consumer.on_damage();
   for (; next_edge_ != published; ++next_edge_) {
     consumer.on_window_edge(next_edge_ % 2 == 0, edges.times[next_edge_ % WindowEdges::kCapacity]);

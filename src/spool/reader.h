@@ -10,6 +10,8 @@
 
 namespace gpuprof::spool {
 
+bool is_gone(const ProcessIdentity& identity);
+
 struct StreamKey {
   /// The process's serial.
   uint32_t process;
@@ -98,6 +100,7 @@ class Reader {
 
   Spool spool_;
   uint32_t next_edge_ = 0;
+  int stuck_passes_ = 0;
   std::map<StreamKey, Cursor> cursors_;
   /// By serial.
   std::map<uint32_t, Writer> living_;

@@ -55,6 +55,7 @@ def test_payloads(features):
         "operation": "Max",
         "shape": [1, 2, 3],
         "label": 'a"b',
+        "note": "offset",
     }
     assert json.loads(marks["from payload"]) == structured
     assert (

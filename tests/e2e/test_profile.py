@@ -225,3 +225,21 @@ def test_a_target_that_outlives_the_spool_runs_on():
         entry.split("=", 1) for entry in variables if "INJECTION" in entry or "SPOOL" in entry
     )
     assert subprocess.check_output([SCENARIO, "ranges=10", "say=fine"], env=env) == b"fine\n"
+
+
+def test_children_that_gpuprof_inherited_are_neither_awaited_nor_ended():
+    script = '(sleep 2; echo unharmed) & exec "$@" 2> >(cat > log)'
+    done = profile(
+        "-d", "0.2", SCENARIO, "ranges=5", "sleep=600000", under=["bash", "-c", script, "bash"]
+    )
+    assert done.stdout == "unharmed\n" and range_counts() == {"work": 5}
+
+
+def test_a_signal_from_the_target_to_its_parent_does_not_come_back():
+    assert profile("sh", "-c", "kill -USR1 $PPID; sleep 0.3; echo survived").stdout == "survived\n"
+
+
+def test_a_hangup_under_nohup_does_not_end_the_wait():
+    script = f"(sleep 0.3; kill -HUP $PPID; sleep 0.3; {SCENARIO} ranges=5) &"
+    profile("sh", "-c", script, under=["nohup"])
+    assert range_counts() == {"work": 5}

@@ -191,7 +191,7 @@ def test_stress_with_gpuprof_killed_at_a_random_moment(seed):
     time.sleep(random.Random(seed).uniform(0, 0.25))
     process.kill()
     finish(process, -9)
-    gpuprof("recover", "t")
+    wait_until(lambda: "still running" not in gpuprof("recover", "-f", "t").stderr)
     check_ledger()
 
 
@@ -351,3 +351,17 @@ def test_an_output_folder_on_a_remote_file_system():
         )
     finally:
         subprocess.run(["fusermount", "-u", "remote"], check=True)
+
+
+def test_recovery_leaves_the_spool_to_a_script_that_is_between_programs():
+    process = start_profile(
+        "sh", "-c", f"{SCENARIO} ranges=10; echo $$; read line; {SCENARIO} ranges=100"
+    )
+    shell = int(process.stdout.readline())
+    process.kill()
+    process.wait()
+    assert "still running" in gpuprof("recover", "t").stderr
+    tell(process)
+    wait_until(lambda: has_ended(shell))
+    gpuprof("recover", "-f", "t")
+    assert range_counts() == {"work": 110}

@@ -1,6 +1,7 @@
 import http.client
 import json
 import os
+import signal
 import sys
 import time
 
@@ -272,3 +273,56 @@ def test_the_flight_recorder_can_be_recovered():
     wait_until(lambda: has_ended(target))
     gpuprof("recover", "t")
     assert range_counts() == {"work": 100010}
+
+
+def test_a_window_closes_when_the_process_that_opened_it_dies():
+    steps = [
+        "fork",
+        "push=go",
+        "_exit=0",
+        "child-end",
+        "sleep=1000",
+        "ranges=50",
+        "push=go",
+        "ranges=1",
+        "pop",
+    ]
+    profile("-p", "go", "--capture-range-end=repeat", SCENARIO, *steps)
+    assert [range_counts(name) for name in sorted(os.listdir())] == [
+        {"go": 1},
+        {"go": 1, "work": 1},
+    ]
+
+
+def test_a_crash_within_the_capture_range_keeps_its_status():
+    profile("-p", "go", SCENARIO, "push=go", "raise=9", status=137)
+    assert range_counts() == {"go": 1}
+
+
+def test_a_survivor_that_keeps_firing_the_trigger_does_not_hold_gpuprof():
+    firing = ["push=go", "sleep=1", "pop"] * 5000
+    process = start_profile(
+        "-p",
+        "go",
+        "--capture-range-end=repeat",
+        "--wait=primary",
+        SCENARIO,
+        "background",
+        *firing,
+        "child-end",
+        "sleep=20",
+    )
+    process.stderr.close()
+    assert process.wait() == 0 and len(os.listdir()) < 1000
+    os.killpg(process.pid, signal.SIGKILL)
+
+
+def test_a_name_that_can_no_longer_be_written_does_not_end_the_session():
+    process = start_profile("--start-later", SCENARIO, "say=ready", "read")
+    process.stdout.readline()
+    os.mkdir("gone")
+    gpuprof("start", "-o", "gone/x")
+    os.rmdir("gone")
+    assert gpuprof("stop").stdout.endswith("/t.1.sqlite\n")
+    gpuprof("start")
+    assert "another name" in finish(process)[1]

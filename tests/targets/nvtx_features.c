@@ -85,7 +85,9 @@ static void structured_payloads(void) {
     const char* message;
     int16_t shape[3];
     char label[6];
-  } data = {-3, 4096, 2, "from payload", {1, 2, 3}, "a\"b"};
+    uint64_t note_offset;
+    char note[8];
+  } data = {-3, 4096, 2, "from payload", {1, 2, 3}, "a\"b", 8, "offset"};
   const nvtxPayloadSchemaEntry_t entries[] = {
       {.type = NVTX_PAYLOAD_ENTRY_TYPE_INT8, .name = "small"},
       {.type = NVTX_PAYLOAD_ENTRY_TYPE_UINT64, .name = "bytes"},
@@ -95,14 +97,18 @@ static void structured_payloads(void) {
        .type = NVTX_PAYLOAD_ENTRY_TYPE_INT16,
        .name = "shape",
        .arrayOrUnionDetail = 3},
-      {.type = NVTX_PAYLOAD_ENTRY_TYPE_CSTRING, .name = "label", .arrayOrUnionDetail = 6}};
+      {.type = NVTX_PAYLOAD_ENTRY_TYPE_CSTRING, .name = "label", .arrayOrUnionDetail = 6},
+      {.flags = NVTX_PAYLOAD_ENTRY_FLAG_OFFSET_FROM_HERE,
+       .type = NVTX_PAYLOAD_ENTRY_TYPE_CSTRING,
+       .name = "note"}};
   const nvtxPayloadSchemaAttr_t schema = {.fieldMask = NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE |
                                                        NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES |
                                                        NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES,
                                           .type = NVTX_PAYLOAD_SCHEMA_TYPE_STATIC,
                                           .entries = entries,
-                                          .numEntries = 6};
-  const nvtxPayloadData_t payload = {nvtxPayloadSchemaRegister(domain, &schema), SIZE_MAX, &data};
+                                          .numEntries = 7};
+  const nvtxPayloadData_t payload = {nvtxPayloadSchemaRegister(domain, &schema), sizeof data,
+                                     &data};
 
   nvtxMarkPayload(domain, &payload, 1);
   // As NCCL ends its ranges.

@@ -72,7 +72,11 @@ Table summary(const Analysis& analysis, const ReportOptions& /*options*/) {
   const Trace& trace = analysis.trace();
   std::vector<Fact> facts;
   for (const Recording& recording : trace.recordings) add_recording(recording, facts);
-  for (const Gpu& gpu : trace.gpus)
+  std::vector<Gpu> gpus = trace.gpus;
+  std::stable_sort(gpus.begin(), gpus.end(), [](const Gpu& a, const Gpu& b) {
+    return std::tie(a.recording, a.number) < std::tie(b.recording, b.number);
+  });
+  for (const Gpu& gpu : gpus)
     facts.push_back({"Device", std::to_string(gpu.number), describe(gpu)});
   for (const Process& process : trace.processes) {
     std::string text(trace.strings[process.name]);
