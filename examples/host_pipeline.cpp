@@ -44,6 +44,8 @@ Batch wait_for(std::future<Batch>& next) {
 
 int main() {
   constexpr int kSteps = 20;
+  // Otherwise two threads would race to do this, and the loser's first range would wait.
+  nvtxInitialize(nullptr);
   double total = 0;
   std::future<Batch> next = std::async(std::launch::async, load, 0);
   for (int step = 1; step <= kSteps; ++step) {

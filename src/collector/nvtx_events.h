@@ -70,6 +70,11 @@ bool add_nesting(ThreadState& thread, Domain domain) noexcept;
                                                Domain domain, uint32_t key,
                                                const Message& message) {
   if (domain.is_excluded != 0) return false;
+  // Before the clock is read, so that paging a chunk in does not count as part of the range.
+  if (type == spool::RecordType::kPush || type == spool::RecordType::kStart) {
+    thread.stream.make_room(2 * sizeof(spool::NvtxRecord) + sizeof(spool::NvtxAttributes) +
+                            message.text.size());
+  }
   const spool::Timestamp paused_at = attachment.header->paused_at.load(std::memory_order_relaxed);
   const spool::Timestamp time = paused_at != 0 ? paused_at : spool::read_clock();
   const auto fill = [&](spool::NvtxRecord& record) {

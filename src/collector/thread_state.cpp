@@ -21,7 +21,9 @@ void on_thread_exit(void* /*unused*/) {
 
 }  // namespace
 
-thread_local constinit ThreadState* thread_state = nullptr;
+// LeakSanitizer, which the target may be built with, misreads a library's thread-local block that
+// starts 16 bytes into a page, and crashes. With this alignment, ours cannot.
+alignas(32) thread_local constinit ThreadState* thread_state = nullptr;
 
 ThreadState::ThreadState(Process& owner)
     : process(&owner),

@@ -9,7 +9,14 @@
 namespace gpuprof {
 namespace {
 
-int64_t integer_in(std::string_view text) { return parse_integer(text).value_or(0); }
+/// Tools that rewrite a trace may turn 7 into 7.0.
+std::optional<int64_t> whole_number(std::string_view text) {
+  if (const std::optional<int64_t> plain = parse_integer(text)) return plain;
+  const std::optional<int64_t> thousandths = parse_thousandths(text);
+  return thousandths ? std::optional(*thousandths / 1000) : std::nullopt;
+}
+
+int64_t integer_in(std::string_view text) { return whole_number(text).value_or(0); }
 uint32_t u32_in(std::string_view text) { return static_cast<uint32_t>(integer_in(text)); }
 
 Dimensions read_dimensions(JsonCursor& json) {
@@ -108,13 +115,13 @@ KinetoBuilder::RawEvent KinetoBuilder::parse(JsonCursor& json) {
 
 // Old files give ids as text, and the oldest as words.
 int64_t KinetoBuilder::number_for(std::string_view id) {
-  const std::optional<int64_t> number = parse_integer(id);
+  const std::optional<int64_t> number = whole_number(id);
   return number ? *number : index_of(named_ids_.intern(id));
 }
 
 ThreadId KinetoBuilder::thread_of(const RawEvent& event) {
   const int64_t pid = number_for(event.pid);
-  return ids_.thread(ids_.process(pid, parse_integer(event.pid).value_or(-1)),
+  return ids_.thread(ids_.process(pid, whole_number(event.pid).value_or(-1)),
                      number_for(event.tid));
 }
 
@@ -194,7 +201,7 @@ void KinetoBuilder::add_gpu_op(const RawEvent& event, Interval time, OpKind kind
 }
 
 void KinetoBuilder::add_memory_sample(const RawEvent& event, Nanos time) {
-  const std::optional<int64_t> allocated = parse_integer(event.memory_allocated);
+  const std::optional<int64_t> allocated = whole_number(event.memory_allocated);
   if (allocated)
     memory_[event.memory_device_type == "0" ? -1 : integer_in(event.memory_device)].push_back(
         {time, static_cast<double>(*allocated)});
@@ -211,7 +218,7 @@ void KinetoBuilder::read_top_level_member(std::string_view key, JsonCursor& json
   } else if (key == "distributedInfo") {
     json.members([&](std::string_view member) {
       const std::string_view value = json.scalar();
-      if (member == "rank") recording().rank = parse_integer(value);
+      if (member == "rank") recording().rank = whole_number(value);
     });
   } else {
     const std::string_view value = unescape_json(json.scalar(), scratch_);

@@ -159,6 +159,11 @@ bool StreamWriter::next_chunk() {
   return true;
 }
 
+void StreamWriter::renew_chunk() noexcept {
+  const Unnoticed unnoticed;
+  next_chunk();
+}
+
 bool StreamWriter::write_fragments(RecordType type, std::string_view head, std::string_view tail) {
   const RecordHeader header{type, static_cast<uint32_t>(head.size() + tail.size())};
   FragmentRecord fragment{};

@@ -78,6 +78,12 @@ class StreamWriter {
     return true;
   }
 
+  /// Takes a new chunk now if a record of this size would need one.
+  void make_room(size_t size) {
+    if (padded(size) > room_ && size <= kChunkSize) [[unlikely]]
+      renew_chunk();
+  }
+
   /// Hands the last chunk back.
   void finish();
 
@@ -104,6 +110,7 @@ class StreamWriter {
   bool write_slowly(RecordType type, std::string_view head, std::string_view tail) noexcept;
   bool write_fragments(RecordType type, std::string_view head, std::string_view tail);
   bool next_chunk();
+  void renew_chunk() noexcept;
   void seal(uint32_t flags);
 
   char* cursor_ = nullptr;

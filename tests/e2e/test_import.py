@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import re
 import shutil
 import sqlite3
 import struct
@@ -88,6 +89,7 @@ def counts(*words):
         lambda text: b"\xef\xbb\xbf" + text,
         lambda text: text.replace(b"\n", b"\r\n"),
         lambda text: text.replace(b"7.5", b"75e-1"),
+        lambda text: re.sub(rb"(: \d{1,9})(,?\n)", rb"\1.0\2", text),
         lambda text: text.replace(b"\n", b" " * 300_000),
     ],
 )
@@ -157,6 +159,23 @@ def test_an_nvprof_database():
         report("regions", "t.nvvp")[0]["Name"],
         report("regions", "t.nvvp")[0]["Kernel Time (ns)"],
     ) == ("outer", 50)
+
+
+def test_an_nsys_export_from_before_enum_tables_and_mangled_names():
+    sqlite3.connect("old.sqlite").executescript("""
+        CREATE TABLE StringIds AS SELECT 1 id, 'add(float*)' value UNION SELECT 2, 'cudaLaunchKernel_v7000';
+        CREATE TABLE TARGET_INFO_CUDA_GPU AS SELECT 0 deviceId, 'Old GPU' name;
+        CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL AS SELECT 30 start, 80 end, 0 deviceId, 1 correlationId, 1 << 24 globalPid, 1 demangledName;
+        CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY AS SELECT 1 start, 5 end, 8 bytes, 1 copyKind, 1 << 24 globalPid;
+        CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME AS SELECT 10 start, 20 end, 0 eventClass, (1 << 24) + 1 globalTid, 1 correlationId, 2 nameId;
+        CREATE TABLE NVTX_EVENTS AS SELECT 5 start, NULL end, 59 eventType, 'open' text, (1 << 24) + 1 globalTid UNION SELECT 25, NULL, 34, 'last', 1;""")
+    row = report("regions", "old.sqlite")[0]
+    assert (row["Name"], row["CPU Time (ns)"], row["Kernel Time (ns)"]) == ("open", 20, 50)
+    assert report("gpu_util", "old.sqlite")[0]["Device Name"] == "Old GPU"
+    query = "SELECT k.name, kind, r.left_open FROM kernels k, memcpys, ranges r"
+    assert gpuprof("query", "-f", "csv", "old.sqlite", query).stdout.endswith(
+        "add(float*),Host-to-Device,1\n"
+    )
 
 
 def test_an_nsys_report_needs_nsys_on_the_path():
