@@ -1,6 +1,6 @@
 #include "capture/catalog.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "trace/names.h"
 

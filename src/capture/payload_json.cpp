@@ -1,6 +1,6 @@
 #include "capture/payload_json.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <cmath>

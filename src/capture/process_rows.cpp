@@ -1,6 +1,6 @@
 #include "capture/process_rows.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

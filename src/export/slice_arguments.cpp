@@ -1,6 +1,6 @@
 #include "export/slice_arguments.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #include "import/kineto_events.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "import/importer.h"

@@ -1,6 +1,6 @@
 #include "report/column_format.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

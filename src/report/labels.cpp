@@ -1,6 +1,6 @@
 #include "report/labels.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace gpuprof {
 

@@ -1,6 +1,6 @@
 #include "trace/cuda_kinds.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "trace/trace.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace gpuprof {
 

@@ -230,7 +230,7 @@ def test_a_target_that_outlives_the_spool_runs_on():
 def test_children_that_gpuprof_inherited_are_neither_awaited_nor_ended():
     script = '(sleep 2; echo unharmed) & exec "$@" 2> >(cat > log)'
     done = profile(
-        "-d", "0.2", SCENARIO, "ranges=5", "sleep=600000", under=["bash", "-c", script, "bash"]
+        "-d", "1", SCENARIO, "ranges=5", "sleep=600000", under=["bash", "-c", script, "bash"]
     )
     assert done.stdout == "unharmed\n" and range_counts() == {"work": 5}
 

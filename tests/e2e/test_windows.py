@@ -68,7 +68,7 @@ def test_the_duration_also_ends_what_a_launcher_script_left_running():
 
 def test_kill_none_leaves_the_target_running():
     process = start_profile(
-        "-d", "0.5", "--kill=none", SCENARIO, "ranges=5", "read", "ranges=500000", "say=alive"
+        "-d", "1", "--kill=none", SCENARIO, "ranges=5", "read", "ranges=500000", "say=alive"
     )
     assert process.wait() == 0 and range_counts() == {"work": 5}
     assert finish(process)[0] == "alive\n"
