@@ -54,7 +54,7 @@ def test_delay_and_duration_clip_and_then_end_the_tree():
 def test_the_duration_also_ends_what_a_launcher_script_left_running():
     profile(
         "-d",
-        "0.5",
+        "1",
         SCENARIO,
         "background",
         "ranges=5",
