@@ -36,6 +36,12 @@ std::string for_display(const std::string& path) {
 
 }  // namespace
 
+void CountReporter::operator()(uint64_t count, Severity severity, const char* code,
+                               std::string_view noun, std::string_view rest) const {
+  if (count > 0)
+    out.push_back({severity, code, fmt::format("{} {}", counted(count, noun), rest), count, pid});
+}
+
 void print_diagnostics(const std::vector<Diagnostic>& diagnostics) {
   std::map<std::string, size_t> seen;
   for (const Diagnostic& note : diagnostics) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "trace/trace.h"
@@ -35,6 +37,15 @@ struct Outcome {
   Nanos duration{};
   std::vector<ProcessOutcome> processes;
   std::vector<Diagnostic> diagnostics;
+};
+
+/// Adds a diagnostic such as "3 records dropped" to `out`, unless the count is zero.
+struct CountReporter {
+  std::vector<Diagnostic>& out;
+  std::optional<int64_t> pid = std::nullopt;
+
+  void operator()(uint64_t count, Severity severity, const char* code, std::string_view noun,
+                  std::string_view rest) const;
 };
 
 /// The closing summary, on stderr.

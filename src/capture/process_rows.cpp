@@ -78,12 +78,7 @@ void explain_losses(const ProcessFacts& process, const Tallies& before, const Ev
   const auto tally = [&](spool::Tally which) {
     return process.status.tallies[which] - before[which];
   };
-  const auto report = [&](uint64_t count, Severity severity, const char* code,
-                          std::string_view noun, std::string_view rest) {
-    if (count > 0)
-      out.push_back(
-          {severity, code, fmt::format("{} {}", counted(count, noun), rest), count, process.pid()});
-  };
+  const CountReporter report{out, process.pid()};
   using enum Severity;
   report(tally(spool::kDroppedEvents), kLoss, "spool-full", "record",
          "dropped for lack of room in the spool; raise --spool-size");

@@ -157,11 +157,7 @@ Window* Recorder::open_window() const {
 
 std::vector<Diagnostic> Recorder::run_diagnostics() const {
   std::vector<Diagnostic> notes;
-  const auto report = [&notes](uint64_t count, Severity severity, const char* code,
-                               std::string_view noun, std::string_view rest) {
-    if (count > 0)
-      notes.push_back({severity, code, fmt::format("{} {}", counted(count, noun), rest), count});
-  };
+  const CountReporter report{notes};
   report(damaged_, Severity::kLoss, "damaged", "damaged piece",
          "of the spool left out; the target may have written over it");
   report(matcher_.surplus_ends(), Severity::kWarning, "surplus-ends", "NVTX range end",

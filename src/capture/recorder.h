@@ -37,7 +37,6 @@ class Recorder final : private spool::Consumer, private EventSink {
   /// Those not yet finished, oldest first.
   const std::deque<std::unique_ptr<Window>>& windows() const { return windows_; }
   Window* open_window() const;
-  uint32_t windows_opened() const { return windows_opened_; }
 
   /// Writes the trace of a closed window, and drops the window.
   Outcome finish(uint32_t number, const std::vector<Diagnostic>& extra = {});

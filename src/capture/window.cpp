@@ -189,9 +189,8 @@ Outcome Window::finish(Recording recording) {
   write_deferred();
   Outcome outcome{number_, target_.path, Nanos(end_ - start_), {}, {}};
   write_processes(outcome);
-  if (damaged_ > 0)
-    outcome.diagnostics.push_back(
-        {Severity::kLoss, "damaged", counted(damaged_, "damaged record") + " left out", damaged_});
+  const CountReporter report{outcome.diagnostics};
+  report(damaged_, Severity::kLoss, "damaged", "damaged record", "left out");
   outcome.diagnostics.insert(outcome.diagnostics.end(), recording.diagnostics.begin(),
                              recording.diagnostics.end());
 
