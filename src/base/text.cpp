@@ -154,6 +154,38 @@ std::string clip_to_width(std::string_view text, size_t width) {
   return std::string(text.substr(0, measure(text, std::max<size_t>(width, 1) - 1).first)) + "…";
 }
 
+void append_markdown(std::string& out, std::string_view text) {
+  for (const char c : printable(text)) {
+    if (c == '<' || c == '>' || c == '&') {
+      out += c == '<' ? "&lt;" : c == '>' ? "&gt;" : "&amp;";
+      continue;
+    }
+    if (contains("\\|`*[]~$_", {&c, 1})) out += '\\';
+    out += c;
+  }
+}
+
+std::string wrap_text(std::string_view text, size_t width, std::string_view first_lead,
+                      std::string_view lead) {
+  std::string out(first_lead);
+  size_t column = display_width(first_lead);
+  bool is_line_empty = true;
+  for (const std::string& word : split(printable(text), ' ')) {
+    const size_t size = display_width(word);
+    if (!is_line_empty && column + 1 + size > width) {
+      out.append(1, '\n').append(lead);
+      column = display_width(lead);
+    } else if (!is_line_empty) {
+      out += ' ';
+      ++column;
+    }
+    out += word;
+    column += size;
+    is_line_empty = false;
+  }
+  return out + '\n';
+}
+
 std::string shell_quote(std::string_view word) {
   const auto plain = [](char c) {
     return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||

@@ -21,6 +21,13 @@ std::string printable(std::string_view text);
 /// Appends `text` as a quoted, valid JSON string.
 void append_json_string(std::string& out, std::string_view text);
 
+/// Appends `text` so that Markdown shows it as it is, in a paragraph or a table.
+void append_markdown(std::string& out, std::string_view text);
+
+/// Printable lines of at most `width` cells, broken at spaces, each after its lead.
+std::string wrap_text(std::string_view text, size_t width, std::string_view first_lead = {},
+                      std::string_view lead = {});
+
 /// The terminal cells that printable text takes.
 size_t display_width(std::string_view text);
 

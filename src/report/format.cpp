@@ -63,17 +63,6 @@ void append_delimited(std::string& out, std::string_view text, ColumnType type,
   out.append(text) += '"';
 }
 
-void append_markdown(std::string& out, std::string_view text) {
-  for (const char c : printable(text)) {
-    if (c == '<' || c == '>' || c == '&') {
-      out += c == '<' ? "&lt;" : c == '>' ? "&gt;" : "&amp;";
-      continue;
-    }
-    if (contains("\\|`*[]~$_", {&c, 1})) out += '\\';
-    out += c;
-  }
-}
-
 class MachineWriter {
  public:
   MachineWriter(const Table& table, const FormatOptions& options)

@@ -53,6 +53,11 @@ MemoryKind to_memory_kind(int64_t number);
 /// CUPTI and nvprof number memory kinds differently from the trace format.
 MemoryKind from_cupti_memory_kind(int64_t number);
 
+/// True for the copies over the host's bus that a program asks for; not for unified memory's.
+inline bool crosses_to_or_from_host(CopyKind kind) {
+  return kind >= CopyKind::kHostToDevice && kind <= CopyKind::kArrayToHost;
+}
+
 std::string_view label(CopyKind kind);
 std::string_view label(MemoryKind kind);
 
