@@ -1,10 +1,12 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/console.h"
 #include "base/error.h"
 #include "cli/commands.h"
+#include "cli/layer_input.h"
 #include "cli/trace_input.h"
 #include "export/formats.h"
 #include "export/gzip_sink.h"
@@ -25,10 +27,23 @@ void check_destination(const std::string& path, TraceInput& input, bool is_binar
     fail("this format is not text; redirect it, or name a file with -o");
 }
 
+void warn_of_unmatched_layers(const Trace& trace, const LayerLink& link, const EngineInfo& engine) {
+  const std::vector<LayerWork> layers = total_layers(trace, link).layers;
+  const size_t matched = std::count_if(layers.begin(), layers.end(), [&](const LayerWork& layer) {
+    return engine.find(layer.time.name) != nullptr;
+  });
+  if (matched == layers.size() && matched == engine.layers().size()) return;
+  warn(
+      "unmatched: {} in the trace only, {} in --layer-info only; gpuprof stats --layer-info lists "
+      "them",
+      counted(layers.size() - matched, "layer"), engine.layers().size() - matched);
+}
+
 }  // namespace
 
 int export_trace(Options& options, const Words& words) {
   TraceInput input;
+  LayerInput layers;
   ExportOptions settings;
   std::string path;
   std::string type = "json";
@@ -41,6 +56,7 @@ int export_trace(Options& options, const Words& words) {
                "Where to write; '-' is standard output (default: after the trace)");
   options.flag("-z,--gzip", packs, "Compress; a name that ends in .gz does so too");
   options.flag("-f,--force-overwrite", overwrite, "Replace a file that exists");
+  layers.declare(options);
   options.lacking("--lazy", "true");
   options.group("With --type nsys2json");
   options.list("--activity-type", settings.nsys2json.activities, "TYPE,...",
@@ -57,6 +73,8 @@ int export_trace(Options& options, const Words& words) {
   if (!options.parse(words)) return 0;
   if (is_json && type != "json") fail("--json and --type {} disagree; give one", type);
   const ExportFormat& format = find_export_format(type);
+  if (layers.engine() != nullptr && type != "json" && type != "perfetto")
+    fail("--type {} has no place for --layer-info; use json or perfetto", type);
   const bool is_text = format.extension.ends_with(".json");
   packs |= path.ends_with(".gz");
   if (path.empty())
@@ -65,9 +83,14 @@ int export_trace(Options& options, const Words& words) {
 
   OutputFile file(path, overwrite);
   const Trace trace = input.load(type == "sqlite" ? kEverything : kEverything & ~kSyncs);
+  const Analysis analysis(trace, input.region_options());
+  std::optional<LayerLink> link;
+  if (layers.engine() != nullptr) {
+    settings.layers = &link.emplace(analysis, layers.engine());
+    warn_of_unmatched_layers(trace, *link, *layers.engine());
+  }
   std::optional<GzipSink> gzip;
-  format.write(Analysis(trace, input.region_options()), settings,
-               packs ? static_cast<Sink&>(gzip.emplace(file)) : file);
+  format.write(analysis, settings, packs ? static_cast<Sink&>(gzip.emplace(file)) : file);
   if (gzip) gzip->finish();
   file.commit();
   if (!file.is_stream())

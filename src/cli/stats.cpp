@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/layer_input.h"
 #include "cli/table_output.h"
 #include "cli/trace_input.h"
 #include "report/per_rank.h"
@@ -37,13 +38,15 @@ class ReportCommand {
   }
 
   /// With `skips_empty`, people are not shown the reports that have no rows.
-  void run(const std::vector<std::string>& names, bool skips_empty) {
+  void run(const std::vector<std::string>& names, bool skips_empty,
+           const EngineInfo* engine = nullptr) {
     const bool is_for_people = output_.format() == Format::kColumn;
     view_.min_percent = min_percent_.value_or(is_for_people && terminal_width() ? 1 : 0);
     std::vector<ReportRequest> requests;
     Parts parts = is_per_rank_ ? kAttribution : 0U;
     for (const std::string& name : names) {
       requests.emplace_back(name).options.regions = view_;
+      requests.back().options.engine = engine;
       parts |= requests.back().parts();
     }
     output_.check(names, input_.stem());
@@ -93,12 +96,17 @@ int stats(Options& options, const Words& words) {
     print_report_help({help + 1, words.end()});
     return 0;
   }
+  if (names_layer_profile(words)) return layer_profile_stats(options, words);
   std::vector<std::string> names;
   bool lists_reports = false;
   ReportCommand command;
   options.list("-r,--report", names, "REPORT,...",
                "The reports to print (default: kernels, copies, calls and ranges)");
   options.flag("--help-reports", lists_reports, "List the reports");
+  LayerInput layers;
+  layers.declare(options);
+  std::string listed_for_help;
+  declare_layer_profile(options, listed_for_help);
   bool is_accepted = false;
   options.flag("-q,--quiet", is_accepted, "");
   options.flag("--force-export", is_accepted, "");
@@ -111,7 +119,9 @@ int stats(Options& options, const Words& words) {
   if (lists_reports) {
     print_report_help({});
   } else {
-    command.run(names.empty() ? split(kDefaultReports, ',') : names, names.empty());
+    layers.choose_reports(names);
+    command.run(names.empty() ? split(kDefaultReports, ',') : names, names.empty(),
+                layers.engine());
   }
   return 0;
 }

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "export/slice_arguments.h"
 
@@ -34,6 +35,10 @@ class JsonArguments final : public ArgumentSink {
     append_range_names(key(name), trace_, ranges);
   }
 
+  void texts(ArgumentName name, const std::vector<std::string>& values) override {
+    JsonWriter(key(name)).values(values);
+  }
+
   void close() {
     if (is_open_) out_ += '}';
   }
@@ -52,8 +57,9 @@ class JsonArguments final : public ArgumentSink {
 
 class ChromeJsonWriter {
  public:
-  ChromeJsonWriter(const Analysis& analysis, Sink& sink)
+  ChromeJsonWriter(const Analysis& analysis, const LayerLink* layers, Sink& sink)
       : analysis_(analysis),
+        layers_(layers),
         trace_(analysis.trace()),
         timeline_(build_timeline(analysis)),
         sink_(sink) {
@@ -66,14 +72,14 @@ class ChromeJsonWriter {
   void write() const {
     write_names();
     sink_.write_items(timeline_.slices.size(), [this](size_t first, size_t last, std::string& out) {
-      SliceDescriber describer(analysis_);
+      SliceDescriber describer(analysis_, layers_);
       for (size_t i = first; i < last; ++i) append_slice(out, timeline_.slices[i], describer);
     });
     // After the slices, because an arrow binds to a slice that the viewer has already read.
     if (!trace_.ops.empty()) {
       sink_.write_items(
           timeline_.slices.size(), [this](size_t first, size_t last, std::string& out) {
-            const SliceDescriber describer(analysis_);
+            const SliceDescriber describer(analysis_, layers_);
             for (size_t i = first; i < last; ++i)
               append_arrow(out, timeline_.slices[i], describer.launch_of(timeline_.slices[i]));
           });
@@ -168,6 +174,7 @@ class ChromeJsonWriter {
   }
 
   const Analysis& analysis_;
+  const LayerLink* layers_;
   const Trace& trace_;
   const Timeline timeline_;
   Sink& sink_;
@@ -202,8 +209,8 @@ void append_range_names(std::string& out, const Trace& trace, const std::vector<
   out += ']';
 }
 
-void write_chrome_json(const Analysis& analysis, Sink& sink) {
-  ChromeJsonWriter(analysis, sink).write();
+void write_chrome_json(const Analysis& analysis, const ExportOptions& options, Sink& sink) {
+  ChromeJsonWriter(analysis, options.layers, sink).write();
 }
 
 }  // namespace gpuprof

@@ -2,11 +2,12 @@
 
 #include "analysis/analysis.h"
 #include "base/output.h"
+#include "export/formats.h"
 
 namespace gpuprof {
 
 /// The Trace Event Format that Perfetto and chrome://tracing read.
-void write_chrome_json(const Analysis& analysis, Sink& sink);
+void write_chrome_json(const Analysis& analysis, const ExportOptions& options, Sink& sink);
 
 /// Nanoseconds as the format's fractional microseconds.
 void append_microseconds(std::string& out, Nanos time);

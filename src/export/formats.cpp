@@ -24,10 +24,7 @@ void write_sqlite(const Analysis& analysis, const ExportOptions& /*options*/, Si
 }
 
 constexpr auto kExportFormats = std::to_array<ExportFormat>({
-    {"json", ".json",
-     [](const Analysis& analysis, const ExportOptions&, Sink& sink) {
-       write_chrome_json(analysis, sink);
-     }},
+    {"json", ".json", write_chrome_json},
     {"perfetto", ".pftrace", write_perfetto},
     {"nsys2json", ".nsys2json.json", write_nsys2json},
     {"sqlite", ".sqlite", write_sqlite},

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/analysis.h"
+#include "analysis/layer_link.h"
 #include "base/output.h"
 
 namespace gpuprof {
@@ -19,6 +20,8 @@ struct Nsys2jsonOptions {
 
 struct ExportOptions {
   Nsys2jsonOptions nsys2json;
+  /// Adds what the engine says of each TensorRT layer to its ranges and its GPU work. May be null.
+  const LayerLink* layers = nullptr;
 };
 
 struct ExportFormat {

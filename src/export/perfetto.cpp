@@ -90,6 +90,12 @@ class ProtoArguments final : public ArgumentSink {
       Message(list, argument::kElement).add_uint64(argument::kUnsigned, size);
   }
 
+  void texts(ArgumentName name, const std::vector<std::string>& values) override {
+    Message list = open(name);
+    for (const std::string& value : values)
+      Message(list, argument::kElement).add_string(argument::kText, repair_utf8(value));
+  }
+
   void range_names(ArgumentName name, const std::vector<RangeId>& ranges) override {
     if (ranges.empty()) return;
     Message list = open(name);
@@ -111,8 +117,9 @@ class ProtoArguments final : public ArgumentSink {
 
 class PerfettoWriter {
  public:
-  PerfettoWriter(const Analysis& analysis, Sink& sink)
+  PerfettoWriter(const Analysis& analysis, const LayerLink* layers, Sink& sink)
       : analysis_(analysis),
+        layers_(layers),
         trace_(analysis.trace()),
         timeline_(build_timeline(analysis)),
         sink_(sink) {
@@ -129,7 +136,7 @@ class PerfettoWriter {
     write_tracks();
     const std::vector<uint64_t> edges = slice_edges();
     sink_.write_items(edges.size(), [&](size_t first, size_t last, std::string& out) {
-      SliceDescriber describer(analysis_);
+      SliceDescriber describer(analysis_, layers_);
       for (size_t i = first; i < last; ++i)
         add_edge(out, timeline_.slices[edges[i] / 2], edges[i] % 2 != 0, describer);
     });
@@ -268,6 +275,7 @@ class PerfettoWriter {
   }
 
   const Analysis& analysis_;
+  const LayerLink* layers_;
   const Trace& trace_;
   const Timeline timeline_;
   Sink& sink_;
@@ -278,8 +286,8 @@ class PerfettoWriter {
 
 }  // namespace
 
-void write_perfetto(const Analysis& analysis, const ExportOptions& /*options*/, Sink& sink) {
-  PerfettoWriter(analysis, sink).write();
+void write_perfetto(const Analysis& analysis, const ExportOptions& options, Sink& sink) {
+  PerfettoWriter(analysis, options.layers, sink).write();
 }
 
 }  // namespace gpuprof

@@ -6,8 +6,11 @@
 
 namespace gpuprof {
 
-SliceDescriber::SliceDescriber(const Analysis& analysis)
-    : analysis_(analysis), trace_(analysis.trace()), launches_(analysis.launches()) {}
+SliceDescriber::SliceDescriber(const Analysis& analysis, const LayerLink* layers)
+    : analysis_(analysis),
+      trace_(analysis.trace()),
+      launches_(analysis.launches()),
+      layers_(layers) {}
 
 void SliceDescriber::describe(const Slice& slice, ArgumentSink& sink) {
   if (slice.kind == SliceKind::kRange)
@@ -19,6 +22,22 @@ void SliceDescriber::describe(const Slice& slice, ArgumentSink& sink) {
     sink.unsigned_integer("correlationId", static_cast<uint64_t>(call.correlation));
     if (call.result != 0) sink.integer("result", call.result);
   }
+  if (layers_ != nullptr) describe_layer(slice, sink);
+}
+
+void SliceDescriber::describe_layer(const Slice& slice, ArgumentSink& sink) const {
+  RangeId range = kNone<RangeId>;
+  if (slice.kind == SliceKind::kRange || slice.kind == SliceKind::kProjectedRange)
+    range = id_at<RangeId>(slice.index);
+  if (slice.kind == SliceKind::kOp) range = layers_->layer_of(id_at<OpId>(slice.index));
+  if (range == kNone<RangeId> || !layers_->is_layer(range)) return;
+  sink.text("layer", trace_.strings[trace_.ranges[range].name]);
+  const LayerInfo* info = layers_->info_of(range);
+  if (info == nullptr) return;
+  if (!info->type.empty()) sink.text("layerType", info->type);
+  if (!info->precision.empty()) sink.text("precision", info->precision);
+  if (!info->tactic.empty()) sink.text("tactic", info->tactic);
+  if (!info->onnx_nodes.empty()) sink.texts("onnxNodes", info->onnx_nodes);
 }
 
 void SliceDescriber::describe_range(const Range& range, ArgumentSink& sink) const {

@@ -2,16 +2,18 @@
 
 #include <vector>
 
+#include "analysis/layer_link.h"
 #include "export/timeline.h"
 
 namespace gpuprof {
 
 inline constexpr auto kArgumentNames = std::to_array<std::string_view>(
-    {"NVTXRegions", "block",         "bytes",     "category",    "categoryName",
-     "color",       "correlationId", "data",      "destination", "destinationDevice",
-     "domain",      "endThread",     "graphId",   "graphNodeId", "grid",
-     "incomplete",  "payload",       "registers", "result",      "sharedBytes",
-     "source",      "sourceDevice"});
+    {"NVTXRegions",  "block",         "bytes",     "category",    "categoryName",
+     "color",        "correlationId", "data",      "destination", "destinationDevice",
+     "domain",       "endThread",     "graphId",   "graphNodeId", "grid",
+     "incomplete",   "layer",         "layerType", "onnxNodes",   "payload",
+     "precision",    "registers",     "result",    "sharedBytes", "source",
+     "sourceDevice", "tactic"});
 
 /// One of kArgumentNames. Any other text fails to compile.
 struct ArgumentName {
@@ -29,6 +31,7 @@ class ArgumentSink {
   virtual void unsigned_integer(ArgumentName name, uint64_t value) = 0;
   virtual void real(ArgumentName name, double value) = 0;
   virtual void text(ArgumentName name, std::string_view value) = 0;
+  virtual void texts(ArgumentName name, const std::vector<std::string>& values) = 0;
   virtual void dimensions(ArgumentName name, const Dimensions& value) = 0;
   virtual void range_names(ArgumentName name, const std::vector<RangeId>& ranges) = 0;
 };
@@ -36,7 +39,8 @@ class ArgumentSink {
 /// One for each thread.
 class SliceDescriber {
  public:
-  explicit SliceDescriber(const Analysis& analysis);
+  /// `layers` may be null.
+  SliceDescriber(const Analysis& analysis, const LayerLink* layers);
 
   void describe(const Slice& slice, ArgumentSink& sink);
 
@@ -48,10 +52,12 @@ class SliceDescriber {
  private:
   void describe_range(const Range& range, ArgumentSink& sink) const;
   void describe_op(OpId id, ArgumentSink& sink);
+  void describe_layer(const Slice& slice, ArgumentSink& sink) const;
 
   const Analysis& analysis_;
   const Trace& trace_;
   const Launches& launches_;
+  const LayerLink* layers_;
   const Attribution* attribution_ = nullptr;
   std::vector<RangeId> ranges_;
 };

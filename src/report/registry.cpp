@@ -19,6 +19,9 @@ std::span<const Report> all_reports() {
        "The spread of each kernel's duration, out to the 99.9th percentile."},
       {"regions", "GPU work by region", kAttribution, kNoArguments, regions,
        "The tree of NVTX paths with the GPU work that each launched, from any thread."},
+      {"tensorrt_layers", "TensorRT layers", kAttribution, kNamingArgument, tensorrt_layers,
+       "Each TensorRT layer's GPU time and kernels. --layer-info adds its ONNX nodes, precision "
+       "and tactic."},
       {"cuda_gpu_kern_sum", "Kernels", kKernels, kNames, cuda_gpu_kern_sum, "Kernel time by name."},
       {"cuda_gpu_kern_gb_sum", "Kernels by geometry", kKernels, kNames, cuda_gpu_kern_gb_sum,
        "Kernel time by name, grid and block."},

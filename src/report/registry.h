@@ -30,6 +30,7 @@ Function nvtx_sum;
 Function osrt_sum;
 Function regions;
 Function summary;
+Function tensorrt_layers;
 Function transfers;
 
 }  // namespace gpuprof::reports

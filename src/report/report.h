@@ -6,6 +6,7 @@
 
 #include "analysis/analysis.h"
 #include "report/table.h"
+#include "trace/tensorrt.h"
 
 namespace gpuprof {
 
@@ -25,6 +26,8 @@ struct ReportOptions {
   /// Prefix each kernel with its innermost range.
   bool nvtx_name = false;
   RegionView regions;
+  /// What --layer-info says, or null. It must outlive the table.
+  const EngineInfo* engine = nullptr;
 };
 
 /// The `:arguments` that a report takes.
