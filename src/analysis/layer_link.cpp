@@ -62,9 +62,14 @@ LayerTotals total_layers(const Trace& trace, const LayerLink& link) {
   }
 
   Samples samples;
+  std::vector<int64_t> runs(names.size());
   for (const RangeId range : trace.ranges.ids()) {
-    if (link.is_layer(range))
-      samples.add(names.insert(trace.ranges[range].name), run_times[range].count());
+    if (!link.is_layer(range)) continue;
+    const uint32_t layer = names.insert(trace.ranges[range].name);
+    ++runs[layer];
+    // A run that is captured into a graph launches nothing, and would pull the mean down.
+    if (run_times[range] > Nanos{} || work[layer].time == Nanos{})
+      samples.add(layer, run_times[range].count());
   }
   const std::vector<Summary> summaries = samples.summaries(names.size());
   // Without CUDA tracing, or where a graph replays them, the layers' times are unknown, not zero.
@@ -72,7 +77,7 @@ LayerTotals total_layers(const Trace& trace, const LayerLink& link) {
       std::any_of(work.begin(), work.end(), [](const GpuWork& one) { return one.time > Nanos{}; });
   for (size_t i = 0; i < names.size(); ++i) {
     LayerWork& layer = totals.layers[i];
-    layer.time = {std::string(trace.strings[names[i]]), summaries[i].count};
+    layer.time = {std::string(trace.strings[names[i]]), runs[i]};
     if (!is_timed) continue;
     layer.time.total = work[i].time;
     layer.time.mean = summaries[i].mean;

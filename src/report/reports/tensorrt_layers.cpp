@@ -130,6 +130,16 @@ std::string kernel_names_of(const Analysis& analysis, const LayerWork& layer, Ke
   return join(names, kNameSeparator);
 }
 
+std::string outside_note(const GpuWork& outside) {
+  std::vector<std::string> parts;
+  if (outside.kernels > 0)
+    parts.push_back(fmt::format("{} ({})", counted(outside.kernels, "kernel"),
+                                human_duration(outside.kernel_time)));
+  if (outside.graphs > 0)
+    parts.push_back(counted(outside.graphs, "graph launch", "graph launches"));
+  return parts.empty() ? "" : fmt::format("Outside any layer: {}.", join(parts, ", "));
+}
+
 }  // namespace
 
 Table tensorrt_layers(const Analysis& analysis, const ReportOptions& options) {
@@ -143,12 +153,8 @@ Table tensorrt_layers(const Analysis& analysis, const ReportOptions& options) {
   Table table = layer_table(std::move(rows), options.engine, "trace");
   if (totals.layers.empty()) {
     table.note = "The trace has no TensorRT layer ranges. --layer-profile needs none.";
-  } else if (const GpuWork& outside = totals.outside; outside.kernels + outside.graphs > 0) {
-    table.note +=
-        fmt::format("{}Outside any layer, as in a CUDA graph: {}.", table.note.empty() ? "" : " ",
-                    outside.graphs > 0 ? counted(outside.graphs, "graph launch", "graph launches")
-                                       : fmt::format("{}, {}", counted(outside.kernels, "kernel"),
-                                                     human_duration(outside.kernel_time)));
+  } else if (const std::string outside = outside_note(totals.outside); !outside.empty()) {
+    table.note += (table.note.empty() ? "" : " ") + outside;
   }
   return table;
 }
