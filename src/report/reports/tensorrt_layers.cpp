@@ -98,9 +98,11 @@ std::vector<Column> layer_columns(const std::vector<LayerRow>& rows, bool has_un
           {"Precision", kText, 2, details},
           {"Output Precision", kText, 0, Audience::kMachines},
           {"Tactic", kText, 8, details},
-          {"ONNX Nodes", kText, work == Audience::kAll ? 1 : 0, nodes},
+          {"ONNX Nodes", kText, 0, nodes},
           {"Kernel Names", kText, 0, Audience::kMachines},
-          {"Short Kernel Names", kText, 0, work}};
+
+          // Where both do not fit, whoever gave --layer-info is after the nodes.
+          {"Short Kernel Names", kText, nodes == Audience::kAll ? 3 : 0, work}};
 }
 
 Table layer_table(std::vector<LayerRow> rows, const EngineInfo* engine, std::string_view source) {
