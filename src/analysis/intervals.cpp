@@ -40,6 +40,15 @@ IntervalSet difference_of(const IntervalSet& a, const IntervalSet& b) {
   return intersection_of(a, gaps);
 }
 
+Nanos overlap(const IntervalSet& set, Interval time) {
+  Nanos total{};
+  for (auto next = std::partition_point(set.begin(), set.end(),
+                                        [time](Interval run) { return run.end <= time.start; });
+       next != set.end() && next->start < time.end; ++next)
+    total += next->clipped_to(time).duration();
+  return total;
+}
+
 Nanos total_length(const IntervalSet& set) {
   Nanos total{};
   for (const Interval interval : set) total += interval.duration();

@@ -16,5 +16,7 @@ IntervalSet intersection_of(const IntervalSet& a, const IntervalSet& b);
 IntervalSet difference_of(const IntervalSet& a, const IntervalSet& b);
 
 Nanos total_length(const IntervalSet& set);
+/// How much of `time` the set covers.
+Nanos overlap(const IntervalSet& set, Interval time);
 
 }  // namespace gpuprof

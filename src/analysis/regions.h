@@ -53,6 +53,11 @@ struct RegionTree {
 
   /// "Epoch > Train > Backward pass"
   std::string path(RegionId region) const;
+  std::string_view name(RegionId region) const { return names[regions[region].name]; }
+  bool is_within(RegionId region, RegionId outer) const {
+    while (region > outer) region = regions[region].parent;
+    return region == outer;
+  }
 };
 
 RegionTree build_regions(const Trace& trace, const Launches& launches, const RangeIndex& index,

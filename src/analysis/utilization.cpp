@@ -26,4 +26,12 @@ Utilization measure_utilization(const Trace& trace, std::span<const OpId> ops) {
   return result;
 }
 
+std::array<Nanos, kBusyKinds.size()> busy_by_kind(const Utilization& use) {
+  const Nanos compute = total_length(use.compute);
+  const Nanos communication = use.communication.empty()
+                                  ? Nanos(0)
+                                  : total_length(difference_of(use.communication, use.compute));
+  return {compute, communication, total_length(use.busy) - compute - communication};
+}
+
 }  // namespace gpuprof

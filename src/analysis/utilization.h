@@ -19,4 +19,10 @@ struct Utilization {
 
 Utilization measure_utilization(const Trace& trace, std::span<const OpId> ops);
 
+inline constexpr auto kBusyKinds =
+    std::to_array<std::string_view>({"compute", "communication", "copy"});
+
+/// Splits the busy time. A moment with several kinds of work goes to the first of them.
+std::array<Nanos, kBusyKinds.size()> busy_by_kind(const Utilization& use);
+
 }  // namespace gpuprof

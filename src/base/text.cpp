@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 namespace gpuprof {
 namespace {
@@ -195,6 +196,26 @@ std::string shell_quote(std::string_view word) {
   std::string out = "'";
   for (const char c : word) out += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return out + "'";
+}
+
+std::vector<std::string> split_shell_words(std::string_view line) {
+  std::vector<std::string> words;
+  bool is_quoted = false;
+  bool is_in_word = false;
+  for (size_t at = 0; at < line.size(); ++at) {
+    if (line[at] == ' ' && !is_quoted) {
+      is_in_word = false;
+      continue;
+    }
+    if (!std::exchange(is_in_word, true)) words.emplace_back();
+    if (line[at] == '\'') {
+      is_quoted = !is_quoted;
+    } else {
+      if (line[at] == '\\' && !is_quoted && at + 1 < line.size()) ++at;
+      words.back() += line[at];
+    }
+  }
+  return words;
 }
 
 std::string to_lower(std::string_view text) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -35,6 +36,8 @@ size_t display_width(std::string_view text);
 std::string clip_to_width(std::string_view text, size_t width);
 
 std::string shell_quote(std::string_view word);
+/// The reverse, for a line of such words. Nothing but quotes and backslashes is special.
+std::vector<std::string> split_shell_words(std::string_view line);
 std::string to_lower(std::string_view text);
 std::string_view trim(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
@@ -44,6 +47,10 @@ inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+inline bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::any_of(parts.begin(), parts.end(),
+                     [text](std::string_view part) { return contains(text, part); });
+}
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /// "; did you mean 'x'?" for the candidate nearest to `typed`, or nothing if none is near.

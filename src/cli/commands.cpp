@@ -16,6 +16,7 @@ struct Command {
 
 constexpr auto kCommands = std::to_array<Command>({
     {"profile", profile, "Run a program and record it"},
+    {"analyze", analyze, "Name the bottleneck, and say what to do about it"},
     {"stats", stats, "Print reports on a trace"},
     {"regions", regions, "Show GPU work by NVTX region"},
     {"export", export_trace, "Convert a trace, for a timeline viewer or to SQLite"},

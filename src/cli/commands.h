@@ -14,6 +14,7 @@ using Function = int(Options& options, const Words& words);
 Function profile;
 Function stats;
 Function regions;
+Function analyze;
 Function export_trace;
 Function query;
 Function recover;

@@ -272,6 +272,12 @@ struct Trace {
   Interval event_span() const;
 };
 
+/// True if the driver moved unified memory.
+inline bool is_migration(const Trace& trace, const GpuOp& op) {
+  return op.kind == OpKind::kCopy &&
+         trace.transfers[op.detail].kind >= CopyKind::kUnifiedHostToDevice;
+}
+
 /// Readers keep times within this, so that no difference of two can overflow.
 inline constexpr Nanos kTimeLimit{(int64_t{1} << 62) - 1};
 

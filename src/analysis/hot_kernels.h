@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/diagnosis.h"
+#include "analysis/kernel_traits.h"
+
+namespace gpuprof {
+
+struct HotKernel {
+  StringId name{};
+  StringId short_name{};
+  Summary time = {};
+  double percent_of_kernel_time = 0;
+  KernelTraits traits = {};
+  /// A typical launch from the steady state.
+  OpId example{};
+  /// Profiles that launch with Nsight Compute. Safe to paste into a shell.
+  std::string ncu_command = {};
+};
+
+/// The fewest kernels that make up 80% of the kernel time, longest first.
+std::vector<HotKernel> find_hot_kernels(const Trace& trace, const Diagnosis& diagnosis);
+
+}  // namespace gpuprof

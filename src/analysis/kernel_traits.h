@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace gpuprof {
+
+/// What a kernel's name suggests. Each is empty where the name does not tell.
+struct KernelTraits {
+  std::optional<std::string_view> kind;
+  std::optional<std::string_view> data_type;
+  std::optional<bool> uses_tensor_cores;
+};
+
+KernelTraits infer_kernel_traits(std::string_view demangled_name);
+
+}  // namespace gpuprof
