@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import statistics
 from pathlib import Path
 
 from measure import GPUPROF, Command, compare, duration, median, run, show
@@ -35,6 +36,16 @@ def reports(trace: Path, nsys: str | None) -> None:
         lambda: run([GPUPROF, "export", "--type=perfetto", "-f", "-o", "out", trace]).seconds, 5
     )
     show("Perfetto export", f"{event_count(trace) / seconds / 1e6:.1f}M events/s")
+
+
+def analysis(trace: Path) -> None:
+    """In turns, so that both see the same machine."""
+    turns = [
+        (run([GPUPROF, "analyze", trace]).seconds, run(stats(GPUPROF, SIX, trace)).seconds)
+        for _ in range(9)
+    ]
+    ours, six = (statistics.median(times) for times in zip(*turns, strict=True))
+    show("`analyze`", f"{duration(ours)}, {ours / six:.2f} of the six reports' time")
 
 
 def scaling(traces: list[Path]) -> None:

@@ -41,6 +41,7 @@ def main() -> None:
             reading.json_export(nsys)
             if options.trace:
                 reading.reports(options.trace[0], nsys)
+                reading.analysis(options.trace[0])
                 reading.scaling(options.trace)
             if options.pytorch:
                 reading.pytorch_import(options.pytorch)

@@ -54,8 +54,14 @@ class GapExplainer {
 
   void explain(Interval gap, OpId before, OpId after) {
     op_region_ = tree_.op_regions[after];
-    if (launches_[after] == kNone<CallId>)
-      return add({gap, op_region_, kNone<ThreadId>, {}, IdleCause::kUnknown});
+    if (launches_[after] == kNone<CallId>) {
+      const bool migrates = is_migration(trace_, trace_.ops[after]);
+      return add({gap,
+                  op_region_,
+                  kNone<ThreadId>,
+                  {},
+                  migrates ? IdleCause::kMigration : IdleCause::kUnknown});
+    }
     const Call& launch = trace_.calls[launches_[after]];
     const Nanos queued = std::clamp(launch.time.end, gap.start, gap.end);
     if (queued > gap.start)

@@ -21,6 +21,7 @@ enum class IdleCause : uint8_t {
   kCopyCall,
   kOtherCall,
   kDependency,
+  kMigration,
   kUnknown,
 };
 
@@ -38,6 +39,7 @@ inline constexpr auto kIdleCauses = std::to_array<IdleCauseName>({
     {"copy_call", "preparing copies"},
     {"other_call", "other CUDA calls"},
     {"dependency", "queued behind other work"},
+    {"migration", "page faults"},
     {"unknown", "launch not recorded"},
 });
 

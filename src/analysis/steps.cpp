@@ -11,7 +11,7 @@ namespace gpuprof {
 namespace {
 
 constexpr size_t kFewestSteps = 3;
-constexpr size_t kMostRegionsTried = 16;
+constexpr size_t kMostTried = 16;
 
 class StepFinder {
  public:
@@ -36,33 +36,62 @@ class StepFinder {
     time_before_.reserve(work_.size() + 1);
     time_before_.emplace_back();
     for (const Work& work : work_)
-      time_before_.push_back(
-          saturating_sum(time_before_.back(), trace_.ops[work.op].time.duration()));
+      time_before_.push_back(saturating_sum(time_before_.back(), weight(trace_.ops[work.op])));
   }
 
-  std::optional<Steps> by_region() const {
-    const RegionTree& tree = analysis_.regions();
-    for (const StringId name : likely_region_names()) {
-      std::vector<Interval> instances;
-      for (const RangeId id : trace_.ranges.ids()) {
-        const Range& range = trace_.ranges[id];
-        if (tree.regions[tree.range_regions[id]].name == name &&
-            trace_.threads[range.thread].process == process_)
-          instances.push_back(range.time);
+  std::optional<Steps> find() const {
+    bool has_few_named_steps = false;
+    for (const Candidate& candidate : rank_candidates()) {
+      // What repeats within one or two steps is their layers.
+      if (has_few_named_steps && !candidate.is_named_step) break;
+      if (candidate.instances < static_cast<int64_t>(kFewestSteps)) {
+        has_few_named_steps |= candidate.is_named_step;
+      } else if (std::optional<Steps> steps = by_region(candidate)) {
+        return steps;
       }
-      sort_nearly_sorted(instances, outer_first);
-      Edges edges;
-      Nanos last_end = Nanos::min();
-      for (const Interval instance : instances) {
-        if (instance.end <= last_end) continue;
-        last_end = instance.end;
-        edges.push_back(launched_before(instance.start));
-      }
-      edges.push_back(launched_before(last_end));
-      edges.erase(std::unique(edges.begin(), edges.end()), edges.end());
-      if (is_main_loop(edges)) return measure(edges, {.region = std::string(tree.names[name])});
     }
-    return std::nullopt;
+    return has_few_named_steps ? std::nullopt : by_marker();
+  }
+
+ private:
+  struct Work {
+    Nanos launched;
+    OpId op;
+  };
+  struct Candidate {
+    StringId name{};
+    int64_t instances = 0;
+    int depth = INT32_MAX;
+    Nanos gpu_time{};
+    bool is_named_step = false;
+  };
+  /// The positions in work_ at which steps begin, and that at which the last one ends.
+  using Edges = std::vector<size_t>;
+
+  std::optional<Steps> by_region(const Candidate& candidate) const {
+    const RegionTree& tree = analysis_.regions();
+    std::vector<Interval> instances;
+    for (const RangeId id : trace_.ranges.ids()) {
+      const Range& range = trace_.ranges[id];
+      if (tree.regions[tree.range_regions[id]].name == candidate.name &&
+          trace_.threads[range.thread].process == process_)
+        instances.push_back(range.time);
+    }
+    sort_nearly_sorted(instances, outer_first);
+    Edges edges;
+    Nanos last_end = Nanos::min();
+    for (const Interval instance : instances) {
+      if (instance.end <= last_end) continue;
+      last_end = instance.end;
+      edges.push_back(launched_before(instance.start));
+    }
+    edges.push_back(launched_before(last_end));
+    edges.erase(std::unique(edges.begin(), edges.end()), edges.end());
+    if (!holds_most_work(edges) || !(candidate.is_named_step || is_regular(edges)))
+      return std::nullopt;
+    Steps steps = measure(edges, {.region = std::string(tree.names[candidate.name])});
+    return candidate.is_named_step || keeps_time(steps) ? std::optional(std::move(steps))
+                                                        : std::nullopt;
   }
 
   /// The rarest operation that comes at regular distances marks the outermost loop.
@@ -77,23 +106,28 @@ class StepFinder {
     const auto is_rarer = [&](uint32_t a, uint32_t b) {
       return positions.value(a).size() < positions.value(b).size();
     };
+    size_t tried = 0;
     for (const uint32_t key : sorted_ids(positions.size(), is_rarer)) {
       Edges& edges = positions.value(key);
       if (edges.size() < kFewestSteps) continue;
       edges.push_back(std::min(2 * edges.back() - edges[edges.size() - 2], work_.size()));
-      if (is_main_loop(edges))
-        return measure(edges, {.marker = id_at<StringId>(positions.key(key)[0])});
+      if (!holds_most_work(edges) || !is_regular(edges)) continue;
+      Steps steps = measure(edges, {.marker = id_at<StringId>(positions.key(key)[0])});
+      if (keeps_time(steps)) return steps;
+      if (++tried == kMostTried) break;
     }
     return std::nullopt;
   }
 
- private:
-  struct Work {
-    Nanos launched;
-    OpId op;
-  };
-  /// The positions in work_ at which steps begin, and that at which the last one ends.
-  using Edges = std::vector<size_t>;
+  /// Copies count for little, since loading a model can take longer than the loop that uses it.
+  static Nanos weight(const GpuOp& op) { return op.is_transfer() ? Nanos(1) : op.time.duration(); }
+
+  /// True if a range is named as steps are, and holds most of the work.
+  bool sounds_like_step(StringId name, Nanos gpu_time) const {
+    const std::string text = to_lower(analysis_.regions().names[name]);
+    return gpu_time >= time_before_.back() / 2 && contains_any(text, {"step", "iter", "batch"}) &&
+           !contains(text, "::");
+  }
 
   size_t launched_before(Nanos time) const {
     return std::partition_point(work_.begin(), work_.end(),
@@ -101,16 +135,9 @@ class StepFinder {
            work_.begin();
   }
 
-  /// Those that are called a step come first, and then the outermost.
-  std::vector<StringId> likely_region_names() const {
+  /// Ranges that hold a fair part of the work: those called a step first, and then the outermost.
+  std::vector<Candidate> rank_candidates() const {
     const RegionTree& tree = analysis_.regions();
-    struct Candidate {
-      StringId name{};
-      int64_t instances = 0;
-      int depth = INT32_MAX;
-      Nanos gpu_time{};
-      bool sounds_right = false;
-    };
     std::vector<Candidate> candidates(tree.names.size());
     for (const Region& region : tree.regions) {
       if (region.depth < 0) continue;
@@ -119,32 +146,32 @@ class StepFinder {
                    std::min(candidate.depth, region.depth),
                    saturating_sum(candidate.gpu_time, region.total.time)};
     }
-    std::erase_if(candidates, [](const Candidate& candidate) {
-      return candidate.instances < static_cast<int64_t>(kFewestSteps) ||
-             candidate.gpu_time == Nanos(0);
+    std::erase_if(candidates, [this](const Candidate& candidate) {
+      return candidate.gpu_time <= time_before_.back() / 5;
     });
-    for (Candidate& candidate : candidates) {
-      const std::string name = to_lower(tree.names[candidate.name]);
-      candidate.sounds_right = candidate.gpu_time >= time_before_.back() / 2 &&
-                               contains_any(name, {"step", "iter", "batch"}) &&
-                               !contains(name, "::");
-    }
+    for (Candidate& candidate : candidates)
+      candidate.is_named_step = sounds_like_step(candidate.name, candidate.gpu_time);
     std::stable_sort(candidates.begin(), candidates.end(),
                      [](const Candidate& a, const Candidate& b) {
-                       return std::tie(b.sounds_right, a.depth, b.gpu_time) <
-                              std::tie(a.sounds_right, b.depth, a.gpu_time);
+                       return std::tie(b.is_named_step, a.depth, b.gpu_time) <
+                              std::tie(a.is_named_step, b.depth, a.gpu_time);
                      });
-    std::vector<StringId> names;
-    for (size_t i = 0; i < std::min(candidates.size(), kMostRegionsTried); ++i)
-      names.push_back(candidates[i].name);
-    return names;
+    candidates.resize(std::min(candidates.size(), kMostTried));
+    return candidates;
   }
 
-  /// True if the steps hold half of the GPU time, and most of them do about as many things.
-  bool is_main_loop(const Edges& edges) const {
-    if (edges.size() <= kFewestSteps ||
-        time_before_[edges.back()] - time_before_[edges.front()] < time_before_.back() / 2)
-      return false;
+  bool holds_most_work(const Edges& edges) const {
+    return edges.size() > kFewestSteps &&
+           time_before_[edges.back()] - time_before_[edges.front()] >= time_before_.back() / 2;
+  }
+
+  /// False for what comes in bursts, with the real steps between them.
+  static bool keeps_time(const Steps& steps) {
+    return steps.period.median >= steps.period.mean / 3;
+  }
+
+  /// True if most steps do about as many things.
+  static bool is_regular(const Edges& edges) {
     std::vector<int64_t> sizes;
     for (size_t i = 1; i < edges.size(); ++i)
       sizes.push_back(static_cast<int64_t>(edges[i] - edges[i - 1]));
@@ -210,9 +237,7 @@ std::optional<size_t> Steps::step_at(Nanos time) const {
 
 std::optional<Steps> find_steps(const Analysis& analysis) {
   if (analysis.trace().ops.empty()) return std::nullopt;
-  const StepFinder finder(analysis);
-  std::optional<Steps> steps = finder.by_region();
-  return steps ? steps : finder.by_marker();
+  return StepFinder(analysis).find();
 }
 
 }  // namespace gpuprof

@@ -35,6 +35,8 @@ class DiagnosisWriter {
   using Share = std::pair<std::string, Nanos>;
 
   bool is_markdown() const { return options_.format == Format::kMarkdown; }
+  /// Many GPUs get a line each, so that the verdict still fits a screen.
+  bool is_brief() const { return diagnosis_.gpus.size() > 2; }
   size_t width() const {
     return std::min(options_.terminal_width.value_or(kWidestProse), kWidestProse);
   }
@@ -61,14 +63,14 @@ class DiagnosisWriter {
   }
 
   /// The largest few, as "compute 31%, copy 4%".
-  static std::string describe(std::vector<Share> shares, Nanos whole) {
-    constexpr size_t kMost = 4;
+  std::string describe(std::vector<Share> shares, Nanos whole) const {
+    const size_t most = is_brief() ? 2 : 4;
     std::stable_sort(shares.begin(), shares.end(),
                      [](const Share& a, const Share& b) { return a.second > b.second; });
     std::vector<std::string> parts;
     for (const auto& [name, time] : shares) {
       const double share = percent(time.count(), whole.count());
-      if (parts.size() < kMost && share >= 1)
+      if (parts.size() < most && share >= 1)
         parts.push_back(fmt::format("{} {:.0f}%", name, share));
     }
     return join(parts, ", ");
@@ -104,8 +106,7 @@ class DiagnosisWriter {
 
     const std::string label = fmt::format("GPU {}", gpu.number);
     const std::string rank = account.rank ? fmt::format("rank {}, ", *account.rank) : "";
-    // Many GPUs get a line each, so that the verdict still fits a screen.
-    if (diagnosis_.gpus.size() > 2)
+    if (is_brief())
       return item(label, fmt::format("{}{}, idle {}", rank, human_duration(account.span()),
                                      part(account.idle_time(), idle)));
     item(label,

@@ -43,19 +43,41 @@ class TraceBuilder {
   }
 
   OpId copy(int tid, Interval call, Interval run, const Transfer& transfer, uint32_t stream = 7) {
-    return trace.add_copy(launch(tid, call, run, stream, {}), transfer);
+    const GpuOp op = launch(tid, call, run, stream, {});
+    trace.calls.back().name = trace.strings.intern("cudaMemcpyAsync");
+    return trace.add_copy(op, transfer);
+  }
+
+  /// A CUDA call that launches nothing.
+  void call(int tid, std::string_view name, Interval time) {
+    trace.calls.add({time, {}, thread(tid), trace.strings.intern(name)});
+  }
+  void os_call(int tid, std::string_view name, Interval time) {
+    trace.os_calls.push_back({time, {}, thread(tid), trace.strings.intern(name)});
+  }
+
+  /// Work that shares another's launch, or has none.
+  void copy_without_call(Interval run, const Transfer& transfer, Correlation correlation = {}) {
+    trace.add_copy({run, correlation, stream_on_gpu(trace.threads[thread(1)].process, 7)},
+                   transfer);
   }
 
   Trace trace;
+  /// Where the next work runs.
+  uint32_t gpu = 0;
 
  private:
+  StreamId stream_on_gpu(ProcessId process, uint32_t stream) {
+    return ids_.stream({process, ids_.gpu(gpu), gpu, 1, 0, stream});
+  }
+
   GpuOp launch(int tid, Interval call, Interval run, uint32_t stream, StringId name) {
     const ThreadId caller = thread(tid);
     const ProcessId process = trace.threads[caller].process;
     // Counted for each process, so that ids collide as real ones do.
     const Correlation correlation{++last_correlation_[process]};
     trace.calls.add({call, correlation, caller, trace.strings.intern("cudaLaunchKernel")});
-    return {run, correlation, ids_.stream({process, ids_.gpu(0), 0, 1, 0, stream}), name};
+    return {run, correlation, stream_on_gpu(process, stream), name};
   }
 
   Identities ids_{trace};

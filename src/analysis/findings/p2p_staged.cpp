@@ -7,6 +7,25 @@
 
 namespace gpuprof::rules {
 
+namespace {
+
+/// A leg's time, with the time for which its GPU sat waiting for the other leg.
+Interval with_wait(const Subject& subject, const GpuOp& leg) {
+  const GpuId gpu = subject.trace.streams[leg.stream].gpu;
+  const auto& idle =
+      std::find_if(subject.gpus.begin(), subject.gpus.end(), [gpu](const GpuAccount& account) {
+        return account.gpu == gpu;
+      })->idle;
+  const auto before = std::partition_point(
+      idle.begin(), idle.end(),
+      [&](const IdleStretch& stretch) { return stretch.time.end < leg.time.start; });
+  const bool has_waited = before != idle.end() && before->time.end == leg.time.start &&
+                          before->cause == IdleCause::kDependency;
+  return {has_waited ? before->time.start : leg.time.start, leg.time.end};
+}
+
+}  // namespace
+
 Findings p2p_staged(const Subject& subject) {
   // Lower than for the other rules, because the fault is certain and the remedy is one call.
   constexpr double kLeastPercent = 1;
@@ -17,7 +36,7 @@ Findings p2p_staged(const Subject& subject) {
   DevicePair all;
   for (const StagedCopy& copy : find_staged_copies(trace)) {
     for (const OpId leg : copy.legs)
-      blame.add(subject.regions.op_regions[leg], trace.ops[leg].time);
+      blame.add(subject.regions.op_regions[leg], with_wait(subject, trace.ops[leg]));
     DevicePair& pair = pairs
                            .try_emplace({copy.source, copy.destination},
                                         DevicePair{trace.gpus[copy.source].number,

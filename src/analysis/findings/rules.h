@@ -15,8 +15,8 @@ namespace gpuprof::rules {
 struct Subject {
   Subject(const Analysis& shared, const Diagnosis& diagnosis);
 
-  /// True if `cost` is worth a finding, out of the steady state's time.
-  bool matters(Nanos cost) const { return matters(cost, steady_span); }
+  /// True if `cost` is worth a finding, out of the steady state's time, and not lost in the whole.
+  bool matters(Nanos cost) const { return matters(cost, steady_span) && matters(cost, span, 1); }
   static bool matters(Nanos cost, Nanos out_of, double least_percent = 5);
 
   /// Visits the idle stretches of the steady state that have one of the causes.

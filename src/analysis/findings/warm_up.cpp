@@ -23,7 +23,8 @@ Findings warm_up(const Subject& subject) {
           std::max(Nanos(0), slow.duration() - usual * static_cast<int64_t>(steps.warm_up)));
   }
   finding.cost = saturating_sum(finding.cost, start_up);
-  if (!Subject::matters(finding.cost, subject.span)) return {};
+  if (finding.cost < std::chrono::milliseconds(1) || !Subject::matters(finding.cost, subject.span))
+    return {};
 
   std::vector<std::string> facts;
   if (steps.warm_up > 0) {
