@@ -70,15 +70,12 @@ KernelTraits infer_kernel_traits(std::string_view demangled_name) {
   const bool multiplies =
       traits.kind == "gemm" || traits.kind == "convolution" || traits.kind == "attention";
   if (!multiplies) return traits;
-  if (contains_any(name, {"ffma", "simt", "dp4a"})) {
-    traits.uses_tensor_cores = false;
-  } else if (contains_any(name,
-                          {"tensorop", "_tensor", "wmma", "hmma", "imma", "gmma", "884", "1688",
-                           "16816", "8816", "16832", "nvjet", "flash", "fmha", "tf32"})) {
-    traits.uses_tensor_cores = true;
-  } else if (contains_any(name, {"sgemm", "scudnn", "gemv"})) {
-    traits.uses_tensor_cores = false;
-  }
+  const bool names_tensor_cores =
+      contains_any(name, {"tensorop", "_tensor", "wmma", "hmma", "imma", "gmma", "884", "1688",
+                          "16816", "8816", "16832", "nvjet", "flash", "fmha", "tf32"});
+  const bool names_plain_cores = contains_any(name, {"ffma", "simt", "dp4a"});
+  if (names_tensor_cores || names_plain_cores || contains_any(name, {"sgemm", "scudnn", "gemv"}))
+    traits.uses_tensor_cores = names_tensor_cores && !names_plain_cores;
   return traits;
 }
 
