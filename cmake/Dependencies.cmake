@@ -4,6 +4,8 @@ find_package(fmt 8 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+# Its headers alone, since its CMake target would add a shared library.
+find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 # Optional. Without it, kernel names over 1,024 bytes stay mangled.
 find_library(LIBIBERTY_LIBRARY iberty)

@@ -13,6 +13,7 @@ gpuprof_component(trace gpuprof_base)
 gpuprof_component(store gpuprof_trace SQLite::SQLite3)
 gpuprof_component(import gpuprof_store ZLIB::ZLIB)
 gpuprof_component(analysis gpuprof_trace)
+target_include_directories(gpuprof_analysis SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 gpuprof_component(report gpuprof_analysis)
 gpuprof_component(export gpuprof_analysis gpuprof_store ZLIB::ZLIB)
 target_include_directories(gpuprof_export SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
@@ -26,6 +27,9 @@ add_library(gpuprof::gpuprof ALIAS gpuprof_api)
 
 # The spool's reader is kept out of the target, so it is built with the code that uses it.
 target_sources(gpuprof_capture PRIVATE spool/reader.cpp)
+
+# toml++ is slow to compile, and only this file needs it.
+set_source_files_properties(analysis/budget_file.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(LIBIBERTY_LIBRARY AND LIBIBERTY_INCLUDE_DIR)
   target_compile_definitions(gpuprof_trace PRIVATE GPUPROF_HAVE_LIBIBERTY)

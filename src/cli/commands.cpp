@@ -19,6 +19,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"analyze", analyze, "Name the bottleneck, and say what to do about it"},
     {"stats", stats, "Print reports on a trace"},
     {"regions", regions, "Show GPU work by NVTX region"},
+    {"diff", diff, "Compare two runs"},
+    {"check", check, "Enforce a budget, for CI"},
     {"export", export_trace, "Convert a trace, for a timeline viewer or to SQLite"},
     {"query", query, "Run read-only SQL on a trace"},
     {"sessions", sessions, "List the recordings that are running"},

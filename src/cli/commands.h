@@ -15,6 +15,8 @@ Function profile;
 Function stats;
 Function regions;
 Function analyze;
+Function diff;
+Function check;
 Function export_trace;
 Function query;
 Function recover;

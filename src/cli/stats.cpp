@@ -4,6 +4,7 @@
 #include "base/console.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/baseline_gate.h"
 #include "cli/commands.h"
 #include "cli/layer_input.h"
 #include "cli/table_output.h"
@@ -37,9 +38,11 @@ class ReportCommand {
     input_.declare(options);
   }
 
-  /// With `skips_empty`, people are not shown the reports that have no rows.
-  void run(const std::vector<std::string>& names, bool skips_empty,
-           const EngineInfo* engine = nullptr) {
+  void declare_gate(Options& options) { gate_.declare(options); }
+
+  /// With `skips_empty`, people are not shown the reports that have no rows. Gives the exit status.
+  int run(const std::vector<std::string>& names, bool skips_empty,
+          const EngineInfo* engine = nullptr) {
     const bool is_for_people = output_.format() == Format::kColumn;
     view_.min_percent = min_percent_.value_or(is_for_people && terminal_width() ? 1 : 0);
     std::vector<ReportRequest> requests;
@@ -50,7 +53,7 @@ class ReportCommand {
       parts |= requests.back().parts();
     }
     output_.check(names, input_.stem());
-    const Trace trace = input_.load(parts);
+    const Trace trace = input_.load(parts | gate_.prepare(input_));
     const Analysis analysis(trace, input_.region_options());
     std::optional<RankSplit> ranks;
     if (is_per_rank_) ranks.emplace(analysis, input_.region_options());
@@ -68,11 +71,13 @@ class ReportCommand {
           "the trace has no kernels, copies, calls or ranges; gpuprof stats -r summary says what "
           "it holds");
     output_.write(std::move(tables), input_.stem());
+    return gate_.judge(input_, trace);
   }
 
  private:
   TraceInput input_;
   TableOutput output_;
+  BaselineGate gate_;
   RegionView view_;
   bool is_per_rank_ = false;
   std::optional<double> min_percent_;
@@ -112,18 +117,18 @@ int stats(Options& options, const Words& words) {
   options.flag("--force-export", is_accepted, "");
   for (const char* name : {"--sqlite", "--report-dir", "--filter-nvtx"}) options.lacking(name);
   command.declare(options);
+  command.declare_gate(options);
   options.examples(
       "  gpuprof stats run.sqlite\n  gpuprof stats -r cuda_gpu_kern_sum:base,nvtx_sum -f json "
       "run.sqlite");
   if (!options.parse(words)) return 0;
   if (lists_reports) {
     print_report_help({});
-  } else {
-    layers.choose_reports(names);
-    command.run(names.empty() ? split(kDefaultReports, ',') : names, names.empty(),
-                layers.engine());
+    return 0;
   }
-  return 0;
+  layers.choose_reports(names);
+  return command.run(names.empty() ? split(kDefaultReports, ',') : names, names.empty(),
+                     layers.engine());
 }
 
 int regions(Options& options, const Words& words) {

@@ -1,5 +1,6 @@
 #include "cli/trace_input.h"
 
+#include "analysis/diagnosis.h"
 #include "base/console.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -25,6 +26,26 @@ Options::Setter adds_name(std::vector<std::string>& names) {
   return [&names](const std::string& name) { names.push_back(name); };
 }
 
+void check_recovery(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    const std::optional<std::string> advice = recovery_advice(path);
+    if (advice && (!path_exists(path) || contains(path, ".sqlite.partial"))) throw Error(*advice);
+    if (advice) warn("{}", *advice);
+  }
+}
+
+Trace load_and_warn(const std::vector<std::string>& paths, Parts parts) {
+  Trace trace = load_traces(paths, parts);
+  for (const Recording& recording : trace.recordings) {
+    std::vector<Diagnostic> notes = recording.diagnostics;
+    std::erase_if(notes, [](const Diagnostic& note) {
+      return note.severity != Severity::kLoss && note.code != "no-wall-clock";
+    });
+    print_diagnostics(notes);
+  }
+  return trace;
+}
+
 }  // namespace
 
 void TraceInput::declare(Options& options, const std::string& last_argument) {
@@ -33,8 +54,7 @@ void TraceInput::declare(Options& options, const std::string& last_argument) {
                      std::string(has_last ? "After the traces" : "One or more traces") +
                          " (default: the newest trace in this folder)");
   declare_selection(options);
-  options.flag("--same-thread", region_options_.same_thread,
-               "Give a launch the ranges of its own thread only, as nsys does");
+
   options.flag("--fold-numbers", region_options_.fold_numbered_names,
                "Count 'step 1', 'step 2'... as one region, 'step #'");
 }
@@ -71,6 +91,8 @@ void TraceInput::declare_selection(Options& options) {
   options.parsed("--stream", "N,...", "Work on these streams", adds_numbers(selection_.streams));
   options.parsed("--kernel", "TEXT", "Kernels whose names hold this text, or match it with * and ?",
                  adds_name(selection_.kernels));
+  options.flag("--same-thread", region_options_.same_thread,
+               "Give a launch the ranges of its own thread only, as nsys does");
 }
 
 std::string TraceInput::take_last_argument() {
@@ -82,11 +104,7 @@ std::string TraceInput::take_last_argument() {
 
 const std::vector<std::string>& TraceInput::paths() {
   if (std::exchange(are_paths_checked_, true)) return paths_;
-  for (const std::string& path : paths_) {
-    const std::optional<std::string> advice = recovery_advice(path);
-    if (advice && (!path_exists(path) || contains(path, ".sqlite.partial"))) throw Error(*advice);
-    if (advice) warn("{}", *advice);
-  }
+  check_recovery(paths_);
   if (!paths_.empty()) return paths_;
   const std::optional<std::string> newest = newest_trace_in(".");
   for (const std::string& name : unfinished_runs(".")) {
@@ -100,19 +118,32 @@ const std::vector<std::string>& TraceInput::paths() {
   return paths_ = {*newest};
 }
 
-Trace TraceInput::load(Parts parts) {
+void TraceInput::check_selection() const {
   if (selection_.window.is_nothing()) fail("--from is later than --to");
   if (selection_.warm_up && selection_.warm_up->region.empty() && selection_.regions.empty()) {
     fail("--skip-first needs a region; write it like 'step *:3', or add --region");
   }
-  Trace trace = load_traces(paths(), selection_.is_everything() ? parts : parts | kAttribution);
-  for (const Recording& recording : trace.recordings) {
-    std::vector<Diagnostic> notes = recording.diagnostics;
-    std::erase_if(notes, [](const Diagnostic& note) {
-      return note.severity != Severity::kLoss && note.code != "no-wall-clock";
-    });
-    print_diagnostics(notes);
+}
+
+Trace TraceInput::load(Parts parts) {
+  check_selection();
+  return select_from(
+      load_and_warn(paths(), selection_.is_everything() ? parts : parts | kAttribution));
+}
+
+Digest TraceInput::digest_of(const std::vector<std::string>& paths) const {
+  check_selection();
+  check_recovery(paths);
+  Trace trace = load_and_warn(paths, kDiagnosisParts);
+  try {
+    trace = select_from(std::move(trace));
+  } catch (const Error& error) {
+    fail("{}: {}", join(paths, ", "), error.what());
   }
+  return make_digest(trace, region_options_);
+}
+
+Trace TraceInput::select_from(Trace trace) const {
   if (selection_.is_everything()) return trace;
   Trace part = select(Analysis(trace, region_options_), selection_);
   if (part.event_span() == Interval{})

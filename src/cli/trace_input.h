@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/digest.h"
 #include "analysis/selection.h"
 #include "cli/options.h"
 
@@ -15,6 +16,9 @@ class TraceInput {
   void declare(Options& options, const std::string& last_argument = "");
   std::string take_last_argument();
 
+  /// Only the flags, for a command that names its traces in another way.
+  void declare_selection(Options& options);
+
   /// With none given, the newest trace in the current folder.
   const std::vector<std::string>& paths();
 
@@ -23,13 +27,17 @@ class TraceInput {
   /// Merges the traces and applies the selection. Also warns of what the recordings lost.
   Trace load(Parts parts);
 
+  /// Loads these traces in the same way, for a command that reads more than one run.
+  Digest digest_of(const std::vector<std::string>& paths) const;
+
   const RegionOptions& region_options() const { return region_options_; }
 
   /// The first trace's path without its extensions.
   std::string stem();
 
  private:
-  void declare_selection(Options& options);
+  void check_selection() const;
+  Trace select_from(Trace trace) const;
 
   std::vector<std::string> paths_;
   bool are_paths_checked_ = false;
