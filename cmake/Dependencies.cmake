@@ -32,3 +32,10 @@ foreach(header cupti.h cuda.h nvtx3/nvToolsExtPayload.h)
   endif()
 endforeach()
 target_link_libraries(nvidia_headers INTERFACE ${CMAKE_DL_LIBS})
+
+# Some toolkits come without it.
+find_path(NVML_INCLUDE_DIR nvml.h HINTS "${GPUPROF_NVIDIA_ROOT}" ENV CUDA_HOME /usr/local/cuda /opt/cuda
+          "${PROJECT_SOURCE_DIR}/.cache/nvidia/nvml" PATH_SUFFIXES include REQUIRED)
+add_library(nvml_header INTERFACE)
+target_include_directories(nvml_header SYSTEM INTERFACE "${NVML_INCLUDE_DIR}")
+target_link_libraries(nvml_header INTERFACE ${CMAKE_DL_LIBS})

@@ -1,20 +1,14 @@
 #include "analysis/selection.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
+#include "analysis/name_pattern.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "trace/names.h"
 
 namespace gpuprof {
 namespace {
-
-bool matches_pattern(const std::string& pattern, std::string_view name) {
-  return pattern == name || (pattern.find_first_of("*?") != std::string::npos &&
-                             fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0);
-}
 
 /// Marks the items that match any wanted value, or all if none is wanted. Throws for a value that
 /// matches no item, since that is more often a typo than a question.
@@ -90,7 +84,7 @@ class Selector {
         processes.size(), selection_.processes, "--process",
         [&](const std::string& wanted, ProcessId id) {
           return parse_integer(wanted) == processes[id].pid ||
-                 matches_pattern(wanted, trace_.strings[processes[id].name]);
+                 matches_glob(wanted, trace_.strings[processes[id].name]);
         },
         [&](ProcessId id) {
           return fmt::format("{} ({})", processes[id].pid, trace_.strings[processes[id].name]);
@@ -118,10 +112,10 @@ class Selector {
         labels.size(), patterns, flag,
         [&](const std::string& pattern, uint32_t label) {
           const std::string_view name = trace_.strings[labels[label][1]];
-          return matches_pattern(pattern, name) || matches_pattern(pattern, folded(label)) ||
+          return matches_glob(pattern, name) || matches_glob(pattern, folded(label)) ||
                  pattern == fold_numbers(folded(label)) ||
-                 matches_pattern(pattern,
-                                 fmt::format("{}:{}", trace_.strings[labels[label][0]], name));
+                 matches_glob(pattern,
+                              fmt::format("{}:{}", trace_.strings[labels[label][0]], name));
         },
         folded);
     IdVector<RangeId, char> marks;
@@ -192,8 +186,8 @@ class Selector {
         names.size(), selection_.kernels, "--kernel",
         [&](const std::string& pattern, uint32_t name) {
           const std::string_view text = trace_.strings[names[name]];
-          return contains(text, pattern) || matches_pattern(pattern, text) ||
-                 matches_pattern(pattern, base_name(name));
+          return contains(text, pattern) || matches_glob(pattern, text) ||
+                 matches_glob(pattern, base_name(name));
         },
         base_name);
 

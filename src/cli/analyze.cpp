@@ -1,5 +1,5 @@
-#include "base/console.h"
 #include "cli/commands.h"
+#include "cli/result_output.h"
 #include "cli/trace_input.h"
 #include "report/diagnosis_report.h"
 
@@ -7,16 +7,8 @@ namespace gpuprof::commands {
 
 int analyze(Options& options, const Words& words) {
   TraceInput input;
-  FormatOptions format;
-  std::string path = "-";
-  bool overwrite = false;
-  options.parsed("-f,--format", "FORMAT",
-                 "column (default), json, markdown; csv or tsv for the findings alone",
-                 [&](const std::string& name) { format.format = parse_format(name); });
-  options.text("-o,--output", path, "FILE", "Write to a file, not to the console");
-  options.flag("--force-overwrite", overwrite, "Replace a file that exists");
-  options.number("--limit", "Hot kernels to list, 0 for all (default: 5)",
-                 [&](size_t rows) { format.row_limit = rows; });
+  ResultOutput output;
+  output.declare(options, "Hot kernels to list, 0 for all (default: 5)");
   options.lacking("-r,--rule");
   input.declare(options);
   options.examples(
@@ -24,12 +16,12 @@ int analyze(Options& options, const Words& words) {
       "run_*.sqlite");
   if (!options.parse(words)) return 0;
 
-  OutputFile file(path, overwrite);
-  if (path == "-") format.terminal_width = terminal_width();
+  output.check(output.path());
   const Trace trace = input.load(kDiagnosisParts);
   const Analysis analysis(trace, {input.region_options().same_thread, true});
-  write_diagnosis(DiagnosisReport(analysis), format, file);
-  file.commit();
+  output.write([&](const FormatOptions& format, Sink& sink) {
+    write_diagnosis(DiagnosisReport(analysis), format, sink);
+  });
   return 0;
 }
 

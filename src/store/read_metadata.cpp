@@ -100,7 +100,11 @@ void read_nsys_metadata(const SqliteFile& file, Recording& recording) {
   const Field text = scan["text"];
   while (scan.next()) {
     if (severity.integer() == kWarning || severity.integer() == kError) {
-      recording.diagnostics.push_back({Severity::kInfo, "nsys", std::string(trim(text.text()))});
+      // Its other warnings are mostly routine, such as that events "might" be missing.
+      const bool is_loss =
+          contains_any(to_lower(text.text()), {"dropped", "were lost", "discarded"});
+      recording.diagnostics.push_back(
+          {is_loss ? Severity::kLoss : Severity::kInfo, "nsys", std::string(trim(text.text()))});
     }
   }
 }

@@ -12,6 +12,7 @@
 #include "base/ids.h"
 #include "base/string_pool.h"
 #include "trace/cuda_kinds.h"
+#include "trace/device_metrics.h"
 #include "trace/interval.h"
 
 namespace gpuprof {
@@ -57,6 +58,8 @@ struct Recording {
   /// Capture options and software versions.
   std::map<std::string, std::string> settings;
   std::vector<Diagnostic> diagnostics;
+  /// Each ordered pair of the machine's GPUs.
+  std::vector<GpuLink> topology;
 };
 
 /// One program image: exec, pid reuse and merged hosts each give a new Process with the same pid.

@@ -1,0 +1,56 @@
+#pragma once
+
+// The plain names of versioned functions are the old ABI, so each is spelled with its version.
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <nvml.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gpuprof {
+
+/// Calls an NVML function by its exact name. A driver that lacks it gives FUNCTION_NOT_FOUND.
+#define GPUPROF_NVML(nvml, function, ...) \
+  (nvml).call<decltype(function)>(#function __VA_OPT__(, ) __VA_ARGS__)
+
+/// NVIDIA's management library, loaded at run time.
+class Nvml {
+ public:
+  /// Throws an Error that gives the cause and the remedy.
+  Nvml();
+  Nvml(const Nvml&) = delete;
+  Nvml& operator=(const Nvml&) = delete;
+  ~Nvml();
+
+  template <class Function, class... Arguments>
+  nvmlReturn_t call(const char* name, Arguments... arguments) const {
+    auto* function = reinterpret_cast<Function*>(find(name));
+    return function != nullptr ? function(arguments...) : NVML_ERROR_FUNCTION_NOT_FOUND;
+  }
+
+  std::string explain(nvmlReturn_t result) const;
+  std::optional<std::string> driver_version() const;
+
+  struct Device {
+    /// NVML's number, which CUDA_VISIBLE_DEVICES does not change.
+    unsigned index = 0;
+    /// Null if the GPU is counted but refuses a handle; `status` says why.
+    nvmlDevice_t handle = nullptr;
+    nvmlReturn_t status = NVML_SUCCESS;
+    std::string name = {};
+    /// With its "GPU-".
+    std::string uuid = {};
+  };
+  std::vector<Device> devices() const;
+
+ private:
+  void* find(const char* name) const;
+
+  void* library_;
+};
+
+/// "GPU-" or "MIG-" taken off, as a trace has it.
+std::string bare_uuid(const std::string& uuid);
+
+}  // namespace gpuprof

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace gpuprof {
+
+/// What gpuprof samples of a GPU. The values are the trace's metricId, so add only at the end.
+enum class Metric : uint8_t {
+  kUtilization,
+  kMemoryUtilization,
+  kMemoryUsed,
+  kSmClock,
+  kMemoryClock,
+  kMaxSmClock,
+  kPower,
+  kTemperature,
+  kClockReasons,
+  kOtherProcesses,
+  kOtherProcessesSm,
+  kSmActive,
+  kSmOccupancy,
+  kTensorActive,
+  kDramActive,
+  kPcieTx,
+  kPcieRx,
+  kNvlinkTx,
+  kNvlinkRx,
+};
+
+/// As in nsys, a name ends with its unit in brackets.
+inline constexpr auto kMetricNames = std::to_array<std::string_view>(
+    {"GPU Utilization [%]", "Memory Utilization [%]", "Memory Used [MiB]", "SM Clock [MHz]",
+     "Memory Clock [MHz]", "Max SM Clock [MHz]", "Power [W]", "Temperature [C]",
+     "Clock Event Reasons [mask]", "Other Processes [count]", "Other Processes SM [%]",
+     "SM Active [%]", "SM Occupancy [%]", "Tensor Active [%]", "DRAM Active [%]", "PCIe TX [MiB/s]",
+     "PCIe RX [MiB/s]", "NVLink TX [MiB/s]", "NVLink RX [MiB/s]"});
+
+inline std::string_view name_of(Metric metric) {
+  return kMetricNames.at(static_cast<size_t>(metric));
+}
+
+/// One look at a GPU. What it does not report is missing.
+struct MetricValues {
+  std::optional<double>& operator[](Metric metric) {
+    return values.at(static_cast<size_t>(metric));
+  }
+  const std::optional<double>& operator[](Metric metric) const {
+    return values.at(static_cast<size_t>(metric));
+  }
+
+  std::array<std::optional<double>, kMetricNames.size()> values;
+};
+
+/// The bits of Metric::kClockReasons that mean a GPU is held back. Being idle, or at the clocks
+/// that were asked for, is no fault.
+struct ThrottleReason {
+  uint64_t bit;
+  std::string_view label;
+};
+
+inline constexpr auto kThrottleReasons = std::to_array<ThrottleReason>({
+    {0x20, "thermal slowdown"},
+    {0x40, "hardware thermal slowdown"},
+    {0x80, "power brake"},
+    {0x08, "hardware slowdown"},
+    {0x04, "power cap"},
+});
+
+/// The most telling of the reasons that are set, if any is.
+inline const ThrottleReason* throttle_reason(double mask) {
+  for (const ThrottleReason& reason : kThrottleReasons) {
+    if (mask >= 0 && mask < 0x1p63 && (static_cast<uint64_t>(mask) & reason.bit) != 0)
+      return &reason;
+  }
+  return nullptr;
+}
+
+/// How one GPU reaches another.
+struct GpuLink {
+  /// NVML's numbers.
+  uint32_t from = 0;
+  uint32_t to = 0;
+  /// Without "GPU-", as in Gpu::uuid.
+  std::string from_uuid;
+  std::string to_uuid;
+  /// As nvidia-smi's matrix has it: NV12, PIX, PXB, PHB, NODE or SYS. Empty if unknown.
+  std::string connection;
+  /// "OK", or nvidia-smi's code for why not: CNS, GNS, TNS, DR, NS. Empty if unknown.
+  std::string p2p_read;
+  std::string p2p_write;
+
+  bool allows_p2p() const { return p2p_read == "OK" && p2p_write == "OK"; }
+  /// The code of the first of them that is known to be refused, or empty.
+  std::string_view refusal() const {
+    return p2p_read != "OK" && !p2p_read.empty() ? std::string_view(p2p_read)
+           : p2p_write != "OK"                   ? std::string_view(p2p_write)
+                                                 : "";
+  }
+};
+
+/// A code of GpuLink::p2p_read in words.
+inline std::string_view explain_p2p(std::string_view code) {
+  return code == "OK"    ? "supported"
+         : code == "CNS" ? "the chipset does not support it"
+         : code == "GNS" ? "the GPU does not support it"
+         : code == "TNS" ? "the PCIe topology does not support it"
+         : code == "DR"  ? "a driver setting disables it"
+         : code == "NS"  ? "the driver does not support it"
+                         : "unknown";
+}
+
+}  // namespace gpuprof
