@@ -37,6 +37,11 @@ if(TARGET cupti_double13)
   set_target_properties(driver_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY driver)
 endif()
 
+file(GLOB nvml_sources CONFIGURE_DEPENDS doubles/nvml/*.cpp)
+add_library(nvml_double SHARED ${nvml_sources})
+target_link_libraries(nvml_double PRIVATE nvml_header Threads::Threads)
+set_target_properties(nvml_double PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY nvml)
+
 # Without libFuzzer they are still compiled, so that they do not rot.
 foreach(name trace_fuzzer spool_fuzzer)
   if(GPUPROF_SANITIZE MATCHES fuzzer)
