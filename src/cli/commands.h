@@ -24,6 +24,8 @@ Function sessions;
 Function start;
 Function stop;
 Function snapshot;
+Function topo;
+Function status;
 Function selftest;
 
 /// Runs the command that the first word names.

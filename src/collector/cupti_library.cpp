@@ -1,41 +1,13 @@
 #include "collector/cupti_library.h"
 
 #include <dlfcn.h>
-#include <glob.h>
-#include <link.h>
-#include <unistd.h>
 
-#include <algorithm>
-#include <cstdlib>
-#include <cstring>
 #include <string_view>
-#include <vector>
+
+#include "collector/cupti_search.h"
 
 namespace gpuprof::collector {
 namespace {
-
-constexpr const char* kOverrideVariable = "GPUPROF_CUPTI";
-constexpr int kOldestMajor = 12;
-constexpr int kNewestKnownMajor = 13;
-
-using Paths = std::vector<std::string>;
-
-Paths loaded_objects() {
-  Paths paths;
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, size_t /*size*/, void* found) {
-        if (info->dlpi_name != nullptr) static_cast<Paths*>(found)->emplace_back(info->dlpi_name);
-        return 0;
-      },
-      &paths);
-  return paths;
-}
-
-std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
-
-bool is_named(std::string_view path, std::string_view prefix) {
-  return path.substr(path.rfind('/') + 1).starts_with(prefix);
-}
 
 /// A CUPTI newer than the driver fails to start.
 int newest_usable_major() {
@@ -43,75 +15,13 @@ int newest_usable_major() {
   const auto get_version = reinterpret_cast<int (*)(int*)>(
       driver != nullptr ? dlsym(driver, "cuDriverGetVersion") : nullptr);
   int version = 0;
-  return get_version != nullptr && get_version(&version) == 0 ? version / 1000 : kNewestKnownMajor;
+  return get_version != nullptr && get_version(&version) == 0 ? version / 1000
+                                                              : kNewestKnownCuptiMajor;
 }
 
-/// Beside the program's CUDA runtime, or among its Python packages.
-Paths program_folders(const Paths& loaded) {
-  Paths folders;
-  for (const std::string& path : loaded) {
-    if (is_named(path, "libcudart")) folders.push_back(folder_of(path));
-    constexpr std::string_view kPackages = "-packages/";
-    const size_t packages = path.rfind(kPackages);
-    if (packages == std::string::npos) continue;
-    for (const char* wheel : {"nvidia/cu13/lib", "nvidia/cuda_cupti/lib"}) {
-      const std::string folder = path.substr(0, packages + kPackages.size()) + wheel;
-      if (std::find(folders.begin(), folders.end(), folder) == folders.end())
-        folders.push_back(folder);
-    }
-  }
-  return folders;
-}
-
-Paths installed_folders() {
-  Paths roots;
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
-    if (const char* root = std::getenv(variable)) roots.emplace_back(root);
-  }
-  glob_t toolkits{};
-  if (glob("/usr/local/cuda*", 0, nullptr, &toolkits) == 0) {
-    Paths found(toolkits.gl_pathv, toolkits.gl_pathv + toolkits.gl_pathc);
-    std::sort(found.begin(), found.end(), [](const std::string& a, const std::string& b) {
-      return strverscmp(a.c_str(), b.c_str()) > 0;
-    });
-    roots.insert(roots.end(), found.begin(), found.end());
-  }
-  globfree(&toolkits);
-  roots.emplace_back("/opt/cuda");
-
-  Paths folders;
-  for (const std::string& root : roots) {
-    for (const char* below : {"/lib64", "/lib", "/extras/CUPTI/lib64"})
-      folders.push_back(root + below);
-  }
-  // The copy that scripts/build fetches on a machine without a toolkit.
+std::string own_library_path() {
   Dl_info self{};
-  if (dladdr(reinterpret_cast<void*>(&installed_folders), &self) != 0)
-    folders.push_back(folder_of(self.dli_fname) + "/cupti");
-  return folders;
-}
-
-/// Best first. A second copy beside one that the program has loaded would have its own state.
-Paths candidates(int newest_major) {
-  if (const char* chosen = std::getenv(kOverrideVariable)) return {chosen};
-  const Paths loaded = loaded_objects();
-  for (const std::string& path : loaded) {
-    if (is_named(path, "libcupti.so") || is_named(path, "libcupti-")) return {path};
-  }
-  Paths paths;
-  const auto add_from = [&](const Paths& folders, bool loader_path_too) {
-    for (int major = newest_major; major >= kOldestMajor; --major) {
-      const std::string name = "libcupti.so." + std::to_string(major);
-      if (loader_path_too) paths.push_back(name);
-      for (const std::string& folder : folders) {
-        const std::string path = std::string(folder).append("/").append(name);
-        if (access(path.c_str(), R_OK) == 0) paths.push_back(path);
-      }
-    }
-  };
-  add_from(program_folders(loaded), false);
-  add_from(installed_folders(), true);
-  return paths;
+  return dladdr(reinterpret_cast<void*>(&own_library_path), &self) != 0 ? self.dli_fname : "";
 }
 
 /// Gives the first symbol that is missing, or null.
@@ -171,12 +81,12 @@ std::string_view likely_cause(int result) {
 
 std::optional<CuptiLibrary> CuptiLibrary::load(std::string& failure) {
   const int newest_major = newest_usable_major();
-  failure = newest_major < kOldestMajor ? "the driver is older than CUDA 12; upgrade it"
-                                        : "no CUPTI library was found for this driver (CUDA " +
-                                              std::to_string(newest_major) +
-                                              "); install the CUDA Toolkit or NVIDIA's CUPTI "
-                                              "wheel, or set GPUPROF_CUPTI to a libcupti.so";
-  for (const std::string& path : candidates(newest_major)) {
+  failure = newest_major < kOldestCuptiMajor ? "the driver is older than CUDA 12; upgrade it"
+                                             : "no CUPTI library was found for this driver (CUDA " +
+                                                   std::to_string(newest_major) +
+                                                   "); install the CUDA Toolkit or NVIDIA's CUPTI "
+                                                   "wheel, or set GPUPROF_CUPTI to a libcupti.so";
+  for (const std::string& path : cupti_candidates(newest_major, own_library_path())) {
     void* handle = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (handle == nullptr) {
       const char* reason = dlerror();
