@@ -40,8 +40,65 @@ void describe_gpus(const Trace& trace, Setup& setup) {
     ++count;
     if (!trace.gpus[id].name.empty()) models.insert(trace.gpus[id].name);
   }
-  if (count > 0) setup["the number of GPUs"] = std::to_string(count);
-  if (!models.empty()) setup["the GPU"] = join({models.begin(), models.end()}, ", ");
+  if (count > 0) setup.facts["the number of GPUs"] = std::to_string(count);
+  if (!models.empty()) setup.facts["the GPU"] = join({models.begin(), models.end()}, ", ");
+}
+
+void describe_pairs(const Recording& recording, Setup& setup) {
+  for (const GpuLink& link : recording.topology) {
+    Setup::Pair& pair = setup.pairs[std::minmax(link.from, link.to)];
+    if (!link.connection.empty()) pair.connections.insert(link.connection);
+    if (!link.refusal().empty()) pair.refusals.emplace(link.refusal());
+    pair.is_access_known |= link.allows_p2p() || !link.refusal().empty();
+  }
+}
+
+/// A change, as the words before and after the pairs that it befell.
+using PairChange = std::pair<std::string, std::string>;
+
+std::vector<PairChange> changes_between(const Setup::Pair& before, const Setup::Pair& after) {
+  std::vector<PairChange> changes;
+  if (before.is_access_known && after.is_access_known &&
+      before.refusals.empty() != after.refusals.empty()) {
+    if (after.refusals.empty()) {
+      changes.emplace_back("peer access was gained", "");
+    } else {
+      changes.emplace_back("peer access was lost",
+                           fmt::format(": {}", explain_p2p(*after.refusals.begin())));
+    }
+  }
+  const auto all = [](const std::set<std::string>& values) {
+    return join({values.begin(), values.end()}, " and ");
+  };
+  if (!before.connections.empty() && !after.connections.empty() &&
+      before.connections != after.connections)
+    changes.emplace_back(
+        "the connection differs",
+        fmt::format(": {}, then {}", all(before.connections), all(after.connections)));
+  return changes;
+}
+
+void add_topology_differences(const Setup& base, const Setup& next,
+                              std::vector<std::string>& sentences) {
+  std::map<PairChange, std::vector<std::string>> pairs_by_change;
+  for (const auto& [gpus, before] : base.pairs) {
+    const auto after = next.pairs.find(gpus);
+    if (after == next.pairs.end()) continue;
+    for (const PairChange& change : changes_between(before, after->second))
+      pairs_by_change[change].push_back(fmt::format("GPU{}-GPU{}", gpus.first, gpus.second));
+  }
+  constexpr size_t kMostNamed = 4;
+  for (auto& [change, pairs] : pairs_by_change) {
+    const size_t count = pairs.size();
+    pairs.resize(std::min(count, kMostNamed));
+    std::string which = join(pairs, ", ");
+    if (count > kMostNamed) {
+      which = count == std::max(base.pairs.size(), next.pairs.size())
+                  ? fmt::format("all {} pairs of GPUs", count)
+                  : fmt::format("{} and {}", which, counted(count - kMostNamed, "more pair"));
+    }
+    sentences.push_back(fmt::format("{} for {}{}", change.first, which, change.second));
+  }
 }
 
 }  // namespace
@@ -62,18 +119,20 @@ Setup describe_setup(const Trace& trace) {
     }
   }
   Setup setup;
-  for (const auto& [label, all] : values) setup[label] = join({all.begin(), all.end()}, ", ");
+  for (const auto& [label, all] : values) setup.facts[label] = join({all.begin(), all.end()}, ", ");
   describe_gpus(trace, setup);
+  for (const Recording& recording : trace.recordings) describe_pairs(recording, setup);
   return setup;
 }
 
 std::vector<std::string> setup_differences(const Setup& base, const Setup& next) {
   std::vector<std::string> sentences;
-  for (const auto& [label, before] : base) {
-    const auto after = next.find(label);
-    if (after != next.end() && after->second != before)
+  for (const auto& [label, before] : base.facts) {
+    const auto after = next.facts.find(label);
+    if (after != next.facts.end() && after->second != before)
       sentences.push_back(fmt::format("{} differs: {}, then {}", label, before, after->second));
   }
+  add_topology_differences(base, next, sentences);
   return sentences;
 }
 

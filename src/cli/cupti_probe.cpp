@@ -18,8 +18,8 @@ constexpr char kProbeFailed = '-';
 std::string try_loading_cupti(const std::string& candidate) {
   void* handle = dlopen(candidate.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (handle == nullptr) {
-    // A bare name is only a guess at what the loader's path holds.
-    const bool is_guess = candidate.find('/') == std::string::npos;
+    // The search's bare names are only guesses at what the loader's path holds.
+    const bool is_guess = candidate.starts_with("libcupti.so.");
     return fmt::format("{}{}", kProbeFailed, is_guess ? "" : dlerror());
   }
   Dl_info found{};

@@ -121,7 +121,8 @@ MachineCheck check_counter_permission() {
   if (contains(parameters, "RmProfilingAdminOnly: 0"))
     return {name, MachineCheck::kOk, "open to all users (RmProfilingAdminOnly is 0)"};
   if (!contains(parameters, "RmProfilingAdminOnly: 1"))
-    return {name, MachineCheck::kOk, "unknown: RmProfilingAdminOnly cannot be read"};
+    return {name, MachineCheck::kUnknown,
+            "/proc/driver/nvidia/params does not give RmProfilingAdminOnly"};
   return {name, geteuid() == 0 ? MachineCheck::kOk : MachineCheck::kWarning,
           "for administrators only (RmProfilingAdminOnly is 1); tracing seldom needs them",
           geteuid() == 0 ? ""

@@ -9,7 +9,7 @@ namespace gpuprof {
 /// One thing that profiling depends on.
 struct MachineCheck {
   /// A warning limits a feature. A failure stops CUDA tracing.
-  enum Verdict : uint8_t { kOk, kWarning, kFailure };
+  enum Verdict : uint8_t { kOk, kUnknown, kWarning, kFailure };
 
   std::string name;
   Verdict verdict;

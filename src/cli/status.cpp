@@ -10,6 +10,7 @@ namespace {
 std::string_view verdict_name(MachineCheck::Verdict verdict) {
   switch (verdict) {
     case MachineCheck::kOk: return "ok";
+    case MachineCheck::kUnknown: return "unknown";
     case MachineCheck::kWarning: return "warning";
     default: return "fail";
   }
@@ -22,7 +23,7 @@ std::string machine_checks_text(const std::vector<MachineCheck>& checks, bool is
                         printable(check.detail));
     if (!check.remedy.empty()) text += fmt::format("{:30}Fix: {}\n", "", printable(check.remedy));
   }
-  return text + (is_ready ? "\nNothing here stops CUDA tracing. gpuprof selftest tries it.\n"
+  return text + (is_ready ? "\nNo check failed. To try tracing, run gpuprof selftest.\n"
                           : "\nFix what fails before tracing CUDA.\n");
 }
 
