@@ -48,7 +48,7 @@ struct Diagnosis {
 };
 
 /// What a trace must have been loaded with.
-inline constexpr Parts kDiagnosisParts = kAttribution | kOsCalls;
+inline constexpr Parts kDiagnosisParts = kAttribution | kOsCalls | kMetrics;
 
 /// Regions are those of `analysis`, which should fold numbered names.
 Diagnosis diagnose(const Analysis& analysis);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "trace/names.h"
 
 namespace gpuprof {
@@ -23,6 +25,7 @@ std::string uuid_text(const std::array<uint8_t, 16>& bytes) {
 bool Catalog::define(uint32_t serial, std::string_view record) {
   const RecordType type = spool::type_of(record);
   if (type == RecordType::kProcess) return define_process(record);
+  if (type == RecordType::kMachine) return machine_.read_record(record);
   const auto found = processes_.find(serial);
   if (found == processes_.end()) return false;
   ProcessFacts& process = found->second;
@@ -129,6 +132,29 @@ bool Catalog::define_note(ProcessFacts& process, std::string_view record) {
 const ProcessFacts* Catalog::process(uint32_t serial) const {
   const auto found = processes_.find(serial);
   return found != processes_.end() ? &found->second : nullptr;
+}
+
+std::set<std::string> Catalog::gpu_uuids(bool only_in_use) const {
+  std::set<std::string> uuids;
+  for (const auto& [serial, process] : processes_) {
+    for (const auto& [number, device] : process.devices) {
+      const auto is_on_it = [number = number](const auto& entry) {
+        return entry.second.device == number;
+      };
+      if (!only_in_use || std::any_of(process.contexts.begin(), process.contexts.end(), is_on_it))
+        uuids.insert(device.gpu.uuid);
+    }
+  }
+  return uuids;
+}
+
+bool Catalog::has_met_cuda() const {
+  return std::any_of(processes_.begin(), processes_.end(), [](const auto& entry) {
+    const std::vector<Diagnostic>& notes = entry.second.notes;
+    return !entry.second.cupti_path.empty() ||
+           std::any_of(notes.begin(), notes.end(),
+                       [](const Diagnostic& note) { return note.code == "no-cuda"; });
+  });
 }
 
 const PayloadSchema* Catalog::schema(uint32_t domain, uint64_t id) const {

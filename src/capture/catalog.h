@@ -1,11 +1,13 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "base/string_pool.h"
+#include "capture/machine_facts.h"
 #include "spool/records.h"
 #include "store/rows.h"
 
@@ -63,6 +65,11 @@ class Catalog {
 
   const ProcessFacts* process(uint32_t serial) const;
   const PayloadSchema* schema(uint32_t domain, uint64_t id) const;
+  const MachineFacts& machine() const { return machine_; }
+  /// Those of the GPUs that CUDA showed to any process, or only of those that had a context.
+  std::set<std::string> gpu_uuids(bool only_in_use) const;
+  /// True if the driver loaded the collector into any process.
+  bool has_met_cuda() const;
 
   /// A name whose definition was lost is "[unknown]".
   const Name& name(uint32_t id) const {
@@ -77,6 +84,7 @@ class Catalog {
   static bool define_device(ProcessFacts& process, std::string_view record);
   static bool define_note(ProcessFacts& process, std::string_view record);
 
+  MachineFacts machine_;
   StringPool strings_;
   Name unknown_{strings_.intern("[unknown]"), unknown_.text, unknown_.text};
   DenseMap<uint32_t, Name> names_;

@@ -74,6 +74,11 @@ Recording describe_run(const CaptureOptions& options, const Environment& environ
                         {"trace", join(traces, ",")},
                         {"cuda_graph_trace", options.trace_whole_graphs ? "graph" : "node"},
                         {"cuda_trace_all_apis", options.trace_all_calls ? "true" : "false"}};
+  for (const auto& [name, is_on] : {std::pair("cuda_memory_usage", options.trace_allocations),
+                                    {"cuda_um_cpu_page_faults", options.trace_cpu_faults},
+                                    {"cuda_um_gpu_page_faults", options.trace_gpu_faults}}) {
+    if (is_on) recording.settings[name] = "true";
+  }
   if (options.domain_filter != spool::DomainFilter::kNone) {
     const bool includes = options.domain_filter == spool::DomainFilter::kInclude;
     recording.settings[includes ? "nvtx_domain_include" : "nvtx_domain_exclude"] =

@@ -19,6 +19,9 @@ spool::Settings collector_settings(const CaptureOptions& options) {
   settings.trace_cuda = options.trace_cuda;
   settings.trace_all_calls = options.trace_all_calls;
   settings.trace_whole_graphs = options.trace_whole_graphs;
+  settings.trace_allocations = options.trace_allocations;
+  settings.trace_cpu_faults = options.trace_cpu_faults;
+  settings.trace_gpu_faults = options.trace_gpu_faults;
   settings.always_timed = options.flight_span.has_value();
   settings.flush_interval = options.flush_interval.count();
 

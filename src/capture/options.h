@@ -19,6 +19,15 @@ struct RangeEnd {
   bool ends_target = true;
 };
 
+/// Which GPUs to sample.
+struct GpuSampling {
+  enum class Devices : uint8_t { kNone, kInUse, kVisible, kAll, kListed };
+  Devices devices = Devices::kInUse;
+  /// NVML's numbers.
+  std::vector<uint32_t> listed;
+  Nanos interval = std::chrono::milliseconds(100);
+};
+
 struct CaptureOptions {
   std::vector<std::string> command;
   /// NAME=value, added to the target's environment.
@@ -34,6 +43,10 @@ struct CaptureOptions {
   bool trace_nvtx = true;
   bool trace_all_calls = false;
   bool trace_whole_graphs = false;
+  bool trace_allocations = false;
+  bool trace_cpu_faults = false;
+  bool trace_gpu_faults = false;
+  GpuSampling gpu_sampling;
   /// Zero for no timer.
   Nanos flush_interval = std::chrono::milliseconds(100);
   spool::DomainFilter domain_filter = spool::DomainFilter::kNone;

@@ -22,6 +22,7 @@ std::string describe(const EventCounts& counts) {
   add(counts.graphs, "graph");
   add(counts.copies, "copy", "copies");
   add(counts.memsets, "memset");
+  add(counts.memory_events, "memory event");
   add(counts.calls, "CUDA call");
   add(counts.ranges, "range");
   add(counts.marks, "mark");

@@ -18,10 +18,14 @@ struct EventCounts {
   uint64_t copies = 0;
   uint64_t memsets = 0;
   uint64_t graphs = 0;
+  /// Allocations, frees and page faults.
+  uint64_t memory_events = 0;
   /// Among the ranges.
   uint64_t left_open = 0;
 
-  uint64_t total() const { return ranges + marks + calls + kernels + copies + memsets + graphs; }
+  uint64_t total() const {
+    return ranges + marks + calls + kernels + copies + memsets + graphs + memory_events;
+  }
 };
 
 struct ProcessOutcome {

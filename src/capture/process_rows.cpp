@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+
+#include "capture/event.h"
 
 namespace gpuprof {
 
@@ -49,17 +52,53 @@ void ProcessRows::add_names(const ProcessFacts& process) {
     writer_.add(ThreadRow{global_tid(process.id, tid), name, std::nullopt});
 }
 
+uint32_t ProcessRows::number_gpu(const std::string& key, GpuInfoRow info) {
+  if (const auto known = gpu_numbers_.find(key); known != gpu_numbers_.end()) return known->second;
+  const auto is_taken = [&](const auto& entry) { return entry.second == info.gpu.number; };
+  while (std::any_of(gpu_numbers_.begin(), gpu_numbers_.end(), is_taken)) ++info.gpu.number;
+  writer_.add(info);
+  return gpu_numbers_[key] = info.gpu.number;
+}
+
+void ProcessRows::add_gpu_samples(const AppendLog& samples, Interval window) {
+  const MachineFacts& machine = catalog_.machine();
+  const std::set<std::string> wanted =
+      catalog_.gpu_uuids(machine.keeps == MachineFacts::Keeps::kInUse);
+  // By NVML's number. A MIG device in use gets the samples of its whole GPU.
+  std::multimap<uint32_t, uint32_t> numbers;
+  for (const MachineFacts::Device& device : machine.devices) {
+    for (const std::string& uuid : device.uuids) {
+      if (wanted.contains(uuid) && gpu_numbers_.contains(uuid))
+        numbers.emplace(device.index, gpu_numbers_[uuid]);
+    }
+    if (machine.keeps == MachineFacts::Keeps::kAll && !numbers.contains(device.index)) {
+      const std::string& uuid = device.uuids.front();
+      numbers.emplace(device.index,
+                      number_gpu(uuid.empty() ? fmt::format("nvml {}", device.index) : uuid,
+                                 {{.number = device.index, .name = device.name, .uuid = uuid}}));
+    }
+  }
+  std::set<std::pair<uint32_t, uint32_t>> named;
+  samples.replay([&](std::string_view entry) {
+    const Event event = Event::from_entry(entry);
+    const auto sample = ByteReader(event.record).get<GpuSampleRecord>();
+    if (Nanos(event.head.start) > window.end) return;
+    for (auto [match, end] = numbers.equal_range(sample.device); match != end; ++match) {
+      for (uint32_t metric = 0; metric < sample.values.size(); ++metric) {
+        if (std::isnan(sample.values.at(metric))) continue;
+        if (named.emplace(match->second, metric).second)
+          writer_.add(MetricNameRow{match->second, metric, kMetricNames.at(metric)});
+        writer_.add(MetricRow{Nanos(event.head.start) - window.start, match->second, metric,
+                              sample.values.at(metric)});
+      }
+    }
+  });
+}
+
 void ProcessRows::add_devices(const ProcessFacts& process) {
   for (const auto& [device, info] : process.devices) {
     const std::string key = info.gpu.uuid.empty() ? std::to_string(device) : info.gpu.uuid;
-    if (!gpu_numbers_.contains(key)) {
-      GpuInfoRow fresh = info;
-      const auto is_taken = [&](const auto& entry) { return entry.second == fresh.gpu.number; };
-      while (std::any_of(gpu_numbers_.begin(), gpu_numbers_.end(), is_taken)) ++fresh.gpu.number;
-      gpu_numbers_[key] = fresh.gpu.number;
-      writer_.add(fresh);
-    }
-    writer_.add(DeviceRow{process.id, device, gpu_numbers_[key]});
+    writer_.add(DeviceRow{process.id, device, number_gpu(key, info)});
   }
   for (const auto& [id, stream] : process.streams) writer_.add(stream);
   for (const auto& [id, context] : process.contexts) {

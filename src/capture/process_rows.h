@@ -3,6 +3,7 @@
 #include <array>
 #include <vector>
 
+#include "capture/append_log.h"
 #include "capture/catalog.h"
 #include "capture/outcome.h"
 #include "store/trace_writer.h"
@@ -17,10 +18,13 @@ class ProcessRows {
   ProcessRows(TraceWriter& writer, const Catalog& catalog) : writer_(writer), catalog_(catalog) {}
 
   void add(const ProcessFacts& process, Interval life, bool cut_off);
+  /// After all processes. `window` is on the spool's clock.
+  void add_gpu_samples(const AppendLog& samples, Interval window);
 
  private:
   void add_names(const ProcessFacts& process);
   void add_devices(const ProcessFacts& process);
+  uint32_t number_gpu(const std::string& key, GpuInfoRow info);
 
   TraceWriter& writer_;
   const Catalog& catalog_;

@@ -104,6 +104,16 @@ void Recorder::on_window_edge(bool opens, spool::Timestamp time) {
   add({{timed->start, timed->end, stream.process}, record, {}});
 }
 
+void Recorder::add_own(const Event& event) {
+  has_unsaved_work_ = true;
+  add(event);
+}
+
+void Recorder::define_own(std::string_view record) {
+  has_unsaved_work_ = true;
+  on_definition(0, record);
+}
+
 void Recorder::add(const Event& event) {
   for (const std::unique_ptr<Window>& window : windows_) window->add(event);
   if (flight_) flight_->add(event);
@@ -168,11 +178,8 @@ std::vector<Diagnostic> Recorder::run_diagnostics() const {
     report(spool_.header().edges.missed, Severity::kLoss, "missed-windows", "capture range",
            "missed so far: they came faster than traces could be written");
   }
-  const auto& processes = catalog_.processes();
-  const bool has_met_cuda = std::any_of(processes.begin(), processes.end(), [](const auto& entry) {
-    return !entry.second.cupti_path.empty() || !entry.second.notes.empty();
-  });
-  if (plan_.traces_cuda && !has_met_cuda) {
+  notes.insert(notes.end(), catalog_.machine().notes.begin(), catalog_.machine().notes.end());
+  if (plan_.traces_cuda && !catalog_.has_met_cuda()) {
     notes.push_back({Severity::kWarning, "no-cuda",
                      has_nvidia_driver()
                          ? "CUDA was not traced: no process initialised it"
@@ -189,6 +196,9 @@ Outcome Recorder::finish(uint32_t number, const std::vector<Diagnostic>& extra) 
   if (spool_.is_mapped()) reader_.report_processes(*this);
   matcher_.copy_open_ranges(window, window.end());
   Recording recording = plan_.recording;
+  recording.topology = catalog_.machine().links;
+  if (!catalog_.machine().driver_version.empty())
+    recording.settings["driver_version"] = catalog_.machine().driver_version;
   recording.diagnostics = run_diagnostics();
   recording.diagnostics.insert(recording.diagnostics.end(), extra.begin(), extra.end());
   try {

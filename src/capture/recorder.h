@@ -28,6 +28,10 @@ class Recorder final : private spool::Consumer, private EventSink {
   /// Reads what is new in the spool, and returns its size.
   size_t drain(bool look_for_deaths);
 
+  /// What gpuprof itself saw, from outside the target. It is safe from the next checkpoint on.
+  void add_own(const Event& event);
+  void define_own(std::string_view record);
+
   /// Where the next window goes, in place of a numbered name.
   void name_next_window(OutputTarget target) { next_target_ = std::move(target); }
 

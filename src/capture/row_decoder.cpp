@@ -138,7 +138,8 @@ struct CudaRows {
         common(copy.gpu),
         {static_cast<int64_t>(copy.bytes), if_peer(copy.source_device),
          if_peer(copy.destination_device), to_copy_kind(copy.kind),
-         from_cupti_memory_kind(copy.source_kind), from_cupti_memory_kind(copy.destination_kind)},
+         from_cupti_memory_kind(copy.source_kind), from_cupti_memory_kind(copy.destination_kind),
+         static_cast<MigrationCause>(copy.cause), copy.address},
         copy.source_context,
         copy.destination_context,
         copy.graph_node,
@@ -167,6 +168,27 @@ struct CudaRows {
     return result;
   }
 
+  MemoryRow row(const spool::MemoryRecord& memory, std::string_view name) const {
+    return {common(memory.gpu),
+            memory.address,
+            static_cast<int64_t>(memory.bytes),
+            from_cupti_memory_kind(memory.memory_kind),
+            memory.is_free != 0,
+            name,
+            memory.instruction};
+  }
+
+  PageFaultRow row(const spool::FaultRecord& fault) const {
+    if (fault.gpu.header.type == RecordType::kCpuFault)
+      return {time, process.id, std::nullopt, fault.address, 1, 0, fault.value};
+    return {time,
+            process.id,
+            fault.gpu.device,
+            fault.address,
+            static_cast<int64_t>(fault.value),
+            static_cast<uint32_t>(fault.access)};
+  }
+
   uint32_t device_of(uint32_t context) const {
     const auto found = process.contexts.find(context);
     return found != process.contexts.end() ? found->second.device : UINT32_MAX;
@@ -175,8 +197,13 @@ struct CudaRows {
   template <class Record>
   [[gnu::noinline]] bool write(TraceWriter& writer, std::string_view bytes) const {
     const auto record = take<Record>(bytes);
-    if (record) writer.add(row(*record));
-    return record.has_value();
+    if (!record) return false;
+    if constexpr (requires { row(*record, bytes); }) {
+      writer.add(row(*record, bytes));
+    } else {
+      writer.add(row(*record));
+    }
+    return true;
   }
 };
 
@@ -214,6 +241,9 @@ bool write_event(TraceWriter& writer, const Catalog& catalog, const ProcessFacts
     case RecordType::kCopy: return cuda.write<spool::CopyRecord>(writer, event.record);
     case RecordType::kMemset: return cuda.write<spool::MemsetRecord>(writer, event.record);
     case RecordType::kGraph: return cuda.write<spool::GraphRecord>(writer, event.record);
+    case RecordType::kMemory: return cuda.write<spool::MemoryRecord>(writer, event.record);
+    case RecordType::kCpuFault:
+    case RecordType::kGpuFault: return cuda.write<spool::FaultRecord>(writer, event.record);
     case RecordType::kSync: return cuda.write<spool::SyncRecord>(writer, event.record);
     default: return false;
   }

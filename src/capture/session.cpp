@@ -6,6 +6,7 @@
 
 #include "base/console.h"
 #include "base/text.h"
+#include "capture/device_watch.h"
 #include "capture/launch_plan.h"
 #include "capture/output_name.h"
 #include "capture/signal_relay.h"
@@ -55,8 +56,14 @@ class Session {
       clean_up();
       throw;
     }
+    devices_.emplace(options_.gpu_sampling, options_.trace_cuda);
     while (!is_over()) wait_for_news(record());
-    guarded([this] { controller_->finish_all(); });
+    guarded([this] {
+      controller_->finish_all([this] {
+        devices_->stop();
+        devices_->deliver(*recorder_);
+      });
+    });
     if (failure_) throw StatusError(kOwnFailureStatus, *failure_);
     SessionResult result{has_cut_target_short_ ? 0 : target_.status().value_or(0),
                          controller_->traces()};
@@ -140,6 +147,7 @@ class Session {
     size_t size = 0;
     spool::Timestamp deadline = INT64_MAX;
     guarded([&] {
+      devices_->deliver(*recorder_);
       size = controller_->step(look_for_deaths);
       deadline = controller_->next_deadline();
       if (controller_->wants_shutdown() && !is_shutting_down_) shut_down();
@@ -216,6 +224,7 @@ class Session {
   std::optional<ControlServer> control_;
   std::optional<Recorder> recorder_;
   std::optional<WindowController> controller_;
+  std::optional<DeviceWatch> devices_;
 
   int64_t pause_ = kShortestPause;
   spool::Timestamp last_death_check_ = 0;

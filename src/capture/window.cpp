@@ -55,6 +55,9 @@ void count(RecordType type, uint32_t flags, EventCounts& counts) {
     case RecordType::kCopy: ++counts.copies; break;
     case RecordType::kMemset: ++counts.memsets; break;
     case RecordType::kGraph: ++counts.graphs; break;
+    case RecordType::kMemory:
+    case RecordType::kCpuFault:
+    case RecordType::kGpuFault: ++counts.memory_events; break;
     default: break;
   }
 }
@@ -83,7 +86,8 @@ Window::Window(const Catalog& catalog, const std::string& folder, uint32_t numbe
       target_(std::move(target)),
       working_path_(fmt::format("{}/trace-{}", folder, number)),
       file_(File::open(working_path_, O_RDWR | O_CREAT)),
-      deferred_(working_path_ + "-deferred") {}
+      deferred_(working_path_ + "-deferred"),
+      gpu_samples_(working_path_ + "-samples") {}
 
 void Window::ignore_earlier_losses() {
   for (const auto& [serial, process] : catalog_.processes()) {
@@ -103,9 +107,9 @@ void Window::add(const Event& event) {
 
 [[gnu::noinline]] void Window::add_cuda(const Event& event, bool overlaps) {
   const RecordType type = spool::type_of(event.record);
-  const bool is_gpu_work = type != RecordType::kRuntimeCall && type != RecordType::kDriverCall &&
-                           type != RecordType::kSync;
+  const bool is_gpu_work = type >= RecordType::kKernel && type <= RecordType::kGraph;
   if (!overlaps && !is_gpu_work) return;
+  if (type == RecordType::kGpuSample) return event.append_to(gpu_samples_);
   // A driver call may lie within a runtime call, a synchronisation needs its context's device, and
   // work that runs after the window may have been launched within it.
   if (!overlaps || type == RecordType::kDriverCall || type == RecordType::kSync)
@@ -183,6 +187,7 @@ void Window::write_processes(Outcome& outcome) {
                    outcome.diagnostics);
     outcome.processes.push_back({process.pid(), std::string(process.name()), counts_[serial]});
   }
+  rows.add_gpu_samples(gpu_samples_, {Nanos(start_), Nanos(end_)});
 }
 
 Outcome Window::finish(Recording recording) {
@@ -201,6 +206,7 @@ Outcome Window::finish(Recording recording) {
   file_.close();
   move_into_place(working_path_, target_);
   deferred_.remove();
+  gpu_samples_.remove();
   return outcome;
 }
 
@@ -213,6 +219,7 @@ void Window::save(ByteWriter& out) {
   state.put(end_);
   state.put(wall_clock_origin_);
   state.put(deferred_.flush());
+  state.put(gpu_samples_.flush());
   state.put(damaged_);
   state.put_map(counts_);
   state.put_map(earlier_tallies_);
@@ -234,6 +241,7 @@ std::unique_ptr<Window> Window::restore(const Catalog& catalog, const std::strin
   window->end_ = state.get<spool::Timestamp>();
   window->wall_clock_origin_ = state.get<int64_t>();
   window->deferred_ = AppendLog(window->working_path_ + "-deferred", state.get<uint64_t>());
+  window->gpu_samples_ = AppendLog(window->working_path_ + "-samples", state.get<uint64_t>());
   window->damaged_ = state.get<uint64_t>();
   state.get_map(window->counts_);
   state.get_map(window->earlier_tallies_);

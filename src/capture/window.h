@@ -65,6 +65,8 @@ class Window final : public EventSink {
   TraceWriter writer_{file_};
   /// What can be judged only when all of CUPTI's unordered records are in.
   AppendLog deferred_;
+  /// Only at the end is it known which GPUs were in use, and by which numbers.
+  AppendLog gpu_samples_;
   /// By serial.
   std::map<uint32_t, EventCounts> counts_;
   std::map<uint32_t, Tallies> earlier_tallies_;

@@ -131,15 +131,16 @@ void WindowController::serve(const ControlRequest& request, ControlClient client
   step(false);
 }
 
-void WindowController::finish_all() {
+void WindowController::finish_all(const std::function<void()>& deliver_the_rest) {
   starts_by_itself_ = false;
   header_.edges.is_disarmed = 1;
   // A process is met in one pass, found dead in the next, and an exec takes one more.
   for (int pass = 0; pass < 3; ++pass) step(true);
   spool::switch_window(header_, false);
+  const spool::Timestamp end = spool::read_clock();
+  deliver_the_rest();
   if (options_.flight_span)
-    take_snapshot(spool::read_clock(),
-                  OutputTarget{recorder_.plan().stem + ".sqlite", options_.overwrite});
+    take_snapshot(end, OutputTarget{recorder_.plan().stem + ".sqlite", options_.overwrite});
   while (true) {
     step(true);
     if (recorder_.windows().empty()) return;
@@ -163,11 +164,9 @@ std::string WindowController::explain_no_trace() const {
         if (note.code == "no-cuda") return "cudaProfilerStart could not be seen; " + note.message;
       }
     }
-    const bool has_used_cuda =
-        std::any_of(processes.begin(), processes.end(),
-                    [](const auto& entry) { return !entry.second.cupti_path.empty(); });
-    return has_used_cuda ? "the program never called cudaProfilerStart"
-                         : "no process initialised CUDA, so cudaProfilerStart was never seen";
+    return recorder_.catalog().has_met_cuda()
+               ? "the program never called cudaProfilerStart"
+               : "no process initialised CUDA, so cudaProfilerStart was never seen";
   }
   if (options_.trigger == spool::Trigger::kNone) {
     return options_.start_later

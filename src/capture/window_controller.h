@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -23,7 +24,8 @@ class WindowController {
   void serve(const ControlRequest& request, ControlClient client);
 
   /// Closes and writes all that is left.
-  void finish_all();
+  /// `deliver_the_rest` runs once the last window has closed, so that its time is not in it.
+  void finish_all(const std::function<void()>& deliver_the_rest);
 
   /// When step() next has something to do by the clock.
   spool::Timestamp next_deadline() const;

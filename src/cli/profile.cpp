@@ -127,6 +127,42 @@ void declare_tracing(Options& options, CaptureOptions& capture, Words& traces) {
                "Where it goes (default: /dev/shm if roomy, else a local disk)");
 }
 
+void set_sampled_devices(const std::string& value, GpuSampling& sampling) {
+  if (value.empty() || !is_digit(value.front())) {
+    sampling.devices =
+        static_cast<GpuSampling::Devices>(choose(value, "none in-use cuda-visible all"));
+    return;
+  }
+  sampling.devices = GpuSampling::Devices::kListed;
+  for (const std::string& word : split(value, ',')) {
+    const int64_t index = parse_integer(word).value_or(-1);
+    if (index < 0 || index > UINT8_MAX)
+      fail("'{}' is not a GPU's number; gpuprof status lists them", word);
+    sampling.listed.push_back(static_cast<uint32_t>(index));
+  }
+}
+
+void declare_devices(Options& options, CaptureOptions& capture) {
+  options.group("Devices and memory");
+  options.parsed(
+      "--gpu-metrics-devices", "WHICH",
+      "The GPUs to sample: in-use (default), cuda-visible, all, none, or N,...",
+      [&](const std::string& value) { set_sampled_devices(value, capture.gpu_sampling); });
+  options.number("--gpu-metrics-frequency", "Samples a second (default: 10)", [&](size_t hertz) {
+    constexpr size_t kFastest = 200;
+    if (hertz == 0) fail("it must be 1 or more; --gpu-metrics-devices=none turns sampling off");
+    if (hertz > kFastest)
+      warn("--gpu-metrics-frequency: sampling at {} Hz, since NVML has nothing new more often",
+           kFastest);
+    capture.gpu_sampling.interval = Nanos(std::chrono::seconds(1)) / std::min(hertz, kFastest);
+  });
+  options.flag("--cuda-memory-usage", capture.trace_allocations, "Record allocations and frees");
+  options.flag("--cuda-um-cpu-page-faults", capture.trace_cpu_faults,
+               "Record unified memory's migrations, and its faults on the CPU");
+  options.flag("--cuda-um-gpu-page-faults", capture.trace_gpu_faults,
+               "The same, with its faults on the GPU");
+}
+
 void declare_windows(Options& options, CaptureOptions& capture) {
   options.group("When to record");
   options.parsed("-y,--delay", "SECONDS", "Start this long after launch",
@@ -166,23 +202,20 @@ void declare_windows(Options& options, CaptureOptions& capture) {
 
 void declare_nsys_flags(Options& options) {
   for (const char* name : {"-s,--sample", "--cpuctxsw", "-b,--backtrace", "--cudabacktrace",
-                           "--gpu-metrics-devices", "--python-backtrace", "--pytorch"}) {
+                           "--python-backtrace", "--pytorch"}) {
     options.lacking(name, "none");
   }
-  for (const char* name :
-       {"--cuda-memory-usage", "--cuda-um-cpu-page-faults", "--cuda-um-gpu-page-faults",
-        "--gpuctxsw", "--python-sampling", "--nic-metrics", "--cuda-event-trace",
-        "--resolve-symbols", "--osrt-file-access"}) {
+  for (const char* name : {"--gpuctxsw", "--python-sampling", "--nic-metrics", "--cuda-event-trace",
+                           "--resolve-symbols", "--osrt-file-access"}) {
     options.lacking(name, "false");
   }
   for (const char* name : {"-w,--show-output", "-x,--stop-on-exit", "--trace-fork-before-exec",
                            "--discard-environment", "--flush-on-cudaprofilerstop"}) {
     options.lacking(name, "true");
   }
-  for (const char* name :
-       {"--osrt-threshold", "--osrt-backtrace-threshold", "--gpu-metrics-frequency",
-        "--gpu-metrics-set", "--sampling-frequency", "--sampling-period", "--samples-per-backtrace",
-        "--python-sampling-frequency", "--mpi-impl"}) {
+  for (const char* name : {"--osrt-threshold", "--osrt-backtrace-threshold", "--gpu-metrics-set",
+                           "--sampling-frequency", "--sampling-period", "--samples-per-backtrace",
+                           "--python-sampling-frequency", "--mpi-impl"}) {
     options.lacking(name);
   }
 }
@@ -226,6 +259,7 @@ int profile(Options& options, const Words& words) {
   options.flag("-n,--inherit-environment", capture.inherit_environment,
                "If false, pass on only the -e variables");
   declare_tracing(options, capture, traces);
+  declare_devices(options, capture);
   declare_windows(options, capture);
   declare_nsys_flags(options);
   options.examples(

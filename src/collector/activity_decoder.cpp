@@ -20,6 +20,8 @@ using MemsetActivity = CUpti_ActivityMemset4;
 using GraphActivity = CUpti_ActivityGraphTrace;
 using SyncActivity = CUpti_ActivitySynchronization;
 using DeviceActivity = CUpti_ActivityDevice4;
+using MemoryActivity = CUpti_ActivityMemory3;
+using UnifiedActivity = CUpti_ActivityUnifiedMemoryCounter2;
 
 static_assert(offsetof(KernelActivity, name) == 104 &&
               offsetof(KernelActivity, localMemoryTotal_v2) == 192);
@@ -29,6 +31,8 @@ static_assert(offsetof(MemsetActivity, memoryKind) == 50 &&
               offsetof(GraphActivity, streamId) == 36);
 static_assert(offsetof(SyncActivity, cudaEventId) == 36 &&
               offsetof(DeviceActivity, migUuid) == 160);
+
+static_assert(offsetof(MemoryActivity, name) == 64 && offsetof(UnifiedActivity, flags) == 56);
 
 constexpr uint32_t kVersionOf12Point8 = 26;
 constexpr size_t kCopyCountOffset = 88;
@@ -91,6 +95,8 @@ void ActivityDecoder::decode(const CUpti_Activity& record) {
     case CUPTI_ACTIVITY_KIND_MEMSET: return add_memset(record);
     case CUPTI_ACTIVITY_KIND_GRAPH_TRACE: return add_graph(record);
     case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: return add_sync(record);
+    case CUPTI_ACTIVITY_KIND_MEMORY2: return add_allocation(record);
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER: return add_unified_memory(record);
     case CUPTI_ACTIVITY_KIND_DEVICE: return define_device(record);
     case CUPTI_ACTIVITY_KIND_CONTEXT: {
       const auto& context = as<CUpti_ActivityContext>(record);
@@ -248,6 +254,72 @@ void ActivityDecoder::add_sync(const CUpti_Activity& record) {
       cupti_.version >= kVersionOf12Point8 ? tail_field(record, kEventSyncIdOffset) : 0;
   spool::SyncRecord sync{{}, activity.type, activity.cudaEventId, event_sync};
   if (read_common(activity, sync.gpu)) stream_.write(RecordType::kSync, sync);
+}
+
+void ActivityDecoder::add_allocation(const CUpti_Activity& record) {
+  const auto& activity = as<MemoryActivity>(record);
+  const bool is_free = activity.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
+  spool::MemoryRecord memory{{{},
+                              activity.deviceId,
+                              0,
+                              0,
+                              widen(activity.correlationId),
+                              activity.contextId,
+                              activity.streamId},
+                             activity.address,
+                             activity.bytes,
+                             activity.PC,
+                             activity.memoryKind,
+                             is_free ? 1U : 0U};
+  if (read_times(activity.timestamp, activity.timestamp, memory.gpu.start, memory.gpu.end))
+    stream_.write(RecordType::kMemory, memory, process_.bounded(to_utf8(activity.name)));
+}
+
+void ActivityDecoder::add_unified_memory(const CUpti_Activity& record) {
+  // The trace's numbers for the three directions, and CUPTI's for managed memory.
+  constexpr uint16_t kToDevice = 11;
+  constexpr uint16_t kToHost = 12;
+  constexpr uint16_t kBetweenDevices = 13;
+  constexpr uint16_t kManaged = CUPTI_ACTIVITY_MEMORY_KIND_MANAGED;
+  const auto& activity = as<UnifiedActivity>(record);
+  const auto migrate = [&](uint16_t kind, uint32_t device) {
+    spool::CopyRecord copy{{{}, device, 0, 0, 0, 0, 0},
+                           activity.value,
+                           0,
+                           0,
+                           0,
+                           activity.srcId,
+                           0,
+                           activity.dstId,
+                           0,
+                           kind,
+                           kManaged,
+                           kManaged,
+                           static_cast<uint16_t>(kind == kBetweenDevices),
+                           activity.address,
+                           activity.flags};
+    if (read_times(activity.start, activity.end, copy.gpu.start, copy.gpu.end))
+      stream_.write(RecordType::kCopy, copy);
+  };
+  const auto fault = [&](RecordType type, uint64_t end) {
+    spool::FaultRecord faults{
+        {{}, activity.srcId, 0, 0, 0, 0, 0}, activity.address, activity.value, activity.flags};
+    if (read_times(activity.start, end, faults.gpu.start, faults.gpu.end))
+      stream_.write(type, faults);
+  };
+  switch (activity.counterKind) {
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD:
+      return migrate(kToDevice, activity.dstId);
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH:
+      return migrate(kToHost, activity.srcId);
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD:
+      return migrate(kBetweenDevices, activity.srcId);
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT:
+      return fault(RecordType::kCpuFault, activity.start);
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT:
+      return fault(RecordType::kGpuFault, activity.end);
+    default: return;
+  }
 }
 
 // From CUPTI 13 the name is ours to free, and before that it is not; leaking it is safe in both.

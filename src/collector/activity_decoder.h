@@ -32,6 +32,8 @@ class ActivityDecoder {
   void add_memset(const CUpti_Activity& record);
   void add_graph(const CUpti_Activity& record);
   void add_sync(const CUpti_Activity& record);
+  void add_allocation(const CUpti_Activity& record);
+  void add_unified_memory(const CUpti_Activity& record);
   void define_device(const CUpti_Activity& record);
 
   /// Fills the fields that all GPU work has. False if the record has no usable times.

@@ -45,6 +45,7 @@ class CudaTracer {
   bool succeeded(CUptiResult result, std::string_view step, std::string_view code = "cupti-setup");
   void enable_callbacks();
   void enable_kinds();
+  void enable_unified_memory();
   void start_flusher();
 
   void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
@@ -154,6 +155,9 @@ void CudaTracer::enable_callbacks() {
             "destroying a context may lose records");
   succeeded(enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_STREAM_CREATED),
             "streams cannot be named");
+  if (settings().trace_cpu_faults || settings().trace_gpu_faults)
+    succeeded(enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED),
+              "unified memory was not traced");
   enable(kStateDomain, kFatalError);
 }
 
@@ -172,6 +176,7 @@ void CudaTracer::enable_kinds() {
       {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, "synchronisations"}};
   if (settings().trace_whole_graphs)
     kinds.emplace_back(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, "whole graphs");
+  if (settings().trace_allocations) kinds.emplace_back(CUPTI_ACTIVITY_KIND_MEMORY2, "allocations");
   bool has_all = true;
   for (const auto& [kind, name] : kinds)
     has_all &= succeeded(cupti_.enable_kind(kind), name + " were not traced");
@@ -183,6 +188,28 @@ void CudaTracer::enable_kinds() {
     cupti_.enable_runtime_call(id, 0);
   for (const CUpti_CallbackId id : decoder_.driver_calls().skipped_ids())
     cupti_.enable_driver_call(id, 0);
+}
+
+// CUPTI takes this only once the driver has started.
+void CudaTracer::enable_unified_memory() {
+  std::vector<CUpti_ActivityUnifiedMemoryCounterConfig> counters;
+  const auto want = [&counters](CUpti_ActivityUnifiedMemoryCounterKind kind) {
+    counters.push_back(
+        {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, kind, 0, 1});
+  };
+  want(CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD);
+  want(CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH);
+  want(CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD);
+  if (settings().trace_cpu_faults)
+    want(CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT);
+  if (settings().trace_gpu_faults) want(CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT);
+  const CUptiResult result =
+      cupti_.configure_unified_memory == nullptr
+          ? CUPTI_ERROR_NOT_SUPPORTED
+          : cupti_.configure_unified_memory(counters.data(), counters.size());
+  if (succeeded(result, "unified memory was not traced"))
+    succeeded(cupti_.enable_kind(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER),
+              "unified memory was not traced");
 }
 
 void CudaTracer::start_flusher() {
@@ -216,6 +243,8 @@ void CudaTracer::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, c
     return process_.note(NoteRecord::kLoss, "cupti-fatal",
                          "CUPTI met a fatal error and shut down; later CUDA work is missing");
   }
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED)
+    return enable_unified_memory();
   if (data == nullptr) return;
   if (domain == CUPTI_CB_DOMAIN_RESOURCE)
     return on_resource(id, *static_cast<const CUpti_ResourceData*>(data));

@@ -49,6 +49,7 @@ const char* resolve(void* handle, CuptiLibrary& cupti) {
   need(cupti.flush_all, "cuptiActivityFlushAll");
   need(cupti.next_record, "cuptiActivityGetNextRecord");
   need(cupti.dropped_records, "cuptiActivityGetNumDroppedRecords");
+  optional(cupti.configure_unified_memory, "cuptiActivityConfigureUnifiedMemoryCounter");
   optional(cupti.enable_runtime_call, "cuptiActivityEnableRuntimeApi");
   optional(cupti.enable_driver_call, "cuptiActivityEnableDriverApi");
   return missing;

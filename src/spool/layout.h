@@ -19,7 +19,7 @@ namespace gpuprof::spool {
 inline constexpr const char* kPathVariable = "GPUPROF_SPOOL";
 
 /// "gpuprof" and a number that changes with any layout in this folder.
-inline constexpr uint64_t kMagic = 0x01'66'6F'72'70'75'70'67;
+inline constexpr uint64_t kMagic = 0x02'66'6F'72'70'75'70'67;
 
 inline constexpr size_t kChunkSize = size_t{64} << 10;
 inline constexpr size_t kMaxProcesses = 2048;
@@ -35,6 +35,9 @@ struct Settings {
   bool trace_cuda = false;
   bool trace_all_calls = false;
   bool trace_whole_graphs = false;
+  bool trace_allocations = false;
+  bool trace_cpu_faults = false;
+  bool trace_gpu_faults = false;
   /// Keep time between windows too, for the flight recorder.
   bool always_timed = false;
   Trigger trigger = Trigger::kNone;
@@ -164,7 +167,8 @@ struct alignas(kCacheLine) ChunkInfo {
   int32_t tid;
 };
 
-static_assert(sizeof(ProcessSlot) == 192 && sizeof(ChunkInfo) == 64 && sizeof(Header) == 11840);
+static_assert(sizeof(ProcessSlot) == 192 && sizeof(ChunkInfo) == 64 &&
+              sizeof(Header) % kCacheLine == 0);
 
 /// Where the parts of a mapped spool are.
 class Spool {

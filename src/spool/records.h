@@ -28,7 +28,12 @@ enum class RecordType : uint8_t {
   kCopy,
   kMemset,
   kGraph,
+  kMemory,
+  kCpuFault,
+  kGpuFault,
   kSync,
+  /// Made by gpuprof itself.
+  kGpuSample,
   // Definitions
   kString,
   kKernelName,
@@ -46,6 +51,8 @@ enum class RecordType : uint8_t {
   kNote,
   /// Made by the reader from a ProcessSlot.
   kProcess,
+  /// Made by gpuprof itself.
+  kMachine,
 };
 
 struct RecordHeader {
@@ -153,6 +160,9 @@ struct CopyRecord {
   uint16_t source_kind;
   uint16_t destination_kind;
   uint16_t is_peer;
+  /// For a migration.
+  uint64_t address;
+  uint64_t cause;
 };
 
 struct MemsetRecord {
@@ -166,6 +176,24 @@ struct MemsetRecord {
 struct GraphRecord {
   GpuRecord gpu;
   uint64_t graph;
+};
+
+/// Then: the name of a static variable.
+struct MemoryRecord {
+  GpuRecord gpu;
+  uint64_t address;
+  uint64_t bytes;
+  uint64_t instruction;
+  uint32_t memory_kind;
+  uint32_t is_free;
+};
+
+struct FaultRecord {
+  GpuRecord gpu;
+  uint64_t address;
+  /// The number of fault groups on a GPU, and the instruction on the CPU.
+  uint64_t value;
+  uint64_t access;
 };
 
 /// Has no device; the context tells.
@@ -257,7 +285,8 @@ static_assert(sizeof(RecordHeader) == 4 && sizeof(FragmentRecord) == 8);
 static_assert(sizeof(NvtxRecord) == 24 && sizeof(NvtxAttributes) == 24 &&
               sizeof(PayloadBlob) == 16);
 static_assert(sizeof(CallRecord) == 40 && sizeof(GpuRecord) == 40 && sizeof(KernelRecord) == 136);
-static_assert(sizeof(CopyRecord) == 96 && sizeof(MemsetRecord) == 64);
+static_assert(sizeof(CopyRecord) == 112 && sizeof(MemsetRecord) == 64);
+static_assert(sizeof(MemoryRecord) == 72 && sizeof(FaultRecord) == 64);
 static_assert(sizeof(GraphRecord) == 48 && sizeof(SyncRecord) == 56);
 static_assert(sizeof(NameRecord) == 16 && sizeof(NoteRecord) == 8);
 static_assert(sizeof(SchemaRecord) == 24 && sizeof(SchemaField) == 32 &&

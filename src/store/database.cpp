@@ -68,6 +68,10 @@ Database Database::open_for_reading(const std::string& path) {
   return {uri, SQLITE_OPEN_READONLY, "cannot read " + path};
 }
 
+Database Database::open_for_writing(const std::string& path) {
+  return {absolute_path(path), SQLITE_OPEN_READWRITE, path};
+}
+
 Database Database::in_memory() { return {":memory:", SQLITE_OPEN_READWRITE, "SQLite failed"}; }
 
 void Database::execute(const std::string& sql) const {

@@ -43,6 +43,7 @@ class Database {
   /// Takes no locks and makes no side files unless a journal or log shows that another program
   /// has changes pending, so read-only folders work.
   static Database open_for_reading(const std::string& path);
+  static Database open_for_writing(const std::string& path);
   static Database in_memory();
   static bool has_pending_changes(const std::string& path);
 

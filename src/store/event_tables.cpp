@@ -99,6 +99,7 @@ void read_transfers(GpuScan&& scan, OpKind kind, Trace& trace) {
   const Field source_device = scan["srcDeviceId"];
   const Field destination_device = scan["dstDeviceId"];
   const Field cause = scan["migrationCause"];
+  const Field address = scan["virtualAddress"];
   for (GpuOp op; scan.next_op(op);) {
     op.kind = kind;
     op.detail = static_cast<uint32_t>(trace.transfers.size());
@@ -110,7 +111,8 @@ void read_transfers(GpuScan&& scan, OpKind kind, Trace& trace) {
          .kind = to_copy_kind(copy_kind.integer()),
          .source = to_memory_kind(source.integer(-1)),
          .destination = to_memory_kind(destination.integer(-1)),
-         .cause = static_cast<MigrationCause>(cause.integer())});
+         .cause = static_cast<MigrationCause>(cause.integer()),
+         .address = static_cast<uint64_t>(address.integer())});
   }
 }
 

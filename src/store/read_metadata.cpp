@@ -21,6 +21,15 @@ Pairs read_pairs(const SqliteFile& file, std::string_view table) {
   return pairs;
 }
 
+void read_topology(const SqliteFile& file, std::vector<GpuLink>& links) {
+  TableScan scan(file, "GPUPROF_TOPOLOGY");
+  const std::array at = {scan["fromIndex"],  scan["toIndex"], scan["fromUuid"], scan["toUuid"],
+                         scan["connection"], scan["p2pRead"], scan["p2pWrite"]};
+  while (scan.next())
+    links.push_back({at[0].u32(), at[1].u32(), at[2].string(), at[3].string(), at[4].string(),
+                     at[5].string(), at[6].string()});
+}
+
 void read_own_metadata(const SqliteFile& file, Recording& recording) {
   recording.format = "gpuprof";
   for (const auto& [name, value] : read_pairs(file, "GPUPROF_META")) {
@@ -41,6 +50,8 @@ void read_own_metadata(const SqliteFile& file, Recording& recording) {
   }
   const Pairs variables = read_pairs(file, "GPUPROF_ENVIRONMENT");
   recording.environment = allowed_variables({variables.begin(), variables.end()});
+
+  read_topology(file, recording.topology);
 
   TableScan scan(file, "GPUPROF_DIAGNOSTICS");
   const Field severity = scan["severity"];

@@ -108,6 +108,40 @@ struct CounterRow {
   double value;
 };
 
+struct MemoryRow {
+  GpuRow gpu;
+  uint64_t address = 0;
+  int64_t bytes = 0;
+  MemoryKind kind = MemoryKind::kUnknown;
+  bool is_free = false;
+  std::string_view name = {};
+  uint64_t instruction = 0;
+};
+
+struct PageFaultRow {
+  Interval time;
+  GlobalId process{};
+  /// Nothing for the CPU.
+  std::optional<uint32_t> device;
+  uint64_t address = 0;
+  int64_t count = 1;
+  uint32_t access = 0;
+  uint64_t instruction = 0;
+};
+
+struct MetricNameRow {
+  uint32_t gpu;
+  uint32_t metric;
+  std::string_view name;
+};
+
+struct MetricRow {
+  Nanos time;
+  uint32_t gpu;
+  uint32_t metric;
+  double value;
+};
+
 struct ProcessRow {
   GlobalId id{};
   std::string_view name;

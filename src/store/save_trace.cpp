@@ -26,6 +26,8 @@ class TraceSaver {
         writer_.add(
             CounterRow{sample.time, processes_[counter.process], counter.name, sample.value});
     }
+    save_metrics();
+    save_memory();
     writer_.finish(trace_.strings, combined_recording(), &used_strings());
   }
 
@@ -45,6 +47,7 @@ class TraceSaver {
                other.environment.at(entry.first) != entry.second;
       });
       whole.rank.reset();
+      if (whole.topology.empty()) whole.topology = other.topology;
     }
     return whole;
   }
@@ -86,20 +89,62 @@ class TraceSaver {
 
   void save_devices() {
     std::set<uint32_t> taken;
-    IdVector<GpuId, uint32_t> numbers;
+
     for (Gpu gpu : trace_.gpus) {
       while (!taken.insert(gpu.number).second) ++gpu.number;
-      numbers.add(gpu.number);
+      gpu_numbers_.add(gpu.number);
       writer_.add(GpuInfoRow{gpu});
     }
-    std::set<std::pair<ProcessId, uint32_t>> devices;
+
     for (const Stream& stream : trace_.streams) {
       const GlobalId process = processes_[stream.process];
-      if (devices.emplace(stream.process, stream.device).second)
-        writer_.add(DeviceRow{process, stream.device, numbers[stream.gpu]});
+      if (devices_.emplace(std::pair(stream.process, stream.device), stream.gpu).second)
+        writer_.add(DeviceRow{process, stream.device, gpu_numbers_[stream.gpu]});
       if (stream.name != StringId{})
         writer_.add(StreamNameRow{process, stream.device, stream.context, stream.number,
                                   trace_.strings[stream.name]});
+    }
+  }
+
+  /// The process's own number for a GPU. It gets one if it has no stream there.
+  uint32_t device_number(ProcessId process, GpuId gpu) {
+    for (auto known = devices_.lower_bound({process, 0});
+         known != devices_.end() && known->first.first == process; ++known) {
+      if (known->second == gpu) return known->first.second;
+    }
+    uint32_t device = gpu_numbers_[gpu];
+    while (!devices_.emplace(std::pair(process, device), gpu).second) ++device;
+    writer_.add(DeviceRow{processes_[process], device, gpu_numbers_[gpu]});
+    return device;
+  }
+
+  void save_metrics() {
+    for (uint32_t id = 0; id < trace_.gpu_metrics.size(); ++id) {
+      const GpuMetric& metric = trace_.gpu_metrics[id];
+      writer_.add(MetricNameRow{gpu_numbers_[metric.gpu], id, trace_.strings[metric.name]});
+      for (const Counter::Sample& sample : metric.samples)
+        writer_.add(MetricRow{sample.time, gpu_numbers_[metric.gpu], id, sample.value});
+    }
+  }
+
+  void save_memory() {
+    for (const MemoryEvent& event : trace_.memory_events) {
+      const uint32_t device =
+          event.gpu == kNone<GpuId> ? 0 : device_number(event.process, event.gpu);
+      writer_.add(
+          MemoryRow{{event.time, device, 0, 0, 0, event.correlation, processes_[event.process]},
+                    event.address,
+                    event.bytes,
+                    event.kind,
+                    event.is_free,
+                    trace_.strings[event.name]});
+    }
+    for (const PageFault& fault : trace_.page_faults) {
+      writer_.add(PageFaultRow{fault.time, processes_[fault.process],
+                               fault.gpu == kNone<GpuId>
+                                   ? std::nullopt
+                                   : std::optional(device_number(fault.process, fault.gpu)),
+                               fault.address, fault.count, fault.access});
     }
   }
 
@@ -170,6 +215,8 @@ class TraceSaver {
   TraceWriter writer_;
   IdVector<ProcessId, GlobalId> processes_;
   IdVector<ThreadId, GlobalId> threads_;
+  IdVector<GpuId, uint32_t> gpu_numbers_;
+  std::map<std::pair<ProcessId, uint32_t>, GpuId> devices_;
   std::vector<NvtxRow> names_;
   std::vector<bool> used_;
 };

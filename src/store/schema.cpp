@@ -57,6 +57,25 @@ CREATE TABLE OSRT_API (
   nameId INTEGER NOT NULL, returnValue INTEGER NOT NULL, nestingLevel INTEGER,
   callchainId INTEGER);
 
+CREATE TABLE CUDA_GPU_MEMORY_USAGE_EVENTS (
+  start INTEGER NOT NULL, globalPid INTEGER NOT NULL, deviceId INTEGER NOT NULL,
+  contextId INTEGER NOT NULL, address INTEGER NOT NULL, pc INTEGER NOT NULL, bytes INTEGER NOT NULL,
+  memKind INTEGER NOT NULL, memoryOperationType INTEGER NOT NULL, name TEXT, correlationId INTEGER,
+  streamId INTEGER);
+CREATE TABLE CUDA_UM_CPU_PAGE_FAULT_EVENTS (
+  start INTEGER NOT NULL, globalPid INTEGER NOT NULL, address INTEGER NOT NULL,
+  originalFaultPc INTEGER, CpuInstruction INTEGER NOT NULL, module INTEGER NOT NULL,
+  unresolvedFaultPc INTEGER, sourceFile INTEGER, sourceLine INTEGER);
+CREATE TABLE CUDA_UM_GPU_PAGE_FAULT_EVENTS (
+  start INTEGER NOT NULL, end INTEGER NOT NULL, globalPid INTEGER NOT NULL,
+  deviceId INTEGER NOT NULL, address INTEGER NOT NULL, numberOfPageFaults INTEGER NOT NULL,
+  faultAccessType INTEGER NOT NULL);
+CREATE TABLE GPU_METRICS (
+  rawTimestamp INTEGER NOT NULL, timestamp INTEGER NOT NULL, typeId INTEGER NOT NULL,
+  metricId INTEGER NOT NULL, value INTEGER NOT NULL);
+CREATE TABLE TARGET_INFO_GPU_METRICS (
+  typeId INTEGER NOT NULL, sourceId INTEGER NOT NULL, typeName TEXT NOT NULL,
+  metricId INTEGER NOT NULL, metricName TEXT NOT NULL);
 CREATE TABLE PROCESSES (globalPid INTEGER, pid INTEGER, name TEXT);
 CREATE TABLE ThreadNames (nameId INTEGER NOT NULL, priority INTEGER, globalTid INTEGER);
 CREATE TABLE TARGET_INFO_GPU (
@@ -100,6 +119,9 @@ CREATE TABLE GPUPROF_DIAGNOSTICS (
 CREATE TABLE GPUPROF_PARTIAL_RANGES (
   rangeRow INTEGER NOT NULL PRIMARY KEY, leftOpen INTEGER NOT NULL,
   clippedAtStart INTEGER NOT NULL, clippedAtEnd INTEGER NOT NULL);
+CREATE TABLE GPUPROF_TOPOLOGY (
+  fromIndex INTEGER NOT NULL, toIndex INTEGER NOT NULL, fromUuid TEXT, toUuid TEXT, connection TEXT,
+  p2pRead TEXT, p2pWrite TEXT);
 CREATE TABLE GPUPROF_COUNTERS (
   timestamp INTEGER NOT NULL, globalPid INTEGER NOT NULL, nameId INTEGER NOT NULL, value REAL);
 )sql";
@@ -143,6 +165,9 @@ SELECT c.start AS start, c.end AS end, c.end - c.start AS duration, n.value AS n
   c.globalTid >> 24 & 16777215 AS pid, c.globalTid & 16777215 AS tid,
   c.globalTid >> 24 << 24 AS process
 FROM OSRT_API c LEFT JOIN StringIds n ON n.id = c.nameId WHERE c.eventClass = 27)sql"},
+      {"gpu_samples", R"sql(
+SELECT timestamp AS time, typeId & 255 AS device, metricName AS name, value
+FROM GPU_METRICS JOIN TARGET_INFO_GPU_METRICS USING (typeId, metricId))sql"},
       {"domains", R"sql(
 SELECT globalTid >> 24 << 24 AS process, domainId AS id, max(text) AS name
 FROM NVTX_EVENTS WHERE eventType = 75 GROUP BY 1, 2)sql"},

@@ -47,6 +47,9 @@ constexpr GlobalId global_pid(int64_t pid, int64_t generation) {
 constexpr GlobalId global_tid(GlobalId process, int64_t tid) {
   return GlobalId{static_cast<int64_t>(process) | (tid & kIdMask)};
 }
+/// GPU_METRICS.typeId, whose low byte is the GPU's number.
+constexpr int64_t metrics_type(uint32_t gpu) { return int64_t{0x1'0001} << 32 | gpu; }
+constexpr uint32_t gpu_of_metrics(int64_t type) { return type & 0xFF; }
 constexpr GlobalId process_part(GlobalId id) {
   return GlobalId{static_cast<int64_t>(id) & ~kIdMask};
 }

@@ -4,8 +4,10 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "store/device_tables.h"
 #include "store/event_tables.h"
 #include "store/read_metadata.h"
+#include "store/stored_identities.h"
 #include "store/table_scan.h"
 #include "trace/identities.h"
 #include "trace/names.h"
@@ -24,6 +26,8 @@ class TraceReader {
     read_gpus();
     read_events();
     if ((parts_ & kRangeDetails) != 0) read_counters();
+    if ((parts_ & kMetrics) != 0) read_gpu_metrics(file_, identities_, trace_);
+    if ((parts_ & kMemory) != 0) read_memory_tables(file_, identities_, trace_);
     read_process_names();
     read_thread_names();
     read_stream_names();
@@ -31,10 +35,7 @@ class TraceReader {
   }
 
  private:
-  ProcessId process(GlobalId id) {
-    const GlobalId key = process_part(id);
-    return identities_.process(static_cast<int64_t>(key), key == kUnknownProcess ? -1 : pid_of(id));
-  }
+  ProcessId process(GlobalId id) { return identities_.process_of(id); }
 
   std::optional<ProcessId> find_process(GlobalId id) const {
     return identities_.find_process(static_cast<int64_t>(process_part(id)));
@@ -74,8 +75,7 @@ class TraceReader {
 
   IdVector<ThreadId, ThreadId> adopt_threads(const TableScope& scope) {
     IdVector<ThreadId, ThreadId> threads;
-    for (const GlobalId id : scope.threads.keys())
-      threads.add(identities_.thread(process(id), tid_of(id)));
+    for (const GlobalId id : scope.threads.keys()) threads.add(identities_.thread_of(id));
     return threads;
   }
 
@@ -107,9 +107,8 @@ class TraceReader {
       // A wait whose device is unknown must not make up a GPU.
       const bool is_unknown = key.device == UINT32_MAX && !trace_.gpus.empty();
       streams.add(identities_.stream(
-          {process(key.process),
-           is_unknown ? GpuId{} : identities_.gpu(gpu_number(key.process, key.device)), key.device,
-           key.context, key.green_context, key.number}));
+          {process(key.process), is_unknown ? GpuId{} : identities_.gpu_of(key.process, key.device),
+           key.device, key.context, key.green_context, key.number}));
     }
     for (Sync& sync : trace_.syncs) sync.stream = streams[sync.stream];
     std::array<StringId, kCopyKindCount> copy_names{};
@@ -124,14 +123,6 @@ class TraceReader {
       if (op.kind == OpKind::kMemset) op.name = memset_name;
       if (op.kind == OpKind::kGraph) op.name = graph_name;
     }
-  }
-
-  uint32_t gpu_number(GlobalId process, uint32_t device) const {
-    for (const GlobalId key : {process, GlobalId{pid_of(process)}}) {
-      const auto found = gpu_numbers_.find({key, device});
-      if (found != gpu_numbers_.end()) return found->second;
-    }
-    return device;
   }
 
   void read_gpus() {
@@ -162,7 +153,7 @@ class TraceReader {
       const Field device = scan[is_ours ? "deviceId" : "cudaId"];
       const Field gpu = scan["gpuId"];
       while (scan.next())
-        gpu_numbers_[{GlobalId{owner.integer()}, device.u32()}] = gpu.u32(device.u32());
+        identities_.map_device(GlobalId{owner.integer()}, device.u32(), gpu.u32(device.u32()));
     }
   }
 
@@ -256,9 +247,9 @@ class TraceReader {
   const SqliteFile& file_;
   Parts parts_;
   Trace& trace_;
-  Identities identities_{trace_};
+  StoredIdentities identities_{trace_};
   StringTable strings_{file_, "StringIds", "id", trace_.strings};
-  std::map<std::pair<GlobalId, uint32_t>, uint32_t> gpu_numbers_;
+
   std::map<GlobalId, StringId> nvtx_thread_names_;
 };
 

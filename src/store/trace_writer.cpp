@@ -152,12 +152,12 @@ void TraceWriter::add(const KernelRow& row) {
 
 void TraceWriter::add(const CopyRow& row) {
   const Transfer& copy = row.transfer;
-  append_gpu_row(copies_, row.gpu, copy.bytes, copy.kind, kNullValue, copy.source, copy.destination,
-                 null_if(copy.source_device < 0, copy.source_device),
-                 null_if_zero(row.source_context),
-                 null_if(copy.destination_device < 0, copy.destination_device),
-                 null_if_zero(row.destination_context), null_if_zero(copy.cause),
-                 null_if_zero(row.graph_node), kNullValue, null_if_zero(row.copy_count));
+  append_gpu_row(
+      copies_, row.gpu, copy.bytes, copy.kind, kNullValue, copy.source, copy.destination,
+      null_if(copy.source_device < 0, copy.source_device), null_if_zero(row.source_context),
+      null_if(copy.destination_device < 0, copy.destination_device),
+      null_if_zero(row.destination_context), null_if_zero(copy.cause), null_if_zero(row.graph_node),
+      null_if_zero(copy.address), null_if_zero(row.copy_count));
 }
 
 void TraceWriter::add(const MemsetRow& row) {
@@ -176,6 +176,40 @@ void TraceWriter::add(const SyncRow& row) {
 
 void TraceWriter::add(const CounterRow& row) {
   counters_.append(row.time.count(), row.process, row.name, row.value);
+}
+
+void TraceWriter::add(const MemoryRow& row) {
+  const GpuRow& gpu = row.gpu;
+  memory_.append(gpu.time.start.count(), gpu.process, gpu.device, gpu.context, row.address,
+                 row.instruction, row.bytes, row.kind, row.is_free,
+                 null_if_zero(repair_utf8(row.name)), null_if_zero(gpu.correlation),
+                 null_if_zero(gpu.stream));
+}
+
+void TraceWriter::add(const PageFaultRow& row) {
+  if (row.device) {
+    gpu_faults_.append(row.time.start.count(), row.time.end.count(), row.process, *row.device,
+                       row.address, row.count, row.access);
+  } else {
+    cpu_faults_.append(row.time.start.count(), row.process, row.address,
+                       null_if_zero(row.instruction), StringId{}, StringId{}, true);
+  }
+}
+
+void TraceWriter::add(const MetricNameRow& row) {
+  table("TARGET_INFO_GPU_METRICS")
+      .append(metrics_type(row.gpu), metrics_type(row.gpu), "", row.metric, repair_utf8(row.name));
+}
+
+// SQLite itself stores a whole number in an INTEGER column as one.
+void TraceWriter::add(const MetricRow& row) {
+  const auto append = [&](auto value) {
+    metrics_.append(row.time.count(), row.time.count(), metrics_type(row.gpu), row.metric, value);
+  };
+  if (!std::isfinite(row.value)) return;
+  row.value == std::trunc(row.value) && std::abs(row.value) < 0x1p62
+      ? append(static_cast<int64_t>(row.value))
+      : append(row.value);
 }
 
 void TraceWriter::add(const ProcessRow& row) {
@@ -239,6 +273,12 @@ void TraceWriter::write_recording(const Recording& recording) {
     table("GPUPROF_DIAGNOSTICS")
         .append(severity_name(note.severity), repair_utf8(note.code), note.count, note.pid,
                 repair_utf8(note.message));
+  }
+  for (const GpuLink& link : recording.topology) {
+    const auto text = [](const std::string& value) { return null_if_zero(repair_utf8(value)); };
+    table("GPUPROF_TOPOLOGY")
+        .append(link.from, link.to, text(link.from_uuid), text(link.to_uuid), text(link.connection),
+                text(link.p2p_read), text(link.p2p_write));
   }
   if (const auto origin = recording.wall_clock_origin) {
     table("TARGET_INFO_SESSION_START_TIME")

@@ -28,6 +28,10 @@ class TraceWriter {
   void add(const SyncRow& row);
   void add(const CounterRow& row);
 
+  void add(const MemoryRow& row);
+  void add(const PageFaultRow& row);
+  void add(const MetricNameRow& row);
+  void add(const MetricRow& row);
   void add(const ProcessRow& row);
   void add(const ThreadRow& row);
   void add(const GpuInfoRow& row);
@@ -61,6 +65,10 @@ class TraceWriter {
   TableAppender& graphs_;
   TableAppender& syncs_;
   TableAppender& counters_;
+  TableAppender& memory_ = table("CUDA_GPU_MEMORY_USAGE_EVENTS");
+  TableAppender& cpu_faults_ = table("CUDA_UM_CPU_PAGE_FAULT_EVENTS");
+  TableAppender& gpu_faults_ = table("CUDA_UM_GPU_PAGE_FAULT_EVENTS");
+  TableAppender& metrics_ = table("GPU_METRICS");
 };
 
 std::string_view severity_name(Severity severity);

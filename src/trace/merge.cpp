@@ -25,8 +25,8 @@ class Appender {
     move_all(part_.processes, whole_.processes,
              [&](Process& process) { process.recording = recording; });
     move_all(part_.threads, whole_.threads, [](Thread&) {});
-    move_all(part_.streams, whole_.streams,
-             [&](Stream& stream) { stream.gpu = gpus_[stream.gpu]; });
+    move_all(part_.streams, whole_.streams, [](Stream&) {});
+    append_metrics();
     move_all(part_.counters, whole_.counters, [](Counter&) {});
     append_events();
     whole_.has_range_table |= part_.has_range_table;
@@ -45,13 +45,36 @@ class Appender {
       if constexpr (requires { item.process; }) advance(item.process, first_process_);
       if constexpr (requires { item.thread; }) advance(item.thread, first_thread_);
       if constexpr (requires { item.stream; }) advance(item.stream, first_stream_);
+      if constexpr (requires { item.gpu; }) {
+        if (item.gpu != kNone<GpuId>) item.gpu = gpus_[item.gpu];
+      }
       fix(item);
     }
     to.insert(to.end(), std::make_move_iterator(from.begin()), std::make_move_iterator(from.end()));
     from = Items();
   }
 
+  /// Ranks that share a GPU have each sampled it.
+  void append_metrics() {
+    std::vector<GpuMetric> metrics;
+    move_all(part_.gpu_metrics, metrics, [](GpuMetric&) {});
+    for (GpuMetric& metric : metrics) {
+      const GpuMetric* known = whole_.find_metric(metric.gpu, whole_.strings[metric.name]);
+      if (known == nullptr) {
+        whole_.gpu_metrics.push_back(std::move(metric));
+        continue;
+      }
+      auto& samples = whole_.gpu_metrics[known - whole_.gpu_metrics.data()].samples;
+      const auto added =
+          samples.insert(samples.end(), metric.samples.begin(), metric.samples.end());
+      std::inplace_merge(samples.begin(), added, samples.end(),
+                         [](const auto& a, const auto& b) { return a.time < b.time; });
+    }
+  }
+
   void append_events() {
+    move_all(part_.memory_events, whole_.memory_events, [](MemoryEvent&) {});
+    move_all(part_.page_faults, whole_.page_faults, [](PageFault&) {});
     move_all(part_.calls, whole_.calls, [](Call&) {});
     move_all(part_.os_calls, whole_.os_calls, [](Call&) {});
     move_all(part_.syncs, whole_.syncs, [](Sync&) {});
@@ -101,6 +124,9 @@ void shift_times(Trace& trace, Nanos shift) {
   });
   for (Counter& counter : trace.counters) {
     for (Counter::Sample& sample : counter.samples) sample.time = moved(sample.time);
+  }
+  for (GpuMetric& metric : trace.gpu_metrics) {
+    for (Counter::Sample& sample : metric.samples) sample.time = moved(sample.time);
   }
   for (Recording& recording : trace.recordings) {
     if (!recording.span.is_nothing()) move(recording.span);

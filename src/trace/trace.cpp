@@ -57,6 +57,13 @@ void note_impossible_times(Recording& recording, uint64_t count) {
          counted(count, "event") + " with missing or impossible times left out", count});
 }
 
+const GpuMetric* Trace::find_metric(GpuId gpu, std::string_view name) const {
+  const auto found = std::find_if(
+      gpu_metrics.begin(), gpu_metrics.end(),
+      [&](const GpuMetric& metric) { return metric.gpu == gpu && strings[metric.name] == name; });
+  return found != gpu_metrics.end() ? &*found : nullptr;
+}
+
 Interval Trace::event_span() const {
   Interval span = Interval::nothing();
   const auto include = [&span](const auto& events) {
@@ -67,6 +74,11 @@ Interval Trace::event_span() const {
   include(ops);
   include(ranges);
   include(marks);
+  // Samples count only in a trace that has nothing else.
+  if (span.is_nothing()) {
+    for (const GpuMetric& metric : gpu_metrics)
+      span.include({metric.samples.front().time, metric.samples.back().time});
+  }
   return span.is_nothing() ? Interval{} : span;
 }
 

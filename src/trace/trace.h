@@ -161,6 +161,8 @@ struct Transfer {
   MemoryKind source = MemoryKind::kUnknown;
   MemoryKind destination = MemoryKind::kUnknown;
   MigrationCause cause = MigrationCause::kUnknown;
+  /// Known for migrations.
+  uint64_t address = 0;
 };
 
 enum class RangeStyle : uint8_t { kPushPop, kStartEnd, kMark };
@@ -204,6 +206,40 @@ struct Counter {
   std::vector<Sample> samples;
 };
 
+/// What was sampled of a GPU: one or more values, in order of time.
+struct GpuMetric {
+  GpuId gpu{};
+  StringId name{};
+  std::vector<Counter::Sample> samples;
+};
+
+/// An allocation or a free. It has no length.
+struct MemoryEvent {
+  Interval time;
+  Correlation correlation{};
+  ProcessId process{};
+  /// kNone for host memory.
+  GpuId gpu{};
+  uint64_t address = 0;
+  int64_t bytes = 0;
+  /// Of a static variable.
+  StringId name{};
+  MemoryKind kind = MemoryKind::kUnknown;
+  bool is_free = false;
+};
+
+/// Faults on unified memory.
+struct PageFault {
+  Interval time;
+  ProcessId process{};
+  /// kNone for the CPU.
+  GpuId gpu = kNone<GpuId>;
+  uint64_t address = 0;
+  int64_t count = 1;
+  /// As in ENUM_CUDA_UNIF_MEM_ACCESS_TYPE.
+  uint32_t access = 0;
+};
+
 /// The thread whose ranges each range or launch inherits, or kNone. Empty if none inherits any.
 struct Lenders {
   IdVector<RangeId, ThreadId> of_ranges;
@@ -220,10 +256,13 @@ enum Part : unsigned {
   kRangeDetails = 32,
   kOsCalls = 64,
   kSyncs = 128,
+  kMetrics = 256,
+  /// Allocations and page faults.
+  kMemory = 512,
   kGpuOps = kKernels | kTransfers | kGraphs,
   /// What it takes to say which range launched what.
   kAttribution = kCalls | kGpuOps | kRanges,
-  kEverything = kAttribution | kRangeDetails | kOsCalls | kSyncs,
+  kEverything = kAttribution | kRangeDetails | kOsCalls | kSyncs | kMetrics | kMemory,
 };
 using Parts = unsigned;
 
@@ -247,6 +286,9 @@ struct Trace {
   std::vector<Range> marks;
   std::vector<RangeDetail> range_details = std::vector<RangeDetail>(1);
   std::vector<Counter> counters;
+  std::vector<GpuMetric> gpu_metrics;
+  std::vector<MemoryEvent> memory_events;
+  std::vector<PageFault> page_faults;
 
   /// False if the file has no place for ranges at all.
   bool has_range_table = false;
@@ -268,8 +310,10 @@ struct Trace {
   template <class Visit>
   void for_each_event_list(Visit visit) {
     std::apply([&](auto&... lists) { (visit(lists), ...); },
-               std::tie(calls, os_calls, ops, syncs, ranges, marks));
+               std::tie(calls, os_calls, ops, syncs, ranges, marks, memory_events, page_faults));
   }
+
+  const GpuMetric* find_metric(GpuId gpu, std::string_view name) const;
 
   /// From the first event's start to the last one's end.
   Interval event_span() const;
