@@ -158,3 +158,16 @@ def play(lines, *words, major=13, env=None, **options):
         env={**cupti_double(major), **(env or {})},
         **options,
     )
+
+
+def unified_memory_lines():
+    lines = []
+    for page in range(14):
+        at = {"start": page * 100_000, "address": 0xAB000 + page * 4096}
+        end = at["start"] + 700 + 97 * page
+        lines += [
+            line("unified", counter=1 + page % 2, value=4096 << page % 3, end=end, flags=2, **at),
+            line("unified", counter=3, value=0x401000, **at),
+            line("unified", counter=4, value=page, end=end, flags=1, **at),
+        ]
+    return lines

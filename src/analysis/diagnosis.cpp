@@ -23,6 +23,9 @@ constexpr auto kRules = std::to_array<NamedRule>({
     {"uvm-migration", rules::uvm_migration},
     {"exposed-communication", rules::exposed_communication},
     {"warm-up", rules::warm_up},
+    {"clock-throttle", rules::clock_throttle},
+    {"unstable-clocks", rules::unstable_clocks},
+    {"shared-gpu", rules::shared_gpu},
 });
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include "analysis/selection.h"
 
 #include <algorithm>
+#include <set>
 
+#include "analysis/intervals.h"
 #include "analysis/name_pattern.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -56,6 +58,8 @@ class Selector {
     select_ops(part, calls, ranges);
     if (!selection_.narrows_gpu_work()) select_host(part, calls, ranges);
 
+    if (selection_.kernels.empty() && selection_.streams.empty()) select_memory(part, calls);
+
     // Who inherits from whom depends on launches that may now be gone, so it is carried over.
     const Lenders& lenders = attribution_.lenders();
     Lenders& kept = part.settled_lenders.emplace();
@@ -74,6 +78,7 @@ class Selector {
         range.flags |= kClippedAtStart;
       }
     }
+    select_metrics(part);
     return part;
   }
 
@@ -157,19 +162,17 @@ class Selector {
   }
 
   IdVector<StreamId, char> mark_streams() const {
-    const auto by_number = [this](const std::vector<int64_t>& wanted, std::string_view flag,
-                                  auto number_of) {
-      return mark_wanted<StreamId>(
-          trace_.streams.size(), wanted, flag,
-          [&](int64_t number, StreamId id) { return number_of(trace_.streams[id]) == number; },
-          [&](StreamId id) { return std::to_string(number_of(trace_.streams[id])); });
-    };
-    auto marks = by_number(selection_.streams, "--stream",
-                           [](const Stream& stream) { return stream.number; });
-    const auto devices = by_number(selection_.devices, "--device", [this](const Stream& stream) {
-      return trace_.gpus[stream.gpu].number;
-    });
-    for (const StreamId id : marks.ids()) marks[id] &= devices[id];
+    const auto& streams = trace_.streams;
+    auto marks = mark_wanted<StreamId>(
+        streams.size(), selection_.streams, "--stream",
+        [&](int64_t number, StreamId id) { return streams[id].number == number; },
+        [&](StreamId id) { return std::to_string(streams[id].number); });
+    const auto& gpus = trace_.gpus;
+    const auto devices = mark_wanted<GpuId>(
+        gpus.size(), selection_.devices, "--device",
+        [&](int64_t number, GpuId id) { return gpus[id].number == number; },
+        [&](GpuId id) { return std::to_string(gpus[id].number); });
+    for (const StreamId id : marks.ids()) marks[id] &= devices[streams[id].gpu];
     return marks;
   }
 
@@ -208,6 +211,67 @@ class Selector {
       part.add_op_from(trace_, op);
       if (launch != kNone<CallId>) calls[launch] = 1;
       for (const RangeId range : path_) ranges[range] = 1;
+    }
+  }
+
+  bool is_on_selected_device(GpuId gpu) const {
+    const auto& devices = selection_.devices;
+    return devices.empty() || (gpu != kNone<GpuId> && std::count(devices.begin(), devices.end(),
+                                                                 trace_.gpus[gpu].number) > 0);
+  }
+
+  /// With regions, an allocation goes with its call, and a fault has none.
+  void select_memory(Trace& part, const IdVector<CallId, char>& calls) const {
+    std::set<std::pair<ProcessId, Correlation>> selected_calls;
+    for (const CallId id : IdRange<CallId>(
+             selection_.regions.empty() || trace_.memory_events.empty() ? 0 : calls.size())) {
+      if (calls[id] != 0)
+        selected_calls.emplace(trace_.threads[trace_.calls[id].thread].process,
+                               trace_.calls[id].correlation);
+    }
+    const auto is_kept = [this](const auto& event) {
+      return is_in_run(event.process, event.time) && event.time.touches(selection_.window) &&
+             is_on_selected_device(event.gpu);
+    };
+    for (const MemoryEvent& event : trace_.memory_events) {
+      if (is_kept(event) && (selection_.regions.empty() ||
+                             selected_calls.contains({event.process, event.correlation})))
+        part.memory_events.push_back(event);
+    }
+    if (selection_.regions.empty())
+      std::copy_if(trace_.page_faults.begin(), trace_.page_faults.end(),
+                   std::back_inserter(part.page_faults), is_kept);
+  }
+
+  /// Keeps the samples from the times and GPUs of what else was selected.
+  void select_metrics(Trace& part) const {
+    if (trace_.gpu_metrics.empty()) return;
+    const bool follows_events =
+        !selection_.regions.empty() || !selection_.kernels.empty() || !selection_.streams.empty();
+    const bool follows_processes = !selection_.processes.empty() || !selection_.ranks.empty();
+    std::vector<Interval> times;
+    std::set<GpuId> used;
+    for (const GpuOp& op : part.ops) {
+      times.push_back(op.time);
+      used.insert(trace_.streams[op.stream].gpu);
+    }
+    for (const Range& range : part.ranges) {
+      if (!selection_.narrows_gpu_work()) times.push_back(range.time);
+    }
+    const IntervalSet covered = union_of(std::move(times));
+    const Nanos warm_until = warm_until_.empty()
+                                 ? Nanos::min()
+                                 : *std::max_element(warm_until_.begin(), warm_until_.end());
+    for (GpuMetric metric : trace_.gpu_metrics) {
+      if (!is_on_selected_device(metric.gpu) || (follows_processes && !used.contains(metric.gpu)))
+        continue;
+      std::erase_if(metric.samples, [&](const Counter::Sample& sample) {
+        return sample.time < warm_until ||
+               !selection_.window.contains({sample.time, sample.time}) ||
+               (follows_events &&
+                overlap(covered, {sample.time, sample.time + Nanos(1)}) == Nanos(0));
+      });
+      if (!metric.samples.empty()) part.gpu_metrics.push_back(std::move(metric));
     }
   }
 

@@ -25,6 +25,9 @@ constexpr auto kSetupSettings = std::to_array<SetupSetting>({
     {"trace", "--trace"},
     {"cuda_graph_trace", "--cuda-graph-trace"},
     {"cuda_trace_all_apis", "--cuda-trace-all-apis"},
+    {"cuda_memory_usage", "--cuda-memory-usage", true},
+    {"cuda_um_cpu_page_faults", "--cuda-um-cpu-page-faults", true},
+    {"cuda_um_gpu_page_faults", "--cuda-um-gpu-page-faults", true},
     {"nvtx_domain_include", "--nvtx-domain-include", true},
     {"nvtx_domain_exclude", "--nvtx-domain-exclude", true},
 });
@@ -101,6 +104,41 @@ void add_topology_differences(const Setup& base, const Setup& next,
   }
 }
 
+std::optional<WorkingClock> overall_clock(const Trace& trace) {
+  if (trace.gpu_metrics.empty()) return std::nullopt;
+  IdVector<GpuId, std::vector<Interval>> work(trace.gpus.size());
+  for (const GpuOp& op : trace.ops) work[trace.streams[op.stream].gpu].push_back(op.time);
+  WorkingClock sum;
+  double count = 0;
+  for (const GpuId gpu : work.ids()) {
+    const std::optional<WorkingClock> clock =
+        working_clock(trace, gpu, union_of(std::move(work[gpu])));
+    if (!clock) continue;
+    sum = {sum.mean + clock->mean, sum.low + clock->low, sum.high + clock->high};
+    ++count;
+  }
+  return count > 0
+             ? std::optional(WorkingClock{sum.mean / count, sum.low / count, sum.high / count})
+             : std::nullopt;
+}
+
+void add_clock_differences(const Setup& base, const Setup& next,
+                           std::vector<std::string>& sentences) {
+  constexpr double kLeastDifference = 0.02;
+  if (base.clock && next.clock &&
+      std::abs(next.clock->mean - base.clock->mean) > kLeastDifference * base.clock->mean)
+    sentences.push_back(
+        fmt::format("the SM clock differs: {:.0f} MHz, then {:.0f} MHz; kernel times follow it",
+                    base.clock->mean, next.clock->mean));
+  for (const Setup* setup : {&base, &next}) {
+    if (setup->clock && setup->clock->is_unstable())
+      sentences.push_back(
+          fmt::format("the SM clock of the {} run moved between {:.0f} and {:.0f} MHz; lock it to "
+                      "compare kernels",
+                      setup == &base ? "base" : "new", setup->clock->low, setup->clock->high));
+  }
+}
+
 }  // namespace
 
 Setup describe_setup(const Trace& trace) {
@@ -121,6 +159,7 @@ Setup describe_setup(const Trace& trace) {
   Setup setup;
   for (const auto& [label, all] : values) setup.facts[label] = join({all.begin(), all.end()}, ", ");
   describe_gpus(trace, setup);
+  setup.clock = overall_clock(trace);
   for (const Recording& recording : trace.recordings) describe_pairs(recording, setup);
   return setup;
 }
@@ -133,6 +172,7 @@ std::vector<std::string> setup_differences(const Setup& base, const Setup& next)
       sentences.push_back(fmt::format("{} differs: {}, then {}", label, before, after->second));
   }
   add_topology_differences(base, next, sentences);
+  add_clock_differences(base, next, sentences);
   return sentences;
 }
 

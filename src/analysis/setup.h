@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/sampled.h"
 #include "trace/trace.h"
 
 namespace gpuprof {
@@ -13,6 +14,9 @@ namespace gpuprof {
 struct Setup {
   /// By label: the GPUs, the driver and how the run was recorded.
   std::map<std::string, std::string> facts;
+
+  /// Of all GPUs together, if they were sampled.
+  std::optional<WorkingClock> clock;
 
   /// A run on several hosts can have several values for one pair.
   struct Pair {

@@ -34,8 +34,9 @@ void check_recovery(const std::vector<std::string>& paths) {
   }
 }
 
-Trace load_and_warn(const std::vector<std::string>& paths, Parts parts) {
-  Trace trace = load_traces(paths, parts);
+Trace load_and_warn(const std::vector<std::string>& paths, Parts parts,
+                    const ImportOptions& options) {
+  Trace trace = load_traces(paths, parts, options);
   for (const Recording& recording : trace.recordings) {
     std::vector<Diagnostic> notes = recording.diagnostics;
     std::erase_if(notes, [](const Diagnostic& note) {
@@ -91,6 +92,8 @@ void TraceInput::declare_selection(Options& options) {
   options.parsed("--stream", "N,...", "Work on these streams", adds_numbers(selection_.streams));
   options.parsed("--kernel", "TEXT", "Kernels whose names hold this text, or match it with * and ?",
                  adds_name(selection_.kernels));
+  options.list("--query-gpu", import_options_.smi_fields, "FIELD,...",
+               "The fields of an nvidia-smi log that has no header");
   options.flag("--same-thread", region_options_.same_thread,
                "Give a launch the ranges of its own thread only, as nsys does");
 }
@@ -127,14 +130,14 @@ void TraceInput::check_selection() const {
 
 Trace TraceInput::load(Parts parts) {
   check_selection();
-  return select_from(
-      load_and_warn(paths(), selection_.is_everything() ? parts : parts | kAttribution));
+  return select_from(load_and_warn(
+      paths(), selection_.is_everything() ? parts : parts | kAttribution, import_options_));
 }
 
 Digest TraceInput::digest_of(const std::vector<std::string>& paths) const {
   check_selection();
   check_recovery(paths);
-  Trace trace = load_and_warn(paths, kDiagnosisParts);
+  Trace trace = load_and_warn(paths, kDiagnosisParts, import_options_);
   try {
     trace = select_from(std::move(trace));
   } catch (const Error& error) {

@@ -6,6 +6,7 @@
 #include "analysis/digest.h"
 #include "analysis/selection.h"
 #include "cli/options.h"
+#include "import/import.h"
 
 namespace gpuprof {
 
@@ -41,6 +42,7 @@ class TraceInput {
 
   std::vector<std::string> paths_;
   bool are_paths_checked_ = false;
+  ImportOptions import_options_;
   Selection selection_;
   RegionOptions region_options_;
 };

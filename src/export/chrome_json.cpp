@@ -84,7 +84,7 @@ class ChromeJsonWriter {
               append_arrow(out, timeline_.slices[i], describer.launch_of(timeline_.slices[i]));
           });
     }
-    for (const Counter& counter : trace_.counters) write_counter(counter);
+    for (const CounterTrack& counter : timeline_.counters) write_counter(counter);
     sink_.write("\n]}\n");
   }
 
@@ -157,12 +157,12 @@ class ChromeJsonWriter {
         op.track, op.time.start);
   }
 
-  void write_counter(const Counter& counter) const {
+  void write_counter(const CounterTrack& counter) const {
     std::string lead = fmt::format(
         ",\n"
         R"({{"ph":"C","pid":{},"name":)",
-        timeline_.groups[timeline_.process_groups[counter.process]].pid);
-    append_json_string(lead, trace_.strings[counter.name]);
+        timeline_.groups[counter.group].pid);
+    append_json_string(lead, counter.name);
     sink_.write_items(counter.samples.size(), [&](size_t first, size_t last, std::string& out) {
       for (size_t i = first; i < last; ++i) {
         const Counter::Sample& sample = counter.samples[i];

@@ -140,8 +140,8 @@ class PerfettoWriter {
       for (size_t i = first; i < last; ++i)
         add_edge(out, timeline_.slices[edges[i] / 2], edges[i] % 2 != 0, describer);
     });
-    for (size_t i = 0; i < trace_.counters.size(); ++i)
-      write_counter(trace_.counters[i], group_id(timeline_.groups.size() + i));
+    for (size_t i = 0; i < timeline_.counters.size(); ++i)
+      write_counter(timeline_.counters[i], group_id(timeline_.groups.size() + i));
   }
 
  private:
@@ -259,10 +259,10 @@ class PerfettoWriter {
               });
   }
 
-  void write_counter(const Counter& counter, uint64_t id) {
+  void write_counter(const CounterTrack& counter, uint64_t id) {
     write_track(id, [&](Message& descriptor) {
-      descriptor.add_uint64(track::kParent, group_id(timeline_.process_groups[counter.process]));
-      descriptor.add_string(track::kName, repair_utf8(trace_.strings[counter.name]));
+      descriptor.add_uint64(track::kParent, group_id(counter.group));
+      descriptor.add_string(track::kName, repair_utf8(counter.name));
       descriptor.add_message(track::kCounter, "", 0);
     });
     sink_.write_items(counter.samples.size(), [&](size_t first, size_t last, std::string& out) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "analysis/memory_use.h"
 #include "analysis/ordering.h"
 #include "export/lanes.h"
 
@@ -55,16 +56,17 @@ class TimelineBuilder {
     parallel_for(rows.size(), [&](size_t row) { sort_row(*rows[row]); });
     timeline_.slices.reserve(slice_count);
     timeline_.call_tracks.resize(trace_.calls.size());
-    timeline_.process_groups.resize(trace_.processes.size());
-    timeline_.shift = std::max(Nanos{}, -earliest_time());
+
     lay_out();
+    add_device_counters();
+    timeline_.shift = std::max(Nanos{}, -earliest_time());
     return std::move(timeline_);
   }
 
  private:
   Nanos earliest_time() const {
     Nanos earliest = trace_.event_span().start;
-    for (const Counter& counter : trace_.counters) {
+    for (const CounterTrack& counter : timeline_.counters) {
       for (const Counter::Sample& sample : counter.samples)
         earliest = std::min(earliest, sample.time);
     }
@@ -159,18 +161,42 @@ class TimelineBuilder {
              trace_.processes.size(),
              [&](ProcessId a, ProcessId b) { return order_of(a) < order_of(b); })) {
       const Process& process = trace_.processes[id];
-      timeline_.process_groups[id] = static_cast<uint32_t>(timeline_.groups.size());
+      for (const Counter& counter : trace_.counters) {
+        if (counter.process == id)
+          timeline_.counters.push_back({std::string(trace_.strings[counter.name]),
+                                        static_cast<uint32_t>(timeline_.groups.size()),
+                                        counter.samples});
+      }
       timeline_.groups.push_back({process_name(process), group_ids_.take(process.pid)});
       for (const auto& [tid, thread] : threads[id]) add_thread(thread);
       for (const auto& [gpu_id, on_gpu] : streams[id]) {
-        const Gpu& gpu = trace_.gpus[gpu_id];
         timeline_.groups.push_back(
-            {fmt::format("GPU {}{}{}: {}", gpu.number, gpu.name.empty() ? "" : " ", gpu.name,
-                         process_name(process)),
-             group_ids_.take()});
+            {gpu_name(gpu_id) + ": " + process_name(process), group_ids_.take()});
         for (const auto& [number, stream] : on_gpu) add_stream(stream);
       }
     }
+  }
+
+  void add_device_counters() {
+    std::map<GpuId, uint32_t> groups;
+    const auto group_of = [&](GpuId id) {
+      const auto [entry, is_new] = groups.try_emplace(id, timeline_.groups.size());
+      if (is_new)
+        timeline_.groups.push_back(
+            {id == kNone<GpuId> ? "Host memory" : gpu_name(id) + ": metrics", group_ids_.take()});
+      return entry->second;
+    };
+    for (const GpuMetric& metric : trace_.gpu_metrics)
+      timeline_.counters.push_back(
+          {std::string(trace_.strings[metric.name]), group_of(metric.gpu), metric.samples});
+    for (MemoryUse& use : measure_memory(analysis_))
+      timeline_.counters.push_back({fmt::format("{} Memory Allocated [bytes]", label(use.kind)),
+                                    group_of(use.gpu), std::move(use.level)});
+  }
+
+  std::string gpu_name(GpuId id) const {
+    const Gpu& gpu = trace_.gpus[id];
+    return fmt::format("GPU {}{}{}", gpu.number, gpu.name.empty() ? "" : " ", gpu.name);
   }
 
   void add_thread(ThreadId id) {

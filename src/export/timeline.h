@@ -31,6 +31,12 @@ struct Track {
   int64_t tid;
 };
 
+struct CounterTrack {
+  std::string name;
+  uint32_t group;
+  std::vector<Counter::Sample> samples;
+};
+
 /// A trace laid out for a viewer. On a track, any two slices are apart or one within the other.
 struct Timeline {
   std::vector<TrackGroup> groups;
@@ -39,7 +45,7 @@ struct Timeline {
   /// A track's slices come in order, each before those that it contains.
   std::vector<Slice> slices;
   IdVector<CallId, uint32_t> call_tracks;
-  IdVector<ProcessId, uint32_t> process_groups;
+  std::vector<CounterTrack> counters;
   /// Added to every time, since viewers drop what lies before zero.
   Nanos shift{};
 };

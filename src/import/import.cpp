@@ -34,6 +34,7 @@ constexpr auto kImporters = std::to_array<Importer>({
     {is_nvprof, import_nvprof},
     {is_nsys_report, import_nsys_report},
     {is_kineto, import_kineto},
+    {is_smi_log, import_smi_log},
 });
 
 class OpenedInput : public InputFile {
@@ -82,8 +83,9 @@ void start_at_first_event(Trace& trace, int64_t base) {
     recording.wall_clock_origin = origin;
 }
 
-Trace load_trace(const std::string& path, Parts parts) {
-  const OpenedInput input(path);
+Trace load_trace(const std::string& path, Parts parts, const ImportOptions& options) {
+  OpenedInput input(path);
+  input.options = options;
   for (const Importer& importer : kImporters) {
     if (!importer.accepts(input)) continue;
     Trace trace = importer.read(input, parts);
@@ -94,9 +96,10 @@ Trace load_trace(const std::string& path, Parts parts) {
        input.database != nullptr ? "a database, but " : "");
 }
 
-Trace load_traces(const std::vector<std::string>& paths, Parts parts) {
+Trace load_traces(const std::vector<std::string>& paths, Parts parts,
+                  const ImportOptions& options) {
   std::vector<Trace> traces(paths.size());
-  parallel_for(paths.size(), [&](size_t i) { traces[i] = load_trace(paths[i], parts); });
+  parallel_for(paths.size(), [&](size_t i) { traces[i] = load_trace(paths[i], parts, options); });
   return merge_traces(std::move(traces));
 }
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "import/import.h"
 #include "store/sqlite_file.h"
 #include "trace/trace.h"
 
@@ -16,6 +17,7 @@ struct InputFile {
   std::string head;
   /// Set if it is a database.
   const SqliteFile* database = nullptr;
+  ImportOptions options = {};
 };
 
 bool is_kineto(const InputFile& input);
@@ -23,6 +25,9 @@ Trace import_kineto(const InputFile& input, Parts parts);
 
 bool is_nvprof(const InputFile& input);
 Trace import_nvprof(const InputFile& input, Parts parts);
+
+bool is_smi_log(const InputFile& input);
+Trace import_smi_log(const InputFile& input, Parts parts);
 
 bool is_nsys_report(const InputFile& input);
 Trace import_nsys_report(const InputFile& input, Parts parts);

@@ -13,6 +13,10 @@ std::span<const Report> all_reports() {
       {"gpu_util", "GPU utilisation", kGpuOps, kNoArguments, gpu_util,
        "For each GPU and stream: busy and idle time, compute, copies, communication and their "
        "overlap."},
+      {"gpu_metrics", "GPU metrics", kMetrics | kAttribution | kOsCalls, kNoArguments, gpu_metrics,
+       "Sampled utilisation, clocks, power and activity, overall and for each region."},
+      {"gpu_memory", "GPU memory", kMemory | kAttribution, kNoArguments, gpu_memory,
+       "The peak of allocated memory and its region, and what was never freed."},
       {"transfers", "Transfers", kTransfers, kNoArguments, transfers,
        "Bandwidth by direction, kind of memory and pair of devices."},
       {"kernel_percentiles", "Kernel percentiles", kKernels, kNames, kernel_percentiles,
@@ -59,6 +63,10 @@ std::span<const Report> all_reports() {
        "A row for each push/pop range, with its parent and children."},
       {"nvtx_gpu_proj_trace", "Every NVTX range on the GPU", kAttribution, kNoArguments,
        nvtx_gpu_proj_trace, "A row for each range that launched GPU work."},
+      {"um_sum", "Unified memory by address", kTransfers | kMemory, kRowsArgument, um_sum,
+       "Migrations and page faults of the ten addresses that moved fastest."},
+      {"um_total_sum", "Unified memory", kTransfers | kMemory, kNoArguments, um_total_sum,
+       "All migrations and page faults."},
       {"osrt_sum", "OS runtime calls", kOsCalls, kNoArguments, osrt_sum,
        "Time in blocking libc calls, by name."},
   });

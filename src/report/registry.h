@@ -18,6 +18,8 @@ Function cuda_gpu_sum;
 Function cuda_gpu_trace;
 Function cuda_kern_exec_sum;
 Function cuda_kern_exec_trace;
+Function gpu_memory;
+Function gpu_metrics;
 Function gpu_util;
 Function kernel_percentiles;
 Function nvtx_gpu_proj_sum;
@@ -32,5 +34,7 @@ Function regions;
 Function summary;
 Function tensorrt_layers;
 Function transfers;
+Function um_sum;
+Function um_total_sum;
 
 }  // namespace gpuprof::reports

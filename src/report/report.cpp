@@ -28,6 +28,9 @@ ReportRequest::ReportRequest(std::string_view spelling) : name(spelling) {
       options.naming = word == "base" ? KernelNaming::kBase : KernelNaming::kMangled;
     } else if ((report->arguments & kNvtxNameArgument) != 0 && word == "nvtx-name") {
       options.nvtx_name = true;
+    } else if ((report->arguments & kRowsArgument) != 0 && word.starts_with("rows=") &&
+               parse_integer(word.substr(5)) >= 0) {
+      options.rows = *parse_integer(word.substr(5));
     } else {
       fail("report {} has no argument '{}'; write it as {}", report->name, word, usage_of(*report));
     }
@@ -39,7 +42,8 @@ Parts ReportRequest::parts() const {
 }
 
 std::string usage_of(const Report& report) {
-  return fmt::format("{}{}{}", report.name,
+  return fmt::format("{}{}{}{}", report.name,
+                     (report.arguments & kRowsArgument) != 0 ? "[:rows=N]" : "",
                      (report.arguments & kNvtxNameArgument) != 0 ? "[:nvtx-name]" : "",
                      (report.arguments & kNamingArgument) != 0 ? "[:base|:mangled]" : "");
 }

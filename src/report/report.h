@@ -25,13 +25,20 @@ struct ReportOptions {
   KernelNaming naming = KernelNaming::kDemangled;
   /// Prefix each kernel with its innermost range.
   bool nvtx_name = false;
+  /// Zero for all.
+  size_t rows = 10;
   RegionView regions;
   /// What --layer-info says, or null. It must outlive the table.
   const EngineInfo* engine = nullptr;
 };
 
 /// The `:arguments` that a report takes.
-enum ReportArgument : unsigned { kNoArguments = 0, kNamingArgument = 1, kNvtxNameArgument = 2 };
+enum ReportArgument : unsigned {
+  kNoArguments = 0,
+  kNamingArgument = 1,
+  kNvtxNameArgument = 2,
+  kRowsArgument = 4
+};
 
 struct Report {
   std::string_view name;

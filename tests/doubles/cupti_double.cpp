@@ -34,6 +34,8 @@ struct State {
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   bool uses_system_thread_ids = false;
+  bool has_driver_started = false;
+  std::set<CUpti_ActivityUnifiedMemoryCounterKind> unified_counters;
   std::set<CUpti_ActivityKind> kinds;
   std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> callbacks;
   std::set<std::pair<CUpti_ActivityKind, CUpti_CallbackId>> muted;
@@ -167,7 +169,17 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   return configure(__func__, [&](State& s) {
     require(s.request != nullptr, "register buffer callbacks before enabling kinds");
     require(kind != CUPTI_ACTIVITY_KIND_KERNEL, "KIND_KERNEL serialises kernels");
+    require(kind != CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER || !s.unified_counters.empty(),
+            "configure unified memory before enabling it");
     s.kinds.insert(kind);
+  });
+}
+
+CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(
+    CUpti_ActivityUnifiedMemoryCounterConfig* config, uint32_t count) {
+  return configure(__func__, [&](State& s) {
+    require(s.has_driver_started, "configure unified memory after the driver has started");
+    for (uint32_t i = 0; i < count; ++i) s.unified_counters.insert(config[i].kind);
   });
 }
 
@@ -238,6 +250,9 @@ void emit_bytes(const void* record, size_t size, bool is_finished) {
   const std::lock_guard lock(s.mutex);
   const auto* call = static_cast<const CUpti_ActivityAPI*>(record);
   if (!s.kinds.contains(call->kind) || s.muted.contains({call->kind, call->cbid})) return;
+  if (call->kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER &&
+      !s.unified_counters.contains(static_cast<const UnifiedActivity*>(record)->counterKind))
+    return;
   Buffer& buffer = s.filling[pthread_self()];
   if (buffer.data != nullptr && buffer.used + size > buffer.size)
     s.full.push_back(std::exchange(buffer, {}));
@@ -286,6 +301,9 @@ void inject() {
   if (library == nullptr) return;
   require(reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))() == 1,
           "InitializeInjection must return 1");
+  state().has_driver_started = true;
+  if (state().owner == getpid())
+    notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, nullptr);
 }
 
 }  // namespace cupti_double

@@ -22,10 +22,14 @@ using KernelActivity = CUpti_ActivityKernel9;
 using CopyActivity = CUpti_ActivityMemcpy6;
 using SyncActivity = CUpti_ActivitySynchronization2;
 using ContextActivity = CUpti_ActivityContext3;
+using MemoryActivity = CUpti_ActivityMemory4;
+using UnifiedActivity = CUpti_ActivityUnifiedMemoryCounter3;
 #else
 using CopyActivity = CUpti_ActivityMemcpy5;
 using SyncActivity = CUpti_ActivitySynchronization;
 using ContextActivity = CUpti_ActivityContext2;
+using MemoryActivity = CUpti_ActivityMemory3;
+using UnifiedActivity = CUpti_ActivityUnifiedMemoryCounter2;
 #endif
 
 namespace cupti_double {

@@ -133,6 +133,36 @@ void play_sync(const Line& line) {
   emit(record);
 }
 
+void play_memory(const Line& line) {
+  MemoryActivity record{};
+  record.kind = CUPTI_ACTIVITY_KIND_MEMORY2;
+  record.memoryOperationType = line.command == "free"
+                                   ? CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE
+                                   : CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION;
+  record.memoryKind = static_cast<CUpti_ActivityMemoryKind>(line["memory"]);
+  record.correlationId = line["id"];
+  record.address = line["address"];
+  record.bytes = line["bytes"];
+  record.timestamp = line.time("start");
+  record.deviceId = line["device"];
+  record.name = line.name();
+  emit(record);
+}
+
+void play_unified(const Line& line) {
+  UnifiedActivity record{};
+  record.kind = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER;
+  record.counterKind = static_cast<CUpti_ActivityUnifiedMemoryCounterKind>(line["counter"]);
+  record.value = line["value"];
+  record.start = line.time("start");
+  record.end = line.time("end");
+  record.address = line["address"];
+  record.srcId = line["from"];
+  record.dstId = line["to"];
+  record.flags = line["flags"];
+  emit(record);
+}
+
 void play_device(const Line& line) {
   CUpti_ActivityDevice5 record{};
   record.kind = CUPTI_ACTIVITY_KIND_DEVICE;
@@ -188,6 +218,9 @@ void play(const Line& line) {
       {"copy", play_copy},
       {"memset", play_memset},
       {"sync", play_sync},
+      {"allocate", play_memory},
+      {"free", play_memory},
+      {"unified", play_unified},
       {"device", play_device},
       {"context", play_context},
       {"stream", play_stream},

@@ -9,6 +9,15 @@ namespace gpuprof::rules {
 
 namespace {
 
+const GpuLink* link_between(const Trace& trace, GpuId from, GpuId to) {
+  for (const GpuLink& link : trace.recordings[trace.gpus[from].recording].topology) {
+    if (!link.from_uuid.empty() && link.from_uuid == trace.gpus[from].uuid &&
+        link.to_uuid == trace.gpus[to].uuid)
+      return &link;
+  }
+  return nullptr;
+}
+
 /// A leg's time, with the time for which its GPU sat waiting for the other leg.
 Interval with_wait(const Subject& subject, const GpuOp& leg) {
   const GpuId gpu = subject.trace.streams[leg.stream].gpu;
@@ -62,10 +71,32 @@ Findings p2p_staged(const Subject& subject) {
   finding.evidence = fmt::format(
       "{} between GPUs, of {} bytes in all, went down to the host and up again: GPU {}.",
       counted(all.copies, "copy", "copies"), with_separators(all.bytes), join(names, ", "));
-  finding.advice =
-      "Call cudaDeviceEnablePeerAccess for each pair, in both directions. gpuprof topo shows "
-      "whether the machine allows it.";
+  const GpuLink* refused = nullptr;
+  bool all_allow = true;
+  for (const auto& [gpus, pair] : pairs) {
+    const GpuLink* link = link_between(trace, gpus.first, gpus.second);
+    all_allow &= link != nullptr && link->allows_p2p();
+    if (link != nullptr && !link->refusal().empty() && link->refusal() != "U") refused = link;
+  }
+  constexpr std::string_view kEnable =
+      "Call cudaDeviceEnablePeerAccess for each pair, in both directions.";
+  if (refused != nullptr) {
+    finding.evidence +=
+        fmt::format(" Peer access was impossible: {}.", explain_p2p(refused->refusal()));
+    finding.advice =
+        "Fix the machine: check the driver's version and settings, IOMMU and PCIe ACS, or use GPUs "
+        "that gpuprof topo shows as peers. "
+        "gpuprof topo --require-p2p catches this after a driver update.";
+  } else if (all_allow) {
+    finding.evidence += " Peer access was possible, but not enabled.";
+    finding.advice = kEnable;
+  } else {
+    finding.advice = fmt::format(
+        "{} The trace does not say whether the machine allows it; gpuprof topo does.", kEnable);
+  }
   finding.metrics = {{"copies", all.copies}, {"bytes", all.bytes}};
+  if (refused != nullptr || all_allow)
+    finding.metrics.emplace_back("peer_access_possible", all_allow ? 1 : 0);
   return {finding};
 }
 

@@ -54,13 +54,16 @@ using Findings = std::vector<Finding>;
 using Rule = Findings(const Subject& subject);
 
 Rule allocation_stall;
+Rule clock_throttle;
 Rule copy_serialized;
 Rule cpu_bound;
 Rule exposed_communication;
 Rule launch_bound;
 Rule p2p_staged;
 Rule pageable_copy;
+Rule shared_gpu;
 Rule sync_stall;
+Rule unstable_clocks;
 Rule uvm_migration;
 Rule warm_up;
 
