@@ -19,11 +19,12 @@ gpuprof_component(export gpuprof_analysis gpuprof_store ZLIB::ZLIB)
 target_include_directories(gpuprof_export SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 gpuprof_component(api gpuprof_import gpuprof_report)
 gpuprof_component(device gpuprof_trace nvml_header)
+gpuprof_component(monitor gpuprof_device gpuprof_store)
 gpuprof_component(spool Threads::Threads)
 gpuprof_component(capture gpuprof_device gpuprof_spool gpuprof_store nvidia_headers)
 gpuprof_component(selftest gpuprof_analysis nvidia_headers)
-gpuprof_component(cli gpuprof_capture gpuprof_export gpuprof_import gpuprof_report gpuprof_selftest
-                  CLI11::CLI11)
+gpuprof_component(cli gpuprof_capture gpuprof_export gpuprof_import gpuprof_monitor gpuprof_report
+                  gpuprof_selftest CLI11::CLI11)
 add_library(gpuprof::gpuprof ALIAS gpuprof_api)
 
 # The spool's reader is kept out of the target, so it is built with the code that uses it.

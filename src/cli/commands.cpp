@@ -28,6 +28,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"stop", stop, "Stop recording in a session, and write the trace"},
     {"snapshot", snapshot, "Write what a session's flight recorder holds"},
     {"recover", recover, "Finish the trace of a run whose gpuprof was killed"},
+    {"monitor", monitor, "Watch the GPUs live, or print or record their metrics"},
     {"topo", topo, "Show how the GPUs are connected, and their peer access"},
     {"status", status, "Check what profiling needs on this machine"},
     {"selftest", selftest, "Check that tracing is right on this machine's GPU"},

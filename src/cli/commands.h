@@ -26,6 +26,7 @@ Function stop;
 Function snapshot;
 Function topo;
 Function status;
+Function monitor;
 Function selftest;
 
 /// Runs the command that the first word names.
