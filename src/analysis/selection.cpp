@@ -78,6 +78,7 @@ class Selector {
         range.flags |= kClippedAtStart;
       }
     }
+    select_backtraces(part);
     select_metrics(part);
     return part;
   }
@@ -285,6 +286,40 @@ class Selector {
     return trim_path_to_region();
   }
 
+  /// A state often lasts far longer than what was selected, so it is cut to fit.
+  void select_thread_spans(Trace& part) const {
+    if (trace_.thread_spans.empty()) return;
+    IdVector<ThreadId, IntervalSet> wanted(trace_.threads.size());
+    for (const ThreadId thread : wanted.ids()) {
+      const ProcessId process = trace_.threads[thread].process;
+      const Interval run = selection_.window.clipped_to({warm_until_[process], Nanos::max()});
+      if (processes_[process] == 0 || run.is_nothing()) continue;
+      wanted[thread] = {run};
+      if (selection_.regions.empty()) continue;
+      std::vector<Interval> times;
+      for (const RangeId range : analysis_.range_index().ranges_of(thread)) {
+        if (regions_[range] != 0) times.push_back(trace_.ranges[range].time);
+      }
+      wanted[thread] = intersection_of(wanted[thread], union_of(std::move(times)));
+    }
+    for (const ThreadSpan& span : trace_.thread_spans)
+      append_pieces(span, wanted[span.thread], part.thread_spans);
+  }
+
+  /// A stack goes with its call.
+  void select_backtraces(Trace& part) const {
+    if (trace_.backtraces.empty()) return;
+    DenseIndex<std::array<uint64_t, 2>> selected;
+    const auto key = [](const Call& call) {
+      return std::array<uint64_t, 2>{index_of(call.thread),
+                                     static_cast<uint64_t>(call.correlation)};
+    };
+    for (const Call& call : part.calls) selected.insert(key(call));
+    std::copy_if(trace_.backtraces.begin(), trace_.backtraces.end(),
+                 std::back_inserter(part.backtraces),
+                 [&](const Backtrace& call) { return selected.find(key(call)).has_value(); });
+  }
+
   void select_host(Trace& part, IdVector<CallId, char>& calls, IdVector<RangeId, char>& ranges) {
     for (const CallId id : calls.ids()) {
       if (is_selected(trace_.calls[id].thread, trace_.calls[id].time,
@@ -305,6 +340,9 @@ class Selector {
                  on_thread);
     std::copy_if(trace_.marks.begin(), trace_.marks.end(), std::back_inserter(part.marks),
                  on_thread);
+    std::copy_if(trace_.cpu_samples.begin(), trace_.cpu_samples.end(),
+                 std::back_inserter(part.cpu_samples), on_thread);
+    select_thread_spans(part);
     if (!selection_.regions.empty()) return;
 
     const auto in_time = [this](ProcessId process, Interval time) {

@@ -3,6 +3,7 @@
 // What TraceWriter takes. Times count from the start of the trace.
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -34,6 +35,16 @@ struct NvtxRow {
   uint8_t flags = 0;
 };
 
+/// One frame of a stack. Stacks are given innermost first.
+struct FrameRow {
+  Frame frame;
+  /// The instruction's, or zero if it is not known.
+  uint64_t address = 0;
+};
+
+/// What TraceWriter::add_callchain() gives. Zero means none.
+enum class CallchainId : int64_t {};
+
 struct CallRow {
   Interval time;
   CallClass call_class = CallClass::kRuntime;
@@ -41,6 +52,34 @@ struct CallRow {
   Correlation correlation{};
   StringId name{};
   int64_t result = 0;
+  /// Of a CUDA call.
+  CallchainId callchain{};
+};
+
+struct CpuSampleRow {
+  Nanos time;
+  GlobalId thread;
+  uint32_t cpu;
+  std::span<const FrameRow> frames;
+};
+
+/// What a thread does from `time` until its next row. They may come in any order.
+struct SwitchRow {
+  enum class To : uint8_t {
+    kRunning,
+    kPreempted,
+    kBlocked,
+    /// Preempted or blocked.
+    kOffCpu,
+    kExited,
+    /// Nothing is known from here on, as when records were lost.
+    kUntraced,
+  };
+
+  Nanos time;
+  GlobalId thread;
+  uint32_t cpu;
+  To to;
 };
 
 /// The columns that all tables of GPU work begin with.

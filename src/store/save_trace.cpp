@@ -15,8 +15,7 @@ class TraceSaver {
     save_processes();
     save_devices();
     save_ranges();
-    for (const Call& call : trace_.calls)
-      save_call(call, call.is_driver ? CallClass::kDriver : CallClass::kRuntime);
+    save_cuda_calls();
     for (const Call& call : trace_.os_calls) save_call(call, CallClass::kOsRuntime);
     for (const GpuOp& op : trace_.ops) save_op(op);
     for (const Sync& sync : trace_.syncs)
@@ -28,6 +27,10 @@ class TraceSaver {
     }
     save_metrics();
     save_memory();
+    for (const CpuSample& sample : trace_.cpu_samples)
+      writer_.add(CpuSampleRow{sample.time.start, threads_[sample.thread], sample.cpu,
+                               frame_rows(sample.stack)});
+    save_thread_spans();
     writer_.finish(trace_.strings, combined_recording(), &used_strings());
   }
 
@@ -55,7 +58,6 @@ class TraceSaver {
   /// nsys keeps the target's output and much else among its strings, and that must not be passed
   /// on.
   const std::vector<bool>& used_strings() {
-    used_.resize(trace_.strings.size());
     const auto use_names = [this](const auto& items) {
       for (const auto& item : items) used_[index_of(item.name)] = true;
     };
@@ -184,9 +186,52 @@ class TraceSaver {
     for (const NvtxRow& name : names_) writer_.add(name);
   }
 
-  void save_call(const Call& call, CallClass call_class) {
+  std::vector<FrameRow> frame_rows(StackId stack) {
+    std::vector<FrameRow> rows;
+    for (const FrameId id : trace_.stacks.frames_of(stack)) {
+      const Frame& frame = rows.emplace_back(FrameRow{trace_.stacks[id]}).frame;
+      used_[index_of(frame.function)] = used_[index_of(frame.module)] = true;
+    }
+    return rows;
+  }
+
+  void save_thread_spans() {
+    constexpr std::array<SwitchRow::To, kThreadStateCount> kSwitches = {
+        SwitchRow::To::kRunning, SwitchRow::To::kPreempted, SwitchRow::To::kBlocked,
+        SwitchRow::To::kOffCpu};
+    std::vector<ThreadSpan> spans = trace_.thread_spans;
+    std::ranges::sort(
+        spans, {}, [](const ThreadSpan& span) { return std::pair(span.thread, span.time.start); });
+    for (size_t i = 0; i < spans.size(); ++i) {
+      const ThreadSpan& span = spans[i];
+      const GlobalId thread = threads_[span.thread];
+      writer_.add(SwitchRow{span.time.start, thread, span.cpu,
+                            kSwitches.at(static_cast<size_t>(span.state))});
+      if (i + 1 == spans.size() || spans[i + 1].thread != span.thread ||
+          spans[i + 1].time.start != span.time.end)
+        writer_.add(SwitchRow{span.time.end, thread, span.cpu, SwitchRow::To::kUntraced});
+    }
+  }
+
+  void save_cuda_calls() {
+    const auto key = [](const Call& call) {
+      return std::tuple(call.thread, call.correlation, call.time.start);
+    };
+    DenseMap<StackId, CallchainId> written;
+    std::map<decltype(key(Call())), CallchainId> callchains;
+    for (const Backtrace& call : trace_.backtraces)
+      callchains[key(call)] =
+          written.get(call.stack, [&] { return writer_.add_callchain(frame_rows(call.stack)); });
+    for (const Call& call : trace_.calls) {
+      const auto found = callchains.find(key(call));
+      save_call(call, call.is_driver ? CallClass::kDriver : CallClass::kRuntime,
+                found != callchains.end() ? found->second : CallchainId{});
+    }
+  }
+
+  void save_call(const Call& call, CallClass call_class, CallchainId callchain = {}) {
     writer_.add(CallRow{call.time, call_class, threads_[call.thread], call.correlation, call.name,
-                        call.result});
+                        call.result, callchain});
   }
 
   template <class Work>
@@ -218,7 +263,7 @@ class TraceSaver {
   IdVector<GpuId, uint32_t> gpu_numbers_;
   std::map<std::pair<ProcessId, uint32_t>, GpuId> devices_;
   std::vector<NvtxRow> names_;
-  std::vector<bool> used_;
+  std::vector<bool> used_ = std::vector<bool>(trace_.strings.size());
 };
 
 }  // namespace

@@ -57,6 +57,21 @@ CREATE TABLE OSRT_API (
   nameId INTEGER NOT NULL, returnValue INTEGER NOT NULL, nestingLevel INTEGER,
   callchainId INTEGER);
 
+CREATE TABLE COMPOSITE_EVENTS (
+  id INTEGER NOT NULL PRIMARY KEY, start INTEGER NOT NULL, cpu INTEGER, threadState INTEGER,
+  globalTid INTEGER, cpuCycles INTEGER NOT NULL);
+CREATE TABLE SAMPLING_CALLCHAINS (
+  id INTEGER NOT NULL, symbol INTEGER NOT NULL, module INTEGER NOT NULL, kernelMode INTEGER,
+  thumbCode INTEGER, unresolved INTEGER, specialEntry INTEGER, originalIP INTEGER,
+  unwindMethod INTEGER, stackDepth INTEGER NOT NULL);
+CREATE TABLE CUDA_CALLCHAINS (
+  id INTEGER NOT NULL, symbol INTEGER NOT NULL, module INTEGER NOT NULL, unresolved INTEGER,
+  originalIP INTEGER, stackDepth INTEGER NOT NULL);
+CREATE TABLE SCHED_EVENTS (
+  start INTEGER NOT NULL, cpu INTEGER NOT NULL, isSchedIn INTEGER NOT NULL, globalTid INTEGER,
+  threadState INTEGER, threadBlock INTEGER);
+CREATE TABLE ENUM_SAMPLING_THREAD_STATE (id INTEGER NOT NULL PRIMARY KEY, name TEXT, label TEXT);
+
 CREATE TABLE CUDA_GPU_MEMORY_USAGE_EVENTS (
   start INTEGER NOT NULL, globalPid INTEGER NOT NULL, deviceId INTEGER NOT NULL,
   contextId INTEGER NOT NULL, address INTEGER NOT NULL, pc INTEGER NOT NULL, bytes INTEGER NOT NULL,
@@ -165,6 +180,22 @@ SELECT c.start AS start, c.end AS end, c.end - c.start AS duration, n.value AS n
   c.globalTid >> 24 & 16777215 AS pid, c.globalTid & 16777215 AS tid,
   c.globalTid >> 24 << 24 AS process
 FROM OSRT_API c LEFT JOIN StringIds n ON n.id = c.nameId WHERE c.eventClass = 27)sql"},
+      {"cpu_samples", R"sql(
+SELECT id, start AS time, cpu, globalTid >> 24 & 16777215 AS pid, globalTid & 16777215 AS tid,
+  globalTid >> 24 << 24 AS process
+FROM COMPOSITE_EVENTS WHERE cpuCycles <> 0)sql"},
+      {"cpu_frames", R"sql(
+SELECT c.id AS sample, c.stackDepth AS depth, f.value AS function, m.value AS module,
+  coalesce(c.unresolved, 0) AS unresolved, coalesce(c.kernelMode, 0) AS in_kernel
+FROM SAMPLING_CALLCHAINS c LEFT JOIN StringIds f ON f.id = c.symbol
+  LEFT JOIN StringIds m ON m.id = c.module)sql"},
+      {"context_switches", R"sql(
+SELECT start AS time, cpu,
+  CASE WHEN isSchedIn THEN 'Running' WHEN threadState IN (1, 6) THEN 'Preempted'
+    WHEN threadState IN (2, 3, 4, 7, 8) THEN 'Blocked' WHEN threadState = 5 THEN 'Exited'
+    WHEN threadState IS NOT NULL THEN 'Off CPU' END AS state,
+  globalTid >> 24 & 16777215 AS pid, globalTid & 16777215 AS tid, globalTid >> 24 << 24 AS process
+FROM SCHED_EVENTS)sql"},
       {"gpu_samples", R"sql(
 SELECT timestamp AS time, typeId & 255 AS device, metricName AS name, value
 FROM GPU_METRICS JOIN TARGET_INFO_GPU_METRICS USING (typeId, metricId))sql"},

@@ -34,6 +34,19 @@ enum class NvtxEventType : int {
 /// eventClass, in the tables of calls.
 enum class CallClass : int { kRuntime = 0, kDriver = 1, kOsRuntime = 27, kBacktrace = 67 };
 
+/// ENUM_SAMPLING_THREAD_STATE
+enum class StoredThreadState : int {
+  kUnknown,
+  kRunning,
+  kInterruptible,
+  kUninterruptible,
+  kStopped,
+  kTerminated,
+  kUnscheduled,
+  kWaiting,
+  kOsRuntime
+};
+
 /// A globalPid or globalTid: thread in bits 0-23 and process in bits 24-47. The bits above, which
 /// nsys uses for the machine, tell apart processes that had the same pid.
 enum class GlobalId : int64_t {};

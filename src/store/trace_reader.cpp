@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "store/cpu_tables.h"
 #include "store/device_tables.h"
 #include "store/event_tables.h"
 #include "store/read_metadata.h"
@@ -52,6 +53,9 @@ class TraceReader {
     TableScope ops;
     TableScope calls;
     TableScope os_calls;
+    TableScope samples;
+    TableScope backtraces;
+    TableScope spans;
     std::vector<std::function<void()>> tasks;
     const auto read_if = [&](Parts wanted, std::function<void()> task) {
       if ((parts_ & wanted) != 0) tasks.push_back(std::move(task));
@@ -63,14 +67,26 @@ class TraceReader {
       read_calls(file_, "CUPTI_ACTIVITY_KIND_RUNTIME", strings_, calls, trace_.calls);
     });
     read_if(kOsCalls, [&] { read_calls(file_, "OSRT_API", strings_, os_calls, trace_.os_calls); });
+    read_if(kCpuSamples | kBacktraces, [&] {
+      if ((parts_ & kCpuSamples) != 0) read_cpu_samples(file_, strings_, samples, trace_);
+      if ((parts_ & kBacktraces) != 0) read_backtraces(file_, strings_, backtraces, trace_);
+    });
+    read_if(kThreadStates, [&] {
+      trace_.thread_spans = read_thread_spans(file_, trace_.recordings.front().span.end, spans);
+    });
     parallel_for(tasks.size(), [&](size_t task) { tasks[task](); });
 
     adopt_calls(calls, trace_.calls);
     adopt_calls(os_calls, trace_.os_calls);
     adopt_ranges(ranges);
     adopt_ops(ops);
-    note_impossible_times(trace_.recordings.front(),
-                          ranges.bad_rows + ops.bad_rows + calls.bad_rows + os_calls.bad_rows);
+    adopt_calls(backtraces, trace_.backtraces);
+    adopt_events(samples, trace_.cpu_samples);
+    adopt_events(spans, trace_.thread_spans);
+ for (ThreadSpan& span : trace_.thread_spans) span.name = trace_.strings.intern(label(span.state));
+    note_impossible_times(trace_.recordings.front(), ranges.bad_rows + ops.bad_rows +
+                                                         calls.bad_rows + os_calls.bad_rows +
+                                                         samples.bad_rows + spans.bad_rows);
   }
 
   IdVector<ThreadId, ThreadId> adopt_threads(const TableScope& scope) {
@@ -79,7 +95,14 @@ class TraceReader {
     return threads;
   }
 
-  void adopt_calls(const TableScope& scope, std::vector<Call>& calls) {
+  template <class Events>
+  void adopt_events(const TableScope& scope, Events& events) {
+    const auto threads = adopt_threads(scope);
+    for (auto& event : events) event.thread = threads[event.thread];
+  }
+
+  template <class Calls>
+  void adopt_calls(const TableScope& scope, Calls& calls) {
     const auto threads = adopt_threads(scope);
     DenseMap<StringId, StringId> plain_names;
     for (Call& call : calls) {

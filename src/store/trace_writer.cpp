@@ -130,6 +130,9 @@ void TraceWriter::add(const CallRow& row) {
   const int64_t end = row.time.end.count();
   if (row.call_class == CallClass::kOsRuntime) {
     os_calls_.append(start, end, row.call_class, row.thread, row.name, row.result);
+  } else if (row.callchain != CallchainId{}) {
+    calls_.append(start, end, row.call_class, row.thread, null_if_zero(row.correlation), row.name,
+                  row.result, row.callchain);
   } else {
     calls_.append(start, end, row.call_class, row.thread, null_if_zero(row.correlation), row.name,
                   row.result);
@@ -176,6 +179,37 @@ void TraceWriter::add(const SyncRow& row) {
 
 void TraceWriter::add(const CounterRow& row) {
   counters_.append(row.time.count(), row.process, row.name, row.value);
+}
+
+void TraceWriter::add(const CpuSampleRow& row) {
+  cpu_samples_.append(kNullValue, row.time.count(), row.cpu, StoredThreadState::kRunning,
+                      row.thread, 1);
+  int depth = 0;
+  for (const auto& [frame, address] : row.frames) {
+    sample_frames_.append(cpu_samples_.last_row_id(), frame.function, frame.module,
+                          (frame.flags & kInKernel) != 0, false, (frame.flags & kUnresolved) != 0,
+                          (frame.flags & kArtificial) != 0, null_if_zero(address), kNullValue,
+                          depth++);
+  }
+}
+
+void TraceWriter::add(const SwitchRow& row) {
+  using enum StoredThreadState;
+  constexpr std::array<std::optional<StoredThreadState>, 6> kStates = {
+      kRunning, kUnscheduled, kWaiting, kUnknown, kTerminated, std::nullopt};
+  switches_.append(row.time.count(), row.cpu, row.to == SwitchRow::To::kRunning, row.thread,
+                   kStates.at(static_cast<size_t>(row.to)));
+}
+
+// The number of its first row is an id that needs no counter in the checkpoint.
+CallchainId TraceWriter::add_callchain(std::span<const FrameRow> frames) {
+  const CallchainId id{frames.empty() ? 0 : call_frames_.last_row_id() + 1};
+  int depth = 0;
+  for (const auto& [frame, address] : frames) {
+    call_frames_.append(id, frame.function, frame.module, (frame.flags & kUnresolved) != 0,
+                        null_if_zero(address), depth++);
+  }
+  return id;
 }
 
 void TraceWriter::add(const MemoryRow& row) {
@@ -313,6 +347,11 @@ void TraceWriter::write_enums() {
   write("ENUM_CUDA_MEM_KIND", "CUDA_MEMOPR_MEMORY_KIND_",
         "PAGEABLE PINNED DEVICE ARRAY MANAGED DEVICE_STATIC MANAGED_STATIC UNKNOWN",
         [](int id) { return label(to_memory_kind(id)); });
+  constexpr std::string_view kStates =
+      "Unknown Running Interruptible Uninterruptible Stopped Terminated Unscheduled Waiting "
+      "OSRuntime";
+  write("ENUM_SAMPLING_THREAD_STATE", "", kStates,
+        [&](int id) { return split(kStates, ' ').at(id); });
   write("ENUM_CUPTI_SYNC_TYPE", "CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_",
         "UNKNOWN EVENT_SYNCHRONIZE STREAM_WAIT_EVENT STREAM_SYNCHRONIZE CONTEXT_SYNCHRONIZE",
         [](int id) {

@@ -28,6 +28,11 @@ class TraceWriter {
   void add(const SyncRow& row);
   void add(const CounterRow& row);
 
+  void add(const CpuSampleRow& row);
+  void add(const SwitchRow& row);
+  /// Stores a stack for CallRow::callchain. Any number of calls may share it.
+  CallchainId add_callchain(std::span<const FrameRow> frames);
+
   void add(const MemoryRow& row);
   void add(const PageFaultRow& row);
   void add(const MetricNameRow& row);
@@ -69,6 +74,10 @@ class TraceWriter {
   TableAppender& cpu_faults_ = table("CUDA_UM_CPU_PAGE_FAULT_EVENTS");
   TableAppender& gpu_faults_ = table("CUDA_UM_GPU_PAGE_FAULT_EVENTS");
   TableAppender& metrics_ = table("GPU_METRICS");
+  TableAppender& cpu_samples_ = table("COMPOSITE_EVENTS");
+  TableAppender& sample_frames_ = table("SAMPLING_CALLCHAINS");
+  TableAppender& call_frames_ = table("CUDA_CALLCHAINS");
+  TableAppender& switches_ = table("SCHED_EVENTS");
 };
 
 std::string_view severity_name(Severity severity);

@@ -29,6 +29,7 @@ class Appender {
     append_metrics();
     move_all(part_.counters, whole_.counters, [](Counter&) {});
     append_events();
+    append_cpu_events();
     whole_.has_range_table |= part_.has_range_table;
   }
 
@@ -70,6 +71,24 @@ class Appender {
       std::inplace_merge(samples.begin(), added, samples.end(),
                          [](const auto& a, const auto& b) { return a.time < b.time; });
     }
+  }
+
+  void append_cpu_events() {
+    IdVector<FrameId, FrameId> frames;
+    for (const FrameId id : part_.stacks.frame_ids()) {
+      const Frame& frame = part_.stacks[id];
+      frames.add(
+          whole_.stacks.add_frame({strings_[frame.function], strings_[frame.module], frame.flags}));
+    }
+    IdVector<StackId, StackId> stacks;
+    const auto renumbered = [&](StackId id) { return id == kNone<StackId> ? id : stacks[id]; };
+    for (const StackId id : part_.stacks.ids())
+      stacks.add(whole_.stacks.push(renumbered(part_.stacks.caller(id)),
+                                    frames[part_.stacks.innermost(id)]));
+    const auto fix_stack = [&](auto& event) { event.stack = renumbered(event.stack); };
+    move_all(part_.cpu_samples, whole_.cpu_samples, fix_stack);
+    move_all(part_.backtraces, whole_.backtraces, fix_stack);
+    move_all(part_.thread_spans, whole_.thread_spans, [](ThreadSpan&) {});
   }
 
   void append_events() {

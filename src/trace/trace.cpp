@@ -42,8 +42,16 @@ Trace Trace::without_events() const {
   copy.gpus = gpus;
   copy.streams = streams;
   copy.range_details = range_details;
+  copy.stacks = stacks;
+  copy.idle_times = idle_times;
   copy.has_range_table = has_range_table;
   return copy;
+}
+
+std::string_view label(ThreadState state) {
+  constexpr std::array<std::string_view, kThreadStateCount> kLabels = {"Running", "Preempted",
+                                                                       "Blocked", "Off CPU"};
+  return kLabels.at(static_cast<size_t>(state));
 }
 
 std::string Diagnostic::text() const {
@@ -76,6 +84,8 @@ Interval Trace::event_span() const {
   include(marks);
   // Samples count only in a trace that has nothing else.
   if (span.is_nothing()) {
+    include(cpu_samples);
+    include(thread_spans);
     for (const GpuMetric& metric : gpu_metrics)
       span.include({metric.samples.front().time, metric.samples.back().time});
   }

@@ -11,6 +11,7 @@
 
 #include "base/ids.h"
 #include "base/string_pool.h"
+#include "trace/call_stacks.h"
 #include "trace/cuda_kinds.h"
 #include "trace/device_metrics.h"
 #include "trace/interval.h"
@@ -240,6 +241,43 @@ struct PageFault {
   uint32_t access = 0;
 };
 
+/// Where a running thread was at one instant. It has no length.
+struct CpuSample {
+  Interval time;
+  ThreadId thread{};
+  StackId stack = kNone<StackId>;
+  uint32_t cpu = 0;
+};
+
+enum class ThreadState : uint8_t {
+  kRunning,
+  /// Ready to run, but the CPU was given to another thread.
+  kPreempted,
+  /// Waiting for something, and then for a CPU.
+  kBlocked,
+  /// One of those two: the file does not say which.
+  kOffCpu,
+};
+inline constexpr size_t kThreadStateCount = 4;
+
+std::string_view label(ThreadState state);
+
+/// The time between two context switches. The spans of one thread do not overlap.
+struct ThreadSpan {
+  Interval time;
+  ThreadId thread{};
+  /// The CPU that it runs on, or last ran on.
+  uint32_t cpu = 0;
+  ThreadState state = ThreadState::kRunning;
+  /// The state's label.
+  StringId name{};
+};
+
+/// A CUDA call with the stack that made it. Few have one, so the call is repeated here.
+struct Backtrace : Call {
+  StackId stack = kNone<StackId>;
+};
+
 /// The thread whose ranges each range or launch inherits, or kNone. Empty if none inherits any.
 struct Lenders {
   IdVector<RangeId, ThreadId> of_ranges;
@@ -259,10 +297,14 @@ enum Part : unsigned {
   kMetrics = 256,
   /// Allocations and page faults.
   kMemory = 512,
+  kCpuSamples = 1024,
+  kThreadStates = 2048,
+  kBacktraces = 4096,
   kGpuOps = kKernels | kTransfers | kGraphs,
   /// What it takes to say which range launched what.
   kAttribution = kCalls | kGpuOps | kRanges,
-  kEverything = kAttribution | kRangeDetails | kOsCalls | kSyncs | kMetrics | kMemory,
+  kEverything = kAttribution | kRangeDetails | kOsCalls | kSyncs | kMetrics | kMemory |
+                kCpuSamples | kThreadStates | kBacktraces,
 };
 using Parts = unsigned;
 
@@ -289,11 +331,18 @@ struct Trace {
   std::vector<GpuMetric> gpu_metrics;
   std::vector<MemoryEvent> memory_events;
   std::vector<PageFault> page_faults;
+  CallStacks stacks;
+  std::vector<CpuSample> cpu_samples;
+  std::vector<ThreadSpan> thread_spans;
+  std::vector<Backtrace> backtraces;
 
   /// False if the file has no place for ranges at all.
   bool has_range_table = false;
   /// Set in a selection, where it could no longer be worked out.
   std::optional<Lenders> settled_lenders;
+  /// Set in a selection of idle time: when each process's GPUs were idle, in order. Calls and ranges
+  /// are still whole, and summaries count only this much of them.
+  std::optional<IdVector<ProcessId, std::vector<Interval>>> idle_times;
 
   const Process& process_of(ThreadId thread) const { return processes[threads[thread].process]; }
   ProcessId process_id(const GpuOp& op) const { return streams[op.stream].process; }
@@ -303,14 +352,15 @@ struct Trace {
   OpId add_memset(GpuOp op, const Transfer& transfer);
   OpId add_op_from(const Trace& other, GpuOp op);
 
-  /// The same processes, devices and names, for a selection to fill.
+  /// The same processes, devices, names and stacks, for a selection to fill.
   Trace without_events() const;
 
   /// Calls `visit` with each list of things that have a time.
   template <class Visit>
   void for_each_event_list(Visit visit) {
     std::apply([&](auto&... lists) { (visit(lists), ...); },
-               std::tie(calls, os_calls, ops, syncs, ranges, marks, memory_events, page_faults));
+               std::tie(calls, os_calls, ops, syncs, ranges, marks, memory_events, page_faults,
+                        cpu_samples, thread_spans, backtraces));
   }
 
   const GpuMetric* find_metric(GpuId gpu, std::string_view name) const;

@@ -56,6 +56,25 @@ class TraceBuilder {
     trace.os_calls.push_back({time, {}, thread(tid), trace.strings.intern(name)});
   }
 
+  /// Frames are outermost first, each "function" or "function@module". Addresses are unresolved.
+  StackId stack(std::initializer_list<std::string_view> frames) {
+    StackId id = kNone<StackId>;
+    for (const std::string_view frame : frames) {
+      const size_t at = frame.find('@');
+      id = trace.stacks.push(id, trace.stacks.add_frame(
+          {trace.strings.intern(frame.substr(0, at)),
+           trace.strings.intern(at == std::string_view::npos ? "/bin/app" : frame.substr(at + 1)),
+           frame.starts_with("0x") ? kUnresolved : frame.starts_with('[') ? kArtificial : 0U}));
+    }
+    return id;
+  }
+  void sample(int tid, int64_t at, std::initializer_list<std::string_view> frames) {
+    trace.cpu_samples.push_back({between(at, at), thread(tid), stack(frames)});
+  }
+  void state(int tid, ThreadState state, int64_t start, int64_t end) {
+    trace.thread_spans.push_back({between(start, end), thread(tid), 0, state, trace.strings.intern(label(state))});
+  }
+
   /// Work that shares another's launch, or has none.
   void copy_without_call(Interval run, const Transfer& transfer, Correlation correlation = {}) {
     trace.add_copy({run, correlation, stream_on_gpu(trace.threads[thread(1)].process, 7)},

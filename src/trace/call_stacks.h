@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/dense_index.h"
+#include "base/ids.h"
+#include "base/string_pool.h"
+
+namespace gpuprof {
+
+enum class FrameId : uint32_t {};
+/// A whole call stack, or kNone for one with no frames.
+enum class StackId : uint32_t {};
+
+enum FrameFlag : uint32_t {
+  /// No name was found, and `function` is usually the address in hexadecimal.
+  kUnresolved = 1,
+  kInKernel = 2,
+  /// Not code but a remark from the unwinder, such as "[Max depth]".
+  kArtificial = 4,
+};
+
+struct Frame {
+  StringId function{};
+  /// The path of the program or library.
+  StringId module{};
+  /// FrameFlag bits.
+  uint32_t flags = 0;
+
+  bool operator==(const Frame&) const = default;
+};
+
+/// Call stacks as a tree: a stack is its innermost frame and its caller's stack, whose id is lower.
+class CallStacks {
+ public:
+  FrameId add_frame(const Frame& frame) { return id_at<FrameId>(frames_.insert(frame)); }
+  /// The stack of a call from `caller`, which is kNone for the outermost frame.
+  StackId push(StackId caller, FrameId frame) {
+    return id_at<StackId>(nodes_.insert({caller, frame}));
+  }
+
+  StackId caller(StackId stack) const { return nodes_[index_of(stack)].caller; }
+  FrameId innermost(StackId stack) const { return nodes_[index_of(stack)].frame; }
+  const Frame& operator[](FrameId frame) const { return frames_[index_of(frame)]; }
+
+  /// Innermost first.
+  std::vector<FrameId> frames_of(StackId stack) const {
+    std::vector<FrameId> frames;
+    for (; stack != kNone<StackId>; stack = caller(stack)) frames.push_back(innermost(stack));
+    return frames;
+  }
+
+  size_t size() const { return nodes_.size(); }
+  IdRange<StackId> ids() const { return IdRange<StackId>(nodes_.size()); }
+  IdRange<FrameId> frame_ids() const { return IdRange<FrameId>(frames_.size()); }
+
+ private:
+  struct Node {
+    StackId caller;
+    FrameId frame;
+    bool operator==(const Node&) const = default;
+  };
+
+  DenseIndex<Frame> frames_;
+  DenseIndex<Node> nodes_;
+};
+
+}  // namespace gpuprof
