@@ -20,7 +20,7 @@ target_include_directories(gpuprof_export SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR
 gpuprof_component(api gpuprof_import gpuprof_report)
 gpuprof_component(device gpuprof_trace nvml_header)
 gpuprof_component(monitor gpuprof_device gpuprof_store)
-gpuprof_component(spool Threads::Threads)
+gpuprof_component(spool Threads::Threads ${CMAKE_DL_LIBS})
 gpuprof_component(capture gpuprof_device gpuprof_spool gpuprof_store nvidia_headers)
 gpuprof_component(selftest gpuprof_analysis nvidia_headers)
 gpuprof_component(cli gpuprof_capture gpuprof_export gpuprof_import gpuprof_monitor gpuprof_report
@@ -58,7 +58,7 @@ set_target_properties(gpuprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINA
 
 # The library that NVTX and the driver load into the target.
 file(GLOB collector_sources CONFIGURE_DEPENDS collector/*.cpp)
-add_library(gpuprof_collector MODULE ${collector_sources})
+add_library(gpuprof_collector SHARED ${collector_sources})
 target_link_libraries(gpuprof_collector PRIVATE gpuprof_spool nvidia_headers)
 set_target_properties(gpuprof_spool gpuprof_collector PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
@@ -74,6 +74,34 @@ if(NOT GPUPROF_SANITIZE)
   target_link_options(gpuprof_collector PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,defs)
 endif()
 add_dependencies(gpuprof gpuprof_collector)
+
+# A library that is preloaded only when its trace is chosen. It records through the collector, and
+# has no C++ runtime, so that cancellation and exceptions pass through it untouched.
+function(gpuprof_hook_library name)
+  set(target gpuprof_${name})
+  file(GLOB sources CONFIGURE_DEPENDS hooks/${name}/*.cpp)
+  add_library(${target} MODULE ${sources})
+  target_include_directories(${target} PRIVATE .)
+  target_link_libraries(${target} PRIVATE gpuprof_collector Threads::Threads ${CMAKE_DL_LIBS})
+  target_compile_options(${target} PRIVATE -fno-exceptions -fasynchronous-unwind-tables -fno-plt
+                         -fno-sanitize=all -U_GLIBCXX_ASSERTIONS)
+  target_link_options(${target} PRIVATE LINKER:--as-needed LINKER:-z,now)
+  set_target_properties(${target} PROPERTIES
+    CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON BUILD_WITH_INSTALL_RPATH ON
+    INSTALL_RPATH $ORIGIN LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gpuprof)
+  set(versions ${CMAKE_CURRENT_SOURCE_DIR}/hooks/${name}/versions.map)
+  if(EXISTS ${versions})
+    target_link_options(${target} PRIVATE LINKER:--version-script=${versions})
+    set_target_properties(${target} PROPERTIES LINK_DEPENDS ${versions})
+  endif()
+  add_dependencies(gpuprof ${target})
+  install(TARGETS ${target} LIBRARY DESTINATION lib/gpuprof)
+endfunction()
+
+gpuprof_hook_library(osrt)
+if(GPUPROF_SANITIZE)
+  target_compile_definitions(gpuprof_capture PRIVATE GPUPROF_SANITIZED)
+endif()
 
 # Merging the fields of a record into vector loads stalls on the narrower stores just before them.
 foreach(target gpuprof_collector gpuprof_capture gpuprof_store)

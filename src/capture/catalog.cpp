@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "spool/os_calls.h"
 #include "trace/names.h"
 
 namespace gpuprof {
@@ -50,6 +51,13 @@ bool Catalog::define(uint32_t serial, std::string_view record) {
     }
     default: return define_name(process, record);
   }
+}
+
+std::vector<Catalog::Name> Catalog::intern_os_calls() {
+  std::vector<Name> names;
+  names.reserve(spool::kOsCalls.size());
+  for (const std::string_view name : spool::kOsCalls) names.push_back({strings_.intern(name)});
+  return names;
 }
 
 bool Catalog::define_process(std::string_view record) {

@@ -77,7 +77,12 @@ class Catalog {
     return found != nullptr ? *found : unknown_;
   }
 
+  const Name& os_call_name(uint32_t number) const {
+    return number < os_calls_.size() ? os_calls_[number] : unknown_;
+  }
+
  private:
+  std::vector<Name> intern_os_calls();
   bool define_process(std::string_view record);
   bool define_name(ProcessFacts& process, std::string_view record);
   bool define_schema(std::string_view record);
@@ -87,6 +92,7 @@ class Catalog {
   MachineFacts machine_;
   StringPool strings_;
   Name unknown_{strings_.intern("[unknown]"), unknown_.text, unknown_.text};
+  std::vector<Name> os_calls_ = intern_os_calls();
   DenseMap<uint32_t, Name> names_;
   std::map<uint32_t, ProcessFacts> processes_;
   std::unordered_map<int32_t, int64_t> uses_of_pid_;

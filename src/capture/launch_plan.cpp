@@ -5,12 +5,15 @@
 #include "base/console.h"
 #include "base/text.h"
 #include "capture/output_name.h"
+#include "capture/preload.h"
 #include "capture/target.h"
 
 namespace gpuprof {
 namespace {
 
 constexpr std::string_view kCollectorName = "libgpuprof_collector.so";
+
+}  // namespace
 
 std::string collector_path() {
   std::string path = fmt::format("{}/lib/gpuprof/{}",
@@ -21,8 +24,6 @@ std::string collector_path() {
         fmt::format("the collector {} is missing; build or install gpuprof again", path));
   return path;
 }
-
-}  // namespace
 
 std::string own_program_path() {
   std::error_code error;
@@ -43,7 +44,7 @@ Environment requested_environment(const CaptureOptions& options) {
 }
 
 Environment with_injection(Environment environment, const CaptureOptions& options,
-                           const std::string& spool_path) {
+                           const std::string& spool_path, std::vector<Diagnostic>& notes) {
   const std::string collector = collector_path();
   const auto inject = [&](const std::string& variable, bool is_wanted) {
     const std::string earlier = environment.contains(variable) ? environment[variable] : "";
@@ -54,10 +55,12 @@ Environment with_injection(Environment environment, const CaptureOptions& option
     if (is_ours) environment.erase(variable);
     if (is_wanted) environment[variable] = collector;
   };
-  inject("NVTX_INJECTION64_PATH", options.trace_nvtx || options.trigger == spool::Trigger::kNvtx);
+  inject("NVTX_INJECTION64_PATH",
+         options.traces.contains("nvtx") || options.trigger == spool::Trigger::kNvtx);
   inject("CUDA_INJECTION64_PATH",
-         options.trace_cuda || options.trigger == spool::Trigger::kProfilerApi);
+         options.traces.contains("cuda") || options.trigger == spool::Trigger::kProfilerApi);
   environment[spool::kPathVariable] = spool_path;
+  preload_hooks(options, parent_folder(collector), environment, notes);
   return environment;
 }
 
@@ -67,9 +70,7 @@ Recording describe_run(const CaptureOptions& options, const Environment& environ
   recording.host = host_name();
   recording.rank = rank_from(environment);
   recording.environment = allowed_variables(environment);
-  std::vector<std::string> traces;
-  if (options.trace_cuda) traces.emplace_back("cuda");
-  if (options.trace_nvtx) traces.emplace_back("nvtx");
+  const std::vector<std::string> traces(options.traces.begin(), options.traces.end());
   recording.settings = {{"gpuprof_version", GPUPROF_VERSION},
                         {"trace", join(traces, ",")},
                         {"cuda_graph_trace", options.trace_whole_graphs ? "graph" : "node"},
@@ -79,6 +80,8 @@ Recording describe_run(const CaptureOptions& options, const Environment& environ
                                     {"cuda_um_gpu_page_faults", options.trace_gpu_faults}}) {
     if (is_on) recording.settings[name] = "true";
   }
+  if (options.traces.contains("osrt"))
+    recording.settings["osrt_threshold"] = std::to_string(options.os_call_threshold.count());
   if (options.domain_filter != spool::DomainFilter::kNone) {
     const bool includes = options.domain_filter == spool::DomainFilter::kInclude;
     recording.settings[includes ? "nvtx_domain_include" : "nvtx_domain_exclude"] =

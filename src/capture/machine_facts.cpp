@@ -1,6 +1,7 @@
 #include "capture/machine_facts.h"
 
 #include "base/bytes.h"
+#include "capture/saved_warnings.h"
 
 namespace gpuprof {
 
@@ -24,11 +25,7 @@ std::string MachineFacts::to_record() const {
          {link.from_uuid, link.to_uuid, link.connection, link.p2p_read, link.p2p_write})
       out.put_text(text);
   }
-  out.put(notes.size());
-  for (const Diagnostic& note : notes) {
-    out.put_text(note.code);
-    out.put_text(note.message);
-  }
+  put_warnings(out, notes);
   return out.bytes();
 }
 
@@ -46,8 +43,7 @@ bool MachineFacts::read_record(std::string_view record) try {
   for (auto count = in.get<size_t>(); count > 0; --count)
     facts.links.push_back({in.get<uint32_t>(), in.get<uint32_t>(), in.get_text(), in.get_text(),
                            in.get_text(), in.get_text(), in.get_text()});
-  for (auto count = in.get<size_t>(); count > 0; --count)
-    facts.notes.push_back({Severity::kWarning, in.get_text(), in.get_text()});
+  facts.notes = get_warnings(in);
   *this = std::move(facts);
   return true;
 } catch (const Error&) {

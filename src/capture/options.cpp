@@ -16,12 +16,14 @@ void store_text(std::array<char, Size>& field, std::string_view text, std::strin
 
 spool::Settings collector_settings(const CaptureOptions& options) {
   spool::Settings settings;
-  settings.trace_cuda = options.trace_cuda;
+  settings.trace_cuda = options.traces.contains("cuda");
   settings.trace_all_calls = options.trace_all_calls;
   settings.trace_whole_graphs = options.trace_whole_graphs;
   settings.trace_allocations = options.trace_allocations;
   settings.trace_cpu_faults = options.trace_cpu_faults;
   settings.trace_gpu_faults = options.trace_gpu_faults;
+  settings.trace_os_calls = options.traces.contains("osrt");
+  settings.os_call_threshold = options.os_call_threshold.count();
   settings.always_timed = options.flight_span.has_value();
   settings.flush_interval = options.flush_interval.count();
 
@@ -37,8 +39,8 @@ spool::Settings collector_settings(const CaptureOptions& options) {
 
   // An NVTX trigger needs the hooks even when no range is to be recorded.
   settings.domain_filter =
-      options.trace_nvtx ? options.domain_filter : spool::DomainFilter::kInclude;
-  if (options.trace_nvtx)
+      options.traces.contains("nvtx") ? options.domain_filter : spool::DomainFilter::kInclude;
+  if (options.traces.contains("nvtx"))
     store_text(settings.filtered_domains, "\n" + join(options.filtered_domains, "\n") + "\n",
                "the list of NVTX domains");
   return settings;

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -39,8 +40,9 @@ struct CaptureOptions {
   /// The extensions of files that will be written beside the trace, and so are checked with it.
   std::vector<std::string> companions;
 
-  bool trace_cuda = true;
-  bool trace_nvtx = true;
+  /// Names as --trace takes them.
+  std::set<std::string, std::less<>> traces = {"cuda", "nvtx", "osrt"};
+  Nanos os_call_threshold = std::chrono::microseconds(1);
   bool trace_all_calls = false;
   bool trace_whole_graphs = false;
   bool trace_allocations = false;

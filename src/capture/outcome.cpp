@@ -10,7 +10,8 @@
 namespace gpuprof {
 namespace {
 
-constexpr size_t kProcessesShown = 16;
+constexpr size_t kFewestProcessesShown = 4;
+constexpr size_t kMostProcessesShown = 16;
 constexpr size_t kDiagnosticsShownPerKind = 3;
 
 std::string describe(const EventCounts& counts) {
@@ -26,6 +27,7 @@ std::string describe(const EventCounts& counts) {
   add(counts.calls, "CUDA call");
   add(counts.ranges, "range");
   add(counts.marks, "mark");
+  add(counts.os_calls, "OS call");
   return parts.empty() ? "no events" : join(parts, ", ");
 }
 
@@ -67,18 +69,25 @@ void print_outcome(const Outcome& outcome) {
   notice("wrote {}: {} in {}, {}", for_display(outcome.path), counted(events, "event"),
          human_duration(outcome.duration), has_loss ? "incomplete" : "none lost");
 
-  if (processes.size() > kProcessesShown) {
-    std::stable_sort(processes.begin(), processes.end(), [](const auto& a, const auto& b) {
-      return a.counts.total() > b.counts.total();
-    });
+  // The shells and tools around a program make OS calls alone, and would crowd it out.
+  const auto weight = [](const ProcessOutcome& process) {
+    return std::pair(process.counts.total() - process.counts.os_calls, process.counts.os_calls);
+  };
+  const size_t telling =
+      std::count_if(processes.begin(), processes.end(),
+                    [&](const auto& process) { return weight(process).first > 0; });
+  const size_t shown =
+      std::min(processes.size(), std::clamp(telling, kFewestProcessesShown, kMostProcessesShown));
+  if (processes.size() > shown) {
+    std::stable_sort(processes.begin(), processes.end(),
+                     [&](const auto& a, const auto& b) { return weight(a) > weight(b); });
   }
-  for (size_t i = 0; i < std::min(processes.size(), kProcessesShown); ++i) {
+  for (size_t i = 0; i < shown; ++i) {
     notice("  {} [{}]: {}", processes[i].name, processes[i].pid, describe(processes[i].counts));
     events -= processes[i].counts.total();
   }
-  if (processes.size() > kProcessesShown) {
-    notice("  {}: {}",
-           counted(processes.size() - kProcessesShown, "other process", "other processes"),
+  if (processes.size() > shown) {
+    notice("  {}: {}", counted(processes.size() - shown, "other process", "other processes"),
            counted(events, "event"));
   }
   print_diagnostics(outcome.diagnostics);

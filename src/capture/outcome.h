@@ -14,6 +14,7 @@ struct EventCounts {
   uint64_t ranges = 0;
   uint64_t marks = 0;
   uint64_t calls = 0;
+  uint64_t os_calls = 0;
   uint64_t kernels = 0;
   uint64_t copies = 0;
   uint64_t memsets = 0;
@@ -24,7 +25,7 @@ struct EventCounts {
   uint64_t left_open = 0;
 
   uint64_t total() const {
-    return ranges + marks + calls + kernels + copies + memsets + graphs + memory_events;
+    return ranges + marks + calls + os_calls + kernels + copies + memsets + graphs + memory_events;
   }
 };
 

@@ -133,6 +133,8 @@ void explain_losses(const ProcessFacts& process, const Tallies& before, const Ev
          "timed outside the run: another user of CUPTI, such as torch.profiler, changed its clock");
   report(tally(spool::kCuptiUnreadable), kLoss, "cupti-unreadable", "CUPTI buffer",
          "read only up to an incomplete or unknown record");
+  report(tally(spool::kInterruptingCalls), kInfo, "interrupting-calls", "OS call",
+         "left out: made by a signal handler while another was being recorded");
   report(tally(spool::kSurplusPops), kWarning, "surplus-pops", "NVTX pop",
          "with no range open, ignored");
   report(counts.left_open, kWarning, "left-open", "range", "left open, and ended with the process");
@@ -140,7 +142,7 @@ void explain_losses(const ProcessFacts& process, const Tallies& before, const Ev
     out.push_back({kLoss, "cut-off",
                    "ended without exit(), so CUDA records since the last flush are missing", 1,
                    process.pid()});
-  } else if (cut_off) {
+  } else if (cut_off && counts.ranges + counts.marks > 0) {
     out.push_back(
         {kInfo, "cut-off", "ended without exit(); its NVTX events are complete", 1, process.pid()});
   }

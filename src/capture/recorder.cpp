@@ -95,6 +95,7 @@ void Recorder::on_window_edge(bool opens, spool::Timestamp time) {
       remember_name(stream.process, head.domain, record);
     return matcher_.add(stream, tid, head, record);
   }
+  if (type == RecordType::kOsThreadName) return on_definition(stream.process, record);
   const auto timed = spool::peek<spool::GpuRecord>(record);
   if (type < RecordType::kRuntimeCall || type > RecordType::kSync || !timed ||
       !is_sane(timed->start) || !is_sane(timed->end) || timed->end < timed->start) {
@@ -166,7 +167,7 @@ Window* Recorder::open_window() const {
 }
 
 std::vector<Diagnostic> Recorder::run_diagnostics() const {
-  std::vector<Diagnostic> notes;
+  std::vector<Diagnostic> notes = plan_.recording.diagnostics;
   const CountReporter report{notes};
   report(damaged_, Severity::kLoss, "damaged", "damaged piece",
          "of the spool left out; the target may have written over it");

@@ -108,6 +108,14 @@ struct CudaRows {
   }
 
   CallRow row(const spool::CallRecord& call) const {
+    if (call.header.type == RecordType::kOsCall) {
+      return {time,
+              CallClass::kOsRuntime,
+              global_tid(process.id, call.tid),
+              {},
+              catalog.os_call_name(call.name).text,
+              static_cast<int32_t>(call.result)};
+    }
     return {time,
             call.header.type == RecordType::kDriverCall ? CallClass::kDriver : CallClass::kRuntime,
             global_tid(process.id, call.tid),
@@ -236,6 +244,7 @@ bool write_event(TraceWriter& writer, const Catalog& catalog, const ProcessFacts
     case RecordType::kMark:
       return write_nvtx(writer, catalog, process.id, event, time, range_flags);
     case RecordType::kRuntimeCall:
+    case RecordType::kOsCall:
     case RecordType::kDriverCall: return cuda.write<spool::CallRecord>(writer, event.record);
     case RecordType::kKernel: return cuda.write<spool::KernelRecord>(writer, event.record);
     case RecordType::kCopy: return cuda.write<spool::CopyRecord>(writer, event.record);

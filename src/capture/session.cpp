@@ -56,7 +56,7 @@ class Session {
       clean_up();
       throw;
     }
-    devices_.emplace(options_.gpu_sampling, options_.trace_cuda);
+    devices_.emplace(options_.gpu_sampling, options_.traces.contains("cuda"));
     while (!is_over()) wait_for_news(record());
     guarded([this] {
       controller_->finish_all([this] {
@@ -84,15 +84,21 @@ class Session {
     raise_descriptor_limit();
     open_control_socket();
     spool_.set_owner_folder(name_.folder.path());
-    RunPlan plan{
-        name_.stem,           options_.overwrite,  options_.range_end.numbers_outputs,
-        spool_.path(),        spool::read_clock(), options_.flight_span.value_or(Nanos(0)).count(),
-        options_.flight_size, options_.trace_cuda, describe_run(options_, environment_)};
+    RunPlan plan{name_.stem,
+                 options_.overwrite,
+                 options_.range_end.numbers_outputs,
+                 spool_.path(),
+                 spool::read_clock(),
+                 options_.flight_span.value_or(Nanos(0)).count(),
+                 options_.flight_size,
+                 options_.traces.contains("cuda"),
+                 describe_run(options_, environment_)};
     plan.target = {
         .pid = target_.pid(),
         .start_ticks =
             spool::process_status(target_.pid()).value_or(spool::ProcessStatus{}).start_ticks,
         .pid_namespace = spool::own_pid_namespace()};
+    plan.recording.diagnostics = launch_notes_;
     name_.folder.write_plan(plan);
     recorder_.emplace(name_.folder, std::move(plan), spool_.spool());
     controller_.emplace(options_, spool_.header(), *recorder_);
@@ -219,7 +225,9 @@ class Session {
   const Environment environment_ = requested_environment(options_);
   SignalRelay signals_;
   SpoolFile spool_ = make_spool(options_);
-  Target target_{options_.command, with_injection(environment_, options_, spool_.path()), signals_};
+  std::vector<Diagnostic> launch_notes_;
+  Target target_{options_.command,
+                 with_injection(environment_, options_, spool_.path(), launch_notes_), signals_};
   ClaimedName name_ = claim_output(options_, target_.pid(), environment_);
   std::optional<ControlServer> control_;
   std::optional<Recorder> recorder_;
@@ -239,6 +247,9 @@ class Session {
 
 }  // namespace
 
-SessionResult run_session(const CaptureOptions& options) { return Session(options).run(); }
+SessionResult run_session(const CaptureOptions& options) {
+  spool::use_kernel_clock();
+  return Session(options).run();
+}
 
 }  // namespace gpuprof

@@ -51,6 +51,7 @@ void count(RecordType type, uint32_t flags, EventCounts& counts) {
     case RecordType::kMark: ++counts.marks; break;
     case RecordType::kRuntimeCall:
     case RecordType::kDriverCall: ++counts.calls; break;
+    case RecordType::kOsCall: ++counts.os_calls; break;
     case RecordType::kKernel: ++counts.kernels; break;
     case RecordType::kCopy: ++counts.copies; break;
     case RecordType::kMemset: ++counts.memsets; break;
@@ -134,10 +135,13 @@ void Window::write(const Event& event) {
   const RecordType type = spool::type_of(event.record);
   Interval time{Nanos(head.start - start_), Nanos(head.end - start_)};
   uint32_t flags = head.flags;
-  // Calls and GPU work stay whole, or their durations would be wrong.
+  // CUDA calls and GPU work stay whole, or their durations would be wrong.
   if (type == RecordType::kPush || type == RecordType::kStart) {
     if (head.end > end_) flags = kClippedAtEnd;
     if (head.start < start_) flags |= kClippedAtStart;
+    time = time.clipped_to({Nanos(0), Nanos(end_ - start_)});
+  } else if (type == RecordType::kOsCall) {
+    // A thread may have been waiting since long before the window.
     time = time.clipped_to({Nanos(0), Nanos(end_ - start_)});
   }
   if (write_event(writer_, catalog_, *last_process_, event, time, static_cast<uint8_t>(flags))) {

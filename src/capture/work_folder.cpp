@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/bytes.h"
+#include "capture/saved_warnings.h"
 #include "capture/spool_file.h"
 
 namespace gpuprof {
@@ -74,6 +75,7 @@ void WorkFolder::write_plan(const RunPlan& plan) const {
   out.put(plan.recording.rank.value_or(-1));
   out.put_map(plan.recording.environment);
   out.put_map(plan.recording.settings);
+  put_warnings(out, plan.recording.diagnostics);
   File::open(path_ + "/plan", O_WRONLY | O_CREAT, 0600).write(sealed(out.bytes(), 0));
   File::open(path_ + "/README", O_WRONLY | O_CREAT, 0600)
       .write(fmt::format("gpuprof is recording here, or was killed while it did.\nTo finish the "
@@ -98,6 +100,7 @@ RunPlan WorkFolder::read_plan() const {
   if (const auto rank = in.get<int64_t>(); rank >= 0) plan.recording.rank = rank;
   in.get_map(plan.recording.environment);
   in.get_map(plan.recording.settings);
+  plan.recording.diagnostics = get_warnings(in);
   return plan;
 }
 

@@ -73,7 +73,7 @@ int check_driver(MachineChecks& checks) {
 void check_collector_and_cupti(int cuda_major, MachineChecks& checks) {
   std::string collector;
   try {
-    collector = with_injection({}, CaptureOptions(), "").at("CUDA_INJECTION64_PATH");
+    collector = collector_path();
     checks.push_back({"collector", MachineCheck::kOk, collector});
   } catch (const Error& error) {
     checks.push_back(failed_check("collector", error.what()));

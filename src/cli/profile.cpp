@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -19,6 +21,8 @@ size_t choose(const std::string& value, std::string_view choices) {
   return found - words.begin();
 }
 
+constexpr auto kTraces = std::to_array<std::string_view>({"cuda", "nvtx", "osrt"});
+
 void set_traces(const Words& names, CaptureOptions& capture) {
   const Words known = split(
       "cuda nvtx none cuda-hw cuda-sw osrt cudnn cublas cublas-verbose cusparse cusparse-verbose "
@@ -27,16 +31,17 @@ void set_traces(const Words& names, CaptureOptions& capture) {
       "syscall python-gil gds",
       ' ');
   Words lacking;
-  capture.trace_cuda = capture.trace_nvtx = false;
+  capture.traces.clear();
   for (const std::string& name : names) {
     if (std::find(known.begin(), known.end(), name) == known.end()) {
       const std::string near = suggestion(name, known);
-      fail("--trace: unknown trace '{}'{}", name, near.empty() ? "; use cuda, nvtx or none" : near);
+      fail("--trace: unknown trace '{}'{}", name,
+           near.empty() ? fmt::format("; use {} or none", fmt::join(kTraces, ", ")) : near);
     }
     if (name == "cuda" || name.starts_with("cuda-")) {
-      capture.trace_cuda = true;
-    } else if (name == "nvtx") {
-      capture.trace_nvtx = true;
+      capture.traces.emplace("cuda");
+    } else if (std::count(kTraces.begin(), kTraces.end(), name) > 0) {
+      capture.traces.insert(name);
     } else if (name != "none") {
       lacking.push_back(name);
     }
@@ -93,7 +98,13 @@ RangeEnd parse_range_end(const std::string& text) {
 
 void declare_tracing(Options& options, CaptureOptions& capture, Words& traces) {
   options.group("What to trace");
-  options.list("-t,--trace", traces, "NAME,...", "cuda, nvtx or none (default: cuda,nvtx)");
+  options.list("-t,--trace", traces, "NAME,...",
+               fmt::format("{} or none (default: cuda,nvtx,osrt)", fmt::join(kTraces, ", ")));
+  options.parsed("--osrt-threshold", "NS",
+                 "Record OS calls that take at least this long (default: 1000)",
+                 [&](const std::string& value) {
+                   capture.os_call_threshold = parse_duration(value, Nanos(1));
+                 });
   options.parsed("--cuda-graph-trace", "node|graph",
                  "Record each node of a CUDA graph (default), or only the whole",
                  [&](const std::string& value) {
@@ -213,7 +224,7 @@ void declare_nsys_flags(Options& options) {
                            "--discard-environment", "--flush-on-cudaprofilerstop"}) {
     options.lacking(name, "true");
   }
-  for (const char* name : {"--osrt-threshold", "--osrt-backtrace-threshold", "--gpu-metrics-set",
+  for (const char* name : {"--osrt-backtrace-threshold", "--gpu-metrics-set",
                            "--sampling-frequency", "--sampling-period", "--samples-per-backtrace",
                            "--python-sampling-frequency", "--mpi-impl"}) {
     options.lacking(name);

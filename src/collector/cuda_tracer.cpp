@@ -214,10 +214,7 @@ void CudaTracer::enable_unified_memory() {
 
 void CudaTracer::start_flusher() {
   // The thread must not take the signals that the target expects on its own threads.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const SignalsBlocked blocked;
   pthread_t thread{};
   const int failure = pthread_create(
       &thread, nullptr,
@@ -227,7 +224,7 @@ void CudaTracer::start_flusher() {
         return nullptr;
       },
       nullptr);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+
   if (failure == 0) {
     pthread_detach(thread);
   } else {

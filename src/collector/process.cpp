@@ -24,15 +24,17 @@ struct Session {
 Session* session = nullptr;
 thread_local int lock_depth = 0;
 
-void lock_names() {
-  if (lock_depth++ > 0) return;
-  // A mutex could not be reset by wiping its page.
-  for (int attempt = 0; attachment.per_fork->is_locked.exchange(true, std::memory_order_acquire);
-       ++attempt) {
+/// A mutex could not be reset by wiping its page.
+void acquire(std::atomic<bool>& lock) {
+  for (int attempt = 0; lock.exchange(true, std::memory_order_acquire); ++attempt) {
     constexpr int kYields = 100;
     constexpr int64_t kPause = 50'000;
     attempt < kYields ? static_cast<void>(sched_yield()) : spool::sleep_for(kPause);
   }
+}
+
+void lock_names() {
+  if (lock_depth++ == 0) acquire(attachment.per_fork->is_locked);
 }
 
 void unlock_names() {
@@ -75,10 +77,12 @@ void open_session() {
   if (page == MAP_FAILED) return;
   // The wipe covers _Fork() and clone(), which run no handlers; the handler covers old kernels.
   madvise(page, sizeof(PerFork), MADV_WIPEONFORK);
+  spool::use_kernel_clock();
   session = new Session{spool, path};
   attachment = {&spool.header(), static_cast<PerFork*>(page)};
   pthread_atfork(lock_names, unlock_names, [] {
     attachment.per_fork->process = nullptr;
+    attachment.per_fork->is_registering = false;
     unlock_names();
   });
   std::atexit(mark_clean_exit);
@@ -97,20 +101,36 @@ NamesLock::~NamesLock() { unlock_names(); }
 
 int32_t current_tid() { return static_cast<int32_t>(syscall(SYS_gettid)); }
 
-Process& current_process() {
-  if (Process* known = attachment.per_fork->process) return *known;
-  const NamesLock lock;
-  if (attachment.per_fork->process == nullptr) {
+Process* register_process() noexcept {
+  PerFork& shared = *attachment.per_fork;
+  if (Process* known = shared.process) return known;
+  const SignalsBlocked blocked;
+  acquire(shared.is_registering);
+  // Not from malloc, which may be the caller.
+  void* memory = shared.process != nullptr
+                     ? MAP_FAILED
+                     : mmap(nullptr, sizeof(Process) + session->spool.chunk_count(),
+                            PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory != MAP_FAILED) {
     const uint32_t parent =
         session->latest != nullptr ? session->latest->slot().identity.serial : 0;
-    attachment.per_fork->process = session->latest =
-        new Process(session->spool, session->path, parent);
+    auto* flags = reinterpret_cast<std::atomic<bool>*>(static_cast<Process*>(memory) + 1);
+    shared.process = session->latest =
+        new (memory) Process(session->spool, session->path.c_str(), parent, flags);
   }
-  return *session->latest;
+  shared.is_registering = false;
+  return shared.process;
 }
 
-Process::Process(const spool::Spool& spool, const std::string& path, uint32_t parent_serial)
-    : producer_(spool, path, own_identity(parent_serial)) {}
+Process& current_process() {
+  Process* process = register_process();
+  if (process == nullptr) throw std::bad_alloc();
+  return *process;
+}
+
+Process::Process(const spool::Spool& spool, const char* path, uint32_t parent_serial,
+                 std::atomic<bool>* is_paged_in)
+    : producer_(spool, path, own_identity(parent_serial), is_paged_in) {}
 
 std::string_view Process::bounded(std::string_view text) {
   if (text.size() > spool::kMaxStringSize) slot().count(spool::kCutStrings);
@@ -133,11 +153,14 @@ void Process::define_thread_name(int32_t tid) {
   if (!spool::read_small_file(("/proc/self/task/" + std::to_string(tid) + "/comm").c_str(),
                               name.data(), name.size()))
     return;
-  // Most threads just inherit the program's name, which is not worth a record each.
-  const spool::ProcessIdentity& identity = slot().identity;
-  if (tid == identity.pid || !std::string_view(identity.name.data()).starts_with(name.data())) {
+  if (is_worth_naming(tid, name.data()))
     define_name(spool::RecordType::kOsThreadName, tid, name.data());
-  }
+}
+
+// Most threads just inherit the program's name, which is not worth a record each.
+bool Process::is_worth_naming(int32_t tid, std::string_view name) {
+  const spool::ProcessIdentity& identity = slot().identity;
+  return tid == identity.pid || !std::string_view(identity.name.data()).starts_with(name);
 }
 
 void Process::note(spool::NoteRecord::Level level, std::string_view code,

@@ -3,6 +3,7 @@
 // The collector's state is never destroyed, because events can come during and after exit().
 
 #include <atomic>
+#include <csignal>
 #include <string>
 #include <string_view>
 
@@ -16,7 +17,8 @@ bool attach();
 /// This process image's share of the spool.
 class Process {
  public:
-  Process(const spool::Spool& spool, const std::string& path, uint32_t parent_serial);
+  Process(const spool::Spool& spool, const char* path, uint32_t parent_serial,
+          std::atomic<bool>* is_paged_in);
 
   spool::Producer& producer() { return producer_; }
   spool::ProcessSlot& slot() { return producer_.slot(); }
@@ -31,6 +33,7 @@ class Process {
 
   /// Records the name that the kernel has for a thread.
   void define_thread_name(int32_t tid);
+  bool is_worth_naming(int32_t tid, std::string_view name);
 
   /// Tells the user something, in the trace and in the closing summary.
   void note(spool::NoteRecord::Level level, std::string_view code, std::string_view message);
@@ -40,13 +43,14 @@ class Process {
 
  private:
   spool::Producer producer_;
-  spool::StreamWriter definitions_{producer_, spool::kDefinitionStream, 0};
+  spool::StreamWriter definitions_{producer_, spool::kDefinitionStream, 0, spool::Priority::kHigh};
 };
 
 /// Lives on a page that any kind of fork wipes, so a child starts without it.
 struct PerFork {
   std::atomic<Process*> process;
   std::atomic<bool> is_locked;
+  std::atomic<bool> is_registering;
 };
 
 /// Set once, by attach().
@@ -58,10 +62,28 @@ inline Attachment attachment;
 
 inline const spool::Settings& settings() { return attachment.header->settings; }
 
-/// Registers the process on first use, and again after a fork.
+/// Registers the process on first use, and again after a fork. Async-signal-safe. Null if there is
+/// no memory.
+Process* register_process() noexcept;
+/// The same, but it throws.
 Process& current_process();
 
 int32_t current_tid();
+
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_;
+};
 
 /// Guards definitions and the tables of names. A thread may take it again while it holds it.
 class NamesLock {

@@ -17,6 +17,11 @@ constexpr size_t kComfortableTextWidth = 36;
 constexpr size_t kNarrowestText = 12;
 constexpr size_t kSignatureWidthInFiles = 120;
 
+std::string note_text(const Table& table, const FormatOptions& options) {
+  return options.terminal_width ? wrap_text(table.note, *options.terminal_width)
+                                : printable(table.note) + '\n';
+}
+
 class ColumnWriter {
  public:
   ColumnWriter(const Table& table, const FormatOptions& options)
@@ -157,7 +162,7 @@ class ColumnWriter {
       hidden.push_back(counted(table_.row_count - row_count_, "row") + " (--limit 0)");
     if (dropped_columns_ > 0) hidden.push_back(counted(dropped_columns_, "column") + " (-f csv)");
     std::string out = hidden.empty() ? "" : fmt::format("Not shown: {}.\n", join(hidden, ", "));
-    if (!table_.note.empty()) out += printable(table_.note) + '\n';
+    if (!table_.note.empty()) out += note_text(table_, options_);
     return out;
   }
 
@@ -172,7 +177,7 @@ class ColumnWriter {
 
 void write_columns(const Table& table, const FormatOptions& options, Sink& sink) {
   if (table.row_count == 0)
-    return sink.write(table.note.empty() ? "No data.\n" : printable(table.note) + '\n');
+    return sink.write(table.note.empty() ? "No data.\n" : note_text(table, options));
   ColumnWriter(table, options).write(sink);
 }
 

@@ -11,10 +11,19 @@ using Timestamp = int64_t;
 inline constexpr int64_t kMillisecond = 1'000'000;
 inline constexpr int64_t kSecond = 1000 * kMillisecond;
 
+using ClockFunction = int(clockid_t, timespec*);
+inline ClockFunction* clock_function = clock_gettime;
+
+/// Reads the clock straight from the kernel from now on. That is quicker, and goes past libraries
+/// such as libfaketime, which would bend our times and call our hooks.
+void use_kernel_clock();
+
+inline int64_t to_nanoseconds(timespec time) { return time.tv_sec * kSecond + time.tv_nsec; }
+
 inline Timestamp read_clock(clockid_t clock = CLOCK_MONOTONIC) {
   timespec time;
-  clock_gettime(clock, &time);
-  return time.tv_sec * kSecond + time.tv_nsec;
+  clock_function(clock, &time);
+  return to_nanoseconds(time);
 }
 
 inline timespec to_timespec(int64_t nanoseconds) {

@@ -38,6 +38,7 @@ struct Settings {
   bool trace_allocations = false;
   bool trace_cpu_faults = false;
   bool trace_gpu_faults = false;
+  bool trace_os_calls = false;
   /// Keep time between windows too, for the flight recorder.
   bool always_timed = false;
   Trigger trigger = Trigger::kNone;
@@ -47,6 +48,7 @@ struct Settings {
   /// How many windows the trigger may open.
   uint32_t trigger_limit = 0;
   int64_t flush_interval = 0;
+  int64_t os_call_threshold = 0;
   std::array<char, 1024> trigger_name{};
   std::array<char, 256> trigger_domain{};
   /// Names, each between two newlines.
@@ -111,6 +113,7 @@ enum Tally : uint8_t {
   kCuptiUnfinished,
   kCuptiOffClock,
   kCuptiUnreadable,
+  kInterruptingCalls,
   kTallyCount,
 };
 

@@ -24,6 +24,8 @@ enum class RecordType : uint8_t {
   kMark,
   kRuntimeCall,
   kDriverCall,
+  /// A CallRecord whose name is a place in kOsCalls.
+  kOsCall,
   kKernel,
   kCopy,
   kMemset,
@@ -292,7 +294,7 @@ static_assert(sizeof(NameRecord) == 16 && sizeof(NoteRecord) == 8);
 static_assert(sizeof(SchemaRecord) == 24 && sizeof(SchemaField) == 32 &&
               sizeof(DeviceRecord) == 56);
 static_assert(sizeof(ContextRecord) == 16 && sizeof(StreamRecord) == 24 &&
-              sizeof(ProcessRecord) == 176);
+              sizeof(ProcessRecord) == 184);
 static_assert(offsetof(CallRecord, start) == offsetof(GpuRecord, start) &&
               offsetof(CallRecord, correlation) == offsetof(GpuRecord, correlation));
 

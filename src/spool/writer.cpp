@@ -59,8 +59,9 @@ bool Producer::wait_until(Attempt attempt) {
   return succeeded;
 }
 
-Producer::Producer(Spool spool, std::string path, ProcessIdentity identity)
-    : spool_(spool), path_(std::move(path)), is_paged_in_(spool.chunk_count()) {
+Producer::Producer(Spool spool, const char* path, ProcessIdentity identity,
+                   std::atomic<bool>* is_paged_in)
+    : spool_(spool), path_(path), is_paged_in_(is_paged_in) {
   identity.serial = ++header().last_process;
   wait_until([&] { return claim_slot(identity); });
 }
@@ -93,11 +94,18 @@ void Producer::count_drop() {
   }
 }
 
-std::optional<uint32_t> Producer::claim_chunk(bool for_definitions) {
+std::optional<uint32_t> Producer::claim_chunk(Priority priority) {
   if (slot_ == &homeless_slot_) return std::nullopt;
-  // A lost name would spoil every event that uses it, so some chunks are kept for names.
-  const uint32_t limit = spool_.chunk_count() - (for_definitions ? 0 : spool_.chunk_count() / 16);
-  if (!for_definitions && gave_up_at_ == header().releases) return std::nullopt;
+  const uint32_t count = spool_.chunk_count();
+  if (priority == Priority::kLow) {
+    const uint32_t releases = header().releases;
+    if (header().is_closed != 0 || found_none_at_ == releases) return std::nullopt;
+    const std::optional<uint32_t> chunk = try_claim_chunk(count - count / 4);
+    if (!chunk) found_none_at_ = releases;
+    return chunk;
+  }
+  if (priority == Priority::kNormal && gave_up_at_ == header().releases) return std::nullopt;
+  const uint32_t limit = priority == Priority::kHigh ? count : count - count / 16;
   std::optional<uint32_t> chunk;
   wait_until([&] { return (chunk = try_claim_chunk(limit)).has_value(); });
   return chunk;
@@ -125,7 +133,7 @@ bool Producer::page_in(uint32_t chunk) {
   if (madvise(spool_.data(chunk), kChunkSize, kPopulateWrite) != 0) {
     if (errno != EINVAL) return false;
     // Before Linux 5.14
-    const int descriptor = open(path_.c_str(), O_RDWR | O_CLOEXEC);
+    const int descriptor = open(path_, O_RDWR | O_CLOEXEC);
     if (descriptor < 0) return false;
     const auto offset = static_cast<off_t>(Spool::chunk_offset(spool_.chunk_count(), chunk));
     const int failure = posix_fallocate(descriptor, offset, kChunkSize);
@@ -148,7 +156,7 @@ void StreamWriter::finish() { seal(ChunkInfo::kSealed | ChunkInfo::kLast); }
 bool StreamWriter::next_chunk() {
   // First, or threads that all wait for a chunk would each be holding one.
   seal(ChunkInfo::kSealed);
-  const std::optional<uint32_t> chunk = producer_->claim_chunk(stream_ == kDefinitionStream);
+  const std::optional<uint32_t> chunk = producer_->claim_chunk(priority_);
   if (!chunk) return false;
   chunk_ = &producer_->spool().info(*chunk);
   chunk_->stream = stream_;

@@ -1,19 +1,27 @@
 #pragma once
 
 #include <atomic>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include "spool/records.h"
 
 namespace gpuprof::spool {
 
+/// Who gets the last free chunks.
+enum class Priority : uint8_t {
+  /// OS calls, which thousands of threads may make. They leave room for the rest, and never wait.
+  kLow,
+  kNormal,
+  /// Definitions, since a lost name would spoil every event that uses it.
+  kHigh,
+};
+
 /// One process's place in the spool. It hands chunks to that process's streams.
 class Producer {
  public:
   /// Claims a slot. If there is none even after a wait, the process's events are only counted.
-  Producer(Spool spool, std::string path, ProcessIdentity identity);
+  /// It allocates nothing: `is_paged_in` is a flag for each chunk, all false.
+  Producer(Spool spool, const char* path, ProcessIdentity identity, std::atomic<bool>* is_paged_in);
 
   Header& header() const { return spool_.header(); }
   ProcessSlot& slot() const { return *slot_; }
@@ -21,7 +29,7 @@ class Producer {
   void count_drop();
 
   /// A free chunk, backed by memory and paged in. Waits briefly if the reader is at work.
-  std::optional<uint32_t> claim_chunk(bool for_definitions);
+  std::optional<uint32_t> claim_chunk(Priority priority);
 
   const Spool& spool() const { return spool_; }
 
@@ -33,20 +41,23 @@ class Producer {
   bool page_in(uint32_t chunk);
 
   Spool spool_;
-  std::string path_;
+  const char* path_;
   ProcessSlot homeless_slot_{};
   ProcessSlot* slot_ = &homeless_slot_;
   std::atomic<uint32_t> last_stream_ = kDefinitionStream;
   /// Header::releases when a wait last came to nothing. Until it moves, events drop at once.
   std::atomic<int64_t> gave_up_at_ = -1;
-  std::vector<std::atomic<bool>> is_paged_in_;
+  /// The same for Priority::kLow.
+  std::atomic<int64_t> found_none_at_ = -1;
+  std::atomic<bool>* is_paged_in_;
 };
 
 /// Appends records to one stream. For one thread at a time.
 class StreamWriter {
  public:
-  StreamWriter(Producer& producer, uint32_t stream, int32_t tid)
-      : producer_(&producer), stream_(stream), tid_(tid) {}
+  StreamWriter(Producer& producer, uint32_t stream, int32_t tid,
+               Priority priority = Priority::kNormal)
+      : producer_(&producer), stream_(stream), tid_(tid), priority_(priority) {}
 
   /// Fills in the record's header. False if the record was dropped, which is counted.
   template <class Record>
@@ -120,6 +131,7 @@ class StreamWriter {
   uint32_t stream_;
   int32_t tid_;
   uint32_t next_sequence_ = 0;
+  Priority priority_;
 };
 
 /// Hides a slow path from the target: keeps errno, and puts off thread cancellation.

@@ -14,14 +14,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   void* memory =
       mmap(nullptr, spool_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   const spool::Spool spool(memory, kChunks);
-  const spool::Producer producer(spool, "", {.pid = 1});
+  const spool::Producer producer(spool, "", {.pid = 1}, nullptr);
   spool.header().chunk_limit = kChunks;
   spool.header().edges.claimed = spool.header().edges.published = 1;
 
   std::array<std::string, kChunks> chunks;
   for (std::string_view rest(reinterpret_cast<const char*>(data), std::min<size_t>(size, 8192));
        rest.size() >= 2;) {
-    const auto type = static_cast<spool::RecordType>(static_cast<uint8_t>(rest[0]) % 32);
+    const auto type = static_cast<spool::RecordType>(static_cast<uint8_t>(rest[0]) % 48);
     const std::string_view body = rest.substr(2, static_cast<uint8_t>(rest[1]));
     rest.remove_prefix(2 + body.size());
     std::string& chunk =

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "spool/writer.h"
+
+// What the collector exports for the preloaded libraries in hooks/. They are built together with
+// it, so none of this is stable.
+
+namespace gpuprof::collector {
+
+class Process;
+
+/// One thread's OS calls. It lives in the hooks' static TLS, because a signal handler cannot safely
+/// reach that of a library which may have been loaded late.
+struct OsCallThread {
+  Process* process = nullptr;
+  std::optional<spool::StreamWriter> stream;
+  int32_t tid = 0;
+  uint32_t calls = 0;
+  std::array<char, 16> name{};
+  bool is_busy = false;
+  bool has_exited = false;
+};
+
+struct OsCall {
+  /// In spool::kOsCalls.
+  uint32_t number;
+  int32_t result;
+  spool::Timestamp start;
+  spool::Timestamp end;
+  const void* caller;
+};
+
+struct OsCallSettings {
+  int64_t threshold = 0;
+  /// Null if no calls are wanted.
+  spool::ClockFunction* clock = nullptr;
+};
+
+}  // namespace gpuprof::collector
+
+extern "C" {
+
+[[gnu::visibility("default")]] void gpuprof_start_os_calls(
+    gpuprof::collector::OsCallSettings* settings);
+
+/// Async-signal-safe, and safe within malloc. It never waits for room in the spool.
+[[gnu::visibility("default")]] void gpuprof_record_os_call(gpuprof::collector::OsCallThread* thread,
+                                                           const gpuprof::collector::OsCall* call);
+}
