@@ -7,6 +7,14 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 # Its headers alone, since its CMake target would add a shared library.
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 
+# elfutils reads symbols and unwind tables.
+add_library(elfutils INTERFACE)
+find_path(ELFUTILS_INCLUDE_DIR elfutils/libdw.h REQUIRED)
+find_library(ELFUTILS_DW_LIBRARY dw REQUIRED)
+find_library(ELFUTILS_ELF_LIBRARY elf REQUIRED)
+target_include_directories(elfutils SYSTEM INTERFACE "${ELFUTILS_INCLUDE_DIR}")
+target_link_libraries(elfutils INTERFACE "${ELFUTILS_DW_LIBRARY}" "${ELFUTILS_ELF_LIBRARY}" ZLIB::ZLIB)
+
 # Optional. Without it, kernel names over 1,024 bytes stay mangled.
 find_library(LIBIBERTY_LIBRARY iberty)
 find_path(LIBIBERTY_INCLUDE_DIR libiberty/demangle.h)

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <gelf.h>
+#include <sys/stat.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+
+namespace gpuprof::sampling {
+
+/// A program, library or debug file. It is read and not mapped, since it may be rewritten under us.
+class ElfFile {
+ public:
+  /// Null unless it is a regular ELF file that can be read.
+  static std::unique_ptr<ElfFile> open(const std::string& path);
+  /// The kernel's library, which is the same in every 64-bit process.
+  static std::unique_ptr<ElfFile> own_vdso();
+
+  Elf* get() const { return elf_.get(); }
+  const struct stat& status() const { return status_; }
+  bool has_section(std::string_view name) const;
+
+  /// The address that the file's own tables give to the code at an offset.
+  std::optional<uint64_t> address_at(uint64_t offset) const;
+
+  /// By build id, and then by debug link. Only on this machine's disks: libdwfl, which would ask
+  /// the servers in DEBUGINFOD_URLS, is not used.
+  std::unique_ptr<ElfFile> find_debug_file(const std::string& own_path,
+                                           std::vector<std::string> folders) const;
+
+ private:
+  bool adopt(Elf* elf);
+  /// In hexadecimal, or empty.
+  std::string build_id() const;
+  uint32_t checksum() const;
+
+  File file_;
+  std::string memory_;
+  struct stat status_ {};
+  std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
+  std::vector<GElf_Phdr> code_segments_;
+};
+
+}  // namespace gpuprof::sampling

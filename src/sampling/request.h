@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/units.h"
+
+namespace gpuprof::sampling {
+
+enum class Unwinding : uint8_t { kDwarf, kFramePointers, kNone };
+
+/// What to ask of the kernel.
+struct Request {
+  bool takes_samples = false;
+  bool takes_switches = false;
+  Unwinding unwinding = Unwinding::kDwarf;
+  /// Of a thread's CPU time.
+  Nanos interval = std::chrono::milliseconds(1);
+  /// Searched for debug files, before the system's folder.
+  std::vector<std::string> debug_folders;
+};
+
+}  // namespace gpuprof::sampling
