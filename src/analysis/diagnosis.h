@@ -19,6 +19,13 @@ struct DevicePair {
   int64_t bytes = 0;
 };
 
+struct SampledFunction {
+  std::string name;
+  std::string module;
+  /// Taken in the function itself.
+  int64_t samples = 0;
+};
+
 struct Finding {
   /// One of finding_ids(). Several findings can have the same id, each for another region.
   std::string_view id = {};
@@ -31,6 +38,9 @@ struct Finding {
   /// The numbers in the evidence, by their JSON keys.
   std::vector<std::pair<std::string_view, int64_t>> metrics = {};
   std::vector<DevicePair> device_pairs = {};
+  /// What the host ran meanwhile, and the OS calls that it waited in. Largest first.
+  std::vector<SampledFunction> functions = {};
+  std::vector<std::pair<StringId, Nanos>> waits = {};
   /// A stretch of the timeline that shows it.
   Interval example = Interval::nothing();
 };
@@ -48,7 +58,8 @@ struct Diagnosis {
 };
 
 /// What a trace must have been loaded with.
-inline constexpr Parts kDiagnosisParts = kAttribution | kOsCalls | kMetrics;
+inline constexpr Parts kDiagnosisParts =
+    kAttribution | kOsCalls | kMetrics | kCpuSamples | kThreadStates;
 
 /// Regions are those of `analysis`, which should fold numbered names.
 Diagnosis diagnose(const Analysis& analysis);

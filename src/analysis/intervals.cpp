@@ -49,6 +49,12 @@ Nanos overlap(const IntervalSet& set, Interval time) {
   return total;
 }
 
+bool meets(const IntervalSet& set, Interval time) {
+  const auto next = std::partition_point(set.begin(), set.end(),
+                                         [time](Interval run) { return run.end <= time.start; });
+  return next != set.end() && (next->start < time.end || next->start == time.start);
+}
+
 Nanos total_length(const IntervalSet& set) {
   Nanos total{};
   for (const Interval interval : set) total += interval.duration();

@@ -19,6 +19,9 @@ Nanos total_length(const IntervalSet& set);
 /// How much of `time` the set covers.
 Nanos overlap(const IntervalSet& set, Interval time);
 
+/// True if the set covers any of `time`, or holds it if it is an instant.
+bool meets(const IntervalSet& set, Interval time);
+
 /// Appends a copy of `event` for each part of its time that the set covers.
 template <class Event>
 void append_pieces(const Event& event, const IntervalSet& set, std::vector<Event>& out) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/idle_selection.h"
 #include "base/text.h"
 #include "trace/names.h"
 
@@ -57,8 +58,9 @@ class RegionBuilder {
 
   void count_instance(RegionId region, RangeId range) {
     ++tree_.regions[region].instances;
-    tree_.regions[region].cpu_time =
-        saturating_sum(tree_.regions[region].cpu_time, trace_.ranges[range].time.duration());
+    tree_.regions[region].cpu_time = saturating_sum(
+        tree_.regions[region].cpu_time,
+        counted_time(trace_, trace_.ranges[range].thread, trace_.ranges[range].time));
   }
 
   RegionId walk_path() {

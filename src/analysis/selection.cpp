@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/idle_selection.h"
 #include "analysis/intervals.h"
 #include "analysis/name_pattern.h"
 #include "base/error.h"
@@ -38,6 +39,13 @@ IdVector<Id, char> mark_wanted(size_t count, const std::vector<Value>& wanted,
          near.empty() ? "; the trace has " + (known.empty() ? "none" : join(known, ", ")) : near);
   }
   return marks;
+}
+
+IdVector<GpuId, char> mark_devices(const Trace& trace, const std::vector<int64_t>& numbers) {
+  return mark_wanted<GpuId>(
+      trace.gpus.size(), numbers, "--device",
+      [&](int64_t number, GpuId id) { return trace.gpus[id].number == number; },
+      [&](GpuId id) { return std::to_string(trace.gpus[id].number); });
 }
 
 class Selector {
@@ -168,11 +176,7 @@ class Selector {
         streams.size(), selection_.streams, "--stream",
         [&](int64_t number, StreamId id) { return streams[id].number == number; },
         [&](StreamId id) { return std::to_string(streams[id].number); });
-    const auto& gpus = trace_.gpus;
-    const auto devices = mark_wanted<GpuId>(
-        gpus.size(), selection_.devices, "--device",
-        [&](int64_t number, GpuId id) { return gpus[id].number == number; },
-        [&](GpuId id) { return std::to_string(gpus[id].number); });
+    const auto devices = mark_devices(trace_, selection_.devices);
     for (const StreamId id : marks.ids()) marks[id] &= devices[streams[id].gpu];
     return marks;
   }
@@ -372,7 +376,17 @@ class Selector {
 }  // namespace
 
 Trace select(const Analysis& analysis, const Selection& selection) {
-  return Selector(analysis, selection).select();
+  if (!selection.while_gpu_idle) return Selector(analysis, selection).select();
+  if (!selection.streams.empty() || !selection.kernels.empty())
+    fail("--gpu-idle leaves no GPU work for --stream or --kernel to select; give one or the other");
+  const Trace& trace = analysis.trace();
+  auto idle = find_idle_times(trace, mark_devices(trace, selection.devices));
+  for (IntervalSet& times : idle) times = intersection_of(times, {selection.window});
+  Selection on_host = selection;
+  on_host.devices.clear();
+  Trace part = Selector(analysis, on_host).select();
+  keep_idle_times(part, std::move(idle));
+  return part;
 }
 
 }  // namespace gpuprof

@@ -26,11 +26,13 @@ struct Selection {
   std::vector<int64_t> streams;
   std::vector<std::string> kernels;
   std::optional<WarmUp> warm_up;
+  /// Only the host's events while the GPUs were idle. `devices` then says which GPUs.
+  bool while_gpu_idle = false;
 
   bool narrows_gpu_work() const { return !devices.empty() || !streams.empty() || !kernels.empty(); }
   bool is_everything() const {
     return !narrows_gpu_work() && window == Selection().window && regions.empty() &&
-           processes.empty() && ranks.empty() && !warm_up;
+           processes.empty() && ranks.empty() && !warm_up && !while_gpu_idle;
   }
 };
 

@@ -51,7 +51,7 @@ int export_trace(Options& options, const Words& words) {
   bool packs = false;
   bool overwrite = false;
   options.flag("--json", is_json, "The same as --type json, which is the default");
-  options.text("-t,--type", type, "TYPE", "json, perfetto, nsys2json or sqlite");
+  options.text("-t,--type", type, "TYPE", "json, perfetto, nsys2json, folded or sqlite");
   options.text("-o,--output", path, "FILE",
                "Where to write; '-' is standard output (default: after the trace)");
   options.flag("-z,--gzip", packs, "Compress; a name that ends in .gz does so too");
@@ -59,14 +59,16 @@ int export_trace(Options& options, const Words& words) {
   layers.declare(options);
   options.lacking("--lazy", "true");
   options.group("With --type nsys2json");
-  options.list("--activity-type", settings.nsys2json.activities, "TYPE,...",
-               "kernel, nvtx, nvtx-kernel, cuda-api (default: kernel,nvtx-kernel)");
+  options.list(
+      "--activity-type", settings.nsys2json.activities, "TYPE,...",
+      "kernel, nvtx, nvtx-kernel, cuda-api, osrt, thread-state (default: kernel,nvtx-kernel)");
   options.parsed(
       "--nvtx-event-prefix", "PREFIX", "Keep only ranges whose names start so; can be repeated",
       [&](const std::string& prefix) { settings.nsys2json.range_prefixes.push_back(prefix); });
   options.text("--nvtx-color-scheme", settings.nsys2json.color_scheme, "JSON",
                "Regular expressions and the Chrome colours for their ranges");
   input.declare(options);
+  input.declare_gpu_idle(options);
   options.examples(
       "  gpuprof export --json run.sqlite\n  gpuprof export --type perfetto -o job.pftrace "
       "run_*.sqlite\n  gpuprof export --type sqlite model.pt.trace.json.gz");
@@ -75,14 +77,15 @@ int export_trace(Options& options, const Words& words) {
   const ExportFormat& format = find_export_format(type);
   if (layers.engine() != nullptr && type != "json" && type != "perfetto")
     fail("--type {} has no place for --layer-info; use json or perfetto", type);
-  const bool is_text = format.extension.ends_with(".json");
+  const bool is_timeline_json = format.extension.ends_with(".json");
+  const bool is_text = is_timeline_json || type == "folded";
   packs |= path.ends_with(".gz");
   if (path.empty())
     path = fmt::format("{}{}{}", input.stem(), format.extension, packs ? ".gz" : "");
   check_destination(path, input, packs || !is_text);
 
   OutputFile file(path, overwrite);
-  const Trace trace = input.load(type == "sqlite" ? kEverything : kEverything & ~kSyncs);
+  const Trace trace = input.load(format.parts);
   const Analysis analysis(trace, input.region_options());
   std::optional<LayerLink> link;
   if (layers.engine() != nullptr) {
@@ -97,7 +100,7 @@ int export_trace(Options& options, const Words& words) {
     notice("wrote {} ({})", path,
            human_bytes(static_cast<double>(std::filesystem::file_size(path))));
   const uint64_t size = gzip ? gzip->unpacked_size() : file.bytes_written();
-  if (is_text && size > kLargestJsonForBrowsers) {
+  if (is_timeline_json && size > kLargestJsonForBrowsers) {
     warn(
         "{} of JSON is more than a browser may open; use --type perfetto, or select less with "
         "--region, --from and --to",

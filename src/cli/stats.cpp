@@ -20,13 +20,13 @@ class ReportCommand {
   void declare(Options& options) {
     output_.declare(options);
     options.flag("--per-rank", is_per_rank_, "Give each rank rows of its own");
-    options.group("Regions");
-    options.number("--depth", "Levels of the region tree, 0 for all",
+    options.group("Trees of regions and calls");
+    options.number("--depth", "Levels of the tree, 0 for all",
                    [this](size_t levels) { view_.depth = levels; });
     options.number("-k,--top-kernels", "List each region's N longest kernels",
                    [this](size_t count) { view_.top_kernels = count; });
     options.parsed("--min-percent", "P",
-                   "Hide regions under P% of GPU and CPU time (default: 1 on a terminal, else 0)",
+                   "Hide branches under P% of GPU and CPU time (default: 1 on a terminal, else 0)",
                    [this](const std::string& text) {
                      double value = -1;
                      const char* end =
@@ -38,7 +38,11 @@ class ReportCommand {
     input_.declare(options);
   }
 
-  void declare_gate(Options& options) { gate_.declare(options); }
+  /// The flags that `regions` lacks.
+  void declare_for_stats(Options& options) {
+    input_.declare_gpu_idle(options);
+    gate_.declare(options);
+  }
 
   /// With `skips_empty`, people are not shown the reports that have no rows. Gives the exit status.
   int run(const std::vector<std::string>& names, bool skips_empty,
@@ -64,6 +68,12 @@ class ReportCommand {
       tables[i] = {requests[i].name, std::string(requests[i].report->title),
                    ranks ? ranks->run(requests[i]) : requests[i].run(analysis)};
     });
+    // Sampling is off by default, and an empty file would not say so.
+    for (size_t i = 0; i < tables.size() && !is_for_people; ++i) {
+      const Table& table = tables[i].table;
+      if (table.row_count == 0 && (requests[i].parts() & (kCpuSamples | kThreadStates)) != 0)
+        notice("{}: {}", requests[i].name, table.note);
+    }
     if (skips_empty && is_for_people)
       std::erase_if(tables, [](const NamedTable& named) { return named.table.row_count == 0; });
     if (tables.empty())
@@ -117,7 +127,7 @@ int stats(Options& options, const Words& words) {
   options.flag("--force-export", is_accepted, "");
   for (const char* name : {"--sqlite", "--report-dir", "--filter-nvtx"}) options.lacking(name);
   command.declare(options);
-  command.declare_gate(options);
+  command.declare_for_stats(options);
   options.examples(
       "  gpuprof stats run.sqlite\n  gpuprof stats -r cuda_gpu_kern_sum:base,nvtx_sum -f json "
       "run.sqlite");

@@ -98,6 +98,11 @@ void TraceInput::declare_selection(Options& options) {
                "Give a launch the ranges of its own thread only, as nsys does");
 }
 
+void TraceInput::declare_gpu_idle(Options& options) {
+  options.flag("--gpu-idle", selection_.while_gpu_idle,
+               "Only what the host did in the gaps between GPU work");
+}
+
 std::string TraceInput::take_last_argument() {
   std::string last = std::move(paths_.back());
   paths_.pop_back();
@@ -135,6 +140,7 @@ Trace TraceInput::load(Parts parts) {
 }
 
 Digest TraceInput::digest_of(const std::vector<std::string>& paths) const {
+  if (selection_.while_gpu_idle) fail("--gpu-idle leaves no GPU work to compare; leave it out");
   check_selection();
   check_recovery(paths);
   Trace trace = load_and_warn(paths, kDiagnosisParts, import_options_);

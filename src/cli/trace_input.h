@@ -19,6 +19,8 @@ class TraceInput {
 
   /// Only the flags, for a command that names its traces in another way.
   void declare_selection(Options& options);
+  /// --gpu-idle, for the commands that have something to say without GPU work.
+  void declare_gpu_idle(Options& options);
 
   /// With none given, the newest trace in the current folder.
   const std::vector<std::string>& paths();

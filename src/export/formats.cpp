@@ -23,11 +23,14 @@ void write_sqlite(const Analysis& analysis, const ExportOptions& /*options*/, Si
   sink.write_file(file);
 }
 
+constexpr Parts kTimelineParts = kEverything & ~(kSyncs | kCpuSamples | kBacktraces);
+
 constexpr auto kExportFormats = std::to_array<ExportFormat>({
-    {"json", ".json", write_chrome_json},
-    {"perfetto", ".pftrace", write_perfetto},
-    {"nsys2json", ".nsys2json.json", write_nsys2json},
-    {"sqlite", ".sqlite", write_sqlite},
+    {"json", ".json", write_chrome_json, kTimelineParts},
+    {"perfetto", ".pftrace", write_perfetto, kTimelineParts},
+    {"nsys2json", ".nsys2json.json", write_nsys2json, kTimelineParts},
+    {"folded", ".folded", write_folded, kCpuSamples},
+    {"sqlite", ".sqlite", write_sqlite, kEverything},
 });
 
 }  // namespace
@@ -36,7 +39,7 @@ const ExportFormat& find_export_format(std::string_view name) {
   for (const ExportFormat& format : kExportFormats) {
     if (format.name == name) return format;
   }
-  fail("unknown export type '{}'; use json, perfetto, nsys2json or sqlite", name);
+  fail("unknown export type '{}'; use json, perfetto, nsys2json, folded or sqlite", name);
 }
 
 }  // namespace gpuprof

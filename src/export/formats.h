@@ -28,10 +28,12 @@ struct ExportFormat {
   std::string_view name;
   std::string_view extension;
   void (*write)(const Analysis& analysis, const ExportOptions& options, Sink& sink);
+  Parts parts = kEverything & ~kSyncs;
 };
 
 const ExportFormat& find_export_format(std::string_view name);
 
+void write_folded(const Analysis& analysis, const ExportOptions& options, Sink& sink);
 void write_perfetto(const Analysis& analysis, const ExportOptions& options, Sink& sink);
 void write_nsys2json(const Analysis& analysis, const ExportOptions& options, Sink& sink);
 

@@ -96,17 +96,19 @@ class Nsys2jsonWriter {
   }
 
  private:
-  enum Activity { kKernel, kNvtx, kNvtxKernel, kCudaApi };
+  enum Activity { kKernel, kNvtx, kNvtxKernel, kCudaApi, kOsCall, kThreadState, kActivityCount };
   struct Spelling {
     const char* option;
     const char* category;
     const char* row;
   };
-  static constexpr std::array<Spelling, 4> kSpellings = {
+  static constexpr std::array<Spelling, kActivityCount> kSpellings = {
       {{"kernel", "cuda", "Stream"},
        {"nvtx", "nvtx", "NVTX Thread"},
        {"nvtx-kernel", "nvtx-kernel", "NVTX Kernel Thread"},
-       {"cuda-api", "cuda_api", "CUDA API Thread"}}};
+       {"cuda-api", "cuda_api", "CUDA API Thread"},
+       {"osrt", "osrt", "OS Runtime Thread"},
+       {"thread-state", "thread_state", "State of Thread"}}};
   /// The "pid", and the kind and number of the "tid".
   using RowKey = std::tuple<std::string, Activity, int64_t>;
   struct Item {
@@ -133,22 +135,25 @@ class Nsys2jsonWriter {
     return ranges;
   }
 
-  std::array<bool, 4> wanted_activities() const {
-    if (options_.activities.empty()) return {true, false, true, false};
-    std::array<bool, 4> wanted{};
+  std::array<bool, kActivityCount> wanted_activities() const {
+    if (options_.activities.empty()) return {true, false, true};
+    std::array<bool, kActivityCount> wanted{};
     for (const std::string& name : options_.activities) {
       const auto* found =
           std::find_if(kSpellings.begin(), kSpellings.end(),
                        [&](const Spelling& spelling) { return name == spelling.option; });
       if (found == kSpellings.end())
-        fail("--activity-type: '{}' is not one of kernel, nvtx, nvtx-kernel, cuda-api", name);
+        fail(
+            "--activity-type: '{}' is not one of kernel, nvtx, nvtx-kernel, cuda-api, osrt, "
+            "thread-state",
+            name);
       wanted.at(found - kSpellings.begin()) = true;
     }
     return wanted;
   }
 
   void gather() {
-    const std::array<bool, 4> wanted = wanted_activities();
+    const std::array<bool, kActivityCount> wanted = wanted_activities();
     const auto on_thread = [this](Activity activity, ThreadId id) -> std::vector<Item>& {
       return rows_[{places_[trace_.threads[id].process], activity, trace_.threads[id].tid}];
     };
@@ -157,11 +162,15 @@ class Nsys2jsonWriter {
         on_thread(kNvtx, trace_.ranges[id].thread)
             .push_back({trace_.ranges[id].time, index_of(id)});
     }
-    for (const CallId id : trace_.calls.ids()) {
-      if (wanted[kCudaApi])
-        on_thread(kCudaApi, trace_.calls[id].thread)
-            .push_back({trace_.calls[id].time, index_of(id)});
-    }
+    const auto gather_all = [&](Activity activity, const auto& events) {
+      if (!wanted.at(activity)) return;
+      uint32_t index = 0;
+      for (const auto& event : events)
+        on_thread(activity, event.thread).push_back({event.time, index++});
+    };
+    gather_all(kCudaApi, trace_.calls);
+    gather_all(kOsCall, trace_.os_calls);
+    gather_all(kThreadState, trace_.thread_spans);
     DenseMap<std::array<uint32_t, 2>, std::pair<std::vector<Item>*, size_t>> projections;
     for (const OpId id : trace_.ops.ids()) {
       const GpuOp& op = trace_.ops[id];
@@ -192,13 +201,20 @@ class Nsys2jsonWriter {
     return placed;
   }
 
+  StringId name_of(Activity activity, uint32_t index) const {
+    switch (activity) {
+      case kKernel: return trace_.kernels[trace_.ops[id_at<OpId>(index)].detail].short_name;
+      case kCudaApi: return trace_.calls[id_at<CallId>(index)].name;
+      case kOsCall: return trace_.os_calls[index].name;
+      case kThreadState: return trace_.thread_spans[index].name;
+      default: return trace_.ranges[id_at<RangeId>(index)].name;
+    }
+  }
+
   void append_event(std::string& out, const RowKey& row, const Item& item, uint32_t lane) const {
     const auto& [pid, activity, number] = row;
     const Spelling& spelling = kSpellings.at(activity);
-    const StringId name =
-        activity == kKernel ? trace_.kernels[trace_.ops[id_at<OpId>(item.index)].detail].short_name
-        : activity == kCudaApi ? trace_.calls[id_at<CallId>(item.index)].name
-                               : trace_.ranges[id_at<RangeId>(item.index)].name;
+    const StringId name = name_of(activity, item.index);
     append_json_string(out += R"({"name":)", trace_.strings[name]);
     append_microseconds(out += fmt::format(R"(,"ph":"X","cat":"{}","ts":)", spelling.category),
                         item.time.start);

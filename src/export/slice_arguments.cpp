@@ -22,6 +22,9 @@ void SliceDescriber::describe(const Slice& slice, ArgumentSink& sink) {
     sink.unsigned_integer("correlationId", static_cast<uint64_t>(call.correlation));
     if (call.result != 0) sink.integer("result", call.result);
   }
+  if (slice.kind == SliceKind::kThreadState &&
+      trace_.thread_spans[slice.index].state == ThreadState::kRunning)
+    sink.integer("cpu", trace_.thread_spans[slice.index].cpu);
   if (layers_ != nullptr) describe_layer(slice, sink);
 }
 

@@ -8,12 +8,11 @@
 namespace gpuprof {
 
 inline constexpr auto kArgumentNames = std::to_array<std::string_view>(
-    {"NVTXRegions",  "block",         "bytes",     "category",    "categoryName",
-     "color",        "correlationId", "data",      "destination", "destinationDevice",
-     "domain",       "endThread",     "graphId",   "graphNodeId", "grid",
-     "incomplete",   "layer",         "layerType", "onnxNodes",   "payload",
-     "precision",    "registers",     "result",    "sharedBytes", "source",
-     "sourceDevice", "tactic"});
+    {"NVTXRegions",   "block",     "bytes",        "category",    "categoryName",      "color",
+     "correlationId", "cpu",       "data",         "destination", "destinationDevice", "domain",
+     "endThread",     "graphId",   "graphNodeId",  "grid",        "incomplete",        "layer",
+     "layerType",     "onnxNodes", "payload",      "precision",   "registers",         "result",
+     "sharedBytes",   "source",    "sourceDevice", "tactic"});
 
 /// One of kArgumentNames. Any other text fails to compile.
 struct ArgumentName {

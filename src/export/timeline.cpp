@@ -39,6 +39,7 @@ class TimelineBuilder {
         trace_(analysis.trace()),
         thread_rows_(trace_.threads.size()),
         start_end_rows_(trace_.threads.size()),
+        state_rows_(trace_.threads.size()),
         stream_rows_(trace_.streams.size()),
         projected_rows_(trace_.streams.size()) {}
 
@@ -47,7 +48,7 @@ class TimelineBuilder {
     std::vector<SliceRow*> rows;
     size_t slice_count = 0;
     for (std::vector<SliceRow>* family : std::initializer_list<std::vector<SliceRow>*>{
-             &thread_rows_, &start_end_rows_, &stream_rows_, &projected_rows_}) {
+             &thread_rows_, &start_end_rows_, &state_rows_, &stream_rows_, &projected_rows_}) {
       for (SliceRow& row : *family) {
         rows.push_back(&row);
         slice_count += row.size();
@@ -66,6 +67,8 @@ class TimelineBuilder {
  private:
   Nanos earliest_time() const {
     Nanos earliest = trace_.event_span().start;
+    for (const ThreadSpan& span : trace_.thread_spans)
+      earliest = std::min(earliest, span.time.start);
     for (const CounterTrack& counter : timeline_.counters) {
       for (const Counter::Sample& sample : counter.samples)
         earliest = std::min(earliest, sample.time);
@@ -86,6 +89,10 @@ class TimelineBuilder {
     gather(trace_.marks, SliceKind::kMark);
     gather(static_cast<const std::vector<Call>&>(trace_.calls), SliceKind::kCall);
     gather(trace_.os_calls, SliceKind::kOsCall);
+    for (uint32_t i = 0; i < trace_.thread_spans.size(); ++i) {
+      const ThreadSpan& span = trace_.thread_spans[i];
+      state_rows_[span.thread].push_back({span.time, i, 0, SliceKind::kThreadState});
+    }
   }
 
   void gather_gpu() {
@@ -205,6 +212,7 @@ class TimelineBuilder {
         "{} [{}]", thread.name == StringId{} ? "Thread" : trace_.strings[thread.name], thread.tid);
     add_tracks<NestingLanes>(thread_rows_[id], name, thread.tid);
     add_tracks<FlatLanes>(start_end_rows_[id], name + " start/end");
+    add_tracks<FlatLanes>(state_rows_[id], name + " state");
   }
 
   void add_stream(StreamId id) {
@@ -219,6 +227,7 @@ class TimelineBuilder {
   const Trace& trace_;
   IdVector<ThreadId, SliceRow> thread_rows_;
   IdVector<ThreadId, SliceRow> start_end_rows_;
+  IdVector<ThreadId, SliceRow> state_rows_;
   IdVector<StreamId, SliceRow> stream_rows_;
   IdVector<StreamId, SliceRow> projected_rows_;
   UniqueIds track_ids_{2 * kFirstMadeUp};
@@ -235,6 +244,7 @@ StringId slice_name(const Trace& trace, const Slice& slice) {
     case SliceKind::kMark: return trace.marks[slice.index].name;
     case SliceKind::kCall: return trace.calls[id_at<CallId>(slice.index)].name;
     case SliceKind::kOsCall: return trace.os_calls[slice.index].name;
+    case SliceKind::kThreadState: return trace.thread_spans[slice.index].name;
     case SliceKind::kOp: return trace.ops[id_at<OpId>(slice.index)].name;
     default: return trace.ranges[id_at<RangeId>(slice.index)].name;
   }

@@ -7,7 +7,15 @@
 
 namespace gpuprof {
 
-enum class SliceKind : uint8_t { kRange, kMark, kCall, kOsCall, kProjectedRange, kOp };
+enum class SliceKind : uint8_t {
+  kRange,
+  kMark,
+  kCall,
+  kOsCall,
+  kProjectedRange,
+  kThreadState,
+  kOp
+};
 
 struct Slice {
   Interval time;
@@ -55,9 +63,9 @@ Timeline build_timeline(const Analysis& analysis);
 StringId slice_name(const Trace& trace, const Slice& slice);
 
 /// Those of SliceKind, with kOp's last and one for each OpKind.
-inline constexpr auto kSliceCategories =
-    std::to_array<std::string_view>({"nvtx", "nvtx_mark", "cuda_api", "osrt", "nvtx-kernel", "cuda",
-                                     "cuda_memcpy", "cuda_memset", "cuda_graph"});
+inline constexpr auto kSliceCategories = std::to_array<std::string_view>(
+    {"nvtx", "nvtx_mark", "cuda_api", "osrt", "nvtx-kernel", "thread_state", "cuda", "cuda_memcpy",
+     "cuda_memset", "cuda_graph"});
 
 inline size_t slice_category(const Trace& trace, const Slice& slice) {
   const bool is_op = slice.kind == SliceKind::kOp;

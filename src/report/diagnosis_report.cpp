@@ -77,6 +77,19 @@ void write_finding(JsonWriter& json, const DiagnosisReport& report, const Findin
       json.member("bytes", pair.bytes);
     });
   }
+  if (!finding.functions.empty()) {
+    json.key("functions").objects(finding.functions, [&](const SampledFunction& function) {
+      json.member("name", function.name);
+      json.member("module", function.module);
+      json.member("samples", function.samples);
+    });
+  }
+  if (!finding.waits.empty()) {
+    json.key("waits").objects(finding.waits, [&](const std::pair<StringId, Nanos>& wait) {
+      json.member("name", report.analysis.trace().strings[wait.first]);
+      json.member("time_ns", wait.second);
+    });
+  }
   write_stretch(json, "example", finding.example);
 }
 

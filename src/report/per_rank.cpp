@@ -32,6 +32,7 @@ Table RankSplit::run(const ReportRequest& request) const {
   }
   whole.columns.insert(whole.columns.begin(), {"Rank", ColumnType::kId});
   whole.keep_all_rows = true;
+  if (whole.row_count == 0) whole.note = tables.front().note;
   whole.fill = [this, tables = std::move(tables), first_rows](size_t index, Row& row) {
     const size_t part =
         std::upper_bound(first_rows.begin(), first_rows.end(), index) - first_rows.begin() - 1;

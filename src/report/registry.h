@@ -7,6 +7,9 @@ namespace gpuprof::reports {
 
 using Function = Table(const Analysis& analysis, const ReportOptions& options);
 
+Function cpu_bottom_up;
+Function cpu_flat;
+Function cpu_top_down;
 Function cuda_api_gpu_sum;
 Function cuda_api_sum;
 Function cuda_api_trace;
@@ -33,6 +36,7 @@ Function osrt_sum;
 Function regions;
 Function summary;
 Function tensorrt_layers;
+Function thread_states;
 Function transfers;
 Function um_sum;
 Function um_total_sum;

@@ -12,7 +12,7 @@ namespace gpuprof {
 
 enum class KernelNaming { kDemangled, kBase, kMangled };
 
-/// How much of the region tree to show.
+/// How much of the region tree, or of a tree of calls, to show.
 struct RegionView {
   /// Levels; zero for all.
   size_t depth = 0;

@@ -83,7 +83,8 @@ class TraceReader {
     adopt_calls(backtraces, trace_.backtraces);
     adopt_events(samples, trace_.cpu_samples);
     adopt_events(spans, trace_.thread_spans);
- for (ThreadSpan& span : trace_.thread_spans) span.name = trace_.strings.intern(label(span.state));
+    for (ThreadSpan& span : trace_.thread_spans)
+      span.name = trace_.strings.intern(label(span.state));
     note_impossible_times(trace_.recordings.front(), ranges.bad_rows + ops.bad_rows +
                                                          calls.bad_rows + os_calls.bad_rows +
                                                          samples.bad_rows + spans.bad_rows);

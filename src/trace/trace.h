@@ -340,8 +340,8 @@ struct Trace {
   bool has_range_table = false;
   /// Set in a selection, where it could no longer be worked out.
   std::optional<Lenders> settled_lenders;
-  /// Set in a selection of idle time: when each process's GPUs were idle, in order. Calls and ranges
-  /// are still whole, and summaries count only this much of them.
+  /// Set in a selection of idle time: when each process's GPUs were idle, in order. Calls and
+  /// ranges are still whole, and summaries count only this much of them.
   std::optional<IdVector<ProcessId, std::vector<Interval>>> idle_times;
 
   const Process& process_of(ThreadId thread) const { return processes[threads[thread].process]; }

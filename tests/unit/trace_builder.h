@@ -61,10 +61,14 @@ class TraceBuilder {
     StackId id = kNone<StackId>;
     for (const std::string_view frame : frames) {
       const size_t at = frame.find('@');
-      id = trace.stacks.push(id, trace.stacks.add_frame(
-          {trace.strings.intern(frame.substr(0, at)),
-           trace.strings.intern(at == std::string_view::npos ? "/bin/app" : frame.substr(at + 1)),
-           frame.starts_with("0x") ? kUnresolved : frame.starts_with('[') ? kArtificial : 0U}));
+      id = trace.stacks.push(
+          id, trace.stacks.add_frame(
+                  {trace.strings.intern(frame.substr(0, at)),
+                   trace.strings.intern(at == std::string_view::npos ? "/bin/app"
+                                                                     : frame.substr(at + 1)),
+                   frame.starts_with("0x")  ? kUnresolved
+                   : frame.starts_with('[') ? kArtificial
+                                            : 0U}));
     }
     return id;
   }
@@ -72,7 +76,8 @@ class TraceBuilder {
     trace.cpu_samples.push_back({between(at, at), thread(tid), stack(frames)});
   }
   void state(int tid, ThreadState state, int64_t start, int64_t end) {
-    trace.thread_spans.push_back({between(start, end), thread(tid), 0, state, trace.strings.intern(label(state))});
+    trace.thread_spans.push_back(
+        {between(start, end), thread(tid), 0, state, trace.strings.intern(label(state))});
   }
 
   /// Work that shares another's launch, or has none.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/findings/host_evidence.h"
 #include "analysis/findings/rules.h"
 #include "base/text.h"
 
@@ -43,8 +44,19 @@ Finding describe_starvation(const Subject& subject, RegionId place,
     finding.evidence +=
         fmt::format(" For {} the host is in no traced call.", human_duration(working));
 
+  finding.metrics = {{"host_work_ns", working.count()},
+                     {"host_wait_ns", waiting.count()},
+                     {"other_call_ns", in_cuda.count()}};
+  finding.waits = waits.ranked();
+  const HostEvidence host(subject.trace, stretches);
+  host.add_to(finding, working);
+
   const std::string name = to_lower(subject.regions.name(place));
-  if (contains_any(name, {"data", "input", "preprocess"})) {
+  if (host.states[ThreadState::kPreempted] > cost / 2) {
+    finding.advice =
+        "The thread is ready to run but has no CPU: give the job more cores, run fewer threads or "
+        "workers (OMP_NUM_THREADS), or pin it to a core of its own.";
+  } else if (contains_any(name, {"data", "input", "preprocess"})) {
     finding.advice =
         "Prepare input ahead of the GPU: use more loader workers and prefetching (PyTorch: "
         "num_workers, "
@@ -53,7 +65,7 @@ Finding describe_starvation(const Subject& subject, RegionId place,
     finding.advice =
         "Create contexts, streams, modules and graphs once, before the work starts, and reuse "
         "them.";
-  } else if (waiting > cost / 2) {
+  } else if (saturating_sum(waiting, host.states[ThreadState::kBlocked]) > cost / 2) {
     finding.advice =
         "Do this waiting on another thread, or start it a step early, so that the GPU has work "
         "queued meanwhile.";
@@ -63,9 +75,8 @@ Finding describe_starvation(const Subject& subject, RegionId place,
         "before it.";
   }
   if (subject.trace.ranges.empty()) finding.advice += " NVTX ranges would show which phase it is.";
-  finding.metrics = {{"host_work_ns", working.count()},
-                     {"host_wait_ns", waiting.count()},
-                     {"other_call_ns", in_cuda.count()}};
+  if (working > cost / 2 && subject.trace.cpu_samples.empty())
+    finding.advice += " gpuprof profile --sample process-tree would name the functions.";
   return finding;
 }
 

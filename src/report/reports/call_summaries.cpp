@@ -1,3 +1,4 @@
+#include "analysis/idle_selection.h"
 #include "report/registry.h"
 #include "report/summary_table.h"
 
@@ -6,7 +7,7 @@ namespace {
 
 Table summarize_calls(const Trace& trace, const std::vector<Call>& calls) {
   Grouped<StringId> times;
-  for (const Call& call : calls) times.add(call.name, call.time.duration());
+  for (const Call& call : calls) times.add(call.name, counted_time(trace, call.thread, call.time));
   return time_summary_table(std::move(times), "Num Calls", {{"Name"}},
                             [&trace](StringId name, Row& row) { row.add(trace.strings[name]); });
 }

@@ -1,5 +1,6 @@
 // GPU operations and CUDA calls, summed by name.
 
+#include "analysis/idle_selection.h"
 #include "report/labels.h"
 #include "report/registry.h"
 #include "report/summary_table.h"
@@ -35,7 +36,7 @@ Table by_category(const Analysis& analysis, const ReportOptions& options, bool w
   }
   if (with_calls) {
     for (const Call& call : trace.calls)
-      times.add({kApi, {call.name, kNone<StringId>}}, call.time.duration());
+      times.add({kApi, {call.name, kNone<StringId>}}, counted_time(trace, call.thread, call.time));
   }
   return time_summary_table(
       std::move(times), "Instances",

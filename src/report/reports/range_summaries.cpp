@@ -1,3 +1,4 @@
+#include "analysis/idle_selection.h"
 #include "report/labels.h"
 #include "report/registry.h"
 #include "report/summary_table.h"
@@ -8,7 +9,8 @@ namespace {
 Table summarize_ranges(const Trace& trace, std::optional<RangeStyle> only) {
   Grouped<RangeLabel> times;
   for (const Range& range : trace.ranges) {
-    if (!only || range.style == only) times.add(RangeLabel(range), range.time.duration());
+    if (!only || range.style == only)
+      times.add(RangeLabel(range), counted_time(trace, range.thread, range.time));
   }
   std::vector<Column> columns = {{"Range"}};
   if (!only) columns.insert(columns.begin(), {"Style", ColumnType::kText, 6});
