@@ -75,7 +75,7 @@ Finding describe_starvation(const Subject& subject, RegionId place,
         "before it.";
   }
   if (subject.trace.ranges.empty()) finding.advice += " NVTX ranges would show which phase it is.";
-  if (working > cost / 2 && subject.trace.cpu_samples.empty())
+  if (working - host.states.off_cpu() > cost / 2 && subject.trace.cpu_samples.empty())
     finding.advice += " gpuprof profile --sample process-tree would name the functions.";
   return finding;
 }
