@@ -21,7 +21,8 @@ class ProfileBuilder {
   void add_path(StackId stack, int64_t samples) {
     std::vector<FunctionId> path;
     for (; stack != kNone<StackId>; stack = trace_.stacks.caller(stack)) {
-      const Frame& frame = trace_.stacks[trace_.stacks.innermost(stack)];
+      Frame frame = trace_.stacks[trace_.stacks.innermost(stack)];
+if (frame.function == StringId{} && (frame.flags & kArtificial) == 0) frame.flags |= kUnresolved;
       const bool is_unresolved = (frame.flags & kUnresolved) != 0;
       // A return address of zero is where an unwinder lost its way, not a caller.
       if (is_unresolved && !path.empty() && trace_.strings[frame.function] == "0x0") continue;
@@ -29,7 +30,7 @@ class ProfileBuilder {
       if (!is_unresolved || path.empty() || path.back() != function) path.push_back(function);
     }
     if (path.empty()) path.push_back(function_of({.flags = kArtificial}));
-    if ((profile_.functions[path.back()].flags & kArtificial) != 0)
+    if (path.size() == 1 || (profile_.functions[path.back()].flags & kArtificial) != 0)
       profile_.incomplete_samples += samples;
     profile_.paths.push_back({std::move(path), samples});
   }

@@ -33,7 +33,7 @@ struct CpuProfile {
   IdVector<FunctionId, CpuFunction> functions;
   std::vector<Path> paths;
   int64_t samples = 0;
-  /// Those whose stack the unwinder could not follow to its end.
+  /// Those with no caller, or where the unwinder says that it gave up. It does not always know.
   int64_t incomplete_samples = 0;
 };
 

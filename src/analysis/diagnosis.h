@@ -38,9 +38,10 @@ struct Finding {
   /// The numbers in the evidence, by their JSON keys.
   std::vector<std::pair<std::string_view, int64_t>> metrics = {};
   std::vector<DevicePair> device_pairs = {};
-  /// What the host ran meanwhile, and the OS calls that it waited in. Largest first.
+  /// What the host ran meanwhile, the OS calls that it waited in, and what other threads ran during those. Largest first.
   std::vector<SampledFunction> functions = {};
   std::vector<std::pair<StringId, Nanos>> waits = {};
+std::vector<SampledFunction> other_functions = {};
   /// A stretch of the timeline that shows it.
   Interval example = Interval::nothing();
 };

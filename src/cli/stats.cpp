@@ -68,10 +68,10 @@ class ReportCommand {
       tables[i] = {requests[i].name, std::string(requests[i].report->title),
                    ranks ? ranks->run(requests[i]) : requests[i].run(analysis)};
     });
-    // Sampling is off by default, and an empty file would not say so.
+    // These are not recorded by default, and an empty file would not say so.
     for (size_t i = 0; i < tables.size() && !is_for_people; ++i) {
       const Table& table = tables[i].table;
-      if (table.row_count == 0 && (requests[i].parts() & (kCpuSamples | kThreadStates)) != 0)
+      if (table.row_count == 0 && (requests[i].parts() & (kCpuSamples | kThreadStates | kBacktraces)) != 0)
         notice("{}: {}", requests[i].name, table.note);
     }
     if (skips_empty && is_for_people)

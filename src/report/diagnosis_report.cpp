@@ -59,6 +59,15 @@ void write_steps(JsonWriter& json, const Trace& trace, const Steps& steps) {
   json.member("max_ns", steps.period.max);
 }
 
+void write_functions(JsonWriter& json, std::string_view key, const std::vector<SampledFunction>& functions) {
+  if (functions.empty()) return;
+  json.key(key).objects(functions, [&](const SampledFunction& function) {
+      json.member("name", function.name);
+      json.member("module", function.module);
+      json.member("samples", function.samples);
+  });
+}
+
 void write_finding(JsonWriter& json, const DiagnosisReport& report, const Finding& finding) {
   json.member("id", finding.id);
   json.member("cost_ns", finding.cost);
@@ -77,13 +86,8 @@ void write_finding(JsonWriter& json, const DiagnosisReport& report, const Findin
       json.member("bytes", pair.bytes);
     });
   }
-  if (!finding.functions.empty()) {
-    json.key("functions").objects(finding.functions, [&](const SampledFunction& function) {
-      json.member("name", function.name);
-      json.member("module", function.module);
-      json.member("samples", function.samples);
-    });
-  }
+  write_functions(json, "functions", finding.functions);
+write_functions(json, "other_functions", finding.other_functions);
   if (!finding.waits.empty()) {
     json.key("waits").objects(finding.waits, [&](const std::pair<StringId, Nanos>& wait) {
       json.member("name", report.analysis.trace().strings[wait.first]);

@@ -78,6 +78,21 @@ class Callchains {
   std::vector<StackId> stacks_;
 };
 
+/// Some nsys exports number the chains from 1 but refer to them from 0, which would give each call
+/// the stack of the call before. There, a row that exists only to carry a stack refers to none.
+bool counts_chains_from_zero(const SqliteFile& file, const Callchains& chains) {
+  if (chains[0] != kNone<StackId> || file.has_table("GPUPROF_META")) return false;
+  TableScan scan(file, "CUPTI_ACTIVITY_KIND_RUNTIME");
+  const Field event_class = scan["eventClass"];
+  const Field chain = scan["callchainId"];
+  while (scan.next()) {
+    if (static_cast<CallClass>(event_class.integer()) == CallClass::kBacktrace &&
+        chain.integer(-1) == 0)
+      return true;
+  }
+  return false;
+}
+
 /// nsys gives a stack a row of its own, which is a little longer than the call that it repeats.
 void take_times_of_calls(const SqliteFile& file, const TableScope& scope,
                          const std::vector<size_t>& repeats, std::vector<Backtrace>& backtraces) {
@@ -162,9 +177,12 @@ void read_backtraces(const SqliteFile& file, const StringTable& strings, TableSc
   const Field name = scan["nameId"];
   const Field result = scan["returnValue"];
   const Field chain = scan["callchainId"];
+  const int64_t shift = counts_chains_from_zero(file, chains) ? 1 : 0;
   std::vector<size_t> repeats;
   while (scan.next()) {
-    const StackId stack = chain.is_null() ? kNone<StackId> : chains[chain.integer()];
+    const StackId stack = chain.is_null()
+                              ? kNone<StackId>
+                              : chains[std::min(chain.integer(), INT64_MAX - shift) + shift];
     const Interval time{Nanos(start.integer()), Nanos(end.integer())};
     if (stack == kNone<StackId> || !is_plausible(time)) continue;
     const auto call_class = static_cast<CallClass>(event_class.integer());

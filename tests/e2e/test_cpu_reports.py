@@ -20,7 +20,8 @@ COLUMNS = {
     "StringIds": "id, value",
     "PROCESSES": "globalPid, pid, name",
     "NVTX_EVENTS": "start, end, eventType, text, globalTid",
-    "CUPTI_ACTIVITY_KIND_RUNTIME": "start, end, eventClass, globalTid, correlationId, nameId",
+    "CUPTI_ACTIVITY_KIND_RUNTIME": "start, end, eventClass, globalTid, correlationId, nameId, callchainId",
+    "CUDA_CALLCHAINS": "id, symbol, module, stackDepth",
     "CUPTI_ACTIVITY_KIND_KERNEL": "start, end, deviceId, streamId, correlationId, globalPid, demangledName, shortName",
     "OSRT_API": "start, end, eventClass, globalTid, nameId",
     "COMPOSITE_EVENTS": "id, start, cpu, globalTid, cpuCycles",
@@ -46,7 +47,9 @@ class Run:
     def kernel(self, start, end, device=0):
         calls = self.rows["CUPTI_ACTIVITY_KIND_RUNTIME"]
         correlation, name = len(calls) + 1, self.text("k")
-        calls.append((start * MS, start * MS, 0, MAIN, correlation, self.text("cudaLaunchKernel")))
+        calls.append(
+            (start * MS, start * MS, 0, MAIN, correlation, self.text("cudaLaunchKernel"), None)
+        )
         self.rows["CUPTI_ACTIVITY_KIND_KERNEL"].append(
             (start * MS, end * MS, device, 7, correlation, APP, name, name)
         )
@@ -296,7 +299,10 @@ def test_odd_stacks_stay_text_and_are_all_counted():
         "app;[Max depth];read;vfs_read_[k]": 3,
     }
     text = gpuprof("stats", "-r", REPORTS, "t.sqlite").stdout
-    assert "\x1b" not in text and "6 samples, 83% of them without their outermost callers" in text
+    assert (
+        "\x1b" not in text
+        and "6 samples, at least 83% of them without their outermost callers" in text
+    )
 
 
 def test_cpu_bound_names_the_functions_and_waits_of_the_gaps():
@@ -309,6 +315,23 @@ def test_cpu_bound_names_the_functions_and_waits_of_the_gaps():
     assert finding["waits"] == [{"name": "read", "time_ns": 100 * MS}]
     assert "decode (75%), [libz.so] (25%)" in finding["evidence"]
     assert "read (100" in finding["evidence"] and "--sample" not in finding["advice"]
+
+
+def test_cpu_bound_names_what_other_threads_ran_during_its_waits(run):
+    assert "other_functions" not in cpu_bound()
+    for t in range(0, 100 * STEPS, 100):
+        run.samples(t + 55, t + 75, "main", "resize", thread=WORKER)
+        run.samples(t + 70, t + 75, "main", "pin", thread=MAIN + 1)
+        run.samples(t + 60, t + 62, "main", "read")
+    run.save()
+    finding = cpu_bound()
+    assert [(each["name"], each["samples"]) for each in finding["other_functions"]] == [
+        ("resize", 75),
+        ("pin", 25),
+    ]
+    assert (
+        "resize (75%), pin (25%). 75% of them are from thread 8 of process 8" in finding["evidence"]
+    )
 
 
 def test_cpu_bound_without_samples_suggests_them(run):
@@ -351,6 +374,32 @@ def test_timelines_show_os_calls_and_states(flags):
 def test_a_converted_trace_gives_the_same_reports(flags):
     gpuprof("export", "--type=sqlite", "-o", "part.sqlite", *flags.split(), "t.sqlite")
     assert report(REPORTS, "part.sqlite") == report(REPORTS, *flags.split(), "t.sqlite")
+
+
+@pytest.mark.parametrize("first_reference", [0, 1])
+def test_cuda_calls_are_summed_by_their_stacks(first_reference):
+    made = Run()
+    calls, name = made.rows["CUPTI_ACTIVITY_KIND_RUNTIME"], made.text("cudaMemcpy")
+    for i, (caller, length) in enumerate([("save", 1), ("upload", 20), ("upload", 30)]):
+        start, end = 100 * i * MS, (100 * i + length) * MS
+        calls.append((start, end, 0, MAIN, i + 1, name, None))
+        calls.append((start - 9, end + 9, 67, MAIN, i + 1, name, i + first_reference))
+        for depth, frame in enumerate(
+            [("cuMemcpy", "libcuda.so.1"), (caller, "app"), ("main", "app")]
+        ):
+            made.rows["CUDA_CALLCHAINS"].append((i + 1, *map(made.text, frame), depth))
+    made.save()
+    rows = report("cuda_backtraces")
+    assert [(row["Stack"], row["Num Calls"], row["Total Time (ns)"]) for row in rows] == [
+        ("cuMemcpy <- upload <- main", 2, 50 * MS),
+        ("cuMemcpy <- save <- main", 1, MS),
+    ]
+    assert len(report("cuda_backtraces", "--from", "50ms", "t.sqlite")) == 1
+    assert (
+        "cudaMemcpy  upload <- main" in gpuprof("stats", "-r", "cuda_backtraces", "t.sqlite").stdout
+    )
+    gpuprof("export", "--type=sqlite", "-o", "converted", "t.sqlite")
+    assert report("cuda_backtraces", "converted") == rows
 
 
 def test_merged_traces_add_up_and_ranks_stay_apart():

@@ -28,7 +28,11 @@ Finding describe_starvation(const Subject& subject, RegionId place,
   const Nanos working = cost - waiting - in_cuda;
 
   Finding finding{.cost = cost, .region = place, .example = blame.worst()};
-  const std::string where = place == kRootRegion ? ""
+  finding.metrics = {{"host_work_ns", working.count()},
+                     {"host_wait_ns", waiting.count()},
+                     {"other_call_ns", in_cuda.count()}};
+  finding.waits = waits.ranked();
+const std::string where = place == kRootRegion ? ""
                                                  : fmt::format(" while the host is in \"{}\"",
                                                                subject.regions.name(place));
   finding.evidence =
@@ -37,22 +41,17 @@ Finding describe_starvation(const Subject& subject, RegionId place,
   if (waiting > cost / 10)
     finding.evidence +=
         fmt::format(" The host waits in {}.", waits.describe(subject.trace.strings));
-  if (in_cuda > cost / 10)
+  explain_host_waits(subject.trace, stretches, waiting, finding);
+if (in_cuda > cost / 10)
     finding.evidence +=
         fmt::format(" The host is in {}.", cuda_calls.describe(subject.trace.strings));
   if (working > cost / 10)
     finding.evidence +=
         fmt::format(" For {} the host is in no traced call.", human_duration(working));
-
-  finding.metrics = {{"host_work_ns", working.count()},
-                     {"host_wait_ns", waiting.count()},
-                     {"other_call_ns", in_cuda.count()}};
-  finding.waits = waits.ranked();
-  const HostEvidence host(subject.trace, stretches);
-  host.add_to(finding, working);
+  const StateTimes states = explain_host_work(subject.trace, stretches, working, finding);
 
   const std::string name = to_lower(subject.regions.name(place));
-  if (host.states[ThreadState::kPreempted] > cost / 2) {
+  if (states[ThreadState::kPreempted] > cost / 2) {
     finding.advice =
         "The thread is ready to run but has no CPU: give the job more cores, run fewer threads or "
         "workers (OMP_NUM_THREADS), or pin it to a core of its own.";
@@ -65,7 +64,7 @@ Finding describe_starvation(const Subject& subject, RegionId place,
     finding.advice =
         "Create contexts, streams, modules and graphs once, before the work starts, and reuse "
         "them.";
-  } else if (saturating_sum(waiting, host.states[ThreadState::kBlocked]) > cost / 2) {
+  } else if (saturating_sum(waiting, states[ThreadState::kBlocked]) > cost / 2) {
     finding.advice =
         "Do this waiting on another thread, or start it a step early, so that the GPU has work "
         "queued meanwhile.";
@@ -75,7 +74,7 @@ Finding describe_starvation(const Subject& subject, RegionId place,
         "before it.";
   }
   if (subject.trace.ranges.empty()) finding.advice += " NVTX ranges would show which phase it is.";
-  if (working - host.states.off_cpu() > cost / 2 && subject.trace.cpu_samples.empty())
+  if (working - states.off_cpu() > cost / 2 && subject.trace.cpu_samples.empty())
     finding.advice += " gpuprof profile --sample process-tree would name the functions.";
   return finding;
 }

@@ -7,19 +7,17 @@
 
 namespace gpuprof::rules {
 
-/// What the samples and the scheduler say of the threads that kept a GPU waiting, while they were
-/// in no traced call.
-struct HostEvidence {
-  HostEvidence(const Trace& trace, std::span<const IdleStretch> stretches);
+/// These explain a finding's idle stretches further, in its evidence, metrics and lists. A sentence
+/// is left out if it would explain little of the cost.
 
-  /// Appends to the finding's evidence and metrics. A sentence is left out if it would explain
-  /// little of the cost.
-  void add_to(Finding& finding, Nanos working) const;
+/// What the threads that kept a GPU waiting ran, for the `working` time that they were in no traced
+/// call. Gives their states in that time.
+StateTimes explain_host_work(const Trace& trace, std::span<const IdleStretch> stretches,
+                             Nanos working, Finding& finding);
 
-  int64_t samples = 0;
-  /// Most samples first.
-  std::vector<SampledFunction> functions;
-  StateTimes states;
-};
+/// What other threads ran for the `waiting` time that those were in OS calls. A wait for a data
+/// loader is only explained by the loader's own samples.
+void explain_host_waits(const Trace& trace, std::span<const IdleStretch> stretches, Nanos waiting,
+                        Finding& finding);
 
 }  // namespace gpuprof::rules

@@ -28,7 +28,7 @@ std::string describe_samples(const Trace& trace, const CpuProfile& profile) {
   }
   std::string note = counted(profile.samples, "sample");
   if (const double share = percent(profile.incomplete_samples, profile.samples); share >= 1)
-    note += fmt::format(", {:.0f}% of them without their outermost callers", share);
+    note += fmt::format(", at least {:.0f}% of them without their outermost callers", share);
   return note + '.';
 }
 
