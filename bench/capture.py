@@ -13,12 +13,12 @@ OURS: Command = [GPUPROF, "profile", "-t", "nvtx", "-f", "-o", "ours"]
 MILLION = 1_000_000
 
 
-def nsys_profile(nsys: str) -> Command:
+def nsys_profile(nsys: str, traces: str = "nvtx") -> Command:
     return [
         nsys,
         "profile",
         "-t",
-        "nvtx",
+        traces,
         "-s",
         "none",
         "--cpuctxsw",

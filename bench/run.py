@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import os_calls
 import reading
 
 import capture
@@ -35,6 +36,7 @@ def main() -> None:
         os.chdir(folder)
         if options.only in (None, "capture"):
             capture.capture(nsys)
+            os_calls.os_calls(nsys)
         if options.only in (None, "endurance"):
             capture.endurance()
         if options.only in (None, "reading"):

@@ -8,7 +8,7 @@ target_compile_options(unit_tests PRIVATE -O1)
 target_link_libraries(unit_tests PRIVATE gpuprof_cli gpuprof::gpuprof GTest::gtest_main)
 add_test(NAME unit COMMAND unit_tests)
 
-foreach(source nvtx_features.c scenario.cpp stress.cpp)
+foreach(source nvtx_features.c os_calls.c scenario.cpp stress.cpp)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} targets/${source})
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)

@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("GPUPROF_BUILD", ROOT / "build"))
 GPUPROF = BUILD / "bin/gpuprof"
 SCENARIO = BUILD / "tests/scenario"
+OS_CALLS = BUILD / "tests/os_calls"
 TARGETS = ROOT / "tests/targets"
 FIXTURE = ROOT / "tests/fixtures/format-1.sqlite"
 
@@ -102,6 +103,11 @@ def diagnostics(path="t.sqlite"):
 
 def report(name, *words):
     return json.loads(gpuprof("stats", "-r", name, "-f", "json", *(words or ["t.sqlite"])).stdout)
+
+
+def compile_c(source, name, *flags):
+    subprocess.run(["gcc", "-xc", "-", "-o", name, *flags], input=source, text=True, check=True)
+    return Path(name).resolve()
 
 
 def wait_until(condition):

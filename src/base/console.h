@@ -22,6 +22,9 @@ void warn(fmt::format_string<Args...> format, Args&&... args) {
   print_diagnostic_line("gpuprof: warning: ", fmt::format(format, std::forward<Args>(args)...));
 }
 
+/// Shows a line on a terminal until the next is written. An empty one clears it.
+void show_passing_line(std::string_view text);
+
 /// The width of standard output, if it is a terminal.
 std::optional<size_t> terminal_width();
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -62,7 +63,7 @@ class OutputFile final : public Sink {
   bool overwrite_;
   bool unnamed_ = false;
   File file_;
-  uint64_t bytes_written_ = 0;
+  std::atomic<uint64_t> bytes_written_ = 0;
 };
 
 }  // namespace gpuprof

@@ -1,6 +1,7 @@
 #include "capture/options.h"
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 
 namespace gpuprof {
@@ -25,6 +26,10 @@ spool::Settings collector_settings(const CaptureOptions& options) {
   settings.trace_os_calls = options.traces.contains("osrt");
   settings.os_call_threshold = options.os_call_threshold.count();
   settings.always_timed = options.flight_span.has_value();
+  // A range that opens a window must be ordered exactly against the window's edges.
+  settings.has_steady_ticks =
+      options.trigger == spool::Trigger::kNone &&
+      try_read_file("/sys/devices/system/clocksource/clocksource0/current_clocksource") == "tsc\n";
   settings.flush_interval = options.flush_interval.count();
 
   settings.trigger = options.trigger;

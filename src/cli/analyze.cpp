@@ -1,3 +1,4 @@
+#include "base/progress.h"
 #include "cli/commands.h"
 #include "cli/result_output.h"
 #include "cli/trace_input.h"
@@ -20,6 +21,7 @@ int analyze(Options& options, const Words& words) {
   const Trace trace = input.load(kDiagnosisParts);
   const Analysis analysis(trace, {input.region_options().same_thread, true});
   output.write([&](const FormatOptions& format, Sink& sink) {
+    const Progress progress("analysing");
     write_diagnosis(DiagnosisReport(analysis), format, sink);
   });
   return 0;

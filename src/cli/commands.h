@@ -27,7 +27,12 @@ Function snapshot;
 Function topo;
 Function status;
 Function monitor;
+Function monitor_processes;
 Function selftest;
+Function completion;
+Function manual;
+
+std::vector<CommandHelp> describe_commands();
 
 /// Runs the command that the first word names.
 int dispatch(const Words& words);

@@ -58,6 +58,10 @@ void declare_query(Options& options, const std::string& name, bool lists_process
       query->fields.push_back(&find_field(fields, trim(field)));
     if (query->fields.empty()) fail("the value is empty");
   });
+  std::vector<Choice> names;
+  for (const SmiField& field : lists_processes ? compute_app_fields() : gpu_fields())
+    names.push_back({field.names.front()});
+  options.choices(std::move(names));
 }
 
 void print_fields(const SmiFields& fields) {
@@ -86,8 +90,9 @@ void parse_letters(const std::string& text, std::pair<char, bool&> first,
   second.second = text.find(second.first) != std::string::npos;
 }
 
-int monitor_processes(const Words& words) {
-  Options options("monitor pmon", "Print each process's use of the GPUs, as nvidia-smi pmon does");
+}  // namespace
+
+int monitor_processes(Options& options, const Words& words) {
   MonitorOptions settings;
   PmonColumns& columns = settings.pmon.emplace();
   declare_shared_flags(options, settings);
@@ -108,12 +113,7 @@ int monitor_processes(const Words& words) {
   return 0;
 }
 
-}  // namespace
-
 int monitor(Options& options, const Words& words) {
-  if (!words.empty() && words.front() == "pmon")
-    return monitor_processes({words.begin() + 1, words.end()});
-
   MonitorOptions settings;
   bool loops = false;
   std::vector<std::string> format;
@@ -145,6 +145,7 @@ int monitor(Options& options, const Words& words) {
                 "A line for each CUDA process");
   options.list("--format", format, "FORMAT",
                "csv[,noheader][,nounits] for a query, or json for JSON lines");
+  options.choices("csv noheader nounits json");
   options.flag("--help-query-gpu", lists_gpu_fields, "List the fields of --query-gpu");
   options.flag("--help-query-compute-apps", lists_app_fields,
                "List the fields of --query-compute-apps");

@@ -14,21 +14,38 @@ namespace {
 
 bool is_boolean_word(const std::string& word) { return word == "true" || word == "false"; }
 
+constexpr size_t kHelpColumn = 34;
+
 class HelpFormatter : public CLI::Formatter {
  public:
+  explicit HelpFormatter(const CommandHelp& help) : help_(help) {}
+
+  std::string make_usage(const CLI::App* /*app*/, std::string name) const override {
+    return fmt::format("Usage: {}\n", trim(name + " [OPTIONS] " + help_.arguments));
+  }
+
+  std::string make_option_desc(const CLI::Option* option) const override {
+    constexpr size_t kLeastWidth = 64;
+    const size_t width = std::max(terminal_width().value_or(100), kLeastWidth);
+    return std::string(trim(wrap_text(option->get_description(), width - kHelpColumn)));
+  }
+
   std::string make_option_opts(const CLI::Option* option) const override {
     return option->get_positional() || option->get_type_name().empty()
                ? ""
                : " " + option->get_type_name();
   }
+
+ private:
+  const CommandHelp& help_;
 };
 
 }  // namespace
 
 Options::Options(const std::string& command, const std::string& description)
-    : command_(command), app_(std::make_unique<CLI::App>(description, "gpuprof " + command)) {
-  constexpr size_t kHelpColumn = 34;
-  app_->formatter(std::make_shared<HelpFormatter>());
+    : help_{command, description},
+      app_(std::make_unique<CLI::App>(description, "gpuprof " + command)) {
+  app_->formatter(std::make_shared<HelpFormatter>(help_));
   app_->get_formatter()->column_width(kHelpColumn);
   app_->set_help_flag("-h,--help", "Show this help");
 }
@@ -38,7 +55,12 @@ Options::~Options() = default;
 void Options::add(const std::string& names, bool is_boolean, const std::string& placeholder,
                   const std::string& help, Setter set) {
   const std::vector<std::string> spellings = split(names, ',');
-  known_.push_back({spellings.size() > 1 ? spellings.front() : "", spellings.back(), is_boolean});
+  help_.flags.push_back({spellings.size() > 1 ? spellings.front() : "", spellings.back(),
+                         is_boolean, help, placeholder, group_});
+  latest_choices_ = &help_.flags.back().choices;
+  if (contains(placeholder, "|")) {
+    for (const std::string& word : split(placeholder, '|')) latest_choices_->push_back({word});
+  }
   const auto set_each = [name = spellings.back(),
                          set = std::move(set)](const CLI::results_t& values) {
     try {
@@ -101,20 +123,34 @@ void Options::positional(const std::string& name, std::vector<std::string>& valu
   positional_name_ = name;
   least_positionals_ = least;
   most_positionals_ = most == 0 ? SIZE_MAX : most;
+  const std::string repeated = most == 0 && !help_.takes_program ? name + "..." : name;
+  help_.arguments = least == 0 ? "[" + repeated + "]" : repeated;
+  help_.arguments_help = help;
+  latest_choices_ = &help_.argument_choices;
   app_->add_option(name, CLI::callback_t(), help);
 }
 
 void Options::program(std::vector<std::string>& command) {
-  takes_program_ = true;
+  help_.takes_program = true;
   positional("PROGRAM", command, 1, 0, "The program to run, and its arguments");
+  help_.arguments = "[--] PROGRAM [ARGS...]";
 }
 
-void Options::examples(const std::string& text) { app_->footer("Examples:\n" + text); }
+void Options::choices(std::vector<Choice> choices) { *latest_choices_ = std::move(choices); }
 
-const Options::Known& Options::find(const std::string& name) const {
+void Options::choices(std::string_view spaced_words) {
+  for (const std::string& word : split(spaced_words, ' ')) latest_choices_->push_back({word});
+}
+
+void Options::examples(const std::string& text) {
+  help_.examples = text;
+  app_->footer("Examples:\n" + text);
+}
+
+const FlagHelp& Options::find(const std::string& name) const {
   std::vector<std::string> all;
   std::vector<std::string> completions;
-  for (const Known& known : known_) {
+  for (const FlagHelp& known : help_.flags) {
     if (name == known.long_name || name == known.short_name) return known;
     all.push_back(known.long_name);
     if (name.starts_with("--") && known.long_name.starts_with(name))
@@ -124,10 +160,11 @@ const Options::Known& Options::find(const std::string& name) const {
   if (!completions.empty()) fail("{} could mean {}; spell it out", name, join(completions, " or "));
   const std::string near = name.starts_with("--") ? suggestion(name, all) : "";
   fail("unknown option {}{}", name,
-       near.empty() ? fmt::format("; see gpuprof {} --help", command_) : near);
+       near.empty() ? fmt::format("; see gpuprof {} --help", help_.name) : near);
 }
 
 bool Options::parse(const std::vector<std::string>& words) {
+  if (is_describing_) return false;
   // CLI11 is given flags in one spelling, and no positionals: it would read "[a,b]" as a list.
   std::vector<std::string> flags;
   std::vector<std::string> rest;
@@ -136,7 +173,7 @@ bool Options::parse(const std::vector<std::string>& words) {
     const std::string& word = words[at];
     if (flags_have_ended || word.size() < 2 || !word.starts_with('-')) {
       rest.push_back(word);
-      flags_have_ended |= takes_program_;
+      flags_have_ended |= help_.takes_program;
     } else if (word == "--") {
       flags_have_ended = true;
     } else if (word == "-h" || word == "--help") {
@@ -144,10 +181,10 @@ bool Options::parse(const std::vector<std::string>& words) {
       return false;
     } else {
       const size_t name_size = word.starts_with("--") ? std::min(word.find('='), word.size()) : 2;
-      const Known& known = find(word.substr(0, name_size));
+      const FlagHelp& known = find(word.substr(0, name_size));
       // In `profile --stats true`, the last word is the program.
       const bool boolean_follows =
-          at + (takes_program_ ? 2 : 1) < words.size() && is_boolean_word(words[at + 1]);
+          at + (help_.takes_program ? 2 : 1) < words.size() && is_boolean_word(words[at + 1]);
       flags.push_back(known.long_name);
       if (name_size < word.size()) {
         flags.push_back(word.substr(name_size + (word[name_size] == '=' ? 1 : 0)));
@@ -156,7 +193,7 @@ bool Options::parse(const std::vector<std::string>& words) {
       } else if (++at < words.size()) {
         flags.push_back(words[at]);
       } else {
-        fail("{} needs a value; see gpuprof {} --help", known.long_name, command_);
+        fail("{} needs a value; see gpuprof {} --help", known.long_name, help_.name);
       }
     }
   }
@@ -164,12 +201,12 @@ bool Options::parse(const std::vector<std::string>& words) {
   try {
     app_->parse(flags);
   } catch (const CLI::Error& error) {
-    fail("{}; see gpuprof {} --help", error.what(), command_);
+    fail("{}; see gpuprof {} --help", error.what(), help_.name);
   }
   if (rest.size() < least_positionals_)
-    fail("{} is missing; see gpuprof {} --help", positional_name_, command_);
+    fail("{} is missing; see gpuprof {} --help", positional_name_, help_.name);
   if (rest.size() > most_positionals_)
-    fail("unexpected argument '{}'; see gpuprof {} --help", rest[most_positionals_], command_);
+    fail("unexpected argument '{}'; see gpuprof {} --help", rest[most_positionals_], help_.name);
   if (positionals_ != nullptr) *positionals_ = std::move(rest);
   if (!ignored_.empty()) warn("ignoring what gpuprof lacks of nsys: {}", join(ignored_, ", "));
   return true;

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/command_help.h"
+
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
 }
@@ -49,32 +51,34 @@ class Options {
   /// The first word that is no flag, and all after it.
   void program(std::vector<std::string>& command);
 
+  /// What completion offers for the flag or positional just declared. A placeholder like "a|b"
+  /// needs none.
+  void choices(std::vector<Choice> choices);
+  void choices(std::string_view spaced_words);
   void examples(const std::string& text);
+
+  /// Makes parse() return false at once, so that running a command only declares its flags.
+  void describe_only() { is_describing_ = true; }
+  const CommandHelp& help() const { return help_; }
 
   /// False if it printed the help instead.
   bool parse(const std::vector<std::string>& words);
 
  private:
-  struct Known {
-    std::string short_name;
-    std::string long_name;
-    bool is_boolean;
-  };
-
   void add(const std::string& names, bool is_boolean, const std::string& placeholder,
            const std::string& help, Setter set);
-  const Known& find(const std::string& name) const;
+  const FlagHelp& find(const std::string& name) const;
 
-  std::string command_;
+  CommandHelp help_;
+  bool is_describing_ = false;
+  std::vector<Choice>* latest_choices_ = nullptr;
   std::unique_ptr<CLI::App> app_;
   std::string group_ = "Options";
-  std::vector<Known> known_;
   std::vector<std::string> ignored_;
   std::vector<std::string>* positionals_ = nullptr;
   std::string positional_name_;
   size_t least_positionals_ = 0;
   size_t most_positionals_ = 0;
-  bool takes_program_ = false;
 };
 
 }  // namespace gpuprof

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/progress.h"
 #include "cli/commands.h"
 #include "cli/table_output.h"
 #include "cli/trace_input.h"
@@ -46,7 +47,10 @@ int query(Options& options, const Words& words) {
     database = scratch / "converted.sqlite";
     save_trace(input.load(kEverything), File::open(*database, O_RDWR | O_CREAT));
   }
-  const QueryResult result = run_query(*database, sql);
+  const QueryResult result = [&] {
+    const Progress progress("running the query");
+    return run_query(*database, sql);
+  }();
   output.write({{"query", "", to_table(result)}}, input.stem());
   return 0;
 }

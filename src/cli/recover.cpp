@@ -1,3 +1,4 @@
+#include "base/progress.h"
 #include "capture/recovery.h"
 #include "cli/commands.h"
 
@@ -11,6 +12,7 @@ int recover(Options& options, const Words& words) {
   options.examples("  gpuprof recover run\n  gpuprof recover *.sqlite.partial");
   if (!options.parse(words)) return 0;
   for (const std::string& name : names) {
+    const Progress progress("recovering " + name);
     for (const Outcome& outcome : gpuprof::recover(name, overwrite)) print_outcome(outcome);
   }
   return 0;

@@ -19,6 +19,7 @@ int selftest(Options& options, const Words& words) {
   options.flag("-f,--force-overwrite", capture.overwrite, "Replace a file that exists");
   // What the profiled copy of gpuprof is run with.
   options.text("--run-workload", timings_path, "", "");
+  options.examples("  gpuprof selftest\n  CUDA_VISIBLE_DEVICES=1 gpuprof selftest -o second-gpu");
   if (!options.parse(words)) return 0;
   if (!timings_path.empty()) {
     selftest::run_workload(timings_path);

@@ -27,12 +27,18 @@ int control(Options& options, const Words& words, ControlRequest::Command comman
 }  // namespace
 
 int start(Options& options, const Words& words) {
+  options.examples(
+      "  gpuprof profile --start-later --session-new web -- ./server &\n  gpuprof start --session "
+      "web -o busy-hour");
   return control(options, words, ControlRequest::Command::kStart);
 }
 int stop(Options& options, const Words& words) {
+  options.examples("  gpuprof stop\n  gpuprof analyze \"$(gpuprof stop --session web)\"");
   return control(options, words, ControlRequest::Command::kStop);
 }
 int snapshot(Options& options, const Words& words) {
+  options.examples(
+      "  gpuprof profile --flight-recorder 30 -- ./server &\n  gpuprof snapshot -o slow-request");
   return control(options, words, ControlRequest::Command::kSnapshot);
 }
 
@@ -40,6 +46,8 @@ int sessions(Options& options, const Words& words) {
   Words action;
   TableOutput output;
   options.positional("list", action, 0, 1, "The only action");
+  options.choices("list");
+  options.examples("  gpuprof sessions list\n  gpuprof sessions list -f json");
   output.declare(options);
   if (!options.parse(words)) return 0;
   if (!action.empty() && action.front() != "list")

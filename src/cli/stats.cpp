@@ -3,6 +3,7 @@
 
 #include "base/console.h"
 #include "base/error.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "cli/baseline_gate.h"
 #include "cli/commands.h"
@@ -62,18 +63,22 @@ class ReportCommand {
     std::optional<RankSplit> ranks;
     if (is_per_rank_) ranks.emplace(analysis, input_.region_options());
     std::vector<NamedTable> tables(requests.size());
+    std::optional<Progress> progress(std::in_place, "making the reports");
     parallel_for(requests.size(), [&](size_t turn) {
       // From the last, since people list the cheap summaries first and the joins after them.
       const size_t i = requests.size() - 1 - turn;
       tables[i] = {requests[i].name, std::string(requests[i].report->title),
                    ranks ? ranks->run(requests[i]) : requests[i].run(analysis)};
     });
+    progress.reset();
     // These are not recorded by default, and an empty file would not say so.
     for (size_t i = 0; i < tables.size() && !is_for_people; ++i) {
       const Table& table = tables[i].table;
-      if (table.row_count == 0 && (requests[i].parts() & (kCpuSamples | kThreadStates | kBacktraces)) != 0)
+      if (table.row_count == 0 &&
+          (requests[i].parts() & (kCpuSamples | kThreadStates | kBacktraces)) != 0)
         notice("{}: {}", requests[i].name, table.note);
     }
+
     if (skips_empty && is_for_people)
       std::erase_if(tables, [](const NamedTable& named) { return named.table.row_count == 0; });
     if (tables.empty())
@@ -117,6 +122,10 @@ int stats(Options& options, const Words& words) {
   ReportCommand command;
   options.list("-r,--report", names, "REPORT,...",
                "The reports to print (default: kernels, copies, calls and ranges)");
+  std::vector<Choice> reports;
+  for (const Report& report : all_reports())
+    reports.push_back({std::string(report.name), std::string(report.title)});
+  options.choices(std::move(reports));
   options.flag("--help-reports", lists_reports, "List the reports");
   LayerInput layers;
   layers.declare(options);

@@ -50,6 +50,7 @@ int status(Options& options, const Words& words) {
   bool environment = true;
   options.flag("-e,--environment", environment, "As in nsys; status always checks it");
   declare_table_or_json(options, is_json);
+  options.examples("  gpuprof status\n  gpuprof status -f json");
   if (!options.parse(words)) return 0;
 
   const std::vector<MachineCheck> checks = check_machine();

@@ -13,6 +13,7 @@ inline void declare_table_or_json(Options& options, bool& is_json) {
                      fail("'{}' is not column or json", name);
                    is_json = name == "json";
                  });
+  options.choices("column json");
 }
 
 }  // namespace gpuprof

@@ -22,11 +22,13 @@ void TableOutput::declare(Options& options) {
                    for (const std::string& name : split(names.empty() ? "," : names, ','))
                      formats_.push_back(parse_format(name));
                  });
+  options.choices("column csv tsv json markdown");
   options.list("-o,--output", outputs_, "BASE",
                "Write BASE_REPORT.csv and so on; '.' is the trace's name, '-' the console");
   options.flag("--force-overwrite", overwrite_, "Replace files that exist");
   options.parsed("--timeunit", "UNIT", "ns, us, ms or sec",
                  [this](const std::string& name) { options_.time_unit = parse_time_unit(name); });
+  options.choices("ns us ms sec");
   options.number("--limit", "Rows in each table, 0 for all (default: 25 on a terminal, else all)",
                  [this](size_t rows) { options_.row_limit = rows; });
 }

@@ -3,6 +3,7 @@
 #include "analysis/diagnosis.h"
 #include "base/console.h"
 #include "base/error.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "capture/outcome.h"
 #include "capture/recovery.h"
@@ -36,6 +37,8 @@ void check_recovery(const std::vector<std::string>& paths) {
 
 Trace load_and_warn(const std::vector<std::string>& paths, Parts parts,
                     const ImportOptions& options) {
+  const Progress progress("reading " +
+                          (paths.size() == 1 ? paths.front() : counted(paths.size(), "trace")));
   Trace trace = load_traces(paths, parts, options);
   for (const Recording& recording : trace.recordings) {
     std::vector<Diagnostic> notes = recording.diagnostics;

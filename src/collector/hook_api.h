@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <optional>
 
@@ -20,6 +21,8 @@ struct OsCallThread {
   std::optional<spool::StreamWriter> stream;
   int32_t tid = 0;
   uint32_t calls = 0;
+  /// Calls by signal handlers that came while a record was being made, and are not yet tallied.
+  std::atomic<uint32_t> interruptions = 0;
   std::array<char, 16> name{};
   bool is_busy = false;
   bool has_exited = false;
@@ -47,7 +50,7 @@ extern "C" {
 [[gnu::visibility("default")]] void gpuprof_start_os_calls(
     gpuprof::collector::OsCallSettings* settings);
 
-/// Async-signal-safe, and safe within malloc. It never waits for room in the spool.
+/// Async-signal-safe, and safe within malloc.
 [[gnu::visibility("default")]] void gpuprof_record_os_call(gpuprof::collector::OsCallThread* thread,
                                                            const gpuprof::collector::OsCall* call);
 }

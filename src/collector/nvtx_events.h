@@ -76,7 +76,7 @@ bool add_nesting(ThreadState& thread, Domain domain) noexcept;
                             message.text.size());
   }
   const spool::Timestamp paused_at = attachment.header->paused_at.load(std::memory_order_relaxed);
-  const spool::Timestamp time = paused_at != 0 ? paused_at : spool::read_clock();
+  const spool::Timestamp time = paused_at != 0 ? paused_at : thread.clock.now();
   const auto fill = [&](spool::NvtxRecord& record) {
     record.domain = domain.id;
     record.flags = 0;

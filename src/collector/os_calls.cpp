@@ -109,9 +109,7 @@ void gpuprof_record_os_call(gpuprof::collector::OsCallThread* thread,
   const gpuprof::spool::Timestamp paused_at = header.paused_at.load(std::memory_order_relaxed);
   if (is_own_code(call->caller) || (paused_at != 0 && call->start >= paused_at)) return;
   if (thread->is_busy) {
-    // A signal handler has interrupted the making of a record.
-    if (thread->process != nullptr && thread->process == attachment.per_fork->process)
-      thread->process->slot().count(gpuprof::spool::kInterruptingCalls);
+    ++thread->interruptions;
     return;
   }
   thread->is_busy = true;
@@ -119,4 +117,8 @@ void gpuprof_record_os_call(gpuprof::collector::OsCallThread* thread,
   write_os_call(*thread, *call);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   thread->is_busy = false;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (thread->interruptions.load(std::memory_order_relaxed) != 0 && thread->process != nullptr)
+    thread->process->slot().count(gpuprof::spool::kInterruptingCalls,
+                                  thread->interruptions.exchange(0));
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "collector/process.h"
+#include "spool/burst_clock.h"
 
 namespace gpuprof::collector {
 
@@ -25,6 +26,7 @@ struct ThreadState {
 
   Process* process;
   spool::StreamWriter stream;
+  spool::BurstClock<> clock{settings().has_steady_ticks};
   /// Set within a hook, so that a signal handler which uses NVTX cannot tear a record.
   bool is_busy = false;
   /// By the domain's index.

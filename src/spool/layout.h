@@ -41,6 +41,8 @@ struct Settings {
   bool trace_os_calls = false;
   /// Keep time between windows too, for the flight recorder.
   bool always_timed = false;
+  /// For BurstClock.
+  bool has_steady_ticks = false;
   Trigger trigger = Trigger::kNone;
   bool trigger_closes_window = true;
   bool trigger_in_any_domain = false;

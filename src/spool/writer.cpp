@@ -100,7 +100,16 @@ std::optional<uint32_t> Producer::claim_chunk(Priority priority) {
   if (priority == Priority::kLow) {
     const uint32_t releases = header().releases;
     if (header().is_closed != 0 || found_none_at_ == releases) return std::nullopt;
-    const std::optional<uint32_t> chunk = try_claim_chunk(count - count / 4);
+    const uint32_t limit = count - count / 4;
+    std::optional<uint32_t> chunk;
+    wait_until([&] {
+      // Twice, since the reader may clear its backlog between the two looks.
+      for (int look = 0; look < 2; ++look) {
+        if ((chunk = try_claim_chunk(limit))) return true;
+        if (has_backlog(limit)) return false;
+      }
+      return true;
+    });
     if (!chunk) found_none_at_ = releases;
     return chunk;
   }
@@ -109,6 +118,13 @@ std::optional<uint32_t> Producer::claim_chunk(Priority priority) {
   std::optional<uint32_t> chunk;
   wait_until([&] { return (chunk = try_claim_chunk(limit)).has_value(); });
   return chunk;
+}
+
+bool Producer::has_backlog(uint32_t limit) const {
+  for (uint32_t chunk = 0; chunk < limit; ++chunk) {
+    if ((spool_.info(chunk).progress & ChunkInfo::kSealed) != 0) return true;
+  }
+  return false;
 }
 
 // Always from the start, so that the same few chunks are reused while the reader keeps up.

@@ -9,7 +9,8 @@ namespace gpuprof::spool {
 
 /// Who gets the last free chunks.
 enum class Priority : uint8_t {
-  /// OS calls, which thousands of threads may make. They leave room for the rest, and never wait.
+  /// OS calls, which thousands of threads may make. They leave room for the rest, and wait only
+  /// while the reader has a backlog, since threads that sit on chunks may never hand them back.
   kLow,
   kNormal,
   /// Definitions, since a lost name would spoil every event that uses it.
@@ -38,6 +39,7 @@ class Producer {
   bool wait_until(Attempt attempt);
   bool claim_slot(const ProcessIdentity& identity);
   std::optional<uint32_t> try_claim_chunk(uint32_t limit);
+  bool has_backlog(uint32_t limit) const;
   bool page_in(uint32_t chunk);
 
   Spool spool_;

@@ -16,7 +16,11 @@ def test_nsys_metrics():
     found = {(row["Region"], row["Metric"]): row for row in rows}
     for name, count, mean, most in wanted:
         row = found["(all)", name]
-        assert (row["Samples"], row["Avg"], row["Max"]) == (count, pytest.approx(mean, abs=0.051), most)
+        assert (row["Samples"], row["Avg"], row["Max"]) == (
+            count,
+            pytest.approx(mean, abs=0.051),
+            most,
+        )
     busy = found["Epoch # > Train > Batch #", "SM Active"]["Avg"]
     assert busy > 50 > 5 > found["Epoch # > Train > Data loading", "SM Active"]["Avg"]
 

@@ -7,7 +7,18 @@ from pathlib import Path
 import machines
 import pytest
 import topologies
-from harness import SCENARIO, diagnostics, error_of, gpuprof, line, play, profile, report, sql, unified_memory_lines
+from harness import (
+    SCENARIO,
+    diagnostics,
+    error_of,
+    gpuprof,
+    line,
+    play,
+    profile,
+    report,
+    sql,
+    unified_memory_lines,
+)
 
 MS = 1_000_000
 
@@ -232,7 +243,11 @@ def test_nvidia_smi_logs(text):
     Path("smi.csv").write_bytes(text.encode())
     fields = "--query-gpu=timestamp,index,name,utilization.gpu,power.draw,fan.speed"
     found = metrics(*([fields] if text == ROWS else []), "smi.csv")
-    assert [found[0, name]["Avg"] for name in ("GPU Utilization", "Power", "fan.speed")] == [20, 101, 35]
+    assert [found[0, name]["Avg"] for name in ("GPU Utilization", "Power", "fan.speed")] == [
+        20,
+        101,
+        35,
+    ]
     assert found[0, "fan.speed"]["Unit"] == "%"
     assert (1, "Power") not in found and found[1, "GPU Utilization"]["Max"] == 99
 

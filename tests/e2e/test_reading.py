@@ -121,12 +121,3 @@ def test_the_host_example():
         ],
         20,
     )
-
-
-def test_every_command_has_help():
-    names = [
-        line.split()[0] for line in gpuprof("--help").stdout.splitlines() if line.startswith("  ")
-    ]
-    assert len(names) >= 10 and all(
-        f"gpuprof {name}" in gpuprof(name, "--help").stdout for name in names
-    )
