@@ -17,6 +17,7 @@ target_include_directories(gpuprof_analysis SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUD
 gpuprof_component(report gpuprof_analysis)
 gpuprof_component(export gpuprof_analysis gpuprof_store ZLIB::ZLIB)
 target_include_directories(gpuprof_export SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+gpuprof_component(viewer gpuprof_export gpuprof_report)
 gpuprof_component(api gpuprof_import gpuprof_report)
 gpuprof_component(device gpuprof_trace nvml_header)
 gpuprof_component(monitor gpuprof_device gpuprof_store)
@@ -25,7 +26,7 @@ gpuprof_component(sampling gpuprof_spool gpuprof_trace elfutils)
 gpuprof_component(capture gpuprof_device gpuprof_sampling gpuprof_spool gpuprof_store nvidia_headers)
 gpuprof_component(selftest gpuprof_analysis nvidia_headers)
 gpuprof_component(cli gpuprof_capture gpuprof_export gpuprof_import gpuprof_monitor gpuprof_report
-                  gpuprof_selftest CLI11::CLI11)
+                  gpuprof_selftest gpuprof_viewer CLI11::CLI11)
 add_library(gpuprof::gpuprof ALIAS gpuprof_api)
 
 # The spool's reader is kept out of the target, so it is built with the code that uses it.
@@ -43,6 +44,15 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS selftest/kernels.
 file(READ selftest/kernels.ptx ptx)
 file(CONFIGURE OUTPUT generated/selftest/kernels.ptx.inc CONTENT "R\"ptx(@ptx@)ptx\"\n" @ONLY)
 target_include_directories(gpuprof_selftest PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
+file(GLOB web_sources CONFIGURE_DEPENDS viewer/web/*.js viewer/web/*.css)
+set(embed_viewer ${PROJECT_SOURCE_DIR}/cmake/EmbedViewer.cmake)
+set(viewer_assets ${CMAKE_CURRENT_BINARY_DIR}/generated/viewer/assets.cpp)
+add_custom_command(
+  OUTPUT ${viewer_assets} DEPENDS ${embed_viewer} ${web_sources} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DWEB=${CMAKE_CURRENT_SOURCE_DIR}/viewer/web -DOUTPUT=${viewer_assets} -P ${embed_viewer})
+target_sources(gpuprof_viewer PRIVATE ${viewer_assets})
+set_source_files_properties(${viewer_assets} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # nvprof stores calls by number, and CUPTI's headers have the names.
 foreach(api runtime driver)

@@ -17,6 +17,7 @@ Function regions;
 Function analyze;
 Function diff;
 Function check;
+Function view;
 Function export_trace;
 Function query;
 Function recover;

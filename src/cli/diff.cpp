@@ -3,16 +3,19 @@
 #include "cli/result_output.h"
 #include "cli/trace_input.h"
 #include "report/comparison_report.h"
+#include "viewer/pages.h"
 
 namespace gpuprof::commands {
 
 int diff(Options& options, const Words& words) {
   Words paths;
   bool compares_whole_runs = false;
+  bool is_html = false;
   ResultOutput output;
   TraceInput input;
   options.positional("BASE NEW", paths, 0, 2, "The trace from before, and the one from after");
-  output.declare(options, "Rows in each table, 0 for all (default: 10 for people, else all)");
+  output.declare(options, "Rows in each table, 0 for all (default: 10 for people, else all)",
+                 &is_html);
   options.flag("--whole-run", compares_whole_runs,
                "Compare totals, even if the numbers of steps differ");
   input.declare_selection(options);
@@ -21,6 +24,8 @@ int diff(Options& options, const Words& words) {
       "  gpuprof diff -f markdown --skip-first 'step *:3' main.sqlite branch.sqlite");
   if (!options.parse(words)) return 0;
   if (paths.size() < 2) fail("diff needs two traces; write gpuprof diff BASE NEW");
+  if (is_html && output.path() == "-" && terminal_width())
+    fail("-f html writes a page; redirect it, or name a file with -o");
   output.check(output.path());
 
   const Digest base = input.digest_of({paths[0]});
@@ -31,8 +36,9 @@ int diff(Options& options, const Words& words) {
     for (const std::string& warning : comparison.warnings) warn("{}", warning);
     if (comparison.is_per_step) notice("the numbers of steps differ, so amounts are per step");
   }
-  output.write(
-      [&](const FormatOptions& format, Sink& sink) { write_comparison(comparison, format, sink); });
+  output.write([&](const FormatOptions& format, Sink& sink) {
+    is_html ? write_comparison_page(comparison, sink) : write_comparison(comparison, format, sink);
+  });
   return 0;
 }
 

@@ -10,6 +10,7 @@
 #include "cli/trace_input.h"
 #include "export/formats.h"
 #include "export/gzip_sink.h"
+#include "cli/page_output.h"
 
 namespace gpuprof::commands {
 namespace {
@@ -18,11 +19,7 @@ namespace {
 constexpr uint64_t kLargestJsonForBrowsers = 256'000'000;
 
 void check_destination(const std::string& path, TraceInput& input, bool is_binary) {
-  std::error_code ignored;
-  for (const std::string& trace : input.paths()) {
-    if (std::filesystem::equivalent(path, trace, ignored))
-      fail("{} is the trace that is being read; choose another name with -o", path);
-  }
+  input.check_is_not_read(path);
   if (path == "-" && is_binary && isatty(STDOUT_FILENO) != 0)
     fail("this format is not text; redirect it, or name a file with -o");
 }
@@ -51,7 +48,7 @@ int export_trace(Options& options, const Words& words) {
   bool packs = false;
   bool overwrite = false;
   options.flag("--json", is_json, "The same as --type json, which is the default");
-  options.text("-t,--type", type, "TYPE", "json, perfetto, nsys2json, folded or sqlite");
+  options.text("-t,--type", type, "TYPE", "json, perfetto, html, nsys2json, folded or sqlite");
   options.text("-o,--output", path, "FILE",
                "Where to write; '-' is standard output (default: after the trace)");
   options.flag("-z,--gzip", packs, "Compress; a name that ends in .gz does so too");
@@ -74,9 +71,10 @@ int export_trace(Options& options, const Words& words) {
       "run_*.sqlite\n  gpuprof export --type sqlite model.pt.trace.json.gz");
   if (!options.parse(words)) return 0;
   if (is_json && type != "json") fail("--json and --type {} disagree; give one", type);
-  const ExportFormat& format = find_export_format(type);
-  if (layers.engine() != nullptr && type != "json" && type != "perfetto")
-    fail("--type {} has no place for --layer-info; use json or perfetto", type);
+  const bool is_page = type == kPageFormat.name;
+const ExportFormat& format = is_page ? kPageFormat : find_export_format(type);
+  if (layers.engine() != nullptr && type != "json" && type != "perfetto" && !is_page)
+    fail("--type {} has no place for --layer-info; use json, perfetto or html", type);
   const bool is_timeline_json = format.extension.ends_with(".json");
   const bool is_text = is_timeline_json || type == "folded";
   packs |= path.ends_with(".gz");
@@ -86,7 +84,9 @@ int export_trace(Options& options, const Words& words) {
 
   OutputFile file(path, overwrite);
   const Trace trace = input.load(format.parts);
-  const Analysis analysis(trace, input.region_options());
+  RegionOptions regions = input.region_options();
+regions.fold_numbered_names |= is_page;
+const Analysis analysis(trace, regions);
   std::optional<LayerLink> link;
   if (layers.engine() != nullptr) {
     settings.layers = &link.emplace(analysis, layers.engine());
@@ -100,7 +100,8 @@ int export_trace(Options& options, const Words& words) {
     notice("wrote {} ({})", path,
            human_bytes(static_cast<double>(std::filesystem::file_size(path))));
   const uint64_t size = gzip ? gzip->unpacked_size() : file.bytes_written();
-  if (is_timeline_json && size > kLargestJsonForBrowsers) {
+  if (is_page) warn_if_page_is_large(size);
+if (is_timeline_json && size > kLargestJsonForBrowsers) {
     warn(
         "{} of JSON is more than a browser may open; use --type perfetto, or select less with "
         "--region, --from and --to",

@@ -11,9 +11,16 @@ namespace gpuprof {
 /// The flags of a command whose result is one document.
 class ResultOutput {
  public:
-  void declare(Options& options, const std::string& limit_help) {
-    options.parsed("-f,--format", "FORMAT", "column (default), json, markdown, csv or tsv",
-                   [this](const std::string& name) { options_.format = parse_format(name); });
+  /// A command that can write a page passes `is_html`, which `-f html` sets.
+  void declare(Options& options, const std::string& limit_help, bool* is_html = nullptr) {
+    options.parsed("-f,--format", "FORMAT",
+                   fmt::format("column (default), json, markdown, {}csv or tsv",
+                               is_html != nullptr ? "html, " : ""),
+                   [this, is_html](const std::string& name) {
+                     if (is_html != nullptr) *is_html = name == "html";
+                     options_.format =
+                         is_html != nullptr && *is_html ? Format::kJson : parse_format(name);
+                   });
     options.text("-o,--output", path_, "FILE", "Write to this file instead of the console");
     options.flag("--force-overwrite", overwrite_, "Replace files that exist");
     options.number("--limit", limit_help, [this](size_t rows) { options_.row_limit = rows; });

@@ -1,5 +1,7 @@
 #include "cli/trace_input.h"
 
+#include <filesystem>
+
 #include "analysis/diagnosis.h"
 #include "base/console.h"
 #include "base/error.h"
@@ -127,6 +129,14 @@ const std::vector<std::string>& TraceInput::paths() {
     fail("there is no trace in this folder; name one, or record one with gpuprof profile");
   notice("reading {}", *newest);
   return paths_ = {*newest};
+}
+
+void TraceInput::check_is_not_read(const std::string& path) {
+  std::error_code ignored;
+  for (const std::string& trace : paths()) {
+    if (std::filesystem::equivalent(path, trace, ignored))
+      fail("{} is the trace that is being read; choose another name with -o", path);
+  }
 }
 
 void TraceInput::check_selection() const {

@@ -27,6 +27,9 @@ class TraceInput {
 
   bool is_one_whole_file() { return paths().size() == 1 && selection_.is_everything(); }
 
+  /// Throws if writing to `path` would replace one of the traces.
+  void check_is_not_read(const std::string& path);
+
   /// Merges the traces and applies the selection. Also warns of what the recordings lost.
   Trace load(Parts parts);
 

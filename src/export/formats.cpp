@@ -39,7 +39,7 @@ const ExportFormat& find_export_format(std::string_view name) {
   for (const ExportFormat& format : kExportFormats) {
     if (format.name == name) return format;
   }
-  fail("unknown export type '{}'; use json, perfetto, nsys2json, folded or sqlite", name);
+  fail("unknown export type '{}'; use json, perfetto, html, nsys2json, folded or sqlite", name);
 }
 
 }  // namespace gpuprof

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <set>
+#include <span>
 
 #include "analysis/memory_use.h"
 #include "analysis/ordering.h"
@@ -135,7 +136,7 @@ class TimelineBuilder {
       if (first_track + lane == timeline_.tracks.size()) {
         timeline_.tracks.push_back({lane == 0 ? name : fmt::format("{} (lane {})", name, lane + 1),
                                     static_cast<uint32_t>(timeline_.groups.size() - 1),
-                                    track_ids_.take(lane == 0 ? tid : 0)});
+                                    track_ids_.take(lane == 0 ? tid : 0), lane});
       }
       slice.track = first_track + lane;
       if (slice.kind == SliceKind::kCall)
@@ -174,11 +175,11 @@ class TimelineBuilder {
                                         static_cast<uint32_t>(timeline_.groups.size()),
                                         counter.samples});
       }
-      timeline_.groups.push_back({process_name(process), group_ids_.take(process.pid)});
+      timeline_.groups.push_back({process_name(process), group_ids_.take(process.pid), id});
       for (const auto& [tid, thread] : threads[id]) add_thread(thread);
       for (const auto& [gpu_id, on_gpu] : streams[id]) {
         timeline_.groups.push_back(
-            {gpu_name(gpu_id) + ": " + process_name(process), group_ids_.take()});
+            {gpu_name(gpu_id) + ": " + process_name(process), group_ids_.take(), id, gpu_id});
         for (const auto& [number, stream] : on_gpu) add_stream(stream);
       }
     }
@@ -189,8 +190,8 @@ class TimelineBuilder {
     const auto group_of = [&](GpuId id) {
       const auto [entry, is_new] = groups.try_emplace(id, timeline_.groups.size());
       if (is_new)
-        timeline_.groups.push_back(
-            {id == kNone<GpuId> ? "Host memory" : gpu_name(id) + ": metrics", group_ids_.take()});
+        timeline_.groups.push_back({id == kNone<GpuId> ? "Host memory" : gpu_name(id) + ": metrics",
+                                    group_ids_.take(), kNone<ProcessId>, id});
       return entry->second;
     };
     for (const GpuMetric& metric : trace_.gpu_metrics)
@@ -208,11 +209,12 @@ class TimelineBuilder {
 
   void add_thread(ThreadId id) {
     const Thread& thread = trace_.threads[id];
-    const std::string name = fmt::format(
-        "{} [{}]", thread.name == StringId{} ? "Thread" : trace_.strings[thread.name], thread.tid);
+    const std::string name = thread_title(trace_, id);
+const size_t first_track = timeline_.tracks.size();
     add_tracks<NestingLanes>(thread_rows_[id], name, thread.tid);
     add_tracks<FlatLanes>(start_end_rows_[id], name + " start/end");
     add_tracks<FlatLanes>(state_rows_[id], name + " state");
+for (Track& track : std::span(timeline_.tracks).subspan(first_track)) track.thread = id;
   }
 
   void add_stream(StreamId id) {
@@ -238,6 +240,11 @@ class TimelineBuilder {
 }  // namespace
 
 Timeline build_timeline(const Analysis& analysis) { return TimelineBuilder(analysis).build(); }
+
+std::string thread_title(const Trace& trace, ThreadId id) {
+const Thread& thread = trace.threads[id];
+return fmt::format("{} [{}]", thread.name == StringId{} ? "Thread" : trace.strings[thread.name], thread.tid);
+}
 
 StringId slice_name(const Trace& trace, const Slice& slice) {
   switch (slice.kind) {

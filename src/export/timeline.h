@@ -30,6 +30,8 @@ struct TrackGroup {
   std::string name;
   /// Unique. A real pid where there is one that has not been used yet.
   int64_t pid;
+  ProcessId process = kNone<ProcessId>;
+  GpuId gpu = kNone<GpuId>;
 };
 
 struct Track {
@@ -37,6 +39,10 @@ struct Track {
   uint32_t group;
   /// Unique. A real tid where there is one that has not been used yet.
   int64_t tid;
+  /// Above zero, it holds what overlaps the track before it.
+  uint32_t lane = 0;
+/// kNone for a stream's.
+ThreadId thread = kNone<ThreadId>;
 };
 
 struct CounterTrack {
@@ -59,6 +65,9 @@ struct Timeline {
 };
 
 Timeline build_timeline(const Analysis& analysis);
+
+/// What the names of its tracks start with.
+std::string thread_title(const Trace& trace, ThreadId id);
 
 StringId slice_name(const Trace& trace, const Slice& slice);
 

@@ -86,33 +86,6 @@ Table change_table(std::vector<Change> changes, ColumnType name_type) {
                     });
 }
 
-std::vector<std::string> comparison_summary(const Comparison& comparison) {
-  std::vector<std::string> sentences;
-  bool is_same = true;
-  for (const ChangeList& list : kChangeLists) {
-    for (const Change& change : comparison.*list.changes) {
-      is_same &= change.trend == Trend::kSame;
-      if (change.is_real() && sentences.empty())
-        sentences.push_back(fmt::format("Largest change: {}.", describe_change(change)));
-    }
-  }
-  if (sentences.empty())
-    sentences.emplace_back(is_same ? "No changes." : "No changes beyond the measured noise.");
-  const auto& [base, next] = std::tie(comparison.base, comparison.next);
-  if (!is_same && base.utilization && next.utilization) {
-    sentences.push_back(fmt::format("GPU utilisation: {:.1f}%, then {:.1f}%.", *base.utilization,
-                                    *next.utilization));
-  }
-  if (comparison.is_per_step) {
-    sentences.push_back(fmt::format(
-        "The runs have {} and {} steps{}, so amounts are per step, without set-up and warm-up.",
-        with_separators(static_cast<int64_t>(base.steps)),
-        with_separators(static_cast<int64_t>(next.steps)),
-        next.step_region.empty() ? "" : fmt::format(" of '{}'", next.step_region)));
-  }
-  return sentences;
-}
-
 void write_comparison_columns(const Comparison& comparison, const FormatOptions& options,
                               Sink& sink) {
   const size_t width = options.terminal_width.value_or(SIZE_MAX);
@@ -145,6 +118,33 @@ std::string comparison_markdown(const Comparison& comparison, size_t row_limit) 
 }
 
 }  // namespace
+
+std::vector<std::string> comparison_summary(const Comparison& comparison) {
+  std::vector<std::string> sentences;
+  bool is_same = true;
+  for (const ChangeList& list : kChangeLists) {
+    for (const Change& change : comparison.*list.changes) {
+      is_same &= change.trend == Trend::kSame;
+      if (change.is_real() && sentences.empty())
+        sentences.push_back(fmt::format("Largest change: {}.", describe_change(change)));
+    }
+  }
+  if (sentences.empty())
+    sentences.emplace_back(is_same ? "No changes." : "No changes beyond the measured noise.");
+  const auto& [base, next] = std::tie(comparison.base, comparison.next);
+  if (!is_same && base.utilization && next.utilization) {
+    sentences.push_back(fmt::format("GPU utilisation: {:.1f}%, then {:.1f}%.", *base.utilization,
+                                    *next.utilization));
+  }
+  if (comparison.is_per_step) {
+    sentences.push_back(fmt::format(
+        "The runs have {} and {} steps{}, so amounts are per step, without set-up and warm-up.",
+        with_separators(static_cast<int64_t>(base.steps)),
+        with_separators(static_cast<int64_t>(next.steps)),
+        next.step_region.empty() ? "" : fmt::format(" of '{}'", next.step_region)));
+  }
+  return sentences;
+}
 
 std::string describe_change(const Change& change) {
   std::string out;

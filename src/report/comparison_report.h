@@ -17,6 +17,9 @@ std::vector<NamedTable> comparison_tables(const Comparison& comparison);
 /// "kernel gemm grew from 1.00 ms to 1.10 ms (+10.0%)"
 std::string describe_change(const Change& change);
 
+/// The few sentences that come before the tables.
+std::vector<std::string> comparison_summary(const Comparison& comparison);
+
 /// CSV and TSV are one table, and leave the warnings out.
 void write_comparison(const Comparison& comparison, FormatOptions options, Sink& sink);
 

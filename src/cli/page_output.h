@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/console.h"
+#include "base/units.h"
+#include "viewer/pages.h"
+
+namespace gpuprof {
+
+inline void warn_if_page_is_large(uint64_t size) {
+  if (size <= kLargestHandyPage) return;
+  warn(
+      "the page is {}; past {} it is slow to open and too large for mail, so select less with "
+      "--from and --to, --region, --skip-first or --rank",
+      human_bytes(static_cast<double>(size)), human_bytes(kLargestHandyPage));
+}
+
+}  // namespace gpuprof

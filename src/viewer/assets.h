@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string_view>
+
+namespace gpuprof {
+
+/// A part of web/, as cmake/EmbedViewer.cmake put it together.
+struct WebAsset {
+  std::string_view text;
+  /// In hexadecimal.
+  std::string_view sha256;
+};
+
+extern const WebAsset kViewerScript;
+extern const WebAsset kViewerStyle;
+
+}  // namespace gpuprof

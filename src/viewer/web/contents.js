@@ -1,0 +1,127 @@
+// The types of what the C++ side writes into a page. This file is not a module, so every module
+// sees them. Times are in nanoseconds.
+
+/** @typedef {{start: number, end: number}} Interval */
+
+// A report: table_json.cpp.
+
+/** @typedef {"text"|"id"|"count"|"decimal"|"percent"|"duration"|"time"|"bytes"|"rate"} ColumnType */
+/** @typedef {{name: string, type: ColumnType, isHidden?: boolean}} Column */
+/** @typedef {null | number | string | {text: string, label: string}} Cell */
+
+/**
+ * @typedef {object} TableData
+ * @property {Column[]} columns
+ * @property {Cell[][]} rows
+ * @property {string} note
+ */
+
+// What `gpuprof analyze -f json` prints.
+
+/** @typedef {{start_ns: number, end_ns: number}} Example */
+
+/**
+ * @typedef {object} GpuAccount
+ * @property {number} span_ns
+ * @property {number} start_ns
+ * @property {number} busy_ns
+ * @property {Record<string, number>} busy_by_kind
+ * @property {Record<string, number>} idle_by_cause
+ * @property {{region: string | null, idle_ns: number}[]} idle_by_region
+ */
+
+/**
+ * @typedef {object} Finding
+ * @property {string} id
+ * @property {number} cost_ns
+ * @property {number} cost_percent
+ * @property {string | null} region_path
+ * @property {string} evidence
+ * @property {string} advice
+ * @property {Example | null} example
+ */
+
+/**
+ * @typedef {object} HotKernel
+ * @property {string} name
+ * @property {number} count
+ * @property {number} total_ns
+ * @property {number} median_ns
+ * @property {number} percent
+ * @property {{class: string | null, data_type: string | null}} inferred
+ */
+
+/**
+ * @typedef {object} Diagnosis
+ * @property {string} verdict
+ * @property {GpuAccount[]} gpus
+ * @property {{count: number, median_ns: number} | null} steps
+ * @property {Finding[]} findings
+ * @property {HotKernel[]} hot_kernels
+ */
+
+// A trace: trace_page.cpp.
+
+/**
+ * @typedef {object} BoxName
+ * @property {string} category
+ * @property {string} text
+ * @property {string} family What decides the colour.
+ * @property {string} [label] A shorter text.
+ */
+
+/**
+ * @typedef {object} RowData
+ * @property {string} owner The title of its thread, if it has one.
+ * @property {string} title
+ * @property {string} kind
+ * @property {number[]} edges Lane i has the boxes from edges[i] to edges[i + 1] - 1.
+ */
+
+/** @typedef {{title: string, count: number, block: number}} CounterData */
+
+/**
+ * @typedef {object} GroupData
+ * @property {string} title
+ * @property {string} subtitle
+ * @property {boolean} isGpu
+ * @property {number | null} account Into Diagnosis.gpus.
+ * @property {RowData[]} rows
+ * @property {CounterData[]} counters
+ */
+
+/** @typedef {{first: number, count: number, times: number, details: number}} BoxBlock */
+
+/**
+ * @typedef {object} ReportData
+ * @property {string} section
+ * @property {string} name
+ * @property {string} title
+ * @property {string} description
+ * @property {number} block
+ */
+
+/**
+ * @typedef {object} TraceContents
+ * @property {"trace"} page
+ * @property {string} title
+ * @property {Diagnosis} diagnosis
+ * @property {{key: string, label: string}[]} causes
+ * @property {TableData} summary
+ * @property {ReportData[]} reports
+ * @property {BoxName[]} names
+ * @property {GroupData[]} groups
+ * @property {BoxBlock[]} boxBlocks
+ */
+
+// Two runs: comparison_page.cpp.
+
+/** @typedef {{path: string, steps: number | null, utilization_percent: number | null}} RunData */
+
+/**
+ * @typedef {object} DiffContents
+ * @property {"diff"} page
+ * @property {string[]} summary
+ * @property {{base: RunData, new: RunData, warnings: string[]}} comparison
+ * @property {{title: string, table: TableData}[]} tables
+ */

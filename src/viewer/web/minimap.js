@@ -1,0 +1,46 @@
+import { el } from "./dom.js";
+import { onDrag } from "./drag.js";
+import { centred, lengthOf, timeAt, xOf } from "./intervals.js";
+import { Surface } from "./surface.js";
+
+const MOST_LANES = 8;
+
+/**
+ * The whole run, with a window on the view that can be dragged.
+ * @param {import("./session.js").Session} session
+ */
+export function minimap(session) {
+  const { trace, state, everything } = session;
+  const lanes = (trace.activityLanes.length ? trace.activityLanes : trace.eventLanes).slice(0, MOST_LANES);
+  const surface = new Surface("The whole run", (context, width, height) => {
+    const pitch = Math.floor(height / lanes.length);
+    // Its lanes are too low for labels.
+    context.font = "0px sans-serif";
+    lanes.forEach((lane, i) => session.painter.paint({ context, view: everything, width }, lane, i * pitch, pitch));
+  });
+  const frame = el("div", "window");
+  const place = () => {
+    frame.style.left = `${xOf(session.view.start, everything, 100)}%`;
+    frame.style.width = `${100 * lengthOf(session.view) / lengthOf(everything)}%`;
+  };
+  state.watch(["view"], place);
+  place();
+
+  const element = el("div", "minimap", surface.canvas, frame);
+  /** @param {PointerEvent} event */
+  const timeOf = (event) => timeAt(surface.pointOf(event).x, everything, surface.width);
+  onDrag(element, (down) => {
+    const { view } = session;
+    const grabbed = timeOf(down);
+    const around = centred({ start: grabbed, end: grabbed }, lengthOf(view));
+    const { start, end } = grabbed >= view.start && grabbed <= view.end ? view : around;
+    return {
+      click: () => state.update({ view: around }),
+      move(event) {
+        const shift = timeOf(event) - grabbed;
+        state.update({ view: { start: start + shift, end: end + shift } });
+      },
+    };
+  });
+  return element;
+}

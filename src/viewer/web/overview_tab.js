@@ -1,0 +1,106 @@
+import { readTable } from "./blocks.js";
+import { button, card, el, icon, tile } from "./dom.js";
+import { excerpt } from "./excerpt.js";
+import { findingHeading, findingText } from "./finding_text.js";
+import { counted, formatDuration, formatPercent } from "./format.js";
+import { lengthOf } from "./intervals.js";
+import { reportSource } from "./report_source.js";
+import { diagnostics, factsIn, runCard } from "./run_summary.js";
+import { Table } from "./table.js";
+import { legend, sharesOfGpus, timeBar } from "./time_bar.js";
+import { labelOf } from "./trace.js";
+
+/** @typedef {import("./session.js").Session} Session */
+
+const ROWS_SHOWN = 8;
+const FINDINGS_WITH_PICTURES = 3;
+/** What stands in for the hot kernels where there is no GPU work. */
+const HOST_REPORTS = ["regions", "cpu_flat", "cuda_api_sum", "osrt_sum"];
+
+/** @param {Session} session */
+function headline({ trace }) {
+  const { diagnosis: { verdict, gpus, steps }, summary } = trace.contents;
+  // The first sentence holds no name from the trace, so its end is plain.
+  const split = verdict.indexOf(". ") + 1 || verdict.length;
+  const counts = factsIn(summary, "Events").filter(({ value }) => /^[1-9][\d,]*$/.test(value));
+  return el("header", "headline",
+    el("div", "verdict", el("h1", "", verdict.slice(0, split)), el("p", "", verdict.slice(split))),
+    el("div", "tiles",
+      steps && tile(`median of ${counted(steps.count, "step")}`, formatDuration(steps.median_ns)),
+      !gpus.length && trace.lanes.length > 0 && tile("recorded", formatDuration(lengthOf(trace.extent))),
+      ...counts.slice(0, 2).map(({ item, value }) =>
+        tile(item.replace(/^[A-Z][a-z]/, (start) => start.toLowerCase()), value))));
+}
+
+/** @param {TraceContents} contents */
+function timeCard(contents) {
+  const { gpus } = contents.diagnosis;
+  const bars = contents.groups.flatMap(({ account, title, subtitle }) => {
+    if (account === null) return [];
+    const gpu = gpus[account];
+    const name = el("span", "", title);
+    name.title = subtitle;
+    return [el("div", "gpu", name, timeBar(sharesOfGpus(contents, [gpu])),
+      el("span", "", el("b", "", `${formatPercent(100 * gpu.busy_ns / gpu.span_ns || 0)} busy`),
+        el("span", "muted", ` of ${formatDuration(gpu.span_ns)}`)))];
+  });
+  const models = new Set(contents.groups.filter((group) => group.account !== null).map((group) => group.subtitle));
+  return card("Where the time went", [...models].join(", "),
+    el("div", bars.length > 2 ? "gpus many" : "gpus", ...bars), legend(sharesOfGpus(contents, gpus), true));
+}
+
+/** @param {Session} session @param {Finding} finding @param {number} index */
+function findingCard(session, finding, index) {
+  const show = () => session.showFinding(index);
+  const heading = button("heading", show, ...findingHeading(finding, index),
+    el("span", "link", "Show in timeline", icon("right")));
+  return el("section", "card finding", heading, findingText(finding),
+    index < FINDINGS_WITH_PICTURES && finding.example && excerpt(session, session.evidenceView(finding), show));
+}
+
+/** @param {Session} session */
+function wholeRunCard(session) {
+  const show = () => session.state.update({ tab: "timeline", view: null });
+  return card("Timeline", "Click to explore", excerpt(session, session.firstView, show));
+}
+
+/** @param {Session} session */
+function hotKernelsCard(session) {
+  const { names, diagnosis } = session.trace.contents;
+  const labels = new Map(names.map((name) => [name.text, labelOf(name)]));
+  return card("Hot kernels", "80% of kernel time; the class is inferred from the name", new Table(reportSource({
+    columns: [
+      { name: "Name", type: "text" }, { name: "Time (%)", type: "percent" }, { name: "Total", type: "duration" },
+      { name: "Count", type: "count" }, { name: "Median", type: "duration" }, { name: "Class", type: "text" },
+    ],
+    rows: diagnosis.hot_kernels.map((kernel) => [
+      { text: kernel.name, label: labels.get(kernel.name) || kernel.name }, kernel.percent, kernel.total_ns,
+      kernel.count, kernel.median_ns, [kernel.inferred.class, kernel.inferred.data_type].filter(Boolean).join(", "),
+    ]),
+    note: "",
+  }, (name) => session.linkTo(name)), { rows: ROWS_SHOWN }).element);
+}
+
+/** @param {Session} session @param {ReportData} report */
+function reportCard(session, report) {
+  const element = card(report.title, "");
+  readTable(report.block).then((data) =>
+    element.append(new Table(reportSource(data, (name) => session.linkTo(name)), { rows: ROWS_SHOWN }).element));
+  return element;
+}
+
+/** @param {Session} session */
+export function overviewTab(session) {
+  const { contents, lanes } = session.trace;
+  const { gpus, findings, hot_kernels: hotKernels } = contents.diagnosis;
+  const hostReports = gpus.length ? [] : contents.reports.filter((report) => HOST_REPORTS.includes(report.name));
+  return el("div", "page",
+    headline(session),
+    ...diagnostics(contents.summary),
+    gpus.length > 0 && timeCard(contents),
+    ...findings.map((finding, index) => findingCard(session, finding, index)),
+    !findings.length && lanes.length > 0 && wholeRunCard(session),
+    hotKernels.length > 0 && hotKernelsCard(session),
+    ...hostReports.map((report) => reportCard(session, report)),
+    runCard(contents.summary));
+}

@@ -1,0 +1,92 @@
+// A paint is a colour's job. base.css has the colour of each, for both themes.
+
+import { el } from "./dom.js";
+
+const IDLE_PAINTS = ["launch", "host_work", "host_wait", "sync", "allocation", "copy_call",
+  "other_call", "dependency", "migration", "unknown"];
+const KERNEL_PAINTS = ["compute", "kernel-1", "kernel-2"];
+const RANGE_PAINTS = ["range-0", "range-1", "range-2", "range-3", "range-4", "range-5"];
+
+/** In a stack, the first is at the bottom. */
+export const PAINTS = [...KERNEL_PAINTS, "communication", "copy", "memset", ...IDLE_PAINTS,
+  ...RANGE_PAINTS, "call", "library", "os", "running", "preempted", "blocked", "dimmed"];
+
+/** @type {Record<string, string>} */
+const CATEGORY_PAINTS = {
+  cuda_graph: "compute", cuda_memcpy: "copy", cuda_memset: "memset", library: "library", osrt: "os",
+};
+
+/**
+ * The same text gets the same paint in every trace.
+ * @param {string[]} paints
+ * @param {string} text
+ */
+function pick(paints, text) {
+  let hash = 2166136261;
+  for (let i = 0; i < text.length; ++i) hash = Math.imul(hash ^ text.charCodeAt(i), 16777619);
+  return paints[(hash >>> 8) % paints.length];
+}
+
+/** @param {string} text */
+export function rangePaint(text) {
+  return pick(RANGE_PAINTS, text);
+}
+
+/** @param {BoxName} name */
+export function paintOf({ category, text, family }) {
+  switch (category) {
+    case "busy": return family;
+    case "idle": return IDLE_PAINTS.includes(family) ? family : "unknown";
+    case "cuda": return family || pick(KERNEL_PAINTS, text);
+    case "nvtx":
+    case "nvtx-kernel": return rangePaint(family);
+    case "thread_state": return PAINTS.includes(text.toLowerCase()) ? text.toLowerCase() : "blocked";
+    default: return CATEGORY_PAINTS[category] || "call";
+  }
+}
+
+/** @param {string} name */
+export function cssColor(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+}
+
+/**
+ * Black or white, whichever reads better on a paint.
+ * @param {string} paint
+ */
+export function inkOn(paint) {
+  const rgb = parseInt(cssColor(paint).slice(1), 16);
+  const linear = (/** @type {number} */ shift) => (((rgb >> shift) & 255) / 255) ** 2.2;
+  return 0.2126 * linear(16) + 0.7152 * linear(8) + 0.0722 * linear(0) > 0.22 ? "#14181f" : "#ffffff";
+}
+
+/**
+ * Idle time is hatched, so that telling it from busy time never rests on hue.
+ * @param {string} paint
+ * @param {CanvasRenderingContext2D} context
+ * @returns {string | CanvasPattern}
+ */
+export function canvasFill(paint, context) {
+  const color = cssColor(paint);
+  if (!IDLE_PAINTS.includes(paint)) return color;
+  const size = 6;
+  const tile = Object.assign(el("canvas"), { width: size, height: size });
+  const pen = /** @type {CanvasRenderingContext2D} */ (tile.getContext("2d"));
+  pen.fillStyle = color;
+  pen.fillRect(0, 0, size, size);
+  pen.fillStyle = cssColor("hatch");
+  for (let x = 0; x < size; ++x) pen.fillRect(x, size - 1 - x, 1, 1);
+  return context.createPattern(tile, "repeat") || color;
+}
+
+/** @template {HTMLElement} T @param {T} element @param {string} paint */
+export function painted(element, paint) {
+  element.style.backgroundColor = `var(--${paint})`;
+  element.classList.toggle("hatched", IDLE_PAINTS.includes(paint));
+  return element;
+}
+
+/** @param {string} paint */
+export function swatch(paint) {
+  return painted(el("i", "swatch"), paint);
+}

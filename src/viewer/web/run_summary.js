@@ -1,0 +1,34 @@
+// The report `summary`, in parts.
+
+import { card, el, factList } from "./dom.js";
+import { fullText } from "./format.js";
+
+/** @param {TableData} summary @param {string[]} sections */
+export function factsIn(summary, ...sections) {
+  return summary.rows.map((row) => row.map(fullText))
+    .filter(([section]) => sections.includes(section))
+    .map(([section, item, value]) => ({ section, item, value }));
+}
+
+/**
+ * What was lost or is in doubt. It comes before the figures that it bears on.
+ * @param {TableData} summary
+ */
+export function diagnostics(summary) {
+  return factsIn(summary, "Loss", "Warning").map(({ section, value }) =>
+    el("p", "notice", el("b", "", section), value));
+}
+
+/** @param {TableData} summary */
+export function runCard(summary) {
+  /** @param {string[]} sections */
+  const list = (...sections) => factList(factsIn(summary, ...sections)
+    .filter(({ section, value }) => section !== "Events" || value !== "0")
+    .map(({ section, item, value }) =>
+      [["Device", "Process"].includes(section) ? `${section} ${item}` : item, value]));
+  const rest = list("Process", "Setting", "Environment");
+  return card("The run", "",
+    el("div", "halves", list("Run", "Device"), list("Events")),
+    ...factsIn(summary, "Note").map(({ value }) => el("p", "muted note", value)),
+    rest.childElementCount > 0 && el("details", "", el("summary", "", "Processes, settings and environment"), rest));
+}

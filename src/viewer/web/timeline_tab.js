@@ -1,0 +1,111 @@
+import { button, el, iconButton, searchField, withAttributes } from "./dom.js";
+import { findingHeading, findingText } from "./finding_text.js";
+import { formatDuration, formatNumber } from "./format.js";
+import { inspector } from "./inspector.js";
+import { lengthOf } from "./intervals.js";
+import { addKeyControls } from "./key_controls.js";
+import { minimap } from "./minimap.js";
+import { paintOf, swatch } from "./palette.js";
+import { addPointerControls } from "./pointer_controls.js";
+import { legend, sharesOfGpus } from "./time_bar.js";
+import { TrackView } from "./track_view.js";
+
+/** @typedef {import("./session.js").Session} Session */
+
+/**
+ * @param {Session} session
+ * @param {HTMLElement} next What gets the focus when the field is left.
+ */
+function searchBox(session, next) {
+  const { state } = session;
+  const field = searchField("Search names", (search) => state.update({ search }));
+  field.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") session.stepSearch(event.shiftKey ? -1 : 1);
+    if (event.key === "Escape") next.focus();
+  });
+  const count = withAttributes(el("span", "muted matches"), { role: "status" });
+  const show = () => {
+    const { search } = session;
+    const { box } = state.values;
+    if (field.value !== state.values.search) field.value = state.values.search;
+    const at = search && box !== null ? search.boxes.indexOf(box) : -1;
+    const total = search ? formatNumber(search.boxes.length) : "";
+    count.textContent = at >= 0 ? `${formatNumber(at + 1)} of ${total}` : total && `${total} found`;
+  };
+  state.watch(["search", "box"], show);
+  show();
+  return {
+    field,
+    element: el("div", "search", field,
+      iconButton("up", "Previous match (Shift+N)", () => session.stepSearch(-1)),
+      iconButton("down", "Next match (N)", () => session.stepSearch(1)), count),
+  };
+}
+
+/** @param {TrackView} tracks */
+function dragModes(tracks) {
+  let isMeasuring = false;
+  /** @param {boolean} measures */
+  const choose = (measures) => {
+    isMeasuring = measures;
+    modes.forEach((mode, i) => withAttributes(mode, { "aria-pressed": Boolean(i) === measures }));
+    tracks.surface.canvas.classList.toggle("measuring", measures);
+  };
+  const modes = ["Pan", "Measure"].map((label, i) => button("", () => choose(Boolean(i)), label));
+  choose(false);
+  addPointerControls(tracks, () => isMeasuring);
+  return withAttributes(el("div", "segments", ...modes), { role: "group", "aria-label": "What a drag does" });
+}
+
+/** @param {Session} session */
+function findingBanner(session) {
+  const { state } = session;
+  const banner = el("section", "finding banner");
+  const show = () => {
+    const { finding } = session;
+    banner.hidden = !finding;
+    if (!finding) return;
+    banner.replaceChildren(
+      el("header", "", ...findingHeading(finding, state.values.finding || 0),
+        iconButton("close", "Close the finding", () => state.update({ finding: null }))),
+      findingText(finding));
+  };
+  state.watch(["finding"], show);
+  show();
+  return banner;
+}
+
+/** @param {TraceContents} contents */
+function timelineLegend(contents) {
+  const element = legend(sharesOfGpus(contents, contents.diagnosis.gpus), false);
+  const states = contents.names.filter((name) => name.category === "thread_state");
+  if (states.length) {
+    element.append(el("div", "", el("b", "", "Threads"), ...states.map((name) =>
+      el("span", "", swatch(paintOf(name)), name.text.toLowerCase()))));
+  }
+  return element;
+}
+
+/** @param {Session} session */
+export function timelineTab(session) {
+  const { state, trace } = session;
+  if (!trace.contents.groups.length) return el("div", "page", el("p", "muted", "The trace has no events."));
+  const tracks = new TrackView(session);
+  const search = searchBox(session, tracks.surface.canvas);
+  addKeyControls(tracks, search.field);
+  const scale = el("span", "muted scale");
+  const showScale = () => (scale.textContent = `${formatDuration(lengthOf(session.view))} in view`);
+  state.watch(["view"], showScale);
+  showScale();
+  return el("div", "timeline",
+    el("div", "toolbar", search.element, dragModes(tracks),
+      iconButton("minus", "Zoom out (S)", () => session.zoom(2)),
+      iconButton("plus", "Zoom in (W)", () => session.zoom(0.5)),
+      iconButton("fit", "Show everything (0)", () => state.update({ view: session.everything }))),
+    findingBanner(session),
+    el("div", "axis", el("span", "muted", `${formatDuration(lengthOf(trace.extent))} in all`), minimap(session)),
+    el("div", "axis ruler", scale, tracks.ruler.canvas),
+    tracks.scroller,
+    inspector(session),
+    timelineLegend(trace.contents));
+}
