@@ -28,6 +28,9 @@ constexpr auto kSetupSettings = std::to_array<SetupSetting>({
     {"cuda_memory_usage", "--cuda-memory-usage", true},
     {"cuda_um_cpu_page_faults", "--cuda-um-cpu-page-faults", true},
     {"cuda_um_gpu_page_faults", "--cuda-um-gpu-page-faults", true},
+    {"sample", "--sample", true},
+    {"sampling_frequency", "--sampling-frequency"},
+    {"cudabacktrace", "--cudabacktrace", true},
     {"nvtx_domain_include", "--nvtx-domain-include", true},
     {"nvtx_domain_exclude", "--nvtx-domain-exclude", true},
 });

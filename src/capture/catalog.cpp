@@ -27,6 +27,8 @@ bool Catalog::define(uint32_t serial, std::string_view record) {
   const RecordType type = spool::type_of(record);
   if (type == RecordType::kProcess) return define_process(record);
   if (type == RecordType::kMachine) return machine_.read_record(record);
+  if (type >= RecordType::kSeenProcess && type <= RecordType::kSeenFrame)
+    return cpu_.define(record, strings_);
   const auto found = processes_.find(serial);
   if (found == processes_.end()) return false;
   ProcessFacts& process = found->second;
@@ -90,6 +92,11 @@ bool Catalog::define_name(ProcessFacts& process, std::string_view record) {
       process.nvtx_thread_names[tid] = strings_.intern(record);
       break;
     case RecordType::kStreamName: process.stream_names[{name->scope, name->id}] = record; break;
+    case RecordType::kCodeMap:
+      process.code_map = record;
+      ++process.code_maps;
+      expects_call_stacks_ = true;
+      break;
     case RecordType::kCupti:
       process.cupti_path = record;
       process.cupti_version = name->id;

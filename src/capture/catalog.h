@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/string_pool.h"
+#include "capture/cpu_facts.h"
 #include "capture/machine_facts.h"
 #include "spool/records.h"
 #include "store/rows.h"
@@ -41,6 +42,9 @@ struct ProcessFacts {
   std::map<std::pair<uint32_t, uint32_t>, StreamRow> streams;
   std::map<std::pair<uint32_t, uint32_t>, std::string> stream_names;
   std::vector<Diagnostic> notes;
+  /// The last kCodeMap, and how many there have been.
+  std::string code_map;
+  size_t code_maps = 0;
 
   int32_t pid() const { return status.identity.pid; }
   std::string_view name() const { return status.identity.name.data(); }
@@ -66,6 +70,9 @@ class Catalog {
   const ProcessFacts* process(uint32_t serial) const;
   const PayloadSchema* schema(uint32_t domain, uint64_t id) const;
   const MachineFacts& machine() const { return machine_; }
+  const CpuFacts& cpu() const { return cpu_; }
+  /// True if any process copies the stacks of its CUDA calls.
+  bool expects_call_stacks() const { return expects_call_stacks_; }
   /// Those of the GPUs that CUDA showed to any process, or only of those that had a context.
   std::set<std::string> gpu_uuids(bool only_in_use) const;
   /// True if the driver loaded the collector into any process.
@@ -90,6 +97,8 @@ class Catalog {
   static bool define_note(ProcessFacts& process, std::string_view record);
 
   MachineFacts machine_;
+  CpuFacts cpu_;
+  bool expects_call_stacks_ = false;
   StringPool strings_;
   Name unknown_{strings_.intern("[unknown]"), unknown_.text, unknown_.text};
   std::vector<Name> os_calls_ = intern_os_calls();

@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "capture/append_log.h"
 #include "spool/records.h"
+#include "store/rows.h"
 
 namespace gpuprof {
 
@@ -26,6 +27,8 @@ struct Event {
   std::string_view record;
   /// The pop or end, if it says more than the time.
   std::string_view closing;
+  /// The stack of a CUDA call, once it is in the trace.
+  CallchainId callchain = {};
 
   void append_to(AppendLog& log) const {
     log.append({bytes_of(head), bytes_of(static_cast<uint32_t>(record.size())), record, closing});

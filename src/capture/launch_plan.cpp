@@ -13,6 +13,17 @@ namespace {
 
 constexpr std::string_view kCollectorName = "libgpuprof_collector.so";
 
+/// As --cudabacktrace takes them.
+std::string describe_thresholds(const spool::CallThresholds& thresholds) {
+  constexpr std::array kKinds = {"kernel", "memory", "sync", "other"};
+  std::vector<std::string> parts;
+  for (size_t kind = 0; kind < kKinds.size(); ++kind) {
+    if (thresholds.at(kind) >= 0)
+      parts.push_back(fmt::format("{}:{}", kKinds.at(kind), thresholds.at(kind)));
+  }
+  return join(parts, ",");
+}
+
 }  // namespace
 
 std::string collector_path() {
@@ -82,6 +93,8 @@ Recording describe_run(const CaptureOptions& options, const Environment& environ
   }
   if (options.traces.contains("osrt"))
     recording.settings["osrt_threshold"] = std::to_string(options.os_call_threshold.count());
+  if (options.backtrace_thresholds != spool::kNoCallThresholds)
+    recording.settings["cudabacktrace"] = describe_thresholds(options.backtrace_thresholds);
   if (options.domain_filter != spool::DomainFilter::kNone) {
     const bool includes = options.domain_filter == spool::DomainFilter::kInclude;
     recording.settings[includes ? "nvtx_domain_include" : "nvtx_domain_exclude"] =

@@ -25,6 +25,7 @@ spool::Settings collector_settings(const CaptureOptions& options) {
   settings.trace_gpu_faults = options.trace_gpu_faults;
   settings.trace_os_calls = options.traces.contains("osrt");
   settings.os_call_threshold = options.os_call_threshold.count();
+  settings.backtrace_thresholds = options.backtrace_thresholds;
   settings.always_timed = options.flight_span.has_value();
   // A range that opens a window must be ordered exactly against the window's edges.
   settings.has_steady_ticks =

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/units.h"
+#include "sampling/request.h"
 #include "spool/layout.h"
 
 namespace gpuprof {
@@ -49,6 +50,8 @@ struct CaptureOptions {
   bool trace_cpu_faults = false;
   bool trace_gpu_faults = false;
   GpuSampling gpu_sampling;
+  sampling::Request cpu_sampling;
+  spool::CallThresholds backtrace_thresholds = spool::kNoCallThresholds;
   /// Zero for no timer.
   Nanos flush_interval = std::chrono::milliseconds(100);
   spool::DomainFilter domain_filter = spool::DomainFilter::kNone;

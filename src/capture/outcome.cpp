@@ -28,6 +28,8 @@ std::string describe(const EventCounts& counts) {
   add(counts.ranges, "range");
   add(counts.marks, "mark");
   add(counts.os_calls, "OS call");
+  add(counts.cpu_samples, "CPU sample");
+  add(counts.switches, "context switch", "context switches");
   return parts.empty() ? "no events" : join(parts, ", ");
 }
 
@@ -71,7 +73,7 @@ void print_outcome(const Outcome& outcome) {
 
   // The shells and tools around a program make OS calls alone, and would crowd it out.
   const auto weight = [](const ProcessOutcome& process) {
-    return std::pair(process.counts.total() - process.counts.os_calls, process.counts.os_calls);
+    return std::pair(process.counts.total() - process.counts.ambient(), process.counts.ambient());
   };
   const size_t telling =
       std::count_if(processes.begin(), processes.end(),

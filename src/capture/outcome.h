@@ -21,11 +21,17 @@ struct EventCounts {
   uint64_t graphs = 0;
   /// Allocations, frees and page faults.
   uint64_t memory_events = 0;
+  uint64_t cpu_samples = 0;
+  /// The times that a thread got a CPU.
+  uint64_t switches = 0;
   /// Among the ranges.
   uint64_t left_open = 0;
 
+  /// Those that any process has, whether or not it uses CUDA or NVTX.
+  uint64_t ambient() const { return os_calls + cpu_samples + switches; }
+
   uint64_t total() const {
-    return ranges + marks + calls + os_calls + kernels + copies + memsets + graphs + memory_events;
+    return ranges + marks + calls + ambient() + kernels + copies + memsets + graphs + memory_events;
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "capture/call_unwinder.h"
 #include "capture/row_decoder.h"
 
 namespace gpuprof {
@@ -34,10 +35,13 @@ Recorder::Recorder(WorkFolder& folder, RunPlan plan, spool::Spool spool)
   if (plan_.flight_span > 0) flight_.emplace(folder.path(), plan_.flight_span, plan_.flight_size);
 }
 
+Recorder::~Recorder() = default;
+
 size_t Recorder::drain(bool look_for_deaths) {
   const spool::Timestamp now = spool::read_clock();
   if (!is_recovering_) spool_.header().heartbeat = now;
   const size_t size = reader_.pass(*this, look_for_deaths);
+  drained_at_ = now;
   has_unsaved_work_ |= size > 0;
   // A second's slack keeps what led up to a death that is noticed a little late.
   if (flight_ && !is_recovering_) flight_->forget_before(now - spool::kSecond);
@@ -102,7 +106,28 @@ void Recorder::on_window_edge(bool opens, spool::Timestamp time) {
     return on_damage();
   }
   last_event_time_ = std::max(last_event_time_, timed->end);
-  add({{timed->start, timed->end, stream.process}, record, {}});
+  const Event event{{timed->start, timed->end, stream.process}, record, {}};
+  type == RecordType::kStackCopy ? unwind_call(event) : add(event);
+}
+
+[[gnu::noinline]] void Recorder::unwind_call(const Event& event) {
+  if (!call_unwinder_) call_unwinder_ = std::make_unique<CallUnwinder>(*this);
+  if (!call_unwinder_->add(event)) on_damage();
+}
+
+void Recorder::add_switch(const sampling::CpuEvent& change) {
+  has_unsaved_work_ = true;
+  thread_spans_.add(change);
+}
+
+void Recorder::set_sampling(SamplingProgress progress) {
+  // So that recovery knows from the first that there was sampling.
+  if (!sampling_.is_running) last_checkpoint_ = 0;
+  sampling_ = progress;
+  if (progress.complete_until == sampling::kEndOfTime) return;
+  // Even with no events, it tells recovery how long the threads kept their states.
+  has_unsaved_work_ = true;
+  last_event_time_ = std::max(last_event_time_, progress.complete_until);
 }
 
 void Recorder::add_own(const Event& event) {
@@ -196,12 +221,20 @@ Outcome Recorder::finish(uint32_t number, const std::vector<Diagnostic>& extra) 
   Window& window = **found;
   if (spool_.is_mapped()) reader_.report_processes(*this);
   matcher_.copy_open_ranges(window, window.end());
+  thread_spans_.copy_open_spans(window, sampling_.complete_until);
   Recording recording = plan_.recording;
   recording.topology = catalog_.machine().links;
   if (!catalog_.machine().driver_version.empty())
     recording.settings["driver_version"] = catalog_.machine().driver_version;
   recording.diagnostics = run_diagnostics();
   recording.diagnostics.insert(recording.diagnostics.end(), extra.begin(), extra.end());
+  if (sampling_.complete_until < window.end()) {
+    const Nanos missing(window.end() - std::max(sampling_.complete_until, window.start()));
+    recording.diagnostics.push_back(
+        {Severity::kLoss, "cpu-ended",
+         fmt::format("CPU sampling ended early, so the last {} has no samples or thread states",
+                     human_duration(missing))});
+  }
   try {
     check_writable(window.target().path, window.target().overwrite);
   } catch (const Error&) {
@@ -226,6 +259,8 @@ void Recorder::checkpoint() {
   out.put(last_event_time_);
   reader_.save(out);
   matcher_.save(out);
+  thread_spans_.save(out);
+  out.put(sampling_.complete_until);
   if (flight_) flight_->save(out);
   out.put(windows_.size());
   for (const std::unique_ptr<Window>& window : windows_) window->save(out);
@@ -250,6 +285,8 @@ void Recorder::resume() {
   last_event_time_ = in.get<spool::Timestamp>();
   reader_.restore(in);
   matcher_.restore(in);
+  thread_spans_.restore(in);
+  sampling_.complete_until = in.get<spool::Timestamp>();
   if (flight_) flight_->restore(in);
   for (auto count = in.get<size_t>(); count > 0; --count) {
     if (auto window = Window::restore(catalog_, folder_.path(), in))

@@ -7,11 +7,20 @@
 
 #include "capture/flight_buffer.h"
 #include "capture/range_matcher.h"
+#include "capture/thread_spans.h"
 #include "capture/window.h"
 #include "capture/work_folder.h"
 #include "spool/reader.h"
 
 namespace gpuprof {
+
+class CallUnwinder;
+
+/// How far the CPU sampler's events have been handed over.
+struct SamplingProgress {
+  spool::Timestamp complete_until = sampling::kEndOfTime;
+  bool is_running = false;
+};
 
 /// Turns a spool into traces, one for each window.
 ///
@@ -21,6 +30,7 @@ class Recorder final : private spool::Consumer, private EventSink {
  public:
   /// `spool` may be unmapped when recovering.
   Recorder(WorkFolder& folder, RunPlan plan, spool::Spool spool);
+  ~Recorder() override;
 
   /// Goes on from the last checkpoint, and writes no more of them.
   void resume();
@@ -31,6 +41,12 @@ class Recorder final : private spool::Consumer, private EventSink {
   /// What gpuprof itself saw, from outside the target. It is safe from the next checkpoint on.
   void add_own(const Event& event);
   void define_own(std::string_view record);
+  void add_switch(const sampling::CpuEvent& change);
+
+  SamplingProgress sampling() const { return sampling_; }
+  void set_sampling(SamplingProgress progress);
+  /// Every window that opened before this is known.
+  spool::Timestamp drained_at() const { return drained_at_; }
 
   /// Where the next window goes, in place of a numbered name.
   void name_next_window(OutputTarget target) { next_target_ = std::move(target); }
@@ -64,6 +80,7 @@ class Recorder final : private spool::Consumer, private EventSink {
   void on_backlog() override { checkpoint(); }
   void add(const Event& event) override;
 
+  void unwind_call(const Event& event);
   void checkpoint();
   void remember_name(uint32_t process, uint32_t domain, std::string_view record);
   Window& add_window(spool::Timestamp start, std::optional<OutputTarget> target);
@@ -77,6 +94,10 @@ class Recorder final : private spool::Consumer, private EventSink {
   Catalog catalog_;
   AppendLog definitions_;
   RangeMatcher matcher_{*this};
+  ThreadSpans thread_spans_{*this};
+  SamplingProgress sampling_;
+  /// Made when first needed.
+  std::unique_ptr<CallUnwinder> call_unwinder_;
   std::deque<std::unique_ptr<Window>> windows_;
   std::optional<FlightBuffer> flight_;
   std::optional<OutputTarget> next_target_;
@@ -84,6 +105,7 @@ class Recorder final : private spool::Consumer, private EventSink {
   uint64_t damaged_ = 0;
   spool::Timestamp last_event_time_;
   spool::Timestamp last_checkpoint_ = 0;
+  spool::Timestamp drained_at_ = 0;
   bool has_unsaved_work_ = false;
   bool is_recovering_ = false;
   bool collects_names_ = false;

@@ -102,6 +102,7 @@ struct CudaRows {
   const Catalog& catalog;
   const ProcessFacts& process;
   Interval time;
+  CallchainId callchain;
 
   GpuRow common(const spool::GpuRecord& gpu) const {
     return {time, gpu.device, gpu.context, 0, gpu.stream, Correlation{gpu.correlation}, process.id};
@@ -121,7 +122,8 @@ struct CudaRows {
             global_tid(process.id, call.tid),
             Correlation{call.correlation},
             catalog.name(call.name).text,
-            call.result};
+            call.result,
+            callchain};
   }
 
   KernelRow row(const spool::KernelRecord& kernel) const {
@@ -237,7 +239,7 @@ bool write_event(TraceWriter& writer, const Catalog& catalog, const ProcessFacts
       return true;
     }
   }
-  const CudaRows cuda{catalog, process, time};
+  const CudaRows cuda{catalog, process, time, event.callchain};
   switch (spool::type_of(event.record)) {
     case RecordType::kPush:
     case RecordType::kStart:

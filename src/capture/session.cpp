@@ -6,6 +6,7 @@
 
 #include "base/console.h"
 #include "base/text.h"
+#include "capture/cpu_watch.h"
 #include "capture/device_watch.h"
 #include "capture/launch_plan.h"
 #include "capture/output_name.h"
@@ -51,6 +52,7 @@ class Session {
       prepare();
       // Before the target runs, so that its first event is in the window.
       controller_->step(false);
+      cpu_->start(*recorder_);
       target_.start();
     } catch (const Error&) {
       clean_up();
@@ -60,6 +62,7 @@ class Session {
     while (!is_over()) wait_for_news(record());
     guarded([this] {
       controller_->finish_all([this] {
+        cpu_->finish(*recorder_);
         devices_->stop();
         devices_->deliver(*recorder_);
       });
@@ -75,6 +78,7 @@ class Session {
  private:
   /// Files are closed first, or a network file system would keep the folder.
   void clean_up() {
+    cpu_.reset();
     controller_.reset();
     recorder_.reset();
     name_.folder.remove();
@@ -99,6 +103,8 @@ class Session {
             spool::process_status(target_.pid()).value_or(spool::ProcessStatus{}).start_ticks,
         .pid_namespace = spool::own_pid_namespace()};
     plan.recording.diagnostics = launch_notes_;
+    plan.debug_folders = options_.cpu_sampling.debug_folders;
+    cpu_.emplace(options_.cpu_sampling, target_.pid(), spool_.header(), plan.recording);
     name_.folder.write_plan(plan);
     recorder_.emplace(name_.folder, std::move(plan), spool_.spool());
     controller_.emplace(options_, spool_.header(), *recorder_);
@@ -141,6 +147,7 @@ class Session {
       spool_.header().heartbeat = 0;
       spool_.keep();
       control_.reset();
+      cpu_.reset();
       controller_.reset();
     }
   }
@@ -154,6 +161,7 @@ class Session {
     spool::Timestamp deadline = INT64_MAX;
     guarded([&] {
       devices_->deliver(*recorder_);
+      cpu_->deliver(*recorder_);
       size = controller_->step(look_for_deaths);
       deadline = controller_->next_deadline();
       if (controller_->wants_shutdown() && !is_shutting_down_) shut_down();
@@ -233,6 +241,7 @@ class Session {
   std::optional<Recorder> recorder_;
   std::optional<WindowController> controller_;
   std::optional<DeviceWatch> devices_;
+  std::optional<CpuWatch> cpu_;
 
   int64_t pause_ = kShortestPause;
   spool::Timestamp last_death_check_ = 0;

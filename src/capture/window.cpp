@@ -7,6 +7,7 @@
 #include <bitset>
 
 #include "base/output.h"
+#include "capture/cpu_rows.h"
 #include "capture/row_decoder.h"
 
 namespace gpuprof {
@@ -40,6 +41,39 @@ class CallSet {
 uint64_t correlation_of(const Event& event) {
   return spool::peek<spool::GpuRecord>(event.record).value_or(spool::GpuRecord{}).correlation;
 }
+
+/// Writes each distinct stack of a window's CUDA calls once, and knows which call has which.
+class CallchainsByCall {
+ public:
+  CallchainsByCall(TraceWriter& writer, const CpuFacts& facts) : writer_(writer), facts_(facts) {}
+
+  /// False if the record is damaged.
+  bool add(const Event& stack) {
+    std::string_view numbers = stack.record;
+    if (!spool::take<spool::CallRecord>(numbers) || !facts_.read_stack(numbers, frames_))
+      return false;
+    const auto [known, is_new] = by_frames_.try_emplace(std::string(numbers));
+    if (is_new) known->second = writer_.add_callchain(frames_);
+    by_call_[key_of(stack)] = known->second;
+    return true;
+  }
+
+  CallchainId of(const Event& call) const {
+    const CallchainId* found = by_call_.find(key_of(call));
+    return found != nullptr ? *found : CallchainId{};
+  }
+
+ private:
+  static std::array<uint32_t, 2> key_of(const Event& event) {
+    return {event.head.process, static_cast<uint32_t>(correlation_of(event))};
+  }
+
+  TraceWriter& writer_;
+  const CpuFacts& facts_;
+  std::unordered_map<std::string, CallchainId> by_frames_;
+  DenseMap<std::array<uint32_t, 2>, CallchainId> by_call_;
+  std::vector<FrameRow> frames_;
+};
 
 void count(RecordType type, uint32_t flags, EventCounts& counts) {
   switch (type) {
@@ -88,7 +122,8 @@ Window::Window(const Catalog& catalog, const std::string& folder, uint32_t numbe
       working_path_(fmt::format("{}/trace-{}", folder, number)),
       file_(File::open(working_path_, O_RDWR | O_CREAT)),
       deferred_(working_path_ + "-deferred"),
-      gpu_samples_(working_path_ + "-samples") {}
+      gpu_samples_(working_path_ + "-samples"),
+      cpu_events_(working_path_ + "-cpu") {}
 
 void Window::ignore_earlier_losses() {
   for (const auto& [serial, process] : catalog_.processes()) {
@@ -111,11 +146,17 @@ void Window::add(const Event& event) {
   const bool is_gpu_work = type >= RecordType::kKernel && type <= RecordType::kGraph;
   if (!overlaps && !is_gpu_work) return;
   if (type == RecordType::kGpuSample) return event.append_to(gpu_samples_);
+  if (type == RecordType::kCpuEvent) return event.append_to(cpu_events_);
   // A driver call may lie within a runtime call, a synchronisation needs its context's device, and
   // work that runs after the window may have been launched within it.
-  if (!overlaps || type == RecordType::kDriverCall || type == RecordType::kSync)
+  if (!overlaps || type == RecordType::kDriverCall || type == RecordType::kSync ||
+      type == RecordType::kCallStack)
     return event.append_to(deferred_);
-  write(event);
+  if (type == RecordType::kRuntimeCall && catalog_.expects_call_stacks()) {
+    event.append_to(deferred_);
+  } else {
+    write(event);
+  }
   uint64_t runtime_call = type == RecordType::kRuntimeCall ? correlation_of(event) : 0;
   if (type == RecordType::kCopy)
     runtime_call = spool::peek<spool::CopyRecord>(event.record)
@@ -154,6 +195,7 @@ void Window::write(const Event& event) {
 void Window::write_deferred() {
   CallSet runtime_calls;
   CallSet driver_calls;
+  CallchainsByCall callchains(writer_, catalog_.cpu());
   deferred_.replay([&](std::string_view entry) {
     if (entry.size() == sizeof(RuntimeMark)) {
       const auto mark = ByteReader(entry).get<RuntimeMark>();
@@ -162,18 +204,29 @@ void Window::write_deferred() {
     const Event event = Event::from_entry(entry);
     if (spool::type_of(event.record) == RecordType::kDriverCall)
       driver_calls.insert(event.head.process, correlation_of(event));
+    if (spool::type_of(event.record) == RecordType::kCallStack && !callchains.add(event))
+      ++damaged_;
   });
   deferred_.replay([&](std::string_view entry) {
     if (entry.size() == sizeof(RuntimeMark)) return;
-    const Event event = Event::from_entry(entry);
+    Event event = Event::from_entry(entry);
     const RecordType type = spool::type_of(event.record);
+    if (type == RecordType::kCallStack) return;
+    event.callchain = callchains.of(event);
     const bool has_runtime_call = runtime_calls.contains(event.head.process, correlation_of(event));
     const bool was_launched_here =
         has_runtime_call || driver_calls.contains(event.head.process, correlation_of(event));
-    if (type == RecordType::kDriverCall ? !has_runtime_call
-                                        : type == RecordType::kSync || was_launched_here)
+    if (type == RecordType::kDriverCall
+            ? !has_runtime_call
+            : type == RecordType::kRuntimeCall || type == RecordType::kSync || was_launched_here)
       write(event);
   });
+}
+
+void Window::write_cpu_events(Outcome& outcome) {
+  CpuRows rows(writer_, catalog_, {Nanos(start_), Nanos(end_)}, counts_);
+  cpu_events_.replay([&rows](std::string_view entry) { rows.add(Event::from_entry(entry)); });
+  rows.finish(outcome);
 }
 
 void Window::write_processes(Outcome& outcome) {
@@ -197,6 +250,7 @@ void Window::write_processes(Outcome& outcome) {
 Outcome Window::finish(Recording recording) {
   write_deferred();
   Outcome outcome{number_, target_.path, Nanos(end_ - start_), {}, {}};
+  write_cpu_events(outcome);
   write_processes(outcome);
   const CountReporter report{outcome.diagnostics};
   report(damaged_, Severity::kLoss, "damaged", "damaged record", "left out");
@@ -211,6 +265,7 @@ Outcome Window::finish(Recording recording) {
   move_into_place(working_path_, target_);
   deferred_.remove();
   gpu_samples_.remove();
+  cpu_events_.remove();
   return outcome;
 }
 
@@ -224,6 +279,7 @@ void Window::save(ByteWriter& out) {
   state.put(wall_clock_origin_);
   state.put(deferred_.flush());
   state.put(gpu_samples_.flush());
+  state.put(cpu_events_.flush());
   state.put(damaged_);
   state.put_map(counts_);
   state.put_map(earlier_tallies_);
@@ -246,6 +302,7 @@ std::unique_ptr<Window> Window::restore(const Catalog& catalog, const std::strin
   window->wall_clock_origin_ = state.get<int64_t>();
   window->deferred_ = AppendLog(window->working_path_ + "-deferred", state.get<uint64_t>());
   window->gpu_samples_ = AppendLog(window->working_path_ + "-samples", state.get<uint64_t>());
+  window->cpu_events_ = AppendLog(window->working_path_ + "-cpu", state.get<uint64_t>());
   window->damaged_ = state.get<uint64_t>();
   state.get_map(window->counts_);
   state.get_map(window->earlier_tallies_);

@@ -52,6 +52,7 @@ class Window final : public EventSink {
   void add_cuda(const Event& event, bool overlaps);
   void write(const Event& event);
   void write_deferred();
+  void write_cpu_events(Outcome& outcome);
   void write_processes(Outcome& outcome);
 
   const Catalog& catalog_;
@@ -67,6 +68,7 @@ class Window final : public EventSink {
   AppendLog deferred_;
   /// Only at the end is it known which GPUs were in use, and by which numbers.
   AppendLog gpu_samples_;
+  AppendLog cpu_events_;
   /// By serial.
   std::map<uint32_t, EventCounts> counts_;
   std::map<uint32_t, Tallies> earlier_tallies_;

@@ -15,7 +15,9 @@ size_t WindowController::step(bool look_for_deaths) {
   run_timers();
   // Judged before the drain, so that the drain gets what the flushes brought.
   std::map<uint32_t, std::vector<int32_t>> due;
+  const SamplingProgress sampling = recorder_.sampling();
   for (const auto& [window, closing] : closing_) {
+    if (sampling.is_running && sampling.complete_until < closing.end) continue;
     std::vector<int32_t> unflushed = recorder_.reader().pids_awaiting_flush(closing.flush_request);
     if (unflushed.empty() || spool::read_clock() >= closing.give_up_at)
       due[window] = std::move(unflushed);
@@ -51,7 +53,7 @@ void WindowController::notice_closed_windows() {
   for (const auto& window : recorder_.windows()) {
     if (window->is_open() || closing_.contains(window->number())) continue;
     closing_[window->number()] = {spool::request_flush(header_),
-                                  spool::read_clock() + kFlushTimeout};
+                                  spool::read_clock() + kFlushTimeout, window->end()};
     const RangeEnd& end = options_.range_end;
     wants_shutdown_ |= options_.trigger != spool::Trigger::kNone && end.ends_target &&
                        window->number() == end.windows;

@@ -44,6 +44,7 @@ class WindowController {
   struct Closing {
     uint32_t flush_request = 0;
     spool::Timestamp give_up_at = 0;
+    spool::Timestamp end;
   };
 
   void run_timers();

@@ -76,6 +76,8 @@ void WorkFolder::write_plan(const RunPlan& plan) const {
   out.put_map(plan.recording.environment);
   out.put_map(plan.recording.settings);
   put_warnings(out, plan.recording.diagnostics);
+  out.put(plan.debug_folders.size());
+  for (const std::string& folder : plan.debug_folders) out.put_text(folder);
   File::open(path_ + "/plan", O_WRONLY | O_CREAT, 0600).write(sealed(out.bytes(), 0));
   File::open(path_ + "/README", O_WRONLY | O_CREAT, 0600)
       .write(fmt::format("gpuprof is recording here, or was killed while it did.\nTo finish the "
@@ -101,6 +103,8 @@ RunPlan WorkFolder::read_plan() const {
   in.get_map(plan.recording.environment);
   in.get_map(plan.recording.settings);
   plan.recording.diagnostics = get_warnings(in);
+  for (auto count = in.get<size_t>(); count > 0; --count)
+    plan.debug_folders.push_back(in.get_text());
   return plan;
 }
 

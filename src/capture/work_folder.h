@@ -27,6 +27,8 @@ struct RunPlan {
   Recording recording;
   /// The first process, which may never use NVTX or CUDA itself.
   spool::ProcessIdentity target = {};
+  /// Searched for the debug files of call stacks.
+  std::vector<std::string> debug_folders = {};
 };
 
 /// NAME.sqlite.partial, beside the output: the traces being written, and what `gpuprof recover`

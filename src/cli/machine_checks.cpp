@@ -11,6 +11,7 @@
 #include "cli/cupti_probe.h"
 #include "collector/cupti_search.h"
 #include "device/nvml.h"
+#include "sampling/perf_events.h"
 
 namespace gpuprof {
 namespace {
@@ -138,7 +139,12 @@ MachineCheck check_perf_events() {
   if (!level)
     return {name, MachineCheck::kWarning, "this kernel shows no perf events",
             "to sample CPUs, use a kernel or sandbox that has them"};
-  if (*level <= kMostForUsers) return {name, MachineCheck::kOk, std::to_string(*level)};
+  if (*level <= kMostForUsers) {
+    const std::optional<sampling::Refusal> refusal = sampling::probe_perf_events();
+    if (!refusal) return {name, MachineCheck::kOk, std::to_string(*level)};
+    return {name, MachineCheck::kWarning, fmt::format("{}, but {}", *level, refusal->cause),
+            "to sample CPUs, " + refusal->remedy};
+  }
   return {name, MachineCheck::kWarning,
           fmt::format("{}, so ordinary users cannot sample CPUs", *level),
           fmt::format("sudo sysctl kernel.perf_event_paranoid={}", kMostForUsers)};

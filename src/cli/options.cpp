@@ -42,6 +42,13 @@ class HelpFormatter : public CLI::Formatter {
 
 }  // namespace
 
+size_t choose(const std::string& value, std::string_view choices) {
+  const std::vector<std::string> words = split(choices, ' ');
+  const auto found = std::find(words.begin(), words.end(), value);
+  if (found == words.end()) fail("'{}' is not one of {}", value, join(words, ", "));
+  return found - words.begin();
+}
+
 Options::Options(const std::string& command, const std::string& description)
     : help_{command, description},
       app_(std::make_unique<CLI::App>(description, "gpuprof " + command)) {

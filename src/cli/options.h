@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cli/command_help.h"
@@ -12,6 +13,9 @@ class App;
 }
 
 namespace gpuprof {
+
+/// The index of `value` among the space-separated `choices`. Throws if it is none of them.
+size_t choose(const std::string& value, std::string_view choices);
 
 /// A command's flags, spelled as nsys takes them: `--flag=v`, `--flag v`, `-fv`, unambiguous
 /// prefixes, and booleans both bare and with true or false. Only options.cpp includes CLI11, which

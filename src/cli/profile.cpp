@@ -8,18 +8,11 @@
 #include "capture/session.h"
 #include "capture/target.h"
 #include "cli/commands.h"
+#include "cli/sampling_flags.h"
 #include "export/formats.h"
 
 namespace gpuprof::commands {
 namespace {
-
-/// The index of `value` among the space-separated `choices`.
-size_t choose(const std::string& value, std::string_view choices) {
-  const Words words = split(choices, ' ');
-  const auto found = std::find(words.begin(), words.end(), value);
-  if (found == words.end()) fail("'{}' is not one of {}", value, join(words, ", "));
-  return found - words.begin();
-}
 
 constexpr auto kTraces = std::to_array<std::string_view>({"cuda", "nvtx", "osrt"});
 
@@ -212,8 +205,7 @@ void declare_windows(Options& options, CaptureOptions& capture) {
 }
 
 void declare_nsys_flags(Options& options) {
-  for (const char* name : {"-s,--sample", "--cpuctxsw", "-b,--backtrace", "--cudabacktrace",
-                           "--python-backtrace", "--pytorch"}) {
+  for (const char* name : {"--python-backtrace", "--pytorch"}) {
     options.lacking(name, "none");
   }
   for (const char* name : {"--gpuctxsw", "--python-sampling", "--nic-metrics", "--cuda-event-trace",
@@ -224,9 +216,9 @@ void declare_nsys_flags(Options& options) {
                            "--discard-environment", "--flush-on-cudaprofilerstop"}) {
     options.lacking(name, "true");
   }
-  for (const char* name : {"--osrt-backtrace-threshold", "--gpu-metrics-set",
-                           "--sampling-frequency", "--sampling-period", "--samples-per-backtrace",
-                           "--python-sampling-frequency", "--mpi-impl"}) {
+  for (const char* name :
+       {"--osrt-backtrace-threshold", "--gpu-metrics-set", "--sampling-period",
+        "--samples-per-backtrace", "--python-sampling-frequency", "--mpi-impl"}) {
     options.lacking(name);
   }
 }
@@ -270,6 +262,7 @@ int profile(Options& options, const Words& words) {
   options.flag("-n,--inherit-environment", capture.inherit_environment,
                "If false, pass on only the -e variables");
   declare_tracing(options, capture, traces);
+  SamplingFlags sampling(options, capture);
   declare_devices(options, capture);
   declare_windows(options, capture);
   declare_nsys_flags(options);
@@ -279,6 +272,7 @@ int profile(Options& options, const Words& words) {
   if (!options.parse(words)) return 0;
   if (!traces.empty()) set_traces(traces, capture);
   check_combination(capture);
+  sampling.settle();
   std::erase_if(exports,
                 [](const std::string& type) { return type == "sqlite" || type == "none"; });
   for (const std::string& type : exports)

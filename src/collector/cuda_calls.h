@@ -13,6 +13,10 @@ class CallTable {
  public:
   CallTable(const CuptiLibrary& cupti, CUpti_CallbackDomain domain, bool keep_trivial_calls);
 
+  size_t size() const { return calls_.size(); }
+  /// Null if no function has the id.
+  const char* cupti_name(CUpti_CallbackId id) const { return calls_[id].name; }
+
   std::vector<CUpti_CallbackId> skipped_ids() const;
   bool is_skipped(CUpti_CallbackId id) const { return id < calls_.size() && calls_[id].is_skipped; }
 

@@ -7,6 +7,7 @@
 
 #include "collector/activity_decoder.h"
 #include "collector/buffer_pool.h"
+#include "collector/call_stacks.h"
 #include "collector/window_trigger.h"
 
 namespace gpuprof::collector {
@@ -44,6 +45,7 @@ class CudaTracer {
 
   bool succeeded(CUptiResult result, std::string_view step, std::string_view code = "cupti-setup");
   void enable_callbacks();
+  void enable_call_stacks();
   void enable_kinds();
   void enable_unified_memory();
   void start_flusher();
@@ -63,6 +65,7 @@ class CudaTracer {
   BufferPool buffers_;
   std::mutex decoder_mutex_;
   ActivityDecoder decoder_;
+  std::optional<CallStackCopier> call_stacks_;
   /// Keeps the flusher out of CUPTI once exit() has begun to tear it down.
   std::timed_mutex flusher_mutex_;
   std::atomic<bool> is_stopped_ = false;
@@ -129,6 +132,7 @@ void CudaTracer::start() {
     return;
   is_tracing_ = true;
   process_.slot().uses_cupti = 1;
+  if (CallStackCopier::is_wanted()) enable_call_stacks();
   enable_callbacks();
   enable_kinds();
   // After CUPTI's own set-up, so that it runs before CUPTI's teardown.
@@ -159,6 +163,20 @@ void CudaTracer::enable_callbacks() {
     succeeded(enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED),
               "unified memory was not traced");
   enable(kStateDomain, kFatalError);
+}
+
+void CudaTracer::enable_call_stacks() {
+  call_stacks_.emplace(cupti_, process_);
+  CUptiResult failure = CUPTI_SUCCESS;
+  bool has_any = false;
+  // One refusal is no harm, since CUPTI also names functions that are obsolete.
+  for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API}) {
+    for (const CUpti_CallbackId id : call_stacks_->ids(domain)) {
+      failure = cupti_.enable_callback(1, subscriber_, domain, id);
+      has_any |= failure == CUPTI_SUCCESS;
+    }
+  }
+  if (!has_any) succeeded(failure, "the stacks of CUDA calls were not recorded");
 }
 
 void CudaTracer::enable_kinds() {
@@ -246,10 +264,13 @@ void CudaTracer::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, c
   if (domain == CUPTI_CB_DOMAIN_RESOURCE)
     return on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
   if (domain != CUPTI_CB_DOMAIN_RUNTIME_API && domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
-  const bool is_entry =
-      static_cast<const CUpti_CallbackData*>(data)->callbackSite == CUPTI_API_ENTER;
+  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  if (call_stacks_) call_stacks_->on_call(domain, id, call);
+  const bool is_entry = call.callbackSite == CUPTI_API_ENTER;
   if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
     if (id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020 && is_entry) flush(true);
+  } else if (settings().trigger != spool::Trigger::kProfilerApi) {
+    return;
   } else if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart && !is_entry) {
     fire_trigger();
   } else if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop && is_entry) {

@@ -29,9 +29,9 @@ std::span<const Report> all_reports() {
        "The tree of calls, from the outermost functions."},
       {"cpu_bottom_up", "CPU samples from the bottom up", kCpuSamples, kNoArguments, cpu_bottom_up,
        "The functions that samples were taken in, each with the tree of its callers."},
-      {"cuda_backtraces", "CUDA calls by caller", kBacktraces, kNoArguments, cuda_backtraces,
-"The CUDA calls that have a stack, summed by that stack."},
-{"thread_states", "Thread states", kThreadStates, kNoArguments, thread_states,
+      {"cuda_api_backtraces", "CUDA calls by caller", kBacktraces, kNoArguments,
+       cuda_api_backtraces, "The CUDA calls that have a stack, summed by that stack."},
+      {"thread_states", "Thread states", kThreadStates, kNoArguments, thread_states,
        "How long each thread ran, was preempted and was blocked."},
       {"tensorrt_layers", "TensorRT layers", kAttribution, kNamingArgument, tensorrt_layers,
        "Each TensorRT layer's GPU time and kernels. --layer-info adds its ONNX nodes, precision "

@@ -13,7 +13,7 @@ Function cpu_top_down;
 Function cuda_api_gpu_sum;
 Function cuda_api_sum;
 Function cuda_api_trace;
-Function cuda_backtraces;
+Function cuda_api_backtraces;
 Function cuda_gpu_kern_gb_sum;
 Function cuda_gpu_kern_sum;
 Function cuda_gpu_mem_size_sum;

@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <cinttypes>
+#include <cstdio>
+
+#include "base/text.h"
 #include "spool/clock.h"
 
 namespace gpuprof::sampling {
@@ -30,6 +34,33 @@ std::unique_ptr<ElfFile> MappedFile::open(int32_t pid) const {
   // A program that has been deleted or replaced can still be read while it runs.
   std::unique_ptr<ElfFile> program = ElfFile::open(fmt::format("/proc/{}/exe", pid));
   return program && program->status().st_ino == inode_ ? std::move(program) : nullptr;
+}
+
+MappedFile* MappedFiles::find(const std::string& path, uint64_t inode, uint64_t generation,
+                              int64_t time) {
+  const bool is_generated = !path.starts_with('/') || path.starts_with("//") ||
+                            path.starts_with("/memfd:") || path.starts_with("/dev/zero") ||
+                            path.starts_with("/anon_hugepage");
+  if (is_generated && path != "[vdso]") return nullptr;
+  return &files_.try_emplace({path, inode, generation}, path, inode, time).first->second;
+}
+
+std::vector<Mapping> MappedFiles::parse_maps(std::string_view text, int64_t time) {
+  std::vector<Mapping> mappings;
+  for (const std::string& line : split(text, '\n')) {
+    Mapping mapping;
+    char executable = 0;
+    uint64_t inode = 0;
+    int path_at = 0;
+    if (std::sscanf(
+            line.c_str(), "%" SCNx64 "-%" SCNx64 " %*2c%c%*c %" SCNx64 " %*s %" SCNu64 " %n",
+            &mapping.start, &mapping.end, &executable, &mapping.offset, &inode, &path_at) != 5 ||
+        executable != 'x')
+      continue;
+    mapping.file = find(line.substr(path_at), inode, 0, time);
+    mappings.push_back(mapping);
+  }
+  return mappings;
 }
 
 void AddressSpace::add(const Mapping& mapping) {

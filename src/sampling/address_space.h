@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 
 #include "sampling/module.h"
 
@@ -32,6 +33,19 @@ struct Mapping {
   uint64_t offset = 0;
   /// Null for generated code.
   MappedFile* file = nullptr;
+};
+
+/// Shares each file among the processes that map it.
+class MappedFiles {
+ public:
+  /// Null for generated code. `generation` tells apart the files that have had the same inode.
+  MappedFile* find(const std::string& path, uint64_t inode, uint64_t generation, int64_t time);
+
+  /// The code among the lines of a /proc/PID/maps.
+  std::vector<Mapping> parse_maps(std::string_view text, int64_t time);
+
+ private:
+  std::map<std::tuple<std::string, uint64_t, uint64_t>, MappedFile> files_;
 };
 
 /// Where a process has code.

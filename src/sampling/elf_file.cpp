@@ -1,5 +1,6 @@
 #include "sampling/elf_file.h"
 
+#include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -7,7 +8,10 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include <algorithm>
+#include <array>
 #include <bit>
+#include <cstring>
 #include <span>
 
 namespace gpuprof::sampling {
@@ -51,6 +55,7 @@ bool ElfFile::adopt(Elf* elf) {
        ++i) {
     if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0)
       code_segments_.push_back(segment);
+    if (segment.p_type == PT_GNU_EH_FRAME) unwind_index_segment_ = segment;
   }
   return true;
 }
@@ -73,6 +78,31 @@ std::optional<uint64_t> ElfFile::address_at(uint64_t offset) const {
       return offset - segment.p_offset + segment.p_vaddr;
   }
   return std::nullopt;
+}
+
+std::optional<uint64_t> ElfFile::function_start(uint64_t address) {
+  // The one encoding that linkers write: a header, and sorted pairs of offsets from that header.
+  constexpr std::array<uint8_t, 4> kEncoding = {
+      1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4, DW_EH_PE_datarel | DW_EH_PE_sdata4};
+  constexpr size_t kHeaderSize = 12;
+  struct Entry {
+    int32_t function;
+    int32_t description;
+  };
+  if (!unwind_index_segment_) return std::nullopt;
+  const GElf_Phdr& segment = *unwind_index_segment_;
+  if (unwind_index_ == nullptr)
+    unwind_index_ = elf_getdata_rawchunk(get(), static_cast<int64_t>(segment.p_offset),
+                                         segment.p_filesz, ELF_T_WORD);
+  if (unwind_index_ == nullptr || unwind_index_->d_size < kHeaderSize ||
+      std::memcmp(unwind_index_->d_buf, kEncoding.data(), kEncoding.size()) != 0)
+    return std::nullopt;
+  const std::span entries(
+      reinterpret_cast<const Entry*>(static_cast<const char*>(unwind_index_->d_buf) + kHeaderSize),
+      (unwind_index_->d_size - kHeaderSize) / sizeof(Entry));
+  const auto start_of = [&segment](const Entry& entry) { return segment.p_vaddr + entry.function; };
+  const auto after = std::ranges::upper_bound(entries, address, {}, start_of);
+  return after != entries.begin() ? std::optional(start_of(*std::prev(after))) : std::nullopt;
 }
 
 std::string ElfFile::build_id() const {

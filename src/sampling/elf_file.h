@@ -27,6 +27,9 @@ class ElfFile {
   /// The address that the file's own tables give to the code at an offset.
   std::optional<uint64_t> address_at(uint64_t offset) const;
 
+  /// The last start of a function at or before `address`, by the index of the unwind table.
+  std::optional<uint64_t> function_start(uint64_t address);
+
   /// By build id, and then by debug link. Only on this machine's disks: libdwfl, which would ask
   /// the servers in DEBUGINFOD_URLS, is not used.
   std::unique_ptr<ElfFile> find_debug_file(const std::string& own_path,
@@ -43,6 +46,8 @@ class ElfFile {
   struct stat status_ {};
   std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
   std::vector<GElf_Phdr> code_segments_;
+  std::optional<GElf_Phdr> unwind_index_segment_;
+  Elf_Data* unwind_index_ = nullptr;
 };
 
 }  // namespace gpuprof::sampling

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "trace/call_stacks.h"
 #include "trace/names.h"
 
 namespace gpuprof::sampling {
@@ -21,13 +22,18 @@ const UnwindRule* Module::rule_at(uint64_t address) {
   return unwind_table_->rule_at(address);
 }
 
-SeenFrame Module::describe(uint64_t address) const {
+SeenFrame Module::describe(uint64_t address) {
   const std::string_view name = symbols_.name_at(address);
-  return name.empty() ? unresolved_frame(path_, address) : SeenFrame{demangle(name), path_};
+  if (!name.empty()) return {demangle(name), path_, address};
+  // Its start stands for a stripped function, so that its samples still add up.
+  const uint64_t start = file_ && rule_at(address) != nullptr
+                             ? file_->function_start(address).value_or(address)
+                             : address;
+  return unresolved_frame(path_, start, address);
 }
 
-SeenFrame unresolved_frame(std::string module, uint64_t address) {
-  return {fmt::format("{:#x}", address), std::move(module), 0, kUnresolved};
+SeenFrame unresolved_frame(std::string module, uint64_t function, uint64_t address) {
+  return {fmt::format("{:#x}", function), std::move(module), address, kUnresolved};
 }
 
 }  // namespace gpuprof::sampling

@@ -16,8 +16,7 @@ class Module {
   uint64_t address_at(uint64_t offset) const;
   const UnwindRule* rule_at(uint64_t address);
 
-  /// The function at `address`, or else that address. The frame's own address is left unset.
-  SeenFrame describe(uint64_t address) const;
+  SeenFrame describe(uint64_t address);
 
  private:
   std::string path_;
@@ -28,6 +27,6 @@ class Module {
 };
 
 /// Code that has no name.
-SeenFrame unresolved_frame(std::string module, uint64_t address);
+SeenFrame unresolved_frame(std::string module, uint64_t function, uint64_t address);
 
 }  // namespace gpuprof::sampling

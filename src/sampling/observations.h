@@ -7,11 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "trace/call_stacks.h"
-
 namespace gpuprof::sampling {
 
-inline constexpr int64_t kStillAlive = INT64_MAX;
+inline constexpr int64_t kEndOfTime = INT64_MAX;
 
 /// The kernel's name for a thread. It ends in NUL.
 using TaskName = std::array<char, 16>;
@@ -20,27 +18,35 @@ using TaskName = std::array<char, 16>;
 struct SeenProcess {
   /// Counts from 1. Unlike a pid, it never repeats.
   uint32_t number = 0;
+  /// If it began with a fork and ended with an exec, what it became. Otherwise zero.
+  uint32_t became = 0;
   int32_t pid = 0;
-  int64_t parent_pid = 0;
+  int32_t parent_pid = 0;
   int64_t start = 0;
-  int64_t end = kStillAlive;
+  int64_t end = kEndOfTime;
   TaskName name{};
 };
 
 struct SeenThread {
   uint32_t process = 0;
   int32_t tid = 0;
-  int64_t start = 0;
-  int64_t end = kStillAlive;
   TaskName name{};
 };
 
 struct SeenFrame {
   std::string function;
   std::string module;
+  /// Within the module, as addr2line takes it. For generated code, in the process.
   uint64_t address = 0;
   /// FrameFlag bits.
   uint32_t flags = 0;
+};
+
+struct SeenStacks {
+  /// Those that are new. They are numbered from zero, over the whole run.
+  std::vector<SeenFrame> frames;
+  /// The numbers of the frames, one stack after another, innermost first.
+  std::vector<uint32_t> entries;
 };
 
 struct CpuEvent {
@@ -70,11 +76,9 @@ struct Observations {
   /// Each comes again whenever it changes.
   std::vector<SeenProcess> processes;
   std::vector<SeenThread> threads;
-  /// Numbered from zero, over the whole run.
-  std::vector<SeenFrame> frames;
   std::vector<CpuEvent> events;
-  /// The frames of the samples, one sample after another, innermost first.
-  std::vector<uint32_t> stacks;
+  /// Those of the samples among the events.
+  SeenStacks stacks;
   /// Nothing earlier is still to come.
   int64_t complete_until = 0;
 };

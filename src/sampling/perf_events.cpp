@@ -53,34 +53,63 @@ void raise_locked_memory_limit() {
   setrlimit(RLIMIT_MEMLOCK, &limit);
 }
 
-std::string explain_refusal(int cause) {
-  const std::string failure = "perf_event_open: " + errno_text(cause);
-  if (cause == EMFILE) return failure + "; raise ulimit -n, since each CPU takes two descriptors";
-  if (cause != EACCES && cause != EPERM && cause != ENOSYS)
-    return failure + "; it takes Linux 4.17 or later with CONFIG_PERF_EVENTS";
+perf_event_attr common_attributes(bool counts_losses) {
+  perf_event_attr attributes{};
+  attributes.size = sizeof attributes;
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = PERF_COUNT_SW_DUMMY;
+  attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+  attributes.read_format = counts_losses ? kReadLosses : 0;
+  attributes.sample_id_all = 1;
+  attributes.inherit = 1;
+  attributes.disabled = 1;
+  attributes.exclude_kernel = 1;
+  attributes.exclude_hv = 1;
+  attributes.use_clockid = 1;
+  attributes.clockid = CLOCK_MONOTONIC;
+  return attributes;
+}
+
+File open_event(perf_event_attr attributes, pid_t pid, uint32_t cpu) {
+  std::string name = "perf event";
+  const auto descriptor =
+      syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+  return {static_cast<int>(descriptor), std::move(name)};
+}
+
+Refusal explain_refusal(int error) {
+  constexpr int kMostParanoidForUsers = 2;
+  const std::string failure = fmt::format("perf_event_open failed ({})", errno_text(error));
+  if (error == EMFILE) return {failure, "raise ulimit -n, since each CPU takes two descriptors"};
   const auto setting = try_read_file("/proc/sys/kernel/perf_event_paranoid");
-  if (!setting) return failure + "; this kernel or sandbox has no perf events";
+  if (!setting || (error != EACCES && error != EPERM && error != ENOSYS))
+    return {failure, "use a kernel or sandbox that has perf events, from Linux 4.17 on"};
   const int64_t paranoid = parse_integer(trim(*setting)).value_or(0);
-  if (paranoid > 2 && cause == EACCES) {
-    return fmt::format(
-        "kernel.perf_event_paranoid is {}; allow it with: sudo sysctl kernel.perf_event_paranoid=2",
-        paranoid);
+  if (paranoid > kMostParanoidForUsers && error == EACCES) {
+    return {fmt::format("kernel.perf_event_paranoid is {}", paranoid),
+            fmt::format("run sudo sysctl kernel.perf_event_paranoid={}", kMostParanoidForUsers)};
   }
-  return failure +
-         "; a seccomp filter or security module forbids it. In Docker, add --cap-add=PERFMON or "
-         "--cap-add=SYS_ADMIN";
+  return {fmt::format("a seccomp filter or security module forbids perf_event_open ({})",
+                      errno_text(error)),
+          "allow that call, as docker run --cap-add=PERFMON does"};
 }
 
 }  // namespace
 
+std::optional<Refusal> probe_perf_events() {
+  const File event = open_event(common_attributes(false), 0, reachable_cpus().front());
+  return event.is_open() ? std::nullopt : std::optional(explain_refusal(errno));
+}
+
 void PerfEvents::Unmap::operator()(perf_event_mmap_page* page) const { munmap(page, size); }
 
-PerfEvents::PerfEvents(const Request& request, pid_t pid, bool starts_paused)
-    : request_(request), pid_(pid), is_paused_(starts_paused) {
+PerfEvents::PerfEvents(const Request& request, pid_t pid) : request_(request), pid_(pid) {
   const std::vector<uint32_t> cpus = reachable_cpus();
   ring_size_ =
       std::clamp(std::bit_floor(kWantedMemory / cpus.size()), kUsualRingSize, kLargestRingSize);
-  const auto is_accepted = [&] { return open_event(sampler_attributes(), cpus.front()).is_open(); };
+  const auto is_accepted = [&] {
+    return open_event(sampler_attributes(), pid, cpus.front()).is_open();
+  };
   // The kernel checks the format first, and then the privilege.
   if (!is_accepted() && errno == EINVAL) has_loss_counters_ = false;
   if (!is_accepted()) samples_kernel_ = false;
@@ -105,28 +134,9 @@ uint32_t PerfEvents::stack_size() const {
   return std::min<size_t>(kWantedStackSize, ring_size_ / kFewestSamplesInRing);
 }
 
-perf_event_attr PerfEvents::common_attributes() const {
-  perf_event_attr attributes{};
-  attributes.size = sizeof attributes;
-  attributes.type = PERF_TYPE_SOFTWARE;
-  attributes.config = PERF_COUNT_SW_DUMMY;
-  attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
-  attributes.read_format = has_loss_counters_ ? kReadLosses : 0;
-  attributes.sample_id_all = 1;
-  attributes.inherit = 1;
-  attributes.disabled = 1;
-  attributes.enable_on_exec = 1;
-  attributes.exclude_kernel = 1;
-  attributes.exclude_hv = 1;
-  attributes.use_clockid = 1;
-  attributes.clockid = CLOCK_MONOTONIC;
-  return attributes;
-}
-
 perf_event_attr PerfEvents::sampler_attributes() const {
-  perf_event_attr attributes = common_attributes();
-  attributes.enable_on_exec = is_paused_ ? 0 : 1;
-  attributes.context_switch = request_.takes_switches ? 1 : 0;
+  perf_event_attr attributes = common_attributes(has_loss_counters_);
+
   if (!request_.takes_samples) return attributes;
   // Not cycles, even where they can be counted: on this clock every sample stands for the same
   // time, whatever the core's kind and speed, and no counter is taken from the target.
@@ -146,22 +156,19 @@ perf_event_attr PerfEvents::sampler_attributes() const {
   return attributes;
 }
 
-File PerfEvents::open_event(perf_event_attr attributes, uint32_t cpu) const {
-  const auto descriptor =
-      syscall(SYS_perf_event_open, &attributes, pid_, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-  return {static_cast<int>(descriptor), "perf event"};
-}
-
 // Events that children inherit can be mapped only one CPU at a time.
 bool PerfEvents::open_rings(const std::vector<uint32_t>& cpus) {
-  perf_event_attr tracking = common_attributes();
+  perf_event_attr tracking = common_attributes(has_loss_counters_);
   tracking.task = tracking.comm = tracking.comm_exec = tracking.mmap = tracking.mmap2 = 1;
+  tracking.context_switch = request_.takes_switches ? 1 : 0;
+  tracking.enable_on_exec = 1;
   tracking.watermark = 1;
   tracking.wakeup_watermark = ring_size_ / 4;
   const auto open_or_fail = [this](const perf_event_attr& attributes, uint32_t cpu) {
-    File event = open_event(attributes, cpu);
-    if (!event.is_open()) throw Error(explain_refusal(errno));
-    return event;
+    File event = open_event(attributes, pid_, cpu);
+    if (event.is_open()) return event;
+    const Refusal refusal = explain_refusal(errno);
+    fail("{}; {}", refusal.cause, refusal.remedy);
   };
   for (const uint32_t cpu : cpus) {
     File tracker = open_or_fail(tracking, cpu);

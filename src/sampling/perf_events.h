@@ -12,13 +12,21 @@
 
 namespace gpuprof::sampling {
 
+struct Refusal {
+  std::string cause;
+  std::string remedy;
+};
+
+/// Tries the kernel. Nothing if it lets this user sample their own processes.
+std::optional<Refusal> probe_perf_events();
+
 /// The kernel's records of a process and all that it starts, in a ring for each CPU.
 class PerfEvents {
  public:
   /// `pid` has yet to call exec. If the kernel refuses, throws an Error that gives the remedy.
-  PerfEvents(const Request& request, pid_t pid, bool starts_paused);
+  PerfEvents(const Request& request, pid_t pid);
 
-  /// Forks, execs and mappings are recorded even during a pause.
+  /// It starts paused. All but samples is recorded even then, since later states depend on it.
   void set_paused(bool is_paused);
 
   /// Returns early if a ring is filling up, or if `interruption` can be read.
@@ -41,9 +49,9 @@ class PerfEvents {
   };
   struct Ring {
     uint32_t cpu;
-    /// Forks, execs, exits, names and mappings.
+    /// Forks, execs, exits, names, mappings and switches.
     File tracker;
-    /// Samples and switches.
+
     File sampler;
     std::unique_ptr<perf_event_mmap_page, Unmap> page;
     /// The losses that the ring's own records have told of, and those that were passed on.
@@ -51,9 +59,8 @@ class PerfEvents {
     uint64_t lost_reported = 0;
   };
 
-  perf_event_attr common_attributes() const;
   perf_event_attr sampler_attributes() const;
-  File open_event(perf_event_attr attributes, uint32_t cpu) const;
+
   /// False if there is not enough memory for rings of the present size.
   bool open_rings(const std::vector<uint32_t>& cpus);
   void drain_ring(Ring& ring, std::vector<KernelRecord>& out);
@@ -61,7 +68,7 @@ class PerfEvents {
 
   const Request& request_;
   pid_t pid_;
-  bool is_paused_;
+  bool is_paused_ = true;
   bool samples_kernel_ = request_.takes_samples;
   bool has_loss_counters_ = true;
   size_t ring_size_ = 0;

@@ -3,10 +3,7 @@
 #include <linux/perf_event.h>
 #include <unistd.h>
 
-#include <cinttypes>
-
 #include "base/bytes.h"
-#include "base/text.h"
 #include "spool/clock.h"
 #include "spool/process_status.h"
 
@@ -56,7 +53,7 @@ TaskName read_task_name(int32_t pid, int32_t tid) {
   return name;
 }
 
-int64_t read_parent(int32_t pid) {
+int32_t read_parent(int32_t pid) {
   return spool::process_status(pid).value_or(spool::ProcessStatus{}).parent_pid;
 }
 
@@ -81,39 +78,36 @@ void ProcessTree::add(const KernelRecord& record) {
 }
 
 ProcessTree::Process& ProcessTree::start_process(const KernelRecord& record, int32_t pid,
-                                                 int64_t parent_pid, const TaskName& name) {
+                                                 int32_t parent_pid, const TaskName& name) {
   end_process(record, pid);
   Process& process = processes_[pid];
-  process.seen = {++last_number_, pid, parent_pid, record.time, kStillAlive, name};
+  process.seen = {++last_number_, 0, pid, parent_pid, record.time, kEndOfTime, name};
   process.code = {pid, {}, std::make_shared<JitNames>(pid, record.time, nullptr)};
   process.checked_at = record.time;
   out_.processes.push_back(process.seen);
-  start_thread(process, pid, record.time, name);
+  name_thread(process, pid, name);
   return process;
 }
 
 void ProcessTree::end_process(const KernelRecord& record, int32_t pid) {
   auto node = processes_.extract(pid);
   if (node.empty()) return;
-  for (auto& [tid, thread] : node.mapped().threads) end_thread(record, thread);
+  for (const auto& [tid, name] : node.mapped().threads)
+    change_state(record, node.mapped(), tid, Kind::kExits);
   node.mapped().seen.end = record.time;
   out_.processes.push_back(node.mapped().seen);
 }
 
-SeenThread& ProcessTree::start_thread(Process& process, int32_t tid, int64_t time,
-                                      const TaskName& name) {
-  return process.threads[tid] = out_.threads.emplace_back(
-             SeenThread{process.seen.number, tid, time, kStillAlive, name});
+void ProcessTree::name_thread(Process& process, int32_t tid, const TaskName& name) {
+  process.threads[tid] = name;
+  out_.threads.push_back({process.seen.number, tid, name});
 }
 
-void ProcessTree::end_thread(const KernelRecord& record, SeenThread& thread) {
-  thread.end = record.time;
-  out_.threads.push_back(thread);
-  // Its events are gone before it leaves the CPU for the last time.
-  if (request_.takes_switches) {
-    out_.events.push_back(last_switches_[record.cpu] = {record.time, Kind::kExits, thread.process,
-                                                        thread.tid, record.cpu});
-  }
+void ProcessTree::change_state(const KernelRecord& record, const Process& process, int32_t tid,
+                               Kind kind) {
+  if (!request_.takes_switches) return;
+  out_.events.push_back({record.time, kind, process.seen.number, tid, record.cpu});
+  if (tid == record.tid) last_switches_[record.cpu] = out_.events.back();
 }
 
 ProcessTree::Process* ProcessTree::running_process(const KernelRecord& record) {
@@ -129,7 +123,7 @@ ProcessTree::Process* ProcessTree::running_process(const KernelRecord& record) {
                              read_task_name(record.pid, record.pid));
     process->checked_at = 0;
   }
-  start_thread(*process, record.tid, record.time, read_task_name(record.pid, record.tid));
+  name_thread(*process, record.tid, read_task_name(record.pid, record.tid));
   return process;
 }
 
@@ -137,22 +131,28 @@ void ProcessTree::on_fork(const KernelRecord& record) {
   const auto task = ByteReader(record.body).get<TaskBody>();
   Process* parent = running_process(record);
   if (parent == nullptr) return;
-  const TaskName name = parent->threads[record.tid].name;
+  const TaskName name = parent->threads[record.tid];
+  Process* home = parent;
   if (task.pid == record.pid) {
-    start_thread(*parent, task.tid, record.time, name);
-    return;
+    name_thread(*parent, task.tid, name);
+  } else {
+    home = &start_process(record, task.pid, record.pid, name);
+    home->code = {task.pid, parent->code.mappings,
+                  std::make_shared<JitNames>(task.pid, record.time, parent->code.jit_names)};
+    home->checked_at = std::min(parent->checked_at, record.time);
+    home->is_forked = true;
   }
-  Process& child = start_process(record, task.pid, record.pid, name);
-  child.code = {task.pid, parent->code.mappings,
-                std::make_shared<JitNames>(task.pid, record.time, parent->code.jit_names)};
-  child.checked_at = std::min(parent->checked_at, record.time);
+  // It is ready, and waits for a CPU.
+  change_state(record, *home, task.tid, Kind::kPreempted);
 }
 
 void ProcessTree::on_exit(const KernelRecord& record) {
   const auto task = ByteReader(record.body).get<TaskBody>();
   const auto process = processes_.find(task.pid);
   if (process == processes_.end()) return;
-  if (auto thread = process->second.threads.extract(task.tid)) end_thread(record, thread.mapped());
+  // Its events are gone before it leaves the CPU for the last time.
+  if (process->second.threads.erase(task.tid) > 0)
+    change_state(record, process->second, task.tid, Kind::kExits);
   if (process->second.threads.empty()) end_process(record, task.pid);
 }
 
@@ -162,26 +162,16 @@ void ProcessTree::on_name(const KernelRecord& record) {
   const auto process = processes_.find(task.pid);
   const bool is_known = process != processes_.end();
   if ((record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) {
-    const int64_t parent = is_known            ? process->second.seen.parent_pid
+    const int32_t parent = is_known            ? process->second.seen.parent_pid
                            : last_number_ == 0 ? getpid()
                                                : read_parent(task.pid);
+    if (is_known && process->second.is_forked) process->second.seen.became = last_number_ + 1;
     start_process(record, task.pid, parent, name);
     // It is on the CPU already, so no switch will say so.
-    if (request_.takes_switches) on_switch(record, Kind::kRuns);
+    on_switch(record, Kind::kRuns);
   } else if (is_known && process->second.threads.contains(task.tid)) {
-    SeenThread& thread = process->second.threads[task.tid];
-    thread.name = name;
-    out_.threads.push_back(thread);
+    name_thread(process->second, task.tid, name);
   }
-}
-
-MappedFile* ProcessTree::file_for(const std::string& path, uint64_t inode, uint64_t generation,
-                                  int64_t time) {
-  const bool is_generated = !path.starts_with('/') || path.starts_with("//") ||
-                            path.starts_with("/memfd:") || path.starts_with("/dev/zero") ||
-                            path.starts_with("/anon_hugepage");
-  if (is_generated && path != "[vdso]") return nullptr;
-  return &files_.try_emplace({path, inode, generation}, path, inode, time).first->second;
 }
 
 void ProcessTree::on_mapping(const KernelRecord& record) {
@@ -190,24 +180,14 @@ void ProcessTree::on_mapping(const KernelRecord& record) {
   const auto body = ByteReader(record.body).get<MappingBody>();
   const std::string path = record.body.c_str() + sizeof body;
   process->code.mappings.add({body.start, body.start + body.size, body.offset,
-                              file_for(path, body.inode, body.generation, record.time)});
+                              files_.find(path, body.inode, body.generation, record.time)});
 }
 
 void ProcessTree::read_mappings(Process& process, int64_t time) {
   process.checked_at = spool::read_clock();
   const auto maps = try_read_file(fmt::format("/proc/{}/maps", process.seen.pid));
-  for (const std::string& line : split(maps.value_or(""), '\n')) {
-    Mapping mapping;
-    char executable = 0;
-    uint64_t inode = 0;
-    int path_at = 0;
-    if (std::sscanf(
-            line.c_str(), "%" SCNx64 "-%" SCNx64 " %*2c%c%*c %" SCNx64 " %*s %" SCNu64 " %n",
-            &mapping.start, &mapping.end, &executable, &mapping.offset, &inode, &path_at) != 5 ||
-        executable != 'x' || process.code.mappings.find(mapping.start) != nullptr)
-      continue;
-    mapping.file = file_for(line.substr(path_at), inode, 0, time);
-    process.code.mappings.add(mapping);
+  for (const Mapping& mapping : files_.parse_maps(maps.value_or(""), time)) {
+    if (process.code.mappings.find(mapping.start) == nullptr) process.code.mappings.add(mapping);
   }
 }
 
@@ -216,24 +196,23 @@ void ProcessTree::on_sample(const KernelRecord& record) {
   if (process == nullptr) return;
   if (process->checked_at < last_loss_at_) read_mappings(*process, record.time);
   out_.events.push_back({record.time, Kind::kSample, process->seen.number, record.tid, record.cpu,
-                         unwinder_.add_stack(record, process->code)});
+                         unwinder_.add_sample(record, request_.unwinding, process->code)});
 }
 
 void ProcessTree::on_switch(const KernelRecord& record, Kind kind) {
-  if (const Process* process = running_process(record)) {
-    out_.events.push_back(last_switches_[record.cpu] = {record.time, kind, process->seen.number,
-                                                        record.tid, record.cpu});
-  }
+  if (const Process* process = running_process(record))
+    change_state(record, *process, record.tid, kind);
 }
 
 void ProcessTree::on_loss(const KernelRecord& record) {
   last_loss_at_ = spool::read_clock();
   out_.events.push_back(
       {record.time, Kind::kLost, 0, 0, record.cpu, ByteReader(record.body).get<uint64_t>()});
+  // The thread that was on this CPU may have left it unseen.
   CpuEvent& last = last_switches_[record.cpu];
-  if (last.kind != Kind::kRuns && last.kind != Kind::kPreempted && last.kind != Kind::kBlocked)
-    return;
+  if (last.kind != Kind::kRuns) return;
   last.kind = Kind::kUntraced;
+  last.time = record.time;
   out_.events.push_back(last);
 }
 

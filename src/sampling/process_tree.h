@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <tuple>
 #include <unordered_map>
 
 #include "sampling/unwinder.h"
@@ -23,7 +22,8 @@ class ProcessTree {
   struct Process {
     SeenProcess seen;
     ProcessCode code;
-    std::map<int32_t, SeenThread> threads;
+    std::map<int32_t, TaskName> threads;
+    bool is_forked = false;
     /// When /proc was last read in place of records that may have been lost.
     int64_t checked_at = 0;
   };
@@ -36,23 +36,22 @@ class ProcessTree {
   void on_switch(const KernelRecord& record, CpuEvent::Kind kind);
   void on_loss(const KernelRecord& record);
 
-  Process& start_process(const KernelRecord& record, int32_t pid, int64_t parent_pid,
+  Process& start_process(const KernelRecord& record, int32_t pid, int32_t parent_pid,
                          const TaskName& name);
   void end_process(const KernelRecord& record, int32_t pid);
-  SeenThread& start_thread(Process& process, int32_t tid, int64_t time, const TaskName& name);
-  void end_thread(const KernelRecord& record, SeenThread& thread);
+  void name_thread(Process& process, int32_t tid, const TaskName& name);
+  void change_state(const KernelRecord& record, const Process& process, int32_t tid,
+                    CpuEvent::Kind kind);
   /// The process that was running, with its thread. Null if that is not known.
   Process* running_process(const KernelRecord& record);
   void read_mappings(Process& process, int64_t time);
-  MappedFile* file_for(const std::string& path, uint64_t inode, uint64_t generation, int64_t time);
 
   const Request& request_;
   Observations out_;
-  Unwinder unwinder_{request_, out_};
+  Unwinder unwinder_{request_.debug_folders, out_.stacks};
   /// By pid.
   std::unordered_map<int32_t, Process> processes_;
-  /// By path, inode and its generation.
-  std::map<std::tuple<std::string, uint64_t, uint64_t>, MappedFile> files_;
+  MappedFiles files_;
   /// By CPU.
   std::unordered_map<uint32_t, CpuEvent> last_switches_;
   uint32_t last_number_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,8 @@
 namespace gpuprof::sampling {
 
 enum class Unwinding : uint8_t { kDwarf, kFramePointers, kNone };
+/// As --backtrace takes them.
+inline constexpr std::array kUnwindingNames = {"dwarf", "fp", "none"};
 
 /// What to ask of the kernel.
 struct Request {

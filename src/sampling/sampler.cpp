@@ -14,18 +14,18 @@ constexpr Nanos kDrainInterval = std::chrono::milliseconds(20);
 constexpr Nanos kPausedInterval = std::chrono::milliseconds(1);
 /// What may wait for the unwinder. Beyond it, samples and switches are dropped and counted.
 constexpr size_t kLargestBacklog = size_t{256} << 20;
-constexpr int64_t kEndOfTime = INT64_MAX;
 
 }  // namespace
 
 Sampler::Sampler(Request request, pid_t pid, std::function<bool()> is_paused)
-    : request_(std::move(request)),
-      is_paused_(std::move(is_paused)),
-      events_(request_, pid, is_paused_()) {}
+    : request_(std::move(request)), is_paused_(std::move(is_paused)), events_(request_, pid) {}
 
-void Sampler::start() {
+void Sampler::start() try {
+  events_.set_paused(is_paused_());
   reader_ = std::thread([this] { run_guarded(&Sampler::read_rings); });
   interpreter_ = std::thread([this] { run_guarded(&Sampler::interpret); });
+} catch (const std::system_error& error) {
+  give_up(error);
 }
 
 void Sampler::stop() {
@@ -35,9 +35,10 @@ void Sampler::stop() {
   if (interpreter_.joinable()) interpreter_.join();
 }
 
-std::vector<Observations> Sampler::take() {
+void Sampler::take(std::deque<Observations>& out) {
   const std::lock_guard lock(mutex_);
-  return std::exchange(ready_, {});
+  std::ranges::move(ready_, std::back_inserter(out));
+  ready_.clear();
 }
 
 std::string Sampler::failure() {
@@ -49,12 +50,15 @@ void Sampler::run_guarded(void (Sampler::*loop)()) {
   try {
     (this->*loop)();
   } catch (const std::exception& error) {
-    const std::lock_guard lock(mutex_);
-    failure_ = error.what();
-    is_stopping_ = true;
-    drained_until_ = kEndOfTime;
-    changed_.notify_one();
+    give_up(error);
   }
+}
+
+void Sampler::give_up(const std::exception& error) {
+  const std::lock_guard lock(mutex_);
+  failure_ = error.what();
+  is_stopping_ = true;
+  changed_.notify_one();
 }
 
 void Sampler::read_rings() {
@@ -62,7 +66,8 @@ void Sampler::read_rings() {
   for (int64_t handed_over_at = 0; !is_stopping_;) {
     const bool is_paused = is_paused_();
     events_.set_paused(is_paused);
-    events_.wait(is_paused ? kPausedInterval : kDrainInterval, stop_signal_.reader);
+    events_.wait(is_paused && request_.takes_samples ? kPausedInterval : kDrainInterval,
+                 stop_signal_.reader);
     // Whatever led to a record from before now is in some ring by now, so sorting can go this far.
     const int64_t now = spool::read_clock();
     events_.drain(records);
@@ -91,7 +96,7 @@ void Sampler::hand_over(std::vector<KernelRecord>& records, int64_t complete_unt
   for (const auto& [cpu, loss] : dropped)
     unread_.push_back(
         {PERF_RECORD_LOST, 0, cpu, 0, 0, loss.first, std::string(bytes_of(loss.second))});
-  drained_until_ = std::max(drained_until_, complete_until);
+  drained_until_ = complete_until;
   changed_.notify_one();
 }
 
@@ -100,7 +105,8 @@ void Sampler::interpret() {
   std::vector<KernelRecord> records;
   for (int64_t until = 0; until != kEndOfTime;) {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return drained_until_ > until; });
+    changed_.wait(lock, [&] { return drained_until_ > until || !failure_.empty(); });
+    if (!failure_.empty()) return;
     until = drained_until_;
     std::vector<KernelRecord> fresh = std::exchange(unread_, {});
     unread_size_ = 0;

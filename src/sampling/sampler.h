@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <deque>
 #include <functional>
 #include <mutex>
 #include <thread>
@@ -21,13 +22,13 @@ class Sampler {
   Sampler& operator=(const Sampler&) = delete;
   ~Sampler() { stop(); }
 
-  /// After the exec.
+  /// Just before the exec.
   void start();
   /// Returns when all that the kernel has recorded can be taken.
   void stop();
 
-  /// What is new, oldest first.
-  std::vector<Observations> take();
+  /// Appends what is new, oldest first.
+  void take(std::deque<Observations>& out);
 
   /// Why it stopped by itself, if it did.
   std::string failure();
@@ -36,6 +37,7 @@ class Sampler {
 
  private:
   void run_guarded(void (Sampler::*loop)());
+  void give_up(const std::exception& error);
   void read_rings();
   void hand_over(std::vector<KernelRecord>& records, int64_t complete_until);
   void interpret();

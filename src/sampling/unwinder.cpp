@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "base/bytes.h"
+#include "trace/call_stacks.h"
 
 namespace gpuprof::sampling {
 namespace {
@@ -33,42 +34,48 @@ UnwindRule::Result follow_frame_pointer(ThreadImage& image) {
 
 }  // namespace
 
-size_t Unwinder::add_stack(const KernelRecord& sample, ProcessCode& code) {
+size_t Unwinder::add_sample(const KernelRecord& sample, Unwinding unwinding, ProcessCode& code) {
   code_ = &code;
   time_ = sample.time;
-  const size_t first = out_.stacks.size();
-  const SampleBody body(sample.body, request_.unwinding);
+  const size_t first = out_.entries.size();
+  const SampleBody body(sample.body, unwinding);
   const bool is_in_kernel = (sample.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
   if (is_in_kernel) push_remark(kKernel, kInKernel);
   if (body.image) unwind(*body.image);
   follow_chain(body.chain);
-  if (out_.stacks.size() == first) push(locate(body.address), body.address);
-  return out_.stacks.size() - first;
+  if (out_.entries.size() == first) push(locate(body.address), body.address);
+  return out_.entries.size() - first;
+}
+
+void Unwinder::add_image(const ThreadImage& image, ProcessCode& code, int64_t time) {
+  code_ = &code;
+  time_ = time;
+  unwind(image);
 }
 
 Unwinder::Place Unwinder::locate(uint64_t address) {
   const Mapping* mapping = code_->mappings.find(address);
   if (mapping == nullptr) return {};
   if (mapping->file == nullptr) return {nullptr, code_->jit_names->find(address, time_), 0, true};
-  Module& module = mapping->file->module(code_->pid, request_.debug_folders);
+  Module& module = mapping->file->module(code_->pid, debug_folders_);
   return {&module, nullptr, module.address_at(address - mapping->start + mapping->offset), true};
 }
 
 template <class Describe>
 void Unwinder::push_frame(const std::array<uint64_t, 3>& key, Describe describe) {
   const size_t known = frames_.size();
-  out_.stacks.push_back(frames_.insert(key));
+  out_.entries.push_back(frames_.insert(key));
   if (frames_.size() > known) out_.frames.push_back(describe());
 }
 
 void Unwinder::push(const Place& place, uint64_t address) {
-  const uint64_t detail = place.jit != nullptr ? place.jit->serial : place.module_address;
-  push_frame({std::bit_cast<uint64_t>(place.module), detail, address}, [&] {
-    SeenFrame frame = place.module != nullptr ? place.module->describe(place.module_address)
-                      : place.jit != nullptr  ? SeenFrame{place.jit->name, "[jit]"}
-                                              : unresolved_frame("[unknown]", address);
-    frame.address = address;
-    return frame;
+  if (place.module != nullptr) {
+    return push_frame({std::bit_cast<uint64_t>(place.module), 0, place.module_address},
+                      [&] { return place.module->describe(place.module_address); });
+  }
+  push_frame({0, place.jit != nullptr ? place.jit->serial : 0, address}, [&] {
+    return place.jit != nullptr ? SeenFrame{place.jit->name, "[jit]", address}
+                                : unresolved_frame("[unknown]", address, address);
   });
 }
 
@@ -104,10 +111,10 @@ void Unwinder::unwind(ThreadImage image) {
     // A call can be its function's last instruction, so a return address may lie in the next one.
     const Place place = locate(was_interrupted ? address : address - 1);
     if (!place.is_code && depth > 0) return push_remark(kBroken, kArtificial);
-    push(place, address);
+    const UnwindRule* rule = place.module != nullptr ? place.module->rule_at(place.module_address) : nullptr;
+    // A signal handler returns to the very start of a function, which never called it.
+    push(rule != nullptr && rule->is_signal_frame() ? locate(address) : place, address);
 
-    const UnwindRule* rule =
-        place.module != nullptr ? place.module->rule_at(place.module_address) : nullptr;
     const bool is_python = place.jit != nullptr && place.jit->name.starts_with("py::");
     const UnwindRule::Result result =
         rule != nullptr ? rule->step(image)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/dense_index.h"
 #include "sampling/address_space.h"
 #include "sampling/jit_names.h"
 #include "sampling/kernel_record.h"
@@ -16,10 +17,13 @@ struct ProcessCode {
 /// Turns samples into stacks of named frames.
 class Unwinder {
  public:
-  Unwinder(const Request& request, Observations& out) : request_(request), out_(out) {}
+  /// Both must outlive it. Stacks and new frames are added to `out`.
+  Unwinder(const std::vector<std::string>& debug_folders, SeenStacks& out)
+      : debug_folders_(debug_folders), out_(out) {}
 
-  /// Adds the sample's stack and any new frames to the observations. Returns the stack's depth.
-  size_t add_stack(const KernelRecord& sample, ProcessCode& code);
+  /// Returns the stack's depth.
+  size_t add_sample(const KernelRecord& sample, Unwinding unwinding, ProcessCode& code);
+  void add_image(const ThreadImage& image, ProcessCode& code, int64_t time);
 
  private:
   /// What lies at an address. At most one of the pointers is set.
@@ -40,8 +44,8 @@ class Unwinder {
   void unwind(ThreadImage image);
   bool leave_python_trampoline(ThreadImage& image, bool was_interrupted) const;
 
-  const Request& request_;
-  Observations& out_;
+  const std::vector<std::string>& debug_folders_;
+  SeenStacks& out_;
   DenseIndex<std::array<uint64_t, 3>> frames_;
   // Of the sample at hand.
   ProcessCode* code_ = nullptr;

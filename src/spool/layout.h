@@ -19,7 +19,7 @@ namespace gpuprof::spool {
 inline constexpr const char* kPathVariable = "GPUPROF_SPOOL";
 
 /// "gpuprof" and a number that changes with any layout in this folder.
-inline constexpr uint64_t kMagic = 0x03'66'6F'72'70'75'70'67;
+inline constexpr uint64_t kMagic = 0x04'66'6F'72'70'75'70'67;
 
 inline constexpr size_t kChunkSize = size_t{64} << 10;
 inline constexpr size_t kMaxProcesses = 2048;
@@ -29,6 +29,12 @@ static_assert(std::atomic<uint64_t>::is_always_lock_free);
 
 enum class Trigger : uint8_t { kNone, kProfilerApi, kNvtx };
 enum class DomainFilter : uint8_t { kNone, kInclude, kExclude };
+
+/// The kinds of CUDA call that --cudabacktrace tells apart.
+enum CallKind : uint8_t { kKernelCall, kMemoryCall, kSyncCall, kOtherCall, kCallKindCount };
+/// How long a call of each kind must take to have its stack recorded. Negative for never.
+using CallThresholds = std::array<int64_t, kCallKindCount>;
+inline constexpr CallThresholds kNoCallThresholds = {-1, -1, -1, -1};
 
 /// Fixed before the target starts. Strings end in NUL.
 struct Settings {
@@ -51,6 +57,7 @@ struct Settings {
   uint32_t trigger_limit = 0;
   int64_t flush_interval = 0;
   int64_t os_call_threshold = 0;
+  CallThresholds backtrace_thresholds = kNoCallThresholds;
   std::array<char, 1024> trigger_name{};
   std::array<char, 256> trigger_domain{};
   /// Names, each between two newlines.

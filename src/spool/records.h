@@ -33,9 +33,13 @@ enum class RecordType : uint8_t {
   kMemory,
   kCpuFault,
   kGpuFault,
+  kStackCopy,
   kSync,
-  /// Made by gpuprof itself.
+  // Made by gpuprof itself
   kGpuSample,
+  kCpuEvent,
+  /// A CallRecord. Then: the numbers of its frames.
+  kCallStack,
   // Definitions
   kString,
   kKernelName,
@@ -51,10 +55,15 @@ enum class RecordType : uint8_t {
   kStream,
   kCupti,
   kNote,
+  /// The lines of /proc/self/maps that hold code, for kStackCopy.
+  kCodeMap,
   /// Made by the reader from a ProcessSlot.
   kProcess,
-  /// Made by gpuprof itself.
+  // Made by gpuprof itself
   kMachine,
+  kSeenProcess,
+  kSeenThread,
+  kSeenFrame,
 };
 
 struct RecordHeader {
@@ -113,6 +122,17 @@ struct CallRecord {
   uint64_t correlation;
   int32_t tid;
   uint32_t result;
+};
+
+/// A thread at the end of a long CUDA call. Then: its stack, from `stack_pointer` up.
+struct StackCopyRecord {
+  /// Only its times and the low half of its correlation are set.
+  CallRecord call;
+  uint64_t program_counter;
+  uint64_t stack_pointer;
+  uint64_t frame_pointer;
+  /// The stack went on beyond the copy.
+  uint64_t is_cut;
 };
 
 /// How every record of GPU work starts. Its times lie where a call's do.
@@ -290,6 +310,7 @@ static_assert(sizeof(CallRecord) == 40 && sizeof(GpuRecord) == 40 && sizeof(Kern
 static_assert(sizeof(CopyRecord) == 112 && sizeof(MemsetRecord) == 64);
 static_assert(sizeof(MemoryRecord) == 72 && sizeof(FaultRecord) == 64);
 static_assert(sizeof(GraphRecord) == 48 && sizeof(SyncRecord) == 56);
+static_assert(sizeof(StackCopyRecord) == 72);
 static_assert(sizeof(NameRecord) == 16 && sizeof(NoteRecord) == 8);
 static_assert(sizeof(SchemaRecord) == 24 && sizeof(SchemaField) == 32 &&
               sizeof(DeviceRecord) == 56);

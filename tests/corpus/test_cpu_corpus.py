@@ -140,7 +140,7 @@ def test_the_finding_names_what_the_loader_ran_while_the_main_thread_polled():
 def test_each_cuda_call_has_its_own_stack():
     """This export refers to its call chains by one less than their ids."""
     path = unpack("saxpy-callchains-2022.2")
-    rows = report("cuda_backtraces", path)
+    rows = report("cuda_api_backtraces", path)
     assert all(f" <- {row['Name']} <- " in row["Stack"] for row in rows)
     assert [
         tuple(sum(row[key] for row in rows) for key in ("Num Calls", "Total Time (ns)"))

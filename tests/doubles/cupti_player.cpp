@@ -76,15 +76,17 @@ Activity timed(CUpti_ActivityKind kind, const Line& line) {
   return record;
 }
 
+CUpti_CallbackDomain domain_of(const std::string& call) {
+  return call.starts_with("cuda") ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API;
+}
+
 void play_call(const Line& line) {
   const std::string name = line.text("name");
   const bool is_runtime = name.starts_with("cuda");
   auto record = timed<CUpti_ActivityAPI>(
       is_runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER, line);
   thread_local std::map<std::string, CUpti_CallbackId> ids;
-  if (!ids.contains(name))
-    ids[name] = cupti_double::find_call(
-        is_runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API, name.c_str());
+  if (!ids.contains(name)) ids[name] = cupti_double::find_call(domain_of(name), name.c_str());
   record.cbid = ids[name];
   record.processId = getpid();
   record.threadId = line["tid"] != 0 ? line["tid"] : cupti_double::thread_id();
@@ -194,6 +196,37 @@ void play_stream(const Line& line) {
   if (line.name() != nullptr) nvtxNameCuStreamA(resource.resourceHandle.stream, line.name());
 }
 
+/// A call that takes `ns`, with its callbacks, around the driver call `inner` if there is one.
+[[gnu::noinline]] void make_call(const Line& line) {
+  const std::string name = line.text("name");
+  const CUpti_CallbackId id = cupti_double::find_call(domain_of(name), name.c_str());
+  Line played = line;
+  played.fields["start"] = std::to_string(cupti_double::now() - origin);
+  uint64_t shared_between_callbacks = 0;
+  CUpti_CallbackData data{};
+  data.callbackSite = CUPTI_API_ENTER;
+  data.correlationId = line["id"];
+  data.correlationData = &shared_between_callbacks;
+  cupti_double::notify(domain_of(name), id, &data);
+  if (line.fields.contains("inner")) {
+    make_call(
+        {"", {{"name", line.text("inner")}, {"id", line.text("id")}, {"ns", line.text("ns")}}});
+  } else {
+    std::this_thread::sleep_for(std::chrono::nanoseconds(line["ns"]));
+  }
+  played.fields["end"] = "now";
+  play_call(played);
+  data.callbackSite = CUPTI_API_EXIT;
+  cupti_double::notify(domain_of(name), id, &data);
+}
+
+/// Calls from under `depth` frames of its own.
+[[gnu::noinline]] void descend(const Line& line, uint64_t depth) {
+  depth > 1 ? descend(line, depth - 1) : make_call(line);
+  // Work after the call keeps the frame.
+  asm volatile("");
+}
+
 void enter_and_leave(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
     CUpti_CallbackData data{};
@@ -214,6 +247,7 @@ void play_fork(const Line& /*line*/) {
 void play(const Line& line) {
   static const std::map<std::string, std::function<void(const Line&)>> kCommands = {
       {"call", play_call},
+      {"timed_call", [](const Line& l) { descend(l, l["depth"]); }},
       {"kernel", play_kernel},
       {"copy", play_copy},
       {"memset", play_memset},

@@ -389,17 +389,18 @@ def test_cuda_calls_are_summed_by_their_stacks(first_reference):
         ):
             made.rows["CUDA_CALLCHAINS"].append((i + 1, *map(made.text, frame), depth))
     made.save()
-    rows = report("cuda_backtraces")
+    rows = report("cuda_api_backtraces")
     assert [(row["Stack"], row["Num Calls"], row["Total Time (ns)"]) for row in rows] == [
         ("cuMemcpy <- upload <- main", 2, 50 * MS),
         ("cuMemcpy <- save <- main", 1, MS),
     ]
-    assert len(report("cuda_backtraces", "--from", "50ms", "t.sqlite")) == 1
+    assert len(report("cuda_api_backtraces", "--from", "50ms", "t.sqlite")) == 1
     assert (
-        "cudaMemcpy  upload <- main" in gpuprof("stats", "-r", "cuda_backtraces", "t.sqlite").stdout
+        "cudaMemcpy  upload <- main"
+        in gpuprof("stats", "-r", "cuda_api_backtraces", "t.sqlite").stdout
     )
     gpuprof("export", "--type=sqlite", "-o", "converted", "t.sqlite")
-    assert report("cuda_backtraces", "converted") == rows
+    assert report("cuda_api_backtraces", "converted") == rows
 
 
 def test_merged_traces_add_up_and_ranks_stay_apart():

@@ -44,7 +44,7 @@ struct CallSites {
 
 }  // namespace
 
-Table cuda_backtraces(const Analysis& analysis, const ReportOptions& /*options*/) {
+Table cuda_api_backtraces(const Analysis& analysis, const ReportOptions& /*options*/) {
   const Trace& trace = analysis.trace();
   const auto sites = std::make_shared<CallSites>();
   DenseMap<std::array<uint32_t, 2>, StringId> known;
