@@ -31,7 +31,7 @@ constexpr auto kPageReports = std::to_array<PageReport>({
 {"Copies", "um_total_sum"},
     {"Calls", "cuda_api_sum"},
     {"Calls", "osrt_sum"},
-{"Calls", "cuda_backtraces"},
+{"Calls", "cuda_api_backtraces"},
     {"Regions", "regions"},
     {"Regions", "nvtx_sum"},
 {"CPU", "cpu_top_down"},{"CPU", "cpu_bottom_up"},{"CPU", "cpu_flat"},{"CPU", "thread_states"},
