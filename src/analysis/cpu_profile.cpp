@@ -22,7 +22,8 @@ class ProfileBuilder {
     std::vector<FunctionId> path;
     for (; stack != kNone<StackId>; stack = trace_.stacks.caller(stack)) {
       Frame frame = trace_.stacks[trace_.stacks.innermost(stack)];
-if (frame.function == StringId{} && (frame.flags & kArtificial) == 0) frame.flags |= kUnresolved;
+      if (frame.function == StringId{} && (frame.flags & kArtificial) == 0)
+        frame.flags |= kUnresolved;
       const bool is_unresolved = (frame.flags & kUnresolved) != 0;
       // A return address of zero is where an unwinder lost its way, not a caller.
       if (is_unresolved && !path.empty() && trace_.strings[frame.function] == "0x0") continue;
@@ -121,9 +122,10 @@ CallTree build_call_tree(const CpuProfile& profile, CallDirection direction) {
   CallTree tree;
   std::vector<std::pair<CallNodeId, CallNodeId>> pending;
   const auto push_children = [&](CallNodeId old_id, CallNodeId new_id) {
-    for (const CallNodeId child : std::ranges::equal_range(
-             order, old_id, std::greater(), [&](CallNodeId id) { return merged[id].parent; }))
-      pending.emplace_back(child, new_id);
+    auto child = std::ranges::partition_point(
+        order, [&](CallNodeId id) { return merged[id].parent > old_id; });
+    for (; child != order.end() && merged[*child].parent == old_id; ++child)
+      pending.emplace_back(*child, new_id);
   };
   push_children(kNone<CallNodeId>, kNone<CallNodeId>);
   while (!pending.empty()) {
