@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import mpi_calls
 import os_calls
 import reading
 
@@ -37,6 +38,7 @@ def main() -> None:
         if options.only in (None, "capture"):
             capture.capture(nsys)
             os_calls.os_calls(nsys)
+            mpi_calls.mpi_calls(nsys)
         if options.only in (None, "endurance"):
             capture.endurance()
         if options.only in (None, "reading"):

@@ -110,6 +110,12 @@ def compile_c(source, name, *flags):
     return Path(name).resolve()
 
 
+def mpirun(mpi, ranks=2):
+    """A prefix that starts ranks on this machine, with "openmpi" or "mpich"."""
+    local = "--allow-run-as-root --oversubscribe --mca plm_rsh_agent false --mca btl self,vader"
+    return [f"mpirun.{mpi}", *(local.split() if mpi == "openmpi" else []), "-n", ranks]
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 60
     while not condition():

@@ -38,10 +38,11 @@ struct Finding {
   /// The numbers in the evidence, by their JSON keys.
   std::vector<std::pair<std::string_view, int64_t>> metrics = {};
   std::vector<DevicePair> device_pairs = {};
-  /// What the host ran meanwhile, the OS calls that it waited in, and what other threads ran during those. Largest first.
+  /// What the host ran meanwhile, the OS calls that it waited in, and what other threads ran during
+  /// those. Largest first.
   std::vector<SampledFunction> functions = {};
   std::vector<std::pair<StringId, Nanos>> waits = {};
-std::vector<SampledFunction> other_functions = {};
+  std::vector<SampledFunction> other_functions = {};
   /// A stretch of the timeline that shows it.
   Interval example = Interval::nothing();
 };
@@ -60,7 +61,7 @@ struct Diagnosis {
 
 /// What a trace must have been loaded with.
 inline constexpr Parts kDiagnosisParts =
-    kAttribution | kOsCalls | kMetrics | kCpuSamples | kThreadStates;
+    kAttribution | kOsCalls | kLibraryCalls | kMetrics | kCpuSamples | kThreadStates;
 
 /// Regions are those of `analysis`, which should fold numbered names.
 Diagnosis diagnose(const Analysis& analysis);

@@ -40,6 +40,11 @@ void HostActivity::gather_calls(const Trace& trace) {
   }
   for (const Call& call : trace.os_calls)
     calls_[call.thread].push_back({call.time, call.name, CallKind::kOs});
+  for (const LibraryCall& call : trace.library_calls) {
+    if (is_mpi(call.kind) || call.kind == LibraryCallKind::kOpenMpSyncWait ||
+        call.kind == LibraryCallKind::kOpenMpMutexWait)
+      calls_[call.thread].push_back({call.time, call.name, CallKind::kOs});
+  }
 
   for (std::vector<Busy>& calls : calls_) {
     sort_nearly_sorted(calls,

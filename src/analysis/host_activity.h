@@ -15,7 +15,7 @@ enum class CallKind : uint8_t {
   kAllocation,
   kCopy,
   kOtherCuda,
-  /// A blocking call into the operating system.
+  /// A blocking call into the operating system, any call into MPI, or a wait in OpenMP.
   kOs,
 };
 

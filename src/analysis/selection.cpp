@@ -342,6 +342,8 @@ class Selector {
     };
     std::copy_if(trace_.os_calls.begin(), trace_.os_calls.end(), std::back_inserter(part.os_calls),
                  on_thread);
+    std::copy_if(trace_.library_calls.begin(), trace_.library_calls.end(),
+                 std::back_inserter(part.library_calls), on_thread);
     std::copy_if(trace_.marks.begin(), trace_.marks.end(), std::back_inserter(part.marks),
                  on_thread);
     std::copy_if(trace_.cpu_samples.begin(), trace_.cpu_samples.end(),

@@ -4,6 +4,7 @@
 
 #include "base/console.h"
 #include "base/text.h"
+#include "capture/library_traces.h"
 #include "capture/output_name.h"
 #include "capture/preload.h"
 #include "capture/target.h"
@@ -66,11 +67,13 @@ Environment with_injection(Environment environment, const CaptureOptions& option
     if (is_ours) environment.erase(variable);
     if (is_wanted) environment[variable] = collector;
   };
-  inject("NVTX_INJECTION64_PATH",
-         options.traces.contains("nvtx") || options.trigger == spool::Trigger::kNvtx);
+  inject("NVTX_INJECTION64_PATH", options.traces.contains("nvtx") ||
+                                      !library_domains(options).empty() ||
+                                      options.trigger == spool::Trigger::kNvtx);
   inject("CUDA_INJECTION64_PATH",
          options.traces.contains("cuda") || options.trigger == spool::Trigger::kProfilerApi);
   environment[spool::kPathVariable] = spool_path;
+  switch_on_library_ranges(options, environment);
   preload_hooks(options, parent_folder(collector), environment, notes);
   return environment;
 }

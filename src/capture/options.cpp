@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/library_traces.h"
 
 namespace gpuprof {
 namespace {
@@ -43,11 +44,15 @@ spool::Settings collector_settings(const CaptureOptions& options) {
   store_text(settings.trigger_domain, domain, "--nvtx-capture");
   settings.trigger_in_any_domain = domain == "*";
 
-  // An NVTX trigger needs the hooks even when no range is to be recorded.
-  settings.domain_filter =
-      options.traces.contains("nvtx") ? options.domain_filter : spool::DomainFilter::kInclude;
-  if (options.traces.contains("nvtx"))
-    store_text(settings.filtered_domains, "\n" + join(options.filtered_domains, "\n") + "\n",
+  // A trigger or a library needs NVTX's hooks even when no other range is to be recorded.
+  const bool has_nvtx = options.traces.contains("nvtx");
+  settings.domain_filter = has_nvtx ? options.domain_filter : spool::DomainFilter::kInclude;
+  std::vector<std::string> domains;
+  if (settings.domain_filter == spool::DomainFilter::kInclude) domains = library_domains(options);
+  if (has_nvtx)
+    domains.insert(domains.end(), options.filtered_domains.begin(), options.filtered_domains.end());
+  if (!domains.empty())
+    store_text(settings.filtered_domains, "\n" + join(domains, "\n") + "\n",
                "the list of NVTX domains");
   return settings;
 }

@@ -25,6 +25,8 @@ std::string describe(const EventCounts& counts) {
   add(counts.memsets, "memset");
   add(counts.memory_events, "memory event");
   add(counts.calls, "CUDA call");
+  add(counts.mpi_calls, "MPI call");
+  add(counts.openmp_events, "OpenMP event");
   add(counts.ranges, "range");
   add(counts.marks, "mark");
   add(counts.os_calls, "OS call");

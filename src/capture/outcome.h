@@ -15,6 +15,8 @@ struct EventCounts {
   uint64_t marks = 0;
   uint64_t calls = 0;
   uint64_t os_calls = 0;
+  uint64_t mpi_calls = 0;
+  uint64_t openmp_events = 0;
   uint64_t kernels = 0;
   uint64_t copies = 0;
   uint64_t memsets = 0;
@@ -31,7 +33,8 @@ struct EventCounts {
   uint64_t ambient() const { return os_calls + cpu_samples + switches; }
 
   uint64_t total() const {
-    return ranges + marks + calls + ambient() + kernels + copies + memsets + graphs + memory_events;
+    return ranges + marks + calls + ambient() + mpi_calls + openmp_events + kernels + copies +
+           memsets + graphs + memory_events;
   }
 };
 

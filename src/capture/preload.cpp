@@ -17,7 +17,8 @@ namespace gpuprof {
 namespace {
 
 /// Each is a folder of hooks/.
-constexpr auto kPreloadedTraces = std::to_array<std::string_view>({"osrt"});
+constexpr auto kPreloadedTraces =
+    std::to_array<std::string_view>({"osrt", "cudnn", "mpi", "openmp"});
 
 constexpr std::string_view kHookPrefix = "libgpuprof_";
 

@@ -14,6 +14,8 @@ void ProcessRows::add(const ProcessFacts& process, Interval life, bool cut_off) 
   writer_.add(ProcessRow{
       process.id, process.name(), identity.rank < 0 ? std::nullopt : std::optional(identity.rank),
       identity.parent_pid, life, cut_off, process.cupti_path, process.cupti_version});
+  if (process.mpi_rank)
+    writer_.add(MpiRankRow{global_tid(process.id, process.pid()), *process.mpi_rank});
   add_names(process);
   add_devices(process);
 }

@@ -126,6 +126,11 @@ struct CudaRows {
             callchain};
   }
 
+  LibraryCallRow row(const spool::LibraryCallRecord& call) const {
+    return {time, global_tid(process.id, call.tid), catalog.name(call.name).text,
+            std::min(call.kind, LibraryCallKind::kOpenMpOther), call.details};
+  }
+
   KernelRow row(const spool::KernelRecord& kernel) const {
     const Catalog::Name& name = catalog.name(kernel.name);
     // The trace keeps zero for an unknown launch type.
@@ -248,6 +253,8 @@ bool write_event(TraceWriter& writer, const Catalog& catalog, const ProcessFacts
     case RecordType::kRuntimeCall:
     case RecordType::kOsCall:
     case RecordType::kDriverCall: return cuda.write<spool::CallRecord>(writer, event.record);
+    case RecordType::kLibraryCall:
+      return cuda.write<spool::LibraryCallRecord>(writer, event.record);
     case RecordType::kKernel: return cuda.write<spool::KernelRecord>(writer, event.record);
     case RecordType::kCopy: return cuda.write<spool::CopyRecord>(writer, event.record);
     case RecordType::kMemset: return cuda.write<spool::MemsetRecord>(writer, event.record);

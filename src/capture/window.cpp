@@ -8,6 +8,7 @@
 
 #include "base/output.h"
 #include "capture/cpu_rows.h"
+#include "capture/library_traces.h"
 #include "capture/row_decoder.h"
 
 namespace gpuprof {
@@ -75,8 +76,8 @@ class CallchainsByCall {
   std::vector<FrameRow> frames_;
 };
 
-void count(RecordType type, uint32_t flags, EventCounts& counts) {
-  switch (type) {
+void count(std::string_view record, uint32_t flags, EventCounts& counts) {
+  switch (spool::type_of(record)) {
     case RecordType::kPush:
     case RecordType::kStart:
       ++counts.ranges;
@@ -86,6 +87,11 @@ void count(RecordType type, uint32_t flags, EventCounts& counts) {
     case RecordType::kRuntimeCall:
     case RecordType::kDriverCall: ++counts.calls; break;
     case RecordType::kOsCall: ++counts.os_calls; break;
+    case RecordType::kLibraryCall: {
+      const auto call = spool::peek<spool::LibraryCallRecord>(record);
+      ++(call && is_mpi(call->kind) ? counts.mpi_calls : counts.openmp_events);
+      break;
+    }
     case RecordType::kKernel: ++counts.kernels; break;
     case RecordType::kCopy: ++counts.copies; break;
     case RecordType::kMemset: ++counts.memsets; break;
@@ -181,12 +187,12 @@ void Window::write(const Event& event) {
     if (head.end > end_) flags = kClippedAtEnd;
     if (head.start < start_) flags |= kClippedAtStart;
     time = time.clipped_to({Nanos(0), Nanos(end_ - start_)});
-  } else if (type == RecordType::kOsCall) {
+  } else if (type == RecordType::kOsCall || type == RecordType::kLibraryCall) {
     // A thread may have been waiting since long before the window.
     time = time.clipped_to({Nanos(0), Nanos(end_ - start_)});
   }
   if (write_event(writer_, catalog_, *last_process_, event, time, static_cast<uint8_t>(flags))) {
-    count(type, flags, *last_counts_);
+    count(event.record, flags, *last_counts_);
   } else {
     ++damaged_;
   }
@@ -252,6 +258,7 @@ Outcome Window::finish(Recording recording) {
   Outcome outcome{number_, target_.path, Nanos(end_ - start_), {}, {}};
   write_cpu_events(outcome);
   write_processes(outcome);
+  explain_silent_libraries(recording, outcome);
   const CountReporter report{outcome.diagnostics};
   report(damaged_, Severity::kLoss, "damaged", "damaged record", "left out");
   outcome.diagnostics.insert(outcome.diagnostics.end(), recording.diagnostics.begin(),

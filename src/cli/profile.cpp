@@ -14,7 +14,8 @@
 namespace gpuprof::commands {
 namespace {
 
-constexpr auto kTraces = std::to_array<std::string_view>({"cuda", "nvtx", "osrt"});
+constexpr auto kTraces = std::to_array<std::string_view>(
+    {"cuda", "nvtx", "osrt", "cublas", "cublas-verbose", "cudnn", "nccl", "mpi", "openmp"});
 
 void set_traces(const Words& names, CaptureOptions& capture) {
   const Words known = split(
@@ -25,7 +26,8 @@ void set_traces(const Words& names, CaptureOptions& capture) {
       ' ');
   Words lacking;
   capture.traces.clear();
-  for (const std::string& name : names) {
+  for (std::string name : names) {
+    if (name == "cuDNN" || name == "cuDNN-verbose") name = "cudnn";
     if (std::find(known.begin(), known.end(), name) == known.end()) {
       const std::string near = suggestion(name, known);
       fail("--trace: unknown trace '{}'{}", name,
@@ -98,6 +100,8 @@ void declare_tracing(Options& options, CaptureOptions& capture, Words& traces) {
                  [&](const std::string& value) {
                    capture.os_call_threshold = parse_duration(value, Nanos(1));
                  });
+  options.parsed("--mpi-impl", "openmpi|mpich", "Not needed: the MPI is recognised when it starts",
+                 [](const std::string& value) { choose(value, "openmpi mpich"); });
   options.parsed("--cuda-graph-trace", "node|graph",
                  "Record each node of a CUDA graph (default), or only the whole",
                  [&](const std::string& value) {
@@ -218,7 +222,7 @@ void declare_nsys_flags(Options& options) {
   }
   for (const char* name :
        {"--osrt-backtrace-threshold", "--gpu-metrics-set", "--sampling-period",
-        "--samples-per-backtrace", "--python-sampling-frequency", "--mpi-impl"}) {
+        "--samples-per-backtrace", "--python-sampling-frequency", "--nccl-trace"}) {
     options.lacking(name);
   }
 }

@@ -43,6 +43,20 @@ struct OsCallSettings {
   spool::ClockFunction* clock = nullptr;
 };
 
+/// Goes into the spool when it is first used.
+struct LibraryName {
+  const char* text;
+  /// Zero until then.
+  std::atomic<uint64_t> handle = 0;
+};
+
+struct LibraryCall {
+  LibraryCallKind kind;
+  spool::Timestamp start;
+  spool::Timestamp end;
+  LibraryCallDetails details = {};
+};
+
 }  // namespace gpuprof::collector
 
 extern "C" {
@@ -53,4 +67,22 @@ extern "C" {
 /// Async-signal-safe, and safe within malloc.
 [[gnu::visibility("default")]] void gpuprof_record_os_call(gpuprof::collector::OsCallThread* thread,
                                                            const gpuprof::collector::OsCall* call);
+
+/// False if gpuprof did not start this process tree. None of the following may be called then.
+[[gnu::visibility("default")]] bool gpuprof_attach();
+
+[[gnu::visibility("default")]] gpuprof::spool::Timestamp gpuprof_now();
+
+[[gnu::visibility("default")]] void gpuprof_record_library_call(
+    gpuprof::collector::LibraryName* name, const gpuprof::collector::LibraryCall* call);
+
+/// Starts an NVTX range. It needs a pop only if the result is true.
+[[gnu::visibility("default")]] bool gpuprof_push_range(gpuprof::collector::LibraryName* domain,
+                                                       gpuprof::collector::LibraryName* name);
+[[gnu::visibility("default")]] void gpuprof_pop_range(gpuprof::collector::LibraryName* domain);
+
+[[gnu::visibility("default")]] void gpuprof_record_mpi_rank(uint32_t rank);
+
+/// Shown in the closing summary, and kept in the trace.
+[[gnu::visibility("default")]] void gpuprof_warn(const char* code, const char* message);
 }

@@ -17,6 +17,8 @@ void SliceDescriber::describe(const Slice& slice, ArgumentSink& sink) {
     describe_range(trace_.ranges[id_at<RangeId>(slice.index)], sink);
   if (slice.kind == SliceKind::kMark) describe_range(trace_.marks[slice.index], sink);
   if (slice.kind == SliceKind::kOp) describe_op(id_at<OpId>(slice.index), sink);
+  if (slice.kind == SliceKind::kLibraryCall)
+    describe_library_call(trace_.library_calls[slice.index], sink);
   if (slice.kind == SliceKind::kCall) {
     const Call& call = trace_.calls[id_at<CallId>(slice.index)];
     sink.unsigned_integer("correlationId", static_cast<uint64_t>(call.correlation));
@@ -63,6 +65,20 @@ void SliceDescriber::describe_range(const Range& range, ArgumentSink& sink) cons
                           : sink.text("payload", fmt::format("{}", *value));
   }
   if (detail.json != StringId{}) sink.text("data", trace_.strings[detail.json]);
+}
+
+void SliceDescriber::describe_library_call(const LibraryCall& call, ArgumentSink& sink) {
+  const auto if_known = [&sink](ArgumentName name, int64_t value) {
+    if (value >= 0) sink.integer(name, value);
+  };
+  if_known("bytes", call.details.bytes);
+  if_known("receivedBytes", call.details.received_bytes);
+  if_known(
+      call.kind == LibraryCallKind::kMpiCollective ? ArgumentName("root") : ArgumentName("peer"),
+      call.details.peer);
+  if_known("tag", call.details.tag);
+  if_known("receivedFrom", call.details.source);
+  if_known("receivedTag", call.details.received_tag);
 }
 
 void SliceDescriber::describe_op(OpId id, ArgumentSink& sink) {

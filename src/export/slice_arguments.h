@@ -7,12 +7,15 @@
 
 namespace gpuprof {
 
-inline constexpr auto kArgumentNames = std::to_array<std::string_view>(
-    {"NVTXRegions",   "block",     "bytes",        "category",    "categoryName",      "color",
-     "correlationId", "cpu",       "data",         "destination", "destinationDevice", "domain",
-     "endThread",     "graphId",   "graphNodeId",  "grid",        "incomplete",        "layer",
-     "layerType",     "onnxNodes", "payload",      "precision",   "registers",         "result",
-     "sharedBytes",   "source",    "sourceDevice", "tactic"});
+inline constexpr auto kArgumentNames = std::to_array<std::string_view>({
+    // clang-format off
+    "NVTXRegions", "block", "bytes", "category", "categoryName", "color", "correlationId", "cpu",
+    "data", "destination", "destinationDevice", "domain", "endThread", "graphId", "graphNodeId",
+    "grid", "incomplete", "layer", "layerType", "onnxNodes", "payload", "peer", "precision",
+    "receivedBytes", "receivedFrom", "receivedTag", "registers", "result", "root", "sharedBytes",
+    "source", "sourceDevice", "tactic", "tag",
+    // clang-format on
+});
 
 /// One of kArgumentNames. Any other text fails to compile.
 struct ArgumentName {
@@ -50,6 +53,7 @@ class SliceDescriber {
 
  private:
   void describe_range(const Range& range, ArgumentSink& sink) const;
+  static void describe_library_call(const LibraryCall& call, ArgumentSink& sink);
   void describe_op(OpId id, ArgumentSink& sink);
   void describe_layer(const Slice& slice, ArgumentSink& sink) const;
 

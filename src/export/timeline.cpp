@@ -94,6 +94,7 @@ class TimelineBuilder {
       const ThreadSpan& span = trace_.thread_spans[i];
       state_rows_[span.thread].push_back({span.time, i, 0, SliceKind::kThreadState});
     }
+    gather(trace_.library_calls, SliceKind::kLibraryCall);
   }
 
   void gather_gpu() {
@@ -250,6 +251,7 @@ StringId slice_name(const Trace& trace, const Slice& slice) {
   switch (slice.kind) {
     case SliceKind::kMark: return trace.marks[slice.index].name;
     case SliceKind::kCall: return trace.calls[id_at<CallId>(slice.index)].name;
+    case SliceKind::kLibraryCall: return trace.library_calls[slice.index].name;
     case SliceKind::kOsCall: return trace.os_calls[slice.index].name;
     case SliceKind::kThreadState: return trace.thread_spans[slice.index].name;
     case SliceKind::kOp: return trace.ops[id_at<OpId>(slice.index)].name;

@@ -10,6 +10,7 @@ namespace gpuprof {
 enum class SliceKind : uint8_t {
   kRange,
   kMark,
+  kLibraryCall,
   kCall,
   kOsCall,
   kProjectedRange,
@@ -73,8 +74,8 @@ StringId slice_name(const Trace& trace, const Slice& slice);
 
 /// Those of SliceKind, with kOp's last and one for each OpKind.
 inline constexpr auto kSliceCategories = std::to_array<std::string_view>(
-    {"nvtx", "nvtx_mark", "cuda_api", "osrt", "nvtx-kernel", "thread_state", "cuda", "cuda_memcpy",
-     "cuda_memset", "cuda_graph"});
+    {"nvtx", "nvtx_mark", "library", "cuda_api", "osrt", "nvtx-kernel", "thread_state", "cuda",
+     "cuda_memcpy", "cuda_memset", "cuda_graph"});
 
 inline size_t slice_category(const Trace& trace, const Slice& slice) {
   const bool is_op = slice.kind == SliceKind::kOp;

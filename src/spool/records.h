@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/library_call.h"
 #include "spool/layout.h"
 
 namespace gpuprof::spool {
@@ -26,6 +27,7 @@ enum class RecordType : uint8_t {
   kDriverCall,
   /// A CallRecord whose name is a place in kOsCalls.
   kOsCall,
+  kLibraryCall,
   kKernel,
   kCopy,
   kMemset,
@@ -54,6 +56,7 @@ enum class RecordType : uint8_t {
   kContext,
   kStream,
   kCupti,
+  kMpiRank,
   kNote,
   /// The lines of /proc/self/maps that hold code, for kStackCopy.
   kCodeMap,
@@ -133,6 +136,17 @@ struct StackCopyRecord {
   uint64_t frame_pointer;
   /// The stack went on beyond the copy.
   uint64_t is_cut;
+};
+
+/// Its times lie where a call's do.
+struct LibraryCallRecord {
+  RecordHeader header;
+  uint32_t name;
+  Timestamp start;
+  Timestamp end;
+  LibraryCallKind kind;
+  int32_t tid;
+  LibraryCallDetails details;
 };
 
 /// How every record of GPU work starts. Its times lie where a call's do.
@@ -228,7 +242,8 @@ struct SyncRecord {
 };
 
 /// Then: the text. `id` is the string's, domain's, category's, thread's or stream's; for kCupti,
-/// the library's version. `scope` is a category's domain or a stream's context.
+/// the library's version; for kMpiRank, the rank. `scope` is a category's domain or a stream's
+/// context.
 struct NameRecord {
   RecordHeader header;
   uint32_t id;
@@ -307,6 +322,8 @@ static_assert(sizeof(RecordHeader) == 4 && sizeof(FragmentRecord) == 8);
 static_assert(sizeof(NvtxRecord) == 24 && sizeof(NvtxAttributes) == 24 &&
               sizeof(PayloadBlob) == 16);
 static_assert(sizeof(CallRecord) == 40 && sizeof(GpuRecord) == 40 && sizeof(KernelRecord) == 136);
+static_assert(sizeof(LibraryCallRecord) == 80 &&
+              offsetof(LibraryCallRecord, start) == offsetof(GpuRecord, start));
 static_assert(sizeof(CopyRecord) == 112 && sizeof(MemsetRecord) == 64);
 static_assert(sizeof(MemoryRecord) == 72 && sizeof(FaultRecord) == 64);
 static_assert(sizeof(GraphRecord) == 48 && sizeof(SyncRecord) == 56);

@@ -97,6 +97,8 @@ class StreamWriter {
       renew_chunk();
   }
 
+  int32_t tid() const { return tid_; }
+
   /// Hands the last chunk back.
   void finish();
 

@@ -82,6 +82,20 @@ struct SwitchRow {
   To to;
 };
 
+struct LibraryCallRow {
+  Interval time;
+  GlobalId thread{};
+  StringId name{};
+  LibraryCallKind kind{};
+  LibraryCallDetails details;
+};
+
+/// A thread of a process that has this rank in MPI_COMM_WORLD.
+struct MpiRankRow {
+  GlobalId thread;
+  int64_t rank;
+};
+
 /// The columns that all tables of GPU work begin with.
 struct GpuRow {
   Interval time;

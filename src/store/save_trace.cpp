@@ -25,6 +25,7 @@ class TraceSaver {
         writer_.add(
             CounterRow{sample.time, processes_[counter.process], counter.name, sample.value});
     }
+    save_library_calls();
     save_metrics();
     save_memory();
     for (const CpuSample& sample : trace_.cpu_samples)
@@ -63,6 +64,7 @@ class TraceSaver {
     };
     use_names(trace_.calls);
     use_names(trace_.os_calls);
+    use_names(trace_.library_calls);
     use_names(trace_.ops);
     use_names(trace_.threads);
     use_names(trace_.counters);
@@ -118,6 +120,17 @@ class TraceSaver {
     while (!devices_.emplace(std::pair(process, device), gpu).second) ++device;
     writer_.add(DeviceRow{processes_[process], device, gpu_numbers_[gpu]});
     return device;
+  }
+
+  void save_library_calls() {
+    std::set<ProcessId> ranked;
+    for (const LibraryCall& call : trace_.library_calls) {
+      writer_.add(
+          LibraryCallRow{call.time, threads_[call.thread], call.name, call.kind, call.details});
+      const std::optional<int64_t> rank = trace_.process_of(call.thread).rank;
+      if (is_mpi(call.kind) && rank && ranked.insert(trace_.threads[call.thread].process).second)
+        writer_.add(MpiRankRow{threads_[call.thread], *rank});
+    }
   }
 
   void save_metrics() {

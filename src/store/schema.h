@@ -32,7 +32,21 @@ enum class NvtxEventType : int {
 };
 
 /// eventClass, in the tables of calls.
-enum class CallClass : int { kRuntime = 0, kDriver = 1, kOsRuntime = 27, kBacktrace = 67 };
+enum class CallClass : int {
+  kRuntime = 0,
+  kDriver = 1,
+  kOsRuntime = 27,
+  kCudnn = 28,
+  kCublas = 29,
+  kBacktrace = 67,
+  kOpenMp = 78
+};
+
+/// True of the rows with which nsys marks where it starts and stops tracing a library.
+constexpr bool marks_tracing_edge(CallClass call_class) {
+  const int number = static_cast<int>(call_class);
+  return (number >= 31 && number <= 36) || number == 79 || number == 80;
+}
 
 /// ENUM_SAMPLING_THREAD_STATE
 enum class StoredThreadState : int {

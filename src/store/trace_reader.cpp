@@ -7,6 +7,7 @@
 #include "store/cpu_tables.h"
 #include "store/device_tables.h"
 #include "store/event_tables.h"
+#include "store/library_tables.h"
 #include "store/read_metadata.h"
 #include "store/stored_identities.h"
 #include "store/table_scan.h"
@@ -26,6 +27,7 @@ class TraceReader {
     read_own_processes();
     read_gpus();
     read_events();
+    if ((parts_ & kLibraryCalls) != 0) read_library_calls(file_, strings_, identities_, trace_);
     if ((parts_ & kRangeDetails) != 0) read_counters();
     if ((parts_ & kMetrics) != 0) read_gpu_metrics(file_, identities_, trace_);
     if ((parts_ & kMemory) != 0) read_memory_tables(file_, identities_, trace_);

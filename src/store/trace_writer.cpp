@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "store/database.h"
+#include "store/library_tables.h"
 
 namespace gpuprof {
 namespace {
@@ -80,7 +81,10 @@ TraceWriter::TraceWriter(const File& file)
       memsets_(table("CUPTI_ACTIVITY_KIND_MEMSET")),
       graphs_(table("CUPTI_ACTIVITY_KIND_GRAPH_TRACE")),
       syncs_(table("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION")),
-      counters_(table("GPUPROF_COUNTERS")) {}
+      counters_(table("GPUPROF_COUNTERS")) {
+  for (const LibraryTable& each : written_library_tables())
+    library_tables_.push_back(&table(each.name));
+}
 
 TableAppender& TraceWriter::table(std::string_view name) {
   size_t index = 0;
@@ -138,6 +142,43 @@ void TraceWriter::add(const CallRow& row) {
                   row.result);
   }
 }
+
+void TraceWriter::add(const LibraryCallRow& row) {
+  const auto append = [&](const auto&... values) {
+    library_tables_.at(static_cast<size_t>(row.kind))
+        ->append(row.time.start.count(), row.time.end.count(), values...);
+  };
+  // The numbers are ENUM_OPENMP_EVENT_KIND's.
+  const auto append_openmp = [&](std::optional<int> event_kind, const auto&... values) {
+    append(CallClass::kOpenMp, row.thread, kNullValue, row.name, event_kind, values...);
+  };
+  const auto known = [](int64_t value) { return null_if(value < 0, value); };
+  const LibraryCallDetails& details = row.details;
+  const auto group = null_if_zero(details.group);
+  const auto request = null_if_zero(details.request);
+  switch (row.kind) {
+    case LibraryCallKind::kCublas: return append(CallClass::kCublas, row.thread, row.name);
+    case LibraryCallKind::kCudnn: return append(CallClass::kCudnn, row.thread, row.name);
+    case LibraryCallKind::kMpiPointToPoint:
+      append(row.thread, row.name, group, kNullValue, known(details.tag), known(details.peer),
+             known(details.bytes), request);
+      if (details.received_bytes < 0) return;
+      return append(row.thread, row.name, group, kNullValue, known(details.received_tag),
+                    known(details.source), details.received_bytes, request);
+    case LibraryCallKind::kMpiCollective:
+      return append(row.thread, row.name, group, kNullValue, known(details.peer),
+                    known(details.bytes), known(details.received_bytes), request);
+    case LibraryCallKind::kMpiStartOrWait: return append(row.thread, row.name, request);
+    case LibraryCallKind::kMpiOther: return append(row.thread, row.name);
+    case LibraryCallKind::kOpenMpParallel: return append_openmp(28, group);
+    case LibraryCallKind::kOpenMpTask: return append_openmp(31, group);
+    case LibraryCallKind::kOpenMpSyncWait: return append_openmp(29, group);
+    case LibraryCallKind::kOpenMpMutexWait: return append_openmp(34);
+    case LibraryCallKind::kOpenMpOther: return append_openmp(std::nullopt, group);
+  }
+}
+
+void TraceWriter::add(const MpiRankRow& row) { table("MPI_RANKS").append(row.thread, row.rank); }
 
 void TraceWriter::add(const KernelRow& row) {
   const Kernel& kernel = row.kernel;

@@ -21,6 +21,8 @@ class TraceWriter {
   /// The same for a whole push/pop range that has only a name, which most are, in half the time.
   void add_plain_range(Interval time, GlobalId thread, uint32_t domain, std::string_view text);
   void add(const CallRow& row);
+  void add(const LibraryCallRow& row);
+  void add(const MpiRankRow& row);
   void add(const KernelRow& row);
   void add(const CopyRow& row);
   void add(const MemsetRow& row);
@@ -74,6 +76,8 @@ class TraceWriter {
   TableAppender& cpu_faults_ = table("CUDA_UM_CPU_PAGE_FAULT_EVENTS");
   TableAppender& gpu_faults_ = table("CUDA_UM_GPU_PAGE_FAULT_EVENTS");
   TableAppender& metrics_ = table("GPU_METRICS");
+  /// By LibraryCallKind.
+  std::vector<TableAppender*> library_tables_;
   TableAppender& cpu_samples_ = table("COMPOSITE_EVENTS");
   TableAppender& sample_frames_ = table("SAMPLING_CALLCHAINS");
   TableAppender& call_frames_ = table("CUDA_CALLCHAINS");

@@ -96,6 +96,7 @@ class Appender {
     move_all(part_.page_faults, whole_.page_faults, [](PageFault&) {});
     move_all(part_.calls, whole_.calls, [](Call&) {});
     move_all(part_.os_calls, whole_.os_calls, [](Call&) {});
+    move_all(part_.library_calls, whole_.library_calls, [](LibraryCall&) {});
     move_all(part_.syncs, whole_.syncs, [](Sync&) {});
     std::vector<uint32_t> kernels;
     for (Kernel kernel : part_.kernels.keys()) {

@@ -79,6 +79,7 @@ Interval Trace::event_span() const {
   };
   include(calls);
   include(os_calls);
+  include(library_calls);
   include(ops);
   include(ranges);
   include(marks);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/ids.h"
+#include "base/library_call.h"
 #include "base/string_pool.h"
 #include "trace/call_stacks.h"
 #include "trace/cuda_kinds.h"
@@ -110,6 +111,15 @@ struct Call {
   StringId name{};
   int32_t result = 0;
   bool is_driver = false;
+};
+
+/// A call into MPI, something that OpenMP did, or nsys's record of a call into cuBLAS or cuDNN.
+struct LibraryCall {
+  Interval time;
+  ThreadId thread{};
+  StringId name{};
+  LibraryCallKind kind{};
+  LibraryCallDetails details = {};
 };
 
 enum class OpKind : uint8_t { kKernel, kCopy, kMemset, kGraph };
@@ -300,11 +310,12 @@ enum Part : unsigned {
   kCpuSamples = 1024,
   kThreadStates = 2048,
   kBacktraces = 4096,
+  kLibraryCalls = 8192,
   kGpuOps = kKernels | kTransfers | kGraphs,
   /// What it takes to say which range launched what.
   kAttribution = kCalls | kGpuOps | kRanges,
-  kEverything = kAttribution | kRangeDetails | kOsCalls | kSyncs | kMetrics | kMemory |
-                kCpuSamples | kThreadStates | kBacktraces,
+  kEverything = kAttribution | kLibraryCalls | kRangeDetails | kOsCalls | kSyncs | kMetrics |
+                kMemory | kCpuSamples | kThreadStates | kBacktraces,
 };
 using Parts = unsigned;
 
@@ -319,6 +330,7 @@ struct Trace {
 
   IdVector<CallId, Call> calls;
   std::vector<Call> os_calls;
+  std::vector<LibraryCall> library_calls;
   IdVector<OpId, GpuOp> ops;
   /// Launches that are alike share one.
   DenseIndex<Kernel> kernels;
@@ -359,8 +371,8 @@ struct Trace {
   template <class Visit>
   void for_each_event_list(Visit visit) {
     std::apply([&](auto&... lists) { (visit(lists), ...); },
-               std::tie(calls, os_calls, ops, syncs, ranges, marks, memory_events, page_faults,
-                        cpu_samples, thread_spans, backtraces));
+               std::tie(calls, os_calls, library_calls, ops, syncs, ranges, marks, memory_events,
+                        page_faults, cpu_samples, thread_spans, backtraces));
   }
 
   const GpuMetric* find_metric(GpuId gpu, std::string_view name) const;

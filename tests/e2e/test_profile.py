@@ -17,6 +17,7 @@ from harness import (
     error_of,
     finish,
     gpuprof,
+    mpirun,
     profile,
     range_counts,
     sql,
@@ -179,20 +180,17 @@ def test_ranks_of_torchrun_and_slurm(variable):
     assert sql("SELECT rank FROM GPUPROF_PROCESSES", "run_5.sqlite") == [(5,)]
 
 
-@pytest.mark.skipif(not shutil.which("mpirun"), reason="needs Open MPI")
+@pytest.mark.skipif(not shutil.which("mpirun.openmpi"), reason="needs Open MPI")
 def test_a_trace_per_rank_under_mpirun():
     before = time.time_ns()
-    mpirun = [
-        "mpirun",
-        "--allow-run-as-root",
-        "--oversubscribe",
-        "--mca",
-        "plm_rsh_agent",
-        "false",
-        "-n",
-        "3",
-    ]
-    gpuprof("profile", "-o", "run_%q{OMPI_COMM_WORLD_RANK}", SCENARIO, "ranges=100", under=mpirun)
+    gpuprof(
+        "profile",
+        "-o",
+        "run_%q{OMPI_COMM_WORLD_RANK}",
+        SCENARIO,
+        "ranges=100",
+        under=mpirun("openmpi", 3),
+    )
     for rank in range(3):
         path = f"run_{rank}.sqlite"
         meta = dict(sql("SELECT * FROM GPUPROF_META", path))

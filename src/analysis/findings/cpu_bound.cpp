@@ -16,6 +16,7 @@ Finding describe_starvation(const Subject& subject, RegionId place,
   NamedTimes cuda_calls;
   Nanos waiting{};
   Nanos in_cuda{};
+  Nanos in_mpi{};
   for (const IdleStretch& stretch : stretches) {
     blame.add(stretch.region, stretch.time);
     if (stretch.cause == IdleCause::kHostWork) continue;
@@ -23,6 +24,8 @@ Finding describe_starvation(const Subject& subject, RegionId place,
     (is_wait ? waits : cuda_calls).add(stretch.call, stretch.time.duration());
     Nanos& sum = is_wait ? waiting : in_cuda;
     sum = saturating_sum(sum, stretch.time.duration());
+    if (subject.trace.strings[stretch.call].starts_with("MPI_"))
+      in_mpi = saturating_sum(in_mpi, stretch.time.duration());
   }
   const Nanos cost = blame.total();
   const Nanos working = cost - waiting - in_cuda;
@@ -32,7 +35,7 @@ Finding describe_starvation(const Subject& subject, RegionId place,
                      {"host_wait_ns", waiting.count()},
                      {"other_call_ns", in_cuda.count()}};
   finding.waits = waits.ranked();
-const std::string where = place == kRootRegion ? ""
+  const std::string where = place == kRootRegion ? ""
                                                  : fmt::format(" while the host is in \"{}\"",
                                                                subject.regions.name(place));
   finding.evidence =
@@ -42,7 +45,7 @@ const std::string where = place == kRootRegion ? ""
     finding.evidence +=
         fmt::format(" The host waits in {}.", waits.describe(subject.trace.strings));
   explain_host_waits(subject.trace, stretches, waiting, finding);
-if (in_cuda > cost / 10)
+  if (in_cuda > cost / 10)
     finding.evidence +=
         fmt::format(" The host is in {}.", cuda_calls.describe(subject.trace.strings));
   if (working > cost / 10)
@@ -55,6 +58,10 @@ if (in_cuda > cost / 10)
     finding.advice =
         "The thread is ready to run but has no CPU: give the job more cores, run fewer threads or "
         "workers (OMP_NUM_THREADS), or pin it to a core of its own.";
+  } else if (in_mpi > cost / 2) {
+    finding.advice =
+        "The host waits for other ranks: queue independent GPU work before it waits, start "
+        "messages earlier with non-blocking calls, and even out the ranks' work.";
   } else if (contains_any(name, {"data", "input", "preprocess"})) {
     finding.advice =
         "Prepare input ahead of the GPU: use more loader workers and prefetching (PyTorch: "

@@ -57,6 +57,7 @@ void add_counts(const Trace& trace, std::vector<Fact>& facts) {
   if (!trace.cpu_samples.empty()) add("CPU samples", trace.cpu_samples.size());
   if (!trace.thread_spans.empty()) add("Thread states", trace.thread_spans.size());
   if (!trace.backtraces.empty()) add("CUDA call stacks", trace.backtraces.size());
+  if (!trace.library_calls.empty()) add("Library calls", trace.library_calls.size());
   const Nanos span = trace.event_span().duration();
   facts.push_back({"Events", "First to last", human_duration(span), span.count(), "ns"});
 }

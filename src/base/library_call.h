@@ -1,0 +1,54 @@
+#pragma once
+
+// What the hooks, the spool and the trace all know of a call into a library.
+
+#include <cstdint>
+#include <string_view>
+
+namespace gpuprof {
+
+/// The NVTX domains that hold the libraries' calls. cuDNN has none of its own, so its hooks use
+/// one.
+inline constexpr std::string_view kCublasDomain = "cuBLAS";
+inline constexpr std::string_view kCudnnDomain = "cuDNN";
+inline constexpr std::string_view kNcclDomain = "NCCL";
+
+/// Each has a table of its own in a trace file.
+enum class LibraryCallKind : uint32_t {
+  /// These two come from nsys. gpuprof records such calls as ranges.
+  kCublas,
+  kCudnn,
+  kMpiPointToPoint,
+  kMpiCollective,
+  kMpiStartOrWait,
+  kMpiOther,
+  kOpenMpParallel,
+  kOpenMpTask,
+  kOpenMpSyncWait,
+  kOpenMpMutexWait,
+  kOpenMpOther,
+};
+
+constexpr bool is_mpi(LibraryCallKind kind) {
+  return kind >= LibraryCallKind::kMpiPointToPoint && kind <= LibraryCallKind::kMpiOther;
+}
+constexpr bool is_openmp(LibraryCallKind kind) { return kind >= LibraryCallKind::kOpenMpParallel; }
+
+/// A negative number or a zero handle is not known, or does not apply.
+struct LibraryCallDetails {
+  /// A message's size, or what a collective sends.
+  int64_t bytes = -1;
+  /// What a collective receives.
+  int64_t received_bytes = -1;
+  /// An MPI communicator, or the number of an OpenMP parallel region.
+  uint64_t group = 0;
+  uint64_t request = 0;
+  /// The other end of a message, or a collective's root, as a rank of the communicator.
+  int32_t peer = -1;
+  int32_t tag = -1;
+  /// For the receiving half of MPI_Sendrecv, whose size is in `received_bytes`.
+  int32_t source = -1;
+  int32_t received_tag = -1;
+};
+
+}  // namespace gpuprof

@@ -1,0 +1,217 @@
+// An OMPT tool. The numbers and signatures are those of the OpenMP 5 standard.
+
+#include <link.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <new>
+#include <utility>
+
+#include "collector/hook_api.h"
+
+namespace gpuprof::hooks {
+namespace {
+
+using collector::LibraryName;
+using spool::Timestamp;
+
+/// ompt_data_t: room for the tool in each region and task.
+union ToolData {
+  uint64_t value;
+  void* pointer;
+};
+
+enum Callback : int {
+  kParallelBegin = 3,
+  kParallelEnd = 4,
+  kImplicitTask = 7,
+  kSyncRegionWait = 16,
+  kMutexAcquire = 26,
+  kMutexAcquired = 27,
+};
+constexpr int kScopeBegin = 1;
+constexpr int kInitialTask = 1;
+
+/// A lock that was had sooner was free.
+constexpr Timestamp kShortestLockWait = 1000;
+
+/// Lives until it has ended and all its threads have said that they left it.
+struct Region {
+  uint64_t number;
+  Timestamp start;
+  std::atomic<Timestamp> end = 0;
+  std::atomic<int> users = 1;
+};
+
+/// A thread's part in a region.
+struct Share {
+  Region* region;
+  Timestamp start;
+  Share* outer;
+  /// Of the tasks within this one, those that have no share for lack of memory.
+  int untracked = 0;
+};
+
+constinit std::atomic<uint64_t> last_region = 0;
+constinit std::atomic<bool> has_met_ompt = false;
+[[gnu::tls_model("initial-exec")]] thread_local constinit Share* share = nullptr;
+[[gnu::tls_model("initial-exec")]] thread_local constinit Timestamp lock_wanted_at = 0;
+
+template <class T, class... Members>
+T* make(Members... members) {
+  void* memory = std::malloc(sizeof(T));
+  return memory != nullptr ? new (memory) T{members...} : nullptr;
+}
+
+void release(Region* region) {
+  if (--region->users == 0) std::free(region);
+}
+
+// The runtime tells a worker that a region is over only when it wakes it for the next one, so what
+// a worker does ends with its region at the latest.
+void record(LibraryName& name, LibraryCallKind kind, Timestamp start, const Region* region) {
+  const Timestamp region_end = region != nullptr ? region->end.load() : 0;
+  const collector::LibraryCall call{kind,
+                                    start,
+                                    std::max(start, region_end != 0 ? region_end : gpuprof_now()),
+                                    {.group = region != nullptr ? region->number : 0}};
+  gpuprof_record_library_call(&name, &call);
+}
+
+void on_parallel_begin(ToolData* /*task*/, const void* /*frame*/, ToolData* parallel) {
+  parallel->pointer = make<Region>(++last_region, gpuprof_now());
+}
+
+void on_parallel_end(ToolData* parallel) {
+  static constinit LibraryName name{"Parallel Region"};
+  auto* region = static_cast<Region*>(parallel->pointer);
+  if (region == nullptr) return;
+  region->end = gpuprof_now();
+  record(name, LibraryCallKind::kOpenMpParallel, region->start, region);
+  release(region);
+}
+
+void begin_share(Region* region) {
+  const bool is_trackable = region != nullptr && (share == nullptr || share->untracked == 0);
+  if (Share* inner = is_trackable ? make<Share>(region, gpuprof_now(), share) : nullptr) {
+    ++region->users;
+    share = inner;
+  } else if (share != nullptr) {
+    ++share->untracked;
+  }
+}
+
+void end_share() {
+  static constinit LibraryName name{"Implicit Task"};
+  if (share == nullptr || share->untracked-- > 0) return;
+  record(name, LibraryCallKind::kOpenMpTask, share->start, share->region);
+  release(share->region);
+  std::free(std::exchange(share, share->outer));
+}
+
+void on_implicit_task(int endpoint, ToolData* parallel, ToolData* /*task*/, unsigned /*threads*/,
+                      unsigned /*index*/, int flags) {
+  if ((flags & kInitialTask) != 0) return;
+  endpoint == kScopeBegin ? begin_share(static_cast<Region*>(parallel->pointer)) : end_share();
+}
+
+/// By ompt_sync_region_t.
+LibraryName& name_of_sync(int kind) {
+  static constinit std::array<LibraryName, 5> names{
+      {{"Barrier"}, {"Implicit Barrier"}, {"Explicit Barrier"}, {"Taskwait"}, {"Taskgroup"}}};
+  switch (kind) {
+    case 2:
+    case 8:
+    case 9: return names[1];
+    case 3: return names[2];
+    case 5: return names[3];
+    case 6: return names[4];
+    default: return names[0];
+  }
+}
+
+void on_sync_wait(int kind, int endpoint, ToolData* /*parallel*/, ToolData* task) {
+  if (task == nullptr) return;
+  const auto start = static_cast<Timestamp>(
+      std::exchange(task->value, endpoint == kScopeBegin ? gpuprof_now() : 0));
+  if (endpoint == kScopeBegin || start == 0) return;
+  record(name_of_sync(kind), LibraryCallKind::kOpenMpSyncWait, start,
+         share != nullptr ? share->region : nullptr);
+}
+
+/// By ompt_mutex_t.
+LibraryName& name_of_mutex(int kind) {
+  static constinit std::array<LibraryName, 4> names{{{"Waiting for Lock"},
+                                                     {"Waiting for Critical Section"},
+                                                     {"Waiting for Atomic"},
+                                                     {"Waiting for Ordered Section"}}};
+  return names[kind >= 5 && kind <= 7 ? kind - 4 : 0];
+}
+
+void on_mutex_acquire() { lock_wanted_at = gpuprof_now(); }
+
+void on_mutex_acquired(int kind) {
+  const Timestamp start = std::exchange(lock_wanted_at, 0);
+  if (start != 0 && gpuprof_now() - start >= kShortestLockWait)
+    record(name_of_mutex(kind), LibraryCallKind::kOpenMpMutexWait, start, nullptr);
+}
+
+using AnyFunction = void();
+
+int initialize(AnyFunction* (*look_up)(const char*), int /*device*/, ToolData* /*data*/) {
+  auto* set_callback =
+      reinterpret_cast<int (*)(Callback, AnyFunction*)>(look_up("ompt_set_callback"));
+  if (set_callback == nullptr) return 0;
+  // Each declares only the leading arguments that it uses.
+  const auto set = [set_callback](Callback which, auto* function) {
+    set_callback(which, reinterpret_cast<AnyFunction*>(function));
+  };
+  set(kParallelBegin, on_parallel_begin);
+  set(kParallelEnd, on_parallel_end);
+  set(kImplicitTask, on_implicit_task);
+  set(kSyncRegionWait, on_sync_wait);
+  set(kMutexAcquire, on_mutex_acquire);
+  set(kMutexAcquired, on_mutex_acquired);
+  return 1;
+}
+
+/// ompt_start_tool_result_t
+struct Tool {
+  decltype(&initialize) start = initialize;
+  void (*finish)(ToolData*) = [](ToolData* /*data*/) {};
+  ToolData data{};
+};
+
+bool has_libgomp() {
+  return dl_iterate_phdr(
+             [](dl_phdr_info* library, size_t /*size*/, void* /*data*/) {
+               return std::strstr(basename(library->dlpi_name), "libgomp") != nullptr ? 1 : 0;
+             },
+             nullptr) != 0;
+}
+
+// At the end, since Python loads its libraries late.
+[[gnu::destructor]] void warn_of_libgomp() {
+  if (has_met_ompt || !has_libgomp() || !gpuprof_attach()) return;
+  gpuprof_warn("no-ompt",
+               "uses GCC's libgomp, which -t openmp cannot trace; LLVM's runtime can stand in for "
+               "it with -e LD_PRELOAD=libomp.so.5");
+}
+
+}  // namespace
+
+/// The runtime looks for this when it starts.
+extern "C" [[gnu::visibility("default")]] void* ompt_start_tool(unsigned /*version*/,
+                                                                const char* /*runtime*/) {
+  static constinit Tool tool;
+  has_met_ompt = true;
+  if (!gpuprof_attach()) return nullptr;
+  if (const char* other = std::getenv("OMP_TOOL_LIBRARIES"); other != nullptr && *other != '\0') {
+    gpuprof_warn("no-ompt",
+                 "OpenMP takes only one tool; unset OMP_TOOL_LIBRARIES to use -t openmp");
+    return nullptr;
+  }
+  return &tool;
+}
+
+}  // namespace gpuprof::hooks

@@ -1,0 +1,105 @@
+"""-t cublas, cudnn and nccl on the real libraries, and on a stand-in for what needs a GPU."""
+
+import ctypes.util
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import TARGETS, compile_c, gpuprof, profile, range_counts, report, sql
+
+pytestmark = pytest.mark.unsanitized
+needs_libraries = pytest.mark.skipif(
+    not all(map(ctypes.util.find_library, ["cublas", "cudnn", "nccl"])),
+    reason="cuBLAS, cuDNN or NCCL is not installed",
+)
+SCRIPT = [sys.executable, TARGETS / "gpu_libraries.py"]
+
+
+def calls(name, path="t.sqlite"):
+    return {row["Name"]: row["Calls"] for row in report(name, path)}
+
+
+@needs_libraries
+def test_the_real_libraries_loaded_by_python():
+    words = "--trace=cuda,nvtx,osrt,cudnn,cublas --export sqlite --force-overwrite -o analysis"
+    done = gpuprof("profile", *words.split(), *SCRIPT)
+    assert done.stdout == subprocess.check_output(SCRIPT, text=True)
+    assert "cannot trace" not in done.stderr
+    path = "analysis.sqlite"
+    assert calls("cublas_sum", path) == {"cublasSgemm_v2": 1, "cublasLtMatmul": 1}
+    assert calls("cudnn_sum", path) == {"cudnnBackendExecute": 3, "cudnnConvolutionForward": 1}
+    (row,) = report("nccl_sum", path)
+    assert (row["Name"], row["Bytes"]) == ("ncclAllReduce", 4000)
+
+
+@needs_libraries
+@pytest.mark.parametrize(
+    ("flags", "domains"),
+    [
+        ("-t nccl", {"NCCL"}),
+        ("-t cublas,cuDNN", {"cuBLAS", "cuDNN"}),
+        ("-t nvtx,cudnn --nvtx-domain-include=NCCL", {"NCCL", "cuDNN"}),
+        ("-t nvtx,cudnn --nvtx-domain-exclude=default,cuDNN", {"NCCL"}),
+    ],
+)
+def test_each_library_is_chosen_by_itself(flags, domains):
+    profile(*flags.split(), *SCRIPT)
+    assert {domain for (domain,) in sql("SELECT domain FROM ranges")} == domains
+
+
+@needs_libraries
+def test_a_program_linked_with_cudnn():
+    library = ctypes.util.find_library("cudnn")
+    source = "int cudnnBackendExecute(long, long, long);\nint main(void) { return !cudnnBackendExecute(0, 0, 0); }"
+    profile("-t", "cudnn", compile_c(source, "linked", f"-l:{library}", *library_paths(library)))
+    assert range_counts() == {"cudnnBackendExecute": 1}
+
+
+def library_paths(library):
+    ctypes.CDLL(library)
+    maps = Path("/proc/self/maps").read_text().split()
+    return {f"-L{Path(word).parent}" for word in maps if library in word}
+
+
+def test_the_longest_signature_is_forwarded():
+    parameters = [f"{'double' if i in (14, 20) else 'long'} a{i}" for i in range(33)]
+    total = " + ".join(f"a{i} * {i + 1}" for i in range(33))
+    compile_c(
+        f"int cudnnLong({', '.join(parameters)}) {{ return {total}; }}\nint cudnnData = 5;",
+        "libcudnn_ops.so",
+        "-shared",
+        "-fPIC",
+    )
+    script = """if True:
+        from ctypes import *
+        library = CDLL("./libcudnn_ops.so")
+        arguments = [(c_double if i in (14, 20) else c_long)(i) for i in range(33)]
+        for _ in range(500):
+            result = library["cudnnLong"](*arguments)
+        print(result, c_int.in_dll(library, "cudnnData").value, hasattr(library, "cudnnOther"))"""
+    done = profile("-t", "cudnn", sys.executable, "-c", script)
+    assert done.stdout.split() == [str(sum(i * (i + 1) for i in range(33))), "5", "False"]
+    assert range_counts() == {"cudnnLong": 500}
+
+
+def test_dlsym_still_searches_from_its_caller():
+    shared = ["-shared", "-fPIC", "-D_GNU_SOURCE", "-L.", "-Wl,--no-as-needed,-rpath,$ORIGIN"]
+    compile_c("int answer(void) { return 40; }", "libinner.so", *shared)
+    wrapper = """#include <dlfcn.h>
+        int answer(void) { return ((int (*)(void))dlsym(RTLD_NEXT, "answer"))() + 2; }
+        int sees_itself(void) { return dlsym(RTLD_DEFAULT, "sees_itself") != 0; }"""
+    compile_c(wrapper, "libouter.so", *shared, "-linner")
+    script = "import ctypes; l = ctypes.CDLL('./libouter.so'); print(l.answer(), l.sees_itself())"
+    assert profile("-t", "cudnn,osrt", sys.executable, "-c", script).stdout == "42 1\n"
+
+
+def test_no_library_seems_to_be_there_when_it_is_not():
+    names = ["cudnnCreate", "MPI_Init", "PMPI_Send", "MPI_Send_c", "omp_get_thread_num"]
+    script = f"import ctypes; print([n for n in {names} if hasattr(ctypes.CDLL(None), n)])"
+    assert profile("-t", "cudnn,mpi,openmp", sys.executable, "-c", script).stdout == "[]\n"
+
+
+def test_a_program_built_with_asan():
+    program = compile_c("int main(void) { return 0; }", "checked", "-fsanitize=address")
+    profile("-t", "osrt,cudnn,mpi,openmp", program)

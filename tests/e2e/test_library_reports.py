@@ -1,0 +1,92 @@
+"""The libraries' reports, on a made-up run whose answers are known."""
+
+import contextlib
+import json
+import sqlite3
+
+import pytest
+from harness import gpuprof, line, play, report, sql
+
+MS = 1_000_000
+
+
+@pytest.fixture(autouse=True)
+def trace():
+    """Every 10 ms, a launch and a kernel of 1 ms."""
+    lines = []
+    for i in range(8):
+        t = 10 * MS * i
+        lines += [
+            line("call", name="cudaLaunchKernel_v7000", id=i + 1, start=t + 100, end=t + 200),
+            line("kernel", name="k", id=i + 1, start=t + 300, end=t + 300 + MS),
+        ]
+    play([*lines, line("sleep", ns=80 * MS)], "-t", "cuda")
+
+
+def add(table, launch=None, margin=50, name=None, **columns):
+    """Adds a row that by default encloses the launch of that number."""
+    launches = sql("SELECT start, end, globalTid FROM CUPTI_ACTIVITY_KIND_RUNTIME ORDER BY start")
+    start, end, thread = launches[launch or 0]
+    row = {"start": start - margin, "end": end + margin, "globalTid": thread}
+    if "after" in columns:
+        row |= {"start": end, "end": end + columns.pop("after")}
+    with contextlib.closing(sqlite3.connect("t.sqlite")) as database, database:
+        if name:
+            text = database.execute("INSERT INTO StringIds (value) VALUES (?)", [name]).lastrowid
+            row["nameId" if table.startswith("CU") else "textId"] = text
+        row |= columns
+        marks = ", ".join("?" * len(row))
+        database.execute(
+            f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks})", [*row.values()]
+        )
+
+
+def add_range(text, launch, domain=1, payload=None, **options):
+    data = payload and json.dumps(payload)
+    add("NVTX_EVENTS", launch, eventType=59, text=text, domainId=domain, jsonText=data, **options)
+
+
+def columns(name, *wanted, flags=()):
+    return [tuple(row[column] for column in wanted) for row in report(name, *flags, "t.sqlite")]
+
+
+def test_the_outermost_call_owns_the_kernel():
+    add("NVTX_EVENTS", eventType=75, text="cuBLAS", domainId=1)
+    add_range("cublasGemmEx", 0)
+    add_range("cublasLtMatmul", 0, margin=10)
+    add_range("cublasGemmEx", 1)
+    add_range("cublasSetStream", 2, after=5)
+    add("CUBLAS_EVENTS", 3, name="cublasSaxpy", eventClass=29)
+    add("CUDNN_EVENTS", 4, name="cudnnBackendExecute", eventClass=28)
+    wanted = ("Name", "Calls", "CPU Time (ns)", "Kernels", "GPU Time (ns)")
+    assert columns("cublas_sum", *wanted) == [
+        ("cublasGemmEx", 2, 400, 2, 2 * MS),
+        ("cublasSaxpy", 1, 200, 1, MS),
+        ("cublasSetStream", 1, 5, 0, 0),
+    ]
+    assert columns("cudnn_sum", *wanted) == [("cudnnBackendExecute", 1, 200, 1, MS)]
+
+
+def test_nccl_by_collective_and_ranks_in_a_domain_without_a_name():
+    for launch, (communicator, ranks) in enumerate([(2**64 - 1, 8), (5, 2)]):
+        payload = {"NCCL communicator ID": communicator, "No. of ranks": ranks}
+        add_range("ncclCommInitRank", launch, payload=payload, after=1)
+    for launch, (communicator, size) in enumerate([(2**64 - 1, 100), (2**64 - 1, 300), (5, 7)], 2):
+        payload = {"NCCL communicator ID": communicator, "Message size [bytes]": size}
+        add_range("ncclAllReduce", launch, payload=payload)
+    add_range("nccl:all_reduce", 2, domain=0, margin=90)
+    add_range("ncclBroadcast", 5, payload=["not", "an object"], after=9)
+    assert columns("nccl_sum", "Name", "Ranks", "Bytes", "Calls", "Kernels")[:3] == [
+        ("ncclAllReduce", 8, 400, 2, 2),
+        ("ncclAllReduce", 2, 7, 1, 1),
+        ("ncclBroadcast", None, None, 1, 0),
+    ]
+
+
+def test_analyze_names_the_mpi_wait_behind_the_gaps():
+    for launch in range(7):
+        add("MPI_START_WAIT_EVENTS", launch, name="MPI_Waitall", after=9 * MS)
+    first = json.loads(gpuprof("analyze", "-f", "json", "t.sqlite").stdout)["findings"][0]
+    assert first["id"] == "cpu-bound" and "waits in MPI_Waitall" in first["evidence"]
+    assert "other ranks" in first["advice"]
+    assert columns("mpi_event_sum", "Instances", "Max (ns)", flags=["--gpu-idle"]) == [(7, 8 * MS)]
