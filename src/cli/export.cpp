@@ -7,10 +7,10 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/layer_input.h"
+#include "cli/page_output.h"
 #include "cli/trace_input.h"
 #include "export/formats.h"
 #include "export/gzip_sink.h"
-#include "cli/page_output.h"
 
 namespace gpuprof::commands {
 namespace {
@@ -56,9 +56,9 @@ int export_trace(Options& options, const Words& words) {
   layers.declare(options);
   options.lacking("--lazy", "true");
   options.group("With --type nsys2json");
-  options.list(
-      "--activity-type", settings.nsys2json.activities, "TYPE,...",
-      "kernel, nvtx, nvtx-kernel, cuda-api, osrt, thread-state (default: kernel,nvtx-kernel)");
+  options.list("--activity-type", settings.nsys2json.activities, "TYPE,...",
+               "kernel, nvtx, nvtx-kernel, cuda-api, osrt, thread-state, library (default: "
+               "kernel,nvtx-kernel)");
   options.parsed(
       "--nvtx-event-prefix", "PREFIX", "Keep only ranges whose names start so; can be repeated",
       [&](const std::string& prefix) { settings.nsys2json.range_prefixes.push_back(prefix); });
@@ -72,7 +72,7 @@ int export_trace(Options& options, const Words& words) {
   if (!options.parse(words)) return 0;
   if (is_json && type != "json") fail("--json and --type {} disagree; give one", type);
   const bool is_page = type == kPageFormat.name;
-const ExportFormat& format = is_page ? kPageFormat : find_export_format(type);
+  const ExportFormat& format = is_page ? kPageFormat : find_export_format(type);
   if (layers.engine() != nullptr && type != "json" && type != "perfetto" && !is_page)
     fail("--type {} has no place for --layer-info; use json, perfetto or html", type);
   const bool is_timeline_json = format.extension.ends_with(".json");
@@ -85,8 +85,8 @@ const ExportFormat& format = is_page ? kPageFormat : find_export_format(type);
   OutputFile file(path, overwrite);
   const Trace trace = input.load(format.parts);
   RegionOptions regions = input.region_options();
-regions.fold_numbered_names |= is_page;
-const Analysis analysis(trace, regions);
+  regions.fold_numbered_names |= is_page;
+  const Analysis analysis(trace, regions);
   std::optional<LayerLink> link;
   if (layers.engine() != nullptr) {
     settings.layers = &link.emplace(analysis, layers.engine());
@@ -101,7 +101,7 @@ const Analysis analysis(trace, regions);
            human_bytes(static_cast<double>(std::filesystem::file_size(path))));
   const uint64_t size = gzip ? gzip->unpacked_size() : file.bytes_written();
   if (is_page) warn_if_page_is_large(size);
-if (is_timeline_json && size > kLargestJsonForBrowsers) {
+  if (is_timeline_json && size > kLargestJsonForBrowsers) {
     warn(
         "{} of JSON is more than a browser may open; use --type perfetto, or select less with "
         "--region, --from and --to",

@@ -96,7 +96,16 @@ class Nsys2jsonWriter {
   }
 
  private:
-  enum Activity { kKernel, kNvtx, kNvtxKernel, kCudaApi, kOsCall, kThreadState, kActivityCount };
+  enum Activity {
+    kKernel,
+    kNvtx,
+    kNvtxKernel,
+    kCudaApi,
+    kOsCall,
+    kThreadState,
+    kLibraryCall,
+    kActivityCount
+  };
   struct Spelling {
     const char* option;
     const char* category;
@@ -108,7 +117,8 @@ class Nsys2jsonWriter {
        {"nvtx-kernel", "nvtx-kernel", "NVTX Kernel Thread"},
        {"cuda-api", "cuda_api", "CUDA API Thread"},
        {"osrt", "osrt", "OS Runtime Thread"},
-       {"thread-state", "thread_state", "State of Thread"}}};
+       {"thread-state", "thread_state", "State of Thread"},
+       {"library", "library", "Library Thread"}}};
   /// The "pid", and the kind and number of the "tid".
   using RowKey = std::tuple<std::string, Activity, int64_t>;
   struct Item {
@@ -145,7 +155,7 @@ class Nsys2jsonWriter {
       if (found == kSpellings.end())
         fail(
             "--activity-type: '{}' is not one of kernel, nvtx, nvtx-kernel, cuda-api, osrt, "
-            "thread-state",
+            "thread-state, library",
             name);
       wanted.at(found - kSpellings.begin()) = true;
     }
@@ -170,6 +180,7 @@ class Nsys2jsonWriter {
     };
     gather_all(kCudaApi, trace_.calls);
     gather_all(kOsCall, trace_.os_calls);
+    gather_all(kLibraryCall, trace_.library_calls);
     gather_all(kThreadState, trace_.thread_spans);
     DenseMap<std::array<uint32_t, 2>, std::pair<std::vector<Item>*, size_t>> projections;
     for (const OpId id : trace_.ops.ids()) {
@@ -206,6 +217,7 @@ class Nsys2jsonWriter {
       case kKernel: return trace_.kernels[trace_.ops[id_at<OpId>(index)].detail].short_name;
       case kCudaApi: return trace_.calls[id_at<CallId>(index)].name;
       case kOsCall: return trace_.os_calls[index].name;
+      case kLibraryCall: return trace_.library_calls[index].name;
       case kThreadState: return trace_.thread_spans[index].name;
       default: return trace_.ranges[id_at<RangeId>(index)].name;
     }

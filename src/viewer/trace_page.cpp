@@ -28,13 +28,23 @@ constexpr auto kPageReports = std::to_array<PageReport>({
     {"Copies", "cuda_gpu_mem_time_sum"},
     {"Copies", "cuda_gpu_mem_size_sum"},
     {"Copies", "transfers"},
-{"Copies", "um_total_sum"},
+    {"Copies", "um_total_sum"},
     {"Calls", "cuda_api_sum"},
     {"Calls", "osrt_sum"},
-{"Calls", "cuda_api_backtraces"},
+    {"Calls", "cublas_sum"},
+    {"Calls", "cudnn_sum"},
+    {"Calls", "nccl_sum"},
+    {"Calls", "mpi_event_sum"},
+    {"Calls", "mpi_msg_size_sum"},
+    {"Calls", "openmp_sum"},
+
+    {"Calls", "cuda_api_backtraces"},
     {"Regions", "regions"},
     {"Regions", "nvtx_sum"},
-{"CPU", "cpu_top_down"},{"CPU", "cpu_bottom_up"},{"CPU", "cpu_flat"},{"CPU", "thread_states"},
+    {"CPU", "cpu_top_down"},
+    {"CPU", "cpu_bottom_up"},
+    {"CPU", "cpu_flat"},
+    {"CPU", "thread_states"},
     {"Devices", "gpu_util"},
     {"Devices", "gpu_metrics"},
     {"Devices", "gpu_memory"},
@@ -133,9 +143,11 @@ class TracePageWriter {
   void write_group(const Layout::Group& group) {
     json_.member("title", group.title);
     json_.member("subtitle", group.subtitle);
-    json_.member("isGpu", group.is_gpu);json_.member("account", group.account);
+    json_.member("isGpu", group.is_gpu);
+    json_.member("account", group.account);
     json_.key("rows").objects(group.rows, [&](const Layout::Row& row) {
-      json_.member("owner", row.owner);json_.member("title", row.title);
+      json_.member("owner", row.owner);
+      json_.member("title", row.title);
       json_.member("kind", row.kind);
       json_.key("edges").values(row.edges);
     });

@@ -83,6 +83,8 @@ def test_peers_tags_and_bytes(mpi):
     events = json.loads(Path("t.json").read_text())["traceEvents"]
     (send,) = [event for event in events if event["name"] == "MPI_Send"]
     assert (send["cat"], send["args"]) == ("library", {"bytes": 400, "peer": 1, "tag": 7})
+    flat = gpuprof("export", "--type=nsys2json", "--activity-type=library", "-o", "-", "t.sqlite")
+    assert [event["name"] for event in json.loads(flat.stdout)].count("MPI_Send") == 1
 
 
 def test_a_trace_per_rank_of_python(mpi):
