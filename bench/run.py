@@ -11,6 +11,7 @@ import os_calls
 import reading
 
 import capture
+import sampling
 
 
 def main() -> None:
@@ -27,7 +28,7 @@ def main() -> None:
         help="a trace for the reports, and larger ones for their growth",
     )
     parser.add_argument("--pytorch", type=existing, help="a gzipped PyTorch profiler trace")
-    parser.add_argument("--only", choices=["capture", "endurance", "reading"])
+    parser.add_argument("--only", choices=["capture", "endurance", "reading", "sampling"])
     options = parser.parse_args()
     found = shutil.which(options.nsys)
     nsys = os.path.abspath(found) if found else None
@@ -39,6 +40,8 @@ def main() -> None:
             capture.capture(nsys)
             os_calls.os_calls(nsys)
             mpi_calls.mpi_calls(nsys)
+        if options.only in (None, "sampling"):
+            sampling.sampling(nsys)
         if options.only in (None, "endurance"):
             capture.endurance()
         if options.only in (None, "reading"):
