@@ -16,6 +16,7 @@ BUILD = Path(os.environ.get("GPUPROF_BUILD", ROOT / "build"))
 GPUPROF = BUILD / "bin/gpuprof"
 SCENARIO = BUILD / "tests/scenario"
 OS_CALLS = BUILD / "tests/os_calls"
+PYTHON_312 = ROOT / ".cache/python312/bin/python3.12"
 TARGETS = ROOT / "tests/targets"
 FIXTURE = ROOT / "tests/fixtures/format-1.sqlite"
 

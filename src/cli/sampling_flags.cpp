@@ -61,7 +61,7 @@ SamplingFlags::SamplingFlags(Options& options, CaptureOptions& capture) : captur
                    implies_samples_ |= request.unwinding != sampling::Unwinding::kNone;
                  });
   options.choices("dwarf fp none");
-  options.number("--sampling-frequency", "Samples for each second of CPU time (default: 1000)",
+  options.number("--sampling-frequency", "Samples for each second of CPU time (default: 500)",
                  [this, &request](size_t hertz) {
                    if (hertz == 0 || hertz > kHighestSamplingFrequency)
                      fail("{} is not between 1 and {}", hertz, kHighestSamplingFrequency);

@@ -17,8 +17,8 @@ struct Request {
   bool takes_samples = false;
   bool takes_switches = false;
   Unwinding unwinding = Unwinding::kDwarf;
-  /// Of a thread's CPU time.
-  Nanos interval = std::chrono::milliseconds(1);
+  /// Of a thread's CPU time. In a virtual machine, one timer interrupt can take 20 us.
+  Nanos interval = std::chrono::milliseconds(2);
   /// Searched for debug files, before the system's folder.
   std::vector<std::string> debug_folders;
 };

@@ -307,3 +307,24 @@ void inject() {
 }
 
 }  // namespace cupti_double
+
+/// A whole CUDA program in one call, for ctypes.
+extern "C" void cupti_double_synchronize() {
+  using namespace cupti_double;
+  inject();
+  CUpti_ActivityAPI record{};
+  record.kind = CUPTI_ACTIVITY_KIND_DRIVER;
+  record.cbid = CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize;
+  record.threadId = thread_id();
+  record.start = now();
+  uint64_t shared_between_callbacks = 0;
+  CUpti_CallbackData data{};
+  data.correlationId = record.correlationId = 1;
+  data.correlationData = &shared_between_callbacks;
+  for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
+    data.callbackSite = site;
+    notify(CUPTI_CB_DOMAIN_DRIVER_API, record.cbid, &data);
+  }
+  record.end = now();
+  emit(record);
+}

@@ -2,10 +2,13 @@
 
 import errno
 import json
+import os
+from pathlib import Path
 
 import pytest
 from harness import (
     BUILD,
+    PYTHON_312,
     cupti_double,
     diagnostics,
     error_of,
@@ -13,6 +16,7 @@ from harness import (
     has_ended,
     line,
     play,
+    profile,
     report,
     sql,
     start_profile,
@@ -118,3 +122,33 @@ def test_bad_flags_and_an_empty_report():
     assert "add cuda" in error_of("profile", "--cudabacktrace=all", "-t", "nvtx", "true")
     play([call(SYNC, 1)])
     assert "--cudabacktrace" in gpuprof("stats", "-r", "cuda_api_backtraces", "t.sqlite").stdout
+
+
+PYTHON_CALLER = """
+import ctypes, os
+
+driver = ctypes.CDLL(os.environ["GPUPROF_CUPTI"])
+
+def wait_for_loss():
+    driver.cupti_double_synchronize()
+
+def train():
+    wait_for_loss()
+
+train()
+print(os.getpid())
+"""
+
+
+@pytest.mark.full
+@pytest.mark.unsanitized
+@pytest.mark.skipif(not PYTHON_312.exists(), reason="scripts/test --full fetches it")
+def test_python_callers_are_named():
+    Path("train.py").write_text(PYTHON_CALLER)
+    done = profile(
+        "--cudabacktrace=sync:0", PYTHON_312, "-X", "perf", "train.py", env=cupti_double()
+    )
+    os.remove(f"/tmp/perf-{done.stdout.strip()}.map")
+    text = gpuprof("stats", "-r", "cuda_api_backtraces", "t.sqlite").stdout
+    assert "cuCtxSynchronize  wait_for_loss <- train <- <module>" in text
+    assert "Py_BytesMain" in report("cuda_api_backtraces")[0]["Stack"]

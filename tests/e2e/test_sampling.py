@@ -15,13 +15,14 @@ import pytest
 from harness import (
     BUILD,
     GPUPROF,
-    ROOT,
+    PYTHON_312,
     diagnostics,
     error_of,
     finish,
     gpuprof,
     has_ended,
     profile,
+    report,
     sql,
     start_profile,
     tell,
@@ -30,9 +31,9 @@ from harness import (
 
 WORK = BUILD / "tests/cpu_work_omit_fp"
 WORK_WITH_FP = BUILD / "tests/cpu_work_no-omit_fp"
-PYTHON_312 = ROOT / ".cache/python312/bin/python3.12"
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
-SAMPLE = ["-t", "nvtx", "-s", "process-tree"]
+# A sample for each millisecond.
+SAMPLE = ["-t", "nvtx", "-s", "process-tree", "--sampling-frequency=1000"]
 MS = 1_000_000
 RUNNING, EXITED, PREEMPTED, BLOCKED = 1, 5, 6, 7
 
@@ -84,7 +85,7 @@ def usual_stack(function):
 
 
 def settings():
-    rows = json.loads(gpuprof("stats", "-r", "summary", "-f", "json", "t.sqlite").stdout)
+    rows = report("summary")
     return {row["Item"]: row["Value"] for row in rows if row["Section"] == "Setting"}
 
 
@@ -105,14 +106,16 @@ def about(expected):
     "program,method", [(WORK, "dwarf"), (WORK_WITH_FP, "dwarf"), (WORK_WITH_FP, "fp")]
 )
 def test_seventy_and_thirty(program, method):
-    done = sample("-b", method, program, "split", 600)
-    total = sum(stacks().values())
-    assert total == about(600)
-    assert 100 * inclusive("seventy") / total == pytest.approx(70, abs=5)
-    assert 100 * inclusive("thirty") / total == pytest.approx(30, abs=5)
+    flags = ["-t", "nvtx", "-s", "process-tree", "-b", method]
+    done = profile(*flags, program, "split", 800, under=AS_USER)
+    rows = {row["Function"]: row for row in report("cpu_flat")}
+    total = sum(row["Self Samples"] for row in rows.values())
+    assert total == about(400) and f"{total} CPU samples" in done.stderr
+    assert rows["seventy"]["Self (%)"] == pytest.approx(70, abs=5)
+    assert rows["thirty"]["Self (%)"] == pytest.approx(30, abs=5)
     assert usual_stack("seventy")[:3] == ("seventy", "split", "main")
-    assert f"{total} CPU samples" in done.stderr
-    assert settings()["sample_kernel"] == str(int(PARANOID.read_text()) < 2).lower()
+    text = gpuprof("stats", "-r", "cpu_flat", "t.sqlite").stdout
+    assert ("kernel was not sampled" in text) == (int(PARANOID.read_text()) >= 2)
 
 
 def test_nothing_is_sampled_by_default():
@@ -148,6 +151,8 @@ def test_thread_states_match_known_sleeps():
     assert 5 * 39 * MS < sum(sorted(naps)[:5]) <= asleep
     assert sum(spans[RUNNING]) == about(on_cpu)
     assert (switches[0][1], switches[-1][1]) == (PREEMPTED, EXITED)
+    row = next(row for row in report("thread_states") if row["Thread"] == "sleeper")
+    assert row["Blocked (ns)"] == sum(spans[BLOCKED])
     assert stacks() == {}
 
 

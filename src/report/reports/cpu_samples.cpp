@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "analysis/cpu_profile.h"
@@ -29,6 +30,12 @@ std::string describe_samples(const Trace& trace, const CpuProfile& profile) {
   std::string note = counted(profile.samples, "sample");
   if (const double share = percent(profile.incomplete_samples, profile.samples); share >= 1)
     note += fmt::format(", at least {:.0f}% of them without their outermost callers", share);
+  const auto lacks_kernel = [](const Recording& recording) {
+    const auto setting = recording.settings.find("sample_kernel");
+    return setting != recording.settings.end() && setting->second == "false";
+  };
+  if (std::ranges::any_of(trace.recordings, lacks_kernel))
+    note += ". Time in the kernel was not sampled, since that takes privilege";
   return note + '.';
 }
 

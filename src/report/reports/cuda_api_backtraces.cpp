@@ -20,6 +20,14 @@ bool is_cuda_or_profiler(const CpuFunction& function, std::string_view call) {
                       {"libcuda.", "libcudart", "libcupti", "libgpuprof", "libToolsInjection"});
 }
 
+/// "py::Model.forward:/src/model.py" gives "Model.forward".
+std::optional<std::string_view> python_name(const CpuFunction& function) {
+  constexpr std::string_view kPrefix = "py::";
+  if (!function.name.starts_with(kPrefix) || function.module != "[jit]") return std::nullopt;
+  const std::string_view rest = std::string_view(function.name).substr(kPrefix.size());
+  return rest.substr(0, rest.find(':'));
+}
+
 struct CallSites {
   StringPool texts;
   /// For each whole stack's text, the few callers that people see.
@@ -30,11 +38,19 @@ struct CallSites {
     constexpr size_t kNameWidth = 40;
     std::vector<std::string> all;
     std::vector<std::string> nearest;
+    // Between a Python function and its CUDA call lie dozens of a framework's frames.
+    const bool has_python = std::ranges::any_of(path.functions, [&](FunctionId id) {
+      return python_name(profile.functions[id]).has_value();
+    });
     for (const FunctionId id : path.functions) {
       const CpuFunction& function = profile.functions[id];
       all.push_back(function.name);
-      if (nearest.empty() ? !is_cuda_or_profiler(function, call) : nearest.size() < kCallersShown)
+      if (nearest.size() == kCallersShown) continue;
+      if (const auto name = python_name(function)) {
+        nearest.emplace_back(*name);
+      } else if (!has_python && (!nearest.empty() || !is_cuda_or_profiler(function, call))) {
         nearest.push_back(shorten_signature(printable(function.name), kNameWidth));
+      }
     }
     const StringId whole = texts.intern(join(all, " <- "));
     nearest_callers[whole] = nearest.empty() ? whole : texts.intern(join(nearest, " <- "));
