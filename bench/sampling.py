@@ -25,6 +25,7 @@ def slowdown(profiler: Command) -> tuple[float, float]:
 
 
 def sampling(nsys: str | None) -> None:
+    """Each samples at its default rate. With DWARF, both take 500 samples a second."""
     common = ["profile", "-f", "true", "-o", "sampled"]
     sampled = ["-s", "process-tree", "-b"]
     for name, flags in (

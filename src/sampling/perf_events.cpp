@@ -172,7 +172,8 @@ bool PerfEvents::open_rings(const std::vector<uint32_t>& cpus) {
   };
   for (const uint32_t cpu : cpus) {
     File tracker = open_or_fail(tracking, cpu);
-    File sampler = open_or_fail(sampler_attributes(), cpu);
+    // Every new thread gets a copy of each event, so none is opened in vain.
+    File sampler = request_.takes_samples ? open_or_fail(sampler_attributes(), cpu) : File();
     const size_t size = page_size() + ring_size_;
     void* page = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, tracker.descriptor(), 0);
     if (page == MAP_FAILED && (errno == EPERM || errno == ENOMEM)) return false;
@@ -182,14 +183,15 @@ bool PerfEvents::open_rings(const std::vector<uint32_t>& cpus) {
                                  std::move(tracker),
                                  std::move(sampler),
                                  {static_cast<perf_event_mmap_page*>(page), {size}}});
-    if (ioctl(ring.sampler.descriptor(), PERF_EVENT_IOC_SET_OUTPUT, ring.tracker.descriptor()) != 0)
+    if (ring.sampler.is_open() &&
+        ioctl(ring.sampler.descriptor(), PERF_EVENT_IOC_SET_OUTPUT, ring.tracker.descriptor()) != 0)
       fail("cannot share a perf ring: {}", errno_text());
   }
   return true;
 }
 
 void PerfEvents::set_paused(bool is_paused) {
-  if (std::exchange(is_paused_, is_paused) == is_paused) return;
+  if (std::exchange(is_paused_, is_paused) == is_paused || !request_.takes_samples) return;
   for (const Ring& ring : rings_)
     ioctl(ring.sampler.descriptor(), is_paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
 }
@@ -212,7 +214,7 @@ uint64_t PerfEvents::count_losses(const Ring& ring) const {
   uint64_t lost = 0;
   for (const File* event : {&ring.tracker, &ring.sampler}) {
     std::array<uint64_t, 2> value_and_losses{};
-    if (has_loss_counters_ &&
+    if (has_loss_counters_ && event->is_open() &&
         read(event->descriptor(), value_and_losses.data(), sizeof value_and_losses) > 0)
       lost += value_and_losses[1];
   }

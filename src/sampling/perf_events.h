@@ -52,6 +52,7 @@ class PerfEvents {
     /// Forks, execs, exits, names, mappings and switches.
     File tracker;
 
+    /// Open only if samples are taken.
     File sampler;
     std::unique_ptr<perf_event_mmap_page, Unmap> page;
     /// The losses that the ring's own records have told of, and those that were passed on.

@@ -1,6 +1,8 @@
 #include "sampling/symbol_table.h"
 
 #include <algorithm>
+#include <span>
+#include <tuple>
 
 namespace gpuprof::sampling {
 
@@ -41,8 +43,9 @@ std::string_view SymbolTable::name_at(uint64_t address) const {
     return std::tuple(name.find_first_not_of('_'), name.size(), name);
   };
   std::string_view best;
-  for (const Symbol& alias :
-       std::ranges::equal_range(symbols_, std::prev(after)->start, {}, &Symbol::start)) {
+  const auto first =
+      std::ranges::lower_bound(symbols_, std::prev(after)->start, {}, &Symbol::start);
+  for (const Symbol& alias : std::span(first, after)) {
     std::string_view name = alias.name;
     name = name.substr(0, name.find('@'));
     if (address < alias.end && rank(name) < rank(best)) best = name;
