@@ -1,6 +1,10 @@
 add_executable(host_pipeline host_pipeline.cpp)
 target_link_libraries(host_pipeline PRIVATE nvidia_headers Threads::Threads)
 
+# api/ is a project of its own, for an installed gpuprof. It is built here so that it does not rot.
+add_executable(top_kernels api/top_kernels.cpp)
+target_link_libraries(top_kernels PRIVATE gpuprof::gpuprof)
+
 include(CheckLanguage)
 if(GPUPROF_BUILD_CUDA_EXAMPLES)
   check_language(CUDA)

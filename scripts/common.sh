@@ -7,6 +7,11 @@ venv=$cache/venv
 
 say() { printf '\n== %s\n' "$*" >&2; }
 
+fail() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
 # Installs those of the Debian packages that are missing.
 need_packages() {
   if ! command -v dpkg-query >/dev/null; then
@@ -56,6 +61,8 @@ need_cuda_13_wheels() {
   unpack_wheels "$cache/nvidia/13" nvidia/cu13 nvidia-cuda-cupti==13.0.85 \
     nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-nvtx==13.0.85
 }
+
+need_nvml_header() { unpack_wheels "$cache/nvidia/nvml" nvidia/cu13 nvidia-nvml-dev==13.0.87; }
 
 # What building the tests takes. The CUPTI doubles are built against, and run with, these two.
 need_test_dependencies() {

@@ -1,3 +1,5 @@
+set(shared_library_code POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
 # One library for each folder. Each lists those that it may use, and dependencies point one way.
 function(gpuprof_component name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
@@ -6,9 +8,10 @@ function(gpuprof_component name)
   target_include_directories(gpuprof_${name} PUBLIC . ../include)
   target_compile_definitions(gpuprof_${name} PRIVATE GPUPROF_VERSION="${PROJECT_VERSION}")
   target_link_libraries(gpuprof_${name} PUBLIC ${ARGN})
+  set_target_properties(gpuprof_${name} PROPERTIES ${shared_library_code})
 endfunction()
 
-gpuprof_component(base fmt::fmt Threads::Threads)
+gpuprof_component(base gpuprof::fmt Threads::Threads)
 gpuprof_component(trace gpuprof_base)
 gpuprof_component(store gpuprof_trace SQLite::SQLite3)
 gpuprof_component(import gpuprof_store ZLIB::ZLIB)
@@ -27,7 +30,6 @@ gpuprof_component(capture gpuprof_device gpuprof_sampling gpuprof_spool gpuprof_
 gpuprof_component(selftest gpuprof_analysis nvidia_headers)
 gpuprof_component(cli gpuprof_capture gpuprof_export gpuprof_import gpuprof_monitor gpuprof_report
                   gpuprof_selftest gpuprof_viewer CLI11::CLI11)
-add_library(gpuprof::gpuprof ALIAS gpuprof_api)
 
 # The spool's reader is kept out of the target, so it is built with the code that uses it.
 target_sources(gpuprof_capture PRIVATE spool/reader.cpp)
@@ -67,13 +69,21 @@ add_executable(gpuprof cli/main.cpp)
 target_link_libraries(gpuprof PRIVATE gpuprof_cli)
 set_target_properties(gpuprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# The public API. Its file has its soname and no link to it, since a wheel cannot hold links.
+add_library(gpuprof_library SHARED $<TARGET_OBJECTS:gpuprof_api>)
+add_library(gpuprof::gpuprof ALIAS gpuprof_library)
+target_link_libraries(gpuprof_library PRIVATE gpuprof_api)
+target_include_directories(gpuprof_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(gpuprof_library INTERFACE cxx_std_17)
+target_link_options(gpuprof_library PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map")
+set_target_properties(gpuprof_library PROPERTIES OUTPUT_NAME gpuprof EXPORT_NAME gpuprof SOVERSION 0
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
 # The library that NVTX and the driver load into the target.
 file(GLOB collector_sources CONFIGURE_DEPENDS collector/*.cpp)
 add_library(gpuprof_collector SHARED ${collector_sources})
 target_link_libraries(gpuprof_collector PRIVATE gpuprof_spool nvidia_headers)
-set_target_properties(gpuprof_spool gpuprof_collector PROPERTIES
-  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-set_target_properties(gpuprof_collector PROPERTIES
+set_target_properties(gpuprof_collector PROPERTIES ${shared_library_code}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gpuprof
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/collector/exports.map)
 target_compile_options(gpuprof_collector PRIVATE -fno-plt)
@@ -121,6 +131,3 @@ endif()
 foreach(target gpuprof_collector gpuprof_capture gpuprof_store)
   target_compile_options(${target} PRIVATE -fno-tree-slp-vectorize)
 endforeach()
-
-install(TARGETS gpuprof RUNTIME DESTINATION bin)
-install(TARGETS gpuprof_collector LIBRARY DESTINATION lib/gpuprof)

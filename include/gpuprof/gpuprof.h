@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "gpuprof/c_api.h"
 #include "gpuprof/error.h"
 
 namespace gpuprof {
@@ -24,19 +25,42 @@ struct ReportTable {
 class TraceFile {
  public:
   /// Takes any format that the command line does.
-  explicit TraceFile(const std::string& path);
-  TraceFile(TraceFile&& other) noexcept;
-  TraceFile& operator=(TraceFile&& other) noexcept;
-  ~TraceFile();
+  explicit TraceFile(const std::string& path) : trace_(gpuprof_open(path.c_str()), gpuprof_close) {
+    if (trace_ == nullptr) throw Error(gpuprof_last_error());
+  }
 
   /// `name` is as for `gpuprof stats -r`, such as "cuda_gpu_kern_sum:base".
-  ReportTable report(std::string_view name) const;
+  ReportTable report(std::string_view name) const {
+    const std::unique_ptr<GpuprofTable, void (*)(GpuprofTable*)> table(
+        gpuprof_report(trace_.get(), std::string(name).c_str()), gpuprof_free_table);
+    if (table == nullptr) throw Error(gpuprof_last_error());
+    ReportTable result{{table->columns, table->columns + table->column_count}, {}};
+    result.rows.resize(table->row_count);
+    const GpuprofValue* value = table->values;
+    for (std::vector<ReportTable::Value>& row : result.rows) {
+      row.reserve(table->column_count);
+      while (row.size() < table->column_count) row.push_back(copy_of(*value++));
+    }
+    return result;
+  }
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  static ReportTable::Value copy_of(const GpuprofValue& value) {
+    switch (value.kind) {
+      case kGpuprofInteger: return value.integer;
+      case kGpuprofReal: return value.real;
+      case kGpuprofText: return std::string(value.text, value.text_size);
+      default: return {};
+    }
+  }
+
+  std::unique_ptr<GpuprofTrace, void (*)(GpuprofTrace*)> trace_;
 };
 
-std::vector<std::string> report_names();
+inline std::vector<std::string> report_names() {
+  std::vector<std::string> names;
+  while (const char* name = gpuprof_report_name(names.size())) names.emplace_back(name);
+  return names;
+}
 
 }  // namespace gpuprof

@@ -40,46 +40,86 @@ inline bool is_named(std::string_view path, std::string_view prefix) {
   return path.substr(path.rfind('/') + 1).starts_with(prefix);
 }
 
-/// Beside the program's CUDA runtime, or among its Python packages.
+inline void add_once(Paths& paths, std::string path) {
+  if (std::find(paths.begin(), paths.end(), path) == paths.end()) paths.push_back(std::move(path));
+}
+
+/// The paths below `root` that match a pattern, the highest version first.
+inline Paths matches(const std::string& root, const char* pattern) {
+  std::string escaped;
+  for (const char c : root) escaped.append(c == '/' ? "" : "\\").push_back(c);
+  glob_t found{};
+  Paths paths;
+  if (glob((escaped + pattern).c_str(), 0, nullptr, &found) == 0)
+    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  std::sort(paths.begin(), paths.end(), [](const std::string& a, const std::string& b) {
+    return strverscmp(a.c_str(), b.c_str()) > 0;
+  });
+  return paths;
+}
+
+/// Where NVIDIA's wheels, which PyTorch depends on, put it.
+inline void add_wheels(Paths& folders, const std::string& packages) {
+  for (const char* wheel : {"/nvidia/cu13/lib", "/nvidia/cuda_cupti/lib"})
+    add_once(folders, packages + wheel);
+}
+
+/// `root` is a toolkit, a conda environment or a virtual environment.
+inline void add_root(Paths& folders, const std::string& root) {
+  for (const char* below : {"/lib64", "/lib", "/extras/CUPTI/lib64"})
+    add_once(folders, root + below);
+  for (const std::string& folder : matches(root, "/targets/*/lib")) add_once(folders, folder);
+  for (const std::string& packages : matches(root, "/lib/python3*/*-packages"))
+    add_wheels(folders, packages);
+}
+
+/// With the program's CUDA runtime, or among its Python packages.
 inline Paths program_folders(const Paths& loaded) {
   Paths folders;
   for (const std::string& path : loaded) {
-    if (is_named(path, "libcudart")) folders.push_back(folder_of(path));
+    if (is_named(path, "libcudart")) {
+      add_once(folders, folder_of(path));
+      // It is in ROOT/lib64, or in ROOT/targets/PLATFORM/lib.
+      const std::string parent = folder_of(folder_of(path));
+      const bool is_target = folder_of(parent).ends_with("/targets");
+      add_root(folders, is_target ? folder_of(folder_of(parent)) : parent);
+    }
     constexpr std::string_view kPackages = "-packages/";
     const size_t packages = path.rfind(kPackages);
-    if (packages == std::string::npos) continue;
-    for (const char* wheel : {"nvidia/cu13/lib", "nvidia/cuda_cupti/lib"}) {
-      const std::string folder = path.substr(0, packages + kPackages.size()) + wheel;
-      if (std::find(folders.begin(), folders.end(), folder) == folders.end())
-        folders.push_back(folder);
-    }
+    if (packages != std::string::npos)
+      add_wheels(folders, path.substr(0, packages + kPackages.size() - 1));
   }
   return folders;
 }
 
-inline Paths installed_folders(const std::string& collector_path) {
+/// A cluster's module may do no more than put nvcc on the PATH.
+inline Paths toolkits_on_path() {
   Paths roots;
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
-    if (const char* root = std::getenv(variable)) roots.emplace_back(root);
+  const char* variable = std::getenv("PATH");
+  for (std::string_view rest = variable != nullptr ? variable : ""; !rest.empty();) {
+    const std::string folder(rest.substr(0, rest.find(':')));
+    rest.remove_prefix(std::min(rest.size(), folder.size() + 1));
+    if (folder.starts_with('/') && access((folder + "/nvcc").c_str(), X_OK) == 0)
+      roots.push_back(folder + "/..");
   }
-  glob_t toolkits{};
-  if (glob("/usr/local/cuda*", 0, nullptr, &toolkits) == 0) {
-    Paths found(toolkits.gl_pathv, toolkits.gl_pathv + toolkits.gl_pathc);
-    std::sort(found.begin(), found.end(), [](const std::string& a, const std::string& b) {
-      return strverscmp(a.c_str(), b.c_str()) > 0;
-    });
-    roots.insert(roots.end(), found.begin(), found.end());
-  }
-  globfree(&toolkits);
-  roots.emplace_back("/opt/cuda");
+  return roots;
+}
 
+inline Paths installed_folders(const std::string& collector_path) {
   Paths folders;
-  for (const std::string& root : roots) {
-    for (const char* below : {"/lib64", "/lib", "/extras/CUPTI/lib64"})
-      folders.push_back(root + below);
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"}) {
+    if (const char* root = std::getenv(variable)) add_root(folders, root);
   }
-  // The copy that scripts/build fetches on a machine without a toolkit.
-  if (!collector_path.empty()) folders.push_back(folder_of(collector_path) + "/cupti");
+  for (const std::string& root : toolkits_on_path()) add_root(folders, root);
+  for (const std::string& root : matches("", "/usr/local/cuda*")) add_root(folders, root);
+  add_root(folders, "/opt/cuda");
+  if (!collector_path.empty()) {
+    // The environment that gpuprof is installed in, and the copy that scripts/build fetches.
+    const std::string own = folder_of(collector_path);
+    add_root(folders, folder_of(folder_of(own)));
+    add_once(folders, own + "/cupti");
+  }
   return folders;
 }
 
