@@ -211,11 +211,11 @@ class TimelineBuilder {
   void add_thread(ThreadId id) {
     const Thread& thread = trace_.threads[id];
     const std::string name = thread_title(trace_, id);
-const size_t first_track = timeline_.tracks.size();
+    const size_t first_track = timeline_.tracks.size();
     add_tracks<NestingLanes>(thread_rows_[id], name, thread.tid);
     add_tracks<FlatLanes>(start_end_rows_[id], name + " start/end");
     add_tracks<FlatLanes>(state_rows_[id], name + " state");
-for (Track& track : std::span(timeline_.tracks).subspan(first_track)) track.thread = id;
+    for (Track& track : std::span(timeline_.tracks).subspan(first_track)) track.thread = id;
   }
 
   void add_stream(StreamId id) {
@@ -243,8 +243,9 @@ for (Track& track : std::span(timeline_.tracks).subspan(first_track)) track.thre
 Timeline build_timeline(const Analysis& analysis) { return TimelineBuilder(analysis).build(); }
 
 std::string thread_title(const Trace& trace, ThreadId id) {
-const Thread& thread = trace.threads[id];
-return fmt::format("{} [{}]", thread.name == StringId{} ? "Thread" : trace.strings[thread.name], thread.tid);
+  const Thread& thread = trace.threads[id];
+  return fmt::format("{} [{}]", thread.name == StringId{} ? "Thread" : trace.strings[thread.name],
+                     thread.tid);
 }
 
 StringId slice_name(const Trace& trace, const Slice& slice) {

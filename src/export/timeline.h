@@ -42,8 +42,8 @@ struct Track {
   int64_t tid;
   /// Above zero, it holds what overlaps the track before it.
   uint32_t lane = 0;
-/// kNone for a stream's.
-ThreadId thread = kNone<ThreadId>;
+  /// kNone for a stream's.
+  ThreadId thread = kNone<ThreadId>;
 };
 
 struct CounterTrack {
