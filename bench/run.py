@@ -12,6 +12,7 @@ import reading
 
 import capture
 import sampling
+import viewer
 
 
 def main() -> None:
@@ -28,7 +29,12 @@ def main() -> None:
         help="a trace for the reports, and larger ones for their growth",
     )
     parser.add_argument("--pytorch", type=existing, help="a gzipped PyTorch profiler trace")
-    parser.add_argument("--only", choices=["capture", "endurance", "reading", "sampling"])
+    parser.add_argument(
+        "--perfetto",
+        type=existing,
+        help="a program that runs Perfetto's engine, as PROGRAM TRACE SQL",
+    )
+    parser.add_argument("--only", choices=["capture", "endurance", "reading", "sampling", "viewer"])
     options = parser.parse_args()
     found = shutil.which(options.nsys)
     nsys = os.path.abspath(found) if found else None
@@ -52,6 +58,8 @@ def main() -> None:
                 reading.scaling(options.trace)
             if options.pytorch:
                 reading.pytorch_import(options.pytorch)
+        if options.only in (None, "viewer") and options.trace:
+            viewer.viewer(options.trace[0], options.perfetto)
 
 
 if __name__ == "__main__":

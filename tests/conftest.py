@@ -3,6 +3,7 @@ import shutil
 import tempfile
 
 import pytest
+from browser import chromium, viewer  # noqa: F401
 from harness import stop_started
 
 

@@ -4,6 +4,19 @@
 
 namespace gpuprof {
 
+namespace {
+
+/// As in the findings, what lies within a region that launches nothing is only its detail.
+std::string_view place_name(const RegionTree& tree, RegionId region) {
+  for (RegionId parent = tree.regions[region].parent;
+       parent != kRootRegion && tree.regions[parent].total.time == Nanos(0);
+       parent = tree.regions[parent].parent)
+    region = parent;
+  return tree.name(region);
+}
+
+}  // namespace
+
 uint32_t SliceNames::of_slice(const Slice& slice) {
   const Trace& trace = analysis_.trace();
   const auto category = static_cast<uint32_t>(slice_category(trace, slice));
@@ -24,7 +37,7 @@ uint32_t SliceNames::of_idle(const IdleStretch& stretch) {
   return of_stretches_.get({cause, index_of(stretch.call), index_of(stretch.region)}, [&] {
     std::string text(kIdleCauses.at(cause).label);
     if (stretch.region != kRootRegion)
-      text += fmt::format(" in \"{}\"", analysis_.regions().name(stretch.region));
+      text += fmt::format(" in \"{}\"", place_name(analysis_.regions(), stretch.region));
     if (stretch.call != StringId{})
       text += fmt::format(" ({})", analysis_.trace().strings[stretch.call]);
     return add("idle", text, kIdleCauses.at(cause).key);

@@ -18,6 +18,8 @@ constexpr size_t kBoxesInBlock = 32'768;
 struct PageReport {
   std::string_view section;
   std::string_view name;
+  /// A tree of calls has far more twigs than anyone reads, and they would be most of the file.
+  double min_percent = 0;
 };
 
 /// Those that have no rows are left out.
@@ -37,12 +39,11 @@ constexpr auto kPageReports = std::to_array<PageReport>({
     {"Calls", "mpi_event_sum"},
     {"Calls", "mpi_msg_size_sum"},
     {"Calls", "openmp_sum"},
-
     {"Calls", "cuda_api_backtraces"},
     {"Regions", "regions"},
     {"Regions", "nvtx_sum"},
-    {"CPU", "cpu_top_down"},
-    {"CPU", "cpu_bottom_up"},
+    {"CPU", "cpu_top_down", 0.02},
+    {"CPU", "cpu_bottom_up", 0.1},
     {"CPU", "cpu_flat"},
     {"CPU", "thread_states"},
     {"Devices", "gpu_util"},
@@ -116,7 +117,9 @@ class TracePageWriter {
   void write_reports() {
     std::array<Table, kPageReports.size()> tables;
     parallel_for(tables.size(), [&](size_t i) {
-      tables.at(i) = ReportRequest(kPageReports.at(i).name).run(analysis_);
+      ReportRequest request(kPageReports.at(i).name);
+      request.options.regions.min_percent = kPageReports.at(i).min_percent;
+      tables.at(i) = request.run(analysis_);
     });
     json_.key("reports").array([&] {
       for (size_t i = 0; i < tables.size(); ++i) {

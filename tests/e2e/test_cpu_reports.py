@@ -8,6 +8,7 @@ import sqlite3
 from pathlib import Path
 
 import pytest
+from browser import assert_same_rows, expect
 from harness import FIXTURE, error_of, gpuprof, report
 
 MS = 1_000_000
@@ -428,3 +429,25 @@ def test_the_summary_and_the_views_count_them():
     assert query("SELECT state, count(*) FROM context_switches GROUP BY 1") == dict(
         Running=15, Blocked=5, Preempted=9, Exited=1
     )
+
+
+def test_the_page_has_the_tables_the_flame_graph_and_the_states(viewer):
+    page = viewer.export("t.sqlite", fragment=f"tab=timeline&view=0_{100 * MS}")
+    for time, state in (30, "running"), (70, "blocked"), (92, "preempted"):
+        assert viewer.pixels(*viewer.point("Thread [7]", time * MS)) == [viewer.color(state)]
+    for title, name in [
+        ("CPU samples by function", "cpu_flat"),
+        ("CPU samples from the bottom up", "cpu_bottom_up"),
+        ("CPU samples from the top down", "cpu_top_down"),
+    ]:
+        viewer.sheet(title)
+        # People see a module's name, and machines its path.
+        wanted = [{**row, "Module": Path(row["Module"]).name} for row in report(name)]
+        assert_same_rows(viewer.rows(), wanted)
+
+    viewer.sheet("Flame graph")
+    flames = page.locator(".flames canvas")
+    right = flames.bounding_box()["width"] - 5
+    flames.click(position={"x": 5, "y": 50})
+    flames.hover(position={"x": right, "y": 50})
+    expect(page.get_by_role("tooltip")).to_contain_text("load50.0% · 200 samples")

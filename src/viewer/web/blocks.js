@@ -13,7 +13,8 @@ function fromBase64(text) {
 /** @param {number | "contents"} name */
 export async function readBlock(name) {
   const element = document.getElementById(`block-${name}`);
-  if (!element) throw new Error("the file is cut short");
+  // A line break follows every whole block.
+  if (!element || !element.nextSibling) throw new Error("the file is cut short");
   const inflater = new (Reflect.get(window, "DecompressionStream"))("deflate");
   const writer = inflater.writable.getWriter();
   // A failure here also fails the reading below.

@@ -116,12 +116,19 @@
 
 // Two runs: comparison_page.cpp.
 
-/** @typedef {{path: string, steps: number | null, utilization_percent: number | null}} RunData */
+/**
+ * @typedef {object} Comparison What `gpuprof diff -f json` prints.
+ * @property {{path: string}} base
+ * @property {{path: string}} new
+ * @property {boolean} per_step
+ * @property {string[]} warnings
+ * @property {{name: string, base_ns: number, new_ns: number}[]} totals
+ */
 
 /**
  * @typedef {object} DiffContents
  * @property {"diff"} page
  * @property {string[]} summary
- * @property {{base: RunData, new: RunData, warnings: string[]}} comparison
+ * @property {Comparison} comparison
  * @property {{title: string, table: TableData}[]} tables
  */

@@ -1,9 +1,10 @@
-import { card, el, tile } from "./dom.js";
-import { formatPercent } from "./format.js";
+import { card, el } from "./dom.js";
+import { formatDuration, typeset } from "./format.js";
 import { reportSource } from "./report_source.js";
 import { showShell } from "./shell.js";
 import { State } from "./state.js";
 import { Table } from "./table.js";
+import { timeBar } from "./time_bar.js";
 
 const ROWS_SHOWN = 12;
 
@@ -15,16 +16,35 @@ function changeCard(title, data) {
   return element;
 }
 
+/**
+ * Both runs' GPU time, on one scale.
+ * @param {Comparison} comparison
+ */
+function timeCard({ totals, per_step: isPerStep }) {
+  const [busy, idle] = ["GPU busy", "GPU idle"].map((name) => totals.find((total) => total.name === name));
+  if (!busy || !idle) return null;
+  const longest = Math.max(busy.base_ns + idle.base_ns, busy.new_ns + idle.new_ns);
+  /** @param {string} label @param {number} busyTime @param {number} idleTime */
+  const row = (label, busyTime, idleTime) => {
+    const bar = timeBar([
+      { paint: "compute", label: "busy", time: busyTime, isIdle: false },
+      { paint: "unknown", label: "idle", time: idleTime, isIdle: true },
+    ].filter((share) => share.time > 0));
+    bar.style.width = `${100 * (busyTime + idleTime) / longest}%`;
+    return el("div", "gpu", el("span", "", label), bar, el("b", "", formatDuration(busyTime + idleTime)));
+  };
+  return card("GPU time", isPerStep ? "per step" : "from first to last operation",
+    el("div", "gpus", row("Base", busy.base_ns, idle.base_ns), row("New", busy.new_ns, idle.new_ns)));
+}
+
 /** @param {DiffContents} contents */
 function comparisonTab({ summary, comparison, tables }) {
-  /** @param {string} label @param {RunData} run */
-  const busy = (label, run) => run.utilization_percent !== null && tile(label, formatPercent(run.utilization_percent));
   return el("div", "page comparison",
     el("header", "headline",
-      el("div", "verdict", el("h1", "", summary[0]), el("p", "", summary.slice(1).join(" ")),
-        el("p", "muted", `Base: ${comparison.base.path}`, el("br"), `New: ${comparison.new.path}`)),
-      el("div", "tiles", busy("busy in base", comparison.base), busy("busy in new", comparison.new))),
+      el("div", "verdict", el("h1", "", typeset(summary[0])), el("p", "", summary.slice(1).join(" ")),
+        el("p", "muted", `Base: ${comparison.base.path}`, el("br"), `New: ${comparison.new.path}`))),
     ...comparison.warnings.map((warning) => el("p", "notice", el("b", "", "Warning"), warning)),
+    timeCard(comparison),
     ...tables.map(({ title, table }) => changeCard(title, table)));
 }
 

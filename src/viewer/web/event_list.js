@@ -1,7 +1,7 @@
 import { kindOf, labelOf, placeOf } from "./trace.js";
 
 /**
- * Every event that touches a stretch of time.
+ * Every event that overlaps a stretch of time.
  * @param {import("./session.js").Session} session
  * @param {Interval} time
  * @returns {import("./table_order.js").Source}

@@ -1,5 +1,5 @@
 import { el } from "./dom.js";
-import { formatDuration } from "./format.js";
+import { formatDuration, typeset } from "./format.js";
 
 /** @param {Finding} finding @param {number} index */
 export function findingHeading(finding, index) {
@@ -14,5 +14,6 @@ export function findingHeading(finding, index) {
 /** @param {Finding} finding */
 export function findingText(finding) {
   return el("div", "reasons",
-    el("p", "", el("b", "", "Why"), finding.evidence), el("p", "", el("b", "", "Fix"), finding.advice));
+    el("p", "", el("b", "", "Why"), typeset(finding.evidence)),
+    el("p", "", el("b", "", "Fix"), typeset(finding.advice)));
 }

@@ -1,6 +1,6 @@
 import { el } from "./dom.js";
 import { counted, formatCell, formatPercent, fullText } from "./format.js";
-import { cssColor, inkOn, rangePaint } from "./palette.js";
+import { cssColor, inkOn, modulePaint } from "./palette.js";
 import { columnOf } from "./report_source.js";
 import { Surface, fitText } from "./surface.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
@@ -14,8 +14,8 @@ const ROW_HEIGHT = 20;
  * @param {TableData} tree
  */
 function layOut(tree) {
-  const [name, module, depth, total] =
-    ["Function", "Module", "Depth", "Total Samples"].map((each) => columnOf(tree, each));
+  const [name, module, depth, total, percent] =
+    ["Function", "Module", "Depth", "Total Samples", "Total (%)"].map((each) => columnOf(tree, each));
   /** @type {Flame[]} */
   const flames = [{ name: "all samples", module: "", depth: 0, start: 0, samples: 0 }];
   const nextStart = [0, 0];
@@ -26,7 +26,8 @@ function layOut(tree) {
     nextStart[level] += samples;
     nextStart[level + 1] = start;
   }
-  flames[0].samples = nextStart[1];
+  // The smallest branches are left out, so the roots need not add up to the whole.
+  flames[0].samples = Math.round(100 * flames[1].samples / Number(tree.rows[0][percent]));
   return flames;
 }
 
@@ -46,7 +47,7 @@ export class FlameGraph {
       this.focus = this.flameAt(event) || this.flames[0];
       this.surface.invalidate();
     });
-    this.element = el("div", "flames", canvas);
+    this.element = el("div", "flames", el("p", "muted", tree.note), canvas);
   }
 
   /**
@@ -87,7 +88,7 @@ export class FlameGraph {
       const left = Math.max(0, (flame.start - this.focus.start) * scale);
       const size = Math.min(width, (flame.start + flame.samples - this.focus.start) * scale) - left;
       if (size < 1) continue;
-      const paint = fullText(flame.name).toLowerCase().includes(this.filter) ? rangePaint(flame.module) : "dimmed";
+      const paint = fullText(flame.name).toLowerCase().includes(this.filter) ? modulePaint(flame.module) : "dimmed";
       const top = flame.depth * ROW_HEIGHT;
       context.fillStyle = cssColor(paint);
       context.fillRect(left, top, Math.max(1, size - 1), ROW_HEIGHT - 1);

@@ -59,6 +59,14 @@ export function formatTime(time, step = 1, scale = time) {
   return `${(time / factor).toFixed(places)} ${name}`;
 }
 
+/**
+ * The terminal's sentences keep to ASCII.
+ * @param {string} sentence
+ */
+export function typeset(sentence) {
+  return sentence.replace(/(\d) us\b/g, "$1\u00a0µs");
+}
+
 /** @param {Cell} cell */
 export function fullText(cell) {
   if (cell === null) return "";

@@ -16,7 +16,7 @@ const LOWEST_LABELLED = 14;
 /** Two boxes that are this wide get a gap between them. */
 const NARROWEST_PARTED = 4;
 /** The opacity of a pixel that holds next to nothing. */
-const FAINTEST = 0.4;
+const FAINTEST = 0.5;
 
 export class LanePainter {
   /**

@@ -2,7 +2,7 @@ import { readTable } from "./blocks.js";
 import { button, card, el, icon, tile } from "./dom.js";
 import { excerpt } from "./excerpt.js";
 import { findingHeading, findingText } from "./finding_text.js";
-import { counted, formatDuration, formatPercent } from "./format.js";
+import { counted, formatDuration, formatPercent, typeset } from "./format.js";
 import { lengthOf } from "./intervals.js";
 import { reportSource } from "./report_source.js";
 import { diagnostics, factsIn, runCard } from "./run_summary.js";
@@ -17,14 +17,25 @@ const FINDINGS_WITH_PICTURES = 3;
 /** What stands in for the hot kernels where there is no GPU work. */
 const HOST_REPORTS = ["regions", "cpu_flat", "cuda_api_sum", "osrt_sum"];
 
-/** @param {Session} session */
-function headline({ trace }) {
-  const { diagnosis: { verdict, gpus, steps }, summary } = trace.contents;
+/**
+ * The bottleneck leads, if there is one: a GPU can be 100% busy with needless copies.
+ * @param {Diagnosis} diagnosis
+ */
+function verdictBlock({ verdict, findings }) {
   // The first sentence holds no name from the trace, so its end is plain.
   const split = verdict.indexOf(". ") + 1 || verdict.length;
+  const sentences = [typeset(verdict.slice(0, split)), verdict.slice(split + 1)];
+  const [lead, rest] = findings.length ? sentences.reverse() : sentences;
+  const [, claim = lead, gain = ""] = /^([^]*: )([^:]*)$/.exec(lead) || [];
+  return el("div", "verdict", el("h1", "", claim, el("span", "", gain)), el("p", "muted", rest));
+}
+
+/** @param {Session} session */
+function headline({ trace }) {
+  const { diagnosis: { gpus, steps }, summary } = trace.contents;
   const counts = factsIn(summary, "Events").filter(({ value }) => /^[1-9][\d,]*$/.test(value));
   return el("header", "headline",
-    el("div", "verdict", el("h1", "", verdict.slice(0, split)), el("p", "", verdict.slice(split))),
+    verdictBlock(trace.contents.diagnosis),
     el("div", "tiles",
       steps && tile(`median of ${counted(steps.count, "step")}`, formatDuration(steps.median_ns)),
       !gpus.length && trace.lanes.length > 0 && tile("recorded", formatDuration(lengthOf(trace.extent))),
@@ -52,10 +63,13 @@ function timeCard(contents) {
 /** @param {Session} session @param {Finding} finding @param {number} index */
 function findingCard(session, finding, index) {
   const show = () => session.showFinding(index);
+  const view = session.evidenceView(finding);
+  const isNewPicture = session.trace.contents.diagnosis.findings.slice(0, index)
+    .every((earlier) => session.evidenceView(earlier).start !== view.start);
   const heading = button("heading", show, ...findingHeading(finding, index),
     el("span", "link", "Show in timeline", icon("right")));
   return el("section", "card finding", heading, findingText(finding),
-    index < FINDINGS_WITH_PICTURES && finding.example && excerpt(session, session.evidenceView(finding), show));
+    index < FINDINGS_WITH_PICTURES && finding.example && isNewPicture && excerpt(session, view, show));
 }
 
 /** @param {Session} session */
@@ -83,7 +97,7 @@ function hotKernelsCard(session) {
 
 /** @param {Session} session @param {ReportData} report */
 function reportCard(session, report) {
-  const element = card(report.title, "");
+  const element = card(report.name === "regions" ? "Regions" : report.title, "");
   readTable(report.block).then((data) =>
     element.append(new Table(reportSource(data, (name) => session.linkTo(name)), { rows: ROWS_SHOWN }).element));
   return element;
@@ -93,7 +107,8 @@ function reportCard(session, report) {
 export function overviewTab(session) {
   const { contents, lanes } = session.trace;
   const { gpus, findings, hot_kernels: hotKernels } = contents.diagnosis;
-  const hostReports = gpus.length ? [] : contents.reports.filter((report) => HOST_REPORTS.includes(report.name));
+  const hostReports = gpus.length ? []
+    : HOST_REPORTS.flatMap((name) => contents.reports.filter((report) => report.name === name));
   return el("div", "page",
     headline(session),
     ...diagnostics(contents.summary),

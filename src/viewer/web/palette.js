@@ -5,7 +5,7 @@ import { el } from "./dom.js";
 const IDLE_PAINTS = ["launch", "host_work", "host_wait", "sync", "allocation", "copy_call",
   "other_call", "dependency", "migration", "unknown"];
 const KERNEL_PAINTS = ["compute", "kernel-1", "kernel-2"];
-const RANGE_PAINTS = ["range-0", "range-1", "range-2", "range-3", "range-4", "range-5"];
+const RANGE_PAINTS = ["range-0", "range-1", "range-2", "range-3", "range-4", "range-5", "range-6"];
 
 /** In a stack, the first is at the bottom. */
 export const PAINTS = [...KERNEL_PAINTS, "communication", "copy", "memset", ...IDLE_PAINTS,
@@ -17,27 +17,28 @@ const CATEGORY_PAINTS = {
 };
 
 /**
- * The same text gets the same paint in every trace.
+ * Gives each new text the next paint. Names come in the timeline's order, so neighbours differ.
  * @param {string[]} paints
- * @param {string} text
+ * @returns {(text: string) => string}
  */
-function pick(paints, text) {
-  let hash = 2166136261;
-  for (let i = 0; i < text.length; ++i) hash = Math.imul(hash ^ text.charCodeAt(i), 16777619);
-  return paints[(hash >>> 8) % paints.length];
+function inTurn(paints) {
+  const given = new Map();
+  return (text) => {
+    if (!given.has(text)) given.set(text, paints[given.size % paints.length]);
+    return given.get(text);
+  };
 }
 
-/** @param {string} text */
-export function rangePaint(text) {
-  return pick(RANGE_PAINTS, text);
-}
+const kernelPaint = inTurn(KERNEL_PAINTS);
+const rangePaint = inTurn(RANGE_PAINTS);
+export const modulePaint = inTurn(RANGE_PAINTS);
 
 /** @param {BoxName} name */
 export function paintOf({ category, text, family }) {
   switch (category) {
     case "busy": return family;
     case "idle": return IDLE_PAINTS.includes(family) ? family : "unknown";
-    case "cuda": return family || pick(KERNEL_PAINTS, text);
+    case "cuda": return family || kernelPaint(text);
     case "nvtx":
     case "nvtx-kernel": return rangePaint(family);
     case "thread_state": return PAINTS.includes(text.toLowerCase()) ? text.toLowerCase() : "blocked";

@@ -25,8 +25,12 @@ export function paintGrid(frame, top, height) {
   for (const { x } of ticksOf(frame).ticks) frame.context.fillRect(x, top, 1, height);
 }
 
-/** @param {Frame} frame @param {number} height */
-export function paintRuler(frame, height) {
+/**
+ * @param {Frame} frame
+ * @param {number} height
+ * @param {number[]} covered The left and right of a part that is kept free of labels.
+ */
+export function paintRuler(frame, height, covered = [0, 0]) {
   const { context, view, width } = frame;
   const { step, ticks } = ticksOf(frame);
   const scale = Math.max(Math.abs(view.start), Math.abs(view.end));
@@ -35,6 +39,7 @@ export function paintRuler(frame, height) {
   context.fillStyle = cssColor("muted");
   for (const { time, x } of ticks) {
     const text = formatTime(time, step, scale);
-    if (x + 5 + context.measureText(text).width < width) context.fillText(text, x + 5, height / 2);
+    const right = x + 5 + context.measureText(text).width;
+    if (right < width && (right < covered[0] || x >= covered[1])) context.fillText(text, x + 5, height / 2);
   }
 }

@@ -101,7 +101,7 @@ export class Session {
     if (!example) return this.firstView;
     const time = { start: example.start_ns, end: example.end_ns };
     const { steps } = this.trace.contents.diagnosis;
-    const context = Math.min(steps ? 3 * steps.median_ns : Infinity, 5 * lengthOf(time));
+    const context = steps ? Math.min(3 * steps.median_ns, 12 * lengthOf(time)) : 4 * lengthOf(time);
     return this.bounded(centred(time, Math.max(1.4 * lengthOf(time), context)));
   }
 

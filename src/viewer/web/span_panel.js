@@ -2,7 +2,6 @@
 
 import { el, factList } from "./dom.js";
 import { formatPercent, formatTime } from "./format.js";
-import { lengthOf } from "./intervals.js";
 import { Table } from "./table.js";
 import { sharesOf, timeBar, totalOf } from "./time_bar.js";
 import { kindOf, labelOf } from "./trace.js";
@@ -10,7 +9,8 @@ import { kindOf, labelOf } from "./trace.js";
 /** @typedef {import("./trace.js").Trace} Trace */
 /** @typedef {import("./trace.js").Lane} Lane */
 
-const GPU_CATEGORIES = ["cuda", "cuda_graph", "cuda_memcpy", "cuda_memset"];
+/** What the GPU ran comes first, since long ranges would otherwise fill the top. */
+const CATEGORY_ORDER = ["cuda", "cuda_graph", "cuda_memcpy", "cuda_memset", "library", "cuda_api", "nvtx", "osrt"];
 
 /**
  * Each name's count, and its time within the span.
@@ -25,7 +25,6 @@ function tally(trace, lanes, span) {
     const [first, last] = trace.boxesIn(lane, span);
     for (let box = first; box < last; ++box) {
       const time = Math.min(trace.ends[box], span.end) - Math.max(trace.starts[box], span.start);
-      if (time === 0 && trace.starts[box] < span.start) continue;
       ++counts[trace.names[box]];
       times[trace.names[box]] += time;
     }
@@ -49,19 +48,21 @@ function gpuBar(trace, lane, span) {
 export function spanPanel(session, span) {
   const { trace } = session;
   const rows = tally(trace, trace.eventLanes, span);
-  // What the GPU ran comes first, since long ranges would otherwise fill the top.
-  const onGpu = (/** @type {BoxName} */ name) => Number(GPU_CATEGORIES.includes(name.category));
-  rows.sort((a, b) => onGpu(b.name) - onGpu(a.name) || b.time - a.time);
+  const rank = (/** @type {BoxName} */ name) => [...CATEGORY_ORDER, name.category].indexOf(name.category);
+  rows.sort((a, b) => rank(a.name) - rank(b.name) || b.time - a.time);
+  /** @type {Record<string, number>} */
+  const totals = {};
+  for (const { name, time } of rows) totals[name.category] = (totals[name.category] || 0) + time;
   const table = new Table({
     columns: [
       { name: "Name", type: "text" }, { name: "Kind", type: "text" }, { name: "Count", type: "count" },
-      { name: "Time in span", type: "duration" }, { name: "Of span", type: "percent" },
+      { name: "Time in span", type: "duration" }, { name: "Share of its kind", type: "percent" },
     ],
     count: rows.length,
     cell(row, column) {
       const { name, count, time } = rows[row];
       const title = { text: name.text, label: labelOf(name) };
-      return [title, kindOf(name), count, time, 100 * time / lengthOf(span)][column];
+      return [title, kindOf(name), count, time, 100 * time / totals[name.category] || 0][column];
     },
     link: (row) => () => session.state.update({ search: `"${rows[row].name.text}"` }),
   });

@@ -1,6 +1,9 @@
 import { el, withAttributes } from "./dom.js";
 import { THEME_EVENT } from "./shell.js";
 
+/** A shorter stump of a name says nothing. */
+const FEWEST_LETTERS = 5;
+
 /** A canvas that fills its box, is sharp on any screen, and draws at most once a frame. */
 export class Surface {
   /**
@@ -61,7 +64,7 @@ export function fitText(context, text, x, y, room) {
   let { length } = shown;
   for (let width; (width = context.measureText(shown).width) > room;) {
     length = Math.min(length - 1, Math.floor(length * room / width));
-    if (length < 3) return;
+    if (length < FEWEST_LETTERS) return;
     shown = `${text.slice(0, length)}…`;
   }
   context.fillText(shown, x, y);

@@ -63,11 +63,15 @@ export function timeBar(shares) {
   }));
 }
 
-/** @param {Share[]} shares @param {boolean} hasAmounts */
+/**
+ * @param {Share[]} shares
+ * @param {boolean} hasAmounts If so, what would be a mere sliver of a bar is left out.
+ */
 export function legend(shares, hasAmounts) {
   const total = totalOf(shares);
   return el("div", "legend", ...[false, true].map((isIdle) => {
-    const entries = shares.filter((share) => share.isIdle === isIdle).sort((a, b) => b.time - a.time);
+    const entries = shares.filter((share) => share.isIdle === isIdle && (!hasAmounts || share.time >= total / 200))
+      .sort((a, b) => b.time - a.time);
     return entries.length > 0 && el("div", "", el("b", "", isIdle ? "Idle" : "Busy"), ...entries.map((share) =>
       el("span", "", swatch(share.paint), share.label,
         hasAmounts && el("span", "muted", formatPercent(100 * share.time / total)))));

@@ -81,7 +81,7 @@ function timelineLegend(contents) {
   const states = contents.names.filter((name) => name.category === "thread_state");
   if (states.length) {
     element.append(el("div", "", el("b", "", "Threads"), ...states.map((name) =>
-      el("span", "", swatch(paintOf(name)), name.text.toLowerCase()))));
+      el("span", "", swatch(paintOf(name)), name.text[0].toLowerCase() + name.text.slice(1)))));
   }
   return element;
 }

@@ -35,7 +35,7 @@ export function kindOf(name) {
 
 /** @param {BoxName} name */
 export function labelOf(name) {
-  return name.label || name.text;
+  return name.label || name.text.replace(/^\[CUDA memcpy (.*)\]$/, "$1 copy");
 }
 
 /** @param {Row} row */
@@ -132,12 +132,13 @@ export class Trace {
   }
 
   /**
-   * The first box that touches `time`, and the one after the last.
+   * The first box that overlaps `time`, and the one after the last.
    * @param {Lane} lane
    * @param {Interval} time
    */
   boxesIn(lane, time) {
-    const first = lowerBound(this.ends, time.start, lane.first, lane.last);
+    let first = lowerBound(this.ends, time.start, lane.first, lane.last);
+    if (first < lane.last && this.ends[first] === time.start && this.starts[first] < time.start) ++first;
     return [first, lowerBound(this.starts, time.end, first, lane.last)];
   }
 

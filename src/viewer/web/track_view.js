@@ -46,10 +46,10 @@ export class TrackView {
     state.watch(["view", "span", "box", "finding", "search", "toggled"], () => this.invalidate());
     state.watch(["toggled"], () => this.arrange());
     state.watch(["search"], () => this.followSearch());
-    state.watch(["box"], () => this.followSelection());
+    state.watch(["box"], () => this.followSelection(true));
     this.arrange();
     this.followSearch();
-    this.followSelection();
+    this.followSelection(!state.values.toggled);
   }
 
   invalidate() {
@@ -98,10 +98,10 @@ export class TrackView {
   }
 
   /**
-   * Opens the tracks of the selection and its partner.
    * @private
+   * @param {boolean} mayOpen The tracks that hide the selection or its partner.
    */
-  async followSelection() {
+  async followSelection(mayOpen) {
     const { state, trace } = this.session;
     const { box } = state.values;
     this.partner = -1;
@@ -113,7 +113,7 @@ export class TrackView {
       const lane = each >= 0 && trace.laneOf(each);
       return lane && !this.layout.stripOf(lane) ? this.layout.keysHiding(lane) : [];
     });
-    if (hiding.length) state.update({ toggled: this.layout.toggling([...new Set(hiding)]) });
+    if (mayOpen && hiding.length) state.update({ toggled: this.layout.toggling([...new Set(hiding)]) });
     this.scrollToSelection();
     this.invalidate();
   }
@@ -141,17 +141,21 @@ export class TrackView {
   /** @private @param {Frame} frame @param {number} height */
   paintRuler(frame, height) {
     const { context, view, width } = frame;
-    paintRuler(frame, height);
     const span = this.markedSpan();
-    if (!span || span.end < view.start || span.start > view.end) return;
+    if (!span || span.end < view.start || span.start > view.end) {
+      paintRuler(frame, height);
+      return;
+    }
     const [left, right] = [span.start, span.end].map((time) => clamp(xOf(time, view, width), 0, width));
     const text = formatDuration(lengthOf(span));
-    const size = Math.max(right - left + 1, context.measureText(text).width + 12);
+    const size = context.measureText(text).width + 12;
+    paintRuler(frame, height, [(left + right - size) / 2, (left + right + size) / 2]);
     context.fillStyle = cssColor("accent");
-    context.fillRect(Math.round((left + right + 1 - size) / 2), 3, Math.round(size), height - 3);
+    context.fillRect(Math.round(left), height - 3, Math.round(right) - Math.round(left) + 1, 3);
+    context.fillRect(Math.round((left + right - size) / 2), 3, Math.round(size), height - 3);
     context.fillStyle = cssColor("surface");
     context.textAlign = "center";
-    context.fillText(text, (left + right) / 2, height / 2 + 2);
+    context.fillText(text, (left + right) / 2, height / 2 + 1);
   }
 
   /** @private @param {Frame} frame @param {number} height */

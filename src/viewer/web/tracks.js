@@ -120,7 +120,9 @@ function gpuTrack(trace, group, startsOpen) {
 /** @param {Trace} trace */
 export function buildTracks(trace) {
   const gpus = trace.contents.groups.filter((group) => group.isGpu);
-  const hosts = trace.contents.groups.filter((group) => !group.isGpu);
+  // Launchers and helpers, which only wait, come last.
+  const hosts = trace.contents.groups.filter((group) => !group.isGpu)
+    .sort((a, b) => Number(isWorker(trace.rowsOf(b))) - Number(isWorker(trace.rowsOf(a))));
   return [
     ...gpus.map((group) => gpuTrack(trace, group, gpus.length <= MOST_OPEN_GPUS)),
     ...hosts.map((group, i) => processTrack(trace, group, i === 0 || hosts.length <= MOST_OPEN_PROCESSES)),
