@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/console.h"
+#include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
 
