@@ -55,25 +55,25 @@ const char* resolve(void* handle, CuptiLibrary& cupti) {
   return missing;
 }
 
-std::string_view likely_cause(int result) {
+std::string_view likely_cause(CUptiResult result) {
   switch (result) {
-    case 15:
-    case 999:
+    case CUPTI_ERROR_NOT_INITIALIZED:
+    case CUPTI_ERROR_UNKNOWN:
       return "there may be no usable GPU, a driver older than this CUPTI, or a stubs folder on "
              "LD_LIBRARY_PATH";
-    case 33:
-    case 40: return "this virtual GPU does not allow profiling; ask its administrator to enable it";
-    case 35:
+    case CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED:
+    case CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES: return "this virtual GPU does not allow profiling; ask its administrator to enable it";
+    case CUPTI_ERROR_INSUFFICIENT_PRIVILEGES:
       return "profiling needs more privilege here; load the driver with "
              "NVreg_RestrictProfilingToAdminUsers=0";
-    case 39:
+    case CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED:
       return "another profiler or debugger is attached (Nsight, cuda-gdb or torch.profiler); run "
              "without it";
-    case 41: return "confidential computing does not allow profiling";
-    case 42: return "mining cards do not allow profiling";
-    case 43: return "this CUPTI does not support the MIG device";
-    case 44: return "this CUPTI does not support SLI";
-    case 45: return "this CUPTI does not support the device under WSL";
+    case CUPTI_ERROR_CONFIDENTIAL_COMPUTING_NOT_SUPPORTED: return "confidential computing does not allow profiling";
+    case CUPTI_ERROR_CMP_DEVICE_NOT_SUPPORTED: return "mining cards do not allow profiling";
+    case CUPTI_ERROR_MIG_DEVICE_NOT_SUPPORTED: return "this CUPTI does not support the MIG device";
+    case CUPTI_ERROR_SLI_DEVICE_NOT_SUPPORTED: return "this CUPTI does not support SLI";
+    case CUPTI_ERROR_WSL_DEVICE_NOT_SUPPORTED: return "this CUPTI does not support the device under WSL";
     default: return "";
   }
 }

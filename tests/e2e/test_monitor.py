@@ -130,6 +130,12 @@ def test_a_gpu_that_cannot_be_opened_keeps_its_line():
     assert monitor(machine, "-c", 1)[0].endswith("GPU 0  Insufficient Permissions")
 
 
+def test_each_of_many_processes_gets_its_use():
+    busy = [Process(100 + n, "worker", 10, sm=1 + n) for n in range(70)]
+    (gpu,) = readings(machines.one_gpu(processes=busy))
+    assert [process["sm_percent"] for process in gpu["processes"]] == list(range(1, 71))
+
+
 def test_a_growing_process_list_is_read_whole():
     counts = [len(gpu["processes"]) for gpu in readings(machines.growing_processes(), 3)]
     assert counts == [40, 80, 120]
