@@ -1,4 +1,5 @@
 #include "analysis/launches.h"
+#include "analysis/ordering.h"
 
 #include <algorithm>
 
@@ -20,19 +21,8 @@ class CallsByCorrelation {
   }
 
   CallId find(Correlation wanted) {
-    size_t low = cursor_;
-    size_t high = cursor_;
-    for (size_t step = 1; low > 0 && entries_[low].correlation >= wanted; step *= 2)
-      low -= std::min(low, step);
-    for (size_t step = 1; high < entries_.size() && entries_[high].correlation < wanted; step *= 2)
-      high += step;
-    const Entry* first = entries_.data();
-    const Entry* found =
-        std::partition_point(first + low, first + std::min(high, entries_.size()),
-                             [wanted](const Entry& entry) { return entry.correlation < wanted; });
-    if (found == first + entries_.size() || found->correlation != wanted) return kNone<CallId>;
-    cursor_ = found - first;
-    return found->call;
+    cursor_ = partition_point_near(entries_, cursor_, [wanted](const Entry& entry) { return entry.correlation < wanted; });
+    return cursor_ < entries_.size() && entries_[cursor_].correlation == wanted ? entries_[cursor_].call : kNone<CallId>;
   }
 
  private:

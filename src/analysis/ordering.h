@@ -22,6 +22,22 @@ void sort_nearly_sorted(std::vector<T>& items, Less less) {
   }
 }
 
+/// The index of std::partition_point, found in a few steps if it is near `hint`.
+template <class T, class Before>
+size_t partition_point_near(const std::vector<T>& items, size_t hint, Before is_before) {
+  size_t low = std::min(hint, items.size());
+  size_t high = low;
+  for (size_t step = 1; low > 0 && !is_before(items[low - 1]); step *= 2) {
+    high = low - 1;
+    low -= std::min(low, step);
+  }
+  for (size_t step = 1; high < items.size() && is_before(items[high]); step *= 2) {
+    low = high + 1;
+    high = std::min(high + step, items.size());
+  }
+  return std::partition_point(items.data() + low, items.data() + high, is_before) - items.data();
+}
+
 /// The numbers 0 to count-1, ordered by `less`, with ties left in place.
 template <class Id = uint32_t, class Less>
 std::vector<Id> sorted_ids(size_t count, Less less) {

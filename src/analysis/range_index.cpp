@@ -1,6 +1,7 @@
 #include "analysis/range_index.h"
 
 #include <algorithm>
+#include <array>
 
 #include "analysis/ordering.h"
 #include "base/parallel.h"
@@ -61,8 +62,10 @@ RangeId RangeIndex::climb(RangeId range, Nanos end) const {
 
 RangeId RangeIndex::innermost(ThreadId thread, Interval time) const {
   const ThreadRanges& ranges = threads_[thread];
-  const size_t started = std::upper_bound(ranges.starts.begin(), ranges.starts.end(), time.start) -
-                         ranges.starts.begin();
+  // Callers go through events nearly in order, so the last answer is a good place to start.
+  thread_local std::array<size_t, 64> hints{};
+  size_t& started = hints[index_of(thread) % hints.size()];
+  started = partition_point_near(ranges.starts, started, [time](Nanos start) { return start <= time.start; });
   return started == 0 ? kNone<RangeId> : climb(ranges.ranges[started - 1], time.end);
 }
 

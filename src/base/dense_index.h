@@ -8,15 +8,18 @@
 #include <string_view>
 #include <type_traits>
 #include <vector>
+#include <array>
 
 namespace gpuprof {
 
+inline constexpr uint64_t kHashMultiplier = 0x9E3779B97F4A7C15;
+
 inline uint64_t hash_bytes(const void* data, size_t size) {
-  constexpr uint64_t kMultiplier = 0x9E3779B97F4A7C15;
+  
   const auto* bytes = static_cast<const char*>(data);
   uint64_t hash = size;
   const auto mix = [&](uint64_t word) {
-    hash = (hash ^ word) * kMultiplier;
+    hash = (hash ^ word) * kHashMultiplier;
     hash ^= hash >> 32;
   };
   uint64_t word = 0;
@@ -30,7 +33,7 @@ inline uint64_t hash_bytes(const void* data, size_t size) {
     std::memcpy(&word, bytes + size - sizeof word, sizeof word);
   }
   mix(word);
-  return hash * kMultiplier >> 32;
+  return hash * kHashMultiplier >> 32;
 }
 
 /// Numbers distinct keys 0, 1, 2... in the order met. Grouping, joining and interning all rest on
@@ -82,6 +85,13 @@ class DenseIndex {
       return static_cast<uint32_t>(hash_bytes(key.data(), key.size()));
     } else {
       static_assert(std::has_unique_object_representations_v<Key>, "padding would be hashed");
+      if constexpr (alignof(Key) == sizeof(uint32_t)) {
+        // Field by field: loading two at once from a key that was just made stalls the processor.
+        uint64_t hash = 0;
+        for (const uint32_t word : std::bit_cast<std::array<uint32_t, sizeof key / 4>>(key))
+          hash = (std::rotl(hash, 26) ^ word) * kHashMultiplier;
+        return static_cast<uint32_t>(hash >> 32);
+      }
       return static_cast<uint32_t>(hash_bytes(&key, sizeof key));
     }
   }
