@@ -5,6 +5,7 @@
 
 #include "base/console.h"
 #include "base/error.h"
+#include "base/progress.h"
 #include "cli/commands.h"
 #include "cli/layer_input.h"
 #include "cli/page_output.h"
@@ -49,6 +50,7 @@ int export_trace(Options& options, const Words& words) {
   bool overwrite = false;
   options.flag("--json", is_json, "The same as --type json, which is the default");
   options.text("-t,--type", type, "TYPE", "json, perfetto, html, nsys2json, folded or sqlite");
+  options.choices("json perfetto html nsys2json folded sqlite");
   options.text("-o,--output", path, "FILE",
                "Where to write; '-' is standard output (default: after the trace)");
   options.flag("-z,--gzip", packs, "Compress; a name that ends in .gz does so too");
@@ -92,10 +94,15 @@ int export_trace(Options& options, const Words& words) {
     settings.layers = &link.emplace(analysis, layers.engine());
     warn_of_unmatched_layers(trace, *link, *layers.engine());
   }
+  std::optional<Progress> progress;
+  if (!file.is_stream())
+    progress.emplace("writing " + path,
+                     [&file] { return human_bytes(static_cast<double>(file.bytes_written())); });
   std::optional<GzipSink> gzip;
   format.write(analysis, settings, packs ? static_cast<Sink&>(gzip.emplace(file)) : file);
   if (gzip) gzip->finish();
   file.commit();
+  progress.reset();
   if (!file.is_stream())
     notice("wrote {} ({})", path,
            human_bytes(static_cast<double>(std::filesystem::file_size(path))));

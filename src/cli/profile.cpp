@@ -95,6 +95,7 @@ void declare_tracing(Options& options, CaptureOptions& capture, Words& traces) {
   options.group("What to trace");
   options.list("-t,--trace", traces, "NAME,...",
                fmt::format("{} or none (default: cuda,nvtx,osrt)", fmt::join(kTraces, ", ")));
+  options.choices(fmt::format("{} none", fmt::join(kTraces, " ")));
   options.parsed("--osrt-threshold", "NS",
                  "Record OS calls that take at least this long (default: 1000)",
                  [&](const std::string& value) {
@@ -156,6 +157,7 @@ void declare_devices(Options& options, CaptureOptions& capture) {
       "--gpu-metrics-devices", "WHICH",
       "The GPUs to sample: in-use (default), cuda-visible, all, none, or N,...",
       [&](const std::string& value) { set_sampled_devices(value, capture.gpu_sampling); });
+  options.choices("in-use cuda-visible all none");
   options.number("--gpu-metrics-frequency", "Samples a second (default: 10)", [&](size_t hertz) {
     constexpr size_t kFastest = 200;
     if (hertz == 0) fail("it must be 1 or more; --gpu-metrics-devices=none turns sampling off");
@@ -190,11 +192,13 @@ void declare_windows(Options& options, CaptureOptions& capture) {
                    capture.trigger =
                        static_cast<spool::Trigger>(choose(value, "none cudaProfilerApi nvtx"));
                  });
+  options.choices("none cudaProfilerApi nvtx");
   options.text("-p,--nvtx-capture", capture.nvtx_trigger, "RANGE",
                "The NVTX range: NAME, NAME@DOMAIN or NAME@*");
   options.parsed("--capture-range-end", "ACTION",
                  "stop-shutdown (default), stop, none, repeat[:N] or repeat-shutdown:N",
                  [&](const std::string& value) { capture.range_end = parse_range_end(value); });
+  options.choices("stop-shutdown stop none repeat repeat-shutdown");
   options.flag("-Y,--start-later", capture.start_later, "Wait for gpuprof start");
   options.text("--session-new", capture.session_name, "NAME",
                "Name the session, for start, stop and snapshot");
@@ -261,6 +265,7 @@ int profile(Options& options, const Words& words) {
   options.flag("--stats", prints_stats, "Print the default reports afterwards");
   options.list("--export", exports, "TYPE,...",
                "Also export the trace, as gpuprof export --type does");
+  options.choices("json perfetto html nsys2json folded sqlite");
   options.parsed("-e,--env-var", "NAME=VALUE", "Set a variable for the program",
                  [&](const std::string& text) { add_variables(text, capture.variables); });
   options.flag("-n,--inherit-environment", capture.inherit_environment,

@@ -21,6 +21,8 @@ class ResultOutput {
                      options_.format =
                          is_html != nullptr && *is_html ? Format::kJson : parse_format(name);
                    });
+    options.choices(is_html != nullptr ? "column json markdown html csv tsv"
+                                       : "column json markdown csv tsv");
     options.text("-o,--output", path_, "FILE", "Write to this file instead of the console");
     options.flag("--force-overwrite", overwrite_, "Replace files that exist");
     options.number("--limit", limit_help, [this](size_t rows) { options_.row_limit = rows; });

@@ -52,9 +52,11 @@ SamplingFlags::SamplingFlags(Options& options, CaptureOptions& capture) : captur
   options.parsed("-s,--sample", "SCOPE", "Sample call stacks: process-tree, or none (default)",
                  [this](const std::string& value) { samples_ = parse_scope("--sample", value); });
   options.choices("process-tree none");
+  options.choices("process-tree none");
   options.parsed(
       "--cpuctxsw", "SCOPE", "Record context switches: process-tree or none (default: as --sample)",
       [this](const std::string& value) { switches_ = parse_scope("--cpuctxsw", value); });
+  options.choices("process-tree none");
   options.choices("process-tree none");
   options.parsed("-b,--backtrace", "METHOD", "How to unwind a sample: dwarf (default), fp or none",
                  [this, &request](const std::string& value) {

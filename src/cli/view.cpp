@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "cli/commands.h"
 #include "cli/layer_input.h"
 #include "cli/page_output.h"
@@ -91,7 +92,10 @@ int view(Options& options, const Words& words) {
   if (path.empty())
     path = fmt::format("{}/{}.html", lasting_temporary_folder(), file_name(input.stem()));
   OutputFile file(path, overwrite);
-  write_trace_page(analysis, settings, file);
+  {
+    const Progress progress("writing " + path);
+    write_trace_page(analysis, settings, file);
+  }
   file.commit();
   warn_if_page_is_large(file.bytes_written());
   if (!skips_browser) open_in_browser(absolute_path(path));
