@@ -82,7 +82,7 @@ int dispatch(const Words& words) {
   Words names;
   // From the last, so that `monitor pmon` is tried before `monitor`.
   for (auto command = kCommands.rbegin(); command != kCommands.rend(); ++command) {
-    names.emplace_back(command->name);
+    names.emplace(names.begin(), command->name);
     const Words path = split(command->name, ' ');
     const auto [unmatched, rest] =
         std::mismatch(path.begin(), path.end(), words.begin(), words.end());

@@ -74,7 +74,7 @@ int export_trace(Options& options, const Words& words) {
   if (!options.parse(words)) return 0;
   if (is_json && type != "json") fail("--json and --type {} disagree; give one", type);
   const bool is_page = type == kPageFormat.name;
-  const ExportFormat& format = is_page ? kPageFormat : find_export_format(type);
+  const ExportFormat& format = format_or_page(type);
   if (layers.engine() != nullptr && type != "json" && type != "perfetto" && !is_page)
     fail("--type {} has no place for --layer-info; use json, perfetto or html", type);
   const bool is_timeline_json = format.extension.ends_with(".json");

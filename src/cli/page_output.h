@@ -8,6 +8,11 @@
 
 namespace gpuprof {
 
+/// The page is made from reports too, so export/ cannot list it.
+inline const ExportFormat& format_or_page(std::string_view type) {
+  return type == kPageFormat.name ? kPageFormat : find_export_format(type);
+}
+
 inline void warn_if_page_is_large(uint64_t size) {
   if (size <= kLargestHandyPage) return;
   warn(

@@ -8,6 +8,7 @@
 #include "capture/session.h"
 #include "capture/target.h"
 #include "cli/commands.h"
+#include "cli/page_output.h"
 #include "cli/sampling_flags.h"
 #include "export/formats.h"
 
@@ -285,7 +286,7 @@ int profile(Options& options, const Words& words) {
   std::erase_if(exports,
                 [](const std::string& type) { return type == "sqlite" || type == "none"; });
   for (const std::string& type : exports)
-    capture.companions.emplace_back(find_export_format(type).extension);
+    capture.companions.emplace_back(format_or_page(type).extension);
 
   const SessionResult result = run_session(capture);
   try {

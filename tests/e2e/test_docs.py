@@ -13,7 +13,18 @@ from pathlib import Path
 
 import machines
 import pytest
-from harness import BUILD, FIXTURE, GPUPROF, ROOT, SCENARIO, cupti_double, gpuprof, wait_until
+from harness import (
+    BUILD,
+    FIXTURE,
+    GPUPROF,
+    ROOT,
+    SCENARIO,
+    cupti_double,
+    diagnostics,
+    gpuprof,
+    launch,
+    wait_until,
+)
 
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 LAUNCHER = re.compile(r"(mpirun|mpiexec|srun|torchrun)\S* (.* )?(?=gpuprof )")
@@ -53,8 +64,13 @@ def write_program(name, body):
 
 
 def stock_folder():
-    script = FIXTURE.with_suffix(".script")
-    write_program("app", f"exec {BUILD}/tests/cupti_player13 < {script}")
+    # The GPU idles while a helper works, so that there are samples in a gap.
+    script = FIXTURE.with_suffix(".script").read_text() + "sleep\tns=200000000\n"
+    Path("app.script").write_text(script + "\n".join(launch(7)) + "\n")
+    helper = "while [ ! -e over ]; do :; done &"
+    write_program(
+        "app", f"rm -f over; {helper} {BUILD}/tests/cupti_player13 < app.script; : > over"
+    )
     shutil.copy("app", "trtexec")
     write_program("server", f"exec {SCENARIO} ranges=5 sleep=100000")
     write_program("python", f'exec {sys.executable} "$@"')
@@ -101,6 +117,8 @@ def test_the_commands_of_a_page(page):
             done = subprocess.run(
                 ["bash", "-o", "pipefail", "-c", text], env=env, capture_output=True, timeout=120
             )
+            if b"no CPU samples" in done.stderr and "no-cpu-sampling" in diagnostics("run.sqlite"):
+                continue
             assert done.returncode == 0 and b"cannot trace" not in done.stderr, (text, done.stderr)
     finally:
         for server in servers:

@@ -102,7 +102,7 @@ def test_stats_export_and_the_summary():
     done = profile(
         "--trace=cuda,nvtx",
         "--stats",
-        "--export=json",
+        "--export=json,html",
         SCENARIO,
         "ranges=3",
         "fork",
@@ -116,6 +116,7 @@ def test_stats_export_and_the_summary():
         and "5 events" in done.stderr
         and "CUDA was not traced" in done.stderr
     )
+    assert Path("t.html").read_text().lower().startswith("<!doctype html>")
     assert ": 3 ranges" in done.stderr and ": 2 ranges" in done.stderr
     assert (
         sum(event["ph"] == "X" for event in json.loads(Path("t.json").read_text())["traceEvents"])
