@@ -10,6 +10,10 @@ from measure import GPUPROF, duration, median, run, show
 from playwright.sync_api import Browser, Page, sync_playwright
 from reading import event_count
 
+from capture import FLOOD
+
+FLOOD_SIZES = (40_000, 400_000, 4_000_000)
+
 # Resolves once the frame that follows has been drawn.
 NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 
@@ -47,8 +51,21 @@ def time_to_open(browser: Browser, name: str) -> float:
     return seconds
 
 
-def time_to_redraw(page: Page) -> float:
-    return float(statistics.median(page.evaluate(TIME_REDRAW, (-1) ** i) for i in range(30)))
+def time_to_redraw(browser: Browser, name: str) -> float:
+    page, _ = open_timeline(browser, name)
+    # Zoomed in once, there is room to pan.
+    page.keyboard.press("w")
+    page.evaluate(NEXT_FRAME)
+    seconds = statistics.median(page.evaluate(TIME_REDRAW, (-1) ** i) for i in range(30))
+    page.close()
+    return float(seconds)
+
+
+def flood_page(count: int) -> str:
+    """One lane, in which every pixel has events."""
+    run([GPUPROF, "profile", "-f", "-t", "nvtx", "-o", "flood", FLOOD, count])
+    export("html", Path("flood.sqlite"), "flood.html")
+    return "flood.html"
 
 
 def viewer(trace: Path, perfetto: Path | None) -> None:
@@ -66,14 +83,8 @@ def viewer(trace: Path, perfetto: Path | None) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         opening = median(lambda: time_to_open(browser, "page.html"), 5)
-        page, _ = open_timeline(browser, "page.html")
-        redraws = []
-        # Each view holds about a tenth of the events of the one before. W zooms in by 1.3.
-        for presses in (1, 9, 9):
-            for _ in range(presses):
-                page.keyboard.press("w")
-            page.evaluate(NEXT_FRAME)
-            redraws.append(duration(time_to_redraw(page)))
+        whole = time_to_redraw(browser, "page.html")
+        floods = [time_to_redraw(browser, flood_page(count)) for count in FLOOD_SIZES]
         browser.close()
 
     if perfetto is None:
@@ -86,4 +97,9 @@ def viewer(trace: Path, perfetto: Path | None) -> None:
             f"Perfetto: {duration(peer)}",
             peer / opening,
         )
-    show("Redraw of most of the run, of a tenth and of a hundredth", ", ".join(redraws))
+    show("Redraw of the whole run, without graphics hardware", duration(whole))
+    sizes = ", ".join(f"{count:,}" for count in FLOOD_SIZES)
+    show(
+        f"Redraw of a lane of {sizes} ranges",
+        ", ".join(f"{seconds * 1000:.1f} ms" for seconds in floods),
+    )

@@ -55,3 +55,16 @@ export function lowerBound(sorted, value, first = 0, last = sorted.length) {
   }
   return first;
 }
+
+/**
+ * The same, and faster where the answer is near `first`.
+ * @param {Float64Array} sorted
+ * @param {number} value
+ * @param {number} first
+ * @param {number} last
+ */
+export function gallop(sorted, value, first, last) {
+  let step = 1;
+  for (; first + step < last && sorted[first + step - 1] < value; step *= 2) first += step;
+  return lowerBound(sorted, value, first, Math.min(last, first + step));
+}

@@ -1,13 +1,20 @@
 // Lanes are drawn pixel by pixel, so a picture costs the same whatever number of events it shows.
 
-import { lengthOf, lowerBound, timeAt } from "./intervals.js";
+import { clamp, gallop, lengthOf, timeAt } from "./intervals.js";
 import { PaintSums } from "./paint_sums.js";
 import { PAINTS, canvasFill, cssColor, inkOn, paintOf } from "./palette.js";
 import { fitText } from "./surface.js";
 import { labelOf } from "./trace.js";
 
 /** @typedef {import("./trace.js").Lane} Lane */
-/** @typedef {{context: CanvasRenderingContext2D, view: Interval, width: number}} Frame */
+
+/**
+ * @typedef {object} Frame
+ * @property {CanvasRenderingContext2D} context
+ * @property {Interval} view
+ * @property {number} width
+ * @property {boolean} [isBare] Its boxes get no labels.
+ */
 
 const DIMMED = PAINTS.indexOf("dimmed");
 const LABEL_PADDING = 4;
@@ -15,8 +22,8 @@ const NARROWEST_LABELLED = 30;
 const LOWEST_LABELLED = 14;
 /** Two boxes that are this wide get a gap between them. */
 const NARROWEST_PARTED = 4;
-/** The opacity of a pixel that holds next to nothing. */
-const FAINTEST = 0.5;
+/** From a pixel that holds next to nothing, to a full one. */
+const OPACITIES = [0.5, 0.67, 0.83, 1];
 
 export class LanePainter {
   /**
@@ -45,11 +52,12 @@ export class LanePainter {
     const perPixel = lengthOf(view) / width;
     const isWide = (/** @type {number} */ box) => ends[box] - starts[box] >= NARROWEST_PARTED * perPixel;
     this.followTheme(context);
+    const shades = new Int16Array(width).fill(-1);
     let box = lane.first;
     for (let x = 0; x < width;) {
       const start = view.start + x * perPixel;
       const end = start + perPixel;
-      box = lowerBound(ends, start, box, lane.last);
+      box = gallop(ends, start, box, lane.last);
       if (box === lane.last) break;
       if (ends[box] === start && starts[box] < start) {
         ++box;
@@ -57,19 +65,20 @@ export class LanePainter {
         x = Math.max(x + 1, Math.floor((starts[box] - view.start) / perPixel));
       } else if (starts[box] <= start && ends[box] >= end) {
         const right = Math.max(x + 1, Math.min(width, Math.floor((ends[box] - view.start) / perPixel)));
-        this.paintBox(context, box, x, top, right - x, height);
+        this.paintBox(frame, box, x, top, right - x, height);
         x = right;
       } else {
-        const last = lowerBound(starts, end, box, lane.last);
+        const last = gallop(starts, end, box, lane.last);
         const isStack = lane.row.kind === "activity";
         if (isStack || last - box !== 2 || !isWide(box) || !isWide(box + 1)) {
           const sums = this.sumsWithin(lane, box, last, start, end);
           if (isStack) this.paintStack(context, sums, x, top, height);
-          else this.paintBlend(context, sums, perPixel, x, top, height);
+          else shades[x] = this.shadeOf(sums, perPixel);
         }
         ++x;
       }
     }
+    this.paintShades(context, shades, top, height);
   }
 
   /** @private @param {CanvasRenderingContext2D} context */
@@ -98,18 +107,18 @@ export class LanePainter {
 
   /**
    * @private
-   * @param {CanvasRenderingContext2D} context
+   * @param {Frame} frame
    * @param {number} box
    * @param {number} x
    * @param {number} top
    * @param {number} width
    * @param {number} height
    */
-  paintBox(context, box, x, top, width, height) {
+  paintBox({ context, isBare }, box, x, top, width, height) {
     const paint = this.paints[this.trace.names[box]];
     context.fillStyle = this.fills[paint];
     context.fillRect(x, top, width, height);
-    if (width < NARROWEST_LABELLED || height < LOWEST_LABELLED) return;
+    if (isBare || width < NARROWEST_LABELLED || height < LOWEST_LABELLED) return;
     context.fillStyle = this.inks[paint];
     fitText(context, labelOf(this.trace.nameOf(box)), x + LABEL_PADDING, top + height / 2 + 0.5,
       width - 2 * LABEL_PADDING);
@@ -138,23 +147,37 @@ export class LanePainter {
   /**
    * The commonest paint, as strong as the pixel is full. A match of the search always wins.
    * @private
-   * @param {CanvasRenderingContext2D} context
    * @param {Float64Array} sums
    * @param {number} perPixel
-   * @param {number} x
-   * @param {number} top
-   * @param {number} height
+   * @returns {number} A shade: the paint times the number of OPACITIES, plus one's index.
    */
-  paintBlend(context, sums, perPixel, x, top, height) {
+  shadeOf(sums, perPixel) {
     let best = DIMMED;
     let total = 0;
     for (let paint = 0, most = 0; paint < sums.length; ++paint) {
       total += sums[paint];
       if (paint !== DIMMED && sums[paint] > most) most = sums[(best = paint)];
     }
-    context.globalAlpha = Math.min(1, FAINTEST + (1 - FAINTEST) * total / perPixel);
-    context.fillStyle = this.fills[best];
-    context.fillRect(x, top, 1, height);
+    return best * OPACITIES.length + Math.round(clamp(total / perPixel, 0, 1) * (OPACITIES.length - 1));
+  }
+
+  /**
+   * Pixels of one shade that adjoin are filled at once.
+   * @private
+   * @param {CanvasRenderingContext2D} context
+   * @param {Int16Array} shades For each pixel, or -1.
+   * @param {number} top
+   * @param {number} height
+   */
+  paintShades(context, shades, top, height) {
+    for (let left = 0, right = 0; left < shades.length; left = right) {
+      const shade = shades[left];
+      while (shades[right] === shade) ++right;
+      if (shade < 0) continue;
+      context.globalAlpha = OPACITIES[shade % OPACITIES.length];
+      context.fillStyle = this.fills[Math.floor(shade / OPACITIES.length)];
+      context.fillRect(left, top, right - left, height);
+    }
     context.globalAlpha = 1;
   }
 }
@@ -177,7 +200,7 @@ export function paintCounter({ context, view, width }, counter, top, height) {
   }
   context.fillStyle = cssColor("accent");
   context.fill(edge);
-  context.globalAlpha = 0.25;
+  context.globalAlpha = 0.4;
   context.fill(area);
   context.globalAlpha = 1;
 }

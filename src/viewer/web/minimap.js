@@ -3,7 +3,8 @@ import { onDrag } from "./drag.js";
 import { centred, lengthOf, timeAt, xOf } from "./intervals.js";
 import { Surface } from "./surface.js";
 
-const MOST_LANES = 8;
+const MOST_GPUS = 8;
+const MOST_HOST_LANES = 3;
 
 /**
  * The whole run, with a window on the view that can be dragged.
@@ -11,22 +12,22 @@ const MOST_LANES = 8;
  */
 export function minimap(session) {
   const { trace, state, everything } = session;
-  const lanes = (trace.activityLanes.length ? trace.activityLanes : trace.eventLanes).slice(0, MOST_LANES);
+  const lanes = trace.activityLanes.length ? trace.activityLanes.slice(0, MOST_GPUS)
+    : trace.eventLanes.slice(0, MOST_HOST_LANES);
   const surface = new Surface("The whole run", (context, width, height) => {
     const pitch = Math.floor(height / lanes.length);
-    // Its lanes are too low for labels.
-    context.font = "0px sans-serif";
-    lanes.forEach((lane, i) => session.painter.paint({ context, view: everything, width }, lane, i * pitch, pitch));
+    const frame = { context, view: everything, width, isBare: true };
+    lanes.forEach((lane, i) => session.painter.paint(frame, lane, i * pitch, pitch));
   });
-  const frame = el("div", "window");
+  const pane = el("div", "window");
   const place = () => {
-    frame.style.left = `${xOf(session.view.start, everything, 100)}%`;
-    frame.style.width = `${100 * lengthOf(session.view) / lengthOf(everything)}%`;
+    pane.style.left = `${xOf(session.view.start, everything, 100)}%`;
+    pane.style.width = `${100 * lengthOf(session.view) / lengthOf(everything)}%`;
   };
   state.watch(["view"], place);
   place();
 
-  const element = el("div", "minimap", surface.canvas, frame);
+  const element = el("div", "minimap", surface.canvas, pane);
   /** @param {PointerEvent} event */
   const timeOf = (event) => timeAt(surface.pointOf(event).x, everything, surface.width);
   onDrag(element, (down) => {

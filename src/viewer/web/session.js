@@ -117,7 +117,8 @@ export class Session {
    */
   linkTo(text) {
     const known = this.knownNames || (this.knownNames =
-      new Set(this.trace.contents.names.flatMap((name) => [name.text, name.family])));
+      new Set(this.trace.contents.names.flatMap((name) =>
+        (name.category.startsWith("nvtx") ? [name.text, name.family] : [name.text]))));
     const name = [text, text.slice(text.indexOf(":") + 1)].find((each) => each && known.has(each));
     if (name === undefined) return null;
     return () => {

@@ -23,6 +23,9 @@ const MOST_OPEN_GPUS = 2;
 const MOST_OPEN_PROCESSES = 2;
 const MOST_OPEN_THREADS = 3;
 const MOST_OPEN_COUNTERS = 4;
+const MOST_OPEN_STREAMS = 8;
+/** Of the busiest stream's time. Among many streams, one with less is tucked away. */
+const LEAST_STREAM_SHARE = 0.1;
 const LANES_OF_CLOSED_ROW = 5;
 
 /** @type {Record<string, string>} */
@@ -77,10 +80,12 @@ export function threadsOf(trace, group) {
 /** @param {Row[]} rows @param {number} position */
 function threadTrack(rows, position) {
   const events = rows.filter((row) => row.kind !== "thread_state");
+  // One range around everything says little of a closed thread.
+  const lanes = (events.length ? events : rows).flatMap((row) => row.lanes);
   return track(rows[0].owner, {
     style: "thread",
     lanes: rows.filter((row) => row.kind === "thread_state").flatMap((row) => row.lanes),
-    closedLanes: (events[0] || rows[0]).lanes.slice(0, 1),
+    closedLanes: [lanes.find((lane) => lane.last - lane.first > 1) || lanes[0]],
     children: events.map(rowTrack),
     startsOpen: position < MOST_OPEN_THREADS,
   });
@@ -103,6 +108,25 @@ function processTrack(trace, group, startsOpen) {
   });
 }
 
+/** @param {Trace} trace @param {Row[]} rows A GPU's. */
+function streamTracks(trace, rows) {
+  const streams = rows.flatMap((row, i) => {
+    if (row.kind !== "stream") return [];
+    let time = 0;
+    for (let box = row.edges[0]; box < row.edges[row.lanes.length]; ++box) time += trace.ends[box] - trace.starts[box];
+    const ranges = i > 0 && rows[i - 1].kind === "nvtx-kernel" ? [rows[i - 1]] : [];
+    return [{ time, tracks: [...ranges, row].map(rowTrack) }];
+  });
+  const shown = streams.length <= MOST_OPEN_STREAMS ? streams : [...streams].sort((a, b) => b.time - a.time)
+    .filter(({ time }, i, sorted) => i < MOST_OPEN_STREAMS && time >= LEAST_STREAM_SHARE * sorted[0].time);
+  const others = streams.filter((stream) => !shown.includes(stream));
+  const children = others.flatMap((stream) => stream.tracks);
+  return [
+    ...streams.filter((stream) => shown.includes(stream)).flatMap((stream) => stream.tracks),
+    ...others.length ? [track(counted(others.length, "other stream"), { style: "thread", children })] : [],
+  ];
+}
+
 /** @param {Trace} trace @param {GroupData} group @param {boolean} startsOpen */
 function gpuTrack(trace, group, startsOpen) {
   const rows = trace.rowsOf(group);
@@ -112,7 +136,11 @@ function gpuTrack(trace, group, startsOpen) {
     note: group.subtitle.replace(/^NVIDIA /, ""),
     lanes,
     closedLanes: lanes,
-    children: [...rows.filter((row) => row.kind !== "activity").map(rowTrack), ...counterTracks(trace, group)],
+    children: [
+      ...rows.filter((row) => row.kind === "copies").map(rowTrack),
+      ...streamTracks(trace, rows),
+      ...counterTracks(trace, group),
+    ],
     startsOpen,
   });
 }
