@@ -108,8 +108,9 @@ def about(expected):
 def test_seventy_and_thirty(program, method):
     flags = ["-t", "nvtx", "-s", "process-tree", "-b", method]
     done = profile(*flags, program, "split", 800, under=AS_USER)
-    rows = {row["Function"]: row for row in report("cpu_flat")}
-    total = sum(row["Self Samples"] for row in rows.values())
+    flat = report("cpu_flat")
+    rows = {row["Function"]: row for row in flat}
+    total = sum(row["Self Samples"] for row in flat)
     assert total == about(400) and f"{total} CPU samples" in done.stderr
     assert rows["seventy"]["Self (%)"] == pytest.approx(70, abs=5)
     assert rows["thirty"]["Self (%)"] == pytest.approx(30, abs=5)
