@@ -5,48 +5,11 @@
 
 #include "analysis/idle_selection.h"
 #include "analysis/intervals.h"
-#include "analysis/name_pattern.h"
+#include "analysis/selection_marks.h"
 #include "base/error.h"
-#include "base/text.h"
-#include "trace/names.h"
 
 namespace gpuprof {
 namespace {
-
-/// Marks the items that match any wanted value, or all if none is wanted. Throws for a value that
-/// matches no item, since that is more often a typo than a question.
-template <class Id, class Value, class Matches, class Describe>
-IdVector<Id, char> mark_wanted(size_t count, const std::vector<Value>& wanted,
-                               std::string_view flag, Matches matches, Describe describe) {
-  IdVector<Id, char> marks(count, static_cast<char>(wanted.empty()));
-  for (const Value& value : wanted) {
-    bool is_found = false;
-    for (const Id id : marks.ids()) {
-      if (matches(value, id)) marks[id] = static_cast<char>(is_found = true);
-    }
-    if (is_found) continue;
-    StringPool seen;
-    std::vector<std::string> known;
-    for (const Id id : marks.ids()) {
-      const std::string text = describe(id);
-      if (index_of(seen.intern(text)) > known.size()) known.push_back(text);
-    }
-    const std::string near =
-        std::is_integral_v<Value> ? "" : suggestion(fmt::format("{}", value), known);
-    constexpr size_t kShown = 8;
-    if (known.size() > kShown) known.resize(kShown + 1), known.back() = "...";
-    fail("{} '{}' matches nothing{}", flag, value,
-         near.empty() ? "; the trace has " + (known.empty() ? "none" : join(known, ", ")) : near);
-  }
-  return marks;
-}
-
-IdVector<GpuId, char> mark_devices(const Trace& trace, const std::vector<int64_t>& numbers) {
-  return mark_wanted<GpuId>(
-      trace.gpus.size(), numbers, "--device",
-      [&](int64_t number, GpuId id) { return trace.gpus[id].number == number; },
-      [&](GpuId id) { return std::to_string(trace.gpus[id].number); });
-}
 
 class Selector {
  public:
@@ -55,8 +18,8 @@ class Selector {
         trace_(analysis.trace()),
         attribution_(analysis.attribution()),
         selection_(selection),
-        processes_(mark_processes()),
-        regions_(mark_regions(selection.regions, "--region")),
+        processes_(mark_processes(trace_, selection)),
+        regions_(mark_regions(trace_, selection.regions, "--region")),
         warm_until_(find_warm_up_ends()) {}
 
   Trace select() {
@@ -92,57 +55,13 @@ class Selector {
   }
 
  private:
-  IdVector<ProcessId, char> mark_processes() const {
-    const auto& processes = trace_.processes;
-    auto marks = mark_wanted<ProcessId>(
-        processes.size(), selection_.processes, "--process",
-        [&](const std::string& wanted, ProcessId id) {
-          return parse_integer(wanted) == processes[id].pid ||
-                 matches_glob(wanted, trace_.strings[processes[id].name]);
-        },
-        [&](ProcessId id) {
-          return fmt::format("{} ({})", processes[id].pid, trace_.strings[processes[id].name]);
-        });
-    const auto ranks = mark_wanted<ProcessId>(
-        processes.size(), selection_.ranks, "--rank",
-        [&](int64_t wanted, ProcessId id) { return processes[id].rank.value_or(0) == wanted; },
-        [&](ProcessId id) { return std::to_string(processes[id].rank.value_or(0)); });
-    for (const ProcessId id : marks.ids()) marks[id] &= ranks[id];
-    return marks;
-  }
-
-  /// A region can be named as it is in the trace, as `regions` shows it, or as nsys's reports do.
-  IdVector<RangeId, char> mark_regions(const std::vector<std::string>& patterns,
-                                       std::string_view flag) const {
-    if (patterns.empty()) return IdVector<RangeId, char>(trace_.ranges.size(), 1);
-    DenseIndex<std::array<StringId, 2>> labels;
-    std::vector<uint32_t> label_of;
-    for (const Range& range : trace_.ranges)
-      label_of.push_back(labels.insert({range.domain, range.name}));
-    const auto folded = [&](uint32_t label) {
-      return fold_pytorch_ids(trace_.strings[labels[label][1]]);
-    };
-    const auto wanted = mark_wanted<uint32_t>(
-        labels.size(), patterns, flag,
-        [&](const std::string& pattern, uint32_t label) {
-          const std::string_view name = trace_.strings[labels[label][1]];
-          return matches_glob(pattern, name) || matches_glob(pattern, folded(label)) ||
-                 pattern == fold_numbers(folded(label)) ||
-                 matches_glob(pattern,
-                              fmt::format("{}:{}", trace_.strings[labels[label][0]], name));
-        },
-        folded);
-    IdVector<RangeId, char> marks;
-    for (const uint32_t label : label_of) marks.add(wanted[label]);
-    return marks;
-  }
-
   /// For each process, the end of its last warm-up instance.
   IdVector<ProcessId, Nanos> find_warm_up_ends() const {
     IdVector<ProcessId, Nanos> ends(trace_.processes.size(), Nanos::min());
     if (!selection_.warm_up || selection_.warm_up->instances == 0) return ends;
     const auto& [region, count] = *selection_.warm_up;
-    const auto is_instance = region.empty() ? regions_ : mark_regions({region}, "--skip-first");
+    const auto is_instance =
+        region.empty() ? regions_ : mark_regions(trace_, {region}, "--skip-first");
     IdVector<ProcessId, std::vector<Interval>> instances(trace_.processes.size());
     for (const RangeId id : trace_.ranges.ids()) {
       if (is_instance[id] != 0)
@@ -170,41 +89,15 @@ class Selector {
     return !path_.empty();
   }
 
-  IdVector<StreamId, char> mark_streams() const {
-    const auto& streams = trace_.streams;
-    auto marks = mark_wanted<StreamId>(
-        streams.size(), selection_.streams, "--stream",
-        [&](int64_t number, StreamId id) { return streams[id].number == number; },
-        [&](StreamId id) { return std::to_string(streams[id].number); });
-    const auto devices = mark_devices(trace_, selection_.devices);
-    for (const StreamId id : marks.ids()) marks[id] &= devices[streams[id].gpu];
-    return marks;
-  }
-
   void select_ops(Trace& part, IdVector<CallId, char>& calls, IdVector<RangeId, char>& ranges) {
-    const auto streams = mark_streams();
-    DenseIndex<StringId> names;
-    for (const GpuOp& op : trace_.ops) {
-      if (op.kind == OpKind::kKernel && !selection_.kernels.empty()) names.insert(op.name);
-    }
-    const auto base_name = [&](uint32_t name) {
-      return std::string(kernel_base_name(trace_.strings[names[name]]));
-    };
-    const auto kernels = mark_wanted<uint32_t>(
-        names.size(), selection_.kernels, "--kernel",
-        [&](const std::string& pattern, uint32_t name) {
-          const std::string_view text = trace_.strings[names[name]];
-          return contains(text, pattern) || matches_glob(pattern, text) ||
-                 matches_glob(pattern, base_name(name));
-        },
-        base_name);
-
+    const auto streams = mark_streams(trace_, selection_);
+    const auto kernels = mark_kernel_names(trace_, selection_.kernels);
     const Launches& launches = analysis_.launches();
     for (const OpId id : trace_.ops.ids()) {
       const GpuOp& op = trace_.ops[id];
       const CallId launch = launches[id];
-      const bool is_named = selection_.kernels.empty() ||
-                            (op.kind == OpKind::kKernel && kernels[*names.find(op.name)] != 0);
+      const bool is_named =
+          selection_.kernels.empty() || (op.kind == OpKind::kKernel && kernels[op.name] != 0);
       if (!is_named || streams[op.stream] == 0 || !op.time.touches(selection_.window) ||
           !is_in_run(trace_.process_id(op),
                      launch == kNone<CallId> ? op.time : trace_.calls[launch].time)) {

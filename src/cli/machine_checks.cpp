@@ -4,12 +4,12 @@
 
 #include <filesystem>
 
+#include "base/cupti_search.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "capture/launch_plan.h"
 #include "capture/spool_file.h"
 #include "cli/cupti_probe.h"
-#include "collector/cupti_search.h"
 #include "device/nvml.h"
 #include "sampling/perf_events.h"
 
@@ -48,7 +48,7 @@ void check_gpus(const Nvml& nvml, MachineChecks& checks) {
 
 /// Gives the driver's major CUDA version, or the newest known if there is no telling.
 int check_driver(MachineChecks& checks) {
-  int major = collector::kNewestKnownCuptiMajor;
+  int major = kNewestKnownCuptiMajor;
   const char* subject = "driver";
   try {
     const Nvml nvml;
@@ -59,7 +59,7 @@ int check_driver(MachineChecks& checks) {
       major = cuda / 1000;
       detail += fmt::format(", for CUDA up to {}.{}", major, cuda % 1000 / 10);
     }
-    checks.push_back(major >= collector::kOldestCuptiMajor
+    checks.push_back(major >= kOldestCuptiMajor
                          ? MachineCheck{subject, MachineCheck::kOk, detail}
                          : MachineCheck{subject, MachineCheck::kFailure, detail,
                                         "upgrade to a driver for CUDA 12 or later"});
@@ -79,7 +79,7 @@ void check_collector_and_cupti(int cuda_major, MachineChecks& checks) {
   } catch (const Error& error) {
     checks.push_back(failed_check("collector", error.what()));
   }
-  const CuptiProbe probe = probe_cupti(collector::cupti_candidates(cuda_major, collector));
+  const CuptiProbe probe = probe_cupti(cupti_candidates(cuda_major, collector));
   if (!probe.path.empty()) {
     checks.push_back({"cupti", MachineCheck::kOk, probe.path});
   } else if (!probe.failure.empty()) {

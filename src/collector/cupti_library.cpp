@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "collector/cupti_search.h"
+#include "base/cupti_search.h"
 
 namespace gpuprof::collector {
 namespace {
@@ -62,18 +62,21 @@ std::string_view likely_cause(CUptiResult result) {
       return "there may be no usable GPU, a driver older than this CUPTI, or a stubs folder on "
              "LD_LIBRARY_PATH";
     case CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED:
-    case CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES: return "this virtual GPU does not allow profiling; ask its administrator to enable it";
+    case CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES:
+      return "this virtual GPU does not allow profiling; ask its administrator to enable it";
     case CUPTI_ERROR_INSUFFICIENT_PRIVILEGES:
       return "profiling needs more privilege here; load the driver with "
              "NVreg_RestrictProfilingToAdminUsers=0";
     case CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED:
       return "another profiler or debugger is attached (Nsight, cuda-gdb or torch.profiler); run "
              "without it";
-    case CUPTI_ERROR_CONFIDENTIAL_COMPUTING_NOT_SUPPORTED: return "confidential computing does not allow profiling";
+    case CUPTI_ERROR_CONFIDENTIAL_COMPUTING_NOT_SUPPORTED:
+      return "confidential computing does not allow profiling";
     case CUPTI_ERROR_CMP_DEVICE_NOT_SUPPORTED: return "mining cards do not allow profiling";
     case CUPTI_ERROR_MIG_DEVICE_NOT_SUPPORTED: return "this CUPTI does not support the MIG device";
     case CUPTI_ERROR_SLI_DEVICE_NOT_SUPPORTED: return "this CUPTI does not support SLI";
-    case CUPTI_ERROR_WSL_DEVICE_NOT_SUPPORTED: return "this CUPTI does not support the device under WSL";
+    case CUPTI_ERROR_WSL_DEVICE_NOT_SUPPORTED:
+      return "this CUPTI does not support the device under WSL";
     default: return "";
   }
 }

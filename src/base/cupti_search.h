@@ -14,7 +14,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gpuprof::collector {
+namespace gpuprof {
 
 inline constexpr int kOldestCuptiMajor = 12;
 inline constexpr int kNewestKnownCuptiMajor = 13;
@@ -150,4 +150,4 @@ inline std::vector<std::string> cupti_candidates(int newest_major,
   return paths;
 }
 
-}  // namespace gpuprof::collector
+}  // namespace gpuprof

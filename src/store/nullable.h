@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+
+namespace gpuprof {
+
+// Values that a row stores as NULL.
+
+template <class T>
+std::optional<T> null_if(bool absent, T value) {
+  return absent ? std::nullopt : std::optional(value);
+}
+
+template <class T>
+std::optional<T> null_if_zero(T value) {
+  return null_if(value == T{}, value);
+}
+
+}  // namespace gpuprof
