@@ -55,6 +55,8 @@ struct LibraryCall {
   spool::Timestamp start;
   spool::Timestamp end;
   LibraryCallDetails details = {};
+  /// Zero for the calling thread.
+  int32_t tid = 0;
 };
 
 }  // namespace gpuprof::collector
@@ -72,6 +74,9 @@ extern "C" {
 [[gnu::visibility("default")]] bool gpuprof_attach();
 
 [[gnu::visibility("default")]] gpuprof::spool::Timestamp gpuprof_now();
+
+/// The calling thread's, mostly without a system call.
+[[gnu::visibility("default")]] int32_t gpuprof_thread_id();
 
 [[gnu::visibility("default")]] void gpuprof_record_library_call(
     gpuprof::collector::LibraryName* name, const gpuprof::collector::LibraryCall* call);

@@ -26,6 +26,11 @@ bool gpuprof_attach() { return gpuprof::collector::attach(); }
 
 gpuprof::spool::Timestamp gpuprof_now() { return gpuprof::spool::read_clock(); }
 
+int32_t gpuprof_thread_id() {
+  const gpuprof::collector::ThreadScope thread;
+  return thread ? thread->stream.tid() : gpuprof::collector::current_tid();
+}
+
 void gpuprof_record_library_call(gpuprof::collector::LibraryName* name,
                                  const gpuprof::collector::LibraryCall* call) {
   using namespace gpuprof;
@@ -35,10 +40,14 @@ void gpuprof_record_library_call(gpuprof::collector::LibraryName* name,
   const uint32_t name_id = collector::string_of(*name).id;
   const collector::ThreadScope thread;
   if (!thread) return;
-  thread->stream.write(
-      spool::RecordType::kLibraryCall,
-      spool::LibraryCallRecord{
-          {}, name_id, call->start, call->end, call->kind, thread->stream.tid(), call->details});
+  thread->stream.write(spool::RecordType::kLibraryCall,
+                       spool::LibraryCallRecord{{},
+                                                name_id,
+                                                call->start,
+                                                call->end,
+                                                call->kind,
+                                                call->tid != 0 ? call->tid : thread->stream.tid(),
+                                                call->details});
 }
 
 bool gpuprof_push_range(gpuprof::collector::LibraryName* domain,

@@ -3,7 +3,7 @@
 import ctypes.util
 
 import pytest
-from harness import TARGETS, compile_c, diagnostics, profile, report, sql
+from harness import ROOT, TARGETS, compile_c, diagnostics, profile, report, sql
 
 pytestmark = [
     pytest.mark.unsanitized,
@@ -31,6 +31,24 @@ def test_regions_and_waits(program):
             f"""SELECT count(*) > 0, min(e.start >= p.start AND e.end <= p.end)
                 FROM OPENMP_EVENT_KIND_{table} e JOIN OPENMP_EVENT_KIND_PARALLEL p USING (parallelId)"""
         ) == [(1, 1)]
+
+
+def test_a_window_has_the_workers_part_in_its_last_region():
+    source = """#include <nvtx3/nvToolsExt.h>
+        #include <omp.h>
+        #include <unistd.h>
+        int main(void) {
+          nvtxRangePushA("solve");
+          #pragma omp parallel num_threads(3)
+          if (omp_get_thread_num() == 0) usleep(20000);
+          nvtxRangePop();
+          pause();
+        }"""
+    program = compile_c(source, "last", "-fopenmp", f"-I{ROOT}/.cache/nvidia/13/include")
+    profile(*WITH_LIBOMP, "-p", "solve", program)
+    for table in ("TASK", "SYNC_REGION_WAIT"):
+        query = f"SELECT count(*), count(DISTINCT globalTid) FROM OPENMP_EVENT_KIND_{table}"
+        assert sql(query) == [(3, 3)]
 
 
 def test_nested_regions_and_tasks():

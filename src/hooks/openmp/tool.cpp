@@ -35,23 +35,37 @@ constexpr int kInitialTask = 1;
 /// A lock that was had sooner was free.
 constexpr Timestamp kShortestLockWait = 1000;
 
-/// Lives until it has ended and all its threads have said that they left it.
+struct Span {
+  Timestamp start;
+  Timestamp end;
+};
+
+struct Share;
+
+/// Lives, with its shares, until it has ended and all its threads have said that they left it.
 struct Region {
   uint64_t number;
   Timestamp start;
-  std::atomic<Timestamp> end = 0;
+  std::atomic<Share*> shares = nullptr;
   std::atomic<int> users = 1;
 };
 
-/// A thread's part in a region.
+/// A thread's part in a region. The runtime tells a worker that a region is over only when it wakes
+/// it for the next one, so the thread that ends the region records what the others have left open.
 struct Share {
   Region* region;
-  Timestamp start;
   Share* outer;
+  int32_t tid;
+  /// Of the task, and of the implicit barrier that it waits in. Whoever zeroes one records it.
+  std::atomic<Timestamp> start;
+  std::atomic<Timestamp> barrier_start = 0;
+  Share* next_of_region = nullptr;
   /// Of the tasks within this one, those that have no share for lack of memory.
   int untracked = 0;
 };
 
+constinit LibraryName implicit_task{"Implicit Task"};
+constinit LibraryName implicit_barrier{"Implicit Barrier"};
 constinit std::atomic<uint64_t> last_region = 0;
 constinit std::atomic<bool> has_met_ompt = false;
 [[gnu::tls_model("initial-exec")]] thread_local constinit Share* share = nullptr;
@@ -64,18 +78,28 @@ T* make(Members... members) {
 }
 
 void release(Region* region) {
-  if (--region->users == 0) std::free(region);
+  if (--region->users > 0) return;
+  for (Share* part = region->shares; part != nullptr;)
+    std::free(std::exchange(part, part->next_of_region));
+  std::free(region);
 }
 
-// The runtime tells a worker that a region is over only when it wakes it for the next one, so what
-// a worker does ends with its region at the latest.
-void record(LibraryName& name, LibraryCallKind kind, Timestamp start, const Region* region) {
-  const Timestamp region_end = region != nullptr ? region->end.load() : 0;
-  const collector::LibraryCall call{kind,
-                                    start,
-                                    std::max(start, region_end != 0 ? region_end : gpuprof_now()),
-                                    {.group = region != nullptr ? region->number : 0}};
-  gpuprof_record_library_call(&name, &call);
+/// Nothing, if it has no start.
+void record(LibraryName& name, LibraryCallKind kind, Span time, const Region* region,
+            int32_t tid = 0) {
+  const collector::LibraryCall call{
+      kind, time.start, time.end, {.group = region != nullptr ? region->number : 0}, tid};
+  if (time.start != 0) gpuprof_record_library_call(&name, &call);
+}
+
+void end_barrier(Share& part, Timestamp end) {
+  record(implicit_barrier, LibraryCallKind::kOpenMpSyncWait, {part.barrier_start.exchange(0), end},
+         part.region, part.tid);
+}
+
+void end_task(Share& part, Timestamp end) {
+  record(implicit_task, LibraryCallKind::kOpenMpTask, {part.start.exchange(0), end}, part.region,
+         part.tid);
 }
 
 void on_parallel_begin(ToolData* /*task*/, const void* /*frame*/, ToolData* parallel) {
@@ -86,15 +110,25 @@ void on_parallel_end(ToolData* parallel) {
   static constinit LibraryName name{"Parallel Region"};
   auto* region = static_cast<Region*>(parallel->pointer);
   if (region == nullptr) return;
-  region->end = gpuprof_now();
-  record(name, LibraryCallKind::kOpenMpParallel, region->start, region);
+  const Timestamp end = gpuprof_now();
+  for (Share* part = region->shares; part != nullptr; part = part->next_of_region) {
+    end_barrier(*part, end);
+    end_task(*part, end);
+  }
+  record(name, LibraryCallKind::kOpenMpParallel, {region->start, end}, region);
   release(region);
 }
 
+/// Null outside any region, and in a task that has no share.
+Share* own_share() { return share != nullptr && share->untracked == 0 ? share : nullptr; }
+
 void begin_share(Region* region) {
-  const bool is_trackable = region != nullptr && (share == nullptr || share->untracked == 0);
-  if (Share* inner = is_trackable ? make<Share>(region, gpuprof_now(), share) : nullptr) {
+  const bool is_trackable = region != nullptr && own_share() == share;
+  if (Share* inner =
+          is_trackable ? make<Share>(region, share, gpuprof_thread_id(), gpuprof_now()) : nullptr) {
     ++region->users;
+    // The list is read only once every thread has reached the region's last barrier.
+    inner->next_of_region = region->shares.exchange(inner);
     share = inner;
   } else if (share != nullptr) {
     ++share->untracked;
@@ -102,11 +136,9 @@ void begin_share(Region* region) {
 }
 
 void end_share() {
-  static constinit LibraryName name{"Implicit Task"};
   if (share == nullptr || share->untracked-- > 0) return;
-  record(name, LibraryCallKind::kOpenMpTask, share->start, share->region);
-  release(share->region);
-  std::free(std::exchange(share, share->outer));
+  end_task(*share, gpuprof_now());
+  release(std::exchange(share, share->outer)->region);
 }
 
 void on_implicit_task(int endpoint, ToolData* parallel, ToolData* /*task*/, unsigned /*threads*/,
@@ -117,26 +149,31 @@ void on_implicit_task(int endpoint, ToolData* parallel, ToolData* /*task*/, unsi
 
 /// By ompt_sync_region_t.
 LibraryName& name_of_sync(int kind) {
-  static constinit std::array<LibraryName, 5> names{
-      {{"Barrier"}, {"Implicit Barrier"}, {"Explicit Barrier"}, {"Taskwait"}, {"Taskgroup"}}};
+  static constinit std::array<LibraryName, 4> names{
+      {{"Barrier"}, {"Explicit Barrier"}, {"Taskwait"}, {"Taskgroup"}}};
   switch (kind) {
     case 2:
     case 8:
-    case 9: return names[1];
-    case 3: return names[2];
-    case 5: return names[3];
-    case 6: return names[4];
+    case 9: return implicit_barrier;
+    case 3: return names[1];
+    case 5: return names[2];
+    case 6: return names[3];
     default: return names[0];
   }
 }
 
 void on_sync_wait(int kind, int endpoint, ToolData* /*parallel*/, ToolData* task) {
-  if (task == nullptr) return;
-  const auto start = static_cast<Timestamp>(
-      std::exchange(task->value, endpoint == kScopeBegin ? gpuprof_now() : 0));
-  if (endpoint == kScopeBegin || start == 0) return;
-  record(name_of_sync(kind), LibraryCallKind::kOpenMpSyncWait, start,
-         share != nullptr ? share->region : nullptr);
+  LibraryName& name = name_of_sync(kind);
+  const Timestamp now = gpuprof_now();
+  if (Share* part = own_share(); part != nullptr && &name == &implicit_barrier) {
+    endpoint == kScopeBegin ? part->barrier_start.store(now) : end_barrier(*part, now);
+  } else if (task != nullptr && endpoint == kScopeBegin) {
+    task->value = now;
+  } else if (task != nullptr) {
+    record(name, LibraryCallKind::kOpenMpSyncWait,
+           {static_cast<Timestamp>(std::exchange(task->value, 0)), now},
+           share != nullptr ? share->region : nullptr);
+  }
 }
 
 /// By ompt_mutex_t.
@@ -152,8 +189,8 @@ void on_mutex_acquire() { lock_wanted_at = gpuprof_now(); }
 
 void on_mutex_acquired(int kind) {
   const Timestamp start = std::exchange(lock_wanted_at, 0);
-  if (start != 0 && gpuprof_now() - start >= kShortestLockWait)
-    record(name_of_mutex(kind), LibraryCallKind::kOpenMpMutexWait, start, nullptr);
+  if (const Timestamp now = gpuprof_now(); now - start >= kShortestLockWait)
+    record(name_of_mutex(kind), LibraryCallKind::kOpenMpMutexWait, {start, now}, nullptr);
 }
 
 using AnyFunction = void();
