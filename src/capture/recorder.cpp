@@ -201,6 +201,8 @@ std::vector<Diagnostic> Recorder::run_diagnostics() const {
   if (spool_.is_mapped()) {
     report(spool_.header().homeless_events, Severity::kLoss, "no-slot", "record",
            "dropped: memory ran out, or more than 2,048 processes were traced at once");
+    report(spool_.header().cramped_processes, Severity::kLoss, "no-address-space", "program",
+           "not recorded: ulimit -v leaves no room for the spool; raise it, or lower --spool-size");
     report(spool_.header().edges.missed, Severity::kLoss, "missed-windows", "capture range",
            "missed so far: they came faster than traces could be written");
   }

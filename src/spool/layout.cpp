@@ -7,9 +7,22 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <climits>
 
 namespace gpuprof::spool {
+
+namespace {
+
+void count_cramped_process(int descriptor) {
+  void* base = mmap(nullptr, sizeof(Header), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  if (base == MAP_FAILED) return;
+  if (auto& header = *static_cast<Header*>(base); header.magic == kMagic)
+    ++header.cramped_processes;
+  munmap(base, sizeof(Header));
+}
+
+}  // namespace
 
 Spool map_spool(const char* path) {
   const int descriptor = open(path, O_RDWR | O_CLOEXEC);
@@ -18,6 +31,7 @@ Spool map_spool(const char* path) {
   void* base = MAP_FAILED;
   if (fstat(descriptor, &status) == 0 && static_cast<size_t>(status.st_size) >= sizeof(Header)) {
     base = mmap(nullptr, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (base == MAP_FAILED && errno == ENOMEM) count_cramped_process(descriptor);
   }
   close(descriptor);
   if (base == MAP_FAILED) return {};

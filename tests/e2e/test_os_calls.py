@@ -29,6 +29,14 @@ def test_known_sleeps_reads_and_lock_waits():
     ) == [(3,)]
 
 
+def test_a_program_with_no_address_space_for_the_spool_runs_and_is_counted():
+    words = ["sh", "-c", f"ulimit -v 100000; {compile_c(NAP, 'nap')}"]
+    assert "1 program not recorded: ulimit -v" in profile(*words).stderr
+    assert diagnostics()["no-address-space"] == 1 and "usleep" not in counts()
+    profile("--force-overwrite", "--spool-size=16M", *words)
+    assert "no-address-space" not in diagnostics() and counts()["usleep"] == 1
+
+
 def test_the_threshold():
     profile("--osrt-threshold=10s", OS_CALLS, "known")
     assert counts() == {}
