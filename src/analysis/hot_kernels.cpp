@@ -6,6 +6,7 @@
 
 #include "analysis/ordering.h"
 #include "base/text.h"
+#include "trace/names.h"
 
 namespace gpuprof {
 namespace {
@@ -16,10 +17,13 @@ constexpr double kHotPercent = 80;
 std::string ncu_command(const Trace& trace, const GpuOp& op, StringId short_name,
                         int64_t earlier_launches) {
   const Recording& recording = trace.recordings[trace.processes[trace.process_id(op)].recording];
+  std::string_view name = trace.strings[short_name];
+  // nsys cuts some short names, which ncu would then not find.
+  if (name.ends_with("...")) name = kernel_base_name(trace.strings[op.name]);
   std::vector<std::string> words = {"ncu",
                                     "--set",
                                     "full",
-                                    fmt::format("--kernel-name={}", trace.strings[short_name]),
+                                    fmt::format("--kernel-name={}", name),
                                     "--launch-skip",
                                     std::to_string(earlier_launches),
                                     "--launch-count",

@@ -82,3 +82,9 @@ def test_all_time_is_accounted_for(name):
     assert costs == sorted(costs, reverse=True)
     shares = [kernel["percent"] for kernel in result["hot_kernels"]]
     assert not shares or sum(shares[:-1]) < 80 <= sum(shares) + 1e-9
+
+
+def test_ncu_gets_the_whole_name_where_nsys_cut_it():
+    done = gpuprof("analyze", "-f", "json", unpack("pageable-copy-per-iter"))
+    (kernel,) = json.loads(done.stdout)["hot_kernels"]
+    assert f"--kernel-name={kernel['name']} " in kernel["ncu"]
