@@ -212,23 +212,29 @@ void declare_windows(Options& options, CaptureOptions& capture) {
                  [&](const std::string& value) { capture.flight_size = parse_room(value); });
 }
 
+// Not --run-as or --command-file, without which the program would run in another way.
 void declare_nsys_flags(Options& options) {
-  for (const char* name : {"--python-backtrace", "--pytorch"}) {
-    options.lacking(name, "none");
-  }
-  for (const char* name : {"--gpuctxsw", "--python-sampling", "--nic-metrics", "--cuda-event-trace",
-                           "--resolve-symbols", "--osrt-file-access"}) {
-    options.lacking(name, "false");
-  }
-  for (const char* name : {"-w,--show-output", "-x,--stop-on-exit", "--trace-fork-before-exec",
-                           "--discard-environment", "--flush-on-cudaprofilerstop"}) {
-    options.lacking(name, "true");
-  }
-  for (const char* name :
-       {"--osrt-backtrace-threshold", "--gpu-metrics-set", "--sampling-period",
-        "--samples-per-backtrace", "--python-sampling-frequency", "--nccl-trace"}) {
-    options.lacking(name);
-  }
+  const auto lacking = [&options](const std::string& harmless_value, std::string_view names) {
+    for (const std::string& name : split(names, ' ')) options.lacking(name, harmless_value);
+  };
+  lacking("none", "--python-backtrace --pytorch --dask --event-sample --gpu-video-devices");
+  lacking("false",
+          "--gpuctxsw --python-sampling --nic-metrics --cuda-event-trace --resolve-symbols "
+          "--osrt-file-access --storage-metrics --ftrace-keep-user-config --opengl-gpu-workload "
+          "--vulkan-gpu-workload");
+  lacking("true",
+          "-w,--show-output -x,--stop-on-exit --trace-fork-before-exec --discard-environment "
+          "--flush-on-cudaprofilerstop --stop-on-range-end");
+  lacking("process-tree", "--cuda-trace-scope");
+  lacking("",
+          "--after-collection-start --after-report-ready --cpu-core-events --cpu-core-metrics "
+          "--cpu-socket-events --cpu-socket-metrics --cudabacktrace-threshold --duration-frames "
+          "--event-sampling-frequency --event-sampling-interval "
+          "--event-sampling-multiplex-interval --ftrace --gpu-metrics-set --hotkey-capture "
+          "--ib-net-info-devices --ib-net-info-files --ib-net-info-output --nccl-trace --os-events "
+          "--osrt-backtrace-depth --osrt-backtrace-stack-size --osrt-backtrace-threshold "
+          "--python-functions-trace --python-sampling-frequency --samples-per-backtrace "
+          "--sampling-period --sampling-trigger --start-frame-index");
 }
 
 void check_combination(CaptureOptions& capture) {

@@ -157,12 +157,15 @@ void Options::examples(const std::string& text) {
 const FlagHelp& Options::find(const std::string& name) const {
   std::vector<std::string> all;
   std::vector<std::string> completions;
+  std::vector<std::string> unlisted_completions;
   for (const FlagHelp& known : help_.flags) {
     if (name == known.long_name || name == known.short_name) return known;
     all.push_back(known.long_name);
     if (name.starts_with("--") && known.long_name.starts_with(name))
-      completions.push_back(known.long_name);
+      (known.help.empty() ? unlisted_completions : completions).push_back(known.long_name);
   }
+  // A flag that is only tolerated does not take a prefix from one that works.
+  if (completions.empty()) completions = std::move(unlisted_completions);
   if (completions.size() == 1) return find(completions.front());
   if (!completions.empty()) fail("{} could mean {}; spell it out", name, join(completions, " or "));
   const std::string near = name.starts_with("--") ? suggestion(name, all) : "";

@@ -18,7 +18,8 @@ bool parse_scope(std::string_view flag, const std::string& value) {
     warn("{}: gpuprof watches only the program's own processes, as with process-tree", flag);
     return true;
   }
-  return choose(value, "none process-tree") == 1;
+  // "cpu" is what older versions of nsys call it.
+  return value == "cpu" || choose(value, "none process-tree") == 1;
 }
 
 sampling::Unwinding parse_unwinding(const std::string& value) {
@@ -52,11 +53,9 @@ SamplingFlags::SamplingFlags(Options& options, CaptureOptions& capture) : captur
   options.parsed("-s,--sample", "SCOPE", "Sample call stacks: process-tree, or none (default)",
                  [this](const std::string& value) { samples_ = parse_scope("--sample", value); });
   options.choices("process-tree none");
-  options.choices("process-tree none");
   options.parsed(
       "--cpuctxsw", "SCOPE", "Record context switches: process-tree or none (default: as --sample)",
       [this](const std::string& value) { switches_ = parse_scope("--cpuctxsw", value); });
-  options.choices("process-tree none");
   options.choices("process-tree none");
   options.parsed("-b,--backtrace", "METHOD", "How to unwind a sample: dwarf (default), fp or none",
                  [this, &request](const std::string& value) {

@@ -3,11 +3,12 @@
 import contextlib
 import json
 import os
+import re
 import sqlite3
 from pathlib import Path
 
 import pytest
-from harness import BUILD, FIXTURE, SCENARIO, gpuprof, profile
+from harness import BUILD, FIXTURE, SCENARIO, error_of, gpuprof, profile
 from kit import KIT, NSYS_TRACES, assert_same_table, needs_kit, perfetto_numbers, tool, unpack
 
 pytestmark = [needs_kit, pytest.mark.unsanitized]
@@ -124,3 +125,10 @@ def test_nsys_prints_our_numbers_for_our_recordings():
     assert compare_with_nsys("t.sqlite", SUMMARIES) == 1
     Path("cuda.sqlite").write_bytes(FIXTURE.read_bytes())
     assert compare_with_nsys("cuda.sqlite", SUMMARIES + OTHERS) == len(SUMMARIES + OTHERS) - 2
+
+
+def test_every_flag_of_nsys_profile_is_known_or_would_change_the_run():
+    flags = set(re.findall(r"^\t(?:-\w, )?(--[\w-]+)=", tool("nsys", "profile", "--help"), re.M))
+    errors = {flag: error_of("profile", f"{flag}=?", "--bogus") for flag in flags - {"--help"}}
+    unknown = {flag for flag, error in errors.items() if "--bogus" not in error}
+    assert len(flags) > 50 and unknown == {"--command-file", "--run-as"}

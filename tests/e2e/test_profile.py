@@ -243,3 +243,9 @@ def test_a_hangup_under_nohup_does_not_end_the_wait():
     script = f"(sleep 0.3; kill -HUP $PPID; sleep 0.3; {SCENARIO} ranges=5) &"
     profile("sh", "-c", script, under=["nohup"])
     assert range_counts() == {"work": 5}
+
+
+def test_an_old_nsys_command_line_and_prefixes_beside_flags_that_are_only_tolerated():
+    line = "-w true -t nvtx -s cpu --stop-on-range-end=true --osrt-backtrace-depth 5 --dur 100"
+    done = profile(*line.split(), "--os=1ms", "echo", "ran")
+    assert done.stdout == "ran\n" and "lacks of nsys: --osrt-backtrace-depth\n" in done.stderr
