@@ -32,6 +32,11 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
   if (!made->file_.is_open() || !start_libelf() ||
       !made->adopt(elf_begin(made->file_.descriptor(), ELF_C_READ, nullptr)))
     return nullptr;
+  // Files are kept for the whole run, and must leave descriptors for the trace.
+  if (made->file_.descriptor() > sysconf(_SC_OPEN_MAX) / 2) {
+    if (elf_cntl(made->get(), ELF_C_FDREAD) != 0) return nullptr;
+    made->file_ = File();
+  }
   return made;
 }
 
@@ -115,6 +120,11 @@ std::string ElfFile::build_id() const {
 }
 
 uint32_t ElfFile::checksum() const {
+  if (!file_.is_open()) {
+    size_t size = 0;
+    const char* bytes = elf_rawfile(get(), &size);
+    return crc32_z(0, reinterpret_cast<const Bytef*>(bytes), size);
+  }
   std::vector<Bytef> block(1 << 20);
   uLong sum = 0;
   off_t at = 0;

@@ -331,3 +331,16 @@ def test_python_functions_are_named():
     assert 100 * seventy / (seventy + thirty) == pytest.approx(70, abs=5)
     assert seventy + thirty == about(1000) and child == about(100)
     assert inclusive("[Broken backtraces]") < 10
+
+
+def test_more_programs_than_descriptors_all_get_their_names():
+    programs = [shutil.copy(WORK, f"./work{n}") for n in range(100)]
+    script = "; ".join(f"{program} plain 5" for program in programs)
+    # Each CPU takes two.
+    limit = ["prlimit", f"--nofile={64 + 4 * os.cpu_count()}"]
+    profile(*SAMPLE, "sh", "-c", script, under=[*limit, *AS_USER])
+    ((sampled, named),) = sql(
+        """SELECT count(DISTINCT module), count(DISTINCT iif(unresolved, NULL, module))
+           FROM cpu_frames WHERE module GLOB '*/work[0-9]*'"""
+    )
+    assert named == sampled >= 90
