@@ -316,6 +316,21 @@ def test_a_counter_shows_its_value(viewer):
         expect(page.locator(".tooltip strong")).to_contain_text(value)
 
 
+def test_a_log_of_gpu_metrics_alone(viewer):
+    lines = [
+        f"2025/01/01 00:00:0{second}.000, {use} %" for second, use in enumerate([10, 80, 80, 0])
+    ]
+    Path("smi.csv").write_text("\n".join(["timestamp, utilization.gpu [%]", *lines, ""]))
+    page = viewer.export("smi.csv", fragment=f"view=0_{3 * 10**9}")
+    expect(page.locator(".page table")).to_contain_text("GPU Utilization")
+    page.keyboard.press("2")
+    page.mouse.move(*viewer.point("GPU Utilization", 2 * 10**9))
+    expect(page.locator(".tooltip strong")).to_have_text("80%")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.type("mn")
+    expect(page.locator(".inspector")).to_contain_text("No rows")
+
+
 def test_a_run_without_gpu_work_or_without_events(viewer):
     profile("--", SCENARIO, "label=prepare", "ranges=3", "push")
     viewer.page.emulate_media(color_scheme="dark")

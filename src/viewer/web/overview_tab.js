@@ -15,7 +15,7 @@ import { labelOf } from "./trace.js";
 const ROWS_SHOWN = 8;
 const FINDINGS_WITH_PICTURES = 3;
 /** What stands in for the hot kernels where there is no GPU work. */
-const HOST_REPORTS = ["regions", "cpu_flat", "cuda_api_sum", "osrt_sum"];
+const HOST_REPORTS = ["regions", "cpu_flat", "cuda_api_sum", "osrt_sum", "gpu_metrics"];
 
 /**
  * The bottleneck leads, if there is one: a GPU can be 100% busy with needless copies.

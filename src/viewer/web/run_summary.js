@@ -3,6 +3,8 @@
 import { card, el, factList } from "./dom.js";
 import { fullText } from "./format.js";
 
+const MOST_NOTICES = 3;
+
 /** @param {TableData} summary @param {string[]} sections */
 export function factsIn(summary, ...sections) {
   return summary.rows.map((row) => row.map(fullText))
@@ -15,8 +17,12 @@ export function factsIn(summary, ...sections) {
  * @param {TableData} summary
  */
 export function diagnostics(summary) {
-  return factsIn(summary, "Loss", "Warning").map(({ section, value }) =>
+  const notices = [...factsIn(summary, "Loss"), ...factsIn(summary, "Warning")].map(({ section, value }) =>
     el("p", "notice", el("b", "", section), value));
+  // Every rank of a job may say the same.
+  const rest = notices.splice(MOST_NOTICES);
+  return rest.length ? [...notices, el("details", "notice", el("summary", "", `${rest.length} more`), ...rest)]
+    : notices;
 }
 
 /** @param {TableData} summary */
