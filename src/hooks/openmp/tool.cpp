@@ -46,6 +46,7 @@ struct Share;
 struct Region {
   uint64_t number;
   Timestamp start;
+  std::atomic<Timestamp> end = 0;
   std::atomic<Share*> shares = nullptr;
   std::atomic<int> users = 1;
 };
@@ -87,9 +88,13 @@ void release(Region* region) {
 /// Nothing, if it has no start.
 void record(LibraryName& name, LibraryCallKind kind, Span time, const Region* region,
             int32_t tid = 0) {
+  if (time.start == 0) return;
+  // A worker that was looking for tasks leaves by itself, a moment after the region's end.
+  if (const Timestamp end = region != nullptr ? region->end.load() : 0; end != 0)
+    time.end = std::max(time.start, end);
   const collector::LibraryCall call{
       kind, time.start, time.end, {.group = region != nullptr ? region->number : 0}, tid};
-  if (time.start != 0) gpuprof_record_library_call(&name, &call);
+  gpuprof_record_library_call(&name, &call);
 }
 
 void end_barrier(Share& part, Timestamp end) {
@@ -110,7 +115,7 @@ void on_parallel_end(ToolData* parallel) {
   static constinit LibraryName name{"Parallel Region"};
   auto* region = static_cast<Region*>(parallel->pointer);
   if (region == nullptr) return;
-  const Timestamp end = gpuprof_now();
+  const Timestamp end = region->end = gpuprof_now();
   for (Share* part = region->shares; part != nullptr; part = part->next_of_region) {
     end_barrier(*part, end);
     end_task(*part, end);
