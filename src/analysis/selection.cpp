@@ -74,6 +74,14 @@ class Selector {
       for (size_t i = 0; i < std::min(count, times.size()); ++i)
         ends[process] = std::max(ends[process], times[i].end);
     }
+    if (ends.empty()) return ends;
+    // A helper with no such range and no GPU work, such as a data loader, goes by the others.
+    const Nanos latest = *std::max_element(ends.begin(), ends.end());
+    IdVector<ProcessId, char> has_gpu_work(trace_.processes.size(), 0);
+    for (const GpuOp& op : trace_.ops) has_gpu_work[trace_.process_id(op)] = 1;
+    for (const ProcessId process : instances.ids()) {
+      if (instances[process].empty() && has_gpu_work[process] == 0) ends[process] = latest;
+    }
     return ends;
   }
 

@@ -1,5 +1,7 @@
 #include "analysis/selection_marks.h"
 
+#include <algorithm>
+
 #include "analysis/name_pattern.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -43,6 +45,13 @@ IdVector<GpuId, char> mark_devices(const Trace& trace, const std::vector<int64_t
       [&](GpuId id) { return std::to_string(trace.gpus[id].number); });
 }
 
+int64_t rank_of_unranked(const Trace& trace) {
+  return std::any_of(trace.processes.begin(), trace.processes.end(),
+                     [](const Process& process) { return process.rank == 0; })
+             ? kNoRank
+             : 0;
+}
+
 IdVector<ProcessId, char> mark_processes(const Trace& trace, const Selection& selection) {
   const auto& processes = trace.processes;
   auto marks = mark_wanted<ProcessId>(
@@ -54,9 +63,10 @@ IdVector<ProcessId, char> mark_processes(const Trace& trace, const Selection& se
       [&](ProcessId id) {
         return fmt::format("{} ({})", processes[id].pid, trace.strings[processes[id].name]);
       });
+  const int64_t fallback = rank_of_unranked(trace);
   const auto ranks = mark_wanted<ProcessId>(
       processes.size(), selection.ranks, "--rank",
-      [&](int64_t wanted, ProcessId id) { return processes[id].rank.value_or(0) == wanted; },
+      [&](int64_t wanted, ProcessId id) { return processes[id].rank.value_or(fallback) == wanted; },
       [&](ProcessId id) { return std::to_string(processes[id].rank.value_or(0)); });
   for (const ProcessId id : marks.ids()) marks[id] &= ranks[id];
   return marks;

@@ -8,6 +8,11 @@
 
 namespace gpuprof {
 
+inline constexpr int64_t kNoRank = INT64_MAX;
+
+/// What a process without a rank counts as: 0 if no other is that, and else kNoRank.
+int64_t rank_of_unranked(const Trace& trace);
+
 IdVector<GpuId, char> mark_devices(const Trace& trace, const std::vector<int64_t>& numbers);
 IdVector<ProcessId, char> mark_processes(const Trace& trace, const Selection& selection);
 IdVector<StreamId, char> mark_streams(const Trace& trace, const Selection& selection);

@@ -97,6 +97,7 @@ bool Catalog::define_name(ProcessFacts& process, std::string_view record) {
       ++process.code_maps;
       expects_call_stacks_ = true;
       break;
+    case RecordType::kLateRank: process.late_rank = name->id; break;
     case RecordType::kMpiRank: process.mpi_rank = name->id; break;
     case RecordType::kCupti:
       process.cupti_path = record;

@@ -32,6 +32,7 @@ struct ProcessFacts {
   uint32_t cupti_version = 0;
   /// In MPI_COMM_WORLD, as MPI itself gave it.
   std::optional<int64_t> mpi_rank;
+  std::optional<int64_t> late_rank;
   std::map<uint32_t, std::string> domains;
   /// By domain and category.
   std::map<std::pair<uint32_t, uint32_t>, std::string> categories;

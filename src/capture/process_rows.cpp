@@ -12,7 +12,8 @@ namespace gpuprof {
 void ProcessRows::add(const ProcessFacts& process, Interval life, bool cut_off) {
   const spool::ProcessIdentity& identity = process.status.identity;
   writer_.add(ProcessRow{
-      process.id, process.name(), identity.rank < 0 ? std::nullopt : std::optional(identity.rank),
+      process.id, process.name(),
+      process.late_rank || identity.rank < 0 ? process.late_rank : std::optional(identity.rank),
       identity.parent_pid, life, cut_off, process.cupti_path, process.cupti_version});
   if (process.mpi_rank)
     writer_.add(MpiRankRow{global_tid(process.id, process.pid()), *process.mpi_rank});

@@ -125,12 +125,20 @@ Process* register_process() noexcept {
 Process& current_process() {
   Process* process = register_process();
   if (process == nullptr) throw std::bad_alloc();
+  process->look_for_late_rank();
   return *process;
 }
 
 Process::Process(const spool::Spool& spool, const char* path, uint32_t parent_serial,
                  std::atomic<bool>* is_paged_in)
     : producer_(spool, path, own_identity(parent_serial), is_paged_in) {}
+
+void Process::look_for_late_rank() {
+  if (has_looked_for_rank_.load(std::memory_order_relaxed) || has_looked_for_rank_.exchange(true))
+    return;
+  if (const int64_t rank = rank_from_environment(); rank >= 0 && rank != slot().identity.rank)
+    define_name(spool::RecordType::kLateRank, rank, "");
+}
 
 std::string_view Process::bounded(std::string_view text) {
   if (text.size() > spool::kMaxStringSize) slot().count(spool::kCutStrings);

@@ -38,12 +38,16 @@ class Process {
   /// Tells the user something, in the trace and in the closing summary.
   void note(spool::NoteRecord::Level level, std::string_view code, std::string_view message);
 
+  /// An OS call registers a process before its own code has run, and that may set its rank.
+  void look_for_late_rank();
+
   /// Cuts text that is too long to record, and counts that.
   std::string_view bounded(std::string_view text);
 
  private:
   spool::Producer producer_;
   spool::StreamWriter definitions_{producer_, spool::kDefinitionStream, 0, spool::Priority::kHigh};
+  std::atomic<bool> has_looked_for_rank_ = false;
 };
 
 /// Lives on a page that any kind of fork wipes, so a child starts without it.
@@ -65,7 +69,7 @@ inline const spool::Settings& settings() { return attachment.header->settings; }
 /// Registers the process on first use, and again after a fork. Async-signal-safe. Null if there is
 /// no memory.
 Process* register_process() noexcept;
-/// The same, but it throws.
+/// The same for all but OS calls. It throws, and is not safe in a signal handler.
 Process& current_process();
 
 int32_t current_tid();

@@ -4,12 +4,15 @@
 #include <set>
 
 #include "analysis/selection.h"
+#include "analysis/selection_marks.h"
 
 namespace gpuprof {
 
 RankSplit::RankSplit(const Analysis& analysis, RegionOptions options) {
   std::set<int64_t> ranks;
-  for (const Process& process : analysis.trace().processes) ranks.insert(process.rank.value_or(0));
+  const int64_t fallback = rank_of_unranked(analysis.trace());
+  for (const Process& process : analysis.trace().processes)
+    ranks.insert(process.rank.value_or(fallback));
   if (ranks.empty()) parts_.emplace_back(0, analysis.trace().without_events(), options);
   for (const int64_t rank : ranks) {
     Selection selection;
@@ -36,7 +39,8 @@ Table RankSplit::run(const ReportRequest& request) const {
   whole.fill = [this, tables = std::move(tables), first_rows](size_t index, Row& row) {
     const size_t part =
         std::upper_bound(first_rows.begin(), first_rows.end(), index) - first_rows.begin() - 1;
-    row.add(parts_[part].rank);
+    const int64_t rank = parts_[part].rank;
+    row.add(rank != kNoRank ? std::optional(rank) : std::nullopt);
     tables[part].fill(index - first_rows[part], row);
   };
   return whole;

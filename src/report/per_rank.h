@@ -6,7 +6,7 @@
 
 namespace gpuprof {
 
-/// A trace split by rank. A process without one counts as rank 0.
+/// A trace split by rank. Launchers and the like come last, with no rank.
 class RankSplit {
  public:
   RankSplit(const Analysis& analysis, RegionOptions options);

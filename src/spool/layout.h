@@ -19,7 +19,7 @@ namespace gpuprof::spool {
 inline constexpr const char* kPathVariable = "GPUPROF_SPOOL";
 
 /// "gpuprof" and a number that changes with any layout in this folder.
-inline constexpr uint64_t kMagic = 0x06'66'6F'72'70'75'70'67;
+inline constexpr uint64_t kMagic = 0x07'66'6F'72'70'75'70'67;
 
 inline constexpr size_t kChunkSize = size_t{64} << 10;
 inline constexpr size_t kMaxProcesses = 2048;

@@ -57,6 +57,8 @@ enum class RecordType : uint8_t {
   kStream,
   kCupti,
   kMpiRank,
+  /// What the process put in its own environment, as the workers of torch.multiprocessing do.
+  kLateRank,
   kNote,
   /// The lines of /proc/self/maps that hold code, for kStackCopy.
   kCodeMap,
@@ -242,8 +244,8 @@ struct SyncRecord {
 };
 
 /// Then: the text. `id` is the string's, domain's, category's, thread's or stream's; for kCupti,
-/// the library's version; for kMpiRank, the rank. `scope` is a category's domain or a stream's
-/// context.
+/// the library's version; for kMpiRank and kLateRank, the rank. `scope` is a category's domain or a
+/// stream's context.
 struct NameRecord {
   RecordHeader header;
   uint32_t id;

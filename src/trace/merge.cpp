@@ -172,8 +172,10 @@ Trace merge_traces(std::vector<Trace> traces) {
           {Severity::kWarning, "no-wall-clock",
            recording.path + " has no wall-clock time, so it starts at zero"});
     }
-    for (Process& process : trace.processes)
-      process.rank = process.rank.value_or(&trace - traces.data());
+    if (std::none_of(trace.processes.begin(), trace.processes.end(),
+                     [](const Process& process) { return process.rank.has_value(); })) {
+      for (Process& process : trace.processes) process.rank = &trace - traces.data();
+    }
     Appender(whole, trace).append();
     trace = Trace();
   }

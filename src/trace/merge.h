@@ -9,8 +9,8 @@ namespace gpuprof {
 /// Moves every event by `shift`.
 void shift_times(Trace& trace, Nanos shift);
 
-/// One trace whose time zero is the earliest of theirs. Processes that have no rank get their
-/// file's position as one.
+/// One trace whose time zero is the earliest of theirs. The processes of a trace with no ranks get
+/// its position as their rank.
 Trace merge_traces(std::vector<Trace> traces);
 
 }  // namespace gpuprof
