@@ -31,9 +31,10 @@ constexpr auto kCommands = std::to_array<Command>({
     {"stop", stop, "Stop recording in a session, and write the trace"},
     {"snapshot", snapshot, "Write what a session's flight recorder holds"},
     {"recover", recover, "Finish the trace of a run whose gpuprof was killed"},
-    {"monitor", monitor, "Watch the GPUs live, or print or record their metrics"},
+    // Before monitor, since the first that matches is run.
     {"monitor pmon", monitor_processes,
      "Print each process's use of the GPUs, as nvidia-smi pmon does"},
+    {"monitor", monitor, "Watch the GPUs live, or print or record their metrics"},
     {"topo", topo, "Show how the GPUs are connected, and their peer access"},
     {"status", status, "Check what profiling needs on this machine"},
     {"selftest", selftest, "Check that tracing is right on this machine's GPU"},
@@ -80,18 +81,17 @@ int dispatch(const Words& words) {
     return 0;
   }
   Words names;
-  // From the last, so that `monitor pmon` is tried before `monitor`.
-  for (auto command = kCommands.rbegin(); command != kCommands.rend(); ++command) {
-    names.emplace(names.begin(), command->name);
-    const Words path = split(command->name, ' ');
+  for (const Command& command : kCommands) {
+    names.emplace_back(command.name);
+    const Words path = split(command.name, ' ');
     const auto [unmatched, rest] =
         std::mismatch(path.begin(), path.end(), words.begin(), words.end());
     if (unmatched != path.end()) continue;
     // A reader that has left is no error, even under a parent that ignores the signal. A profiled
     // program must inherit the parent's choice.
-    if (command->run != profile) std::signal(SIGPIPE, SIG_DFL);
-    Options options(command->name, command->description);
-    return command->run(options, {rest, words.end()});
+    if (command.run != profile) std::signal(SIGPIPE, SIG_DFL);
+    Options options(command.name, command.description);
+    return command.run(options, {rest, words.end()});
   }
   const std::string near = suggestion(name, names);
   fail("unknown command '{}'{}", name, near.empty() ? "; see gpuprof --help" : near);

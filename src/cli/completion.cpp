@@ -132,13 +132,11 @@ std::string complete_command(const CommandHelp& command, const Words& words, siz
 /// The last word is the one that is being typed.
 std::string complete(const Words& words) {
   std::vector<Choice> names;
-  const std::vector<CommandHelp> commands = describe_commands();
-  // From the last, so that `monitor pmon` is tried before `monitor`.
-  for (auto command = commands.rbegin(); command != commands.rend(); ++command) {
-    const Words name = split(command->name, ' ');
+  for (const CommandHelp& command : describe_commands()) {
+    const Words name = split(command.name, ' ');
     if (words.size() > name.size() && std::equal(name.begin(), name.end(), words.begin()))
-      return complete_command(*command, words, name.size());
-    if (name.size() == 1) names.insert(names.begin(), {command->name, command->description});
+      return complete_command(command, words, name.size());
+    if (name.size() == 1) names.push_back({command.name, command.description});
   }
   if (words.back().starts_with('-')) names = {{"--help"}, {"--version"}};
   return words.size() == 1 || words.front() == "help" ? offer(names, words.back()) : "words\n";
