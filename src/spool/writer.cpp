@@ -120,11 +120,12 @@ std::optional<uint32_t> Producer::claim_chunk(Priority priority) {
   return chunk;
 }
 
+// A few sealed chunks are not worth a wait, since as many threads may be after them.
 bool Producer::has_backlog(uint32_t limit) const {
-  for (uint32_t chunk = 0; chunk < limit; ++chunk) {
-    if ((spool_.info(chunk).progress & ChunkInfo::kSealed) != 0) return true;
-  }
-  return false;
+  uint32_t sealed = 0;
+  for (uint32_t chunk = 0; chunk < limit && sealed <= limit / 8; ++chunk)
+    sealed += (spool_.info(chunk).progress & ChunkInfo::kSealed) != 0 ? 1 : 0;
+  return sealed > limit / 8;
 }
 
 // Always from the start, so that the same few chunks are reused while the reader keeps up.

@@ -169,7 +169,7 @@ def test_a_wrong_file_is_named_with_its_remedy(flag, content, cause):
         (["stats", "--layer-profile=profile.json", "-r", "nvtx_sum"], "needs a trace"),
         (["stats", *INFO, "-r", "nvtx_sum"], "add it to -r"),
         (["stats", *INFO, *INFO], "twice"),
-        (["export", *INFO, "--type=sqlite", "-o", "out", "t.sqlite"], "json or perfetto"),
+        (["export", *INFO, "--type=sqlite", "-o", "out", "t.sqlite"], "json, perfetto or html"),
     ],
 )
 def test_a_file_is_never_silently_unused(words, cause):
