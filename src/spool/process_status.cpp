@@ -22,11 +22,11 @@ bool read_small_file(const char* path, char* buffer, uint32_t size) {
   return true;
 }
 
-std::optional<ProcessStatus> process_status(int32_t pid) {
-  std::array<char, 32> path{"/proc/self/stat"};
-  if (pid != 0) std::snprintf(path.data(), path.size(), "/proc/%d/stat", pid);
+namespace {
+
+std::optional<ProcessStatus> read_status(const char* path) {
   std::array<char, 1024> line{};
-  if (!read_small_file(path.data(), line.data(), line.size())) return std::nullopt;
+  if (!read_small_file(path, line.data(), line.size())) return std::nullopt;
 
   // The second field is the name, which may hold anything.
   enum { kState = 3, kParent = 4, kThreads = 20, kStartTime = 22 };
@@ -42,6 +42,28 @@ std::optional<ProcessStatus> process_status(int32_t pid) {
     if (field == kThreads && number > 1) status.is_zombie = false;
     if (field == kStartTime) status.start_ticks = number;
   }
+  return status;
+}
+
+bool has_shifted_clocks() {
+  std::array<char, 128> offsets{};
+  return read_small_file("/proc/self/timens_offsets", offsets.data(), offsets.size()) &&
+         std::strpbrk(offsets.data(), "123456789") != nullptr;
+}
+
+}  // namespace
+
+std::optional<ProcessStatus> process_status(int32_t pid) {
+  std::array<char, 48> path{};
+  if (pid != 0) {
+    std::snprintf(path.data(), path.size(), "/proc/%d/stat", pid);
+    return read_status(path.data());
+  }
+  // A start time that others see differently would have them take this process for dead. qemu makes
+  // one up in /proc/self/stat, and a time namespace shifts it.
+  std::snprintf(path.data(), path.size(), "/proc/self/task/%d/stat", getpid());
+  std::optional<ProcessStatus> status = read_status(path.data());
+  if (status && has_shifted_clocks()) status->start_ticks = 0;
   return status;
 }
 

@@ -365,3 +365,17 @@ def test_recovery_leaves_the_spool_to_a_script_that_is_between_programs():
     wait_until(lambda: has_ended(shell))
     gpuprof("recover", "-f", "t")
     assert range_counts() == {"work": 110}
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    "under",
+    [[f"qemu-{os.uname().machine}"], ["unshare", "--time", "--boottime=1000", "--fork"]],
+    ids=["emulator", "time namespace"],
+)
+def test_a_process_that_sees_another_start_time_is_not_taken_for_dead(under):
+    if subprocess.run(["env", *under, "/bin/true"], capture_output=True).returncode:
+        pytest.skip(f"{under[0]} cannot run here")
+    script = "import nvtx, time; nvtx.mark('early'); time.sleep(1); nvtx.mark('late')"
+    profile("-t", "nvtx", *under, sys.executable, "-c", script)
+    assert sql("SELECT name FROM marks ORDER BY name") == [("early",), ("late",)]
