@@ -52,6 +52,9 @@ if(missing)
 endif()
 
 if(GPUPROF_PORTABLE)
+  # Its shared library would need libstdc++. What that library would hold stays out of line, or
+  # compiling a flattened function that formats takes gigabytes and never ends.
+  target_compile_definitions(fmt::fmt-header-only INTERFACE "FMT_API=__attribute__((noinline))")
   add_library(gpuprof::fmt ALIAS fmt::fmt-header-only)
 else()
   add_library(gpuprof::fmt ALIAS fmt::fmt)
