@@ -75,7 +75,8 @@ class BudgetReader {
       const std::string table(key.str());
       if (std::find(tables.begin(), tables.end(), table) == tables.end()) {
         if (node.is_value())
-          reject(key, fmt::format("'{}' is in no rule; put it under a line like [[kernel]]", table));
+          reject(key,
+                 fmt::format("'{}' is in no rule; put it under a line like [[kernel]]", table));
         reject(key, fmt::format("unknown table '{}'{}", table, nearest_or_all(table, tables)));
       }
       if (const toml::array* rules = node.as_array()) {
@@ -145,7 +146,8 @@ class BudgetReader {
       return rule.limits.push_back(limit);
     }
     const std::string near = suggestion(key, known);
-    fail("unknown key in a {} rule{}", rule.table, near.empty() ? "; use " + join(hint, ", ") : near);
+    fail("unknown key in a {} rule{}", rule.table,
+         near.empty() ? "; use " + join(hint, ", ") : near);
   }
 
   const std::string& path_;
@@ -162,7 +164,7 @@ Budget parse_budget(std::string_view text, const std::string& path) {
   } catch (const toml::parse_error& error) {
     const bool lacks_quotes = contains(error.description(), "'%'") ||
                               contains(error.description(), "while parsing value") ||
-                              contains(error.description(), "decimal") ;
+                              contains(error.description(), "decimal");
     fail("{}:{}: not valid TOML: {}{}", path, error.source().begin.line, error.description(),
          lacks_quotes ? R"(; names, times and percentages need quotes, like "5%")" : "");
   }

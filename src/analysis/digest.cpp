@@ -127,7 +127,8 @@ class Digester {
   /// The host runs ahead of the steps that the GPU saw, so its ranges are placed by their order.
   void measure_ranges(const std::vector<Interval>& ranges, Tally& wall) const {
     const bool repeats = steps_ != nullptr && ranges.size() * 2 > steps_->times.size();
-    const size_t first_steady = repeats ? ranges.size() * steps_->warm_up / steps_->times.size() : 0;
+    const size_t first_steady =
+        repeats ? ranges.size() * steps_->warm_up / steps_->times.size() : 0;
     Scatter spread;
     double steady_time = 0;
     for (size_t i = 0; i < ranges.size(); ++i) {
@@ -137,7 +138,8 @@ class Digester {
       if (i >= first_steady) spread.add(time);
       if (steps_ == nullptr || i < first_steady) continue;
       const Interval part =
-          repeats ? ranges[i] : ranges[i].clipped_to({steps_->steady_from(), steps_->times.back().end});
+          repeats ? ranges[i]
+                  : ranges[i].clipped_to({steps_->steady_from(), steps_->times.back().end});
       if (!part.is_nothing()) steady_time += static_cast<double>(part.duration().count());
     }
     wall.whole.count = static_cast<double>(ranges.size());
@@ -243,7 +245,8 @@ const Tally* Digest::find(Subject subject) const {
 
 double Digest::gpu_time() const {
   double time = 0;
-  for (const Tally& tally : tallies) time += tally.subject < Subject::kRegion ? tally.whole.time : 0;
+  for (const Tally& tally : tallies)
+    time += tally.subject < Subject::kRegion ? tally.whole.time : 0;
   return time;
 }
 

@@ -1,7 +1,8 @@
 #include "analysis/launches.h"
-#include "analysis/ordering.h"
 
 #include <algorithm>
+
+#include "analysis/ordering.h"
 
 namespace gpuprof {
 namespace {
@@ -21,8 +22,11 @@ class CallsByCorrelation {
   }
 
   CallId find(Correlation wanted) {
-    cursor_ = partition_point_near(entries_, cursor_, [wanted](const Entry& entry) { return entry.correlation < wanted; });
-    return cursor_ < entries_.size() && entries_[cursor_].correlation == wanted ? entries_[cursor_].call : kNone<CallId>;
+    cursor_ = partition_point_near(
+        entries_, cursor_, [wanted](const Entry& entry) { return entry.correlation < wanted; });
+    return cursor_ < entries_.size() && entries_[cursor_].correlation == wanted
+               ? entries_[cursor_].call
+               : kNone<CallId>;
   }
 
  private:

@@ -65,7 +65,8 @@ RangeId RangeIndex::innermost(ThreadId thread, Interval time) const {
   // Callers go through events nearly in order, so the last answer is a good place to start.
   thread_local std::array<size_t, 64> hints{};
   size_t& started = hints[index_of(thread) % hints.size()];
-  started = partition_point_near(ranges.starts, started, [time](Nanos start) { return start <= time.start; });
+  started = partition_point_near(ranges.starts, started,
+                                 [time](Nanos start) { return start <= time.start; });
   return started == 0 ? kNone<RangeId> : climb(ranges.ranges[started - 1], time.end);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -8,14 +9,12 @@
 #include <string_view>
 #include <type_traits>
 #include <vector>
-#include <array>
 
 namespace gpuprof {
 
 inline constexpr uint64_t kHashMultiplier = 0x9E3779B97F4A7C15;
 
 inline uint64_t hash_bytes(const void* data, size_t size) {
-  
   const auto* bytes = static_cast<const char*>(data);
   uint64_t hash = size;
   const auto mix = [&](uint64_t word) {

@@ -12,7 +12,8 @@ nvmlReturn_t fill_growing(std::vector<Item>& items, Fill fill) {
   constexpr unsigned kSlack = 16;
   nvmlReturn_t result = NVML_ERROR_INSUFFICIENT_SIZE;
   unsigned count = 0;
-  // The header promises no error for a buffer of samples that is too small, so the size comes first.
+  // The header promises no error for a buffer of samples that is too small, so the size comes
+  // first.
   fill(&count, nullptr);
   for (int tries = 0; tries < kMostTries && result == NVML_ERROR_INSUFFICIENT_SIZE; ++tries) {
     count = 2 * count + kSlack;

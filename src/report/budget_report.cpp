@@ -16,9 +16,9 @@ namespace {
 std::string rule_label(const BudgetResult& result) {
   constexpr size_t kWidth = 60;
   if (result.name.empty()) return result.table;
-  return fmt::format("{} {}", result.table,
-                     result.table == "kernel" ? shorten_signature(printable(result.name), kWidth)
-                                              : result.name);
+  return fmt::format(
+      "{} {}", result.table,
+      result.table == "kernel" ? shorten_signature(printable(result.name), kWidth) : result.name);
 }
 
 Table result_table(std::vector<BudgetResult> results) {
@@ -56,7 +56,8 @@ std::string xml_attribute(std::string_view text) {
 
 }  // namespace
 
-void write_budget_results(std::span<const BudgetResult> results, FormatOptions options, Sink& sink) {
+void write_budget_results(std::span<const BudgetResult> results, FormatOptions options,
+                          Sink& sink) {
   std::vector<BudgetResult> rows(results.begin(), results.end());
   std::stable_partition(rows.begin(), rows.end(),
                         [](const BudgetResult& result) { return !result.has_passed; });

@@ -59,12 +59,13 @@ void write_steps(JsonWriter& json, const Trace& trace, const Steps& steps) {
   json.member("max_ns", steps.period.max);
 }
 
-void write_functions(JsonWriter& json, std::string_view key, const std::vector<SampledFunction>& functions) {
+void write_functions(JsonWriter& json, std::string_view key,
+                     const std::vector<SampledFunction>& functions) {
   if (functions.empty()) return;
   json.key(key).objects(functions, [&](const SampledFunction& function) {
-      json.member("name", function.name);
-      json.member("module", function.module);
-      json.member("samples", function.samples);
+    json.member("name", function.name);
+    json.member("module", function.module);
+    json.member("samples", function.samples);
   });
 }
 
@@ -87,7 +88,7 @@ void write_finding(JsonWriter& json, const DiagnosisReport& report, const Findin
     });
   }
   write_functions(json, "functions", finding.functions);
-write_functions(json, "other_functions", finding.other_functions);
+  write_functions(json, "other_functions", finding.other_functions);
   if (!finding.waits.empty()) {
     json.key("waits").objects(finding.waits, [&](const std::pair<StringId, Nanos>& wait) {
       json.member("name", report.analysis.trace().strings[wait.first]);

@@ -24,7 +24,8 @@ std::string toml_string(std::string_view text) {
 
 /// Rounded up to three digits, as many as human_duration() shows.
 std::string time_limit_text(double time) {
-  const double unit = std::pow(10.0, std::max(0.0, std::floor(std::log10(std::max(time, 1.0))) - 2));
+  const double unit =
+      std::pow(10.0, std::max(0.0, std::floor(std::log10(std::max(time, 1.0))) - 2));
   return toml_string(human_duration(std::ceil(time / unit) * unit));
 }
 

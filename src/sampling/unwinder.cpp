@@ -111,7 +111,8 @@ void Unwinder::unwind(ThreadImage image) {
     // A call can be its function's last instruction, so a return address may lie in the next one.
     const Place place = locate(was_interrupted ? address : address - 1);
     if (!place.is_code && depth > 0) return push_remark(kBroken, kArtificial);
-    const UnwindRule* rule = place.module != nullptr ? place.module->rule_at(place.module_address) : nullptr;
+    const UnwindRule* rule =
+        place.module != nullptr ? place.module->rule_at(place.module_address) : nullptr;
     // A signal handler returns to the very start of a function, which never called it.
     push(rule != nullptr && rule->is_signal_frame() ? locate(address) : place, address);
 

@@ -25,7 +25,7 @@ class PageArranger {
 
   Layout arrange(const Diagnosis& diagnosis) && {
     layout_.boxes.reserve(timeline_.slices.size());
-put_blamed_threads_first(diagnosis);
+    put_blamed_threads_first(diagnosis);
     std::vector<char> is_shown(trace_.gpus.size());
     for (size_t i = 0; i < diagnosis.gpus.size(); ++i) {
       const GpuAccount& account = diagnosis.gpus[i];
@@ -64,17 +64,23 @@ put_blamed_threads_first(diagnosis);
   }
 
   /// Those that kept a GPU waiting are what the reader came to see.
-void put_blamed_threads_first(const Diagnosis& diagnosis) {
-IdVector<ThreadId, Nanos> blame(trace_.threads.size());
-for (const GpuAccount& account : diagnosis.gpus) {
-for (const IdleStretch& stretch : account.idle) {
-if (stretch.thread != kNone<ThreadId>) blame[stretch.thread] += stretch.time.duration();
-}}
-const auto blame_of = [&](const JoinedTrack& joined) { return joined.track->thread == kNone<ThreadId> ? Nanos(0) : blame[joined.track->thread]; };
-for (std::vector<JoinedTrack>& tracks : tracks_) std::stable_sort(tracks.begin(), tracks.end(), [&](const JoinedTrack& a, const JoinedTrack& b) { return blame_of(a) > blame_of(b); });
-}
+  void put_blamed_threads_first(const Diagnosis& diagnosis) {
+    IdVector<ThreadId, Nanos> blame(trace_.threads.size());
+    for (const GpuAccount& account : diagnosis.gpus) {
+      for (const IdleStretch& stretch : account.idle) {
+        if (stretch.thread != kNone<ThreadId>) blame[stretch.thread] += stretch.time.duration();
+      }
+    }
+    const auto blame_of = [&](const JoinedTrack& joined) {
+      return joined.track->thread == kNone<ThreadId> ? Nanos(0) : blame[joined.track->thread];
+    };
+    for (std::vector<JoinedTrack>& tracks : tracks_)
+      std::stable_sort(
+          tracks.begin(), tracks.end(),
+          [&](const JoinedTrack& a, const JoinedTrack& b) { return blame_of(a) > blame_of(b); });
+  }
 
-std::vector<uint32_t> groups_of(GpuId gpu) const {
+  std::vector<uint32_t> groups_of(GpuId gpu) const {
     std::vector<uint32_t> groups;
     for (uint32_t i = 0; i < timeline_.groups.size(); ++i) {
       if (timeline_.groups[i].gpu == gpu) groups.push_back(i);
@@ -85,8 +91,8 @@ std::vector<uint32_t> groups_of(GpuId gpu) const {
   Layout::Group& start_gpu(GpuId id, std::optional<int64_t> rank) {
     const Gpu& gpu = trace_.gpus[id];
     return layout_.groups.emplace_back(Layout::Group{
-        fmt::format("GPU {}{}", gpu.number, rank ? fmt::format(", rank {}", *rank) : ""),
-        gpu.name, true});
+        fmt::format("GPU {}{}", gpu.number, rank ? fmt::format(", rank {}", *rank) : ""), gpu.name,
+        true});
   }
 
   /// As in busy_by_kind, a moment with several kinds of work goes to the first of them.
@@ -131,7 +137,8 @@ std::vector<uint32_t> groups_of(GpuId gpu) const {
     for (JoinedTrack& track : tracks_[group]) {
       for (auto& [kind, boxes] : track.rows) {
         const bool is_stream = kind == static_cast<size_t>(SliceKind::kOp);
-        add_row(track.track->name + suffix, is_stream ? "stream" : kSliceCategories.at(kind), std::move(boxes), track.track->thread);
+        add_row(track.track->name + suffix, is_stream ? "stream" : kSliceCategories.at(kind),
+                std::move(boxes), track.track->thread);
       }
     }
     for (const CounterTrack& counter : timeline_.counters) {
@@ -141,7 +148,8 @@ std::vector<uint32_t> groups_of(GpuId gpu) const {
   }
 
   /// Outer slices come first and take the lowest free lane, so a nested slice's lane is its depth.
-  void add_row(std::string title, std::string_view kind, Boxes boxes, ThreadId thread = kNone<ThreadId>) {
+  void add_row(std::string title, std::string_view kind, Boxes boxes,
+               ThreadId thread = kNone<ThreadId>) {
     if (boxes.empty()) return;
     sort_nearly_sorted(boxes, [](const Layout::Box& a, const Layout::Box& b) {
       return outer_first(a.time, b.time);
@@ -153,7 +161,10 @@ std::vector<uint32_t> groups_of(GpuId gpu) const {
       if (lane == lanes.size()) lanes.emplace_back();
       lanes[lane].push_back(box);
     }
-    Layout::Row row{thread == kNone<ThreadId> ? "" : thread_title(trace_, thread), std::move(title), kind, {static_cast<uint32_t>(layout_.boxes.size())}};
+    Layout::Row row{thread == kNone<ThreadId> ? "" : thread_title(trace_, thread),
+                    std::move(title),
+                    kind,
+                    {static_cast<uint32_t>(layout_.boxes.size())}};
     for (const Boxes& lane : lanes) {
       layout_.boxes.insert(layout_.boxes.end(), lane.begin(), lane.end());
       row.edges.push_back(layout_.boxes.size());

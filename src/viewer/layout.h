@@ -20,9 +20,9 @@ struct Layout {
   };
 
   struct Row {
-/// The title of its thread, if it has one.
-std::string owner;
-std::string title;
+    /// The title of its thread, if it has one.
+    std::string owner;
+    std::string title;
     /// "activity", "copies" (which repeats those of the streams), "stream", or a slice category.
     std::string_view kind;
     /// Lane i has the boxes from edges[i] to edges[i + 1] - 1.
@@ -32,7 +32,7 @@ std::string title;
   struct Group {
     std::string title;
     std::string subtitle;
-bool is_gpu = false;
+    bool is_gpu = false;
     /// Into Diagnosis::gpus.
     std::optional<size_t> account = std::nullopt;
     std::vector<Row> rows = {};

@@ -14,7 +14,7 @@ std::string_view page_type(ColumnType type) {
     case ColumnType::kDecimal: return "decimal";
     case ColumnType::kPercent: return "percent";
     case ColumnType::kDuration: return "duration";
-case ColumnType::kTimestamp: return "time";
+    case ColumnType::kTimestamp: return "time";
     case ColumnType::kBytes:
     case ColumnType::kMegabytes: return "bytes";
     case ColumnType::kRate: return "rate";

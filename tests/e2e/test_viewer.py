@@ -88,6 +88,9 @@ def test_the_overview_says_what_analyze_says_and_leads_to_the_evidence(viewer):
     ]
     expect(page.locator(".finding").first).to_contain_text(finding["evidence"])
 
+    page.locator(".finding .reasons").first.click()
+    expect(page.locator(".banner")).to_be_visible()
+    page.keyboard.press("1")
     page.locator(".finding h3").first.click()
     expect(page.locator(".banner")).to_contain_text(finding["advice"])
     start, end = viewer.view()

@@ -72,7 +72,8 @@ void explain_states(const StateTimes& states, Finding& finding) {
   finding.metrics.emplace_back("off_cpu_ns", states.off_cpu().count());
   const auto tell = [&](std::string_view state, Nanos time) {
     if (is_worth_telling(time, finding))
-      finding.evidence += fmt::format(" For {} of that time it is {}.", human_duration(time), state);
+      finding.evidence +=
+          fmt::format(" For {} of that time it is {}.", human_duration(time), state);
   };
   if (!states.has_reasons()) {
     tell("off the CPU", states.off_cpu());

@@ -40,8 +40,8 @@ std::vector<RangeKernelRow> group_by_range(const Analysis& analysis, const Repor
     int64_t kernels = 0;
     OpId last_kernel = kNone<OpId>;
     RangeId last_range = kNone<RangeId>;
-/// That range's, which saves a cache miss.
-Nanos last_start = Nanos::min();
+    /// That range's, which saves a cache miss.
+    Nanos last_start = Nanos::min();
   };
   Grouped<RangeAndKernel> times;
   std::vector<Tally> tallies;
@@ -65,8 +65,9 @@ Nanos last_start = Nanos::min();
       if (std::exchange(tally.last_kernel, id) != id) ++tally.kernels;
       if (!is_inside || range == tally.last_range) continue;
       const Nanos start = trace.ranges[range].time.start;
-if (start > tally.last_start || (start == tally.last_start && is_outer(trace, tally.last_range, range))) {
-tally.last_start = start;
+      if (start > tally.last_start ||
+          (start == tally.last_start && is_outer(trace, tally.last_range, range))) {
+        tally.last_start = start;
         ++tally.ranges;
         tally.last_range = range;
       }

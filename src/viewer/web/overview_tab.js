@@ -68,7 +68,12 @@ function findingCard(session, finding, index) {
     .every((earlier) => session.evidenceView(earlier).start !== view.start);
   const heading = button("heading", show, ...findingHeading(finding, index),
     el("span", "link", "Show in timeline", icon("right")));
-  return el("section", "card finding", heading, findingText(finding),
+  const text = findingText(finding);
+  text.addEventListener("click", () => {
+    // A drag that selects words ends in a click too.
+    if (getSelection()?.isCollapsed) show();
+  });
+  return el("section", "card finding", heading, text,
     index < FINDINGS_WITH_PICTURES && finding.example && isNewPicture && excerpt(session, view, show));
 }
 

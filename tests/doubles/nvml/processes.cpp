@@ -76,7 +76,8 @@ nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
     require(!samples.empty(), NVML_ERROR_NOT_FOUND);
     if (out == nullptr) store(count, 0);
     // The header lists no error for a buffer that is too small.
-    if (out != nullptr && count != nullptr) samples.resize(std::min<size_t>(samples.size(), *count));
+    if (out != nullptr && count != nullptr)
+      samples.resize(std::min<size_t>(samples.size(), *count));
     store_list(samples, count, out);
   });
 }

@@ -13,7 +13,8 @@ TEST(Ordering, APartitionPointIsFoundFromAnyHint) {
     std::iota(items.begin(), items.end(), 0);
     for (size_t point = 0; point <= size; ++point) {
       for (size_t hint = 0; hint < size + 3; ++hint)
-        ASSERT_EQ(partition_point_near(items, hint, [&](size_t item) { return item < point; }), point);
+        ASSERT_EQ(partition_point_near(items, hint, [&](size_t item) { return item < point; }),
+                  point);
     }
   }
 }
