@@ -71,7 +71,7 @@ function findingCard(session, finding, index) {
   const text = findingText(finding);
   text.addEventListener("click", () => {
     // A drag that selects words ends in a click too.
-    if (getSelection()?.isCollapsed) show();
+    if (String(getSelection()) === "") show();
   });
   return el("section", "card finding", heading, text,
     index < FINDINGS_WITH_PICTURES && finding.example && isNewPicture && excerpt(session, view, show));
