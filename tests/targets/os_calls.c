@@ -135,9 +135,11 @@ static void cancellation(void) {
 
 static void call_in_handler(int signal) {
   (void)signal;
+  // NOLINTBEGIN(bugprone-signal-handler): keeping errno is what a handler should do.
   const int error = errno;
   close(-1);
   errno = error;
+  // NOLINTEND(bugprone-signal-handler)
   ++turn;
 }
 
