@@ -3,7 +3,7 @@ set(shared_library_code POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidde
 # One library for each folder. Each lists those that it may use, and dependencies point one way.
 function(gpuprof_component name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/(main|huge_pages|reader)\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(main|reader)\\.cpp$")
   add_library(gpuprof_${name} STATIC ${sources})
   target_include_directories(gpuprof_${name} PUBLIC . ../include)
   target_compile_definitions(gpuprof_${name} PRIVATE GPUPROF_VERSION="${PROJECT_VERSION}")
@@ -66,9 +66,6 @@ endforeach()
 target_include_directories(gpuprof_import PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 add_executable(gpuprof cli/main.cpp)
-if(NOT GPUPROF_SANITIZE)
-  target_sources(gpuprof PRIVATE cli/huge_pages.cpp)
-endif()
 target_link_libraries(gpuprof PRIVATE gpuprof_cli)
 set_target_properties(gpuprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
