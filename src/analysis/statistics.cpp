@@ -40,16 +40,20 @@ Summary summarize(std::span<int64_t> values) {
 
 std::vector<std::span<int64_t>> Samples::by_group(size_t group_count) {
   std::vector<size_t> next(group_count + 1);
-  for (const uint32_t group : groups_) ++next[group + 1];
+  for (const std::vector<Sample>& block : blocks_) {
+    for (const Sample sample : block) ++next[sample.group + 1];
+  }
   std::partial_sum(next.begin(), next.end(), next.begin());
-  std::vector<int64_t> sorted(values_.size());
+  std::vector<int64_t> sorted(next.back());
   std::vector<std::span<int64_t>> spans(group_count);
   for (size_t group = 0; group < group_count; ++group) {
     spans[group] = std::span(sorted).subspan(next[group], next[group + 1] - next[group]);
   }
-  for (size_t i = 0; i < values_.size(); ++i) sorted[next[groups_[i]]++] = values_[i];
+  for (const std::vector<Sample>& block : blocks_) {
+    for (const Sample sample : block) sorted[next[sample.group]++] = sample.value;
+  }
   values_ = std::move(sorted);
-  groups_ = {};
+  blocks_.clear();
   return spans;
 }
 

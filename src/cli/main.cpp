@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <new>
@@ -18,6 +19,12 @@ void occupy_standard_descriptors() {
   }
 }
 
+/// Fresh pages cost a third of a report's time, so what one step frees is kept for the next.
+void keep_freed_memory() {
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+}
+
 int report(const char* message, int status) {
   gpuprof::print_diagnostic_line("gpuprof: error: ", message);
   return status;
@@ -27,6 +34,7 @@ int report(const char* message, int status) {
 
 int main(int argc, char** argv) {
   occupy_standard_descriptors();
+  keep_freed_memory();
   try {
     return gpuprof::commands::dispatch({argv + 1, argv + argc});
   } catch (const gpuprof::StatusError& error) {
