@@ -34,7 +34,9 @@ def main() -> None:
         type=existing,
         help="a program that runs Perfetto's engine, as PROGRAM TRACE SQL",
     )
-    parser.add_argument("--only", choices=["capture", "endurance", "reading", "sampling", "viewer"])
+    parser.add_argument(
+        "--only", choices=["capture", "hooks", "endurance", "reading", "sampling", "viewer"]
+    )
     options = parser.parse_args()
     found = shutil.which(options.nsys)
     nsys = os.path.abspath(found) if found else None
@@ -44,6 +46,7 @@ def main() -> None:
         os.chdir(folder)
         if options.only in (None, "capture"):
             capture.capture(nsys)
+        if options.only in (None, "hooks"):
             os_calls.os_calls(nsys)
             mpi_calls.mpi_calls(nsys)
         if options.only in (None, "sampling"):

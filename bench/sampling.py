@@ -4,24 +4,26 @@ import statistics
 
 from measure import BUILD, GPUPROF, Command, run, show
 
-PROGRAM: Command = [BUILD / "bench/cpu_bound", 100]
-REPEATS = 15
+PROGRAM: Command = [BUILD / "bench/cpu_bound", 12]
+REPEATS = 100
 
 
-def slowdown(profiler: Command) -> tuple[float, float]:
-    """The median, and half the range of the middle half, in percent.
+def slowdown(profiler: Command, repeats: int) -> tuple[float, float]:
+    """The median and its standard error, in percent.
 
-    A machine's speed drifts by more than this, so each run is set between two without a profiler.
+    A machine's speed drifts by more than this, so runs are short, and each is set between two
+    without a profiler.
     """
     before = run(PROGRAM).result()[0]
     percents = []
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         profiled = run([*profiler, *PROGRAM]).result()[0]
         after = run(PROGRAM).result()[0]
         percents.append(100 * (2 * profiled / (before + after) - 1))
         before = after
     low, middle, high = statistics.quantiles(percents)
-    return middle, (high - low) / 2
+    # For a normal distribution, from its quartiles.
+    return middle, 0.93 * (high - low) / repeats**0.5
 
 
 def sampling(nsys: str | None) -> None:
@@ -34,7 +36,7 @@ def sampling(nsys: str | None) -> None:
         ("sampled, frame pointers", [*sampled, "fp"]),
     ):
         ours, theirs = (
-            "{:+.1f}% ± {:.1f}".format(*slowdown([tool, *common, *flags])) if tool else ""
-            for tool in (GPUPROF, nsys)
+            "{:+.1f}% ± {:.1f}".format(*slowdown([tool, *common, *flags], repeats)) if tool else ""
+            for tool, repeats in ((GPUPROF, REPEATS), (nsys, REPEATS // 10))
         )
         show(f"Slowdown of a CPU-bound program: {name}", ours, theirs)

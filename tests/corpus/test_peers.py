@@ -122,7 +122,7 @@ def test_a_real_nsys_report():
 @pytest.mark.full
 def test_nsys_prints_our_numbers_for_our_recordings():
     profile(BUILD / "examples/host_pipeline")
-    assert compare_with_nsys("t.sqlite", SUMMARIES) == 1
+    assert compare_with_nsys("t.sqlite", SUMMARIES) == len(["nvtx_sum", "osrt_sum"])
     Path("cuda.sqlite").write_bytes(FIXTURE.read_bytes())
     assert compare_with_nsys("cuda.sqlite", SUMMARIES + OTHERS) == len(SUMMARIES + OTHERS) - 2
 
