@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <climits>
 
 #include "base/error.h"
@@ -107,7 +108,7 @@ std::string read_connection(const Nvml& nvml, const GpuPlace& from, const GpuPla
       GPUPROF_NVML(nvml, nvmlDeviceGetTopologyCommonAncestor, from.device.handle, to.device.handle,
                    &level) != NVML_SUCCESS)
     return "";
-  switch (level) {
+  switch (std::bit_cast<unsigned>(level)) {
     case NVML_TOPOLOGY_INTERNAL:
     case NVML_TOPOLOGY_SINGLE: return "PIX";
     case NVML_TOPOLOGY_MULTIPLE: return "PXB";
@@ -125,8 +126,9 @@ std::string read_p2p(const Nvml& nvml, const GpuPlace& from, const GpuPlace& to,
   nvmlGpuP2PStatus_t status = NVML_P2P_STATUS_UNKNOWN;
   const nvmlReturn_t result = GPUPROF_NVML(nvml, nvmlDeviceGetP2PStatus, from.device.handle,
                                            to.device.handle, capability, &status);
-  return result == NVML_SUCCESS && static_cast<size_t>(status) < kCodes.size() ? kCodes.at(status)
-                                                                               : "";
+  // A newer driver can give a value that the enum cannot hold.
+  const auto code = std::bit_cast<unsigned>(status);
+  return result == NVML_SUCCESS && code < kCodes.size() ? kCodes.at(code) : "";
 }
 
 std::optional<double> read_nvlink_speed(const Nvml& nvml, nvmlDevice_t gpu, unsigned link) {

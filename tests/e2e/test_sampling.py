@@ -105,6 +105,7 @@ def about(expected):
 @pytest.mark.parametrize(
     "program,method", [(WORK, "dwarf"), (WORK_WITH_FP, "dwarf"), (WORK_WITH_FP, "fp")]
 )
+@pytest.mark.unsanitized  # LeakSanitizer starts a process, which is sampled too.
 def test_seventy_and_thirty(program, method):
     flags = ["-t", "nvtx", "-s", "process-tree", "-b", method]
     done = profile(*flags, program, "split", 800, under=AS_USER)
@@ -157,6 +158,7 @@ def test_thread_states_match_known_sleeps():
     assert stacks() == {}
 
 
+@pytest.mark.unsanitized
 def test_the_whole_tree_is_sampled_and_shares_its_ids_with_ranges():
     shutil.copy(WORK, "unranged")
     script = f"./unranged plain 60 & {WORK} fork plain 60 push plain 60 pop; wait"
