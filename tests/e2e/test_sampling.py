@@ -182,6 +182,7 @@ def test_a_window_has_its_own_samples_and_knows_who_was_waiting():
     assert switches_of("idler") == [(0, BLOCKED)]
 
 
+@pytest.mark.unsanitized  # TSan sleeps through the last second.
 def test_the_flight_recorder_keeps_the_last_samples():
     sample("--flight-recorder=1s", WORK, "idler", "split", 100, "nap", 1500, "plain", 30)
     assert inclusive("plain") > 0 and inclusive("split") == 0
