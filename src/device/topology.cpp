@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <climits>
+#include <cstring>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -100,6 +100,15 @@ size_t count_nvlinks(const GpuPlace& from, const GpuPlace& to) {
                        [&](const NvLink& link) { return link.peer_gpu == to.device.index; });
 }
 
+/// A newer driver can give a value that the enum cannot hold, so it must not be loaded as one.
+template <class Enum>
+unsigned number_of(const Enum& value) {
+  static_assert(sizeof(Enum) == sizeof(unsigned));
+  unsigned number = 0;
+  std::memcpy(&number, &value, sizeof number);
+  return number;
+}
+
 std::string read_connection(const Nvml& nvml, const GpuPlace& from, const GpuPlace& to) {
   if (const size_t count = count_nvlinks(from, to); count > 0) return fmt::format("NV{}", count);
   nvmlGpuTopologyLevel_t level{};
@@ -108,7 +117,7 @@ std::string read_connection(const Nvml& nvml, const GpuPlace& from, const GpuPla
       GPUPROF_NVML(nvml, nvmlDeviceGetTopologyCommonAncestor, from.device.handle, to.device.handle,
                    &level) != NVML_SUCCESS)
     return "";
-  switch (std::bit_cast<unsigned>(level)) {
+  switch (number_of(level)) {
     case NVML_TOPOLOGY_INTERNAL:
     case NVML_TOPOLOGY_SINGLE: return "PIX";
     case NVML_TOPOLOGY_MULTIPLE: return "PXB";
@@ -126,8 +135,7 @@ std::string read_p2p(const Nvml& nvml, const GpuPlace& from, const GpuPlace& to,
   nvmlGpuP2PStatus_t status = NVML_P2P_STATUS_UNKNOWN;
   const nvmlReturn_t result = GPUPROF_NVML(nvml, nvmlDeviceGetP2PStatus, from.device.handle,
                                            to.device.handle, capability, &status);
-  // A newer driver can give a value that the enum cannot hold.
-  const auto code = std::bit_cast<unsigned>(status);
+  const unsigned code = number_of(status);
   return result == NVML_SUCCESS && code < kCodes.size() ? kCodes.at(code) : "";
 }
 
