@@ -12,6 +12,19 @@ fail() {
   exit 1
 }
 
+# usage: when_apt_is_free COMMAND...
+# A new machine often runs its own upgrades for some minutes. apt's DPkg::Lock::Timeout would wait
+# for only one of its locks.
+when_apt_is_free() {
+  local errors is_first=true deadline=$((SECONDS + 900))
+  until errors=$("$@" 2>&1 >/dev/null); do
+    [[ $errors == *"Could not get lock"* ]] && ((SECONDS < deadline)) || fail "$errors"
+    ! $is_first || say "Waiting for another program to release apt's lock"
+    is_first=false
+    sleep 2
+  done
+}
+
 # Installs those of the Debian packages that are missing.
 need_packages() {
   if ! command -v dpkg-query >/dev/null; then
@@ -25,9 +38,9 @@ need_packages() {
   ((${#missing[@]})) || return 0
   say "Installing ${missing[*]}"
   ((EUID == 0)) || as_root=(sudo)
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  when_apt_is_free "${as_root[@]}" env LC_ALL=C apt-get update -qq
+  when_apt_is_free "${as_root[@]}" env LC_ALL=C DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
 need_venv() {
