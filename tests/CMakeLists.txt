@@ -8,23 +8,7 @@ target_compile_options(unit_tests PRIVATE -O1)
 target_link_libraries(unit_tests PRIVATE gpuprof_cli gpuprof::gpuprof GTest::gtest_main)
 add_test(NAME unit COMMAND unit_tests)
 
-foreach(source nvtx_features.c os_calls.c scenario.cpp stress.cpp)
-  get_filename_component(name ${source} NAME_WE)
-  add_executable(${name} targets/${source})
-  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
-  target_link_libraries(${name} PRIVATE nvidia_headers Threads::Threads)
-endforeach()
-
-# The sampled program is optimised in every preset, with and without frame pointers.
-foreach(variant omit no-omit)
-  set(name cpu_work_${variant}_fp)
-  add_executable(${name} targets/cpu_work.c)
-  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
-  target_compile_options(${name} PRIVATE -O2 -f${variant}-frame-pointer -fno-optimize-sibling-calls
-                         -fno-sanitize=all)
-  target_link_libraries(${name} PRIVATE nvidia_headers Threads::Threads)
-endforeach()
-add_executable(without_perf_events targets/without_perf_events.c)
+add_subdirectory(targets)
 
 # A double is built against the headers of the real CUPTI that will walk its buffers.
 set(GPUPROF_TEST_CUPTI "" CACHE PATH "Holds 12/ and 13/, each with a CUPTI's include/ and lib/")
