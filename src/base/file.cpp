@@ -99,6 +99,12 @@ void File::truncate(uint64_t size) const {
   }
 }
 
+void File::sync() const {
+  // EINVAL: the file is of a kind that has no disk.
+  if (fdatasync(descriptor_) != 0 && errno != EINVAL)
+    fail("cannot write {}: {}", name_, errno_text());
+}
+
 void File::close() {
   if (is_open() && ::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) {
     fail("cannot write {}: {}", name_, errno_text());

@@ -35,6 +35,9 @@ class File {
   void write_at(std::string_view bytes, uint64_t offset) const;
   void truncate(uint64_t size) const;
 
+  /// Waits until what was written is on the disk.
+  void sync() const;
+
   /// Network file systems report a failed write only here.
   void close();
 

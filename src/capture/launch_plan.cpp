@@ -56,7 +56,7 @@ Environment requested_environment(const CaptureOptions& options) {
 }
 
 Environment with_injection(Environment environment, const CaptureOptions& options,
-                           const std::string& spool_path, std::vector<Diagnostic>& notes) {
+                           const SpoolFile& spool, std::vector<Diagnostic>& notes) {
   const std::string collector = collector_path();
   const auto inject = [&](const std::string& variable, bool is_wanted) {
     const std::string earlier = environment.contains(variable) ? environment[variable] : "";
@@ -67,12 +67,10 @@ Environment with_injection(Environment environment, const CaptureOptions& option
     if (is_ours) environment.erase(variable);
     if (is_wanted) environment[variable] = collector;
   };
-  inject("NVTX_INJECTION64_PATH", options.traces.contains("nvtx") ||
-                                      !library_domains(options).empty() ||
-                                      options.trigger == spool::Trigger::kNvtx);
-  inject("CUDA_INJECTION64_PATH",
-         options.traces.contains("cuda") || options.trigger == spool::Trigger::kProfilerApi);
-  environment[spool::kPathVariable] = spool_path;
+  inject(spool::kNvtxVariable, spool.header().settings.injects_nvtx);
+  inject(spool::kCudaVariable, spool.header().settings.injects_cuda);
+  environment[spool::kPathVariable] = spool.path();
+  environment[spool::kDescriptorVariable] = spool.descriptor_path();
   switch_on_library_ranges(options, environment);
   preload_hooks(options, parent_folder(collector), environment, notes);
   return environment;

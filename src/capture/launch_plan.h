@@ -3,6 +3,7 @@
 #include <string>
 
 #include "capture/options.h"
+#include "capture/spool_file.h"
 #include "trace/environment.h"
 #include "trace/trace.h"
 
@@ -14,7 +15,7 @@ Environment requested_environment(const CaptureOptions& options);
 /// That, with the variables that make NVTX and the driver load the collector, and preload the
 /// hooks. `notes` gets what cannot be traced.
 Environment with_injection(Environment environment, const CaptureOptions& options,
-                           const std::string& spool_path, std::vector<Diagnostic>& notes);
+                           const SpoolFile& spool, std::vector<Diagnostic>& notes);
 
 /// What the trace says of the run, before anything has been recorded.
 Recording describe_run(const CaptureOptions& options, const Environment& environment);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/library_traces.h"
+#include "spool/process_status.h"
 
 namespace gpuprof {
 namespace {
@@ -18,6 +19,12 @@ void store_text(std::array<char, Size>& field, std::string_view text, std::strin
 
 spool::Settings collector_settings(const CaptureOptions& options) {
   spool::Settings settings;
+  settings.injects_nvtx = options.traces.contains("nvtx") || !library_domains(options).empty() ||
+                          options.trigger == spool::Trigger::kNvtx;
+  settings.injects_cuda =
+      options.traces.contains("cuda") || options.trigger == spool::Trigger::kProfilerApi;
+  settings.pid_namespace = spool::own_namespace(spool::Namespace::kPid);
+  settings.time_namespace = spool::own_namespace(spool::Namespace::kTime);
   settings.trace_cuda = options.traces.contains("cuda");
   settings.trace_all_calls = options.trace_all_calls;
   settings.trace_whole_graphs = options.trace_whole_graphs;

@@ -35,6 +35,8 @@ struct CaptureOptions {
   /// NAME=value, added to the target's environment.
   std::vector<std::string> variables;
   bool inherit_environment = true;
+  /// Whether the caller has anything to print afterwards. If not, the target alone holds stdout.
+  bool keeps_stdout = true;
 
   std::string output = "report%n";
   bool overwrite = false;

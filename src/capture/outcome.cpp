@@ -6,6 +6,7 @@
 
 #include "base/console.h"
 #include "base/text.h"
+#include "capture/losses.h"
 
 namespace gpuprof {
 namespace {
@@ -67,11 +68,8 @@ void print_outcome(const Outcome& outcome) {
   std::vector<ProcessOutcome> processes = outcome.processes;
   uint64_t events = 0;
   for (const ProcessOutcome& process : processes) events += process.counts.total();
-  const bool has_loss =
-      std::any_of(outcome.diagnostics.begin(), outcome.diagnostics.end(),
-                  [](const Diagnostic& note) { return note.severity == Severity::kLoss; });
   notice("wrote {}: {} in {}, {}", for_display(outcome.path), counted(events, "event"),
-         human_duration(outcome.duration), has_loss ? "incomplete" : "none lost");
+         human_duration(outcome.duration), completeness(outcome.diagnostics));
 
   // The shells and tools around a program make OS calls alone, and would crowd it out.
   const auto weight = [](const ProcessOutcome& process) {

@@ -115,41 +115,4 @@ void ProcessRows::add_devices(const ProcessFacts& process) {
   }
 }
 
-void explain_losses(const ProcessFacts& process, const Tallies& before, const EventCounts& counts,
-                    bool cut_off, std::vector<Diagnostic>& out) {
-  const auto tally = [&](spool::Tally which) {
-    return process.status.tallies[which] - before[which];
-  };
-  const CountReporter report{out, process.pid()};
-  using enum Severity;
-  report(tally(spool::kDroppedEvents), kLoss, "spool-full", "record",
-         "dropped for lack of room in the spool; raise --spool-size");
-  report(tally(spool::kWaits), kWarning, "spool-waits", "wait",
-         fmt::format("for room in the spool, {} in all; raise --spool-size",
-                     human_duration(static_cast<double>(tally(spool::kWaitNanoseconds)))));
-  report(tally(spool::kCutStrings), kLoss, "cut-strings", "oversized name or payload record",
-         "cut short");
-  report(tally(spool::kCuptiDropped), kLoss, "cupti-dropped", "CUDA record", "dropped by CUPTI");
-  report(tally(spool::kCuptiUnfinished), kLoss, "cupti-unfinished", "CUDA record",
-         "unfinished: the work was still running, or the GPU had no memory left for timestamps");
-  report(tally(spool::kCuptiOffClock), kLoss, "cupti-clock", "CUDA record",
-         "timed outside the run: another user of CUPTI, such as torch.profiler, changed its clock");
-  report(tally(spool::kCuptiUnreadable), kLoss, "cupti-unreadable", "CUPTI buffer",
-         "read only up to an incomplete or unknown record");
-  report(tally(spool::kInterruptingCalls), kInfo, "interrupting-calls", "OS call",
-         "left out: made by a signal handler while another was being recorded");
-  report(tally(spool::kSurplusPops), kWarning, "surplus-pops", "NVTX pop",
-         "with no range open, ignored");
-  report(counts.left_open, kWarning, "left-open", "range", "left open, and ended with the process");
-  if (cut_off && process.status.uses_cupti != 0) {
-    out.push_back({kLoss, "cut-off",
-                   "ended without exit(), so CUDA records since the last flush are missing", 1,
-                   process.pid()});
-  } else if (cut_off && counts.ranges + counts.marks > 0) {
-    out.push_back(
-        {kInfo, "cut-off", "ended without exit(); its NVTX events are complete", 1, process.pid()});
-  }
-  out.insert(out.end(), process.notes.begin(), process.notes.end());
-}
-
 }  // namespace gpuprof

@@ -1,16 +1,13 @@
 #pragma once
 
-#include <array>
-#include <vector>
+#include <map>
+#include <string>
 
 #include "capture/append_log.h"
 #include "capture/catalog.h"
-#include "capture/outcome.h"
 #include "store/trace_writer.h"
 
 namespace gpuprof {
-
-using Tallies = std::array<uint64_t, spool::kTallyCount>;
 
 /// Writes what a trace says of its processes besides their events: names, devices and streams.
 class ProcessRows {
@@ -31,9 +28,5 @@ class ProcessRows {
   /// By UUID, since CUDA_VISIBLE_DEVICES lets every process call its own GPU 0.
   std::map<std::string, uint32_t> gpu_numbers_;
 };
-
-/// Puts into words what the process lost. `before` is what it had lost when the window opened.
-void explain_losses(const ProcessFacts& process, const Tallies& before, const EventCounts& counts,
-                    bool cut_off, std::vector<Diagnostic>& out);
 
 }  // namespace gpuprof

@@ -53,6 +53,8 @@ void RangeMatcher::add(spool::StreamKey stream, int32_t tid, const spool::NvtxRe
       early_ends_.push_back({key, {tid, head.time, std::string(record)}});
     return;
   }
+  if ((head.flags & spool::NvtxRecord::kEndsWithThread) != 0) [[unlikely]]
+    return end_thread(stream, head.time);
   Stack& stack = stack_of({stream, head.domain}, tid);
   const bool is_push = type == spool::RecordType::kPush;
   // Anything still open this deep has had its pop dropped.
@@ -63,6 +65,14 @@ void RangeMatcher::add(spool::StreamKey stream, int32_t tid, const spool::NvtxRe
     push(stack, head, record);
   } else if (!stack.pushes.empty() && stack.pushes.back().depth == head.key) {
     close_top(stream.process, stack, head.time, 0, if_informative(record));
+  }
+}
+
+// Not its start/end ranges, which another thread may still end.
+[[gnu::noinline]] void RangeMatcher::end_thread(spool::StreamKey stream, spool::Timestamp time) {
+  for (auto at = stacks_.lower_bound({stream, 0});
+       at != stacks_.end() && at->first.stream == stream; ++at) {
+    while (!at->second.pushes.empty()) close_top(stream.process, at->second, time, kLeftOpen, {});
   }
 }
 

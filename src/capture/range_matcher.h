@@ -73,6 +73,7 @@ class RangeMatcher {
   static void push(Stack& stack, const spool::NvtxRecord& head, std::string_view record);
   void close_top(uint32_t process, Stack& stack, spool::Timestamp time, uint32_t flags,
                  std::string_view closing);
+  void end_thread(spool::StreamKey stream, spool::Timestamp time);
   bool try_end(RangeKey key, int32_t tid, spool::Timestamp time, std::string_view record);
   void copy_open(uint32_t first_process, uint32_t last_process, EventSink& sink,
                  spool::Timestamp time, uint32_t flags) const;

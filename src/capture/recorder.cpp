@@ -1,5 +1,8 @@
 #include "capture/recorder.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include "capture/call_unwinder.h"
@@ -22,13 +25,21 @@ bool has_nvidia_driver() {
 
 bool is_sane(spool::Timestamp time) { return time >= 0 && time < kTimeLimit.count(); }
 
+bool is_removed(const File& file) {
+  struct stat status {};
+  return fstat(file.descriptor(), &status) == 0 && status.st_nlink == 0;
+}
+
 }  // namespace
 
 Recorder::Recorder(WorkFolder& folder, RunPlan plan, spool::Spool spool)
     : folder_(folder),
       plan_(std::move(plan)),
       spool_(spool),
+      spool_file_(open(plan_.spool_path.c_str(), O_RDONLY | O_CLOEXEC), plan_.spool_path),
       definitions_(folder.path() + "/definitions"),
+      earliest_time_(spool.is_mapped() ? std::max<spool::Timestamp>(spool.header().created_at, 0)
+                                       : 0),
       last_event_time_(plan_.launched_at),
       collects_names_(spool.is_mapped() &&
                       spool.header().settings.trigger == spool::Trigger::kNvtx) {
@@ -39,7 +50,10 @@ Recorder::~Recorder() = default;
 
 size_t Recorder::drain(bool look_for_deaths) {
   const spool::Timestamp now = spool::read_clock();
-  if (!is_recovering_) spool_.header().heartbeat = now;
+  if (!is_recovering_) {
+    spool_.header().heartbeat = now;
+    spool_.header().wall_clock_lead = spool::wall_clock_lead();
+  }
   const size_t size = reader_.pass(*this, look_for_deaths);
   drained_at_ = now;
   has_unsaved_work_ |= size > 0;
@@ -47,7 +61,47 @@ size_t Recorder::drain(bool look_for_deaths) {
   if (flight_ && !is_recovering_) flight_->forget_before(now - spool::kSecond);
   if (reader_.has_releasable() || (has_unsaved_work_ && now - last_checkpoint_ > kLongestUnsaved))
     checkpoint();
+  if (look_for_deaths) ++spool_.header().death_checks;
   return size;
+}
+
+void Recorder::on_backlog() {
+  checkpoint();
+  if (during_backlog_) during_backlog_();
+}
+
+template <class Take>
+void Recorder::cut_blocked_calls(const std::vector<spool::BlockedCall>& calls, spool::Timestamp end,
+                                 Take take) const {
+  for (const spool::BlockedCall& call : calls) {
+    if (call.start < earliest_time_ ||
+        end - call.start < spool_.header().settings.os_call_threshold)
+      continue;
+    const spool::CallRecord record{
+        {RecordType::kOsCall, sizeof record},   call.number, call.start, end, 0, call.tid,
+        static_cast<uint32_t>(spool::kNoResult)};
+    take(Event{
+        {call.start, end, call.process, call.tid, call.tid, kLeftOpen}, bytes_of(record), {}});
+  }
+}
+
+void Recorder::add_blocked_calls(Window& window) {
+  has_unsaved_work_ = true;
+  cut_blocked_calls(reader_.blocked_calls(), window.end(),
+                    [&window](const Event& call) { window.add_blocked_call(call); });
+}
+
+// Such an event would lie in no window, and so vanish.
+[[gnu::always_inline]] inline bool Recorder::is_on_our_clock(spool::Timestamp time) {
+  return (time >= earliest_time_ && time <= latest_time_) || check_odd_time(time);
+}
+
+[[gnu::noinline]] bool Recorder::check_odd_time(spool::Timestamp time) {
+  // The machine may have been restarted since the run.
+  latest_time_ = is_recovering_ ? kTimeLimit.count() - 1 : spool::read_clock() + spool::kSecond;
+  if (time >= earliest_time_ && time <= latest_time_) return true;
+  ++(is_sane(time) ? off_clock_ : damaged_);
+  return false;
 }
 
 void Recorder::on_process(const spool::ProcessRecord& reported) {
@@ -60,6 +114,8 @@ void Recorder::on_process(const spool::ProcessRecord& reported) {
   if (process.ended_at == 0) return;
   last_event_time_ = std::max(last_event_time_, process.ended_at);
   matcher_.end_process(process.identity.serial, process.ended_at);
+  cut_blocked_calls(reader_.blocked_calls(process.identity.serial), process.ended_at,
+                    [this](const Event& call) { add(call); });
 }
 
 void Recorder::on_definition(uint32_t process, std::string_view record) {
@@ -91,7 +147,7 @@ void Recorder::on_window_edge(bool opens, spool::Timestamp time) {
       record.size() >= sizeof(spool::NvtxRecord)) {
     spool::NvtxRecord head;
     std::memcpy(&head, record.data(), sizeof head);
-    if (!is_sane(head.time)) return on_damage();
+    if (!is_on_our_clock(head.time)) return;
     last_event_time_ = std::max(last_event_time_, head.time);
     if (type == RecordType::kMark)
       return add({{head.time, head.time, stream.process, tid, tid, 0}, record, {}});
@@ -105,6 +161,10 @@ void Recorder::on_window_edge(bool opens, spool::Timestamp time) {
       !is_sane(timed->start) || !is_sane(timed->end) || timed->end < timed->start) {
     return on_damage();
   }
+  // The collector checks CUPTI's times itself.
+  if ((type == RecordType::kOsCall || type == RecordType::kLibraryCall) &&
+      !is_on_our_clock(timed->end))
+    return;
   last_event_time_ = std::max(last_event_time_, timed->end);
   const Event event{{timed->start, timed->end, stream.process}, record, {}};
   type == RecordType::kStackCopy ? unwind_call(event) : add(event);
@@ -198,13 +258,28 @@ std::vector<Diagnostic> Recorder::run_diagnostics() const {
          "of the spool left out; the target may have written over it");
   report(matcher_.surplus_ends(), Severity::kWarning, "surplus-ends", "NVTX range end",
          "with no range open, ignored");
+  report(off_clock_, Severity::kLoss, "off-clock", "event",
+         "timed outside the run: a process changed its clock, as by entering a time namespace");
   if (spool_.is_mapped()) {
-    report(spool_.header().homeless_events, Severity::kLoss, "no-slot", "record",
-           "dropped: memory ran out, or more than 2,048 processes were traced at once");
-    report(spool_.header().cramped_processes, Severity::kLoss, "no-address-space", "program",
-           "not recorded: ulimit -v leaves no room for the spool; raise it, or lower --spool-size");
-    report(spool_.header().edges.missed, Severity::kLoss, "missed-windows", "capture range",
-           "missed so far: they came faster than traces could be written");
+    report(reader_.stray_records(), Severity::kLoss, "taken-for-dead", "record",
+           "left out: gpuprof took their process for dead, since a sandbox hid it");
+    explain_session_losses(spool_.header(), notes);
+    const spool::Settings& settings = spool_.header().settings;
+    if (spool_.header().has_attached == 0 &&
+        (settings.injects_nvtx || (settings.injects_cuda && has_nvidia_driver()))) {
+      notes.push_back(
+          {Severity::kWarning, "no-collector",
+           "no process loaded the collector: the program used neither NVTX nor CUDA, or first "
+           "cleared its environment, changed its user or root folder, or ran out of descriptors"});
+    }
+  }
+  if (is_removed(spool_file_)) {
+    notes.push_back(
+        {Severity::kWarning, "spool-removed",
+         fmt::format(
+             "the spool ({}) was removed during the run, so a program started in a container "
+             "after that was not recorded; choose another --spool-dir",
+             plan_.spool_path)});
   }
   notes.insert(notes.end(), catalog_.machine().notes.begin(), catalog_.machine().notes.end());
   if (plan_.traces_cuda && !catalog_.has_met_cuda()) {
@@ -258,6 +333,7 @@ void Recorder::checkpoint() {
   out.put(definitions_.flush());
   out.put(windows_opened_);
   out.put(damaged_);
+  out.put(off_clock_);
   out.put(last_event_time_);
   reader_.save(out);
   matcher_.save(out);
@@ -284,6 +360,7 @@ void Recorder::resume() {
       });
   windows_opened_ = in.get<uint32_t>();
   damaged_ += in.get<uint64_t>();
+  off_clock_ = in.get<uint64_t>();
   last_event_time_ = in.get<spool::Timestamp>();
   reader_.restore(in);
   matcher_.restore(in);

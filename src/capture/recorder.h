@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -37,6 +38,13 @@ class Recorder final : private spool::Consumer, private EventSink {
 
   /// Reads what is new in the spool, and returns its size.
   size_t drain(bool look_for_deaths);
+
+  /// `work` is done now and then while drain() has much to read.
+  void call_during_backlog(std::function<void()> work) { during_backlog_ = std::move(work); }
+
+  /// Gives a window that has closed the OS calls that were blocked then, and still are. Those that
+  /// have returned since come with the next drain().
+  void add_blocked_calls(Window& window);
 
   /// What gpuprof itself saw, from outside the target. It is safe from the next checkpoint on.
   void add_own(const Event& event);
@@ -77,9 +85,14 @@ class Recorder final : private spool::Consumer, private EventSink {
   void on_stream_end(spool::StreamKey stream) override { matcher_.end_stream(stream); }
   void on_pass_end() override { matcher_.end_pass(); }
   void on_damage() override { ++damaged_; }
-  void on_backlog() override { checkpoint(); }
+  void on_backlog() override;
   void add(const Event& event) override;
 
+  template <class Take>
+  void cut_blocked_calls(const std::vector<spool::BlockedCall>& calls, spool::Timestamp end,
+                         Take take) const;
+  bool is_on_our_clock(spool::Timestamp time);
+  bool check_odd_time(spool::Timestamp time);
   void unwind_call(const Event& event);
   void checkpoint();
   void remember_name(uint32_t process, uint32_t domain, std::string_view record);
@@ -90,7 +103,10 @@ class Recorder final : private spool::Consumer, private EventSink {
   WorkFolder& folder_;
   RunPlan plan_;
   spool::Spool spool_;
-  spool::Reader reader_{spool_};
+  /// Not open if the file was gone when this was made.
+  File spool_file_;
+  spool::Reader reader_{spool_, spool_file_.descriptor()};
+  std::function<void()> during_backlog_;
   Catalog catalog_;
   AppendLog definitions_;
   RangeMatcher matcher_{*this};
@@ -103,6 +119,10 @@ class Recorder final : private spool::Consumer, private EventSink {
   std::optional<OutputTarget> next_target_;
   uint32_t windows_opened_ = 0;
   uint64_t damaged_ = 0;
+  uint64_t off_clock_ = 0;
+  /// Events between these need no look at the clock.
+  spool::Timestamp earliest_time_;
+  spool::Timestamp latest_time_ = 0;
   spool::Timestamp last_event_time_;
   spool::Timestamp last_checkpoint_ = 0;
   spool::Timestamp drained_at_ = 0;

@@ -78,6 +78,7 @@ std::vector<Outcome> recover(const std::string& given, bool overwrite) {
     if (plan.flight_span > 0)
       recorder.snapshot(recorder.last_event_time(), OutputTarget{plan.stem + ".sqlite"});
     for (const auto& window : recorder.windows()) {
+      if (spool.is_mapped()) recorder.add_blocked_calls(*window);
       OutputTarget target = window->target();
       if (target.path.starts_with(old_stem + "."))
         target.path.replace(0, old_stem.size(), plan.stem);

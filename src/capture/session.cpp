@@ -5,9 +5,12 @@
 #include <unistd.h>
 
 #include "base/console.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "capture/cpu_watch.h"
+#include "capture/descriptors.h"
 #include "capture/device_watch.h"
+#include "capture/job_control.h"
 #include "capture/launch_plan.h"
 #include "capture/output_name.h"
 #include "capture/signal_relay.h"
@@ -53,6 +56,7 @@ class Session {
       // Before the target runs, so that its first event is in the window.
       controller_->step(false);
       cpu_->start(*recorder_);
+      release_inherited_descriptors(options_.keeps_stdout);
       target_.start();
     } catch (const Error&) {
       clean_up();
@@ -60,6 +64,7 @@ class Session {
     }
     devices_.emplace(options_.gpu_sampling, options_.traces.contains("cuda"));
     while (!is_over()) wait_for_news(record());
+    show_progress();
     guarded([this] {
       controller_->finish_all([this] {
         cpu_->finish(*recorder_);
@@ -67,9 +72,10 @@ class Session {
         devices_->deliver(*recorder_);
       });
     });
+    progress_.reset();
     if (failure_) throw StatusError(kOwnFailureStatus, *failure_);
     SessionResult result{has_cut_target_short_ ? 0 : target_.status().value_or(0),
-                         controller_->traces()};
+                         controller_->traces(), job_.was_interrupted()};
     if (result.traces.empty()) warn("no trace was written: {}", controller_->explain_no_trace());
     clean_up();
     return result;
@@ -101,13 +107,26 @@ class Session {
         .pid = target_.pid(),
         .start_ticks =
             spool::process_status(target_.pid()).value_or(spool::ProcessStatus{}).start_ticks,
-        .pid_namespace = spool::own_pid_namespace()};
+        .pid_namespace = spool::own_namespace(spool::Namespace::kPid)};
     plan.recording.diagnostics = launch_notes_;
     plan.debug_folders = options_.cpu_sampling.debug_folders;
     cpu_.emplace(options_.cpu_sampling, target_.pid(), spool_.header(), plan.recording);
     name_.folder.write_plan(plan);
     recorder_.emplace(name_.folder, std::move(plan), spool_.spool());
+    // A backlog can take seconds to drain.
+    recorder_->call_during_backlog([this] {
+      job_.relay_signals();
+      has_reaped_ |= target_.reap();
+      if (target_.status() && !target_.has_descendants()) show_progress();
+    });
     controller_.emplace(options_, spool_.header(), *recorder_);
+  }
+
+  /// Not before the target is done with the terminal.
+  void show_progress() {
+    if (progress_) return;
+    progress_.emplace("finishing the trace",
+                      [this] { return human_bytes(static_cast<double>(name_.folder.size())); });
   }
 
   void open_control_socket() {
@@ -183,21 +202,11 @@ class Session {
         {{signals_.descriptor(), POLLIN, 0}, {control_ ? control_->descriptor() : -1, POLLIN, 0}}};
     const timespec timeout = spool::to_timespec(pause);
     ppoll(watched.data(), watched.size(), &timeout, nullptr);
-    has_reaped_ = false;
-    if (watched[0].revents != 0) {
-      for (const SignalRelay::Arrival arrival : signals_.take()) relay(arrival);
-      has_reaped_ = target_.reap();
-    }
+    if (watched[0].revents != 0) job_.relay_signals();
+    // Not only on SIGCHLD, which a library's thread can swallow.
+    has_reaped_ = target_.reap();
+    job_.stop_with_target();
     if (watched[1].revents != 0) guarded([this] { serve_clients(); });
-  }
-
-  void relay(SignalRelay::Arrival arrival) {
-    if (target_.status()) {
-      stops_waiting_ |= arrival.asks_to_quit;
-    } else if (arrival.sender != target_.pid() &&
-               (!arrival.reached_group || getpgid(target_.pid()) != getpgrp())) {
-      kill(target_.pid(), arrival.signal);
-    }
   }
 
   void serve_clients() {
@@ -217,7 +226,7 @@ class Session {
   bool is_over() {
     if (is_shutting_down_ && options_.kill_signal == 0) return true;
     if (!target_.status()) return false;
-    if (!options_.wait_for_all || !target_.has_descendants() || stops_waiting_) return true;
+    if (!options_.wait_for_all || !target_.has_descendants() || job_.is_told_to_quit()) return true;
     if (!orphans_since_) orphans_since_ = spool::read_clock();
     if (spool::read_clock() - *orphans_since_ > spool::kSecond &&
         !std::exchange(has_explained_wait_, true)) {
@@ -234,14 +243,16 @@ class Session {
   SignalRelay signals_;
   SpoolFile spool_ = make_spool(options_);
   std::vector<Diagnostic> launch_notes_;
-  Target target_{options_.command,
-                 with_injection(environment_, options_, spool_.path(), launch_notes_), signals_};
+  Target target_{options_.command, with_injection(environment_, options_, spool_, launch_notes_),
+                 signals_};
+  JobControl job_{signals_, target_};
   ClaimedName name_ = claim_output(options_, target_.pid(), environment_);
   std::optional<ControlServer> control_;
   std::optional<Recorder> recorder_;
   std::optional<WindowController> controller_;
   std::optional<DeviceWatch> devices_;
   std::optional<CpuWatch> cpu_;
+  std::optional<Progress> progress_;
 
   int64_t pause_ = kShortestPause;
   spool::Timestamp last_death_check_ = 0;
@@ -251,7 +262,6 @@ class Session {
   bool has_explained_wait_ = false;
   bool is_shutting_down_ = false;
   bool has_cut_target_short_ = false;
-  bool stops_waiting_ = false;
 };
 
 }  // namespace

@@ -11,6 +11,8 @@ struct SessionResult {
   /// The target's, or zero if it was ended or left running as planned.
   int status = 0;
   std::vector<std::string> traces;
+  /// Ctrl-C ended the target.
+  bool was_interrupted = false;
 };
 
 /// Runs a program and records it. Throws before launch if the output cannot be written, and a

@@ -3,13 +3,15 @@
 #include <sys/types.h>
 
 #include <csignal>
+#include <optional>
 #include <vector>
 
 #include "base/file.h"
 
 namespace gpuprof {
 
-/// Takes the signals that would end gpuprof, so that it outlives the target and writes the trace.
+/// Takes the signals that would end or stop gpuprof, so that it outlives the target and writes the
+/// trace.
 ///
 /// A signal sent to gpuprof alone must be passed on. One sent to the whole process group, as by
 /// Ctrl-C, mpirun or timeout, has reached the target already, and a second would cut its clean-up
@@ -20,8 +22,11 @@ class SignalRelay {
     int signal;
     pid_t sender;
     bool reached_group;
-    /// False for the user signals, and for those that are ignored, as under nohup.
+    /// False for those that programs use for their own ends, and for those that are ignored, as
+    /// under nohup.
     bool asks_to_quit;
+    /// What sigqueue() sent with it.
+    std::optional<sigval> value;
   };
 
   SignalRelay();
@@ -37,6 +42,9 @@ class SignalRelay {
   pid_t witness() const { return witness_; }
 
   std::vector<Arrival> take();
+
+  /// Stops gpuprof with `signal`, until it is continued or `along_with`, unless zero, runs again.
+  void stop_self(int signal, pid_t along_with) const;
 
  private:
   bool witness_has(int signal) const;

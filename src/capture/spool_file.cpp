@@ -114,7 +114,8 @@ SpoolFile::SpoolFile(const std::string& wanted_folder, uint64_t size,
   header->magic = spool::kMagic;
   header->chunk_count = static_cast<uint32_t>(size / spool::kChunkSize);
   header->settings = settings;
-  header->heartbeat = spool::read_clock();
+  header->heartbeat = header->created_at = spool::read_clock();
+  header->wall_clock_lead = spool::wall_clock_lead();
   header->paused_at = settings.always_timed ? 0 : header->heartbeat.load();
   errno = posix_fallocate(descriptor, 0,
                           static_cast<off_t>(spool::Spool::chunk_offset(header->chunk_count, 0)));
@@ -136,6 +137,10 @@ SpoolFile::~SpoolFile() {
   if (is_kept_) return;
   stop_writers(header());
   unlink(path().c_str());
+}
+
+std::string SpoolFile::descriptor_path() const {
+  return fmt::format("/proc/{}/fd/{}", getpid(), file_.descriptor());
 }
 
 void SpoolFile::set_owner_folder(const std::string& path) const {

@@ -17,6 +17,8 @@ class SpoolFile {
   ~SpoolFile();
 
   const std::string& path() const { return file_.name(); }
+  /// Leads to the file while this process lives, even if path() does not.
+  std::string descriptor_path() const;
   const spool::Spool& spool() const { return spool_; }
   spool::Header& header() const { return spool_.header(); }
 

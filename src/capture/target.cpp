@@ -101,11 +101,15 @@ bool Target::reap() {
   bool any = false;
   int raw = 0;
   pid_t ended = 0;
-  while ((ended = waitpid(-1, &raw, WNOHANG)) > 0) {
+  while ((ended = waitpid(-1, &raw, WNOHANG | WUNTRACED | WCONTINUED)) > 0) {
+    const bool is_first = ended == pid_ && !status_;
+    if (is_first) stop_signal_ = WIFSTOPPED(raw) ? WSTOPSIG(raw) : 0;
+    if (WIFSTOPPED(raw) || WIFCONTINUED(raw)) continue;
     any = true;
     inherited_.erase(ended);
-    if (ended == pid_ && !status_)
-      status_ = WIFSIGNALED(raw) ? kSignalBase + WTERMSIG(raw) : WEXITSTATUS(raw);
+    if (!is_first) continue;
+    fatal_signal_ = WIFSIGNALED(raw) ? WTERMSIG(raw) : 0;
+    status_ = fatal_signal_ != 0 ? kSignalBase + fatal_signal_ : WEXITSTATUS(raw);
   }
   has_children_ = ended == 0;
   return any;

@@ -45,11 +45,14 @@ class Target {
   /// Throws a StatusError of 126 or 127 if the program cannot run.
   void start();
 
-  /// Collects the processes that have ended. True if there were any.
+  /// Collects the processes that have ended, and notes stops. True if any had ended.
   bool reap();
 
   /// Set once the first process has ended: its exit status, or 128 and its signal.
   std::optional<int> status() const { return status_; }
+  /// The signal that ended the first process, or that has it stopped now. Otherwise zero.
+  int fatal_signal() const { return fatal_signal_; }
+  int stop_signal() const { return stop_signal_; }
   bool has_descendants() const;
 
   /// Those that are alive.
@@ -64,6 +67,8 @@ class Target {
   File go_;
   File failure_;
   std::optional<int> status_;
+  int fatal_signal_ = 0;
+  int stop_signal_ = 0;
   bool has_children_ = true;
 };
 

@@ -86,7 +86,10 @@ void count(std::string_view record, uint32_t flags, EventCounts& counts) {
     case RecordType::kMark: ++counts.marks; break;
     case RecordType::kRuntimeCall:
     case RecordType::kDriverCall: ++counts.calls; break;
-    case RecordType::kOsCall: ++counts.os_calls; break;
+    case RecordType::kOsCall:
+      ++counts.os_calls;
+      if ((flags & kLeftOpen) != 0) ++counts.blocked_calls;
+      break;
     case RecordType::kLibraryCall: {
       const auto call = spool::peek<spool::LibraryCallRecord>(record);
       ++(call && is_mpi(call->kind) ? counts.mpi_calls : counts.openmp_events);
@@ -112,6 +115,7 @@ void move_into_place(const std::string& from, const OutputTarget& target) {
   }
   OutputFile copy(target.path, target.overwrite);
   copy.write_file(File::open(from, O_RDONLY));
+  copy.file().sync();
   copy.commit();
   unlink(from.c_str());
 }
@@ -147,10 +151,23 @@ void Window::add(const Event& event) {
   }
 }
 
+void Window::add_blocked_call(const Event& call) {
+  add(call);
+  blocked_calls_[{call.head.process, call.head.tid}] = call.head.start;
+}
+
+bool Window::is_known_as_blocked(const Event& call) const {
+  const auto record = spool::peek<spool::CallRecord>(call.record);
+  const auto found =
+      record ? blocked_calls_.find({call.head.process, record->tid}) : blocked_calls_.end();
+  return found != blocked_calls_.end() && found->second == call.head.start;
+}
+
 [[gnu::noinline]] void Window::add_cuda(const Event& event, bool overlaps) {
   const RecordType type = spool::type_of(event.record);
   const bool is_gpu_work = type >= RecordType::kKernel && type <= RecordType::kGraph;
   if (!overlaps && !is_gpu_work) return;
+  if (type == RecordType::kOsCall && !blocked_calls_.empty() && is_known_as_blocked(event)) return;
   if (type == RecordType::kGpuSample) return event.append_to(gpu_samples_);
   if (type == RecordType::kCpuEvent) return event.append_to(cpu_events_);
   // A driver call may lie within a runtime call, a synchronisation needs its context's device, and
@@ -246,8 +263,8 @@ void Window::write_processes(Outcome& outcome) {
     const Interval life{Nanos(std::clamp(born, start_, end_) - start_),
                         Nanos(std::clamp(died, start_, end_) - start_)};
     rows.add(process, life, cut_off);
-    explain_losses(process, earlier_tallies_[serial], counts_[serial], cut_off,
-                   outcome.diagnostics);
+    explain_process_losses(process, earlier_tallies_[serial], counts_[serial], cut_off,
+                           outcome.diagnostics);
     outcome.processes.push_back({process.pid(), std::string(process.name()), counts_[serial]});
   }
   rows.add_gpu_samples(gpu_samples_, {Nanos(start_), Nanos(end_)});
@@ -268,6 +285,8 @@ Outcome Window::finish(Recording recording) {
   recording.span = {Nanos(0), outcome.duration};
   recording.wall_clock_origin = wall_clock_origin_;
   writer_.finish(catalog_.strings(), recording);
+  // Or a crash of the machine could leave the name on a file that was never written.
+  file_.sync();
   file_.close();
   move_into_place(working_path_, target_);
   deferred_.remove();
@@ -290,6 +309,7 @@ void Window::save(ByteWriter& out) {
   state.put(damaged_);
   state.put_map(counts_);
   state.put_map(earlier_tallies_);
+  state.put_map(blocked_calls_);
   writer_.save(state);
   out.put_text(state.bytes());
 }
@@ -313,6 +333,7 @@ std::unique_ptr<Window> Window::restore(const Catalog& catalog, const std::strin
   window->damaged_ = state.get<uint64_t>();
   state.get_map(window->counts_);
   state.get_map(window->earlier_tallies_);
+  state.get_map(window->blocked_calls_);
   window->writer_.restore(state);
   return window;
 }

@@ -52,6 +52,7 @@ spool::Timestamp WindowController::next_deadline() const {
 void WindowController::notice_closed_windows() {
   for (const auto& window : recorder_.windows()) {
     if (window->is_open() || closing_.contains(window->number())) continue;
+    recorder_.add_blocked_calls(*window);
     closing_[window->number()] = {spool::request_flush(header_),
                                   spool::read_clock() + kFlushTimeout, window->end()};
     const RangeEnd& end = options_.range_end;

@@ -122,6 +122,17 @@ std::optional<std::string> WorkFolder::read_checkpoint() const {
   return newest ? std::optional(newest->second) : std::nullopt;
 }
 
+uint64_t WorkFolder::size() const {
+  uint64_t total = 0;
+  std::error_code error;
+  for (std::filesystem::directory_iterator at(path_, error), end; !error && at != end;
+       at.increment(error)) {
+    std::error_code is_gone;
+    if (const uintmax_t size = at->file_size(is_gone); !is_gone) total += size;
+  }
+  return total;
+}
+
 void WorkFolder::remove() {
   // NFS would keep a file that is still open, and with it the folder.
   checkpoints_ = {};

@@ -52,6 +52,9 @@ class WorkFolder {
   void write_checkpoint(std::string_view state);
   std::optional<std::string> read_checkpoint() const;
 
+  /// That of all its files. Any thread may ask.
+  uint64_t size() const;
+
   void remove();
 
   /// Also removes the spool that it names.

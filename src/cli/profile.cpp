@@ -1,3 +1,6 @@
+#include <csignal>
+#include <cstdio>
+
 #include "capture/session.h"
 #include "capture/target.h"
 #include "cli/capture_flags.h"
@@ -25,6 +28,7 @@ int profile(Options& options, const Words& words) {
       " mpirun -n 8 gpuprof profile -o 'run_%q{OMPI_COMM_WORLD_RANK}' ./app");
   if (!options.parse(words)) return 0;
   flags.settle();
+  capture.keeps_stdout = prints_stats;
   std::erase_if(exports,
                 [](const std::string& type) { return type == "sqlite" || type == "none"; });
   for (const std::string& type : exports)
@@ -39,6 +43,10 @@ int profile(Options& options, const Words& words) {
     }
   } catch (const Error& error) {
     throw StatusError(kOwnFailureStatus, error.what());
+  }
+  if (result.was_interrupted) {
+    std::fflush(nullptr);
+    std::raise(SIGINT);
   }
   return result.status;
 }

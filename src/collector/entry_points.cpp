@@ -4,6 +4,8 @@
 #include <pthread.h>
 
 #include "collector/cuda_tracer.h"
+#include "collector/environment.h"
+#include "collector/linkage.h"
 #include "collector/nvtx_events.h"
 
 namespace gpuprof::collector {
@@ -142,6 +144,7 @@ void hook_payloads(const nvtxExtModuleSegment_t& segment) {
 
 bool attach_nvtx() {
   if (!attach()) return false;
+  has_nvtx_attached = true;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] { shielded(set_up_default_domain); });
   return true;
@@ -156,6 +159,8 @@ extern "C" {
 /// Called once by each library that embeds NVTX, at its first NVTX call.
 [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
     NvtxGetExportTableFunc_t get_export_table) {
+  if (void* entry = gpuprof::collector::entry_in_first_namespace(__func__))
+    return reinterpret_cast<decltype(&InitializeInjectionNvtx2)>(entry)(get_export_table);
   if (get_export_table == nullptr || !gpuprof::collector::attach_nvtx()) return 1;
   const auto* callbacks =
       static_cast<const NvtxExportTableCallbacks*>(get_export_table(NVTX_ETID_CALLBACKS));
@@ -165,6 +170,8 @@ extern "C" {
 }
 
 [[gnu::visibility("default")]] int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t* module) {
+  if (void* entry = gpuprof::collector::entry_in_first_namespace(__func__))
+    return reinterpret_cast<decltype(&InitializeInjectionNvtxExtension)>(entry)(module);
   const bool is_payloads = module != nullptr && module->moduleId == NVTX_EXT_PAYLOAD_MODULEID &&
                            module->segmentsCount > 0;
   if (is_payloads && gpuprof::collector::attach_nvtx())
@@ -172,8 +179,10 @@ extern "C" {
   return 1;
 }
 
-/// Called by the driver within the first cuInit.
+/// Called by the driver within the first cuInit. After dlmopen() it stays with this copy of the
+/// collector, since CUPTI must be loaded into the driver's namespace.
 [[gnu::visibility("default")]] int InitializeInjection() {
+  gpuprof::collector::has_cuda_attached = true;
   if (gpuprof::collector::attach())
     gpuprof::collector::shielded(gpuprof::collector::start_cuda_tracing);
   return 1;

@@ -24,7 +24,7 @@ RegisteredString string_of(LibraryName& name) {
 
 bool gpuprof_attach() { return gpuprof::collector::attach(); }
 
-gpuprof::spool::Timestamp gpuprof_now() { return gpuprof::spool::read_clock(); }
+gpuprof::spool::Timestamp gpuprof_now() { return gpuprof::collector::thread_time(); }
 
 int32_t gpuprof_thread_id() {
   const gpuprof::collector::ThreadScope thread;
@@ -67,6 +67,10 @@ void gpuprof_record_mpi_rank(uint32_t rank) {
   using namespace gpuprof;
   collector::shielded(
       [&] { collector::current_process().define_name(spool::RecordType::kMpiRank, rank, ""); });
+}
+
+void gpuprof_count_lack_of_memory() {
+  gpuprof::collector::attachment.header->count(gpuprof::spool::kEventsWithoutMemory);
 }
 
 void gpuprof_warn(const char* code, const char* message) {

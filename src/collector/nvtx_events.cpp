@@ -43,7 +43,7 @@ bool write_rich_event(ThreadState& thread, spool::RecordType type, spool::NvtxRe
                 thread.process->bounded(std::string_view(tail).substr(name_start)).size());
     return thread.stream.write(type, record, tail);
   } catch (const std::exception&) {
-    thread.process->producer().count_drop();
+    attachment.header->count(spool::kEventsWithoutMemory);
     return false;
   }
 }
@@ -56,7 +56,7 @@ bool fires_trigger(Message message) noexcept {
 }
 
 bool add_nesting(ThreadState& thread, Domain domain) noexcept {
-  return shielded([&] {
+  return shielded_slow_path([&] {
     thread.nestings.resize(domain.index + 1);
     return true;
   });
@@ -73,7 +73,8 @@ nvtxRangeId_t start_range(Domain domain, const Message& message) noexcept {
 }
 
 void end_range(Domain domain, nvtxRangeId_t id, const Message& message) noexcept {
-  if ((id & ~(kIsRecorded | kIsTrigger)) > UINT32_MAX) return;
+  // A made-up id goes on as one that no range has, and so is counted as a surplus end.
+  if ((id & ~(kIsRecorded | kIsTrigger)) > UINT32_MAX) id = kIsRecorded;
   if ((id & kIsRecorded) != 0) {
     // nvtxRangeEnd() can end a range of any domain.
     domain.is_excluded = 0;

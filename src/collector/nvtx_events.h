@@ -75,8 +75,7 @@ bool add_nesting(ThreadState& thread, Domain domain) noexcept;
     thread.stream.make_room(2 * sizeof(spool::NvtxRecord) + sizeof(spool::NvtxAttributes) +
                             message.text.size());
   }
-  const spool::Timestamp paused_at = attachment.header->paused_at.load(std::memory_order_relaxed);
-  const spool::Timestamp time = paused_at != 0 ? paused_at : thread.clock.now();
+  const spool::Timestamp time = thread.event_time();
   const auto fill = [&](spool::NvtxRecord& record) {
     record.domain = domain.id;
     record.flags = 0;

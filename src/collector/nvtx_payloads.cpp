@@ -111,7 +111,9 @@ void append_payload(std::string& out, Domain domain, const nvtxPayloadData_t& pa
     for (const size_t offset : schema->string_pointer_offsets) {
       const char* text = nullptr;
       if (offset + sizeof text <= size) std::memcpy(&text, bytes + offset, sizeof text);
-      out.append(to_utf8(text).substr(0, kMaxPayloadSize)) += '\0';
+      const std::string_view whole = to_utf8(text);
+      if (whole.size() > kMaxPayloadSize) current_process().slot().count(spool::kCutStrings);
+      out.append(whole.substr(0, kMaxPayloadSize)) += '\0';
     }
   }
   const spool::PayloadBlob blob{payload.schemaId, static_cast<uint32_t>(size),
@@ -185,6 +187,7 @@ uint64_t register_enum(Domain domain, const nvtxPayloadEnumAttr_t* attributes) {
 void append_payloads(std::string& out, Domain domain, Payloads payloads) {
   const size_t start = out.size();
   out.append(sizeof(uint32_t), '\0');
+  if (payloads.size() > kMaxPayloads) current_process().slot().count(spool::kCutStrings);
   for (const nvtxPayloadData_t& payload : payloads.first(std::min(payloads.size(), kMaxPayloads))) {
     if (payload.payload != nullptr) append_payload(out, domain, payload);
   }

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "collector/hook_api.h"
+#include "collector/longjmp_guard.h"
 #include "collector/process.h"
 
 // The linker's names for where this library's code lies.
@@ -17,14 +18,16 @@ namespace {
 
 pthread_key_t os_thread_key;
 
-bool is_own_code(const void* address) { return address >= &__ehdr_start && address < &__etext; }
-
 /// A child of vfork() runs on its parent's memory, where glibc's idea of the thread's id is the
 /// parent's. That id is encoded in the thread's CPU clock.
 bool is_vfork_child(int32_t tid) {
   constexpr int kClockKindBits = 3;
   clockid_t clock = 0;
   return pthread_getcpuclockid(pthread_self(), &clock) == 0 && ~(clock >> kClockKindBits) != tid;
+}
+
+bool has_stream(const OsCallThread& thread) {
+  return thread.process != nullptr && thread.process == attachment.per_fork->process;
 }
 
 void record_name(OsCallThread& thread) {
@@ -39,40 +42,30 @@ void record_name(OsCallThread& thread) {
   }
 }
 
+void begin_os_stream(OsCallThread& thread) {
+  // After a fork, these are the parent's.
+  thread.process = nullptr;
+  thread.in_progress = nullptr;
+  thread.outermost_frame = nullptr;
+  thread.tid = current_tid();
+  if (is_vfork_child(thread.tid)) return;
+  thread.process = register_process();
+  if (thread.process == nullptr) return attachment.header->count(spool::kEventsWithoutMemory);
+  spool::Producer& producer = thread.process->producer();
+  thread.stream.emplace(producer, producer.new_stream(), thread.tid, spool::Priority::kLow);
+  thread.calls = 0;
+  thread.name = {};
+  if (thread.has_exited) return;
+  thread.in_progress = producer.claim_call_in_progress(thread.tid);
+  pthread_setspecific(os_thread_key, &thread);
+}
+
 void end_os_stream(OsCallThread& thread) {
   thread.stream->finish();
   thread.process = nullptr;
 }
 
-void on_os_thread_exit(void* state) {
-  auto& thread = *static_cast<OsCallThread*>(state);
-  thread.has_exited = true;
-  if (thread.process == nullptr || thread.process != attachment.per_fork->process ||
-      std::exchange(thread.is_busy, true))
-    return;
-  const spool::Unnoticed unnoticed;
-  record_name(thread);
-  end_os_stream(thread);
-  thread.is_busy = false;
-}
-
-bool begin_os_stream(OsCallThread& thread) {
-  const spool::Unnoticed unnoticed;
-  thread.tid = current_tid();
-  thread.process = is_vfork_child(thread.tid) ? nullptr : register_process();
-  if (thread.process == nullptr) return false;
-  spool::Producer& producer = thread.process->producer();
-  thread.stream.emplace(producer, producer.new_stream(), thread.tid, spool::Priority::kLow);
-  thread.calls = 0;
-  thread.name = {};
-  if (!thread.has_exited) pthread_setspecific(os_thread_key, &thread);
-  return true;
-}
-
-void write_os_call(OsCallThread& thread, const OsCall& call) {
-  if ((thread.process == nullptr || thread.process != attachment.per_fork->process) &&
-      !begin_os_stream(thread))
-    return;
+[[gnu::always_inline]] inline void write_os_call(OsCallThread& thread, const OsCall& call) {
   thread.stream->emplace<spool::CallRecord>(spool::RecordType::kOsCall, {},
                                             [&](spool::CallRecord& record) {
                                               record.name = call.number;
@@ -82,43 +75,100 @@ void write_os_call(OsCallThread& thread, const OsCall& call) {
                                               record.tid = thread.tid;
                                               record.result = call.result;
                                             });
-  // A thread often gets its name after its first calls, and may never exit.
-  if (std::has_single_bit(++thread.calls)) {
-    const spool::Unnoticed unnoticed;
+}
+
+/// A record that is being written, for the case that a signal handler jumps out meanwhile.
+struct PendingWrite {
+  OsCallThread& thread;
+  const OsCall& call;
+  uint64_t position;
+};
+
+void finish_after_longjmp(void* argument) {
+  const auto& pending = *static_cast<PendingWrite*>(argument);
+  OsCallThread& thread = pending.thread;
+  spool::run_slow_path([&] {
+    if (!std::exchange(thread.is_busy, false) || !has_stream(thread)) return;
+    thread.stream->roll_back();
+    if (thread.stream->position() == pending.position) write_os_call(thread, pending.call);
+  });
+}
+
+void on_os_thread_exit(void* state) {
+  auto& thread = *static_cast<OsCallThread*>(state);
+  thread.has_exited = true;
+  if (!has_stream(thread)) return;
+  spool::run_slow_path([&] {
+    // The thread was cancelled within that call.
+    gpuprof_end_abandoned_call(&thread);
+    if (spool::CallInProgress* call = std::exchange(thread.in_progress, nullptr)) call->owner = 0;
+    if (!has_stream(thread)) return;
     record_name(thread);
-  }
-  // Other destructors can follow ours, and nothing would hand the chunk back.
-  if (thread.has_exited) end_os_stream(thread);
+    end_os_stream(thread);
+  });
 }
 
 }  // namespace
 }  // namespace gpuprof::collector
 
-void gpuprof_start_os_calls(gpuprof::collector::OsCallSettings* settings) {
+void gpuprof_start_os_calls(gpuprof::collector::OsCallSettings* settings,
+                            gpuprof::spool::HookedThread* (*hooked_thread)()) {
   using namespace gpuprof;
-  if (!collector::attach() || !collector::settings().trace_os_calls ||
-      pthread_key_create(&collector::os_thread_key, collector::on_os_thread_exit) != 0)
-    return;
-  *settings = {collector::settings().os_call_threshold, spool::clock_function};
+  if (!collector::attach() || !collector::settings().trace_os_calls) return;
+  if (pthread_key_create(&collector::os_thread_key, collector::on_os_thread_exit) != 0)
+    return gpuprof_warn("no-hooks", "OS calls were not recorded: no thread key was left");
+  spool::hooked_thread = hooked_thread;
+  *settings = {
+      collector::settings().os_call_threshold,  spool::clock_function, &spool::monotonic_offset,
+      &collector::attachment.per_fork->process, &__ehdr_start,         &__etext};
+}
+
+void gpuprof_begin_os_thread(gpuprof::collector::OsCallThread* thread) {
+  using namespace gpuprof;
+  spool::run_slow_path([thread] {
+    if (!thread->is_busy && !collector::has_stream(*thread)) collector::begin_os_stream(*thread);
+  });
 }
 
 void gpuprof_record_os_call(gpuprof::collector::OsCallThread* thread,
                             const gpuprof::collector::OsCall* call) {
+  using namespace gpuprof;
   using namespace gpuprof::collector;
-  const gpuprof::spool::Header& header = *attachment.header;
-  const gpuprof::spool::Timestamp paused_at = header.paused_at.load(std::memory_order_relaxed);
-  if (is_own_code(call->caller) || (paused_at != 0 && call->start >= paused_at)) return;
-  if (thread->is_busy) {
-    ++thread->interruptions;
-    return;
+  const spool::Timestamp paused_at = attachment.header->paused_at.load(std::memory_order_relaxed);
+  if (paused_at != 0 && call->start >= paused_at) return;
+  if (!has_stream(*thread)) [[unlikely]] {
+    gpuprof_begin_os_thread(thread);
+    if (!has_stream(*thread)) return;
   }
+  if (thread->is_busy) return thread->process->producer().count_loss(spool::kInterruptingCalls);
+
+  PendingWrite pending{*thread, *call, thread->stream->position()};
+  LongjmpGuard guard;
+  guard.arm(finish_after_longjmp, &pending);
   thread->is_busy = true;
   std::atomic_signal_fence(std::memory_order_seq_cst);
+  // Again, since a handler may have written a record meanwhile.
+  pending.position = thread->stream->position();
+  std::atomic_signal_fence(std::memory_order_seq_cst);
   write_os_call(*thread, *call);
+  // A thread often gets its name after its first calls, and may never exit.
+  if (std::has_single_bit(++thread->calls))
+    spool::run_slow_path([thread] { record_name(*thread); });
+  // Other destructors can follow ours, and nothing would hand the chunk back.
+  if (thread->has_exited) end_os_stream(*thread);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   thread->is_busy = false;
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  if (thread->interruptions.load(std::memory_order_relaxed) != 0 && thread->process != nullptr)
-    thread->process->slot().count(gpuprof::spool::kInterruptingCalls,
-                                  thread->interruptions.exchange(0));
+  guard.disarm();
+}
+
+void gpuprof_end_abandoned_call(gpuprof::collector::OsCallThread* thread) {
+  using namespace gpuprof;
+  thread->outermost_frame = nullptr;
+  if (!collector::has_stream(*thread) || thread->in_progress == nullptr) return;
+  const collector::OsCall call{thread->in_progress->number, spool::kNoResult,
+                               thread->in_progress->start.exchange(0),
+                               thread->shared.ordered(spool::read_clock())};
+  if (call.start == 0 || call.end - call.start < collector::settings().os_call_threshold) return;
+  thread->abandoned_start = call.start;
+  gpuprof_record_os_call(thread, &call);
 }

@@ -1,14 +1,18 @@
 #include "collector/process.h"
 
 #include <pthread.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
+#include <functional>
 
 #include "base/rank_variables.h"
+#include "collector/environment.h"
+#include "collector/linkage.h"
 #include "spool/process_status.h"
 
 namespace gpuprof::collector {
@@ -16,6 +20,8 @@ namespace {
 
 struct Session {
   spool::Spool spool;
+  std::string name;
+  /// That by which it was opened.
   std::string path;
   /// This process or, until it registers, the nearest ancestor that did.
   Process* latest = nullptr;
@@ -23,6 +29,7 @@ struct Session {
 
 Session* session = nullptr;
 thread_local int lock_depth = 0;
+thread_local uint64_t mask_before_lock = 0;
 
 /// A mutex could not be reset by wiping its page.
 void acquire(std::atomic<bool>& lock) {
@@ -34,11 +41,16 @@ void acquire(std::atomic<bool>& lock) {
 }
 
 void lock_names() {
-  if (lock_depth++ == 0) acquire(attachment.per_fork->is_locked);
+  if (lock_depth > 0) return static_cast<void>(++lock_depth);
+  mask_before_lock = spool::block_signals();
+  lock_depth = 1;
+  acquire(attachment.per_fork->is_locked);
 }
 
 void unlock_names() {
-  if (--lock_depth == 0) attachment.per_fork->is_locked.store(false, std::memory_order_release);
+  if (--lock_depth > 0) return;
+  attachment.per_fork->is_locked.store(false, std::memory_order_release);
+  spool::restore_signals(mask_before_lock);
 }
 
 int64_t rank_from_environment() {
@@ -49,13 +61,23 @@ int64_t rank_from_environment() {
   return -1;
 }
 
+/// The kernel gives each program random bytes. They guard its stack, so only a hash leaves it.
+uint32_t own_image() {
+  constexpr size_t kRandomBytes = 16;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const auto* bytes = reinterpret_cast<const char*>(getauxval(AT_RANDOM));
+  return bytes != nullptr ? std::hash<std::string_view>()({bytes, kRandomBytes})
+                          : spool::read_clock();
+}
+
 spool::ProcessIdentity own_identity(uint32_t parent_serial) {
   spool::ProcessIdentity identity{
       .parent_serial = parent_serial,
       .pid = getpid(),
       .parent_pid = getppid(),
       .start_ticks = spool::process_status(0).value_or(spool::ProcessStatus{}).start_ticks,
-      .pid_namespace = spool::own_pid_namespace(),
+      .pid_namespace = spool::own_namespace(spool::Namespace::kPid),
+      .image = own_image(),
       .started_at = spool::read_clock(),
       .rank = rank_from_environment()};
   std::string_view(program_invocation_short_name)
@@ -63,29 +85,59 @@ spool::ProcessIdentity own_identity(uint32_t parent_serial) {
   return identity;
 }
 
-void mark_clean_exit() {
+/// A fork can enter a time namespace, so it is done again after each.
+void adopt_session_clock() {
+  const uint64_t theirs = settings().time_namespace;
+  if (theirs == 0) return;
+  const int64_t offset = spool::wall_clock_lead() - attachment.header->wall_clock_lead;
+  // In gpuprof's own namespace, a difference only means that the wall clock was just set.
+  spool::monotonic_offset =
+      offset != 0 && spool::own_namespace(spool::Namespace::kTime) != theirs ? offset : 0;
+}
+
+void on_process_exit() {
+  check_own_environment();
   if (Process* process = attachment.per_fork->process)
     process->slot().exited_at = spool::read_clock();
 }
 
+/// The spool's own path, or else gpuprof's descriptor of it. That is taken only if it leads to the
+/// same file, since the pid may have been reused.
+std::string reachable_path(const std::string& name) {
+  const char* descriptor = secure_getenv(spool::kDescriptorVariable);
+  if (descriptor == nullptr || access(name.c_str(), F_OK) == 0) return name;
+  std::string target(name.size(), '\0');
+  return readlink(descriptor, target.data(), target.size()) > 0 && target == name ? descriptor
+                                                                                  : name;
+}
+
 void open_session() {
-  const char* path = secure_getenv(spool::kPathVariable);
-  const spool::Spool spool = path != nullptr ? spool::map_spool(path) : spool::Spool();
+  const char* name = secure_getenv(spool::kPathVariable);
+  if (name == nullptr) return;
+  const std::string path = reachable_path(name);
+  const spool::Spool spool = spool::map_spool(path.c_str());
   if (!spool.is_mapped()) return;
+  spool.header().has_attached = 1;
+  if (is_static_program())
+    return spool.header().count(spool::kStaticPrograms, program_invocation_short_name);
   void* page =
       mmap(nullptr, sizeof(PerFork), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (page == MAP_FAILED) return;
+  if (page == MAP_FAILED)
+    return spool.header().count(spool::kProgramsWithoutAddressSpace, program_invocation_short_name);
   // The wipe covers _Fork() and clone(), which run no handlers; the handler covers old kernels.
   madvise(page, sizeof(PerFork), MADV_WIPEONFORK);
   spool::use_kernel_clock();
-  session = new Session{spool, path};
-  attachment = {&spool.header(), static_cast<PerFork*>(page)};
+  session = new Session{spool, name, path};
+  attachment = {&spool.header(), static_cast<PerFork*>(page), session->name.c_str()};
+  adopt_session_clock();
   pthread_atfork(lock_names, unlock_names, [] {
     attachment.per_fork->process = nullptr;
     attachment.per_fork->is_registering = false;
+    const spool::ErrnoAndCancelGuard guard;
+    adopt_session_clock();
     unlock_names();
   });
-  std::atexit(mark_clean_exit);
+  std::atexit(on_process_exit);
 }
 
 }  // namespace
@@ -104,21 +156,23 @@ int32_t current_tid() { return static_cast<int32_t>(syscall(SYS_gettid)); }
 Process* register_process() noexcept {
   PerFork& shared = *attachment.per_fork;
   if (Process* known = shared.process) return known;
-  const SignalsBlocked blocked;
-  acquire(shared.is_registering);
-  // Not from malloc, which may be the caller.
-  void* memory = shared.process != nullptr
-                     ? MAP_FAILED
-                     : mmap(nullptr, sizeof(Process) + session->spool.chunk_count(),
-                            PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory != MAP_FAILED) {
-    const uint32_t parent =
-        session->latest != nullptr ? session->latest->slot().identity.serial : 0;
-    auto* flags = reinterpret_cast<std::atomic<bool>*>(static_cast<Process*>(memory) + 1);
-    shared.process = session->latest =
-        new (memory) Process(session->spool, session->path.c_str(), parent, flags);
-  }
-  shared.is_registering = false;
+  spool::run_slow_path([&shared] {
+    acquire(shared.is_registering);
+    // Not from malloc, which may be the caller.
+    void* memory = shared.process != nullptr
+                       ? MAP_FAILED
+                       : mmap(nullptr, sizeof(Process) + session->spool.chunk_count(),
+                              PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory != MAP_FAILED) {
+      adopt_session_clock();
+      const uint32_t parent =
+          session->latest != nullptr ? session->latest->slot().identity.serial : 0;
+      auto* flags = reinterpret_cast<std::atomic<bool>*>(static_cast<Process*>(memory) + 1);
+      shared.process = session->latest =
+          new (memory) Process(session->spool, session->path.c_str(), parent, flags);
+    }
+    shared.is_registering = false;
+  });
   return shared.process;
 }
 

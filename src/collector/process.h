@@ -61,6 +61,8 @@ struct PerFork {
 struct Attachment {
   spool::Header* header = nullptr;
   PerFork* per_fork = nullptr;
+  /// The value of spool::kPathVariable.
+  const char* spool_name = nullptr;
 };
 inline Attachment attachment;
 
@@ -74,22 +76,10 @@ Process& current_process();
 
 int32_t current_tid();
 
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_;
-};
+using spool::SignalsBlocked;
 
 /// Guards definitions and the tables of names. A thread may take it again while it holds it.
+/// It blocks signals, or a handler that jumps out would leave it held.
 class NamesLock {
  public:
   NamesLock();
@@ -108,13 +98,21 @@ void Process::define(spool::RecordType type, const Record& record, std::string_v
 /// new cancellation point. Gives a zero result if it fails.
 template <class Body>
 auto shielded(Body body) noexcept -> decltype(body()) {
-  const spool::Unnoticed unnoticed;
+  const spool::ErrnoAndCancelGuard guard;
   try {
     return body();
   } catch (...) {
-    if (attachment.header != nullptr) ++attachment.header->homeless_events;
+    if (attachment.header != nullptr) attachment.header->count(spool::kEventsWithoutMemory);
     return decltype(body())();
   }
+}
+
+/// The same, within spool::run_slow_path(), for what an event's hook may have to do.
+template <class Body>
+auto shielded_slow_path(Body body) noexcept {
+  decltype(body()) result{};
+  spool::run_slow_path([&] { result = shielded(body); });
+  return result;
 }
 
 }  // namespace gpuprof::collector

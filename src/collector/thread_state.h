@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "collector/longjmp_guard.h"
 #include "collector/process.h"
 #include "spool/burst_clock.h"
 
@@ -24,9 +25,20 @@ struct Nesting {
 struct ThreadState {
   explicit ThreadState(Process& owner);
 
+  /// The time for an NVTX event.
+  [[gnu::always_inline]] spool::Timestamp event_time() {
+    const spool::Timestamp paused_at = attachment.header->paused_at.load(std::memory_order_relaxed);
+    return paused_at != 0 ? paused_at : shared->ordered(clock.now());
+  }
+
   Process* process;
   spool::StreamWriter stream;
   spool::BurstClock<> clock{settings().has_steady_ticks};
+  /// The OS hooks' if they are loaded, and else `unhooked`.
+  spool::HookedThread* shared;
+  spool::HookedThread unhooked;
+  /// How often its end was put off, for other destructors to pop their ranges.
+  int exit_delays = 0;
   /// Set within a hook, so that a signal handler which uses NVTX cannot tear a record.
   bool is_busy = false;
   /// By the domain's index.
@@ -40,6 +52,12 @@ extern thread_local constinit ThreadState* thread_state;
 /// Makes this thread's state, or renews it after a fork. Null if that fails.
 ThreadState* set_up_thread() noexcept;
 
+/// The time for any other event of the calling thread, in order with its NVTX events.
+spool::Timestamp thread_time();
+
+/// Takes a ThreadState.
+void repair_after_longjmp(void* state);
+
 /// Holds the calling thread's state for the length of a hook. It is empty if the event cannot be
 /// recorded.
 class ThreadScope {
@@ -51,10 +69,11 @@ class ThreadScope {
       if (state_ == nullptr) return;
     }
     if (state_->is_busy) [[unlikely]] {
-      state_->process->producer().count_drop();
+      state_->process->producer().count_loss(spool::kInterruptingEvents);
       state_ = nullptr;
       return;
     }
+    guard_.arm(repair_after_longjmp, state_);
     state_->is_busy = true;
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
@@ -62,9 +81,11 @@ class ThreadScope {
   ThreadScope(const ThreadScope&) = delete;
   ThreadScope& operator=(const ThreadScope&) = delete;
 
-  ~ThreadScope() {
+  [[gnu::always_inline]] ~ThreadScope() {
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (state_ != nullptr) state_->is_busy = false;
+    if (state_ == nullptr) return;
+    state_->is_busy = false;
+    guard_.disarm();
   }
 
   explicit operator bool() const { return state_ != nullptr; }
@@ -73,6 +94,7 @@ class ThreadScope {
 
  private:
   ThreadState* state_;
+  LongjmpGuard guard_;
 };
 
 }  // namespace gpuprof::collector

@@ -15,7 +15,8 @@ namespace {
 void write_sqlite(const Analysis& analysis, const ExportOptions& /*options*/, Sink& sink) {
   if (const auto* output = dynamic_cast<const OutputFile*>(&sink);
       output != nullptr && !output->is_stream()) {
-    return save_trace(analysis.trace(), output->file());
+    save_trace(analysis.trace(), output->file());
+    return output->file().sync();
   }
   const ScratchFolder scratch;
   const File file = File::open(scratch / "trace", O_RDWR | O_CREAT);

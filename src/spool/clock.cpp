@@ -17,4 +17,16 @@ void use_kernel_clock() {
   dlerror();
 }
 
+// The coarse clocks stand still between ticks, so readings within one tick are simultaneous.
+int64_t wall_clock_lead() {
+  constexpr int kAttempts = 4;
+  int64_t lead = 0;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    const Timestamp before = read_clock(CLOCK_MONOTONIC_COARSE);
+    lead = read_clock(CLOCK_REALTIME_COARSE) - before;
+    if (read_clock(CLOCK_MONOTONIC_COARSE) == before) break;
+  }
+  return lead;
+}
+
 }  // namespace gpuprof::spool

@@ -18,11 +18,18 @@ void count_cramped_process(int descriptor) {
   void* base = mmap(nullptr, sizeof(Header), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
   if (base == MAP_FAILED) return;
   if (auto& header = *static_cast<Header*>(base); header.magic == kMagic)
-    ++header.cramped_processes;
+    header.count(kProgramsWithoutAddressSpace, program_invocation_short_name);
   munmap(base, sizeof(Header));
 }
 
 }  // namespace
+
+void Header::count(SessionTally tally, std::string_view program) {
+  count(tally);
+  auto& example = tallies[tally].example;
+  for (size_t i = 0; i < example.size(); ++i)
+    example[i].store(i < program.size() ? program[i] : '\0', std::memory_order_relaxed);
+}
 
 Spool map_spool(const char* path) {
   const int descriptor = open(path, O_RDWR | O_CLOEXEC);

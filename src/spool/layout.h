@@ -2,24 +2,30 @@
 
 // The spool is one file that gpuprof and every traced process map:
 //
-//   Header | ProcessSlot x kMaxProcesses | ChunkInfo x chunk_count | chunks
+//   Header | ProcessSlot x kMaxProcesses | ChunkInfo x chunk_count | CallInProgress... | chunks
 //
 // Any process can die at any instruction, so there are no locks in it. A writer owns what it
 // claimed, and the reader takes back what the dead leave behind.
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "spool/clock.h"
 
 namespace gpuprof::spool {
 
 inline constexpr const char* kPathVariable = "GPUPROF_SPOOL";
+/// gpuprof's descriptor of it, under /proc, for when that path is removed or hidden by a mount.
+inline constexpr const char* kDescriptorVariable = "GPUPROF_SPOOL_DESCRIPTOR";
+inline constexpr const char* kNvtxVariable = "NVTX_INJECTION64_PATH";
+inline constexpr const char* kCudaVariable = "CUDA_INJECTION64_PATH";
 
 /// "gpuprof" and a number that changes with any layout in this folder.
-inline constexpr uint64_t kMagic = 0x07'66'6F'72'70'75'70'67;
+inline constexpr uint64_t kMagic = 0x08'66'6F'72'70'75'70'67;
 
 inline constexpr size_t kChunkSize = size_t{64} << 10;
 inline constexpr size_t kMaxProcesses = 2048;
@@ -38,6 +44,9 @@ inline constexpr CallThresholds kNoCallThresholds = {-1, -1, -1, -1};
 
 /// Fixed before the target starts. Strings end in NUL.
 struct Settings {
+  /// Whether the target is given kNvtxVariable and kCudaVariable.
+  bool injects_nvtx = false;
+  bool injects_cuda = false;
   bool trace_cuda = false;
   bool trace_all_calls = false;
   bool trace_whole_graphs = false;
@@ -57,6 +66,9 @@ struct Settings {
   uint32_t trigger_limit = 0;
   int64_t flush_interval = 0;
   int64_t os_call_threshold = 0;
+  /// gpuprof's own.
+  uint64_t pid_namespace = 0;
+  uint64_t time_namespace = 0;
   CallThresholds backtrace_thresholds = kNoCallThresholds;
   std::array<char, 1024> trigger_name{};
   std::array<char, 256> trigger_domain{};
@@ -79,9 +91,28 @@ struct WindowEdges {
   std::array<std::atomic<Timestamp>, kCapacity> times;
 };
 
+/// What is lost where no process's slot can take the count. capture/losses.cpp has their texts.
+enum SessionTally : uint8_t {
+  kEventsWithoutSlot,
+  kEventsWithoutMemory,
+  kProgramsWithoutAddressSpace,
+  kStaticPrograms,
+  kUnfollowedPrograms,
+  kClearedEnvironments,
+  kSessionTallyCount,
+};
+
+struct SessionCount {
+  std::atomic<uint64_t> count;
+  /// The name of the last program counted, padded with NULs. Writers that race may mix two names.
+  std::array<std::atomic<char>, 40> example;
+};
+
 struct Header {
   uint64_t magic;
   uint32_t chunk_count;
+  /// No event can be earlier.
+  Timestamp created_at;
   Settings settings;
   /// The folder that `gpuprof recover` starts from.
   std::array<char, 4096> owner_folder;
@@ -94,6 +125,12 @@ struct Header {
   alignas(kCacheLine) std::atomic<Timestamp> heartbeat;
   /// Rises whenever the reader frees something.
   std::atomic<uint32_t> releases;
+  /// Rises whenever it has looked for dead processes, and freed their slots.
+  std::atomic<uint32_t> death_checks;
+  /// One more than `releases` when a wait last showed that the living hold all the room, or zero.
+  std::atomic<int64_t> exhausted_at;
+  /// gpuprof's wall_clock_lead(), which changes when the wall clock is set.
+  std::atomic<int64_t> wall_clock_lead;
   /// Nobody will read any more.
   std::atomic<uint32_t> is_closed;
   /// Rises to ask every process for CUPTI's buffered records. A futex.
@@ -103,19 +140,25 @@ struct Header {
   alignas(kCacheLine) std::atomic<uint32_t> last_process;
   std::atomic<uint32_t> last_domain;
   std::atomic<uint32_t> last_string;
-  /// No slot or chunk at or past these has been used.
+  /// No slot, chunk or CallInProgress at or past these has been used.
   std::atomic<uint32_t> slot_limit;
   std::atomic<uint32_t> chunk_limit;
-  /// Events of processes that found every slot taken.
-  std::atomic<uint64_t> homeless_events;
-  /// Processes that had too little address space to map the spool.
-  std::atomic<uint32_t> cramped_processes;
+  std::atomic<uint32_t> call_limit;
+  /// Any process has loaded the collector and reached the spool.
+  std::atomic<uint32_t> has_attached;
+  std::array<SessionCount, kSessionTallyCount> tallies;
 
   alignas(kCacheLine) WindowEdges edges;
+
+  void count(SessionTally tally) { ++tallies[tally].count; }
+  void count(SessionTally tally, std::string_view program);
 };
 
+/// What one process lost or had repaired. capture/losses.cpp has their texts.
 enum Tally : uint8_t {
   kDroppedEvents,
+  kDroppedForFullDisk,
+  kOversizedEvents,
   kWaits,
   kWaitNanoseconds,
   kSurplusPops,
@@ -125,6 +168,8 @@ enum Tally : uint8_t {
   kCuptiOffClock,
   kCuptiUnreadable,
   kInterruptingCalls,
+  kInterruptingEvents,
+  kUnwatchedThreads,
   kTallyCount,
 };
 
@@ -139,6 +184,10 @@ struct ProcessIdentity {
   /// With the pid, names a process to the kernel for good.
   uint64_t start_ticks = 0;
   uint64_t pid_namespace = 0;
+  /// Changes at exec.
+  uint32_t image = 0;
+  /// See take_life_lock().
+  uint32_t has_life_lock = 0;
   Timestamp started_at = 0;
   int64_t rank = -1;
   std::array<char, 32> name{};
@@ -181,8 +230,19 @@ struct alignas(kCacheLine) ChunkInfo {
   int32_t tid;
 };
 
-static_assert(sizeof(ProcessSlot) == 192 && sizeof(ChunkInfo) == 64 &&
-              sizeof(Header) % kCacheLine == 0);
+/// The OS call that a thread is in. The reader records it from here if it never returns.
+struct alignas(kCacheLine) CallInProgress {
+  /// The serial of the process, or zero if this is free.
+  std::atomic<uint32_t> owner;
+  std::atomic<int32_t> tid;
+  /// In kOsCalls.
+  std::atomic<uint32_t> number;
+  /// Zero between calls. Storing it publishes the fields above.
+  std::atomic<Timestamp> start;
+};
+
+static_assert(sizeof(ProcessSlot) == 256 && sizeof(ChunkInfo) == 64 &&
+              sizeof(CallInProgress) == 64 && sizeof(Header) % kCacheLine == 0);
 
 /// Where the parts of a mapped spool are.
 class Spool {
@@ -192,7 +252,8 @@ class Spool {
       : base_(static_cast<char*>(base)), chunk_count_(chunk_count) {}
 
   static size_t chunk_offset(uint32_t chunk_count, uint32_t chunk) {
-    const size_t tables = kChunkTableOffset + chunk_count * sizeof(ChunkInfo);
+    const size_t tables =
+        call_table_offset(chunk_count) + call_capacity(chunk_count) * sizeof(CallInProgress);
     return ((tables + kChunkSize - 1) / kChunkSize + chunk) * kChunkSize;
   }
   static size_t file_size(uint32_t chunk_count) { return chunk_offset(chunk_count, chunk_count); }
@@ -206,10 +267,19 @@ class Spool {
   ChunkInfo& info(uint32_t chunk) const {
     return reinterpret_cast<ChunkInfo*>(base_ + kChunkTableOffset)[chunk];
   }
+  uint32_t call_capacity() const { return call_capacity(chunk_count_); }
+  CallInProgress& call(uint32_t index) const {
+    return reinterpret_cast<CallInProgress*>(base_ + call_table_offset(chunk_count_))[index];
+  }
   char* data(uint32_t chunk) const { return base_ + chunk_offset(chunk_count_, chunk); }
 
  private:
   static constexpr size_t kChunkTableOffset = sizeof(Header) + kMaxProcesses * sizeof(ProcessSlot);
+
+  static size_t call_table_offset(uint32_t chunk_count) {
+    return kChunkTableOffset + chunk_count * sizeof(ChunkInfo);
+  }
+  static uint32_t call_capacity(uint32_t chunk_count) { return std::max(chunk_count, 1024U); }
 
   char* base_ = nullptr;
   uint32_t chunk_count_ = 0;

@@ -37,6 +37,7 @@ std::optional<ProcessStatus> read_status(const char* path) {
     if (at == nullptr) return std::nullopt;
     const uint64_t number = std::strtoull(++at, nullptr, 10);
     if (field == kState) status.is_zombie = *at == 'Z' || *at == 'X';
+    if (field == kState) status.is_stopped = *at == 'T' || *at == 't';
     if (field == kParent) status.parent_pid = static_cast<int32_t>(number);
     // The main thread can end before the others.
     if (field == kThreads && number > 1) status.is_zombie = false;
@@ -67,9 +68,10 @@ std::optional<ProcessStatus> process_status(int32_t pid) {
   return status;
 }
 
-uint64_t own_pid_namespace() {
+uint64_t own_namespace(Namespace kind) {
+  const char* path = kind == Namespace::kPid ? "/proc/self/ns/pid" : "/proc/self/ns/time";
   struct stat status {};
-  return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+  return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
 }  // namespace gpuprof::spool

@@ -1,14 +1,21 @@
 #include "spool/reader.h"
 
 #include <algorithm>
-#include <csignal>
-
-#include "spool/process_status.h"
 
 namespace gpuprof::spool {
 namespace {
 
 constexpr size_t kBacklogChunks = 64;
+
+/// Nothing if `bytes` do not start with a whole record.
+[[gnu::always_inline]] inline std::optional<std::string_view> take_record(std::string_view& bytes) {
+  const auto header = peek<RecordHeader>(bytes);
+  if (!header || header->size < sizeof(RecordHeader) || padded(header->size) > bytes.size())
+    return std::nullopt;
+  const std::string_view record(bytes.data(), header->size);
+  bytes.remove_prefix(padded(record.size()));
+  return record;
+}
 
 /// Gives the whole record once its last fragment has come.
 std::optional<std::string_view> reassemble(std::string_view record, std::string& so_far) {
@@ -23,16 +30,6 @@ std::optional<std::string_view> reassemble(std::string_view record, std::string&
 }
 
 }  // namespace
-
-bool is_gone(const ProcessIdentity& identity) {
-  // A pid from another namespace means nothing here, so such a process ends with the session.
-  static const uint64_t kOurNamespace = own_pid_namespace();
-  if (identity.pid_namespace != kOurNamespace && identity.pid_namespace != 0) return false;
-  const std::optional<ProcessStatus> status = process_status(identity.pid);
-  if (!status) return kill(identity.pid, 0) != 0 && errno == ESRCH;
-  return status->is_zombie ||
-         (identity.start_ticks != 0 && status->start_ticks != identity.start_ticks);
-}
 
 // Each step looks at the spool after those whose findings depend on it: an event comes after its
 // definitions, its process's slot and its window's edge, and nothing comes after a death.
@@ -91,9 +88,8 @@ void Reader::admit_processes(Consumer& consumer) {
   for (const Writer& newcomer : newcomers) {
     const ProcessIdentity& identity = newcomer.identity;
     for (auto& [serial, earlier] : living_) {
-      const bool has_called_exec = earlier.identity.pid == identity.pid &&
-                                   earlier.identity.pid_namespace == identity.pid_namespace;
-      if (has_called_exec && earlier.gone_at == 0) earlier.gone_at = identity.started_at;
+      if (earlier.gone_at == 0 && replaces(identity, earlier.identity))
+        earlier.gone_at = identity.started_at;
     }
     consumer.on_process(describe(living_[identity.serial] = newcomer));
   }
@@ -101,7 +97,7 @@ void Reader::admit_processes(Consumer& consumer) {
 
 void Reader::find_deaths() {
   for (auto& [serial, writer] : living_) {
-    if (writer.gone_at == 0 && is_gone(writer.identity)) writer.gone_at = read_clock();
+    if (writer.gone_at == 0 && is_gone(writer.identity, descriptor_)) writer.gone_at = read_clock();
   }
 }
 
@@ -164,14 +160,11 @@ bool Reader::read_records(const ChunkView& chunk, std::string_view bytes, Cursor
   while (!bytes.empty()) {
     constexpr size_t kReadAhead = 1024;
     __builtin_prefetch(bytes.data() + kReadAhead);
-    const auto header = peek<RecordHeader>(bytes);
-    if (!header || header->size < sizeof(RecordHeader) || padded(header->size) > bytes.size())
-      return false;
-    const std::string_view record(bytes.data(), header->size);
-    bytes.remove_prefix(padded(record.size()));
-    if (header->type != RecordType::kFragment) [[likely]] {
-      deliver(record);
-    } else if (const auto whole = reassemble(record, cursor.fragments)) {
+    const std::optional<std::string_view> record = take_record(bytes);
+    if (!record) return false;
+    if (type_of(*record) != RecordType::kFragment) [[likely]] {
+      deliver(*record);
+    } else if (const auto whole = reassemble(*record, cursor.fragments)) {
       deliver(*whole);
       cursor.fragments = std::string();
     }
@@ -191,15 +184,68 @@ void Reader::report_processes(Consumer& consumer) const {
   for (const auto& [serial, writer] : living_) consumer.on_process(describe(writer));
 }
 
+template <class Filter>
+std::vector<BlockedCall> Reader::blocked_calls_if(Filter is_wanted) const {
+  std::vector<BlockedCall> calls;
+  const uint32_t limit = std::min(spool_.header().call_limit.load(), spool_.call_capacity());
+  for (uint32_t index = 0; index < limit; ++index) {
+    const CallInProgress& call = spool_.call(index);
+    const Timestamp start = call.start;
+    if (start == 0) continue;
+    const BlockedCall seen{call.owner, call.tid, call.number, start};
+    if (is_wanted(seen.process) && call.start == start) calls.push_back(seen);
+  }
+  return calls;
+}
+
+std::vector<BlockedCall> Reader::blocked_calls() const {
+  return blocked_calls_if([this](uint32_t owner) { return living_.contains(owner); });
+}
+
+std::vector<BlockedCall> Reader::blocked_calls(uint32_t process) const {
+  return blocked_calls_if([process](uint32_t owner) { return owner == process; });
+}
+
+bool Reader::has_slot(uint32_t serial) const {
+  const uint32_t limit = std::min<uint32_t>(spool_.header().slot_limit, kMaxProcesses);
+  for (uint32_t index = 0; index < limit; ++index) {
+    const ProcessSlot& slot = spool_.slot(index);
+    if (slot.state == ProcessSlot::kLive && slot.identity.serial == serial) return true;
+  }
+  return false;
+}
+
+// Nobody frees their chunks, so they are all still there.
+uint64_t Reader::stray_records() const {
+  uint64_t records = 0;
+  for (const ChunkView& chunk : snapshot(false)) {
+    if (living_.contains(chunk.key.process) || has_slot(chunk.key.process)) continue;
+    std::string_view bytes(spool_.data(chunk.index),
+                           std::min<size_t>(chunk.progress & ChunkInfo::kSizeMask, kChunkSize));
+    for (; take_record(bytes); ++records) {
+    }
+  }
+  return records;
+}
+
+void Reader::free_room_of_ended() {
+  for (uint32_t index = 0; index < spool_.chunk_count(); ++index) {
+    if (ended_.contains(spool_.info(index).owner)) read_chunks_.push_back(index);
+  }
+  std::sort(read_chunks_.begin(), read_chunks_.end());
+  read_chunks_.erase(std::unique(read_chunks_.begin(), read_chunks_.end()), read_chunks_.end());
+  const uint32_t limit = std::min(spool_.header().call_limit.load(), spool_.call_capacity());
+  for (uint32_t index = 0; index < limit; ++index) {
+    CallInProgress& call = spool_.call(index);
+    if (!ended_.contains(call.owner)) continue;
+    call.start = 0;
+    call.owner = 0;
+  }
+}
+
 void Reader::release() {
   const bool frees_anything = has_releasable();
-  if (!ended_.empty()) {
-    for (uint32_t index = 0; index < spool_.chunk_count(); ++index) {
-      if (ended_.contains(spool_.info(index).owner)) read_chunks_.push_back(index);
-    }
-    std::sort(read_chunks_.begin(), read_chunks_.end());
-    read_chunks_.erase(std::unique(read_chunks_.begin(), read_chunks_.end()), read_chunks_.end());
-  }
+  if (!ended_.empty()) free_room_of_ended();
   for (const uint32_t index : read_chunks_) {
     spool_.info(index).progress.store(0, std::memory_order_relaxed);
     spool_.info(index).owner.store(0, std::memory_order_release);

@@ -6,11 +6,10 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "spool/liveness.h"
 #include "spool/records.h"
 
 namespace gpuprof::spool {
-
-bool is_gone(const ProcessIdentity& identity);
 
 struct StreamKey {
   /// The process's serial.
@@ -42,10 +41,19 @@ class Consumer {
   virtual void on_backlog() = 0;
 };
 
+/// An OS call that has begun and not returned.
+struct BlockedCall {
+  uint32_t process;
+  int32_t tid;
+  uint32_t number;
+  Timestamp start;
+};
+
 /// Reads a spool while its writers run, or after they have died.
 class Reader {
  public:
-  explicit Reader(Spool spool) : spool_(spool) {}
+  /// `descriptor` is the spool's file, or negative.
+  Reader(Spool spool, int descriptor) : spool_(spool), descriptor_(descriptor) {}
 
   /// Delivers what is new, and returns its size. Looking for dead processes costs system calls, so
   /// it is optional.
@@ -59,6 +67,15 @@ class Reader {
   void release();
 
   std::vector<int32_t> living_pids() const;
+
+  /// Those of the processes not yet seen to end. The record of such a call has not been delivered,
+  /// since a thread writes it only after it has withdrawn the call.
+  std::vector<BlockedCall> blocked_calls() const;
+  /// Those of one process, until it is released.
+  std::vector<BlockedCall> blocked_calls(uint32_t process) const;
+
+  /// The records of processes that went on writing after they were taken for dead.
+  uint64_t stray_records() const;
 
   /// Those that use CUPTI and have not yet served the flush request.
   std::vector<int32_t> pids_awaiting_flush(uint32_t request) const;
@@ -98,7 +115,13 @@ class Reader {
                     Consumer& consumer);
   ProcessRecord describe(const Writer& writer) const;
 
+  template <class Filter>
+  std::vector<BlockedCall> blocked_calls_if(Filter is_wanted) const;
+  bool has_slot(uint32_t serial) const;
+  void free_room_of_ended();
+
   Spool spool_;
+  int descriptor_;
   uint32_t next_edge_ = 0;
   int stuck_passes_ = 0;
   std::map<StreamKey, Cursor> cursors_;

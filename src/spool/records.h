@@ -91,7 +91,12 @@ struct FragmentRecord {
 
 /// Then: NvtxAttributes and payloads if flagged, and the name unless it is registered.
 struct NvtxRecord {
-  enum Flag : uint8_t { kHasAttributes = 1, kHasPayloads = 2 };
+  enum Flag : uint8_t {
+    kHasAttributes = 1,
+    kHasPayloads = 2,
+    /// A pop that the collector made, since the thread has exited.
+    kEndsWithThread = 4,
+  };
   RecordHeader header;
   uint32_t domain : 24;
   uint32_t flags : 8;
@@ -128,6 +133,9 @@ struct CallRecord {
   int32_t tid;
   uint32_t result;
 };
+
+/// The result of an OS call that never returned.
+inline constexpr int32_t kNoResult = INT32_MIN;
 
 /// A thread at the end of a long CUDA call. Then: its stack, from `stack_pointer` up.
 struct StackCopyRecord {
@@ -334,7 +342,7 @@ static_assert(sizeof(NameRecord) == 16 && sizeof(NoteRecord) == 8);
 static_assert(sizeof(SchemaRecord) == 24 && sizeof(SchemaField) == 32 &&
               sizeof(DeviceRecord) == 56);
 static_assert(sizeof(ContextRecord) == 16 && sizeof(StreamRecord) == 24 &&
-              sizeof(ProcessRecord) == 184);
+              sizeof(ProcessRecord) == 224);
 static_assert(offsetof(CallRecord, start) == offsetof(GpuRecord, start) &&
               offsetof(CallRecord, correlation) == offsetof(GpuRecord, correlation));
 

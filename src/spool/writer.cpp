@@ -1,12 +1,13 @@
 #include "spool/writer.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+
+#include "spool/liveness.h"
 
 namespace gpuprof::spool {
 namespace {
@@ -25,31 +26,31 @@ void raise_to(std::atomic<uint32_t>& limit, uint32_t value) {
 
 }  // namespace
 
-Unnoticed::Unnoticed() : errno_(errno) {
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
-}
-
-Unnoticed::~Unnoticed() {
-  pthread_setcancelstate(cancel_state_, nullptr);
-  errno = errno_;
-}
-
+// A wait ends once the reader has looked for the dead a few times and freed nothing, since all the
+// room is then held by the living. Until it frees some, nobody waits again.
 template <class Attempt>
 bool Producer::wait_until(Attempt attempt) {
+  constexpr uint32_t kFruitlessChecks = 3;
   uint32_t releases = header().releases;
   if (header().is_closed != 0) return false;
   if (attempt()) return true;
   if (gave_up_at_ == releases) return false;
+  uint32_t checks = header().death_checks;
   const Timestamp start = read_clock();
   Timestamp now = start;
   bool succeeded = false;
   while (!succeeded && now - start < kPatience && now - header().heartbeat < kPatience &&
-         header().is_closed == 0) {
+         header().is_closed == 0 && header().exhausted_at != int64_t{releases} + 1) {
     sleep_for(kRetryInterval);
     now = read_clock();
-    if (releases == header().releases) continue;
-    releases = header().releases;
-    succeeded = attempt();
+    const uint32_t latest_checks = header().death_checks;
+    if (releases != header().releases) {
+      releases = header().releases;
+      checks = latest_checks;
+      succeeded = attempt();
+    } else if (latest_checks - checks >= kFruitlessChecks) {
+      header().exhausted_at = int64_t{releases} + 1;
+    }
   }
   if (now != start) {
     slot_->count(kWaits);
@@ -61,8 +62,12 @@ bool Producer::wait_until(Attempt attempt) {
 
 Producer::Producer(Spool spool, const char* path, ProcessIdentity identity,
                    std::atomic<bool>* is_paged_in)
-    : spool_(spool), path_(path), is_paged_in_(is_paged_in) {
-  identity.serial = ++header().last_process;
+    : spool_(spool), path_(path), serial_(++header().last_process), is_paged_in_(is_paged_in) {
+  identity.serial = serial_;
+  if (header().is_closed != 0) return;
+  // Without a start time, /proc does not describe this process as gpuprof knows it.
+  if (identity.pid_namespace != header().settings.pid_namespace || identity.start_ticks == 0)
+    identity.has_life_lock = take_life_lock(path, serial_) ? 1 : 0;
   wait_until([&] { return claim_slot(identity); });
 }
 
@@ -86,20 +91,37 @@ bool Producer::claim_slot(const ProcessIdentity& identity) {
   return false;
 }
 
-void Producer::count_drop() {
-  if (slot_ == &homeless_slot_) {
-    ++header().homeless_events;
-  } else {
-    slot_->count(kDroppedEvents);
+void Producer::count_loss(Tally cause) {
+  has_slot() ? slot_->count(cause) : header().count(kEventsWithoutSlot);
+}
+
+CallInProgress* Producer::claim_call_in_progress(int32_t tid) {
+  if (!has_slot()) return nullptr;
+  for (uint32_t index = 0; index < spool_.call_capacity(); ++index) {
+    CallInProgress& call = spool_.call(index);
+    uint32_t expected = 0;
+    if (call.owner.load(std::memory_order_relaxed) != 0 ||
+        !call.owner.compare_exchange_strong(expected, serial_))
+      continue;
+    raise_to(header().call_limit, index + 1);
+    call.tid = tid;
+    return &call;
   }
+  slot_->count(kUnwatchedThreads);
+  return nullptr;
+}
+
+bool Producer::may_have_room(Priority priority) const {
+  if (!has_slot() || header().is_closed != 0) return false;
+  return priority == Priority::kHigh ||
+         (priority == Priority::kLow ? found_none_at_ : gave_up_at_) != header().releases;
 }
 
 std::optional<uint32_t> Producer::claim_chunk(Priority priority) {
-  if (slot_ == &homeless_slot_) return std::nullopt;
+  if (!may_have_room(priority)) return std::nullopt;
   const uint32_t count = spool_.chunk_count();
   if (priority == Priority::kLow) {
     const uint32_t releases = header().releases;
-    if (header().is_closed != 0 || found_none_at_ == releases) return std::nullopt;
     const uint32_t limit = count - count / 4;
     std::optional<uint32_t> chunk;
     wait_until([&] {
@@ -113,7 +135,6 @@ std::optional<uint32_t> Producer::claim_chunk(Priority priority) {
     if (!chunk) found_none_at_ = releases;
     return chunk;
   }
-  if (priority == Priority::kNormal && gave_up_at_ == header().releases) return std::nullopt;
   const uint32_t limit = priority == Priority::kHigh ? count : count - count / 16;
   std::optional<uint32_t> chunk;
   wait_until([&] { return (chunk = try_claim_chunk(limit)).has_value(); });
@@ -134,13 +155,16 @@ std::optional<uint32_t> Producer::try_claim_chunk(uint32_t limit) {
     std::atomic<uint32_t>& owner = spool_.info(chunk).owner;
     uint32_t expected = 0;
     if (owner.load(std::memory_order_relaxed) != 0 ||
-        !owner.compare_exchange_strong(expected, slot_->identity.serial))
+        !owner.compare_exchange_strong(expected, serial_))
       continue;
     raise_to(header().chunk_limit, chunk + 1);
-    if (page_in(chunk)) return chunk;
+    const bool has_pages = page_in(chunk);
+    is_disk_full_ = !has_pages;
+    if (has_pages) return chunk;
     owner = 0;
-    break;
+    return std::nullopt;
   }
+  is_disk_full_ = false;
   return std::nullopt;
 }
 
@@ -168,6 +192,13 @@ void StreamWriter::seal(uint32_t flags) {
   room_ = 0;
 }
 
+void StreamWriter::roll_back() {
+  if (chunk_ == nullptr) return;
+  const uint32_t published = chunk_->progress.load(std::memory_order_relaxed);
+  cursor_ = chunk_data_ + (published & ChunkInfo::kSizeMask);
+  room_ = kChunkSize - (published & ChunkInfo::kSizeMask);
+}
+
 void StreamWriter::finish() { seal(ChunkInfo::kSealed | ChunkInfo::kLast); }
 
 bool StreamWriter::next_chunk() {
@@ -179,14 +210,14 @@ bool StreamWriter::next_chunk() {
   chunk_->stream = stream_;
   chunk_->sequence = next_sequence_++;
   chunk_->tid = tid_;
-  cursor_ = producer_->spool().data(*chunk);
+  cursor_ = chunk_data_ = producer_->spool().data(*chunk);
   room_ = kChunkSize;
   return true;
 }
 
 void StreamWriter::renew_chunk() noexcept {
-  const Unnoticed unnoticed;
-  next_chunk();
+  if (chunk_ != nullptr || producer_->may_have_room(priority_))
+    run_slow_path([this] { next_chunk(); });
 }
 
 bool StreamWriter::write_fragments(RecordType type, std::string_view head, std::string_view tail) {
@@ -206,17 +237,25 @@ bool StreamWriter::write_fragments(RecordType type, std::string_view head, std::
   return true;
 }
 
+bool StreamWriter::write_in_new_chunk(RecordType type, std::string_view head,
+                                      std::string_view tail) {
+  if (head.size() + tail.size() > kChunkSize) return write_fragments(type, head, tail);
+  if (!next_chunk()) return false;
+  place(type, head.data(), head.size(), tail);
+  return true;
+}
+
 bool StreamWriter::write_slowly(RecordType type, std::string_view head,
                                 std::string_view tail) noexcept {
-  const Unnoticed unnoticed;
-  const size_t size = head.size() + tail.size();
-  if (size <= kChunkSize && next_chunk()) {
-    place(type, head.data(), head.size(), tail);
-    return true;
+  if (head.size() + tail.size() > kMaxRecordSize) {
+    producer_->count_loss(kOversizedEvents);
+    return false;
   }
-  if (size > kChunkSize && size <= kMaxRecordSize && write_fragments(type, head, tail)) return true;
-  producer_->count_drop();
-  return false;
+  bool is_written = false;
+  if (chunk_ != nullptr || producer_->may_have_room(priority_))
+    run_slow_path([&] { is_written = write_in_new_chunk(type, head, tail); });
+  if (!is_written) producer_->count_drop();
+  return is_written;
 }
 
 }  // namespace gpuprof::spool

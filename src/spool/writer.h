@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "spool/records.h"
+#include "spool/slow_path.h"
 
 namespace gpuprof::spool {
 
@@ -27,10 +28,21 @@ class Producer {
   Header& header() const { return spool_.header(); }
   ProcessSlot& slot() const { return *slot_; }
   uint32_t new_stream() { return ++last_stream_; }
-  void count_drop();
+  bool has_slot() const { return slot_ != &stand_in_slot_; }
+
+  /// Counts a lost event, in the session's tally if the process has no slot.
+  void count_loss(Tally cause);
+  /// The same for one that got no chunk.
+  void count_drop() { count_loss(is_disk_full_ ? kDroppedForFullDisk : kDroppedEvents); }
+
+  /// False if claim_chunk() would fail at once. It makes no system call.
+  bool may_have_room(Priority priority) const;
 
   /// A free chunk, backed by memory and paged in. Waits briefly if the reader is at work.
   std::optional<uint32_t> claim_chunk(Priority priority);
+
+  /// For one thread, which frees it by clearing its owner. Null if all are taken, which is counted.
+  CallInProgress* claim_call_in_progress(int32_t tid);
 
   const Spool& spool() const { return spool_; }
 
@@ -44,8 +56,11 @@ class Producer {
 
   Spool spool_;
   const char* path_;
-  ProcessSlot homeless_slot_{};
-  ProcessSlot* slot_ = &homeless_slot_;
+  /// Not read from the slot, which is another's if the reader takes this process for dead.
+  const uint32_t serial_;
+  ProcessSlot stand_in_slot_{};
+  ProcessSlot* slot_ = &stand_in_slot_;
+  std::atomic<bool> is_disk_full_ = false;
   std::atomic<uint32_t> last_stream_ = kDefinitionStream;
   /// Header::releases when a wait last came to nothing. Until it moves, events drop at once.
   std::atomic<int64_t> gave_up_at_ = -1;
@@ -99,6 +114,15 @@ class StreamWriter {
 
   int32_t tid() const { return tid_; }
 
+  /// Changes with every record that is published.
+  uint64_t position() const {
+    return uint64_t{next_sequence_} << 32 |
+           (chunk_ != nullptr ? chunk_->progress.load(std::memory_order_relaxed) : 0);
+  }
+
+  /// Forgets a record whose writing was cut short by longjmp.
+  void roll_back();
+
   /// Hands the last chunk back.
   void finish();
 
@@ -123,6 +147,7 @@ class StreamWriter {
   }
 
   bool write_slowly(RecordType type, std::string_view head, std::string_view tail) noexcept;
+  bool write_in_new_chunk(RecordType type, std::string_view head, std::string_view tail);
   bool write_fragments(RecordType type, std::string_view head, std::string_view tail);
   bool next_chunk();
   void renew_chunk() noexcept;
@@ -131,24 +156,12 @@ class StreamWriter {
   char* cursor_ = nullptr;
   size_t room_ = 0;
   ChunkInfo* chunk_ = nullptr;
+  char* chunk_data_ = nullptr;
   Producer* producer_;
   uint32_t stream_;
   int32_t tid_;
   uint32_t next_sequence_ = 0;
   Priority priority_;
-};
-
-/// Hides a slow path from the target: keeps errno, and puts off thread cancellation.
-class Unnoticed {
- public:
-  Unnoticed();
-  Unnoticed(const Unnoticed&) = delete;
-  Unnoticed& operator=(const Unnoticed&) = delete;
-  ~Unnoticed();
-
- private:
-  int errno_;
-  int cancel_state_ = 0;
 };
 
 }  // namespace gpuprof::spool

@@ -26,6 +26,7 @@ const std::string& write_without_samples(const std::string& path, bool overwrite
   writer.finish({}, recording);
   // The log of an earlier run that was killed would be applied to this one.
   for (const char* suffix : {"-wal", "-shm"}) std::remove((path + suffix).c_str());
+  output.file().sync();
   output.commit();
   return path;
 }

@@ -75,6 +75,7 @@ constinit std::atomic<bool> has_met_ompt = false;
 template <class T, class... Members>
 T* make(Members... members) {
   void* memory = std::malloc(sizeof(T));
+  if (memory == nullptr) gpuprof_count_lack_of_memory();
   return memory != nullptr ? new (memory) T{members...} : nullptr;
 }
 

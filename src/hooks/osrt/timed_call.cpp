@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 #include <span>
+#include <utility>
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker and ASan chose the names.
 extern "C" [[gnu::visibility("hidden")]] gpuprof::hooks::Hook __start_gpuprof_hooks[];
@@ -30,10 +31,32 @@ Word missing_function(Word /*unused*/, ...) {
   return -1;
 }
 
-spool::Timestamp now(spool::ClockFunction* clock) {
+[[gnu::always_inline]] inline spool::Timestamp now() {
   timespec time;
-  clock(CLOCK_MONOTONIC, &time);
-  return spool::to_nanoseconds(time);
+  settings.clock(CLOCK_MONOTONIC, &time);
+  return this_thread.shared.ordered(spool::to_nanoseconds(time) + *settings.clock_offset);
+}
+
+bool is_own_call(const void* caller) {
+  return (caller >= settings.own_code_start && caller < settings.own_code_end) ||
+         this_thread.shared.is_in_slow_path;
+}
+
+/// Shows the call to gpuprof, unless it is made within another, as by a signal handler. A frame
+/// that is not below the other's shows that the other was left by setcontext() or an exception.
+[[gnu::always_inline]] inline void announce(const void* frame, uint32_t number,
+                                            spool::Timestamp start) {
+  spool::CallInProgress* call = this_thread.in_progress;
+  if (call == nullptr || frame < this_thread.outermost_frame) return;
+  this_thread.outermost_frame = frame;
+  call->number.store(number, std::memory_order_relaxed);
+  call->start.store(start, std::memory_order_release);
+}
+
+[[gnu::always_inline]] inline void withdraw(const void* frame) {
+  if (this_thread.outermost_frame != frame) return;
+  this_thread.in_progress->start.store(0, std::memory_order_relaxed);
+  this_thread.outermost_frame = nullptr;
 }
 
 void record(const collector::OsCall& call) {
@@ -49,7 +72,7 @@ void record(const collector::OsCall& call) {
   const int error = errno;
   // Now, since dlsym() must not run in a signal handler.
   for (Hook& hook : std::span(__start_gpuprof_hooks, __stop_gpuprof_hooks)) real_of(hook);
-  gpuprof_start_os_calls(&settings);
+  gpuprof_start_os_calls(&settings, [] { return &this_thread.shared; });
   errno = error;
 }
 
@@ -59,28 +82,42 @@ RealFunction* resolve(Hook& hook) {
   const int error = errno;
   void* next = dlsym(RTLD_NEXT, hook.symbol);
 #if defined(__x86_64__)
-  // Before glibc 2.36 this finds the oldest version, whose condition variables are laid out
-  // differently.
-  if (std::strstr(hook.symbol, "pthread_cond_") != nullptr && next != nullptr &&
-      next == dlvsym(RTLD_NEXT, hook.symbol, "GLIBC_2.2.5"))
-    next = dlvsym(RTLD_NEXT, hook.symbol, "GLIBC_2.3.2");
+  // Before glibc 2.36 this finds the oldest version, which for these behaves differently.
+  for (const auto& [prefix, version] :
+       {std::pair("pthread_cond_", "GLIBC_2.3.2"), std::pair("posix_spawn", "GLIBC_2.15")}) {
+    if (std::strstr(hook.symbol, prefix) != nullptr && next != nullptr &&
+        next == dlvsym(RTLD_NEXT, hook.symbol, "GLIBC_2.2.5"))
+      next = dlvsym(RTLD_NEXT, hook.symbol, version);
+  }
 #endif
   dlerror();
   errno = error;
   return hook.real = next != nullptr ? reinterpret_cast<RealFunction*>(next) : missing_function;
 }
 
+bool is_recording() { return settings.clock != nullptr; }
+
+void end_call_in_progress() {
+  if (this_thread.outermost_frame != nullptr) gpuprof_end_abandoned_call(&this_thread);
+}
+
 Word call_timed(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Hook& hook,
                 const void* caller) {
   RealFunction* real = real_of(hook);
-  spool::ClockFunction* clock = settings.clock;
-  if (clock == nullptr) return real(a, b, c, d, e, f, g);
-  const spool::Timestamp start = now(clock);
+  if (!is_recording() || is_own_call(caller)) return real(a, b, c, d, e, f, g);
+  if (this_thread.process == nullptr ||
+      this_thread.process != settings.process->load(std::memory_order_relaxed)) [[unlikely]]
+    gpuprof_begin_os_thread(&this_thread);
+  collector::OsCall call{hook.number, 0, now(), 0};
+  announce(&call, call.number, call.start);
   const Word result = real(a, b, c, d, e, f, g);
-  const spool::Timestamp end = now(clock);
-  if (end - start >= settings.threshold) {
-    const Word shown = hook.returns == Returns::kNumber ? result : result == 0 ? -1 : 0;
-    record({hook.number, static_cast<int32_t>(shown), start, end, caller});
+  call.end = now();
+  withdraw(&call);
+  if (call.end - call.start >= settings.threshold && call.start != this_thread.abandoned_start) {
+    call.result = static_cast<int32_t>(hook.returns == Returns::kNumber ? result
+                                       : result == 0                    ? -1
+                                                                        : 0);
+    record(call);
   }
   return result;
 }

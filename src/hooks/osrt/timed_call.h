@@ -9,7 +9,7 @@
 // Every hooked function takes at most six integers or pointers, and returns one. So a single
 // signature forwards them all, variadic ones included, and libc's declarations are not needed.
 //
-// No state is held while the real function runs, so it may be cancelled or left by longjmp.
+// No lock is held while the real function runs, so it may be cancelled or left by longjmp.
 
 namespace gpuprof::hooks {
 
@@ -34,20 +34,32 @@ inline RealFunction* real_of(Hook& hook) {
   return known != nullptr ? known : resolve(hook);
 }
 
+/// False if gpuprof did not start this process tree, and before this library's constructor.
+bool is_recording();
+
+/// Records the call that this thread is in, if any, as ending now.
+void end_call_in_progress();
+
 /// Calls the real function, and records the call if it is slow. Only syscall() has a use for `g`.
 Word call_timed(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Hook& hook,
                 const void* caller);
 
 }  // namespace gpuprof::hooks
 
-/// Starts the definition of `symbol`, recorded as `name`. The body has the arguments
-/// `a` to `f`. Hooks are kept in one section, so that all can be resolved at start-up.
-#define GPUPROF_HOOK_AS(exported, symbol, name, returns)                                      \
+/// Starts the definition of `symbol`. The body has the arguments `a` to `f`. Hooks are kept in one
+/// section, so that all can be resolved at start-up.
+#define GPUPROF_HOOK(exported, symbol, number, returns)                                       \
   [[gnu::section("gpuprof_hooks"), gnu::used]] alignas(Hook) constinit Hook hook_of_##symbol{ \
-      #symbol, spool::os_call_number(#name), Returns::returns, nullptr};                      \
+      #symbol, number, Returns::returns, nullptr};                                            \
   extern "C" [[gnu::visibility("default")]] Word hooked_##symbol(                             \
       Word a, Word b, Word c, Word d, Word e, Word f) __asm__(exported);                      \
-  Word hooked_##symbol(Word a, Word b, Word c, Word d, Word e, Word f)
+  Word hooked_##symbol(Word a, Word b, [[maybe_unused]] Word c, [[maybe_unused]] Word d,      \
+                       [[maybe_unused]] Word e, [[maybe_unused]] Word f)
+
+/// For one that is recorded as `name`.
+#define GPUPROF_HOOK_AS(exported, symbol, name, returns) \
+  GPUPROF_HOOK(exported, symbol, spool::os_call_number(#name), returns)
+#define GPUPROF_UNTIMED_HOOK(exported, symbol) GPUPROF_HOOK(exported, symbol, 0, kNumber)
 
 #define GPUPROF_CALL_TIMED(symbol) \
   call_timed(a, b, c, d, e, f, 0, hook_of_##symbol, __builtin_return_address(0))

@@ -1,8 +1,10 @@
+#include <dlfcn.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
+#include <cstring>
 
 #include "hooks/osrt/timed_call.h"
 
@@ -56,15 +58,41 @@ GPUPROF_ALSO_AT(pthread_cond_clockwait, "GLIBC_2.34")
 GPUPROF_TIMED_AT(sem_clockwait, sem_clockwait, "GLIBC_2.30")
 GPUPROF_ALSO_AT(sem_clockwait, "GLIBC_2.34")
 
+namespace {
+
+using TryLock = int(Word);
+
+bool is_in_glibc(void* function) {
+  Dl_info found{};
+  return dladdr(function, &found) != 0 && found.dli_fname != nullptr &&
+         (std::strstr(found.dli_fname, "/libc.so.6") != nullptr ||
+          std::strstr(found.dli_fname, "/libpthread.so.0") != nullptr);
+}
+
+/// Null if another library comes between us and glibc. ThreadSanitizer, for one, checks the order
+/// of locks only when they are not taken by trying.
+TryLock* find_try_lock(Hook& hook, const char* symbol) {
+  void* found = dlsym(RTLD_NEXT, symbol);
+  return is_in_glibc(found) && is_in_glibc(reinterpret_cast<void*>(real_of(hook)))
+             ? reinterpret_cast<TryLock*>(found)
+             : nullptr;
+}
+
+}  // namespace
+
 // A lock that is free is taken without a look at the clock.
-#define GPUPROF_TIMED_IF_HELD(symbol, attempt, Lock)              \
-  GPUPROF_HOOK_AS(#symbol, symbol, symbol, kNumber) {             \
-    const int result = attempt(reinterpret_cast<Lock>(a));        \
-    return result != EBUSY ? result : GPUPROF_CALL_TIMED(symbol); \
+#define GPUPROF_TIMED_IF_HELD(symbol, attempt)                            \
+  static TryLock* try_##symbol;                                           \
+  GPUPROF_HOOK_AS(#symbol, symbol, symbol, kNumber) {                     \
+    const int result = try_##symbol != nullptr ? try_##symbol(a) : EBUSY; \
+    return result != EBUSY ? result : GPUPROF_CALL_TIMED(symbol);         \
+  }                                                                       \
+  [[gnu::constructor]] static void start_##symbol() {                     \
+    try_##symbol = find_try_lock(hook_of_##symbol, #attempt);             \
   }
-GPUPROF_TIMED_IF_HELD(pthread_mutex_lock, pthread_mutex_trylock, pthread_mutex_t*)
-GPUPROF_TIMED_IF_HELD(pthread_rwlock_rdlock, pthread_rwlock_tryrdlock, pthread_rwlock_t*)
-GPUPROF_TIMED_IF_HELD(pthread_rwlock_wrlock, pthread_rwlock_trywrlock, pthread_rwlock_t*)
+GPUPROF_TIMED_IF_HELD(pthread_mutex_lock, pthread_mutex_trylock)
+GPUPROF_TIMED_IF_HELD(pthread_rwlock_rdlock, pthread_rwlock_tryrdlock)
+GPUPROF_TIMED_IF_HELD(pthread_rwlock_wrlock, pthread_rwlock_trywrlock)
 
 namespace {
 

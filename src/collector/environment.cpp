@@ -1,0 +1,71 @@
+#include "collector/environment.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "collector/hook_api.h"
+#include "collector/process.h"
+
+namespace gpuprof::collector {
+namespace {
+
+constexpr std::string_view kCollectorName = "libgpuprof_collector";
+
+/// Empty if it is not set.
+std::string_view value_in(char* const* environment, std::string_view name) {
+  for (; environment != nullptr && *environment != nullptr; ++environment) {
+    const std::string_view entry = *environment;
+    if (entry.starts_with(name) && entry.substr(name.size()).starts_with('='))
+      return entry.substr(name.size() + 1);
+  }
+  return {};
+}
+
+bool names_library(char* const* environment, std::string_view variable, std::string_view library) {
+  return value_in(environment, variable).find(library) != std::string_view::npos;
+}
+
+/// access() judges by the real user, whose rights are all that is left after exec.
+bool can_reach_spool(char* const* environment) {
+  const std::string_view descriptor = value_in(environment, spool::kDescriptorVariable);
+  return value_in(environment, spool::kPathVariable) == attachment.spool_name &&
+         (access(attachment.spool_name, R_OK | W_OK) == 0 ||
+          (!descriptor.empty() && access(descriptor.data(), R_OK | W_OK) == 0));
+}
+
+bool will_be_recorded(char* const* environment) {
+  return (!settings().injects_nvtx ||
+          names_library(environment, spool::kNvtxVariable, kCollectorName)) &&
+         (!settings().injects_cuda ||
+          names_library(environment, spool::kCudaVariable, kCollectorName)) &&
+         names_library(environment, "LD_PRELOAD", "libgpuprof_osrt") &&
+         can_reach_spool(environment);
+}
+
+}  // namespace
+
+void check_own_environment() {
+  const auto is_cut_off = [](bool is_injected, bool has_attached, const char* variable) {
+    return is_injected && !has_attached && !names_library(environ, variable, kCollectorName);
+  };
+  if (is_cut_off(settings().injects_nvtx, has_nvtx_attached, spool::kNvtxVariable) ||
+      is_cut_off(settings().injects_cuda, has_cuda_attached, spool::kCudaVariable))
+    attachment.header->count(spool::kClearedEnvironments, program_invocation_short_name);
+}
+
+}  // namespace gpuprof::collector
+
+bool gpuprof_count_if_unfollowed(const char* program, char* const* environment) {
+  using namespace gpuprof;
+  const spool::ErrnoAndCancelGuard guard;
+  if (collector::will_be_recorded(environment)) return false;
+  const std::string_view path = program != nullptr ? program : "";
+  collector::attachment.header->count(spool::kUnfollowedPrograms, path.substr(path.rfind('/') + 1));
+  return true;
+}
+
+void gpuprof_uncount_unfollowed() {
+  --gpuprof::collector::attachment.header->tallies[gpuprof::spool::kUnfollowedPrograms].count;
+}
