@@ -1,10 +1,17 @@
 import os
 import shutil
+import signal
 import tempfile
 
 import pytest
 from browser import chromium, viewer  # noqa: F401
 from harness import stop_started
+
+# Under `nohup ... &` these are ignored, and every program that a test starts would inherit that.
+# A handler that does nothing protects the tests as well, and is not inherited.
+for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

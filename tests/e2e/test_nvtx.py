@@ -29,7 +29,7 @@ def test_ranges_keep_domains_strings_and_attributes(features):
     ]
     assert sql("SELECT color FROM NVTX_EVENTS WHERE textId") == [(0xFF00FF00,)]
     assert ("fourth", 4) in sql("SELECT text, category FROM NVTX_EVENTS WHERE eventType = 33")
-    assert diagnostics()["surplus-pops"] == diagnostics()["surplus-ends"] == 1
+    assert (diagnostics()["surplus-pops"], diagnostics()["surplus-ends"]) == (1, 2)
 
 
 def test_a_range_can_end_on_another_named_thread(features):

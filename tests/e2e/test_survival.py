@@ -53,7 +53,7 @@ def test_ctrl_c():
     process = start_profile(SCENARIO, "ranges=1000", "say=ready", "read")
     process.stdout.readline()
     os.killpg(process.pid, signal.SIGINT)
-    finish(process, 130)
+    finish(process, -signal.SIGINT)
     assert range_counts() == {"work": 1000}
 
 

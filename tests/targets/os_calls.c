@@ -226,13 +226,52 @@ static void threads(void) {
   }
 }
 
+static void* wait_for_lock(void* unused) {
+  pthread_mutex_lock(&lock);
+  return unused;
+}
+
+static void* nap_then_spin(void* unused) {
+  usleep(1000);
+  for (;;) sched_yield();
+  return unused;
+}
+
+static void* jump_then_spin(void* unused) {
+  if (sigsetjmp(escape, 1) == 0) {
+    ++turn;
+    pause();
+  }
+  ++turn;
+  for (;;) sched_yield();
+  return unused;
+}
+
+/// Leaves two threads in read() and one waiting for a lock, and two others in no call at all. It
+/// says so, and ends when its input does.
+static void blocked(void) {
+  signal(SIGALRM, jump_out);
+  pthread_mutex_lock(&lock);
+  spawn(read_for_ever);
+  spawn(read_for_ever);
+  spawn(wait_for_lock);
+  spawn(nap_then_spin);
+  const pthread_t jumper = spawn(jump_then_spin);
+  await_turn(1);
+  usleep(200000);
+  pthread_kill(jumper, SIGALRM);
+  await_turn(2);
+  dprintf(STDOUT_FILENO, "blocked\n");
+  while (getchar() != EOF) REQUIRE(write(ends[1], "x", 1) == 1);
+}
+
 int main(int argc, char** argv) {
   const struct {
     const char* name;
     void (*run)(void);
   } cases[] = {{"known", known},       {"results", results}, {"cancellation", cancellation},
                {"signals", signals},   {"jump", jump},       {"versions", versions},
-               {"children", children}, {"threads", threads}};
+               {"children", children}, {"threads", threads}, {"blocked", blocked}};
   REQUIRE(argc == 2 && pipe(ends) == 0);
   for (size_t i = 0; i < sizeof cases / sizeof *cases; ++i) {
     if (strcmp(argv[1], cases[i].name) != 0) continue;

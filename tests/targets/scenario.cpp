@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -68,6 +70,33 @@ void short_processes(int64_t count) {
   }
 }
 
+/// The key is made after the collector's, and so its destructor runs later.
+void push_and_pop_in_destructor(const std::string& name) {
+  push(name);
+  pthread_key_t key{};
+  pthread_key_create(&key, [](void* /*unused*/) { nvtxDomainRangePop(domain); });
+  pthread_setspecific(key, &label);
+}
+
+/// Processes that make one range each, one after the other, and all live until the last has.
+void crowd(int64_t count) {
+  std::array<int, 2> done{};
+  std::array<int, 2> leave{};
+  if (pipe(done.data()) != 0 || pipe(leave.data()) != 0) std::abort();
+  char byte = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    if (fork() == 0) {
+      close(leave[1]);
+      ranges(1);
+      _exit(write(done[1], &byte, 1) == 1 ? static_cast<int>(read(leave[0], &byte, 1)) : 1);
+    }
+    if (read(done[0], &byte, 1) != 1) std::abort();
+  }
+  close(leave[1]);
+  while (wait(nullptr) > 0) {
+  }
+}
+
 void exec_rest() {
   --remaining;
   *remaining = program_invocation_name;
@@ -107,6 +136,9 @@ void act(const std::string& verb, const std::string& text) {
        [&] {
          for (int i = 0; i < small; ++i) std::thread(ranges, 10).join();
        }},
+      {"thread-push", [&] { std::thread(push, text).join(); }},
+      {"thread-push-pop-late", [&] { std::thread(push_and_pop_in_destructor, text).join(); }},
+      {"crowd", [&] { crowd(number); }},
       {"processes", [&] { short_processes(number); }},
       {"fork", [&] { branch(fork(), true); }},
       {"raw-fork",

@@ -1,0 +1,147 @@
+// Signal handlers and fibers that are hard on a hook. The first argument names the case.
+
+#include <fcntl.h>
+#include <nvtx3/nvToolsExt.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+enum { kPage = 4096, kTimeouts = 1500 };
+
+static sigjmp_buf escape;
+static volatile sig_atomic_t handled;
+
+static void set_timer(int first, int interval) {
+  setitimer(ITIMER_REAL, &(struct itimerval){{0, interval}, {0, first}}, NULL);
+}
+
+static void jump_out(int signal) { siglongjmp(escape, signal); }
+
+static void close_nothing(void) { close(-1); }
+static void mark(void) { nvtxMarkA("busy"); }
+static void name_category(void) { nvtxNameCategoryA(1, "busy"); }
+
+static void mark_with_color(void) {
+  nvtxMarkEx(&(nvtxEventAttributes_t){.version = NVTX_VERSION,
+                                      .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE,
+                                      .colorType = NVTX_COLOR_ARGB,
+                                      .messageType = NVTX_MESSAGE_TYPE_ASCII,
+                                      .message.ascii = "busy"});
+}
+
+/// From far down the stack, and without touching the frames that were left.
+__attribute__((noinline)) static void make_later_events(void) {
+  volatile char untouched[1 << 16];
+  untouched[0] = 0;
+  for (int i = 0; i < 50; ++i) {
+    nvtxRangePushA("later");
+    usleep(10 + untouched[0]);
+    nvtxRangePop();
+  }
+}
+
+/// Repeats `work` until a timer's handler jumps out of it, many times. Then 50 ranges and sleeps.
+static void time_out(void (*work)(void)) {
+  static volatile int timeouts;
+  nvtxRangePushA("around");
+  signal(SIGALRM, jump_out);
+  sigsetjmp(escape, 1);
+  if (timeouts++ < kTimeouts) {
+    set_timer(20 + timeouts % 50, 0);
+    for (;;) work();
+  }
+  make_later_events();
+  nvtxRangePop();
+}
+
+static void mark_in_handler(int signal) {
+  (void)signal;
+  mark();  // NOLINT(bugprone-signal-handler): programs do.
+  ++handled;
+}
+
+/// Prints how many marks it made.
+static void interrupt_marks(void) {
+  int marks = 1;
+  mark();
+  signal(SIGALRM, mark_in_handler);
+  set_timer(100, 100);
+  for (; handled < 200; ++marks) mark();
+  set_timer(0, 0);
+  printf("%d\n", marks + handled);
+}
+
+/// One page, above others that fault.
+static stack_t small_stack(void) {
+  char* low = mmap(NULL, 17 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mprotect(low + 16 * kPage, kPage, PROT_READ | PROT_WRITE) != 0) abort();
+  return (stack_t){.ss_sp = low + 16 * kPage, .ss_size = kPage};
+}
+
+/// The process's first calls, and enough to fill several chunks.
+static void make_many_calls(void) {
+  usleep(10);
+  for (int i = 0; i < 5000; ++i) close_nothing();
+}
+
+static void make_many_calls_in_handler(int signal) {
+  (void)signal;
+  make_many_calls();
+}
+
+static void make_many_ranges(void) {
+  for (int i = 0; i < 5000; ++i) {
+    nvtxRangePushA("small");
+    nvtxRangePop();
+  }
+}
+
+static void on_signal_stack(void) {
+  const stack_t stack = small_stack();
+  if (sigaltstack(&stack, NULL) != 0) abort();
+  sigaction(SIGUSR1,
+            &(struct sigaction){.sa_handler = make_many_calls_in_handler, .sa_flags = SA_ONSTACK},
+            NULL);
+  raise(SIGUSR1);
+}
+
+static void on_fiber(void (*work)(void)) {
+  static ucontext_t back;
+  static ucontext_t fiber;
+  getcontext(&fiber);
+  fiber.uc_stack = small_stack();
+  fiber.uc_link = &back;
+  makecontext(&fiber, work, 0);
+  swapcontext(&back, &fiber);
+}
+
+static void call_in_ranges(void) {
+  for (int i = 0; i < 50000; ++i) {
+    nvtxRangePushA("around");
+    close_nothing();
+    nvtxRangePop();
+    fsync(-1);
+  }
+}
+
+int main(int argc, char** argv) {
+  const char* name = argc > 1 ? argv[1] : "";
+  if (strcmp(name, "jump-from-calls") == 0) time_out(close_nothing);
+  if (strcmp(name, "jump-from-marks") == 0) time_out(mark);
+  if (strcmp(name, "jump-from-colors") == 0) time_out(mark_with_color);
+  if (strcmp(name, "jump-from-names") == 0) time_out(name_category);
+  if (strcmp(name, "interrupt-marks") == 0) interrupt_marks();
+  if (strcmp(name, "signal-stack") == 0) on_signal_stack();
+  if (strcmp(name, "fiber-calls") == 0) on_fiber(make_many_calls);
+  if (strcmp(name, "call-in-ranges") == 0) call_in_ranges();
+  if (strcmp(name, "fiber-ranges") == 0) {
+    nvtxInitialize(NULL);
+    on_fiber(make_many_ranges);
+  }
+}

@@ -1,0 +1,6 @@
+#include <nvtx3/nvToolsExt.h>
+
+void plugin_range(void) {
+  nvtxRangePushA("plugin");
+  nvtxRangePop();
+}
