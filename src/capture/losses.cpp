@@ -97,7 +97,7 @@ void explain_process_losses(const ProcessFacts& process, const Tallies& before,
   using enum Severity;
   report(counts.left_open, kWarning, "left-open", "range",
          "left open, and ended with the thread or process");
-  report(counts.blocked_calls, kInfo, "blocked-calls", "OS call",
+  report(counts.blocked_calls, kInfo, "blocked-calls", "call",
          "still blocked when the process or the window ended, and cut there");
   if (cut_off && process.status.uses_cupti != 0) {
     out.push_back({kLoss, "cut-off",

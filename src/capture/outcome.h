@@ -28,7 +28,7 @@ struct EventCounts {
   uint64_t switches = 0;
   /// Among the ranges.
   uint64_t left_open = 0;
-  /// Among the OS calls.
+  /// Among the OS and MPI calls.
   uint64_t blocked_calls = 0;
 
   /// Those that any process has, whether or not it uses CUDA or NVTX.

@@ -74,14 +74,24 @@ template <class Take>
 void Recorder::cut_blocked_calls(const std::vector<spool::BlockedCall>& calls, spool::Timestamp end,
                                  Take take) const {
   for (const spool::BlockedCall& call : calls) {
-    if (call.start < earliest_time_ ||
-        end - call.start < spool_.header().settings.os_call_threshold)
-      continue;
-    const spool::CallRecord record{
-        {RecordType::kOsCall, sizeof record},   call.number, call.start, end, 0, call.tid,
-        static_cast<uint32_t>(spool::kNoResult)};
-    take(Event{
-        {call.start, end, call.process, call.tid, call.tid, kLeftOpen}, bytes_of(record), {}});
+    const int64_t shortest = call.library_kind ? 0 : spool_.header().settings.os_call_threshold;
+    if (call.start < earliest_time_ || end - call.start < shortest) continue;
+    const Event::Head head{call.start, end, call.process, call.tid, call.tid, kLeftOpen};
+    if (call.library_kind) {
+      const spool::LibraryCallRecord record{{RecordType::kLibraryCall, sizeof record},
+                                            call.name,
+                                            call.start,
+                                            end,
+                                            *call.library_kind,
+                                            call.tid,
+                                            {}};
+      take(Event{head, bytes_of(record), {}});
+    } else {
+      const spool::CallRecord record{
+          {RecordType::kOsCall, sizeof record},   call.name, call.start, end, 0, call.tid,
+          static_cast<uint32_t>(spool::kNoResult)};
+      take(Event{head, bytes_of(record), {}});
+    }
   }
 }
 
@@ -162,11 +172,10 @@ void Recorder::on_window_edge(bool opens, spool::Timestamp time) {
     return on_damage();
   }
   // The collector checks CUPTI's times itself.
-  if ((type == RecordType::kOsCall || type == RecordType::kLibraryCall) &&
-      !is_on_our_clock(timed->end))
-    return;
+  const bool is_hooked = type == RecordType::kOsCall || type == RecordType::kLibraryCall;
+  if (is_hooked && !is_on_our_clock(timed->end)) return;
   last_event_time_ = std::max(last_event_time_, timed->end);
-  const Event event{{timed->start, timed->end, stream.process}, record, {}};
+  const Event event{{timed->start, timed->end, stream.process, tid}, record, {}};
   type == RecordType::kStackCopy ? unwind_call(event) : add(event);
 }
 

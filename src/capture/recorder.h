@@ -42,7 +42,7 @@ class Recorder final : private spool::Consumer, private EventSink {
   /// `work` is done now and then while drain() has much to read.
   void call_during_backlog(std::function<void()> work) { during_backlog_ = std::move(work); }
 
-  /// Gives a window that has closed the OS calls that were blocked then, and still are. Those that
+  /// Gives a window that has closed the calls that were blocked then, and still are. Those that
   /// have returned since come with the next drain().
   void add_blocked_calls(Window& window);
 

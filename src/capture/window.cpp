@@ -43,6 +43,10 @@ uint64_t correlation_of(const Event& event) {
   return spool::peek<spool::GpuRecord>(event.record).value_or(spool::GpuRecord{}).correlation;
 }
 
+std::array<int64_t, 3> caller_of(const Event& call) {
+  return {call.head.process, call.head.tid, static_cast<int64_t>(spool::type_of(call.record))};
+}
+
 /// Writes each distinct stack of a window's CUDA calls once, and knows which call has which.
 class CallchainsByCall {
  public:
@@ -93,6 +97,7 @@ void count(std::string_view record, uint32_t flags, EventCounts& counts) {
     case RecordType::kLibraryCall: {
       const auto call = spool::peek<spool::LibraryCallRecord>(record);
       ++(call && is_mpi(call->kind) ? counts.mpi_calls : counts.openmp_events);
+      if ((flags & kLeftOpen) != 0) ++counts.blocked_calls;
       break;
     }
     case RecordType::kKernel: ++counts.kernels; break;
@@ -153,21 +158,19 @@ void Window::add(const Event& event) {
 
 void Window::add_blocked_call(const Event& call) {
   add(call);
-  blocked_calls_[{call.head.process, call.head.tid}] = call.head.start;
+  blocked_calls_[caller_of(call)] = call.head.start;
 }
 
-bool Window::is_known_as_blocked(const Event& call) const {
-  const auto record = spool::peek<spool::CallRecord>(call.record);
-  const auto found =
-      record ? blocked_calls_.find({call.head.process, record->tid}) : blocked_calls_.end();
-  return found != blocked_calls_.end() && found->second == call.head.start;
+bool Window::is_known_as_blocked(const Event& event) const {
+  const auto found = blocked_calls_.find(caller_of(event));
+  return found != blocked_calls_.end() && found->second == event.head.start;
 }
 
 [[gnu::noinline]] void Window::add_cuda(const Event& event, bool overlaps) {
   const RecordType type = spool::type_of(event.record);
   const bool is_gpu_work = type >= RecordType::kKernel && type <= RecordType::kGraph;
   if (!overlaps && !is_gpu_work) return;
-  if (type == RecordType::kOsCall && !blocked_calls_.empty() && is_known_as_blocked(event)) return;
+  if (!blocked_calls_.empty() && is_known_as_blocked(event)) return;
   if (type == RecordType::kGpuSample) return event.append_to(gpu_samples_);
   if (type == RecordType::kCpuEvent) return event.append_to(cpu_events_);
   // A driver call may lie within a runtime call, a synchronisation needs its context's device, and

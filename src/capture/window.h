@@ -42,7 +42,7 @@ class Window final : public EventSink {
   /// Ignores an event that lies outside, and clips a range that lies across an edge.
   void add(const Event& event) override;
 
-  /// An OS call that has not returned by the close. If it comes again when it has, that is ignored.
+  /// A call that has not returned by the close. If it comes again when it has, that is ignored.
   void add_blocked_call(const Event& call);
 
   /// Completes the trace and moves it into place.
@@ -54,7 +54,7 @@ class Window final : public EventSink {
 
  private:
   void add_cuda(const Event& event, bool overlaps);
-  bool is_known_as_blocked(const Event& call) const;
+  bool is_known_as_blocked(const Event& event) const;
   void write(const Event& event);
   void write_deferred();
   void write_cpu_events(Outcome& outcome);
@@ -77,8 +77,8 @@ class Window final : public EventSink {
   /// By serial.
   std::map<uint32_t, EventCounts> counts_;
   std::map<uint32_t, Tallies> earlier_tallies_;
-  /// The starts of those given to add_blocked_call(), by process and thread.
-  std::map<std::array<int64_t, 2>, spool::Timestamp> blocked_calls_;
+  /// The starts of those given to add_blocked_call(), by process, thread and type of record.
+  std::map<std::array<int64_t, 3>, spool::Timestamp> blocked_calls_;
   uint64_t damaged_ = 0;
 
   const ProcessFacts* last_process_ = nullptr;

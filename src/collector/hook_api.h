@@ -99,6 +99,10 @@ extern "C" {
 /// The calling thread's, mostly without a system call.
 [[gnu::visibility("default")]] int32_t gpuprof_thread_id();
 
+/// Sets the start of an MPI call, which is in progress until the thread records one.
+[[gnu::visibility("default")]] void gpuprof_begin_library_call(
+    gpuprof::collector::LibraryName* name, gpuprof::collector::LibraryCall* call);
+
 [[gnu::visibility("default")]] void gpuprof_record_library_call(
     gpuprof::collector::LibraryName* name, const gpuprof::collector::LibraryCall* call);
 

@@ -31,15 +31,34 @@ int32_t gpuprof_thread_id() {
   return thread ? thread->stream.tid() : gpuprof::collector::current_tid();
 }
 
+void gpuprof_begin_library_call(gpuprof::collector::LibraryName* name,
+                                gpuprof::collector::LibraryCall* call) {
+  using namespace gpuprof;
+  const uint32_t name_id = collector::string_of(*name).id;
+  const collector::ThreadScope thread;
+  if (thread && !thread->library_call)
+    thread->library_call =
+        thread->process->producer().claim_call_in_progress(thread->stream.tid(), true);
+  call->start = collector::thread_time();
+  if (spool::CallInProgress* shown = thread ? *thread->library_call : nullptr) {
+    shown->name.store(name_id, std::memory_order_relaxed);
+    shown->library_kind.store(call->kind, std::memory_order_relaxed);
+    shown->start.store(call->start, std::memory_order_release);
+  }
+}
+
 void gpuprof_record_library_call(gpuprof::collector::LibraryName* name,
                                  const gpuprof::collector::LibraryCall* call) {
   using namespace gpuprof;
-  const spool::Timestamp paused_at =
-      collector::attachment.header->paused_at.load(std::memory_order_relaxed);
-  if (paused_at != 0 && call->start >= paused_at) return;
   const uint32_t name_id = collector::string_of(*name).id;
   const collector::ThreadScope thread;
   if (!thread) return;
+  if (spool::CallInProgress* shown = thread->library_call.value_or(nullptr);
+      shown != nullptr && is_mpi(call->kind))
+    shown->start.store(0, std::memory_order_relaxed);
+  const spool::Timestamp paused_at =
+      collector::attachment.header->paused_at.load(std::memory_order_relaxed);
+  if (paused_at != 0 && call->start >= paused_at) return;
   thread->stream.write(spool::RecordType::kLibraryCall,
                        spool::LibraryCallRecord{{},
                                                 name_id,

@@ -56,7 +56,7 @@ void begin_os_stream(OsCallThread& thread) {
   thread.calls = 0;
   thread.name = {};
   if (thread.has_exited) return;
-  thread.in_progress = producer.claim_call_in_progress(thread.tid);
+  thread.in_progress = producer.claim_call_in_progress(thread.tid, false);
   pthread_setspecific(os_thread_key, &thread);
 }
 
@@ -165,7 +165,7 @@ void gpuprof_end_abandoned_call(gpuprof::collector::OsCallThread* thread) {
   using namespace gpuprof;
   thread->outermost_frame = nullptr;
   if (!collector::has_stream(*thread) || thread->in_progress == nullptr) return;
-  const collector::OsCall call{thread->in_progress->number, spool::kNoResult,
+  const collector::OsCall call{thread->in_progress->name, spool::kNoResult,
                                thread->in_progress->start.exchange(0),
                                thread->shared.ordered(spool::read_clock())};
   if (call.start == 0 || call.end - call.start < collector::settings().os_call_threshold) return;

@@ -38,6 +38,10 @@ void on_thread_exit(void* /*unused*/) {
   const std::unique_ptr<ThreadState> state(std::exchange(thread_state, nullptr));
   if (!state || state->process != attachment.per_fork->process) return;
   if (has_open_ranges(*state)) end_open_ranges(*state);
+  if (spool::CallInProgress* call = state->library_call.value_or(nullptr)) {
+    call->start = 0;
+    call->owner = 0;
+  }
   // A thread often gets its name after its first event.
   shielded([&] { state->process->define_thread_name(current_tid()); });
   state->stream.finish();

@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "base/bytes.h"
+#include "spool/process_status.h"
 
 namespace gpuprof::sampling {
 namespace {
@@ -25,8 +26,10 @@ std::optional<KernelRecord> KernelRecord::from_ring(std::string_view bytes, uint
   const size_t origin_at = is_sample ? sizeof(uint64_t) : body.size() - sizeof(Origin);
   const auto origin = ByteReader(body.substr(origin_at)).get<Origin>();
   body = body.substr(0, is_sample ? SampleBody(body, unwinding).used_size : origin_at);
-  return KernelRecord{header.type, header.misc,      cpu, origin.pid, origin.tid,
-                      origin.time, std::string(body)};
+  // The kernel times its records on the machine's clock, whatever our time namespace.
+  static const int64_t kOffset = spool::own_time_namespace_offset();
+  return KernelRecord{header.type,           header.misc,      cpu, origin.pid, origin.tid,
+                      origin.time + kOffset, std::string(body)};
 }
 
 SampleBody::SampleBody(std::string_view body, Unwinding unwinding) : used_size(body.size()) {

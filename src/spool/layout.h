@@ -14,6 +14,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/library_call.h"
 #include "spool/clock.h"
 
 namespace gpuprof::spool {
@@ -230,13 +231,16 @@ struct alignas(kCacheLine) ChunkInfo {
   int32_t tid;
 };
 
-/// The OS call that a thread is in. The reader records it from here if it never returns.
+/// The OS call, or the MPI call, that a thread is in. The reader records it from here if it never
+/// returns.
 struct alignas(kCacheLine) CallInProgress {
   /// The serial of the process, or zero if this is free.
   std::atomic<uint32_t> owner;
   std::atomic<int32_t> tid;
-  /// In kOsCalls.
-  std::atomic<uint32_t> number;
+  std::atomic<uint32_t> is_library_call;
+  std::atomic<LibraryCallKind> library_kind;
+  /// As the call's record would have it.
+  std::atomic<uint32_t> name;
   /// Zero between calls. Storing it publishes the fields above.
   std::atomic<Timestamp> start;
 };

@@ -9,6 +9,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "spool/clock.h"
+
 namespace gpuprof::spool {
 
 bool read_small_file(const char* path, char* buffer, uint32_t size) {
@@ -23,6 +25,8 @@ bool read_small_file(const char* path, char* buffer, uint32_t size) {
 }
 
 namespace {
+
+constexpr const char* kTimeOffsets = "/proc/self/timens_offsets";
 
 std::optional<ProcessStatus> read_status(const char* path) {
   std::array<char, 1024> line{};
@@ -48,7 +52,7 @@ std::optional<ProcessStatus> read_status(const char* path) {
 
 bool has_shifted_clocks() {
   std::array<char, 128> offsets{};
-  return read_small_file("/proc/self/timens_offsets", offsets.data(), offsets.size()) &&
+  return read_small_file(kTimeOffsets, offsets.data(), offsets.size()) &&
          std::strpbrk(offsets.data(), "123456789") != nullptr;
 }
 
@@ -66,6 +70,15 @@ std::optional<ProcessStatus> process_status(int32_t pid) {
   std::optional<ProcessStatus> status = read_status(path.data());
   if (status && has_shifted_clocks()) status->start_ticks = 0;
   return status;
+}
+
+// Its first line is "monotonic SECONDS NANOSECONDS".
+int64_t own_time_namespace_offset() {
+  std::array<char, 128> offsets{};
+  if (!read_small_file(kTimeOffsets, offsets.data(), offsets.size())) return 0;
+  char* at = offsets.data() + std::strcspn(offsets.data(), " ");
+  const int64_t seconds = std::strtoll(at, &at, 10);
+  return seconds * kSecond + std::strtoll(at, nullptr, 10);
 }
 
 uint64_t own_namespace(Namespace kind) {

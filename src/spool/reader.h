@@ -41,11 +41,13 @@ class Consumer {
   virtual void on_backlog() = 0;
 };
 
-/// An OS call that has begun and not returned.
+/// A call that has begun and not returned.
 struct BlockedCall {
   uint32_t process;
   int32_t tid;
-  uint32_t number;
+  /// Nothing for an OS call.
+  std::optional<LibraryCallKind> library_kind;
+  uint32_t name;
   Timestamp start;
 };
 

@@ -41,6 +41,23 @@ def collectives(rank):
     return rows("MPI_COLLECTIVES_EVENTS", "rootRank, size, recvSize", rank)
 
 
+def test_a_call_that_waits_until_the_process_is_killed(mpi):
+    Path("hang.c").write_text(
+        """#include <mpi.h>
+        #include <unistd.h>
+        int main(void) {
+          MPI_Init(NULL, NULL);
+          MPI_Barrier(MPI_COMM_WORLD);
+          alarm(1);
+          MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        }"""
+    )
+    program = build(f"mpicc.{mpi}", "hang.c")
+    profile("-t", "mpi", "sh", "-c", '"$@"; true', "sh", *mpirun(mpi, 1), program)
+    [(name, duration)] = rows("MPI_P2P_EVENTS", "end - start", 0)
+    assert name == "MPI_Recv" and duration > 0.5e9 and diagnostics()["blocked-calls"] == 1
+
+
 def test_peers_tags_and_bytes(mpi):
     profile("-t", "mpi", *mpirun(mpi), build(f"mpicc.{mpi}", TARGETS / "mpi_calls.c"))
     without_message = [("MPI_Bsend", None, None, None), ("MPI_Rsend", None, None, None)]

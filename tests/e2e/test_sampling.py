@@ -120,6 +120,17 @@ def test_seventy_and_thirty(program, method):
     assert ("kernel was not sampled" in text) == (int(PARANOID.read_text()) >= 2)
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_samples_are_on_our_clock_when_gpuprof_is_in_a_time_namespace():
+    under = ["unshare", "--time", "--monotonic=1000", "--fork"]
+    if subprocess.run([*under, "true"], capture_output=True).returncode:
+        pytest.skip("time namespaces are not allowed here")
+    profile(*SAMPLE, BUILD / "examples/host_pipeline", under=under)
+    assert sql(
+        "SELECT 1 FROM cpu_samples s JOIN ranges r USING (tid) WHERE time BETWEEN start AND end"
+    )
+
+
 def test_nothing_is_sampled_by_default():
     profile(WORK, "plain", 20)
     assert sql("SELECT * FROM COMPOSITE_EVENTS") == sql("SELECT * FROM SCHED_EVENTS") == []

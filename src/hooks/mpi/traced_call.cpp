@@ -97,7 +97,7 @@ int call_traced(TracedFunction& function, Spelling spelling, Arguments arguments
     call.details.request = request_of(*mpi, signature, arguments);
 
   if (spelling != Spelling::kProfiling) entered = &function;
-  call.start = gpuprof_now();
+  gpuprof_begin_library_call(&function.name, &call);
   const int result = std::apply(real, arguments);
   call.end = gpuprof_now();
   entered = nullptr;

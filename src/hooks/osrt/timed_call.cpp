@@ -49,7 +49,7 @@ bool is_own_call(const void* caller) {
   spool::CallInProgress* call = this_thread.in_progress;
   if (call == nullptr || frame < this_thread.outermost_frame) return;
   this_thread.outermost_frame = frame;
-  call->number.store(number, std::memory_order_relaxed);
+  call->name.store(number, std::memory_order_relaxed);
   call->start.store(start, std::memory_order_release);
 }
 
