@@ -1,9 +1,10 @@
 #include "collector/environment.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
+#include <cstring>
 
 #include "collector/hook_api.h"
 #include "collector/process.h"
@@ -13,12 +14,37 @@ namespace {
 
 constexpr std::string_view kCollectorName = "libgpuprof_collector";
 
-/// Empty if it is not set.
+/// Whether reading at an address would fault. It asks the kernel once for each page in a row.
+class PageProbe {
+ public:
+  bool can_read(const void* address) {
+    constexpr uintptr_t kSmallestPage = 4096;
+    const uintptr_t page = reinterpret_cast<uintptr_t>(address) & ~(kSmallestPage - 1);
+    if (page == 0) return false;
+    // The kernel reads the mask before it refuses the operation.
+    constexpr int kNoOperation = -1;
+    if (page != readable_ &&
+        syscall(SYS_rt_sigprocmask, kNoOperation, page, nullptr, sizeof(uint64_t)) != 0 &&
+        errno == EFAULT)
+      return false;
+    readable_ = page;
+    return true;
+  }
+
+ private:
+  uintptr_t readable_ = 0;
+};
+
+/// Empty if it is not set. Not getenv(), since by exit a program's own array or strings may be
+/// gone.
 std::string_view value_in(char* const* environment, std::string_view name) {
-  for (; environment != nullptr && *environment != nullptr; ++environment) {
-    const std::string_view entry = *environment;
-    if (entry.starts_with(name) && entry.substr(name.size()).starts_with('='))
-      return entry.substr(name.size() + 1);
+  PageProbe array;
+  PageProbe strings;
+  for (; array.can_read(environment) && *environment != nullptr; ++environment) {
+    const char* entry = *environment;
+    if (strings.can_read(entry) && std::strncmp(entry, name.data(), name.size()) == 0 &&
+        entry[name.size()] == '=')
+      return entry + name.size() + 1;
   }
   return {};
 }
@@ -47,6 +73,7 @@ bool will_be_recorded(char* const* environment) {
 }  // namespace
 
 void check_own_environment() {
+  const spool::ErrnoAndCancelGuard guard;
   const auto is_cut_off = [](bool is_injected, bool has_attached, const char* variable) {
     return is_injected && !has_attached && !names_library(environ, variable, kCollectorName);
   };

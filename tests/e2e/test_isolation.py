@@ -182,6 +182,14 @@ def test_a_program_that_cannot_be_followed_is_named(prefix):
     assert "(echo)" in done.stderr and "may be incomplete" in done.stderr
 
 
+@pytest.mark.parametrize("gone", ["environ = (char**)page", "environ[0] = page"])
+def test_an_environment_that_is_gone_by_exit_does_no_harm(gone):
+    source = f"""#include <sys/mman.h>
+        extern char** environ;
+        int main(void) {{ char* page = mmap(0, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); {gone}; }}"""
+    profile(compile_c(source, "app"))
+
+
 def test_a_program_that_did_not_start_is_not_counted():
     profile("env", "-i", "/no/such/program", status=127)
     assert "unfollowed" not in diagnostics()

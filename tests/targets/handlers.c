@@ -62,7 +62,7 @@ static void time_out(void (*work)(void)) {
 
 static void mark_in_handler(int signal) {
   (void)signal;
-  mark();  // NOLINT(bugprone-signal-handler): programs do.
+  mark();
   ++handled;
 }
 
@@ -70,7 +70,7 @@ static void mark_in_handler(int signal) {
 static void interrupt_marks(void) {
   int marks = 1;
   mark();
-  signal(SIGALRM, mark_in_handler);
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = mark_in_handler}, NULL);
   set_timer(100, 100);
   for (; handled < 200; ++marks) mark();
   set_timer(0, 0);
