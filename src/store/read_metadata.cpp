@@ -6,6 +6,7 @@
 #include "store/table_scan.h"
 #include "store/trace_writer.h"
 #include "trace/environment.h"
+#include "trace/secrets.h"
 
 namespace gpuprof {
 namespace {
@@ -39,7 +40,9 @@ void read_own_metadata(const SqliteFile& file, Recording& recording) {
              file.path(), value, kFormatVersion);
       }
     } else if (name == "command") {
-      recording.command = value;
+      // An earlier release may have missed a secret.
+      const std::vector<std::string> words = split_shell_words(value);
+      recording.command = blank_secrets(words) == words ? value : redacted_command(words, {});
     } else if (name == "host") {
       recording.host = value;
     } else if (name == "rank") {
@@ -114,8 +117,8 @@ void read_nsys_metadata(const SqliteFile& file, Recording& recording) {
       // Its other warnings are mostly routine, such as that events "might" be missing.
       const bool is_loss =
           contains_any(to_lower(text.text()), {"dropped", "were lost", "discarded"});
-      recording.diagnostics.push_back(
-          {is_loss ? Severity::kLoss : Severity::kInfo, "nsys", std::string(trim(text.text()))});
+      recording.diagnostics.push_back({is_loss ? Severity::kLoss : Severity::kInfo, "nsys",
+                                       blank_secrets({std::string(trim(text.text()))}).front()});
     }
   }
 }

@@ -5,22 +5,19 @@
 
 #include "base/rank_variables.h"
 #include "base/text.h"
+#include "trace/secrets.h"
 
 namespace gpuprof {
 namespace {
 
-constexpr std::string_view kRedacted = "[redacted]";
-
-/// Goes by whole words, so that --max-tokens and --tokenizer are left alone.
-bool looks_secret(std::string_view name) {
-  constexpr std::array<std::string_view, 10> kWords = {
-      "token",  "secret", "password",   "passwd",      "key",
-      "apikey", "auth",   "credential", "credentials", "cookie"};
-  std::string spelled = to_lower(name);
-  std::replace(spelled.begin(), spelled.end(), '-', '_');
-  const std::vector<std::string> words = split(spelled, '_');
-  return std::find_first_of(words.begin(), words.end(), kWords.begin(), kWords.end()) !=
-         words.end();
+std::vector<std::string_view> secret_values(const Environment& environment) {
+  // A shorter value, such as "1", would match by chance.
+  constexpr size_t kShortestSecret = 6;
+  std::vector<std::string_view> values;
+  for (const auto& [name, value] : environment) {
+    if (value.size() >= kShortestSecret && is_secret_name(name)) values.emplace_back(value);
+  }
+  return values;
 }
 
 }  // namespace
@@ -43,13 +40,16 @@ bool is_allowed_variable(std::string_view name) {
     return std::find(names.begin(), names.end(), name) != names.end();
   };
   if (is_in(kJobVariables) || is_in(kRankVariables)) return true;
-  return (name.starts_with("CUDA_") || name.starts_with("NCCL_")) && !looks_secret(name) &&
+  return (name.starts_with("CUDA_") || name.starts_with("NCCL_")) && !is_secret_name(name) &&
          name != "CUDA_INJECTION64_PATH";
 }
 
 Environment allowed_variables(const Environment& environment) {
-  Environment allowed = environment;
-  std::erase_if(allowed, [](const auto& entry) { return !is_allowed_variable(entry.first); });
+  const std::vector<std::string_view> secrets = secret_values(environment);
+  Environment allowed;
+  for (const auto& [name, value] : environment) {
+    if (is_allowed_variable(name)) allowed[name] = blank_secrets({value}, secrets).front();
+  }
   return allowed;
 }
 
@@ -64,29 +64,8 @@ std::optional<int64_t> rank_from(const Environment& environment) {
 
 std::string redacted_command(const std::vector<std::string>& arguments,
                              const Environment& environment) {
-  // A shorter value, such as "1", would match by chance.
-  constexpr size_t kShortestSecret = 6;
-  std::vector<std::string> words;
-  bool is_secret_value = false;
-  for (std::string word : arguments) {
-    const size_t equals = word.find('=');
-    const std::string name = word.substr(0, equals);
-    const bool names_secret = !contains(name, " ") && looks_secret(name);
-    if (is_secret_value && !word.starts_with('-')) {
-      word = kRedacted;
-    } else if (names_secret && equals != std::string::npos) {
-      word = name + "=" + std::string(kRedacted);
-    }
-    is_secret_value = names_secret && equals == std::string::npos && name.starts_with('-');
-    for (const auto& [variable, value] : environment) {
-      if (value.size() < kShortestSecret || !looks_secret(variable)) continue;
-      for (size_t at = 0; (at = word.find(value, at)) != std::string::npos;
-           at += kRedacted.size()) {
-        word.replace(at, value.size(), kRedacted);
-      }
-    }
-    words.push_back(shell_quote(word));
-  }
+  std::vector<std::string> words = blank_secrets(arguments, secret_values(environment));
+  for (std::string& word : words) word = shell_quote(word);
   return join(words, " ");
 }
 

@@ -185,6 +185,25 @@ std::string fold_numbers(std::string_view name) {
   return out;
 }
 
+std::vector<std::string> words_of_name(std::string_view name) {
+  const auto is_capital = [name](size_t at) {
+    return at < name.size() && name[at] >= 'A' && name[at] <= 'Z';
+  };
+  std::vector<std::string> words;
+  for (size_t at = 0; at < name.size(); ++at) {
+    if (!is_letter(name[at])) continue;
+    // The last of several capitals starts a word too, as in "APIKey".
+    const bool is_before_small =
+        at + 1 < name.size() && is_letter(name[at + 1]) && !is_capital(at + 1);
+    if (at == 0 || !is_letter(name[at - 1]) ||
+        (is_capital(at) && (!is_capital(at - 1) || is_before_small)))
+      words.emplace_back();
+    words.back() += name[at];
+  }
+  for (std::string& word : words) word = to_lower(word);
+  return words;
+}
+
 bool is_communication_kernel(std::string_view name) {
   const std::string_view base = kernel_base_name(name);
   return base.starts_with("nccl") || base.starts_with("rccl");

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gpuprof {
 
@@ -23,6 +24,9 @@ std::string fold_pytorch_ids(std::string_view name);
 
 /// "step 12" gives "step #". Digits that are part of a word, as in "conv2d", stay.
 std::string fold_numbers(std::string_view name);
+
+/// In lower case: "--db.accessToken2" gives "db", "access" and "token".
+std::vector<std::string> words_of_name(std::string_view name);
 
 /// True for the kernels of NCCL and its ROCm twin.
 bool is_communication_kernel(std::string_view name);
