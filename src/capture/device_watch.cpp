@@ -1,7 +1,5 @@
 #include "capture/device_watch.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <condition_variable>
@@ -10,7 +8,6 @@
 #include "device/processes.h"
 #include "device/sampler.h"
 #include "device/topology.h"
-#include "spool/process_status.h"
 
 namespace gpuprof {
 
@@ -21,12 +18,11 @@ struct DeviceWatch::Mailbox {
   MachineFacts facts;
   bool has_new_facts = false;
   std::vector<std::pair<spool::Timestamp, GpuSampleRecord>> samples;
+  std::vector<GpuUsers> users;
   bool is_done = false;
   // To it.
   /// Empty until the target is seen to use a GPU.
   std::set<std::string> wanted_uuids;
-  /// The most that CUDA was seen to run in at once.
-  size_t cuda_processes = 0;
   bool is_stopping = false;
 };
 
@@ -36,33 +32,11 @@ constexpr auto kLongestWaitForNvml = std::chrono::seconds(5);
 /// Listing processes costs the driver far more than the other metrics do.
 constexpr int64_t kProcessInterval = spool::kSecond / 2;
 
-/// Nothing if /proc does not know the pid, as when it is the host's and we are in a container.
-std::optional<bool> is_descendant(int32_t pid) {
-  for (bool is_first = true; pid != getpid(); is_first = false) {
-    const auto status = pid > 0 ? spool::process_status(pid) : std::nullopt;
-    if (!status) return is_first ? std::nullopt : std::optional(false);
-    pid = status->parent_pid;
-  }
-  return true;
-}
-
-void count_other_processes(ProcessWatcher& watcher, size_t cuda_processes, MetricValues& values) {
-  const auto processes = watcher.look();
-  if (!processes) return;
-  size_t ours = 0;
-  size_t others = 0;
-  size_t unknown = 0;
-  double others_sm = 0;
-  for (const GpuProcess& process : *processes) {
-    const std::optional<bool> is_ours = is_descendant(static_cast<int32_t>(process.pid));
-    ++(!is_ours ? unknown : *is_ours ? ours : others);
-    if (is_ours != true) others_sm += process.sm.value_or(0);
-  }
-  // If none is recognised as ours, ours may be among those that could not be looked up.
-  const size_t maybe_ours = ours == 0 ? std::min(unknown, std::max<size_t>(cuda_processes, 1)) : 0;
-  values[Metric::kOtherProcesses] = others + unknown - maybe_ours;
-  if (watcher.has_usage() && maybe_ours == 0)
-    values[Metric::kOtherProcessesSm] = std::min(others_sm, 100.0);
+GpuSampleRecord sample_record(uint32_t device, const MetricValues& values) {
+  GpuSampleRecord record{.device = device};
+  for (size_t i = 0; i < record.values.size(); ++i)
+    record.values.at(i) = values.values.at(i).value_or(NAN);
+  return record;
 }
 
 std::vector<std::string> uuids_of(const Nvml& nvml, const Nvml::Device& device) {
@@ -83,21 +57,20 @@ std::vector<std::string> uuids_of(const Nvml& nvml, const Nvml::Device& device) 
 
 class SamplingLoop {
  public:
-  SamplingLoop(const GpuSampling& sampling, DeviceWatch::Mailbox& mailbox)
-      : sampling_(sampling), mailbox_(mailbox) {}
+  SamplingLoop(const GpuSampling& sampling, bool traces_cuda, DeviceWatch::Mailbox& mailbox)
+      : sampling_(sampling), traces_cuda_(traces_cuda), mailbox_(mailbox) {}
 
   void run() {
     describe_machine();
     const Metronome metronome(sampling_.interval);
     for (std::unique_lock lock(mailbox_.mutex); !gpus_.empty();) {
       const std::set<std::string> wanted = mailbox_.wanted_uuids;
-      const size_t cuda_processes = mailbox_.cuda_processes;
       lock.unlock();
       for (Watched& gpu : gpus_) {
         const auto is_wanted = [&](const std::string& uuid) { return wanted.contains(uuid); };
         if (wanted.empty() ||
             std::any_of(gpu.device.uuids.begin(), gpu.device.uuids.end(), is_wanted))
-          sample(gpu, cuda_processes);
+          sample(gpu);
       }
       lock.lock();
       if (mailbox_.changed.wait_until(lock, metronome.next(),
@@ -153,27 +126,28 @@ class SamplingLoop {
     mailbox_.has_new_facts = true;
   }
 
-  void sample(Watched& gpu, size_t cuda_processes) {
+  void sample(Watched& gpu) {
     const spool::Timestamp now = spool::read_clock();
-    MetricValues values = gpu.sampler.sample();
+    const GpuSampleRecord record = sample_record(gpu.device.index, gpu.sampler.sample());
+    std::optional<GpuUsers> users;
     if (now - gpu.last_process_look >= kProcessInterval) {
       gpu.last_process_look = now;
-      count_other_processes(gpu.processes, cuda_processes, values);
+      users = look_at_users(gpu.processes, gpu.device.index, !traces_cuda_);
     }
     if (gpu.sampler.is_lost() && !std::exchange(gpu.was_lost, true))
       note("gpu-lost",
            fmt::format("GPU {} stopped answering during the run; see the kernel's log for an Xid",
                        gpu.device.index));
-    GpuSampleRecord record{.device = gpu.device.index};
-    for (size_t i = 0; i < record.values.size(); ++i)
-      record.values.at(i) = values.values.at(i).value_or(NAN);
     const std::lock_guard lock(mailbox_.mutex);
     // Nobody empties it once recording has failed.
     constexpr size_t kMostWaiting = 100'000;
-    if (mailbox_.samples.size() < kMostWaiting) mailbox_.samples.emplace_back(now, record);
+    if (mailbox_.samples.size() >= kMostWaiting) return;
+    mailbox_.samples.emplace_back(now, record);
+    if (users) mailbox_.users.push_back(std::move(*users));
   }
 
   const GpuSampling& sampling_;
+  bool traces_cuda_;
   DeviceWatch::Mailbox& mailbox_;
   const Nvml nvml_;
   std::deque<Watched> gpus_;
@@ -187,10 +161,10 @@ DeviceWatch::DeviceWatch(const GpuSampling& sampling, bool traces_cuda)
   mailbox_->facts.keeps = sampling.devices >= kAll || !traces_cuda ? MachineFacts::Keeps::kAll
                           : sampling.devices == kVisible           ? MachineFacts::Keeps::kVisible
                                                                    : MachineFacts::Keeps::kInUse;
-  const auto watch = [sampling, mailbox = mailbox_] {
+  const auto watch = [sampling, traces_cuda, mailbox = mailbox_] {
     std::string failure;
     try {
-      SamplingLoop(sampling, *mailbox).run();
+      SamplingLoop(sampling, traces_cuda, *mailbox).run();
     } catch (const std::exception& error) {
       failure = error.what();
     }
@@ -217,19 +191,19 @@ void DeviceWatch::deliver(Recorder& recorder) {
   const std::lock_guard lock(mailbox_->mutex);
   if (std::exchange(mailbox_->has_new_facts, false))
     recorder.define_own(mailbox_->facts.to_record());
-  if (mailbox_->samples.empty()) return;
-  for (const auto& [time, record] : std::exchange(mailbox_->samples, {}))
+  if (mailbox_->samples.empty() && !mailbox_->is_stopping) return;
+  const auto add = [&recorder](spool::Timestamp time, const GpuSampleRecord& record) {
     recorder.add_own({{time, time}, bytes_of(record), {}});
+  };
+  for (const auto& [time, record] : std::exchange(mailbox_->samples, {})) add(time, record);
 
   const Catalog& catalog = recorder.catalog();
+  for (const auto& [time, device, values] :
+       sharing_.judge(std::exchange(mailbox_->users, {}), catalog, mailbox_->is_stopping))
+    add(time, sample_record(device, values));
   if (mailbox_->facts.keeps != MachineFacts::Keeps::kAll)
     mailbox_->wanted_uuids =
         catalog.gpu_uuids(mailbox_->facts.keeps == MachineFacts::Keeps::kInUse);
-  const size_t living =
-      std::count_if(catalog.processes().begin(), catalog.processes().end(), [](const auto& entry) {
-        return entry.second.status.ended_at == 0 && !entry.second.cupti_path.empty();
-      });
-  mailbox_->cuda_processes = std::max(mailbox_->cuda_processes, living);
 }
 
 void DeviceWatch::stop() {

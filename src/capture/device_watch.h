@@ -5,6 +5,7 @@
 
 #include "capture/options.h"
 #include "capture/recorder.h"
+#include "capture/sharing_judge.h"
 
 namespace gpuprof {
 
@@ -27,6 +28,7 @@ class DeviceWatch {
  private:
   std::shared_ptr<Mailbox> mailbox_;
   std::thread thread_;
+  SharingJudge sharing_;
 };
 
 }  // namespace gpuprof

@@ -1,6 +1,7 @@
 #include "device/processes.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace gpuprof {
 namespace {
@@ -24,14 +25,52 @@ nvmlReturn_t fill_growing(std::vector<Item>& items, Fill fill) {
   return result;
 }
 
+/// The first drivers of the 535 series fill entries that are 8 bytes longer than the header's. How
+/// much of the buffer was written tells which kind these are.
+template <class List>
+nvmlReturn_t list_processes(std::vector<nvmlProcessInfo_t>& processes, List list) {
+  constexpr size_t kUsualSize = sizeof(nvmlProcessInfo_t);
+  constexpr size_t kLongSize = kUsualSize + sizeof(uint64_t);
+  static constexpr uint64_t kUntouched = 0xA5A5'A5A5'A5A5'A5A5;
+  return fill_growing(processes, [&](unsigned* count, nvmlProcessInfo_t* items) {
+    if (items == nullptr) return list(count, items);
+    const size_t room = *count;
+    std::vector<uint64_t> words(room * kLongSize / sizeof(uint64_t) + 1, kUntouched);
+    const nvmlReturn_t result = list(count, reinterpret_cast<nvmlProcessInfo_t*>(words.data()));
+    if (result != NVML_SUCCESS || *count > room) return result;
+    const auto last = std::find_if(words.rbegin(), words.rend(),
+                                   [](uint64_t word) { return word != kUntouched; });
+    const size_t written = (words.rend() - last) * sizeof(uint64_t);
+    // More than that, within the room that it was given, is a driver that clears the buffer.
+    const bool is_long = written > room * kUsualSize ||
+                         (written > *count * kUsualSize && written <= *count * kLongSize &&
+                          written != room * kUsualSize);
+    const auto* bytes = reinterpret_cast<const char*>(words.data());
+    for (size_t i = 0; i < *count; ++i)
+      std::memcpy(&items[i], bytes + i * (is_long ? kLongSize : kUsualSize), kUsualSize);
+    return result;
+  });
+}
+
 }  // namespace
+
+std::vector<unsigned> ProcessWatcher::mps_clients() const {
+  std::vector<nvmlProcessInfo_t> listed;
+  list_processes(listed, [this](unsigned* count, nvmlProcessInfo_t* items) {
+    return GPUPROF_NVML(nvml_, nvmlDeviceGetMPSComputeRunningProcesses_v3, device_, count, items);
+  });
+  std::vector<unsigned> pids;
+  pids.reserve(listed.size());
+  for (const nvmlProcessInfo_t& info : listed) pids.push_back(info.pid);
+  return pids;
+}
 
 std::optional<std::vector<GpuProcess>> ProcessWatcher::look() {
   std::vector<GpuProcess> processes;
   for (const bool is_compute : {true, false}) {
     std::vector<nvmlProcessInfo_t> listed;
     const nvmlReturn_t result =
-        fill_growing(listed, [&](unsigned* count, nvmlProcessInfo_t* items) {
+        list_processes(listed, [&](unsigned* count, nvmlProcessInfo_t* items) {
           return is_compute ? GPUPROF_NVML(nvml_, nvmlDeviceGetComputeRunningProcesses_v3, device_,
                                            count, items)
                             : GPUPROF_NVML(nvml_, nvmlDeviceGetGraphicsRunningProcesses_v3, device_,

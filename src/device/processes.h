@@ -27,6 +27,8 @@ class ProcessWatcher {
 
   /// Nothing if the driver does not list them.
   std::optional<std::vector<GpuProcess>> look();
+  /// The pids of the processes that work through an MPS server, which look() may not list.
+  std::vector<unsigned> mps_clients() const;
   /// False if the last look could not get the percentages, as under MIG.
   bool has_usage() const { return has_usage_; }
 

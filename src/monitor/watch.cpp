@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "device/local_pids.h"
 
 namespace gpuprof {
 namespace {
@@ -69,7 +70,8 @@ std::vector<Nvml::Device> select_devices(const Nvml& nvml, const std::vector<std
 std::optional<std::string> process_name(const Nvml& nvml, unsigned pid) {
   std::array<char, 4096> name{};
   if (GPUPROF_NVML(nvml, nvmlSystemGetProcessName, pid, name.data(), name.size() - 1) !=
-      NVML_SUCCESS)
+          NVML_SUCCESS ||
+      names_unrelated_process(pid, name.data()))
     return std::nullopt;
   return name.data();
 }

@@ -20,7 +20,7 @@ std::string local_time_ms(WallTime time, const char* pattern);
 /// The GPUs that -i names by index, UUID, PCI bus id or serial number, or all if it names none.
 std::vector<Nvml::Device> select_devices(const Nvml& nvml, const std::vector<std::string>& ids);
 
-/// The program's path, unless the driver cannot see the process.
+/// The program's path, unless the process cannot be seen from here.
 std::optional<std::string> process_name(const Nvml& nvml, unsigned pid);
 
 /// "C", "G" or "C+G", for compute and graphics.

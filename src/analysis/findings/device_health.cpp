@@ -13,6 +13,7 @@ namespace {
 
 /// Lower than for the other rules, because these spoil measurements as well as slowing them.
 constexpr double kLeastHealthPercent = 2;
+constexpr Nanos kLongestSampleReach = std::chrono::seconds(1);
 
 Nanos scaled(Nanos time, double factor) {
   return Nanos(
@@ -140,7 +141,11 @@ Findings shared_gpu(const Subject& subject) {
     Nanos shared{};
     double most = 0;
     for (size_t i = 0; i < others->samples.size(); ++i) {
-      const Interval time = time_around(*others, i).clipped_to(gpu.use.span);
+      // Samples are missing where it was not known, and those beside the gap say nothing of it.
+      const Nanos at = others->samples[i].time;
+      const Interval time = time_around(*others, i)
+                                .clipped_to({at - kLongestSampleReach, at + kLongestSampleReach})
+                                .clipped_to(gpu.use.span);
       const double count = std::min(others->samples[i].value, 1e6);
       if (count < 1 || time.is_nothing()) continue;
       shared += time.duration();

@@ -1,9 +1,11 @@
-// The key "processes" lists "PID,KINDS,BYTES,SM,MEMORY,ENCODER,DECODER;...". KINDS has C, G or
-// both, and an idle process ends after BYTES. "process_growth" adds that many at each call for the
-// list.
+// The key "processes" lists "PID,KINDS,BYTES,SM,MEMORY,ENCODER,DECODER;...". KINDS has any of C, G
+// and M (a client of MPS), and an idle process ends after BYTES. "process_growth" adds that many at
+// each call for the list. Drivers 535.43 to 535.86 write entries that are 8 bytes too long.
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
+#include <fstream>
 
 #include "machine.h"
 
@@ -45,6 +47,16 @@ nvmlReturn_t list_processes(nvmlDevice_t device, char kind, unsigned* count,
         listed.push_back({kFirstGrownPid + i, 1 << 20, kNoInstance, kNoInstance});
     }
     store_list(listed, count, out);
+    const std::string version = system_section().text("driver_version");
+    if (version < "535.43" || version >= "535.87") return;
+    struct LongEntry {
+      nvmlProcessInfo_t info;
+      unsigned long long protected_memory = 0;
+    };
+    for (size_t i = 0; i < listed.size(); ++i) {
+      const LongEntry entry{listed[i]};
+      std::memcpy(reinterpret_cast<char*>(out) + i * sizeof entry, &entry, sizeof entry);
+    }
   });
 }
 
@@ -58,6 +70,11 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsign
 nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
                                                       nvmlProcessInfo_t* infos) {
   return list_processes(device, 'G', count, infos);
+}
+
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
+                                                        nvmlProcessInfo_t* infos) {
+  return list_processes(device, 'M', count, infos);
 }
 
 nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
@@ -82,12 +99,19 @@ nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
   });
 }
 
-/// As the real one does, it cuts a name that does not fit.
+/// As the real one does, it cuts a name that does not fit. A pid that the machine does not name is
+/// looked up in the caller's /proc, whichever namespace it is from.
 nvmlReturn_t nvmlSystemGetProcessName(unsigned pid, char* name, unsigned length) {
   return call([&] {
     const std::string key = "process_name_" + std::to_string(pid);
     require(length > 0);
-    require(system_section().has(key), NVML_ERROR_NOT_FOUND);
-    store_text(name, length, system_section().text(key).substr(0, length - 1));
+    std::string found;
+    if (system_section().has(key)) {
+      found = system_section().text(key);
+    } else {
+      std::ifstream command("/proc/" + std::to_string(pid) + "/cmdline");
+      require(!std::getline(command, found, '\0').fail(), NVML_ERROR_NOT_FOUND);
+    }
+    store_text(name, length, found.substr(0, length - 1));
   });
 }
