@@ -2,6 +2,7 @@
 
 #include "analysis/attribution.h"
 #include "analysis/launches.h"
+#include "analysis/payload_uses.h"
 #include "analysis/projection.h"
 #include "analysis/range_index.h"
 #include "analysis/regions.h"
@@ -48,6 +49,10 @@ class Analysis {
     });
   }
 
+  const FirstPayloadUses& first_payload_uses() const {
+    return first_payload_uses_.get([this] { return find_first_payload_uses(trace_); });
+  }
+
  private:
   const Trace& trace_;
   RegionOptions options_;
@@ -56,6 +61,7 @@ class Analysis {
   Lazy<Attribution> attribution_;
   Lazy<IdVector<RangeId, Projection>> projections_;
   Lazy<RegionTree> regions_;
+  Lazy<FirstPayloadUses> first_payload_uses_;
 };
 
 }  // namespace gpuprof

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "analysis/diagnosis.h"
 #include "analysis/kernel_traits.h"
+#include "analysis/ncu_command.h"
 
 namespace gpuprof {
 
@@ -16,8 +16,8 @@ struct HotKernel {
   KernelTraits traits = {};
   /// A typical launch from the steady state.
   OpId example{};
-  /// Profiles that launch with Nsight Compute. Safe to paste into a shell.
-  std::string ncu_command = {};
+  /// Profiles that launch with Nsight Compute.
+  NcuCommand ncu = {};
 };
 
 /// The fewest kernels that make up 80% of the kernel time, longest first.

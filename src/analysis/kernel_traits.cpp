@@ -79,4 +79,37 @@ KernelTraits infer_kernel_traits(std::string_view demangled_name) {
   return traits;
 }
 
+bool waits_for_other_gpus(std::string_view demangled_name) {
+  if (is_communication_kernel(demangled_name)) return true;
+  // torch.compile names a local kernel after the operators around it, collectives included.
+  if (demangled_name.starts_with("triton_") && contains(demangled_name, "_fused_")) return false;
+  // The function and its namespaces. Template arguments only name the types that it works on.
+  const std::string_view base = kernel_base_name(demangled_name);
+  const std::string_view name =
+      demangled_name.substr(0, base.data() - demangled_name.data() + base.size());
+  const std::string words = " " + join(words_of_name(name), " ") + " ";
+  return contains_any(words, {" nccl",
+                              " rccl",
+                              " msccl",
+                              " nvshmem",
+                              " deep ep ",
+                              " userbuffers ",
+                              " cross device ",
+                              " multimem ",
+                              " allreduce",
+                              " all reduce ",
+                              " allgather",
+                              " all gather ",
+                              " reducescatter",
+                              " reduce scatter ",
+                              " alltoall",
+                              " all to all ",
+                              " sendrecv ",
+                              " pushrecv ",
+                              " pullrecv ",
+                              " barrier kernel ",
+                              " multi gpu barrier ",
+                              " wait signal "});
+}
+
 }  // namespace gpuprof

@@ -14,4 +14,7 @@ struct KernelTraits {
 
 KernelTraits infer_kernel_traits(std::string_view demangled_name);
 
+/// True if the name is that of a collective or a barrier, which ends only when its peers run too.
+bool waits_for_other_gpus(std::string_view demangled_name);
+
 }  // namespace gpuprof

@@ -87,6 +87,8 @@ class Catalog {
     return found != nullptr ? *found : unknown_;
   }
 
+  bool has_name(uint32_t id) const { return names_.find(id) != nullptr; }
+
   const Name& os_call_name(uint32_t number) const {
     return number < os_calls_.size() ? os_calls_[number] : unknown_;
   }

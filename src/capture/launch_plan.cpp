@@ -25,6 +25,15 @@ std::string describe_thresholds(const spool::CallThresholds& thresholds) {
   return join(parts, ",");
 }
 
+/// What opens the first window, which tells whether the trace has the start of the run.
+std::string describe_capture_start(const CaptureOptions& options) {
+  if (options.flight_span) return "flight-recorder";
+  if (options.trigger == spool::Trigger::kProfilerApi) return "cudaProfilerApi";
+  if (options.trigger == spool::Trigger::kNvtx) return "nvtx";
+  if (options.start_later) return "start-later";
+  return options.delay > Nanos(0) ? "delay" : "launch";
+}
+
 }  // namespace
 
 std::string collector_path() {
@@ -86,6 +95,7 @@ Recording describe_run(const CaptureOptions& options, const Environment& environ
   recording.environment = allowed_variables(environment);
   const std::vector<std::string> traces(options.traces.begin(), options.traces.end());
   recording.settings = {{"gpuprof_version", GPUPROF_VERSION},
+                        {"capture_start", describe_capture_start(options)},
                         {"trace", join(traces, ",")},
                         {"cuda_graph_trace", options.trace_whole_graphs ? "graph" : "node"},
                         {"cuda_trace_all_apis", options.trace_all_calls ? "true" : "false"}};
@@ -94,6 +104,7 @@ Recording describe_run(const CaptureOptions& options, const Environment& environ
                                     {"cuda_um_gpu_page_faults", options.trace_gpu_faults}}) {
     if (is_on) recording.settings[name] = "true";
   }
+  if (!options.range_end.closes_window) recording.settings["capture_range_end"] = "none";
   if (options.traces.contains("osrt"))
     recording.settings["osrt_threshold"] = std::to_string(options.os_call_threshold.count());
   if (options.backtrace_thresholds != spool::kNoCallThresholds)

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "spool/payload_types.h"
+#include "trace/payload_strings.h"
 
 namespace gpuprof {
 namespace {
@@ -50,13 +51,16 @@ class PayloadDecoder {
 
   void decode(uint64_t schema_id, std::string_view bytes) {
     const PayloadSchema* schema = catalog_.schema(domain_, schema_id);
-    if (schema != nullptr && !schema->is_enum) return append_members(*schema, bytes);
+    // A union has no fields here, since which of them holds is not known.
+    const bool is_struct = schema != nullptr && !schema->is_enum;
+    if (is_struct && !schema->fields.empty()) return append_members(*schema, bytes);
     begin_member("value");
     const size_t size = size_of(schema_id);
     if (spool::payload_type(schema_id).kind == PayloadType::kString)
       return append_json_string(out_, before_nul(bytes));
-    if (size == 0) return append_hex(bytes);
-    bytes.size() > size ? append_array(schema_id, bytes, SIZE_MAX) : append_value(schema_id, bytes);
+    if (size == 0 || is_struct) return append_hex(bytes);
+    bytes.size() > size ? append_array(schema_id, bytes, (bytes.size() + size - 1) / size)
+                        : append_value(schema_id, bytes);
   }
 
  private:
@@ -71,7 +75,9 @@ class PayloadDecoder {
 
   void begin_member(std::string_view name) {
     if (!out_.empty() && !out_.ends_with('{')) out_ += ',';
-    append_json_string(out_, name);
+    // Spelled plainly, it would read as a reference.
+    name == kStringReferenceKey ? static_cast<void>(out_ += R"("\u0024string")")
+                                : append_json_string(out_, name);
     out_ += ':';
   }
 
@@ -86,6 +92,7 @@ class PayloadDecoder {
     bytes = bytes.substr(0, size);
     if (size == 0 || bytes.size() < size || depth_ >= kMaxDepth || out_.size() > kMaxOutput) {
       out_ += "null";
+      result_.is_partial = true;
       return;
     }
     const uint64_t bits = unsigned_in(bytes);
@@ -100,14 +107,33 @@ class PayloadDecoder {
         const double value = size == sizeof(float)
                                  ? std::bit_cast<float>(static_cast<uint32_t>(bits))
                                  : std::bit_cast<double>(bits);
-        out_ += std::isfinite(value) ? fmt::format("{}", value) : "null";
+        out_ += std::isfinite(value) ? fmt::format("{}", value) : fmt::format("\"{}\"", value);
         break;
       }
+      case PayloadType::kRegisteredString: return append_registered_string(bits);
       default: append_hex(bytes);
     }
   }
 
+  StringId registered_string(uint64_t handle) {
+    const auto id = static_cast<uint32_t>(handle);
+    result_.is_partial |= !catalog_.has_name(id);
+    return catalog_.name(id).text;
+  }
+
+  void append_registered_string(uint64_t handle) {
+    if (handle == 0) {
+      out_ += "null";
+      return;
+    }
+    const StringId id = registered_string(handle);
+    const std::string_view text = catalog_.strings()[id];
+    text.size() > kLongestInlineString ? append_string_reference(out_, id)
+                                       : append_json_string(out_, text);
+  }
+
   void append_nested(const PayloadSchema& schema, std::string_view bytes) {
+    if (!schema.is_enum && schema.fields.empty()) return append_hex(bytes);
     if (schema.is_enum) {
       for (const PayloadSchema::Field& enumerator : schema.fields) {
         if (enumerator.layout.type == unsigned_in(bytes))
@@ -126,20 +152,25 @@ class PayloadDecoder {
   void append_array(uint64_t type, std::string_view bytes, uint64_t count) {
     const size_t size = size_of(type);
     out_ += '[';
-    for (uint64_t i = 0; i < count && size != 0 && bytes.size() >= size;
-         ++i, bytes.remove_prefix(size)) {
-      if (i > 0) out_ += ',';
+    uint64_t done = 0;
+    for (; done < count && size != 0 && bytes.size() >= size && out_.size() <= kMaxOutput;
+         ++done, bytes.remove_prefix(size)) {
+      if (done > 0) out_ += ',';
       append_value(type, bytes);
     }
+    result_.is_partial |= done < count;
     out_ += ']';
   }
 
   uint64_t element_count(const PayloadSchema& schema, const spool::SchemaField& field,
-                         std::string_view bytes) const {
+                         std::string_view bytes) {
     const uint64_t kind = spool::array_kind(field.flags);
     if (kind == 0 || kind == NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_FIXED_SIZE) return field.array_detail;
     if (kind == NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_LENGTH_INDEX) {
-      if (field.array_detail >= schema.fields.size()) return 0;
+      if (field.array_detail >= schema.fields.size()) {
+        result_.is_partial = true;
+        return 0;
+      }
       const spool::SchemaField& length = schema.fields[field.array_detail].layout;
       return unsigned_in(slice(bytes, length.offset, size_of(length.type)));
     }
@@ -157,22 +188,36 @@ class PayloadDecoder {
       strings_ = slice(strings_, text.size() + 1);
       return text;
     }
-    const PayloadType type = spool::payload_type(field.type);
-    if (type.kind == PayloadType::kString)
-      return before_nul(slice(bytes, field.offset, element_count(schema, field, bytes)));
-    if (type.kind != PayloadType::kRegisteredString) return std::nullopt;
-    return catalog_.strings()
-        [catalog_.name(static_cast<uint32_t>(unsigned_in(slice(bytes, field.offset)))).text];
+    if (spool::payload_type(field.type).kind != PayloadType::kString) return std::nullopt;
+    const uint64_t size = element_count(schema, field, bytes);
+    const std::string_view room = slice(bytes, field.offset, size);
+    result_.is_partial |= room.size() < size && before_nul(room).size() == room.size();
+    return before_nul(room);
+  }
+
+  /// False if the field holds no text.
+  bool take_message(const spool::SchemaField& field, std::optional<std::string_view> text,
+                    std::string_view bytes) {
+    if (text) {
+      result_.message = *text;
+      result_.message_id.reset();
+      return true;
+    }
+    if (spool::payload_type(field.type).kind != PayloadType::kRegisteredString) return false;
+    if (const uint64_t handle = unsigned_in(slice(bytes, field.offset)); handle != 0) {
+      result_.message = "";
+      result_.message_id = registered_string(handle);
+    }
+    return true;
   }
 
   void append_members(const PayloadSchema& schema, std::string_view bytes) {
     for (const auto& field : schema.fields) {
       const spool::SchemaField layout = located(field.layout, bytes);
       const std::optional<std::string_view> text = text_of(schema, layout, bytes);
-      if (text && (layout.flags & NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE) != 0) {
-        result_.message = *text;
+      if ((layout.flags & NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE) != 0 &&
+          take_message(layout, text, bytes))
         continue;
-      }
       if ((layout.flags & NVTX_PAYLOAD_ENTRY_FLAG_HIDE) != 0) continue;
       begin_member(field.name.empty() ? std::to_string(&field - schema.fields.data()) : field.name);
       const std::string_view value = slice(bytes, layout.offset);
@@ -181,6 +226,10 @@ class PayloadDecoder {
       } else if ((layout.flags & NVTX_PAYLOAD_ENTRY_FLAG_POINTER) != 0 ||
                  spool::is_string_pointer(layout.type, layout.flags, layout.array_detail)) {
         append_value(NVTX_PAYLOAD_ENTRY_TYPE_ADDRESS, value);
+        // What it points to was meant to be kept, and only the target could have read it.
+        result_.is_partial |= unsigned_in(value) != 0 &&
+                              (spool::payload_type(layout.type).kind == PayloadType::kString ||
+                               (layout.flags & NVTX_PAYLOAD_ENTRY_FLAG_DEEP_COPY) != 0);
       } else if (spool::array_kind(layout.flags) != 0) {
         append_array(layout.type, value, element_count(schema, layout, bytes));
       } else {
@@ -203,8 +252,10 @@ void DecodedPayloads::add(const Catalog& catalog, uint32_t domain, std::string_v
   while (const auto blob = spool::take<spool::PayloadBlob>(blobs)) {
     PayloadDecoder(catalog, domain, slice(blobs, blob->size, blob->strings_size), *this)
         .decode(blob->schema, blobs.substr(0, blob->size));
+    is_partial |= blobs.size() < size_t{blob->size} + blob->strings_size;
     blobs = slice(blobs, size_t{blob->size} + blob->strings_size);
   }
+  is_partial |= !blobs.empty();
 }
 
 }  // namespace gpuprof

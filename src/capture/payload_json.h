@@ -12,8 +12,11 @@ namespace gpuprof {
 struct DecodedPayloads {
   /// The members of a JSON object, without its braces.
   std::string members;
-  /// From a field flagged as the event's message.
+  /// From a field flagged as the event's message: its text, which is empty if it is registered.
   std::optional<std::string> message;
+  std::optional<StringId> message_id;
+  /// Something that the program gave could not be decoded.
+  bool is_partial = false;
 
   void add(const Catalog& catalog, uint32_t domain, std::string_view blobs);
 };

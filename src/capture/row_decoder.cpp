@@ -59,8 +59,9 @@ Payload scalar_payload(const spool::NvtxAttributes& attributes) {
   if (NvtxParts end; split_nvtx(closing, end)) decoded.add(catalog, row.domain, end.payloads);
   if (decoded.message) {
     row.text = *decoded.message;
-    row.text_id.reset();
+    row.text_id = decoded.message_id;
   }
+  row.is_json_partial = decoded.is_partial;
   const std::string json = decoded.members.empty() ? "" : "{" + decoded.members + "}";
   row.json = json;
   writer.add(row);

@@ -148,8 +148,10 @@ void TraceInput::check_selection() const {
 
 Trace TraceInput::load(Parts parts) {
   check_selection();
-  return select_from(load_and_warn(
-      paths(), selection_.is_everything() ? parts : parts | kAttribution, import_options_));
+  return select_from(
+      load_and_warn(paths(), selection_.is_everything() ? parts : parts | kAttribution,
+                    import_options_),
+      (parts & kDiagnosisParts) == kDiagnosisParts);
 }
 
 Digest TraceInput::digest_of(const std::vector<std::string>& paths) const {
@@ -158,19 +160,20 @@ Digest TraceInput::digest_of(const std::vector<std::string>& paths) const {
   check_recovery(paths);
   Trace trace = load_and_warn(paths, kDiagnosisParts, import_options_);
   try {
-    trace = select_from(std::move(trace));
+    trace = select_from(std::move(trace), false);
   } catch (const Error& error) {
     fail("{}: {}", join(paths, ", "), error.what());
   }
   return make_digest(trace, region_options_);
 }
 
-Trace TraceInput::select_from(Trace trace) const {
+Trace TraceInput::select_from(Trace trace, bool keeps_whole) const {
   if (selection_.is_everything()) return trace;
   Trace part = select(Analysis(trace, region_options_), selection_);
   if (part.event_span() == Interval{})
     warn("no event is selected; those in the trace lie from {} to {}",
          human_duration(trace.event_span().start), human_duration(trace.event_span().end));
+  if (keeps_whole) part.whole = std::make_shared<const Trace>(std::move(trace));
   return part;
 }
 

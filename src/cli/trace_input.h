@@ -43,7 +43,8 @@ class TraceInput {
 
  private:
   void check_selection() const;
-  Trace select_from(Trace trace) const;
+  /// The `ncu` commands of a diagnosis need the whole trace, to count launches in.
+  Trace select_from(Trace trace, bool keeps_whole) const;
 
   std::vector<std::string> paths_;
   bool are_paths_checked_ = false;

@@ -4,7 +4,13 @@
 
 #include <cmath>
 
+#include "export/payload_text.h"
+
 namespace gpuprof {
+
+void ArgumentSink::payload(ArgumentName name, const Analysis& analysis, const Range& range) {
+  text(name, payload_text(analysis, range));
+}
 
 SliceDescriber::SliceDescriber(const Analysis& analysis, const LayerLink* layers)
     : analysis_(analysis),
@@ -64,7 +70,7 @@ void SliceDescriber::describe_range(const Range& range, ArgumentSink& sink) cons
     std::isfinite(*value) ? sink.real("payload", *value)
                           : sink.text("payload", fmt::format("{}", *value));
   }
-  if (detail.json != StringId{}) sink.text("data", trace_.strings[detail.json]);
+  if (detail.json != StringId{}) sink.payload("data", analysis_, range);
 }
 
 void SliceDescriber::describe_library_call(const LibraryCall& call, ArgumentSink& sink) {

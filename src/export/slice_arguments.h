@@ -36,6 +36,8 @@ class ArgumentSink {
   virtual void texts(ArgumentName name, const std::vector<std::string>& values) = 0;
   virtual void dimensions(ArgumentName name, const Dimensions& value) = 0;
   virtual void range_names(ArgumentName name, const std::vector<RangeId>& ranges) = 0;
+  /// The range's structured payload. By default it is the text that payload_text() gives.
+  virtual void payload(ArgumentName name, const Analysis& analysis, const Range& range);
 };
 
 /// One for each thread.

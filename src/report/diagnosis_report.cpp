@@ -110,7 +110,11 @@ void write_hot_kernel(JsonWriter& json, const Trace& trace, const HotKernel& ker
     json.member("data_type", kernel.traits.data_type);
     json.member("tensor_cores", kernel.traits.uses_tensor_cores);
   });
-  json.member("ncu", kernel.ncu_command);
+  json.member("ncu", kernel.ncu.line);
+  json.member("ncu_exact", kernel.ncu.is_exact);
+  json.key("ncu_notes").array([&] {
+    for (const std::string& note : kernel.ncu.notes) json.value(note);
+  });
   write_stretch(json, "example", trace.ops[kernel.example].time);
 }
 

@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kWidestProse = 100;
 constexpr size_t kHotKernelsShown = 5;
+constexpr size_t kKernelNameWidth = 60;
 constexpr size_t kMarkerWidth = 40;
 
 class DiagnosisWriter {
@@ -140,40 +141,61 @@ class DiagnosisWriter {
     using enum ColumnType;
     // Texts, so that Markdown has units too.
     const ColumnType number = is_markdown() ? kText : kDuration;
-    NamedTable named{
-        "hot_kernels", "",
-        make_table({{"Time (%)", kPercent},
-                    {"Total", number},
-                    {"Count", kCount, 2},
-                    {"Median", number, 3},
-                    {"Class*", kText, 1},
-                    {"Type*", kText, 1},
-                    {"Tensor*", kText, 1},
-                    {"Name", kSignature}},
-                   hot, [this](const HotKernel& kernel, Row& row) {
-                     constexpr size_t kNameWidth = 60;
-                     const auto add_time = [&](double time) {
-                       is_markdown() ? row.add(human_duration(time)) : row.add(time);
-                     };
-                     const std::optional<bool> tensor = kernel.traits.uses_tensor_cores;
-                     row.add(kernel.percent_of_kernel_time);
-                     add_time(static_cast<double>(kernel.time.total));
-                     row.add(kernel.time.count);
-                     add_time(kernel.time.median);
-                     row.add(kernel.traits.kind, kernel.traits.data_type,
-                             !tensor   ? ""
-                             : *tensor ? "yes"
-                                       : "no",
-                             shorten_signature(printable(trace_.strings[kernel.name]), kNameWidth));
-                   })};
+    NamedTable named{"hot_kernels", "",
+                     make_table({{"Time (%)", kPercent},
+                                 {"Total", number},
+                                 {"Count", kCount, 2},
+                                 {"Median", number, 3},
+                                 {"Class*", kText, 1},
+                                 {"Type*", kText, 1},
+                                 {"Tensor*", kText, 1},
+                                 {"Name", kSignature}},
+                                hot, [this](const HotKernel& kernel, Row& row) {
+                                  const auto add_time = [&](double time) {
+                                    is_markdown() ? row.add(human_duration(time)) : row.add(time);
+                                  };
+                                  const std::optional<bool> tensor =
+                                      kernel.traits.uses_tensor_cores;
+                                  row.add(kernel.percent_of_kernel_time);
+                                  add_time(static_cast<double>(kernel.time.total));
+                                  row.add(kernel.time.count);
+                                  add_time(kernel.time.median);
+                                  row.add(kernel.traits.kind, kernel.traits.data_type,
+                                          !tensor   ? ""
+                                          : *tensor ? "yes"
+                                                    : "no",
+                                          label_of(kernel));
+                                })};
     FormatOptions options = options_;
     options.row_limit = options.row_limit.value_or(is_markdown() ? 0 : kHotKernelsShown);
     write_tables({&named, 1}, options, sink_);
     sink_.write("\n");
-    paragraph("To look inside the first (-f json has a command for each):");
+    write_ncu_command();
+  }
+
+  std::string label_of(const HotKernel& kernel) const {
+    return shorten_signature(printable(trace_.strings[kernel.name]), kKernelNameWidth);
+  }
+
+  /// That of the first kernel that has one.
+  void write_ncu_command() {
+    const std::vector<HotKernel>& hot = report_.hot_kernels;
+    const std::string_view gap = is_markdown() ? "\n" : "";
+    if (!hot.front().ncu.line)
+      paragraph(fmt::format("There is no ncu command for {}. {}", label_of(hot.front()),
+                            join(hot.front().ncu.notes, " ")));
+    const auto kernel = std::find_if(
+        hot.begin(), hot.end(), [](const HotKernel& each) { return each.ncu.line.has_value(); });
+    if (kernel == hot.end()) return;
+    if (kernel != hot.begin()) sink_.write(gap);
+    paragraph(fmt::format("To look inside {} (-f json has a command for each):",
+                          kernel == hot.begin() ? "the first" : label_of(*kernel)));
     // An indented block, unlike a fenced one, cannot be closed by its own text.
-    sink_.write(
-        fmt::format("{}{}\n", is_markdown() ? "\n    " : "  ", printable(hot.front().ncu_command)));
+    sink_.write(fmt::format("{}{}\n", is_markdown() ? "\n    " : "  ",
+                            printable(kernel->ncu.line.value_or(""))));
+    if (kernel->ncu.notes.empty()) return;
+    sink_.write(gap);
+    paragraph(join(kernel->ncu.notes, " "));
   }
 
   const DiagnosisReport& report_;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "store/table_scan.h"
+#include "trace/payload_strings.h"
 
 namespace gpuprof {
 namespace {
@@ -131,7 +133,7 @@ class DetailFields {
   explicit DetailFields(TableScan& scan) : scan_(scan) {}
 
   /// The index of the row's details in the trace.
-  uint32_t read(const StringTable& strings, Trace& trace) const {
+  uint32_t read(const StringTable& strings, Trace& trace) {
     RangeDetail detail;
     if (!color_.is_null()) detail.color = color_.u32();
     detail.category = category_.u32();
@@ -142,8 +144,11 @@ class DetailFields {
     for (const Field& field : reals_) {
       if (!field.is_null()) detail.payload = field.real();
     }
-    if (!json_.is_null()) detail.json = trace.strings.intern(json_.text());
-    if (!json_id_.is_null()) detail.json = strings[json_id_.integer()];
+    if (!json_.is_null()) detail.json = intern_json(json_.text(), strings, trace);
+    if (!json_id_.is_null())
+      detail.json = shared_json_.get(json_id_.integer(), [&] {
+        return intern_json(trace.strings[strings[json_id_.integer()]], strings, trace);
+      });
     if (!detail.color && detail.category == 0 && detail.payload.index() == 0 &&
         detail.json == StringId{})
       return 0;
@@ -154,6 +159,16 @@ class DetailFields {
   uint32_t category() const { return category_.u32(); }
 
  private:
+  /// Its references get the ids that their strings have in memory.
+  static StringId intern_json(std::string_view json, const StringTable& strings, Trace& trace) {
+    if (!has_string_references(json)) return trace.strings.intern(json);
+    return trace.strings.intern(replace_string_references(json, [&](std::string& out, int64_t id) {
+      strings[id] != StringId{} ? append_string_reference(out, strings[id])
+                                : append_json_string(out, "[unknown]");
+    }));
+  }
+
+  DenseMap<int64_t, StringId> shared_json_;
   TableScan& scan_;
   Field color_ = scan_["color"];
   Field category_ = scan_["category"];

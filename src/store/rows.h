@@ -33,6 +33,7 @@ struct NvtxRow {
   std::string_view json = {};
   /// RangeFlag bits.
   uint8_t flags = 0;
+  bool is_json_partial = false;
 };
 
 /// One frame of a stack. Stacks are given innermost first.

@@ -3,9 +3,13 @@
 #include <set>
 
 #include "store/trace_writer.h"
+#include "trace/payload_strings.h"
 
 namespace gpuprof {
 namespace {
+
+/// A longer one is stored once, as a registered string is.
+constexpr size_t kLongestRepeatedName = 256;
 
 class TraceSaver {
  public:
@@ -39,6 +43,7 @@ class TraceSaver {
   Recording combined_recording() const {
     Recording whole = trace_.recordings.front();
     whole.settings.emplace("converted_from", whole.format);
+    if (trace_.settled_lenders) whole.settings["selection"] = "true";
     for (size_t i = 1; i < trace_.recordings.size(); ++i) {
       const Recording& other = trace_.recordings[id_at<RecordingId>(i)];
       whole.span.include(other.span);
@@ -51,6 +56,10 @@ class TraceSaver {
                other.environment.at(entry.first) != entry.second;
       });
       whole.rank.reset();
+      for (const char* name : {"capture_start", "capture_window"}) {
+        if (!other.settings.contains(name) || other.settings.at(name) != whole.settings[name])
+          whole.settings.erase(name);
+      }
       if (whole.topology.empty()) whole.topology = other.topology;
     }
     return whole;
@@ -180,6 +189,11 @@ class TraceSaver {
                   .json = trace_.strings[detail.json],
                   .flags = range.flags};
       if (range.end_thread != range.thread) row.end_thread = threads_[range.end_thread];
+      for_each_string_reference(row.json, [this](StringId id) { used_[index_of(id)] = true; });
+      if (row.text.size() > kLongestRepeatedName) {
+        row.text_id = range.name;
+        used_[index_of(range.name)] = true;
+      }
       writer_.add(row);
       const auto name_once = [&](NvtxEventType type, StringId name, uint32_t category) {
         if (name == StringId{} ||

@@ -175,6 +175,20 @@ CREATE TABLE GPUPROF_COUNTERS (
 )sql";
 }
 
+// The payload of the NVTX_EVENTS row r. Each step of the recursion puts one long string in place of
+// its reference: see trace/payload_strings.h.
+#define GPUPROF_PAYLOAD_SQL                                                                      \
+  "coalesce(r.uint64Value, r.int64Value, r.doubleValue, r.uint32Value, r.int32Value, "           \
+  "r.floatValue, CASE WHEN instr(r.jsonText, '{\"$string\":') THEN ("                            \
+  "WITH RECURSIVE step(done, rest, mark) AS ("                                                   \
+  "SELECT '', r.jsonText, '{\"$string\":' UNION ALL "                                            \
+  "SELECT done || substr(rest, 1, instr(rest, mark) - 1) || json_quote(("                        \
+  "SELECT value FROM StringIds WHERE id = CAST(substr(rest, instr(rest, mark) + 11) AS "         \
+  "INTEGER))), "                                                                                 \
+  "substr(rest, instr(rest, mark) + max(instr(substr(rest, instr(rest, mark)), '}'), 1)), mark " \
+  "FROM step WHERE instr(rest, mark)) "                                                          \
+  "SELECT done || rest FROM step WHERE NOT instr(rest, mark)) ELSE r.jsonText END)"
+
 std::span<const ViewDefinition> view_definitions() {
   static constexpr auto kViews = std::to_array<ViewDefinition>({
       {"kernels", R"sql(
@@ -240,8 +254,7 @@ SELECT r.start AS start, r.end AS end, r.end - r.start AS duration,
   coalesce(n.value, r.text, '') AS name, coalesce(d.name, '') AS domain,
   CASE WHEN r.eventType IN (59, 70) THEN 'PushPop' ELSE 'StartEnd' END AS style,
   r.globalTid >> 24 & 16777215 AS pid, r.globalTid & 16777215 AS tid, r.category AS category,
-  coalesce(r.uint64Value, r.int64Value, r.doubleValue, r.uint32Value, r.int32Value, r.floatValue,
-    r.jsonText) AS payload,
+  )sql" GPUPROF_PAYLOAD_SQL R"sql( AS payload,
   coalesce(p.leftOpen, r.end IS NULL) AS left_open,
   coalesce(p.clippedAtStart OR p.clippedAtEnd, 0) AS clipped, r.globalTid >> 24 << 24 AS process
 FROM NVTX_EVENTS r LEFT JOIN StringIds n ON n.id = r.textId
@@ -249,13 +262,12 @@ FROM NVTX_EVENTS r LEFT JOIN StringIds n ON n.id = r.textId
   LEFT JOIN GPUPROF_PARTIAL_RANGES p ON p.rangeRow = r.rowid
 WHERE r.eventType IN (59, 60, 70, 71))sql"},
       {"marks", R"sql(
-SELECT m.start AS time, coalesce(n.value, m.text, '') AS name, coalesce(d.name, '') AS domain,
-  m.globalTid >> 24 & 16777215 AS pid, m.globalTid & 16777215 AS tid, m.category AS category,
-  coalesce(m.uint64Value, m.int64Value, m.doubleValue, m.uint32Value, m.int32Value, m.floatValue,
-    m.jsonText) AS payload, m.globalTid >> 24 << 24 AS process
-FROM NVTX_EVENTS m LEFT JOIN StringIds n ON n.id = m.textId
-  LEFT JOIN domains d ON d.id = m.domainId AND d.process = m.globalTid >> 24 << 24
-WHERE m.eventType IN (34, 65))sql"},
+SELECT r.start AS time, coalesce(n.value, r.text, '') AS name, coalesce(d.name, '') AS domain,
+  r.globalTid >> 24 & 16777215 AS pid, r.globalTid & 16777215 AS tid, r.category AS category,
+  )sql" GPUPROF_PAYLOAD_SQL R"sql( AS payload, r.globalTid >> 24 << 24 AS process
+FROM NVTX_EVENTS r LEFT JOIN StringIds n ON n.id = r.textId
+  LEFT JOIN domains d ON d.id = r.domainId AND d.process = r.globalTid >> 24 << 24
+WHERE r.eventType IN (34, 65))sql"},
   });
   return kViews;
 }

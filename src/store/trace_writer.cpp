@@ -98,6 +98,7 @@ void TraceWriter::add(const NvtxRow& row) {
            payload_as<int32_t>(row.payload), payload_as<float, double>(row.payload), kNullValue,
            null_if_zero(row.json));
   }
+  if (row.is_json_partial) ++partial_payloads_;
   if (row.flags != 0) {
     partial_ranges_.append_with_id(nvtx_.last_row_id(), kNullValue, (row.flags & kLeftOpen) != 0,
                                    (row.flags & kClippedAtStart) != 0,
@@ -285,11 +286,13 @@ void TraceWriter::finish(const StringPool& strings, const Recording& recording,
 }
 
 void TraceWriter::save(ByteWriter& out) {
+  out.put(partial_payloads_);
   pages_.save(out);
   for (const TableAppender& appender : tables_) appender.save(out);
 }
 
 void TraceWriter::restore(ByteReader& in) {
+  partial_payloads_ = in.get<uint64_t>();
   pages_.restore(in);
   for (TableAppender& appender : tables_) appender.restore(in);
 }

@@ -51,6 +51,9 @@ class TraceWriter {
   void finish(const StringPool& strings, const Recording& recording,
               const std::vector<bool>* kept = nullptr);
 
+  /// The rows added so far whose structured payload lacks something.
+  uint64_t partial_payloads() const { return partial_payloads_; }
+
   /// After save(), another process can restore() on the same file and go on from that point.
   void save(ByteWriter& out);
   void restore(ByteReader& in);
@@ -82,6 +85,7 @@ class TraceWriter {
   TableAppender& sample_frames_ = table("SAMPLING_CALLCHAINS");
   TableAppender& call_frames_ = table("CUDA_CALLCHAINS");
   TableAppender& switches_ = table("SCHED_EVENTS");
+  uint64_t partial_payloads_ = 0;
 };
 
 std::string_view severity_name(Severity severity);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "trace/payload_strings.h"
+
 namespace gpuprof {
 namespace {
 
@@ -118,9 +120,19 @@ class Appender {
     };
     move_all(part_.ranges, whole_.ranges, fix_range);
     move_all(part_.marks, whole_.marks, fix_range);
-    move_all(part_.range_details, whole_.range_details, [this](RangeDetail& detail) {
-      for (StringId* text : {&detail.category_name, &detail.json}) *text = strings_[*text];
+    DenseMap<StringId, StringId> payloads;
+    move_all(part_.range_details, whole_.range_details, [&](RangeDetail& detail) {
+      detail.category_name = strings_[detail.category_name];
+      detail.json = payloads.get(detail.json, [&] { return renumbered_payload(detail.json); });
     });
+  }
+
+  StringId renumbered_payload(StringId json) {
+    if (!has_string_references(part_.strings[json])) return strings_[json];
+    return whole_.strings.intern(
+        replace_string_references(part_.strings[json], [this](std::string& out, int64_t id) {
+          append_string_reference(out, strings_[id_at<StringId>(id)]);
+        }));
   }
 
   Trace& whole_;

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -187,7 +188,7 @@ struct RangeDetail {
   uint32_t category = 0;
   StringId category_name{};
   std::variant<std::monostate, int64_t, uint64_t, double> payload;
-  /// A structured payload, as a JSON object.
+  /// A structured payload, as a JSON object. It refers to long strings: see payload_strings.h.
   StringId json{};
 };
 
@@ -352,6 +353,8 @@ struct Trace {
   bool has_range_table = false;
   /// Set in a selection, where it could no longer be worked out.
   std::optional<Lenders> settled_lenders;
+  /// What a selection was taken from, if it was kept.
+  std::shared_ptr<const Trace> whole;
   /// Set in a selection of idle time: when each process's GPUs were idle, in order. Calls and
   /// ranges are still whole, and summaries count only this much of them.
   std::optional<IdVector<ProcessId, std::vector<Interval>>> idle_times;

@@ -2,12 +2,14 @@
 
 #include "export/slice_arguments.h"
 #include "trace/names.h"
+#include "trace/payload_strings.h"
 #include "viewer/number_column.h"
 
 namespace gpuprof {
 
 /// What changes from box to box goes in columns of steps. The rest repeats, so each distinct set
 /// of arguments is kept once, as JSON. Integers are strings there, since JavaScript would round.
+/// After those sets come the long strings that their payloads refer to, by id.
 class BoxDetails::Encoder final : public ArgumentSink {
  public:
   explicit Encoder(const BoxDetails& details)
@@ -36,6 +38,10 @@ class BoxDetails::Encoder final : public ArgumentSink {
     json.array([&] {
       for (const StringId id : distinct_arguments_.ids())
         json.raw(id == StringId{} ? "{}" : distinct_arguments_[id]);
+      json.object([&] {
+        for (const StringId id : payload_strings_.keys())
+          json.member(std::to_string(index_of(id)), details_.analysis_.trace().strings[id]);
+      });
     });
     return out;
   }
@@ -68,6 +74,12 @@ class BoxDetails::Encoder final : public ArgumentSink {
   void dimensions(ArgumentName name, const Dimensions& value) override {
     put(name, fmt::format("{} × {} × {}", value[0], value[1], value[2]));
   }
+  void payload(ArgumentName name, const Analysis& analysis, const Range& range) override {
+    const Trace& trace = analysis.trace();
+    const std::string_view json = trace.strings[trace.range_details[range.detail].json];
+    for_each_string_reference(json, [this](StringId id) { payload_strings_.insert(id); });
+    put(name, json);
+  }
   void range_names(ArgumentName /*name*/, const std::vector<RangeId>& ranges) override {
     region_count_ = ranges.size();
     previous_regions_.resize(std::max(previous_regions_.size(), ranges.size()));
@@ -78,6 +90,7 @@ class BoxDetails::Encoder final : public ArgumentSink {
   const BoxDetails& details_;
   SliceDescriber describer_;
   StringPool distinct_arguments_;
+  DenseIndex<StringId> payload_strings_;
   NumberColumn arguments_, correlations_, partners_, region_counts_, regions_;
   int64_t previous_correlation_ = 0;
   int64_t previous_partner_ = 0;

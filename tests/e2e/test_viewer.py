@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from browser import assert_same_rows, expect
-from harness import FIXTURE, SCENARIO, error_of, gpuprof, profile, report, wait_until
+from harness import BUILD, FIXTURE, SCENARIO, error_of, gpuprof, profile, report, wait_until
 
 US = 1000
 STEPS = 12
@@ -100,6 +100,27 @@ def test_the_overview_says_what_analyze_says_and_leads_to_the_evidence(viewer):
     expect(page.get_by_role("tooltip")).to_contain_text('host working in "load data"')
     page.go_back()
     expect(page.locator(".verdict")).to_be_visible()
+
+
+def test_the_overview_offers_the_first_ncu_command(viewer):
+    page = viewer.export(training(kernel=f"ncclKernel{MARKUP.replace(' ', '_')}"))
+    first, second = analyze("t.json")["hot_kernels"]
+    expect(page.locator(".ncu")).to_contain_text(first["ncu_notes"][0])
+    page.get_by_text("Look inside relu").click()
+    expect(page.locator(".ncu code")).to_have_text(second["ncu"])
+    expect(page.locator(".ncu")).to_contain_text("perhaps another launch")
+
+
+def test_a_long_registered_string_is_shown_whole_in_each_range(viewer):
+    text = MARKUP + '$& "x" ' * 100 + "end"
+    profile("-t", "nvtx", BUILD / "tests/nvtx_features", "registered", 3, text)
+    page = viewer.export("t.sqlite", fragment="tab=timeline")
+    page.keyboard.press("/")
+    page.keyboard.type("thunk")
+    for step in range(3):
+        page.keyboard.press("Enter")
+        expect(page.locator(".inspector")).to_contain_text(f'"step":{step}')
+        assert json.loads(viewer.facts()["Data"])["HLO"] == text
 
 
 def test_a_kernel_shows_its_details_its_regions_and_an_arrow_from_its_launch(viewer):

@@ -117,6 +117,78 @@ static void structured_payloads(void) {
   expect(nvtxRangePopPayload(domain, &payload, 1), 0);
 }
 
+static uint64_t schema_of(nvtxDomainHandle_t domain, const nvtxPayloadSchemaEntry_t* entries,
+                          size_t count) {
+  const nvtxPayloadSchemaAttr_t schema = {.fieldMask = NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE |
+                                                       NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES |
+                                                       NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES,
+                                          .type = NVTX_PAYLOAD_SCHEMA_TYPE_STATIC,
+                                          .entries = entries,
+                                          .numEntries = count};
+  return nvtxPayloadSchemaRegister(domain, &schema);
+}
+
+static nvtxEventAttributes_t with_payload(const char* name, const nvtxPayloadData_t* payload) {
+  nvtxEventAttributes_t attributes = named(name);
+  attributes.payloadType = NVTX_PAYLOAD_TYPE_EXT;
+  attributes.reserved0 = 1;
+  attributes.payload.ullValue = (uintptr_t)payload;
+  return attributes;
+}
+
+// As XLA's ranges, each of which names the same long text. It is also the name of one mark.
+static void registered_strings(long count, const char* text) {
+  enum { kHandle = NVTX_PAYLOAD_ENTRY_TYPE_NVTX_REGISTERED_STRING_HANDLE };
+  nvtxDomainHandle_t domain = nvtxDomainCreateA("compiler");
+  nvtxStringHandle_t hlo = nvtxDomainRegisterStringA(domain, text);
+  struct {
+    nvtxStringHandle_t hlo;
+    int64_t step;
+    nvtxStringHandle_t sources[3];
+    nvtxStringHandle_t message;
+  } data = {hlo, 0, {nvtxDomainRegisterStringA(domain, "short"), hlo, NULL}, NULL};
+  const nvtxPayloadSchemaEntry_t entries[] = {
+      {.type = kHandle, .name = "HLO"},
+      {.type = NVTX_PAYLOAD_ENTRY_TYPE_INT64, .name = "step"},
+      {.flags = NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_FIXED_SIZE,
+       .type = kHandle,
+       .name = "sources",
+       .arrayOrUnionDetail = 3},
+      {.flags = NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE, .type = kHandle}};
+  const nvtxPayloadData_t payload = {schema_of(domain, entries, 4), sizeof data, &data};
+  const nvtxEventAttributes_t attributes = with_payload("thunk", &payload);
+  for (; data.step < count; ++data.step) {
+    nvtxDomainRangePushEx(domain, &attributes);
+    nvtxDomainRangePop(domain);
+  }
+  data.message = hlo;
+  nvtxMarkPayload(domain, &payload, 1);
+}
+
+static void faulty_payloads(void) {
+  nvtxDomainHandle_t domain = nvtxDomainCreateA("library");
+  struct {
+    int64_t number;
+    double real;
+    uint64_t handle;
+  } data = {7, __builtin_inf(), 0};
+  const nvtxPayloadSchemaEntry_t entries[] = {
+      {.type = NVTX_PAYLOAD_ENTRY_TYPE_INT64, .name = "$string"},
+      {.type = NVTX_PAYLOAD_ENTRY_TYPE_DOUBLE, .name = "real"},
+      {.type = NVTX_PAYLOAD_ENTRY_TYPE_NVTX_REGISTERED_STRING_HANDLE, .name = "handle"}};
+  const uint64_t schema = schema_of(domain, entries, 3);
+  const nvtxPayloadData_t payloads[] = {{schema, sizeof data, &data},
+                                        {schema, 12, &data},
+                                        {NVTX_PAYLOAD_ENTRY_TYPE_INT64, 12, &data},
+                                        {schema, sizeof data, &data}};
+  const char* names[] = {"whole", "cut short", "ragged", "never registered"};
+  for (size_t i = 0; i < 4; ++i) {
+    if (i == 3) data.handle = 123456789;
+    const nvtxEventAttributes_t attributes = with_payload(names[i], &payloads[i]);
+    nvtxDomainMarkEx(domain, &attributes);
+  }
+}
+
 static void awkward_names(void) {
   const size_t size = 1 << 20;
   char* huge = calloc(size + 1, 1);
@@ -141,7 +213,15 @@ static void awkward_names(void) {
   nvtxDomainRegisterStringA(nvtxDomainCreateA(NULL), NULL);
 }
 
-int main(void) {
+int main(int argc, char** argv) {
+  if (argc == 4 && strcmp(argv[1], "registered") == 0) {
+    registered_strings(strtol(argv[2], NULL, 10), argv[3]);
+    return 0;
+  }
+  if (argc == 2 && strcmp(argv[1], "faulty") == 0) {
+    faulty_payloads();
+    return 0;
+  }
   nvtxNameOsThreadA(gettid(), "main thread");
   nesting();
   scalar_payloads();

@@ -10,6 +10,16 @@ import { NumberReader, parseJson, readBlock } from "./blocks.js";
  * @property {number[]} regions The boxes of the ranges that an operation was launched in.
  */
 
+/**
+ * A payload refers to its long strings, which a block holds once.
+ * @param {Details["values"]} values
+ * @param {Record<string, string>} strings
+ */
+function withLongStrings(values, strings) {
+  if (typeof values.data !== "string") return values;
+  return { ...values, data: values.data.replace(/\{"\$string":(\d+)\}/g, (_, id) => JSON.stringify(strings[id])) };
+}
+
 /** @param {BoxBlock} block @returns {Promise<(box: number) => Details>} */
 async function unpack(block) {
   const reader = new NumberReader(await readBlock(block.details));
@@ -22,10 +32,12 @@ async function unpack(block) {
     Array.from({ length: count }, (_, depth) =>
       (previous[depth] = (previous[depth] || 0) + reader.nextStep())));
   const values = parseJson(reader.rest());
+  const strings = values.pop();
   return (box) => {
     const i = box - block.first;
     return {
-      values: values[valueSets[i]], correlation: correlations[i], partner: partners[i], regions: regions[i],
+      values: withLongStrings(values[valueSets[i]], strings),
+      correlation: correlations[i], partner: partners[i], regions: regions[i],
     };
   };
 }

@@ -49,6 +49,8 @@
  * @property {number} median_ns
  * @property {number} percent
  * @property {{class: string | null, data_type: string | null}} inferred
+ * @property {string | null} ncu
+ * @property {string[]} ncu_notes
  */
 
 /**

@@ -83,21 +83,38 @@ function wholeRunCard(session) {
   return card("Timeline", "Click to explore", excerpt(session, session.firstView, show));
 }
 
+/**
+ * The command of the first kernel that has one.
+ * @param {HotKernel[]} kernels
+ * @param {(kernel: HotKernel) => string} label
+ */
+function ncuBlock(kernels, label) {
+  const [first] = kernels;
+  const offered = kernels.find((kernel) => kernel.ncu);
+  return el("div", "ncu",
+    !first.ncu && el("p", "muted", `There is no ncu command for ${label(first)}. ${first.ncu_notes.join(" ")}`),
+    offered && el("details", "",
+      el("summary", "", `Look inside ${label(offered)} with Nsight Compute`),
+      el("code", "", offered.ncu),
+      el("p", "muted", offered.ncu_notes.join(" "))));
+}
+
 /** @param {Session} session */
 function hotKernelsCard(session) {
   const { names, diagnosis } = session.trace.contents;
   const labels = new Map(names.map((name) => [name.text, labelOf(name)]));
+  const label = (/** @type {HotKernel} */ kernel) => labels.get(kernel.name) || kernel.name;
   return card("Hot kernels", "80% of kernel time; the class is inferred from the name", new Table(reportSource({
     columns: [
       { name: "Name", type: "text" }, { name: "Time (%)", type: "percent" }, { name: "Total", type: "duration" },
       { name: "Count", type: "count" }, { name: "Median", type: "duration" }, { name: "Class", type: "text" },
     ],
     rows: diagnosis.hot_kernels.map((kernel) => [
-      { text: kernel.name, label: labels.get(kernel.name) || kernel.name }, kernel.percent, kernel.total_ns,
+      { text: kernel.name, label: label(kernel) }, kernel.percent, kernel.total_ns,
       kernel.count, kernel.median_ns, [kernel.inferred.class, kernel.inferred.data_type].filter(Boolean).join(", "),
     ]),
     note: "",
-  }, (name) => session.linkTo(name)), { rows: ROWS_SHOWN }).element);
+  }, (name) => session.linkTo(name)), { rows: ROWS_SHOWN }).element, ncuBlock(diagnosis.hot_kernels, label));
 }
 
 /** @param {Session} session @param {ReportData} report */

@@ -339,8 +339,8 @@ TEST_F(Findings, HotKernelsHoldFourFifthsAndHaveSafeCommands) {
   const std::vector<HotKernel> hot = find_hot_kernels(made_.trace, diagnosis());
   ASSERT_EQ(hot.size(), 2);
   EXPECT_EQ(
-      hot[0].ncu_command,
-      R"(ncu --set full '--kernel-name=it'\''s $hot' --launch-skip 1 --launch-count 1 ./app 'two words' '$(reboot);' x)");
+      hot[0].ncu.line,
+      R"(ncu --set full --kernel-name-base mangled '--kernel-name=it'\''s $hot' --launch-skip 1 --launch-count 1 ./app 'two words' '$(reboot);' x)");
 }
 
 TEST(KernelTraits, ComeOnlyFromWhatTheNameTells) {
