@@ -261,12 +261,15 @@ Outcome Window::finish(Recording recording) {
   explain_silent_libraries(recording, outcome);
   const CountReporter report{outcome.diagnostics};
   report(damaged_, Severity::kLoss, "damaged", "damaged record", "left out");
+  report(writer_.partial_payloads(), Severity::kLoss, "partial-payloads", "NVTX payload",
+         "decoded only in part: too large, too deep, or not as its schema says");
   outcome.diagnostics.insert(outcome.diagnostics.end(), recording.diagnostics.begin(),
                              recording.diagnostics.end());
 
   recording.diagnostics = outcome.diagnostics;
   recording.span = {Nanos(0), outcome.duration};
   recording.wall_clock_origin = wall_clock_origin_;
+  if (number_ > 1) recording.settings["capture_window"] = std::to_string(number_);
   writer_.finish(catalog_.strings(), recording);
   file_.close();
   move_into_place(working_path_, target_);
