@@ -37,7 +37,8 @@ bool means_secret(std::string_view before, std::string_view word, std::string_vi
   return !is_one_of(before, {"max", "min", "num", "per", "no", "eos", "bos", "pad", "unk", "sep",
                              "cls", "mask", "stop", "sort", "text", "label"}) &&
          !is_one_of(after, {"len", "length", "size", "count", "dim", "budget", "limit", "type",
-                            "frame", "frames", "value", "ids"}) &&
+                            "frame", "frames", "value", "ids", "padding", "source", "method",
+                            "mechanism", "mode"}) &&
          !(word == "token" && after == "id");
 }
 
@@ -84,7 +85,7 @@ class SecretFinder {
     if ((expected == Next::kHeaderValue && is_scheme(text)) ||
         (expected == Next::kEquals && text == "=")) {
       next_ = Next::kValue;
-    } else if ((expected == Next::kValue && !text.starts_with('-')) ||
+    } else if ((expected == Next::kValue && !may_be_option(text)) ||
                (expected == Next::kHeaderValue && !text.starts_with('{'))) {
       blank_value(word, text, blanks);
     } else if (expected == Next::kLogin && contains(text, ":") &&
@@ -93,6 +94,8 @@ class SecretFinder {
     } else {
       read_within(word, expected == Next::kScript || takes_scripts_, blanks);
       expect_after(word);
+      // As in bash -c -- SCRIPT.
+      if (expected == Next::kScript && text == "--") next_ = Next::kScript;
     }
   }
 
@@ -103,6 +106,13 @@ class SecretFinder {
 
   static bool is_scheme(std::string_view word) {
     return is_one_of(word, {"Bearer", "bearer", "Basic", "Token", "token"});
+  }
+  /// A token in base64 can start with a dash too.
+  static bool may_be_option(std::string_view word) {
+    constexpr size_t kLongestWithOneDash = 20;
+    return word.starts_with("--") ||
+           (word.starts_with('-') &&
+            (word.size() <= kLongestWithOneDash || word != leading_name(word)));
   }
   static std::string_view after_colon(std::string_view text) {
     return text.substr(text.find(':') + 1);
@@ -125,7 +135,7 @@ class SecretFinder {
       next_ = Next::kHeaderValue;
     } else if (text == "Bearer" || (is_option && is_secret_name(text))) {
       next_ = Next::kValue;
-    } else if (is_name && is_secret_name(text)) {
+    } else if ((is_name || text.ends_with(']')) && is_secret_name(text)) {
       next_ = Next::kEquals;
     } else if (is_one_of(text, {"--user", "--proxy-user"}) || (text == "-u" && is_curl_)) {
       next_ = Next::kLogin;
@@ -206,7 +216,7 @@ class SecretFinder {
   }
 
   void blank_value(const ScriptWord& word, std::string_view value, Blanks& blanks) const {
-    if (value.empty() || value == kRedacted) return;
+    if (is_one_of(value, {"", kRedacted, "true", "false", "True", "False"})) return;
     if (depth_ > 0) {
       if (is_expansion(word, value)) return;
       // The script may be Python or YAML, as in login(token="x", retries=3).

@@ -50,6 +50,8 @@ TEST(Secrets, InScripts) {
   expect_blanked({"sh", "-ec", "export KEY=\"«a b»\" && env AUTH='«c;d»' app|tee log"});
   expect_blanked({"sh", "-c", R"(sh -c "app --token \"«a b»\" -v" > out)"});
   expect_blanked({"sh", "-c", "# don't\napp --password \\\n «a\\ b» --auth\nnext"});
+  expect_blanked({"sh", "-c", "--", "TOKEN=«x» app --key «-abcdefghijklmnopqrstuvwxyz» --auth -v"});
+  expect_blanked({"python", "-c", "os.environ['HF_TOKEN'] = '«x»'; f(use_auth=True)"});
   expect_blanked({"ssh", "host", "TOKEN=«x» app"});
   expect_blanked({"sbatch", "--wrap=TOKEN=«x» app"});
   expect_blanked(
