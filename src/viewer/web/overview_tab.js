@@ -93,7 +93,7 @@ function ncuBlock(kernels, label) {
   const offered = kernels.find((kernel) => kernel.ncu);
   return el("div", "ncu",
     !first.ncu && el("p", "muted", `There is no ncu command for ${label(first)}. ${first.ncu_notes.join(" ")}`),
-    offered && el("details", "",
+    offered !== undefined && el("details", "",
       el("summary", "", `Look inside ${label(offered)} with Nsight Compute`),
       el("code", "", offered.ncu),
       el("p", "muted", offered.ncu_notes.join(" "))));
