@@ -11,7 +11,8 @@ int main(int argc, char** argv) {
   float residual = 0;
   for (int step = 1; step <= kSteps; ++step) {
     const Range whole("step");
-    launch_relax(data, kCount, 200);
+    // Longer than a launch even on an H100, so that the host gets ahead unless it waits.
+    launch_relax(data, kCount, 1000);
     if (fixed && step < kSteps) continue;
     const Range range("read residual");
     check(cudaDeviceSynchronize());

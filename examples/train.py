@@ -1,4 +1,4 @@
-"""A PyTorch training loop with NVTX ranges. It uses the GPU if there is one.
+"""A PyTorch training loop with loader workers and NVTX ranges. It uses the GPU if there is one.
 
 gpuprof profile -o train python examples/train.py
 gpuprof regions --fold-numbers --top-kernels 2 train.sqlite
@@ -7,17 +7,31 @@ gpuprof regions --fold-numbers --top-kernels 2 train.sqlite
 import torch
 from torch.cuda import nvtx
 
+STEPS = 20
+BATCH = 256
 
-def main(steps: int = 20) -> None:
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+def load(indices: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
+    """Stands in for reading and decoding a batch. It runs in the loader's workers."""
+    with nvtx.range("load"):
+        return torch.randn(len(indices), 1024), torch.tensor(indices) % 10
+
+
+def main() -> None:
+    torch.manual_seed(0)
+    has_gpu = torch.cuda.is_available()
+    device = torch.device("cuda" if has_gpu else "cpu")
     layers = [torch.nn.Linear(1024, 2048), torch.nn.GELU(), torch.nn.Linear(2048, 10)]
     model = torch.nn.Sequential(*layers).to(device)
     optimizer = torch.optim.AdamW(model.parameters())
-    for step in range(steps):
+    loader = torch.utils.data.DataLoader(
+        range(STEPS * BATCH), BATCH, collate_fn=load, num_workers=2, pin_memory=has_gpu
+    )
+    batches = iter(loader)
+    for step in range(STEPS):
         with nvtx.range(f"step {step}"):
             with nvtx.range("data"):
-                inputs = torch.randn(256, 1024).to(device)
-                labels = torch.randint(10, (256,)).to(device)
+                inputs, labels = (part.to(device, non_blocking=True) for part in next(batches))
             with nvtx.range("forward"):
                 loss = torch.nn.functional.cross_entropy(model(inputs), labels)
             # Autograd launches these kernels from another thread; `regions` still finds them.
