@@ -38,7 +38,8 @@ debian_root() {
 remove_root() { as_root rm -rf --one-file-system "$box"; }
 
 # usage: enter USER FOLDER COMMAND...
-# The mounts, and any process that the command leaves, end with it.
+# The mounts, and any process that the command leaves, end with it. If $is_offline is set, it has no
+# network.
 enter() {
   local name variables=(PATH=/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin PIP_CERT=/etc/outside-ca.crt)
   if (($1 == 0)); then variables+=(HOME=/root); else variables+=(HOME=/home/tester); fi
@@ -46,7 +47,7 @@ enter() {
     [[ -z ${!name:-} ]] || variables+=("$name=${!name}")
   done
   # shellcheck disable=SC2016
-  as_root env -i "${variables[@]}" unshare --mount --pid --kill-child bash -ec '
+  as_root env -i "${variables[@]}" unshare --mount --pid ${is_offline:+--net} --kill-child bash -ec '
     mount --bind "$0" "$0"
     mount -t proc proc "$0/proc"
     mount --rbind /sys "$0/sys"

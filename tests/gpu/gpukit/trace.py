@@ -82,6 +82,15 @@ class Trace:
             and any(span.start <= kernel.launched <= span.end for span in ranges)
         ]
 
+    def kernel_totals(self, range_name: str) -> tuple[int, int]:
+        """The count and time of the kernels that start within such ranges. For large traces."""
+        tests = [f"start BETWEEN {span.start} AND {span.end}" for span in self.ranges(range_name)]
+        count, time = self.rows(
+            "SELECT count(*), total(end - start) FROM CUPTI_ACTIVITY_KIND_KERNEL "
+            f"WHERE {' OR '.join(tests) or 0}"
+        )[0]
+        return count, int(time)
+
     def copies(self) -> list[Copy]:
         rows = self.rows("SELECT kind, bytes, device, correlation FROM memcpys ORDER BY start")
         return [Copy(*row) for row in rows]

@@ -16,7 +16,7 @@ from gpukit.turns import Rounds, Worker, take_turns
 pytestmark = needs.gpu()
 
 ROUNDS = 12
-LAUNCHES_A_ROUND = 10_000  # probes/timed_launches.cpp
+LAUNCHES_A_ROUND = 50_000  # probes/timed_launches.cpp
 
 
 @dataclass
@@ -67,10 +67,10 @@ def busy_share(trace: Trace, benchmark: str) -> float:
     """A profiler that recorded nothing would be cheap."""
     assert not trace.losses(), trace.losses()
     spans = trace.ranges(benchmark)
-    kernels = trace.kernels_launched_in(*spans)
+    kernels, busy = trace.kernel_totals(benchmark)
     assert len(spans) == ROUNDS + 1 and kernels, trace.diagnostics("warning")
-    share = sum(kernel.duration for kernel in kernels) / sum(s.end - s.start for s in spans)
-    note(f"{len(kernels) // len(spans)} kernels a round keep the GPU {share:.0%} busy")
+    share = busy / sum(span.end - span.start for span in spans)
+    note(f"{kernels // len(spans)} kernels a round keep the GPU {share:.0%} busy")
     return share
 
 
@@ -86,7 +86,9 @@ def test_a_launch_from_cuda(tmp_path: Path) -> None:
     # With no input it only starts CUDA, which skips this check if the probe cannot.
     run(probe)
     measured = measure([probe], ["launch"], tmp_path, False)
-    measured.trace.expect_kernels((ROUNDS + 1) * LAUNCHES_A_ROUND)
+    assert measured.trace.rows("SELECT count(*) FROM kernels") == [
+        ((ROUNDS + 1) * LAUNCHES_A_ROUND,)
+    ]
     add_row("An empty kernel's launch, from C++", measured.times["launch"])
 
 

@@ -2,9 +2,9 @@
 
 import contextlib
 import csv
+import json
 import subprocess
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import pytest
 from gpukit import GPUPROF, needs
@@ -81,9 +81,11 @@ def test_changing_values() -> None:
 def test_changing_values_under_load() -> None:
     with busy_gpu():
         rows = check_changing_values()
-        live_view = run(GPUPROF, "monitor", "--count=3", "--loop-ms=200", "-o", "monitor").out
-    Path("monitor.txt").write_text(live_view)
-    assert all(row["name"] in live_view for row in query(["name"], "nvidia-smi"))
+        flags = ["--format=json", "--count=3", "--loop-ms=200", "-o", "monitor"]
+        samples = [json.loads(text) for text in run(GPUPROF, "monitor", *flags).out.splitlines()]
+    note(f"The last sample: {samples[-1]}")
+    uuids = [row["uuid"] for row in query(["uuid"], "nvidia-smi")]
+    assert [sample["uuid"] for sample in samples] == 3 * uuids
     uses = [row["utilization.gpu"] for row in rows]
     assert any(use == "[N/A]" or float(use) >= 50 for use in uses), "no GPU looks busy"
 

@@ -67,7 +67,11 @@ def test_flush_during_a_capture() -> None:
 
 @pytest.mark.question("What happens in a fork after cuInit has succeeded?")
 def test_fork_after_cuda_has_started() -> None:
-    alone = said(run(needs.program("fork_after_init")))
+    baseline = run(needs.program("fork_after_init"), status=None)
+    if baseline.status != 0:
+        note(f"With no profiler, the child's exit() breaks the parent: {baseline.errors.strip()}")
+        pytest.skip("needs a driver under which the parent survives")
+    alone = said(baseline)
     trace, done = profile("fork", needs.program("fork_after_init"))
     note(f"Alone: {alone}. Under gpuprof: {said(done)}, with {len(trace.kernels())} of 20 kernels")
     note(f"gpuprof said: {trace.diagnostics('loss', 'warning') or 'nothing'}")

@@ -8,8 +8,9 @@
 using namespace probe;
 
 int main() {
-  constexpr int kWarmUp = 1'000;
-  constexpr int kLaunches = 9'000;
+  constexpr int kWarmUp = 5'000;
+  // Enough to span one of gpuprof's flushes, which come every 100 ms.
+  constexpr int kLaunches = 45'000;
   start_cuda();
   cudaStream_t stream = new_stream();
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);

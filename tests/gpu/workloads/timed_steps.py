@@ -58,17 +58,21 @@ def time_steps(name: str, step: Step, count: int) -> float:
 def main() -> None:
     torch.manual_seed(1)
     large = (2048, 4, 8, 1024) if HAS_GPU else (64, 1, 2, 16)
+    with_profiler = "--torch-profiler" in sys.argv
+    # A round must span gpuprof's flushes and GPU samples, which come every 100 ms. torch.profiler
+    # has no such period, and takes long to stop after many events.
+    scale = 1 if with_profiler else 5
     benchmarks = {
-        "launch": (launch(), 2000),
-        "launch-bound": (transformer(64, 4, 2, 16), 8),
-        "gpu-bound": (transformer(*large), 8),
+        "launch": (launch(), 4000 * scale),
+        "launch-bound": (transformer(64, 4, 2, 16), 8 * scale),
+        "gpu-bound": (transformer(*large), 10),
     }
     for step, _ in benchmarks.values():
         step()
     synchronize()
     print("ready", flush=True)
     for name in map(str.strip, sys.stdin):
-        with torch_profiler() if "--torch-profiler" in sys.argv else contextlib.nullcontext():
+        with torch_profiler() if with_profiler else contextlib.nullcontext():
             result = time_steps(name, *benchmarks[name])
         print(result, flush=True)
 
