@@ -1,5 +1,6 @@
 """Makes GPU kits, and runs them on the doubles."""
 
+import functools
 import os
 import re
 import shutil
@@ -72,7 +73,7 @@ class KitRun:
     errors: str
     report: str
 
-    @property
+    @functools.cached_property
     def outcomes(self):
         pattern = r"^- (passed|skipped|FAILED|NOT RUN) `(.*?)`"
         return {name: outcome for outcome, name in re.findall(pattern, self.report, re.M)}

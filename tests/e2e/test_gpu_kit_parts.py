@@ -1,7 +1,11 @@
 """The GPU kit's real parts: with no GPU, on the doubles, and on traces known by construction."""
 
+import contextlib
 import json
 import os
+import re
+import shutil
+import sqlite3
 import subprocess
 import sys
 import zipfile
@@ -61,12 +65,13 @@ def one_gpu(kit, **overrides):
     return doubled_gpu(machines.one_gpu(**keys | overrides))
 
 
-def stand_in(kit, name, **scripts):
+def stand_in(kit, name, says="", **scripts):
     """A program that plays the script named by its first argument, or else `plain`."""
     for argument, lines in scripts.items():
         put(Path(f"{name}.{argument}"), "\n".join(lines) + "\n")
     script = f'"{Path(name).resolve()}.${{1:-plain}}"'
-    put(kit / "programs" / name, f"#!/bin/sh\necho spin_finished=0; exec {PLAYER} < {script}")
+    plays = f'[ -z "$GPUPROF_SPOOL" ] || exec {PLAYER} < {script}' if scripts else ""
+    put(kit / "programs" / name, f"#!/bin/sh\nprintf '%s\\n' {says}\n{plays}\n")
 
 
 def kernels(ids, name="tick", **fields):
@@ -84,7 +89,7 @@ def in_range(name, lines):
 def test_with_no_gpu_each_check_is_skipped_by_name_with_its_reason(kit):
     done = run_kit(kit, status=3)
     assert done.outcomes.pop("ranges_on_the_host") == "passed"
-    assert set(done.outcomes.values()) <= {"skipped", "passed"} and len(done.outcomes) > 50
+    assert set(done.outcomes.values()) == {"skipped"} and len(done.outcomes) > 50
     assert "- skipped `selftest`: needs a GPU: " in done.report
     for name in EXAMPLES:
         assert done.outcomes[f"example[{name}]"] == "skipped"
@@ -114,6 +119,7 @@ def test_kernels_that_vanish_fail_unless_a_loss_is_reported(kit):
     stand_in(
         kit,
         "ending",
+        "spin_finished=0",
         kill=[*finished, line("sleep", ns=1000 * MS), "kill"],
         exit=finished,
         reset=[
@@ -125,6 +131,94 @@ def test_kernels_that_vanish_fail_unless_a_loss_is_reported(kit):
     done = run_kit(kit, "--only", "endings", status=1, env=doubled_gpu())
     assert done.outcomes == {"sigkill": "passed", "exit": "FAILED", "reset": "passed"}
     assert "lost in silence" in done.report and "116 of 116 kernels were kept" in done.report
+
+
+def timed_kernels(count, period, length):
+    """Each is launched as the one before it ends, and the call lasts until it starts."""
+    for n in range(1, count + 1):
+        start = n * period
+        yield line(
+            "call", name="cudaLaunchKernel_v7000", id=n, start=start - period + length, end=start
+        )
+        yield line("kernel", name="k", id=n, start=start, end=start + length)
+    yield line("sleep", ns=count * period + length)
+
+
+def test_an_example_needs_its_finding_and_a_fix_that_helps(kit):
+    slow, fast = list(timed_kernels(10_000, 5000, 1000)), list(timed_kernels(10_000, 1500, 1000))
+    stand_in(kit, "launch_bound", **{"plain": slow, "--fixed": fast})
+    plain = list(timed_kernels(2000, 5000, 1000))
+    stand_in(kit, "needless_sync", **{"plain": plain, "--fixed": plain})
+    for name in ("starved_input", "serialized_copies"):
+        stand_in(kit, name, plain=kernels([1]))
+    done = run_kit(kit, "--only", "examples", status=1, env=doubled_gpu())
+    assert list(done.outcomes.values()) == ["passed", "FAILED", "FAILED", "FAILED"]
+    for text in (
+        "launch_bound: 50.0 ms; launch-bound 40.0 ms",
+        "sync-stall was not",
+        "1 kernels of 60",
+    ):
+        assert text in done.report
+    assert "examples/launch_bound-fixed.sqlite" in zipfile.ZipFile("out/traces.zip").namelist()
+
+
+def test_what_the_probes_say_becomes_the_answers(kit):
+    """The lines are made up. Each key must be one that the real probe prints."""
+    says = {
+        "nested_calls": "runtime_calls=15 driver_calls=3 same_id=cuA same_id=cuA own_id=cuB "
+        "kernels_with_a_runtime_call=10 cupti_version=130001",
+        "plain_flush": "after_first_flush=0 new_buffers=1 after_second_flush=20 "
+        "spin_was_running=1 after_last_flush=31",
+        "record_cost": "plain=4000 CUDA_EVENT=4400 OVERHEAD=4000 launches_each=9 "
+        "CUDA_EVENT_records=9 OVERHEAD_records=0",
+        "graph_nodes": "callback=launch-1,created,capturing,16 callback=instantiate,cloned,other,32 "
+        "kernel_node=32 kernel_node=33 kernel_node=34",
+        "pm_sampling": "megahertz_before=3 megahertz_during=2 megahertz_after=1 samples=9 "
+        "callback=0 CLOCK_MONOTONIC=7000000000 CLOCK_REALTIME=9000000000 second_sample=9002000000",
+    }
+    for name, text in says.items():
+        source = (ROOT / f"tests/gpu/probes/{name}.cpp").read_text()
+        assert all(f'"{word.partition("=")[0]}"' in source for word in text.split())
+        stand_in(kit, name, text)
+    put(kit / "manifest.txt", re.sub(r"nvcc .*", "nvcc 13.0", (kit / "manifest.txt").read_text()))
+    shutil.copy(cupti_double()["GPUPROF_CUPTI"], "libcupti.so.13")
+    env = doubled_gpu() | {"GPUPROF_CUPTI": str(Path("libcupti.so.13").resolve())}
+    done = run_kit(kit, "--only", "cupti", "pm_sampling", status=0, env=env)
+    for answer in (
+        "with a runtime call's id: {'cuA': 2}; nested, with their own: {'cuB': 1}",
+        "Yes: 1 new buffers",
+        "CUDA_EVENT: +0.40 ± 0.00 us (+10.00%), for 9 records in 9 launches",
+        "In launch-1: created 10 (capturing thread); In instantiate: cloned 20 (other thread)",
+        "3 MHz before, 2 MHz during, 1 MHz after; 9 samples follow CLOCK_REALTIME, at +2.0 ms",
+    ):
+        assert answer in done.report
+
+
+# Launch N of the slow twin has 2 * N + 2 blocks, and the first four precede cudaProfilerStart.
+NCU = """#!/bin/bash
+[[ "$*" =~ --launch-skip\\ ([0-9]+) ]] && skip=${BASH_REMATCH[1]}
+[[ "$*" == *"--profile-from-start off"* ]] && skip=$((skip + 4))
+echo "==PROF== Connected"
+[ -z "$NO_COUNTERS" ] || { echo "==ERROR== LibraryNotLoaded"; exit 1; }
+printf '"ID","Grid Size"\\n"",""\\n"0","(%d, 1, 1)"\\n' $((2 * skip + 2 + ${MISS:-0}))
+"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "outcome"), [("", "passed"), ("MISS", "FAILED"), ("NO_COUNTERS", "skipped")]
+)
+def test_ncu_must_profile_the_launch_that_analyze_names(kit, fault, outcome):
+    lines = []
+    for step in range(12):
+        kernel = line("kernel", name="twin", id=step + 1, gx=2 * step + 2, start="now", end="now")
+        work = [next(kernels([step + 1])), kernel, line("sleep", ns=MS)]
+        lines += ["profiler_start"] * (step == 4) + in_range("step", work)
+    stand_in(kit, "twins", plain=[*lines, "profiler_stop"])
+    put(Path("tools/ncu"), NCU)
+    env = doubled_gpu() | ({fault: "1"} if fault else {})
+    status = {"passed": 0, "FAILED": 1, "skipped": 3}[outcome]
+    done = run_kit(kit, "--only", "ncu", status=status, env=env)
+    assert list(done.outcomes.values()) == [outcome] * 3
 
 
 FRAMEWORK_PART = """
@@ -156,7 +250,7 @@ def test_each_disagreement_with_torch_profiler_or_events_fails_its_own_check(kit
         ]
         lines += in_range(f"measured {fault}", work)
         theirs = [{"cat": "kernel", "name": "spin_kernel", "dur": 1000}] * 2
-        gemm = {"cat": "kernel", "name": "_Z4gemmv", "dur": 2500 if fault == "time" else 2100}
+        gemm = {"cat": "kernel", "name": "gemm()", "dur": 2500 if fault == "time" else 2100}
         theirs += [gemm] * 4 + [{"cat": "cuda_runtime", "name": "cudaLaunchKernel", "dur": 5}]
         theirs += [{"cat": "kernel", "name": "other", "dur": 1}] * (fault == "count")
         put(Path(f"theirs/{fault}.trace.json"), json.dumps({"traceEvents": theirs}))
@@ -174,6 +268,93 @@ def test_each_disagreement_with_torch_profiler_or_events_fails_its_own_check(kit
     }
     assert "gpuprof: 6 kernels, 8.000 ms" in done.report
     assert "9.000 ms traced, 9.050 ms by events; 99% busy" in done.report
+
+
+COST_PART = """
+from pathlib import Path
+import pytest
+import real_cost
+from gpukit.trace import Trace
+from real_cost import test_a_gpu_bound_step, test_a_launch_bound_step, test_a_launch_from_pytorch
+
+for check in (test_a_gpu_bound_step, test_a_launch_bound_step, test_a_launch_from_pytorch):
+    check.pytestmark = []
+
+@pytest.fixture
+def pytorch():
+    def rounds(none, gpuprof, torch):
+        times = dict(none=none, control=none + 1e4, gpuprof=gpuprof, torch=torch)
+        return {{name: [time] * 12 for name, time in times.items()}}
+    times = {{
+        "launch": rounds(2e6, 3e6, 4e6),
+        "launch-bound": rounds(10e6, 13e6, 14e6),
+        "gpu-bound": rounds(20e6, 20.1e6, 21e6),
+    }}
+    return real_cost.Measured(times, Trace(Path({trace!r})))
+"""
+
+
+def test_the_cost_table_and_its_targets(kit):
+    lines = [line("sleep", ns=MS)]
+    for name in ("launch", "launch-bound", "gpu-bound"):
+        for _ in range(13):
+            lines += in_range(name, [line("sleep", ns=MS)])
+    play(lines)
+    # Kernels that fill a tenth of each range, or all of it.
+    with contextlib.closing(sqlite3.connect("t.sqlite")) as database, database:
+        table = "CUPTI_ACTIVITY_KIND_KERNEL"
+        rest = [row[1] for row in database.execute(f"PRAGMA table_info({table})") if row[3]][2:]
+        database.execute(
+            f"INSERT INTO {table} (start, end, {', '.join(rest)}) SELECT start, "
+            f"start + duration / iif(name = 'gpu-bound', 1, 10){', 0' * len(rest)} FROM ranges"
+        )
+    put(kit / "parts/real_cost.py", (kit / "parts/test_cost.py").read_text())
+    put(kit / "parts/test_cost.py", COST_PART.format(trace=str(Path("t.sqlite").resolve())))
+    done = run_kit(kit, "--only", "cost", status=1, env=doubled_gpu())
+    assert done.outcomes == {
+        "a_launch_from_pytorch": "passed",
+        "a_launch_bound_step": "FAILED",
+        "a_gpu_bound_step": "passed",
+    }
+    assert "(+30.00%) | +4.00 ± 0.00 ms (+40.00%) | half of torch.profiler's: missed" in done.report
+    assert (
+        "| A GPU-bound training step | 20.00 ± 0.00 ms | +10.00 ± 0.00 us (+0.05%) "
+        "| +100.00 ± 0.00 us (+0.50%) | +1.00 ± 0.00 ms (+5.00%) | under 1%: met |"
+    ) in done.report
+
+
+def test_the_recording_questions_on_made_up_records(kit):
+    stand_in(kit, "long_capture", plain=[*kernels(range(1, 12)), *kernels([12], node=1, repeat=6)])
+    stand_in(kit, "fork_after_init", "a=1", plain=in_range("child", kernels(range(1, 21))))
+    injected = "injected_at_start=0 injected_by_nvml=0 injected_by_cuda=1 threads_after_nvml=2"
+    stand_in(kit, "nvml_then_fork", injected, plain=kernels(range(1, 11)))
+    device = line("device", name="A", uuid=0xAB)
+    stand_in(kit, "each_device", f"uuid={'ab' * 16}", plain=[device, *kernels([1])])
+    leg = {"source": 3, "destination": 3, "bytes": 64, "id": 1}
+    copies = [
+        line("copy", kind=2, device=0, start=MS, end=2 * MS, **leg),
+        line("copy", kind=1, device=1, start=2 * MS, end=3 * MS, **leg),
+    ]
+    devices = [device, line("device", device=1, name="B", uuid=0xCD)]
+    stand_in(kit, "peer_copy", "bytes=64", plain=[*devices, *copies, line("sleep", ns=3 * MS)])
+    # Kernels that end as they start are not of the 5 ms that the probe asks for.
+    spins = [text for n in range(1, 21) for text in in_range("spin", kernels([n]))]
+    stand_in(kit, "timed_spins", **{"20": spins})
+    put(Path("tools/nvidia-smi"), "#!/bin/sh\necho 'GPU 0: A (UUID: GPU-ab)'")
+    outcomes = (done := run_kit(kit, "--only", "recording", status=1, env=doubled_gpu())).outcomes
+    # It needs files that another user can read.
+    del outcomes["as_a_normal_user"]
+    assert {name: outcome for name, outcome in outcomes.items() if outcome != "passed"} == {
+        "kernel_times": "FAILED",
+        "visible_devices[two in reverse]": "skipped",
+        "mig": "skipped",
+    }
+    for answer in (
+        "CUPTI took the callback",
+        "No. The process then has 2 threads",
+        "Device-to-Host of 64 bytes on GPU 0, Host-to-Device of 64 bytes on GPU 1",
+    ):
+        assert answer in done.report
 
 
 def test_a_trace_gives_each_kernel_its_gpu_and_its_call():

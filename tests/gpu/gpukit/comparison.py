@@ -1,5 +1,6 @@
 """Holds a trace's kernels against torch.profiler's and against CUDA events."""
 
+import ctypes
 import json
 import statistics
 from collections.abc import Sequence
@@ -18,9 +19,17 @@ EVENT_SLACK_NS = 200_000
 Durations = dict[str, list[float]]
 
 
+def as_torch_spells(symbol: str) -> str:
+    """It uses the C++ runtime's demangler, which differs from gpuprof's and refuses long names."""
+    demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
+    demangle.restype = ctypes.c_char_p
+    return str((demangle(symbol.encode(), None, None, None) or symbol.encode()).decode())
+
+
 def torch_durations(path: Path, ours: Sequence[Kernel]) -> Durations:
-    """Nanoseconds by kernel name. torch.profiler leaves very long names mangled."""
-    names = {kernel.mangled_name: kernel.name for kernel in ours}
+    """Nanoseconds by kernel, under gpuprof's names."""
+    names = {kernel.mangled_name: kernel.name for kernel in ours if kernel.mangled_name}
+    names |= {as_torch_spells(symbol): name for symbol, name in names.items()}
     durations: Durations = {}
     for event in json.loads(path.read_text())["traceEvents"]:
         if event.get("cat") == "kernel":

@@ -10,12 +10,11 @@ pytestmark = needs.gpu()
 
 
 def record(name: str, is_fixed: bool) -> tuple[dict[str, int], int]:
-    """The findings' costs, and the GPU's span."""
+    """The findings' costs, and the kernels' span, which leaves out start-up."""
     form = f"{name}-fixed" if is_fixed else name
     trace, _ = profile(form, "--", needs.program(name), *(["--fixed"] if is_fixed else []))
-    trace.expect_kernels(EXAMPLES[name].kernels)
-    analysis = analyze(trace)
-    costs, span = finding_costs(analysis), analysis["gpus"][0]["span_ns"]
+    kernels = trace.expect_kernels(EXAMPLES[name].kernels)
+    costs, span = finding_costs(analyze(trace)), kernels[-1].end - kernels[0].start
     ranked = ", ".join(f"{finding} {cost / 1e6:.1f} ms" for finding, cost in costs.items())
     note(f"{form}: {span / 1e6:.1f} ms; {ranked or 'no findings'}")
     return costs, span
