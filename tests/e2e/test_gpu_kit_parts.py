@@ -403,6 +403,10 @@ def test_workers_take_turns_in_a_rotating_order():
 @needs_no_gpu
 @pytest.mark.skipif(not DRIVER, reason="needs the driver library")
 def test_each_probe_starts_on_the_real_driver_and_says_why_it_cannot_run(kit):
+    toolkit = Path(shutil.which("nvcc")).resolve().parent.parent
+    headers = ["include/cupti_pmsampling.h", "extras/CUPTI/include/cupti_pmsampling.h"]
+    if not any((toolkit / header).exists() for header in headers):
+        pytest.skip("needs nvcc with CUPTI 12.6 or later")
     arguments = {"timed_spins": ["1", "1", "0"], "ending": ["exit"]}
     folders = [DRIVER.parent, Path(cupti_double()["REAL_CUPTI"]).parent, machines.LIBRARY.parent]
     env = {**machines.one_gpu().env(), "LD_LIBRARY_PATH": ":".join(map(str, folders))}

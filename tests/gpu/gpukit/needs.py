@@ -35,5 +35,5 @@ def program(name: str) -> Path:
     if shortfall := glibc_shortfall(manifest()["programs_glibc"]):
         pytest.skip(f"{name} needs {shortfall}; make the kit on an older system")
     if not (PROGRAMS / name).exists() and manifest()["nvcc"] == "none":
-        pytest.skip(f"needs {name}, and the kit was made without nvcc")
+        pytest.skip(f"needs {name}, and the kit was made without nvcc or its CUPTI")
     return PROGRAMS / name
