@@ -11,10 +11,10 @@ STEPS = 20
 BATCH = 256
 
 
-def load(indices: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
+def load(samples: list[tuple[torch.Tensor, ...]]) -> tuple[torch.Tensor, torch.Tensor]:
     """Stands in for reading and decoding a batch. It runs in the loader's workers."""
     with nvtx.range("load"):
-        return torch.randn(len(indices), 1024), torch.tensor(indices) % 10
+        return torch.randn(len(samples), 1024), torch.stack([label for (label,) in samples])
 
 
 def main() -> None:
@@ -24,8 +24,9 @@ def main() -> None:
     layers = [torch.nn.Linear(1024, 2048), torch.nn.GELU(), torch.nn.Linear(2048, 10)]
     model = torch.nn.Sequential(*layers).to(device)
     optimizer = torch.optim.AdamW(model.parameters())
+    dataset = torch.utils.data.TensorDataset(torch.randint(10, (STEPS * BATCH,)))
     loader = torch.utils.data.DataLoader(
-        range(STEPS * BATCH), BATCH, collate_fn=load, num_workers=2, pin_memory=has_gpu
+        dataset, BATCH, collate_fn=load, num_workers=2, pin_memory=has_gpu
     )
     batches = iter(loader)
     for step in range(STEPS):
