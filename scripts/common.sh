@@ -18,7 +18,7 @@ fail() {
 when_apt_is_free() {
   local errors is_first=true deadline=$((SECONDS + 900))
   until errors=$("$@" 2>&1 >/dev/null); do
-    [[ $errors == *"Could not get lock"* ]] && ((SECONDS < deadline)) || fail "$errors"
+    if [[ $errors != *"Could not get lock"* ]] || ((SECONDS >= deadline)); then fail "$errors"; fi
     ! $is_first || say "Waiting for another program to release apt's lock"
     is_first=false
     sleep 2
