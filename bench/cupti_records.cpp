@@ -13,6 +13,7 @@ int main() {
   constexpr int kRounds = 100;
   constexpr int kLaunchesPerRound = 5000;
   cupti_double::inject();
+  cupti_double::pause_worker();
   std::vector<std::string> names(50);
   for (size_t i = 0; i < names.size(); ++i) names[i] = std::string(200, 'k') + std::to_string(i);
   CUpti_ActivityAPI call{CUPTI_ACTIVITY_KIND_RUNTIME,

@@ -77,10 +77,11 @@ need_cuda_13_wheels() {
 
 need_nvml_header() { unpack_wheels "$cache/nvidia/nvml" nvidia/cu13 nvidia-nvml-dev==13.0.87; }
 
-# What building the tests takes. The CUPTI doubles are built against, and run with, these two.
+# What building the tests takes. The CUPTI doubles are built against, and run with, these three.
 need_test_dependencies() {
   need_packages libgtest-dev libgmock-dev
   need_cuda_13_wheels
   unpack_wheels "$cache/nvidia/12" nvidia/cuda_cupti nvidia-cuda-cupti-cu12==12.4.127
+  unpack_wheels "$cache/nvidia/13.5" nvidia/cu13 nvidia-cuda-cupti==13.5.76
   need_python_tools
 }

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -19,6 +20,11 @@ OS_CALLS = BUILD / "tests/os_calls"
 PYTHON_312 = ROOT / ".cache/python312/bin/python3.12"
 TARGETS = ROOT / "tests/targets"
 FIXTURE = ROOT / "tests/fixtures/format-1.sqlite"
+REAL_DRIVER = next(ROOT.glob(".cache/driver/**/libcuda.so.1"), None)
+HAS_GPU = (
+    shutil.which("nvidia-smi")
+    and subprocess.run(["nvidia-smi", "-L"], capture_output=True).returncode == 0
+)
 
 _started = []
 
@@ -142,11 +148,20 @@ def with_mounts(script):
 
 
 def cupti_double(major=13):
-    """The environment in which a program finds the CUPTI double."""
+    """The environment in which a program finds the CUPTI double: 12, 13 or 13.5."""
+    if major > 13 and not REAL_DRIVER:
+        pytest.skip("this CUPTI needs the driver library")
     return {
+        **({"REAL_CUPTI_DRIVER": str(REAL_DRIVER)} if major > 13 else {}),
         "GPUPROF_CUPTI": str(BUILD / f"tests/libcupti-double{major}.so"),
-        "REAL_CUPTI": str(ROOT / f".cache/nvidia/{major}/lib/libcupti.so.{major}"),
+        "REAL_CUPTI": str(ROOT / f".cache/nvidia/{major}/lib/libcupti.so.{int(major)}"),
     }
+
+
+def driver_double(major=13):
+    """The environment in which a program finds the doubles of the driver, runtime and CUPTI."""
+    folder = "driver" if major == 13 else f"driver{major}"
+    return {**cupti_double(major), "LD_LIBRARY_PATH": str(BUILD / "tests" / folder)}
 
 
 def line(verb, **fields):

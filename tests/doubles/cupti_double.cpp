@@ -1,65 +1,31 @@
-#include "cupti_double.h"
+// The CUPTI double's entry points, and the rules for calling them.
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <unistd.h>
 
-#include <algorithm>
+#include <bit>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
-#include <map>
-#include <mutex>
-#include <set>
 #include <string>
-#include <utility>
-#include <vector>
+
+#include "cupti_state.h"
+
+using cupti_double::require;
+using cupti_double::State;
+using cupti_double::state;
 
 namespace {
 
-struct Buffer {
-  uint8_t* data = nullptr;
-  size_t size = 0;
-  size_t used = 0;
-  bool has_unfinished = false;
-};
-
-struct State {
-  /// Held around buffer requests, as CUPTI's own lock is.
-  std::mutex mutex;
-  pid_t owner = 0;
-  CUpti_CallbackFunc subscriber = nullptr;
-  CUpti_TimestampCallbackFunc clock = nullptr;
-  CUpti_BuffersCallbackRequestFunc request = nullptr;
-  CUpti_BuffersCallbackCompleteFunc complete = nullptr;
-  bool uses_system_thread_ids = false;
-  bool has_driver_started = false;
-  std::set<CUpti_ActivityUnifiedMemoryCounterKind> unified_counters;
-  std::set<CUpti_ActivityKind> kinds;
-  std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> callbacks;
-  std::set<std::pair<CUpti_ActivityKind, CUpti_CallbackId>> muted;
-  std::map<pthread_t, Buffer> filling;
-  std::vector<Buffer> full;
-  size_t dropped = 0;
-};
-
-State& state() {
-  static auto* const kState = new State;
-  return *kState;
-}
-
-thread_local bool is_in_buffer_callback = false;
-
-void require(bool condition, const char* rule) {
-  if (condition) return;
-  std::fprintf(stderr, "CUPTI misuse: %s\n", rule);
-  std::abort();
+void* load_real_cupti() {
+  if (const char* driver = std::getenv("REAL_CUPTI_DRIVER")) dlopen(driver, RTLD_LAZY | RTLD_LOCAL);
+  return dlopen(std::getenv("REAL_CUPTI"), RTLD_LAZY | RTLD_LOCAL);
 }
 
 template <class Function>
 Function* real(const char* name) {
-  static void* const kLibrary = dlopen(std::getenv("REAL_CUPTI"), RTLD_LAZY | RTLD_LOCAL);
+  static void* const kLibrary = load_real_cupti();
   require(kLibrary != nullptr, "REAL_CUPTI must name the real library");
   return reinterpret_cast<Function*>(dlsym(kLibrary, name));
 }
@@ -76,7 +42,8 @@ template <class Change>
 CUptiResult configure(const char* function, Change change) {
   require(state().subscriber != nullptr, "subscribe first, and touch nothing if that fails");
   require(state().owner == getpid(), "a forked child must not use inherited CUPTI");
-  require(!is_in_buffer_callback, "no calls from within a buffer callback");
+  require(!cupti_double::is_in_buffer_callback, "no calls from within a buffer callback");
+  require(!state().is_torn_down, "no calls after CUPTI's own exit handler");
   const CUptiResult result = planned_result(function);
   const std::lock_guard lock(state().mutex);
   if (result == CUPTI_SUCCESS) change(state());
@@ -96,7 +63,12 @@ CUptiResult configure(const char* function, Change change) {
 extern "C" {
 
 CUptiResult cuptiGetVersion(uint32_t* version) {
-  return real<decltype(cuptiGetVersion)>(__func__)(version);
+  require(std::getenv("CUPTI_DOUBLE_NEEDS_DRIVER") == nullptr || state().subscriber != nullptr,
+          "CUPTI 13.2.23 crashes in cuptiGetVersion without a driver");
+  const char* chosen = std::getenv("CUPTI_DOUBLE_VERSION");
+  if (chosen == nullptr) return real<decltype(cuptiGetVersion)>(__func__)(version);
+  *version = std::atoi(chosen);
+  return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
@@ -134,6 +106,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
   if (const CUptiResult result = planned_result(__func__); result != CUPTI_SUCCESS) return result;
   state().subscriber = callback;
   state().owner = getpid();
+  std::atexit([] { state().is_torn_down = true; });
   *handle = reinterpret_cast<CUpti_SubscriberHandle>(&state());
   return CUPTI_SUCCESS;
 }
@@ -141,6 +114,11 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
 CUptiResult cuptiEnableCallback(uint32_t /*enable*/, CUpti_SubscriberHandle /*handle*/,
                                 CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   return configure(__func__, [&](State& s) { s.callbacks.emplace(domain, id); });
+}
+
+CUptiResult cuptiEnableDomain(uint32_t /*enable*/, CUpti_SubscriberHandle /*handle*/,
+                              CUpti_CallbackDomain domain) {
+  return configure(__func__, [&](State& s) { s.domains.insert(domain); });
 }
 
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) {
@@ -160,6 +138,7 @@ CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc c
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
   return configure(__func__, [&](State& s) {
+    if (s.request == nullptr) cupti_double::start_worker();
     s.request = request;
     s.complete = complete;
   });
@@ -198,20 +177,13 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
-  std::vector<Buffer> ready;
+  require(!cupti_double::is_in_resource_callback, "flush from no callback but an API call's");
+  std::vector<cupti_double::Buffer> ready;
   const CUptiResult result = configure(__func__, [&](State& s) {
-    for (const auto& [thread, buffer] : std::exchange(s.filling, {})) s.full.push_back(buffer);
-    for (const Buffer& buffer : std::exchange(s.full, {})) {
-      (buffer.has_unfinished && (flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) == 0 ? s.full : ready)
-          .push_back(buffer);
-    }
+    if (s.on_flush) s.on_flush();
+    ready = cupti_double::take_flushed_buffers((flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) != 0);
   });
-  // Newest first, since no order is promised.
-  is_in_buffer_callback = true;
-  std::for_each(ready.rbegin(), ready.rend(), [](const Buffer& buffer) {
-    state().complete(nullptr, 0, buffer.data, buffer.size, buffer.used);
-  });
-  is_in_buffer_callback = false;
+  cupti_double::deliver(ready);
   return result;
 }
 }
@@ -219,8 +191,19 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
 
 namespace cupti_double {
 
+State& state() {
+  static auto* const kState = new State;
+  return *kState;
+}
+
+void require(bool condition, const char* rule) {
+  if (condition) return;
+  std::fprintf(stderr, "CUPTI misuse: %s\n", rule);
+  std::abort();
+}
+
 uint64_t now() {
-  if (state().clock != nullptr) return state().clock();
+  if (const CUpti_TimestampCallbackFunc clock = state().clock) return clock();
   timespec time{};
   clock_gettime(CLOCK_REALTIME, &time);
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
@@ -230,9 +213,15 @@ uint32_t thread_id() {
   return state().uses_system_thread_ids ? gettid() : static_cast<uint32_t>(pthread_self());
 }
 
-bool is_enabled(CUpti_ActivityKind kind) {
+void set_enabled(CUpti_ActivityKind kind, bool is_enabled) {
   const std::lock_guard lock(state().mutex);
-  return state().kinds.contains(kind);
+  state().kinds.erase(kind);
+  if (is_enabled) state().kinds.insert(kind);
+}
+
+void on_flush(std::function<void()> hook) {
+  const std::lock_guard lock(state().mutex);
+  state().on_flush = std::move(hook);
 }
 
 CUpti_CallbackId find_call(CUpti_CallbackDomain domain, const char* name) {
@@ -245,54 +234,48 @@ CUpti_CallbackId find_call(CUpti_CallbackDomain domain, const char* name) {
   return 0;
 }
 
-void emit_bytes(const void* record, size_t size, bool is_finished) {
-  State& s = state();
-  const std::lock_guard lock(s.mutex);
-  const auto* call = static_cast<const CUpti_ActivityAPI*>(record);
-  if (!s.kinds.contains(call->kind) || s.muted.contains({call->kind, call->cbid})) return;
-  if (call->kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER &&
-      !s.unified_counters.contains(static_cast<const UnifiedActivity*>(record)->counterKind))
-    return;
-  Buffer& buffer = s.filling[pthread_self()];
-  if (buffer.data != nullptr && buffer.used + size > buffer.size)
-    s.full.push_back(std::exchange(buffer, {}));
-  if (buffer.data == nullptr) {
-    size_t most_records = 1;
-    is_in_buffer_callback = true;
-    s.request(&buffer.data, &buffer.size, &most_records);
-    is_in_buffer_callback = false;
-    require(buffer.data != nullptr && most_records == 0,
-            "always hand out a buffer, with no record limit");
-    require(reinterpret_cast<uintptr_t>(buffer.data) % 8 == 0, "buffers are aligned to 8 bytes");
-    std::memset(buffer.data, 0, buffer.size);
-  }
-  std::memcpy(buffer.data + buffer.used, record, size);
-  buffer.used += size;
-  buffer.has_unfinished |= !is_finished;
-}
-
-void retire_buffer() {
-  const std::lock_guard lock(state().mutex);
-  if (const auto node = state().filling.extract(pthread_self()))
-    state().full.push_back(node.mapped());
-}
-
-void drop(size_t count) {
-  const std::lock_guard lock(state().mutex);
-  state().dropped += count;
-}
-
-void steal_buffers() {
-  const std::lock_guard lock(state().mutex);
-  state().filling.clear();
-  state().full.clear();
-}
-
 void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   std::unique_lock lock(state().mutex);
-  if (!state().callbacks.contains({domain, id})) return;
+  if (!state().callbacks.contains({domain, id}) && !state().domains.contains(domain)) return;
   lock.unlock();
+  is_in_resource_callback = domain == CUPTI_CB_DOMAIN_RESOURCE || domain == CUPTI_CB_DOMAIN_STATE;
   state().subscriber(nullptr, domain, id, data);
+  is_in_resource_callback = false;
+}
+
+int api_call(const char* name, uint32_t correlation, uint32_t thread,
+             const std::function<int()>& body) {
+  const bool is_runtime = std::string_view(name).starts_with("cuda");
+  const CUpti_CallbackDomain domain =
+      is_runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API;
+  CUpti_ActivityAPI record{};
+  record.kind = is_runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER;
+  record.cbid = find_call(domain, name);
+  require(record.cbid != 0, "the real CUPTI must know the call");
+  record.threadId = thread;
+  record.start = now();
+  int result = 0;
+  uint64_t shared_between_callbacks = 0;
+  CUpti_CallbackData data{};
+  data.callbackSite = CUPTI_API_ENTER;
+  data.correlationId = record.correlationId = correlation;
+  data.correlationData = &shared_between_callbacks;
+  notify(domain, record.cbid, &data);
+  record.returnValue = result = body();
+  record.end = now();
+  data.callbackSite = CUPTI_API_EXIT;
+  data.functionReturnValue = &result;
+  notify(domain, record.cbid, &data);
+  if (thread != 0) emit(record);
+  return result;
+}
+
+void create_stream(uint32_t context, uint32_t stream, CUpti_ActivityStreamFlag flag) {
+  emit(CUpti_ActivityStream{CUPTI_ACTIVITY_KIND_STREAM, context, stream, 0, flag, 0});
+  CUpti_ResourceData resource{};
+  resource.context = std::bit_cast<CUcontext>(uintptr_t{context});
+  resource.resourceHandle.stream = std::bit_cast<CUstream>(uintptr_t{stream});
+  notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_STREAM_CREATED, &resource);
 }
 
 void inject() {
@@ -310,21 +293,6 @@ void inject() {
 
 /// A whole CUDA program in one call, for ctypes.
 extern "C" void cupti_double_synchronize() {
-  using namespace cupti_double;
-  inject();
-  CUpti_ActivityAPI record{};
-  record.kind = CUPTI_ACTIVITY_KIND_DRIVER;
-  record.cbid = CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize;
-  record.threadId = thread_id();
-  record.start = now();
-  uint64_t shared_between_callbacks = 0;
-  CUpti_CallbackData data{};
-  data.correlationId = record.correlationId = 1;
-  data.correlationData = &shared_between_callbacks;
-  for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
-    data.callbackSite = site;
-    notify(CUPTI_CB_DOMAIN_DRIVER_API, record.cbid, &data);
-  }
-  record.end = now();
-  emit(record);
+  cupti_double::inject();
+  cupti_double::api_call("cuCtxSynchronize", 1, cupti_double::thread_id(), [] { return 0; });
 }

@@ -1,6 +1,6 @@
 // Plays a CUDA program from a script on stdin. A line is a command and its KEY=VALUE fields,
 // between tabs. Times count from the start; "now" is the present, and tid "self" the calling
-// thread.
+// thread. A kernel's record is incomplete until its end, unless it is `early`.
 
 #include <nvtx3/nvToolsExt.h>
 #include <nvtx3/nvToolsExtCuda.h>
@@ -27,6 +27,8 @@ namespace {
 using cupti_double::emit;
 
 uint64_t origin = 0;
+/// For the calls that are not given an id.
+std::atomic<uint32_t> last_correlation = 0;
 
 struct Line {
   std::string command;
@@ -91,7 +93,7 @@ void play_call(const Line& line) {
   record.processId = getpid();
   record.threadId = line["tid"] != 0 ? line["tid"] : cupti_double::thread_id();
   record.returnValue = line["result"];
-  emit(record);
+  cupti_double::emit_bytes(&record, sizeof record, 0, record.end == 0 ? cupti_double::kForever : 0);
 }
 
 void play_kernel(const Line& line) {
@@ -108,7 +110,7 @@ void play_kernel(const Line& line) {
   record.staticSharedMemory = number("static");
   record.dynamicSharedMemory = number("dynamic");
   for (uint64_t i = 0; i < std::max<uint64_t>(line["repeat"], 1); ++i)
-    emit(record, record.end != 0);
+    line["early"] != 0 ? emit(record) : cupti_double::emit_gpu_work(record);
 }
 
 void play_copy(const Line& line) {
@@ -117,14 +119,14 @@ void play_copy(const Line& line) {
     record.runtimeCorrelationId = line["runtime_id"];
     return emit(record);
   }
-  auto record = timed<CUpti_ActivityMemcpyPtoP4>(CUPTI_ACTIVITY_KIND_MEMCPY2, line);
+  auto record = timed<PeerCopyActivity>(CUPTI_ACTIVITY_KIND_MEMCPY2, line);
   record.srcDeviceId = line["from"];
   record.dstDeviceId = line["to"];
   emit(record);
 }
 
 void play_memset(const Line& line) {
-  auto record = timed<CUpti_ActivityMemset4>(CUPTI_ACTIVITY_KIND_MEMSET, line);
+  auto record = timed<MemsetActivity>(CUPTI_ACTIVITY_KIND_MEMSET, line);
   record.memoryKind = line["destination"];
   emit(record);
 }
@@ -166,7 +168,7 @@ void play_unified(const Line& line) {
 }
 
 void play_device(const Line& line) {
-  CUpti_ActivityDevice5 record{};
+  DeviceActivity record{};
   record.kind = CUPTI_ACTIVITY_KIND_DEVICE;
   record.id = line["device"];
   record.name = line.name();
@@ -186,14 +188,60 @@ void play_context(const Line& line) {
 }
 
 void play_stream(const Line& line) {
-  emit(CUpti_ActivityStream{CUPTI_ACTIVITY_KIND_STREAM, static_cast<uint32_t>(line["context"]),
-                            static_cast<uint32_t>(line["stream"]), 0,
-                            CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NON_BLOCKING, 0});
-  CUpti_ResourceData resource{};
-  resource.context = std::bit_cast<CUcontext>(line["context"]);
-  resource.resourceHandle.stream = std::bit_cast<CUstream>(line["stream"]);
-  cupti_double::notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_STREAM_CREATED, &resource);
-  if (line.name() != nullptr) nvtxNameCuStreamA(resource.resourceHandle.stream, line.name());
+  if (line["unseen"] == 0)
+    cupti_double::create_stream(line["context"], line["stream"],
+                                CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NON_BLOCKING);
+  if (line.name() != nullptr)
+    nvtxNameCuStreamA(std::bit_cast<CUstream>(line["stream"]), line.name());
+}
+
+/// A call with its callbacks and its record.
+void play_api(const Line& line) {
+  cupti_double::api_call(line.name(), ++last_correlation, cupti_double::thread_id(),
+                         [&] { return static_cast<int>(line["result"]); });
+}
+
+/// Launches through the runtime, with all their callbacks. Each kernel runs for `ns`, unless the
+/// launch fails or is `captured`.
+void play_launches(const Line& line) {
+  for (uint64_t i = 0; i < std::max<uint64_t>(line["repeat"], 1); ++i) {
+    KernelActivity kernel{};
+    kernel.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    kernel.name = line.name();
+    kernel.correlationId = ++last_correlation;
+    const auto run = [&] {
+      kernel.start = cupti_double::now();
+      kernel.end = kernel.start + line["ns"];
+      if (line["captured"] == 0 && line["result"] == 0) cupti_double::emit_gpu_work(kernel);
+      return static_cast<int>(line["result"]);
+    };
+    cupti_double::api_call(
+        "cudaLaunchKernel_v7000", kernel.correlationId, cupti_double::thread_id(),
+        [&] { return cupti_double::api_call("cuLaunchKernel", kernel.correlationId, 0, run); });
+  }
+}
+
+/// Takes `ns`, in which the context's kernels may end.
+void play_reset(const Line& line) {
+  const char* name = line.name() != nullptr ? line.name() : "cudaDeviceReset_v3020";
+  cupti_double::api_call(name, ++last_correlation, cupti_double::thread_id(), [&] {
+    const CUpti_ResourceData resource{};
+    cupti_double::notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+                         &resource);
+    std::this_thread::sleep_for(std::chrono::nanoseconds(line["ns"]));
+    return 0;
+  });
+}
+
+void wait_for_flush(const Line& /*line*/) {
+  while (cupti_double::has_buffers()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+void play_overhead(const Line& /*line*/) {
+  CUpti_ActivityOverhead3 record{};
+  record.kind = CUPTI_ACTIVITY_KIND_OVERHEAD;
+  cupti_double::set_enabled(record.kind, true);
+  emit(record);
 }
 
 /// A call that takes `ns`, with its callbacks, around the driver call `inner` if there is one.
@@ -235,9 +283,10 @@ void enter_and_leave(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   }
 }
 
-void play_fork(const Line& /*line*/) {
+/// The child starts CUDA again, or goes on with what it has `inherited`.
+void play_fork(const Line& line) {
   if (fork() == 0) {
-    cupti_double::inject();
+    line["inherited"] != 0 ? play_launches(line) : cupti_double::inject();
     nvtxMarkA("child");
     std::exit(0);
   }
@@ -245,8 +294,21 @@ void play_fork(const Line& /*line*/) {
 }
 
 void play(const Line& line) {
-  static const std::map<std::string, std::function<void(const Line&)>> kCommands = {
+  // Never destroyed, since lines are played at exit too.
+  static const auto& kCommands = *new std::map<std::string, std::function<void(const Line&)>>{
       {"call", play_call},
+      {"api", play_api},
+      {"launch", play_launches},
+      {"overhead", play_overhead},
+      {"await_flush", wait_for_flush},
+      {"delay_buffers", [](const Line& l) { cupti_double::delay_buffers(l["ns"]); }},
+      {"other_start", [](const Line& l) { cupti_double::start_other_client(l["clock"] != 0); }},
+      {"other_stop",
+       [](const Line&) { std::cout << cupti_double::stop_other_client() << std::endl; }},
+      {"switch",
+       [](const Line& l) {
+         cupti_double::set_enabled(static_cast<CUpti_ActivityKind>(l["kind"]), l["on"] != 0);
+       }},
       {"timed_call", [](const Line& l) { descend(l, l["depth"]); }},
       {"kernel", play_kernel},
       {"copy", play_copy},
@@ -278,11 +340,7 @@ void play(const Line& line) {
        [](const Line&) {
          enter_and_leave(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop);
        }},
-      {"reset",
-       [](const Line&) {
-         enter_and_leave(CUPTI_CB_DOMAIN_RUNTIME_API,
-                         CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
-       }},
+      {"reset", play_reset},
       {"fatal",
        [](const Line&) {
          cupti_double::notify(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, nullptr);
@@ -312,15 +370,29 @@ void play_lanes(const std::map<uint64_t, std::vector<Line>>& lanes) {
   }
 }
 
+/// Lines with `at_exit` are played by a destructor that was set up before CUDA started.
+struct StaticObject {
+  StaticObject() = default;
+  StaticObject(const StaticObject&) = delete;
+  StaticObject& operator=(const StaticObject&) = delete;
+  ~StaticObject() {
+    for (const Line& line : lines) play(line);
+  }
+  std::vector<Line> lines;
+};
+
 }  // namespace
 
 int main() {
+  static StaticObject at_exit;
   cupti_double::inject();
   origin = cupti_double::now();
   std::map<uint64_t, std::vector<Line>> lanes;
   for (std::string text; std::getline(std::cin, text);) {
     const Line line = parse(text);
-    if (line.fields.contains("lane")) {
+    if (line.fields.contains("at_exit")) {
+      at_exit.lines.push_back(line);
+    } else if (line.fields.contains("lane")) {
       lanes[line["lane"]].push_back(line);
     } else if (line.command == "join") {
       play_lanes(lanes);
