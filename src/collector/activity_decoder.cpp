@@ -82,6 +82,8 @@ void ActivityDecoder::decode_buffer(uint8_t* buffer, size_t size, int64_t clock_
   CUptiResult result = CUPTI_SUCCESS;
   while ((result = cupti_.next_record(buffer, size, &record)) == CUPTI_SUCCESS) decode(*record);
   if (result != CUPTI_ERROR_MAX_LIMIT_REACHED) process_.slot().count(spool::kCuptiUnreadable);
+  newest_id_ = static_cast<uint32_t>(latest_correlation_);
+  kernel_count_ += std::exchange(kernels_in_buffer_, 0);
 }
 
 void ActivityDecoder::decode(const CUpti_Activity& record) {
@@ -114,8 +116,15 @@ void ActivityDecoder::decode(const CUpti_Activity& record) {
                                                  stream.flag,
                                                  0});
     }
-    default: return;
+    default: return note_foreign_record();
   }
+}
+
+// We decode every kind that we turn on, so this is no loss.
+void ActivityDecoder::note_foreign_record() {
+  if (std::exchange(has_noted_foreign_record_, true)) return;
+  process_.note(spool::NoteRecord::kInfo, "cupti-foreign-records",
+                "CUPTI gave kinds of record that gpuprof did not ask for; they were left out");
 }
 
 bool ActivityDecoder::read_times(uint64_t start, uint64_t end, spool::Timestamp& start_out,
@@ -167,19 +176,39 @@ uint32_t ActivityDecoder::kernel_name(const char* name) {
 
 void ActivityDecoder::add_call(const CUpti_Activity& record) {
   const auto& activity = as<CUpti_ActivityAPI>(record);
-  const bool is_runtime = record.kind == CUPTI_ACTIVITY_KIND_RUNTIME;
-  CallTable& table = is_runtime ? runtime_calls_ : driver_calls_;
+  const CUpti_CallbackDomain domain = record.kind == CUPTI_ACTIVITY_KIND_RUNTIME
+                                          ? CUPTI_CB_DOMAIN_RUNTIME_API
+                                          : CUPTI_CB_DOMAIN_DRIVER_API;
+  widen(activity.correlationId);
+  if (calls(domain).is_skipped(activity.cbid) ||
+      (!skipped_calls_.empty() && skipped_calls_.contains(activity.correlationId)))
+    return;
+  const bool is_blocked = activity.end == 0 && activity.start != 0 && ends_blocked_calls_;
   spool::CallRecord call{{},
                          0,
                          0,
                          0,
-                         widen(activity.correlationId),
+                         activity.correlationId,
                          static_cast<int32_t>(activity.threadId),
-                         activity.returnValue};
-  if (table.is_skipped(activity.cbid) ||
-      !read_times(activity.start, activity.end, call.start, call.end))
+                         is_blocked ? 0 : activity.returnValue};
+  if (!read_times(activity.start, is_blocked ? activity.start : activity.end, call.start, call.end))
     return;
-  call.name = table.name_of(activity.cbid, process_);
+  if (is_blocked) {
+    call.end = std::max(call.start, spool::read_clock());
+    if (!std::exchange(has_noted_blocked_call_, true))
+      process_.note(spool::NoteRecord::kInfo, "cuda-call-blocked",
+                    "a CUDA call had not returned when the process exited, and ends there");
+  }
+  add_call(domain, activity.cbid, call);
+}
+
+void ActivityDecoder::add_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                               spool::CallRecord call) {
+  const bool is_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
+  CallTable& table = is_runtime ? runtime_calls_ : driver_calls_;
+  if (table.is_skipped(id)) return;
+  call.correlation = widen(static_cast<uint32_t>(call.correlation));
+  call.name = table.name_of(id, process_);
   if (std::exchange(last_tid_, call.tid) != call.tid && named_threads_.insert(call.tid).second)
     process_.define_thread_name(call.tid);
   stream_.write(is_runtime ? RecordType::kRuntimeCall : RecordType::kDriverCall, call);
@@ -188,6 +217,7 @@ void ActivityDecoder::add_call(const CUpti_Activity& record) {
 void ActivityDecoder::add_kernel(const CUpti_Activity& record) {
   const auto& activity = as<KernelActivity>(record);
   spool::KernelRecord kernel{};
+  if (activity.graphNodeId == 0) ++kernels_in_buffer_;
   if (!read_common(activity, kernel.gpu)) return;
   kernel.name = kernel_name(activity.name);
   kernel.registers = activity.registersPerThread;
@@ -318,7 +348,7 @@ void ActivityDecoder::add_unified_memory(const CUpti_Activity& record) {
       return fault(RecordType::kCpuFault, activity.start);
     case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT:
       return fault(RecordType::kGpuFault, activity.end);
-    default: return;
+    default: return note_foreign_record();
   }
 }
 

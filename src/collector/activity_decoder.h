@@ -15,8 +15,21 @@ class ActivityDecoder {
   /// `clock_offset` is added to CUPTI's times to put them on the spool's clock.
   void decode_buffer(uint8_t* buffer, size_t size, int64_t clock_offset);
 
-  const CallTable& runtime_calls() const { return runtime_calls_; }
-  const CallTable& driver_calls() const { return driver_calls_; }
+  /// Adds a call that was seen by its callbacks. It comes with CUPTI's id, and no name.
+  void add_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, spool::CallRecord call);
+  /// Leaves out CUPTI's own record of such a call.
+  void skip_call(uint32_t correlation) { skipped_calls_.insert(correlation); }
+  /// From now on, a call that has not returned is kept, and ends when its record comes.
+  void end_blocked_calls() { ends_blocked_calls_ = true; }
+
+  // Any thread may use these three.
+  const CallTable& calls(CUpti_CallbackDomain domain) const {
+    return domain == CUPTI_CB_DOMAIN_RUNTIME_API ? runtime_calls_ : driver_calls_;
+  }
+  /// The newest correlation id in the buffers that have been decoded, or zero.
+  uint32_t newest_id() const { return newest_id_; }
+  /// The records in them of kernels outside graphs, whether usable or not.
+  uint64_t kernel_count() const { return kernel_count_; }
 
  private:
   struct KernelName {
@@ -35,6 +48,7 @@ class ActivityDecoder {
   void add_allocation(const CUpti_Activity& record);
   void add_unified_memory(const CUpti_Activity& record);
   void define_device(const CUpti_Activity& record);
+  void note_foreign_record();
 
   /// Fills the fields that all GPU work has. False if the record has no usable times.
   template <class Activity>
@@ -54,6 +68,13 @@ class ActivityDecoder {
   std::unordered_set<int32_t> named_threads_;
   int32_t last_tid_ = 0;
   uint64_t latest_correlation_ = 0;
+  uint64_t kernels_in_buffer_ = 0;
+  std::atomic<uint32_t> newest_id_ = 0;
+  std::atomic<uint64_t> kernel_count_ = 0;
+  std::unordered_set<uint32_t> skipped_calls_;
+  bool ends_blocked_calls_ = false;
+  bool has_noted_blocked_call_ = false;
+  bool has_noted_foreign_record_ = false;
   int64_t clock_offset_ = 0;
   spool::Timestamp earliest_;
   spool::Timestamp latest_ = 0;

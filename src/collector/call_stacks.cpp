@@ -93,8 +93,8 @@ CallStackCopier::Thresholds CallStackCopier::read_thresholds(const CuptiLibrary&
   const CallTable calls(cupti, domain, settings().trace_all_calls);
   Thresholds thresholds(calls.size(), -1);
   for (CUpti_CallbackId id = 0; id < calls.size(); ++id) {
-    if (calls.cupti_name(id) != nullptr && !calls.is_skipped(id))
-      thresholds[id] = settings().backtrace_thresholds.at(kind_of_call(calls.cupti_name(id)));
+    if (!calls.plain_name(id).empty() && !calls.is_skipped(id))
+      thresholds[id] = settings().backtrace_thresholds.at(kind_of_call(calls.plain_name(id)));
   }
   return thresholds;
 }

@@ -47,9 +47,7 @@ constexpr auto kTrivialCalls = std::to_array<std::string_view>({"cudaGetDevice",
                                                                 "cuStreamGetCtx"});
 
 bool is_trivial(std::string_view name) {
-  // Without variants such as _v2, _ptsz and _v3020.
-  return std::find(kTrivialCalls.begin(), kTrivialCalls.end(), name.substr(0, name.find('_'))) !=
-         kTrivialCalls.end();
+  return std::find(kTrivialCalls.begin(), kTrivialCalls.end(), name) != kTrivialCalls.end();
 }
 
 }  // namespace
@@ -60,8 +58,16 @@ CallTable::CallTable(const CuptiLibrary& cupti, CUpti_CallbackDomain domain,
   for (CUpti_CallbackId id = 1; id < kIdLimit; ++id) {
     const char* name = nullptr;
     if (cupti.get_callback_name(domain, id, &name) != CUPTI_SUCCESS || name == nullptr) continue;
-    calls_[id] = {name, 0, !keep_trivial_calls && is_trivial(name)};
+    calls_[id].name = name;
+    calls_[id].is_skipped = !keep_trivial_calls && is_trivial(plain_name(id));
   }
+}
+
+std::string_view CallTable::plain_name(CUpti_CallbackId id) const {
+  if (id >= calls_.size() || calls_[id].name == nullptr) return {};
+  const std::string_view name = calls_[id].name;
+  // Some names start with two underscores.
+  return name.substr(0, name.find('_', 2));
 }
 
 std::vector<CUpti_CallbackId> CallTable::skipped_ids() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "collector/cupti_library.h"
@@ -8,14 +9,20 @@
 
 namespace gpuprof::collector {
 
+/// What a call returned, in its exit callback. Zero is success for both the runtime and the driver.
+inline uint32_t result_of(const CUpti_CallbackData& call) {
+  const auto* result = static_cast<const uint32_t*>(call.functionReturnValue);
+  return result != nullptr ? *result : 0;
+}
+
 /// The functions of the runtime or of the driver, by CUPTI's callback id.
 class CallTable {
  public:
   CallTable(const CuptiLibrary& cupti, CUpti_CallbackDomain domain, bool keep_trivial_calls);
 
   size_t size() const { return calls_.size(); }
-  /// Null if no function has the id.
-  const char* cupti_name(CUpti_CallbackId id) const { return calls_[id].name; }
+  /// Without variants such as _v2, _ptsz and _v3020. Empty if no function has the id.
+  std::string_view plain_name(CUpti_CallbackId id) const;
 
   std::vector<CUpti_CallbackId> skipped_ids() const;
   bool is_skipped(CUpti_CallbackId id) const { return id < calls_.size() && calls_[id].is_skipped; }

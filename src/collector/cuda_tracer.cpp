@@ -4,10 +4,11 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <optional>
 
-#include "collector/activity_decoder.h"
-#include "collector/buffer_pool.h"
+#include "collector/activity_buffers.h"
 #include "collector/call_stacks.h"
+#include "collector/late_calls.h"
 #include "collector/window_trigger.h"
 
 namespace gpuprof::collector {
@@ -15,24 +16,24 @@ namespace {
 
 using spool::NoteRecord;
 
-/// CUPTI 13.2. The layouts of later records have not been checked.
-constexpr uint32_t kNewestCheckedVersion = 130299;
+/// CUPTI 13.5. The layouts of later records have not been checked.
+constexpr uint32_t kNewestCheckedVersion = 130599;
 
 // From CUPTI 12.2, and so not in all headers.
 constexpr auto kStateDomain = static_cast<CUpti_CallbackDomain>(6);
 constexpr CUpti_CallbackId kFatalError = 1;
 
-/// How long a stop or snapshot lets running kernels finish before their records are forced out.
-constexpr int64_t kFlushGrace = spool::kSecond;
-constexpr int64_t kFlushRetry = 5 * spool::kMillisecond;
+bool destroys_context(std::string_view call) {
+  return call == "cudaDeviceReset" || call == "cuCtxDestroy" || call == "cuDevicePrimaryCtxReset";
+}
 
 class CudaTracer {
  public:
-  CudaTracer(CuptiLibrary cupti, Process& process)
-      : cupti_(std::move(cupti)), process_(process), decoder_(cupti_, process) {}
+  CudaTracer(CuptiLibrary cupti, Process& process) : cupti_(std::move(cupti)), process_(process) {}
 
   void start();
   void name_stream(const void* stream, std::string_view name);
+  void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
 
   /// A forked child inherits the tracer but not CUPTI's threads, and must leave it alone.
   bool belongs_to_this_process() const { return &process_ == attachment.per_fork->process; }
@@ -46,31 +47,25 @@ class CudaTracer {
   bool succeeded(CUptiResult result, std::string_view step, std::string_view code = "cupti-setup");
   void enable_callbacks();
   void enable_call_stacks();
-  void enable_kinds();
+  bool enable_kinds();
+  void watch_launches();
   void enable_unified_memory();
   void start_flusher();
 
-  void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
-  void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
+  void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call);
+  void on_stream_created(const CUpti_ResourceData& resource);
   uint8_t* lend_buffer();
-  void on_buffer(uint8_t* buffer, size_t size);
-  void on_exit();
-  void flush(bool by_force);
-  void flush_periodically();
+  void watch_late_calls();
 
   const CuptiLibrary cupti_;
   Process& process_;
-  CUpti_SubscriberHandle subscriber_ = nullptr;
-  bool has_our_clock_ = false;
-  BufferPool buffers_;
-  std::mutex decoder_mutex_;
-  ActivityDecoder decoder_;
+  ActivityBuffers buffers_{cupti_, process_};
+  LateCalls late_calls_{buffers_, process_};
   std::optional<CallStackCopier> call_stacks_;
-  /// Keeps the flusher out of CUPTI once exit() has begun to tear it down.
-  std::timed_mutex flusher_mutex_;
-  std::atomic<bool> is_stopped_ = false;
-  std::atomic<bool> has_noted_late_calls_ = false;
   std::atomic<bool> is_tracing_ = false;
+  std::atomic<bool> watches_launches_ = false;
+  std::atomic<bool> watches_late_calls_ = false;
+  bool has_noted_unknown_stream_ = false;
   /// Under the NamesLock. Kept so that a handle from the program is never passed to CUPTI.
   std::map<const void*, StreamIds> streams_;
 };
@@ -83,6 +78,15 @@ void with_tracer(Body body) noexcept {
   if (current != nullptr && current->belongs_to_this_process()) shielded([&] { body(*current); });
 }
 
+void note_forked_after_cuda() {
+  static std::atomic<const Process*> noted_in = nullptr;
+  Process& process = current_process();
+  if (noted_in.exchange(&process) == &process) return;
+  process.note(NoteRecord::kWarning, "no-cuda",
+               "CUDA was not traced: the process was forked after CUDA had started; use spawn, or "
+               "fork earlier");
+}
+
 bool CudaTracer::succeeded(CUptiResult result, std::string_view step, std::string_view code) {
   if (result != CUPTI_SUCCESS)
     process_.note(NoteRecord::kWarning, code, std::string(step) + ": " + cupti_.explain(result));
@@ -90,15 +94,6 @@ bool CudaTracer::succeeded(CUptiResult result, std::string_view step, std::strin
 }
 
 void CudaTracer::start() {
-  process_.define_name(spool::RecordType::kCupti, cupti_.version, cupti_.path);
-  const auto callback = [](void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                           const void* data) {
-    with_tracer([&](CudaTracer& self) { self.on_callback(domain, id, data); });
-  };
-  // Subscribing is CUPTI's lock. Without it, any other call could take over another tool's records.
-  if (!succeeded(cupti_.subscribe(&subscriber_, callback, nullptr),
-                 "CUDA was not traced: " + cupti_.path + " did not start", "no-cuda"))
-    return;
   if (!settings().trace_cuda) return enable_callbacks();
   if (cupti_.version > kNewestCheckedVersion) {
     process_.note(
@@ -109,23 +104,20 @@ void CudaTracer::start() {
 
   succeeded(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM),
             "CUDA calls may not match their NVTX ranges: cuptiSetThreadIdType");
-  has_our_clock_ = cupti_.register_clock(
-                       [] { return static_cast<uint64_t>(spool::read_clock()); }) == CUPTI_SUCCESS;
-  if (!has_our_clock_)
-    process_.note(NoteRecord::kInfo, "cupti-clock",
-                  "CUPTI kept its own clock; its times were converted");
+  buffers_.share_clock();
 
   const auto lend = [](uint8_t** buffer, size_t* size, size_t* most_records) {
     // Refusing a buffer can crash older versions of CUPTI, so a forked child gets one too.
     *buffer = nullptr;
     with_tracer([&](CudaTracer& self) { *buffer = self.lend_buffer(); });
+    if (!tracer.load()->belongs_to_this_process()) shielded(note_forked_after_cuda);
     if (*buffer == nullptr) *buffer = static_cast<uint8_t*>(std::malloc(BufferPool::kBufferSize));
     *size = *buffer != nullptr ? BufferPool::kBufferSize : 0;
     *most_records = 0;
   };
   const auto take_back = [](CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer,
                             size_t /*size*/, size_t valid_size) {
-    with_tracer([&](CudaTracer& self) { self.on_buffer(buffer, valid_size); });
+    with_tracer([&](CudaTracer& self) { self.buffers_.take_back(buffer, valid_size); });
   };
   if (!succeeded(cupti_.register_buffer_callbacks(lend, take_back),
                  "CUDA was not traced: cuptiActivityRegisterCallbacks", "no-cuda"))
@@ -134,15 +126,18 @@ void CudaTracer::start() {
   process_.slot().uses_cupti = 1;
   if (CallStackCopier::is_wanted()) enable_call_stacks();
   enable_callbacks();
-  enable_kinds();
+  if (enable_kinds()) watch_launches();
   // After CUPTI's own set-up, so that it runs before CUPTI's teardown.
-  std::atexit([] { with_tracer([](CudaTracer& self) { self.on_exit(); }); });
+  std::atexit([] {
+    with_tracer(
+        [](CudaTracer& self) { self.buffers_.finish([] { tracer.load()->watch_late_calls(); }); });
+  });
   start_flusher();
 }
 
 void CudaTracer::enable_callbacks() {
   const auto enable = [this](CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-    return cupti_.enable_callback(1, subscriber_, domain, id);
+    return cupti_.enable_callback(1, cupti_.subscriber, domain, id);
   };
   if (settings().trigger == spool::Trigger::kProfilerApi) {
     // The runtime's functions call these, so hooking them too would fire twice.
@@ -153,10 +148,13 @@ void CudaTracer::enable_callbacks() {
     }
   }
   if (!is_tracing_) return;
-  succeeded(enable(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020),
-            "cudaDeviceReset may lose records");
-  succeeded(enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING),
-            "destroying a context may lose records");
+  // A refusal is no harm: CUPTI also names obsolete functions, and the next flush gets the records.
+  for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API}) {
+    const CallTable& calls = buffers_.calls(domain);
+    for (CUpti_CallbackId id = 0; id < calls.size(); ++id) {
+      if (destroys_context(calls.plain_name(id))) enable(domain, id);
+    }
+  }
   succeeded(enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_STREAM_CREATED),
             "streams cannot be named");
   if (settings().trace_cpu_faults || settings().trace_gpu_faults)
@@ -172,14 +170,15 @@ void CudaTracer::enable_call_stacks() {
   // One refusal is no harm, since CUPTI also names functions that are obsolete.
   for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API}) {
     for (const CUpti_CallbackId id : call_stacks_->ids(domain)) {
-      failure = cupti_.enable_callback(1, subscriber_, domain, id);
+      failure = cupti_.enable_callback(1, cupti_.subscriber, domain, id);
       has_any |= failure == CUPTI_SUCCESS;
     }
   }
   if (!has_any) succeeded(failure, "the stacks of CUDA calls were not recorded");
 }
 
-void CudaTracer::enable_kinds() {
+/// True if all of them are on.
+bool CudaTracer::enable_kinds() {
   // Not KIND_KERNEL, which would run kernels one at a time.
   std::vector<std::pair<CUpti_ActivityKind, std::string>> kinds = {
       {CUPTI_ACTIVITY_KIND_DEVICE, "devices"},
@@ -201,11 +200,29 @@ void CudaTracer::enable_kinds() {
 
   // Last, since enabling a kind resets this. It only saves time: the decoder skips them as well.
   if (!has_all || cupti_.enable_runtime_call == nullptr || cupti_.enable_driver_call == nullptr)
-    return;
-  for (const CUpti_CallbackId id : decoder_.runtime_calls().skipped_ids())
+    return has_all;
+  for (const CUpti_CallbackId id : buffers_.calls(CUPTI_CB_DOMAIN_RUNTIME_API).skipped_ids())
     cupti_.enable_runtime_call(id, 0);
-  for (const CUpti_CallbackId id : decoder_.driver_calls().skipped_ids())
+  for (const CUpti_CallbackId id : buffers_.calls(CUPTI_CB_DOMAIN_DRIVER_API).skipped_ids())
     cupti_.enable_driver_call(id, 0);
+  return true;
+}
+
+void CudaTracer::watch_launches() {
+  CUptiResult failure = CUPTI_SUCCESS;
+  for (const CUpti_CallbackId id : buffers_.launches().ids()) {
+    failure = cupti_.enable_callback(1, cupti_.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    if (failure == CUPTI_SUCCESS) watches_launches_ = true;
+  }
+  if (!watches_launches_) succeeded(failure, "another user of CUPTI could take records unseen");
+}
+
+void CudaTracer::watch_late_calls() {
+  watches_late_calls_ = true;
+  for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API}) {
+    if (cupti_.enable_domain(1, cupti_.subscriber, domain) != CUPTI_SUCCESS)
+      watches_late_calls_ = false;
+  }
 }
 
 // CUPTI takes this only once the driver has started.
@@ -238,7 +255,7 @@ void CudaTracer::start_flusher() {
       &thread, nullptr,
       [](void* /*unused*/) -> void* {
         pthread_setname_np(pthread_self(), "gpuprof-flush");
-        with_tracer([](CudaTracer& self) { self.flush_periodically(); });
+        with_tracer([](CudaTracer& self) { self.buffers_.flush_periodically(); });
         return nullptr;
       },
       nullptr);
@@ -253,36 +270,37 @@ void CudaTracer::start_flusher() {
 }
 
 void CudaTracer::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
-  if (domain == kStateDomain && id == kFatalError) {
-    is_stopped_ = true;
-    return process_.note(NoteRecord::kLoss, "cupti-fatal",
-                         "CUPTI met a fatal error and shut down; later CUDA work is missing");
-  }
+  if (domain == kStateDomain && id == kFatalError) return buffers_.abandon();
   if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED)
     return enable_unified_memory();
   if (data == nullptr) return;
-  if (domain == CUPTI_CB_DOMAIN_RESOURCE)
-    return on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
-  if (domain != CUPTI_CB_DOMAIN_RUNTIME_API && domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
-  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_STREAM_CREATED)
+    return on_stream_created(*static_cast<const CUpti_ResourceData*>(data));
+  if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API)
+    on_call(domain, id, *static_cast<const CUpti_CallbackData*>(data));
+}
+
+void CudaTracer::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                         const CUpti_CallbackData& call) {
+  const bool is_driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
   if (call_stacks_) call_stacks_->on_call(domain, id, call);
+  if (watches_late_calls_) late_calls_.on_call(domain, id, call);
+  if (is_driver && watches_launches_ && buffers_.launches().on_call(id, call)) return;
+  // Before and after, and never by force. That would cut off the kernels that the call is about to
+  // wait for, and those of other contexts.
+  if (is_tracing_ && destroys_context(buffers_.calls(domain).plain_name(id))) buffers_.flush();
+  if (!is_driver || settings().trigger != spool::Trigger::kProfilerApi) return;
   const bool is_entry = call.callbackSite == CUPTI_API_ENTER;
-  if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
-    if (id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020 && is_entry) flush(true);
-  } else if (settings().trigger != spool::Trigger::kProfilerApi) {
-    return;
-  } else if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart && !is_entry) {
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart && !is_entry) {
     fire_trigger();
   } else if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop && is_entry) {
     release_trigger();
-    flush(false);
+    buffers_.flush();
   }
 }
 
-void CudaTracer::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
-  // Not by force, which would cut short the kernels of the other contexts.
-  if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) flush(false);
-  if (id != CUPTI_CBID_RESOURCE_STREAM_CREATED) return;
+void CudaTracer::on_stream_created(const CUpti_ResourceData& resource) {
+  if (buffers_.is_stopped()) return;
   StreamIds ids{};
   if (cupti_.get_context_id(resource.context, &ids.context) == CUPTI_SUCCESS &&
       cupti_.get_stream_id(resource.context, resource.resourceHandle.stream, 0, &ids.stream) ==
@@ -299,77 +317,17 @@ void CudaTracer::name_stream(const void* stream, std::string_view name) {
   } else if (const auto found = streams_.find(stream); found != streams_.end()) {
     process_.define_name(spool::RecordType::kStreamName, found->second.stream, name,
                          found->second.context);
+  } else if (is_tracing_ && !std::exchange(has_noted_unknown_stream_, true)) {
+    process_.note(NoteRecord::kInfo, "unknown-stream",
+                  "an NVTX name was ignored: its stream is a per-thread default stream, or was not "
+                  "seen being created");
   }
 }
 
 uint8_t* CudaTracer::lend_buffer() {
-  // Only a note, since most programs free their memory in static destructors.
-  if (is_stopped_ && !has_noted_late_calls_.exchange(true)) {
-    process_.note(NoteRecord::kInfo, "after-exit",
-                  "CUDA calls from exit handlers and static destructors were not recorded");
-  }
+  if (buffers_.is_stopped() && !watches_late_calls_)
+    late_calls_.report_loss("CUDA calls that were made after the last flush may be missing");
   return buffers_.lend();
-}
-
-void CudaTracer::on_buffer(uint8_t* buffer, size_t size) {
-  if (buffer != nullptr && size > 0 && attachment.header->is_closed == 0) {
-    uint64_t cupti_now = 0;
-    const bool needs_offset = !has_our_clock_ && cupti_.get_timestamp(&cupti_now) == CUPTI_SUCCESS;
-    const int64_t offset = needs_offset ? spool::read_clock() - static_cast<int64_t>(cupti_now) : 0;
-    const std::lock_guard lock(decoder_mutex_);
-    decoder_.decode_buffer(buffer, size, offset);
-  }
-  if (buffers_.is_ours(buffer)) buffers_.take_back(buffer);
-}
-
-// None of our locks but the flusher's may be held here, since CUPTI calls on_buffer().
-void CudaTracer::flush(bool by_force) {
-  if (!is_tracing_ || is_stopped_) return;
-  cupti_.flush_all(by_force ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
-  size_t dropped = 0;
-  if (cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS)
-    process_.slot().count(spool::kCuptiDropped, dropped);
-}
-
-void CudaTracer::flush_periodically() {
-  spool::Header& header = *attachment.header;
-  const auto flush_unless_exiting = [this](bool by_force) {
-    const std::lock_guard lock(flusher_mutex_);
-    flush(by_force);
-  };
-  while (!is_stopped_ && header.is_closed == 0) {
-    const uint32_t served = process_.slot().flushes_served;
-    const int64_t interval = settings().flush_interval;
-    spool::wait_for_flush_request(header, served, interval > 0 ? interval : spool::kSecond);
-    const uint32_t requested = header.flush_requests;
-    const uint64_t loan = buffers_.last_loan();
-    if (interval > 0 || requested != served) flush_unless_exiting(false);
-    if (requested == served) continue;
-    const spool::Timestamp deadline = spool::read_clock() + kFlushGrace;
-    while (buffers_.outstanding(loan) > 0 && spool::read_clock() < deadline) {
-      spool::sleep_for(kFlushRetry);
-      flush_unless_exiting(false);
-    }
-    if (buffers_.outstanding(loan) > 0) flush_unless_exiting(true);
-    process_.slot().flushes_served = requested;
-  }
-}
-
-// It does not wait for the GPU, since a kernel may never end. Nor does it call cuptiFinalize, which
-// races with other threads.
-void CudaTracer::on_exit() {
-  const std::unique_lock lock(flusher_mutex_,
-                              std::chrono::system_clock::now() + std::chrono::seconds(5));
-  if (is_stopped_) return;
-  const uint64_t loan = buffers_.last_loan();
-  if (lock.owns_lock()) flush(true);
-  is_stopped_ = true;
-  if (const size_t kept = buffers_.outstanding(loan)) {
-    process_.note(NoteRecord::kLoss, "cupti-taken",
-                  std::to_string(kept) +
-                      " of CUPTI's buffers never came back; another user of CUPTI, such as "
-                      "torch.profiler, may have taken the records");
-  }
 }
 
 }  // namespace
@@ -379,16 +337,20 @@ void start_cuda_tracing() {
   Process& process = current_process();
   const Process* earlier = started_in.exchange(&process);
   if (earlier == &process) return;
-  if (earlier != nullptr) {
-    return process.note(NoteRecord::kWarning, "no-cuda",
-                        "CUDA was not traced: the process was forked after CUDA had started; use "
-                        "spawn, or fork earlier");
-  }
-  std::string failure;
-  std::optional<CuptiLibrary> cupti = CuptiLibrary::load(failure);
-  if (!cupti)
-    return process.note(NoteRecord::kWarning, "no-cuda", "CUDA was not traced: " + failure);
-  tracer = new CudaTracer(std::move(*cupti), process);
+  if (earlier != nullptr) return note_forked_after_cuda();
+  const auto callback = [](void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                           const void* data) {
+    with_tracer([&](CudaTracer& self) { self.on_callback(domain, id, data); });
+  };
+  std::string failures;
+  CuptiLibrary cupti = CuptiLibrary::start(callback, failures);
+  if (!cupti.path.empty())
+    process.define_name(spool::RecordType::kCupti, cupti.version, cupti.path);
+  if (cupti.subscriber == nullptr)
+    return process.note(NoteRecord::kWarning, "no-cuda", "CUDA was not traced: " + failures);
+  if (!failures.empty())
+    process.note(NoteRecord::kInfo, "cupti-fallback", cupti.path + " was used, since " + failures);
+  tracer = new CudaTracer(std::move(cupti), process);
   tracer.load()->start();
 }
 

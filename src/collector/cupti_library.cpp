@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <optional>
+#include <set>
 #include <string_view>
 
 #include "base/cupti_search.h"
@@ -9,14 +11,14 @@
 namespace gpuprof::collector {
 namespace {
 
-/// A CUPTI newer than the driver fails to start.
-int newest_usable_major() {
+/// Nothing if the driver is not loaded, or is a toolkit's stub.
+std::optional<int> driver_major() {
   void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
   const auto get_version = reinterpret_cast<int (*)(int*)>(
       driver != nullptr ? dlsym(driver, "cuDriverGetVersion") : nullptr);
   int version = 0;
-  return get_version != nullptr && get_version(&version) == 0 ? version / 1000
-                                                              : kNewestKnownCuptiMajor;
+  if (get_version == nullptr || get_version(&version) != 0) return std::nullopt;
+  return version / 1000;
 }
 
 std::string own_library_path() {
@@ -42,6 +44,7 @@ const char* resolve(void* handle, CuptiLibrary& cupti) {
   need(cupti.get_stream_id, "cuptiGetStreamIdEx");
   need(cupti.subscribe, "cuptiSubscribe");
   need(cupti.enable_callback, "cuptiEnableCallback");
+  need(cupti.enable_domain, "cuptiEnableDomain");
   need(cupti.set_thread_id_type, "cuptiSetThreadIdType");
   need(cupti.register_clock, "cuptiActivityRegisterTimestampCallback");
   need(cupti.register_buffer_callbacks, "cuptiActivityRegisterCallbacks");
@@ -81,35 +84,68 @@ std::string_view likely_cause(CUptiResult result) {
   }
 }
 
+/// Loads a candidate, but calls nothing in it. `failure` stays empty for a bare name that the
+/// loader does not find, which was only a guess.
+std::optional<CuptiLibrary> open_cupti(const std::string& path, std::string& failure) {
+  void* handle = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (handle == nullptr) {
+    const char* reason = dlerror();
+    if (path.find('/') != std::string::npos || std::getenv("GPUPROF_CUPTI") != nullptr)
+      failure = std::string("CUPTI cannot be loaded: ") + (reason != nullptr ? reason : path);
+    return std::nullopt;
+  }
+  CuptiLibrary cupti;
+  if (const char* missing = resolve(handle, cupti)) {
+    failure = path + " lacks " + missing + "; set GPUPROF_CUPTI to a CUPTI 12 or 13";
+    // Otherwise the program would get this copy when it asks for the same soname.
+    dlclose(handle);
+    return std::nullopt;
+  }
+  Dl_info found{};
+  cupti.path =
+      dladdr(reinterpret_cast<void*>(cupti.subscribe), &found) != 0 ? found.dli_fname : path;
+  return cupti;
+}
+
+std::string explain_no_cupti(int newest_major) {
+  if (newest_major < kOldestCuptiMajor) return "the driver is older than CUDA 12; upgrade it";
+  return "no CUPTI library was found for this driver (CUDA " + std::to_string(newest_major) +
+         "); install the CUDA Toolkit or NVIDIA's CUPTI wheel, or set GPUPROF_CUPTI to a "
+         "libcupti.so";
+}
+
 }  // namespace
 
-std::optional<CuptiLibrary> CuptiLibrary::load(std::string& failure) {
-  const int newest_major = newest_usable_major();
-  failure = newest_major < kOldestCuptiMajor ? "the driver is older than CUDA 12; upgrade it"
-                                             : "no CUPTI library was found for this driver (CUDA " +
-                                                   std::to_string(newest_major) +
-                                                   "); install the CUDA Toolkit or NVIDIA's CUPTI "
-                                                   "wheel, or set GPUPROF_CUPTI to a libcupti.so";
+// A copy that refuses stays loaded, since it may have started threads or hooked the driver.
+CuptiLibrary CuptiLibrary::start(CUpti_CallbackFunc callback, std::string& failures) {
+  const std::optional<int> driver = driver_major();
+  // A CUPTI newer than the driver fails to start.
+  const int newest_major = driver.value_or(kNewestKnownCuptiMajor);
+  const auto add_failure = [&failures](const std::string& failure) {
+    if (!failure.empty()) failures.append(failures.empty() ? "" : "; ").append(failure);
+  };
+  CuptiLibrary first_refused;
+  std::set<std::string> refused;
   for (const std::string& path : cupti_candidates(newest_major, own_library_path())) {
-    void* handle = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
-    if (handle == nullptr) {
-      const char* reason = dlerror();
-      if (path.find('/') != std::string::npos)
-        failure = std::string("CUPTI cannot be loaded: ") + (reason != nullptr ? reason : path);
-      continue;
-    }
-    CuptiLibrary cupti;
-    if (const char* missing = resolve(handle, cupti)) {
-      failure = path + " lacks " + missing + "; set GPUPROF_CUPTI to a CUPTI 12 or 13";
-      continue;
-    }
-    Dl_info found{};
-    cupti.path =
-        dladdr(reinterpret_cast<void*>(cupti.subscribe), &found) != 0 ? found.dli_fname : path;
-    cupti.get_version(&cupti.version);
-    return cupti;
+    std::string failure;
+    std::optional<CuptiLibrary> cupti = open_cupti(path, failure);
+    add_failure(failure);
+    // Links and bare names can lead to the same copy again.
+    if (!cupti || refused.contains(cupti->path)) continue;
+    // Subscribing is CUPTI's lock. Without it, any other call could take another tool's records.
+    const CUptiResult result = cupti->subscribe(&cupti->subscriber, callback, nullptr);
+    // CUPTI 13.2.23 crashes here unless there is a real driver.
+    if (result == CUPTI_SUCCESS || driver) cupti->get_version(&cupti->version);
+    if (result == CUPTI_SUCCESS) return *cupti;
+    cupti->subscriber = nullptr;
+    add_failure(cupti->path + " did not start: " + cupti->explain(result));
+    if (refused.empty()) first_refused = *cupti;
+    refused.insert(cupti->path);
+    // Another copy would not know of the tool that holds this one, and would fight it.
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) break;
   }
-  return std::nullopt;
+  if (failures.empty()) failures = explain_no_cupti(newest_major);
+  return first_refused;
 }
 
 std::string CuptiLibrary::explain(CUptiResult result) const {

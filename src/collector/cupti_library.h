@@ -2,21 +2,22 @@
 
 #include <cupti.h>
 
-#include <optional>
 #include <string>
 
 namespace gpuprof::collector {
 
 /// CUPTI, loaded at run time. Never linked, so that the collector starts on any machine.
 struct CuptiLibrary {
-  /// Gives the cause in `failure` if there is no usable library.
-  static std::optional<CuptiLibrary> load(std::string& failure);
+  /// Subscribes to the best CUPTI that will start. If none does, the result has no subscriber, and
+  /// names the first that was loaded. `failures` gets what each of the others said.
+  static CuptiLibrary start(CUpti_CallbackFunc callback, std::string& failures);
 
   /// "CUPTI_ERROR_NOT_INITIALIZED (15)", and what that usually means.
   std::string explain(CUptiResult result) const;
 
   std::string path;
   uint32_t version = 0;
+  CUpti_SubscriberHandle subscriber = nullptr;
 
   decltype(&cuptiGetVersion) get_version = nullptr;
   decltype(&cuptiGetResultString) get_result_string = nullptr;
@@ -26,6 +27,7 @@ struct CuptiLibrary {
   decltype(&cuptiGetStreamIdEx) get_stream_id = nullptr;
   decltype(&cuptiSubscribe) subscribe = nullptr;
   decltype(&cuptiEnableCallback) enable_callback = nullptr;
+  decltype(&cuptiEnableDomain) enable_domain = nullptr;
   decltype(&cuptiSetThreadIdType) set_thread_id_type = nullptr;
   decltype(&cuptiActivityRegisterTimestampCallback) register_clock = nullptr;
   decltype(&cuptiActivityRegisterCallbacks) register_buffer_callbacks = nullptr;

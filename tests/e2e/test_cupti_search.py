@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, cupti_double, profile, sql
+from harness import BUILD, cupti_double, diagnostics, profile, sql
 
 pytestmark = pytest.mark.unsanitized
 
@@ -102,3 +102,65 @@ def test_in_the_environment_that_gpuprof_is_installed_in(driver, root, monkeypat
         put(root / file, BUILD / file)
     monkeypatch.setattr("harness.GPUPROF", root / "bin/gpuprof")
     assert chosen(driver) == cupti
+
+
+def put_refusing_cupti(folder, major=MAJOR):
+    """A real one, which finds no GPU."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"libcupti.so.{major}"
+    path.symlink_to(cupti_double(12)["REAL_CUPTI"])
+    return path
+
+
+def why_not_traced():
+    [(message,)] = sql("SELECT message FROM GPUPROF_DIAGNOSTICS WHERE code = 'no-cuda'")
+    return message
+
+
+def test_one_that_refuses_to_start_is_passed_over(driver, root):
+    put_refusing_cupti(root / "lib")
+    usable = put_cupti(root / "lib", MAJOR - 1)
+    assert chosen(driver, CONDA_PREFIX=str(root)) == usable
+    assert diagnostics() == {"cupti-fallback": 1}
+
+
+def test_if_all_refuse_each_is_named_once(driver, root):
+    paths = [put_cupti(root / "lib", major) for major in (MAJOR, MAJOR - 1)]
+    folder = str(root / "lib")
+    chosen(
+        driver,
+        CONDA_PREFIX=str(root),
+        LD_LIBRARY_PATH=folder,
+        CUPTI_DOUBLE_FAIL="cuptiSubscribe=35",
+    )
+    assert [why_not_traced().count(f"{path} did not start") for path in paths] == [1, 1]
+
+
+def test_no_other_is_tried_if_a_tool_holds_cupti(driver, root):
+    first, _ = (put_cupti(root / "lib", major) for major in (MAJOR, MAJOR - 1))
+    assert chosen(driver, CONDA_PREFIX=str(root), CUPTI_DOUBLE_FAIL="cuptiSubscribe=39") == first
+    assert why_not_traced().count("did not start") == 1
+
+
+@pytest.mark.parametrize("is_loaded", [False, True])
+def test_no_other_is_tried_past_the_users_or_the_programs_choice(driver, root, is_loaded):
+    refusing = put_refusing_cupti(root / "own")
+    put_cupti(root / "lib")
+    if is_loaded:
+        chosen(driver, refusing, CONDA_PREFIX=str(root))
+    else:
+        chosen(driver, GPUPROF_CUPTI=str(refusing), CONDA_PREFIX=str(root))
+    assert why_not_traced().count("did not start") == 1
+
+
+def test_a_library_that_is_no_cupti_is_unloaded_again(driver, root):
+    wrong = put(root / "libcupti.so.13", driver)
+    script = PROGRAM + f"; print({str(wrong)!r} in open('/proc/self/maps').read())"
+    done = profile(sys.executable, "-c", script, env={"GPUPROF_CUPTI": str(wrong)})
+    assert done.stdout == "False\n" and "lacks" in why_not_traced()
+
+
+def test_without_a_driver_one_that_refused_is_not_asked_its_version():
+    env = {"CUPTI_DOUBLE_FAIL": "cuptiSubscribe=999", "CUPTI_DOUBLE_NEEDS_DRIVER": "1"}
+    chosen(GPUPROF_CUPTI=cupti_double()["GPUPROF_CUPTI"], **env)
+    assert "did not start" in why_not_traced()

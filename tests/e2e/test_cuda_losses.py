@@ -1,0 +1,198 @@
+"""CUDA records at a reset, at exit and beside another CUPTI client: kept, or reported as lost."""
+
+import pytest
+from harness import (
+    BUILD,
+    cupti_double,
+    diagnostics,
+    finish,
+    gpuprof,
+    line,
+    play,
+    sql,
+    start_profile,
+    tell,
+    wait_until,
+)
+
+MS = 1_000_000
+NO_TIMER = "--cuda-flush-interval=0"
+KERNEL_KIND = 10
+
+
+def launches(count=1, **fields):
+    return line("launch", name="k", repeat=count, **fields)
+
+
+def kernel_count():
+    return sql("SELECT count(*) FROM kernels")[0][0]
+
+
+def call_counts():
+    return dict(sql("SELECT name, count(*) FROM calls GROUP BY name"))
+
+
+def losses():
+    return dict(sql("SELECT code, message FROM GPUPROF_DIAGNOSTICS WHERE severity = 'loss'"))
+
+
+def start_player(lines, *words):
+    """Returns once the lines are played. The program then waits for more."""
+    process = start_profile(*words, BUILD / "tests/cupti_player13", env=cupti_double())
+    for text in [*lines, "say"]:
+        tell(process, text)
+    wait_until(lambda: process.stdout.readline() == "here\n")
+    return process
+
+
+# Each comes after ten kernels, and while no buffer is on loan.
+TAKEOVERS = {
+    "callbacks and clock": [line("other_start", clock=1), launches(1000), "other_stop"],
+    "callbacks": ["other_start", launches(1000)],
+    "kinds disabled": ["other_stop", launches(1000)],
+    "kernels disabled": [line("switch", kind=KERNEL_KIND), launches(1000)],
+    "kernels disabled for a time": [
+        line("switch", kind=KERNEL_KIND),
+        launches(1000),
+        line("switch", kind=KERNEL_KIND, on=1),
+        launches(),
+    ],
+}
+
+
+def takeover(how):
+    return [launches(10), "await_flush", *TAKEOVERS[how]]
+
+
+@pytest.mark.parametrize("how", TAKEOVERS)
+def test_a_takeover_is_a_loss_at_exit(how):
+    done = play(takeover(how))
+    assert kernel_count() == (11 if "for a time" in how else 10)
+    assert list(losses()) == ["cupti-taken"] and "none lost" not in done.stderr
+    assert ("clock" if "clock" in how else "at least 1000 ") in losses()["cupti-taken"]
+
+
+@pytest.mark.parametrize("how", TAKEOVERS)
+def test_a_takeover_is_a_loss_when_a_window_closes(how):
+    process = start_player(takeover(how))
+    gpuprof("stop")
+    assert list(losses()) == ["cupti-taken"]
+    finish(process)
+
+
+@pytest.mark.parametrize("how", TAKEOVERS)
+def test_a_takeover_is_a_loss_although_the_process_is_killed(how):
+    play([*takeover(how), line("sleep", ns=3000 * MS), "kill"], status=137)
+    assert set(losses()) == {"cupti-taken", "cut-off"}
+
+
+@pytest.mark.parametrize("clock", [0, 1])
+def test_the_other_client_gets_all_its_records(clock):
+    client = [line("other_start", clock=clock), launches(1000), line("sleep", ns=400 * MS)]
+    done = play([launches(10), "await_flush", *client, "other_stop"])
+    assert done.stdout == "1000\nplayed\n"
+
+
+def test_a_takeover_with_a_buffer_on_loan_is_a_loss():
+    done = play([launches(10), line("other_start", clock=1), launches(1000)], NO_TIMER)
+    assert done.stdout == "played\n" and list(losses()) == ["cupti-taken"]
+
+
+def test_a_takeover_with_a_buffer_on_loan_is_a_loss_although_the_process_is_killed():
+    script = [launches(ns=60_000 * MS), "other_start", launches(3000), line("sleep", ns=3000 * MS)]
+    play([*script, "kill"], status=137)
+    assert set(losses()) == {"cupti-taken", "cut-off"}
+
+
+@pytest.mark.parametrize("flags", [[], [NO_TIMER]])
+def test_a_quiet_program_and_launches_that_run_nothing_raise_no_alarm(flags):
+    capture = [
+        line("api", name="cuStreamBeginCapture_v2"),
+        launches(3, captured=1),
+        line("api", name="cuStreamEndCapture"),
+    ]
+    long_kernel = launches(ns=1500 * MS)
+    quiet = line("sleep", ns=1600 * MS)
+    done = play([long_kernel, *capture, launches(result=1), quiet, launches(), quiet], *flags)
+    assert kernel_count() == 2 and diagnostics() == {} and "none lost" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "call", ["cudaDeviceReset_v3020", "cuCtxDestroy_v2", "cuDevicePrimaryCtxReset_v2"]
+)
+def test_a_reset_keeps_the_kernels_that_end_within_it(call):
+    reset = line("reset", name=call, ns=300 * MS)
+    play([launches(5, ns=200 * MS), reset, "kill"], NO_TIMER, status=137)
+    assert kernel_count() == 5 and list(losses()) == ["cut-off"]
+
+
+def test_a_capture_whose_start_cupti_does_not_know_raises_no_alarm():
+    play([launches(), launches(3, captured=1), line("api", name="cuStreamEndCapture")])
+    assert kernel_count() == 1 and diagnostics() == {}
+
+
+def test_launches_that_wait_behind_a_long_kernel_raise_no_alarm():
+    play([launches(5000, ns=1500 * MS), line("sleep", ns=1600 * MS)])
+    assert kernel_count() == 5000 and diagnostics() == {}
+
+
+def test_a_reset_leaves_the_kernels_of_other_gpus_running():
+    play([launches(ns=300 * MS), "reset", line("sleep", ns=300 * MS)])
+    assert kernel_count() == 1 and diagnostics() == {}
+
+
+def test_exit_lets_a_short_kernel_end_and_counts_a_hung_one():
+    play([launches(3, ns=200 * MS), line("kernel", name="hung", start=5)])
+    assert kernel_count() == 3 and diagnostics() == {"cupti-unfinished": 1}
+
+
+def test_buffers_that_come_back_on_cuptis_thread_during_exit_are_kept():
+    hung = line("kernel", name="hung", start=5)
+    play([line("delay_buffers", ns=100 * MS), launches(3000), hung], NO_TIMER)
+    assert kernel_count() == 3000 and diagnostics() == {"cupti-unfinished": 1}
+
+
+def test_calls_from_static_destructors_are_recorded_once():
+    frees = [line("api", name="cudaFree_v3020", at_exit=1)] * 3
+    done = play([launches(), *frees, line("api", name="cudaGetDevice_v3020", at_exit=1)])
+    assert call_counts() == {"cudaLaunchKernel": 1, "cudaFree": 3}
+    assert diagnostics() == {} and "none lost" in done.stderr
+
+
+def test_a_launch_from_a_static_destructor_is_a_loss():
+    play([launches(), launches(at_exit=1, ns=60_000 * MS)])
+    assert call_counts() == {"cudaLaunchKernel": 2} and list(losses()) == ["after-exit"]
+
+
+def test_late_calls_that_cannot_be_watched_are_a_loss():
+    late = line("api", name="cudaFree_v3020", at_exit=1)
+    play([launches(), late], env={"CUPTI_DOUBLE_FAIL": "cuptiEnableDomain=1"})
+    assert list(losses()) == ["after-exit"]
+
+
+def test_a_call_that_is_blocked_at_exit_is_kept():
+    blocked = line("call", name="cudaDeviceSynchronize_v3020", id=1, start="now")
+    play([blocked, line("sleep", ns=50 * MS)], NO_TIMER)
+    assert sql(f"SELECT name, duration >= {50 * MS} FROM calls") == [("cudaDeviceSynchronize", 1)]
+    assert diagnostics() == {"cuda-call-blocked": 1}
+
+
+def test_a_failed_flush_is_named_as_the_cause():
+    play([launches(ns=60_000 * MS)], env={"CUPTI_DOUBLE_FAIL": "cuptiActivityFlushAll=999"})
+    assert list(losses()) == ["cupti-flush"]
+
+
+@pytest.mark.parametrize(
+    ("script", "failure", "code"),
+    [
+        (["overhead"], "", "cupti-foreign-records"),
+        ([line("stream", stream=2, name="n", unseen=1)], "", "unknown-stream"),
+        ([], "cuptiActivityGetNumDroppedRecords=999", "cupti-drops-unknown"),
+        pytest.param(
+            ["await_flush", line("fork", inherited=1)], "", "no-cuda", marks=pytest.mark.unsanitized
+        ),
+    ],
+)
+def test_what_else_is_left_out_is_noted(script, failure, code):
+    play([launches(), *script], env={"CUPTI_DOUBLE_FAIL": failure})
+    assert kernel_count() == 1 and diagnostics() == {code: 1}
