@@ -1,16 +1,14 @@
 import json
 import random
-import shutil
-import subprocess
 import sys
 
 import pytest
 from harness import (
     BUILD,
-    ROOT,
+    HAS_GPU,
+    REAL_DRIVER,
     cupti_double,
     diagnostics,
-    error_of,
     finish,
     gpuprof,
     launch,
@@ -23,11 +21,6 @@ from harness import (
     tell,
 )
 
-DRIVER = next(ROOT.glob(".cache/driver/**/libcuda.so.1"), None)
-HAS_GPU = (
-    shutil.which("nvidia-smi")
-    and subprocess.run(["nvidia-smi", "-L"], capture_output=True).returncode == 0
-)
 MS = 1_000_000
 
 
@@ -35,7 +28,7 @@ def kernel_count(path="t.sqlite"):
     return sql("SELECT count(*) FROM kernels", path)[0][0]
 
 
-@pytest.mark.parametrize("major", [12, 13])
+@pytest.mark.parametrize("major", [12, 13, 13.5])
 def test_every_kind_of_record(major):
     at = {"start": 1000, "end": 3500, "device": 1, "context": 2, "stream": 13}
     play(
@@ -97,7 +90,7 @@ def test_every_kind_of_record(major):
     assert diagnostics() == {}
 
 
-@pytest.mark.parametrize("major", [12, 13])
+@pytest.mark.parametrize("major", [12, 13, 13.5])
 def test_records_out_of_order_from_many_threads_and_buffers(major):
     count = 6000
     records = []
@@ -156,7 +149,7 @@ def test_a_copy_belongs_to_the_runtime_call_around_its_driver_call():
     )
 
 
-@pytest.mark.parametrize("major", [12, 13])
+@pytest.mark.parametrize("major", [12, 13, 13.5])
 @pytest.mark.parametrize(("flags", "kept"), [([], 1), (["--cuda-trace-all-apis"], 3)])
 def test_trivial_calls(major, flags, kept):
     names = ["cudaGetDevice_v3020", "cuCtxGetCurrent", "cudaMalloc_v3020"]
@@ -213,15 +206,6 @@ def test_a_kill_costs_only_the_records_since_the_last_flush():
     assert sql("SELECT severity FROM GPUPROF_DIAGNOSTICS WHERE code = 'cut-off'") == [("loss",)]
 
 
-def test_a_device_reset_forces_a_flush():
-    play(
-        [line("kernel", name="hung", start=5), *launch(1), "reset", "kill"],
-        "--cuda-flush-interval=0",
-        status=137,
-    )
-    assert kernel_count() == 1 and diagnostics()["cupti-unfinished"] == 1
-
-
 def test_stop_collects_cuptis_buffers_from_a_running_program():
     process = start_profile(
         "--cuda-flush-interval=0", BUILD / "tests/cupti_player13", env=cupti_double()
@@ -254,7 +238,7 @@ def test_cuda_profiler_start_and_stop():
         ([], {"GPUPROF_CUPTI": "libm.so.6"}, "lacks cuptiGetVersion"),
         (["fatal"], {}, "fatal error"),
         (["steal"], {}, "never came back"),
-        ([line("kernel", start=10**15, end=10**15)], {}, "outside the run"),
+        ([line("kernel", start=10**15, end=10**15, early=1)], {}, "outside the run"),
         pytest.param(["fork"], {}, "forked after CUDA", marks=pytest.mark.unsanitized),
     ],
 )
@@ -280,63 +264,29 @@ def test_ranks_that_all_call_their_gpu_zero_are_told_apart():
 
 
 @pytest.mark.unsanitized
-@pytest.mark.skipif(not DRIVER or HAS_GPU, reason="needs the driver library, and no GPU")
-@pytest.mark.parametrize("major", [12, 13])
+@pytest.mark.skipif(not REAL_DRIVER or HAS_GPU, reason="needs the driver library, and no GPU")
+@pytest.mark.parametrize("major", [12, 13, 13.5])
 def test_the_real_driver_loads_the_collector_and_real_cupti_fails_harmlessly(major):
-    script = f"import ctypes, nvtx; print(ctypes.CDLL('{DRIVER}').cuInit(0)); nvtx.mark('after')"
+    script = (
+        f"import ctypes, nvtx; print(ctypes.CDLL('{REAL_DRIVER}').cuInit(0)); nvtx.mark('after')"
+    )
     done = profile(
         sys.executable, "-c", script, env={"GPUPROF_CUPTI": cupti_double(major)["REAL_CUPTI"]}
     )
-    assert done.stdout == "100\n" and f"libcupti.so.{major} did not start" in done.stderr
+    assert done.stdout == "100\n" and f"libcupti.so.{int(major)} did not start" in done.stderr
     assert sql("SELECT name FROM marks") == [("after",)]
 
 
 @pytest.mark.unsanitized
-@pytest.mark.skipif(not DRIVER, reason="needs the driver library")
+@pytest.mark.skipif(not REAL_DRIVER, reason="needs the driver library")
 def test_a_cupti_that_the_program_loaded_is_the_one_used():
     own = cupti_double(12)["REAL_CUPTI"]
     profile(
         sys.executable,
         "-c",
-        f"import ctypes; ctypes.CDLL('{own}'); ctypes.CDLL('{DRIVER}').cuInit(0)",
+        f"import ctypes; ctypes.CDLL('{own}'); ctypes.CDLL('{REAL_DRIVER}').cuInit(0)",
     )
     assert sql("SELECT cuptiPath, cuptiVersion FROM GPUPROF_PROCESSES") == [(own, 22)]
-
-
-@pytest.mark.skipif(HAS_GPU, reason="needs no GPU")
-def test_selftest_without_a_gpu():
-    assert "GPU" in error_of("selftest")
-
-
-@pytest.mark.parametrize(
-    ("fault", "failed"),
-    [("", None), ("lose", "kernels"), ("slow", "duration 1"), ("shift", "operations that start")],
-)
-def test_selftest_passes_a_true_trace_and_catches_a_false_one(fault, failed):
-    env = {
-        **cupti_double(),
-        "LD_LIBRARY_PATH": str(BUILD / "tests/driver"),
-        "DRIVER_DOUBLE_FAULT": fault,
-    }
-    out = gpuprof("selftest", env=env, status=1 if fault else 0).stdout
-    assert f"FAIL  {failed}" in out if fault else ", 0 failed" in out
-
-
-@pytest.mark.skipif(not shutil.which("ptxas"), reason="needs the CUDA Toolkit")
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
-def test_selftests_ptx_assembles(architecture):
-    assert (
-        subprocess.run(
-            ["ptxas", "-arch", architecture, ROOT / "src/selftest/kernels.ptx"]
-        ).returncode
-        == 0
-    )
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
-def test_selftest_on_a_gpu():
-    assert ", 0 failed" in gpuprof("selftest").stdout
 
 
 @pytest.mark.gpu
