@@ -9,6 +9,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "spool/clock.h"
+
 namespace gpuprof::spool {
 
 bool read_small_file(const char* path, char* buffer, uint32_t size) {
@@ -24,6 +26,8 @@ bool read_small_file(const char* path, char* buffer, uint32_t size) {
 
 namespace {
 
+constexpr const char* kTimeOffsets = "/proc/self/timens_offsets";
+
 std::optional<ProcessStatus> read_status(const char* path) {
   std::array<char, 1024> line{};
   if (!read_small_file(path, line.data(), line.size())) return std::nullopt;
@@ -37,6 +41,7 @@ std::optional<ProcessStatus> read_status(const char* path) {
     if (at == nullptr) return std::nullopt;
     const uint64_t number = std::strtoull(++at, nullptr, 10);
     if (field == kState) status.is_zombie = *at == 'Z' || *at == 'X';
+    if (field == kState) status.is_stopped = *at == 'T' || *at == 't';
     if (field == kParent) status.parent_pid = static_cast<int32_t>(number);
     // The main thread can end before the others.
     if (field == kThreads && number > 1) status.is_zombie = false;
@@ -47,7 +52,7 @@ std::optional<ProcessStatus> read_status(const char* path) {
 
 bool has_shifted_clocks() {
   std::array<char, 128> offsets{};
-  return read_small_file("/proc/self/timens_offsets", offsets.data(), offsets.size()) &&
+  return read_small_file(kTimeOffsets, offsets.data(), offsets.size()) &&
          std::strpbrk(offsets.data(), "123456789") != nullptr;
 }
 
@@ -67,9 +72,19 @@ std::optional<ProcessStatus> process_status(int32_t pid) {
   return status;
 }
 
-uint64_t own_pid_namespace() {
+// Its first line is "monotonic SECONDS NANOSECONDS".
+int64_t own_time_namespace_offset() {
+  std::array<char, 128> offsets{};
+  if (!read_small_file(kTimeOffsets, offsets.data(), offsets.size())) return 0;
+  char* at = offsets.data() + std::strcspn(offsets.data(), " ");
+  const int64_t seconds = std::strtoll(at, &at, 10);
+  return seconds * kSecond + std::strtoll(at, nullptr, 10);
+}
+
+uint64_t own_namespace(Namespace kind) {
+  const char* path = kind == Namespace::kPid ? "/proc/self/ns/pid" : "/proc/self/ns/time";
   struct stat status {};
-  return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+  return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
 }  // namespace gpuprof::spool
