@@ -11,14 +11,14 @@
 namespace gpuprof::collector {
 namespace {
 
-/// Nothing if the driver is not loaded, or is a toolkit's stub.
-std::optional<int> driver_major() {
+/// A CUPTI newer than the driver fails to start.
+int newest_usable_major() {
   void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
   const auto get_version = reinterpret_cast<int (*)(int*)>(
       driver != nullptr ? dlsym(driver, "cuDriverGetVersion") : nullptr);
   int version = 0;
-  if (get_version == nullptr || get_version(&version) != 0) return std::nullopt;
-  return version / 1000;
+  return get_version != nullptr && get_version(&version) == 0 ? version / 1000
+                                                              : kNewestKnownCuptiMajor;
 }
 
 std::string own_library_path() {
@@ -118,9 +118,7 @@ std::string explain_no_cupti(int newest_major) {
 
 // A copy that refuses stays loaded, since it may have started threads or hooked the driver.
 CuptiLibrary CuptiLibrary::start(CUpti_CallbackFunc callback, std::string& failures) {
-  const std::optional<int> driver = driver_major();
-  // A CUPTI newer than the driver fails to start.
-  const int newest_major = driver.value_or(kNewestKnownCuptiMajor);
+  const int newest_major = newest_usable_major();
   const auto add_failure = [&failures](const std::string& failure) {
     if (!failure.empty()) failures.append(failures.empty() ? "" : "; ").append(failure);
   };
@@ -132,10 +130,9 @@ CuptiLibrary CuptiLibrary::start(CUpti_CallbackFunc callback, std::string& failu
     add_failure(failure);
     // Links and bare names can lead to the same copy again.
     if (!cupti || refused.contains(cupti->path)) continue;
+    cupti->get_version(&cupti->version);
     // Subscribing is CUPTI's lock. Without it, any other call could take another tool's records.
     const CUptiResult result = cupti->subscribe(&cupti->subscriber, callback, nullptr);
-    // CUPTI 13.2.23 crashes here unless there is a real driver.
-    if (result == CUPTI_SUCCESS || driver) cupti->get_version(&cupti->version);
     if (result == CUPTI_SUCCESS) return *cupti;
     cupti->subscriber = nullptr;
     add_failure(cupti->path + " did not start: " + cupti->explain(result));

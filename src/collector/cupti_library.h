@@ -9,7 +9,8 @@ namespace gpuprof::collector {
 /// CUPTI, loaded at run time. Never linked, so that the collector starts on any machine.
 struct CuptiLibrary {
   /// Subscribes to the best CUPTI that will start. If none does, the result has no subscriber, and
-  /// names the first that was loaded. `failures` gets what each of the others said.
+  /// names the first that was loaded. `failures` gets what each of the others said. Call it only
+  /// from within cuInit: without a real driver, CUPTI 13.2.23 crashes in its first call.
   static CuptiLibrary start(CUpti_CallbackFunc callback, std::string& failures);
 
   /// "CUPTI_ERROR_NOT_INITIALIZED (15)", and what that usually means.

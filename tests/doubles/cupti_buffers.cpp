@@ -1,5 +1,6 @@
 // The CUPTI double's buffers: how records get in, and when and on which thread they come out.
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -29,15 +30,27 @@ std::vector<Buffer> take_complete(std::vector<Buffer>& buffers) {
   return complete;
 }
 
+void wake_worker() {
+  ++state().worker_calls;
+  state().worker_calls.notify_one();
+}
+
+// It waits in system calls of its own, so that its waits are not among the program's OS calls.
 [[noreturn]] void return_full_buffers() {
   State& s = state();
   for (;;) {
+    const uint32_t calls = s.worker_calls;
     std::unique_lock lock(s.mutex);
-    s.has_full_buffer.wait(lock, [&] { return !s.full.empty() && !s.is_worker_paused; });
+    if (s.full.empty() || s.is_worker_paused) {
+      lock.unlock();
+      s.worker_calls.wait(calls);
+      continue;
+    }
     const std::vector<Buffer> ready = take_complete(s.full);
-    const std::chrono::nanoseconds delay(ready.empty() ? 1'000'000 : s.worker_delay);
+    const auto delay = static_cast<long>(ready.empty() ? 1'000'000 : s.worker_delay);
     lock.unlock();
-    std::this_thread::sleep_for(delay);
+    const timespec pause{delay / 1'000'000'000, delay % 1'000'000'000};
+    syscall(SYS_nanosleep, &pause, nullptr);
     deliver(ready);
   }
 }
@@ -75,7 +88,7 @@ std::vector<Buffer> take_flushed_buffers(bool is_forced) {
       buffer.running.clear();
     }
   }
-  s.has_full_buffer.notify_one();
+  wake_worker();
   return s.worker_delay > 0 ? std::vector<Buffer>() : take_complete(s.full);
 }
 
@@ -100,7 +113,7 @@ void emit_bytes(const void* record, size_t size, size_t times_offset, uint64_t r
   Buffer& buffer = s.filling[pthread_self()];
   if (buffer.data != nullptr && buffer.used + size > buffer.size) {
     s.full.push_back(std::exchange(buffer, {}));
-    s.has_full_buffer.notify_one();
+    wake_worker();
   }
   if (buffer.data == nullptr) {
     size_t most_records = 1;
@@ -124,7 +137,7 @@ void retire_buffer() {
   const std::lock_guard lock(state().mutex);
   if (const auto node = state().filling.extract(pthread_self()))
     state().full.push_back(node.mapped());
-  state().has_full_buffer.notify_one();
+  wake_worker();
 }
 
 void drop(size_t count) {

@@ -63,8 +63,6 @@ CUptiResult configure(const char* function, Change change) {
 extern "C" {
 
 CUptiResult cuptiGetVersion(uint32_t* version) {
-  require(std::getenv("CUPTI_DOUBLE_NEEDS_DRIVER") == nullptr || state().subscriber != nullptr,
-          "CUPTI 13.2.23 crashes in cuptiGetVersion without a driver");
   const char* chosen = std::getenv("CUPTI_DOUBLE_VERSION");
   if (chosen == nullptr) return real<decltype(cuptiGetVersion)>(__func__)(version);
   *version = std::atoi(chosen);

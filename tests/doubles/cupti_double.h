@@ -7,7 +7,6 @@
 // REAL_CUPTI_DRIVER names the real libcuda, without which CUPTI 13.2 and later do neither.
 // CUPTI_DOUBLE_FAIL lists functions to refuse, as in "cuptiSubscribe=39".
 // CUPTI_DOUBLE_VERSION is the version to report, in place of the real library's.
-// CUPTI_DOUBLE_NEEDS_DRIVER makes cuptiGetVersion crash until CUPTI has started.
 
 // Not cupti.h, which from 13.5 needs a newer cuda.h than the build's.
 #include <cupti_activity.h>

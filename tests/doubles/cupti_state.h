@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 
-#include <condition_variable>
 #include <map>
 #include <mutex>
 #include <set>
@@ -52,7 +51,8 @@ struct State {
   std::map<pthread_t, Buffer> filling;
   std::vector<Buffer> full;
   std::atomic<int> buffers_held = 0;
-  std::condition_variable has_full_buffer;
+  /// Rises to wake the worker.
+  std::atomic<uint32_t> worker_calls = 0;
   bool is_worker_paused = false;
   uint64_t worker_delay = 0;
 };

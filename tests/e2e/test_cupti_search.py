@@ -158,9 +158,3 @@ def test_a_library_that_is_no_cupti_is_unloaded_again(driver, root):
     script = PROGRAM + f"; print({str(wrong)!r} in open('/proc/self/maps').read())"
     done = profile(sys.executable, "-c", script, env={"GPUPROF_CUPTI": str(wrong)})
     assert done.stdout == "False\n" and "lacks" in why_not_traced()
-
-
-def test_without_a_driver_one_that_refused_is_not_asked_its_version():
-    env = {"CUPTI_DOUBLE_FAIL": "cuptiSubscribe=999", "CUPTI_DOUBLE_NEEDS_DRIVER": "1"}
-    chosen(GPUPROF_CUPTI=cupti_double()["GPUPROF_CUPTI"], **env)
-    assert "did not start" in why_not_traced()
