@@ -7,6 +7,8 @@
 namespace gpuprof::selftest {
 namespace {
 
+constexpr const char* kCannotTell = "the trace claims none; NVML's pids cannot be matched to ours";
+
 /// kNone if no work was traced.
 GpuId gpu_in_use(const Trace& trace) {
   return trace.ops.empty() ? kNone<GpuId> : trace.streams[trace.ops.front().stream].gpu;
@@ -44,7 +46,8 @@ Check check_gpu_sharing(const Trace& trace, const NvmlBaseline& baseline) {
   if (!baseline.why_unusable.empty()) return {Check::kSkipped, name, baseline.why_unusable};
   const std::optional<int64_t> known = count_other_users(trace, baseline);
   const GpuMetric* others = trace.find_metric(gpu_in_use(trace), name_of(Metric::kOtherProcesses));
-  if (!known || others == nullptr) return {Check::kSkipped, name, "NVML listed no processes"};
+  if (!known) return {Check::kSkipped, name, "NVML does not list processes"};
+  if (others == nullptr) return {Check::kSkipped, name, kCannotTell};
 
   // While the workload had its context. The fewest, since another user may come and go.
   Interval life{Nanos::max(), Nanos::min()};
@@ -55,7 +58,7 @@ Check check_gpu_sharing(const Trace& trace, const NvmlBaseline& baseline) {
     if (sample.time >= life.start && sample.time <= life.end)
       fewest = std::min(fewest.value_or(INT64_MAX), static_cast<int64_t>(sample.value));
   }
-  if (!fewest) return {Check::kSkipped, name, "NVML listed none while the workload ran"};
+  if (!fewest) return {Check::kSkipped, name, kCannotTell};
   if (*fewest <= *known) return {Check::kPassed, name, std::to_string(*fewest)};
   return {
       Check::kFailed, name,

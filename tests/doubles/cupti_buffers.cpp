@@ -30,27 +30,27 @@ std::vector<Buffer> take_complete(std::vector<Buffer>& buffers) {
   return complete;
 }
 
-void wake_worker() {
-  ++state().worker_calls;
-  state().worker_calls.notify_one();
+void wake_worker() { state().has_work_for_worker = true; }
+
+/// Not a futex or libc's sleep, which would be among the program's OS calls in every test.
+void sleep_untraced(uint64_t nanoseconds) {
+  const timespec time{static_cast<time_t>(nanoseconds / 1'000'000'000),
+                      static_cast<long>(nanoseconds % 1'000'000'000)};
+  syscall(SYS_nanosleep, &time, nullptr);
 }
 
-// It waits in system calls of its own, so that its waits are not among the program's OS calls.
 [[noreturn]] void return_full_buffers() {
   State& s = state();
   for (;;) {
-    const uint32_t calls = s.worker_calls;
+    sleep_untraced(1'000'000);
+    if (!s.has_work_for_worker.exchange(false)) continue;
     std::unique_lock lock(s.mutex);
-    if (s.full.empty() || s.is_worker_paused) {
-      lock.unlock();
-      s.worker_calls.wait(calls);
-      continue;
-    }
+    if (s.is_worker_paused) continue;
     const std::vector<Buffer> ready = take_complete(s.full);
-    const auto delay = static_cast<long>(ready.empty() ? 1'000'000 : s.worker_delay);
+    const uint64_t delay = ready.empty() ? 0 : s.worker_delay;
+    if (!s.full.empty()) wake_worker();
     lock.unlock();
-    const timespec pause{delay / 1'000'000'000, delay % 1'000'000'000};
-    syscall(SYS_nanosleep, &pause, nullptr);
+    sleep_untraced(delay);
     deliver(ready);
   }
 }
@@ -88,8 +88,9 @@ std::vector<Buffer> take_flushed_buffers(bool is_forced) {
       buffer.running.clear();
     }
   }
+  if (s.worker_delay == 0) return take_complete(s.full);
   wake_worker();
-  return s.worker_delay > 0 ? std::vector<Buffer>() : take_complete(s.full);
+  return {};
 }
 
 // Newest first, since no order is promised.

@@ -51,8 +51,7 @@ struct State {
   std::map<pthread_t, Buffer> filling;
   std::vector<Buffer> full;
   std::atomic<int> buffers_held = 0;
-  /// Rises to wake the worker.
-  std::atomic<uint32_t> worker_calls = 0;
+  std::atomic<bool> has_work_for_worker = false;
   bool is_worker_paused = false;
   uint64_t worker_delay = 0;
 };

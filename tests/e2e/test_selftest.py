@@ -113,6 +113,10 @@ def test_a_gpu_that_is_shared_only_while_the_workload_runs_fails():
     assert list(selftest(**while_busy([], HOST_PIDS), status=1)["FAIL"]) == [SHARING]
 
 
+def test_a_sandbox_that_lists_the_workload_as_pid_1_is_no_failure():
+    assert "claims none" in selftest(**while_busy([], [machines.Process(1)]))["skip"][SHARING]
+
+
 def test_a_real_other_user_is_no_failure():
     found = selftest(**while_busy(HOST_PIDS[:1], HOST_PIDS), fault="slow")
     assert found["ok"][SHARING] == "1"
