@@ -32,7 +32,7 @@ void find_in_authority(std::string_view scheme, std::string_view rest, Secrets& 
   // People leave a / or # in a password unescaped. Digits after the colon are a port, though.
   if (const size_t colon = authority.find(':');
       user_size == std::string_view::npos && colon != std::string_view::npos &&
-      !authority.starts_with('[') && !contains(authority, "$") &&
+      !authority.starts_with('[') && !contains(authority.substr(0, colon + 2), "$") &&
       !parse_integer(up_to_any(authority.substr(colon + 1), ",;'")))
     user_size = rest.find('@');
   if (user_size == std::string_view::npos || rest.substr(user_size).starts_with("@sha256:")) return;
@@ -118,6 +118,7 @@ std::string_view trailing_name(std::string_view text) {
 std::vector<std::string_view> find_embedded_secrets(std::string_view text) {
   Secrets found;
   find_in_authorities(text, found);
+  const size_t first_brace = text.find('{');
   for (std::string_view rest = text; !rest.empty();) {
     const std::string_view name = leading_name(rest);
     const char before = rest.size() < text.size() ? text[text.size() - rest.size() - 1] : '\0';
@@ -130,6 +131,12 @@ std::vector<std::string_view> find_embedded_secrets(std::string_view text) {
                (is_secret_name(name) || is_signature_name(name))) {
       found.push_back(up_to_any(rest.substr(1), "&#;|)\\'\" \t\r\n"));
       rest.remove_prefix(1 + found.back().size());
+    } else if ((before == '{' || before == ',') && rest.front() == ':' &&
+               first_brace < text.size() - rest.size() && is_secret_name(name)) {
+      // Hydra's {name:value}, and a shell's ${NAME:-value}.
+      const std::string_view value = up_to_any(rest.substr(1), ",{}['\"\\ \t\r\n");
+      if (!value.starts_with('?')) found.push_back(value.substr(value.starts_with('-') ? 1 : 0));
+      rest.remove_prefix(1 + value.size());
     }
   }
   return found;

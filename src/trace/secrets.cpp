@@ -21,25 +21,45 @@ bool ends_with_any(std::string_view word, std::initializer_list<std::string_view
                      [word](std::string_view end) { return word.ends_with(end); });
 }
 
-/// Whether a word of a name means a secret, between the words around it.
-bool means_secret(std::string_view before, std::string_view word, std::string_view after) {
+/// Whether word `i` of a name means a secret, among the others.
+bool means_secret(const std::vector<std::string>& words, size_t i) {
+  const std::string_view word = words[i];
+  const std::string_view before = i > 0 ? std::string_view(words[i - 1]) : "";
+  const std::string_view after = i + 1 < words.size() ? std::string_view(words[i + 1]) : "";
+  // What stands before `end`, as in both db_pass and dbpass.
+  const auto owner = [&](std::string_view end) {
+    return word == end ? before : word.substr(0, word.size() - end.size());
+  };
   if (ends_with_any(word, {"password", "passwords", "passwd", "passphrase", "secret", "secrets",
                            "apikey", "accesskey", "secretkey", "privatekey", "authkey", "sshpass",
                            "credential", "credentials", "authorization", "cookie"}))
     return true;
-  if (word == "pass")
-    return after.empty() && is_one_of(before, {"", "db", "user", "admin", "root", "proxy", "smtp",
-                                               "ftp", "mysql", "pg", "redis", "registry"});
+  if (word.ends_with("pass"))
+    return after.empty() &&
+           !is_one_of(owner("pass"),
+                      {"forward", "backward", "first",    "second", "last",  "one",  "two",
+                       "single",  "multi",    "per",      "low",    "high",  "band", "by",
+                       "com",     "render",   "compiler", "print",  "start", "num"});
+  if (word == "pat")
+    return after.empty() && is_one_of(before, {"github", "gh", "gitlab", "git", "azure", "devops"});
   if (word == "keys" || word == "tokens") return is_one_of(before, {"api", "access", "auth"});
-  if (!word.ends_with("token") && !is_one_of(word, {"key", "auth", "pwd", "jwt", "bearer"}))
+  const bool is_key = word.ends_with("key");
+  if (!is_key && !word.ends_with("token") && !is_one_of(word, {"auth", "pwd", "jwt", "bearer"}))
+    return false;
+  if (is_key && (is_one_of(owner("key"),
+                           {"mon", "tur", "hot", "input", "output", "prompt", "target", "json"}) ||
+                 (after == "value" && !is_one_of(before, {"api", "access", "private"}))))
     return false;
   // Language models have tokens too, and attention, video and tables have keys.
-  return !is_one_of(before, {"max", "min", "num", "per", "no", "eos", "bos", "pad", "unk", "sep",
-                             "cls", "mask", "stop", "sort", "text", "label"}) &&
-         !is_one_of(after, {"len", "length", "size", "count", "dim", "budget", "limit", "type",
-                            "frame", "frames", "value", "ids", "padding", "source", "method",
-                            "mechanism", "mode"}) &&
-         !(word == "token" && after == "id");
+  const auto is_setting = [](std::string_view later) {
+    return is_one_of(
+        later, {"len", "length", "size", "count", "dim", "budget", "limit", "type", "frame",
+                "frames", "ids", "padding", "source", "method", "mechanism", "mode", "dropout"});
+  };
+  return !is_one_of(is_key ? owner("key") : before,
+                    {"max", "min", "num", "per", "no", "eos", "bos", "pad", "unk", "sep", "cls",
+                     "mask", "stop", "sort", "text", "label"}) &&
+         !is_setting(after) && !is_setting(words.back()) && !(word == "token" && after == "id");
 }
 
 /// Notes which characters of one of the command's words are secret.
@@ -79,17 +99,26 @@ class SecretFinder {
   explicit SecretFinder(int depth = 0) : depth_(depth) {}
 
   void read(const ScriptWord& word, Blanks& blanks) {
-    if (word.starts_command) *this = SecretFinder(depth_);
     const std::string_view text = word.text;
+    if (word.starts_command) {
+      const bool prints_secret = awaits_output_ && is_one_of(text, {"echo", "printf"});
+      *this = SecretFinder(depth_);
+      prints_secret_ = prints_secret;
+      if (prints_secret) return;
+    }
     const Next expected = std::exchange(next_, Next::kAnything);
-    if ((expected == Next::kHeaderValue && is_scheme(text)) ||
-        (expected == Next::kEquals && text == "=")) {
+    awaits_output_ = (text == "$" && expected == Next::kValue) ||
+                     (text.ends_with("=$") && is_secret_name(leading_name(text)));
+    if (prints_secret_) {
+      if (!may_be_option(text)) blank_value(word, text, blanks);
+    } else if ((expected == Next::kHeaderValue && is_scheme(text)) ||
+               ((expected == Next::kEquals || expected == Next::kValue) && text == "=")) {
       next_ = Next::kValue;
     } else if ((expected == Next::kValue && !may_be_option(text)) ||
                (expected == Next::kHeaderValue && !text.starts_with('{'))) {
       blank_value(word, text, blanks);
-    } else if (expected == Next::kLogin && contains(text, ":") &&
-               !parse_integer(after_colon(text))) {
+    } else if ((expected == Next::kLogin || text.starts_with("--user=")) && contains(text, ":") &&
+               (is_curl_ || !parse_integer(after_colon(text)))) {
       blank_value(word, after_colon(text), blanks);
     } else {
       read_within(word, expected == Next::kScript || takes_scripts_, blanks);
@@ -114,6 +143,12 @@ class SecretFinder {
            (word.starts_with('-') &&
             (word.size() <= kLongestWithOneDash || word != leading_name(word)));
   }
+  /// As in --opts db.password VALUE. A file's name, such as server.key, is not one.
+  static bool is_secret_setting(std::string_view name) {
+    const std::string last = to_lower(name.substr(name.rfind('.') + 1));
+    return contains(name, ".") && ends_with_any(last, {"password", "api_key", "_token"}) &&
+           is_secret_name(last);
+  }
   static std::string_view after_colon(std::string_view text) {
     return text.substr(text.find(':') + 1);
   }
@@ -133,7 +168,8 @@ class SecretFinder {
                              is_secret_name(trailing_name(text.substr(0, text.size() - 1)));
     if (is_yaml_key) {
       next_ = Next::kHeaderValue;
-    } else if (text == "Bearer" || (is_option && is_secret_name(text))) {
+    } else if (text == "Bearer" || (is_option && is_secret_name(text)) ||
+               (is_name && is_secret_setting(text))) {
       next_ = Next::kValue;
     } else if ((is_name || text.ends_with(']')) && is_secret_name(text)) {
       next_ = Next::kEquals;
@@ -238,13 +274,17 @@ class SecretFinder {
     std::string_view name = value.substr(1);
     if (name.starts_with('{') && name.ends_with('}')) name = name.substr(1, name.size() - 2);
     return name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") ==
-           std::string_view::npos;
+               std::string_view::npos ||
+           (name == leading_name(name) && is_secret_name(name));
   }
 
   int depth_;
   Next next_ = Next::kAnything;
   bool takes_scripts_ = false;
   bool is_curl_ = false;
+  /// As in TOKEN=$(echo x): after the $, and after the echo.
+  bool awaits_output_ = false;
+  bool prints_secret_ = false;
 };
 
 }  // namespace
@@ -255,9 +295,8 @@ bool is_secret_name(std::string_view name) {
   if (words.empty() || name == "PWD" || name == "pwd" ||
       is_one_of(words.back(), {"file", "path", "dir", "stdin", "sock"}))
     return false;
-  const auto at = [&](size_t i) { return i < words.size() ? std::string_view(words[i]) : ""; };
   for (size_t i = 0; i < words.size(); ++i) {
-    if (means_secret(at(i - 1), at(i), at(i + 1))) return true;
+    if (means_secret(words, i)) return true;
   }
   return false;
 }

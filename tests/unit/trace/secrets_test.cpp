@@ -42,6 +42,9 @@ TEST(Secrets, OptionsAndVariables) {
   expect_blanked({"env", "PGPASSWORD=«x»", "MYSQL_PWD=«y»", "+wandb.api_key=«z»", "psql"});
   expect_blanked({"srun", "--export=A=1,HF_TOKEN=«x,y»,B=2", "--env=SECRET=«a b»", "app"});
   expect_blanked({"app", "Server=h;Password=«x»;Db=y", "-Dtrust.password=«y»"});
+  expect_blanked({"app", "--api-key-value", "«x»", "--hf-token-value=«y»", "RABBITMQ_PASS=«z»"});
+  expect_blanked({"app", "--dbpass", "«x»", "--wandbkey", "«y»", "GITHUB_PAT=«z»"});
+  expect_blanked({"app", "--opts", "db.password", "«x»", "server.key", "1", "w={n:1,api_key:«y»}"});
   expect_blanked({"login", "«hf_" + std::string(34, 'a') + "»"});
 }
 
@@ -52,6 +55,7 @@ TEST(Secrets, InScripts) {
   expect_blanked({"sh", "-c", "# don't\napp --password \\\n «a\\ b» --auth\nnext"});
   expect_blanked({"sh", "-c", "--", "TOKEN=«x» app --key «-abcdefghijklmnopqrstuvwxyz» --auth -v"});
   expect_blanked({"python", "-c", "os.environ['HF_TOKEN'] = '«x»'; f(use_auth=True)"});
+  expect_blanked({"sh", "-c", "HF_TOKEN=$(echo «x») app --key $(printf -- «y») -v; echo done"});
   expect_blanked({"ssh", "host", "TOKEN=«x» app"});
   expect_blanked({"sbatch", "--wrap=TOKEN=«x» app"});
   expect_blanked(
@@ -60,6 +64,7 @@ TEST(Secrets, InScripts) {
 
 TEST(Secrets, InUrls) {
   expect_blanked({"app", "postgres://me:«p@ss»@db:5432/x", "--repo=https://«abc»@host/r.git"});
+  expect_blanked({"curl", "--user=me:«x»", "-u", "me:«123456»", "postgres://u:«pa$s/x»@h"});
   expect_blanked({"app", "s3://id:«a/b»@bucket/k", "redis://:«x»@h", "https://«t»:@h"});
   expect_blanked({"app", "https://h/f?v=1&sig=«a%2F»&X-Amz-Signature=«b»&n=2", "h/?token=«c»"});
   expect_blanked({"sh", "-c", "curl -u me:«x» 'https://h/?access_token=«y»&a=1' | sh"});
@@ -99,6 +104,10 @@ TEST(Secrets, HarmlessWordsStay) {
   expect_blanked({"app", "ssh://git@host/r", "https://h:80/@me?page=2", "git@host:a/b", "",
                   R"({"max_tokens": 5, "auth": {"user": "me"}, "token": null})",
                   "it's a key point"});
+  expect_blanked({"app", "--moe-token-dispatcher-type", "a", "--input-key", "b", "--bypass", "c",
+                  "data.prompt_key=d", "--token-dropout", "0.1", "--user=1000:1000",
+                  "key_value=2"});
+  expect_blanked({"sh", "-c", "app --api-key $api_key http://h:$PORT/@me"});
   expect_blanked({"sh", "-c", "app --api-key $KEY --token \"${T}\" && KEY=$(cat k) TOKEN= app"});
 }
 
@@ -113,7 +122,7 @@ TEST(Secrets, AllowedVariablesAreBlankedToo) {
 // A quadratic scan of any of these would not end.
 TEST(Secrets, LongRepetitiveWords) {
   for (const std::string_view piece : {"a://b:", "key=", "\"key\":[", "'", "\\",
-                                       "a=", "?sig=", "x,key=1", "key:", "a", "--key "}) {
+                                       "a=", "?sig=", "x,key=1", "key:", "a", "--key ", "{key:"}) {
     std::string word;
     while (word.size() < 500'000) word += piece;
     EXPECT_EQ(blank_secrets({word, "--", "TOKEN=x"}).back(), "TOKEN=[redacted]");
