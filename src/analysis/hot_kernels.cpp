@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "analysis/ordering.h"
 
@@ -10,9 +11,11 @@ namespace {
 
 constexpr double kHotPercent = 80;
 
-void choose_examples(const Trace& trace, const Diagnosis& diagnosis, std::vector<HotKernel>& hot) {
-  // Not steady, and how far from the median; within a tenth is as good as any.
-  std::vector<std::pair<bool, double>> fewest_flaws(hot.size(), {true, HUGE_VAL});
+void choose_examples(const Trace& trace, const Launches& launches, const Diagnosis& diagnosis,
+                     std::vector<HotKernel>& hot) {
+  // Launched before the window, not steady, and how far from the median; within a tenth is as good
+  // as any.
+  std::vector<std::tuple<bool, bool, double>> fewest_flaws(hot.size(), {true, true, HUGE_VAL});
   DenseIndex<StringId> names;
   for (const HotKernel& kernel : hot) names.insert(kernel.name);
   const Nanos steady_from = diagnosis.steps ? diagnosis.steps->steady_from() : Nanos::min();
@@ -29,7 +32,8 @@ void choose_examples(const Trace& trace, const Diagnosis& diagnosis, std::vector
     HotKernel& kernel = hot[*index];
     const double distance =
         std::abs(static_cast<double>(op.time.duration().count()) - kernel.time.median);
-    const std::pair flaws(op.time.start < steady_from, std::max(distance, kernel.time.median / 10));
+    const std::tuple flaws(launches[id] == kNone<CallId>, op.time.start < steady_from,
+                           std::max(distance, kernel.time.median / 10));
     if (flaws >= fewest_flaws[*index]) continue;
     fewest_flaws[*index] = flaws;
     kernel.example = id;
@@ -39,7 +43,8 @@ void choose_examples(const Trace& trace, const Diagnosis& diagnosis, std::vector
 
 }  // namespace
 
-std::vector<HotKernel> find_hot_kernels(const Trace& trace, const Diagnosis& diagnosis) {
+std::vector<HotKernel> find_hot_kernels(const Trace& trace, const Launches& launches,
+                                        const Diagnosis& diagnosis) {
   DenseIndex<StringId> names;
   Samples durations;
   int64_t whole = 0;
@@ -62,7 +67,7 @@ std::vector<HotKernel> find_hot_kernels(const Trace& trace, const Diagnosis& dia
                    percent(times[i].total, whole),
                    infer_kernel_traits(trace.strings[names[i]])});
   }
-  choose_examples(trace, diagnosis, hot);
+  choose_examples(trace, launches, diagnosis, hot);
   std::vector<OpId> examples;
   examples.reserve(hot.size());
   for (const HotKernel& kernel : hot) examples.push_back(kernel.example);

@@ -4,6 +4,7 @@
 
 #include "analysis/diagnosis.h"
 #include "analysis/kernel_traits.h"
+#include "analysis/launches.h"
 #include "analysis/ncu_command.h"
 
 namespace gpuprof {
@@ -21,6 +22,7 @@ struct HotKernel {
 };
 
 /// The fewest kernels that make up 80% of the kernel time, longest first.
-std::vector<HotKernel> find_hot_kernels(const Trace& trace, const Diagnosis& diagnosis);
+std::vector<HotKernel> find_hot_kernels(const Trace& trace, const Launches& launches,
+                                        const Diagnosis& diagnosis);
 
 }  // namespace gpuprof

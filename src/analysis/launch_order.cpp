@@ -27,7 +27,8 @@ bool may_lack_kernels(const Recording& recording, int64_t pid) {
 
 }  // namespace
 
-LaunchOrder::LaunchOrder(const Trace& trace) : trace_(trace), processes_(trace.processes.size()) {
+LaunchOrder::LaunchOrder(const Trace& trace)
+    : trace_(trace), launches_(find_launches(trace)), processes_(trace.processes.size()) {
   DenseMap<StringId, char> stops;
   for (const Call& call : trace.calls) {
     ProcessHistory& process = processes_[trace.threads[call.thread].process];
@@ -43,6 +44,11 @@ LaunchOrder::LaunchOrder(const Trace& trace) : trace_(trace), processes_(trace.p
     if (op.kind == OpKind::kGraph)
       process.first_whole_graph = std::min(process.first_whole_graph, op.time.start);
   }
+}
+
+/// `op` is one of the trace's own.
+bool LaunchOrder::has_launch_call(const GpuOp& op) const {
+  return launches_[static_cast<OpId>(&op - &*trace_.ops.begin())] != kNone<CallId>;
 }
 
 bool LaunchOrder::shares_recording(ProcessId process) const {
@@ -89,12 +95,17 @@ LaunchPlace LaunchOrder::place_of(const GpuOp& launch,
   LaunchPlace place;
   bool is_in_other_process = false;
   bool has_parallel_twin = false;
+  bool is_counted = false;
+  judge_start(id, place);
   for (const GpuOp* op : matches) {
     if (trace_.process_id(*op) != id) {
       is_in_other_process |=
           trace_.processes[trace_.process_id(*op)].recording == process.recording;
       continue;
     }
+    // It ran in the window, but was launched before ncu starts to count.
+    if (place.counts_from_profiler_start && !has_launch_call(*op)) continue;
+    is_counted |= op->correlation == launch.correlation;
     // Streams run kernels in another order than they were launched. A graph's nodes share an id.
     const bool has_ids = op->correlation != Correlation{} && launch.correlation != Correlation{};
     const bool is_other_call = has_ids && op->correlation != launch.correlation;
@@ -103,7 +114,6 @@ LaunchPlace LaunchOrder::place_of(const GpuOp& launch,
     has_parallel_twin |= !is_other_call && op->stream != launch.stream;
   }
 
-  judge_start(id, place);
   const auto doubt = [&place](bool applies, const char* text) {
     if (applies) place.doubts.emplace_back(text);
   };
@@ -111,6 +121,7 @@ LaunchPlace LaunchOrder::place_of(const GpuOp& launch,
   doubt(place.counts_from_profiler_start && place.stops_profiler &&
             setting_of(trace_.recordings[process.recording], "capture_range_end") == "none",
         "The program calls cudaProfilerStop before it, which pauses ncu's count.");
+  doubt(!is_counted, "This one was launched before cudaProfilerStart.");
   doubt(is_in_other_process, "Other processes launch this kernel too, in no fixed order.");
   doubt(has_parallel_twin,
         "This kernel also runs on other streams, in an order that is not known.");

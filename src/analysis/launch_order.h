@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "trace/trace.h"
+#include "analysis/launches.h"
 
 namespace gpuprof {
 
@@ -37,9 +37,11 @@ class LaunchOrder {
   };
 
   void judge_start(ProcessId process, LaunchPlace& place) const;
+  bool has_launch_call(const GpuOp& op) const;
   bool shares_recording(ProcessId process) const;
 
   const Trace& trace_;
+  Launches launches_;
   IdVector<ProcessId, ProcessHistory> processes_;
 };
 

@@ -123,7 +123,7 @@ void write_hot_kernel(JsonWriter& json, const Trace& trace, const HotKernel& ker
 DiagnosisReport::DiagnosisReport(const Analysis& shared)
     : analysis(shared),
       diagnosis(diagnose(shared)),
-      hot_kernels(find_hot_kernels(shared.trace(), diagnosis)) {}
+      hot_kernels(find_hot_kernels(shared.trace(), shared.launches(), diagnosis)) {}
 
 std::string DiagnosisReport::verdict() const {
   if (diagnosis.gpus.empty())

@@ -7,7 +7,7 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from harness import gpuprof, line, play
+from harness import gpuprof, line, play, sql
 
 FLOAT, DOUBLE = "_Z5scaleIfEvPT_", "_Z5scaleIdEvPT_"
 NCCL = "_Z22ncclDevKernel_SendRecv24ncclDevKernelArgsStorageILm4096EE"
@@ -104,6 +104,20 @@ def test_the_profiler_api_starts_the_count():
     assert option(first, "--profile-from-start") == "off" and first["ncu_exact"]
     assert int(option(first, "--launch-skip")) < 3
     assert "earlier capture ranges" in doubts(hot("t.2.sqlite")[0])
+
+
+@pytest.mark.parametrize("later", [0, 3])
+def test_kernels_that_were_queued_before_the_profiler_api_are_not_counted(later):
+    calls, queued = timely([FLOAT] * 4)[::2], timely([FLOAT] * 4)[1::2]
+    window = ["profiler_start", *queued, *timely([FLOAT] * later, first=5), "profiler_stop"]
+    run([*calls, line("sleep", ns=20_000 * US), *window], "-c", "cudaProfilerApi")
+    (kernel,) = hot()
+    if later:
+        starts = [start for (start,) in sql("SELECT start FROM kernels ORDER BY start")]
+        assert starts[4 + int(option(kernel, "--launch-skip"))] == kernel["example"]["start_ns"]
+        assert kernel["ncu_exact"]
+    else:
+        assert "before cudaProfilerStart" in doubts(kernel)
 
 
 @pytest.mark.parametrize(

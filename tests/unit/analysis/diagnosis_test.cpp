@@ -336,7 +336,8 @@ TEST_F(Findings, HotKernelsHoldFourFifthsAndHaveSafeCommands) {
   for (int i = 0; i < 4; ++i) queued(5100 + 500 * i, 500, "it's $hot");
   queued(7100, 1500, "warm");
   queued(8600, 1400, "cold");
-  const std::vector<HotKernel> hot = find_hot_kernels(made_.trace, diagnosis());
+  const std::vector<HotKernel> hot =
+      find_hot_kernels(made_.trace, find_launches(made_.trace), diagnosis());
   ASSERT_EQ(hot.size(), 2);
   EXPECT_EQ(
       hot[0].ncu.line,
