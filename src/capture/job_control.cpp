@@ -3,6 +3,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "spool/process_status.h"
+
 namespace gpuprof {
 namespace {
 
@@ -11,6 +15,11 @@ constexpr int64_t kShortestStop = 20 * spool::kMillisecond;
 
 bool has_controlling_terminal() {
   return File(open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC), "/dev/tty").is_open();
+}
+
+bool is_running(pid_t pid) {
+  const auto status = spool::process_status(pid);
+  return status && !status->is_stopped && !status->is_zombie;
 }
 
 }  // namespace
@@ -38,13 +47,17 @@ void JobControl::relay(const SignalRelay::Arrival& arrival) {
   }
 }
 
-void JobControl::stop_with_target() {
+void JobControl::stop_with_target(const spool::Reader& spool) {
   if (target_.stop_signal() == 0 || !(has_terminal_ || is_asked_to_stop_))
     return stopped_since_.reset();
   if (!stopped_since_) stopped_since_ = spool::read_clock();
   if (spool::read_clock() - *stopped_since_ < kShortestStop) return;
-  signals_.stop_self(target_.stop_signal(), target_.pid());
   stopped_since_.reset();
+  // Workers that run on would fill the spool. The terminal's own signals must still give a prompt.
+  if (target_.stop_signal() == SIGSTOP && !is_asked_to_stop_ &&
+      std::ranges::any_of(spool.living_pids(), is_running))
+    return;
+  signals_.stop_self(target_.stop_signal(), target_.pid());
 }
 
 }  // namespace gpuprof

@@ -5,6 +5,7 @@
 #include "capture/signal_relay.h"
 #include "capture/target.h"
 #include "spool/clock.h"
+#include "spool/reader.h"
 
 namespace gpuprof {
 
@@ -18,7 +19,7 @@ class JobControl {
   void relay_signals();
 
   /// Returns when the target runs again, if a shell should see it stopped.
-  void stop_with_target();
+  void stop_with_target(const spool::Reader& spool);
 
   /// A signal that asks to quit came after the first process had ended.
   bool is_told_to_quit() const { return is_told_to_quit_; }

@@ -59,8 +59,8 @@ constexpr auto kSessionLosses = std::to_array<LossText>({
      "used NVTX and could not be recorded ({}); link without -static"},
     {spool::kUnfollowedPrograms, Severity::kWarning, "unfollowed", "program",
      "started without gpuprof's variables or as another user, and so not recorded in full ({})"},
-    {spool::kClearedEnvironments, Severity::kWarning, "cleared-environment", "program",
-     "removed gpuprof's variables, so later use of NVTX or CUDA was not recorded ({})"},
+    {spool::kClearedEnvironments, Severity::kLoss, "cleared-environment", "program",
+     "removed gpuprof's variables and then used NVTX or CUDA, which was not recorded ({})"},
 });
 
 template <size_t Size>
@@ -119,7 +119,7 @@ void explain_session_losses(const spool::Header& header, std::vector<Diagnostic>
     std::erase(example, '\0');
     if (example.empty()) example = "name unknown";
     report(count, text.severity, text.code, text.noun,
-           fmt::format(fmt::runtime(text.rest), count > 1 ? "the last was " + example : example));
+           fmt::format(fmt::runtime(text.rest), count > 1 ? "the first was " + example : example));
   }
   report(header.edges.missed, Severity::kLoss, "missed-windows", "capture range",
          "missed so far: they came faster than traces could be written");

@@ -205,7 +205,7 @@ class Session {
     if (watched[0].revents != 0) job_.relay_signals();
     // Not only on SIGCHLD, which a library's thread can swallow.
     has_reaped_ = target_.reap();
-    job_.stop_with_target();
+    job_.stop_with_target(recorder_->reader());
     if (watched[1].revents != 0) guarded([this] { serve_clients(); });
   }
 

@@ -12,6 +12,8 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <set>
+#include <span>
 
 #include "base/error.h"
 #include "capture/descriptors.h"
@@ -24,6 +26,7 @@ namespace {
 /// Schedulers signal the processes of a job one by one.
 constexpr int64_t kWitnessPatience = 25 * spool::kMillisecond;
 constexpr int kReplyTimeoutMilliseconds = 1000;
+constexpr size_t kBatchSize = 128;
 constexpr int kStopCheckMilliseconds = 50;
 
 /// What gpuprof asks of the witness. Any request ends the one before.
@@ -137,7 +140,11 @@ bool SignalRelay::witness_has(int signal) const {
 
 std::vector<SignalRelay::Arrival> SignalRelay::take() {
   std::vector<Arrival> arrivals;
-  for (signalfd_siginfo info{}; read(descriptor(), &info, sizeof info) == sizeof info;) {
+  // One batch, and one wait for each signal in it, so that a stream of them cannot stop recording.
+  std::array<signalfd_siginfo, kBatchSize> batch{};
+  const ssize_t size = std::max<ssize_t>(read(descriptor(), batch.data(), sizeof batch), 0);
+  std::set<int> unwitnessed;
+  for (const signalfd_siginfo& info : std::span(batch).first(size / sizeof batch[0])) {
     const auto signal = static_cast<int>(info.ssi_signo);
     const auto sender = static_cast<pid_t>(info.ssi_pid);
     if (concerns_only_us(info) || (sender == witness_ && signal == SIGCONT)) continue;
@@ -146,8 +153,9 @@ std::vector<SignalRelay::Arrival> SignalRelay::take() {
     Arrival arrival{signal, sender, false, asks_to_quit(signal), std::nullopt};
     if (info.ssi_code == SI_QUEUE) {
       arrival.value = std::bit_cast<sigval>(info.ssi_ptr);
-    } else if (signal != SIGCONT) {
+    } else if (signal != SIGCONT && !unwitnessed.contains(signal)) {
       arrival.reached_group = witness_has(signal);
+      if (!arrival.reached_group) unwitnessed.insert(signal);
     }
     arrivals.push_back(arrival);
   }

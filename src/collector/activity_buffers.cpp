@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "collector/thread_state.h"
+
 namespace gpuprof::collector {
 namespace {
 
@@ -29,8 +31,8 @@ ActivityBuffers::ActivityBuffers(const CuptiLibrary& cupti, Process& process)
       launches_(decoder_.calls(CUPTI_CB_DOMAIN_DRIVER_API)) {}
 
 void ActivityBuffers::share_clock() {
-  has_our_clock_ = cupti_.register_clock(
-                       [] { return static_cast<uint64_t>(spool::read_clock()); }) == CUPTI_SUCCESS;
+  has_our_clock_ =
+      cupti_.register_clock([] { return static_cast<uint64_t>(thread_time()); }) == CUPTI_SUCCESS;
   can_check_clock_ = has_our_clock_ && is_clock_ours();
   if (!has_our_clock_)
     process_.note(spool::NoteRecord::kInfo, "cupti-clock",

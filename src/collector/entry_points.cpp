@@ -4,7 +4,6 @@
 #include <pthread.h>
 
 #include "collector/cuda_tracer.h"
-#include "collector/environment.h"
 #include "collector/linkage.h"
 #include "collector/nvtx_events.h"
 
@@ -144,7 +143,6 @@ void hook_payloads(const nvtxExtModuleSegment_t& segment) {
 
 bool attach_nvtx() {
   if (!attach()) return false;
-  has_nvtx_attached = true;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] { shielded(set_up_default_domain); });
   return true;
@@ -182,7 +180,6 @@ extern "C" {
 /// Called by the driver within the first cuInit. After dlmopen() it stays with this copy of the
 /// collector, since CUPTI must be loaded into the driver's namespace.
 [[gnu::visibility("default")]] int InitializeInjection() {
-  gpuprof::collector::has_cuda_attached = true;
   if (gpuprof::collector::attach())
     gpuprof::collector::shielded(gpuprof::collector::start_cuda_tracing);
   return 1;

@@ -1,4 +1,4 @@
-#include "collector/environment.h"
+// The collector reaches a process through its environment. This notices when that chain breaks.
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -35,8 +35,7 @@ class PageProbe {
   uintptr_t readable_ = 0;
 };
 
-/// Empty if it is not set. Not getenv(), since by exit a program's own array or strings may be
-/// gone.
+/// Empty if it is not set. exec fails cleanly on a bad pointer, so this must not crash on one.
 std::string_view value_in(char* const* environment, std::string_view name) {
   PageProbe array;
   PageProbe strings;
@@ -71,25 +70,28 @@ bool will_be_recorded(char* const* environment) {
 }
 
 }  // namespace
-
-void check_own_environment() {
-  const spool::ErrnoAndCancelGuard guard;
-  const auto is_cut_off = [](bool is_injected, bool has_attached, const char* variable) {
-    return is_injected && !has_attached && !names_library(environ, variable, kCollectorName);
-  };
-  if (is_cut_off(settings().injects_nvtx, has_nvtx_attached, spool::kNvtxVariable) ||
-      is_cut_off(settings().injects_cuda, has_cuda_attached, spool::kCudaVariable))
-    attachment.header->count(spool::kClearedEnvironments, program_invocation_short_name);
-}
-
 }  // namespace gpuprof::collector
+
+void gpuprof_count_if_cleared(const char* variable) {
+  using namespace gpuprof;
+  const std::string_view name = variable;
+  const bool is_ours = (collector::settings().injects_nvtx && name == spool::kNvtxVariable) ||
+                       (collector::settings().injects_cuda && name == spool::kCudaVariable);
+  if (!is_ours) return;
+  // Each library that embeds NVTX asks.
+  static std::atomic<pid_t> counted_in = 0;
+  if (const pid_t pid = getpid(); counted_in.exchange(pid) != pid)
+    collector::attachment.header->count(spool::kClearedEnvironments, program_invocation_short_name);
+}
 
 bool gpuprof_count_if_unfollowed(const char* program, char* const* environment) {
   using namespace gpuprof;
   const spool::ErrnoAndCancelGuard guard;
-  if (collector::will_be_recorded(environment)) return false;
   const std::string_view path = program != nullptr ? program : "";
-  collector::attachment.header->count(spool::kUnfollowedPrograms, path.substr(path.rfind('/') + 1));
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  // Python's ctypes runs it with a bare environment to find a library. It starts nothing else.
+  if (name == "ldconfig" || collector::will_be_recorded(environment)) return false;
+  collector::attachment.header->count(spool::kUnfollowedPrograms, name);
   return true;
 }
 

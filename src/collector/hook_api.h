@@ -77,7 +77,7 @@ extern "C" {
 [[gnu::visibility("default")]] void gpuprof_start_os_calls(
     gpuprof::collector::OsCallSettings* settings, gpuprof::spool::HookedThread* (*hooked_thread)());
 
-// These five are async-signal-safe, and safe within malloc.
+// These six are async-signal-safe, and safe within malloc.
 [[gnu::visibility("default")]] void gpuprof_begin_os_thread(
     gpuprof::collector::OsCallThread* thread);
 [[gnu::visibility("default")]] void gpuprof_record_os_call(gpuprof::collector::OsCallThread* thread,
@@ -90,6 +90,8 @@ extern "C" {
                                                                 char* const* environment);
 /// It did not start after all.
 [[gnu::visibility("default")]] void gpuprof_uncount_unfollowed();
+/// getenv() did not find this. If NVTX or the driver was asking for the collector, that is a loss.
+[[gnu::visibility("default")]] void gpuprof_count_if_cleared(const char* variable);
 
 /// False if gpuprof did not start this process tree. None of the following may be called then.
 [[gnu::visibility("default")]] bool gpuprof_attach();

@@ -19,11 +19,13 @@ namespace {
 pthread_key_t os_thread_key;
 
 /// A child of vfork() runs on its parent's memory, where glibc's idea of the thread's id is the
-/// parent's. That id is encoded in the thread's CPU clock.
+/// parent's. That id is encoded in the thread's CPU clock. A child of clone() has the same wrong
+/// id, but memory of its own.
 bool is_vfork_child(int32_t tid) {
   constexpr int kClockKindBits = 3;
   clockid_t clock = 0;
-  return pthread_getcpuclockid(pthread_self(), &clock) == 0 && ~(clock >> kClockKindBits) != tid;
+  return attachment.per_fork->is_claimed && pthread_getcpuclockid(pthread_self(), &clock) == 0 &&
+         ~(clock >> kClockKindBits) != tid;
 }
 
 bool has_stream(const OsCallThread& thread) {

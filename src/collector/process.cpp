@@ -11,7 +11,6 @@
 #include <functional>
 
 #include "base/rank_variables.h"
-#include "collector/environment.h"
 #include "collector/linkage.h"
 #include "spool/process_status.h"
 
@@ -96,7 +95,6 @@ void adopt_session_clock() {
 }
 
 void on_process_exit() {
-  check_own_environment();
   if (Process* process = attachment.per_fork->process)
     process->slot().exited_at = spool::read_clock();
 }
@@ -129,10 +127,12 @@ void open_session() {
   spool::use_kernel_clock();
   session = new Session{spool, name, path};
   attachment = {&spool.header(), static_cast<PerFork*>(page), session->name.c_str()};
+  attachment.per_fork->is_claimed = true;
   adopt_session_clock();
   pthread_atfork(lock_names, unlock_names, [] {
     attachment.per_fork->process = nullptr;
     attachment.per_fork->is_registering = false;
+    attachment.per_fork->is_claimed = true;
     const spool::ErrnoAndCancelGuard guard;
     adopt_session_clock();
     unlock_names();
@@ -158,6 +158,7 @@ Process* register_process() noexcept {
   if (Process* known = shared.process) return known;
   spool::run_slow_path([&shared] {
     acquire(shared.is_registering);
+    shared.is_claimed = true;
     // Not from malloc, which may be the caller.
     void* memory = shared.process != nullptr
                        ? MAP_FAILED

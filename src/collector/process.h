@@ -55,6 +55,9 @@ struct PerFork {
   std::atomic<Process*> process;
   std::atomic<bool> is_locked;
   std::atomic<bool> is_registering;
+  /// False in a child of clone() or _Fork(), until it registers. A child of vfork() shares the
+  /// page.
+  std::atomic<bool> is_claimed;
 };
 
 /// Set once, by attach().

@@ -25,7 +25,7 @@ void count_cramped_process(int descriptor) {
 }  // namespace
 
 void Header::count(SessionTally tally, std::string_view program) {
-  count(tally);
+  if (tallies[tally].count++ != 0) return;
   auto& example = tallies[tally].example;
   for (size_t i = 0; i < example.size(); ++i)
     example[i].store(i < program.size() ? program[i] : '\0', std::memory_order_relaxed);

@@ -105,7 +105,7 @@ enum SessionTally : uint8_t {
 
 struct SessionCount {
   std::atomic<uint64_t> count;
-  /// The name of the last program counted, padded with NULs. Writers that race may mix two names.
+  /// The name of the first program counted, padded with NULs.
   std::array<std::atomic<char>, 40> example;
 };
 

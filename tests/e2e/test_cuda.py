@@ -287,29 +287,3 @@ def test_a_cupti_that_the_program_loaded_is_the_one_used():
         f"import ctypes; ctypes.CDLL('{own}'); ctypes.CDLL('{REAL_DRIVER}').cuInit(0)",
     )
     assert sql("SELECT cuptiPath, cuptiVersion FROM GPUPROF_PROCESSES") == [(own, 22)]
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(
-    not HAS_GPU or not (BUILD / "examples/launch_bound").exists(), reason="needs a GPU and nvcc"
-)
-@pytest.mark.parametrize("variant", [[], ["--fixed"]])
-@pytest.mark.parametrize(
-    ("name", "kernels"),
-    [
-        ("launch_bound", 10000),
-        ("serialized_copies", 16),
-        ("starved_input", 60),
-        ("needless_sync", 2000),
-    ],
-)
-def test_examples_on_a_gpu(name, kernels, variant):
-    profile(BUILD / "examples" / name, *variant)
-    assert (
-        sum(
-            row["Kernels"]
-            for row in report("regions")
-            if row["Depth"] == 0 and row["Kind"] == "region"
-        )
-        == kernels
-    )

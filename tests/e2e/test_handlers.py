@@ -46,6 +46,22 @@ def test_recording_goes_on_after_handlers_jump_out_of_hooks(work, traces):
 
 
 @hooked
+@pytest.mark.parametrize("work", ["calls", "marks"])
+def test_a_handler_that_leaves_a_hook_by_setcontext_does_no_harm(work):
+    done = profile("--osrt-threshold=0", HANDLERS, f"switch-from-{work}")
+    is_whole = not {"interrupting-calls", "interrupting-events"} & set(diagnostics())
+    assert ("none lost" in done.stderr) == is_whole
+
+
+@hooked
+def test_a_call_that_is_left_by_setcontext_ends_there():
+    profile("--osrt-threshold=0", HANDLERS, "switch-from-wait")
+    assert sql("SELECT max(c.end) <= m.time FROM os_calls c, marks m WHERE c.name = 'pause'") == [
+        (1,)
+    ]
+
+
+@hooked
 def test_a_handlers_event_is_recorded_or_counted_under_its_own_cause():
     made = int(profile(HANDLERS, "interrupt-marks").stdout)
     [(kept,)] = sql("SELECT count(*) FROM marks")

@@ -7,6 +7,7 @@ import sys
 import pytest
 from harness import (
     BUILD,
+    REAL_DRIVER,
     ROOT,
     SCENARIO,
     TARGETS,
@@ -161,7 +162,37 @@ def test_a_program_that_cuts_itself_off_first(how, traces):
         assert range_counts() == {"after": 20}
     else:
         assert ("cleared-environment" if "osrt" in traces else "no-collector") in diagnostics()
-        assert "may be incomplete" in done.stderr
+        assert "incomplete" in done.stderr
+
+
+@pytest.mark.skipif(not REAL_DRIVER, reason="needs the driver library")
+def test_a_program_that_hides_the_collector_from_the_driver_is_named():
+    script = f"import ctypes, os; os.environ.clear(); ctypes.CDLL('{REAL_DRIVER}').cuInit(0)"
+    profile(sys.executable, "-c", script)
+    assert diagnostics()["cleared-environment"] == 1
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["import os; os.environ.clear()", "import ctypes.util; ctypes.util.find_library('c')"],
+)
+def test_no_alarm_where_nothing_can_be_lost(script):
+    assert "none lost" in profile(sys.executable, "-c", script).stderr
+
+
+def test_a_child_of_a_bare_clone_has_its_calls_recorded():
+    source = """#include <signal.h>
+        #include <sys/syscall.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int main(void) {
+          if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) _exit(usleep(2000));
+          return wait(0) < 0;
+        }"""
+    profile(compile_c(source, "app"))
+    assert sql("SELECT count(DISTINCT process) FROM os_calls WHERE name IN ('usleep', 'wait')") == [
+        (2,)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -182,14 +213,21 @@ def test_a_program_that_cannot_be_followed_is_named(prefix):
     assert "(echo)" in done.stderr and "may be incomplete" in done.stderr
 
 
-@pytest.mark.parametrize("gone", ["environ = (char**)page", "environ[0] = page"])
-def test_an_environment_that_is_gone_by_exit_does_no_harm(gone):
-    source = f"""#include <sys/mman.h>
-        extern char** environ;
-        int main(void) {{ char* page = mmap(0, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); {gone}; }}"""
-    profile(compile_c(source, "app"))
+@pytest.mark.parametrize("environment", ["(char**)page", "(char*[]){page, 0}"])
+def test_exec_with_a_bad_environment_still_fails_cleanly(environment):
+    source = f"""#include <errno.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        int main(int count, char** words) {{
+          char* page = mmap(0, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+          execve("/bin/true", words, {environment});
+          return errno != EFAULT;
+        }}"""
+    assert "none lost" in profile(compile_c(source, "app")).stderr
 
 
 def test_a_program_that_did_not_start_is_not_counted():
     profile("env", "-i", "/no/such/program", status=127)
     assert "unfollowed" not in diagnostics()
+    done = profile("-f", "sh", "-c", "env -i /bin/echo; env -i /no/such/program", status=127)
+    assert diagnostics()["unfollowed"] == 1 and "(echo)" in done.stderr

@@ -1,12 +1,14 @@
 """To a shell, a scheduler or a pipe, `gpuprof profile PROGRAM` behaves as PROGRAM does."""
 
 import contextlib
+import itertools
 import os
 import pty
 import select
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -112,6 +114,38 @@ def test_gpuprof_goes_on_when_only_the_program_is_continued(terminal):
     os.kill(pid, signal.SIGCONT)
     terminal.expect("wrote")
     assert range_counts() == {"work": 2}
+
+
+def test_workers_are_recorded_while_only_the_first_process_is_stopped(terminal):
+    Path("job").write_text(
+        f"""mkfifo go; echo pid; echo $$
+        {SCENARIO} ranges=1 say=ready read ranges=400000 say=made <> go &
+        wait"""
+    )
+    terminal.type(f"{PROFILE} --spool-size=4M sh job\n")
+    pid = terminal.pid_after("\rpid")
+    terminal.expect("ready")
+    os.kill(pid, signal.SIGSTOP)
+    time.sleep(0.3)
+    Path("go").write_text("\n")
+    terminal.expect("made")
+    os.kill(pid, signal.SIGCONT)
+    terminal.expect("wrote")
+    assert range_counts() == {"work": 400001}
+
+
+def test_recording_goes_on_under_a_stream_of_signals():
+    script = f"trap '' USR1; echo ready; read line; exec {SCENARIO} ranges=400000 say=made"
+    process = start_profile("--spool-size=4M", "sh", "-c", script)
+    process.stdout.readline()
+    for count in itertools.count():
+        process.send_signal(signal.SIGUSR1)
+        if count == 100:
+            tell(process)
+        if select.select([process.stdout], [], [], 0.002)[0]:
+            break
+    finish(process)
+    assert range_counts() == {"work": 400000}
 
 
 def test_a_scheduler_can_suspend_and_resume_the_program_through_gpuprof():

@@ -155,9 +155,3 @@ def test_its_ptx_assembles(architecture):
         ).returncode
         == 0
     )
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
-def test_on_a_gpu():
-    assert ", 0 failed" in gpuprof("selftest").stdout

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/time.h>
+#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -58,6 +60,42 @@ static void time_out(void (*work)(void)) {
   }
   make_later_events();
   nvtxRangePop();
+}
+
+static ucontext_t escape_context;
+
+static void switch_out(int signal) {
+  (void)signal;
+  setcontext(&escape_context);
+}
+
+__attribute__((noinline)) static void overwrite_stack(void) {
+  volatile char filler[1 << 16];
+  for (size_t i = 0; i < sizeof filler; ++i) filler[i] = -1;
+}
+
+static void wait_forever(void) { pause(); }
+
+static void work_for_a_while(void) {
+  for (const clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end;) {
+  }
+}
+
+/// As time_out(), but the handler leaves by setcontext().
+static void switch_away(void (*work)(void), int count) {
+  static volatile int timeouts;
+  nvtxInitialize(NULL);
+  signal(SIGALRM, switch_out);
+  getcontext(&escape_context);
+  if (timeouts++ < count) {
+    set_timer(20 + timeouts % 50, 0);
+    for (;;) work();
+  }
+  overwrite_stack();
+  nvtxMarkA("left");
+  work_for_a_while();
+  // It walks the thread's list of cleanups.
+  pthread_exit(NULL);
 }
 
 static void mark_in_handler(int signal) {
@@ -136,6 +174,9 @@ int main(int argc, char** argv) {
   if (strcmp(name, "jump-from-marks") == 0) time_out(mark);
   if (strcmp(name, "jump-from-colors") == 0) time_out(mark_with_color);
   if (strcmp(name, "jump-from-names") == 0) time_out(name_category);
+  if (strcmp(name, "switch-from-calls") == 0) switch_away(close_nothing, kTimeouts);
+  if (strcmp(name, "switch-from-marks") == 0) switch_away(mark, kTimeouts);
+  if (strcmp(name, "switch-from-wait") == 0) switch_away(wait_forever, 20);
   if (strcmp(name, "interrupt-marks") == 0) interrupt_marks();
   if (strcmp(name, "signal-stack") == 0) on_signal_stack();
   if (strcmp(name, "fiber-calls") == 0) on_fiber(make_many_calls);

@@ -38,4 +38,7 @@ int main(int argc, char** argv) {
   if (cut_off(argc > 1 ? argv[1] : "", argc > 2 ? argv[2] : ".") != 0) return 1;
   ranges("after", NULL);
   puts("done");
+  fflush(stdout);
+  // Nothing may rest on exit handlers.
+  _exit(0);
 }

@@ -1,4 +1,4 @@
-// Counts the programs that are started in such a way that they cannot be recorded.
+// Counts the programs that cannot be recorded for lack of gpuprof's variables.
 
 #include "hooks/osrt/timed_call.h"
 
@@ -43,6 +43,16 @@ GPUPROF_STARTS_PROGRAM("gpuprof_hook_posix_spawnp", posix_spawnp, b, f)
 GPUPROF_STARTS_PROGRAM("posix_spawn", posix_spawn, b, f)
 GPUPROF_STARTS_PROGRAM("posix_spawnp", posix_spawnp, b, f)
 #endif
+
+#define GPUPROF_READS_VARIABLE(symbol)                            \
+  GPUPROF_UNTIMED_HOOK(#symbol, symbol) {                         \
+    const Word value = real_of(hook_of_##symbol)(a);              \
+    if (value == 0 && a != 0 && is_recording())                   \
+      gpuprof_count_if_cleared(reinterpret_cast<const char*>(a)); \
+    return value;                                                 \
+  }
+GPUPROF_READS_VARIABLE(getenv)
+GPUPROF_READS_VARIABLE(secure_getenv)
 
 }  // namespace gpuprof::hooks
 // NOLINTEND(performance-no-int-to-ptr)

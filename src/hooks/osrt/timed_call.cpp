@@ -8,6 +8,8 @@
 #include <span>
 #include <utility>
 
+#include "collector/longjmp_guard.h"
+
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker and ASan chose the names.
 extern "C" [[gnu::visibility("hidden")]] gpuprof::hooks::Hook __start_gpuprof_hooks[];
 extern "C" [[gnu::visibility("hidden")]] gpuprof::hooks::Hook __stop_gpuprof_hooks[];
@@ -37,13 +39,16 @@ Word missing_function(Word /*unused*/, ...) {
   return this_thread.shared.ordered(spool::to_nanoseconds(time) + *settings.clock_offset);
 }
 
+bool is_own_code(const void* address) {
+  return address >= settings.own_code_start && address < settings.own_code_end;
+}
+
 bool is_own_call(const void* caller) {
-  return (caller >= settings.own_code_start && caller < settings.own_code_end) ||
-         this_thread.shared.is_in_slow_path;
+  return is_own_code(caller) || this_thread.shared.is_in_slow_path;
 }
 
 /// Shows the call to gpuprof, unless it is made within another, as by a signal handler. A frame
-/// that is not below the other's shows that the other was left by setcontext() or an exception.
+/// that is not below the other's shows that the other was left by an exception.
 [[gnu::always_inline]] inline void announce(const void* frame, uint32_t number,
                                             spool::Timestamp start) {
   spool::CallInProgress* call = this_thread.in_progress;
@@ -99,6 +104,18 @@ bool is_recording() { return settings.clock != nullptr; }
 
 void end_call_in_progress() {
   if (this_thread.outermost_frame != nullptr) gpuprof_end_abandoned_call(&this_thread);
+}
+
+void drop_longjmp_guards() {
+  // The list has no getter, but a new entry points at its head.
+  _pthread_cleanup_buffer probe;
+  _pthread_cleanup_push(
+      &probe, [](void* /*unused*/) {}, nullptr);
+  _pthread_cleanup_pop(&probe, 0);
+  for (_pthread_cleanup_buffer* entry = probe.__prev;
+       entry != nullptr && is_own_code(reinterpret_cast<const void*>(entry->__routine));
+       entry = entry->__prev)
+    _pthread_cleanup_pop(entry, 0);
 }
 
 Word call_timed(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Hook& hook,

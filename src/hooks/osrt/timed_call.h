@@ -40,6 +40,10 @@ bool is_recording();
 /// Records the call that this thread is in, if any, as ending now.
 void end_call_in_progress();
 
+/// For a signal handler that may never return to the hook that it interrupted. Nothing is repaired,
+/// since it may return after all.
+void drop_longjmp_guards();
+
 /// Calls the real function, and records the call if it is slow. Only syscall() has a use for `g`.
 Word call_timed(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Hook& hook,
                 const void* caller);
@@ -53,8 +57,8 @@ Word call_timed(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Hook& ho
       #symbol, number, Returns::returns, nullptr};                                            \
   extern "C" [[gnu::visibility("default")]] Word hooked_##symbol(                             \
       Word a, Word b, Word c, Word d, Word e, Word f) __asm__(exported);                      \
-  Word hooked_##symbol(Word a, Word b, [[maybe_unused]] Word c, [[maybe_unused]] Word d,      \
-                       [[maybe_unused]] Word e, [[maybe_unused]] Word f)
+  Word hooked_##symbol(Word a, [[maybe_unused]] Word b, [[maybe_unused]] Word c,              \
+                       [[maybe_unused]] Word d, [[maybe_unused]] Word e, [[maybe_unused]] Word f)
 
 /// For one that is recorded as `name`.
 #define GPUPROF_HOOK_AS(exported, symbol, name, returns) \
