@@ -74,22 +74,29 @@ template <class Take>
 void Recorder::cut_blocked_calls(const std::vector<spool::BlockedCall>& calls, spool::Timestamp end,
                                  Take take) const {
   for (const spool::BlockedCall& call : calls) {
-    const int64_t shortest = call.library_kind ? 0 : spool_.header().settings.os_call_threshold;
+    const bool is_cuda =
+        call.type == RecordType::kRuntimeCall || call.type == RecordType::kDriverCall;
+    const bool is_library = call.type == RecordType::kLibraryCall;
+    const int64_t shortest = is_cuda || is_library ? 0 : spool_.header().settings.os_call_threshold;
     if (call.start < earliest_time_ || end - call.start < shortest) continue;
     const Event::Head head{call.start, end, call.process, call.tid, call.tid, kLeftOpen};
-    if (call.library_kind) {
+    if (is_library) {
       const spool::LibraryCallRecord record{{RecordType::kLibraryCall, sizeof record},
                                             call.name,
                                             call.start,
                                             end,
-                                            *call.library_kind,
+                                            call.library_kind,
                                             call.tid,
                                             {}};
       take(Event{head, bytes_of(record), {}});
     } else {
-      const spool::CallRecord record{
-          {RecordType::kOsCall, sizeof record},   call.name, call.start, end, 0, call.tid,
-          static_cast<uint32_t>(spool::kNoResult)};
+      const spool::CallRecord record{{is_cuda ? call.type : RecordType::kOsCall, sizeof record},
+                                     call.name,
+                                     call.start,
+                                     end,
+                                     is_cuda ? call.correlation : 0,
+                                     call.tid,
+                                     static_cast<uint32_t>(spool::kNoResult)};
       take(Event{head, bytes_of(record), {}});
     }
   }

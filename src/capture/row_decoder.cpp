@@ -123,7 +123,7 @@ struct CudaRows {
             global_tid(process.id, call.tid),
             Correlation{call.correlation},
             catalog.name(call.name).text,
-            call.result,
+            static_cast<int32_t>(call.result),
             callchain};
   }
 

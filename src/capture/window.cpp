@@ -43,6 +43,12 @@ uint64_t correlation_of(const Event& event) {
   return spool::peek<spool::GpuRecord>(event.record).value_or(spool::GpuRecord{}).correlation;
 }
 
+bool is_blocked_cuda_call(const Event& event) {
+  const RecordType type = spool::type_of(event.record);
+  return (event.head.flags & kLeftOpen) != 0 &&
+         (type == RecordType::kRuntimeCall || type == RecordType::kDriverCall);
+}
+
 std::array<int64_t, 3> caller_of(const Event& call) {
   return {call.head.process, call.head.tid, static_cast<int64_t>(spool::type_of(call.record))};
 }
@@ -89,7 +95,10 @@ void count(std::string_view record, uint32_t flags, EventCounts& counts) {
       break;
     case RecordType::kMark: ++counts.marks; break;
     case RecordType::kRuntimeCall:
-    case RecordType::kDriverCall: ++counts.calls; break;
+    case RecordType::kDriverCall:
+      ++counts.calls;
+      if ((flags & kLeftOpen) != 0) ++counts.blocked_calls;
+      break;
     case RecordType::kOsCall:
       ++counts.os_calls;
       if ((flags & kLeftOpen) != 0) ++counts.blocked_calls;
@@ -158,7 +167,7 @@ void Window::add(const Event& event) {
 
 void Window::add_blocked_call(const Event& call) {
   add(call);
-  blocked_calls_[caller_of(call)] = call.head.start;
+  if (!is_blocked_cuda_call(call)) blocked_calls_[caller_of(call)] = call.head.start;
 }
 
 bool Window::is_known_as_blocked(const Event& event) const {
@@ -174,9 +183,10 @@ bool Window::is_known_as_blocked(const Event& event) const {
   if (type == RecordType::kGpuSample) return event.append_to(gpu_samples_);
   if (type == RecordType::kCpuEvent) return event.append_to(cpu_events_);
   // A driver call may lie within a runtime call, a synchronisation needs its context's device, and
-  // work that runs after the window may have been launched within it.
-  if (!overlaps || type == RecordType::kDriverCall || type == RecordType::kSync ||
-      type == RecordType::kCallStack)
+  // work that runs after the window may have been launched within it. A blocked call may yet
+  // return.
+  if (!overlaps || is_blocked_cuda_call(event) || type == RecordType::kDriverCall ||
+      type == RecordType::kSync || type == RecordType::kCallStack)
     return event.append_to(deferred_);
   if (type == RecordType::kRuntimeCall && catalog_.expects_call_stacks()) {
     event.append_to(deferred_);
@@ -222,22 +232,34 @@ void Window::write_deferred() {
   CallSet runtime_calls;
   CallSet driver_calls;
   CallchainsByCall callchains(writer_, catalog_.cpu());
+  std::vector<std::string> blocked_calls;
   deferred_.replay([&](std::string_view entry) {
     if (entry.size() == sizeof(RuntimeMark)) {
       const auto mark = ByteReader(entry).get<RuntimeMark>();
       return runtime_calls.insert(mark.process, mark.correlation);
     }
     const Event event = Event::from_entry(entry);
+    if (is_blocked_cuda_call(event)) return blocked_calls.push_back(std::string(entry));
     if (spool::type_of(event.record) == RecordType::kDriverCall)
       driver_calls.insert(event.head.process, correlation_of(event));
     if (spool::type_of(event.record) == RecordType::kCallStack && !callchains.add(event))
       ++damaged_;
   });
+  for (const std::string& entry : blocked_calls) {
+    const Event call = Event::from_entry(entry);
+    const uint32_t process = call.head.process;
+    const uint64_t id = correlation_of(call);
+    const bool is_runtime = spool::type_of(call.record) == RecordType::kRuntimeCall;
+    if (runtime_calls.contains(process, id) || (!is_runtime && driver_calls.contains(process, id)))
+      continue;
+    (is_runtime ? runtime_calls : driver_calls).insert(process, id);
+    write(call);
+  }
   deferred_.replay([&](std::string_view entry) {
     if (entry.size() == sizeof(RuntimeMark)) return;
     Event event = Event::from_entry(entry);
     const RecordType type = spool::type_of(event.record);
-    if (type == RecordType::kCallStack) return;
+    if (type == RecordType::kCallStack || is_blocked_cuda_call(event)) return;
     event.callchain = callchains.of(event);
     const bool has_runtime_call = runtime_calls.contains(event.head.process, correlation_of(event));
     const bool was_launched_here =

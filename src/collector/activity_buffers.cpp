@@ -67,7 +67,13 @@ void ActivityBuffers::take_back(uint8_t* buffer, size_t size) {
 // A flush would run the other client's callback. torch.profiler discards its whole GPU trace if it
 // has no buffer out when it stops, and at exit its state may be destroyed already.
 bool ActivityBuffers::may_flush() {
-  if (is_stopped_ || has_other_client_) return false;
+  if (is_stopped_) return false;
+  if (has_other_client_) {
+    // A new loan shows that the buffer callbacks are ours after all.
+    if (pool_.last_loan() == last_loan_at_yield_) return false;
+    pool_.write_off(last_loan_at_yield_);
+    has_other_client_ = false;
+  }
   if (can_check_clock_ && !is_clock_ours()) yield_to_other_client("CUPTI's clock was replaced");
   return !has_other_client_;
 }
@@ -153,6 +159,32 @@ void ActivityBuffers::force_out(uint64_t loan) {
   if (!is_stopped_) report_missing(loan);
 }
 
+// On a busy GPU some work is always running. What was launched after the window is no loss to it.
+void ActivityBuffers::serve_flush_request(uint64_t loan) {
+  charge_work_cut_earlier();
+  launches_.forget_first_launch();
+  next_opening_ = attachment.header->edges.published & ~1U;
+  if (wait_for_running_work(loan)) return;
+  const auto set_aside_from = [this](uint32_t id) {
+    with_decoder([id](ActivityDecoder& decoder) { decoder.set_aside_unfinished_from(id); });
+  };
+  set_aside_from(launches_.first_launch());
+  force_out(loan);
+  set_aside_from(0);
+  cut_at_ = spool::read_clock();
+}
+
+/// It is a loss to a window that opened while that work may still have been running.
+void ActivityBuffers::charge_work_cut_earlier() {
+  uint64_t count = 0;
+  with_decoder([&count](ActivityDecoder& decoder) { count = decoder.take_set_aside(); });
+  const spool::WindowEdges& edges = attachment.header->edges;
+  if (settings().always_timed ||
+      (edges.published > next_opening_ &&
+       edges.times[next_opening_ % spool::WindowEdges::kCapacity] < cut_at_ + kFlushGrace))
+    process_.slot().count(spool::kCuptiUnfinished, count);
+}
+
 void ActivityBuffers::report_missing(uint64_t loan) {
   if (has_other_client_) return;
   const size_t kept = pool_.outstanding(loan);
@@ -161,7 +193,6 @@ void ActivityBuffers::report_missing(uint64_t loan) {
   if (kept == 0 && kernels == 0 && !has_no_records) return;
   expected_launch_ = 0;
   lost_kernels_ += kernels;
-  const auto& tallies = process_.slot().tallies;
   if (const CUptiResult result = flush_result_; result != CUPTI_SUCCESS) {
     process_.note(spool::NoteRecord::kLoss, "cupti-flush",
                   "CUDA records are missing: cuptiActivityFlushAll: " + cupti_.explain(result));
@@ -170,18 +201,28 @@ void ActivityBuffers::report_missing(uint64_t loan) {
                   "CUDA records are missing: they could not be written to the spool in time");
   } else if (kept > 0) {
     yield_to_other_client(std::to_string(kept) + " of CUPTI's buffers never came back");
-  } else if (tallies[spool::kCuptiDropped] == 0 && tallies[spool::kCuptiUnreadable] == 0) {
-    // Either of those would explain the gap, and is reported already.
-    note_other_client(kernels > 0 ? "at least " + std::to_string(kernels) +
-                                        " of the kernel launches left no record"
-                                  : "launches left no record");
+  } else if (!blame_on_drops(std::max<uint64_t>(kernels, 1))) {
+    const std::string evidence = kernels > 0 ? "at least " + std::to_string(kernels) +
+                                                   " of the kernel launches left no record"
+                                             : "launches left no record";
     // While the records of calls still come, the buffer callbacks are still ours.
-    if (has_no_records) has_other_client_ = true;
+    has_no_records ? yield_to_other_client(evidence) : note_other_client(evidence);
   }
+}
+
+/// True if losses that are reported already can account for that many more missing records.
+bool ActivityBuffers::blame_on_drops(uint64_t records) {
+  const auto& tallies = process_.slot().tallies;
+  const uint64_t most =
+      tallies[spool::kCuptiDropped] + tallies[spool::kCuptiUnreadable] * kMostKernelsInBuffer;
+  if (blamed_on_drops_ + records > most) return false;
+  blamed_on_drops_ += records;
+  return true;
 }
 
 void ActivityBuffers::yield_to_other_client(std::string_view evidence) {
   note_other_client(evidence);
+  last_loan_at_yield_ = pool_.last_loan();
   has_other_client_ = true;
 }
 
@@ -209,7 +250,7 @@ void ActivityBuffers::flush_periodically() {
       check_for_silence(loan);
       continue;
     }
-    if (!wait_for_running_work(loan)) force_out(loan);
+    serve_flush_request(loan);
     process_.slot().flushes_served = served = requested;
   }
 }
@@ -224,10 +265,10 @@ void ActivityBuffers::finish(void (*before_last_flush)()) {
     process_.note(spool::NoteRecord::kLoss, "cupti-flush",
                   "the last CUDA records are missing: an earlier flush had not returned at exit");
   } else if (!is_stopped_) {
+    charge_work_cut_earlier();
     expect_recent_launches();
     wait_for_running_work(pool_.last_loan());
     before_last_flush();
-    with_decoder([](ActivityDecoder& decoder) { decoder.end_blocked_calls(); });
     force_out(pool_.last_loan());
   }
   is_stopped_ = true;

@@ -15,6 +15,7 @@ class ActivityBuffers {
   ActivityBuffers(const CuptiLibrary& cupti, Process& process);
 
   const CallTable& calls(CUpti_CallbackDomain domain) const { return decoder_.calls(domain); }
+  const ActivityDecoder& decoder() const { return decoder_; }
   LaunchWatch& launches() { return launches_; }
 
   /// Asks CUPTI to time its records on our clock. It must precede the first record.
@@ -53,7 +54,10 @@ class ActivityBuffers {
   void check_for_silence(uint64_t loan);
   bool wait_for_running_work(uint64_t loan);
   void force_out(uint64_t loan);
+  void serve_flush_request(uint64_t loan);
+  void charge_work_cut_earlier();
   void report_missing(uint64_t loan);
+  bool blame_on_drops(uint64_t records);
   void note_other_client(std::string_view evidence);
   void yield_to_other_client(std::string_view evidence);
 
@@ -68,6 +72,7 @@ class ActivityBuffers {
   /// Whether cuptiGetTimestamp was seen to follow the registered clock.
   bool can_check_clock_ = false;
   std::atomic<bool> has_other_client_ = false;
+  std::atomic<uint64_t> last_loan_at_yield_ = 0;
   std::atomic<bool> has_noted_other_client_ = false;
   std::atomic<bool> is_exiting_ = false;
   std::atomic<bool> is_stopped_ = false;
@@ -82,6 +87,11 @@ class ActivityBuffers {
   uint64_t expected_kernels_ = 0;
   /// Missing, and reported as such.
   uint64_t lost_kernels_ = 0;
+  /// Those of them that CUPTI's drops account for.
+  uint64_t blamed_on_drops_ = 0;
+  /// When the last flush for a window ended, and the edge that opens the window after it.
+  spool::Timestamp cut_at_ = 0;
+  uint32_t next_opening_ = 0;
   uint32_t id_at_last_check_ = 0;
   uint64_t kernels_at_last_check_ = 0;
   spool::Timestamp silent_since_ = 0;

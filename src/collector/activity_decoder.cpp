@@ -65,6 +65,16 @@ void read_copy(const Activity& activity, spool::CopyRecord& copy) {
   copy.destination_kind = activity.dstKind;
 }
 
+bool is_unfinished(uint64_t start, uint64_t end) { return start == 0 || end < start; }
+
+// Ids wrap at 2^32, and come in no order.
+uint64_t widen_near(uint64_t recent, uint32_t correlation) {
+  if (correlation == 0) return 0;
+  const int64_t step = static_cast<int32_t>(correlation - static_cast<uint32_t>(recent));
+  const int64_t nearest = static_cast<int64_t>(recent) + step;
+  return nearest > 0 ? nearest : correlation;
+}
+
 }  // namespace
 
 ActivityDecoder::ActivityDecoder(const CuptiLibrary& cupti, Process& process)
@@ -82,7 +92,7 @@ void ActivityDecoder::decode_buffer(uint8_t* buffer, size_t size, int64_t clock_
   CUptiResult result = CUPTI_SUCCESS;
   while ((result = cupti_.next_record(buffer, size, &record)) == CUPTI_SUCCESS) decode(*record);
   if (result != CUPTI_ERROR_MAX_LIMIT_REACHED) process_.slot().count(spool::kCuptiUnreadable);
-  newest_id_ = static_cast<uint32_t>(latest_correlation_);
+  newest_id_ = latest_correlation_;
   kernel_count_ += std::exchange(kernels_in_buffer_, 0);
 }
 
@@ -129,7 +139,7 @@ void ActivityDecoder::note_foreign_record() {
 
 bool ActivityDecoder::read_times(uint64_t start, uint64_t end, spool::Timestamp& start_out,
                                  spool::Timestamp& end_out) {
-  if (start == 0 || end < start) {
+  if (is_unfinished(start, end)) {
     process_.slot().count(spool::kCuptiUnfinished);
     return false;
   }
@@ -140,13 +150,12 @@ bool ActivityDecoder::read_times(uint64_t start, uint64_t end, spool::Timestamp&
   return false;
 }
 
-// Ids wrap at 2^32, and come in no order.
+uint64_t ActivityDecoder::widened(uint32_t correlation) const {
+  return widen_near(newest_id_, correlation);
+}
+
 uint64_t ActivityDecoder::widen(uint32_t correlation) {
-  if (correlation == 0) return 0;
-  const int64_t step =
-      static_cast<int32_t>(correlation - static_cast<uint32_t>(latest_correlation_));
-  const int64_t nearest = static_cast<int64_t>(latest_correlation_) + step;
-  const uint64_t wide = nearest > 0 ? nearest : correlation;
+  const uint64_t wide = widen_near(latest_correlation_, correlation);
   latest_correlation_ = std::max(latest_correlation_, wide);
   return wide;
 }
@@ -157,6 +166,11 @@ bool ActivityDecoder::read_common(const Activity& activity, spool::GpuRecord& gp
   gpu.context = activity.contextId;
   gpu.stream = activity.streamId;
   gpu.correlation = widen(activity.correlationId);
+  if (set_aside_from_ != 0 && is_unfinished(activity.start, activity.end) &&
+      gpu.correlation >= widen_near(latest_correlation_, set_aside_from_)) [[unlikely]] {
+    ++set_aside_;
+    return false;
+  }
   return read_times(activity.start, activity.end, gpu.start, gpu.end);
 }
 
@@ -183,23 +197,15 @@ void ActivityDecoder::add_call(const CUpti_Activity& record) {
   if (calls(domain).is_skipped(activity.cbid) ||
       (!skipped_calls_.empty() && skipped_calls_.contains(activity.correlationId)))
     return;
-  const bool is_blocked = activity.end == 0 && activity.start != 0 && ends_blocked_calls_;
   spool::CallRecord call{{},
                          0,
                          0,
                          0,
                          activity.correlationId,
                          static_cast<int32_t>(activity.threadId),
-                         is_blocked ? 0 : activity.returnValue};
-  if (!read_times(activity.start, is_blocked ? activity.start : activity.end, call.start, call.end))
-    return;
-  if (is_blocked) {
-    call.end = std::max(call.start, spool::read_clock());
-    if (!std::exchange(has_noted_blocked_call_, true))
-      process_.note(spool::NoteRecord::kInfo, "cuda-call-blocked",
-                    "a CUDA call had not returned when the process exited, and ends there");
-  }
-  add_call(domain, activity.cbid, call);
+                         activity.returnValue};
+  if (read_times(activity.start, activity.end, call.start, call.end))
+    add_call(domain, activity.cbid, call);
 }
 
 void ActivityDecoder::add_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "collector/cuda_calls.h"
 
@@ -19,15 +20,19 @@ class ActivityDecoder {
   void add_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, spool::CallRecord call);
   /// Leaves out CUPTI's own record of such a call.
   void skip_call(uint32_t correlation) { skipped_calls_.insert(correlation); }
-  /// From now on, a call that has not returned is kept, and ends when its record comes.
-  void end_blocked_calls() { ends_blocked_calls_ = true; }
+  /// Work with this correlation id or a later one is not counted if it is unfinished, but kept for
+  /// take_set_aside(). Zero for none.
+  void set_aside_unfinished_from(uint32_t correlation) { set_aside_from_ = correlation; }
+  uint64_t take_set_aside() { return std::exchange(set_aside_, 0); }
 
-  // Any thread may use these three.
+  // Any thread may use these four.
   const CallTable& calls(CUpti_CallbackDomain domain) const {
     return domain == CUPTI_CB_DOMAIN_RUNTIME_API ? runtime_calls_ : driver_calls_;
   }
   /// The newest correlation id in the buffers that have been decoded, or zero.
-  uint32_t newest_id() const { return newest_id_; }
+  uint32_t newest_id() const { return static_cast<uint32_t>(newest_id_); }
+  /// The id that a record with CUPTI's `correlation` will get.
+  uint64_t widened(uint32_t correlation) const;
   /// The records in them of kernels outside graphs, whether usable or not.
   uint64_t kernel_count() const { return kernel_count_; }
 
@@ -69,11 +74,11 @@ class ActivityDecoder {
   int32_t last_tid_ = 0;
   uint64_t latest_correlation_ = 0;
   uint64_t kernels_in_buffer_ = 0;
-  std::atomic<uint32_t> newest_id_ = 0;
+  std::atomic<uint64_t> newest_id_ = 0;
   std::atomic<uint64_t> kernel_count_ = 0;
   std::unordered_set<uint32_t> skipped_calls_;
-  bool ends_blocked_calls_ = false;
-  bool has_noted_blocked_call_ = false;
+  uint32_t set_aside_from_ = 0;
+  uint64_t set_aside_ = 0;
   bool has_noted_foreign_record_ = false;
   int64_t clock_offset_ = 0;
   spool::Timestamp earliest_;

@@ -41,8 +41,14 @@ uint64_t BufferPool::last_loan() {
 
 size_t BufferPool::outstanding(uint64_t loan) {
   const std::lock_guard lock(mutex_);
-  return std::count_if(loans_.begin(), loans_.end(),
-                       [loan](const auto& entry) { return entry.second <= loan; });
+  return std::count_if(loans_.begin(), loans_.end(), [&](const auto& entry) {
+    return entry.second > written_off_ && entry.second <= loan;
+  });
+}
+
+void BufferPool::write_off(uint64_t loan) {
+  const std::lock_guard lock(mutex_);
+  written_off_ = loan;
 }
 
 }  // namespace gpuprof::collector

@@ -25,6 +25,8 @@ class BufferPool {
 
   /// How many of the loans up to `loan` are still out.
   size_t outstanding(uint64_t loan = UINT64_MAX);
+  /// The loans up to `loan` no longer count as out, though they may still be taken back.
+  void write_off(uint64_t loan);
 
  private:
   /// Never held across a call into CUPTI, which has a lock of its own around lend().
@@ -32,6 +34,7 @@ class BufferPool {
   std::vector<uint8_t*> spare_;
   std::map<const uint8_t*, uint64_t> loans_;
   uint64_t last_loan_ = 0;
+  uint64_t written_off_ = 0;
 };
 
 }  // namespace gpuprof::collector

@@ -21,6 +21,8 @@ class CallTable {
   CallTable(const CuptiLibrary& cupti, CUpti_CallbackDomain domain, bool keep_trivial_calls);
 
   size_t size() const { return calls_.size(); }
+  /// CUPTI's own. Null if no function has the id.
+  const char* name(CUpti_CallbackId id) const { return calls_.at(id).name; }
   /// Without variants such as _v2, _ptsz and _v3020. Empty if no function has the id.
   std::string_view plain_name(CUpti_CallbackId id) const;
 

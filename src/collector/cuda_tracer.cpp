@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "collector/activity_buffers.h"
+#include "collector/blocking_calls.h"
 #include "collector/call_stacks.h"
 #include "collector/late_calls.h"
 #include "collector/window_trigger.h"
@@ -60,6 +61,7 @@ class CudaTracer {
   const CuptiLibrary cupti_;
   Process& process_;
   ActivityBuffers buffers_{cupti_, process_};
+  BlockingCalls blocking_calls_{buffers_.decoder()};
   LateCalls late_calls_{buffers_, process_};
   std::optional<CallStackCopier> call_stacks_;
   std::atomic<bool> is_tracing_ = false;
@@ -152,7 +154,8 @@ void CudaTracer::enable_callbacks() {
   for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API}) {
     const CallTable& calls = buffers_.calls(domain);
     for (CUpti_CallbackId id = 0; id < calls.size(); ++id) {
-      if (destroys_context(calls.plain_name(id))) enable(domain, id);
+      if (destroys_context(calls.plain_name(id)) || blocking_calls_.watches(domain, id))
+        enable(domain, id);
     }
   }
   succeeded(enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_STREAM_CREATED),
@@ -283,6 +286,7 @@ void CudaTracer::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, c
 void CudaTracer::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          const CUpti_CallbackData& call) {
   const bool is_driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
+  blocking_calls_.on_call(domain, id, call);
   if (call_stacks_) call_stacks_->on_call(domain, id, call);
   if (watches_late_calls_) late_calls_.on_call(domain, id, call);
   if (is_driver && watches_launches_ && buffers_.launches().on_call(id, call)) return;

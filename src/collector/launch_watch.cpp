@@ -28,11 +28,16 @@ std::vector<CUpti_CallbackId> LaunchWatch::ids() const {
 
 bool LaunchWatch::on_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   const Role role = id < roles_.size() ? roles_[id] : Role::kNone;
-  if (role == Role::kNone || call.callbackSite != CUPTI_API_EXIT) return role != Role::kNone;
+  if (role == Role::kNone) return false;
+  if (call.callbackSite != CUPTI_API_EXIT) {
+    if (first_launch_.load(std::memory_order_relaxed) == 0) first_launch_ = call.correlationId;
+    return true;
+  }
   const uint32_t result = result_of(call);
   if (role == Role::kEndCapture) {
-    const bool has_ended =
-        result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    const bool has_ended = result == CUDA_SUCCESS ||
+                           result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
+                           result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
     if (has_ended && --open_captures_ < 0) has_missed_capture_ = true;
   } else if (result == CUDA_SUCCESS && role == Role::kBeginCapture) {
     ++open_captures_;

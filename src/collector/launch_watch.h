@@ -21,6 +21,9 @@ class LaunchWatch {
 
   /// The correlation id of the newest launch since the last call, or zero.
   uint32_t take_newest_launch() { return newest_launch_.exchange(0); }
+  /// The id of the first launch to begin since forget_first_launch(), or zero.
+  uint32_t first_launch() const { return first_launch_; }
+  void forget_first_launch() { first_launch_ = 0; }
   /// A lower bound on the kernels that were launched outside graphs.
   uint64_t kernel_count() const { return has_missed_capture_ ? 0 : kernel_count_.load(); }
 
@@ -29,6 +32,7 @@ class LaunchWatch {
 
   std::vector<Role> roles_;
   std::atomic<uint32_t> newest_launch_ = 0;
+  std::atomic<uint32_t> first_launch_ = 0;
   std::atomic<uint64_t> kernel_count_ = 0;
   /// A launch into a stream that is being captured runs no kernel.
   std::atomic<int> open_captures_ = 0;

@@ -37,8 +37,8 @@ void gpuprof_begin_library_call(gpuprof::collector::LibraryName* name,
   const uint32_t name_id = collector::string_of(*name).id;
   const collector::ThreadScope thread;
   if (thread && !thread->library_call)
-    thread->library_call =
-        thread->process->producer().claim_call_in_progress(thread->stream.tid(), true);
+    thread->library_call = thread->process->producer().claim_call_in_progress(
+        thread->stream.tid(), spool::RecordType::kLibraryCall);
   call->start = collector::thread_time();
   if (spool::CallInProgress* shown = thread ? *thread->library_call : nullptr) {
     shown->name.store(name_id, std::memory_order_relaxed);

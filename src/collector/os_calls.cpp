@@ -58,7 +58,7 @@ void begin_os_stream(OsCallThread& thread) {
   thread.calls = 0;
   thread.name = {};
   if (thread.has_exited) return;
-  thread.in_progress = producer.claim_call_in_progress(thread.tid, false);
+  thread.in_progress = producer.claim_call_in_progress(thread.tid, spool::RecordType::kOsCall);
   pthread_setspecific(os_thread_key, &thread);
 }
 

@@ -38,7 +38,9 @@ void on_thread_exit(void* /*unused*/) {
   const std::unique_ptr<ThreadState> state(std::exchange(thread_state, nullptr));
   if (!state || state->process != attachment.per_fork->process) return;
   if (has_open_ranges(*state)) end_open_ranges(*state);
-  if (spool::CallInProgress* call = state->library_call.value_or(nullptr)) {
+  for (spool::CallInProgress* call :
+       {state->library_call.value_or(nullptr), state->cuda_call.value_or(nullptr)}) {
+    if (call == nullptr) continue;
     call->start = 0;
     call->owner = 0;
   }

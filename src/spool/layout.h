@@ -231,16 +231,19 @@ struct alignas(kCacheLine) ChunkInfo {
   int32_t tid;
 };
 
-/// The OS call, or the MPI call, that a thread is in. The reader records it from here if it never
+enum class RecordType : uint8_t;
+
+/// The OS, MPI or CUDA call that a thread is in. The reader records it from here if it never
 /// returns.
 struct alignas(kCacheLine) CallInProgress {
   /// The serial of the process, or zero if this is free.
   std::atomic<uint32_t> owner;
   std::atomic<int32_t> tid;
-  std::atomic<uint32_t> is_library_call;
+  std::atomic<RecordType> type;
   std::atomic<LibraryCallKind> library_kind;
   /// As the call's record would have it.
   std::atomic<uint32_t> name;
+  std::atomic<uint64_t> correlation;
   /// Zero between calls. Storing it publishes the fields above.
   std::atomic<Timestamp> start;
 };

@@ -192,8 +192,8 @@ std::vector<BlockedCall> Reader::blocked_calls_if(Filter is_wanted) const {
     const CallInProgress& call = spool_.call(index);
     const Timestamp start = call.start;
     if (start == 0) continue;
-    BlockedCall seen{call.owner, call.tid, std::nullopt, call.name, start};
-    if (call.is_library_call != 0) seen.library_kind = call.library_kind;
+    const BlockedCall seen{call.owner, call.tid,         call.type, call.library_kind,
+                           call.name,  call.correlation, start};
     if (is_wanted(seen.process) && call.start == start) calls.push_back(seen);
   }
   return calls;

@@ -45,9 +45,11 @@ class Consumer {
 struct BlockedCall {
   uint32_t process;
   int32_t tid;
-  /// Nothing for an OS call.
-  std::optional<LibraryCallKind> library_kind;
+  /// That of the record which it would have had.
+  RecordType type;
+  LibraryCallKind library_kind;
   uint32_t name;
+  uint64_t correlation;
   Timestamp start;
 };
 

@@ -134,7 +134,7 @@ struct CallRecord {
   uint32_t result;
 };
 
-/// The result of an OS call that never returned.
+/// The result of a call that never returned.
 inline constexpr int32_t kNoResult = INT32_MIN;
 
 /// A thread at the end of a long CUDA call. Then: its stack, from `stack_pointer` up.

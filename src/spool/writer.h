@@ -42,7 +42,7 @@ class Producer {
   std::optional<uint32_t> claim_chunk(Priority priority);
 
   /// For one thread, which frees it by clearing its owner. Null if all are taken, which is counted.
-  CallInProgress* claim_call_in_progress(int32_t tid, bool is_for_libraries);
+  CallInProgress* claim_call_in_progress(int32_t tid, RecordType type);
 
   const Spool& spool() const { return spool_; }
 

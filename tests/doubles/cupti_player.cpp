@@ -195,10 +195,18 @@ void play_stream(const Line& line) {
     nvtxNameCuStreamA(std::bit_cast<CUstream>(line["stream"]), line.name());
 }
 
-/// A call with its callbacks and its record.
+/// A call that takes `ns`, with its callbacks and its record. It may be around the call `inner`.
 void play_api(const Line& line) {
-  cupti_double::api_call(line.name(), ++last_correlation, cupti_double::thread_id(),
-                         [&] { return static_cast<int>(line["result"]); });
+  const uint32_t id = ++last_correlation;
+  const auto run = [&] {
+    std::this_thread::sleep_for(std::chrono::nanoseconds(line["ns"]));
+    return static_cast<int>(line["result"]);
+  };
+  cupti_double::api_call(line.name(), id, cupti_double::thread_id(), [&] {
+    return line.fields.contains("inner")
+               ? cupti_double::api_call(line.text("inner").c_str(), id, 0, run)
+               : run();
+  });
 }
 
 /// Launches through the runtime, with all their callbacks. Each kernel runs for `ns`, unless the
@@ -394,6 +402,8 @@ int main() {
       at_exit.lines.push_back(line);
     } else if (line.fields.contains("lane")) {
       lanes[line["lane"]].push_back(line);
+    } else if (line.fields.contains("detached")) {
+      std::thread(play, line).detach();
     } else if (line.command == "join") {
       play_lanes(lanes);
       lanes.clear();

@@ -170,11 +170,87 @@ def test_late_calls_that_cannot_be_watched_are_a_loss():
     assert list(losses()) == ["after-exit"]
 
 
-def test_a_call_that_is_blocked_at_exit_is_kept():
-    blocked = line("call", name="cudaDeviceSynchronize_v3020", id=1, start="now")
-    play([blocked, line("sleep", ns=50 * MS)], NO_TIMER)
-    assert sql(f"SELECT name, duration >= {50 * MS} FROM calls") == [("cudaDeviceSynchronize", 1)]
-    assert diagnostics() == {"cuda-call-blocked": 1}
+WAITS = [
+    {"name": "cudaDeviceSynchronize_v3020", "inner": "cuCtxSynchronize"},
+    {"name": "cudaMemcpyAsync_v3020"},
+    {"name": "cuStreamSynchronize"},
+]
+
+
+def wait_in(call, milliseconds):
+    return [line("api", ns=milliseconds * MS, detached=1, **call), line("sleep", ns=300 * MS)]
+
+
+@pytest.mark.parametrize("call", WAITS)
+@pytest.mark.parametrize(("ending", "status"), [([], 0), (["kill"], 137)])
+def test_a_call_that_is_blocked_when_the_process_ends_is_kept(call, ending, status):
+    play([*wait_in(call, 600_000), *ending], "-t", "cuda", status=status)
+    assert sql(f"SELECT name, duration >= {100 * MS} FROM calls") == [
+        (call["name"].split("_")[0], 1)
+    ]
+    assert diagnostics()["blocked-calls"] == 1
+
+
+@pytest.mark.parametrize("call", WAITS)
+@pytest.mark.parametrize("returns", [False, True])
+def test_a_call_that_is_blocked_across_the_end_of_a_window_is_kept_once(call, returns):
+    # The running kernel keeps the window waiting, and so gives the call time to return.
+    window = [*wait_in(call, 500 if returns else 600_000), launches(ns=700 * MS), "profiler_stop"]
+    script = ["profiler_start", *window, line("sleep", ns=1200 * MS)]
+    play(script, "-t", "cuda", "-c", "cudaProfilerApi", "--capture-range-end=stop")
+    assert call_counts() == {call["name"].split("_")[0]: 1, "cudaLaunchKernel": 1}
+    assert diagnostics() == ({} if returns else {"blocked-calls": 1})
+
+
+def busy_for(count):
+    """A kernel is always running."""
+    return [launches(ns=300 * MS), line("sleep", ns=20 * MS)] * count
+
+
+def test_a_window_on_a_busy_gpu_loses_nothing():
+    script = ["profiler_start", *busy_for(10), "profiler_stop", *busy_for(90)]
+    done = play(script, "-c", "cudaProfilerApi", "--capture-range-end=stop")
+    assert kernel_count() == 10 and "none lost" in done.stderr
+
+
+def test_the_next_window_counts_what_the_flush_of_the_last_cut_off():
+    first = ["profiler_start", *busy_for(10), "profiler_stop", *busy_for(10)]
+    second = ["profiler_start", *busy_for(80), line("sleep", ns=400 * MS), "profiler_stop"]
+    play([*first, *second], "-c", "cudaProfilerApi", "--capture-range-end=repeat")
+    launched_within = "SELECT count(*) FROM kernels JOIN calls USING (correlation)"
+    assert sql(launched_within, "t.1.sqlite") == [(10,)] and diagnostics("t.1.sqlite") == {}
+    [(kept,)] = sql(launched_within, "t.2.sqlite")
+    assert 0 < 80 - kept <= diagnostics("t.2.sqlite")["cupti-unfinished"]
+
+
+@pytest.mark.parametrize("how", ["callbacks", "kernels disabled"])
+def test_an_earlier_drop_does_not_hide_a_takeover(how):
+    play([line("drop", count=1), *takeover(how)])
+    assert set(losses()) == {"cupti-dropped", "cupti-taken"}
+
+
+def test_kernels_that_cupti_dropped_are_not_blamed_on_another_client():
+    play([launches(), launches(5, captured=1), line("drop", count=5)])
+    assert list(losses()) == ["cupti-dropped"]
+
+
+def test_a_capture_that_failed_does_not_hide_a_takeover():
+    unjoined = 904
+    capture = [
+        line("api", name="cuStreamBeginCapture_v2"),
+        line("api", name="cuStreamEndCapture", result=unjoined),
+    ]
+    play([*capture, *takeover("kernels disabled")])
+    assert list(losses()) == ["cupti-taken"]
+
+
+def test_recording_goes_on_after_a_buffer_that_never_came_back():
+    process = start_player([launches(10, ns=100 * MS), "steal"])
+    gpuprof("stop")
+    gpuprof("start")
+    tell(process, launches(100))
+    finish(process)
+    assert sql("SELECT count(*) FROM kernels", "t.2.sqlite") == [(100,)]
 
 
 def test_a_failed_flush_is_named_as_the_cause():

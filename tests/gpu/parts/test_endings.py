@@ -1,4 +1,4 @@
-"""What is kept when a program ends with work still on the GPU. See probes/ending.cpp."""
+"""What is kept when a program or a window ends with work still on the GPU."""
 
 import signal
 
@@ -14,6 +14,7 @@ pytestmark = needs.gpu()
 FINISHED = 100
 IN_FLIGHT = 11
 AFTER_RESET = 5
+NO_RESULT = -(2**31)
 
 
 def check_losses(trace: Trace, done: Finished, launched: int) -> None:
@@ -47,3 +48,19 @@ def test_reset() -> None:
     if has_waited:
         durations = [kernel.duration for kernel in trace.kernels("spin")]
         assert durations == [pytest.approx(500e6, rel=0.02)], "a kernel that finished was cut off"
+
+
+def test_a_call_that_never_returns() -> None:
+    trace, _ = profile("blocked", needs.program("ending"), "blocked", status=128 + signal.SIGKILL)
+    blocked = trace.rows(
+        "SELECT value FROM CUPTI_ACTIVITY_KIND_RUNTIME JOIN StringIds ON id = nameId "
+        f"WHERE returnValue = {NO_RESULT}"
+    )
+    assert [name.split("_")[0] for (name,) in blocked] == ["cudaDeviceSynchronize"]
+
+
+def test_a_window_that_ends_on_a_busy_gpu() -> None:
+    window = ["-c", "nvtx", "-p", "window", "--capture-range-end=stop"]
+    trace, _ = profile("busy", *window, needs.program("busy_window"))
+    assert len(trace.kernels_launched_in(*trace.ranges("window"))) == 20
+    assert not trace.losses(), trace.losses()

@@ -65,6 +65,15 @@ def test_flush_during_a_capture() -> None:
     assert sum(kernel.is_graph_node for kernel in trace.expect_kernels(17)) == 6
 
 
+@pytest.mark.question("Is another user of CUPTI noticed, and a long kernel not taken for one?")
+def test_takeover() -> None:
+    long_kernel, _ = profile("long", needs.program("timed_spins"), 1, 2000, 0)
+    long_kernel.expect_kernels(1)
+    trace, _ = profile("takeover", needs.program("takeover"))
+    note(f"{len(trace.kernels())} of 1,010 kernels were kept; reported lost: {trace.losses()}")
+    assert any(loss.startswith("cupti-taken") for loss in trace.losses())
+
+
 @pytest.mark.question("What happens in a fork after cuInit has succeeded?")
 def test_fork_after_cuda_has_started() -> None:
     baseline = run(needs.program("fork_after_init"), status=None)

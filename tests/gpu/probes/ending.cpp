@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <string_view>
+#include <thread>
 
 #include "support/probe.h"
 
@@ -21,7 +22,7 @@ int64_t* page_on_the_gpu() {
 
 }  // namespace
 
-// usage: ending exit|reset|kill
+// usage: ending exit|reset|kill|blocked
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
   const std::string_view how = argv[1];
@@ -37,7 +38,11 @@ int main(int argc, char** argv) {
   launch_spin(500 * kMillisecond, nullptr, cycles);
   launch_ticks(10);
 
-  if (how == "kill") std::raise(SIGKILL);
+  if (how == "blocked") {
+    std::thread([] { cudaDeviceSynchronize(); }).detach();
+    sleep_for(100 * kMillisecond);
+  }
+  if (how == "kill" || how == "blocked") std::raise(SIGKILL);
   if (how == "reset") {
     CHECK(cudaDeviceReset());
     say("spin_finished", *static_cast<volatile int64_t*>(page) != 0 ? 1 : 0);

@@ -63,7 +63,7 @@ int main() {
   start_activity({CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL});
   start_cuda();
   std::thread(capture_and_launch).join();
-  CHECK(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+  flush(true);
   for (const auto* kernel : delivered_as<KernelRecord>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
     say("kernel_node", std::to_string(kernel->graphNodeId).c_str());
 }

@@ -19,7 +19,7 @@ int main() {
   launch_ticks(10);
   CHECK(cudaMemcpy(&value, memory, sizeof value, cudaMemcpyDeviceToHost));
   CHECK(cudaDeviceSynchronize());
-  CHECK(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+  flush(true);
 
   const auto runtime_calls = delivered_as<CUpti_ActivityAPI>(CUPTI_ACTIVITY_KIND_RUNTIME);
   const auto driver_calls = delivered_as<CUpti_ActivityAPI>(CUPTI_ACTIVITY_KIND_DRIVER);

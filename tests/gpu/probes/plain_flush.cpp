@@ -7,7 +7,7 @@ using namespace probe;
 namespace {
 
 int64_t flush_and_count_kernels() {
-  CHECK(cuptiActivityFlushAll(0));
+  flush(false);
   int64_t count = 0;
   for (const auto* kernel : delivered_as<KernelRecord>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
     count += kernel->start != 0 && kernel->end > kernel->start ? 1 : 0;

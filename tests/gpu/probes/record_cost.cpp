@@ -50,7 +50,7 @@ int main() {
       if (extra != CUPTI_ACTIVITY_KIND_INVALID) CHECK(cuptiActivityDisable(extra));
     }
   }
-  CHECK(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+  flush(true);
   say("launches_each", kRounds * kLaunches);
   say("CUDA_EVENT_records", std::ssize(delivered(CUPTI_ACTIVITY_KIND_CUDA_EVENT)));
   say("OVERHEAD_records", std::ssize(delivered(CUPTI_ACTIVITY_KIND_OVERHEAD)));

@@ -22,6 +22,7 @@ struct Delivery {
 // Never destroyed, since CUPTI may deliver during exit.
 Delivery& delivery = *new Delivery;
 std::atomic<int64_t> requests = 0;
+std::atomic<int64_t> returns = 0;
 
 std::vector<std::span<uint8_t>> delivered_buffers() {
   const std::lock_guard lock(delivery.mutex);
@@ -67,12 +68,19 @@ void start_activity(std::initializer_list<CUpti_ActivityKind> kinds) {
                        size_t valid_size) {
     const std::lock_guard lock(delivery.mutex);
     if (valid_size > 0) delivery.buffers.emplace_back(buffer, valid_size);
+    ++returns;
   };
   CHECK(cuptiActivityRegisterCallbacks(lend, keep));
   for (const CUpti_ActivityKind kind : kinds) CHECK(cuptiActivityEnable(kind));
 }
 
 int64_t buffers_requested() { return requests; }
+
+void flush(bool by_force) {
+  CHECK(cuptiActivityFlushAll(by_force ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0));
+  for (const int64_t end = now() + 200 * kMillisecond; returns < requests && now() < end;)
+    sleep_for(kMillisecond);
+}
 
 std::vector<const CUpti_Activity*> delivered(CUpti_ActivityKind kind) {
   std::vector<const CUpti_Activity*> records;

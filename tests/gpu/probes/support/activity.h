@@ -25,6 +25,10 @@ void start_activity(std::initializer_list<CUpti_ActivityKind> kinds);
 
 int64_t buffers_requested();
 
+/// CUPTI may hand buffers over after its flush has returned, so this waits up to 200 ms for them
+/// all.
+void flush(bool by_force);
+
 /// The records of one kind that CUPTI has delivered. They are never freed.
 std::vector<const CUpti_Activity*> delivered(CUpti_ActivityKind kind);
 
