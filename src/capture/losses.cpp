@@ -58,7 +58,8 @@ constexpr auto kSessionLosses = std::to_array<LossText>({
     {spool::kStaticPrograms, Severity::kLoss, "static-program", "statically linked program",
      "used NVTX and could not be recorded ({}); link without -static"},
     {spool::kUnfollowedPrograms, Severity::kWarning, "unfollowed", "program",
-     "started without gpuprof's variables or as another user, and so not recorded in full ({})"},
+     "not recorded in full ({}): started as another user, or without gpuprof's variables; add to "
+     "LD_PRELOAD instead of replacing it"},
     {spool::kClearedEnvironments, Severity::kLoss, "cleared-environment", "program",
      "removed gpuprof's variables and then used NVTX or CUDA, which was not recorded ({})"},
 });
@@ -86,7 +87,10 @@ bool leaves_trace_whole(const Diagnostic& note) {
 
 void explain_process_losses(const ProcessFacts& process, const Tallies& before,
                             const EventCounts& counts, bool cut_off, std::vector<Diagnostic>& out) {
-  const auto tally = [&](size_t which) { return process.status.tallies[which] - before[which]; };
+  // A tally can fall, when a call that was held back is written after all.
+  const auto tally = [&](size_t which) {
+    return std::max(process.status.tallies[which], before[which]) - before[which];
+  };
   const CountReporter report{out, process.pid()};
   for (const LossText& text : kProcessLosses) {
     if (text.code == nullptr || tally(text.tally) == 0) continue;

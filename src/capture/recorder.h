@@ -69,6 +69,9 @@ class Recorder final : private spool::Consumer, private EventSink {
   /// Writes the trace of a closed window, and drops the window.
   Outcome finish(uint32_t number, const std::vector<Diagnostic>& extra = {});
 
+  /// What concerns the whole run, and no one process or window.
+  std::vector<Diagnostic> run_diagnostics() const;
+
   const spool::Reader& reader() const { return reader_; }
   const Catalog& catalog() const { return catalog_; }
   const RunPlan& plan() const { return plan_; }
@@ -98,7 +101,6 @@ class Recorder final : private spool::Consumer, private EventSink {
   void remember_name(uint32_t process, uint32_t domain, std::string_view record);
   Window& add_window(spool::Timestamp start, std::optional<OutputTarget> target);
   OutputTarget numbered_target(uint32_t number) const;
-  std::vector<Diagnostic> run_diagnostics() const;
 
   WorkFolder& folder_;
   RunPlan plan_;

@@ -76,12 +76,26 @@ class Session {
     if (failure_) throw StatusError(kOwnFailureStatus, *failure_);
     SessionResult result{has_cut_target_short_ ? 0 : target_.status().value_or(0),
                          controller_->traces(), job_.was_interrupted()};
-    if (result.traces.empty()) warn("no trace was written: {}", controller_->explain_no_trace());
+    if (result.traces.empty()) {
+      warn("no trace was written: {}", controller_->explain_no_trace());
+      // The trigger may have come in a program that could not be followed.
+      std::vector<Diagnostic> notes = recorder_->run_diagnostics();
+      std::erase_if(notes, [](const Diagnostic& note) { return note.code == "no-cuda"; });
+      print_diagnostics(notes);
+    }
+    report_fatal_signal();
     clean_up();
     return result;
   }
 
  private:
+  /// A shell would, but all that it sees is gpuprof's own exit. Like one, it spares the usual two.
+  void report_fatal_signal() const {
+    const int signal = target_.fatal_signal();
+    if (signal != 0 && signal != SIGINT && signal != SIGPIPE && !has_cut_target_short_)
+      notice("the program was ended by signal {} ({})", signal, strsignal(signal));
+  }
+
   /// Files are closed first, or a network file system would keep the folder.
   void clean_up() {
     cpu_.reset();
@@ -160,8 +174,11 @@ class Session {
       step();
     } catch (const std::exception& error) {
       failure_ =
-          fmt::format("{}; what was recorded is kept, so fix that and run gpuprof recover {}",
-                      error.what(), shell_quote(name_.stem));
+          path_exists(name_.folder.path())
+              ? fmt::format("{}; what was recorded is kept, so fix that and run gpuprof recover {}",
+                            error.what(), shell_quote(name_.stem))
+              : fmt::format("{} was removed during the run, and the recording with it",
+                            name_.folder.path());
       if (!target_.status()) warn("recording has stopped: {}", error.what());
       spool_.header().heartbeat = 0;
       spool_.keep();

@@ -180,7 +180,8 @@ std::string WindowController::explain_no_trace() const {
   const std::vector<std::string> names(recorder_.names_seen().begin(),
                                        recorder_.names_seen().end());
   if (names.empty())
-    return fmt::format("no NVTX range '{}' began, nor any other", options_.nvtx_trigger);
+    return fmt::format("no NVTX range '{}' began, nor any other that gpuprof saw",
+                       options_.nvtx_trigger);
   std::vector<std::string> shown;
   for (size_t i = 0; i < std::min(names.size(), kNamesShown); ++i)
     shown.push_back(fmt::format("'{}'", names[i].substr(0, 80)));

@@ -45,7 +45,8 @@ Trace load_and_warn(const std::vector<std::string>& paths, Parts parts,
   for (const Recording& recording : trace.recordings) {
     std::vector<Diagnostic> notes = recording.diagnostics;
     std::erase_if(notes, [](const Diagnostic& note) {
-      return note.severity != Severity::kLoss && note.code != "no-wall-clock";
+      const bool lacks_cuda = note.code == "no-cuda" && note.pid;
+      return note.severity != Severity::kLoss && note.code != "no-wall-clock" && !lacks_cuda;
     });
     print_diagnostics(notes);
   }

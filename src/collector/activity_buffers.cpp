@@ -234,14 +234,15 @@ void ActivityBuffers::note_other_client(std::string_view evidence) {
                     "without it");
 }
 
-void ActivityBuffers::flush_periodically() {
+bool ActivityBuffers::flush_periodically() {
   spool::Header& header = *attachment.header;
   const int64_t interval = settings().flush_interval;
   uint32_t served = process_.slot().flushes_served;
   while (header.is_closed == 0) {
     spool::wait_for_flush_request(header, served, interval > 0 ? interval : spool::kSecond);
     const std::lock_guard lock(flusher_mutex_);
-    if (is_exiting_) return;
+    if (is_exiting_) return false;
+    if (is_asked_to_finish_) return true;
     const uint32_t requested = header.flush_requests;
     expect_recent_launches();
     const uint64_t loan = pool_.last_loan();
@@ -253,6 +254,18 @@ void ActivityBuffers::flush_periodically() {
     serve_flush_request(loan);
     process_.slot().flushes_served = served = requested;
   }
+  return false;
+}
+
+// The caller may be a signal handler that interrupted CUPTI, and the flusher would then never end.
+bool ActivityBuffers::finish_on_flusher() {
+  is_asked_to_finish_ = true;
+  const spool::Timestamp deadline = spool::read_clock() + kFlushGrace + 2 * kDeliveryGrace;
+  while (!is_stopped_ && attachment.header->is_closed == 0 && spool::read_clock() < deadline) {
+    if (!is_exiting_) spool::wake_flushers(*attachment.header);
+    spool::sleep_for(kFlushRetry);
+  }
+  return is_stopped_;
 }
 
 // It never waits long for the GPU, since a kernel may never end. Nor does it call cuptiFinalize,

@@ -28,8 +28,10 @@ class ActivityBuffers {
   /// Collects the buffers whose records are all complete. CUPTI allows this in an API callback, and
   /// in no other.
   void flush();
-  /// The flusher thread's loop.
-  void flush_periodically();
+  /// The flusher thread's loop. True if it ended because that thread is to call finish().
+  bool flush_periodically();
+  /// Has the flusher call finish(), and waits for a time. True if it did. Async-signal-safe.
+  bool finish_on_flusher();
 
   /// Lets running work finish, for a short time. Then it calls `before_last_flush`, collects
   /// everything and never calls CUPTI again.
@@ -74,6 +76,7 @@ class ActivityBuffers {
   std::atomic<bool> has_other_client_ = false;
   std::atomic<uint64_t> last_loan_at_yield_ = 0;
   std::atomic<bool> has_noted_other_client_ = false;
+  std::atomic<bool> is_asked_to_finish_ = false;
   std::atomic<bool> is_exiting_ = false;
   std::atomic<bool> is_stopped_ = false;
   std::atomic<bool> has_noted_unknown_drops_ = false;

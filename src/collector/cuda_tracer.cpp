@@ -1,6 +1,7 @@
 #include "collector/cuda_tracer.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -9,6 +10,7 @@
 #include "collector/activity_buffers.h"
 #include "collector/blocking_calls.h"
 #include "collector/call_stacks.h"
+#include "collector/hook_api.h"
 #include "collector/late_calls.h"
 #include "collector/window_trigger.h"
 
@@ -33,6 +35,7 @@ class CudaTracer {
   CudaTracer(CuptiLibrary cupti, Process& process) : cupti_(std::move(cupti)), process_(process) {}
 
   void start();
+  void flush_before_exit();
   void name_stream(const void* stream, std::string_view name);
   void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
 
@@ -52,6 +55,7 @@ class CudaTracer {
   void watch_launches();
   void enable_unified_memory();
   void start_flusher();
+  void finish();
 
   void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call);
   void on_stream_created(const CUpti_ResourceData& resource);
@@ -130,11 +134,18 @@ void CudaTracer::start() {
   enable_callbacks();
   if (enable_kinds()) watch_launches();
   // After CUPTI's own set-up, so that it runs before CUPTI's teardown.
-  std::atexit([] {
-    with_tracer(
-        [](CudaTracer& self) { self.buffers_.finish([] { tracer.load()->watch_late_calls(); }); });
-  });
+  std::atexit([] { with_tracer([](CudaTracer& self) { self.finish(); }); });
   start_flusher();
+}
+
+void CudaTracer::finish() {
+  buffers_.finish([] { tracer.load()->watch_late_calls(); });
+}
+
+void CudaTracer::flush_before_exit() {
+  // A child of vfork() sees its parent's tracer.
+  if (is_tracing_ && process_.slot().identity.pid == getpid() && buffers_.finish_on_flusher())
+    process_.slot().exited_at = spool::read_clock();
 }
 
 void CudaTracer::enable_callbacks() {
@@ -258,7 +269,9 @@ void CudaTracer::start_flusher() {
       &thread, nullptr,
       [](void* /*unused*/) -> void* {
         pthread_setname_np(pthread_self(), "gpuprof-flush");
-        with_tracer([](CudaTracer& self) { self.buffers_.flush_periodically(); });
+        with_tracer([](CudaTracer& self) {
+          if (self.buffers_.flush_periodically()) self.finish();
+        });
         return nullptr;
       },
       nullptr);
@@ -345,6 +358,9 @@ void start_cuda_tracing() {
   const auto callback = [](void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                            const void* data) {
     with_tracer([&](CudaTracer& self) { self.on_callback(domain, id, data); });
+    if (const CudaTracer* current = tracer;
+        current != nullptr && !current->belongs_to_this_process())
+      shielded(note_forked_after_cuda);
   };
   std::string failures;
   CuptiLibrary cupti = CuptiLibrary::start(callback, failures);
@@ -363,3 +379,9 @@ void name_cuda_stream(const void* stream, std::string_view name) {
 }
 
 }  // namespace gpuprof::collector
+
+void gpuprof_flush_before_exit() {
+  using namespace gpuprof::collector;
+  if (CudaTracer* current = tracer; current != nullptr && current->belongs_to_this_process())
+    current->flush_before_exit();
+}

@@ -14,6 +14,14 @@ namespace gpuprof::collector {
 
 class Process;
 
+struct OsCall {
+  /// In spool::kOsCalls.
+  uint32_t number;
+  int32_t result;
+  spool::Timestamp start;
+  spool::Timestamp end;
+};
+
 /// One thread's OS calls. It lives in the hooks' static TLS, because a signal handler cannot safely
 /// reach that of a library which may have been loaded late.
 struct OsCallThread {
@@ -32,14 +40,9 @@ struct OsCallThread {
   /// Set while a record is written, so that a signal handler cannot tear it.
   bool is_busy = false;
   bool has_exited = false;
-};
-
-struct OsCall {
-  /// In spool::kOsCalls.
-  uint32_t number;
-  int32_t result;
-  spool::Timestamp start;
-  spool::Timestamp end;
+  /// Calls that handlers made meanwhile, and how many, which can be more than fit.
+  std::array<OsCall, 8> held_calls{};
+  std::atomic<uint32_t> held_count = 0;
 };
 
 struct OsCallSettings {
@@ -77,7 +80,7 @@ extern "C" {
 [[gnu::visibility("default")]] void gpuprof_start_os_calls(
     gpuprof::collector::OsCallSettings* settings, gpuprof::spool::HookedThread* (*hooked_thread)());
 
-// These six are async-signal-safe, and safe within malloc.
+// These seven are async-signal-safe, and safe within malloc.
 [[gnu::visibility("default")]] void gpuprof_begin_os_thread(
     gpuprof::collector::OsCallThread* thread);
 [[gnu::visibility("default")]] void gpuprof_record_os_call(gpuprof::collector::OsCallThread* thread,
@@ -92,6 +95,8 @@ extern "C" {
 [[gnu::visibility("default")]] void gpuprof_uncount_unfollowed();
 /// getenv() did not find this. If NVTX or the driver was asking for the collector, that is a loss.
 [[gnu::visibility("default")]] void gpuprof_count_if_cleared(const char* variable);
+/// Gets the last CUDA records out, or gives up after a few seconds.
+[[gnu::visibility("default")]] void gpuprof_flush_before_exit();
 
 /// False if gpuprof did not start this process tree. None of the following may be called then.
 [[gnu::visibility("default")]] bool gpuprof_attach();

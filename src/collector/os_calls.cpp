@@ -49,6 +49,7 @@ void begin_os_stream(OsCallThread& thread) {
   thread.process = nullptr;
   thread.in_progress = nullptr;
   thread.outermost_frame = nullptr;
+  thread.held_count = 0;
   thread.tid = current_tid();
   if (is_vfork_child(thread.tid)) return;
   thread.process = register_process();
@@ -79,6 +80,24 @@ void end_os_stream(OsCallThread& thread) {
                                             });
 }
 
+/// It counts as lost until it is written, since the write that it interrupted may never go on.
+void hold_call(OsCallThread& thread, const OsCall& call) {
+  const spool::SignalsBlocked blocked;
+  thread.process->producer().count_loss(spool::kInterruptingCalls);
+  if (const uint32_t at = thread.held_count++; at < thread.held_calls.size())
+    thread.held_calls[at] = call;
+}
+
+void write_held_calls(OsCallThread& thread) {
+  spool::run_slow_path([&] {
+    const size_t count = std::min<size_t>(thread.held_count.exchange(0), thread.held_calls.size());
+    if (!has_stream(thread)) return;
+    for (size_t i = 0; i < count; ++i) write_os_call(thread, thread.held_calls[i]);
+    if (thread.process->producer().has_slot())
+      thread.process->slot().tallies[spool::kInterruptingCalls] -= count;
+  });
+}
+
 /// A record that is being written, for the case that a signal handler jumps out meanwhile.
 struct PendingWrite {
   OsCallThread& thread;
@@ -90,9 +109,11 @@ void finish_after_longjmp(void* argument) {
   const auto& pending = *static_cast<PendingWrite*>(argument);
   OsCallThread& thread = pending.thread;
   spool::run_slow_path([&] {
-    if (!std::exchange(thread.is_busy, false) || !has_stream(thread)) return;
-    thread.stream->roll_back();
-    if (thread.stream->position() == pending.position) write_os_call(thread, pending.call);
+    if (std::exchange(thread.is_busy, false) && has_stream(thread)) {
+      thread.stream->roll_back();
+      if (thread.stream->position() == pending.position) write_os_call(thread, pending.call);
+    }
+    write_held_calls(thread);
   });
 }
 
@@ -142,7 +163,7 @@ void gpuprof_record_os_call(gpuprof::collector::OsCallThread* thread,
     gpuprof_begin_os_thread(thread);
     if (!has_stream(*thread)) return;
   }
-  if (thread->is_busy) return thread->process->producer().count_loss(spool::kInterruptingCalls);
+  if (thread->is_busy) return hold_call(*thread, *call);
 
   PendingWrite pending{*thread, *call, thread->stream->position()};
   LongjmpGuard guard;
@@ -160,6 +181,9 @@ void gpuprof_record_os_call(gpuprof::collector::OsCallThread* thread,
   if (thread->has_exited) end_os_stream(*thread);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   thread->is_busy = false;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (thread->held_count.load(std::memory_order_relaxed) != 0) [[unlikely]]
+    write_held_calls(*thread);
   guard.disarm();
 }
 

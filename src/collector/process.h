@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "spool/race_detector.h"
 #include "spool/writer.h"
 
 namespace gpuprof::collector {
@@ -102,6 +103,7 @@ void Process::define(spool::RecordType type, const Record& record, std::string_v
 template <class Body>
 auto shielded(Body body) noexcept -> decltype(body()) {
   const spool::ErrnoAndCancelGuard guard;
+  const spool::HiddenFromRaceDetector hidden;
   try {
     return body();
   } catch (...) {

@@ -35,6 +35,7 @@ void on_thread_exit(void* /*unused*/) {
     pthread_setspecific(exit_key, thread_state);
     return;
   }
+  const spool::HiddenFromRaceDetector hidden;
   const std::unique_ptr<ThreadState> state(std::exchange(thread_state, nullptr));
   if (!state || state->process != attachment.per_fork->process) return;
   if (has_open_ranges(*state)) end_open_ranges(*state);
@@ -76,7 +77,7 @@ void repair_after_longjmp(void* state) {
   thread.stream.roll_back();
   thread.clock = spool::BurstClock<>(settings().has_steady_ticks);
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  thread.is_busy = false;
+  if (std::exchange(thread.is_busy, false)) spool::HiddenFromRaceDetector::end();
 }
 
 ThreadState* set_up_thread() noexcept {

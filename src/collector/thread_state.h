@@ -78,6 +78,7 @@ class ThreadScope {
       return;
     }
     guard_.arm(repair_after_longjmp, state_);
+    spool::HiddenFromRaceDetector::begin();
     state_->is_busy = true;
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
@@ -89,6 +90,7 @@ class ThreadScope {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     if (state_ == nullptr) return;
     state_->is_busy = false;
+    spool::HiddenFromRaceDetector::end();
     guard_.disarm();
   }
 

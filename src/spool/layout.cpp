@@ -71,8 +71,12 @@ bool switch_window(Header& header, bool open) {
 
 uint32_t request_flush(Header& header) {
   const uint32_t request = ++header.flush_requests;
-  syscall(SYS_futex, &header.flush_requests, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+  wake_flushers(header);
   return request;
+}
+
+void wake_flushers(Header& header) {
+  syscall(SYS_futex, &header.flush_requests, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
 }
 
 void wait_for_flush_request(Header& header, uint32_t served, int64_t timeout) {

@@ -301,6 +301,7 @@ bool switch_window(Header& header, bool open);
 
 /// Asks every process to hand over CUPTI's buffered records. Returns the request's number.
 uint32_t request_flush(Header& header);
+void wake_flushers(Header& header);
 
 /// Returns early if a request after `served` comes.
 void wait_for_flush_request(Header& header, uint32_t served, int64_t timeout);

@@ -11,6 +11,8 @@
 #include <csignal>
 #include <utility>
 
+#include "spool/race_detector.h"
+
 extern "C" [[gnu::visibility("hidden")]] void gpuprof_call_on_stack(void* argument,
                                                                     void (*body)(void*), void* top);
 
@@ -114,6 +116,7 @@ void restore_signals(uint64_t mask) {
 void run_slow_path(void (*body)(void*), void* argument) noexcept {
   const SignalsBlocked blocked;
   const ErrnoAndCancelGuard guard;
+  const HiddenFromRaceDetector hidden;
   HookedThread* thread = hooked_thread != nullptr ? hooked_thread() : nullptr;
   const bool was_in_slow_path = thread != nullptr && std::exchange(thread->is_in_slow_path, true);
   if (char* stack = was_in_slow_path ? nullptr : take_stack()) {

@@ -52,9 +52,9 @@ bool means_secret(const std::vector<std::string>& words, size_t i) {
     return false;
   // Language models have tokens too, and attention, video and tables have keys.
   const auto is_setting = [](std::string_view later) {
-    return is_one_of(
-        later, {"len", "length", "size", "count", "dim", "budget", "limit", "type", "frame",
-                "frames", "ids", "padding", "source", "method", "mechanism", "mode", "dropout"});
+    return is_one_of(later, {"len", "length", "size", "count", "dim", "budget", "limit", "type",
+                             "frame", "frames", "ids", "padding", "source", "method", "mechanism",
+                             "mode", "dropout", "bits"});
   };
   return !is_one_of(is_key ? owner("key") : before,
                     {"max", "min", "num", "per", "no", "eos", "bos", "pad", "unk", "sep", "cls",

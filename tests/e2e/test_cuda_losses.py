@@ -1,14 +1,18 @@
 """CUDA records at a reset, at exit and beside another CUPTI client: kept, or reported as lost."""
 
+import sys
+
 import pytest
 from harness import (
     BUILD,
     cupti_double,
     diagnostics,
+    driver_double,
     finish,
     gpuprof,
     line,
     play,
+    profile,
     sql,
     start_profile,
     tell,
@@ -253,6 +257,35 @@ def test_recording_goes_on_after_a_buffer_that_never_came_back():
     assert sql("SELECT count(*) FROM kernels", "t.2.sqlite") == [(100,)]
 
 
+@pytest.mark.unsanitized
+def test_a_forked_worker_that_ends_without_exit_handlers_loses_nothing():
+    script = """if True:
+        import ctypes, multiprocessing, subprocess
+        def work():
+            cuda = ctypes.CDLL("libcuda.so.1")
+            context, stream, memory = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_uint64()
+            cuda.cuInit(0)
+            cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+            cuda.cuCtxSetCurrent(context)
+            cuda.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(64))
+            cuda.cuStreamCreate(ctypes.byref(stream), 0)
+            # A child of vfork() that fails to exec calls _exit too.
+            try: subprocess.run("/no/such/program")
+            except OSError: pass
+            for _ in range(20): cuda.cuMemsetD8Async(memory, 0, ctypes.c_size_t(64), stream)
+        worker = multiprocessing.get_context("fork").Process(target=work)
+        worker.start()
+        worker.join()"""
+    done = profile(NO_TIMER, sys.executable, "-c", script, env=driver_double())
+    assert sql("SELECT count(*) FROM CUPTI_ACTIVITY_KIND_MEMSET") == [(20,)]
+    assert "none lost" in done.stderr
+
+
+def test_readers_are_told_that_cuda_was_not_traced():
+    play([launches()], env={"CUPTI_DOUBLE_FAIL": "cuptiSubscribe=39"})
+    assert "CUDA was not traced" in gpuprof("analyze", "t.sqlite").stderr
+
+
 def test_a_failed_flush_is_named_as_the_cause():
     play([launches(ns=60_000 * MS)], env={"CUPTI_DOUBLE_FAIL": "cuptiActivityFlushAll=999"})
     assert list(losses()) == ["cupti-flush"]
@@ -264,6 +297,7 @@ def test_a_failed_flush_is_named_as_the_cause():
         (["overhead"], "", "cupti-foreign-records"),
         ([line("stream", stream=2, name="n", unseen=1)], "", "unknown-stream"),
         ([], "cuptiActivityGetNumDroppedRecords=999", "cupti-drops-unknown"),
+        pytest.param([line("fork", inherited=1)], "", "no-cuda", marks=pytest.mark.unsanitized),
         pytest.param(
             ["await_flush", line("fork", inherited=1)], "", "no-cuda", marks=pytest.mark.unsanitized
         ),

@@ -94,7 +94,7 @@ def test_with_no_gpu_each_check_is_skipped_by_name_with_its_reason(kit):
     for name in EXAMPLES:
         assert done.outcomes[f"example[{name}]"] == "skipped"
     questions = {row.split("|")[1] for row in done.report.splitlines() if "Not answered" in row}
-    assert len(questions) == 18
+    assert len(questions) == 19
 
 
 def test_selftest_monitor_and_topo_pass_on_the_doubles(kit):
@@ -121,6 +121,11 @@ def test_kernels_that_vanish_fail_unless_a_loss_is_reported(kit):
         "ending",
         "spin_finished=0",
         kill=[*finished, line("sleep", ns=1000 * MS), "kill"],
+        blocked=[
+            line("api", name="cudaDeviceSynchronize_v3020", ns=600_000 * MS, detached=1),
+            line("sleep", ns=500 * MS),
+            "kill",
+        ],
         exit=finished,
         reset=[
             *finished,
@@ -128,8 +133,9 @@ def test_kernels_that_vanish_fail_unless_a_loss_is_reported(kit):
             *in_range("after reset", kernels(range(112, 117))),
         ],
     )
+    stand_in(kit, "busy_window", plain=in_range("window", kernels(range(1, 21))))
     done = run_kit(kit, "--only", "endings", status=1, env=doubled_gpu())
-    assert done.outcomes == {"sigkill": "passed", "exit": "FAILED", "reset": "passed"}
+    assert done.outcomes.pop("exit") == "FAILED" and list(done.outcomes.values()) == ["passed"] * 4
     assert "lost in silence" in done.report and "116 of 116 kernels were kept" in done.report
 
 
@@ -339,7 +345,8 @@ def test_the_recording_questions_on_made_up_records(kit):
     stand_in(kit, "peer_copy", "bytes=64", plain=[*devices, *copies, line("sleep", ns=3 * MS)])
     # Kernels that end as they start are not of the 5 ms that the probe asks for.
     spins = [text for n in range(1, 21) for text in in_range("spin", kernels([n]))]
-    stand_in(kit, "timed_spins", **{"20": spins})
+    stand_in(kit, "timed_spins", **{"20": spins, "1": kernels([1])})
+    stand_in(kit, "takeover", plain=[line("switch", kind=10), line("launch", name="k", repeat=9)])
     put(Path("tools/nvidia-smi"), "#!/bin/sh\necho 'GPU 0: A (UUID: GPU-ab)'")
     outcomes = (done := run_kit(kit, "--only", "recording", status=1, env=doubled_gpu())).outcomes
     # It needs files that another user can read.

@@ -8,6 +8,7 @@ import pytest
 from harness import (
     BUILD,
     OS_CALLS,
+    ROOT,
     SCENARIO,
     compile_c,
     diagnostics,
@@ -116,6 +117,48 @@ def test_thread_sanitizer_still_finds_a_lock_inversion(flags):
     if "lock-order-inversion" not in alone.stderr:
         pytest.skip("this sanitizer does not run here")
     assert "lock-order-inversion" in profile(program, status=alone.returncode).stderr
+
+
+@hooked
+@pytest.mark.parametrize("has_race", [False, True])
+def test_thread_sanitizer_reports_the_programs_races_and_none_of_ours(has_race):
+    source = """#include <nvtx3/nvToolsExt.h>
+        #include <pthread.h>
+        #include <stdio.h>
+        #include <unistd.h>
+        int shared;
+        static void* work(void* unused) {
+          char name[200];
+          for (int i = 0; i < 3000; ++i) {
+            snprintf(name, sizeof name, "%0150d", i);
+            nvtxRangePushA(name);
+            if (i % 500 == 0) usleep(1000), nvtxDomainRegisterStringA(NULL, name);
+            nvtxRangePop();
+          }
+          if (HAS_RACE) ++shared;
+          return unused;
+        }
+        int main(void) {
+          pthread_t threads[4];
+          nvtxInitialize(NULL);
+          for (int i = 0; i < 4; ++i) pthread_create(threads + i, NULL, work, NULL);
+          for (int i = 0; i < 4; ++i) pthread_join(threads[i], NULL);
+        }"""
+    headers = ROOT / ".cache/nvidia/13/include"
+    program = compile_c(
+        source, "app", "-fsanitize=thread", f"-I{headers}", f"-DHAS_RACE={has_race:d}"
+    )
+    status = 66 if has_race else 0
+    if subprocess.run(program, capture_output=True).returncode != status:
+        pytest.skip("this sanitizer does not run here")
+    assert "libgpuprof_collector" not in profile(program, status=status).stderr
+
+
+@hooked
+def test_a_handlers_calls_are_kept_when_they_interrupt_a_record():
+    done = profile("--osrt-threshold=0", HANDLERS, "interrupt-calls")
+    assert sql("SELECT count(*) FROM os_calls WHERE name = 'close'") == [(int(done.stdout),)]
+    assert "none lost" in done.stderr
 
 
 def test_a_range_ends_with_its_thread():

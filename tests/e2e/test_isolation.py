@@ -213,6 +213,17 @@ def test_a_program_that_cannot_be_followed_is_named(prefix):
     assert "(echo)" in done.stderr and "may be incomplete" in done.stderr
 
 
+@pytest.mark.parametrize("start", ['system("true")', 'pclose(popen("true", "w"))'])
+def test_a_shell_that_cannot_be_followed_is_named(start):
+    source = f"#include <stdio.h>\n#include <stdlib.h>\nint main(void) {{ {start}; clearenv(); return {start}; }}"
+    assert "(sh)" in profile(compile_c(source, "app")).stderr and diagnostics()["unfollowed"] == 1
+
+
+def test_the_cause_is_named_when_it_keeps_a_window_from_opening():
+    done = profile("-p", "work", "env", "-i", SCENARIO, "ranges=1")
+    assert "no trace was written" in done.stderr and "(scenario)" in done.stderr
+
+
 @pytest.mark.parametrize("environment", ["(char**)page", "(char*[]){page, 0}"])
 def test_exec_with_a_bad_environment_still_fails_cleanly(environment):
     source = f"""#include <errno.h>

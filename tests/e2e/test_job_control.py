@@ -18,6 +18,7 @@ from harness import (
     command,
     compile_c,
     finish,
+    profile,
     range_counts,
     start_profile,
     tell,
@@ -76,6 +77,11 @@ def test_ctrl_c_ends_a_scripts_loop(terminal):
     terminal.expect("wrote")
     terminal.type('echo "status $?"\n')
     assert "round2" not in terminal.expect("status 130") and range_counts() == {"work": 4}
+
+
+def test_a_crash_is_reported_as_a_shell_would():
+    done = profile(SCENARIO, "ranges=1", f"raise={signal.SIGKILL:d}", status=137)
+    assert "ended by signal 9 (Killed)" in done.stderr
 
 
 def test_an_interrupt_for_gpuprof_alone_gives_the_programs_status():

@@ -98,21 +98,24 @@ static void switch_away(void (*work)(void), int count) {
   pthread_exit(NULL);
 }
 
-static void mark_in_handler(int signal) {
+static void (*handler_work)(void);
+
+static void work_in_handler(int signal) {
   (void)signal;
-  mark();
+  handler_work();
   ++handled;
 }
 
-/// Prints how many marks it made.
-static void interrupt_marks(void) {
-  int marks = 1;
-  mark();
-  sigaction(SIGALRM, &(struct sigaction){.sa_handler = mark_in_handler}, NULL);
+/// Does `work` here and in a timer's handler, and prints how often.
+static void interrupt(void (*work)(void)) {
+  int count = 1;
+  work();
+  handler_work = work;
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = work_in_handler}, NULL);
   set_timer(100, 100);
-  for (; handled < 200; ++marks) mark();
+  for (; handled < 200; ++count) work();
   set_timer(0, 0);
-  printf("%d\n", marks + handled);
+  printf("%d\n", count + handled);
 }
 
 /// One page, above others that fault.
@@ -177,7 +180,8 @@ int main(int argc, char** argv) {
   if (strcmp(name, "switch-from-calls") == 0) switch_away(close_nothing, kTimeouts);
   if (strcmp(name, "switch-from-marks") == 0) switch_away(mark, kTimeouts);
   if (strcmp(name, "switch-from-wait") == 0) switch_away(wait_forever, 20);
-  if (strcmp(name, "interrupt-marks") == 0) interrupt_marks();
+  if (strcmp(name, "interrupt-marks") == 0) interrupt(mark);
+  if (strcmp(name, "interrupt-calls") == 0) interrupt(close_nothing);
   if (strcmp(name, "signal-stack") == 0) on_signal_stack();
   if (strcmp(name, "fiber-calls") == 0) on_fiber(make_many_calls);
   if (strcmp(name, "call-in-ranges") == 0) call_in_ranges();

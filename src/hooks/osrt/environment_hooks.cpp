@@ -21,7 +21,21 @@ Word start_program(Word path, Word environment, Start start) {
   return result;
 }
 
+void count_shell_if_unfollowed(Word command) {
+  if (command != 0 && is_recording()) gpuprof_count_if_unfollowed("sh", environ);
+}
+
 }  // namespace
+
+// glibc starts their shell by a way of its own, past the hooks below.
+GPUPROF_HOOK_AS("system", system, system, kNumber) {
+  count_shell_if_unfollowed(a);
+  return GPUPROF_CALL_TIMED(system);
+}
+GPUPROF_UNTIMED_HOOK("popen", popen) {
+  count_shell_if_unfollowed(a);
+  return real_of(hook_of_popen)(a, b);
+}
 
 #define GPUPROF_STARTS_PROGRAM(exported, symbol, path, environment)                    \
   GPUPROF_UNTIMED_HOOK(exported, symbol) {                                             \

@@ -38,7 +38,6 @@ GPUPROF_TIMED(wait3)
 GPUPROF_TIMED(wait4)
 GPUPROF_TIMED(waitid)
 GPUPROF_TIMED(waitpid)
-GPUPROF_TIMED(system)
 
 // Threads
 GPUPROF_TIMED(pthread_mutex_timedlock)
