@@ -239,7 +239,7 @@ void Window::write_deferred() {
       return runtime_calls.insert(mark.process, mark.correlation);
     }
     const Event event = Event::from_entry(entry);
-    if (is_blocked_cuda_call(event)) return blocked_calls.push_back(std::string(entry));
+    if (is_blocked_cuda_call(event)) return static_cast<void>(blocked_calls.emplace_back(entry));
     if (spool::type_of(event.record) == RecordType::kDriverCall)
       driver_calls.insert(event.head.process, correlation_of(event));
     if (spool::type_of(event.record) == RecordType::kCallStack && !callchains.add(event))

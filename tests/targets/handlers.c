@@ -66,7 +66,7 @@ static ucontext_t escape_context;
 
 static void switch_out(int signal) {
   (void)signal;
-  setcontext(&escape_context);
+  setcontext(&escape_context);  // NOLINT(bugprone-signal-handler)
 }
 
 __attribute__((noinline)) static void overwrite_stack(void) {
