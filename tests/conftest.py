@@ -13,6 +13,10 @@ for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
 
+# GCC 12's leak checker takes a thread-local block that lies 16 bytes into a page for one with an
+# old glibc header, and crashes. It finds those blocks without this, as allocations of the loader.
+os.environ.setdefault("LSAN_OPTIONS", "intercept_tls_get_addr=0")
+
 
 @pytest.fixture(autouse=True)
 def own_folders(tmp_path, monkeypatch):
