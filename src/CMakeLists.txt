@@ -80,7 +80,7 @@ set_target_properties(gpuprof_library PROPERTIES OUTPUT_NAME gpuprof EXPORT_NAME
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 # The library that NVTX and the driver load into the target.
-file(GLOB collector_sources CONFIGURE_DEPENDS collector/*.cpp)
+file(GLOB_RECURSE collector_sources CONFIGURE_DEPENDS collector/*.cpp)
 add_library(gpuprof_collector SHARED ${collector_sources})
 target_link_libraries(gpuprof_collector PRIVATE gpuprof_spool nvidia_headers)
 set_target_properties(gpuprof_collector PROPERTIES ${shared_library_code}

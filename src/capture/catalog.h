@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/string_pool.h"
-#include "capture/cpu_facts.h"
-#include "capture/machine_facts.h"
+#include "capture/cpu/cpu_facts.h"
+#include "capture/gpu/machine_facts.h"
 #include "spool/records.h"
 #include "store/rows.h"
 

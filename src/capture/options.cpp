@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "capture/library_traces.h"
+#include "capture/launch/library_traces.h"
 #include "spool/process_status.h"
 
 namespace gpuprof {

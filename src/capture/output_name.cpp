@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "capture/target.h"
+#include "capture/launch/target.h"
 
 namespace gpuprof {
 

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "capture/call_unwinder.h"
+#include "capture/cpu/call_unwinder.h"
 #include "capture/row_decoder.h"
 
 namespace gpuprof {

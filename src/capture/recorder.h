@@ -6,9 +6,9 @@
 #include <optional>
 #include <set>
 
+#include "capture/cpu/thread_spans.h"
 #include "capture/flight_buffer.h"
 #include "capture/range_matcher.h"
-#include "capture/thread_spans.h"
 #include "capture/window.h"
 #include "capture/work_folder.h"
 #include "spool/reader.h"

@@ -7,8 +7,8 @@
 #include <bitset>
 
 #include "base/output.h"
-#include "capture/cpu_rows.h"
-#include "capture/library_traces.h"
+#include "capture/cpu/cpu_rows.h"
+#include "capture/launch/library_traces.h"
 #include "capture/row_decoder.h"
 
 namespace gpuprof {

@@ -7,7 +7,7 @@
 #include "base/cupti_search.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "capture/launch_plan.h"
+#include "capture/launch/launch_plan.h"
 #include "capture/spool_file.h"
 #include "cli/cupti_probe.h"
 #include "device/nvml.h"

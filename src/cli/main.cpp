@@ -5,7 +5,7 @@
 #include <new>
 
 #include "base/console.h"
-#include "capture/target.h"
+#include "capture/launch/target.h"
 #include "cli/commands.h"
 
 namespace {

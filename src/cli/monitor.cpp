@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "capture/launch/target.h"
 #include "capture/output_name.h"
-#include "capture/target.h"
 #include "cli/commands.h"
 
 namespace gpuprof::commands {

@@ -1,8 +1,8 @@
 #include <csignal>
 #include <cstdio>
 
+#include "capture/launch/target.h"
 #include "capture/session.h"
-#include "capture/target.h"
 #include "cli/capture_flags.h"
 #include "cli/commands.h"
 #include "cli/page_output.h"

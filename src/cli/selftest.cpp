@@ -2,9 +2,9 @@
 #include <array>
 
 #include "base/text.h"
-#include "capture/launch_plan.h"
+#include "capture/launch/launch_plan.h"
+#include "capture/launch/target.h"
 #include "capture/session.h"
-#include "capture/target.h"
 #include "cli/commands.h"
 #include "cli/gpu_probe.h"
 #include "import/import.h"

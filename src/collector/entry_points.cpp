@@ -3,9 +3,9 @@
 
 #include <pthread.h>
 
-#include "collector/cuda_tracer.h"
+#include "collector/cuda/cuda_tracer.h"
 #include "collector/linkage.h"
-#include "collector/nvtx_events.h"
+#include "collector/nvtx/nvtx_events.h"
 
 namespace gpuprof::collector {
 namespace {

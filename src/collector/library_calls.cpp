@@ -1,5 +1,5 @@
 #include "collector/hook_api.h"
-#include "collector/nvtx_events.h"
+#include "collector/nvtx/nvtx_events.h"
 
 namespace gpuprof::collector {
 namespace {
