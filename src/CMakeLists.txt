@@ -1,59 +1,50 @@
 set(shared_library_code POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
-# One library for each folder. Each lists those that it may use, and dependencies point one way.
+# A library of the sources in FOLDERS. It may use only those in USES, so dependencies point one way.
 function(gpuprof_component name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/(main|reader)\\.cpp$")
+  cmake_parse_arguments(PARSE_ARGV 1 "" "" "" "FOLDERS;USES")
+  list(TRANSFORM _FOLDERS APPEND /*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${_FOLDERS})
   add_library(gpuprof_${name} STATIC ${sources})
-  target_include_directories(gpuprof_${name} PUBLIC . ../include)
+  target_include_directories(gpuprof_${name} PUBLIC . ../include PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
   target_compile_definitions(gpuprof_${name} PRIVATE GPUPROF_VERSION="${PROJECT_VERSION}")
-  target_link_libraries(gpuprof_${name} PUBLIC ${ARGN})
+  target_link_libraries(gpuprof_${name} PUBLIC ${_USES})
   set_target_properties(gpuprof_${name} PROPERTIES ${shared_library_code})
 endfunction()
 
-gpuprof_component(base gpuprof::fmt Threads::Threads)
-gpuprof_component(trace gpuprof_base)
-gpuprof_component(store gpuprof_trace SQLite::SQLite3)
-gpuprof_component(import gpuprof_store ZLIB::ZLIB)
-gpuprof_component(analysis gpuprof_trace)
+gpuprof_component(base FOLDERS base USES gpuprof::fmt Threads::Threads)
+gpuprof_component(model FOLDERS events model USES gpuprof_base)
+gpuprof_component(storage FOLDERS storage USES gpuprof_model SQLite::SQLite3 ZLIB::ZLIB)
+gpuprof_component(analysis FOLDERS analysis USES gpuprof_model)
+gpuprof_component(reports FOLDERS output/tables output/reports output/verdicts USES gpuprof_analysis)
+gpuprof_component(timelines FOLDERS output/timeline output/viewer USES gpuprof_reports gpuprof_storage)
+gpuprof_component(api FOLDERS api USES gpuprof_reports gpuprof_storage)
+gpuprof_component(machine FOLDERS machine USES gpuprof_analysis gpuprof_storage nvidia_headers nvml_header)
+gpuprof_component(spool FOLDERS inject/spool USES Threads::Threads ${CMAKE_DL_LIBS})
+gpuprof_component(record FOLDERS record USES gpuprof_machine gpuprof_spool elfutils)
+gpuprof_component(cli FOLDERS cli/checks cli/commands cli/flags USES gpuprof_record gpuprof_timelines CLI11::CLI11)
 target_include_directories(gpuprof_analysis SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
-gpuprof_component(report gpuprof_analysis)
-gpuprof_component(export gpuprof_analysis gpuprof_store ZLIB::ZLIB)
-target_include_directories(gpuprof_export SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-gpuprof_component(viewer gpuprof_export gpuprof_report)
-gpuprof_component(api gpuprof_import gpuprof_report)
-gpuprof_component(device gpuprof_trace nvml_header)
-gpuprof_component(monitor gpuprof_device gpuprof_store)
-gpuprof_component(spool Threads::Threads ${CMAKE_DL_LIBS})
-gpuprof_component(sampling gpuprof_spool gpuprof_trace elfutils)
-gpuprof_component(capture gpuprof_device gpuprof_sampling gpuprof_spool gpuprof_store nvidia_headers)
-gpuprof_component(selftest gpuprof_analysis nvidia_headers)
-gpuprof_component(cli gpuprof_capture gpuprof_export gpuprof_import gpuprof_monitor gpuprof_report
-                  gpuprof_selftest gpuprof_viewer CLI11::CLI11)
-
-# The spool's reader is kept out of the target, so it is built with the code that uses it.
-target_sources(gpuprof_capture PRIVATE spool/reader.cpp)
+target_include_directories(gpuprof_timelines SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
 # toml++ is slow to compile, and only this file needs it.
-set_source_files_properties(analysis/budget_file.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(analysis/compare/budget_file.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(LIBIBERTY_LIBRARY AND LIBIBERTY_INCLUDE_DIR)
-  target_compile_definitions(gpuprof_trace PRIVATE GPUPROF_HAVE_LIBIBERTY)
-  target_link_libraries(gpuprof_trace PRIVATE ${LIBIBERTY_LIBRARY})
+  target_compile_definitions(gpuprof_model PRIVATE GPUPROF_HAVE_LIBIBERTY)
+  target_link_libraries(gpuprof_model PRIVATE ${LIBIBERTY_LIBRARY})
 endif()
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS selftest/kernels.ptx)
-file(READ selftest/kernels.ptx ptx)
-file(CONFIGURE OUTPUT generated/selftest/kernels.ptx.inc CONTENT "R\"ptx(@ptx@)ptx\"\n" @ONLY)
-target_include_directories(gpuprof_selftest PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS machine/selftest/kernels.ptx)
+file(READ machine/selftest/kernels.ptx ptx)
+file(CONFIGURE OUTPUT generated/machine/selftest/kernels.ptx.inc CONTENT "R\"ptx(@ptx@)ptx\"\n" @ONLY)
 
-file(GLOB web_sources CONFIGURE_DEPENDS viewer/web/*.js viewer/web/*.css)
+file(GLOB web_sources CONFIGURE_DEPENDS output/viewer/web/*.js output/viewer/web/*.css)
 set(embed_viewer ${PROJECT_SOURCE_DIR}/cmake/EmbedViewer.cmake)
 set(viewer_assets ${CMAKE_CURRENT_BINARY_DIR}/generated/viewer/assets.cpp)
 add_custom_command(
   OUTPUT ${viewer_assets} DEPENDS ${embed_viewer} ${web_sources} VERBATIM
-  COMMAND ${CMAKE_COMMAND} -DWEB=${CMAKE_CURRENT_SOURCE_DIR}/viewer/web -DOUTPUT=${viewer_assets} -P ${embed_viewer})
-target_sources(gpuprof_viewer PRIVATE ${viewer_assets})
+  COMMAND ${CMAKE_COMMAND} -DWEB=${CMAKE_CURRENT_SOURCE_DIR}/output/viewer/web -DOUTPUT=${viewer_assets} -P ${embed_viewer})
+target_sources(gpuprof_timelines PRIVATE ${viewer_assets})
 set_source_files_properties(${viewer_assets} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # nvprof stores calls by number, and CUPTI's headers have the names.
@@ -63,7 +54,6 @@ foreach(api runtime driver)
   list(JOIN calls "\n" calls)
   file(CONFIGURE OUTPUT generated/import/${api}_calls.inc CONTENT "@calls@\n" @ONLY)
 endforeach()
-target_include_directories(gpuprof_import PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 add_executable(gpuprof cli/main.cpp)
 target_link_libraries(gpuprof PRIVATE gpuprof_cli)
@@ -80,15 +70,15 @@ set_target_properties(gpuprof_library PROPERTIES OUTPUT_NAME gpuprof EXPORT_NAME
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 # The library that NVTX and the driver load into the target.
-file(GLOB_RECURSE collector_sources CONFIGURE_DEPENDS collector/*.cpp)
+file(GLOB_RECURSE collector_sources CONFIGURE_DEPENDS inject/runtime/*.cpp inject/nvtx/*.cpp inject/cupti/*.cpp)
 add_library(gpuprof_collector SHARED ${collector_sources})
 target_link_libraries(gpuprof_collector PRIVATE gpuprof_spool nvidia_headers)
 set_target_properties(gpuprof_collector PROPERTIES ${shared_library_code}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gpuprof
-  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/collector/exports.map)
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/inject/runtime/exports.map)
 target_compile_options(gpuprof_collector PRIVATE -fno-plt)
 target_link_options(gpuprof_collector PRIVATE
-  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/collector/exports.map"
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/inject/runtime/exports.map"
   LINKER:-z,nodelete LINKER:-z,now LINKER:--gc-sections)
 if(NOT GPUPROF_SANITIZE)
   # Its own C++ runtime, so that it cannot clash with the target's.
@@ -100,7 +90,7 @@ add_dependencies(gpuprof gpuprof_collector)
 # has no C++ runtime, so that cancellation and exceptions pass through it untouched.
 function(gpuprof_hook_library name)
   set(target gpuprof_${name})
-  file(GLOB sources CONFIGURE_DEPENDS hooks/${name}/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS inject/hooks/${name}/*.cpp)
   add_library(${target} MODULE ${sources})
   target_include_directories(${target} PRIVATE .)
   target_link_libraries(${target} PRIVATE gpuprof_collector Threads::Threads ${CMAKE_DL_LIBS})
@@ -110,7 +100,7 @@ function(gpuprof_hook_library name)
   set_target_properties(${target} PROPERTIES
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON BUILD_WITH_INSTALL_RPATH ON
     INSTALL_RPATH $ORIGIN LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gpuprof)
-  set(versions ${CMAKE_CURRENT_SOURCE_DIR}/hooks/${name}/versions.map)
+  set(versions ${CMAKE_CURRENT_SOURCE_DIR}/inject/hooks/${name}/versions.map)
   if(EXISTS ${versions})
     target_link_options(${target} PRIVATE LINKER:--version-script=${versions})
     set_target_properties(${target} PROPERTIES LINK_DEPENDS ${versions})
@@ -124,10 +114,10 @@ gpuprof_hook_library(cudnn)
 gpuprof_hook_library(mpi)
 gpuprof_hook_library(openmp)
 if(GPUPROF_SANITIZE)
-  target_compile_definitions(gpuprof_capture PRIVATE GPUPROF_SANITIZED)
+  target_compile_definitions(gpuprof_record PRIVATE GPUPROF_SANITIZED)
 endif()
 
 # Merging the fields of a record into vector loads stalls on the narrower stores just before them.
-foreach(target gpuprof_collector gpuprof_capture gpuprof_store)
+foreach(target gpuprof_collector gpuprof_record gpuprof_storage)
   target_compile_options(${target} PRIVATE -fno-tree-slp-vectorize)
 endforeach()

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "import/import.h"
-#include "report/format.h"
-#include "report/report.h"
+#include "output/reports/report.h"
+#include "output/tables/format.h"
+#include "storage/import/import.h"
 
 struct GpuprofTrace {
   explicit GpuprofTrace(const std::string& path)

@@ -5,8 +5,8 @@
 #include <new>
 
 #include "base/console.h"
-#include "capture/launch/target.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
+#include "record/launch/target.h"
 
 namespace {
 

@@ -151,7 +151,7 @@ def test_it_ends_although_the_real_cuinit_starts_a_thread(runs):
 def test_its_ptx_assembles(architecture):
     assert (
         subprocess.run(
-            ["ptxas", "-arch", architecture, ROOT / "src/selftest/kernels.ptx"]
+            ["ptxas", "-arch", architecture, ROOT / "src/machine/selftest/kernels.ptx"]
         ).returncode
         == 0
     )

@@ -3,8 +3,8 @@
 
 #include <sys/mman.h>
 
-#include "capture/recorder.h"
-#include "spool/writer.h"
+#include "inject/spool/writer.h"
+#include "record/drain/recorder.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 
-#include "export/formats.h"
 #include "gpuprof/error.h"
-#include "import/import.h"
-#include "report/format.h"
-#include "report/report.h"
+#include "output/reports/report.h"
+#include "output/tables/format.h"
+#include "output/timeline/formats.h"
+#include "storage/import/import.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

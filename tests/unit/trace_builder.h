@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "trace/identities.h"
+#include "model/identities.h"
 
 namespace gpuprof {
 

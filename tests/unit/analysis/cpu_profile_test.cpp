@@ -1,11 +1,11 @@
-#include "analysis/cpu_profile.h"
+#include "analysis/cpu/cpu_profile.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "analysis/idle_selection.h"
-#include "analysis/thread_times.h"
+#include "analysis/cpu/thread_times.h"
+#include "analysis/selection/idle_selection.h"
 #include "trace_builder.h"
 
 namespace gpuprof {

@@ -1,4 +1,4 @@
-#include "analysis/diagnosis.h"
+#include "analysis/diagnosis/diagnosis.h"
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
@@ -6,7 +6,7 @@
 #include <numeric>
 #include <random>
 
-#include "analysis/hot_kernels.h"
+#include "analysis/ncu/hot_kernels.h"
 #include "base/text.h"
 #include "trace_builder.h"
 

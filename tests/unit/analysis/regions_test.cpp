@@ -4,9 +4,9 @@
 #include <random>
 #include <set>
 
-#include "analysis/analysis.h"
-#include "analysis/intervals.h"
-#include "analysis/statistics.h"
+#include "analysis/core/analysis.h"
+#include "analysis/core/intervals.h"
+#include "analysis/core/statistics.h"
 #include "trace_builder.h"
 
 namespace gpuprof {

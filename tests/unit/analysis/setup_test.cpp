@@ -1,4 +1,4 @@
-#include "analysis/setup.h"
+#include "analysis/compare/setup.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "analysis/signature_regex.h"
+#include "analysis/ncu/signature_regex.h"
 
 #include <gtest/gtest.h>
 

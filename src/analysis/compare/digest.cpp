@@ -1,0 +1,271 @@
+#include "analysis/compare/digest.h"
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/compare/tally_builder.h"
+#include "analysis/core/ordering.h"
+#include "analysis/diagnosis/diagnosis.h"
+#include "analysis/diagnosis/staged_copies.h"
+#include "base/text.h"
+#include "model/names.h"
+
+namespace gpuprof {
+namespace {
+
+class Digester {
+ public:
+  Digester(const Trace& trace, RegionOptions options)
+      : trace_(trace),
+        analysis_(trace, options),
+        tree_(analysis_.regions()),
+        diagnosis_(diagnose(analysis_)),
+        steps_(diagnosis_.steps ? &*diagnosis_.steps : nullptr),
+        steady_steps_(steps_ != nullptr ? steps_->times.size() - steps_->warm_up : 0) {}
+
+  void fill(Digest& digest) && {
+    name_regions();
+    add_ops(digest);
+    for (TallyBuilder& builder : builders_)
+      digest.tallies.push_back(std::move(builder).finish(steady_steps_));
+    add_ranges(digest.tallies);
+    add_findings(digest.tallies);
+    add_gpu_time(digest.tallies);
+    if (steps_ == nullptr) return;
+    digest.steps = steps_->times.size();
+    digest.step_region = steps_->region;
+  }
+
+ private:
+  /// A region's two tallies.
+  struct RegionTallies {
+    size_t gpu = 0;
+    size_t wall = 0;
+  };
+
+  size_t tally_for(Tally blank) {
+    blank.key = repair_utf8(blank.key.empty() ? blank.name : blank.key);
+    const auto [known, is_new] = by_key_.try_emplace({blank.subject, blank.key}, builders_.size());
+    if (is_new) builders_.emplace_back(std::move(blank));
+    return known->second;
+  }
+
+  std::optional<size_t> steady_step_at(Nanos time) const {
+    const auto step = steps_ != nullptr ? steps_->step_at(time) : std::nullopt;
+    return step && *step >= steps_->warm_up ? std::optional(*step - steps_->warm_up) : std::nullopt;
+  }
+
+  void name_regions() {
+    regions_.resize(tree_.regions.size());
+    for (const RegionId id : tree_.regions.ids()) {
+      if (id == kRootRegion) continue;
+      const Region& region = tree_.regions[id];
+      const auto make = [&](Subject subject, size_t parent) {
+        return tally_for({.subject = subject,
+                          .name = tree_.path(id),
+                          .alias = std::string(tree_.names[region.name]),
+                          .parent = region.depth > 0 ? std::optional(parent) : std::nullopt});
+      };
+      regions_[id] = {make(Subject::kRegion, regions_[region.parent].gpu),
+                      make(Subject::kRegionWall, regions_[region.parent].wall)};
+    }
+  }
+
+  Tally blank_for(const GpuOp& op, StringId mangled_name) const {
+    constexpr std::array kSubjects = {Subject::kKernel, Subject::kCopy, Subject::kMemset,
+                                      Subject::kGraph};
+    const std::string_view mangled = trace_.strings[mangled_name];
+    const std::string_view name = trace_.strings[op.name];
+    // Tools demangle in ways of their own, so the key is our spelling, which is also PyTorch's.
+    return {.subject = kSubjects.at(static_cast<size_t>(op.kind)),
+            .key = demangle(mangled.starts_with("_Z") ? mangled : name),
+            .name = std::string(name),
+            .alias = std::string(mangled)};
+  }
+
+  void add_ops(Digest& digest) {
+    if (trace_.ops.empty()) return;
+    DenseMap<std::array<uint32_t, 3>, size_t> by_name;
+    IdVector<OpId, size_t> tallies;
+    DenseMap<size_t, Amount> sums;
+    for (const GpuOp& op : trace_.ops) {
+      const StringId mangled =
+          op.kind == OpKind::kKernel ? trace_.kernels[op.detail].mangled_name : StringId{};
+      tallies.add(by_name.get({index_of(op.name), index_of(mangled), index_of(op.kind)}, [&] {
+        Tally blank = blank_for(op, mangled);
+        if (steps_ != nullptr && steps_->region.empty() && op.name == steps_->marker)
+          digest.step_kernel = repair_utf8(blank.key);
+        return tally_for(std::move(blank));
+      }));
+      Amount& sum = sums[tallies.back()];
+      sum.count += 1;
+      sum.time += static_cast<double>(op.time.duration().count());
+    }
+
+    const size_t kernels = tally_for({.subject = Subject::kAllKernels, .name = "Kernel time"});
+    const size_t copies = tally_for({.subject = Subject::kAllCopies, .name = "Copy time"});
+    for (const OpId id : sorted_ids<OpId>(trace_.ops.size(), [&](OpId a, OpId b) {
+           return trace_.ops[a].time.start < trace_.ops[b].time.start;
+         })) {
+      const GpuOp& op = trace_.ops[id];
+      TallyBuilder::Event event{.duration = op.time.duration(),
+                                .step = steady_step_at(op.time.start)};
+      if (const Amount& like = sums[tallies[id]]; like.count > 1)
+        event.excess = static_cast<double>(event.duration.count()) - like.time / like.count;
+      if (op.kind == OpKind::kKernel) builders_[kernels].add(event);
+      if (op.kind == OpKind::kCopy) {
+        event.bytes = trace_.transfers[op.detail].bytes;
+        builders_[copies].add(event);
+        if (trace_.transfers[op.detail].kind == CopyKind::kPeerToPeer) ++digest.peer_copies;
+      }
+      builders_[tallies[id]].add(event);
+      for (RegionId at = tree_.op_regions[id]; at != kRootRegion; at = tree_.regions[at].parent)
+        builders_[regions_[at].gpu].add(event);
+    }
+  }
+
+  /// The host runs ahead of the steps that the GPU saw, so its ranges are placed by their order.
+  void measure_ranges(const std::vector<Interval>& ranges, Tally& wall) const {
+    const bool repeats = steps_ != nullptr && ranges.size() * 2 > steps_->times.size();
+    const size_t first_steady =
+        repeats ? ranges.size() * steps_->warm_up / steps_->times.size() : 0;
+    Scatter spread;
+    double steady_time = 0;
+    for (size_t i = 0; i < ranges.size(); ++i) {
+      const auto time = static_cast<double>(ranges[i].duration().count());
+      wall.durations.push_back(ranges[i].duration().count());
+      wall.whole.time += time;
+      if (i >= first_steady) spread.add(time);
+      if (steps_ == nullptr || i < first_steady) continue;
+      const Interval part =
+          repeats ? ranges[i]
+                  : ranges[i].clipped_to({steps_->steady_from(), steps_->times.back().end});
+      if (!part.is_nothing()) steady_time += static_cast<double>(part.duration().count());
+    }
+    wall.whole.count = static_cast<double>(ranges.size());
+    wall.whole.error = spread.error_of_sum();
+    if (steps_ == nullptr) return;
+    const auto steps = static_cast<double>(steady_steps_);
+    wall.per_step.time = steady_time / steps;
+    if (repeats) wall.per_step.count = static_cast<double>(ranges.size() - first_steady) / steps;
+    if (wall.whole.error) wall.per_step.error = *wall.whole.error / steps;
+  }
+
+  void add_ranges(std::vector<Tally>& tallies) const {
+    std::vector<std::vector<Interval>> ranges(tallies.size());
+    for (const RangeId id : trace_.ranges.ids())
+      ranges[regions_[tree_.range_regions[id]].wall].push_back(trace_.ranges[id].time);
+    for (const RegionId id : tree_.regions.ids()) {
+      if (id == kRootRegion) continue;
+      const auto [gpu, wall] = regions_[id];
+      // Regions that differ only in their domains share a tally.
+      if (tallies[wall].durations.empty()) {
+        sort_nearly_sorted(ranges[wall], outer_first);
+        measure_ranges(ranges[wall], tallies[wall]);
+      }
+      tallies[gpu].whole.count = tallies[wall].whole.count;
+      tallies[gpu].per_step.count = tallies[wall].per_step.count;
+    }
+  }
+
+  void add_findings(std::vector<Tally>& tallies) const {
+    std::map<std::string, Amount> by_id;
+    for (const Finding& finding : diagnosis_.findings) {
+      Amount& amount = by_id[std::string(finding.id)];
+      amount.count += 1;
+      amount.time += static_cast<double>(finding.cost.count());
+    }
+    for (const auto& [id, amount] : by_id) {
+      Tally tally{.subject = Subject::kFinding, .key = id, .name = id, .whole = amount};
+      if (steps_ != nullptr)
+        tally.per_step = {amount.count, amount.time / static_cast<double>(steps_->times.size())};
+      tallies.push_back(std::move(tally));
+    }
+  }
+
+  /// `intervals_of(gpu)` gives the times that count.
+  Tally tally_gpus(Subject subject, const char* name, auto intervals_of) const {
+    Nanos outside_steps{};
+    std::vector<Nanos> by_step(steady_steps_);
+    for (const GpuAccount& gpu : diagnosis_.gpus) {
+      const IntervalSet intervals = intervals_of(gpu.use);
+      outside_steps = saturating_sum(outside_steps, total_length(intervals));
+      if (steps_ == nullptr) continue;
+      for (const Interval piece : intersection_of(intervals, steps_->times)) {
+        const std::optional<size_t> step = steady_step_at(piece.start);
+        if (!step) continue;
+        by_step[*step] = saturating_sum(by_step[*step], piece.duration());
+        outside_steps -= piece.duration();
+      }
+    }
+    TallyBuilder builder({.subject = subject, .key = name, .name = name});
+    builder.add({.duration = outside_steps});
+    for (size_t step = 0; step < by_step.size(); ++step)
+      builder.add({.duration = by_step[step], .step = step});
+    Tally tally = std::move(builder).finish(steady_steps_);
+    tally.whole.count = tally.per_step.count = 0;
+    return tally;
+  }
+
+  void add_gpu_time(std::vector<Tally>& tallies) const {
+    if (trace_.ops.empty()) return;
+    tallies.push_back(
+        tally_gpus(Subject::kBusy, "GPU busy", [](const Utilization& use) { return use.busy; }));
+    tallies.push_back(tally_gpus(Subject::kIdle, "GPU idle", [](const Utilization& use) {
+      return difference_of({use.span}, use.busy);
+    }));
+    tallies.push_back(tally_gpus(Subject::kSpan, "GPU span",
+                                 [](const Utilization& use) { return IntervalSet{use.span}; }));
+  }
+
+  const Trace& trace_;
+  const Analysis analysis_;
+  const RegionTree& tree_;
+  const Diagnosis diagnosis_;
+  const Steps* steps_;
+  size_t steady_steps_;
+  std::vector<TallyBuilder> builders_;
+  std::map<std::pair<Subject, std::string>, size_t> by_key_;
+  IdVector<RegionId, RegionTallies> regions_;
+};
+
+}  // namespace
+
+std::string_view subject_key(Subject subject) {
+  constexpr auto kKeys = std::to_array<std::string_view>(
+      {"kernel", "graph", "copy", "memset", "region", "region_wall", "finding"});
+  return is_total(subject) ? "total" : kKeys.at(static_cast<size_t>(subject));
+}
+
+const Tally* Digest::find(Subject subject) const {
+  const auto found = std::find_if(tallies.begin(), tallies.end(),
+                                  [&](const Tally& tally) { return tally.subject == subject; });
+  return found == tallies.end() ? nullptr : &*found;
+}
+
+double Digest::gpu_time() const {
+  double time = 0;
+  for (const Tally& tally : tallies)
+    time += tally.subject < Subject::kRegion ? tally.whole.time : 0;
+  return time;
+}
+
+Digest make_digest(const Trace& trace, RegionOptions options) {
+  Digest digest;
+  digest.setup = describe_setup(trace);
+  for (const Recording& recording : trace.recordings) {
+    digest.path += (digest.path.empty() ? "" : ", ") + recording.path;
+    for (const Diagnostic& note : recording.diagnostics) {
+      if (note.severity == Severity::kLoss) digest.losses.push_back(note.text());
+    }
+  }
+  for (const StagedCopy& copy : find_staged_copies(trace)) {
+    ++digest.staged_copies;
+    digest.staged_bytes = saturating_sum(digest.staged_bytes, copy.bytes);
+  }
+  options.fold_numbered_names = true;
+  Digester(trace, options).fill(digest);
+  return digest;
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,182 @@
+#include "analysis/compare/setup.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "base/text.h"
+
+namespace gpuprof {
+namespace {
+
+struct SetupSetting {
+  const char* key;
+  const char* label;
+  /// gpuprof writes it only when its flag was given.
+  bool is_optional_flag = false;
+};
+
+constexpr auto kSetupSettings = std::to_array<SetupSetting>({
+    {"driver_version", "the driver"},
+    {"cuda_driver_version", "the driver's CUDA version"},
+    {"cuda_runtime_version", "the CUDA runtime"},
+    {"cupti_version", "the CUPTI version"},
+    {"nsys_version", "the nsys version"},
+    {"trace", "--trace"},
+    {"cuda_graph_trace", "--cuda-graph-trace"},
+    {"cuda_trace_all_apis", "--cuda-trace-all-apis"},
+    {"cuda_memory_usage", "--cuda-memory-usage", true},
+    {"cuda_um_cpu_page_faults", "--cuda-um-cpu-page-faults", true},
+    {"cuda_um_gpu_page_faults", "--cuda-um-gpu-page-faults", true},
+    {"sample", "--sample", true},
+    {"sampling_frequency", "--sampling-frequency"},
+    {"cudabacktrace", "--cudabacktrace", true},
+    {"nvtx_domain_include", "--nvtx-domain-include", true},
+    {"nvtx_domain_exclude", "--nvtx-domain-exclude", true},
+});
+
+/// Only the GPUs that worked count: the others in the machine change nothing.
+void describe_gpus(const Trace& trace, Setup& setup) {
+  IdVector<GpuId, char> is_used(trace.gpus.size());
+  for (const GpuOp& op : trace.ops) is_used[trace.streams[op.stream].gpu] = 1;
+  std::set<std::string> models;
+  size_t count = 0;
+  for (const GpuId id : is_used.ids()) {
+    if (is_used[id] == 0) continue;
+    ++count;
+    if (!trace.gpus[id].name.empty()) models.insert(trace.gpus[id].name);
+  }
+  if (count > 0) setup.facts["the number of GPUs"] = std::to_string(count);
+  if (!models.empty()) setup.facts["the GPU"] = join({models.begin(), models.end()}, ", ");
+}
+
+void describe_pairs(const Recording& recording, Setup& setup) {
+  for (const GpuLink& link : recording.topology) {
+    Setup::Pair& pair = setup.pairs[std::minmax(link.from, link.to)];
+    if (!link.connection.empty()) pair.connections.insert(link.connection);
+    if (!link.refusal().empty()) pair.refusals.emplace(link.refusal());
+    pair.is_access_known |= link.allows_p2p() || !link.refusal().empty();
+  }
+}
+
+/// A change, as the words before and after the pairs that it befell.
+using PairChange = std::pair<std::string, std::string>;
+
+std::vector<PairChange> changes_between(const Setup::Pair& before, const Setup::Pair& after) {
+  std::vector<PairChange> changes;
+  if (before.is_access_known && after.is_access_known &&
+      before.refusals.empty() != after.refusals.empty()) {
+    if (after.refusals.empty()) {
+      changes.emplace_back("peer access was gained", "");
+    } else {
+      changes.emplace_back("peer access was lost",
+                           fmt::format(": {}", explain_p2p(*after.refusals.begin())));
+    }
+  }
+  const auto all = [](const std::set<std::string>& values) {
+    return join({values.begin(), values.end()}, " and ");
+  };
+  if (!before.connections.empty() && !after.connections.empty() &&
+      before.connections != after.connections)
+    changes.emplace_back(
+        "the connection differs",
+        fmt::format(": {}, then {}", all(before.connections), all(after.connections)));
+  return changes;
+}
+
+void add_topology_differences(const Setup& base, const Setup& next,
+                              std::vector<std::string>& sentences) {
+  std::map<PairChange, std::vector<std::string>> pairs_by_change;
+  for (const auto& [gpus, before] : base.pairs) {
+    const auto after = next.pairs.find(gpus);
+    if (after == next.pairs.end()) continue;
+    for (const PairChange& change : changes_between(before, after->second))
+      pairs_by_change[change].push_back(fmt::format("GPU{}-GPU{}", gpus.first, gpus.second));
+  }
+  constexpr size_t kMostNamed = 4;
+  for (auto& [change, pairs] : pairs_by_change) {
+    const size_t count = pairs.size();
+    pairs.resize(std::min(count, kMostNamed));
+    std::string which = join(pairs, ", ");
+    if (count > kMostNamed) {
+      which = count == std::max(base.pairs.size(), next.pairs.size())
+                  ? fmt::format("all {} pairs of GPUs", count)
+                  : fmt::format("{} and {}", which, counted(count - kMostNamed, "more pair"));
+    }
+    sentences.push_back(fmt::format("{} for {}{}", change.first, which, change.second));
+  }
+}
+
+std::optional<WorkingClock> overall_clock(const Trace& trace) {
+  if (trace.gpu_metrics.empty()) return std::nullopt;
+  IdVector<GpuId, std::vector<Interval>> work(trace.gpus.size());
+  for (const GpuOp& op : trace.ops) work[trace.streams[op.stream].gpu].push_back(op.time);
+  WorkingClock sum;
+  double count = 0;
+  for (const GpuId gpu : work.ids()) {
+    const std::optional<WorkingClock> clock =
+        working_clock(trace, gpu, union_of(std::move(work[gpu])));
+    if (!clock) continue;
+    sum = {sum.mean + clock->mean, sum.low + clock->low, sum.high + clock->high};
+    ++count;
+  }
+  return count > 0
+             ? std::optional(WorkingClock{sum.mean / count, sum.low / count, sum.high / count})
+             : std::nullopt;
+}
+
+void add_clock_differences(const Setup& base, const Setup& next,
+                           std::vector<std::string>& sentences) {
+  constexpr double kLeastDifference = 0.02;
+  if (base.clock && next.clock &&
+      std::abs(next.clock->mean - base.clock->mean) > kLeastDifference * base.clock->mean)
+    sentences.push_back(
+        fmt::format("the SM clock differs: {:.0f} MHz, then {:.0f} MHz; kernel times follow it",
+                    base.clock->mean, next.clock->mean));
+  for (const Setup* setup : {&base, &next}) {
+    if (setup->clock && setup->clock->is_unstable())
+      sentences.push_back(
+          fmt::format("the SM clock of the {} run moved between {:.0f} and {:.0f} MHz; lock it to "
+                      "compare kernels",
+                      setup == &base ? "base" : "new", setup->clock->low, setup->clock->high));
+  }
+}
+
+}  // namespace
+
+Setup describe_setup(const Trace& trace) {
+  std::map<std::string, std::set<std::string>> values;
+  for (const Recording& recording : trace.recordings) {
+    const auto& settings = recording.settings;
+    const auto origin = settings.find("converted_from");
+    const std::string& recorder = origin == settings.end() ? recording.format : origin->second;
+    values["the recorder"].insert(recorder);
+    for (const SetupSetting& setting : kSetupSettings) {
+      if (const auto found = settings.find(setting.key); found != settings.end()) {
+        values[setting.label].insert(found->second);
+      } else if (setting.is_optional_flag && recorder == "gpuprof") {
+        values[setting.label].insert("none");
+      }
+    }
+  }
+  Setup setup;
+  for (const auto& [label, all] : values) setup.facts[label] = join({all.begin(), all.end()}, ", ");
+  describe_gpus(trace, setup);
+  setup.clock = overall_clock(trace);
+  for (const Recording& recording : trace.recordings) describe_pairs(recording, setup);
+  return setup;
+}
+
+std::vector<std::string> setup_differences(const Setup& base, const Setup& next) {
+  std::vector<std::string> sentences;
+  for (const auto& [label, before] : base.facts) {
+    const auto after = next.facts.find(label);
+    if (after != next.facts.end() && after->second != before)
+      sentences.push_back(fmt::format("{} differs: {}, then {}", label, before, after->second));
+  }
+  add_topology_differences(base, next, sentences);
+  add_clock_differences(base, next, sentences);
+  return sentences;
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,64 @@
+#include "analysis/core/intervals.h"
+
+#include "analysis/core/ordering.h"
+
+namespace gpuprof {
+
+IntervalSet union_of(std::vector<Interval> intervals) {
+  sort_nearly_sorted(intervals, [](Interval a, Interval b) { return a.start < b.start; });
+  size_t kept = 0;
+  for (const Interval interval : intervals) {
+    if (kept > 0 && interval.start <= intervals[kept - 1].end) {
+      intervals[kept - 1].include(interval);
+    } else {
+      intervals[kept++] = interval;
+    }
+  }
+  intervals.resize(kept);
+  return intervals;
+}
+
+IntervalSet intersection_of(const IntervalSet& a, const IntervalSet& b) {
+  IntervalSet both;
+  for (auto left = a.begin(), right = b.begin(); left != a.end() && right != b.end();) {
+    const Interval shared = left->clipped_to(*right);
+    if (shared.start < shared.end) both.push_back(shared);
+    ++(left->end < right->end ? left : right);
+  }
+  return both;
+}
+
+IntervalSet difference_of(const IntervalSet& a, const IntervalSet& b) {
+  IntervalSet gaps;
+  Nanos from = Nanos::min();
+  for (const Interval covered : b) {
+    if (covered.start == covered.end) continue;
+    gaps.push_back({from, covered.start});
+    from = covered.end;
+  }
+  gaps.push_back({from, Nanos::max()});
+  return intersection_of(a, gaps);
+}
+
+Nanos overlap(const IntervalSet& set, Interval time) {
+  Nanos total{};
+  for (auto next = std::partition_point(set.begin(), set.end(),
+                                        [time](Interval run) { return run.end <= time.start; });
+       next != set.end() && next->start < time.end; ++next)
+    total += next->clipped_to(time).duration();
+  return total;
+}
+
+bool meets(const IntervalSet& set, Interval time) {
+  const auto next = std::partition_point(set.begin(), set.end(),
+                                         [time](Interval run) { return run.end <= time.start; });
+  return next != set.end() && (next->start < time.end || next->start == time.start);
+}
+
+Nanos total_length(const IntervalSet& set) {
+  Nanos total{};
+  for (const Interval interval : set) total += interval.duration();
+  return total;
+}
+
+}  // namespace gpuprof

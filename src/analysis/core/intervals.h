@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "events/interval.h"
+
+namespace gpuprof {
+
+/// Intervals in order, with gaps between them.
+using IntervalSet = std::vector<Interval>;
+
+IntervalSet union_of(std::vector<Interval> intervals);
+IntervalSet intersection_of(const IntervalSet& a, const IntervalSet& b);
+
+/// The parts of `a` that `b` does not cover.
+IntervalSet difference_of(const IntervalSet& a, const IntervalSet& b);
+
+Nanos total_length(const IntervalSet& set);
+/// How much of `time` the set covers.
+Nanos overlap(const IntervalSet& set, Interval time);
+
+/// True if the set covers any of `time`, or holds it if it is an instant.
+bool meets(const IntervalSet& set, Interval time);
+
+/// Appends a copy of `event` for each part of its time that the set covers.
+template <class Event>
+void append_pieces(const Event& event, const IntervalSet& set, std::vector<Event>& out) {
+  auto piece = std::partition_point(set.begin(), set.end(),
+                                    [&](Interval each) { return each.end <= event.time.start; });
+  for (; piece != set.end() && piece->start < event.time.end; ++piece)
+    out.emplace_back(event).time = event.time.clipped_to(*piece);
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,68 @@
+#include "analysis/core/library_use.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace gpuprof {
+namespace {
+
+/// Such as ncclSend, and not nccl:all_reduce or cudnn_convolution, which are PyTorch's.
+bool is_function_name(std::string_view name, std::string_view prefix) {
+  return name.size() > prefix.size() && name.starts_with(prefix) && name[prefix.size()] >= 'A' &&
+         name[prefix.size()] <= 'Z';
+}
+
+/// By thread, and then in order of time.
+std::vector<LibraryUse> outermost_library_calls(const Trace& trace, std::string_view domain,
+                                                std::optional<LibraryCallKind> kind) {
+  std::vector<LibraryUse> uses;
+  const std::string prefix = to_lower(domain);
+  for (const Range& range : trace.ranges) {
+    // nsys has no name for a domain that was made before it began to record.
+    const bool is_library = range.domain == StringId{}
+                                ? is_function_name(trace.strings[range.name], prefix)
+                                : trace.strings[range.domain] == domain;
+    if (is_library && range.style == RangeStyle::kPushPop)
+      uses.push_back(
+          {range.time, range.thread, range.name, trace.range_details[range.detail].json});
+  }
+  for (const LibraryCall& call : trace.library_calls) {
+    if (call.kind == kind) uses.push_back({call.time, call.thread, call.name});
+  }
+  std::stable_sort(uses.begin(), uses.end(), [](const LibraryUse& a, const LibraryUse& b) {
+    return a.thread != b.thread ? a.thread < b.thread : outer_first(a.time, b.time);
+  });
+  size_t kept = 0;
+  for (const LibraryUse& use : uses) {
+    if (kept == 0 || uses[kept - 1].thread != use.thread || !uses[kept - 1].time.contains(use.time))
+      uses[kept++] = use;
+  }
+  uses.resize(kept);
+  return uses;
+}
+
+}  // namespace
+
+std::vector<LibraryUse> find_library_use(const Analysis& analysis, std::string_view domain,
+                                         std::optional<LibraryCallKind> kind) {
+  const Trace& trace = analysis.trace();
+  std::vector<LibraryUse> uses = outermost_library_calls(trace, domain, kind);
+  if (uses.empty()) return uses;
+  const Launches& launches = analysis.launches();
+  for (const OpId id : trace.ops.ids()) {
+    if (launches[id] == kNone<CallId>) continue;
+    const Call& launch = trace.calls[launches[id]];
+    const auto later = std::partition_point(uses.begin(), uses.end(), [&](const LibraryUse& use) {
+      return std::pair(use.thread, use.time.start) <= std::pair(launch.thread, launch.time.start);
+    });
+    if (later == uses.begin()) continue;
+    LibraryUse& owner = *std::prev(later);
+    if (owner.thread != launch.thread || !owner.time.contains(launch.time)) continue;
+    if (trace.ops[id].kind == OpKind::kKernel) ++owner.kernels;
+    owner.gpu_time = saturating_sum(owner.gpu_time, trace.ops[id].time.duration());
+  }
+  return uses;
+}
+
+}  // namespace gpuprof

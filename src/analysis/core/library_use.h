@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "analysis/core/analysis.h"
+
+namespace gpuprof {
+
+/// A call that the program made into a GPU library, with the work that it launched.
+struct LibraryUse {
+  Interval time;
+  ThreadId thread{};
+  StringId name{};
+  /// The payload of its range, if that was loaded.
+  StringId json{};
+  int64_t kernels = 0;
+  /// Of kernels, copies, memsets and graphs.
+  Nanos gpu_time{};
+};
+
+/// The library's calls are its push/pop ranges in `domain`, and any library calls of `kind`. Those
+/// that it made to itself count as part of the outer one, so that no time is counted twice.
+std::vector<LibraryUse> find_library_use(const Analysis& analysis, std::string_view domain,
+                                         std::optional<LibraryCallKind> kind);
+
+}  // namespace gpuprof

@@ -1,0 +1,94 @@
+#include "analysis/core/memory_use.h"
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/core/ordering.h"
+
+namespace gpuprof {
+namespace {
+
+/// The region of the call behind each event.
+std::vector<RegionId> regions_of_memory_events(const Analysis& analysis) {
+  const Trace& trace = analysis.trace();
+  const auto key = [](ProcessId process, Correlation id) {
+    return std::array<uint64_t, 2>{index_of(process), static_cast<uint64_t>(id)};
+  };
+  DenseIndex<std::array<uint64_t, 2>> wanted;
+  for (const MemoryEvent& event : trace.memory_events)
+    wanted.insert(key(event.process, event.correlation));
+  std::vector<RegionId> of_calls(wanted.size(), kRootRegion);
+  std::vector<RangeId> path;
+  for (const CallId id : trace.calls.ids()) {
+    const Call& call = trace.calls[id];
+    const auto found = wanted.find(key(trace.threads[call.thread].process, call.correlation));
+    if (!found || call.correlation == Correlation{}) continue;
+    path.clear();
+    analysis.attribution().append_ranges(id, path);
+    if (!path.empty()) of_calls[*found] = analysis.regions().range_regions[path.back()];
+  }
+  std::vector<RegionId> regions;
+  regions.reserve(trace.memory_events.size());
+  for (const MemoryEvent& event : trace.memory_events)
+    regions.push_back(of_calls[*wanted.find(key(event.process, event.correlation))]);
+  return regions;
+}
+
+}  // namespace
+
+std::vector<MemoryUse> measure_memory(const Analysis& analysis) {
+  const std::vector<MemoryEvent>& events = analysis.trace().memory_events;
+  if (events.empty()) return {};
+  const std::vector<RegionId> regions = regions_of_memory_events(analysis);
+  struct Pool {
+    MemoryUse use;
+    int64_t in_use = 0;
+  };
+  std::map<std::pair<GpuId, MemoryKind>, Pool> pools;
+  const auto pool_of = [&pools](const MemoryEvent& event) -> Pool& {
+    return pools.try_emplace({event.gpu, event.kind}, Pool{{event.gpu, event.kind}}).first->second;
+  };
+  // A free is matched by its address, since another device's context can make it.
+  std::map<std::pair<ProcessId, uint64_t>, uint32_t> live;
+  const auto release = [&](auto allocation, Nanos time) {
+    Pool& pool = pool_of(events[allocation->second]);
+    pool.in_use = std::max<int64_t>(pool.in_use - events[allocation->second].bytes, 0);
+    pool.use.level.push_back({time, static_cast<double>(pool.in_use)});
+    live.erase(allocation);
+  };
+  for (const uint32_t i : sorted_ids(events.size(), [&](uint32_t a, uint32_t b) {
+         return events[a].time.start < events[b].time.start;
+       })) {
+    const MemoryEvent& event = events[i];
+    const auto earlier = live.find({event.process, event.address});
+    if (event.is_free && earlier == live.end()) ++pool_of(event).use.earlier_frees;
+    // An address that is handed out again was freed, as when a context is destroyed.
+    if (earlier != live.end()) release(earlier, event.time.start);
+    if (event.is_free) continue;
+    live[{event.process, event.address}] = i;
+    auto& [use, in_use] = pool_of(event);
+    ++use.allocations;
+    use.allocated_bytes = saturating_sum(use.allocated_bytes, event.bytes);
+    in_use = saturating_sum(in_use, event.bytes);
+    use.level.push_back({event.time.start, static_cast<double>(in_use)});
+    if (in_use > use.peak_bytes)
+      std::tie(use.peak_bytes, use.peak_time, use.peak_region) =
+          std::tuple(in_use, event.time.start, regions[i]);
+  }
+
+  std::map<std::pair<Pool*, RegionId>, MemoryUse::Leftover> leftovers;
+  for (const auto& [place, i] : live) {
+    MemoryUse::Leftover& sum = leftovers[{&pool_of(events[i]), regions[i]}];
+    sum = {regions[i], sum.allocations + 1, saturating_sum(sum.bytes, events[i].bytes)};
+  }
+  for (const auto& [place, leftover] : leftovers) place.first->use.leftovers.push_back(leftover);
+  std::vector<MemoryUse> uses;
+  for (auto& [key, pool] : pools) {
+    std::stable_sort(pool.use.leftovers.begin(), pool.use.leftovers.end(),
+                     [](const auto& a, const auto& b) { return a.bytes > b.bytes; });
+    uses.push_back(std::move(pool.use));
+  }
+  return uses;
+}
+
+}  // namespace gpuprof

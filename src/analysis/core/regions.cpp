@@ -1,0 +1,194 @@
+#include "analysis/core/regions.h"
+
+#include <algorithm>
+
+#include "analysis/selection/idle_selection.h"
+#include "base/text.h"
+#include "model/names.h"
+
+namespace gpuprof {
+namespace {
+
+class RegionBuilder {
+ public:
+  RegionBuilder(const Trace& trace, const RangeIndex& index, const Attribution& attribution,
+                bool fold_numbered_names)
+      : trace_(trace),
+        index_(index),
+        attribution_(attribution),
+        fold_numbered_names_(fold_numbered_names),
+        folded_names_(trace.strings.size(), kNone<StringId>) {
+    tree_.regions.add({});
+  }
+
+  RegionTree build(const Launches& launches) && {
+    place_ranges();
+    place_ops(launches);
+    total_and_sort();
+    return std::move(tree_);
+  }
+
+ private:
+  struct ChildKey {
+    RegionId parent;
+    StringId name;
+    StringId domain;
+    bool operator==(const ChildKey&) const = default;
+  };
+
+  StringId folded(StringId name) {
+    StringId& known = folded_names_[name];
+    if (known == kNone<StringId>) {
+      const std::string plain = fold_pytorch_ids(trace_.strings[name]);
+      known = tree_.names.intern(fold_numbered_names_ ? fold_numbers(plain) : plain);
+    }
+    return known;
+  }
+
+  RegionId child(RegionId parent, RangeId id) {
+    const Range& range = trace_.ranges[id];
+    const ChildKey key{parent, folded(range.name), range.domain};
+    return children_.get(key, [&] {
+      const RegionId fresh =
+          tree_.regions.add({parent, key.name, key.domain, tree_.regions[parent].depth + 1});
+      tree_.regions[parent].children.push_back(fresh);
+      return fresh;
+    });
+  }
+
+  void count_instance(RegionId region, RangeId range) {
+    ++tree_.regions[region].instances;
+    tree_.regions[region].cpu_time = saturating_sum(
+        tree_.regions[region].cpu_time,
+        counted_time(trace_, trace_.ranges[range].thread, trace_.ranges[range].time));
+  }
+
+  RegionId walk_path() {
+    RegionId region = kRootRegion;
+    for (const RangeId range : path_) region = child(region, range);
+    return region;
+  }
+
+  void place_ranges() {
+    tree_.range_regions.assign(trace_.ranges.size(), kNone<RegionId>);
+    for (const ThreadId thread : trace_.threads.ids()) {
+      for (const RangeId range : index_.ranges_of(thread)) {
+        const RangeId parent = index_.parent(range);
+        if (parent != kNone<RangeId> && index_.is_nested(thread)) {
+          tree_.range_regions[range] = child(tree_.range_regions[parent], range);
+        } else {
+          path_.clear();
+          attribution_.append_path(range, path_);
+          tree_.range_regions[range] = walk_path();
+        }
+      }
+    }
+    for (const RangeId range : trace_.ranges.ids()) {
+      RegionId& region = tree_.range_regions[range];
+      // One that ends on another thread.
+      if (region == kNone<RegionId>) region = child(kRootRegion, range);
+      count_instance(region, range);
+    }
+  }
+
+  RegionId region_of(CallId launch) {
+    if (launch == kNone<CallId>) return kRootRegion;
+    const Call& call = trace_.calls[launch];
+    if (index_.is_nested(call.thread) && call.time.start != call.time.end) {
+      const RangeId innermost = index_.innermost(call.thread, call.time);
+      if (innermost != kNone<RangeId>) return tree_.range_regions[innermost];
+    }
+    path_.clear();
+    attribution_.append_ranges(launch, path_);
+    RegionId region = kRootRegion;
+    for (const RangeId range : path_) {
+      region = child(region, range);
+      // Where two ranges overlap in part, the later one also stands under the earlier.
+      const size_t known = extra_instances_.size();
+      if (region != tree_.range_regions[range] &&
+          extra_instances_.insert({index_of(region), index_of(range)}) == known) {
+        count_instance(region, range);
+      }
+    }
+    return region;
+  }
+
+  void place_ops(const Launches& launches) {
+    tree_.op_regions.reserve(trace_.ops.size());
+    for (const OpId op : trace_.ops.ids()) {
+      const RegionId region = region_of(launches[op]);
+      tree_.op_regions.push_back(region);
+      tree_.regions[region].self.add(trace_, trace_.ops[op]);
+    }
+  }
+
+  void total_and_sort() {
+    auto& regions = tree_.regions;
+    for (size_t i = regions.size(); i-- > 0;) {
+      Region& region = regions[id_at<RegionId>(i)];
+      region.total += region.self;
+      if (region.parent != kNone<RegionId>) regions[region.parent].total += region.total;
+      std::stable_sort(region.children.begin(), region.children.end(), [&](RegionId a, RegionId b) {
+        return std::tie(regions[a].total.time, regions[a].cpu_time) >
+               std::tie(regions[b].total.time, regions[b].cpu_time);
+      });
+    }
+  }
+
+  const Trace& trace_;
+  const RangeIndex& index_;
+  const Attribution& attribution_;
+  bool fold_numbered_names_;
+  IdVector<StringId, StringId> folded_names_;
+  DenseMap<ChildKey, RegionId> children_;
+  DenseIndex<std::array<uint32_t, 2>> extra_instances_;
+  std::vector<RangeId> path_;
+  RegionTree tree_;
+};
+
+}  // namespace
+
+void GpuWork::add(const Trace& trace, const GpuOp& op) {
+  GpuWork one{.time = op.time.duration()};
+  switch (op.kind) {
+    case OpKind::kKernel:
+      one.kernels = 1;
+      one.kernel_time = one.time;
+      break;
+    case OpKind::kCopy:
+      one.copies = 1;
+      one.copy_time = one.time;
+      one.copy_bytes = trace.transfers[op.detail].bytes;
+      break;
+    case OpKind::kMemset: one.memsets = 1; break;
+    case OpKind::kGraph: one.graphs = 1; break;
+  }
+  *this += one;
+}
+
+GpuWork& GpuWork::operator+=(const GpuWork& other) {
+  kernels += other.kernels;
+  copies += other.copies;
+  memsets += other.memsets;
+  graphs += other.graphs;
+  kernel_time = saturating_sum(kernel_time, other.kernel_time);
+  copy_time = saturating_sum(copy_time, other.copy_time);
+  copy_bytes = saturating_sum(copy_bytes, other.copy_bytes);
+  time = saturating_sum(time, other.time);
+  return *this;
+}
+
+std::string RegionTree::path(RegionId region) const {
+  std::vector<std::string> parts;
+  for (; region != kRootRegion; region = regions[region].parent)
+    parts.emplace_back(names[regions[region].name]);
+  std::reverse(parts.begin(), parts.end());
+  return join(parts, " > ");
+}
+
+RegionTree build_regions(const Trace& trace, const Launches& launches, const RangeIndex& index,
+                         const Attribution& attribution, bool fold_numbered_names) {
+  return RegionBuilder(trace, index, attribution, fold_numbered_names).build(launches);
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/core/attribution.h"
+
+namespace gpuprof {
+
+enum class RegionId : uint32_t {};
+
+/// Holds the work that lies outside any range, and is the parent of the outermost regions.
+inline constexpr RegionId kRootRegion{};
+
+struct GpuWork {
+  int64_t kernels = 0;
+  Nanos kernel_time{};
+  int64_t copies = 0;
+  Nanos copy_time{};
+  int64_t copy_bytes = 0;
+  int64_t memsets = 0;
+  int64_t graphs = 0;
+  /// Of all operations, memsets and whole graphs included.
+  Nanos time{};
+
+  void add(const Trace& trace, const GpuOp& op);
+  GpuWork& operator+=(const GpuWork& other);
+};
+
+/// All ranges that have the same path of names.
+struct Region {
+  RegionId parent = kNone<RegionId>;
+  /// In RegionTree::names.
+  StringId name{};
+  /// In the trace's strings.
+  StringId domain{};
+  /// Zero for the outermost regions.
+  int depth = -1;
+  int64_t instances = 0;
+  Nanos cpu_time{};
+  GpuWork self = {};
+  GpuWork total = {};
+  /// By GPU time and then CPU time, largest first.
+  std::vector<RegionId> children = {};
+};
+
+struct RegionTree {
+  StringPool names;
+  /// A parent comes before its children.
+  IdVector<RegionId, Region> regions;
+  IdVector<OpId, RegionId> op_regions;
+  IdVector<RangeId, RegionId> range_regions;
+
+  /// "Epoch > Train > Backward pass"
+  std::string path(RegionId region) const;
+  std::string_view name(RegionId region) const { return names[regions[region].name]; }
+  bool is_within(RegionId region, RegionId outer) const {
+    while (region > outer) region = regions[region].parent;
+    return region == outer;
+  }
+};
+
+RegionTree build_regions(const Trace& trace, const Launches& launches, const RangeIndex& index,
+                         const Attribution& attribution, bool fold_numbered_names);
+
+}  // namespace gpuprof

@@ -1,0 +1,67 @@
+#include "analysis/core/statistics.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/units.h"
+
+namespace gpuprof {
+
+double quantile(std::span<int64_t> values, double fraction) {
+  const double position = fraction * static_cast<double>(values.size() - 1);
+  const auto lower = values.begin() + static_cast<ptrdiff_t>(position);
+  std::nth_element(values.begin(), lower, values.end());
+  const double weight = position - std::floor(position);
+  const auto low = static_cast<double>(*lower);
+  if (weight == 0) return low;
+  return low + weight * (static_cast<double>(*std::min_element(lower + 1, values.end())) - low);
+}
+
+Summary summarize(std::span<int64_t> values) {
+  if (values.empty()) return {};
+  Summary summary{.count = static_cast<int64_t>(values.size()), .min = values[0], .max = values[0]};
+  for (const int64_t value : values) {
+    summary.total = saturating_sum(summary.total, value);
+    summary.min = std::min(summary.min, value);
+    summary.max = std::max(summary.max, value);
+  }
+  summary.mean = static_cast<double>(summary.total) / static_cast<double>(summary.count);
+  double squares = 0;
+  for (const int64_t value : values) {
+    const double distance = static_cast<double>(value) - summary.mean;
+    squares += distance * distance;
+  }
+  if (summary.count > 1)
+    summary.deviation = std::sqrt(squares / static_cast<double>(summary.count - 1));
+  summary.median = quantile(values, 0.5);
+  return summary;
+}
+
+std::vector<std::span<int64_t>> Samples::by_group(size_t group_count) {
+  std::vector<size_t> next(group_count + 1);
+  for (const std::vector<Sample>& block : blocks_) {
+    for (const Sample sample : block) ++next[sample.group + 1];
+  }
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  std::vector<int64_t> sorted(next.back());
+  std::vector<std::span<int64_t>> spans(group_count);
+  for (size_t group = 0; group < group_count; ++group) {
+    spans[group] = std::span(sorted).subspan(next[group], next[group + 1] - next[group]);
+  }
+  for (const std::vector<Sample>& block : blocks_) {
+    for (const Sample sample : block) sorted[next[sample.group]++] = sample.value;
+  }
+  values_ = std::move(sorted);
+  blocks_.clear();
+  return spans;
+}
+
+std::vector<Summary> Samples::summaries(size_t group_count) {
+  std::vector<Summary> result;
+  result.reserve(group_count);
+  for (const std::span<int64_t> values : by_group(group_count)) result.push_back(summarize(values));
+  return result;
+}
+
+}  // namespace gpuprof

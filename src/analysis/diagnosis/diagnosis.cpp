@@ -1,0 +1,75 @@
+#include "analysis/diagnosis/diagnosis.h"
+
+#include <algorithm>
+
+#include "analysis/diagnosis/findings/rules.h"
+
+namespace gpuprof {
+namespace {
+
+struct NamedRule {
+  std::string_view id;
+  rules::Rule* run;
+};
+
+constexpr auto kRules = std::to_array<NamedRule>({
+    {"launch-bound", rules::launch_bound},
+    {"cpu-bound", rules::cpu_bound},
+    {"copy-serialized", rules::copy_serialized},
+    {"pageable-copy", rules::pageable_copy},
+    {"sync-stall", rules::sync_stall},
+    {"allocation-stall", rules::allocation_stall},
+    {"p2p-staged", rules::p2p_staged},
+    {"uvm-migration", rules::uvm_migration},
+    {"exposed-communication", rules::exposed_communication},
+    {"warm-up", rules::warm_up},
+    {"clock-throttle", rules::clock_throttle},
+    {"unstable-clocks", rules::unstable_clocks},
+    {"shared-gpu", rules::shared_gpu},
+});
+
+}  // namespace
+
+Nanos Diagnosis::span() const {
+  Nanos sum{};
+  for (const GpuAccount& gpu : gpus) sum = saturating_sum(sum, gpu.span());
+  return sum;
+}
+
+Nanos Diagnosis::busy() const {
+  Nanos sum{};
+  for (const GpuAccount& gpu : gpus) sum = saturating_sum(sum, gpu.busy);
+  return sum;
+}
+
+Diagnosis diagnose(const Analysis& analysis) {
+  Diagnosis diagnosis;
+  parallel_for(2, [&](size_t half) {
+    if (half == 0) {
+      diagnosis.gpus = account_for_gpus(analysis);
+    } else {
+      diagnosis.steps = find_steps(analysis);
+    }
+  });
+  if (diagnosis.gpus.empty()) return diagnosis;
+
+  const rules::Subject subject(analysis, diagnosis);
+  std::array<rules::Findings, kRules.size()> found;
+  parallel_for(kRules.size(), [&](size_t i) { found.at(i) = kRules.at(i).run(subject); });
+  for (size_t i = 0; i < kRules.size(); ++i) {
+    for (Finding& finding : found.at(i))
+      diagnosis.findings.emplace_back(std::move(finding)).id = kRules.at(i).id;
+  }
+  std::stable_sort(diagnosis.findings.begin(), diagnosis.findings.end(),
+                   [](const Finding& a, const Finding& b) { return a.cost > b.cost; });
+  return diagnosis;
+}
+
+std::vector<std::string> finding_ids() {
+  std::vector<std::string> ids;
+  ids.reserve(kRules.size());
+  for (const NamedRule& rule : kRules) ids.emplace_back(rule.id);
+  return ids;
+}
+
+}  // namespace gpuprof

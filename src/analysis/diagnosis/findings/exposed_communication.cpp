@@ -1,0 +1,108 @@
+#include <algorithm>
+#include <map>
+
+#include "analysis/diagnosis/findings/rules.h"
+#include "model/names.h"
+
+namespace gpuprof::rules {
+namespace {
+
+/// One kind of collective: its kernels on each GPU, in order.
+using Participants = std::vector<std::vector<Interval>>;
+
+/// The other GPU's part in the collective that is the `turn`th of `own`.
+const Interval* counterpart(const std::vector<Interval>& own, size_t turn,
+                            const std::vector<Interval>& other) {
+  // Counting needs no common clock. Where a recording missed some, they still end together.
+  if (other.size() == own.size()) return &other[turn];
+  const Interval time = own[turn];
+  const auto distance = [time](const Interval* to) { return std::chrono::abs(to->end - time.end); };
+  const Interval* best = nullptr;
+  auto next = std::partition_point(other.begin(), other.end(),
+                                   [time](Interval run) { return run.start <= time.end; });
+  for (int tried = 0; tried < 2 && next != other.begin(); ++tried) {
+    --next;
+    if (next->touches(time) && (best == nullptr || distance(&*next) < distance(best)))
+      best = &*next;
+  }
+  return best;
+}
+
+/// A collective ends on all GPUs together, so the one whose kernel is shortest came last.
+void charge_latecomers(const Participants& kernels, std::vector<Nanos>& waited_for) {
+  const auto first =
+      std::find_if(kernels.begin(), kernels.end(), [](const auto& own) { return !own.empty(); });
+  for (size_t turn = 0; first != kernels.end() && turn < first->size(); ++turn) {
+    std::vector<std::pair<Nanos, size_t>> lengths;
+    for (size_t gpu = 0; gpu < kernels.size(); ++gpu) {
+      if (const Interval* run = counterpart(*first, turn, kernels[gpu]))
+        lengths.emplace_back(run->duration(), gpu);
+    }
+    const auto [shortest, last] = *std::min_element(lengths.begin(), lengths.end());
+    for (const auto& [length, gpu] : lengths)
+      waited_for[last] = saturating_sum(waited_for[last], length - shortest);
+  }
+}
+
+}  // namespace
+
+Findings exposed_communication(const Subject& subject) {
+  const Trace& trace = subject.trace;
+  Blame blame(subject.regions);
+  Nanos in_all{};
+  std::map<StringId, Participants> collectives;
+  DenseMap<StringId, char> communicates;
+  for (const GpuAccount& gpu : subject.gpus) {
+    if (gpu.use.communication.empty()) continue;
+    std::vector<OpId> kernels;
+    for (const OpId id : gpu.ops) {
+      const GpuOp& op = trace.ops[id];
+      if (communicates.get(
+              op.name,
+              [&] { return static_cast<char>(is_communication_kernel(trace.strings[op.name])); }) ==
+              0 ||
+          op.time.end <= subject.steady_from)
+        continue;
+      kernels.push_back(id);
+      collectives.try_emplace(op.name, subject.gpus.size())
+          .first->second[&gpu - subject.gpus.data()]
+          .push_back(op.time);
+    }
+    subject.blame_exposed(kernels, gpu.use.compute, blame);
+    if (!kernels.empty())
+      in_all = saturating_sum(in_all, overlap(gpu.use.communication,
+                                              {trace.ops[kernels.front()].time.start, kTimeLimit}));
+  }
+  if (!subject.matters(blame.total())) return {};
+
+  Finding finding = finding_from(blame);
+  finding.evidence = fmt::format("Of {} in NCCL kernels, {} has no compute beside it.",
+                                 human_duration(in_all), share_of(blame.total(), in_all));
+  finding.advice =
+      "Overlap communication with compute (DDP buckets, FSDP prefetch, async_op=True), communicate "
+      "less often "
+      "with gradient accumulation, or send a smaller type.";
+  finding.metrics = {{"communication_ns", in_all.count()}};
+
+  std::vector<Nanos> waited_for(subject.gpus.size());
+  for (const auto& [name, kernels] : collectives) charge_latecomers(kernels, waited_for);
+  const auto worst = std::max_element(waited_for.begin(), waited_for.end());
+  Nanos waiting{};
+  for (const Nanos time : waited_for) waiting = saturating_sum(waiting, time);
+  if (*worst > waiting / 2 && *worst > in_all / 10) {
+    const GpuAccount& late = subject.gpus[worst - waited_for.begin()];
+    finding.evidence += fmt::format(" The others wait {} for {}, which arrives last.",
+                                    human_duration(*worst), subject.name_of(late));
+    finding.advice =
+        fmt::format("First find why {} is late: uneven work, slower input or lower clocks. {}",
+                    subject.name_of(late), finding.advice);
+    finding.metrics.insert(finding.metrics.end(), {{"straggler_gpu", trace.gpus[late.gpu].number},
+                                                   {"straggler_wait_ns", worst->count()}});
+    if (late.rank) finding.metrics.emplace_back("straggler_rank", *late.rank);
+  } else if (subject.gpus.size() == 1) {
+    finding.advice += " Give analyze the traces of all ranks to see which one the others wait for.";
+  }
+  return {finding};
+}
+
+}  // namespace gpuprof::rules

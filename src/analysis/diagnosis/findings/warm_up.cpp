@@ -1,0 +1,55 @@
+#include "analysis/diagnosis/findings/rules.h"
+#include "base/text.h"
+
+namespace gpuprof::rules {
+
+Findings warm_up(const Subject& subject) {
+  if (!subject.steps) return {};
+  const Steps& steps = *subject.steps;
+  const Interval slow_steps{steps.times.front().start, steps.steady_from()};
+  const Nanos usual(static_cast<int64_t>(steps.period.median));
+  Finding finding{.example = slow_steps};
+  Nanos start_up{};
+  for (const GpuAccount& gpu : subject.gpus) {
+    const Interval before = gpu.use.span.clipped_to({-kTimeLimit, slow_steps.start});
+    if (!before.is_nothing()) {
+      start_up = saturating_sum(start_up, before.duration() - overlap(gpu.use.busy, before));
+      finding.example.include(before);
+    }
+    const Interval slow = gpu.use.span.clipped_to(slow_steps);
+    if (!slow.is_nothing())
+      finding.cost = saturating_sum(
+          finding.cost,
+          std::max(Nanos(0), slow.duration() - usual * static_cast<int64_t>(steps.warm_up)));
+  }
+  finding.cost = saturating_sum(finding.cost, start_up);
+  if (finding.cost < std::chrono::milliseconds(1) || !Subject::matters(finding.cost, subject.span))
+    return {};
+
+  std::vector<std::string> facts;
+  if (steps.warm_up > 0) {
+    facts.push_back(
+        fmt::format("The first {} {}; later ones take {} each.",
+                    steps.warm_up == 1 ? "step takes" : fmt::format("{} steps take", steps.warm_up),
+                    human_duration(slow_steps.duration()), human_duration(usual)));
+  }
+  if (start_up > finding.cost / 10)
+    facts.push_back(fmt::format("The GPU idles for {} of start-up before the first step.",
+                                human_duration(start_up)));
+  finding.evidence = join(facts, " ");
+  // One nanosecond later, or work that ends just then would be selected too.
+  const std::string flag =
+      steps.warm_up > 0 && !steps.region.empty()
+          ? "--skip-first " + shell_quote(fmt::format("{}:{}", steps.region, steps.warm_up))
+          : fmt::format("--from {}ns", steps.steady_from().count() + 1);
+  finding.advice = fmt::format(
+      "Leave this out of measurements with {}. If it matters in itself, look for compiling, "
+      "autotuning and first allocations.",
+      flag);
+  finding.metrics = {{"steps", steps.warm_up},
+                     {"start_up_ns", start_up.count()},
+                     {"steady_from_ns", steps.steady_from().count()}};
+  return {finding};
+}
+
+}  // namespace gpuprof::rules

@@ -1,0 +1,260 @@
+#include "analysis/diagnosis/idle.h"
+
+#include <algorithm>
+
+#include "analysis/core/ordering.h"
+#include "analysis/diagnosis/host_activity.h"
+
+namespace gpuprof {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Up to this, the host's time between two launches is the cost of launching.
+constexpr Nanos kShortGap = 100us;
+/// Up to this, work that is already queued is just getting started.
+constexpr Nanos kQueueLatency = 50us;
+/// A copy call that takes longer is moving data itself, or waiting.
+constexpr Nanos kQuickCall = 20us;
+/// A launch that takes longer is loading or compiling its kernel.
+constexpr Nanos kSlowLaunch = 1ms;
+/// GPU times are interpolated onto the host's clock.
+constexpr Nanos kClockSlack = 10us;
+
+/// Goes through one GPU's gaps in order, and explains each by the launch that ended it.
+class GapExplainer {
+ public:
+  GapExplainer(const Analysis& analysis, const HostActivity& host, GpuAccount& account)
+      : trace_(analysis.trace()),
+        launches_(analysis.launches()),
+        tree_(analysis.regions()),
+        index_(analysis.range_index()),
+        lenders_(analysis.attribution().lenders()),
+        host_(host),
+        account_(account) {}
+
+  void explain_all() {
+    account_.idle.reserve(account_.use.busy.size() * 5 / 4);
+    OpId last_to_end = account_.ops.front();
+    for (const OpId op : account_.ops) {
+      const Interval gap{trace_.ops[last_to_end].time.end, trace_.ops[op].time.start};
+      if (gap.start < gap.end) explain(gap, last_to_end, op);
+      if (trace_.ops[op].time.end >= gap.start) last_to_end = op;
+    }
+  }
+
+ private:
+  /// A call that held the host until the GPU had drained. Without it, the host would have been
+  /// ahead by `lead`, and gaps that fit in that would not have opened.
+  struct Drain {
+    Nanos call_start = Nanos::min();
+    Nanos lead{};
+    IdleStretch blame = {};
+  };
+
+  void explain(Interval gap, OpId before, OpId after) {
+    op_region_ = tree_.op_regions[after];
+    if (launches_[after] == kNone<CallId>) {
+      const bool migrates = is_migration(trace_, trace_.ops[after]);
+      return add({gap,
+                  op_region_,
+                  kNone<ThreadId>,
+                  {},
+                  migrates ? IdleCause::kMigration : IdleCause::kUnknown});
+    }
+    const Call& launch = trace_.calls[launches_[after]];
+    const Nanos queued = std::clamp(launch.time.end, gap.start, gap.end);
+    if (queued > gap.start)
+      explain_late_launch({gap.start, queued}, launches_[before], launches_[after]);
+    const Interval in_queue{queued, gap.end};
+    const IdleCause cause =
+        in_queue.duration() > kQueueLatency ? IdleCause::kDependency : IdleCause::kLaunch;
+    if (is_drained_ && queued > gap.start && cause == IdleCause::kLaunch)
+      return add_to_drain(in_queue);
+    add({in_queue, op_region_, launch.thread, {}, cause});
+  }
+
+  void explain_late_launch(Interval late, CallId previous, CallId launch) {
+    const ThreadId thread = trace_.calls[launch].thread;
+    const ThreadId earlier = previous == kNone<CallId> ? thread : trace_.calls[previous].thread;
+    const Nanos handover =
+        earlier != thread && trace_.threads[earlier].process == trace_.threads[thread].process
+            ? std::clamp(woke_at(trace_.calls[launch], late.start), late.start, late.end)
+            : late.start;
+    note_drain(handover > late.start ? earlier : thread, late.start);
+    is_drained_ = late.duration() <= drain_.lead;
+    drain_.lead = is_drained_ ? drain_.lead - late.duration() : Nanos(0);
+    is_short_ = trace_.calls[launch].time.start - late.start <= kShortGap;
+    if (handover > late.start) follow(previous, {late.start, handover});
+    follow(launch, {handover, late.end});
+  }
+
+  /// When a thread that was waiting for work at `time` got some.
+  Nanos woke_at(const Call& launch, Nanos time) const {
+    const auto calls = host_.calls_after(launch.thread, time);
+    const bool was_waiting =
+        !calls.empty() && calls[0].kind == CallKind::kOs && calls[0].time.start < time;
+    const RangeId unit = outermost_range(launch);
+    if (unit != kNone<RangeId> && trace_.ranges[unit].time.start > time)
+      return trace_.ranges[unit].time.start;
+    return was_waiting ? calls[0].time.end : time;
+  }
+
+  RangeId outermost_range(const Call& call) const {
+    RangeId range = index_.innermost(call.thread, call.time);
+    while (range != kNone<RangeId> && index_.parent(range) != kNone<RangeId>)
+      range = index_.parent(range);
+    return range;
+  }
+
+  void note_drain(ThreadId thread, Nanos drained_at) {
+    for (const HostActivity::Busy& call : host_.calls_after(thread, drained_at - kClockSlack)) {
+      if (call.time.start >= drained_at) return;
+      const bool blocks = call.kind == CallKind::kSync || call.kind == CallKind::kCopy ||
+                          call.kind == CallKind::kAllocation;
+      if (!blocks || call.time.start == drain_.call_start) continue;
+      const Interval blocked{call.time.start, drained_at};
+      // A copy's own time is not spent waiting for other work.
+      const Nanos lead =
+          overlap(call.kind == CallKind::kCopy ? account_.use.compute : account_.use.busy, blocked);
+      if (lead <= drain_.lead) continue;
+      const IdleCause cause =
+          call.kind == CallKind::kAllocation ? IdleCause::kAllocation : IdleCause::kSync;
+      drain_ = {call.time.start,
+                lead,
+                {{}, host_.region_at(thread, call.time.start).first, thread, call.name, cause}};
+    }
+  }
+
+  /// Explains `time` by what the thread of a launch did then.
+  void follow(CallId launch, Interval time) {
+    const ThreadId thread = trace_.calls[launch].thread;
+    Nanos at = time.start;
+    for (const HostActivity::Busy& call : host_.calls_after(thread, at)) {
+      if (call.time.start >= time.end) break;
+      const IdleCause cause = cause_of(call);
+      if (is_short_ && cause == IdleCause::kLaunch) continue;
+      const Interval part = call.time.clipped_to(time);
+      add_host(launch, {at, part.start}, {}, is_short_ ? IdleCause::kLaunch : IdleCause::kHostWork);
+      add_host(launch, part, call.name, cause);
+      at = part.end;
+    }
+    add_host(launch, {at, time.end}, {}, is_short_ ? IdleCause::kLaunch : IdleCause::kHostWork);
+  }
+
+  IdleCause cause_of(const HostActivity::Busy& call) const {
+    const Nanos length = call.time.duration();
+    switch (call.kind) {
+      case CallKind::kEnqueue:
+        return length > kSlowLaunch ? IdleCause::kOtherCall : IdleCause::kLaunch;
+      case CallKind::kSync: return IdleCause::kSync;
+      case CallKind::kAllocation: return IdleCause::kAllocation;
+      case CallKind::kCopy: return length > kQuickCall ? IdleCause::kCopyCall : IdleCause::kLaunch;
+      case CallKind::kOtherCuda: return is_short_ ? IdleCause::kLaunch : IdleCause::kOtherCall;
+      case CallKind::kOs: return is_short_ ? IdleCause::kLaunch : IdleCause::kHostWait;
+    }
+    return IdleCause::kUnknown;
+  }
+
+  void add_host(CallId launch, Interval time, StringId call, IdleCause cause) {
+    if (time.start >= time.end) return;
+    if (is_drained_ && cause <= IdleCause::kHostWait) return add_to_drain(time);
+    const ThreadId thread = trace_.calls[launch].thread;
+    if (cause == IdleCause::kLaunch) return add({time, op_region_, thread, {}, cause});
+    while (time.start < time.end) {
+      auto [region, until] = host_.region_at(thread, time.start);
+      if (const ThreadId lender = region == kRootRegion ? lender_of(launch) : kNone<ThreadId>;
+          lender != kNone<ThreadId>) {
+        const auto lent = host_.region_at(lender, time.start);
+        region = lent.first;
+        until = std::min(until, lent.second);
+      }
+      add({{time.start, std::min(until, time.end)}, region, thread, call, cause});
+      time.start = until;
+    }
+  }
+
+  ThreadId lender_of(CallId launch) const {
+    if (lenders_.of_calls.empty()) return kNone<ThreadId>;
+    const RangeId unit = outermost_range(trace_.calls[launch]);
+    return unit == kNone<RangeId> ? lenders_.of_calls[launch] : lenders_.of_ranges[unit];
+  }
+
+  void add_to_drain(Interval time) {
+    drain_.blame.time = time;
+    add(drain_.blame);
+  }
+
+  void add(const IdleStretch& stretch) {
+    if (stretch.time.start >= stretch.time.end) return;
+    account_.idle_by_cause.at(static_cast<size_t>(stretch.cause)) += stretch.time.duration();
+    const auto blame = [](const IdleStretch& of) {
+      return std::tie(of.cause, of.region, of.thread, of.call);
+    };
+    std::vector<IdleStretch>& idle = account_.idle;
+    if (!idle.empty() && idle.back().time.end == stretch.time.start &&
+        blame(idle.back()) == blame(stretch)) {
+      idle.back().time.end = stretch.time.end;
+    } else {
+      idle.push_back(stretch);
+    }
+  }
+
+  const Trace& trace_;
+  const Launches& launches_;
+  const RegionTree& tree_;
+  const RangeIndex& index_;
+  const Lenders& lenders_;
+  const HostActivity& host_;
+  GpuAccount& account_;
+  Drain drain_;
+  // Of the gap in hand.
+  RegionId op_region_ = kRootRegion;
+  bool is_short_ = false;
+  bool is_drained_ = false;
+};
+
+std::vector<GpuAccount> open_accounts(const Trace& trace) {
+  std::vector<GpuAccount> accounts(trace.gpus.size());
+  for (const OpId id : trace.ops.ids()) {
+    const Stream& stream = trace.streams[trace.ops[id].stream];
+    GpuAccount& account = accounts[index_of(stream.gpu)];
+    const std::optional<int64_t> rank = trace.processes[stream.process].rank;
+    account.rank = account.ops.empty() || account.rank == rank ? rank : std::nullopt;
+    account.gpu = stream.gpu;
+    account.ops.push_back(id);
+  }
+  std::erase_if(accounts, [](const GpuAccount& account) { return account.ops.empty(); });
+  const auto place = [&](const GpuAccount& of) {
+    return std::tie(trace.gpus[of.gpu].recording, trace.gpus[of.gpu].number);
+  };
+  std::stable_sort(accounts.begin(), accounts.end(),
+                   [&](const GpuAccount& a, const GpuAccount& b) { return place(a) < place(b); });
+  for (GpuAccount& account : accounts) {
+    sort_nearly_sorted(account.ops, [&](OpId a, OpId b) {
+      return trace.ops[a].time.start < trace.ops[b].time.start;
+    });
+    account.use = measure_utilization(trace, account.ops);
+    account.busy = total_length(account.use.busy);
+  }
+  return accounts;
+}
+
+}  // namespace
+
+std::vector<GpuAccount> account_for_gpus(const Analysis& analysis) {
+  std::vector<GpuAccount> accounts;
+  std::optional<HostActivity> host;
+  parallel_for(2, [&](size_t half) {
+    if (half == 0) {
+      host.emplace(analysis);
+    } else {
+      accounts = open_accounts(analysis.trace());
+    }
+  });
+  parallel_for(accounts.size(),
+               [&](size_t i) { GapExplainer(analysis, *host, accounts[i]).explain_all(); });
+  return accounts;
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,39 @@
+#include "analysis/diagnosis/staged_copies.h"
+
+#include <algorithm>
+#include <map>
+
+namespace gpuprof {
+
+std::vector<StagedCopy> find_staged_copies(const Trace& trace) {
+  std::map<std::pair<ProcessId, Correlation>, std::vector<OpId>> legs_by_call;
+  for (const OpId id : trace.ops.ids()) {
+    const GpuOp& op = trace.ops[id];
+    if (op.kind != OpKind::kCopy || op.correlation == Correlation{}) continue;
+    const Transfer& copy = trace.transfers[op.detail];
+    // A graph launch can own real copies to and from the host, but those name host memory.
+    const auto is_host = [](MemoryKind kind) { return kind <= MemoryKind::kPinned; };
+    if (crosses_to_or_from_host(copy.kind) && !is_host(copy.source) && !is_host(copy.destination))
+      legs_by_call[{trace.process_id(op), op.correlation}].push_back(id);
+  }
+
+  std::vector<StagedCopy> copies;
+  for (auto& [call, legs] : legs_by_call) {
+    StagedCopy staged{kNone<GpuId>, kNone<GpuId>, 0, Interval::nothing(), std::move(legs)};
+    for (const OpId id : staged.legs) {
+      const GpuOp& op = trace.ops[id];
+      const Transfer& copy = trace.transfers[op.detail];
+      const bool goes_down =
+          copy.kind == CopyKind::kDeviceToHost || copy.kind == CopyKind::kArrayToHost;
+      (goes_down ? staged.source : staged.destination) = trace.streams[op.stream].gpu;
+      if (goes_down) staged.bytes = saturating_sum(staged.bytes, copy.bytes);
+      staged.time.include(op.time);
+    }
+    if (staged.source != kNone<GpuId> && staged.destination != kNone<GpuId> &&
+        staged.source != staged.destination)
+      copies.push_back(std::move(staged));
+  }
+  return copies;
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/core/statistics.h"
+#include "model/trace.h"
+
+namespace gpuprof {
+
+class Analysis;
+
+/// The program's main loop, as the GPU saw it.
+struct Steps {
+  /// The NVTX range that marks each step, with its numbers folded. Empty if there is none.
+  std::string region = {};
+  /// Without a region, the kernel or graph that each step has once.
+  StringId marker{};
+  /// Three or more, in order. Each lasts until the next begins; the last ends with its work.
+  std::vector<Interval> times = {};
+  /// How many of the first are much slower than the rest.
+  size_t warm_up = 0;
+  /// From start to start, after the warm-up.
+  Summary period = {};
+  double period_p90 = 0;
+
+  Nanos steady_from() const { return times[warm_up].start; }
+  /// The step that GPU work which starts at `time` belongs to.
+  std::optional<size_t> step_at(Nanos time) const;
+};
+
+/// Nothing if the work does not repeat. The trace must have kAttribution.
+std::optional<Steps> find_steps(const Analysis& analysis);
+
+}  // namespace gpuprof

@@ -1,0 +1,79 @@
+#include "analysis/ncu/hot_kernels.h"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "analysis/core/ordering.h"
+
+namespace gpuprof {
+namespace {
+
+constexpr double kHotPercent = 80;
+
+void choose_examples(const Trace& trace, const Launches& launches, const Diagnosis& diagnosis,
+                     std::vector<HotKernel>& hot) {
+  // Launched before the window, not steady, and how far from the median; within a tenth is as good
+  // as any.
+  std::vector<std::tuple<bool, bool, double>> fewest_flaws(hot.size(), {true, true, HUGE_VAL});
+  DenseIndex<StringId> names;
+  for (const HotKernel& kernel : hot) names.insert(kernel.name);
+  const Nanos steady_from = diagnosis.steps ? diagnosis.steps->steady_from() : Nanos::min();
+  std::vector<OpId> ops;
+  for (const GpuAccount& gpu : diagnosis.gpus)
+    ops.insert(ops.end(), gpu.ops.begin(), gpu.ops.end());
+  sort_nearly_sorted(
+      ops, [&](OpId a, OpId b) { return trace.ops[a].correlation < trace.ops[b].correlation; });
+  for (const OpId id : ops) {
+    const GpuOp& op = trace.ops[id];
+    if (op.kind != OpKind::kKernel) continue;
+    const std::optional<uint32_t> index = names.find(op.name);
+    if (!index) continue;
+    HotKernel& kernel = hot[*index];
+    const double distance =
+        std::abs(static_cast<double>(op.time.duration().count()) - kernel.time.median);
+    const std::tuple flaws(launches[id] == kNone<CallId>, op.time.start < steady_from,
+                           std::max(distance, kernel.time.median / 10));
+    if (flaws >= fewest_flaws[*index]) continue;
+    fewest_flaws[*index] = flaws;
+    kernel.example = id;
+    kernel.short_name = trace.kernels[op.detail].short_name;
+  }
+}
+
+}  // namespace
+
+std::vector<HotKernel> find_hot_kernels(const Trace& trace, const Launches& launches,
+                                        const Diagnosis& diagnosis) {
+  DenseIndex<StringId> names;
+  Samples durations;
+  int64_t whole = 0;
+  for (const GpuOp& op : trace.ops) {
+    if (op.kind != OpKind::kKernel) continue;
+    durations.add(names.insert(op.name), op.time.duration().count());
+    whole = saturating_sum(whole, op.time.duration().count());
+  }
+  const std::vector<Summary> times = durations.summaries(names.size());
+
+  std::vector<HotKernel> hot;
+  int64_t covered = 0;
+  for (const uint32_t i : sorted_ids(
+           times.size(), [&](uint32_t a, uint32_t b) { return times[a].total > times[b].total; })) {
+    if (whole == 0 || percent(covered, whole) >= kHotPercent) break;
+    covered = saturating_sum(covered, times[i].total);
+    hot.push_back({names[i],
+                   {},
+                   times[i],
+                   percent(times[i].total, whole),
+                   infer_kernel_traits(trace.strings[names[i]])});
+  }
+  choose_examples(trace, launches, diagnosis, hot);
+  std::vector<OpId> examples;
+  examples.reserve(hot.size());
+  for (const HotKernel& kernel : hot) examples.push_back(kernel.example);
+  std::vector<NcuCommand> commands = ncu_commands(trace, examples);
+  for (size_t i = 0; i < hot.size(); ++i) hot[i].ncu = std::move(commands[i]);
+  return hot;
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,115 @@
+#include "analysis/ncu/kernel_traits.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "base/text.h"
+#include "model/names.h"
+
+namespace gpuprof {
+namespace {
+
+/// A label, and the space-separated parts of a name that suggest it. The first match wins.
+struct Sign {
+  std::string_view label;
+  std::string_view parts;
+};
+
+constexpr auto kKindSigns = std::to_array<Sign>({
+    {"attention", "flash fmha attention attn sdpa"},
+    {"layout", "nchwtonhwc nhwctonchw transpose permute reformat catarray im2col"},
+    {"convolution",
+     "fprop dgrad wgrad winograd conv2d conv3d convolve convolution depthwise _conv_ cudnn_ "
+     "implicit_gemm"},
+    {"gemm", "gemm gemv nvjet matmul triton_mm triton_tem splitkreduce"},
+    {"normalization",
+     "layer_norm layernorm batch_norm batchnorm bn_fw bn_bw rmsnorm rms_norm groupnorm group_norm"},
+    {"softmax", "softmax"},
+    {"pooling", "pool"},
+    {"fft", "fft"},
+    {"sort", "sort topk"},
+    {"optimizer", "adam multi_tensor_apply"},
+    {"indexing", "embedding gather scatter index"},
+    {"reduction", "reduce triton_red triton_per"},
+    {"elementwise", "elementwise pointwise triton_poi eltwise"},
+});
+
+constexpr auto kTypeSigns = std::to_array<Sign>({
+    {"fp4", "e2m1 fp4"},
+    {"fp8", "e4m3 e5m2 fp8 float8"},
+    {"bf16", "bf16 bfloat16"},
+    {"tf32", "tf32"},
+    {"int8", "int8 i8i8 i8816 i16832 imma igemm icudnn"},
+    {"fp16", "f16 fp16 half h884 h1688 h16816 hgemm hcudnn"},
+    {"fp64", "dgemm dgemv d884 f64 fp64 <double double, double> double*"},
+    {"fp32", "sgemm scudnn f32 fp32 <float float, float> float*"},
+});
+
+std::optional<std::string_view> first_sign(std::string_view name, std::span<const Sign> signs) {
+  for (const Sign& sign : signs) {
+    for (const std::string& part : split(sign.parts, ' ')) {
+      if (contains(name, part)) return sign.label;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+KernelTraits infer_kernel_traits(std::string_view demangled_name) {
+  const std::string name = to_lower(demangled_name);
+  KernelTraits traits;
+  if (is_communication_kernel(demangled_name)) traits.kind = "communication";
+  // The function's own name says more than those of its template arguments.
+  if (!traits.kind)
+    traits.kind = first_sign(to_lower(kernel_base_name(demangled_name)), kKindSigns);
+  if (!traits.kind) traits.kind = first_sign(name, kKindSigns);
+  traits.data_type = first_sign(name, kTypeSigns);
+
+  const bool multiplies =
+      traits.kind == "gemm" || traits.kind == "convolution" || traits.kind == "attention";
+  if (!multiplies) return traits;
+  const bool names_tensor_cores =
+      contains_any(name, {"tensorop", "_tensor", "wmma", "hmma", "imma", "gmma", "884", "1688",
+                          "16816", "8816", "16832", "nvjet", "flash", "fmha", "tf32"});
+  const bool names_plain_cores = contains_any(name, {"ffma", "simt", "dp4a"});
+  if (names_tensor_cores || names_plain_cores || contains_any(name, {"sgemm", "scudnn", "gemv"}))
+    traits.uses_tensor_cores = names_tensor_cores && !names_plain_cores;
+  return traits;
+}
+
+bool waits_for_other_gpus(std::string_view demangled_name) {
+  if (is_communication_kernel(demangled_name)) return true;
+  // torch.compile names a local kernel after the operators around it, collectives included.
+  if (demangled_name.starts_with("triton_") && contains(demangled_name, "_fused_")) return false;
+  // The function and its namespaces. Template arguments only name the types that it works on.
+  const std::string_view base = kernel_base_name(demangled_name);
+  const std::string_view name =
+      demangled_name.substr(0, base.data() - demangled_name.data() + base.size());
+  const std::string words = " " + join(words_of_name(name), " ") + " ";
+  return contains_any(words, {" nccl",
+                              " rccl",
+                              " msccl",
+                              " nvshmem",
+                              " deep ep ",
+                              " userbuffers ",
+                              " cross device ",
+                              " multimem ",
+                              " allreduce",
+                              " all reduce ",
+                              " allgather",
+                              " all gather ",
+                              " reducescatter",
+                              " reduce scatter ",
+                              " alltoall",
+                              " all to all ",
+                              " sendrecv ",
+                              " pushrecv ",
+                              " pullrecv ",
+                              " barrier kernel ",
+                              " multi gpu barrier ",
+                              " wait signal "});
+}
+
+}  // namespace gpuprof

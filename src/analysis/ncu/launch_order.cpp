@@ -1,0 +1,136 @@
+#include "analysis/ncu/launch_order.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "model/names.h"
+
+namespace gpuprof {
+namespace {
+
+std::string_view setting_of(const Recording& recording, const std::string& name) {
+  const auto found = recording.settings.find(name);
+  return found != recording.settings.end() ? std::string_view(found->second) : "";
+}
+
+bool initializes_cuda(std::string_view call) {
+  return call == "cuInit" || call == "cuModuleGetLoadingMode" || call.starts_with("cuCtxCreate");
+}
+
+bool may_lack_kernels(const Recording& recording, int64_t pid) {
+  return std::any_of(recording.diagnostics.begin(), recording.diagnostics.end(),
+                     [pid](const Diagnostic& note) {
+                       return note.severity == Severity::kLoss && note.pid.value_or(pid) == pid &&
+                              note.code != "partial-payloads";
+                     });
+}
+
+}  // namespace
+
+LaunchOrder::LaunchOrder(const Trace& trace)
+    : trace_(trace), launches_(find_launches(trace)), processes_(trace.processes.size()) {
+  DenseMap<StringId, char> stops;
+  for (const Call& call : trace.calls) {
+    ProcessHistory& process = processes_[trace.threads[call.thread].process];
+    if (process.first_call == nullptr || call.time.start < process.first_call->time.start)
+      process.first_call = &call;
+    if (stops.get(call.name, [&] { return contains(trace.strings[call.name], "ProfilerStop"); }) !=
+        0)
+      process.first_profiler_stop = std::min(process.first_profiler_stop, call.time.start);
+  }
+  for (const GpuOp& op : trace.ops) {
+    ProcessHistory& process = processes_[trace.process_id(op)];
+    process.has_kernels |= op.kind == OpKind::kKernel;
+    if (op.kind == OpKind::kGraph)
+      process.first_whole_graph = std::min(process.first_whole_graph, op.time.start);
+  }
+}
+
+/// `op` is one of the trace's own.
+bool LaunchOrder::has_launch_call(const GpuOp& op) const {
+  return launches_[static_cast<OpId>(&op - &*trace_.ops.begin())] != kNone<CallId>;
+}
+
+bool LaunchOrder::shares_recording(ProcessId process) const {
+  for (const ProcessId other : trace_.processes.ids()) {
+    if (other != process && processes_[other].has_kernels &&
+        trace_.processes[other].recording == trace_.processes[process].recording)
+      return true;
+  }
+  return false;
+}
+
+void LaunchOrder::judge_start(ProcessId process, LaunchPlace& place) const {
+  const Recording& recording = trace_.recordings[trace_.processes[process].recording];
+  if (!setting_of(recording, "selection").empty())
+    place.doubts.emplace_back("The file holds only a selection from the run.");
+  const std::string_view start = setting_of(recording, "capture_start");
+  const bool is_first_window = parse_integer(setting_of(recording, "capture_window")) <= 1;
+  if (start == "launch" && is_first_window) return;
+
+  // Other recorders do not say when they started, but a process's first call tells.
+  const Call* first = start.empty() ? processes_[process].first_call : nullptr;
+  const std::string_view call = first != nullptr ? trace_.strings[first->name] : "";
+  if (initializes_cuda(strip_api_version(call))) return;
+  place.counts_from_profiler_start = start == "cudaProfilerApi" || contains(call, "ProfilerStart");
+  if (!place.counts_from_profiler_start) {
+    place.doubts.emplace_back(
+        start.empty() ? "The trace does not show the start of the run, so earlier "
+                        "launches may be missing."
+                      : "Launches from before the capture window are not in the trace.");
+  } else if (start.empty()) {
+    place.doubts.emplace_back("The count assumes that this was the first cudaProfilerStart.");
+  } else if (!is_first_window) {
+    place.doubts.emplace_back("Launches in earlier capture ranges are not in the trace.");
+  } else if (shares_recording(process)) {
+    place.doubts.emplace_back(
+        "The count assumes that this process itself calls cudaProfilerStart.");
+  }
+}
+
+LaunchPlace LaunchOrder::place_of(const GpuOp& launch,
+                                  std::span<const GpuOp* const> matches) const {
+  const ProcessId id = trace_.process_id(launch);
+  const Process& process = trace_.processes[id];
+  LaunchPlace place;
+  bool is_in_other_process = false;
+  bool has_parallel_twin = false;
+  bool is_counted = false;
+  judge_start(id, place);
+  for (const GpuOp* op : matches) {
+    if (trace_.process_id(*op) != id) {
+      is_in_other_process |=
+          trace_.processes[trace_.process_id(*op)].recording == process.recording;
+      continue;
+    }
+    // It ran in the window, but was launched before ncu starts to count.
+    if (place.counts_from_profiler_start && !has_launch_call(*op)) continue;
+    is_counted |= op->correlation == launch.correlation;
+    // Streams run kernels in another order than they were launched. A graph's nodes share an id.
+    const bool has_ids = op->correlation != Correlation{} && launch.correlation != Correlation{};
+    const bool is_other_call = has_ids && op->correlation != launch.correlation;
+    if (is_other_call ? op->correlation < launch.correlation : op->time.start < launch.time.start)
+      ++place.earlier_launches;
+    has_parallel_twin |= !is_other_call && op->stream != launch.stream;
+  }
+
+  const auto doubt = [&place](bool applies, const char* text) {
+    if (applies) place.doubts.emplace_back(text);
+  };
+  place.stops_profiler = processes_[id].first_profiler_stop < launch.time.start;
+  doubt(place.counts_from_profiler_start && place.stops_profiler &&
+            setting_of(trace_.recordings[process.recording], "capture_range_end") == "none",
+        "The program calls cudaProfilerStop before it, which pauses ncu's count.");
+  doubt(!is_counted, "This one was launched before cudaProfilerStart.");
+  doubt(is_in_other_process, "Other processes launch this kernel too, in no fixed order.");
+  doubt(has_parallel_twin,
+        "This kernel also runs on other streams, in an order that is not known.");
+  doubt(processes_[id].first_whole_graph < launch.time.start,
+        "Launches inside CUDA graphs count too, and were not traced; record with "
+        "--cuda-graph-trace=node.");
+  doubt(may_lack_kernels(trace_.recordings[process.recording], process.pid),
+        "Some records were lost.");
+  return place;
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/core/launches.h"
+
+namespace gpuprof {
+
+/// Where a launch stands among the launches of its kernel, as Nsight Compute counts them.
+struct LaunchPlace {
+  /// Those that the trace shows in the same process.
+  int64_t earlier_launches = 0;
+  /// The count starts at cudaProfilerStart, and not at the start of the program.
+  bool counts_from_profiler_start = false;
+  /// The program calls cudaProfilerStop, which would end a count from the start of the program.
+  bool stops_profiler = false;
+  /// Why the count may not be the run's own, a sentence each. Empty if it is.
+  std::vector<std::string> doubts;
+};
+
+/// Works out launch counts in a whole trace, not a selection.
+class LaunchOrder {
+ public:
+  explicit LaunchOrder(const Trace& trace);
+
+  /// `matches` are all the launches of the kernel, in any process.
+  LaunchPlace place_of(const GpuOp& launch, std::span<const GpuOp* const> matches) const;
+
+ private:
+  struct ProcessHistory {
+    const Call* first_call = nullptr;
+    Nanos first_profiler_stop = Nanos::max();
+    Nanos first_whole_graph = Nanos::max();
+    bool has_kernels = false;
+  };
+
+  void judge_start(ProcessId process, LaunchPlace& place) const;
+  bool has_launch_call(const GpuOp& op) const;
+  bool shares_recording(ProcessId process) const;
+
+  const Trace& trace_;
+  Launches launches_;
+  IdVector<ProcessId, ProcessHistory> processes_;
+};
+
+}  // namespace gpuprof

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/trace.h"
+
+namespace gpuprof {
+
+/// How to profile one launch with Nsight Compute.
+struct NcuCommand {
+  /// Safe to paste into a shell. Nothing if ncu cannot profile the kernel.
+  std::optional<std::string> line;
+  /// It picks that very launch, if the program launches in the same order again. Otherwise it
+  /// picks some launch of the same kernel.
+  bool is_exact = false;
+  /// What to know before running it, or why there is none.
+  std::vector<std::string> notes;
+};
+
+/// One for each launch. If `trace` is a selection, launches are counted in its `whole`.
+std::vector<NcuCommand> ncu_commands(const Trace& trace, std::span<const OpId> launches);
+
+}  // namespace gpuprof

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/core/analysis.h"
+#include "model/tensorrt.h"
+
+namespace gpuprof {
+
+/// Ties GPU work to TensorRT's layers through their NVTX ranges, and those to the engine by name.
+///
+/// A layer's range is one in TensorRT's domain that is no call of its API, or one in any domain
+/// that has the name of one of the engine's layers.
+class LayerLink {
+ public:
+  /// `engine` may be null, and must outlive this.
+  LayerLink(const Analysis& analysis, const EngineInfo* engine);
+
+  bool is_layer(RangeId range) const;
+
+  /// The innermost layer range around the operation's launch, or kNone.
+  RangeId layer_of(OpId op) const { return op_layers_[op]; }
+
+  /// What the engine says of the layer that a range is named for, or null.
+  const LayerInfo* info_of(RangeId range) const { return infos_[trace_.ranges[range].name]; }
+
+ private:
+  const Trace& trace_;
+  IdVector<StringId, const LayerInfo*> infos_;
+  IdVector<OpId, RangeId> op_layers_;
+};
+
+/// All the runs of a layer. Its time is that of the GPU work that it launched.
+struct LayerWork {
+  LayerTime time;
+  /// Missing where the work was not traced.
+  std::optional<GpuWork> work = std::nullopt;
+  /// The first launch of each distinct kernel.
+  std::vector<OpId> kernels = {};
+};
+
+struct LayerTotals {
+  std::vector<LayerWork> layers;
+  GpuWork outside;
+};
+
+LayerTotals total_layers(const Trace& trace, const LayerLink& link);
+
+}  // namespace gpuprof

@@ -1,0 +1,100 @@
+#include "cli/checks/gpu_probe.h"
+
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <csignal>
+#include <functional>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "machine/nvml/processes.h"
+#include "machine/nvml/sampler.h"
+#include "machine/nvml/topology.h"
+#include "machine/selftest/driver.h"
+
+namespace gpuprof {
+namespace {
+
+/// The first character of the child's reply, before its answer or its error.
+constexpr char kChildAnswered = '+';
+constexpr char kChildThrew = '-';
+
+/// Gives what `question` returns in a child, and throws what it throws there.
+std::string ask_in_child(std::string_view subject, Nanos time_limit,
+                         const std::function<std::string()>& question) {
+  Pipe pipe = make_pipe();
+  const pid_t child = fork();
+  if (child < 0) fail("cannot fork to ask {}: {}", subject, errno_text());
+  if (child == 0) {
+    std::string reply;
+    try {
+      reply = kChildAnswered + question();
+    } catch (const std::exception& error) {
+      reply = kChildThrew + std::string(error.what());
+    }
+    _exit(write(pipe.writer.descriptor(), reply.data(), reply.size()) < 0 ? 1 : 0);
+  }
+  pipe.writer.close();
+  pollfd watched{pipe.reader.descriptor(), POLLIN, 0};
+  const int64_t milliseconds = std::chrono::ceil<std::chrono::milliseconds>(time_limit).count();
+  if (poll(&watched, 1, static_cast<int>(std::min<int64_t>(milliseconds, INT_MAX))) <= 0) {
+    // It is not waited for, since a process that is stuck in the driver may never die.
+    kill(child, SIGKILL);
+    fail("{} did not answer within {}; check the GPU with nvidia-smi, or raise --timeout", subject,
+         human_duration(time_limit));
+  }
+  const std::string reply = pipe.reader.read_to_end();
+  waitpid(child, nullptr, 0);
+  if (reply.empty()) fail("{} crashed while it was asked for a GPU", subject);
+  if (reply.front() == kChildThrew) throw Error(reply.substr(1));
+  return reply.substr(1);
+}
+
+/// The time to start, and then a line for each GPU: its UUID and its number of processes.
+std::string survey_gpus() {
+  const auto start = std::chrono::steady_clock::now();
+  const Nvml nvml;
+  // The recorder reads them too, before its first sample.
+  read_links(nvml);
+  bool has_metrics = false;
+  std::string lines;
+  for (const Nvml::Device& device : nvml.devices()) {
+    if (device.handle == nullptr) continue;
+    has_metrics |= std::ranges::any_of(DeviceSampler(nvml, device.handle).sample().values,
+                                       [](const auto& value) { return value.has_value(); });
+    if (const auto processes = ProcessWatcher(nvml, device.handle).look())
+      lines += fmt::format("\n{} {}", bare_uuid(device.uuid), processes->size());
+  }
+  if (!has_metrics) fail("NVML reports nothing of any GPU");
+  return std::to_string(Nanos(std::chrono::steady_clock::now() - start).count()) + lines;
+}
+
+}  // namespace
+
+std::string probe_gpu(Nanos time_limit) {
+  return ask_in_child("the NVIDIA driver", time_limit, selftest::find_gpu);
+}
+
+selftest::NvmlBaseline probe_nvml(Nanos time_limit) {
+  selftest::NvmlBaseline baseline;
+  try {
+    const std::vector<std::string> lines =
+        split(ask_in_child("NVML", time_limit, survey_gpus), '\n');
+    baseline.start_time = Nanos(parse_integer(lines.at(0)).value_or(0));
+    for (size_t i = 1; i < lines.size(); ++i) {
+      const size_t space = lines[i].rfind(' ');
+      baseline.process_counts[lines[i].substr(0, space)] =
+          parse_integer(lines[i].substr(space + 1)).value_or(0);
+    }
+  } catch (const Error& error) {
+    baseline.why_unusable = error.what();
+  }
+  return baseline;
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,182 @@
+#include "cli/checks/machine_checks.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/checks/cupti_probe.h"
+#include "inject/cupti/cupti_search.h"
+#include "machine/nvml/nvml.h"
+#include "record/launch/launch_plan.h"
+#include "record/recovery/spool_file.h"
+#include "record/sampling/perf_events.h"
+
+namespace gpuprof {
+namespace {
+
+using MachineChecks = std::vector<MachineCheck>;
+
+/// gpuprof's errors read "cause; remedy".
+MachineCheck failed_check(std::string name, std::string_view message) {
+  const size_t cut = std::min(message.rfind("; "), message.size());
+  return {std::move(name), MachineCheck::kFailure, std::string(message.substr(0, cut)),
+          std::string(message.substr(std::min(cut + 2, message.size())))};
+}
+
+void check_gpus(const Nvml& nvml, MachineChecks& checks) {
+  const std::vector<Nvml::Device> devices = nvml.devices();
+  const bool any_works = std::any_of(devices.begin(), devices.end(),
+                                     [](const Nvml::Device& gpu) { return gpu.handle != nullptr; });
+  if (devices.empty())
+    checks.push_back({"gpus", MachineCheck::kFailure, "the driver sees no GPU",
+                      "give the container or job a GPU, or see the kernel's log"});
+  for (const Nvml::Device& gpu : devices) {
+    const std::string name = fmt::format("gpu{}", gpu.index);
+    if (gpu.handle != nullptr) {
+      checks.push_back({name, MachineCheck::kOk, fmt::format("{} ({})", gpu.name, gpu.uuid)});
+    } else {
+      checks.push_back({name, any_works ? MachineCheck::kWarning : MachineCheck::kFailure,
+                        nvml.explain(gpu.status),
+                        gpu.status == NVML_ERROR_NO_PERMISSION
+                            ? "allow this user or job access to its /dev/nvidia* file"
+                            : "look for Xid errors in the kernel's log, and reboot"});
+    }
+  }
+}
+
+/// Gives the driver's major CUDA version, or the newest known if there is no telling.
+int check_driver(MachineChecks& checks) {
+  int major = kNewestKnownCuptiMajor;
+  const char* subject = "driver";
+  try {
+    const Nvml nvml;
+    std::string detail = nvml.driver_version().value_or("unknown version");
+    if (int cuda = 0;
+        GPUPROF_NVML(nvml, nvmlSystemGetCudaDriverVersion_v2, &cuda) == NVML_SUCCESS ||
+        GPUPROF_NVML(nvml, nvmlSystemGetCudaDriverVersion, &cuda) == NVML_SUCCESS) {
+      major = cuda / 1000;
+      detail += fmt::format(", for CUDA up to {}.{}", major, cuda % 1000 / 10);
+    }
+    checks.push_back(major >= kOldestCuptiMajor
+                         ? MachineCheck{subject, MachineCheck::kOk, detail}
+                         : MachineCheck{subject, MachineCheck::kFailure, detail,
+                                        "upgrade to a driver for CUDA 12 or later"});
+    subject = "gpus";
+    check_gpus(nvml, checks);
+  } catch (const Error& error) {
+    checks.push_back(failed_check(subject, error.what()));
+  }
+  return major;
+}
+
+void check_collector_and_cupti(int cuda_major, MachineChecks& checks) {
+  std::string collector;
+  try {
+    collector = collector_path();
+    checks.push_back({"collector", MachineCheck::kOk, collector});
+  } catch (const Error& error) {
+    checks.push_back(failed_check("collector", error.what()));
+  }
+  const CuptiProbe probe = probe_cupti(cupti_candidates(cuda_major, collector));
+  if (!probe.path.empty()) {
+    checks.push_back({"cupti", MachineCheck::kOk, probe.path});
+  } else if (!probe.failure.empty()) {
+    checks.push_back({"cupti", MachineCheck::kFailure, probe.failure,
+                      "set GPUPROF_CUPTI to the libcupti.so of CUDA 12 or 13"});
+  } else {
+    checks.push_back({"cupti", MachineCheck::kWarning,
+                      "none is installed for this driver, so only programs that bring their own, "
+                      "as PyTorch does, can be traced",
+                      "install the CUDA Toolkit, or set GPUPROF_CUPTI to a libcupti.so"});
+  }
+}
+
+MachineCheck check_device_files() {
+  const char* name = "device_files";
+  std::vector<std::string> refused;
+  size_t count = 0;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/dev", ignored)) {
+    const std::string file = entry.path().filename();
+    // WSL has dxg in place of the others.
+    if (file != "nvidiactl" && file != "nvidia-uvm" && file != "dxg" &&
+        !(file.starts_with("nvidia") && parse_integer(file.substr(6))))
+      continue;
+    ++count;
+    if (access(entry.path().c_str(), R_OK | W_OK) != 0) refused.push_back(entry.path());
+  }
+  std::sort(refused.begin(), refused.end());
+  if (count == 0)
+    return {name, MachineCheck::kWarning, "there is no /dev/nvidia*",
+            "run nvidia-modprobe -u -c 0, or start the container with its GPUs"};
+  if (refused.empty()) return {name, MachineCheck::kOk, "this user may use /dev/nvidia*"};
+  return {name, MachineCheck::kWarning, "this user may not use " + join(refused, ", "),
+          "join the group that owns them, often video"};
+}
+
+MachineCheck check_counter_permission() {
+  const char* name = "gpu_counters";
+  const std::string parameters = try_read_file("/proc/driver/nvidia/params").value_or("");
+  if (contains(parameters, "RmProfilingAdminOnly: 0"))
+    return {name, MachineCheck::kOk, "open to all users (RmProfilingAdminOnly is 0)"};
+  if (!contains(parameters, "RmProfilingAdminOnly: 1"))
+    return {name, MachineCheck::kUnknown,
+            "/proc/driver/nvidia/params does not give RmProfilingAdminOnly"};
+  return {name, geteuid() == 0 ? MachineCheck::kOk : MachineCheck::kWarning,
+          "for administrators only (RmProfilingAdminOnly is 1); tracing seldom needs them",
+          geteuid() == 0 ? ""
+                         : "if CUPTI asks for privilege, load the driver with "
+                           "NVreg_RestrictProfilingToAdminUsers=0"};
+}
+
+MachineCheck check_perf_events() {
+  constexpr int kMostForUsers = 2;
+  const char* name = "perf_event_paranoid";
+  const std::optional<int64_t> level =
+      parse_integer(trim(try_read_file("/proc/sys/kernel/perf_event_paranoid").value_or("")));
+  if (!level)
+    return {name, MachineCheck::kWarning, "this kernel shows no perf events",
+            "to sample CPUs, use a kernel or sandbox that has them"};
+  if (*level <= kMostForUsers) {
+    const std::optional<sampling::Refusal> refusal = sampling::probe_perf_events();
+    if (!refusal) return {name, MachineCheck::kOk, std::to_string(*level)};
+    return {name, MachineCheck::kWarning, fmt::format("{}, but {}", *level, refusal->cause),
+            "to sample CPUs, " + refusal->remedy};
+  }
+  return {name, MachineCheck::kWarning,
+          fmt::format("{}, so ordinary users cannot sample CPUs", *level),
+          fmt::format("sudo sysctl kernel.perf_event_paranoid={}", kMostForUsers)};
+}
+
+/// Makes a spool as `profile` would, which is the only sure way to learn where it goes.
+MachineCheck check_spool_space() {
+  const char* name = "spool";
+  const uint64_t size = CaptureOptions().spool_size;
+  try {
+    const std::string folder = parent_folder(SpoolFile("", size, {}).path());
+    const uint64_t room = std::filesystem::space(folder).available;
+    const std::string detail =
+        fmt::format("{} has {} free, and a spool takes up to {}", folder,
+                    human_bytes(static_cast<double>(room)), human_bytes(static_cast<double>(size)));
+    if (room >= size) return {name, MachineCheck::kOk, detail};
+    return {name, MachineCheck::kWarning, detail,
+            "give profile another --spool-dir or a smaller --spool-size"};
+  } catch (const std::runtime_error& error) {
+    return failed_check(name, error.what());
+  }
+}
+
+}  // namespace
+
+std::vector<MachineCheck> check_machine() {
+  MachineChecks checks;
+  const int cuda_major = check_driver(checks);
+  check_collector_and_cupti(cuda_major, checks);
+  checks.insert(checks.end(), {check_device_files(), check_counter_permission(),
+                               check_perf_events(), check_spool_space()});
+  return checks;
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,30 @@
+#include "base/progress.h"
+#include "cli/commands/commands.h"
+#include "cli/flags/result_output.h"
+#include "cli/flags/trace_input.h"
+#include "output/verdicts/diagnosis_report.h"
+
+namespace gpuprof::commands {
+
+int analyze(Options& options, const Words& words) {
+  TraceInput input;
+  ResultOutput output;
+  output.declare(options, "Hot kernels to list, 0 for all (default: 5)");
+  options.lacking("-r,--rule");
+  input.declare(options);
+  options.examples(
+      "  gpuprof analyze run.sqlite\n  gpuprof analyze --skip-first 'step *:3' -f json "
+      "run_*.sqlite");
+  if (!options.parse(words)) return 0;
+
+  output.check(output.path());
+  const Trace trace = input.load(kDiagnosisParts);
+  const Analysis analysis(trace, {input.region_options().same_thread, true});
+  output.write([&](const FormatOptions& format, Sink& sink) {
+    const Progress progress("analysing");
+    write_diagnosis(DiagnosisReport(analysis), format, sink);
+  });
+  return 0;
+}
+
+}  // namespace gpuprof::commands

@@ -1,0 +1,100 @@
+#include "cli/commands/commands.h"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace gpuprof::commands {
+namespace {
+
+struct Command {
+  const char* name;
+  Function* run;
+  const char* description;
+};
+
+constexpr auto kCommands = std::to_array<Command>({
+    {"profile", profile, "Run a program and record it"},
+    {"analyze", analyze, "Name the bottleneck, and say what to do about it"},
+    {"view", view, "Open a trace in the browser: overview, timeline and tables"},
+    {"stats", stats, "Print reports on a trace"},
+    {"regions", regions, "Show GPU work by NVTX region"},
+    {"diff", diff, "Compare two runs"},
+    {"check", check, "Enforce a budget, for CI"},
+    {"export", export_trace, "Convert a trace, for a timeline viewer or to SQLite"},
+    {"query", query, "Run read-only SQL on a trace"},
+    {"sessions", sessions, "List the recordings that are running"},
+    {"start", start, "Start recording in a session"},
+    {"stop", stop, "Stop recording in a session, and write the trace"},
+    {"snapshot", snapshot, "Write what a session's flight recorder holds"},
+    {"recover", recover, "Finish the trace of a run whose gpuprof was killed"},
+    // Before monitor, since the first that matches is run.
+    {"monitor pmon", monitor_processes,
+     "Print each process's use of the GPUs, as nvidia-smi pmon does"},
+    {"monitor", monitor, "Watch the GPUs live, or print or record their metrics"},
+    {"topo", topo, "Show how the GPUs are connected, and their peer access"},
+    {"status", status, "Check what profiling needs on this machine"},
+    {"selftest", selftest, "Check that tracing is right on this machine's GPU"},
+    {"completion", completion, "Print the completion script for a shell"},
+    {"manual", manual, "Print the man page"},
+});
+
+void print_overview() {
+  fmt::print(
+      "gpuprof tells where a CUDA program's time went.\n\nUsage: gpuprof COMMAND [OPTIONS]\n\n");
+  for (const Command& command : kCommands) {
+    if (!contains(command.name, " ")) fmt::print("  {:<12}{}\n", command.name, command.description);
+  }
+  fmt::print("\nTry: gpuprof profile --stats -- ./app\nEach command has --help.\n");
+}
+
+}  // namespace
+
+std::vector<CommandHelp> describe_commands() {
+  std::vector<CommandHelp> all;
+  for (const Command& command : kCommands) {
+    Options options(command.name, command.description);
+    options.describe_only();
+    command.run(options, {});
+    all.push_back(options.help());
+  }
+  return all;
+}
+
+int dispatch(const Words& words) {
+  if (words.empty()) fail("no command given; see gpuprof --help");
+  const std::string& name = words.front();
+  if (name == "help" && words.size() > 1) {
+    Words asked(words.begin() + 1, words.end());
+    asked.emplace_back("--help");
+    return dispatch(asked);
+  }
+  if (name == "--help" || name == "-h" || name == "help") {
+    print_overview();
+    return 0;
+  }
+  if (name == "--version" || name == "-v") {
+    fmt::print("gpuprof {}\n", GPUPROF_VERSION);
+    return 0;
+  }
+  Words names;
+  for (const Command& command : kCommands) {
+    names.emplace_back(command.name);
+    const Words path = split(command.name, ' ');
+    const auto [unmatched, rest] =
+        std::mismatch(path.begin(), path.end(), words.begin(), words.end());
+    if (unmatched != path.end()) continue;
+    // A reader that has left is no error, even under a parent that ignores the signal. A profiled
+    // program must inherit the parent's choice.
+    if (command.run != profile) std::signal(SIGPIPE, SIG_DFL);
+    Options options(command.name, command.description);
+    return command.run(options, {rest, words.end()});
+  }
+  const std::string near = suggestion(name, names);
+  fail("unknown command '{}'{}", name, near.empty() ? "; see gpuprof --help" : near);
+}
+
+}  // namespace gpuprof::commands

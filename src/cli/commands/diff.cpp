@@ -1,0 +1,45 @@
+#include "base/error.h"
+#include "cli/commands/commands.h"
+#include "cli/flags/result_output.h"
+#include "cli/flags/trace_input.h"
+#include "output/verdicts/comparison_report.h"
+#include "output/viewer/pages.h"
+
+namespace gpuprof::commands {
+
+int diff(Options& options, const Words& words) {
+  Words paths;
+  bool compares_whole_runs = false;
+  bool is_html = false;
+  ResultOutput output;
+  TraceInput input;
+  options.positional("BASE NEW", paths, 0, 2, "The trace from before, and the one from after");
+  output.declare(options, "Rows in each table, 0 for all (default: 10 for people, else all)",
+                 &is_html);
+  options.flag("--whole-run", compares_whole_runs,
+               "Compare totals, even if the numbers of steps differ");
+  input.declare_selection(options);
+  options.examples(
+      "  gpuprof diff before.sqlite after.sqlite\n"
+      "  gpuprof diff -f markdown --skip-first 'step *:3' main.sqlite branch.sqlite");
+  if (!options.parse(words)) return 0;
+  if (paths.size() < 2) fail("diff needs two traces; write gpuprof diff BASE NEW");
+  if (is_html && output.path() == "-" && terminal_width())
+    fail("-f html writes a page; redirect it, or name a file with -o");
+  output.check(output.path());
+
+  const Digest base = input.digest_of({paths[0]});
+  const Comparison comparison =
+      compare(base, input.digest_of({paths[1]}),
+              compares_whole_runs ? Basis::kWholeRun : Basis::kPerStepIfCountsDiffer);
+  if (output.format() == Format::kCsv || output.format() == Format::kTsv) {
+    for (const std::string& warning : comparison.warnings) warn("{}", warning);
+    if (comparison.is_per_step) notice("the numbers of steps differ, so amounts are per step");
+  }
+  output.write([&](const FormatOptions& format, Sink& sink) {
+    is_html ? write_comparison_page(comparison, sink) : write_comparison(comparison, format, sink);
+  });
+  return 0;
+}
+
+}  // namespace gpuprof::commands

@@ -1,0 +1,120 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/console.h"
+#include "base/error.h"
+#include "base/progress.h"
+#include "cli/commands/commands.h"
+#include "cli/flags/layer_input.h"
+#include "cli/flags/page_output.h"
+#include "cli/flags/trace_input.h"
+#include "output/timeline/formats.h"
+#include "output/timeline/gzip_sink.h"
+
+namespace gpuprof::commands {
+namespace {
+
+/// chrome://tracing refuses more, and Perfetto's page runs out of memory at a few times as much.
+constexpr uint64_t kLargestJsonForBrowsers = 256'000'000;
+
+void check_destination(const std::string& path, TraceInput& input, bool is_binary) {
+  input.check_is_not_read(path);
+  if (path == "-" && is_binary && isatty(STDOUT_FILENO) != 0)
+    fail("this format is not text; redirect it, or name a file with -o");
+}
+
+void warn_of_unmatched_layers(const Trace& trace, const LayerLink& link, const EngineInfo& engine) {
+  const std::vector<LayerWork> layers = total_layers(trace, link).layers;
+  const size_t matched = std::count_if(layers.begin(), layers.end(), [&](const LayerWork& layer) {
+    return engine.find(layer.time.name) != nullptr;
+  });
+  if (matched == layers.size() && matched == engine.layers().size()) return;
+  warn(
+      "unmatched: {} in the trace only, {} in --layer-info only; gpuprof stats --layer-info lists "
+      "them",
+      counted(layers.size() - matched, "layer"), engine.layers().size() - matched);
+}
+
+}  // namespace
+
+int export_trace(Options& options, const Words& words) {
+  TraceInput input;
+  LayerInput layers;
+  ExportOptions settings;
+  std::string path;
+  std::string type = "json";
+  bool is_json = false;
+  bool packs = false;
+  bool overwrite = false;
+  options.flag("--json", is_json, "The same as --type json, which is the default");
+  options.text("-t,--type", type, "TYPE", "json, perfetto, html, nsys2json, folded or sqlite");
+  options.choices("json perfetto html nsys2json folded sqlite");
+  options.text("-o,--output", path, "FILE",
+               "Where to write; '-' is standard output (default: after the trace)");
+  options.flag("-z,--gzip", packs, "Compress; a name that ends in .gz does so too");
+  options.flag("-f,--force-overwrite", overwrite, "Replace a file that exists");
+  layers.declare(options);
+  options.lacking("--lazy", "true");
+  options.group("With --type nsys2json");
+  options.list("--activity-type", settings.nsys2json.activities, "TYPE,...",
+               "kernel, nvtx, nvtx-kernel, cuda-api, osrt, thread-state, library (default: "
+               "kernel,nvtx-kernel)");
+  options.parsed(
+      "--nvtx-event-prefix", "PREFIX", "Keep only ranges whose names start so; can be repeated",
+      [&](const std::string& prefix) { settings.nsys2json.range_prefixes.push_back(prefix); });
+  options.text("--nvtx-color-scheme", settings.nsys2json.color_scheme, "JSON",
+               "Regular expressions and the Chrome colours for their ranges");
+  input.declare(options);
+  input.declare_gpu_idle(options);
+  options.examples(
+      "  gpuprof export --json run.sqlite\n  gpuprof export --type perfetto -o job.pftrace "
+      "run_*.sqlite\n  gpuprof export --type sqlite model.pt.trace.json.gz");
+  if (!options.parse(words)) return 0;
+  if (is_json && type != "json") fail("--json and --type {} disagree; give one", type);
+  const bool is_page = type == kPageFormat.name;
+  const ExportFormat& format = format_or_page(type);
+  if (layers.engine() != nullptr && type != "json" && type != "perfetto" && !is_page)
+    fail("--type {} has no place for --layer-info; use json, perfetto or html", type);
+  const bool is_timeline_json = format.extension.ends_with(".json");
+  const bool is_text = is_timeline_json || type == "folded";
+  packs |= path.ends_with(".gz");
+  if (path.empty())
+    path = fmt::format("{}{}{}", input.stem(), format.extension, packs ? ".gz" : "");
+  check_destination(path, input, packs || !is_text);
+
+  OutputFile file(path, overwrite);
+  const Trace trace = input.load(format.parts);
+  RegionOptions regions = input.region_options();
+  regions.fold_numbered_names |= is_page;
+  const Analysis analysis(trace, regions);
+  std::optional<LayerLink> link;
+  if (layers.engine() != nullptr) {
+    settings.layers = &link.emplace(analysis, layers.engine());
+    warn_of_unmatched_layers(trace, *link, *layers.engine());
+  }
+  std::optional<Progress> progress;
+  if (!file.is_stream())
+    progress.emplace("writing " + path,
+                     [&file] { return human_bytes(static_cast<double>(file.bytes_written())); });
+  std::optional<GzipSink> gzip;
+  format.write(analysis, settings, packs ? static_cast<Sink&>(gzip.emplace(file)) : file);
+  if (gzip) gzip->finish();
+  file.commit();
+  progress.reset();
+  if (!file.is_stream())
+    notice("wrote {} ({})", path,
+           human_bytes(static_cast<double>(std::filesystem::file_size(path))));
+  const uint64_t size = gzip ? gzip->unpacked_size() : file.bytes_written();
+  if (is_page) warn_if_page_is_large(size);
+  if (is_timeline_json && size > kLargestJsonForBrowsers) {
+    warn(
+        "{} of JSON is more than a browser may open; use --type perfetto, or select less with "
+        "--region, --from and --to",
+        human_bytes(static_cast<double>(size)));
+  }
+  return 0;
+}
+
+}  // namespace gpuprof::commands

@@ -1,0 +1,54 @@
+#include <csignal>
+#include <cstdio>
+
+#include "cli/commands/commands.h"
+#include "cli/flags/capture_flags.h"
+#include "cli/flags/page_output.h"
+#include "record/control/session.h"
+#include "record/launch/target.h"
+
+namespace gpuprof::commands {
+
+int profile(Options& options, const Words& words) {
+  CaptureOptions capture;
+  Words exports;
+  bool prints_stats = false;
+  options.program(capture.command);
+  options.text(
+      "-o,--output", capture.output, "NAME",
+      "Write NAME.sqlite; %p pid, %h host, %q{VAR}, %n next free number (default: report%n)");
+  options.flag("-f,--force-overwrite", capture.overwrite, "Replace files that exist");
+  options.flag("--stats", prints_stats, "Print the default reports afterwards");
+  options.list("--export", exports, "TYPE,...",
+               "Also export the trace, as gpuprof export --type does");
+  options.choices("json perfetto html nsys2json folded sqlite");
+  CaptureFlags flags(options, capture);
+  options.examples(
+      "  gpuprof profile --stats -- ./app\n  gpuprof profile -o run -p 'step 10' python train.py\n "
+      " mpirun -n 8 gpuprof profile -o 'run_%q{OMPI_COMM_WORLD_RANK}' ./app");
+  if (!options.parse(words)) return 0;
+  flags.settle();
+  capture.keeps_stdout = prints_stats;
+  std::erase_if(exports,
+                [](const std::string& type) { return type == "sqlite" || type == "none"; });
+  for (const std::string& type : exports)
+    capture.companions.emplace_back(format_or_page(type).extension);
+
+  const SessionResult result = run_session(capture);
+  try {
+    for (const std::string& trace : result.traces) {
+      for (const std::string& type : exports)
+        dispatch({"export", "--type", type, capture.overwrite ? "-ftrue" : "-ffalse", "--", trace});
+      if (prints_stats) dispatch({"stats", "--", trace});
+    }
+  } catch (const Error& error) {
+    throw StatusError(kOwnFailureStatus, error.what());
+  }
+  if (result.was_interrupted) {
+    std::fflush(nullptr);
+    std::raise(SIGINT);
+  }
+  return result.status;
+}
+
+}  // namespace gpuprof::commands

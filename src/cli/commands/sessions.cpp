@@ -1,0 +1,68 @@
+#include "base/console.h"
+#include "base/error.h"
+#include "cli/commands/commands.h"
+#include "cli/flags/table_output.h"
+#include "record/control/control.h"
+#include "record/control/output_name.h"
+
+namespace gpuprof::commands {
+namespace {
+
+int control(Options& options, const Words& words, ControlRequest::Command command) {
+  std::string session;
+  std::string name;
+  ControlRequest request{command};
+  options.text("--session", session, "ID", "The session's id or name (default: the only one)");
+  options.text("-o,--output", name, "NAME",
+               "Write NAME.sqlite (default: after the session's -o name)");
+  options.flag("-f,--force-overwrite", request.overwrite, "Replace a file that exists");
+  if (!options.parse(words)) return 0;
+  if (!name.empty()) request.output = free_trace_path(name);
+  const std::string path = send_to_session(session, request);
+  // The path is the result, for scripts to pass on.
+  path.empty() ? notice("recording") : fmt::print("{}\n", path);
+  return 0;
+}
+
+}  // namespace
+
+int start(Options& options, const Words& words) {
+  options.examples(
+      "  gpuprof profile --start-later --session-new web -- ./server &\n  gpuprof start --session "
+      "web -o busy-hour");
+  return control(options, words, ControlRequest::Command::kStart);
+}
+int stop(Options& options, const Words& words) {
+  options.examples("  gpuprof stop\n  gpuprof analyze \"$(gpuprof stop --session web)\"");
+  return control(options, words, ControlRequest::Command::kStop);
+}
+int snapshot(Options& options, const Words& words) {
+  options.examples(
+      "  gpuprof profile --flight-recorder 30 -- ./server &\n  gpuprof snapshot -o slow-request");
+  return control(options, words, ControlRequest::Command::kSnapshot);
+}
+
+int sessions(Options& options, const Words& words) {
+  Words action;
+  TableOutput output;
+  options.positional("list", action, 0, 1, "The only action");
+  options.choices("list");
+  options.examples("  gpuprof sessions list\n  gpuprof sessions list -f json");
+  output.declare(options);
+  if (!options.parse(words)) return 0;
+  if (!action.empty() && action.front() != "list")
+    fail("unknown action '{}'; use gpuprof sessions list", action.front());
+  using enum ColumnType;
+  Table table = make_table(
+      {{"ID", kId}, {"TIME"}, {"STATE"}, {"PID", kId}, {"NAME"}, {"COMMAND"}}, list_sessions(),
+      [](const SessionInfo& session, Row& row) {
+        row.add(session.id, fmt::format("{:02}:{:02}", session.seconds / 60, session.seconds % 60),
+                std::string_view(session.state), session.target_pid, std::string_view(session.name),
+                std::string_view(session.command));
+      });
+  if (table.row_count == 0) table.note = "No session is running.";
+  output.write({{"sessions", "", std::move(table)}}, "gpuprof");
+  return 0;
+}
+
+}  // namespace gpuprof::commands

@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <charconv>
+
+#include "base/console.h"
+#include "base/error.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/flags/baseline_gate.h"
+#include "cli/flags/layer_input.h"
+#include "cli/flags/table_output.h"
+#include "cli/flags/trace_input.h"
+#include "output/reports/per_rank.h"
+
+namespace gpuprof::commands {
+namespace {
+
+/// What `stats` and `regions` share.
+class ReportCommand {
+ public:
+  void declare(Options& options) {
+    output_.declare(options);
+    options.flag("--per-rank", is_per_rank_, "Give each rank rows of its own");
+    options.group("Trees of regions and calls");
+    options.number("--depth", "Levels of the tree, 0 for all",
+                   [this](size_t levels) { view_.depth = levels; });
+    options.number("-k,--top-kernels", "List each region's N longest kernels",
+                   [this](size_t count) { view_.top_kernels = count; });
+    options.parsed("--min-percent", "P",
+                   "Hide branches under P% of GPU and CPU time (default: 1 on a terminal, else 0)",
+                   [this](const std::string& text) {
+                     double value = -1;
+                     const char* end =
+                         std::from_chars(text.data(), text.data() + text.size(), value).ptr;
+                     if (end != text.data() + text.size() || !(value >= 0 && value <= 100))
+                       fail("'{}' is not a number from 0 to 100", text);
+                     min_percent_ = value;
+                   });
+    input_.declare(options);
+  }
+
+  /// The flags that `regions` lacks.
+  void declare_for_stats(Options& options) {
+    input_.declare_gpu_idle(options);
+    gate_.declare(options);
+  }
+
+  /// With `skips_empty`, people are not shown the reports that have no rows. Gives the exit status.
+  int run(const std::vector<std::string>& names, bool skips_empty,
+          const EngineInfo* engine = nullptr) {
+    const bool is_for_people = output_.format() == Format::kColumn;
+    view_.min_percent = min_percent_.value_or(is_for_people && terminal_width() ? 1 : 0);
+    std::vector<ReportRequest> requests;
+    Parts parts = is_per_rank_ ? kAttribution : 0U;
+    for (const std::string& name : names) {
+      requests.emplace_back(name).options.regions = view_;
+      requests.back().options.engine = engine;
+      parts |= requests.back().parts();
+    }
+    output_.check(names, input_.stem());
+    const Trace trace = input_.load(parts | gate_.prepare(input_));
+    const Analysis analysis(trace, input_.region_options());
+    std::optional<RankSplit> ranks;
+    if (is_per_rank_) ranks.emplace(analysis, input_.region_options());
+    std::vector<NamedTable> tables(requests.size());
+    std::optional<Progress> progress(std::in_place, "making the reports");
+    parallel_for(requests.size(), [&](size_t turn) {
+      // From the last, since people list the cheap summaries first and the joins after them.
+      const size_t i = requests.size() - 1 - turn;
+      tables[i] = {requests[i].name, std::string(requests[i].report->title),
+                   ranks ? ranks->run(requests[i]) : requests[i].run(analysis)};
+    });
+    progress.reset();
+    // These are not recorded by default, and an empty file would not say so.
+    for (size_t i = 0; i < tables.size() && !is_for_people; ++i) {
+      const Table& table = tables[i].table;
+      if (table.row_count == 0 &&
+          (requests[i].parts() & (kCpuSamples | kThreadStates | kBacktraces)) != 0)
+        notice("{}: {}", requests[i].name, table.note);
+    }
+
+    if (skips_empty && is_for_people)
+      std::erase_if(tables, [](const NamedTable& named) { return named.table.row_count == 0; });
+    if (tables.empty())
+      notice(
+          "the trace has no kernels, copies, calls or ranges; gpuprof stats -r summary says what "
+          "it holds");
+    output_.write(std::move(tables), input_.stem());
+    return gate_.judge(input_, trace);
+  }
+
+ private:
+  TraceInput input_;
+  TableOutput output_;
+  BaselineGate gate_;
+  RegionView view_;
+  bool is_per_rank_ = false;
+  std::optional<double> min_percent_;
+};
+
+void print_report_help(const std::vector<std::string>& paths) {
+  const Report* only =
+      paths.empty() || paths.front() == "all" ? nullptr : ReportRequest(paths.front()).report;
+  for (const Report& report : all_reports()) {
+    if (only == nullptr || only == &report)
+      fmt::print("{}\n    {}\n", usage_of(report), report.description);
+  }
+}
+
+}  // namespace
+
+int stats(Options& options, const Words& words) {
+  // As in nsys, what follows this flag is a report, not a trace.
+  if (const auto help = std::find(words.begin(), words.end(), "--help-reports");
+      help != words.end()) {
+    print_report_help({help + 1, words.end()});
+    return 0;
+  }
+  if (names_layer_profile(words)) return layer_profile_stats(options, words);
+  std::vector<std::string> names;
+  bool lists_reports = false;
+  ReportCommand command;
+  options.list("-r,--report", names, "REPORT,...",
+               "The reports to print (default: kernels, copies, calls and ranges)");
+  std::vector<Choice> reports;
+  for (const Report& report : all_reports())
+    reports.push_back({std::string(report.name), std::string(report.title)});
+  options.choices(std::move(reports));
+  options.flag("--help-reports", lists_reports, "List the reports");
+  LayerInput layers;
+  layers.declare(options);
+  std::string listed_for_help;
+  declare_layer_profile(options, listed_for_help);
+  bool is_accepted = false;
+  options.flag("-q,--quiet", is_accepted, "");
+  options.flag("--force-export", is_accepted, "");
+  for (const char* name : {"--sqlite", "--report-dir", "--filter-nvtx"}) options.lacking(name);
+  command.declare(options);
+  command.declare_for_stats(options);
+  options.examples(
+      "  gpuprof stats run.sqlite\n  gpuprof stats -r cuda_gpu_kern_sum:base,nvtx_sum -f json "
+      "run.sqlite");
+  if (!options.parse(words)) return 0;
+  if (lists_reports) {
+    print_report_help({});
+    return 0;
+  }
+  layers.choose_reports(names);
+  return command.run(names.empty() ? split(kDefaultReports, ',') : names, names.empty(),
+                     layers.engine());
+}
+
+int regions(Options& options, const Words& words) {
+  ReportCommand command;
+  command.declare(options);
+  options.examples(
+      "  gpuprof regions --depth 3 --top-kernels 2 run.sqlite\n  gpuprof regions --fold-numbers -f "
+      "csv run.sqlite");
+  if (options.parse(words)) command.run({"regions"}, false);
+  return 0;
+}
+
+}  // namespace gpuprof::commands

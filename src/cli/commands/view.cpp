@@ -1,0 +1,106 @@
+#include <fcntl.h>
+#include <spawn.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/progress.h"
+#include "cli/commands/commands.h"
+#include "cli/flags/layer_input.h"
+#include "cli/flags/page_output.h"
+#include "cli/flags/trace_input.h"
+
+namespace gpuprof::commands {
+namespace {
+
+std::string_view variable_or_empty(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+/// Empty where there is no browser to open, as over ssh.
+Words browser_command() {
+  const std::string_view chosen = variable_or_empty("BROWSER");
+  if (!chosen.empty()) return split_shell_words(chosen.substr(0, chosen.find(':')));
+  if (variable_or_empty("DISPLAY").empty() && variable_or_empty("WAYLAND_DISPLAY").empty())
+    return {};
+  return {"xdg-open"};
+}
+
+/// The browser outlives this command, so it gets a session of its own and none of our streams.
+void open_in_browser(const std::string& path) {
+  Words words = browser_command();
+  if (words.empty()) return notice("there is no browser here; open this file in one:");
+  std::erase(words, "%s");
+  words.push_back(path);
+  std::vector<char*> arguments;
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+
+  posix_spawn_file_actions_t streams;
+  posix_spawn_file_actions_init(&streams);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    posix_spawn_file_actions_addopen(&streams, stream, "/dev/null", O_RDWR, 0);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+  const int failure =
+      posix_spawnp(nullptr, arguments[0], &streams, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&streams);
+  if (failure != 0)
+    notice("cannot run {}: {}; open this file in a browser:", words[0], std::strerror(failure));
+}
+
+/// A folder that only this user can enter. It stays, since the browser reads it after we end.
+std::string lasting_temporary_folder() {
+  std::string folder = temporary_folder() + "/gpuprof-view-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr)
+    fail("cannot make a folder in {}: {}; name a file with -o", temporary_folder(), errno_text());
+  return folder;
+}
+
+}  // namespace
+
+int view(Options& options, const Words& words) {
+  TraceInput input;
+  LayerInput layers;
+  std::string path;
+  bool overwrite = false;
+  bool skips_browser = false;
+  options.text("-o,--output", path, "FILE", "Where to write (default: a temporary folder)");
+  options.flag("-f,--force-overwrite", overwrite, "Replace a file that exists");
+  options.flag("--no-browser", skips_browser, "Only write the page, and print its path");
+  layers.declare(options);
+  input.declare(options);
+  options.examples(
+      "  gpuprof view run.sqlite\n  gpuprof view --skip-first 'step *:3' -o job.html run_*.sqlite");
+  if (!options.parse(words)) return 0;
+  if (path == "-") fail("view needs a file to open; use gpuprof export --type html -o -");
+  if (!path.empty()) {
+    input.check_is_not_read(path);
+    check_writable(path, overwrite);
+  }
+
+  const Trace trace = input.load(kPageFormat.parts);
+  const Analysis analysis(trace, {input.region_options().same_thread, true});
+  ExportOptions settings;
+  std::optional<LayerLink> link;
+  if (layers.engine() != nullptr) settings.layers = &link.emplace(analysis, layers.engine());
+  if (path.empty())
+    path = fmt::format("{}/{}.html", lasting_temporary_folder(), file_name(input.stem()));
+  OutputFile file(path, overwrite);
+  {
+    const Progress progress("writing " + path);
+    write_trace_page(analysis, settings, file);
+  }
+  file.commit();
+  warn_if_page_is_large(file.bytes_written());
+  if (!skips_browser) open_in_browser(absolute_path(path));
+  fmt::print("{}\n", printable(absolute_path(path)));
+  return 0;
+}
+
+}  // namespace gpuprof::commands

@@ -1,0 +1,279 @@
+#include "cli/flags/capture_flags.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+
+#include "base/console.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace gpuprof::commands {
+namespace {
+
+constexpr auto kTraces = std::to_array<std::string_view>(
+    {"cuda", "nvtx", "osrt", "cublas", "cublas-verbose", "cudnn", "nccl", "mpi", "openmp"});
+
+void set_traces(const Words& names, CaptureOptions& capture) {
+  const Words known = split(
+      "cuda nvtx none cuda-hw cuda-sw osrt cudnn cublas cublas-verbose cusparse cusparse-verbose "
+      "cusolver cusolver-verbose cudla nccl mpi "
+      "oshmem ucx openmp openacc opengl opengl-annotations vulkan vulkan-annotations nvvideo "
+      "syscall python-gil gds",
+      ' ');
+  Words lacking;
+  capture.traces.clear();
+  for (std::string name : names) {
+    if (name == "cuDNN" || name == "cuDNN-verbose") name = "cudnn";
+    if (std::find(known.begin(), known.end(), name) == known.end()) {
+      const std::string near = suggestion(name, known);
+      fail("--trace: unknown trace '{}'{}", name,
+           near.empty() ? fmt::format("; use {} or none", fmt::join(kTraces, ", ")) : near);
+    }
+    if (name == "cuda" || name.starts_with("cuda-")) {
+      capture.traces.emplace("cuda");
+    } else if (std::count(kTraces.begin(), kTraces.end(), name) > 0) {
+      capture.traces.insert(name);
+    } else if (name != "none") {
+      lacking.push_back(name);
+    }
+  }
+  if (!lacking.empty()) warn("gpuprof cannot trace {}; the rest is recorded", join(lacking, ", "));
+}
+
+/// A comma starts another variable only before NAME=, so CUDA_VISIBLE_DEVICES=0,1 stays whole.
+void add_variables(const std::string& text, Words& variables) {
+  const auto is_assignment = [](const std::string& part) {
+    const size_t name_end =
+        part.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_");
+    return name_end != std::string::npos && name_end > 0 && part[name_end] == '=' &&
+           !is_digit(part[0]);
+  };
+  if (!is_assignment(text)) fail("write it as NAME=value");
+  for (const std::string& part : split(text + ",", ',')) {
+    if (is_assignment(part)) {
+      variables.push_back(part);
+    } else {
+      variables.back() += "," + part;
+    }
+  }
+}
+
+int parse_signal(const std::string& text) {
+  if (const auto number = parse_integer(text); number && *number > 0 && *number < NSIG)
+    return static_cast<int>(*number);
+  constexpr std::array kSignals = {0, SIGTERM, SIGKILL, SIGINT, SIGHUP, SIGQUIT};
+  return kSignals.at(choose(to_lower(text), "none sigterm sigkill sigint sighup sigquit"));
+}
+
+uint64_t parse_room(const std::string& text) {
+  const uint64_t size = parse_size(text);
+  if (size < uint64_t{1} << 20 || size > uint64_t{64} << 30)
+    fail("'{}' is not between 1M and 64G", text);
+  return size;
+}
+
+RangeEnd parse_range_end(const std::string& text) {
+  const Words parts = split(text + ":", ':');
+  enum { kNever, kStop, kStopShutdown, kRepeat, kRepeatShutdown };
+  const size_t kind = choose(parts.front(), "none stop stop-shutdown repeat repeat-shutdown");
+  RangeEnd end{kind != kNever, kind >= kRepeat ? 0U : 1U, kind >= kRepeat,
+               kind == kStopShutdown || kind == kRepeatShutdown};
+  if (parts.size() > 1 || kind == kRepeatShutdown) {
+    const int64_t count = parts.size() > 1 ? parse_integer(parts[1]).value_or(0) : 0;
+    if (kind < kRepeat || count < 1 || count > INT32_MAX)
+      fail("'{}' has no usable count; write it like repeat:3 or repeat-shutdown:3", text);
+    end.windows = static_cast<uint32_t>(count);
+  }
+  return end;
+}
+
+void declare_tracing(Options& options, CaptureOptions& capture, Words& traces) {
+  options.group("What to trace");
+  options.list("-t,--trace", traces, "NAME,...",
+               fmt::format("{} or none (default: cuda,nvtx,osrt)", fmt::join(kTraces, ", ")));
+  options.choices(fmt::format("{} none", fmt::join(kTraces, " ")));
+  options.parsed("--osrt-threshold", "NS",
+                 "Record OS calls that take at least this long (default: 1000)",
+                 [&](const std::string& value) {
+                   capture.os_call_threshold = parse_duration(value, Nanos(1));
+                 });
+  options.parsed("--mpi-impl", "openmpi|mpich", "Not needed: the MPI is recognised when it starts",
+                 [](const std::string& value) { choose(value, "openmpi mpich"); });
+  options.parsed("--cuda-graph-trace", "node|graph",
+                 "Record each node of a CUDA graph (default), or only the whole",
+                 [&](const std::string& value) {
+                   capture.trace_whole_graphs =
+                       choose(value.substr(0, value.find(':')), "node graph") == 1;
+                 });
+  options.flag("--cuda-trace-all-apis", capture.trace_all_calls,
+               "Keep trivial calls such as cudaGetDevice");
+  options.parsed("--cuda-flush-interval", "MS",
+                 "How often CUDA records are collected; 0 for no timer (default: 100)",
+                 [&](const std::string& value) {
+                   capture.flush_interval = parse_duration(value, std::chrono::milliseconds(1));
+                 });
+  const auto filter = [&capture](spool::DomainFilter kind) {
+    return [&capture, kind](const std::string& names) {
+      if (capture.domain_filter != spool::DomainFilter::kNone && capture.domain_filter != kind)
+        fail("domains can be included or excluded, not both");
+      capture.domain_filter = kind;
+      for (std::string& name : split(names, ','))
+        capture.filtered_domains.push_back(std::move(name));
+    };
+  };
+  options.parsed("--nvtx-domain-include", "NAME,...",
+                 "Record only these NVTX domains; 'default' is the unnamed one",
+                 filter(spool::DomainFilter::kInclude));
+  options.parsed("--nvtx-domain-exclude", "NAME,...", "Record all NVTX domains but these",
+                 filter(spool::DomainFilter::kExclude));
+  options.parsed("--spool-size", "SIZE", "The most shared memory to use (default: 256M)",
+                 [&](const std::string& value) { capture.spool_size = parse_room(value); });
+  options.text("--spool-dir", capture.spool_folder, "DIR",
+               "Where it goes (default: /dev/shm if roomy, else a local disk)");
+}
+
+void set_sampled_devices(const std::string& value, GpuSampling& sampling) {
+  if (value.empty() || !is_digit(value.front())) {
+    sampling.devices =
+        static_cast<GpuSampling::Devices>(choose(value, "none in-use cuda-visible all"));
+    return;
+  }
+  sampling.devices = GpuSampling::Devices::kListed;
+  for (const std::string& word : split(value, ',')) {
+    const int64_t index = parse_integer(word).value_or(-1);
+    if (index < 0 || index > UINT8_MAX)
+      fail("'{}' is not a GPU's number; gpuprof status lists them", word);
+    sampling.listed.push_back(static_cast<uint32_t>(index));
+  }
+}
+
+void declare_devices(Options& options, CaptureOptions& capture) {
+  options.group("Devices and memory");
+  options.parsed(
+      "--gpu-metrics-devices", "WHICH",
+      "The GPUs to sample: in-use (default), cuda-visible, all, none, or N,...",
+      [&](const std::string& value) { set_sampled_devices(value, capture.gpu_sampling); });
+  options.choices("in-use cuda-visible all none");
+  options.number("--gpu-metrics-frequency", "Samples a second (default: 10)", [&](size_t hertz) {
+    constexpr size_t kFastest = 200;
+    if (hertz == 0) fail("it must be 1 or more; --gpu-metrics-devices=none turns sampling off");
+    if (hertz > kFastest)
+      warn("--gpu-metrics-frequency: sampling at {} Hz, since NVML has nothing new more often",
+           kFastest);
+    capture.gpu_sampling.interval = Nanos(std::chrono::seconds(1)) / std::min(hertz, kFastest);
+  });
+  options.flag("--cuda-memory-usage", capture.trace_allocations, "Record allocations and frees");
+  options.flag("--cuda-um-cpu-page-faults", capture.trace_cpu_faults,
+               "Record unified memory's migrations, and its faults on the CPU");
+  options.flag("--cuda-um-gpu-page-faults", capture.trace_gpu_faults,
+               "The same, with its faults on the GPU");
+}
+
+void declare_windows(Options& options, CaptureOptions& capture) {
+  options.group("When to record");
+  options.parsed("-y,--delay", "SECONDS", "Start this long after launch",
+                 [&](const std::string& value) { capture.delay = parse_duration(value); });
+  options.parsed("-d,--duration", "SECONDS", "Stop after this long, and end the program",
+                 [&](const std::string& value) {
+                   const Nanos duration = parse_duration(value);
+                   capture.duration = duration > Nanos(0) ? std::optional(duration) : std::nullopt;
+                 });
+  options.parsed("--kill", "SIGNAL", "How to end it: sigterm (default), sigkill, a number, or none",
+                 [&](const std::string& value) { capture.kill_signal = parse_signal(value); });
+  options.parsed(
+      "--wait", "all|primary", "Wait for all its processes (default), or only the first",
+      [&](const std::string& value) { capture.wait_for_all = choose(value, "all primary") == 0; });
+  options.parsed("-c,--capture-range", "KIND", "Record only within cudaProfilerApi or nvtx ranges",
+                 [&](const std::string& value) {
+                   capture.trigger =
+                       static_cast<spool::Trigger>(choose(value, "none cudaProfilerApi nvtx"));
+                 });
+  options.choices("none cudaProfilerApi nvtx");
+  options.text("-p,--nvtx-capture", capture.nvtx_trigger, "RANGE",
+               "The NVTX range: NAME, NAME@DOMAIN or NAME@*");
+  options.parsed("--capture-range-end", "ACTION",
+                 "stop-shutdown (default), stop, none, repeat[:N] or repeat-shutdown:N",
+                 [&](const std::string& value) { capture.range_end = parse_range_end(value); });
+  options.choices("stop-shutdown stop none repeat repeat-shutdown");
+  options.flag("-Y,--start-later", capture.start_later, "Wait for gpuprof start");
+  options.text("--session-new", capture.session_name, "NAME",
+               "Name the session, for start, stop and snapshot");
+  options.parsed("--flight-recorder", "SECONDS",
+                 "Keep only the recent past; write it on snapshot and at the end",
+                 [&](const std::string& value) {
+                   capture.flight_span = parse_duration(value);
+                   if (capture.flight_span == Nanos(0)) fail("the span must be more than zero");
+                 });
+  options.parsed("--flight-recorder-size", "SIZE", "The most disk space for it (default: 1G)",
+                 [&](const std::string& value) { capture.flight_size = parse_room(value); });
+}
+
+// Not --run-as or --command-file, without which the program would run in another way.
+void declare_nsys_flags(Options& options) {
+  const auto lacking = [&options](const std::string& harmless_value, std::string_view names) {
+    for (const std::string& name : split(names, ' ')) options.lacking(name, harmless_value);
+  };
+  lacking("none", "--python-backtrace --pytorch --dask --event-sample --gpu-video-devices");
+  lacking("false",
+          "--gpuctxsw --python-sampling --nic-metrics --cuda-event-trace --resolve-symbols "
+          "--osrt-file-access --storage-metrics --ftrace-keep-user-config --opengl-gpu-workload "
+          "--vulkan-gpu-workload");
+  lacking("true",
+          "-w,--show-output -x,--stop-on-exit --trace-fork-before-exec --discard-environment "
+          "--flush-on-cudaprofilerstop --stop-on-range-end");
+  lacking("process-tree", "--cuda-trace-scope");
+  lacking("",
+          "--after-collection-start --after-report-ready --cpu-core-events --cpu-core-metrics "
+          "--cpu-socket-events --cpu-socket-metrics --cudabacktrace-threshold --duration-frames "
+          "--event-sampling-frequency --event-sampling-interval "
+          "--event-sampling-multiplex-interval --ftrace --gpu-metrics-set --hotkey-capture "
+          "--ib-net-info-devices --ib-net-info-files --ib-net-info-output --nccl-trace --os-events "
+          "--osrt-backtrace-depth --osrt-backtrace-stack-size --osrt-backtrace-threshold "
+          "--python-functions-trace --python-sampling-frequency --samples-per-backtrace "
+          "--sampling-period --sampling-trigger --start-frame-index");
+}
+
+void check_combination(CaptureOptions& capture) {
+  if (!capture.nvtx_trigger.empty() && capture.trigger == spool::Trigger::kNone)
+    capture.trigger = spool::Trigger::kNvtx;
+  if (capture.nvtx_trigger.empty() == (capture.trigger == spool::Trigger::kNvtx))
+    fail("-c nvtx and -p NAME go together; give both or neither");
+  const bool has_trigger = capture.trigger != spool::Trigger::kNone;
+  const bool has_delay = capture.delay > Nanos(0);
+  if (has_delay ? has_trigger || capture.start_later : has_trigger && capture.start_later) {
+    fail("--delay, --capture-range and --start-later each say when to start; give only one");
+  }
+  if (capture.flight_span && (has_trigger || has_delay || capture.duration)) {
+    fail("--flight-recorder always records, so it takes no --delay, --duration or --capture-range");
+  }
+  if (!has_trigger) capture.range_end = {};
+  if (parse_integer(capture.session_name))
+    fail("--session-new {}: a number would pass for a session's id; start it with a letter",
+         capture.session_name);
+}
+
+}  // namespace
+
+CaptureFlags::CaptureFlags(Options& options, CaptureOptions& capture) : capture_(capture) {
+  options.parsed("-e,--env-var", "NAME=VALUE", "Set a variable for the program",
+                 [&](const std::string& text) { add_variables(text, capture.variables); });
+  options.flag("-n,--inherit-environment", capture.inherit_environment,
+               "If false, pass on only the -e variables");
+  declare_tracing(options, capture, traces_);
+  sampling_.emplace(options, capture);
+  declare_devices(options, capture);
+  declare_windows(options, capture);
+  declare_nsys_flags(options);
+}
+
+void CaptureFlags::settle() {
+  if (!traces_.empty()) set_traces(traces_, capture_);
+  check_combination(capture_);
+  sampling_->settle();
+}
+
+}  // namespace gpuprof::commands

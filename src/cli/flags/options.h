@@ -1,0 +1,88 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/commands/command_help.h"
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace gpuprof {
+
+/// The index of `value` among the space-separated `choices`. Throws if it is none of them.
+size_t choose(const std::string& value, std::string_view choices);
+
+/// A command's flags, spelled as nsys takes them: `--flag=v`, `--flag v`, `-fv`, unambiguous
+/// prefixes, and booleans both bare and with true or false. Only options.cpp includes CLI11, which
+/// is slow to compile.
+class Options {
+ public:
+  using Setter = std::function<void(const std::string& value)>;
+
+  Options(const std::string& command, const std::string& description);
+  ~Options();
+
+  /// The heading in --help for the flags that follow.
+  void group(std::string heading) { group_ = std::move(heading); }
+
+  /// `names` is like "-o,--output".
+  void flag(const std::string& names, bool& value, const std::string& help);
+  void text(const std::string& names, std::string& value, const std::string& placeholder,
+            const std::string& help);
+  void number(const std::string& names, const std::string& help,
+              const std::function<void(size_t)>& set);
+
+  /// `set` runs for each time that the flag is given. Its errors gain the flag's name.
+  void parsed(const std::string& names, const std::string& placeholder, const std::string& help,
+              Setter set);
+
+  /// Takes comma-separated values, and can be repeated.
+  void list(const std::string& names, std::vector<std::string>& values,
+            const std::string& placeholder, const std::string& help);
+
+  /// A flag of nsys that gpuprof lacks. It gets a warning, unless its value is `harmless_value`.
+  void lacking(const std::string& names, const std::string& harmless_value = "");
+
+  /// `most` is zero for any number.
+  void positional(const std::string& name, std::vector<std::string>& values, size_t least,
+                  size_t most, const std::string& help);
+
+  /// The first word that is no flag, and all after it.
+  void program(std::vector<std::string>& command);
+
+  /// What completion offers for the flag or positional just declared. A placeholder like "a|b"
+  /// needs none.
+  void choices(std::vector<Choice> choices);
+  void choices(std::string_view spaced_words);
+  void examples(const std::string& text);
+
+  /// Makes parse() return false at once, so that running a command only declares its flags.
+  void describe_only() { is_describing_ = true; }
+  const CommandHelp& help() const { return help_; }
+
+  /// False if it printed the help instead.
+  bool parse(const std::vector<std::string>& words);
+
+ private:
+  void add(const std::string& names, bool is_boolean, const std::string& placeholder,
+           const std::string& help, Setter set);
+  const FlagHelp& find(const std::string& name) const;
+
+  CommandHelp help_;
+  bool is_describing_ = false;
+  std::vector<Choice>* latest_choices_ = nullptr;
+  std::unique_ptr<CLI::App> app_;
+  std::string group_ = "Options";
+  std::vector<std::string> ignored_;
+  std::vector<std::string>* positionals_ = nullptr;
+  std::string positional_name_;
+  size_t least_positionals_ = 0;
+  size_t most_positionals_ = 0;
+};
+
+}  // namespace gpuprof

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/flags/options.h"
+#include "output/tables/format.h"
+
+namespace gpuprof {
+
+/// The flags that say how and where tables are written.
+class TableOutput {
+ public:
+  void declare(Options& options);
+
+  /// The format that tables sent to the first output get.
+  Format format() const { return format_of(0); }
+
+  /// Throws if a file for one of these reports could not be written. `stem` is what "-o ." means.
+  void check(const std::vector<std::string>& reports, const std::string& stem) const;
+
+  /// As in nsys, reports, formats and outputs pair up by position, and the last of each repeats.
+  void write(std::vector<NamedTable> tables, const std::string& stem) const;
+
+ private:
+  Format format_of(size_t index) const;
+  std::string path_of(size_t index, const std::string& report, const std::string& stem) const;
+
+  std::vector<Format> formats_;
+  std::vector<std::string> outputs_;
+  FormatOptions options_;
+  bool overwrite_ = false;
+};
+
+}  // namespace gpuprof

@@ -1,0 +1,190 @@
+#include "cli/flags/trace_input.h"
+
+#include <filesystem>
+
+#include "analysis/diagnosis/diagnosis.h"
+#include "base/console.h"
+#include "base/error.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "record/control/outcome.h"
+#include "record/recovery/recovery.h"
+#include "storage/import/import.h"
+
+namespace gpuprof {
+namespace {
+
+Options::Setter adds_numbers(std::vector<int64_t>& numbers) {
+  return [&numbers](const std::string& text) {
+    for (const std::string& word : split(text + ",", ',')) {
+      const std::optional<int64_t> number = parse_integer(word);
+      if (!number) fail("'{}' is not a whole number", word);
+      numbers.push_back(*number);
+    }
+  };
+}
+
+/// Names can hold commas, so these flags are repeated instead.
+Options::Setter adds_name(std::vector<std::string>& names) {
+  return [&names](const std::string& name) { names.push_back(name); };
+}
+
+void check_recovery(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    const std::optional<std::string> advice = recovery_advice(path);
+    if (advice && (!path_exists(path) || contains(path, ".sqlite.partial"))) throw Error(*advice);
+    if (advice) warn("{}", *advice);
+  }
+}
+
+Trace load_and_warn(const std::vector<std::string>& paths, Parts parts,
+                    const ImportOptions& options) {
+  const Progress progress("reading " +
+                          (paths.size() == 1 ? paths.front() : counted(paths.size(), "trace")));
+  Trace trace = load_traces(paths, parts, options);
+  for (const Recording& recording : trace.recordings) {
+    std::vector<Diagnostic> notes = recording.diagnostics;
+    std::erase_if(notes, [](const Diagnostic& note) {
+      const bool lacks_cuda = note.code == "no-cuda" && note.pid;
+      return note.severity != Severity::kLoss && note.code != "no-wall-clock" && !lacks_cuda;
+    });
+    print_diagnostics(notes);
+  }
+  return trace;
+}
+
+}  // namespace
+
+void TraceInput::declare(Options& options, const std::string& last_argument) {
+  const bool has_last = !last_argument.empty();
+  options.positional(has_last ? last_argument : "TRACE", paths_, has_last ? 1 : 0, 0,
+                     std::string(has_last ? "After the traces" : "One or more traces") +
+                         " (default: the newest trace in this folder)");
+  declare_selection(options);
+
+  options.flag("--fold-numbers", region_options_.fold_numbered_names,
+               "Count 'step 1', 'step 2'... as one region, 'step #'");
+}
+
+void TraceInput::declare_selection(Options& options) {
+  options.group("Selection");
+  options.parsed(
+      "--from", "TIME", "Events from this time on, such as 1.5s or 200ms",
+      [this](const std::string& time) { selection_.window.start = parse_duration(time); });
+  options.parsed("--to", "TIME", "Events up to this time",
+                 [this](const std::string& time) { selection_.window.end = parse_duration(time); });
+  options.parsed("--filter-time", "", "", [this](const std::string& text) {
+    const std::vector<std::string> ends = split(text + "/", '/');
+    if (ends.size() != 2) fail("write it as START/END");
+    if (!ends[0].empty()) selection_.window.start = parse_duration(ends[0], Nanos(1));
+    if (!ends[1].empty()) selection_.window.end = parse_duration(ends[1], Nanos(1));
+  });
+  options.parsed("--region", "NAME",
+                 "What these NVTX ranges hold or launched; * and ? match anything",
+                 adds_name(selection_.regions));
+  options.parsed("--skip-first", "[REGION:]N",
+                 "Leave out warm-up: all up to the end of the region's Nth instance",
+                 [this](const std::string& text) {
+                   const size_t colon = text.rfind(':');
+                   const int64_t count = parse_integer(text.substr(colon + 1)).value_or(-1);
+                   if (count < 0)
+                     fail("'{}' has no count; write it like 'step *:3', or 3 with --region", text);
+                   selection_.warm_up = {colon == std::string::npos ? "" : text.substr(0, colon),
+                                         static_cast<size_t>(count)};
+                 });
+  options.list("--process", selection_.processes, "PID|NAME,...", "These processes");
+  options.parsed("--rank", "N,...", "These ranks", adds_numbers(selection_.ranks));
+  options.parsed("--device", "N,...", "Work on these GPUs", adds_numbers(selection_.devices));
+  options.parsed("--stream", "N,...", "Work on these streams", adds_numbers(selection_.streams));
+  options.parsed("--kernel", "TEXT", "Kernels whose names hold this text, or match it with * and ?",
+                 adds_name(selection_.kernels));
+  options.list("--query-gpu", import_options_.smi_fields, "FIELD,...",
+               "The fields of an nvidia-smi log that has no header");
+  options.flag("--same-thread", region_options_.same_thread,
+               "Give a launch the ranges of its own thread only, as nsys does");
+}
+
+void TraceInput::declare_gpu_idle(Options& options) {
+  options.flag("--gpu-idle", selection_.while_gpu_idle,
+               "Only what the host did in the gaps between GPU work");
+}
+
+std::string TraceInput::take_last_argument() {
+  std::string last = std::move(paths_.back());
+  paths_.pop_back();
+  if (paths_.empty() && path_exists(last)) fail("the SQL is missing after {}", last);
+  return last;
+}
+
+const std::vector<std::string>& TraceInput::paths() {
+  if (std::exchange(are_paths_checked_, true)) return paths_;
+  check_recovery(paths_);
+  if (!paths_.empty()) return paths_;
+  const std::optional<std::string> newest = newest_trace_in(".");
+  for (const std::string& name : unfinished_runs(".")) {
+    const std::string advice = recovery_advice(name).value_or("");
+    if (!newest) throw Error(advice);
+    warn("{}", advice);
+  }
+  if (!newest)
+    fail("there is no trace in this folder; name one, or record one with gpuprof profile");
+  notice("reading {}", *newest);
+  return paths_ = {*newest};
+}
+
+void TraceInput::check_is_not_read(const std::string& path) {
+  std::error_code ignored;
+  for (const std::string& trace : paths()) {
+    if (std::filesystem::equivalent(path, trace, ignored))
+      fail("{} is the trace that is being read; choose another name with -o", path);
+  }
+}
+
+void TraceInput::check_selection() const {
+  if (selection_.window.is_nothing()) fail("--from is later than --to");
+  if (selection_.warm_up && selection_.warm_up->region.empty() && selection_.regions.empty()) {
+    fail("--skip-first needs a region; write it like 'step *:3', or add --region");
+  }
+}
+
+Trace TraceInput::load(Parts parts) {
+  check_selection();
+  return select_from(
+      load_and_warn(paths(), selection_.is_everything() ? parts : parts | kAttribution,
+                    import_options_),
+      (parts & kDiagnosisParts) == kDiagnosisParts);
+}
+
+Digest TraceInput::digest_of(const std::vector<std::string>& paths) const {
+  if (selection_.while_gpu_idle) fail("--gpu-idle leaves no GPU work to compare; leave it out");
+  check_selection();
+  check_recovery(paths);
+  Trace trace = load_and_warn(paths, kDiagnosisParts, import_options_);
+  try {
+    trace = select_from(std::move(trace), false);
+  } catch (const Error& error) {
+    fail("{}: {}", join(paths, ", "), error.what());
+  }
+  return make_digest(trace, region_options_);
+}
+
+Trace TraceInput::select_from(Trace trace, bool keeps_whole) const {
+  if (selection_.is_everything()) return trace;
+  Trace part = select(Analysis(trace, region_options_), selection_);
+  if (part.event_span() == Interval{})
+    warn("no event is selected; those in the trace lie from {} to {}",
+         human_duration(trace.event_span().start), human_duration(trace.event_span().end));
+  if (keeps_whole) part.whole = std::make_shared<const Trace>(std::move(trace));
+  return part;
+}
+
+std::string TraceInput::stem() {
+  std::string path = paths().front();
+  for (const std::string_view extension :
+       {".gz", ".json", ".sqlite", ".sql", ".nsys-rep", ".qdrep", ".nvvp", ".nvprof"}) {
+    if (path.ends_with(extension)) path.resize(path.size() - extension.size());
+  }
+  return paths().size() > 1 ? path + "_merged" : path;
+}
+
+}  // namespace gpuprof

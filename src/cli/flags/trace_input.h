@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/compare/digest.h"
+#include "analysis/selection/selection.h"
+#include "cli/flags/options.h"
+#include "storage/import/import.h"
+
+namespace gpuprof {
+
+/// The arguments that every reading command shares, and the loading that they ask for.
+class TraceInput {
+ public:
+  /// `last_argument` names one more that the command needs, after the traces.
+  void declare(Options& options, const std::string& last_argument = "");
+  std::string take_last_argument();
+
+  /// Only the flags, for a command that names its traces in another way.
+  void declare_selection(Options& options);
+  /// --gpu-idle, for the commands that have something to say without GPU work.
+  void declare_gpu_idle(Options& options);
+
+  /// With none given, the newest trace in the current folder.
+  const std::vector<std::string>& paths();
+
+  bool is_one_whole_file() { return paths().size() == 1 && selection_.is_everything(); }
+
+  /// Throws if writing to `path` would replace one of the traces.
+  void check_is_not_read(const std::string& path);
+
+  /// Merges the traces and applies the selection. Also warns of what the recordings lost.
+  Trace load(Parts parts);
+
+  /// Loads these traces in the same way, for a command that reads more than one run.
+  Digest digest_of(const std::vector<std::string>& paths) const;
+
+  const RegionOptions& region_options() const { return region_options_; }
+
+  /// The first trace's path without its extensions.
+  std::string stem();
+
+ private:
+  void check_selection() const;
+  /// The `ncu` commands of a diagnosis need the whole trace, to count launches in.
+  Trace select_from(Trace trace, bool keeps_whole) const;
+
+  std::vector<std::string> paths_;
+  bool are_paths_checked_ = false;
+  ImportOptions import_options_;
+  Selection selection_;
+  RegionOptions region_options_;
+};
+
+}  // namespace gpuprof

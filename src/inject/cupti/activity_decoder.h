@@ -1,0 +1,88 @@
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+#include "inject/cupti/cuda_calls.h"
+
+namespace gpuprof::collector {
+
+/// Turns CUPTI's activity records into the spool's. For one thread at a time.
+class ActivityDecoder {
+ public:
+  ActivityDecoder(const CuptiLibrary& cupti, Process& process);
+
+  /// `clock_offset` is added to CUPTI's times to put them on the spool's clock.
+  void decode_buffer(uint8_t* buffer, size_t size, int64_t clock_offset);
+
+  /// Adds a call that was seen by its callbacks. It comes with CUPTI's id, and no name.
+  void add_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, spool::CallRecord call);
+  /// Leaves out CUPTI's own record of such a call.
+  void skip_call(uint32_t correlation) { skipped_calls_.insert(correlation); }
+  /// Work with this correlation id or a later one is not counted if it is unfinished, but kept for
+  /// take_set_aside(). Zero for none.
+  void set_aside_unfinished_from(uint32_t correlation) { set_aside_from_ = correlation; }
+  uint64_t take_set_aside() { return std::exchange(set_aside_, 0); }
+
+  // Any thread may use these four.
+  const CallTable& calls(CUpti_CallbackDomain domain) const {
+    return domain == CUPTI_CB_DOMAIN_RUNTIME_API ? runtime_calls_ : driver_calls_;
+  }
+  /// The newest correlation id in the buffers that have been decoded, or zero.
+  uint32_t newest_id() const { return static_cast<uint32_t>(newest_id_); }
+  /// The id that a record with CUPTI's `correlation` will get.
+  uint64_t widened(uint32_t correlation) const;
+  /// The records in them of kernels outside graphs, whether usable or not.
+  uint64_t kernel_count() const { return kernel_count_; }
+
+ private:
+  struct KernelName {
+    std::string_view text;
+    uint32_t id = 0;
+  };
+
+  void decode(const CUpti_Activity& record);
+  void add_call(const CUpti_Activity& record);
+  void add_kernel(const CUpti_Activity& record);
+  void add_copy(const CUpti_Activity& record);
+  void add_peer_copy(const CUpti_Activity& record);
+  void add_memset(const CUpti_Activity& record);
+  void add_graph(const CUpti_Activity& record);
+  void add_sync(const CUpti_Activity& record);
+  void add_allocation(const CUpti_Activity& record);
+  void add_unified_memory(const CUpti_Activity& record);
+  void define_device(const CUpti_Activity& record);
+  void note_foreign_record();
+
+  /// Fills the fields that all GPU work has. False if the record has no usable times.
+  template <class Activity>
+  bool read_common(const Activity& activity, spool::GpuRecord& gpu);
+  bool read_times(uint64_t start, uint64_t end, spool::Timestamp& start_out,
+                  spool::Timestamp& end_out);
+  uint64_t widen(uint32_t correlation);
+  uint32_t kernel_name(const char* name);
+
+  const CuptiLibrary& cupti_;
+  Process& process_;
+  spool::StreamWriter stream_;
+  CallTable runtime_calls_;
+  CallTable driver_calls_;
+  std::unordered_map<std::string, uint32_t> kernel_names_;
+  std::unordered_map<const char*, KernelName> names_by_address_;
+  std::unordered_set<int32_t> named_threads_;
+  int32_t last_tid_ = 0;
+  uint64_t latest_correlation_ = 0;
+  uint64_t kernels_in_buffer_ = 0;
+  std::atomic<uint64_t> newest_id_ = 0;
+  std::atomic<uint64_t> kernel_count_ = 0;
+  std::unordered_set<uint32_t> skipped_calls_;
+  uint32_t set_aside_from_ = 0;
+  uint64_t set_aside_ = 0;
+  bool has_noted_foreign_record_ = false;
+  int64_t clock_offset_ = 0;
+  spool::Timestamp earliest_;
+  spool::Timestamp latest_ = 0;
+};
+
+}  // namespace gpuprof::collector

@@ -1,0 +1,260 @@
+// An OMPT tool. The numbers and signatures are those of the OpenMP 5 standard.
+
+#include <link.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <new>
+#include <utility>
+
+#include "inject/runtime/hook_api.h"
+
+namespace gpuprof::hooks {
+namespace {
+
+using collector::LibraryName;
+using spool::Timestamp;
+
+/// ompt_data_t: room for the tool in each region and task.
+union ToolData {
+  uint64_t value;
+  void* pointer;
+};
+
+enum Callback : int {
+  kParallelBegin = 3,
+  kParallelEnd = 4,
+  kImplicitTask = 7,
+  kSyncRegionWait = 16,
+  kMutexAcquire = 26,
+  kMutexAcquired = 27,
+};
+constexpr int kScopeBegin = 1;
+constexpr int kInitialTask = 1;
+
+/// A lock that was had sooner was free.
+constexpr Timestamp kShortestLockWait = 1000;
+
+struct Span {
+  Timestamp start;
+  Timestamp end;
+};
+
+struct Share;
+
+/// Lives, with its shares, until it has ended and all its threads have said that they left it.
+struct Region {
+  uint64_t number;
+  Timestamp start;
+  std::atomic<Timestamp> end = 0;
+  std::atomic<Share*> shares = nullptr;
+  std::atomic<int> users = 1;
+};
+
+/// A thread's part in a region. The runtime tells a worker that a region is over only when it wakes
+/// it for the next one, so the thread that ends the region records what the others have left open.
+struct Share {
+  Region* region;
+  Share* outer;
+  int32_t tid;
+  /// Of the task, and of the implicit barrier that it waits in. Whoever zeroes one records it.
+  std::atomic<Timestamp> start;
+  std::atomic<Timestamp> barrier_start = 0;
+  Share* next_of_region = nullptr;
+  /// Of the tasks within this one, those that have no share for lack of memory.
+  int untracked = 0;
+};
+
+constinit LibraryName implicit_task{"Implicit Task"};
+constinit LibraryName implicit_barrier{"Implicit Barrier"};
+constinit std::atomic<uint64_t> last_region = 0;
+constinit std::atomic<bool> has_met_ompt = false;
+[[gnu::tls_model("initial-exec")]] thread_local constinit Share* share = nullptr;
+[[gnu::tls_model("initial-exec")]] thread_local constinit Timestamp lock_wanted_at = 0;
+
+template <class T, class... Members>
+T* make(Members... members) {
+  void* memory = std::malloc(sizeof(T));
+  if (memory == nullptr) gpuprof_count_lack_of_memory();
+  return memory != nullptr ? new (memory) T{members...} : nullptr;
+}
+
+void release(Region* region) {
+  if (--region->users > 0) return;
+  for (Share* part = region->shares; part != nullptr;)
+    std::free(std::exchange(part, part->next_of_region));
+  std::free(region);
+}
+
+/// Nothing, if it has no start.
+void record(LibraryName& name, LibraryCallKind kind, Span time, const Region* region,
+            int32_t tid = 0) {
+  if (time.start == 0) return;
+  // A worker that was looking for tasks leaves by itself, a moment after the region's end.
+  if (const Timestamp end = region != nullptr ? region->end.load() : 0; end != 0)
+    time.end = std::max(time.start, end);
+  const collector::LibraryCall call{
+      kind, time.start, time.end, {.group = region != nullptr ? region->number : 0}, tid};
+  gpuprof_record_library_call(&name, &call);
+}
+
+void end_barrier(Share& part, Timestamp end) {
+  record(implicit_barrier, LibraryCallKind::kOpenMpSyncWait, {part.barrier_start.exchange(0), end},
+         part.region, part.tid);
+}
+
+void end_task(Share& part, Timestamp end) {
+  record(implicit_task, LibraryCallKind::kOpenMpTask, {part.start.exchange(0), end}, part.region,
+         part.tid);
+}
+
+void on_parallel_begin(ToolData* /*task*/, const void* /*frame*/, ToolData* parallel) {
+  parallel->pointer = make<Region>(++last_region, gpuprof_now());
+}
+
+void on_parallel_end(ToolData* parallel) {
+  static constinit LibraryName name{"Parallel Region"};
+  auto* region = static_cast<Region*>(parallel->pointer);
+  if (region == nullptr) return;
+  const Timestamp end = region->end = gpuprof_now();
+  for (Share* part = region->shares; part != nullptr; part = part->next_of_region) {
+    end_barrier(*part, end);
+    end_task(*part, end);
+  }
+  record(name, LibraryCallKind::kOpenMpParallel, {region->start, end}, region);
+  release(region);
+}
+
+/// Null outside any region, and in a task that has no share.
+Share* own_share() { return share != nullptr && share->untracked == 0 ? share : nullptr; }
+
+void begin_share(Region* region) {
+  const bool is_trackable = region != nullptr && own_share() == share;
+  if (Share* inner =
+          is_trackable ? make<Share>(region, share, gpuprof_thread_id(), gpuprof_now()) : nullptr) {
+    ++region->users;
+    // The list is read only once every thread has reached the region's last barrier.
+    inner->next_of_region = region->shares.exchange(inner);
+    share = inner;
+  } else if (share != nullptr) {
+    ++share->untracked;
+  }
+}
+
+void end_share() {
+  if (share == nullptr || share->untracked-- > 0) return;
+  end_task(*share, gpuprof_now());
+  release(std::exchange(share, share->outer)->region);
+}
+
+void on_implicit_task(int endpoint, ToolData* parallel, ToolData* /*task*/, unsigned /*threads*/,
+                      unsigned /*index*/, int flags) {
+  if ((flags & kInitialTask) != 0) return;
+  endpoint == kScopeBegin ? begin_share(static_cast<Region*>(parallel->pointer)) : end_share();
+}
+
+/// By ompt_sync_region_t.
+LibraryName& name_of_sync(int kind) {
+  static constinit std::array<LibraryName, 4> names{
+      {{"Barrier"}, {"Explicit Barrier"}, {"Taskwait"}, {"Taskgroup"}}};
+  switch (kind) {
+    case 2:
+    case 8:
+    case 9: return implicit_barrier;
+    case 3: return names[1];
+    case 5: return names[2];
+    case 6: return names[3];
+    default: return names[0];
+  }
+}
+
+void on_sync_wait(int kind, int endpoint, ToolData* /*parallel*/, ToolData* task) {
+  LibraryName& name = name_of_sync(kind);
+  const Timestamp now = gpuprof_now();
+  if (Share* part = own_share(); part != nullptr && &name == &implicit_barrier) {
+    endpoint == kScopeBegin ? part->barrier_start.store(now) : end_barrier(*part, now);
+  } else if (task != nullptr && endpoint == kScopeBegin) {
+    task->value = now;
+  } else if (task != nullptr) {
+    record(name, LibraryCallKind::kOpenMpSyncWait,
+           {static_cast<Timestamp>(std::exchange(task->value, 0)), now},
+           share != nullptr ? share->region : nullptr);
+  }
+}
+
+/// By ompt_mutex_t.
+LibraryName& name_of_mutex(int kind) {
+  static constinit std::array<LibraryName, 4> names{{{"Waiting for Lock"},
+                                                     {"Waiting for Critical Section"},
+                                                     {"Waiting for Atomic"},
+                                                     {"Waiting for Ordered Section"}}};
+  return names[kind >= 5 && kind <= 7 ? kind - 4 : 0];
+}
+
+void on_mutex_acquire() { lock_wanted_at = gpuprof_now(); }
+
+void on_mutex_acquired(int kind) {
+  const Timestamp start = std::exchange(lock_wanted_at, 0);
+  if (const Timestamp now = gpuprof_now(); now - start >= kShortestLockWait)
+    record(name_of_mutex(kind), LibraryCallKind::kOpenMpMutexWait, {start, now}, nullptr);
+}
+
+using AnyFunction = void();
+
+int initialize(AnyFunction* (*look_up)(const char*), int /*device*/, ToolData* /*data*/) {
+  auto* set_callback =
+      reinterpret_cast<int (*)(Callback, AnyFunction*)>(look_up("ompt_set_callback"));
+  if (set_callback == nullptr) return 0;
+  // Each declares only the leading arguments that it uses.
+  const auto set = [set_callback](Callback which, auto* function) {
+    set_callback(which, reinterpret_cast<AnyFunction*>(function));
+  };
+  set(kParallelBegin, on_parallel_begin);
+  set(kParallelEnd, on_parallel_end);
+  set(kImplicitTask, on_implicit_task);
+  set(kSyncRegionWait, on_sync_wait);
+  set(kMutexAcquire, on_mutex_acquire);
+  set(kMutexAcquired, on_mutex_acquired);
+  return 1;
+}
+
+/// ompt_start_tool_result_t
+struct Tool {
+  decltype(&initialize) start = initialize;
+  void (*finish)(ToolData*) = [](ToolData* /*data*/) {};
+  ToolData data{};
+};
+
+bool has_libgomp() {
+  return dl_iterate_phdr(
+             [](dl_phdr_info* library, size_t /*size*/, void* /*data*/) {
+               return std::strstr(basename(library->dlpi_name), "libgomp") != nullptr ? 1 : 0;
+             },
+             nullptr) != 0;
+}
+
+// At the end, since Python loads its libraries late.
+[[gnu::destructor]] void warn_of_libgomp() {
+  if (has_met_ompt || !has_libgomp() || !gpuprof_attach()) return;
+  gpuprof_warn("no-ompt",
+               "uses GCC's libgomp, which -t openmp cannot trace; LLVM's runtime can stand in for "
+               "it with -e LD_PRELOAD=libomp.so.5");
+}
+
+}  // namespace
+
+/// The runtime looks for this when it starts.
+extern "C" [[gnu::visibility("default")]] void* ompt_start_tool(unsigned /*version*/,
+                                                                const char* /*runtime*/) {
+  static constinit Tool tool;
+  has_met_ompt = true;
+  if (!gpuprof_attach()) return nullptr;
+  if (const char* other = std::getenv("OMP_TOOL_LIBRARIES"); other != nullptr && *other != '\0') {
+    gpuprof_warn("no-ompt",
+                 "OpenMP takes only one tool; unset OMP_TOOL_LIBRARIES to use -t openmp");
+    return nullptr;
+  }
+  return &tool;
+}
+
+}  // namespace gpuprof::hooks

@@ -1,0 +1,128 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "inject/spool/writer.h"
+
+// What the collector exports for the preloaded libraries in hooks/. They are built together with
+// it, so none of this is stable.
+
+namespace gpuprof::collector {
+
+class Process;
+
+struct OsCall {
+  /// In spool::kOsCalls.
+  uint32_t number;
+  int32_t result;
+  spool::Timestamp start;
+  spool::Timestamp end;
+};
+
+/// One thread's OS calls. It lives in the hooks' static TLS, because a signal handler cannot safely
+/// reach that of a library which may have been loaded late.
+struct OsCallThread {
+  spool::HookedThread shared;
+  Process* process = nullptr;
+  /// Null if the thread has none.
+  spool::CallInProgress* in_progress = nullptr;
+  /// The hook's frame for the call that `in_progress` shows, or null.
+  const void* outermost_frame = nullptr;
+  /// That of the last call recorded at a longjmp, which may not have left it after all.
+  spool::Timestamp abandoned_start = -1;
+  std::optional<spool::StreamWriter> stream;
+  int32_t tid = 0;
+  uint32_t calls = 0;
+  std::array<char, 16> name{};
+  /// Set while a record is written, so that a signal handler cannot tear it.
+  bool is_busy = false;
+  bool has_exited = false;
+  /// Calls that handlers made meanwhile, and how many, which can be more than fit.
+  std::array<OsCall, 8> held_calls{};
+  std::atomic<uint32_t> held_count = 0;
+};
+
+struct OsCallSettings {
+  int64_t threshold = 0;
+  /// Null if no calls are wanted.
+  spool::ClockFunction* clock = nullptr;
+  const int64_t* clock_offset = nullptr;
+  /// A thread whose process is not this one must be begun.
+  const std::atomic<Process*>* process = nullptr;
+  /// Calls from here are the collector's own.
+  const void* own_code_start = nullptr;
+  const void* own_code_end = nullptr;
+};
+
+/// Goes into the spool when it is first used.
+struct LibraryName {
+  const char* text;
+  /// Zero until then.
+  std::atomic<uint64_t> handle = 0;
+};
+
+struct LibraryCall {
+  LibraryCallKind kind;
+  spool::Timestamp start;
+  spool::Timestamp end;
+  LibraryCallDetails details = {};
+  /// Zero for the calling thread.
+  int32_t tid = 0;
+};
+
+}  // namespace gpuprof::collector
+
+extern "C" {
+
+[[gnu::visibility("default")]] void gpuprof_start_os_calls(
+    gpuprof::collector::OsCallSettings* settings, gpuprof::spool::HookedThread* (*hooked_thread)());
+
+// These seven are async-signal-safe, and safe within malloc.
+[[gnu::visibility("default")]] void gpuprof_begin_os_thread(
+    gpuprof::collector::OsCallThread* thread);
+[[gnu::visibility("default")]] void gpuprof_record_os_call(gpuprof::collector::OsCallThread* thread,
+                                                           const gpuprof::collector::OsCall* call);
+/// Records the call in progress as ending now, with no result.
+[[gnu::visibility("default")]] void gpuprof_end_abandoned_call(
+    gpuprof::collector::OsCallThread* thread);
+/// Counts a program that is about to be started, if it will not be recorded in full. True if so.
+[[gnu::visibility("default")]] bool gpuprof_count_if_unfollowed(const char* program,
+                                                                char* const* environment);
+/// It did not start after all.
+[[gnu::visibility("default")]] void gpuprof_uncount_unfollowed();
+/// getenv() did not find this. If NVTX or the driver was asking for the collector, that is a loss.
+[[gnu::visibility("default")]] void gpuprof_count_if_cleared(const char* variable);
+/// Gets the last CUDA records out, or gives up after a few seconds.
+[[gnu::visibility("default")]] void gpuprof_flush_before_exit();
+
+/// False if gpuprof did not start this process tree. None of the following may be called then.
+[[gnu::visibility("default")]] bool gpuprof_attach();
+
+[[gnu::visibility("default")]] gpuprof::spool::Timestamp gpuprof_now();
+
+/// The calling thread's, mostly without a system call.
+[[gnu::visibility("default")]] int32_t gpuprof_thread_id();
+
+/// Sets the start of an MPI call, which is in progress until the thread records one.
+[[gnu::visibility("default")]] void gpuprof_begin_library_call(
+    gpuprof::collector::LibraryName* name, gpuprof::collector::LibraryCall* call);
+
+[[gnu::visibility("default")]] void gpuprof_record_library_call(
+    gpuprof::collector::LibraryName* name, const gpuprof::collector::LibraryCall* call);
+
+/// Starts an NVTX range. It needs a pop only if the result is true.
+[[gnu::visibility("default")]] bool gpuprof_push_range(gpuprof::collector::LibraryName* domain,
+                                                       gpuprof::collector::LibraryName* name);
+[[gnu::visibility("default")]] void gpuprof_pop_range(gpuprof::collector::LibraryName* domain);
+
+[[gnu::visibility("default")]] void gpuprof_record_mpi_rank(uint32_t rank);
+
+/// An event is lost, since malloc failed.
+[[gnu::visibility("default")]] void gpuprof_count_lack_of_memory();
+
+/// Shown in the closing summary, and kept in the trace.
+[[gnu::visibility("default")]] void gpuprof_warn(const char* code, const char* message);
+}

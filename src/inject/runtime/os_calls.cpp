@@ -1,0 +1,200 @@
+#include <pthread.h>
+#include <sys/prctl.h>
+
+#include <bit>
+
+#include "inject/runtime/hook_api.h"
+#include "inject/runtime/longjmp_guard.h"
+#include "inject/runtime/process.h"
+
+// The linker's names for where this library's code lies.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start;
+extern "C" [[gnu::visibility("hidden")]] const char __etext;
+// NOLINTEND(bugprone-reserved-identifier)
+
+namespace gpuprof::collector {
+namespace {
+
+pthread_key_t os_thread_key;
+
+/// A child of vfork() runs on its parent's memory, where glibc's idea of the thread's id is the
+/// parent's. That id is encoded in the thread's CPU clock. A child of clone() has the same wrong
+/// id, but memory of its own.
+bool is_vfork_child(int32_t tid) {
+  constexpr int kClockKindBits = 3;
+  clockid_t clock = 0;
+  return attachment.per_fork->is_claimed && pthread_getcpuclockid(pthread_self(), &clock) == 0 &&
+         ~(clock >> kClockKindBits) != tid;
+}
+
+bool has_stream(const OsCallThread& thread) {
+  return thread.process != nullptr && thread.process == attachment.per_fork->process;
+}
+
+void record_name(OsCallThread& thread) {
+  std::array<char, 16> name{};
+  if (prctl(PR_GET_NAME, name.data()) != 0 || name == thread.name || current_tid() != thread.tid)
+    return;
+  thread.name = name;
+  if (thread.process->is_worth_naming(thread.tid, name.data())) {
+    thread.stream->write(spool::RecordType::kOsThreadName,
+                         spool::NameRecord{{}, static_cast<uint32_t>(thread.tid), 0, 0},
+                         name.data());
+  }
+}
+
+void begin_os_stream(OsCallThread& thread) {
+  // After a fork, these are the parent's.
+  thread.process = nullptr;
+  thread.in_progress = nullptr;
+  thread.outermost_frame = nullptr;
+  thread.held_count = 0;
+  thread.tid = current_tid();
+  if (is_vfork_child(thread.tid)) return;
+  thread.process = register_process();
+  if (thread.process == nullptr) return attachment.header->count(spool::kEventsWithoutMemory);
+  spool::Producer& producer = thread.process->producer();
+  thread.stream.emplace(producer, producer.new_stream(), thread.tid, spool::Priority::kLow);
+  thread.calls = 0;
+  thread.name = {};
+  if (thread.has_exited) return;
+  thread.in_progress = producer.claim_call_in_progress(thread.tid, spool::RecordType::kOsCall);
+  pthread_setspecific(os_thread_key, &thread);
+}
+
+void end_os_stream(OsCallThread& thread) {
+  thread.stream->finish();
+  thread.process = nullptr;
+}
+
+[[gnu::always_inline]] inline void write_os_call(OsCallThread& thread, const OsCall& call) {
+  thread.stream->emplace<spool::CallRecord>(spool::RecordType::kOsCall, {},
+                                            [&](spool::CallRecord& record) {
+                                              record.name = call.number;
+                                              record.start = call.start;
+                                              record.end = call.end;
+                                              record.correlation = 0;
+                                              record.tid = thread.tid;
+                                              record.result = call.result;
+                                            });
+}
+
+/// It counts as lost until it is written, since the write that it interrupted may never go on.
+void hold_call(OsCallThread& thread, const OsCall& call) {
+  const spool::SignalsBlocked blocked;
+  thread.process->producer().count_loss(spool::kInterruptingCalls);
+  if (const uint32_t at = thread.held_count++; at < thread.held_calls.size())
+    thread.held_calls[at] = call;
+}
+
+void write_held_calls(OsCallThread& thread) {
+  spool::run_slow_path([&] {
+    const size_t count = std::min<size_t>(thread.held_count.exchange(0), thread.held_calls.size());
+    if (!has_stream(thread)) return;
+    for (size_t i = 0; i < count; ++i) write_os_call(thread, thread.held_calls[i]);
+    if (thread.process->producer().has_slot())
+      thread.process->slot().tallies[spool::kInterruptingCalls] -= count;
+  });
+}
+
+/// A record that is being written, for the case that a signal handler jumps out meanwhile.
+struct PendingWrite {
+  OsCallThread& thread;
+  const OsCall& call;
+  uint64_t position;
+};
+
+void finish_after_longjmp(void* argument) {
+  const auto& pending = *static_cast<PendingWrite*>(argument);
+  OsCallThread& thread = pending.thread;
+  spool::run_slow_path([&] {
+    if (std::exchange(thread.is_busy, false) && has_stream(thread)) {
+      thread.stream->roll_back();
+      if (thread.stream->position() == pending.position) write_os_call(thread, pending.call);
+    }
+    write_held_calls(thread);
+  });
+}
+
+void on_os_thread_exit(void* state) {
+  auto& thread = *static_cast<OsCallThread*>(state);
+  thread.has_exited = true;
+  if (!has_stream(thread)) return;
+  spool::run_slow_path([&] {
+    // The thread was cancelled within that call.
+    gpuprof_end_abandoned_call(&thread);
+    if (spool::CallInProgress* call = std::exchange(thread.in_progress, nullptr)) call->owner = 0;
+    if (!has_stream(thread)) return;
+    record_name(thread);
+    end_os_stream(thread);
+  });
+}
+
+}  // namespace
+}  // namespace gpuprof::collector
+
+void gpuprof_start_os_calls(gpuprof::collector::OsCallSettings* settings,
+                            gpuprof::spool::HookedThread* (*hooked_thread)()) {
+  using namespace gpuprof;
+  if (!collector::attach() || !collector::settings().trace_os_calls) return;
+  if (pthread_key_create(&collector::os_thread_key, collector::on_os_thread_exit) != 0)
+    return gpuprof_warn("no-hooks", "OS calls were not recorded: no thread key was left");
+  spool::hooked_thread = hooked_thread;
+  *settings = {
+      collector::settings().os_call_threshold,  spool::clock_function, &spool::monotonic_offset,
+      &collector::attachment.per_fork->process, &__ehdr_start,         &__etext};
+}
+
+void gpuprof_begin_os_thread(gpuprof::collector::OsCallThread* thread) {
+  using namespace gpuprof;
+  spool::run_slow_path([thread] {
+    if (!thread->is_busy && !collector::has_stream(*thread)) collector::begin_os_stream(*thread);
+  });
+}
+
+void gpuprof_record_os_call(gpuprof::collector::OsCallThread* thread,
+                            const gpuprof::collector::OsCall* call) {
+  using namespace gpuprof;
+  using namespace gpuprof::collector;
+  const spool::Timestamp paused_at = attachment.header->paused_at.load(std::memory_order_relaxed);
+  if (paused_at != 0 && call->start >= paused_at) return;
+  if (!has_stream(*thread)) [[unlikely]] {
+    gpuprof_begin_os_thread(thread);
+    if (!has_stream(*thread)) return;
+  }
+  if (thread->is_busy) return hold_call(*thread, *call);
+
+  PendingWrite pending{*thread, *call, thread->stream->position()};
+  LongjmpGuard guard;
+  guard.arm(finish_after_longjmp, &pending);
+  thread->is_busy = true;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  // Again, since a handler may have written a record meanwhile.
+  pending.position = thread->stream->position();
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  write_os_call(*thread, *call);
+  // A thread often gets its name after its first calls, and may never exit.
+  if (std::has_single_bit(++thread->calls))
+    spool::run_slow_path([thread] { record_name(*thread); });
+  // Other destructors can follow ours, and nothing would hand the chunk back.
+  if (thread->has_exited) end_os_stream(*thread);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  thread->is_busy = false;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (thread->held_count.load(std::memory_order_relaxed) != 0) [[unlikely]]
+    write_held_calls(*thread);
+  guard.disarm();
+}
+
+void gpuprof_end_abandoned_call(gpuprof::collector::OsCallThread* thread) {
+  using namespace gpuprof;
+  thread->outermost_frame = nullptr;
+  if (!collector::has_stream(*thread) || thread->in_progress == nullptr) return;
+  const collector::OsCall call{thread->in_progress->name, spool::kNoResult,
+                               thread->in_progress->start.exchange(0),
+                               thread->shared.ordered(spool::read_clock())};
+  if (call.start == 0 || call.end - call.start < collector::settings().os_call_threshold) return;
+  thread->abandoned_start = call.start;
+  gpuprof_record_os_call(thread, &call);
+}

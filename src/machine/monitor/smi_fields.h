@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "machine/monitor/watch.h"
+
+namespace gpuprof {
+
+/// A cell of nvidia-smi's CSV, without its unit.
+struct SmiValue {
+  enum class Kind : uint8_t { kMissing, kText, kNumber };
+
+  Kind kind = Kind::kMissing;
+  /// For a missing value, what nvidia-smi prints in its place.
+  std::string text;
+};
+
+/// What a row is about.
+struct SmiSubject {
+  const Nvml& nvml;
+  const Nvml::Device& device;
+  WallTime time;
+  /// Only for --query-compute-apps.
+  const GpuProcess* process = nullptr;
+};
+
+struct SmiField {
+  /// The header has the first, whichever was asked for.
+  std::vector<std::string> names;
+  std::string unit;
+  std::function<SmiValue(const SmiSubject&)> read;
+};
+
+using SmiFields = std::vector<SmiField>;
+
+const SmiFields& gpu_fields();
+const SmiFields& compute_app_fields();
+
+/// Throws an Error that lists the fields if there is none of that name.
+const SmiField& find_field(const SmiFields& fields, std::string_view name);
+
+}  // namespace gpuprof

@@ -1,0 +1,116 @@
+#include "machine/nvml/processes.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace gpuprof {
+namespace {
+
+/// `fill(&count, items)` lists what can grow between the call that sizes it and the next.
+template <class Item, class Fill>
+nvmlReturn_t fill_growing(std::vector<Item>& items, Fill fill) {
+  constexpr int kMostTries = 8;
+  constexpr unsigned kSlack = 16;
+  nvmlReturn_t result = NVML_ERROR_INSUFFICIENT_SIZE;
+  unsigned count = 0;
+  // The header promises no error for a buffer of samples that is too small, so the size comes
+  // first.
+  fill(&count, nullptr);
+  for (int tries = 0; tries < kMostTries && result == NVML_ERROR_INSUFFICIENT_SIZE; ++tries) {
+    count = 2 * count + kSlack;
+    items.resize(count);
+    result = fill(&count, items.data());
+  }
+  items.resize(result == NVML_SUCCESS ? std::min<size_t>(count, items.size()) : 0);
+  return result;
+}
+
+/// The first drivers of the 535 series fill entries that are 8 bytes longer than the header's. How
+/// much of the buffer was written tells which kind these are.
+template <class List>
+nvmlReturn_t list_processes(std::vector<nvmlProcessInfo_t>& processes, List list) {
+  constexpr size_t kUsualSize = sizeof(nvmlProcessInfo_t);
+  constexpr size_t kLongSize = kUsualSize + sizeof(uint64_t);
+  static constexpr uint64_t kUntouched = 0xA5A5'A5A5'A5A5'A5A5;
+  return fill_growing(processes, [&](unsigned* count, nvmlProcessInfo_t* items) {
+    if (items == nullptr) return list(count, items);
+    const size_t room = *count;
+    std::vector<uint64_t> words(room * kLongSize / sizeof(uint64_t) + 1, kUntouched);
+    const nvmlReturn_t result = list(count, reinterpret_cast<nvmlProcessInfo_t*>(words.data()));
+    if (result != NVML_SUCCESS || *count > room) return result;
+    const auto last = std::find_if(words.rbegin(), words.rend(),
+                                   [](uint64_t word) { return word != kUntouched; });
+    const size_t written = (words.rend() - last) * sizeof(uint64_t);
+    // More than that, within the room that it was given, is a driver that clears the buffer.
+    const bool is_long = written > room * kUsualSize ||
+                         (written > *count * kUsualSize && written <= *count * kLongSize &&
+                          written != room * kUsualSize);
+    const auto* bytes = reinterpret_cast<const char*>(words.data());
+    for (size_t i = 0; i < *count; ++i)
+      std::memcpy(&items[i], bytes + i * (is_long ? kLongSize : kUsualSize), kUsualSize);
+    return result;
+  });
+}
+
+}  // namespace
+
+std::vector<unsigned> ProcessWatcher::mps_clients() const {
+  std::vector<nvmlProcessInfo_t> listed;
+  list_processes(listed, [this](unsigned* count, nvmlProcessInfo_t* items) {
+    return GPUPROF_NVML(nvml_, nvmlDeviceGetMPSComputeRunningProcesses_v3, device_, count, items);
+  });
+  std::vector<unsigned> pids;
+  pids.reserve(listed.size());
+  for (const nvmlProcessInfo_t& info : listed) pids.push_back(info.pid);
+  return pids;
+}
+
+std::optional<std::vector<GpuProcess>> ProcessWatcher::look() {
+  std::vector<GpuProcess> processes;
+  for (const bool is_compute : {true, false}) {
+    std::vector<nvmlProcessInfo_t> listed;
+    const nvmlReturn_t result =
+        list_processes(listed, [&](unsigned* count, nvmlProcessInfo_t* items) {
+          return is_compute ? GPUPROF_NVML(nvml_, nvmlDeviceGetComputeRunningProcesses_v3, device_,
+                                           count, items)
+                            : GPUPROF_NVML(nvml_, nvmlDeviceGetGraphicsRunningProcesses_v3, device_,
+                                           count, items);
+        });
+    if (is_compute && result != NVML_SUCCESS) return std::nullopt;
+    for (const nvmlProcessInfo_t& info : listed) {
+      auto known = std::find_if(processes.begin(), processes.end(),
+                                [&](const GpuProcess& process) { return process.pid == info.pid; });
+      GpuProcess& process =
+          known != processes.end() ? *known : processes.emplace_back(GpuProcess{info.pid});
+      (is_compute ? process.is_compute : process.is_graphics) = true;
+      if (info.usedGpuMemory != static_cast<unsigned long long>(NVML_VALUE_NOT_AVAILABLE))
+        process.memory_bytes = info.usedGpuMemory;
+    }
+  }
+  add_usage(processes);
+  return processes;
+}
+
+void ProcessWatcher::add_usage(std::vector<GpuProcess>& processes) {
+  std::vector<nvmlProcessUtilizationSample_t> samples;
+  const nvmlReturn_t result =
+      fill_growing(samples, [&](unsigned* count, nvmlProcessUtilizationSample_t* items) {
+        return GPUPROF_NVML(nvml_, nvmlDeviceGetProcessUtilization, device_, items, count,
+                            last_sample_);
+      });
+  has_usage_ = result == NVML_SUCCESS || result == NVML_ERROR_NOT_FOUND;
+  std::stable_sort(samples.begin(), samples.end(),
+                   [](const auto& a, const auto& b) { return a.timeStamp < b.timeStamp; });
+  for (const nvmlProcessUtilizationSample_t& sample : samples) {
+    last_sample_ = std::max(last_sample_, sample.timeStamp);
+    for (GpuProcess& process : processes) {
+      if (process.pid != sample.pid) continue;
+      process.sm = sample.smUtil;
+      process.memory = sample.memUtil;
+      process.encoder = sample.encUtil;
+      process.decoder = sample.decUtil;
+    }
+  }
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "machine/nvml/nvml.h"
+
+namespace gpuprof {
+
+/// A process that has a context on a GPU. In a container, the pid may be the host's.
+struct GpuProcess {
+  unsigned pid = 0;
+  bool is_compute = false;
+  bool is_graphics = false;
+  std::optional<uint64_t> memory_bytes = std::nullopt;
+  /// Percentages since the last look. The driver leaves out a process that was idle.
+  std::optional<unsigned> sm = std::nullopt;
+  std::optional<unsigned> memory = std::nullopt;
+  std::optional<unsigned> encoder = std::nullopt;
+  std::optional<unsigned> decoder = std::nullopt;
+};
+
+/// Follows the processes of one GPU.
+class ProcessWatcher {
+ public:
+  ProcessWatcher(const Nvml& nvml, nvmlDevice_t device) : nvml_(nvml), device_(device) {}
+
+  /// Nothing if the driver does not list them.
+  std::optional<std::vector<GpuProcess>> look();
+  /// The pids of the processes that work through an MPS server, which look() may not list.
+  std::vector<unsigned> mps_clients() const;
+  /// False if the last look could not get the percentages, as under MIG.
+  bool has_usage() const { return has_usage_; }
+
+ private:
+  void add_usage(std::vector<GpuProcess>& processes);
+
+  const Nvml& nvml_;
+  nvmlDevice_t device_;
+  unsigned long long last_sample_ = 0;
+  bool has_usage_ = false;
+};
+
+}  // namespace gpuprof

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+
+#include "machine/nvml/nvml.h"
+#include "model/device_metrics.h"
+
+namespace gpuprof {
+
+/// Reads one GPU's metrics, but for those about processes.
+class DeviceSampler {
+ public:
+  DeviceSampler(const Nvml& nvml, nvmlDevice_t device);
+  DeviceSampler(const DeviceSampler&) = delete;
+  DeviceSampler& operator=(const DeviceSampler&) = delete;
+  ~DeviceSampler();
+
+  /// SM, tensor, DRAM and link activity are means since the last sample that had them.
+  MetricValues sample();
+  /// True if the GPU fell off the bus, or needs a reset, at the last sample.
+  bool is_lost() const { return is_lost_; }
+
+ private:
+  bool succeeded(nvmlReturn_t result);
+  void add_activity(MetricValues& values);
+
+  const Nvml& nvml_;
+  nvmlDevice_t device_;
+  bool is_lost_ = false;
+  /// GPM's last sample and room for the next. Null where the GPU has no GPM.
+  std::array<nvmlGpmSample_t, 2> activity_{};
+  std::optional<std::chrono::steady_clock::time_point> activity_time_;
+};
+
+/// Moments a fixed interval apart, which do not drift however long the work between them takes.
+class Metronome {
+ public:
+  using Clock = std::chrono::steady_clock;
+  explicit Metronome(Clock::duration interval) : interval_(interval) {}
+
+  /// The next of them that is still to come. Those that were missed are skipped.
+  Clock::time_point next() const {
+    return start_ + ((Clock::now() - start_) / interval_ + 1) * interval_;
+  }
+
+ private:
+  Clock::time_point start_ = Clock::now();
+  Clock::duration interval_;
+};
+
+}  // namespace gpuprof

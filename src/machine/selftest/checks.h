@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "machine/selftest/workload.h"
+#include "model/trace.h"
+
+namespace gpuprof::selftest {
+
+struct Check {
+  /// Only the first two count in the result.
+  enum Verdict : uint8_t { kPassed, kFailed, kSkipped, kNotice };
+
+  static Check that(bool holds, std::string name, std::string detail) {
+    return {holds ? kPassed : kFailed, std::move(name), std::move(detail)};
+  }
+
+  Verdict verdict;
+  std::string name;
+  std::string detail;
+};
+
+/// What NVML says while the workload is not running.
+struct NvmlBaseline {
+  /// Empty if it gives samples.
+  std::string why_unusable;
+  /// How long it took to start and to describe the machine.
+  Nanos start_time{};
+  /// By the GPU's UUID, for those that list their processes.
+  std::map<std::string, int64_t> process_counts;
+};
+
+/// Each compares a trace of a workload with what that workload is known to do.
+std::vector<Check> check_trace(const Trace& trace, const WorkloadReport& report,
+                               const NvmlBaseline& baseline);
+Check check_window(const Trace& trace);
+
+}  // namespace gpuprof::selftest

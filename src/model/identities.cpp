@@ -1,0 +1,50 @@
+#include "model/identities.h"
+
+namespace gpuprof {
+namespace {
+
+template <class Map, class Table>
+auto find_or_add(Map& known, const typename Map::key_type& key, Table& table,
+                 const typename Table::value_type& value) {
+  const auto [entry, is_new] = known.try_emplace(key);
+  if (is_new) entry->second = table.add(value);
+  return entry->second;
+}
+
+template <class Map>
+std::optional<typename Map::mapped_type> find_known(const Map& known,
+                                                    const typename Map::key_type& key) {
+  const auto found = known.find(key);
+  return found == known.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace
+
+ProcessId Identities::process(int64_t key, int64_t pid) {
+  return find_or_add(processes_, key, trace_.processes, {.pid = pid});
+}
+
+ThreadId Identities::thread(ProcessId process, int64_t tid) {
+  return find_or_add(threads_, {process, tid}, trace_.threads, {.process = process, .tid = tid});
+}
+
+GpuId Identities::gpu(uint32_t number) {
+  return find_or_add(gpus_, number, trace_.gpus, {.number = number});
+}
+
+StreamId Identities::stream(Stream stream) {
+  return find_or_add(
+      streams_,
+      {stream.process, stream.device, stream.context, stream.green_context, stream.number},
+      trace_.streams, stream);
+}
+
+std::optional<ProcessId> Identities::find_process(int64_t key) const {
+  return find_known(processes_, key);
+}
+
+std::optional<ThreadId> Identities::find_thread(ProcessId process, int64_t tid) const {
+  return find_known(threads_, {process, tid});
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,72 @@
+#include "model/secrets/environment.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "inject/runtime/rank_variables.h"
+#include "model/secrets/secrets.h"
+
+namespace gpuprof {
+namespace {
+
+std::vector<std::string_view> secret_values(const Environment& environment) {
+  // A shorter value, such as "1", would match by chance.
+  constexpr size_t kShortestSecret = 6;
+  std::vector<std::string_view> values;
+  for (const auto& [name, value] : environment) {
+    if (value.size() >= kShortestSecret && is_secret_name(name)) values.emplace_back(value);
+  }
+  return values;
+}
+
+}  // namespace
+
+bool is_allowed_variable(std::string_view name) {
+  constexpr std::array<std::string_view, 13> kJobVariables = {"LOCAL_RANK",
+                                                              "WORLD_SIZE",
+                                                              "LOCAL_WORLD_SIZE",
+                                                              "GROUP_RANK",
+                                                              "OMPI_COMM_WORLD_SIZE",
+                                                              "OMPI_COMM_WORLD_LOCAL_RANK",
+                                                              "PMI_SIZE",
+                                                              "SLURM_LOCALID",
+                                                              "SLURM_NTASKS",
+                                                              "SLURM_JOB_ID",
+                                                              "SLURM_NODEID",
+                                                              "NVIDIA_VISIBLE_DEVICES",
+                                                              "PYTORCH_CUDA_ALLOC_CONF"};
+  const auto is_in = [name](const auto& names) {
+    return std::find(names.begin(), names.end(), name) != names.end();
+  };
+  if (is_in(kJobVariables) || is_in(kRankVariables)) return true;
+  return (name.starts_with("CUDA_") || name.starts_with("NCCL_")) && !is_secret_name(name) &&
+         name != "CUDA_INJECTION64_PATH";
+}
+
+Environment allowed_variables(const Environment& environment) {
+  const std::vector<std::string_view> secrets = secret_values(environment);
+  Environment allowed;
+  for (const auto& [name, value] : environment) {
+    if (is_allowed_variable(name)) allowed[name] = blank_secrets({value}, secrets).front();
+  }
+  return allowed;
+}
+
+std::optional<int64_t> rank_from(const Environment& environment) {
+  for (const char* name : kRankVariables) {
+    const auto found = environment.find(name);
+    if (found == environment.end()) continue;
+    if (const auto rank = parse_integer(found->second)) return rank;
+  }
+  return std::nullopt;
+}
+
+std::string redacted_command(const std::vector<std::string>& arguments,
+                             const Environment& environment) {
+  std::vector<std::string> words = blank_secrets(arguments, secret_values(environment));
+  for (std::string& word : words) word = shell_quote(word);
+  return join(words, " ");
+}
+
+}  // namespace gpuprof

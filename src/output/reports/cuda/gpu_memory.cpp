@@ -1,0 +1,60 @@
+#include "analysis/core/memory_use.h"
+#include "output/reports/labels.h"
+#include "output/reports/registry.h"
+
+namespace gpuprof::reports {
+
+Table gpu_memory(const Analysis& analysis, const ReportOptions& /*options*/) {
+  struct MemoryFact {
+    GpuId gpu;
+    MemoryKind kind;
+    std::string_view what;
+    std::optional<int64_t> bytes;
+    std::optional<int64_t> count;
+    std::optional<Nanos> time = std::nullopt;
+    std::optional<RegionId> region = std::nullopt;
+  };
+  std::vector<MemoryFact> facts;
+  for (const MemoryUse& use : measure_memory(analysis)) {
+    if (use.allocations > 0) {
+      facts.push_back({use.gpu, use.kind, "peak", use.peak_bytes, std::nullopt, use.peak_time,
+                       use.peak_region});
+      facts.push_back({use.gpu, use.kind, "allocated", use.allocated_bytes, use.allocations});
+    }
+    for (const MemoryUse::Leftover& leftover : use.leftovers)
+      facts.push_back({use.gpu, use.kind, "never freed", leftover.bytes, leftover.allocations,
+                       std::nullopt, leftover.region});
+    if (use.earlier_frees > 0)
+      facts.push_back(
+          {use.gpu, use.kind, "allocated before the trace", std::nullopt, use.earlier_frees});
+  }
+
+  using enum ColumnType;
+  Table table =
+      make_table({{"GPU", kText, 0, Audience::kPeople},
+                  {"Device", kId, 0, Audience::kMachines},
+                  {"Memory"},
+                  {"Fact"},
+                  {"Bytes", kBytes},
+                  {"Allocations", kCount, 1},
+                  {"Time", kTimestamp, 2},
+                  {"Region"}},
+                 std::move(facts), [&analysis](const MemoryFact& fact, Row& row) {
+                   if (fact.gpu == kNone<GpuId>) {
+                     row.add("Host", kMissing);
+                   } else {
+                     row.add(gpu_label(analysis.trace().gpus[fact.gpu]),
+                             analysis.trace().gpus[fact.gpu].number);
+                   }
+                   row.add(label(fact.kind), fact.what, fact.bytes, fact.count, fact.time);
+                   fact.region.value_or(kRootRegion) == kRootRegion
+                       ? row.add(kMissing)
+                       : row.add(analysis.regions().path(*fact.region));
+                 });
+  if (table.row_count == 0)
+    table.note =
+        "The trace has no allocations. Record them with gpuprof profile --cuda-memory-usage.";
+  return table;
+}
+
+}  // namespace gpuprof::reports

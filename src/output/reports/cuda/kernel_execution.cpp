@@ -1,0 +1,127 @@
+// Each kernel's launch call (A), its wait in the queue (Q), its run (K), and all three (T).
+
+#include "output/reports/labels.h"
+#include "output/reports/registry.h"
+#include "output/reports/summary_table.h"
+
+namespace gpuprof::reports {
+namespace {
+
+struct Execution {
+  Execution(const Call& launch, const GpuOp& kernel)
+      : total(std::max(launch.time.end, kernel.time.end) - launch.time.start) {
+    if (kernel.time.start >= launch.time.end) queue = kernel.time.start - launch.time.end;
+  }
+
+  Nanos total;
+  /// Absent if the kernel started before the call returned.
+  std::optional<Nanos> queue;
+};
+
+std::vector<OpId> launched_kernels(const Trace& trace, const Launches& launches) {
+  std::vector<OpId> kernels;
+  for (const OpId id : trace.ops.ids()) {
+    if (trace.ops[id].kind == OpKind::kKernel && launches[id] != kNone<CallId>)
+      kernels.push_back(id);
+  }
+  return kernels;
+}
+
+}  // namespace
+
+Table cuda_kern_exec_sum(const Analysis& analysis, const ReportOptions& options) {
+  struct Key {
+    ThreadId thread;
+    uint32_t device;
+    StringId call;
+    OpLabel kernel;
+    bool operator==(const Key&) const = default;
+  };
+  enum Phase { kTotal, kApi, kQueue, kKernel, kPhaseCount };
+  struct Item {
+    Key key;
+    std::array<Summary, kPhaseCount> phases;
+  };
+
+  const Trace& trace = analysis.trace();
+  const Launches& launches = analysis.launches();
+  DenseIndex<Key> keys;
+  std::array<Samples, kPhaseCount> samples;
+  for (const OpId id : launched_kernels(trace, launches)) {
+    const GpuOp& op = trace.ops[id];
+    const Call& call = trace.calls[launches[id]];
+    const uint32_t group = keys.insert(
+        {call.thread, trace.streams[op.stream].device, call.name, label_op(analysis, options, id)});
+    const Execution execution(call, op);
+    samples[kTotal].add(group, execution.total.count());
+    samples[kApi].add(group, call.time.duration().count());
+    if (execution.queue) samples[kQueue].add(group, execution.queue->count());
+    samples[kKernel].add(group, op.time.duration().count());
+  }
+
+  std::vector<Item> items;
+  for (const Key& key : keys.keys()) items.push_back({key, {}});
+  for (size_t phase = 0; phase < kPhaseCount; ++phase) {
+    const std::vector<Summary> summaries = samples.at(phase).summaries(items.size());
+    for (size_t i = 0; i < items.size(); ++i) items[i].phases.at(phase) = summaries[i];
+  }
+  std::stable_sort(items.begin(), items.end(), [](const Item& a, const Item& b) {
+    return a.phases[kTotal].mean > b.phases[kTotal].mean;
+  });
+
+  std::vector<Column> columns = {{"PID", ColumnType::kId, 1},
+                                 {"TID", ColumnType::kId, 1},
+                                 {"DevId", ColumnType::kId, 1},
+                                 {"Count", ColumnType::kCount},
+                                 {"QCount", ColumnType::kCount, 2}};
+  for (const char* prefix : {"T", "A", "Q", "K"})
+    add_spread_columns(columns, prefix, ColumnType::kDuration);
+  columns.insert(columns.end(),
+                 {{"API Name", ColumnType::kText, 1}, {"Kernel Name", ColumnType::kSignature}});
+  return make_table(std::move(columns), std::move(items), [&trace](const Item& item, Row& row) {
+    add_thread(row, trace, item.key.thread);
+    row.add(item.key.device, item.phases[kTotal].count, item.phases[kQueue].count);
+    for (const Summary& phase : item.phases) add_spread(row, phase);
+    row.add(trace.strings[item.key.call]);
+    add_label(row, trace, item.key.kernel);
+  });
+}
+
+Table cuda_kern_exec_trace(const Analysis& analysis, const ReportOptions& options) {
+  const Trace& trace = analysis.trace();
+  const Launches& launches = analysis.launches();
+  std::vector<OpId> kernels = launched_kernels(trace, launches);
+  sort_nearly_sorted(kernels, [&](OpId a, OpId b) {
+    return trace.calls[launches[a]].time.start < trace.calls[launches[b]].time.start;
+  });
+  using enum ColumnType;
+  return make_table({{"API Start", kTimestamp},
+                     {"API Dur", kDuration},
+                     {"Queue Start", kTimestamp, 6},
+                     {"Queue Dur", kDuration},
+                     {"Kernel Start", kTimestamp, 1},
+                     {"Kernel Dur", kDuration},
+                     {"Total Dur", kDuration, 1},
+                     {"PID", kId, 3},
+                     {"TID", kId, 3},
+                     {"DevId", kId, 2},
+                     {"API Function", kText, 4},
+                     {"GridXYZ", kText, 5},
+                     {"BlockXYZ", kText, 5},
+                     {"Kernel Name", kSignature}},
+                    std::move(kernels), [&analysis, &trace, &launches, options](OpId id, Row& row) {
+                      const GpuOp& op = trace.ops[id];
+                      const Call& call = trace.calls[launches[id]];
+                      const Kernel& kernel = trace.kernels[op.detail];
+                      const Execution execution(call, op);
+                      row.add(call.time.start, call.time.duration(),
+                              execution.queue ? std::optional(call.time.end) : std::nullopt,
+                              execution.queue, op.time.start, op.time.duration(), execution.total);
+                      add_thread(row, trace, call.thread);
+                      row.add(trace.streams[op.stream].device, trace.strings[call.name],
+                              dimensions_label(kernel.grid), dimensions_label(kernel.block));
+                      add_label(row, trace, label_op(analysis, options, id));
+                    });
+}
+
+}  // namespace gpuprof::reports

@@ -1,0 +1,52 @@
+#include <algorithm>
+
+#include "analysis/core/statistics.h"
+#include "output/reports/labels.h"
+#include "output/reports/registry.h"
+
+namespace gpuprof::reports {
+
+Table kernel_percentiles(const Analysis& analysis, const ReportOptions& options) {
+  struct Item {
+    OpLabel label;
+    Summary summary;
+    std::array<double, 4> tail;
+  };
+  const Trace& trace = analysis.trace();
+  DenseIndex<OpLabel> labels;
+  Samples samples;
+  for (const OpId id : trace.ops.ids()) {
+    if (trace.ops[id].kind == OpKind::kKernel)
+      samples.add(labels.insert(label_op(analysis, options, id)),
+                  trace.ops[id].time.duration().count());
+  }
+  std::vector<Item> items;
+  for (const std::span<int64_t> times : samples.by_group(labels.size())) {
+    items.push_back({labels[items.size()],
+                     summarize(times),
+                     {quantile(times, 0.9), quantile(times, 0.95), quantile(times, 0.99),
+                      quantile(times, 0.999)}});
+  }
+  std::stable_sort(items.begin(), items.end(),
+                   [](const Item& a, const Item& b) { return a.summary.total > b.summary.total; });
+  using enum ColumnType;
+  return make_table({{"Total Time", kDuration, 2},
+                     {"Instances", kCount},
+                     {"Min", kDuration, 3},
+                     {"P50", kDuration},
+                     {"P90", kDuration},
+                     {"P95", kDuration, 4},
+                     {"P99", kDuration},
+                     {"P99.9", kDuration, 5},
+                     {"Max", kDuration, 1},
+                     {"Name", kSignature}},
+                    std::move(items), [&trace](const Item& item, Row& row) {
+                      row.add(item.summary.total, item.summary.count, item.summary.min,
+                              item.summary.median);
+                      for (const double time : item.tail) row.add(time);
+                      row.add(item.summary.max);
+                      add_label(row, trace, item.label);
+                    });
+}
+
+}  // namespace gpuprof::reports

@@ -1,0 +1,166 @@
+// CPU samples by function, flat and as trees.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "analysis/core/statistics.h"
+#include "analysis/cpu/cpu_profile.h"
+#include "base/text.h"
+#include "model/names.h"
+#include "output/reports/registry.h"
+
+namespace gpuprof::reports {
+namespace {
+
+using SharedProfile = std::shared_ptr<const CpuProfile>;
+
+SharedProfile profile_whole(const Trace& trace) {
+  return std::make_shared<const CpuProfile>(profile_cpu(trace, trace.cpu_samples));
+}
+
+std::string describe_samples(const Trace& trace, const CpuProfile& profile) {
+  if (profile.samples == 0) {
+    return trace.stacks.size() > 0 && trace.settled_lenders
+               ? "No CPU sample is selected."
+               : "The trace has no CPU samples. gpuprof profile --sample process-tree records "
+                 "them.";
+  }
+  std::string note = counted(profile.samples, "sample");
+  if (const double share = percent(profile.incomplete_samples, profile.samples); share >= 1)
+    note += fmt::format(", at least {:.0f}% of them without their outermost callers", share);
+  const auto lacks_kernel = [](const Recording& recording) {
+    const auto setting = recording.settings.find("sample_kernel");
+    return setting != recording.settings.end() && setting->second == "false";
+  };
+  if (std::ranges::any_of(trace.recordings, lacks_kernel))
+    note += ". Time in the kernel was not sampled, since that takes privilege";
+  return note + '.';
+}
+
+/// People see a module's name, and machines its path.
+void add_module_columns(std::vector<Column>& columns) {
+  using enum ColumnType;
+  columns.insert(columns.end(), {{"Module", kText, 1, Audience::kPeople},
+                                 {"Module", kText, 0, Audience::kMachines},
+                                 {"Unresolved", kId, 0, Audience::kMachines},
+                                 {"Kernel Mode", kId, 0, Audience::kMachines}});
+}
+
+void add_module(Row& row, const CpuFunction& function) {
+  row.add(function.module_name(), function.module, (function.flags & kUnresolved) != 0,
+          (function.flags & kInKernel) != 0);
+}
+
+struct ShownCall {
+  CallNodeId id;
+  /// What people see before the name.
+  uint32_t indent;
+  bool is_branch;
+};
+
+/// Stacks can be a hundred calls deep, so only siblings are indented. An only child stands right
+/// below its parent.
+std::vector<ShownCall> shown_calls(const CallTree& tree, int64_t samples, const RegionView& view,
+                                   int64_t& small_nodes) {
+  std::vector<ShownCall> rows;
+  IdVector<CallNodeId, std::optional<uint32_t>> indents(tree.size());
+  IdVector<CallNodeId, uint32_t> shown_children(tree.size());
+  const auto is_large = [&](const CallNode& node) {
+    return percent(node.total, samples) >= view.min_percent;
+  };
+  for (const CallNode& node : tree) {
+    if (node.parent != kNone<CallNodeId> && is_large(node)) ++shown_children[node.parent];
+  }
+  for (const CallNodeId id : tree.ids()) {
+    const CallNode& node = tree[id];
+    const bool is_root = node.parent == kNone<CallNodeId>;
+    if ((!is_root && !indents[node.parent]) || (view.depth > 0 && node.depth >= view.depth))
+      continue;
+    if (!is_large(node)) {
+      ++small_nodes;
+      continue;
+    }
+    const bool is_branch = is_root || shown_children[node.parent] > 1;
+    const uint32_t indent = is_root ? 0 : indents[node.parent].value_or(0) + (is_branch ? 1 : 0);
+    indents[id] = indent;
+    rows.push_back({id, indent, is_branch});
+  }
+  return rows;
+}
+
+Table call_tree_table(const Trace& trace, const RegionView& view, CallDirection direction) {
+  const SharedProfile profile = profile_whole(trace);
+  CallTree tree = build_call_tree(*profile, direction);
+  int64_t small_nodes = 0;
+  std::vector<ShownCall> rows = shown_calls(tree, profile->samples, view, small_nodes);
+
+  // Bottom up, a path ends at the outermost caller, so "self" would mean nothing.
+  const bool has_self = direction == CallDirection::kTopDown;
+  using enum ColumnType;
+  std::vector<Column> columns = {{"Id", kId, 0, Audience::kMachines},
+                                 {"Parent Id", kId, 0, Audience::kMachines},
+                                 {"Depth", kId, 0, Audience::kMachines},
+                                 {"Total (%)", kPercent},
+                                 {"Total Samples", kCount, 0, Audience::kMachines}};
+  if (has_self)
+    columns.insert(columns.end(),
+                   {{"Self (%)", kPercent}, {"Self Samples", kCount, 0, Audience::kMachines}});
+  columns.insert(columns.end(), {{"Function", kText, 0, Audience::kPeople},
+                                 {"Function", kSignature, 0, Audience::kMachines}});
+  add_module_columns(columns);
+  Table table = make_table(
+      std::move(columns), std::move(rows),
+      [profile, has_self, tree = std::move(tree)](const ShownCall& item, Row& row) {
+        constexpr size_t kNameWidth = 56;
+        const CallNode& node = tree[item.id];
+        const CpuFunction& function = profile->functions[node.function];
+        row.add(index_of(item.id));
+        node.parent == kNone<CallNodeId> ? row.add(kMissing) : row.add(index_of(node.parent));
+        row.add(node.depth, percent(node.total, profile->samples), node.total);
+        if (has_self) row.add(percent(node.self, profile->samples), node.self);
+        row.add(std::string(2 * size_t{item.indent}, ' ') + (item.is_branch ? "+ " : "  ") +
+                    shorten_signature(printable(function.name), kNameWidth),
+                function.name);
+        add_module(row, function);
+      });
+  table.keep_all_rows = true;
+  table.note = describe_samples(trace, *profile);
+  if (small_nodes > 0)
+    table.note += fmt::format(" Not shown: {} under {}% (--min-percent 0).",
+                              counted(small_nodes, "branch", "branches"), view.min_percent);
+  return table;
+}
+
+}  // namespace
+
+Table cpu_flat(const Analysis& analysis, const ReportOptions& /*options*/) {
+  const SharedProfile profile = profile_whole(analysis.trace());
+  using enum ColumnType;
+  std::vector<Column> columns = {{"Self (%)", kPercent},
+                                 {"Self Samples", kCount, 2},
+                                 {"Total (%)", kPercent},
+                                 {"Total Samples", kCount, 3},
+                                 {"Function", kSignature}};
+  add_module_columns(columns);
+  Table table = make_table(
+      std::move(columns), flat_profile(*profile), [profile](const FunctionSamples& each, Row& row) {
+        const CpuFunction& function = profile->functions[each.function];
+        row.add(percent(each.self, profile->samples), each.self,
+                percent(each.total, profile->samples), each.total, function.name);
+        add_module(row, function);
+      });
+  table.note = describe_samples(analysis.trace(), *profile);
+  return table;
+}
+
+Table cpu_top_down(const Analysis& analysis, const ReportOptions& options) {
+  return call_tree_table(analysis.trace(), options.regions, CallDirection::kTopDown);
+}
+
+Table cpu_bottom_up(const Analysis& analysis, const ReportOptions& options) {
+  return call_tree_table(analysis.trace(), options.regions, CallDirection::kBottomUp);
+}
+
+}  // namespace gpuprof::reports

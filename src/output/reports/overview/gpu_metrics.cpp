@@ -1,0 +1,134 @@
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "analysis/diagnosis/host_activity.h"
+#include "analysis/diagnosis/idle.h"
+#include "output/reports/registry.h"
+
+namespace gpuprof::reports {
+namespace {
+
+/// Says which region a GPU was working for, or waiting for, at any moment.
+class RegionClock {
+ public:
+  explicit RegionClock(const Analysis& analysis)
+      : analysis_(analysis), accounts_(account_for_gpus(analysis)), host_(analysis) {
+    size_t most_ranges = 0;
+    for (const ThreadId thread : analysis.trace().threads.ids()) {
+      const size_t ranges = analysis.range_index().ranges_of(thread).size();
+      if (ranges > most_ranges) std::tie(most_ranges, main_thread_) = std::pair(ranges, thread);
+    }
+  }
+
+  RegionId region_at(GpuId gpu, Nanos time) const {
+    const auto account = std::find_if(accounts_.begin(), accounts_.end(),
+                                      [gpu](const GpuAccount& each) { return each.gpu == gpu; });
+    if (account == accounts_.end() || !account->use.span.contains({time, time}))
+      return main_thread_ == kNone<ThreadId> ? kRootRegion
+                                             : host_.region_at(main_thread_, time).first;
+    const auto idle = std::partition_point(
+        account->idle.begin(), account->idle.end(),
+        [time](const IdleStretch& stretch) { return stretch.time.end <= time; });
+    if (idle != account->idle.end() && idle->time.start <= time) return idle->region;
+    const auto& ops = analysis_.trace().ops;
+    auto op = std::partition_point(account->ops.begin(), account->ops.end(),
+                                   [&](OpId id) { return ops[id].time.start <= time; }) -
+              1;
+    constexpr int kMostConcurrent = 64;
+    for (int tried = 0;
+         tried < kMostConcurrent && op != account->ops.begin() && ops[*op].time.end < time; ++tried)
+      --op;
+    return analysis_.regions().op_regions[*op];
+  }
+
+ private:
+  const Analysis& analysis_;
+  std::vector<GpuAccount> accounts_;
+  HostActivity host_;
+  ThreadId main_thread_ = kNone<ThreadId>;
+};
+
+struct MetricSummary {
+  GpuId gpu;
+  RegionId region;
+  std::string_view name;
+  std::optional<std::string_view> unit;
+  size_t samples = 0;
+  /// Mean, median, least and greatest.
+  std::array<double, 4> values{};
+};
+
+MetricSummary summarize_metric(GpuId gpu, RegionId region, std::string_view name,
+                               std::vector<double> values) {
+  if (name == name_of(Metric::kClockReasons)) {
+    name = "Throttled [%]";
+    for (double& value : values) value = throttle_reason(value) != nullptr ? 100 : 0;
+  }
+  MetricSummary summary{gpu, region, name, std::nullopt, values.size()};
+  if (const size_t bracket = name.rfind(" [");
+      bracket != std::string_view::npos && name.ends_with(']')) {
+    summary.name = name.substr(0, bracket);
+    summary.unit = name.substr(bracket + 2, name.size() - bracket - 3);
+  }
+  std::sort(values.begin(), values.end());
+  summary.values = {
+      std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size()),
+      std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]), values.front(),
+      values.back()};
+  return summary;
+}
+
+}  // namespace
+
+Table gpu_metrics(const Analysis& analysis, const ReportOptions& options) {
+  const Trace& trace = analysis.trace();
+  const RegionTree& tree = analysis.regions();
+  const RegionClock clock(analysis);
+  std::vector<MetricSummary> rows;
+  for (const GpuMetric& metric : trace.gpu_metrics) {
+    std::map<RegionId, std::vector<double>> values;
+    for (const Counter::Sample& sample : metric.samples) {
+      for (RegionId region = clock.region_at(metric.gpu, sample.time); region != kNone<RegionId>;
+           region = tree.regions[region].parent)
+        values[region].push_back(sample.value);
+    }
+    for (auto& [region, within] : values) {
+      const bool is_too_deep =
+          options.regions.depth > 0 &&
+          tree.regions[region].depth >= static_cast<int>(options.regions.depth);
+      if (!is_too_deep &&
+          percent(within.size(), metric.samples.size()) >= options.regions.min_percent)
+        rows.push_back(
+            summarize_metric(metric.gpu, region, trace.strings[metric.name], std::move(within)));
+    }
+  }
+  const auto place = [&](const MetricSummary& row) {
+    return std::tuple(row.region != kRootRegion, trace.gpus[row.gpu].recording,
+                      trace.gpus[row.gpu].number, row.region);
+  };
+  std::stable_sort(rows.begin(), rows.end(),
+                   [&](const auto& a, const auto& b) { return place(a) < place(b); });
+
+  using enum ColumnType;
+  Table table = make_table(
+      {{"Device", kId},
+       {"Region"},
+       {"Metric"},
+       {"Unit"},
+       {"Samples", kCount, 2},
+       {"Avg", kDecimal},
+       {"Med", kDecimal, 3},
+       {"Min", kDecimal, 1},
+       {"Max", kDecimal}},
+      std::move(rows), [&trace, &tree](const MetricSummary& summary, Row& row) {
+        row.add(trace.gpus[summary.gpu].number);
+        summary.region == kRootRegion ? row.add("(all)") : row.add(tree.path(summary.region));
+        row.add(summary.name, summary.unit, summary.samples);
+        for (const double value : summary.values) row.add(value);
+      });
+  if (table.row_count == 0) table.note = "The trace has no GPU samples.";
+  return table;
+}
+
+}  // namespace gpuprof::reports

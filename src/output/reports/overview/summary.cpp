@@ -1,0 +1,113 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "output/reports/labels.h"
+#include "output/reports/registry.h"
+
+namespace gpuprof::reports {
+namespace {
+
+struct Fact {
+  std::string_view section;
+  std::string item;
+  std::string text;
+  /// What machines get in place of the text.
+  std::optional<int64_t> number = std::nullopt;
+  std::string_view unit = {};
+};
+
+void add_recording(const Recording& recording, std::vector<Fact>& facts) {
+  const auto add = [&](const char* item, const std::string& text) {
+    if (!text.empty()) facts.push_back({"Run", item, text});
+  };
+  add("File", recording.path);
+  add("Format", recording.format);
+  add("Command", recording.command);
+  add("Host", recording.host);
+  if (recording.rank)
+    facts.push_back({"Run", "Rank", std::to_string(*recording.rank), recording.rank});
+  if (recording.wall_clock_origin)
+    add("Time zero", iso_time(*recording.wall_clock_origin, gmtime_r) + "Z");
+  if (!recording.span.is_nothing())
+    facts.push_back({"Run", "Duration", human_duration(recording.span.duration()),
+                     recording.span.duration().count(), "ns"});
+  for (const auto& [name, value] : recording.settings) facts.push_back({"Setting", name, value});
+  for (const auto& [name, value] : recording.environment)
+    facts.push_back({"Environment", name, value});
+}
+
+void add_counts(const Trace& trace, std::vector<Fact>& facts) {
+  const auto add = [&](const char* item, auto count) {
+    facts.push_back({"Events", item, with_separators(static_cast<int64_t>(count)),
+                     static_cast<int64_t>(count)});
+  };
+  const auto ops = [&](OpKind kind) {
+    return std::count_if(trace.ops.begin(), trace.ops.end(),
+                         [kind](const GpuOp& op) { return op.kind == kind; });
+  };
+  add("Kernels", ops(OpKind::kKernel));
+  add("Copies", ops(OpKind::kCopy));
+  add("Memsets", ops(OpKind::kMemset));
+  add("Graphs", ops(OpKind::kGraph));
+  add("CUDA calls", trace.calls.size());
+  add("Ranges", trace.ranges.size());
+  add("Marks", trace.marks.size());
+  add("OS calls", trace.os_calls.size());
+  if (!trace.cpu_samples.empty()) add("CPU samples", trace.cpu_samples.size());
+  if (!trace.thread_spans.empty()) add("Thread states", trace.thread_spans.size());
+  if (!trace.backtraces.empty()) add("CUDA call stacks", trace.backtraces.size());
+  if (!trace.library_calls.empty()) add("Library calls", trace.library_calls.size());
+  const Nanos span = trace.event_span().duration();
+  facts.push_back({"Events", "First to last", human_duration(span), span.count(), "ns"});
+}
+
+std::string describe(const Gpu& gpu) {
+  std::string text = gpu.name.empty() ? "unnamed" : gpu.name;
+  if (gpu.compute_major > 0) text += fmt::format(", sm_{}{}", gpu.compute_major, gpu.compute_minor);
+  if (gpu.sm_count > 0) text += fmt::format(", {} SMs", gpu.sm_count);
+  if (gpu.memory_bytes > 0) text += ", " + human_bytes(static_cast<double>(gpu.memory_bytes));
+  return text;
+}
+
+}  // namespace
+
+Table summary(const Analysis& analysis, const ReportOptions& /*options*/) {
+  const Trace& trace = analysis.trace();
+  std::vector<Fact> facts;
+  for (const Recording& recording : trace.recordings) add_recording(recording, facts);
+  std::vector<Gpu> gpus = trace.gpus;
+  std::stable_sort(gpus.begin(), gpus.end(), [](const Gpu& a, const Gpu& b) {
+    return std::tie(a.recording, a.number) < std::tie(b.recording, b.number);
+  });
+  for (const Gpu& gpu : gpus)
+    facts.push_back({"Device", std::to_string(gpu.number), describe(gpu)});
+  for (const Process& process : trace.processes) {
+    std::string text(trace.strings[process.name]);
+    if (process.rank) text += fmt::format("{}rank {}", text.empty() ? "" : ", ", *process.rank);
+    facts.push_back({"Process", process.pid < 0 ? "unknown" : std::to_string(process.pid), text});
+  }
+  add_counts(trace, facts);
+  for (const Recording& recording : trace.recordings) {
+    for (const Diagnostic& note : recording.diagnostics) {
+      constexpr std::array kSections = {"Note", "Warning", "Loss"};
+      facts.push_back({kSections.at(static_cast<size_t>(note.severity)), note.code, note.text()});
+    }
+  }
+  using enum ColumnType;
+  Table table =
+      make_table({{"Section"},
+                  {"Item"},
+                  {"Value", kText, 0, Audience::kPeople},
+                  {"Value", kAny, 0, Audience::kMachines},
+                  {"Unit", kText, 0, Audience::kMachines}},
+                 std::move(facts), [](const Fact& fact, Row& row) {
+                   row.add(fact.section, std::string_view(fact.item), std::string_view(fact.text));
+                   fact.number ? row.add(*fact.number) : row.add(std::string_view(fact.text));
+                   row.add(fact.unit);
+                 });
+  table.keep_all_rows = true;
+  return table;
+}
+
+}  // namespace gpuprof::reports

@@ -1,0 +1,191 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analysis/core/statistics.h"
+#include "model/names.h"
+#include "output/reports/registry.h"
+
+namespace gpuprof::reports {
+namespace {
+
+constexpr std::string_view kOutside = "(outside any range)";
+
+struct KernelTotal {
+  StringId name{};
+  GpuWork work;
+};
+
+/// A region, or one of its top kernels.
+struct TreeRow {
+  RegionId region;
+  std::optional<KernelTotal> kernel = std::nullopt;
+};
+
+class TreeWalker {
+ public:
+  TreeWalker(const Trace& trace, const RegionTree& tree, const RegionView& view)
+      : tree_(tree), view_(view), kernels_(tree.regions.size()) {
+    for (const RegionId child : root().children)
+      longest_cpu_time_ = std::max(longest_cpu_time_, tree.regions[child].cpu_time);
+    if (view.top_kernels > 0) rank_kernels(trace);
+  }
+
+  std::vector<TreeRow> rows() {
+    std::vector<TreeRow> rows;
+    std::vector<RegionId> pending(root().children.rbegin(), root().children.rend());
+    while (!pending.empty()) {
+      const RegionId id = pending.back();
+      pending.pop_back();
+      const Region& region = tree_.regions[id];
+      if (is_small(region)) {
+        ++small_regions_;
+        continue;
+      }
+      add_rows(id, rows);
+      if (view_.depth == 0 || static_cast<size_t>(region.depth) + 1 < view_.depth) {
+        pending.insert(pending.end(), region.children.rbegin(), region.children.rend());
+      }
+    }
+    const GpuWork& all = root().total;
+    if (all.kernels + all.copies + all.memsets + all.graphs > 0) add_rows(kRootRegion, rows);
+    return rows;
+  }
+
+  size_t small_regions() const { return small_regions_; }
+
+ private:
+  const Region& root() const { return tree_.regions[kRootRegion]; }
+
+  bool is_small(const Region& region) const {
+    return percent(region.total.time.count(), root().total.time.count()) < view_.min_percent &&
+           percent(region.cpu_time.count(), longest_cpu_time_.count()) < view_.min_percent;
+  }
+
+  void add_rows(RegionId id, std::vector<TreeRow>& rows) const {
+    rows.push_back({id});
+    for (const KernelTotal& kernel : kernels_[id]) rows.push_back({id, kernel});
+  }
+
+  void rank_kernels(const Trace& trace) {
+    struct Key {
+      RegionId region;
+      StringId name;
+      bool operator==(const Key&) const = default;
+    };
+    DenseMap<Key, GpuWork> self;
+    for (const OpId id : trace.ops.ids()) {
+      if (trace.ops[id].kind == OpKind::kKernel)
+        self[{tree_.op_regions[id], trace.ops[id].name}].add(trace, trace.ops[id]);
+    }
+    DenseMap<Key, GpuWork> total;
+    for (size_t i = 0; i < self.size(); ++i) {
+      Key key = self.key(i);
+      do {
+        total[key] += self.value(i);
+      } while (key.region != kRootRegion &&
+               (key.region = tree_.regions[key.region].parent) != kRootRegion);
+    }
+    for (size_t i = 0; i < total.size(); ++i)
+      kernels_[total.key(i).region].push_back({total.key(i).name, total.value(i)});
+    for (std::vector<KernelTotal>& kernels : kernels_) {
+      std::stable_sort(
+          kernels.begin(), kernels.end(),
+          [](const KernelTotal& a, const KernelTotal& b) { return a.work.time > b.work.time; });
+      kernels.resize(std::min(kernels.size(), view_.top_kernels));
+    }
+  }
+
+  const RegionTree& tree_;
+  const RegionView& view_;
+  IdVector<RegionId, std::vector<KernelTotal>> kernels_;
+  Nanos longest_cpu_time_{};
+  size_t small_regions_ = 0;
+};
+
+bool has_numbered_siblings(const RegionTree& tree) {
+  constexpr size_t kMany = 10;
+  return std::any_of(tree.regions.begin(), tree.regions.end(), [&](const Region& region) {
+    StringPool folded;
+    for (const RegionId child : region.children)
+      folded.intern(fold_numbers(tree.names[tree.regions[child].name]));
+    return region.children.size() >= folded.size() + kMany;
+  });
+}
+
+void fill_row(const Trace& trace, const RegionTree& tree, const TreeRow& item, Row& row) {
+  constexpr size_t kKernelNameWidth = 72;
+  const Region& region = tree.regions[item.region];
+  const bool is_outside = item.region == kRootRegion;
+  const int depth = std::max(region.depth, 0) + (item.kernel ? 1 : 0);
+  const std::string_view name = item.kernel  ? trace.strings[item.kernel->name]
+                                : is_outside ? kOutside
+                                             : tree.names[region.name];
+  const GpuWork& work = item.kernel ? item.kernel->work : is_outside ? region.self : region.total;
+  const bool is_range = !item.kernel && !is_outside;
+  const auto if_range = [is_range](auto value) {
+    return is_range ? std::optional(value) : std::nullopt;
+  };
+
+  row.add(std::string(2 * static_cast<size_t>(depth), ' ') +
+          (item.kernel ? "* " + shorten_signature(name, kKernelNameWidth) : std::string(name)));
+  row.add(is_outside ? std::string(kOutside) : tree.path(item.region), name, depth);
+  row.add(if_range(region.instances), if_range(region.cpu_time), work.kernels, work.kernel_time);
+  row.add(item.kernel ? std::nullopt : std::optional(region.self.kernel_time), work.copies,
+          work.copy_time, work.copy_bytes);
+  row.add(work.memsets, work.graphs, work.time,
+          percent(work.time.count(), tree.regions[kRootRegion].total.time.count()));
+  row.add(item.kernel ? "" : trace.strings[region.domain], item.kernel  ? "kernel"
+                                                           : is_outside ? "outside"
+                                                                        : "region");
+}
+
+}  // namespace
+
+Table regions(const Analysis& analysis, const ReportOptions& options) {
+  const Trace& trace = analysis.trace();
+  const RegionTree& tree = analysis.regions();
+  TreeWalker walker(trace, tree, options.regions);
+
+  // People are spared columns that would be all zeros.
+  const GpuWork& all = tree.regions[kRootRegion].total;
+  const auto if_any = [](int64_t count) {
+    return count > 0 ? Audience::kAll : Audience::kMachines;
+  };
+  const Audience kernels = if_any(all.kernels);
+  const Audience copies = if_any(all.copies);
+  using enum ColumnType;
+  Table table = make_table({{"Region", kText, 0, Audience::kPeople},
+                            {"Path", kText, 0, Audience::kMachines},
+                            {"Name", kText, 0, Audience::kMachines},
+                            {"Depth", kId, 0, Audience::kMachines},
+                            {"Instances", kCount, 1},
+                            {"CPU Time", kDuration},
+                            {"Kernels", kCount, 2, kernels},
+                            {"Kernel Time", kDuration, 0, kernels},
+                            {"Self Kernel Time", kDuration, 6, kernels},
+                            {"Copies", kCount, 5, copies},
+                            {"Copy Time", kDuration, 3, copies},
+                            {"Copy Bytes", kBytes, 4, copies},
+                            {"Memsets", kCount, 0, Audience::kMachines},
+                            {"Graphs", kCount, 2, if_any(all.graphs)},
+                            {"GPU Time", kDuration, 0, if_any(all.graphs)},
+                            {"GPU (%)", kPercent, 0, if_any(all.time.count())},
+                            {"Domain", kText, 0, Audience::kMachines},
+                            {"Kind", kText, 0, Audience::kMachines}},
+                           walker.rows(), [&trace, &tree](const TreeRow& item, Row& row) {
+                             fill_row(trace, tree, item, row);
+                           });
+  table.keep_all_rows = true;
+  if (walker.small_regions() > 0) {
+    table.note =
+        fmt::format("Not shown: {} under {}% of GPU and CPU time (--min-percent 0).",
+                    counted(walker.small_regions(), "region"), options.regions.min_percent);
+    if (has_numbered_siblings(tree)) table.note += " --fold-numbers merges numbered regions.";
+  } else if (trace.ranges.empty()) {
+    table.note = "The trace has no NVTX ranges. Annotate the program to see its work by region.";
+  }
+  return table;
+}
+
+}  // namespace gpuprof::reports

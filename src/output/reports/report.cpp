@@ -1,0 +1,51 @@
+#include "output/reports/report.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace gpuprof {
+namespace {
+
+const Report& find_report(const std::string& name) {
+  std::vector<std::string> names;
+  for (const Report& report : all_reports()) {
+    if (report.name == name) return report;
+    names.emplace_back(report.name);
+  }
+  const std::string near = suggestion(name, names);
+  fail("unknown report '{}'{}", name,
+       near.empty() ? "; gpuprof stats --help-reports lists them" : near);
+}
+
+}  // namespace
+
+ReportRequest::ReportRequest(std::string_view spelling) : name(spelling) {
+  const std::vector<std::string> words = split(spelling, ':');
+  report = &find_report(words.empty() ? "" : words.front());
+  for (size_t i = 1; i < words.size(); ++i) {
+    const std::string& word = words[i];
+    if ((report->arguments & kNamingArgument) != 0 && (word == "base" || word == "mangled")) {
+      options.naming = word == "base" ? KernelNaming::kBase : KernelNaming::kMangled;
+    } else if ((report->arguments & kNvtxNameArgument) != 0 && word == "nvtx-name") {
+      options.nvtx_name = true;
+    } else if ((report->arguments & kRowsArgument) != 0 && word.starts_with("rows=") &&
+               parse_integer(word.substr(5)) >= 0) {
+      options.rows = *parse_integer(word.substr(5));
+    } else {
+      fail("report {} has no argument '{}'; write it as {}", report->name, word, usage_of(*report));
+    }
+  }
+}
+
+Parts ReportRequest::parts() const {
+  return report->parts | (options.nvtx_name ? kCalls | kRanges : 0U);
+}
+
+std::string usage_of(const Report& report) {
+  return fmt::format("{}{}{}{}", report.name,
+                     (report.arguments & kRowsArgument) != 0 ? "[:rows=N]" : "",
+                     (report.arguments & kNvtxNameArgument) != 0 ? "[:nvtx-name]" : "",
+                     (report.arguments & kNamingArgument) != 0 ? "[:base|:mangled]" : "");
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,219 @@
+#include "output/tables/format.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "output/tables/column_format.h"
+
+namespace gpuprof {
+namespace {
+
+struct FormatName {
+  Format format;
+  std::string_view name;
+  std::string_view extension;
+};
+
+constexpr auto kFormats = std::to_array<FormatName>({
+    {Format::kColumn, "column", "txt"},
+    {Format::kCsv, "csv", "csv"},
+    {Format::kTsv, "tsv", "tsv"},
+    {Format::kJson, "json", "json"},
+    {Format::kMarkdown, "markdown", "md"},
+    {Format::kColumn, "table", "txt"},
+    {Format::kMarkdown, "md", "md"},
+});
+
+/// A spreadsheet would run it as a formula.
+bool looks_like_formula(std::string_view text, ColumnType type) {
+  if (text.empty() || !contains("=+-@\t\r", text.substr(0, 1))) return false;
+  if (type != ColumnType::kDashedText) return true;
+  // The dashes are nsys's indent and stay as they are, unless what follows could reach outside.
+  const std::string lower = to_lower(text);
+  constexpr auto kActive = std::to_array<std::string_view>(
+      {"!", "hyperlink(", "webservice(", "import", "image(", "dde(", "call(", "rtd(", "exec("});
+  return !text.starts_with("--") ||
+         std::any_of(kActive.begin(), kActive.end(),
+                     [&](std::string_view word) { return contains(lower, word); });
+}
+
+void append_delimited(std::string& out, std::string_view text, ColumnType type,
+                      const FormatOptions& options) {
+  std::string changed;
+  if (options.terminal_width || !is_valid_utf8(text)) {
+    text = changed = options.terminal_width ? printable(text) : repair_utf8(text);
+  }
+  const bool is_tsv = options.format == Format::kTsv;
+  const char separator = is_tsv ? '\t' : ',';
+  uint8_t special = 0;
+  for (const char c : text)
+    special |= static_cast<uint8_t>(c == separator || c == '"' || c == '\n' || c == '\r');
+  if (special != 0) out += '"';
+  if (looks_like_formula(text, type)) out += '\'';
+  if (special == 0) {
+    out += text;
+    return;
+  }
+  for (size_t quote = 0; (quote = text.find('"')) != std::string_view::npos;
+       text.remove_prefix(quote + 1)) {
+    out.append(text.substr(0, quote + 1)) += '"';
+  }
+  out.append(text) += '"';
+}
+
+class MachineWriter {
+ public:
+  MachineWriter(const Table& table, const FormatOptions& options)
+      : table_(table), options_(options), unit_(options.time_unit.value_or(TimeUnit{})) {
+    for (size_t i = 0; i < table.columns.size(); ++i) {
+      if (table.columns[i].audience == Audience::kPeople) continue;
+      std::string header;
+      append_text(header, machine_header(table.columns[i], unit_), ColumnType::kText);
+      columns_.push_back({i, table.columns[i].type, std::move(header)});
+    }
+  }
+
+  void write(Sink& sink) const {
+    const size_t limit = options_.row_limit.value_or(0);
+    const size_t count = limit == 0 ? table_.row_count : std::min(limit, table_.row_count);
+    sink.write(is_json() ? "[" : header_lines());
+    sink.write_items(count, [this](size_t first, size_t last, std::string& out) {
+      Row row;
+      for (size_t index = first; index < last; ++index) {
+        row.clear();
+        table_.fill(index, row);
+        if (is_json()) out += index == 0 ? "\n" : ",\n";
+        append_line(out, [&](const Shown& column) { append_cell(out, row[column.index], column); });
+      }
+    });
+    if (is_json()) sink.write(count == 0 ? "]" : "\n]");
+  }
+
+ private:
+  struct Shown {
+    size_t index;
+    ColumnType type;
+    std::string header;
+  };
+
+  bool is_json() const { return options_.format == Format::kJson; }
+
+  template <class AppendField>
+  void append_line(std::string& out, AppendField append_field) const {
+    struct Punctuation {
+      std::string_view open, separator, close;
+    };
+    Punctuation marks{"", options_.format == Format::kTsv ? "\t" : ",", "\n"};
+    if (is_json()) marks = {"  {", ", ", "}"};
+    if (options_.format == Format::kMarkdown) marks = {"| ", " | ", " |\n"};
+    out += marks.open;
+    for (const Shown& column : columns_) {
+      if (&column != columns_.data()) out += marks.separator;
+      append_field(column);
+    }
+    out += marks.close;
+  }
+
+  std::string header_lines() const {
+    std::string out;
+    append_line(out, [&](const Shown& column) { out += column.header; });
+    if (options_.format == Format::kMarkdown) {
+      append_line(out, [&](const Shown& column) { out += is_text(column.type) ? "---" : "--:"; });
+    }
+    return out;
+  }
+
+  void append_text(std::string& out, std::string_view text, ColumnType type) const {
+    if (is_json()) return append_json_string(out, text);
+    if (options_.format == Format::kMarkdown) return append_markdown(out, text);
+    append_delimited(out, text, type, options_);
+  }
+
+  void append_cell(std::string& out, const Cell& cell, const Shown& column) const {
+    if (is_json()) out.append(column.header) += ": ";
+    if (const auto* text = std::get_if<std::string_view>(&cell))
+      return append_text(out, *text, column.type);
+    const size_t before = out.size();
+    append_machine_number(out, cell, column.type, unit_);
+    if (is_json() && out.size() == before) out += "null";
+  }
+
+  const Table& table_;
+  const FormatOptions& options_;
+  TimeUnit unit_;
+  std::vector<Shown> columns_;
+};
+
+}  // namespace
+
+Format parse_format(std::string_view name) {
+  for (const FormatName& known : kFormats) {
+    if (known.name == name) return known.format;
+  }
+  fail("unknown format '{}'; use column, csv, tsv, json or markdown", name);
+}
+
+std::string_view file_extension(Format format) {
+  return kFormats.at(static_cast<size_t>(format)).extension;
+}
+
+TimeUnit parse_time_unit(std::string_view name) {
+  if (name == "ns" || name == "nsec" || name == "nanoseconds") return {};
+  if (name == "us" || name == "usec" || name == "microseconds") return {"us", 1e3, 3};
+  if (name == "ms" || name == "msec" || name == "milliseconds") return {"ms", 1e6, 4};
+  if (name == "s" || name == "sec" || name == "seconds") return {"sec", 1e9, 4};
+  fail("unknown time unit '{}'; use ns, us, ms or sec", name);
+}
+
+std::string machine_header(const Column& column, const TimeUnit& unit) {
+  switch (column.type) {
+    case ColumnType::kDuration:
+    case ColumnType::kTimestamp: return fmt::format("{} ({})", column.name, unit.name);
+    case ColumnType::kMegabytes: return column.name + " (MB)";
+    case ColumnType::kRate: return column.name + " (MB/s)";
+    default: return column.name;
+  }
+}
+
+void append_machine_number(std::string& out, const Cell& cell, ColumnType type,
+                           const TimeUnit& unit) {
+  const std::optional<double> value = number_in(cell);
+  if (!value) return;
+  const auto* whole = std::get_if<int64_t>(&cell);
+  const bool is_time = type == ColumnType::kDuration || type == ColumnType::kTimestamp;
+  if (type == ColumnType::kMegabytes || type == ColumnType::kRate)
+    return append_decimal(out, *value / 1e6, 3);
+  if (is_time && unit.nanoseconds != 1)
+    return append_decimal(out, *value / unit.nanoseconds, unit.places);
+  if (whole != nullptr) return append_integer(out, *whole);
+  if (type != ColumnType::kAny) return append_decimal(out, *value, 1);
+  out += fmt::format("{}", *value);
+}
+
+void write_tables(std::span<const NamedTable> tables, const FormatOptions& options, Sink& sink) {
+  const bool several = tables.size() > 1;
+  const bool is_json = options.format == Format::kJson;
+  if (is_json && several) sink.write("{\n");
+  for (const NamedTable& named : tables) {
+    std::string lead = &named == tables.data() ? "" : is_json ? ",\n" : "\n";
+    if (options.format == Format::kColumn && !named.title.empty()) {
+      lead += fmt::format("{} ({})\n\n", named.title, named.name);
+    } else if (several && options.format == Format::kMarkdown) {
+      lead += fmt::format("### {} (`{}`)\n\n", named.title, named.name);
+    } else if (several && is_json) {
+      append_json_string(lead, named.name);
+      lead += ": ";
+    }
+    sink.write(lead);
+    if (options.format == Format::kColumn) {
+      write_columns(named.table, options, sink);
+    } else {
+      MachineWriter(named.table, options).write(sink);
+    }
+  }
+  if (is_json) sink.write(several ? "\n}\n" : "\n");
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,216 @@
+#include "output/timeline/chrome_json.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "base/json_writer.h"
+#include "base/text.h"
+#include "output/timeline/slice_arguments.h"
+
+namespace gpuprof {
+namespace {
+
+class JsonArguments final : public ArgumentSink {
+ public:
+  JsonArguments(const Trace& trace, std::string& out) : trace_(trace), out_(out) {}
+
+  void integer(ArgumentName name, int64_t value) override { append_integer(key(name), value); }
+  void unsigned_integer(ArgumentName name, uint64_t value) override {
+    key(name) += std::to_string(value);
+  }
+  void real(ArgumentName name, double value) override { key(name) += fmt::format("{}", value); }
+  void text(ArgumentName name, std::string_view value) override {
+    append_json_string(key(name), value);
+  }
+
+  void dimensions(ArgumentName name, const Dimensions& value) override {
+    key(name);
+    for (const uint32_t& size : value)
+      append_integer(out_ += &size == value.data() ? '[' : ',', size);
+    out_ += ']';
+  }
+
+  void range_names(ArgumentName name, const std::vector<RangeId>& ranges) override {
+    append_range_names(key(name), trace_, ranges);
+  }
+
+  void texts(ArgumentName name, const std::vector<std::string>& values) override {
+    JsonWriter(key(name)).values(values);
+  }
+
+  void close() {
+    if (is_open_) out_ += '}';
+  }
+
+ private:
+  std::string& key(ArgumentName name) {
+    out_ +=
+        std::exchange(is_open_, true) ? std::string_view(",\"") : std::string_view(R"(,"args":{")");
+    return out_.append(kArgumentNames[name.index]).append("\":");
+  }
+
+  const Trace& trace_;
+  std::string& out_;
+  bool is_open_ = false;
+};
+
+class ChromeJsonWriter {
+ public:
+  ChromeJsonWriter(const Analysis& analysis, const LayerLink* layers, Sink& sink)
+      : analysis_(analysis),
+        layers_(layers),
+        trace_(analysis.trace()),
+        timeline_(build_timeline(analysis)),
+        sink_(sink) {
+    for (const Track& track : timeline_.tracks) {
+      places_.push_back(
+          fmt::format(R"("pid":{},"tid":{},"ts":)", timeline_.groups[track.group].pid, track.tid));
+    }
+  }
+
+  void write() const {
+    write_names();
+    sink_.write_items(timeline_.slices.size(), [this](size_t first, size_t last, std::string& out) {
+      SliceDescriber describer(analysis_, layers_);
+      for (size_t i = first; i < last; ++i) append_slice(out, timeline_.slices[i], describer);
+    });
+    // After the slices, because an arrow binds to a slice that the viewer has already read.
+    if (!trace_.ops.empty()) {
+      sink_.write_items(
+          timeline_.slices.size(), [this](size_t first, size_t last, std::string& out) {
+            const SliceDescriber describer(analysis_, layers_);
+            for (size_t i = first; i < last; ++i)
+              append_arrow(out, timeline_.slices[i], describer.launch_of(timeline_.slices[i]));
+          });
+    }
+    for (const CounterTrack& counter : timeline_.counters) write_counter(counter);
+    sink_.write("\n]}\n");
+  }
+
+ private:
+  void write_names() const {
+    std::string out = fmt::format(
+        R"({{"displayTimeUnit":"ns","otherData":{{"generator":"gpuprof","shift_ns":{}}},"traceEvents":[)",
+        timeline_.shift.count());
+    const char* separator = "\n";
+    const auto name_and_order = [&](std::string_view kind, const std::string& ids,
+                                    const std::string& name, size_t order) {
+      out += fmt::format(R"({}{{"ph":"M","name":"{}_name",{},"args":{{"name":)",
+                         std::exchange(separator, ",\n"), kind, ids);
+      append_json_string(out, name);
+      out += fmt::format(
+          "}}}},\n"
+          R"({{"ph":"M","name":"{}_sort_index",{},"args":{{"sort_index":{}}}}})",
+          kind, ids, order);
+    };
+    for (size_t i = 0; i < timeline_.groups.size(); ++i) {
+      name_and_order("process", fmt::format(R"("pid":{})", timeline_.groups[i].pid),
+                     timeline_.groups[i].name, i);
+    }
+    for (size_t i = 0; i < timeline_.tracks.size(); ++i) {
+      const Track& track = timeline_.tracks[i];
+      name_and_order(
+          "thread",
+          fmt::format(R"("pid":{},"tid":{})", timeline_.groups[track.group].pid, track.tid),
+          track.name, i);
+    }
+    sink_.write(out);
+  }
+
+  void append_place(std::string& out, uint32_t track, Nanos time) const {
+    append_microseconds(out += places_[track], time + timeline_.shift);
+  }
+
+  void append_slice(std::string& out, const Slice& slice, SliceDescriber& describer) const {
+    const bool is_mark = slice.kind == SliceKind::kMark;
+    out += is_mark ? ",\n"
+                     R"({"ph":"i","s":"t",)"
+                   : ",\n"
+                     R"({"ph":"X",)";
+    append_place(out, slice.track, slice.time.start);
+    if (!is_mark) append_microseconds(out += R"(,"dur":)", slice.time.duration());
+    out.append(R"(,"cat":")")
+        .append(kSliceCategories[slice_category(trace_, slice)])
+        .append(R"(","name":)");
+    append_json_string(out, trace_.strings[slice_name(trace_, slice)]);
+    JsonArguments arguments(trace_, out);
+    describer.describe(slice, arguments);
+    arguments.close();
+    out += '}';
+  }
+
+  void append_arrow(std::string& out, const Slice& op, CallId launch) const {
+    if (launch == kNone<CallId>) return;
+    const auto append_end = [&](std::string_view phase, uint32_t track, Nanos time) {
+      append_place(out += phase, track, time);
+      append_integer(out += R"(,"cat":"launch","name":"launch","id":)", op.index + 1);
+      out += '}';
+    };
+    append_end(
+        ",\n"
+        R"({"ph":"s",)",
+        timeline_.call_tracks[launch], trace_.calls[launch].time.start);
+    append_end(
+        ",\n"
+        R"({"ph":"f","bp":"e",)",
+        op.track, op.time.start);
+  }
+
+  void write_counter(const CounterTrack& counter) const {
+    std::string lead = fmt::format(
+        ",\n"
+        R"({{"ph":"C","pid":{},"name":)",
+        timeline_.groups[counter.group].pid);
+    append_json_string(lead, counter.name);
+    sink_.write_items(counter.samples.size(), [&](size_t first, size_t last, std::string& out) {
+      for (size_t i = first; i < last; ++i) {
+        const Counter::Sample& sample = counter.samples[i];
+        if (!std::isfinite(sample.value)) continue;
+        append_microseconds(out.append(lead).append(R"(,"ts":)"), sample.time + timeline_.shift);
+        out += fmt::format(R"(,"args":{{"value":{}}}}})", sample.value);
+      }
+    });
+  }
+
+  const Analysis& analysis_;
+  const LayerLink* layers_;
+  const Trace& trace_;
+  const Timeline timeline_;
+  Sink& sink_;
+  std::vector<std::string> places_;
+};
+
+}  // namespace
+
+void append_microseconds(std::string& out, Nanos time) {
+  if (time < Nanos{}) out += '-';
+  const int64_t nanoseconds = std::abs(time.count());
+  const int64_t fraction = nanoseconds % 1000;
+  append_integer(out, nanoseconds / 1000);
+  if (fraction == 0) return;
+  const size_t point = out.size();
+  append_integer(out, 1000 + fraction);
+  out[point] = '.';
+  // Viewers multiply by 1000 and truncate. Where that would lose a nanosecond, and so make slices
+  // that end together overlap, a hundredth of one tips it back.
+  const auto survives = [](int64_t value) {
+    return static_cast<int64_t>(static_cast<double>(value) / 1000 * 1000) == value;
+  };
+  if (!survives(nanoseconds) || !survives(fraction)) out += "01";
+}
+
+void append_range_names(std::string& out, const Trace& trace, const std::vector<RangeId>& ranges) {
+  out += '[';
+  for (const RangeId& range : ranges) {
+    if (&range != ranges.data()) out += ',';
+    append_json_string(out, trace.strings[trace.ranges[range].name]);
+  }
+  out += ']';
+}
+
+void write_chrome_json(const Analysis& analysis, const ExportOptions& options, Sink& sink) {
+  ChromeJsonWriter(analysis, options.layers, sink).write();
+}
+
+}  // namespace gpuprof

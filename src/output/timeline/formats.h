@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/core/analysis.h"
+#include "analysis/tensorrt/layer_link.h"
+#include "base/output.h"
+
+namespace gpuprof {
+
+struct Nsys2jsonOptions {
+  /// Of kernel, nvtx, nvtx-kernel and cuda-api.
+  std::vector<std::string> activities;
+  std::vector<std::string> range_prefixes;
+  /// Regular expressions and Chrome's names for colours, as a JSON object.
+  std::string color_scheme;
+};
+
+struct ExportOptions {
+  Nsys2jsonOptions nsys2json;
+  /// Adds what the engine says of each TensorRT layer to its ranges and its GPU work. May be null.
+  const LayerLink* layers = nullptr;
+};
+
+struct ExportFormat {
+  std::string_view name;
+  std::string_view extension;
+  void (*write)(const Analysis& analysis, const ExportOptions& options, Sink& sink);
+  Parts parts = kEverything & ~kSyncs;
+};
+
+const ExportFormat& find_export_format(std::string_view name);
+
+void write_folded(const Analysis& analysis, const ExportOptions& options, Sink& sink);
+void write_perfetto(const Analysis& analysis, const ExportOptions& options, Sink& sink);
+void write_nsys2json(const Analysis& analysis, const ExportOptions& options, Sink& sink);
+
+}  // namespace gpuprof

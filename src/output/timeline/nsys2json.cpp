@@ -1,0 +1,268 @@
+// The shape that the nsys2json converter writes, for scripts that were written against it.
+
+#include <regex.h>
+
+#include <algorithm>
+#include <map>
+#include <memory>
+
+#include "analysis/core/ordering.h"
+#include "base/error.h"
+#include "base/json_cursor.h"
+#include "base/text.h"
+#include "output/timeline/chrome_json.h"
+#include "output/timeline/formats.h"
+#include "output/timeline/lanes.h"
+
+namespace gpuprof {
+namespace {
+
+class ColorScheme {
+ public:
+  explicit ColorScheme(const std::string& json_text) {
+    if (json_text.empty()) return;
+    JsonCursor json(json_text);
+    std::string scratch;
+    try {
+      if (json.peek() != '{') throw JsonCursor::Incomplete{};
+      json.members([&](std::string_view key) {
+        const std::string pattern(unescape_json(key, scratch));
+        add(pattern, std::string(unescape_json(json.scalar(), scratch)));
+      });
+    } catch (const Error&) {
+      throw;
+    } catch (...) {
+      fail(R"(--nvtx-color-scheme is not a JSON object; write it like '{{"comm.*": "bad"}}')");
+    }
+  }
+
+  const std::string* color_of(std::string_view name) const {
+    for (const auto& [pattern, color] : rules_) {
+      if (regexec(pattern.get(), std::string(name).c_str(), 0, nullptr, 0) == 0) return &color;
+    }
+    return nullptr;
+  }
+
+ private:
+  // POSIX's, since std::regex overflows the stack on a long name. It lacks only Python's \d.
+  void add(std::string pattern, std::string color) {
+    for (size_t at = 0; (at = pattern.find("\\d", at)) != std::string::npos;)
+      pattern.replace(at, 2, "[0-9]");
+    auto compiled = std::make_unique<regex_t>();
+    if (regcomp(compiled.get(), pattern.c_str(), REG_EXTENDED | REG_NOSUB) != 0)
+      fail("--nvtx-color-scheme: '{}' is not a regular expression", pattern);
+    rules_.emplace_back(std::shared_ptr<regex_t>(compiled.release(),
+                                                 [](regex_t* done) {
+                                                   regfree(done);
+                                                   delete done;
+                                                 }),
+                        std::move(color));
+  }
+
+  std::vector<std::pair<std::shared_ptr<regex_t>, std::string>> rules_;
+};
+
+class Nsys2jsonWriter {
+ public:
+  Nsys2jsonWriter(const Analysis& analysis, const Nsys2jsonOptions& options)
+      : analysis_(analysis),
+        trace_(analysis.trace()),
+        options_(options),
+        colors_(options.color_scheme),
+        places_(trace_.processes.size()) {
+    for (const ProcessId id : trace_.processes.ids())
+      places_[id] = fmt::format("Process {}", trace_.processes[id].pid);
+    for (size_t i = trace_.ops.size(); i-- > 0;) {
+      const Stream& stream = trace_.streams[trace_.ops[id_at<OpId>(i)].stream];
+      if (i == 0 || trace_.ops[id_at<OpId>(i)].stream != trace_.ops[id_at<OpId>(i - 1)].stream)
+        places_[stream.process] = device_place(stream);
+    }
+  }
+
+  void write(Sink& sink) {
+    gather();
+    const char* separator = "[\n";
+    for (auto& [key, items] : rows_) {
+      const std::vector<uint32_t> lanes =
+          std::get<Activity>(key) == kKernel ? place<FlatLanes>(items) : place<NestingLanes>(items);
+      sink.write(std::exchange(separator, ",\n"));
+      sink.write_items(items.size(), [&, &row = key, &row_items = items](size_t first, size_t last,
+                                                                         std::string& out) {
+        for (size_t i = first; i < last; ++i)
+          append_event(out += i == 0 ? "" : ",\n", row, row_items[i], lanes[i]);
+      });
+    }
+    sink.write(rows_.empty() ? "[]\n" : "\n]\n");
+  }
+
+ private:
+  enum Activity {
+    kKernel,
+    kNvtx,
+    kNvtxKernel,
+    kCudaApi,
+    kOsCall,
+    kThreadState,
+    kLibraryCall,
+    kActivityCount
+  };
+  struct Spelling {
+    const char* option;
+    const char* category;
+    const char* row;
+  };
+  static constexpr std::array<Spelling, kActivityCount> kSpellings = {
+      {{"kernel", "cuda", "Stream"},
+       {"nvtx", "nvtx", "NVTX Thread"},
+       {"nvtx-kernel", "nvtx-kernel", "NVTX Kernel Thread"},
+       {"cuda-api", "cuda_api", "CUDA API Thread"},
+       {"osrt", "osrt", "OS Runtime Thread"},
+       {"thread-state", "thread_state", "State of Thread"},
+       {"library", "library", "Library Thread"}}};
+  /// The "pid", and the kind and number of the "tid".
+  using RowKey = std::tuple<std::string, Activity, int64_t>;
+  struct Item {
+    Interval time;
+    uint32_t index;
+  };
+
+  std::string device_place(const Stream& stream) const {
+    return fmt::format("Device {}", trace_.gpus[stream.gpu].number);
+  }
+
+  bool is_wanted(RangeId id) const {
+    const std::string_view name = trace_.strings[trace_.ranges[id].name];
+    const auto& prefixes = options_.range_prefixes;
+    return prefixes.empty() ||
+           std::any_of(prefixes.begin(), prefixes.end(),
+                       [name](const std::string& prefix) { return name.starts_with(prefix); });
+  }
+
+  std::vector<RangeId> ranges_of(OpId op) const {
+    std::vector<RangeId> ranges;
+    analysis_.attribution().append_ranges(analysis_.launches()[op], ranges);
+    std::erase_if(ranges, [this](RangeId id) { return !is_wanted(id); });
+    return ranges;
+  }
+
+  std::array<bool, kActivityCount> wanted_activities() const {
+    if (options_.activities.empty()) return {true, false, true};
+    std::array<bool, kActivityCount> wanted{};
+    for (const std::string& name : options_.activities) {
+      const auto* found =
+          std::find_if(kSpellings.begin(), kSpellings.end(),
+                       [&](const Spelling& spelling) { return name == spelling.option; });
+      if (found == kSpellings.end())
+        fail(
+            "--activity-type: '{}' is not one of kernel, nvtx, nvtx-kernel, cuda-api, osrt, "
+            "thread-state, library",
+            name);
+      wanted.at(found - kSpellings.begin()) = true;
+    }
+    return wanted;
+  }
+
+  void gather() {
+    const std::array<bool, kActivityCount> wanted = wanted_activities();
+    const auto on_thread = [this](Activity activity, ThreadId id) -> std::vector<Item>& {
+      return rows_[{places_[trace_.threads[id].process], activity, trace_.threads[id].tid}];
+    };
+    for (const RangeId id : trace_.ranges.ids()) {
+      if (wanted[kNvtx] && is_wanted(id))
+        on_thread(kNvtx, trace_.ranges[id].thread)
+            .push_back({trace_.ranges[id].time, index_of(id)});
+    }
+    const auto gather_all = [&](Activity activity, const auto& events) {
+      if (!wanted.at(activity)) return;
+      uint32_t index = 0;
+      for (const auto& event : events)
+        on_thread(activity, event.thread).push_back({event.time, index++});
+    };
+    gather_all(kCudaApi, trace_.calls);
+    gather_all(kOsCall, trace_.os_calls);
+    gather_all(kLibraryCall, trace_.library_calls);
+    gather_all(kThreadState, trace_.thread_spans);
+    DenseMap<std::array<uint32_t, 2>, std::pair<std::vector<Item>*, size_t>> projections;
+    for (const OpId id : trace_.ops.ids()) {
+      const GpuOp& op = trace_.ops[id];
+      if (op.kind != OpKind::kKernel) continue;
+      const Stream& stream = trace_.streams[op.stream];
+      if (wanted[kKernel])
+        rows_[{device_place(stream), kKernel, stream.number}].push_back({op.time, index_of(id)});
+      for (const RangeId range : wanted[kNvtxKernel] ? ranges_of(id) : std::vector<RangeId>()) {
+        const auto [row, position] = projections.get({index_of(range), index_of(stream.gpu)}, [&] {
+          std::vector<Item>& items = rows_[{device_place(stream), kNvtxKernel,
+                                            trace_.threads[trace_.ranges[range].thread].tid}];
+          items.push_back({op.time, index_of(range)});
+          return std::pair(&items, items.size() - 1);
+        });
+        (*row)[position].time.include(op.time);
+      }
+    }
+  }
+
+  template <class Lanes>
+  static std::vector<uint32_t> place(std::vector<Item>& items) {
+    sort_nearly_sorted(items,
+                       [](const Item& a, const Item& b) { return outer_first(a.time, b.time); });
+    Lanes lanes;
+    std::vector<uint32_t> placed;
+    placed.reserve(items.size());
+    for (const Item& item : items) placed.push_back(lanes.place(item.time));
+    return placed;
+  }
+
+  StringId name_of(Activity activity, uint32_t index) const {
+    switch (activity) {
+      case kKernel: return trace_.kernels[trace_.ops[id_at<OpId>(index)].detail].short_name;
+      case kCudaApi: return trace_.calls[id_at<CallId>(index)].name;
+      case kOsCall: return trace_.os_calls[index].name;
+      case kLibraryCall: return trace_.library_calls[index].name;
+      case kThreadState: return trace_.thread_spans[index].name;
+      default: return trace_.ranges[id_at<RangeId>(index)].name;
+    }
+  }
+
+  void append_event(std::string& out, const RowKey& row, const Item& item, uint32_t lane) const {
+    const auto& [pid, activity, number] = row;
+    const Spelling& spelling = kSpellings.at(activity);
+    const StringId name = name_of(activity, item.index);
+    append_json_string(out += R"({"name":)", trace_.strings[name]);
+    append_microseconds(out += fmt::format(R"(,"ph":"X","cat":"{}","ts":)", spelling.category),
+                        item.time.start);
+    append_microseconds(out += R"(,"dur":)", item.time.duration());
+    out += fmt::format(R"(,"tid":"{} {}{}","pid":"{}")", spelling.row, number,
+                       lane == 0 ? "" : fmt::format(" (lane {})", lane + 1), pid);
+    const std::string* color = activity == kNvtx || activity == kNvtxKernel
+                                   ? colors_.color_of(trace_.strings[name])
+                                   : nullptr;
+    if (color != nullptr) append_json_string(out += R"(,"cname":)", *color);
+    out += R"(,"args":{)";
+    if (activity == kCudaApi)
+      out +=
+          fmt::format(R"("correlationId":{})",
+                      static_cast<uint64_t>(trace_.calls[id_at<CallId>(item.index)].correlation));
+    if (const auto ranges =
+            activity == kKernel ? ranges_of(id_at<OpId>(item.index)) : std::vector<RangeId>();
+        !ranges.empty()) {
+      append_range_names(out += R"("NVTXRegions":)", trace_, ranges);
+    }
+    out += "}}";
+  }
+
+  const Analysis& analysis_;
+  const Trace& trace_;
+  const Nsys2jsonOptions& options_;
+  ColorScheme colors_;
+  /// Host events go with the first device that their process used.
+  IdVector<ProcessId, std::string> places_;
+  std::map<RowKey, std::vector<Item>> rows_;
+};
+
+}  // namespace
+
+void write_nsys2json(const Analysis& analysis, const ExportOptions& options, Sink& sink) {
+  Nsys2jsonWriter(analysis, options.nsys2json).write(sink);
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,293 @@
+// Perfetto's native format. The field numbers are those of its protos/perfetto/trace/.
+
+#include <protozero/pbf_writer.hpp>
+
+#include "base/text.h"
+#include "output/timeline/formats.h"
+#include "output/timeline/slice_arguments.h"
+
+namespace gpuprof {
+namespace {
+
+using Message = protozero::pbf_writer;
+
+constexpr int kPacket = 1;
+namespace packet {
+enum : uint8_t {
+  kTimestamp = 8,
+  kSequence = 10,
+  kEvent = 11,
+  kInterned = 12,
+  kFlags = 13,
+  kTrack = 60
+};
+enum : uint8_t { kClearsState = 1, kNeedsState = 2 };
+}  // namespace packet
+namespace event {
+enum : uint8_t {
+  kCategory = 3,
+  kArgument = 4,
+  kType = 9,
+  kName = 10,
+  kTrack = 11,
+  kCounterValue = 44,
+  kFlow = 47
+};
+enum : uint8_t { kBegin = 1, kEnd = 2, kInstant = 3, kCounter = 4 };
+}  // namespace event
+namespace interned {
+enum : uint8_t { kCategories = 1, kNames = 2, kArgumentNames = 3, kStrings = 29 };
+enum : uint8_t { kId = 1, kText = 2 };
+}  // namespace interned
+namespace argument {
+enum : uint8_t {
+  kName = 1,
+  kUnsigned = 3,
+  kInteger = 4,
+  kReal = 5,
+  kText = 6,
+  kElement = 12,
+  kInternedText = 17
+};
+}  // namespace argument
+namespace track {
+enum : uint8_t { kId = 1, kName = 2, kProcess = 3, kThread = 4, kParent = 5, kCounter = 8 };
+enum : uint8_t { kPid = 1, kTid = 2, kThreadName = 5, kProcessName = 6 };
+}  // namespace track
+
+/// Interned ids start at 1.
+uint64_t interned_id(StringId id) { return uint64_t{index_of(id)} + 1; }
+
+template <class Fill>
+void add_packet(std::string& out, uint32_t flags, Fill fill) {
+  Message trace(out);
+  Message message(trace, kPacket);
+  message.add_uint32(packet::kSequence, 1);
+  if (flags != 0) message.add_uint32(packet::kFlags, flags);
+  fill(message);
+}
+
+class ProtoArguments final : public ArgumentSink {
+ public:
+  ProtoArguments(const Trace& trace, Message& event) : trace_(trace), event_(event) {}
+
+  void integer(ArgumentName name, int64_t value) override {
+    open(name).add_int64(argument::kInteger, value);
+  }
+  void unsigned_integer(ArgumentName name, uint64_t value) override {
+    open(name).add_uint64(argument::kUnsigned, value);
+  }
+  void real(ArgumentName name, double value) override {
+    open(name).add_double(argument::kReal, value);
+  }
+  void text(ArgumentName name, std::string_view value) override {
+    open(name).add_string(argument::kText, repair_utf8(value));
+  }
+
+  void dimensions(ArgumentName name, const Dimensions& value) override {
+    Message list = open(name);
+    for (const uint32_t size : value)
+      Message(list, argument::kElement).add_uint64(argument::kUnsigned, size);
+  }
+
+  void texts(ArgumentName name, const std::vector<std::string>& values) override {
+    Message list = open(name);
+    for (const std::string& value : values)
+      Message(list, argument::kElement).add_string(argument::kText, repair_utf8(value));
+  }
+
+  void range_names(ArgumentName name, const std::vector<RangeId>& ranges) override {
+    if (ranges.empty()) return;
+    Message list = open(name);
+    for (const RangeId range : ranges)
+      Message(list, argument::kElement)
+          .add_uint64(argument::kInternedText, interned_id(trace_.ranges[range].name));
+  }
+
+ private:
+  Message open(ArgumentName name) {
+    Message message(event_, event::kArgument);
+    message.add_uint64(argument::kName, name.index + 1);
+    return message;
+  }
+
+  const Trace& trace_;
+  Message& event_;
+};
+
+class PerfettoWriter {
+ public:
+  PerfettoWriter(const Analysis& analysis, const LayerLink* layers, Sink& sink)
+      : analysis_(analysis),
+        layers_(layers),
+        trace_(analysis.trace()),
+        timeline_(build_timeline(analysis)),
+        sink_(sink) {
+    const Launches& launches = analysis.launches();
+    first_op_.assign(trace_.calls.size(), kNone<OpId>);
+    next_op_.resize(launches.size());
+    for (const OpId op : launches.ids()) {
+      if (launches[op] != kNone<CallId>) next_op_[op] = std::exchange(first_op_[launches[op]], op);
+    }
+  }
+
+  void write() {
+    write_names();
+    write_tracks();
+    const std::vector<uint64_t> edges = slice_edges();
+    sink_.write_items(edges.size(), [&](size_t first, size_t last, std::string& out) {
+      SliceDescriber describer(analysis_, layers_);
+      for (size_t i = first; i < last; ++i)
+        add_edge(out, timeline_.slices[edges[i] / 2], edges[i] % 2 != 0, describer);
+    });
+    for (size_t i = 0; i < timeline_.counters.size(); ++i)
+      write_counter(timeline_.counters[i], group_id(timeline_.groups.size() + i));
+  }
+
+ private:
+  static uint64_t track_id(size_t track) { return track + 1; }
+  uint64_t group_id(size_t group) const { return track_id(timeline_.tracks.size() + group); }
+
+  /// All up front, so that the blocks of events need no state and can be made on any core.
+  void write_names() {
+    std::vector<uint8_t> uses(trace_.strings.size());
+    enum { kAsName = 1, kAsRegion = 2 };
+    for (const Slice& slice : timeline_.slices)
+      uses[index_of(slice_name(trace_, slice))] |=
+          slice.kind == SliceKind::kProjectedRange ? kAsName | kAsRegion : kAsName;
+    std::string out;
+    const auto intern = [&out](int table, uint64_t id, std::string_view text) {
+      add_packet(out,
+                 out.empty() ? packet::kClearsState | packet::kNeedsState : packet::kNeedsState,
+                 [&](Message& message) {
+                   Message data(message, packet::kInterned);
+                   Message entry(data, table);
+                   entry.add_uint64(interned::kId, id);
+                   entry.add_string(interned::kText, repair_utf8(text));
+                 });
+    };
+    for (size_t i = 0; i < kSliceCategories.size(); ++i)
+      intern(interned::kCategories, i + 1, kSliceCategories.at(i));
+    for (size_t i = 0; i < kArgumentNames.size(); ++i)
+      intern(interned::kArgumentNames, i + 1, kArgumentNames.at(i));
+    for (const StringId id : trace_.strings.ids()) {
+      if ((uses[index_of(id)] & kAsName) != 0)
+        intern(interned::kNames, interned_id(id), trace_.strings[id]);
+      if ((uses[index_of(id)] & kAsRegion) != 0)
+        intern(interned::kStrings, interned_id(id), trace_.strings[id]);
+    }
+    sink_.write(out);
+  }
+
+  template <class Fill>
+  void write_track(uint64_t id, Fill fill) {
+    std::string out;
+    add_packet(out, 0, [&](Message& message) {
+      Message descriptor(message, packet::kTrack);
+      descriptor.add_uint64(track::kId, id);
+      fill(descriptor);
+    });
+    sink_.write(out);
+  }
+
+  void write_tracks() {
+    for (size_t i = 0; i < timeline_.groups.size(); ++i) {
+      write_track(group_id(i), [&](Message& descriptor) {
+        Message process(descriptor, track::kProcess);
+        process.add_int64(track::kPid, timeline_.groups[i].pid);
+        process.add_string(track::kProcessName, repair_utf8(timeline_.groups[i].name));
+      });
+    }
+    for (size_t i = 0; i < timeline_.tracks.size(); ++i) {
+      write_track(track_id(i), [&](Message& descriptor) {
+        Message thread(descriptor, track::kThread);
+        thread.add_int64(track::kPid, timeline_.groups[timeline_.tracks[i].group].pid);
+        thread.add_int64(track::kTid, timeline_.tracks[i].tid);
+        thread.add_string(track::kThreadName, repair_utf8(timeline_.tracks[i].name));
+      });
+    }
+  }
+
+  /// Twice a slice's index for its begin, and one more for its end, in the order that they nest.
+  std::vector<uint64_t> slice_edges() const {
+    std::vector<uint64_t> edges;
+    edges.reserve(2 * timeline_.slices.size());
+    std::vector<std::vector<size_t>> open(timeline_.tracks.size());
+    const auto close_until = [&](std::vector<size_t>& stack, Nanos time) {
+      for (; !stack.empty() && timeline_.slices[stack.back()].time.end <= time; stack.pop_back())
+        edges.push_back(2 * stack.back() + 1);
+    };
+    for (size_t i = 0; i < timeline_.slices.size(); ++i) {
+      const Slice& slice = timeline_.slices[i];
+      close_until(open[slice.track], slice.time.start);
+      edges.push_back(2 * i);
+      if (slice.kind != SliceKind::kMark) open[slice.track].push_back(i);
+    }
+    for (std::vector<size_t>& stack : open) close_until(stack, Nanos::max());
+    return edges;
+  }
+
+  template <class Fill>
+  void add_event(std::string& out, Nanos time, uint64_t track, int type, Fill fill) const {
+    add_packet(out, packet::kNeedsState, [&](Message& message) {
+      message.add_uint64(packet::kTimestamp, (time + timeline_.shift).count());
+      Message body(message, packet::kEvent);
+      body.add_enum(event::kType, type);
+      body.add_uint64(event::kTrack, track);
+      fill(body);
+    });
+  }
+
+  void add_edge(std::string& out, const Slice& slice, bool is_end,
+                SliceDescriber& describer) const {
+    if (is_end)
+      return add_event(out, slice.time.end, track_id(slice.track), event::kEnd, [](Message&) {});
+    add_event(out, slice.time.start, track_id(slice.track),
+              slice.kind == SliceKind::kMark ? event::kInstant : event::kBegin, [&](Message& body) {
+                body.add_uint64(event::kName, interned_id(slice_name(trace_, slice)));
+                body.add_uint64(event::kCategory, slice_category(trace_, slice) + 1);
+                if (describer.launch_of(slice) != kNone<CallId>)
+                  body.add_fixed64(event::kFlow, slice.index + 1);
+                for (OpId op = slice.kind == SliceKind::kCall
+                                   ? first_op_[id_at<CallId>(slice.index)]
+                                   : kNone<OpId>;
+                     op != kNone<OpId>; op = next_op_[op]) {
+                  body.add_fixed64(event::kFlow, index_of(op) + 1);
+                }
+                ProtoArguments arguments(trace_, body);
+                describer.describe(slice, arguments);
+              });
+  }
+
+  void write_counter(const CounterTrack& counter, uint64_t id) {
+    write_track(id, [&](Message& descriptor) {
+      descriptor.add_uint64(track::kParent, group_id(counter.group));
+      descriptor.add_string(track::kName, repair_utf8(counter.name));
+      descriptor.add_message(track::kCounter, "", 0);
+    });
+    sink_.write_items(counter.samples.size(), [&](size_t first, size_t last, std::string& out) {
+      for (size_t i = first; i < last; ++i) {
+        add_event(out, counter.samples[i].time, id, event::kCounter, [&](Message& body) {
+          body.add_double(event::kCounterValue, counter.samples[i].value);
+        });
+      }
+    });
+  }
+
+  const Analysis& analysis_;
+  const LayerLink* layers_;
+  const Trace& trace_;
+  const Timeline timeline_;
+  Sink& sink_;
+  /// The operations of each launch, as a linked list.
+  IdVector<CallId, OpId> first_op_;
+  IdVector<OpId, OpId> next_op_;
+};
+
+}  // namespace
+
+void write_perfetto(const Analysis& analysis, const ExportOptions& options, Sink& sink) {
+  PerfettoWriter(analysis, options.layers, sink).write();
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,108 @@
+#include "output/verdicts/budget_report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "model/names.h"
+#include "output/tables/readable_markdown.h"
+
+namespace gpuprof {
+namespace {
+
+/// "kernel gemm"
+std::string rule_label(const BudgetResult& result) {
+  constexpr size_t kWidth = 60;
+  if (result.name.empty()) return result.table;
+  return fmt::format(
+      "{} {}", result.table,
+      result.table == "kernel" ? shorten_signature(printable(result.name), kWidth) : result.name);
+}
+
+Table result_table(std::vector<BudgetResult> results) {
+  using enum ColumnType;
+  constexpr Audience kMachines = Audience::kMachines;
+  return make_table({{"Result"},
+                     {"Line", kId},
+                     {"Rule", kText, 0, Audience::kPeople},
+                     {"Kind", kText, 0, kMachines},
+                     {"Name", kText, 0, kMachines},
+                     {"Limit"},
+                     {"Measured", kAny, 0, kMachines},
+                     {"Baseline", kAny, 0, kMachines},
+                     {"Allowed", kAny, 0, kMachines},
+                     {"Message"}},
+                    std::move(results), [](const BudgetResult& result, Row& row) {
+                      row.add(result.has_passed ? "pass" : "FAIL", result.line, rule_label(result),
+                              result.table, result.name, result.limit, result.measured,
+                              result.baseline, result.allowed, result.message);
+                    });
+}
+
+std::string xml_attribute(std::string_view text) {
+  std::string safe = printable(text);
+  // These are UTF-8, but no characters to XML.
+  for (const char* banned : {"\uFFFE", "\uFFFF"}) {
+    for (size_t at = 0; (at = safe.find(banned, at)) != std::string::npos;)
+      safe.replace(at, 3, "\uFFFD");
+  }
+  std::string out;
+  for (const char c : safe)
+    out += contains("<>&\"'", {&c, 1}) ? fmt::format("&#{};", int{c}) : std::string(1, c);
+  return out;
+}
+
+}  // namespace
+
+void write_budget_results(std::span<const BudgetResult> results, FormatOptions options,
+                          Sink& sink) {
+  std::vector<BudgetResult> rows(results.begin(), results.end());
+  std::stable_partition(rows.begin(), rows.end(),
+                        [](const BudgetResult& result) { return !result.has_passed; });
+  const size_t failures = count_failures(results);
+  const std::string verdict =
+      failures == 0 ? fmt::format("Passed all {} checks.", results.size())
+                    : fmt::format("Failed {} of {} checks.", failures, results.size());
+  if (options.format == Format::kColumn) {
+    // Lines, since a table that fits the terminal would cut the messages short.
+    const size_t width = options.terminal_width.value_or(SIZE_MAX);
+    if (options.row_limit.value_or(0) > 0) rows.resize(std::min(rows.size(), *options.row_limit));
+    for (const BudgetResult& result : rows) {
+      std::string text = fmt::format("{}: {}", rule_label(result), result.limit);
+      if (result.line) text += fmt::format(" (line {})", *result.line);
+      if (!result.message.empty()) text += ": " + result.message;
+      sink.write(wrap_text(text, width, result.has_passed ? "pass  " : "FAIL  ", "      "));
+    }
+    return sink.write(fmt::format("\n{}\n", verdict));
+  }
+  const NamedTable table{"check", "", result_table(std::move(rows))};
+  if (options.format != Format::kMarkdown) return write_tables({&table, 1}, options, sink);
+  sink.write(fmt::format("### gpuprof check\n\n{}\n\n{}", verdict,
+                         readable_markdown(table.table, options.row_limit.value_or(0))));
+}
+
+std::string junit_xml(std::span<const BudgetResult> results, const std::string& budget_path) {
+  const std::string file = xml_attribute(budget_path);
+  std::string out = fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites tests=\"{0}\" failures=\"{1}\">\n"
+      "  <testsuite name=\"gpuprof check\" tests=\"{0}\" failures=\"{1}\" errors=\"0\">\n",
+      results.size(), count_failures(results));
+  // CI servers keep only one of the cases that have the same name.
+  std::map<std::string, int> uses;
+  for (const BudgetResult& result : results) {
+    std::string name = result.name.empty() ? result.limit : result.name + ": " + result.limit;
+    if (const int use = ++uses[result.table + name]; use > 1) name += fmt::format(" ({})", use);
+    out += fmt::format(R"(    <testcase classname="gpuprof.{}" name="{}")", result.table,
+                       xml_attribute(name));
+    if (result.line) out += fmt::format(R"( file="{}" line="{}")", file, *result.line);
+    out += result.has_passed
+               ? "/>\n"
+               : fmt::format(">\n      <failure message=\"{0}\">{0}</failure>\n    </testcase>\n",
+                             xml_attribute(result.message));
+  }
+  return out + "  </testsuite>\n</testsuites>\n";
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,238 @@
+#include "output/verdicts/comparison_report.h"
+
+#include <cmath>
+
+#include "model/names.h"
+#include "output/tables/column_format.h"
+#include "output/tables/readable_markdown.h"
+
+namespace gpuprof {
+namespace {
+
+constexpr size_t kChangesForPeople = 10;
+constexpr size_t kNameWidthInSentences = 70;
+
+struct ChangeList {
+  const char* key;
+  const char* title;
+  std::vector<Change> Comparison::*changes;
+};
+
+constexpr auto kChangeLists = std::to_array<ChangeList>({
+    {"changes", "Kernels and copies", &Comparison::work},
+    {"regions", "Regions", &Comparison::regions},
+    {"findings", "Findings, by cost", &Comparison::findings},
+    {"totals", "Totals", &Comparison::totals},
+});
+
+bool has_count(const Change& change) { return change.subject < Subject::kBusy; }
+
+bool has_bytes(const Change& change) {
+  return change.subject == Subject::kCopy || change.subject == Subject::kAllCopies ||
+         change.subject == Subject::kRegion;
+}
+
+std::optional<double> only_if(bool is_known, double value) {
+  return is_known ? std::optional(value) : std::nullopt;
+}
+
+/// Amounts are whole unless they are means, and should look it.
+void add_amount(Row& row, std::optional<double> value) {
+  if (value && *value == std::floor(*value) && std::abs(*value) < 1e18) {
+    row.add(static_cast<int64_t>(*value));
+  } else {
+    row.add(value);
+  }
+}
+
+/// The end of a path says the most, and the column format would cut it off.
+std::string name_for_people(const Change& change) {
+  std::string_view name = change.name;
+  if (change.subject != Subject::kRegion && change.subject != Subject::kRegionWall)
+    return std::string(name);
+  for (size_t at = 0; name.size() > kNameWidthInSentences / 2 + 10 &&
+                      (at = name.find(" > ")) != std::string_view::npos;)
+    name.remove_prefix(at + 3);
+  return fmt::format("{}{}", name.size() < change.name.size() ? "… > " : "", name);
+}
+
+Table change_table(std::vector<Change> changes, ColumnType name_type) {
+  using enum ColumnType;
+  return make_table({{"Trend"},
+                     {"Change", kDuration},
+                     {"Change (%)", kPercent},
+                     {"Base", kDuration},
+                     {"New", kDuration},
+                     {"Noise", kDuration, 2},
+                     {"Base Count", kCount, 3},
+                     {"New Count", kCount, 3},
+                     {"Base Bytes", kBytes, 0, Audience::kMachines},
+                     {"New Bytes", kBytes, 0, Audience::kMachines},
+                     {"Kind", kText, name_type == kSignature ? 4 : 1},
+                     {"Name", kText, 0, Audience::kMachines},
+                     {"Name", name_type, 0, Audience::kPeople}},
+                    std::move(changes), [](const Change& change, Row& row) {
+                      row.add(trend_key(change.trend));
+                      add_amount(row, change.delta());
+                      row.add(change.percent());
+                      add_amount(row, change.base.time);
+                      add_amount(row, change.next.time);
+                      row.add(change.noise);
+                      for (const Amount* side : {&change.base, &change.next})
+                        add_amount(row, only_if(has_count(change), side->count));
+                      for (const Amount* side : {&change.base, &change.next})
+                        add_amount(row, only_if(has_bytes(change), side->bytes));
+                      row.add(subject_key(change.subject), change.name, name_for_people(change));
+                    });
+}
+
+void write_comparison_columns(const Comparison& comparison, const FormatOptions& options,
+                              Sink& sink) {
+  const size_t width = options.terminal_width.value_or(SIZE_MAX);
+  sink.write(fmt::format("Base: {}\nNew:  {}\n\n", printable(comparison.base.path),
+                         printable(comparison.next.path)));
+  for (const std::string& sentence : comparison_summary(comparison))
+    sink.write(wrap_text(sentence, width));
+  for (const std::string& warning : comparison.warnings)
+    sink.write(wrap_text(warning, width, "Warning: ", "  "));
+  for (const NamedTable& named : comparison_tables(comparison)) {
+    sink.write(fmt::format("\n{}\n\n", named.title));
+    write_columns(named.table, options, sink);
+  }
+}
+
+std::string comparison_markdown(const Comparison& comparison, size_t row_limit) {
+  std::string out = "### ";
+  append_markdown(
+      out, fmt::format("gpuprof diff: {} to {}", comparison.base.path, comparison.next.path));
+  out += "\n\n";
+  append_markdown(out, join(comparison_summary(comparison), " "));
+  out += '\n';
+  for (const std::string& warning : comparison.warnings) {
+    append_markdown(out += "\n> **Warning:** ", warning);
+    out += '\n';
+  }
+  for (const NamedTable& named : comparison_tables(comparison))
+    out += fmt::format("\n#### {}\n\n{}", named.title, readable_markdown(named.table, row_limit));
+  return out;
+}
+
+}  // namespace
+
+std::vector<std::string> comparison_summary(const Comparison& comparison) {
+  std::vector<std::string> sentences;
+  bool is_same = true;
+  for (const ChangeList& list : kChangeLists) {
+    for (const Change& change : comparison.*list.changes) {
+      is_same &= change.trend == Trend::kSame;
+      if (change.is_real() && sentences.empty())
+        sentences.push_back(fmt::format("Largest change: {}.", describe_change(change)));
+    }
+  }
+  if (sentences.empty())
+    sentences.emplace_back(is_same ? "No changes." : "No changes beyond the measured noise.");
+  const auto& [base, next] = std::tie(comparison.base, comparison.next);
+  if (!is_same && base.utilization && next.utilization) {
+    sentences.push_back(fmt::format("GPU utilisation: {:.1f}%, then {:.1f}%.", *base.utilization,
+                                    *next.utilization));
+  }
+  if (comparison.is_per_step) {
+    sentences.push_back(fmt::format(
+        "The runs have {} and {} steps{}, so amounts are per step, without set-up and warm-up.",
+        with_separators(static_cast<int64_t>(base.steps)),
+        with_separators(static_cast<int64_t>(next.steps)),
+        next.step_region.empty() ? "" : fmt::format(" of '{}'", next.step_region)));
+  }
+  return sentences;
+}
+
+std::string describe_change(const Change& change) {
+  std::string out;
+  if (change.subject == Subject::kKernel) {
+    out = "kernel " + shorten_signature(printable(change.name), kNameWidthInSentences);
+  } else if (change.subject == Subject::kRegion || change.subject == Subject::kRegionWall) {
+    out = fmt::format("the {} time of region '{}'",
+                      change.subject == Subject::kRegion ? "GPU" : "wall", change.name);
+  } else {
+    out = (change.subject == Subject::kFinding ? "finding " : "") + change.name;
+  }
+  const std::string before = human_duration(change.base.time);
+  const std::string after = human_duration(change.next.time);
+  if (change.trend == Trend::kNew) return fmt::format("{} is new, with {}", out, after);
+  if (change.trend == Trend::kGone) return fmt::format("{} is gone, and had {}", out, before);
+  if (change.delta() == 0) {
+    return fmt::format("{} went from {} to {}", out, human_bytes(change.base.bytes),
+                       human_bytes(change.next.bytes));
+  }
+  out += fmt::format(" {} from {} to {}", change.delta() > 0 ? "grew" : "shrank", before, after);
+  if (const auto percent = change.percent()) out += fmt::format(" ({:+.1f}%)", *percent);
+  return change.trend == Trend::kNoise ? out + ", within the measured noise" : out;
+}
+
+void write_comparison_json(const Comparison& comparison, JsonWriter& json) {
+  const auto write_side = [&](const char* key, const Comparison::Side& side) {
+    json.key(key).object([&] {
+      json.member("path", side.path);
+      json.member("steps", side.steps > 0 ? std::optional(side.steps) : std::nullopt);
+      json.member("step_region",
+                  side.step_region.empty() ? std::nullopt : std::optional(side.step_region));
+      json.member("utilization_percent", side.utilization);
+    });
+  };
+  json.object([&] {
+    write_side("base", comparison.base);
+    write_side("new", comparison.next);
+    json.member("per_step", comparison.is_per_step);
+    json.key("warnings").values(comparison.warnings);
+    for (const ChangeList& list : kChangeLists) {
+      json.key(list.key).objects(comparison.*list.changes, [&](const Change& change) {
+        json.member("kind", subject_key(change.subject));
+        json.member("name", change.name);
+        json.member("trend", trend_key(change.trend));
+        json.member("base_ns", change.base.time);
+        json.member("new_ns", change.next.time);
+        json.member("change_ns", change.delta());
+        json.member("change_percent", change.percent());
+        json.member("noise_ns", change.noise);
+        json.member("base_count", only_if(has_count(change), change.base.count));
+        json.member("new_count", only_if(has_count(change), change.next.count));
+        json.member("base_bytes", only_if(has_bytes(change), change.base.bytes));
+        json.member("new_bytes", only_if(has_bytes(change), change.next.bytes));
+      });
+    }
+  });
+}
+
+std::vector<NamedTable> comparison_tables(const Comparison& comparison) {
+  std::vector<NamedTable> tables;
+  for (const ChangeList& list : kChangeLists) {
+    if ((comparison.*list.changes).empty()) continue;
+    const bool has_kernels = list.changes == &Comparison::work;
+    tables.push_back({list.key, list.title,
+                      change_table(comparison.*list.changes,
+                                   has_kernels ? ColumnType::kSignature : ColumnType::kText)});
+  }
+  return tables;
+}
+
+void write_comparison(const Comparison& comparison, FormatOptions options, Sink& sink) {
+  if (options.format == Format::kJson) {
+    std::string out;
+    JsonWriter json(out, 2);
+    write_comparison_json(comparison, json);
+    sink.write(out + '\n');
+  } else if (options.format == Format::kMarkdown) {
+    sink.write(comparison_markdown(comparison, options.row_limit.value_or(kChangesForPeople)));
+  } else if (options.format == Format::kColumn) {
+    options.row_limit = options.row_limit.value_or(kChangesForPeople);
+    write_comparison_columns(comparison, options, sink);
+  } else {
+    std::vector<Change> all;
+    for (const ChangeList& list : kChangeLists)
+      all.insert(all.end(), (comparison.*list.changes).begin(), (comparison.*list.changes).end());
+    const NamedTable table{"diff", "", change_table(std::move(all), ColumnType::kText)};
+    write_tables({&table, 1}, options, sink);
+  }
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/compare/comparison.h"
+#include "base/json_writer.h"
+#include "output/tables/format.h"
+
+namespace gpuprof {
+
+void write_comparison_json(const Comparison& comparison, JsonWriter& json);
+
+/// A table for each list that has rows. All have the same columns.
+std::vector<NamedTable> comparison_tables(const Comparison& comparison);
+
+/// "kernel gemm grew from 1.00 ms to 1.10 ms (+10.0%)"
+std::string describe_change(const Change& change);
+
+/// The few sentences that come before the tables.
+std::vector<std::string> comparison_summary(const Comparison& comparison);
+
+/// CSV and TSV are one table, and leave the warnings out.
+void write_comparison(const Comparison& comparison, FormatOptions options, Sink& sink);
+
+}  // namespace gpuprof

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/diagnosis/diagnosis.h"
+#include "analysis/ncu/hot_kernels.h"
+#include "base/json_writer.h"
+#include "output/tables/format.h"
+
+namespace gpuprof {
+
+/// All that `gpuprof analyze` says, ready for any format.
+struct DiagnosisReport {
+  explicit DiagnosisReport(const Analysis& shared);
+
+  /// A sentence or two on where the time went.
+  std::string verdict() const;
+  /// A row for each finding.
+  Table findings_table() const;
+  void write_json(JsonWriter& json) const;
+
+  struct IdlePlace {
+    RegionId region;
+    Nanos time;
+  };
+  /// The regions with the most of a GPU's idle time. None lies within another that launches
+  /// nothing.
+  std::vector<IdlePlace> idle_places(const GpuAccount& gpu) const;
+
+  const Analysis& analysis;
+  const Diagnosis diagnosis;
+  const std::vector<HotKernel> hot_kernels;
+};
+
+void write_diagnosis(const DiagnosisReport& report, const FormatOptions& options, Sink& sink);
+
+}  // namespace gpuprof

@@ -1,0 +1,215 @@
+#include "output/verdicts/diagnosis_text.h"
+
+#include <algorithm>
+
+#include "model/names.h"
+
+namespace gpuprof {
+namespace {
+
+constexpr size_t kWidestProse = 100;
+constexpr size_t kHotKernelsShown = 5;
+constexpr size_t kKernelNameWidth = 60;
+constexpr size_t kMarkerWidth = 40;
+
+class DiagnosisWriter {
+ public:
+  DiagnosisWriter(const DiagnosisReport& report, const FormatOptions& options, Sink& sink)
+      : report_(report),
+        diagnosis_(report.diagnosis),
+        trace_(report.analysis.trace()),
+        tree_(report.analysis.regions()),
+        options_(options),
+        sink_(sink) {}
+
+  void write() {
+    paragraph(report_.verdict());
+    if (diagnosis_.gpus.empty()) return;
+    sink_.write("\n");
+    for (const GpuAccount& gpu : diagnosis_.gpus) write_gpu(gpu);
+    if (diagnosis_.steps) item("Steps", describe(*diagnosis_.steps));
+    for (const Finding& finding : diagnosis_.findings) write_finding(finding);
+    if (!report_.hot_kernels.empty()) write_hot_kernels();
+  }
+
+ private:
+  using Share = std::pair<std::string, Nanos>;
+
+  bool is_markdown() const { return options_.format == Format::kMarkdown; }
+  /// Many GPUs get a line each, so that the verdict still fits a screen.
+  bool is_brief() const { return diagnosis_.gpus.size() > 2; }
+  size_t width() const {
+    return std::min(options_.terminal_width.value_or(kWidestProse), kWidestProse);
+  }
+  static std::string escaped(std::string_view text) {
+    std::string out;
+    append_markdown(out, text);
+    return out;
+  }
+
+  void paragraph(std::string_view text) {
+    sink_.write(is_markdown() ? escaped(text) + '\n' : wrap_text(text, width()));
+  }
+  void heading(std::string_view text) {
+    sink_.write(is_markdown() ? fmt::format("\n#### {}\n\n", escaped(text))
+                              : "\n" + wrap_text(text, width(), "", "   "));
+  }
+  void item(std::string_view label, std::string_view text) {
+    constexpr size_t kLabelWidth = 9;
+    sink_.write(is_markdown()
+                    ? fmt::format("- **{}:** {}\n", trim(label), escaped(text))
+                    : wrap_text(text, width(),
+                                fmt::format("{:{}}", std::string(label) + ' ', kLabelWidth),
+                                std::string(kLabelWidth, ' ')));
+  }
+
+  /// The largest few, as "compute 31%, copy 4%".
+  std::string describe(std::vector<Share> shares, Nanos whole) const {
+    const size_t most = is_brief() ? 2 : 4;
+    std::stable_sort(shares.begin(), shares.end(),
+                     [](const Share& a, const Share& b) { return a.second > b.second; });
+    std::vector<std::string> parts;
+    for (const auto& [name, time] : shares) {
+      const double share = percent(time.count(), whole.count());
+      if (parts.size() < most && share >= 1)
+        parts.push_back(fmt::format("{} {:.0f}%", name, share));
+    }
+    return join(parts, ", ");
+  }
+
+  std::string describe(const Steps& steps) const {
+    const std::string sign =
+        steps.region.empty()
+            ? "marked by " +
+                  shorten_signature(printable(trace_.strings[steps.marker]), kMarkerWidth)
+            : fmt::format("of \"{}\"", steps.region);
+    return fmt::format("{} {}{}: median {}, from {} to {}, deviation {}",
+                       with_separators(static_cast<int64_t>(steps.times.size())), sign,
+                       steps.warm_up > 0 ? fmt::format(", after {} of warm-up", steps.warm_up) : "",
+                       human_duration(steps.period.median), human_duration(Nanos(steps.period.min)),
+                       human_duration(Nanos(steps.period.max)),
+                       human_duration(steps.period.deviation));
+  }
+
+  void write_gpu(const GpuAccount& account) {
+    const Gpu& gpu = trace_.gpus[account.gpu];
+    std::vector<Share> busy;
+    const auto kinds = busy_by_kind(account.use);
+    for (size_t i = 0; i < kinds.size(); ++i) busy.emplace_back(kBusyKinds.at(i), kinds.at(i));
+    std::vector<Share> idle;
+    for (size_t i = 0; i < kIdleCauses.size(); ++i)
+      idle.emplace_back(kIdleCauses.at(i).label, account.idle_by_cause.at(i));
+    const auto part = [&](Nanos time, std::vector<Share> shares) {
+      const std::string detail = describe(std::move(shares), account.span());
+      return fmt::format("{:.1f}%{}", percent(time.count(), account.span().count()),
+                         detail.empty() ? "" : " (" + detail + ")");
+    };
+
+    const std::string label = fmt::format("GPU {}", gpu.number);
+    const std::string rank = account.rank ? fmt::format("rank {}, ", *account.rank) : "";
+    if (is_brief())
+      return item(label, fmt::format("{}{}, idle {}", rank, human_duration(account.span()),
+                                     part(account.idle_time(), idle)));
+    item(label,
+         fmt::format("{}{}{} from first to last operation", gpu.name.empty() ? "" : gpu.name + ", ",
+                     rank, human_duration(account.span())));
+    item("  busy", part(account.busy, busy));
+    item("  idle", part(account.idle_time(), idle));
+    std::vector<Share> places;
+    for (const auto& [region, time] : report_.idle_places(account)) {
+      if (region != kRootRegion)
+        places.emplace_back(
+            fmt::format("\"{}\"", clip_to_width(printable(tree_.name(region)), kMarkerWidth)),
+            time);
+    }
+    if (const std::string text = describe(places, account.span()); !text.empty())
+      item("  where", text);
+  }
+
+  void write_finding(const Finding& finding) {
+    heading(fmt::format("{}. {}: {} ({:.0f}%){}", &finding - diagnosis_.findings.data() + 1,
+                        finding.id, human_duration(finding.cost),
+                        percent(finding.cost.count(), diagnosis_.span().count()),
+                        finding.region == kRootRegion ? "" : " in " + tree_.path(finding.region)));
+    item("   Why", finding.evidence);
+    item("   Fix", finding.advice);
+  }
+
+  void write_hot_kernels() {
+    const std::vector<HotKernel>& hot = report_.hot_kernels;
+    heading("Hot kernels, with 80% of kernel time (* is inferred from the name)");
+    using enum ColumnType;
+    // Texts, so that Markdown has units too.
+    const ColumnType number = is_markdown() ? kText : kDuration;
+    NamedTable named{"hot_kernels", "",
+                     make_table({{"Time (%)", kPercent},
+                                 {"Total", number},
+                                 {"Count", kCount, 2},
+                                 {"Median", number, 3},
+                                 {"Class*", kText, 1},
+                                 {"Type*", kText, 1},
+                                 {"Tensor*", kText, 1},
+                                 {"Name", kSignature}},
+                                hot, [this](const HotKernel& kernel, Row& row) {
+                                  const auto add_time = [&](double time) {
+                                    is_markdown() ? row.add(human_duration(time)) : row.add(time);
+                                  };
+                                  const std::optional<bool> tensor =
+                                      kernel.traits.uses_tensor_cores;
+                                  row.add(kernel.percent_of_kernel_time);
+                                  add_time(static_cast<double>(kernel.time.total));
+                                  row.add(kernel.time.count);
+                                  add_time(kernel.time.median);
+                                  row.add(kernel.traits.kind, kernel.traits.data_type,
+                                          !tensor   ? ""
+                                          : *tensor ? "yes"
+                                                    : "no",
+                                          label_of(kernel));
+                                })};
+    FormatOptions options = options_;
+    options.row_limit = options.row_limit.value_or(is_markdown() ? 0 : kHotKernelsShown);
+    write_tables({&named, 1}, options, sink_);
+    sink_.write("\n");
+    write_ncu_command();
+  }
+
+  std::string label_of(const HotKernel& kernel) const {
+    return shorten_signature(printable(trace_.strings[kernel.name]), kKernelNameWidth);
+  }
+
+  /// That of the first kernel that has one.
+  void write_ncu_command() {
+    const std::vector<HotKernel>& hot = report_.hot_kernels;
+    const std::string_view gap = is_markdown() ? "\n" : "";
+    if (!hot.front().ncu.line)
+      paragraph(fmt::format("There is no ncu command for {}. {}", label_of(hot.front()),
+                            join(hot.front().ncu.notes, " ")));
+    const auto kernel = std::find_if(
+        hot.begin(), hot.end(), [](const HotKernel& each) { return each.ncu.line.has_value(); });
+    if (kernel == hot.end()) return;
+    if (kernel != hot.begin()) sink_.write(gap);
+    paragraph(fmt::format("To look inside {} (-f json has a command for each):",
+                          kernel == hot.begin() ? "the first" : label_of(*kernel)));
+    // An indented block, unlike a fenced one, cannot be closed by its own text.
+    sink_.write(fmt::format("{}{}\n", is_markdown() ? "\n    " : "  ",
+                            printable(kernel->ncu.line.value_or(""))));
+    if (kernel->ncu.notes.empty()) return;
+    sink_.write(gap);
+    paragraph(join(kernel->ncu.notes, " "));
+  }
+
+  const DiagnosisReport& report_;
+  const Diagnosis& diagnosis_;
+  const Trace& trace_;
+  const RegionTree& tree_;
+  const FormatOptions& options_;
+  Sink& sink_;
+};
+
+}  // namespace
+
+void write_diagnosis_text(const DiagnosisReport& report, const FormatOptions& options, Sink& sink) {
+  DiagnosisWriter(report, options, sink).write();
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "output/verdicts/diagnosis_report.h"
+
+namespace gpuprof {
+
+/// For people: in a terminal, or as Markdown.
+void write_diagnosis_text(const DiagnosisReport& report, const FormatOptions& options, Sink& sink);
+
+}  // namespace gpuprof

@@ -1,0 +1,142 @@
+#include "output/viewer/box_details.h"
+
+#include "model/names.h"
+#include "model/payload_strings.h"
+#include "output/timeline/slice_arguments.h"
+#include "output/viewer/number_column.h"
+
+namespace gpuprof {
+
+/// What changes from box to box goes in columns of steps. The rest repeats, so each distinct set
+/// of arguments is kept once, as JSON. Integers are strings there, since JavaScript would round.
+/// After those sets come the long strings that their payloads refer to, by id.
+class BoxDetails::Encoder final : public ArgumentSink {
+ public:
+  explicit Encoder(const BoxDetails& details)
+      : details_(details), describer_(details.analysis_, details.layers_) {}
+
+  void add(const Slice* slice) {
+    arguments_text_.clear();
+    correlation_ = 0;
+    region_count_ = 0;
+    JsonWriter& json = json_.emplace(arguments_text_);
+    json.object([&] {
+      if (slice == nullptr) return;
+      add_full_name(*slice);
+      describer_.describe(*slice, *this);
+    });
+    arguments_.add(index_of(distinct_arguments_.intern(arguments_text_)));
+    correlations_.add_step(previous_correlation_, correlation_);
+    partners_.add_step(previous_partner_, slice == nullptr ? -1 : details_.partner_of(*slice));
+    region_counts_.add(region_count_);
+  }
+
+  std::string finish() const {
+    std::string out = arguments_.bytes() + correlations_.bytes() + partners_.bytes() +
+                      region_counts_.bytes() + regions_.bytes();
+    JsonWriter json(out);
+    json.array([&] {
+      for (const StringId id : distinct_arguments_.ids())
+        json.raw(id == StringId{} ? "{}" : distinct_arguments_[id]);
+      json.object([&] {
+        for (const StringId id : payload_strings_.keys())
+          json.member(std::to_string(index_of(id)), details_.analysis_.trace().strings[id]);
+      });
+    });
+    return out;
+  }
+
+ private:
+  void add_full_name(const Slice& slice) {
+    if (slice.kind != SliceKind::kRange) return;
+    const Trace& trace = details_.analysis_.trace();
+    const std::string_view name = trace.strings[slice_name(trace, slice)];
+    if (fold_pytorch_ids(name) != name) json_->member("fullName", name);
+  }
+
+  void put(ArgumentName name, const auto& value) {
+    json_->member(kArgumentNames.at(name.index), value);
+  }
+  void integer(ArgumentName name, int64_t value) override { put(name, std::to_string(value)); }
+  void unsigned_integer(ArgumentName name, uint64_t value) override {
+    constexpr uint64_t kLargestExactStep = uint64_t{1} << 51;
+    if (name.index == ArgumentName("correlationId").index && value < kLargestExactStep) {
+      correlation_ = static_cast<int64_t>(value);
+    } else {
+      put(name, std::to_string(value));
+    }
+  }
+  void real(ArgumentName name, double value) override { put(name, value); }
+  void text(ArgumentName name, std::string_view value) override { put(name, value); }
+  void texts(ArgumentName name, const std::vector<std::string>& values) override {
+    put(name, join(values, ", "));
+  }
+  void dimensions(ArgumentName name, const Dimensions& value) override {
+    put(name, fmt::format("{} × {} × {}", value[0], value[1], value[2]));
+  }
+  void payload(ArgumentName name, const Analysis& analysis, const Range& range) override {
+    const Trace& trace = analysis.trace();
+    const std::string_view json = trace.strings[trace.range_details[range.detail].json];
+    for_each_string_reference(json, [this](StringId id) { payload_strings_.insert(id); });
+    put(name, json);
+  }
+  void range_names(ArgumentName /*name*/, const std::vector<RangeId>& ranges) override {
+    region_count_ = ranges.size();
+    previous_regions_.resize(std::max(previous_regions_.size(), ranges.size()));
+    for (size_t depth = 0; depth < ranges.size(); ++depth)
+      regions_.add_step(previous_regions_[depth], details_.range_boxes_[ranges[depth]]);
+  }
+
+  const BoxDetails& details_;
+  SliceDescriber describer_;
+  StringPool distinct_arguments_;
+  DenseIndex<StringId> payload_strings_;
+  NumberColumn arguments_, correlations_, partners_, region_counts_, regions_;
+  int64_t previous_correlation_ = 0;
+  int64_t previous_partner_ = 0;
+  std::vector<int64_t> previous_regions_;
+
+  // Of the box in hand.
+  std::string arguments_text_;
+  std::optional<JsonWriter> json_;
+  int64_t correlation_ = 0;
+  size_t region_count_ = 0;
+};
+
+BoxDetails::BoxDetails(const Analysis& analysis, const LayerLink* layers, const Layout& layout)
+    : analysis_(analysis),
+      layers_(layers),
+      layout_(layout),
+      range_boxes_(analysis.trace().ranges.size(), -1),
+      call_boxes_(analysis.trace().calls.size(), -1),
+      launched_boxes_(analysis.trace().calls.size(), -1) {
+  const Launches& launches = analysis.launches();
+  for (int32_t box = 0; box < std::ssize(layout.boxes); ++box) {
+    const Slice* slice = layout.boxes[box].slice;
+    if (slice == nullptr) continue;
+    if (slice->kind == SliceKind::kRange) range_boxes_[id_at<RangeId>(slice->index)] = box;
+    if (slice->kind == SliceKind::kCall) call_boxes_[id_at<CallId>(slice->index)] = box;
+    if (slice->kind != SliceKind::kOp) continue;
+    const CallId launch = launches[id_at<OpId>(slice->index)];
+    if (launch == kNone<CallId>) continue;
+    // On a tie the later box wins, which is a copy in its stream and not in the row of copies.
+    int32_t& first = launched_boxes_[launch];
+    if (first < 0 || slice->time.start <= layout.boxes[first].time.start) first = box;
+  }
+}
+
+int64_t BoxDetails::partner_of(const Slice& slice) const {
+  if (slice.kind == SliceKind::kProjectedRange) return range_boxes_[id_at<RangeId>(slice.index)];
+  if (slice.kind == SliceKind::kCall) return launched_boxes_[id_at<CallId>(slice.index)];
+  if (slice.kind != SliceKind::kOp) return -1;
+  const CallId launch = analysis_.launches()[id_at<OpId>(slice.index)];
+  return launch == kNone<CallId> ? -1 : call_boxes_[launch];
+}
+
+std::string BoxDetails::encode(size_t first, size_t last) const {
+  Encoder encoder(*this);
+  for (size_t box = first; box < last; ++box) encoder.add(layout_.boxes[box].slice);
+  return encoder.finish();
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,190 @@
+#include "output/viewer/layout.h"
+
+#include <map>
+
+#include "analysis/core/ordering.h"
+#include "output/timeline/lanes.h"
+
+namespace gpuprof {
+namespace {
+
+using Boxes = std::vector<Layout::Box>;
+
+/// A thread or stream with its lanes joined again, and its slices by kind.
+struct JoinedTrack {
+  const Track* track;
+  std::map<size_t, Boxes> rows = {};
+};
+
+class PageArranger {
+ public:
+  PageArranger(const Trace& trace, const Timeline& timeline, SliceNames& names)
+      : trace_(trace), timeline_(timeline), names_(names), tracks_(timeline.groups.size()) {
+    join_tracks();
+  }
+
+  Layout arrange(const Diagnosis& diagnosis) && {
+    layout_.boxes.reserve(timeline_.slices.size());
+    put_blamed_threads_first(diagnosis);
+    std::vector<char> is_shown(trace_.gpus.size());
+    for (size_t i = 0; i < diagnosis.gpus.size(); ++i) {
+      const GpuAccount& account = diagnosis.gpus[i];
+      is_shown[index_of(account.gpu)] = 1;
+      start_gpu(account.gpu, account.rank).account = i;
+      add_activity(account);
+      add_gpu_tracks(account.gpu);
+    }
+    for (const GpuId gpu : trace_.gpus.ids()) {
+      if (is_shown[index_of(gpu)] != 0) continue;
+      start_gpu(gpu, std::nullopt);
+      add_gpu_tracks(gpu);
+    }
+    for (const uint32_t group : groups_of(kNone<GpuId>)) {
+      layout_.groups.push_back({timeline_.groups[group].name, ""});
+      add_tracks(group, "");
+    }
+    std::erase_if(layout_.groups, [](const Layout::Group& group) {
+      return group.rows.empty() && group.counters.empty();
+    });
+    return std::move(layout_);
+  }
+
+ private:
+  void join_tracks() {
+    std::vector<size_t> positions;
+    for (const Track& track : timeline_.tracks) {
+      if (track.lane == 0) tracks_[track.group].push_back({&track});
+      positions.push_back(tracks_[track.group].size() - 1);
+    }
+    for (const Slice& slice : timeline_.slices) {
+      JoinedTrack& track = tracks_[timeline_.tracks[slice.track].group][positions[slice.track]];
+      track.rows[static_cast<size_t>(slice.kind)].push_back(
+          {slice.time, names_.of_slice(slice), &slice});
+    }
+  }
+
+  /// Those that kept a GPU waiting are what the reader came to see.
+  void put_blamed_threads_first(const Diagnosis& diagnosis) {
+    IdVector<ThreadId, Nanos> blame(trace_.threads.size());
+    for (const GpuAccount& account : diagnosis.gpus) {
+      for (const IdleStretch& stretch : account.idle) {
+        if (stretch.thread != kNone<ThreadId>) blame[stretch.thread] += stretch.time.duration();
+      }
+    }
+    const auto blame_of = [&](const JoinedTrack& joined) {
+      return joined.track->thread == kNone<ThreadId> ? Nanos(0) : blame[joined.track->thread];
+    };
+    for (std::vector<JoinedTrack>& tracks : tracks_)
+      std::stable_sort(
+          tracks.begin(), tracks.end(),
+          [&](const JoinedTrack& a, const JoinedTrack& b) { return blame_of(a) > blame_of(b); });
+  }
+
+  std::vector<uint32_t> groups_of(GpuId gpu) const {
+    std::vector<uint32_t> groups;
+    for (uint32_t i = 0; i < timeline_.groups.size(); ++i) {
+      if (timeline_.groups[i].gpu == gpu) groups.push_back(i);
+    }
+    return groups;
+  }
+
+  Layout::Group& start_gpu(GpuId id, std::optional<int64_t> rank) {
+    const Gpu& gpu = trace_.gpus[id];
+    return layout_.groups.emplace_back(Layout::Group{
+        fmt::format("GPU {}{}", gpu.number, rank ? fmt::format(", rank {}", *rank) : ""), gpu.name,
+        true});
+  }
+
+  /// As in busy_by_kind, a moment with several kinds of work goes to the first of them.
+  void add_activity(const GpuAccount& account) {
+    const Utilization& use = account.use;
+    const std::array<IntervalSet, kBusyKinds.size()> busy = {
+        use.compute, difference_of(use.communication, use.compute),
+        difference_of(difference_of(use.copy, use.compute), use.communication)};
+    Boxes boxes;
+    for (size_t kind = 0; kind < busy.size(); ++kind) {
+      const uint32_t name = names_.of_busy(kBusyKinds.at(kind));
+      for (const Interval time : busy.at(kind)) boxes.push_back({time, name, nullptr});
+    }
+    for (const IdleStretch& stretch : account.idle)
+      boxes.push_back({stretch.time, names_.of_idle(stretch), nullptr});
+    std::erase_if(boxes, [](const Layout::Box& box) { return box.time.duration() == Nanos(0); });
+    add_row("Busy and idle", "activity", std::move(boxes));
+  }
+
+  void add_gpu_tracks(GpuId gpu) {
+    const std::vector<uint32_t> groups = groups_of(gpu);
+    Boxes copies;
+    size_t processes = 0;
+    for (const uint32_t group : groups) {
+      processes += tracks_[group].empty() ? 0 : 1;
+      for (JoinedTrack& track : tracks_[group]) {
+        for (const Layout::Box& box : track.rows[static_cast<size_t>(SliceKind::kOp)]) {
+          if (trace_.ops[id_at<OpId>(box.slice->index)].kind == OpKind::kCopy)
+            copies.push_back(box);
+        }
+      }
+    }
+    add_row("Copies", "copies", std::move(copies));
+    for (const uint32_t group : groups) {
+      const ProcessId process = timeline_.groups[group].process;
+      const bool needs_pid = processes > 1 && process != kNone<ProcessId>;
+      add_tracks(group, needs_pid ? fmt::format(" [{}]", trace_.processes[process].pid) : "");
+    }
+  }
+
+  void add_tracks(uint32_t group, const std::string& suffix) {
+    for (JoinedTrack& track : tracks_[group]) {
+      for (auto& [kind, boxes] : track.rows) {
+        const bool is_stream = kind == static_cast<size_t>(SliceKind::kOp);
+        add_row(track.track->name + suffix, is_stream ? "stream" : kSliceCategories.at(kind),
+                std::move(boxes), track.track->thread);
+      }
+    }
+    for (const CounterTrack& counter : timeline_.counters) {
+      if (counter.group == group && !counter.samples.empty())
+        layout_.groups.back().counters.push_back(&counter);
+    }
+  }
+
+  /// Outer slices come first and take the lowest free lane, so a nested slice's lane is its depth.
+  void add_row(std::string title, std::string_view kind, Boxes boxes,
+               ThreadId thread = kNone<ThreadId>) {
+    if (boxes.empty()) return;
+    sort_nearly_sorted(boxes, [](const Layout::Box& a, const Layout::Box& b) {
+      return outer_first(a.time, b.time);
+    });
+    FlatLanes placer;
+    std::vector<Boxes> lanes;
+    for (const Layout::Box& box : boxes) {
+      const uint32_t lane = placer.place(box.time);
+      if (lane == lanes.size()) lanes.emplace_back();
+      lanes[lane].push_back(box);
+    }
+    Layout::Row row{thread == kNone<ThreadId> ? "" : thread_title(trace_, thread),
+                    std::move(title),
+                    kind,
+                    {static_cast<uint32_t>(layout_.boxes.size())}};
+    for (const Boxes& lane : lanes) {
+      layout_.boxes.insert(layout_.boxes.end(), lane.begin(), lane.end());
+      row.edges.push_back(layout_.boxes.size());
+    }
+    layout_.groups.back().rows.push_back(std::move(row));
+  }
+
+  const Trace& trace_;
+  const Timeline& timeline_;
+  SliceNames& names_;
+  /// For each of the timeline's groups.
+  std::vector<std::vector<JoinedTrack>> tracks_;
+  Layout layout_;
+};
+
+}  // namespace
+
+Layout lay_out_page(const Trace& trace, const Timeline& timeline, const Diagnosis& diagnosis,
+                    SliceNames& names) {
+  return PageArranger(trace, timeline, names).arrange(diagnosis);
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,67 @@
+#include "output/viewer/slice_names.h"
+
+#include "model/names.h"
+
+namespace gpuprof {
+
+namespace {
+
+/// As in the findings, what lies within a region that launches nothing is only its detail.
+std::string_view place_name(const RegionTree& tree, RegionId region) {
+  for (RegionId parent = tree.regions[region].parent;
+       parent != kRootRegion && tree.regions[parent].total.time == Nanos(0);
+       parent = tree.regions[parent].parent)
+    region = parent;
+  return tree.name(region);
+}
+
+}  // namespace
+
+uint32_t SliceNames::of_slice(const Slice& slice) {
+  const Trace& trace = analysis_.trace();
+  const auto category = static_cast<uint32_t>(slice_category(trace, slice));
+  const StringId name = slice_name(trace, slice);
+  return of_slices_.get({category, index_of(name)}, [&] {
+    const std::string_view text = trace.strings[name];
+    if (slice.kind == SliceKind::kRange || slice.kind == SliceKind::kProjectedRange) {
+      const std::string folded = fold_pytorch_ids(text);
+      return add(kSliceCategories.at(category), folded, fold_numbers(folded));
+    }
+    const bool communicates = slice.kind == SliceKind::kOp && is_communication_kernel(text);
+    return add(kSliceCategories.at(category), text, communicates ? "communication" : "");
+  });
+}
+
+uint32_t SliceNames::of_idle(const IdleStretch& stretch) {
+  const auto cause = static_cast<uint32_t>(stretch.cause);
+  return of_stretches_.get({cause, index_of(stretch.call), index_of(stretch.region)}, [&] {
+    std::string text(kIdleCauses.at(cause).label);
+    if (stretch.region != kRootRegion)
+      text += fmt::format(" in \"{}\"", place_name(analysis_.regions(), stretch.region));
+    if (stretch.call != StringId{})
+      text += fmt::format(" ({})", analysis_.trace().strings[stretch.call]);
+    return add("idle", text, kIdleCauses.at(cause).key);
+  });
+}
+
+uint32_t SliceNames::add(std::string_view category, std::string_view text,
+                         std::string_view family) {
+  return names_.insert({texts_.intern(category), texts_.intern(text), texts_.intern(family)});
+}
+
+void SliceNames::write_json(JsonWriter& json) const {
+  json.objects(names_.keys(), [&](const Name& name) {
+    const std::string_view text = texts_[name.text];
+    json.member("category", texts_[name.category]);
+    json.member("text", text);
+    json.member("family", texts_[name.family]);
+    if (texts_[name.category] == "cuda") json.member("label", short_signature(text));
+  });
+}
+
+std::string short_signature(std::string_view name) {
+  constexpr size_t kWidth = 80;
+  return shorten_signature(printable(name), kWidth);
+}
+
+}  // namespace gpuprof

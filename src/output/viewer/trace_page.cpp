@@ -1,0 +1,200 @@
+#include "analysis/core/ordering.h"
+#include "base/bytes.h"
+#include "base/file.h"
+#include "output/reports/report.h"
+#include "output/verdicts/diagnosis_report.h"
+#include "output/viewer/box_details.h"
+#include "output/viewer/layout.h"
+#include "output/viewer/number_column.h"
+#include "output/viewer/page.h"
+#include "output/viewer/pages.h"
+#include "output/viewer/table_json.h"
+
+namespace gpuprof {
+namespace {
+
+constexpr size_t kBoxesInBlock = 32'768;
+
+struct PageReport {
+  std::string_view section;
+  std::string_view name;
+  /// A tree of calls has far more twigs than anyone reads, and they would be most of the file.
+  double min_percent = 0;
+};
+
+/// Those that have no rows are left out.
+constexpr auto kPageReports = std::to_array<PageReport>({
+    {"Kernels", "cuda_gpu_kern_sum"},
+    {"Kernels", "cuda_gpu_kern_gb_sum"},
+    {"Kernels", "kernel_percentiles"},
+    {"Copies", "cuda_gpu_mem_time_sum"},
+    {"Copies", "cuda_gpu_mem_size_sum"},
+    {"Copies", "transfers"},
+    {"Copies", "um_total_sum"},
+    {"Calls", "cuda_api_sum"},
+    {"Calls", "osrt_sum"},
+    {"Calls", "cublas_sum"},
+    {"Calls", "cudnn_sum"},
+    {"Calls", "nccl_sum"},
+    {"Calls", "mpi_event_sum"},
+    {"Calls", "mpi_msg_size_sum"},
+    {"Calls", "openmp_sum"},
+    {"Calls", "cuda_api_backtraces"},
+    {"Regions", "regions"},
+    {"Regions", "nvtx_sum"},
+    {"CPU", "cpu_top_down", 0.02},
+    {"CPU", "cpu_bottom_up", 0.1},
+    {"CPU", "cpu_flat"},
+    {"CPU", "thread_states"},
+    {"Devices", "gpu_util"},
+    {"Devices", "gpu_metrics"},
+    {"Devices", "gpu_memory"},
+});
+
+std::string encode_boxes(std::span<const Layout::Box> boxes) {
+  NumberColumn gaps;
+  NumberColumn durations;
+  NumberColumn names;
+  int64_t previous_end = 0;
+  for (const Layout::Box& box : boxes) {
+    gaps.add_step(previous_end, box.time.start.count());
+    durations.add(box.time.duration().count());
+    names.add(box.name);
+    previous_end = box.time.end.count();
+  }
+  return gaps.bytes() + durations.bytes() + names.bytes();
+}
+
+std::string encode_samples(std::vector<Counter::Sample> samples) {
+  sort_nearly_sorted(samples, [](const auto& a, const auto& b) { return a.time < b.time; });
+  std::string values;
+  NumberColumn times;
+  int64_t previous = 0;
+  for (const Counter::Sample& sample : samples) {
+    values += bytes_of(sample.value);
+    times.add_step(previous, sample.time.count());
+  }
+  return values + times.bytes();
+}
+
+class TracePageWriter {
+ public:
+  TracePageWriter(const Analysis& analysis, const ExportOptions& options)
+      : analysis_(analysis),
+        report_(analysis),
+        timeline_(build_timeline(analysis)),
+        names_(analysis),
+        layout_(lay_out_page(analysis.trace(), timeline_, report_.diagnosis, names_)),
+        details_(analysis, options.layers, layout_) {}
+
+  /// The members are those of TraceContents in web/contents.js.
+  void write(Sink& sink) {
+    json_.object([&] {
+      json_.member("page", "trace");
+      json_.member("title", title());
+      report_.write_json(json_.key("diagnosis"));
+      json_.key("causes").objects(kIdleCauses, [&](const IdleCauseName& cause) {
+        json_.member("key", cause.key);
+        json_.member("label", cause.label);
+      });
+      write_page_table(ReportRequest("summary").run(analysis_), json_.key("summary"));
+      write_reports();
+      names_.write_json(json_.key("names"));
+      json_.key("groups").objects(layout_.groups, [&](const auto& group) { write_group(group); });
+      write_box_blocks();
+    });
+    page_.write(contents_, sink);
+  }
+
+ private:
+  std::string title() const {
+    const auto& recordings = analysis_.trace().recordings;
+    const std::string first = recordings.empty() ? "" : file_name(recordings.front().path);
+    return recordings.size() > 1 ? fmt::format("{} and {} more", first, recordings.size() - 1)
+                                 : first;
+  }
+
+  void write_reports() {
+    std::array<Table, kPageReports.size()> tables;
+    parallel_for(tables.size(), [&](size_t i) {
+      ReportRequest request(kPageReports.at(i).name);
+      request.options.regions.min_percent = kPageReports.at(i).min_percent;
+      tables.at(i) = request.run(analysis_);
+    });
+    json_.key("reports").array([&] {
+      for (size_t i = 0; i < tables.size(); ++i) {
+        if (tables.at(i).row_count > 0)
+          json_.object([&] { write_report(kPageReports.at(i), std::move(tables.at(i))); });
+      }
+    });
+  }
+
+  void write_report(const PageReport& listed, Table table) {
+    const Report& report = *ReportRequest(listed.name).report;
+    json_.member("section", listed.section);
+    json_.member("name", report.name);
+    json_.member("title", report.title);
+    json_.member("description", report.description);
+    json_.member("block", page_.add_block([table = std::move(table)] {
+      std::string text;
+      JsonWriter json(text);
+      write_page_table(table, json);
+      return text;
+    }));
+  }
+
+  void write_group(const Layout::Group& group) {
+    json_.member("title", group.title);
+    json_.member("subtitle", group.subtitle);
+    json_.member("isGpu", group.is_gpu);
+    json_.member("account", group.account);
+    json_.key("rows").objects(group.rows, [&](const Layout::Row& row) {
+      json_.member("owner", row.owner);
+      json_.member("title", row.title);
+      json_.member("kind", row.kind);
+      json_.key("edges").values(row.edges);
+    });
+    json_.key("counters").objects(group.counters, [&](const CounterTrack* counter) {
+      json_.member("title", counter->name);
+      json_.member("count", counter->samples.size());
+      json_.member("block",
+                   page_.add_block([counter] { return encode_samples(counter->samples); }));
+    });
+  }
+
+  void write_box_blocks() {
+    const std::span<const Layout::Box> all = layout_.boxes;
+    json_.key("boxBlocks").array([&] {
+      for (size_t first = 0; first < all.size(); first += kBoxesInBlock) {
+        const size_t count = std::min(kBoxesInBlock, all.size() - first);
+        json_.object([&] {
+          json_.member("first", first);
+          json_.member("count", count);
+          json_.member("times",
+                       page_.add_block([=] { return encode_boxes(all.subspan(first, count)); }));
+          json_.member("details", page_.add_block([this, first, count] {
+            return details_.encode(first, first + count);
+          }));
+        });
+      }
+    });
+  }
+
+  const Analysis& analysis_;
+  const DiagnosisReport report_;
+  const Timeline timeline_;
+  SliceNames names_;
+  const Layout layout_;
+  const BoxDetails details_;
+  Page page_;
+  std::string contents_;
+  JsonWriter json_{contents_};
+};
+
+}  // namespace
+
+void write_trace_page(const Analysis& analysis, const ExportOptions& options, Sink& sink) {
+  TracePageWriter(analysis, options).write(sink);
+}
+
+}  // namespace gpuprof

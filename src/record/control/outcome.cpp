@@ -1,0 +1,98 @@
+#include "record/control/outcome.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "base/console.h"
+#include "base/text.h"
+#include "record/drain/losses.h"
+
+namespace gpuprof {
+namespace {
+
+constexpr size_t kFewestProcessesShown = 4;
+constexpr size_t kMostProcessesShown = 16;
+constexpr size_t kDiagnosticsShownPerKind = 3;
+
+std::string describe(const EventCounts& counts) {
+  std::vector<std::string> parts;
+  const auto add = [&parts](uint64_t count, std::string_view noun, std::string_view plural = {}) {
+    if (count > 0) parts.push_back(counted(count, noun, plural));
+  };
+  add(counts.kernels, "kernel");
+  add(counts.graphs, "graph");
+  add(counts.copies, "copy", "copies");
+  add(counts.memsets, "memset");
+  add(counts.memory_events, "memory event");
+  add(counts.calls, "CUDA call");
+  add(counts.mpi_calls, "MPI call");
+  add(counts.openmp_events, "OpenMP event");
+  add(counts.ranges, "range");
+  add(counts.marks, "mark");
+  add(counts.os_calls, "OS call");
+  add(counts.cpu_samples, "CPU sample");
+  add(counts.switches, "context switch", "context switches");
+  return parts.empty() ? "no events" : join(parts, ", ");
+}
+
+std::string for_display(const std::string& path) {
+  std::error_code error;
+  const std::string here = std::filesystem::current_path(error).string() + "/";
+  return !error && path.starts_with(here) ? path.substr(here.size()) : path;
+}
+
+}  // namespace
+
+void CountReporter::operator()(uint64_t count, Severity severity, const char* code,
+                               std::string_view noun, std::string_view rest) const {
+  if (count > 0)
+    out.push_back({severity, code, fmt::format("{} {}", counted(count, noun), rest), count, pid});
+}
+
+void print_diagnostics(const std::vector<Diagnostic>& diagnostics) {
+  std::map<std::string, size_t> seen;
+  for (const Diagnostic& note : diagnostics) {
+    if (note.severity == Severity::kInfo || ++seen[note.code] > kDiagnosticsShownPerKind) continue;
+    warn("{}", note.text());
+  }
+  for (const auto& [code, count] : seen) {
+    if (count > kDiagnosticsShownPerKind) {
+      notice("{} more of kind '{}'; gpuprof stats -r summary lists them",
+             count - kDiagnosticsShownPerKind, code);
+    }
+  }
+}
+
+void print_outcome(const Outcome& outcome) {
+  std::vector<ProcessOutcome> processes = outcome.processes;
+  uint64_t events = 0;
+  for (const ProcessOutcome& process : processes) events += process.counts.total();
+  notice("wrote {}: {} in {}, {}", for_display(outcome.path), counted(events, "event"),
+         human_duration(outcome.duration), completeness(outcome.diagnostics));
+
+  // The shells and tools around a program make OS calls alone, and would crowd it out.
+  const auto weight = [](const ProcessOutcome& process) {
+    return std::pair(process.counts.total() - process.counts.ambient(), process.counts.ambient());
+  };
+  const size_t telling =
+      std::count_if(processes.begin(), processes.end(),
+                    [&](const auto& process) { return weight(process).first > 0; });
+  const size_t shown =
+      std::min(processes.size(), std::clamp(telling, kFewestProcessesShown, kMostProcessesShown));
+  if (processes.size() > shown) {
+    std::stable_sort(processes.begin(), processes.end(),
+                     [&](const auto& a, const auto& b) { return weight(a) > weight(b); });
+  }
+  for (size_t i = 0; i < shown; ++i) {
+    notice("  {} [{}]: {}", processes[i].name, processes[i].pid, describe(processes[i].counts));
+    events -= processes[i].counts.total();
+  }
+  if (processes.size() > shown) {
+    notice("  {}: {}", counted(processes.size() - shown, "other process", "other processes"),
+           counted(events, "event"));
+  }
+  print_diagnostics(outcome.diagnostics);
+}
+
+}  // namespace gpuprof

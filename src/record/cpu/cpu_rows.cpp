@@ -1,0 +1,121 @@
+#include "record/cpu/cpu_rows.h"
+
+#include <algorithm>
+
+namespace gpuprof {
+namespace {
+
+using CpuEventKind = sampling::CpuEvent::Kind;
+
+SwitchRow::To state_after(CpuEventKind kind) {
+  switch (kind) {
+    case CpuEventKind::kRuns: return SwitchRow::To::kRunning;
+    case CpuEventKind::kPreempted: return SwitchRow::To::kPreempted;
+    case CpuEventKind::kBlocked: return SwitchRow::To::kBlocked;
+    case CpuEventKind::kExits: return SwitchRow::To::kExited;
+    default: return SwitchRow::To::kUntraced;
+  }
+}
+
+}  // namespace
+
+CpuRows::CpuRows(TraceWriter& writer, const Catalog& catalog, Interval window,
+                 std::map<uint32_t, EventCounts>& counts)
+    : writer_(writer), catalog_(catalog), window_(window), counts_(counts) {
+  for (const auto& [serial, process] : catalog.processes())
+    registered_by_pid_.emplace(process.pid(), &process);
+}
+
+const ProcessFacts* CpuRows::find_registered(const sampling::SeenProcess& seen) const {
+  for (auto [match, end] = registered_by_pid_.equal_range(seen.pid); match != end; ++match) {
+    const spool::Timestamp registered_at = match->second->status.identity.started_at;
+    if (registered_at >= seen.start && registered_at <= seen.end) return match->second;
+  }
+  return nullptr;
+}
+
+CpuRows::Owner* CpuRows::owner_of(uint32_t number) {
+  const auto& processes = catalog_.cpu().processes();
+  for (auto found = processes.find(number); found != processes.end();) {
+    if (const auto known = owners_.find(found->first); known != owners_.end())
+      return &known->second;
+    const sampling::SeenProcess& seen = found->second.seen;
+    const ProcessFacts* registered = find_registered(seen);
+    // The moment between a fork and its exec is not worth a process of its own.
+    if (registered == nullptr && seen.became > found->first) {
+      found = processes.find(seen.became);
+      continue;
+    }
+    const auto earlier_uses = static_cast<int64_t>(registered_by_pid_.count(seen.pid));
+    const GlobalId id =
+        registered != nullptr
+            ? registered->id
+            : global_pid(seen.pid, earlier_uses + unregistered_uses_of_pid_[seen.pid]++);
+    return &(owners_[found->first] = {id, registered, &seen, {}, {}});
+  }
+  return nullptr;
+}
+
+void CpuRows::add(const Event& event) {
+  // A window's end is often known only after later events have been logged.
+  if (Nanos(event.head.start) > window_.end) return;
+  std::string_view rest = event.record;
+  const auto record = spool::take<CpuRecord>(rest);
+  if (record && record->kind == CpuEventKind::kLost) {
+    lost_ += record->lost;
+  } else if (record && record->kind == CpuEventKind::kThrottled) {
+    ++throttles_;
+  } else if (!record || !add_thread_event(event.head, *record, rest)) {
+    ++damaged_;
+  }
+}
+
+bool CpuRows::add_thread_event(const Event::Head& head, const CpuRecord& record,
+                               std::string_view stack) {
+  Owner* owner = owner_of(head.process);
+  if (owner == nullptr || !catalog_.cpu().read_stack(stack, frames_)) return false;
+  EventCounts& counts = owner->registered != nullptr
+                            ? counts_[owner->registered->status.identity.serial]
+                            : owner->counts;
+  const Nanos time = std::max(Nanos(head.start), window_.start) - window_.start;
+  const GlobalId thread = global_tid(owner->id, head.tid);
+  if (record.kind == CpuEventKind::kSample) {
+    writer_.add(CpuSampleRow{time, thread, record.cpu, frames_});
+    ++counts.cpu_samples;
+  } else {
+    writer_.add(SwitchRow{time, thread, record.cpu, state_after(record.kind)});
+    if (record.kind == CpuEventKind::kRuns) ++counts.switches;
+  }
+  const auto& names = catalog_.cpu().processes().at(head.process).thread_names;
+  if (const auto name = names.find(head.tid); name != names.end())
+    owner->thread_names[head.tid] = name->second;
+  return true;
+}
+
+void CpuRows::finish(Outcome& outcome) {
+  for (const auto& [number, owner] : owners_) {
+    const ProcessFacts* registered = owner.registered;
+    for (const auto& [tid, name] : owner.thread_names) {
+      if (registered == nullptr || (!registered->os_thread_names.contains(tid) &&
+                                    !registered->nvtx_thread_names.contains(tid)))
+        writer_.add(ThreadRow{global_tid(owner.id, tid), name, std::nullopt});
+    }
+    if (registered != nullptr) continue;
+    const sampling::SeenProcess& seen = *owner.seen;
+    const auto within = [this](int64_t time) {
+      return std::clamp(Nanos(time), window_.start, window_.end) - window_.start;
+    };
+    writer_.add(ProcessRow{owner.id, seen.name.data(), std::nullopt, seen.parent_pid,
+                           Interval{within(seen.start), within(seen.end)}});
+    outcome.processes.push_back({seen.pid, seen.name.data(), owner.counts});
+  }
+  const CountReporter report{outcome.diagnostics};
+  report(lost_, Severity::kLoss, "cpu-lost", "CPU sample or switch record",
+         "lost: gpuprof did not keep up; lower --sampling-frequency, use --backtrace=fp, or raise "
+         "ulimit -l");
+  report(throttles_, Severity::kLoss, "cpu-throttled", "gap",
+         "in CPU sampling: the kernel found it too frequent; lower --sampling-frequency");
+  report(damaged_, Severity::kLoss, "damaged", "damaged CPU record", "left out");
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,182 @@
+#include "record/drain/catalog.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "inject/spool/os_calls.h"
+#include "model/names.h"
+
+namespace gpuprof {
+namespace {
+
+using spool::RecordType;
+using spool::take;
+
+std::string uuid_text(const std::array<uint8_t, 16>& bytes) {
+  if (bytes == std::array<uint8_t, 16>{}) return "";
+  std::string text;
+  for (size_t i = 0; i < bytes.size(); ++i)
+    text += fmt::format("{}{:02x}", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", bytes[i]);
+  return text;
+}
+
+}  // namespace
+
+bool Catalog::define(uint32_t serial, std::string_view record) {
+  const RecordType type = spool::type_of(record);
+  if (type == RecordType::kProcess) return define_process(record);
+  if (type == RecordType::kMachine) return machine_.read_record(record);
+  if (type >= RecordType::kSeenProcess && type <= RecordType::kSeenFrame)
+    return cpu_.define(record, strings_);
+  const auto found = processes_.find(serial);
+  if (found == processes_.end()) return false;
+  ProcessFacts& process = found->second;
+  switch (type) {
+    case RecordType::kSchema:
+    case RecordType::kEnum: return define_schema(record);
+    case RecordType::kDevice: return define_device(process, record);
+    case RecordType::kNote: return define_note(process, record);
+    case RecordType::kContext: {
+      const auto context = take<spool::ContextRecord>(record);
+      if (context)
+        process.contexts[context->context] = {process.id, context->device, context->context,
+                                              context->null_stream};
+      return context.has_value();
+    }
+    case RecordType::kStream: {
+      const auto stream = take<spool::StreamRecord>(record);
+      if (stream)
+        process.streams[{stream->context, stream->stream}] = {
+            process.id, stream->context, stream->stream, stream->priority, stream->flag};
+      return stream.has_value();
+    }
+    default: return define_name(process, record);
+  }
+}
+
+std::vector<Catalog::Name> Catalog::intern_os_calls() {
+  std::vector<Name> names;
+  names.reserve(spool::kOsCalls.size());
+  for (const std::string_view name : spool::kOsCalls) names.push_back({strings_.intern(name)});
+  return names;
+}
+
+bool Catalog::define_process(std::string_view record) {
+  auto status = take<spool::ProcessRecord>(record);
+  if (!status) return false;
+  status->identity.name.back() = '\0';
+  const auto [entry, is_new] = processes_.try_emplace(status->identity.serial);
+  entry->second.status = *status;
+  if (is_new)
+    entry->second.id = global_pid(status->identity.pid, uses_of_pid_[status->identity.pid]++);
+  return true;
+}
+
+bool Catalog::define_name(ProcessFacts& process, std::string_view record) {
+  const auto name = take<spool::NameRecord>(record);
+  if (!name) return false;
+  const auto tid = static_cast<int32_t>(name->id);
+  switch (name->header.type) {
+    case RecordType::kString: names_[name->id] = {strings_.intern(record)}; break;
+    case RecordType::kKernelName: {
+      const std::string plain = demangle(record);
+      names_[name->id] = {strings_.intern(plain), strings_.intern(kernel_base_name(plain)),
+                          strings_.intern(record)};
+      break;
+    }
+    case RecordType::kDomain: process.domains[name->id] = record; break;
+    case RecordType::kCategory: process.categories[{name->scope, name->id}] = record; break;
+    case RecordType::kOsThreadName: process.os_thread_names[tid] = strings_.intern(record); break;
+    case RecordType::kNvtxThreadName:
+      process.nvtx_thread_names[tid] = strings_.intern(record);
+      break;
+    case RecordType::kStreamName: process.stream_names[{name->scope, name->id}] = record; break;
+    case RecordType::kCodeMap:
+      process.code_map = record;
+      ++process.code_maps;
+      expects_call_stacks_ = true;
+      break;
+    case RecordType::kLateRank: process.late_rank = name->id; break;
+    case RecordType::kMpiRank: process.mpi_rank = name->id; break;
+    case RecordType::kCupti:
+      process.cupti_path = record;
+      process.cupti_version = name->id;
+      break;
+    default: return false;
+  }
+  return true;
+}
+
+bool Catalog::define_schema(std::string_view record) {
+  const auto head = take<spool::SchemaRecord>(record);
+  if (!head) return false;
+  PayloadSchema schema{head->header.type == RecordType::kEnum, head->size, {}};
+  while (const auto field = take<spool::SchemaField>(record)) {
+    if (field->name_size > record.size()) return false;
+    schema.fields.push_back({*field, std::string(record.substr(0, field->name_size))});
+    record.remove_prefix(field->name_size);
+  }
+  schemas_[{head->domain, head->id}] = std::move(schema);
+  return true;
+}
+
+bool Catalog::define_device(ProcessFacts& process, std::string_view record) {
+  const auto device = take<spool::DeviceRecord>(record);
+  if (!device) return false;
+  const Gpu gpu{.number = device->device,
+                .name = std::string(record),
+                .uuid = uuid_text(device->uuid),
+                .memory_bytes = static_cast<int64_t>(device->memory_bytes),
+                .sm_count = device->sm_count,
+                .compute_major = device->compute_major,
+                .compute_minor = device->compute_minor};
+  process.devices[device->device] = {gpu, device->l2_bytes, device->kilobytes_per_second * 1000,
+                                     uint64_t{device->clock_kilohertz} * 1000};
+  return true;
+}
+
+bool Catalog::define_note(ProcessFacts& process, std::string_view record) {
+  const auto note = take<spool::NoteRecord>(record);
+  const size_t space = record.find(' ');
+  if (!note || note->level > spool::NoteRecord::kLoss || space == std::string_view::npos)
+    return false;
+  process.notes.push_back({static_cast<Severity>(note->level), std::string(record.substr(0, space)),
+                           std::string(record.substr(space + 1)), 1, process.pid()});
+  return true;
+}
+
+const ProcessFacts* Catalog::process(uint32_t serial) const {
+  const auto found = processes_.find(serial);
+  return found != processes_.end() ? &found->second : nullptr;
+}
+
+std::set<std::string> Catalog::gpu_uuids(bool only_in_use) const {
+  std::set<std::string> uuids;
+  for (const auto& [serial, process] : processes_) {
+    for (const auto& [number, device] : process.devices) {
+      const auto is_on_it = [number = number](const auto& entry) {
+        return entry.second.device == number;
+      };
+      if (!only_in_use || std::any_of(process.contexts.begin(), process.contexts.end(), is_on_it))
+        uuids.insert(device.gpu.uuid);
+    }
+  }
+  return uuids;
+}
+
+bool Catalog::has_met_cuda() const {
+  return std::any_of(processes_.begin(), processes_.end(), [](const auto& entry) {
+    const std::vector<Diagnostic>& notes = entry.second.notes;
+    return !entry.second.cupti_path.empty() ||
+           std::any_of(notes.begin(), notes.end(),
+                       [](const Diagnostic& note) { return note.code == "no-cuda"; });
+  });
+}
+
+const PayloadSchema* Catalog::schema(uint32_t domain, uint64_t id) const {
+  const auto found = schemas_.find({domain, id});
+  return found != schemas_.end() ? &found->second : nullptr;
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,118 @@
+#include "record/drain/process_rows.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "record/drain/event.h"
+
+namespace gpuprof {
+
+void ProcessRows::add(const ProcessFacts& process, Interval life, bool cut_off) {
+  const spool::ProcessIdentity& identity = process.status.identity;
+  writer_.add(ProcessRow{
+      process.id, process.name(),
+      process.late_rank || identity.rank < 0 ? process.late_rank : std::optional(identity.rank),
+      identity.parent_pid, life, cut_off, process.cupti_path, process.cupti_version});
+  if (process.mpi_rank)
+    writer_.add(MpiRankRow{global_tid(process.id, process.pid()), *process.mpi_rank});
+  add_names(process);
+  add_devices(process);
+}
+
+void ProcessRows::add_names(const ProcessFacts& process) {
+  const GlobalId main_thread = global_tid(process.id, process.pid());
+  std::map<uint32_t, std::string> domains;
+  std::map<std::pair<uint32_t, uint32_t>, std::string> categories;
+  // A forked child goes on using its ancestors' handles.
+  for (const ProcessFacts* source = &process; source != nullptr;) {
+    domains.insert(source->domains.begin(), source->domains.end());
+    categories.insert(source->categories.begin(), source->categories.end());
+    const spool::ProcessIdentity& identity = source->status.identity;
+    source = identity.parent_serial < identity.serial ? catalog_.process(identity.parent_serial)
+                                                      : nullptr;
+  }
+  for (const auto& [id, name] : domains) {
+    writer_.add(NvtxRow{
+        .type = NvtxEventType::kDomainName, .thread = main_thread, .text = name, .domain = id});
+  }
+  for (const auto& [key, name] : categories) {
+    writer_.add(NvtxRow{.type = NvtxEventType::kCategoryName,
+                        .thread = main_thread,
+                        .text = name,
+                        .domain = key.first,
+                        .category = key.second});
+  }
+  std::map<int32_t, StringId> threads = process.os_thread_names;
+  for (const auto& [tid, name] : process.nvtx_thread_names) {
+    threads[tid] = name;
+    writer_.add(NvtxRow{.type = NvtxEventType::kThreadName,
+                        .thread = global_tid(process.id, tid),
+                        .text = catalog_.strings()[name]});
+  }
+  for (const auto& [tid, name] : threads)
+    writer_.add(ThreadRow{global_tid(process.id, tid), name, std::nullopt});
+}
+
+uint32_t ProcessRows::number_gpu(const std::string& key, GpuInfoRow info) {
+  if (const auto known = gpu_numbers_.find(key); known != gpu_numbers_.end()) return known->second;
+  const auto is_taken = [&](const auto& entry) { return entry.second == info.gpu.number; };
+  while (std::any_of(gpu_numbers_.begin(), gpu_numbers_.end(), is_taken)) ++info.gpu.number;
+  writer_.add(info);
+  return gpu_numbers_[key] = info.gpu.number;
+}
+
+void ProcessRows::add_gpu_samples(const AppendLog& samples, Interval window) {
+  const MachineFacts& machine = catalog_.machine();
+  const std::set<std::string> wanted =
+      catalog_.gpu_uuids(machine.keeps == MachineFacts::Keeps::kInUse);
+  // By NVML's number. A MIG device in use gets the samples of its whole GPU.
+  std::multimap<uint32_t, uint32_t> numbers;
+  for (const MachineFacts::Device& device : machine.devices) {
+    for (const std::string& uuid : device.uuids) {
+      if (wanted.contains(uuid) && gpu_numbers_.contains(uuid))
+        numbers.emplace(device.index, gpu_numbers_[uuid]);
+    }
+    if (machine.keeps == MachineFacts::Keeps::kAll && !numbers.contains(device.index)) {
+      const std::string& uuid = device.uuids.front();
+      numbers.emplace(device.index,
+                      number_gpu(uuid.empty() ? fmt::format("nvml {}", device.index) : uuid,
+                                 {{.number = device.index, .name = device.name, .uuid = uuid}}));
+    }
+  }
+  std::set<std::pair<uint32_t, uint32_t>> named;
+  samples.replay([&](std::string_view entry) {
+    const Event event = Event::from_entry(entry);
+    const auto sample = ByteReader(event.record).get<GpuSampleRecord>();
+    if (Nanos(event.head.start) > window.end) return;
+    for (auto [match, end] = numbers.equal_range(sample.device); match != end; ++match) {
+      for (uint32_t metric = 0; metric < sample.values.size(); ++metric) {
+        if (std::isnan(sample.values.at(metric))) continue;
+        if (named.emplace(match->second, metric).second)
+          writer_.add(MetricNameRow{match->second, metric, kMetricNames.at(metric)});
+        writer_.add(MetricRow{Nanos(event.head.start) - window.start, match->second, metric,
+                              sample.values.at(metric)});
+      }
+    }
+  });
+}
+
+void ProcessRows::add_devices(const ProcessFacts& process) {
+  for (const auto& [device, info] : process.devices) {
+    const std::string key = info.gpu.uuid.empty() ? std::to_string(device) : info.gpu.uuid;
+    writer_.add(DeviceRow{process.id, device, number_gpu(key, info)});
+  }
+  for (const auto& [id, stream] : process.streams) writer_.add(stream);
+  for (const auto& [id, context] : process.contexts) {
+    writer_.add(context);
+    for (const auto& [key, name] : process.stream_names) {
+      const bool is_default = key.second == spool::kDefaultStream;
+      if (is_default || key.first == id)
+        writer_.add(StreamNameRow{process.id, context.device, id,
+                                  is_default ? context.null_stream : key.second, name});
+    }
+  }
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "record/control/outcome.h"
+#include "record/drain/catalog.h"
+#include "record/drain/event.h"
+#include "record/drain/losses.h"
+#include "record/drain/process_rows.h"
+#include "storage/trace_file/trace_writer.h"
+
+namespace gpuprof {
+
+struct OutputTarget {
+  std::string path;
+  bool overwrite = false;
+};
+
+/// A stretch of the run, and the trace that is being written of it.
+class Window final : public EventSink {
+ public:
+  static constexpr spool::Timestamp kStillOpen = INT64_MAX;
+
+  /// Its working files go in `folder`.
+  Window(const Catalog& catalog, const std::string& folder, uint32_t number, spool::Timestamp start,
+         OutputTarget target);
+
+  uint32_t number() const { return number_; }
+  spool::Timestamp start() const { return start_; }
+  spool::Timestamp end() const { return end_; }
+  bool is_open() const { return end_ == kStillOpen; }
+  const OutputTarget& target() const { return target_; }
+  void redirect(OutputTarget target) { target_ = std::move(target); }
+
+  /// Events can still come after this, since CUPTI delivers late.
+  void close(spool::Timestamp end) { end_ = std::max(start_, end); }
+
+  /// Losses from before now are not this window's.
+  void ignore_earlier_losses();
+
+  /// Ignores an event that lies outside, and clips a range that lies across an edge.
+  void add(const Event& event) override;
+
+  /// A call that has not returned by the close. If it comes again when it has, that is ignored.
+  void add_blocked_call(const Event& call);
+
+  /// Completes the trace and moves it into place.
+  Outcome finish(Recording recording);
+
+  void save(ByteWriter& out);
+  static std::unique_ptr<Window> restore(const Catalog& catalog, const std::string& folder,
+                                         ByteReader& in);
+
+ private:
+  void add_cuda(const Event& event, bool overlaps);
+  bool is_known_as_blocked(const Event& event) const;
+  void write(const Event& event);
+  void write_deferred();
+  void write_cpu_events(Outcome& outcome);
+  void write_processes(Outcome& outcome);
+
+  const Catalog& catalog_;
+  uint32_t number_;
+  spool::Timestamp start_;
+  spool::Timestamp end_ = kStillOpen;
+  int64_t wall_clock_origin_;
+  OutputTarget target_;
+  std::string working_path_;
+  File file_;
+  TraceWriter writer_{file_};
+  /// What can be judged only when all of CUPTI's unordered records are in.
+  AppendLog deferred_;
+  /// Only at the end is it known which GPUs were in use, and by which numbers.
+  AppendLog gpu_samples_;
+  AppendLog cpu_events_;
+  /// By serial.
+  std::map<uint32_t, EventCounts> counts_;
+  std::map<uint32_t, Tallies> earlier_tallies_;
+  /// The starts of those given to add_blocked_call(), by process, thread and type of record.
+  std::map<std::array<int64_t, 3>, spool::Timestamp> blocked_calls_;
+  uint64_t damaged_ = 0;
+
+  const ProcessFacts* last_process_ = nullptr;
+  EventCounts* last_counts_ = nullptr;
+};
+
+}  // namespace gpuprof

@@ -1,0 +1,224 @@
+#include "record/gpu/device_watch.h"
+
+#include <algorithm>
+#include <cmath>
+#include <condition_variable>
+#include <deque>
+
+#include "machine/nvml/processes.h"
+#include "machine/nvml/sampler.h"
+#include "machine/nvml/topology.h"
+
+namespace gpuprof {
+
+struct DeviceWatch::Mailbox {
+  std::mutex mutex;
+  std::condition_variable changed;
+  // From the thread.
+  MachineFacts facts;
+  bool has_new_facts = false;
+  std::vector<std::pair<spool::Timestamp, GpuSampleRecord>> samples;
+  std::vector<GpuUsers> users;
+  bool is_done = false;
+  // To it.
+  /// Empty until the target is seen to use a GPU.
+  std::set<std::string> wanted_uuids;
+  bool is_stopping = false;
+};
+
+namespace {
+
+constexpr auto kLongestWaitForNvml = std::chrono::seconds(5);
+/// Listing processes costs the driver far more than the other metrics do.
+constexpr int64_t kProcessInterval = spool::kSecond / 2;
+
+GpuSampleRecord sample_record(uint32_t device, const MetricValues& values) {
+  GpuSampleRecord record{.device = device};
+  for (size_t i = 0; i < record.values.size(); ++i)
+    record.values.at(i) = values.values.at(i).value_or(NAN);
+  return record;
+}
+
+std::vector<std::string> uuids_of(const Nvml& nvml, const Nvml::Device& device) {
+  std::vector<std::string> uuids = {bare_uuid(device.uuid)};
+  unsigned slots = 0;
+  if (GPUPROF_NVML(nvml, nvmlDeviceGetMaxMigDeviceCount, device.handle, &slots) != NVML_SUCCESS)
+    return uuids;
+  for (unsigned slot = 0; slot < slots; ++slot) {
+    nvmlDevice_t part = nullptr;
+    std::array<char, NVML_DEVICE_UUID_V2_BUFFER_SIZE> uuid{};
+    if (GPUPROF_NVML(nvml, nvmlDeviceGetMigDeviceHandleByIndex, device.handle, slot, &part) ==
+            NVML_SUCCESS &&
+        GPUPROF_NVML(nvml, nvmlDeviceGetUUID, part, uuid.data(), uuid.size()) == NVML_SUCCESS)
+      uuids.push_back(bare_uuid(uuid.data()));
+  }
+  return uuids;
+}
+
+class SamplingLoop {
+ public:
+  SamplingLoop(const GpuSampling& sampling, bool traces_cuda, DeviceWatch::Mailbox& mailbox)
+      : sampling_(sampling), traces_cuda_(traces_cuda), mailbox_(mailbox) {}
+
+  void run() {
+    describe_machine();
+    const Metronome metronome(sampling_.interval);
+    for (std::unique_lock lock(mailbox_.mutex); !gpus_.empty();) {
+      const std::set<std::string> wanted = mailbox_.wanted_uuids;
+      lock.unlock();
+      for (Watched& gpu : gpus_) {
+        const auto is_wanted = [&](const std::string& uuid) { return wanted.contains(uuid); };
+        if (wanted.empty() ||
+            std::any_of(gpu.device.uuids.begin(), gpu.device.uuids.end(), is_wanted))
+          sample(gpu);
+      }
+      lock.lock();
+      if (mailbox_.changed.wait_until(lock, metronome.next(),
+                                      [this] { return mailbox_.is_stopping; }))
+        return;
+    }
+  }
+
+ private:
+  struct Watched {
+    Watched(const Nvml& nvml, const Nvml::Device& found)
+        : device{found.index, found.name, uuids_of(nvml, found)},
+          sampler(nvml, found.handle),
+          processes(nvml, found.handle) {}
+    MachineFacts::Device device;
+    DeviceSampler sampler;
+    ProcessWatcher processes;
+    spool::Timestamp last_process_look = 0;
+    bool was_lost = false;
+  };
+
+  void note(std::string code, std::string message) {
+    const std::lock_guard lock(mailbox_.mutex);
+    mailbox_.facts.notes.push_back({Severity::kWarning, std::move(code), std::move(message)});
+    mailbox_.has_new_facts = true;
+  }
+
+  void describe_machine() {
+    const std::vector<Nvml::Device> devices = nvml_.devices();
+    const std::vector<uint32_t>& listed = sampling_.listed;
+    for (const uint32_t index : listed) {
+      if (index >= devices.size())
+        note("no-gpu-metrics", fmt::format("GPU {} was not sampled: this machine has {}", index,
+                                           counted(devices.size(), "GPU")));
+    }
+    for (const Nvml::Device& device : devices) {
+      if (sampling_.devices == GpuSampling::Devices::kNone ||
+          (!listed.empty() && std::count(listed.begin(), listed.end(), device.index) == 0))
+        continue;
+      if (device.handle != nullptr) {
+        gpus_.emplace_back(nvml_, device);
+      } else if (sampling_.devices >= GpuSampling::Devices::kAll) {
+        note("no-gpu-metrics",
+             fmt::format("GPU {} was not sampled: {}", device.index, nvml_.explain(device.status)));
+      }
+    }
+    std::string version = nvml_.driver_version().value_or("");
+    std::vector<GpuLink> links = read_links(nvml_);
+    const std::lock_guard lock(mailbox_.mutex);
+    for (const Watched& gpu : gpus_) mailbox_.facts.devices.push_back(gpu.device);
+    mailbox_.facts.driver_version = std::move(version);
+    mailbox_.facts.links = std::move(links);
+    mailbox_.has_new_facts = true;
+  }
+
+  void sample(Watched& gpu) {
+    const spool::Timestamp now = spool::read_clock();
+    const GpuSampleRecord record = sample_record(gpu.device.index, gpu.sampler.sample());
+    std::optional<GpuUsers> users;
+    if (now - gpu.last_process_look >= kProcessInterval) {
+      gpu.last_process_look = now;
+      users = look_at_users(gpu.processes, gpu.device.index, !traces_cuda_);
+    }
+    if (gpu.sampler.is_lost() && !std::exchange(gpu.was_lost, true))
+      note("gpu-lost",
+           fmt::format("GPU {} stopped answering during the run; see the kernel's log for an Xid",
+                       gpu.device.index));
+    const std::lock_guard lock(mailbox_.mutex);
+    // Nobody empties it once recording has failed.
+    constexpr size_t kMostWaiting = 100'000;
+    if (mailbox_.samples.size() >= kMostWaiting) return;
+    mailbox_.samples.emplace_back(now, record);
+    if (users) mailbox_.users.push_back(std::move(*users));
+  }
+
+  const GpuSampling& sampling_;
+  bool traces_cuda_;
+  DeviceWatch::Mailbox& mailbox_;
+  const Nvml nvml_;
+  std::deque<Watched> gpus_;
+};
+
+}  // namespace
+
+DeviceWatch::DeviceWatch(const GpuSampling& sampling, bool traces_cuda)
+    : mailbox_(std::make_shared<Mailbox>()) {
+  using enum GpuSampling::Devices;
+  mailbox_->facts.keeps = sampling.devices >= kAll || !traces_cuda ? MachineFacts::Keeps::kAll
+                          : sampling.devices == kVisible           ? MachineFacts::Keeps::kVisible
+                                                                   : MachineFacts::Keeps::kInUse;
+  const auto watch = [sampling, traces_cuda, mailbox = mailbox_] {
+    std::string failure;
+    try {
+      SamplingLoop(sampling, traces_cuda, *mailbox).run();
+    } catch (const std::exception& error) {
+      failure = error.what();
+    }
+    const std::lock_guard lock(mailbox->mutex);
+    // By default a machine without a driver is told only once, that CUDA was not traced.
+    if (!failure.empty() && sampling.devices > kInUse) {
+      mailbox->facts.notes.push_back(
+          {Severity::kWarning, "no-gpu-metrics", "no GPU was sampled: " + failure});
+      mailbox->has_new_facts = true;
+    }
+    mailbox->is_done = true;
+    mailbox->changed.notify_all();
+  };
+  try {
+    thread_ = std::thread(watch);
+  } catch (const std::system_error& error) {
+    mailbox_->facts.notes.push_back({Severity::kWarning, "no-gpu-metrics",
+                                     fmt::format("no GPU was sampled: {}", error.what())});
+    mailbox_->has_new_facts = true;
+  }
+}
+
+void DeviceWatch::deliver(Recorder& recorder) {
+  const std::lock_guard lock(mailbox_->mutex);
+  if (std::exchange(mailbox_->has_new_facts, false))
+    recorder.define_own(mailbox_->facts.to_record());
+  if (mailbox_->samples.empty() && !mailbox_->is_stopping) return;
+  const auto add = [&recorder](spool::Timestamp time, const GpuSampleRecord& record) {
+    recorder.add_own({{time, time}, bytes_of(record), {}});
+  };
+  for (const auto& [time, record] : std::exchange(mailbox_->samples, {})) add(time, record);
+
+  const Catalog& catalog = recorder.catalog();
+  for (const auto& [time, device, values] :
+       sharing_.judge(std::exchange(mailbox_->users, {}), catalog, mailbox_->is_stopping))
+    add(time, sample_record(device, values));
+  if (mailbox_->facts.keeps != MachineFacts::Keeps::kAll)
+    mailbox_->wanted_uuids =
+        catalog.gpu_uuids(mailbox_->facts.keeps == MachineFacts::Keeps::kInUse);
+}
+
+void DeviceWatch::stop() {
+  if (!thread_.joinable()) return;
+  std::unique_lock lock(mailbox_->mutex);
+  mailbox_->is_stopping = true;
+  mailbox_->changed.notify_all();
+  if (mailbox_->changed.wait_for(lock, kLongestWaitForNvml, [this] { return mailbox_->is_done; })) {
+    lock.unlock();
+    return thread_.join();
+  }
+  mailbox_->facts.notes.push_back({Severity::kWarning, "no-gpu-metrics",
+                                   "NVML stopped answering, so GPU samples may be missing"});
+  mailbox_->has_new_facts = true;
+  thread_.detach();
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <thread>
+
+#include "record/control/options.h"
+#include "record/drain/recorder.h"
+#include "record/gpu/sharing_judge.h"
+
+namespace gpuprof {
+
+/// Samples the GPUs on a thread of its own, since NVML can take seconds to start and can hang.
+class DeviceWatch {
+ public:
+  /// Without `traces_cuda` nothing tells which GPUs are in use, so all are.
+  DeviceWatch(const GpuSampling& sampling, bool traces_cuda);
+  DeviceWatch(const DeviceWatch&) = delete;
+  DeviceWatch& operator=(const DeviceWatch&) = delete;
+  ~DeviceWatch() { stop(); }
+
+  /// Hands over what is new, and learns which GPUs the target uses.
+  void deliver(Recorder& recorder);
+  /// Waits a few seconds at most, so that even a short run has the machine's facts.
+  void stop();
+
+  struct Mailbox;
+
+ private:
+  std::shared_ptr<Mailbox> mailbox_;
+  std::thread thread_;
+  SharingJudge sharing_;
+};
+
+}  // namespace gpuprof

@@ -1,0 +1,83 @@
+#include "record/gpu/gpu_users.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "inject/spool/process_status.h"
+#include "machine/nvml/local_pids.h"
+
+namespace gpuprof {
+namespace {
+
+/// Nothing if /proc does not know the pid.
+std::optional<bool> is_descendant(int32_t pid) {
+  for (bool is_first = true; pid != getpid(); is_first = false) {
+    const auto status = pid > 0 ? spool::process_status(pid) : std::nullopt;
+    // A parent that has just ended tells nothing either.
+    if (!status) return is_first || pid > 1 ? std::nullopt : std::optional(false);
+    pid = status->parent_pid;
+  }
+  return true;
+}
+
+GpuUsers::Owner owner_of(unsigned pid) {
+  using enum GpuUsers::Owner;
+  const auto is_ours = is_local_pid(pid) ? is_descendant(static_cast<int32_t>(pid)) : std::nullopt;
+  return !is_ours ? kUnknown : *is_ours ? kOurs : kOther;
+}
+
+bool is_mps_server(unsigned pid) {
+  // The kernel keeps 15 characters of nvidia-cuda-mps-server.
+  return try_read_file(fmt::format("/proc/{}/comm", pid))
+      .value_or("")
+      .starts_with("nvidia-cuda-mps");
+}
+
+size_t count_descendants() {
+  size_t count = 0;
+  std::error_code error;
+  std::filesystem::directory_iterator entry("/proc", error);
+  for (; !error && entry != std::filesystem::directory_iterator(); entry.increment(error)) {
+    const std::optional<int64_t> pid = parse_integer(entry->path().filename().native());
+    if (pid && *pid != getpid() && is_descendant(static_cast<int32_t>(*pid)) == true) ++count;
+  }
+  return count;
+}
+
+}  // namespace
+
+std::optional<GpuUsers> look_at_users(ProcessWatcher& watcher, uint32_t device,
+                                      bool counts_descendants) {
+  std::optional<std::vector<GpuProcess>> listed = watcher.look();
+  if (!listed) return std::nullopt;
+  const std::vector<unsigned> clients = watcher.mps_clients();
+  for (const unsigned pid : clients) {
+    if (std::none_of(listed->begin(), listed->end(),
+                     [pid](const GpuProcess& process) { return process.pid == pid; }))
+      listed->push_back({pid});
+  }
+  const bool has_named_server = std::erase_if(*listed, [](const GpuProcess& process) {
+                                  return is_mps_server(process.pid);
+                                }) > 0;
+  // The driver charges the clients' work to their server.
+  const bool has_mps = has_named_server || !clients.empty();
+  GpuUsers look{spool::read_clock(),         device, {}, watcher.has_usage() && !has_mps, has_mps,
+                has_mps && !has_named_server};
+  for (const GpuProcess& process : *listed) {
+    if (process.pid == 0 || process.pid > INT32_MAX) continue;
+    look.users.push_back(
+        {process.pid, owner_of(process.pid), static_cast<double>(process.sm.value_or(0))});
+  }
+  if (counts_descendants && std::any_of(look.users.begin(), look.users.end(), [](const auto& user) {
+        return user.owner == GpuUsers::Owner::kUnknown;
+      }))
+    look.descendants = count_descendants();
+  return look;
+}
+
+}  // namespace gpuprof

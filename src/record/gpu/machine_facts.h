@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "inject/spool/records.h"
+#include "model/trace.h"
+
+namespace gpuprof {
+
+/// What NVML says of the machine.
+struct MachineFacts {
+  struct Device {
+    /// NVML's number.
+    uint32_t index = 0;
+    std::string name;
+    /// Its own, and then those of its MIG devices.
+    std::vector<std::string> uuids;
+  };
+  /// Which of the sampled devices belong in the trace.
+  enum class Keeps : uint8_t { kInUse, kVisible, kAll };
+
+  std::string to_record() const;
+  /// False if the record is damaged.
+  bool read_record(std::string_view record);
+
+  std::string driver_version;
+  /// Those that are sampled.
+  std::vector<Device> devices;
+  Keeps keeps = Keeps::kInUse;
+  std::vector<GpuLink> links;
+  std::vector<Diagnostic> notes;
+};
+
+struct GpuSampleRecord {
+  spool::RecordHeader header{spool::RecordType::kGpuSample, sizeof(GpuSampleRecord)};
+  /// NVML's number.
+  uint32_t device = 0;
+  /// By Metric. NaN is missing.
+  std::array<double, kMetricNames.size()> values{};
+};
+
+}  // namespace gpuprof

@@ -1,0 +1,147 @@
+#include "record/gpu/sharing_judge.h"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <utility>
+
+namespace gpuprof {
+namespace {
+
+/// The driver lists a process until it has freed its memory, which can take seconds.
+constexpr int64_t kListedAfterExit = 10 * spool::kSecond;
+/// Where pids do not tell, a look waits this long, and the processes that start meanwhile count
+/// too. So a job's ranks are not taken for others while they are starting.
+constexpr int64_t kStartUpMargin = 2 * spool::kSecond;
+constexpr size_t kMostUndecidedLooks = 100'000;
+
+/// How many of the users of unknown owner can be the target's processes.
+struct OwnUsers {
+  /// Those known to have a context on the GPU.
+  size_t with_context = 0;
+  /// Also those whose contexts are not all known, and never will be.
+  size_t at_most = 0;
+  /// Also those whose context there may yet be reported.
+  size_t until_exit = 0;
+};
+
+bool has_initialized_cuda(const ProcessFacts& process) {
+  return !process.cupti_path.empty() ||
+         std::any_of(process.notes.begin(), process.notes.end(),
+                     [](const Diagnostic& note) { return note.code == "no-cuda"; });
+}
+
+bool may_lack_records(const ProcessFacts& process) {
+  const auto& tallies = process.status.tallies;
+  return process.status.cut_off != 0 || process.devices.empty() || !process.notes.empty() ||
+         std::any_of(tallies.begin(), tallies.end(), [](uint64_t count) { return count != 0; });
+}
+
+/// Also marks the users that have a CUDA process's own pid, as newer drivers give in a container.
+OwnUsers count_own_users(GpuUsers& look, const Catalog& catalog) {
+  std::vector<std::string> uuids = {""};
+  for (const MachineFacts::Device& device : catalog.machine().devices) {
+    if (device.index == look.device)
+      uuids.insert(uuids.end(), device.uuids.begin(), device.uuids.end());
+  }
+  OwnUsers own;
+  for (const auto& entry : catalog.processes()) {
+    const ProcessFacts& process = entry.second;
+    const spool::Timestamp end = process.status.ended_at;
+    if (process.status.identity.started_at > look.time + kStartUpMargin ||
+        !has_initialized_cuda(process) || (end != 0 && end + kListedAfterExit < look.time))
+      continue;
+    const auto listed = std::find_if(look.users.begin(), look.users.end(), [&](const auto& user) {
+      return user.pid > 1 && std::cmp_equal(user.pid, process.pid());
+    });
+    if (listed != look.users.end()) {
+      listed->owner = GpuUsers::Owner::kOurs;
+      continue;
+    }
+    const auto may_be_it = [&](uint32_t number) {
+      const auto device = process.devices.find(number);
+      return device == process.devices.end() ||
+             std::count(uuids.begin(), uuids.end(), device->second.gpu.uuid) > 0;
+    };
+    const bool has_context =
+        std::any_of(process.contexts.begin(), process.contexts.end(),
+                    [&](const auto& context) { return may_be_it(context.second.device); });
+    const bool sees_it = has_context || process.devices.empty() ||
+                         std::any_of(process.devices.begin(), process.devices.end(),
+                                     [&](const auto& device) { return may_be_it(device.first); });
+    if (has_context) ++own.with_context;
+    if (has_context || (sees_it && (end == 0 || may_lack_records(process)))) ++own.until_exit;
+    if (has_context || (sees_it && end != 0 && may_lack_records(process))) ++own.at_most;
+  }
+  return own;
+}
+
+size_t count_users(const GpuUsers& look, GpuUsers::Owner owner) {
+  return std::count_if(look.users.begin(), look.users.end(),
+                       [owner](const GpuUsers::User& user) { return user.owner == owner; });
+}
+
+MetricValues other_users(const GpuUsers& look, size_t own_at_most, size_t own_with_context) {
+  using enum GpuUsers::Owner;
+  // Some process of the target's may use CUDA unseen.
+  if (count_users(look, kOurs) == 0) own_at_most = std::max<size_t>(own_at_most, 1);
+  std::vector<double> unknown;
+  std::vector<double> others;
+  bool is_complete = !look.has_mps;
+  for (const GpuUsers::User& user : look.users) {
+    if (user.owner != kOurs) (user.owner == kOther ? others : unknown).push_back(user.sm_percent);
+    // Under gVisor it stands for any number of processes.
+    is_complete &= user.pid != 1;
+  }
+  is_complete &= unknown.size() <= own_with_context;
+  // The busiest may be ours.
+  std::sort(unknown.begin(), unknown.end(), std::greater<>());
+  const size_t spared = std::min(unknown.size(), own_at_most + (look.may_list_mps_server ? 1 : 0));
+  others.insert(others.end(), unknown.begin() + static_cast<ptrdiff_t>(spared), unknown.end());
+
+  MetricValues values;
+  if (others.empty() && !is_complete) return values;
+  values[Metric::kOtherProcesses] = others.size();
+  if (look.has_usage)
+    values[Metric::kOtherProcessesSm] =
+        std::min(std::accumulate(others.begin(), others.end(), 0.0), 100.0);
+  return values;
+}
+
+}  // namespace
+
+std::vector<SharingJudge::Verdict> SharingJudge::judge(std::vector<GpuUsers> looks,
+                                                       const Catalog& catalog, bool is_last) {
+  std::vector<GpuUsers> due;
+  const spool::Timestamp now = spool::read_clock();
+  while (!fresh_.empty() && (fresh_.front().time + kStartUpMargin < now ||
+                             count_users(fresh_.front(), GpuUsers::Owner::kUnknown) == 0)) {
+    due.push_back(std::move(fresh_.front()));
+    fresh_.pop_front();
+  }
+  for (GpuUsers& look : looks) {
+    most_descendants_ = std::max(most_descendants_, look.descendants);
+    fresh_.push_back(std::move(look));
+  }
+  if (is_last) {
+    for (std::deque<GpuUsers>* waiting : {&undecided_, &fresh_}) {
+      std::move(waiting->begin(), waiting->end(), std::back_inserter(due));
+      waiting->clear();
+    }
+  }
+  std::vector<Verdict> verdicts;
+  for (GpuUsers& look : due) {
+    OwnUsers own = count_own_users(look, catalog);
+    // Without CUPTI, any of the target's processes may be on the GPU, even one that has just ended.
+    if (most_descendants_ > 0) own = {0, most_descendants_, most_descendants_};
+    const MetricValues values = other_users(look, own.until_exit, own.with_context);
+    if (!is_last && values.values != other_users(look, own.at_most, own.with_context).values) {
+      if (undecided_.size() < kMostUndecidedLooks) undecided_.push_back(std::move(look));
+    } else {
+      verdicts.push_back({look.time, look.device, values});
+    }
+  }
+  return verdicts;
+}
+
+}  // namespace gpuprof

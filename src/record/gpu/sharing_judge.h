@@ -1,0 +1,33 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "record/drain/catalog.h"
+#include "record/gpu/gpu_users.h"
+
+namespace gpuprof {
+
+/// Works out how many of a GPU's users are not the target's, and how busy they are. Where pids do
+/// not tell, it counts: the users beyond those that the target can account for are others. So it
+/// gives the least that is certain, and nothing where even that is not known.
+class SharingJudge {
+ public:
+  struct Verdict {
+    spool::Timestamp time = 0;
+    uint32_t device = 0;
+    MetricValues values;
+  };
+
+  /// Takes new looks, and judges the earlier ones that can be judged by now. The spool must be
+  /// drained between calls, so that the catalog knows each process that a look can have seen.
+  std::vector<Verdict> judge(std::vector<GpuUsers> looks, const Catalog& catalog, bool is_last);
+
+ private:
+  size_t most_descendants_ = 0;
+  std::deque<GpuUsers> fresh_;
+  /// These depend on which GPUs each process uses, and CUPTI may tell that only at its exit.
+  std::deque<GpuUsers> undecided_;
+};
+
+}  // namespace gpuprof

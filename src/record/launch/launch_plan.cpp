@@ -1,0 +1,120 @@
+#include "record/launch/launch_plan.h"
+
+#include <filesystem>
+
+#include "base/console.h"
+#include "base/text.h"
+#include "record/control/output_name.h"
+#include "record/launch/library_traces.h"
+#include "record/launch/preload.h"
+#include "record/launch/target.h"
+
+namespace gpuprof {
+namespace {
+
+constexpr std::string_view kCollectorName = "libgpuprof_collector.so";
+
+/// As --cudabacktrace takes them.
+std::string describe_thresholds(const spool::CallThresholds& thresholds) {
+  constexpr std::array kKinds = {"kernel", "memory", "sync", "other"};
+  std::vector<std::string> parts;
+  for (size_t kind = 0; kind < kKinds.size(); ++kind) {
+    if (thresholds.at(kind) >= 0)
+      parts.push_back(fmt::format("{}:{}", kKinds.at(kind), thresholds.at(kind)));
+  }
+  return join(parts, ",");
+}
+
+/// What opens the first window, which tells whether the trace has the start of the run.
+std::string describe_capture_start(const CaptureOptions& options) {
+  if (options.flight_span) return "flight-recorder";
+  if (options.trigger == spool::Trigger::kProfilerApi) return "cudaProfilerApi";
+  if (options.trigger == spool::Trigger::kNvtx) return "nvtx";
+  if (options.start_later) return "start-later";
+  return options.delay > Nanos(0) ? "delay" : "launch";
+}
+
+}  // namespace
+
+std::string collector_path() {
+  std::string path = fmt::format("{}/lib/gpuprof/{}",
+                                 parent_folder(parent_folder(own_program_path())), kCollectorName);
+  if (!path_exists(path))
+    throw StatusError(
+        kOwnFailureStatus,
+        fmt::format("the collector {} is missing; build or install gpuprof again", path));
+  return path;
+}
+
+std::string own_program_path() {
+  std::error_code error;
+  const std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe", error);
+  if (error)
+    throw StatusError(kOwnFailureStatus,
+                      fmt::format("cannot read /proc/self/exe: {}; mount /proc", error.message()));
+  return path;
+}
+
+Environment requested_environment(const CaptureOptions& options) {
+  Environment environment = options.inherit_environment ? current_environment() : Environment();
+  for (const std::string& assignment : options.variables) {
+    const size_t equals = assignment.find('=');
+    environment[assignment.substr(0, equals)] = assignment.substr(equals + 1);
+  }
+  return environment;
+}
+
+Environment with_injection(Environment environment, const CaptureOptions& options,
+                           const SpoolFile& spool, std::vector<Diagnostic>& notes) {
+  const std::string collector = collector_path();
+  const auto inject = [&](const std::string& variable, bool is_wanted) {
+    const std::string earlier = environment.contains(variable) ? environment[variable] : "";
+    const bool is_ours = earlier.ends_with(kCollectorName);
+    if (is_wanted && !earlier.empty() && !is_ours)
+      warn("{} named another profiler, {}; only one can attach, so gpuprof takes its place",
+           variable, earlier);
+    if (is_ours) environment.erase(variable);
+    if (is_wanted) environment[variable] = collector;
+  };
+  inject(spool::kNvtxVariable, spool.header().settings.injects_nvtx);
+  inject(spool::kCudaVariable, spool.header().settings.injects_cuda);
+  environment[spool::kPathVariable] = spool.path();
+  environment[spool::kDescriptorVariable] = spool.descriptor_path();
+  switch_on_library_ranges(options, environment);
+  preload_hooks(options, parent_folder(collector), environment, notes);
+  return environment;
+}
+
+Recording describe_run(const CaptureOptions& options, const Environment& environment) {
+  Recording recording;
+  recording.command = redacted_command(options.command, environment);
+  recording.host = host_name();
+  recording.rank = rank_from(environment);
+  recording.environment = allowed_variables(environment);
+  const std::vector<std::string> traces(options.traces.begin(), options.traces.end());
+  recording.settings = {{"gpuprof_version", GPUPROF_VERSION},
+                        {"capture_start", describe_capture_start(options)},
+                        {"trace", join(traces, ",")},
+                        {"cuda_graph_trace", options.trace_whole_graphs ? "graph" : "node"},
+                        {"cuda_trace_all_apis", options.trace_all_calls ? "true" : "false"}};
+  for (const auto& [name, is_on] : {std::pair("cuda_memory_usage", options.trace_allocations),
+                                    {"cuda_um_cpu_page_faults", options.trace_cpu_faults},
+                                    {"cuda_um_gpu_page_faults", options.trace_gpu_faults}}) {
+    if (is_on) recording.settings[name] = "true";
+  }
+  if (!options.range_end.closes_window) recording.settings["capture_range_end"] = "none";
+  if (options.traces.contains("osrt"))
+    recording.settings["osrt_threshold"] = std::to_string(options.os_call_threshold.count());
+  if (options.backtrace_thresholds != spool::kNoCallThresholds)
+    recording.settings["cudabacktrace"] = describe_thresholds(options.backtrace_thresholds);
+  if (options.domain_filter != spool::DomainFilter::kNone) {
+    const bool includes = options.domain_filter == spool::DomainFilter::kInclude;
+    recording.settings[includes ? "nvtx_domain_include" : "nvtx_domain_exclude"] =
+        join(options.filtered_domains, ",");
+  }
+  if (const auto version = try_read_file("/sys/module/nvidia/version"))
+    recording.settings["driver_version"] = trim(*version);
+  return recording;
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,59 @@
+#include "record/launch/library_traces.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "events/library_call.h"
+
+namespace gpuprof {
+namespace {
+
+bool traces_cublas(const CaptureOptions& options) {
+  return options.traces.contains("cublas") || options.traces.contains("cublas-verbose");
+}
+
+}  // namespace
+
+std::vector<std::string> library_domains(const CaptureOptions& options) {
+  std::vector<std::string> domains;
+  if (traces_cublas(options)) domains.emplace_back(kCublasDomain);
+  if (options.traces.contains("cudnn")) domains.emplace_back(kCudnnDomain);
+  if (options.traces.contains("nccl")) domains.emplace_back(kNcclDomain);
+  return domains;
+}
+
+void switch_on_library_ranges(const CaptureOptions& options, Environment& environment) {
+  if (!traces_cublas(options)) return;
+  // At level 1, cuBLAS leaves out some GEMMs. At level 2, cuBLASLt adds its many descriptor calls.
+  environment.try_emplace("CUBLAS_NVTX_LEVEL", "2");
+  environment.try_emplace("CUBLASLT_NVTX_LEVEL",
+                          options.traces.contains("cublas-verbose") ? "2" : "1");
+}
+
+void explain_silent_libraries(const Recording& recording, Outcome& outcome) {
+  const auto setting = recording.settings.find("trace");
+  if (setting == recording.settings.end()) return;
+  EventCounts all;
+  for (const ProcessOutcome& process : outcome.processes) {
+    all.mpi_calls += process.counts.mpi_calls;
+    all.openmp_events += process.counts.openmp_events;
+  }
+  const bool is_explained =
+      std::any_of(outcome.diagnostics.begin(), outcome.diagnostics.end(),
+                  [](const Diagnostic& note) { return note.code == "no-ompt"; });
+  for (const std::string& trace : split(setting->second, ',')) {
+    if (trace == "mpi" && all.mpi_calls == 0) {
+      outcome.diagnostics.push_back(
+          {Severity::kWarning, "no-mpi-calls",
+           "-t mpi saw no calls; it cannot see those to a static MPI, through dlsym() or on other "
+           "hosts"});
+    }
+    if (trace == "openmp" && all.openmp_events == 0 && !is_explained) {
+      outcome.diagnostics.push_back(
+          {Severity::kWarning, "no-openmp-events",
+           "-t openmp saw no parallel regions; it needs a runtime with OMPT, such as libomp"});
+    }
+  }
+}
+
+}  // namespace gpuprof

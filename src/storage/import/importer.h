@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/trace.h"
+#include "storage/import/import.h"
+#include "storage/sqlite/sqlite_file.h"
+
+/// To add a format: write these two functions for it, and list them in import.cpp.
+namespace gpuprof {
+
+/// What is known of a file before any importer has been chosen.
+struct InputFile {
+  std::string path;
+  /// Its first bytes.
+  std::string head;
+  /// Set if it is a database.
+  const SqliteFile* database = nullptr;
+  ImportOptions options = {};
+};
+
+bool is_kineto(const InputFile& input);
+Trace import_kineto(const InputFile& input, Parts parts);
+
+bool is_nvprof(const InputFile& input);
+Trace import_nvprof(const InputFile& input, Parts parts);
+
+bool is_smi_log(const InputFile& input);
+Trace import_smi_log(const InputFile& input, Parts parts);
+
+bool is_nsys_report(const InputFile& input);
+Trace import_nsys_report(const InputFile& input, Parts parts);
+
+/// Has the user's nsys turn a report into a database in `scratch`, and returns its path.
+std::string export_nsys_report(const InputFile& input, const ScratchFolder& scratch);
+
+/// For formats whose times count from 1970 plus `base`: makes the first event time zero.
+void start_at_first_event(Trace& trace, int64_t base);
+
+}  // namespace gpuprof

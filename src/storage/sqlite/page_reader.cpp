@@ -1,0 +1,109 @@
+#include "storage/sqlite/page_reader.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "storage/sqlite/file_format.h"
+
+namespace gpuprof {
+
+namespace format = sqlite_format;
+
+PageReader::PageReader(const SqliteFile& file, const TableLayout& table)
+    : file_(file),
+      table_name_(table.name),
+      usable_size_(file.usable_page_size()),
+      pending_{table.root_page},
+      visits_left_(file.page_count()) {}
+
+void PageReader::fail_damaged() const {
+  fail("{} is damaged in table {}; copy or record it again", file_.path(), table_name_);
+}
+
+bool PageReader::next() {
+  while (cell_ == cell_count_) {
+    if (!next_leaf()) return false;
+  }
+  const size_t offset = format::read16(leaf_ + format::kLeafHeaderSize + 2 * cell_++);
+  if (offset >= usable_size_) fail_damaged();
+  const uint8_t* at = leaf_ + offset;
+  const uint64_t size = format::read_varint(at);
+  row_id_ = static_cast<int64_t>(format::read_varint(at));
+  const size_t local = format::local_size(size, usable_size_);
+  if (at - leaf_ + local > usable_size_) fail_damaged();
+  if (local == size) {
+    record_ = {at, size};
+  } else {
+    gather_overflow(at, local, size);
+  }
+  return true;
+}
+
+bool PageReader::next_leaf() {
+  while (!pending_.empty()) {
+    const uint32_t number = pending_.back();
+    pending_.pop_back();
+    if (visits_left_-- == 0) fail_damaged();
+    const uint8_t* page = fetch(number);
+    const size_t count = format::read16(page + format::kCellCountOffset);
+    if (format::kInteriorHeaderSize + 2 * count > usable_size_) fail_damaged();
+    if (page[0] == format::kLeafPage) {
+      leaf_ = page;
+      cell_ = 0;
+      cell_count_ = count;
+      return true;
+    }
+    if (page[0] != format::kInteriorPage || pending_.size() > file_.page_count()) fail_damaged();
+    pending_.push_back(format::read32(page + format::kRightChildOffset));
+    for (size_t cell = count; cell-- > 0;) {
+      const size_t offset = format::read16(page + format::kInteriorHeaderSize + 2 * cell);
+      if (offset >= usable_size_) fail_damaged();
+      pending_.push_back(format::read32(page + offset));
+    }
+  }
+  return false;
+}
+
+const uint8_t* PageReader::fetch(uint32_t number) {
+  constexpr size_t kBatchBytes = size_t{128} << 10;
+  const size_t page_size = file_.page_size();
+  if (number < batch_first_ || number - batch_first_ >= batch_count_) {
+    // Read ahead as far as the coming pages follow one another in the file.
+    size_t count = 1;
+    while (count * page_size < kBatchBytes && count <= pending_.size() &&
+           pending_[pending_.size() - count] == number + count) {
+      ++count;
+    }
+    batch_.resize(std::max(batch_.size(), count * page_size + kSlack));
+    read_pages(number, count, batch_.data());
+    batch_first_ = number;
+    batch_count_ = count;
+  }
+  return &batch_[(number - batch_first_) * page_size];
+}
+
+void PageReader::read_pages(uint32_t first, size_t count, uint8_t* into) {
+  const size_t size = count * file_.page_size();
+  // Page 1 holds the schema, and never a table's rows.
+  if (first < 2 ||
+      file_.file().read_at(into, size, uint64_t{first - 1} * file_.page_size()) != size) {
+    fail_damaged();
+  }
+}
+
+void PageReader::gather_overflow(const uint8_t* local, size_t local_size, uint64_t size) {
+  long_record_.assign(local, local + local_size);
+  std::vector<uint8_t> page(file_.page_size());
+  uint32_t number = format::read32(local + local_size);
+  while (long_record_.size() < size) {
+    if (visits_left_-- == 0) fail_damaged();
+    read_pages(number, 1, page.data());
+    number = format::read32(page.data());
+    const size_t part = std::min<uint64_t>(size - long_record_.size(), usable_size_ - 4);
+    long_record_.insert(long_record_.end(), page.data() + 4, page.data() + 4 + part);
+  }
+  long_record_.resize(size + kSlack);
+  record_ = {long_record_.data(), size};
+}
+
+}  // namespace gpuprof

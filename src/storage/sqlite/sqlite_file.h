@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/file.h"
+#include "storage/sqlite/database.h"
+
+namespace gpuprof {
+
+struct TableLayout {
+  std::string name;
+  /// In lower case, as SQL ignores case.
+  std::vector<std::string> columns;
+  /// The column declared INTEGER PRIMARY KEY, which is stored as the row's id.
+  std::optional<size_t> id_column;
+  /// Zero if the table must be read through SQL.
+  uint32_t root_page = 0;
+};
+
+/// A database opened for scanning, by several threads at once. It is never changed.
+class SqliteFile {
+ public:
+  explicit SqliteFile(const std::string& path);
+
+  const std::string& path() const { return file_.name(); }
+  bool has_table(std::string_view name) const;
+  std::optional<TableLayout> layout(std::string_view name) const;
+
+  /// Enough to reserve for, and exact unless rows were deleted.
+  size_t estimate_rows(std::string_view table) const;
+
+  const File& file() const { return file_; }
+  const Database& database() const { return database_; }
+  size_t page_size() const { return page_size_; }
+  size_t usable_page_size() const { return usable_page_size_; }
+  uint64_t page_count() const { return page_count_; }
+
+ private:
+  struct Entry {
+    std::string name;
+    uint32_t root_page;
+  };
+
+  void read_header();
+
+  File file_;
+  Database database_;
+  size_t page_size_ = 0;
+  size_t usable_page_size_ = 0;
+  uint64_t page_count_ = 0;
+  bool pages_are_current_ = false;
+  std::map<std::string, Entry> tables_;
+};
+
+}  // namespace gpuprof

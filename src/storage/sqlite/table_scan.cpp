@@ -1,0 +1,105 @@
+#include "storage/sqlite/table_scan.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace gpuprof {
+
+TableScan::TableScan(const SqliteFile& file, std::string_view table)
+    : file_(file), layout_(file.layout(table)) {
+  if (!layout_) return;
+  slots_.resize(layout_->columns.size());
+  if (layout_->root_page != 0) pages_.emplace(file, *layout_);
+}
+
+std::optional<size_t> TableScan::position_of(std::string_view column) const {
+  if (!layout_) return std::nullopt;
+  const auto found = std::find(layout_->columns.begin(), layout_->columns.end(), to_lower(column));
+  if (found == layout_->columns.end()) return std::nullopt;
+  return found - layout_->columns.begin();
+}
+
+Field TableScan::operator[](std::string_view column) {
+  std::optional<size_t> position = position_of(column);
+  if (!position) return Field(missing_);
+  if (pages_ && position == layout_->id_column) return Field(row_id_slot_);
+  if (!pages_) {
+    const auto known = std::find(selected_.begin(), selected_.end(), *position);
+    const size_t slot = known - selected_.begin();
+    if (known == selected_.end()) selected_.push_back(*position);
+    position = slot;
+  }
+  slots_in_use_ = std::max(slots_in_use_, *position + 1);
+  return Field(slots_[*position]);
+}
+
+Field TableScan::required(std::string_view column) {
+  if (layout_ && !position_of(column)) {
+    fail("{} is not a trace that gpuprof can read: table {} lacks column {}", file_.path(),
+         layout_->name, column);
+  }
+  return (*this)[column];
+}
+
+bool TableScan::next() {
+  if (!pages_) return layout_ && next_through_sql();
+  if (!pages_->next()) return false;
+  row_id_ = pages_->row_id();
+  sqlite_format::write64(row_id_bytes_.data(), row_id_);
+  if (!split(pages_->record())) pages_->fail_damaged();
+  return true;
+}
+
+bool TableScan::split(std::span<const uint8_t> record) {
+  const uint8_t* type_at = record.data();
+  uint64_t offset = sqlite_format::read_varint(type_at);
+  if (offset > record.size()) return false;
+  const uint8_t* types_end = record.data() + offset;
+  Field::Slot* slot = slots_.data();
+  Field::Slot* const slots_end = slot + slots_in_use_;
+  for (; slot != slots_end && type_at < types_end; ++slot) {
+    const uint64_t type = sqlite_format::read_varint(type_at);
+    *slot = {type, record.data() + offset};
+    offset += sqlite_format::value_size(type);
+    if (offset > record.size()) return false;
+  }
+  for (; slot != slots_end; ++slot) slot->type = sqlite_format::kNull;
+  return true;
+}
+
+// For what the pages alone cannot tell: a pending log, UTF-16, column defaults.
+bool TableScan::next_through_sql() {
+  if (!statement_) {
+    std::string columns;
+    for (const size_t position : selected_)
+      columns += quote_identifier(layout_->columns[position]) + ", ";
+    statement_ = file_.database().prepare(
+        fmt::format("SELECT {}NULL FROM main.{}", columns, quote_identifier(layout_->name)));
+  }
+  if (!statement_->step()) return false;
+  ++row_id_;
+  numbers_.resize(selected_.size());
+  for (size_t i = 0; i < selected_.size(); ++i) {
+    const auto column = static_cast<int>(i);
+    const Statement::Type type = statement_->type(column);
+    if (type == Statement::Type::kNull) {
+      slots_[i] = {};
+    } else if (type == Statement::Type::kInteger || type == Statement::Type::kReal) {
+      const bool is_real = type == Statement::Type::kReal;
+      sqlite_format::write64(numbers_[i].data(),
+                             is_real ? std::bit_cast<uint64_t>(statement_->real(column))
+                                     : statement_->integer(column));
+      slots_[i] = {is_real ? sqlite_format::kReal : sqlite_format::kWidestInteger,
+                   numbers_[i].data()};
+    } else {
+      const std::string_view text = statement_->text(column);
+      slots_[i] = {sqlite_format::kFirstText + 2 * text.size(),
+                   reinterpret_cast<const uint8_t*>(text.data())};
+    }
+  }
+  return true;
+}
+
+}  // namespace gpuprof

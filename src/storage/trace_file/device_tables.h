@@ -1,0 +1,12 @@
+#pragma once
+
+#include "storage/trace_file/stored_identities.h"
+
+namespace gpuprof {
+
+void read_gpu_metrics(const SqliteFile& file, StoredIdentities& identities, Trace& trace);
+
+/// Fills memory_events and page_faults.
+void read_memory_tables(const SqliteFile& file, StoredIdentities& identities, Trace& trace);
+
+}  // namespace gpuprof
