@@ -46,6 +46,6 @@ string(SHA256 script_hash "${script}")
 string(SHA256 style_hash "${style}")
 file(WRITE ${OUTPUT} "#include \"output/viewer/assets.h\"
 using namespace std::string_view_literals;
-const gpuprof::WebAsset gpuprof::kViewerScript{R\"web(${script})web\"sv, \"${script_hash}\"};
-const gpuprof::WebAsset gpuprof::kViewerStyle{R\"web(${style})web\"sv, \"${style_hash}\"};
+const gpuprof::output::WebAsset gpuprof::output::kViewerScript{R\"web(${script})web\"sv, \"${script_hash}\"};
+const gpuprof::output::WebAsset gpuprof::output::kViewerStyle{R\"web(${style})web\"sv, \"${style_hash}\"};
 ")

@@ -8,10 +8,10 @@
 
 struct GpuprofTrace {
   explicit GpuprofTrace(const std::string& path)
-      : trace(gpuprof::load_trace(path, gpuprof::kEverything)) {}
+      : trace(gpuprof::storage::load_trace(path, gpuprof::kEverything)) {}
 
   gpuprof::Trace trace;
-  gpuprof::Analysis analysis{trace};
+  gpuprof::analysis::Analysis analysis{trace};
 };
 
 namespace gpuprof {
@@ -20,15 +20,15 @@ namespace {
 /// A table with all that it points to.
 class OwnedTable : public GpuprofTable {
  public:
-  explicit OwnedTable(const Table& table) : GpuprofTable() {
+  explicit OwnedTable(const output::Table& table) : GpuprofTable() {
     std::vector<size_t> shown;
     for (size_t i = 0; i < table.columns.size(); ++i) {
-      if (table.columns[i].audience == Audience::kPeople) continue;
+      if (table.columns[i].audience == output::Audience::kPeople) continue;
       shown.push_back(i);
-      columns_.push_back(keep(machine_header(table.columns[i], {})));
+      columns_.push_back(keep(output::machine_header(table.columns[i], {})));
     }
     values_.reserve(table.row_count * shown.size());
-    Row row;
+    output::Row row;
     for (size_t index = 0; index < table.row_count; ++index) {
       row.clear();
       table.fill(index, row);
@@ -46,12 +46,12 @@ class OwnedTable : public GpuprofTable {
     return (known != texts_.end() ? known : texts_.emplace(text).first)->c_str();
   }
 
-  GpuprofValue to_value(const Cell& cell, ColumnType type) {
+  GpuprofValue to_value(const output::Cell& cell, output::ColumnType type) {
     if (const auto* text = std::get_if<std::string_view>(&cell))
       return {kGpuprofText, 0, 0, keep(*text), text->size()};
-    const std::optional<double> number = number_in(cell);
+    const std::optional<double> number = output::number_in(cell);
     if (!number) return {};
-    if (type == ColumnType::kMegabytes || type == ColumnType::kRate)
+    if (type == output::ColumnType::kMegabytes || type == output::ColumnType::kRate)
       return {kGpuprofReal, 0, *number / 1e6, nullptr, 0};
     if (const auto* whole = std::get_if<int64_t>(&cell))
       return {kGpuprofInteger, *whole, 0, nullptr, 0};
@@ -86,13 +86,13 @@ void gpuprof_close(GpuprofTrace* trace) { delete trace; }
 
 GpuprofTable* gpuprof_report(const GpuprofTrace* trace, const char* name) {
   using namespace gpuprof;
-  return or_null([=] { return new OwnedTable(ReportRequest(name).run(trace->analysis)); });
+  return or_null([=] { return new OwnedTable(output::ReportRequest(name).run(trace->analysis)); });
 }
 
 void gpuprof_free_table(GpuprofTable* table) { delete static_cast<gpuprof::OwnedTable*>(table); }
 
 const char* gpuprof_report_name(size_t index) {
-  const std::span<const gpuprof::Report> reports = gpuprof::all_reports();
+  const std::span<const gpuprof::output::Report> reports = gpuprof::output::all_reports();
   // The names are literals, so each ends with a zero.
   return index < reports.size() ? reports[index].name.data() : nullptr;
 }

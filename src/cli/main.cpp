@@ -36,8 +36,8 @@ int main(int argc, char** argv) {
   occupy_standard_descriptors();
   keep_freed_memory();
   try {
-    return gpuprof::commands::dispatch({argv + 1, argv + argc});
-  } catch (const gpuprof::StatusError& error) {
+    return gpuprof::cli::commands::dispatch({argv + 1, argv + argc});
+  } catch (const gpuprof::record::StatusError& error) {
     return report(error.what(), error.status());
   } catch (const std::bad_alloc&) {
     return report("out of memory; ask for fewer reports at a time", kBadInputStatus);

@@ -290,7 +290,7 @@ struct Backtrace : Call {
 };
 
 /// The thread whose ranges each range or launch inherits, or kNone. Empty if none inherits any.
-struct Lenders {
+struct ParentThreads {
   IdVector<RangeId, ThreadId> of_ranges;
   IdVector<CallId, ThreadId> of_calls;
 };
@@ -352,7 +352,7 @@ struct Trace {
   /// False if the file has no place for ranges at all.
   bool has_range_table = false;
   /// Set in a selection, where it could no longer be worked out.
-  std::optional<Lenders> settled_lenders;
+  std::optional<ParentThreads> parent_threads;
   /// What a selection was taken from, if it was kept.
   std::shared_ptr<const Trace> whole;
   /// Set in a selection of idle time: when each process's GPUs were idle, in order. Calls and

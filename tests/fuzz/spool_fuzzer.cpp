@@ -40,13 +40,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   }
 
   const ScratchFolder scratch;
-  RunPlan plan;
+  record::RunPlan plan;
   plan.stem = scratch / "trace";
-  WorkFolder folder = *WorkFolder::create(plan.stem);
-  Recorder live(folder, plan, spool);
+  record::WorkFolder folder = *record::WorkFolder::create(plan.stem);
+  record::Recorder live(folder, plan, spool);
   live.drain(false);
   // Through the checkpoint, so that it is fuzzed too.
-  Recorder recovered(folder, plan, spool);
+  record::Recorder recovered(folder, plan, spool);
   recovered.resume();
   recovered.open_window()->close(recovered.last_event_time());
   recovered.finish(1);

@@ -17,15 +17,16 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (bytes.starts_with("NVIDIA")) return 0;
   File::open(kScratch / "input", O_WRONLY | O_CREAT | O_TRUNC).write(bytes);
   try {
-    const Trace trace = load_trace(kScratch / "input", kEverything);
-    const Analysis analysis(trace);
+    const Trace trace = storage::load_trace(kScratch / "input", kEverything);
+    const analysis::Analysis analysis(trace);
     StringSink sink;
-    for (const Report& report : all_reports()) {
-      const std::array tables = {NamedTable{"", "", report.run(analysis, {})}};
-      write_tables(tables, {size % 2 == 0 ? Format::kColumn : Format::kJson}, sink);
+    for (const output::Report& report : output::all_reports()) {
+      const std::array tables = {output::NamedTable{"", "", report.run(analysis, {})}};
+      output::write_tables(tables,
+                           {size % 2 == 0 ? output::Format::kColumn : output::Format::kJson}, sink);
     }
     for (const char* name : {"json", "perfetto", "nsys2json"})
-      find_export_format(name).write(analysis, {}, sink);
+      output::find_export_format(name).write(analysis, {}, sink);
   } catch (const Error&) {
   }
   return 0;

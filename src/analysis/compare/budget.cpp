@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "model/names.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 using Reading = BudgetMetric::Reading;
@@ -204,4 +204,4 @@ double parse_percent(std::string_view text) {
   return value;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -8,7 +8,7 @@
 
 #include "analysis/compare/digest.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 enum class BudgetUnit : uint8_t { kTime, kBytes, kCount, kPercent };
 
@@ -86,4 +86,4 @@ double parse_percent(std::string_view text);
 /// A value that is exactly at its limit passes, whatever the rounding of the percentage.
 inline bool exceeds(double value, double limit) { return value > limit * (1 + 1e-12); }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 /// Every limit that a table can have.
@@ -170,4 +170,4 @@ Budget parse_budget(std::string_view text, const std::string& path) {
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

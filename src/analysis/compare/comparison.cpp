@@ -8,7 +8,7 @@
 
 #include "analysis/compare/noise.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 /// Many things are compared at once, so two would let too many through by chance.
@@ -169,4 +169,4 @@ Comparison compare(const Digest& base, const Digest& next, Basis basis) {
   return result;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -7,7 +7,7 @@
 
 #include "analysis/compare/digest.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 enum class Trend : uint8_t { kSame, kNoise, kGrew, kShrank, kNew, kGone };
 
@@ -57,4 +57,4 @@ enum class Basis : uint8_t { kPerStepIfCountsDiffer, kWholeRun };
 
 Comparison compare(const Digest& base, const Digest& next, Basis basis);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

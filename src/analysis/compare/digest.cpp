@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "model/names.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 class Digester {
@@ -268,4 +268,4 @@ Digest make_digest(const Trace& trace, RegionOptions options) {
   return digest;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

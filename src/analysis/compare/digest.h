@@ -8,7 +8,7 @@
 #include "analysis/compare/setup.h"
 #include "analysis/core/analysis.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 enum class Subject : uint8_t {
   kKernel,
@@ -89,4 +89,4 @@ struct Digest {
 /// The trace must have kDiagnosisParts. Numbers in regions' names are always folded.
 Digest make_digest(const Trace& trace, RegionOptions options);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -2,7 +2,7 @@
 
 #include "analysis/compare/budget.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 constexpr double kLeastGatedShare = 0.01;
@@ -50,4 +50,4 @@ GrowthVerdict judge_growth(const Digest& baseline, const Digest& digest, double 
   return verdict;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -5,7 +5,7 @@
 
 #include "analysis/compare/comparison.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// The gate that needs no budget file.
 struct GrowthVerdict {
@@ -22,4 +22,4 @@ struct GrowthVerdict {
 /// baseline's GPU time. If the baseline has no GPU work, it limits the regions' wall time.
 GrowthVerdict judge_growth(const Digest& baseline, const Digest& digest, double max_percent);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 constexpr size_t kFewestForSpread = 3;
@@ -32,4 +32,4 @@ std::optional<double> least_error(std::optional<double> a, std::optional<double>
   return a && b ? std::min(a, b) : a ? a : b;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

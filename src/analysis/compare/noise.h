@@ -7,7 +7,7 @@
 // Estimates of how far a sum of times would move by chance, as standard errors. Each also takes in
 // some variation that is not chance, such as a kernel's several sizes, so the least is the best.
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// The spread of values that are added one at a time.
 class Scatter {
@@ -33,4 +33,4 @@ std::optional<double> paired_error(std::span<const int64_t> base, std::span<cons
 
 std::optional<double> least_error(std::optional<double> a, std::optional<double> b);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 struct SetupSetting {
@@ -179,4 +179,4 @@ std::vector<std::string> setup_differences(const Setup& base, const Setup& next)
   return sentences;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

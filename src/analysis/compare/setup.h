@@ -8,7 +8,7 @@
 #include "analysis/diagnosis/sampled.h"
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// What a run's times depend on besides the program. What the trace does not say is left out.
 struct Setup {
@@ -35,4 +35,4 @@ Setup describe_setup(const Trace& trace);
 /// GPUs.
 std::vector<std::string> setup_differences(const Setup& base, const Setup& next);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

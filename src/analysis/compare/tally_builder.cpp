@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 void TallyBuilder::add(const Event& event) {
   const auto time = static_cast<double>(event.duration.count());
@@ -42,4 +42,4 @@ Tally TallyBuilder::finish(size_t steady_steps) && {
   return std::move(tally_);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -3,7 +3,7 @@
 #include "analysis/compare/digest.h"
 #include "analysis/compare/noise.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// Adds events up into a Tally. They must come in order of time.
 class TallyBuilder {
@@ -32,4 +32,4 @@ class TallyBuilder {
   double open_step_time_ = 0;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

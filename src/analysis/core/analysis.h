@@ -8,7 +8,7 @@
 #include "analysis/core/regions.h"
 #include "base/parallel.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 struct RegionOptions {
   /// Attribute a launch to the ranges of its own thread only, as nsys does.
@@ -64,4 +64,4 @@ class Analysis {
   Lazy<FirstPayloadUses> first_payload_uses_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

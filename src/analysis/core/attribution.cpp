@@ -5,22 +5,22 @@
 #include "analysis/core/intervals.h"
 #include "analysis/core/ordering.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 Attribution::Attribution(const Trace& trace, const Launches& launches, const RangeIndex& index,
                          bool same_thread)
     : trace_(trace), index_(index) {
-  if (trace.settled_lenders) {
-    lenders_ = *trace.settled_lenders;
+  if (trace.parent_threads) {
+    parent_threads_ = *trace.parent_threads;
   } else if (!same_thread && !launches.empty() && !trace.ranges.empty() &&
              trace.threads.size() > 1) {
-    find_lenders(launches);
+    find_parent_threads(launches);
   }
 }
 
-void Attribution::find_lenders(const Launches& launches) {
-  lenders_.of_ranges.assign(trace_.ranges.size(), kNone<ThreadId>);
-  lenders_.of_calls.assign(trace_.calls.size(), kNone<ThreadId>);
+void Attribution::find_parent_threads(const Launches& launches) {
+  parent_threads_.of_ranges.assign(trace_.ranges.size(), kNone<ThreadId>);
+  parent_threads_.of_calls.assign(trace_.calls.size(), kNone<ThreadId>);
   launch_times_.resize(trace_.threads.size());
   IdVector<ProcessId, std::vector<Unit>> units(trace_.processes.size());
   IdVector<ProcessId, std::vector<Unit>> outermost(trace_.processes.size());
@@ -35,7 +35,7 @@ void Attribution::find_lenders(const Launches& launches) {
     launch_times_[call.thread].push_back(call.time);
     if (index_.innermost(call.thread, call.time) == kNone<RangeId>) {
       units[trace_.threads[call.thread].process].push_back(
-          {call.time, call.thread, &lenders_.of_calls[id]});
+          {call.time, call.thread, &parent_threads_.of_calls[id]});
     }
   }
   for (const ThreadId thread : trace_.threads.ids()) {
@@ -43,7 +43,7 @@ void Attribution::find_lenders(const Launches& launches) {
     const ProcessId process = trace_.threads[thread].process;
     for (const RangeId id : index_.ranges_of(thread)) {
       if (index_.parent(id) != kNone<RangeId>) continue;
-      const Unit unit{trace_.ranges[id].time, thread, &lenders_.of_ranges[id]};
+      const Unit unit{trace_.ranges[id].time, thread, &parent_threads_.of_ranges[id]};
       outermost[process].push_back(unit);
       // The ranges of a thread that never launches, such as a data loader, stay its own.
       if (!launch_times_[thread].empty()) units[process].push_back(unit);
@@ -63,17 +63,17 @@ void Attribution::match_units(std::vector<Unit>& units, std::vector<Unit>& outer
     for (; next != outermost.end() && next->time.start <= unit.time.start; ++next)
       open.push_back(&*next);
     std::erase_if(open, [&](const Unit* range) { return range->time.end < unit.time.start; });
-    ThreadId lender = kNone<ThreadId>;
+    ThreadId parent_thread = kNone<ThreadId>;
     for (const Unit* range : open) {
       const ThreadId thread = range->thread;
-      if (thread == unit.thread || thread == lender || !range->time.contains(unit.time) ||
+      if (thread == unit.thread || thread == parent_thread || !range->time.contains(unit.time) ||
           launches_during(thread, unit.time))
         continue;
-      const bool is_second = lender != kNone<ThreadId>;
-      lender = is_second ? kNone<ThreadId> : thread;
+      const bool is_second = parent_thread != kNone<ThreadId>;
+      parent_thread = is_second ? kNone<ThreadId> : thread;
       if (is_second) break;
     }
-    *unit.lender = lender;
+    *unit.parent_thread = parent_thread;
   }
 }
 
@@ -86,9 +86,10 @@ bool Attribution::launches_during(ThreadId thread, Interval time) const {
 
 void Attribution::prepend_inherited(size_t own_start, std::vector<RangeId>& out) const {
   const RangeId unit = out[own_start];
-  if (lenders_.of_ranges.empty() || lenders_.of_ranges[unit] == kNone<ThreadId>) return;
+  if (parent_threads_.of_ranges.empty() || parent_threads_.of_ranges[unit] == kNone<ThreadId>)
+    return;
   const auto own_end = static_cast<ptrdiff_t>(out.size());
-  index_.append_enclosing(lenders_.of_ranges[unit], trace_.ranges[unit].time, out);
+  index_.append_enclosing(parent_threads_.of_ranges[unit], trace_.ranges[unit].time, out);
   std::rotate(out.begin() + static_cast<ptrdiff_t>(own_start), out.begin() + own_end, out.end());
 }
 
@@ -99,8 +100,9 @@ void Attribution::append_ranges(CallId launch, std::vector<RangeId>& out) const 
   index_.append_enclosing(call.thread, call.time, out);
   if (out.size() > own_start) {
     prepend_inherited(own_start, out);
-  } else if (!lenders_.of_calls.empty() && lenders_.of_calls[launch] != kNone<ThreadId>) {
-    index_.append_enclosing(lenders_.of_calls[launch], call.time, out);
+  } else if (!parent_threads_.of_calls.empty() &&
+             parent_threads_.of_calls[launch] != kNone<ThreadId>) {
+    index_.append_enclosing(parent_threads_.of_calls[launch], call.time, out);
   }
 }
 
@@ -110,4 +112,4 @@ void Attribution::append_path(RangeId range, std::vector<RangeId>& out) const {
   prepend_inherited(own_start, out);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

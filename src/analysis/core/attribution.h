@@ -5,7 +5,7 @@
 #include "analysis/core/launches.h"
 #include "analysis/core/range_index.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// Says which ranges a launch belongs to, across threads.
 ///
@@ -24,17 +24,17 @@ class Attribution {
   /// Appends what the range inherits and lies within, and then the range.
   void append_path(RangeId range, std::vector<RangeId>& out) const;
 
-  const Lenders& lenders() const { return lenders_; }
+  const ParentThreads& parent_threads() const { return parent_threads_; }
 
  private:
   struct Unit {
     Interval time;
     ThreadId thread;
     /// Where the answer goes.
-    ThreadId* lender;
+    ThreadId* parent_thread;
   };
 
-  void find_lenders(const Launches& launches);
+  void find_parent_threads(const Launches& launches);
   void match_units(std::vector<Unit>& units, std::vector<Unit>& outermost) const;
   bool launches_during(ThreadId thread, Interval time) const;
   void prepend_inherited(size_t own_start, std::vector<RangeId>& out) const;
@@ -43,7 +43,7 @@ class Attribution {
   const RangeIndex& index_;
   /// Merged and in order.
   IdVector<ThreadId, std::vector<Interval>> launch_times_;
-  Lenders lenders_;
+  ParentThreads parent_threads_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

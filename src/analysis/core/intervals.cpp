@@ -2,7 +2,7 @@
 
 #include "analysis/core/ordering.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 IntervalSet union_of(std::vector<Interval> intervals) {
   sort_nearly_sorted(intervals, [](Interval a, Interval b) { return a.start < b.start; });
@@ -61,4 +61,4 @@ Nanos total_length(const IntervalSet& set) {
   return total;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

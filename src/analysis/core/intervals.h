@@ -4,7 +4,7 @@
 
 #include "events/interval.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// Intervals in order, with gaps between them.
 using IntervalSet = std::vector<Interval>;
@@ -31,4 +31,4 @@ void append_pieces(const Event& event, const IntervalSet& set, std::vector<Event
     out.emplace_back(event).time = event.time.clipped_to(*piece);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

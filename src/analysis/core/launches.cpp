@@ -4,7 +4,7 @@
 
 #include "analysis/core/ordering.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 /// Ids rise with time, so the calls of a process are nearly sorted already, and operations ask for
@@ -63,4 +63,4 @@ Launches find_launches(const Trace& trace) {
   return launches;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

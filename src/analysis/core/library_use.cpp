@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 /// Such as ncclSend, and not nccl:all_reduce or cudnn_convolution, which are PyTorch's.
@@ -65,4 +65,4 @@ std::vector<LibraryUse> find_library_use(const Analysis& analysis, std::string_v
   return uses;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

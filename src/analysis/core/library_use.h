@@ -6,7 +6,7 @@
 
 #include "analysis/core/analysis.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// A call that the program made into a GPU library, with the work that it launched.
 struct LibraryUse {
@@ -25,4 +25,4 @@ struct LibraryUse {
 std::vector<LibraryUse> find_library_use(const Analysis& analysis, std::string_view domain,
                                          std::optional<LibraryCallKind> kind);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

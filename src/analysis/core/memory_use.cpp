@@ -5,7 +5,7 @@
 
 #include "analysis/core/ordering.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 /// The region of the call behind each event.
@@ -91,4 +91,4 @@ std::vector<MemoryUse> measure_memory(const Analysis& analysis) {
   return uses;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -4,7 +4,7 @@
 
 #include "analysis/core/analysis.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// The allocations of one kind of memory on one GPU, or on the host.
 struct MemoryUse {
@@ -34,4 +34,4 @@ struct MemoryUse {
 /// The trace must have kMemory and kAttribution.
 std::vector<MemoryUse> measure_memory(const Analysis& analysis);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

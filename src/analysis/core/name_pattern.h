@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// True if the name is the pattern, or matches it with * and ?.
 inline bool matches_glob(const std::string& pattern, std::string_view name) {
@@ -13,4 +13,4 @@ inline bool matches_glob(const std::string& pattern, std::string_view name) {
                              fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// A stable sort for events, which files hold in order, or in order of their ends. Insertion
 /// handles those in linear time; anything else falls back on merging.
@@ -47,4 +47,4 @@ std::vector<Id> sorted_ids(size_t count, Less less) {
   return ids;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -2,7 +2,7 @@
 
 #include "model/payload_strings.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 FirstPayloadUses find_first_payload_uses(const Trace& trace) {
   FirstPayloadUses uses;
@@ -20,4 +20,4 @@ FirstPayloadUses find_first_payload_uses(const Trace& trace) {
   return uses;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -2,11 +2,11 @@
 
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 using FirstPayloadUses = DenseMap<StringId, const Range*>;
 
 /// For each string that payloads refer to, the earliest range or mark that does.
 FirstPayloadUses find_first_payload_uses(const Trace& trace);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -1,6 +1,6 @@
 #include "analysis/core/projection.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 IdVector<RangeId, Projection> project_ranges(const Trace& trace, const Launches& launches,
                                              const RangeIndex& index) {
@@ -29,4 +29,4 @@ IdVector<RangeId, Projection> project_ranges(const Trace& trace, const Launches&
   return projections;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -3,7 +3,7 @@
 #include "analysis/core/launches.h"
 #include "analysis/core/range_index.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// A range as the GPU saw it, by nsys's rules: the kernels, copies and memsets launched within it
 /// on its own thread.
@@ -20,4 +20,4 @@ struct Projection {
 IdVector<RangeId, Projection> project_ranges(const Trace& trace, const Launches& launches,
                                              const RangeIndex& index);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

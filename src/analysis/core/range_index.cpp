@@ -6,7 +6,7 @@
 #include "analysis/core/ordering.h"
 #include "base/parallel.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 bool is_outer(const Trace& trace, RangeId a, RangeId b) {
   const Range& first = trace.ranges[a];
@@ -93,4 +93,4 @@ void RangeIndex::append_path(RangeId range, std::vector<RangeId>& out) const {
   out.push_back(range);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

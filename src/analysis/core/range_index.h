@@ -5,7 +5,7 @@
 
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// Says which ranges of a thread contain an interval. Ranges may overlap in part, as those of
 /// different domains do. One that ends on another thread contains nothing.
@@ -51,4 +51,4 @@ class RangeIndex {
 /// Orders ranges so that each comes before those that it contains.
 bool is_outer(const Trace& trace, RangeId a, RangeId b);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

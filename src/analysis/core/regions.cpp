@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "model/names.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 class RegionBuilder {
@@ -191,4 +191,4 @@ RegionTree build_regions(const Trace& trace, const Launches& launches, const Ran
   return RegionBuilder(trace, index, attribution, fold_numbered_names).build(launches);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

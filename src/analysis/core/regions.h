@@ -5,7 +5,7 @@
 
 #include "analysis/core/attribution.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 enum class RegionId : uint32_t {};
 
@@ -63,4 +63,4 @@ struct RegionTree {
 RegionTree build_regions(const Trace& trace, const Launches& launches, const RangeIndex& index,
                          const Attribution& attribution, bool fold_numbered_names);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 double quantile(std::span<int64_t> values, double fraction) {
   const double position = fraction * static_cast<double>(values.size() - 1);
@@ -64,4 +64,4 @@ std::vector<Summary> Samples::summaries(size_t group_count) {
   return result;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

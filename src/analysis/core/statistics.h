@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 struct Summary {
   int64_t count = 0;
@@ -55,4 +55,4 @@ inline double percent(int64_t part, int64_t whole) {
   return whole == 0 ? 0 : 100.0 * static_cast<double>(part) / static_cast<double>(whole);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -2,7 +2,7 @@
 
 #include "model/names.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 Utilization measure_utilization(const Trace& trace, std::span<const OpId> ops) {
   Utilization result;
@@ -34,4 +34,4 @@ std::array<Nanos, kBusyKinds.size()> busy_by_kind(const Utilization& use) {
   return {compute, communication, total_length(use.busy) - compute - communication};
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -5,7 +5,7 @@
 #include "analysis/core/intervals.h"
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// When a GPU or stream did each kind of work. Memsets run as kernels do, so they are compute.
 struct Utilization {
@@ -25,4 +25,4 @@ inline constexpr auto kBusyKinds =
 /// Splits the busy time. A moment with several kinds of work goes to the first of them.
 std::array<Nanos, kBusyKinds.size()> busy_by_kind(const Utilization& use);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

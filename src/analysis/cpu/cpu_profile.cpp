@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 class ProfileBuilder {
@@ -138,4 +138,4 @@ CallTree build_call_tree(const CpuProfile& profile, CallDirection direction) {
   return tree;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -6,7 +6,7 @@
 
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 enum class FunctionId : uint32_t {};
 
@@ -75,4 +75,4 @@ using CallTree = IdVector<CallNodeId, CallNode>;
 
 CallTree build_call_tree(const CpuProfile& profile, CallDirection direction);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -4,7 +4,7 @@
 
 #include "analysis/core/ordering.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 std::vector<ThreadTimes> total_thread_times(std::vector<ThreadSpan> spans) {
   sort_nearly_sorted(spans, [](const ThreadSpan& a, const ThreadSpan& b) {
@@ -27,4 +27,4 @@ std::vector<ThreadTimes> total_thread_times(std::vector<ThreadSpan> spans) {
   return threads;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -5,7 +5,7 @@
 
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// Time in each ThreadState.
 class StateTimes {
@@ -41,4 +41,4 @@ struct ThreadTimes {
 /// One for each thread that has a span, the longest-running first.
 std::vector<ThreadTimes> total_thread_times(std::vector<ThreadSpan> spans);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

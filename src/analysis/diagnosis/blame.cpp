@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "model/names.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 void Blame::add(RegionId region, Interval time) {
   within_[region] = saturating_sum(within_[region], time.duration());
@@ -58,4 +58,4 @@ std::string NamedTimes::describe(const StringPool& strings) const {
   return join(parts, ", ");
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -5,7 +5,7 @@
 
 #include "analysis/core/regions.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// Adds up lost time by region, and says where it lies.
 class Blame {
@@ -51,4 +51,4 @@ class NamedTimes {
   DenseMap<StringId, Nanos> times_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

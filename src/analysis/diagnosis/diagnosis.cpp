@@ -4,7 +4,7 @@
 
 #include "analysis/diagnosis/findings/rules.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 struct NamedRule {
@@ -72,4 +72,4 @@ std::vector<std::string> finding_ids() {
   return ids;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

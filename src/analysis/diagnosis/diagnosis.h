@@ -10,7 +10,7 @@
 #include "analysis/diagnosis/idle.h"
 #include "analysis/diagnosis/steps.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 struct DevicePair {
   uint32_t source = 0;
@@ -68,4 +68,4 @@ Diagnosis diagnose(const Analysis& analysis);
 
 std::vector<std::string> finding_ids();
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

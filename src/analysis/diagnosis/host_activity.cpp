@@ -5,7 +5,7 @@
 #include "analysis/core/ordering.h"
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 CallKind cuda_call_kind(std::string_view name) {
   if (contains(name, "Synchronize")) return CallKind::kSync;
@@ -98,4 +98,4 @@ std::pair<RegionId, Nanos> HostActivity::region_at(ThreadId thread, Nanos time) 
   return {std::prev(next)->region, next == places.end() ? Nanos::max() : next->from};
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

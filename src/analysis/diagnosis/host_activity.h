@@ -6,7 +6,7 @@
 
 #include "analysis/core/analysis.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 enum class CallKind : uint8_t {
   /// Puts work or an event on a stream.
@@ -51,4 +51,4 @@ class HostActivity {
   IdVector<ThreadId, std::vector<Place>> places_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

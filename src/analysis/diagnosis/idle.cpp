@@ -5,7 +5,7 @@
 #include "analysis/core/ordering.h"
 #include "analysis/diagnosis/host_activity.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 using namespace std::chrono_literals;
@@ -29,7 +29,7 @@ class GapExplainer {
         launches_(analysis.launches()),
         tree_(analysis.regions()),
         index_(analysis.range_index()),
-        lenders_(analysis.attribution().lenders()),
+        parent_threads_(analysis.attribution().parent_threads()),
         host_(host),
         account_(account) {}
 
@@ -163,21 +163,23 @@ class GapExplainer {
     if (cause == IdleCause::kLaunch) return add({time, op_region_, thread, {}, cause});
     while (time.start < time.end) {
       auto [region, until] = host_.region_at(thread, time.start);
-      if (const ThreadId lender = region == kRootRegion ? lender_of(launch) : kNone<ThreadId>;
-          lender != kNone<ThreadId>) {
-        const auto lent = host_.region_at(lender, time.start);
-        region = lent.first;
-        until = std::min(until, lent.second);
+      if (const ThreadId parent_thread =
+              region == kRootRegion ? parent_thread_of(launch) : kNone<ThreadId>;
+          parent_thread != kNone<ThreadId>) {
+        const auto inherited = host_.region_at(parent_thread, time.start);
+        region = inherited.first;
+        until = std::min(until, inherited.second);
       }
       add({{time.start, std::min(until, time.end)}, region, thread, call, cause});
       time.start = until;
     }
   }
 
-  ThreadId lender_of(CallId launch) const {
-    if (lenders_.of_calls.empty()) return kNone<ThreadId>;
+  ThreadId parent_thread_of(CallId launch) const {
+    if (parent_threads_.of_calls.empty()) return kNone<ThreadId>;
     const RangeId unit = outermost_range(trace_.calls[launch]);
-    return unit == kNone<RangeId> ? lenders_.of_calls[launch] : lenders_.of_ranges[unit];
+    return unit == kNone<RangeId> ? parent_threads_.of_calls[launch]
+                                  : parent_threads_.of_ranges[unit];
   }
 
   void add_to_drain(Interval time) {
@@ -204,7 +206,7 @@ class GapExplainer {
   const Launches& launches_;
   const RegionTree& tree_;
   const RangeIndex& index_;
-  const Lenders& lenders_;
+  const ParentThreads& parent_threads_;
   const HostActivity& host_;
   GpuAccount& account_;
   Drain drain_;
@@ -257,4 +259,4 @@ std::vector<GpuAccount> account_for_gpus(const Analysis& analysis) {
   return accounts;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

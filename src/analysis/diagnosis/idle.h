@@ -7,7 +7,7 @@
 #include "analysis/core/regions.h"
 #include "analysis/core/utilization.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 class Analysis;
 
@@ -73,4 +73,4 @@ struct GpuAccount {
 /// One for each GPU that did any work. The trace must have kAttribution, and should have kOsCalls.
 std::vector<GpuAccount> account_for_gpus(const Analysis& analysis);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

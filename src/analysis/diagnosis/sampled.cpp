@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 Interval time_around(const GpuMetric& metric, size_t sample) {
   const auto& samples = metric.samples;
@@ -52,4 +52,4 @@ std::optional<WorkingClock> working_clock(const Trace& trace, GpuId gpu, const I
   return result;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

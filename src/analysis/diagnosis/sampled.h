@@ -6,7 +6,7 @@
 #include "analysis/core/intervals.h"
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// The time that a sample stands for: half way to each neighbour.
 Interval time_around(const GpuMetric& metric, size_t sample);
@@ -29,4 +29,4 @@ struct WorkingClock {
 /// Nothing without three samples that fall on work.
 std::optional<WorkingClock> working_clock(const Trace& trace, GpuId gpu, const IntervalSet& busy);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

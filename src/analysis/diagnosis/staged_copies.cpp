@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 std::vector<StagedCopy> find_staged_copies(const Trace& trace) {
   std::map<std::pair<ProcessId, Correlation>, std::vector<OpId>> legs_by_call;
@@ -36,4 +36,4 @@ std::vector<StagedCopy> find_staged_copies(const Trace& trace) {
   return copies;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -4,7 +4,7 @@
 
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// One call's copy between two GPUs that went down to the host and up again.
 struct StagedCopy {
@@ -18,4 +18,4 @@ struct StagedCopy {
 
 std::vector<StagedCopy> find_staged_copies(const Trace& trace);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -7,7 +7,7 @@
 #include "analysis/core/ordering.h"
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 constexpr size_t kFewestSteps = 3;
@@ -240,4 +240,4 @@ std::optional<Steps> find_steps(const Analysis& analysis) {
   return StepFinder(analysis).find();
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -7,7 +7,7 @@
 #include "analysis/core/statistics.h"
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 class Analysis;
 
@@ -33,4 +33,4 @@ struct Steps {
 /// Nothing if the work does not repeat. The trace must have kAttribution.
 std::optional<Steps> find_steps(const Analysis& analysis);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

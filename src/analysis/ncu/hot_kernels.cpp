@@ -6,7 +6,7 @@
 
 #include "analysis/core/ordering.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 constexpr double kHotPercent = 80;
@@ -76,4 +76,4 @@ std::vector<HotKernel> find_hot_kernels(const Trace& trace, const Launches& laun
   return hot;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -7,7 +7,7 @@
 #include "analysis/ncu/kernel_traits.h"
 #include "analysis/ncu/ncu_command.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 struct HotKernel {
   StringId name{};
@@ -25,4 +25,4 @@ struct HotKernel {
 std::vector<HotKernel> find_hot_kernels(const Trace& trace, const Launches& launches,
                                         const Diagnosis& diagnosis);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

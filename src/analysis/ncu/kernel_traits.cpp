@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "model/names.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 /// A label, and the space-separated parts of a name that suggest it. The first match wins.
@@ -112,4 +112,4 @@ bool waits_for_other_gpus(std::string_view demangled_name) {
                               " wait signal "});
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// What a kernel's name suggests. Each is empty where the name does not tell.
 struct KernelTraits {
@@ -17,4 +17,4 @@ KernelTraits infer_kernel_traits(std::string_view demangled_name);
 /// True if the name is that of a collective or a barrier, which ends only when its peers run too.
 bool waits_for_other_gpus(std::string_view demangled_name);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "model/names.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 std::string_view setting_of(const Recording& recording, const std::string& name) {
@@ -133,4 +133,4 @@ LaunchPlace LaunchOrder::place_of(const GpuOp& launch,
   return place;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

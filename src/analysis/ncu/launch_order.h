@@ -6,7 +6,7 @@
 
 #include "analysis/core/launches.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// Where a launch stands among the launches of its kernel, as Nsight Compute counts them.
 struct LaunchPlace {
@@ -45,4 +45,4 @@ class LaunchOrder {
   IdVector<ProcessId, ProcessHistory> processes_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

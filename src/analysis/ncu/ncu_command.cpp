@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "model/secrets/secrets.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 /// A kernel's symbol if the trace has it, and otherwise its demangled name.
@@ -52,7 +52,7 @@ class NcuCommandMaker {
                "would hang."}};
 
     LaunchPlace place = order_.place_of(op, matches_.at(exact_name(trace_, op)));
-    if (trace_.settled_lenders && trace_.whole == nullptr)
+    if (trace_.parent_threads && trace_.whole == nullptr)
       place.doubts.emplace_back("Launches outside the selection were not counted.");
     std::vector<std::string> words = {"ncu", "--set", "full"};
     if (place.counts_from_profiler_start) {
@@ -125,4 +125,4 @@ std::vector<NcuCommand> ncu_commands(const Trace& trace, std::span<const OpId> l
   return commands;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

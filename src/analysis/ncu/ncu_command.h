@@ -7,7 +7,7 @@
 
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// How to profile one launch with Nsight Compute.
 struct NcuCommand {
@@ -23,4 +23,4 @@ struct NcuCommand {
 /// One for each launch. If `trace` is a selection, launches are counted in its `whole`.
 std::vector<NcuCommand> ncu_commands(const Trace& trace, std::span<const OpId> launches);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

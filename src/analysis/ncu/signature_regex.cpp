@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 std::string regex_literal(std::string_view text) {
@@ -154,4 +154,4 @@ std::string signature_regex(std::string_view demangled, bool is_overloaded) {
   return SignatureTranslator(demangled, is_overloaded).translate();
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

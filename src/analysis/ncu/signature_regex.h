@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// A regular expression for one kernel's demangled name, both as GCC's demangler spells it, which
 /// PyTorch's traces have, and as NVIDIA's does, which ncu compares:
@@ -14,4 +14,4 @@ namespace gpuprof {
 /// A template's parameters only repeat its arguments, so they are left out unless `is_overloaded`.
 std::string signature_regex(std::string_view demangled, bool is_overloaded = false);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 IntervalSet gaps_in_work(const Trace& trace, const std::set<GpuId>& gpus) {
@@ -18,15 +18,15 @@ IntervalSet gaps_in_work(const Trace& trace, const std::set<GpuId>& gpus) {
   return busy.empty() ? busy : difference_of({{busy.front().start, busy.back().end}}, busy);
 }
 
-/// Drops the same places from both lists. `lenders` is empty if nothing inherits.
+/// Drops the same places from both lists. `parents` is empty if nothing inherits.
 template <class Events, class Keep>
-void keep_with_lenders(Events& events, std::vector<ThreadId>& lenders, Keep keep) {
+void keep_with_parents(Events& events, std::vector<ThreadId>& parents, Keep keep) {
   auto event = events.begin();
   std::vector<ThreadId> kept;
-  for (const ThreadId lender : lenders) {
-    if (keep(*event++)) kept.push_back(lender);
+  for (const ThreadId parent_thread : parents) {
+    if (keep(*event++)) kept.push_back(parent_thread);
   }
-  lenders = std::move(kept);
+  parents = std::move(kept);
   std::erase_if(events, std::not_fn(keep));
 }
 
@@ -67,10 +67,10 @@ void keep_idle_times(Trace& trace, IdVector<ProcessId, IntervalSet> idle) {
   const auto is_in_idle = [&](const auto& event) {
     return meets(idle_of(event.thread), event.time);
   };
-  Lenders none;
-  Lenders& lenders = trace.settled_lenders ? *trace.settled_lenders : none;
-  keep_with_lenders(trace.calls, lenders.of_calls, is_in_idle);
-  keep_with_lenders(trace.ranges, lenders.of_ranges, is_in_idle);
+  ParentThreads none;
+  ParentThreads& parents = trace.parent_threads ? *trace.parent_threads : none;
+  keep_with_parents(trace.calls, parents.of_calls, is_in_idle);
+  keep_with_parents(trace.ranges, parents.of_ranges, is_in_idle);
   std::vector<ThreadSpan> pieces;
   for (const ThreadSpan& span : trace.thread_spans)
     append_pieces(span, idle_of(span.thread), pieces);
@@ -87,4 +87,4 @@ void keep_idle_times(Trace& trace, IdVector<ProcessId, IntervalSet> idle) {
   trace.idle_times = std::move(idle);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -3,7 +3,7 @@
 #include "analysis/core/intervals.h"
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// For each process, when none of its GPUs ran anything, between their first operation and their
 /// last. A process with no GPU work, such as a data loader, goes by the GPUs of its recording.
@@ -20,4 +20,4 @@ inline Nanos counted_time(const Trace& trace, ThreadId thread, Interval time) {
                           : time.duration();
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

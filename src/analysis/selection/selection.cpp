@@ -8,7 +8,7 @@
 #include "analysis/selection/selection_marks.h"
 #include "base/error.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 class Selector {
@@ -32,17 +32,17 @@ class Selector {
     if (selection_.kernels.empty() && selection_.streams.empty()) select_memory(part, calls);
 
     // Who inherits from whom depends on launches that may now be gone, so it is carried over.
-    const Lenders& lenders = attribution_.lenders();
-    Lenders& kept = part.settled_lenders.emplace();
+    const ParentThreads& parents = attribution_.parent_threads();
+    ParentThreads& kept = part.parent_threads.emplace();
     for (const CallId id : calls.ids()) {
       if (calls[id] == 0) continue;
       part.calls.add(trace_.calls[id]);
-      if (!lenders.of_calls.empty()) kept.of_calls.add(lenders.of_calls[id]);
+      if (!parents.of_calls.empty()) kept.of_calls.add(parents.of_calls[id]);
     }
     for (const RangeId id : ranges.ids()) {
       if (ranges[id] == 0) continue;
       Range& range = part.ranges[part.ranges.add(trace_.ranges[id])];
-      if (!lenders.of_ranges.empty()) kept.of_ranges.add(lenders.of_ranges[id]);
+      if (!parents.of_ranges.empty()) kept.of_ranges.add(parents.of_ranges[id]);
       const Nanos warm_until = warm_until_[trace_.threads[range.thread].process];
       if (range.time.start < warm_until) {
         range.time.start = std::min(warm_until, range.time.end);
@@ -292,4 +292,4 @@ Trace select(const Analysis& analysis, const Selection& selection) {
   return part;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -6,7 +6,7 @@
 
 #include "analysis/core/analysis.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// Which part of a trace to look at. An event must pass every test that is set, and any one value
 /// of a list.
@@ -40,4 +40,4 @@ struct Selection {
 /// trace must have kAttribution. Throws if a name or number matches nothing in it.
 Trace select(const Analysis& analysis, const Selection& selection);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "model/names.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 template <class Id, class Value, class Matches, class Describe>
@@ -131,4 +131,4 @@ IdVector<StringId, char> mark_kernel_names(const Trace& trace,
   return marks;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -6,7 +6,7 @@
 // that match any wanted value, or all if none is wanted. It throws for a value that matches no
 // item, since that is more often a typo than a question.
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 inline constexpr int64_t kNoRank = INT64_MAX;
 
@@ -25,4 +25,4 @@ IdVector<RangeId, char> mark_regions(const Trace& trace, const std::vector<std::
 IdVector<StringId, char> mark_kernel_names(const Trace& trace,
                                            const std::vector<std::string>& patterns);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -5,7 +5,7 @@
 
 #include "analysis/core/statistics.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 LayerLink::LayerLink(const Analysis& analysis, const EngineInfo* engine)
     : trace_(analysis.trace()),
@@ -87,4 +87,4 @@ LayerTotals total_layers(const Trace& trace, const LayerLink& link) {
   return totals;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -5,7 +5,7 @@
 #include "analysis/core/analysis.h"
 #include "model/tensorrt.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 
 /// Ties GPU work to TensorRT's layers through their NVTX ranges, and those to the engine by name.
 ///
@@ -46,4 +46,4 @@ struct LayerTotals {
 
 LayerTotals total_layers(const Trace& trace, const LayerLink& link);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/file.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
 namespace {
 
 /// The first character of the child's answer, before a path or a failure.
@@ -58,4 +58,4 @@ CuptiProbe probe_cupti(const std::vector<std::string>& candidates) {
   return probe;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

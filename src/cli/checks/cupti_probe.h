@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace gpuprof {
+namespace gpuprof::cli {
 
 /// Both are empty if no candidate exists.
 struct CuptiProbe {
@@ -14,4 +14,4 @@ struct CuptiProbe {
 /// The first of the candidates that loads. CUPTI can crash, so only a child process touches it.
 CuptiProbe probe_cupti(const std::vector<std::string>& candidates);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

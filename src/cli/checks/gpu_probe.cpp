@@ -17,7 +17,7 @@
 #include "machine/nvml/topology.h"
 #include "machine/selftest/driver.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
 namespace {
 
 /// The first character of the child's reply, before its answer or its error.
@@ -58,17 +58,17 @@ std::string ask_in_child(std::string_view subject, Nanos time_limit,
 /// The time to start, and then a line for each GPU: its UUID and its number of processes.
 std::string survey_gpus() {
   const auto start = std::chrono::steady_clock::now();
-  const Nvml nvml;
+  const machine::Nvml nvml;
   // The recorder reads them too, before its first sample.
-  read_links(nvml);
+  machine::read_links(nvml);
   bool has_metrics = false;
   std::string lines;
-  for (const Nvml::Device& device : nvml.devices()) {
+  for (const machine::Nvml::Device& device : nvml.devices()) {
     if (device.handle == nullptr) continue;
-    has_metrics |= std::ranges::any_of(DeviceSampler(nvml, device.handle).sample().values,
+    has_metrics |= std::ranges::any_of(machine::DeviceSampler(nvml, device.handle).sample().values,
                                        [](const auto& value) { return value.has_value(); });
-    if (const auto processes = ProcessWatcher(nvml, device.handle).look())
-      lines += fmt::format("\n{} {}", bare_uuid(device.uuid), processes->size());
+    if (const auto processes = machine::ProcessWatcher(nvml, device.handle).look())
+      lines += fmt::format("\n{} {}", machine::bare_uuid(device.uuid), processes->size());
   }
   if (!has_metrics) fail("NVML reports nothing of any GPU");
   return std::to_string(Nanos(std::chrono::steady_clock::now() - start).count()) + lines;
@@ -77,11 +77,11 @@ std::string survey_gpus() {
 }  // namespace
 
 std::string probe_gpu(Nanos time_limit) {
-  return ask_in_child("the NVIDIA driver", time_limit, selftest::find_gpu);
+  return ask_in_child("the NVIDIA driver", time_limit, machine::selftest::find_gpu);
 }
 
-selftest::NvmlBaseline probe_nvml(Nanos time_limit) {
-  selftest::NvmlBaseline baseline;
+machine::selftest::NvmlBaseline probe_nvml(Nanos time_limit) {
+  machine::selftest::NvmlBaseline baseline;
   try {
     const std::vector<std::string> lines =
         split(ask_in_child("NVML", time_limit, survey_gpus), '\n');
@@ -97,4 +97,4 @@ selftest::NvmlBaseline probe_nvml(Nanos time_limit) {
   return baseline;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

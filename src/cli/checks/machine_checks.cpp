@@ -13,7 +13,7 @@
 #include "record/recovery/spool_file.h"
 #include "record/sampling/perf_events.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
 namespace {
 
 using MachineChecks = std::vector<MachineCheck>;
@@ -25,14 +25,15 @@ MachineCheck failed_check(std::string name, std::string_view message) {
           std::string(message.substr(std::min(cut + 2, message.size())))};
 }
 
-void check_gpus(const Nvml& nvml, MachineChecks& checks) {
-  const std::vector<Nvml::Device> devices = nvml.devices();
-  const bool any_works = std::any_of(devices.begin(), devices.end(),
-                                     [](const Nvml::Device& gpu) { return gpu.handle != nullptr; });
+void check_gpus(const machine::Nvml& nvml, MachineChecks& checks) {
+  const std::vector<machine::Nvml::Device> devices = nvml.devices();
+  const bool any_works =
+      std::any_of(devices.begin(), devices.end(),
+                  [](const machine::Nvml::Device& gpu) { return gpu.handle != nullptr; });
   if (devices.empty())
     checks.push_back({"gpus", MachineCheck::kFailure, "the driver sees no GPU",
                       "give the container or job a GPU, or see the kernel's log"});
-  for (const Nvml::Device& gpu : devices) {
+  for (const machine::Nvml::Device& gpu : devices) {
     const std::string name = fmt::format("gpu{}", gpu.index);
     if (gpu.handle != nullptr) {
       checks.push_back({name, MachineCheck::kOk, fmt::format("{} ({})", gpu.name, gpu.uuid)});
@@ -51,7 +52,7 @@ int check_driver(MachineChecks& checks) {
   int major = kNewestKnownCuptiMajor;
   const char* subject = "driver";
   try {
-    const Nvml nvml;
+    const machine::Nvml nvml;
     std::string detail = nvml.driver_version().value_or("unknown version");
     if (int cuda = 0;
         GPUPROF_NVML(nvml, nvmlSystemGetCudaDriverVersion_v2, &cuda) == NVML_SUCCESS ||
@@ -74,7 +75,7 @@ int check_driver(MachineChecks& checks) {
 void check_collector_and_cupti(int cuda_major, MachineChecks& checks) {
   std::string collector;
   try {
-    collector = collector_path();
+    collector = record::collector_path();
     checks.push_back({"collector", MachineCheck::kOk, collector});
   } catch (const Error& error) {
     checks.push_back(failed_check("collector", error.what()));
@@ -140,7 +141,7 @@ MachineCheck check_perf_events() {
     return {name, MachineCheck::kWarning, "this kernel shows no perf events",
             "to sample CPUs, use a kernel or sandbox that has them"};
   if (*level <= kMostForUsers) {
-    const std::optional<sampling::Refusal> refusal = sampling::probe_perf_events();
+    const std::optional<record::sampling::Refusal> refusal = record::sampling::probe_perf_events();
     if (!refusal) return {name, MachineCheck::kOk, std::to_string(*level)};
     return {name, MachineCheck::kWarning, fmt::format("{}, but {}", *level, refusal->cause),
             "to sample CPUs, " + refusal->remedy};
@@ -153,9 +154,9 @@ MachineCheck check_perf_events() {
 /// Makes a spool as `profile` would, which is the only sure way to learn where it goes.
 MachineCheck check_spool_space() {
   const char* name = "spool";
-  const uint64_t size = CaptureOptions().spool_size;
+  const uint64_t size = record::CaptureOptions().spool_size;
   try {
-    const std::string folder = parent_folder(SpoolFile("", size, {}).path());
+    const std::string folder = parent_folder(record::SpoolFile("", size, {}).path());
     const uint64_t room = std::filesystem::space(folder).available;
     const std::string detail =
         fmt::format("{} has {} free, and a spool takes up to {}", folder,
@@ -179,4 +180,4 @@ std::vector<MachineCheck> check_machine() {
   return checks;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace gpuprof {
+namespace gpuprof::cli {
 
 /// One thing that profiling depends on.
 struct MachineCheck {
@@ -19,4 +19,4 @@ struct MachineCheck {
 
 std::vector<MachineCheck> check_machine();
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

@@ -4,7 +4,7 @@
 #include "cli/flags/trace_input.h"
 #include "output/verdicts/diagnosis_report.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 
 int analyze(Options& options, const Words& words) {
   TraceInput input;
@@ -18,13 +18,13 @@ int analyze(Options& options, const Words& words) {
   if (!options.parse(words)) return 0;
 
   output.check(output.path());
-  const Trace trace = input.load(kDiagnosisParts);
+  const Trace trace = input.load(analysis::kDiagnosisParts);
   const Analysis analysis(trace, {input.region_options().same_thread, true});
-  output.write([&](const FormatOptions& format, Sink& sink) {
+  output.write([&](const output::FormatOptions& format, Sink& sink) {
     const Progress progress("analysing");
-    write_diagnosis(DiagnosisReport(analysis), format, sink);
+    output::write_diagnosis(output::DiagnosisReport(analysis), format, sink);
   });
   return 0;
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

@@ -10,7 +10,7 @@
 #include "output/verdicts/budget_report.h"
 #include "output/verdicts/starting_budget.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 namespace {
 
 class CheckCommand {
@@ -25,7 +25,7 @@ class CheckCommand {
                  "Write a budget that the trace passes, and check nothing");
     options.parsed("--headroom", "P%",
                    "How much that budget allows beyond the trace (default: 10%)",
-                   [this](const std::string& text) { headroom_ = parse_percent(text); });
+                   [this](const std::string& text) { headroom_ = analysis::parse_percent(text); });
     input_.declare(options);
   }
 
@@ -35,39 +35,42 @@ class CheckCommand {
     if (budget_path_.empty())
       fail(
           "--budget is missing; gpuprof check --write-budget budget.toml writes one to start from");
-    const Budget budget = read_budget();
+    const analysis::Budget budget = read_budget();
     if (junit_path_ == output_.path())
       fail("--junit and the results would both go to '{}'; name another file", junit_path_);
     output_.check(output_.path());
     if (!junit_path_.empty()) output_.check(junit_path_);
 
-    std::optional<Digest> baseline;
+    std::optional<analysis::Digest> baseline;
     if (!baseline_paths_.empty()) baseline = input_.digest_of(baseline_paths_);
-    const Digest digest = digest_trace();
+    const analysis::Digest digest = digest_trace();
     if (baseline) {
-      for (const std::string& difference : setup_differences(baseline->setup, digest.setup))
+      for (const std::string& difference :
+           analysis::setup_differences(baseline->setup, digest.setup))
         warn("{}", difference);
     }
-    const auto results = check_budget(budget, digest, baseline ? &*baseline : nullptr);
-    if (!junit_path_.empty()) output_.write_file(junit_path_, junit_xml(results, budget_path_));
-    output_.write([&](const FormatOptions& format, Sink& sink) {
-      write_budget_results(results, format, sink);
+    const auto results = analysis::check_budget(budget, digest, baseline ? &*baseline : nullptr);
+    if (!junit_path_.empty())
+      output_.write_file(junit_path_, output::junit_xml(results, budget_path_));
+    output_.write([&](const output::FormatOptions& format, Sink& sink) {
+      output::write_budget_results(results, format, sink);
     });
-    const size_t failures = count_failures(results);
-    if (failures > 0 && (output_.format() != Format::kColumn || output_.path() != "-"))
+    const size_t failures = analysis::count_failures(results);
+    if (failures > 0 && (output_.format() != output::Format::kColumn || output_.path() != "-"))
       notice("failed {} of {} checks", failures, results.size());
     return failures > 0 ? kGateFailedStatus : 0;
   }
 
  private:
-  Digest digest_trace() {
-    return make_digest(input_.load(kDiagnosisParts), input_.region_options());
+  analysis::Digest digest_trace() {
+    return analysis::make_digest(input_.load(analysis::kDiagnosisParts), input_.region_options());
   }
 
-  Budget read_budget() const {
-    Budget budget = parse_budget(File::open(budget_path_, O_RDONLY).read_to_end(), budget_path_);
-    for (const BudgetRule& rule : budget) {
-      for (const BudgetLimit& limit : rule.limits) {
+  analysis::Budget read_budget() const {
+    analysis::Budget budget =
+        analysis::parse_budget(File::open(budget_path_, O_RDONLY).read_to_end(), budget_path_);
+    for (const analysis::BudgetRule& rule : budget) {
+      for (const analysis::BudgetLimit& limit : rule.limits) {
         if (limit.is_relative() && baseline_paths_.empty())
           fail("{}:{}: {} is relative; add --baseline TRACE", budget_path_, limit.line,
                limit.key());
@@ -81,11 +84,11 @@ class CheckCommand {
     if (!budget_path_.empty() || !baseline_paths_.empty() || !junit_path_.empty())
       fail("--write-budget checks nothing; run it without --budget, --baseline and --junit");
     output_.check(new_budget_path_);
-    const Digest digest = digest_trace();
+    const analysis::Digest digest = digest_trace();
     if (digest.is_empty())
       fail("{} has no GPU work and no ranges to set limits on; record it again", digest.path);
     output_.write_file(new_budget_path_,
-                       starting_budget(digest, headroom_.value_or(kUsualHeadroom)));
+                       output::starting_budget(digest, headroom_.value_or(kUsualHeadroom)));
     return 0;
   }
 
@@ -109,4 +112,4 @@ int check(Options& options, const Words& words) {
   return options.parse(words) ? command.run() : 0;
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

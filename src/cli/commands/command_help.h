@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace gpuprof {
+namespace gpuprof::cli {
 
 /// A value that a flag can take, or a command.
 struct Choice {
@@ -35,4 +35,4 @@ struct CommandHelp {
   std::string examples{};
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

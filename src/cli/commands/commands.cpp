@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 namespace {
 
 struct Command {
@@ -97,4 +97,4 @@ int dispatch(const Words& words) {
   fail("unknown command '{}'{}", name, near.empty() ? "; see gpuprof --help" : near);
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

@@ -6,7 +6,7 @@
 #include "cli/flags/options.h"
 
 /// Each declares its flags, parses the words after its name, and returns the exit status.
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 
 using Words = std::vector<std::string>;
 using Function = int(Options& options, const Words& words);
@@ -38,4 +38,4 @@ std::vector<CommandHelp> describe_commands();
 /// Runs the command that the first word names.
 int dispatch(const Words& words);
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

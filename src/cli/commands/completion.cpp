@@ -8,7 +8,7 @@
 // line is "words", "files" or "program N", where N counts the words before the program. Each line
 // after it is a candidate, a tab, and its help.
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 namespace {
 
 constexpr std::string_view kBashScript = R"sh(# bash completion for gpuprof
@@ -164,4 +164,4 @@ int completion(Options& options, const Words& words) {
   return 0;
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

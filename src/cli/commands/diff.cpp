@@ -5,7 +5,7 @@
 #include "output/verdicts/comparison_report.h"
 #include "output/viewer/pages.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 
 int diff(Options& options, const Words& words) {
   Words paths;
@@ -28,18 +28,19 @@ int diff(Options& options, const Words& words) {
     fail("-f html writes a page; redirect it, or name a file with -o");
   output.check(output.path());
 
-  const Digest base = input.digest_of({paths[0]});
-  const Comparison comparison =
-      compare(base, input.digest_of({paths[1]}),
-              compares_whole_runs ? Basis::kWholeRun : Basis::kPerStepIfCountsDiffer);
-  if (output.format() == Format::kCsv || output.format() == Format::kTsv) {
+  const analysis::Digest base = input.digest_of({paths[0]});
+  const analysis::Comparison comparison = analysis::compare(
+      base, input.digest_of({paths[1]}),
+      compares_whole_runs ? analysis::Basis::kWholeRun : analysis::Basis::kPerStepIfCountsDiffer);
+  if (output.format() == output::Format::kCsv || output.format() == output::Format::kTsv) {
     for (const std::string& warning : comparison.warnings) warn("{}", warning);
     if (comparison.is_per_step) notice("the numbers of steps differ, so amounts are per step");
   }
-  output.write([&](const FormatOptions& format, Sink& sink) {
-    is_html ? write_comparison_page(comparison, sink) : write_comparison(comparison, format, sink);
+  output.write([&](const output::FormatOptions& format, Sink& sink) {
+    is_html ? output::write_comparison_page(comparison, sink)
+            : output::write_comparison(comparison, format, sink);
   });
   return 0;
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

@@ -13,7 +13,7 @@
 #include "output/timeline/formats.h"
 #include "output/timeline/gzip_sink.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 namespace {
 
 /// chrome://tracing refuses more, and Perfetto's page runs out of memory at a few times as much.
@@ -25,11 +25,12 @@ void check_destination(const std::string& path, TraceInput& input, bool is_binar
     fail("this format is not text; redirect it, or name a file with -o");
 }
 
-void warn_of_unmatched_layers(const Trace& trace, const LayerLink& link, const EngineInfo& engine) {
-  const std::vector<LayerWork> layers = total_layers(trace, link).layers;
-  const size_t matched = std::count_if(layers.begin(), layers.end(), [&](const LayerWork& layer) {
-    return engine.find(layer.time.name) != nullptr;
-  });
+void warn_of_unmatched_layers(const Trace& trace, const analysis::LayerLink& link,
+                              const EngineInfo& engine) {
+  const std::vector<analysis::LayerWork> layers = analysis::total_layers(trace, link).layers;
+  const size_t matched = std::count_if(
+      layers.begin(), layers.end(),
+      [&](const analysis::LayerWork& layer) { return engine.find(layer.time.name) != nullptr; });
   if (matched == layers.size() && matched == engine.layers().size()) return;
   warn(
       "unmatched: {} in the trace only, {} in --layer-info only; gpuprof stats --layer-info lists "
@@ -42,7 +43,7 @@ void warn_of_unmatched_layers(const Trace& trace, const LayerLink& link, const E
 int export_trace(Options& options, const Words& words) {
   TraceInput input;
   LayerInput layers;
-  ExportOptions settings;
+  output::ExportOptions settings;
   std::string path;
   std::string type = "json";
   bool is_json = false;
@@ -73,8 +74,8 @@ int export_trace(Options& options, const Words& words) {
       "run_*.sqlite\n  gpuprof export --type sqlite model.pt.trace.json.gz");
   if (!options.parse(words)) return 0;
   if (is_json && type != "json") fail("--json and --type {} disagree; give one", type);
-  const bool is_page = type == kPageFormat.name;
-  const ExportFormat& format = format_or_page(type);
+  const bool is_page = type == output::kPageFormat.name;
+  const output::ExportFormat& format = format_or_page(type);
   if (layers.engine() != nullptr && type != "json" && type != "perfetto" && !is_page)
     fail("--type {} has no place for --layer-info; use json, perfetto or html", type);
   const bool is_timeline_json = format.extension.ends_with(".json");
@@ -86,10 +87,10 @@ int export_trace(Options& options, const Words& words) {
 
   OutputFile file(path, overwrite);
   const Trace trace = input.load(format.parts);
-  RegionOptions regions = input.region_options();
+  analysis::RegionOptions regions = input.region_options();
   regions.fold_numbered_names |= is_page;
   const Analysis analysis(trace, regions);
-  std::optional<LayerLink> link;
+  std::optional<analysis::LayerLink> link;
   if (layers.engine() != nullptr) {
     settings.layers = &link.emplace(analysis, layers.engine());
     warn_of_unmatched_layers(trace, *link, *layers.engine());
@@ -98,7 +99,7 @@ int export_trace(Options& options, const Words& words) {
   if (!file.is_stream())
     progress.emplace("writing " + path,
                      [&file] { return human_bytes(static_cast<double>(file.bytes_written())); });
-  std::optional<GzipSink> gzip;
+  std::optional<output::GzipSink> gzip;
   format.write(analysis, settings, packs ? static_cast<Sink&>(gzip.emplace(file)) : file);
   if (gzip) gzip->finish();
   file.commit();
@@ -117,4 +118,4 @@ int export_trace(Options& options, const Words& words) {
   return 0;
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

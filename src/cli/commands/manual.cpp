@@ -2,7 +2,7 @@
 #include "cli/commands/commands.h"
 #include "output/reports/registry.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 namespace {
 
 constexpr std::string_view kManualOpening = R"(.nh
@@ -97,9 +97,10 @@ int manual(Options& options, const Words& words) {
              kManualOpening);
   for (const CommandHelp& command : describe_commands()) print_command(command);
   fmt::print(".SH REPORTS\n");
-  for (const Report& report : all_reports()) print_entry(usage_of(report), "", report.description);
+  for (const output::Report& report : output::all_reports())
+    print_entry(output::usage_of(report), "", report.description);
   fmt::print("{}", kManualEnding);
   return 0;
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

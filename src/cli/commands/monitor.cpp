@@ -6,7 +6,7 @@
 #include "record/control/output_name.h"
 #include "record/launch/target.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 namespace {
 
 Nanos parse_interval(const std::string& text, Nanos bare_unit) {
@@ -31,8 +31,8 @@ Words with_long_loop_flags(const Words& words) {
   return spelled;
 }
 
-LineFormat parse_line_format(const std::vector<std::string>& words, bool has_query) {
-  LineFormat format;
+machine::LineFormat parse_line_format(const std::vector<std::string>& words, bool has_query) {
+  machine::LineFormat format;
   bool is_csv = false;
   for (const std::string& padded : words) {
     const std::string_view word = trim(padded);
@@ -49,28 +49,30 @@ LineFormat parse_line_format(const std::vector<std::string>& words, bool has_que
 }
 
 void declare_query(Options& options, const std::string& name, bool lists_processes,
-                   std::optional<SmiQuery>& query, const std::string& help) {
+                   std::optional<machine::SmiQuery>& query, const std::string& help) {
   options.parsed(name, "FIELD,...", help, [&query, lists_processes](const std::string& text) {
     if (query) fail("only one query can be made at a time");
     query = {{}, lists_processes};
-    const SmiFields& fields = lists_processes ? compute_app_fields() : gpu_fields();
+    const machine::SmiFields& fields =
+        lists_processes ? machine::compute_app_fields() : machine::gpu_fields();
     for (const std::string& field : split(text, ','))
-      query->fields.push_back(&find_field(fields, trim(field)));
+      query->fields.push_back(&machine::find_field(fields, trim(field)));
     if (query->fields.empty()) fail("the value is empty");
   });
   std::vector<Choice> names;
-  for (const SmiField& field : lists_processes ? compute_app_fields() : gpu_fields())
+  for (const machine::SmiField& field :
+       lists_processes ? machine::compute_app_fields() : machine::gpu_fields())
     names.push_back({field.names.front()});
   options.choices(std::move(names));
 }
 
-void print_fields(const SmiFields& fields) {
-  for (const SmiField& field : fields)
+void print_fields(const machine::SmiFields& fields) {
+  for (const machine::SmiField& field : fields)
     fmt::print("{}{}\n", join(field.names, " or "),
                field.unit.empty() ? "" : " [" + field.unit + "]");
 }
 
-void declare_shared_flags(Options& options, MonitorOptions& settings) {
+void declare_shared_flags(Options& options, machine::MonitorOptions& settings) {
   options.list("-i,--id", settings.gpus, "GPU,...",
                "By index, UUID, PCI bus id or serial number (default: all)");
   options.number("-c,--count", "Stop after this many samples", [&settings](size_t count) {
@@ -93,8 +95,8 @@ void parse_letters(const std::string& text, std::pair<char, bool&> first,
 }  // namespace
 
 int monitor_processes(Options& options, const Words& words) {
-  MonitorOptions settings;
-  PmonColumns& columns = settings.pmon.emplace();
+  machine::MonitorOptions settings;
+  machine::PmonColumns& columns = settings.pmon.emplace();
   declare_shared_flags(options, settings);
   options.parsed("-d,--delay", "SECONDS", "The time between samples (default: 1)",
                  [&](const std::string& text) {
@@ -109,12 +111,12 @@ int monitor_processes(Options& options, const Words& words) {
                    parse_letters(text, {'D', columns.date}, {'T', columns.time});
                  });
   options.examples("  gpuprof monitor pmon -s um -o DT -d 5");
-  if (options.parse(words)) run_monitor(settings);
+  if (options.parse(words)) machine::run_monitor(settings);
   return 0;
 }
 
 int monitor(Options& options, const Words& words) {
-  MonitorOptions settings;
+  machine::MonitorOptions settings;
   bool loops = false;
   std::vector<std::string> format;
   bool lists_gpu_fields = false;
@@ -135,7 +137,7 @@ int monitor(Options& options, const Words& words) {
                  [&](const std::string& name) {
                    if (name.empty() || name == "-" || name.ends_with('/'))
                      fail("'{}' names no file; give a name such as -o run", name);
-                   settings.trace_path = free_trace_path(name);
+                   settings.trace_path = record::free_trace_path(name);
                  });
   options.flag("--force-overwrite", settings.overwrite, "Replace a trace that exists");
   options.group("For scripts");
@@ -156,7 +158,7 @@ int monitor(Options& options, const Words& words) {
       "  gpuprof monitor pmon -s um    (see gpuprof monitor pmon --help)");
   if (!options.parse(with_long_loop_flags(words))) return 0;
   if (lists_gpu_fields || lists_app_fields) {
-    print_fields(lists_gpu_fields ? gpu_fields() : compute_app_fields());
+    print_fields(lists_gpu_fields ? machine::gpu_fields() : machine::compute_app_fields());
     return 0;
   }
 
@@ -164,10 +166,10 @@ int monitor(Options& options, const Words& words) {
   if (settings.query && !loops && !settings.count) settings.count = 1;
   Words command = {"gpuprof", "monitor"};
   command.insert(command.end(), words.begin(), words.end());
-  settings.recording.command = redacted_command(command, current_environment());
-  settings.recording.host = host_name();
-  run_monitor(settings);
+  settings.recording.command = redacted_command(command, record::current_environment());
+  settings.recording.host = record::host_name();
+  machine::run_monitor(settings);
   return 0;
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

@@ -7,10 +7,10 @@
 #include "record/control/session.h"
 #include "record/launch/target.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 
 int profile(Options& options, const Words& words) {
-  CaptureOptions capture;
+  record::CaptureOptions capture;
   Words exports;
   bool prints_stats = false;
   options.program(capture.command);
@@ -34,7 +34,7 @@ int profile(Options& options, const Words& words) {
   for (const std::string& type : exports)
     capture.companions.emplace_back(format_or_page(type).extension);
 
-  const SessionResult result = run_session(capture);
+  const record::SessionResult result = record::run_session(capture);
   try {
     for (const std::string& trace : result.traces) {
       for (const std::string& type : exports)
@@ -42,7 +42,7 @@ int profile(Options& options, const Words& words) {
       if (prints_stats) dispatch({"stats", "--", trace});
     }
   } catch (const Error& error) {
-    throw StatusError(kOwnFailureStatus, error.what());
+    throw record::StatusError(record::kOwnFailureStatus, error.what());
   }
   if (result.was_interrupted) {
     std::fflush(nullptr);
@@ -51,4 +51,4 @@ int profile(Options& options, const Words& words) {
   return result.status;
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

@@ -9,15 +9,16 @@
 #include "storage/import/import.h"
 #include "storage/trace_file/save_trace.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 namespace {
 
-Table to_table(const QueryResult& result) {
-  Table table;
-  for (const std::string& name : result.columns) table.columns.push_back({name, ColumnType::kAny});
+output::Table to_table(const storage::QueryResult& result) {
+  output::Table table;
+  for (const std::string& name : result.columns)
+    table.columns.push_back({name, output::ColumnType::kAny});
   table.row_count = result.values.size() / result.columns.size();
   table.keep_all_rows = true;
-  table.fill = [&result](size_t index, Row& row) {
+  table.fill = [&result](size_t index, output::Row& row) {
     for (size_t i = 0; i < result.columns.size(); ++i) {
       std::visit([&row](const auto& value) { row.add(value); },
                  result.values[index * result.columns.size() + i]);
@@ -42,17 +43,18 @@ int query(Options& options, const Words& words) {
 
   const ScratchFolder scratch;
   std::optional<std::string> database =
-      input.is_one_whole_file() ? native_database(input.paths().front(), scratch) : std::nullopt;
+      input.is_one_whole_file() ? storage::native_database(input.paths().front(), scratch)
+                                : std::nullopt;
   if (!database) {
     database = scratch / "converted.sqlite";
-    save_trace(input.load(kEverything), File::open(*database, O_RDWR | O_CREAT));
+    storage::save_trace(input.load(kEverything), File::open(*database, O_RDWR | O_CREAT));
   }
-  const QueryResult result = [&] {
+  const storage::QueryResult result = [&] {
     const Progress progress("running the query");
-    return run_query(*database, sql);
+    return storage::run_query(*database, sql);
   }();
   output.write({{"query", "", to_table(result)}}, input.stem());
   return 0;
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

@@ -2,7 +2,7 @@
 #include "cli/commands/commands.h"
 #include "record/recovery/recovery.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 
 int recover(Options& options, const Words& words) {
   Words names;
@@ -13,9 +13,10 @@ int recover(Options& options, const Words& words) {
   if (!options.parse(words)) return 0;
   for (const std::string& name : names) {
     const Progress progress("recovering " + name);
-    for (const Outcome& outcome : gpuprof::recover(name, overwrite)) print_outcome(outcome);
+    for (const record::Outcome& outcome : record::recover(name, overwrite))
+      record::print_outcome(outcome);
   }
   return 0;
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

@@ -11,10 +11,10 @@
 #include "record/launch/target.h"
 #include "storage/import/import.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 namespace {
 
-using selftest::Check;
+using machine::selftest::Check;
 
 /// The recorder lists a GPU's processes twice a second.
 constexpr Nanos kTimeForNvmlSamples = std::chrono::milliseconds(1200);
@@ -24,49 +24,53 @@ std::string as_seconds_flag(std::string_view flag, Nanos time) {
 }
 
 /// Profiles another gpuprof, which runs a workload. Gives the trace, if there is one.
-std::optional<Trace> record_workload(CaptureOptions capture, const Words& flags, Nanos time_limit) {
-  capture.command = {own_program_path(), "selftest", as_seconds_flag("--timeout", time_limit)};
+std::optional<Trace> record_workload(record::CaptureOptions capture, const Words& flags,
+                                     Nanos time_limit) {
+  capture.command = {record::own_program_path(), "selftest",
+                     as_seconds_flag("--timeout", time_limit)};
   capture.command.insert(capture.command.end(), flags.begin(), flags.end());
-  const SessionResult result = run_session(capture);
+  const record::SessionResult result = record::run_session(capture);
   if (result.status == 128 + SIGALRM)
-    throw StatusError(1, fmt::format("the workload did not end within {} under the profiler; "
-                                     "raise --timeout if the GPU is only busy",
-                                     human_duration(time_limit)));
+    throw record::StatusError(1,
+                              fmt::format("the workload did not end within {} under the profiler; "
+                                          "raise --timeout if the GPU is only busy",
+                                          human_duration(time_limit)));
   if (result.status != 0)
-    throw StatusError(
+    throw record::StatusError(
         1, fmt::format("the workload failed with status {} under the profiler", result.status));
   if (result.traces.empty()) return std::nullopt;
-  return load_trace(result.traces.front(), kEverything);
+  return storage::load_trace(result.traces.front(), kEverything);
 }
 
-std::vector<Check> run_main_checks(const CaptureOptions& capture, const std::string& report_path,
-                                   Nanos time_limit) {
-  selftest::NvmlBaseline baseline = probe_nvml(time_limit);
+std::vector<Check> run_main_checks(const record::CaptureOptions& capture,
+                                   const std::string& report_path, Nanos time_limit) {
+  machine::selftest::NvmlBaseline baseline = probe_nvml(time_limit);
   const bool has_nvml = baseline.why_unusable.empty();
   const Nanos life = has_nvml ? kTimeForNvmlSamples + 2 * baseline.start_time : Nanos(0);
   const std::optional<Trace> trace = record_workload(
       capture, {"--run-workload", report_path, as_seconds_flag("--workload-life", life)},
       time_limit);
-  if (!trace) throw StatusError(1, "the workload left no trace");
+  if (!trace) throw record::StatusError(1, "the workload left no trace");
   if (has_nvml) {
     // Another user of the GPU may have started meanwhile.
     for (const auto& [uuid, count] : probe_nvml(time_limit).process_counts)
       baseline.process_counts[uuid] = std::max(baseline.process_counts[uuid], count);
   }
-  return selftest::check_trace(*trace, selftest::WorkloadReport::read(report_path), baseline);
+  return machine::selftest::check_trace(
+      *trace, machine::selftest::WorkloadReport::read(report_path), baseline);
 }
 
 Check run_window_check(const std::string& output, Nanos time_limit) {
-  CaptureOptions capture;
+  record::CaptureOptions capture;
   capture.output = output;
-  capture.gpu_sampling.devices = GpuSampling::Devices::kNone;
+  capture.gpu_sampling.devices = record::GpuSampling::Devices::kNone;
   capture.trigger = spool::Trigger::kProfilerApi;
   capture.range_end.ends_target = false;
   try {
     const std::optional<Trace> trace = record_workload(capture, {"--window-workload"}, time_limit);
-    if (trace) return selftest::check_window(*trace);
+    if (trace) return machine::selftest::check_window(*trace);
     return {Check::kFailed, "capture window", "cuProfilerStart opened none"};
-  } catch (const StatusError& error) {
+  } catch (const record::StatusError& error) {
     return {Check::kFailed, "capture window", error.what()};
   }
 }
@@ -85,7 +89,7 @@ int print_checks(const std::vector<Check>& checks) {
 }  // namespace
 
 int selftest(Options& options, const Words& words) {
-  CaptureOptions capture;
+  record::CaptureOptions capture;
   capture.output.clear();
   Nanos time_limit = std::chrono::seconds(60);
   options.text("-o,--output", capture.output, "NAME", "Keep the trace as NAME.sqlite");
@@ -107,9 +111,10 @@ int selftest(Options& options, const Words& words) {
   options.examples("  gpuprof selftest\n  CUDA_VISIBLE_DEVICES=1 gpuprof selftest -o second-gpu");
   if (!options.parse(words)) return 0;
   if (runs_window || !report_path.empty()) {
-    selftest::set_time_limit(time_limit + life);
-    runs_window ? selftest::run_window_workload()
-                : selftest::run_workload(collector_path(), life).write(report_path);
+    machine::selftest::set_time_limit(time_limit + life);
+    runs_window
+        ? machine::selftest::run_window_workload()
+        : machine::selftest::run_workload(record::collector_path(), life).write(report_path);
     return 0;
   }
 
@@ -122,4 +127,4 @@ int selftest(Options& options, const Words& words) {
   return print_checks(checks);
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

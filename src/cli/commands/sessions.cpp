@@ -5,20 +5,20 @@
 #include "record/control/control.h"
 #include "record/control/output_name.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 namespace {
 
-int control(Options& options, const Words& words, ControlRequest::Command command) {
+int control(Options& options, const Words& words, record::ControlRequest::Command command) {
   std::string session;
   std::string name;
-  ControlRequest request{command};
+  record::ControlRequest request{command};
   options.text("--session", session, "ID", "The session's id or name (default: the only one)");
   options.text("-o,--output", name, "NAME",
                "Write NAME.sqlite (default: after the session's -o name)");
   options.flag("-f,--force-overwrite", request.overwrite, "Replace a file that exists");
   if (!options.parse(words)) return 0;
-  if (!name.empty()) request.output = free_trace_path(name);
-  const std::string path = send_to_session(session, request);
+  if (!name.empty()) request.output = record::free_trace_path(name);
+  const std::string path = record::send_to_session(session, request);
   // The path is the result, for scripts to pass on.
   path.empty() ? notice("recording") : fmt::print("{}\n", path);
   return 0;
@@ -30,16 +30,16 @@ int start(Options& options, const Words& words) {
   options.examples(
       "  gpuprof profile --start-later --session-new web -- ./server &\n  gpuprof start --session "
       "web -o busy-hour");
-  return control(options, words, ControlRequest::Command::kStart);
+  return control(options, words, record::ControlRequest::Command::kStart);
 }
 int stop(Options& options, const Words& words) {
   options.examples("  gpuprof stop\n  gpuprof analyze \"$(gpuprof stop --session web)\"");
-  return control(options, words, ControlRequest::Command::kStop);
+  return control(options, words, record::ControlRequest::Command::kStop);
 }
 int snapshot(Options& options, const Words& words) {
   options.examples(
       "  gpuprof profile --flight-recorder 30 -- ./server &\n  gpuprof snapshot -o slow-request");
-  return control(options, words, ControlRequest::Command::kSnapshot);
+  return control(options, words, record::ControlRequest::Command::kSnapshot);
 }
 
 int sessions(Options& options, const Words& words) {
@@ -52,10 +52,15 @@ int sessions(Options& options, const Words& words) {
   if (!options.parse(words)) return 0;
   if (!action.empty() && action.front() != "list")
     fail("unknown action '{}'; use gpuprof sessions list", action.front());
-  using enum ColumnType;
-  Table table = make_table(
-      {{"ID", kId}, {"TIME"}, {"STATE"}, {"PID", kId}, {"NAME"}, {"COMMAND"}}, list_sessions(),
-      [](const SessionInfo& session, Row& row) {
+  using enum output::ColumnType;
+  output::Table table = output::make_table(
+      {{"ID", output::ColumnType::kId},
+       {"TIME"},
+       {"STATE"},
+       {"PID", output::ColumnType::kId},
+       {"NAME"},
+       {"COMMAND"}},
+      record::list_sessions(), [](const record::SessionInfo& session, output::Row& row) {
         row.add(session.id, fmt::format("{:02}:{:02}", session.seconds / 60, session.seconds % 60),
                 std::string_view(session.state), session.target_pid, std::string_view(session.name),
                 std::string_view(session.command));
@@ -65,4 +70,4 @@ int sessions(Options& options, const Words& words) {
   return 0;
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

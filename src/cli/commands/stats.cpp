@@ -12,7 +12,7 @@
 #include "cli/flags/trace_input.h"
 #include "output/reports/per_rank.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 namespace {
 
 /// What `stats` and `regions` share.
@@ -48,9 +48,9 @@ class ReportCommand {
   /// With `skips_empty`, people are not shown the reports that have no rows. Gives the exit status.
   int run(const std::vector<std::string>& names, bool skips_empty,
           const EngineInfo* engine = nullptr) {
-    const bool is_for_people = output_.format() == Format::kColumn;
+    const bool is_for_people = output_.format() == output::Format::kColumn;
     view_.min_percent = min_percent_.value_or(is_for_people && terminal_width() ? 1 : 0);
-    std::vector<ReportRequest> requests;
+    std::vector<output::ReportRequest> requests;
     Parts parts = is_per_rank_ ? kAttribution : 0U;
     for (const std::string& name : names) {
       requests.emplace_back(name).options.regions = view_;
@@ -60,9 +60,9 @@ class ReportCommand {
     output_.check(names, input_.stem());
     const Trace trace = input_.load(parts | gate_.prepare(input_));
     const Analysis analysis(trace, input_.region_options());
-    std::optional<RankSplit> ranks;
+    std::optional<output::RankSplit> ranks;
     if (is_per_rank_) ranks.emplace(analysis, input_.region_options());
-    std::vector<NamedTable> tables(requests.size());
+    std::vector<output::NamedTable> tables(requests.size());
     std::optional<Progress> progress(std::in_place, "making the reports");
     parallel_for(requests.size(), [&](size_t turn) {
       // From the last, since people list the cheap summaries first and the joins after them.
@@ -73,14 +73,15 @@ class ReportCommand {
     progress.reset();
     // These are not recorded by default, and an empty file would not say so.
     for (size_t i = 0; i < tables.size() && !is_for_people; ++i) {
-      const Table& table = tables[i].table;
+      const output::Table& table = tables[i].table;
       if (table.row_count == 0 &&
           (requests[i].parts() & (kCpuSamples | kThreadStates | kBacktraces)) != 0)
         notice("{}: {}", requests[i].name, table.note);
     }
 
     if (skips_empty && is_for_people)
-      std::erase_if(tables, [](const NamedTable& named) { return named.table.row_count == 0; });
+      std::erase_if(tables,
+                    [](const output::NamedTable& named) { return named.table.row_count == 0; });
     if (tables.empty())
       notice(
           "the trace has no kernels, copies, calls or ranges; gpuprof stats -r summary says what "
@@ -93,17 +94,18 @@ class ReportCommand {
   TraceInput input_;
   TableOutput output_;
   BaselineGate gate_;
-  RegionView view_;
+  output::RegionView view_;
   bool is_per_rank_ = false;
   std::optional<double> min_percent_;
 };
 
 void print_report_help(const std::vector<std::string>& paths) {
-  const Report* only =
-      paths.empty() || paths.front() == "all" ? nullptr : ReportRequest(paths.front()).report;
-  for (const Report& report : all_reports()) {
+  const output::Report* only = paths.empty() || paths.front() == "all"
+                                   ? nullptr
+                                   : output::ReportRequest(paths.front()).report;
+  for (const output::Report& report : output::all_reports()) {
     if (only == nullptr || only == &report)
-      fmt::print("{}\n    {}\n", usage_of(report), report.description);
+      fmt::print("{}\n    {}\n", output::usage_of(report), report.description);
   }
 }
 
@@ -123,7 +125,7 @@ int stats(Options& options, const Words& words) {
   options.list("-r,--report", names, "REPORT,...",
                "The reports to print (default: kernels, copies, calls and ranges)");
   std::vector<Choice> reports;
-  for (const Report& report : all_reports())
+  for (const output::Report& report : output::all_reports())
     reports.push_back({std::string(report.name), std::string(report.title)});
   options.choices(std::move(reports));
   options.flag("--help-reports", lists_reports, "List the reports");
@@ -146,7 +148,7 @@ int stats(Options& options, const Words& words) {
     return 0;
   }
   layers.choose_reports(names);
-  return command.run(names.empty() ? split(kDefaultReports, ',') : names, names.empty(),
+  return command.run(names.empty() ? split(output::kDefaultReports, ',') : names, names.empty(),
                      layers.engine());
 }
 
@@ -160,4 +162,4 @@ int regions(Options& options, const Words& words) {
   return 0;
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

@@ -4,7 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags/table_or_json.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 namespace {
 
 std::string_view verdict_name(MachineCheck::Verdict verdict) {
@@ -64,4 +64,4 @@ int status(Options& options, const Words& words) {
   return 0;
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

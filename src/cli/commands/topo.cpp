@@ -8,7 +8,7 @@
 #include "cli/commands/topology_output.h"
 #include "cli/flags/table_or_json.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 namespace {
 
 /// Says which pairs lack peer access, with a line for each reason.
@@ -58,8 +58,9 @@ int topo(Options& options, const Words& words) {
   std::replace(spelled.begin(), spelled.end(), std::string("-p2p"), std::string("--p2p"));
   if (!options.parse(spelled)) return 0;
 
-  const Nvml nvml;
-  const MachineTopology topology{nvml.driver_version(), read_places(nvml), read_links(nvml)};
+  const machine::Nvml nvml;
+  const MachineTopology topology{nvml.driver_version(), machine::read_places(nvml),
+                                 machine::read_links(nvml)};
   if (topology.gpus.empty()) fail("the NVIDIA driver sees no GPU; see gpuprof status");
 
   const bool shows_all = !shows_matrix && !shows_reads && !shows_writes;
@@ -77,4 +78,4 @@ int topo(Options& options, const Words& words) {
   return !requires_p2p || confirm_peer_access(topology.links) ? 0 : 1;
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

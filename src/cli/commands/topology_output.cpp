@@ -5,7 +5,7 @@
 
 #include "base/json_writer.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
 namespace {
 
 using MatrixRows = std::vector<std::vector<std::string>>;
@@ -41,27 +41,27 @@ std::optional<std::string_view> if_told(std::string_view text) {
   return text.empty() ? std::nullopt : std::optional(text);
 }
 
-std::string_view peer_kind(const NvLink& link) {
+std::string_view peer_kind(const machine::NvLink& link) {
   switch (link.peer) {
-    case NvLink::Peer::kGpu: return "GPU";
-    case NvLink::Peer::kSwitch: return "NVSwitch";
-    case NvLink::Peer::kCpu: return "CPU";
+    case machine::NvLink::Peer::kGpu: return "GPU";
+    case machine::NvLink::Peer::kSwitch: return "NVSwitch";
+    case machine::NvLink::Peer::kCpu: return "CPU";
     default: return "";
   }
 }
 
-std::string describe_nvlinks(const GpuPlace& gpu) {
+std::string describe_nvlinks(const machine::GpuPlace& gpu) {
   if (gpu.nvlinks.empty())
     return gpu.nvlink_failure.empty() ? "no NVLink" : "unknown: " + gpu.nvlink_failure;
   std::map<std::string, size_t> alike;
   std::vector<std::string> down;
-  for (const NvLink& link : gpu.nvlinks) {
+  for (const machine::NvLink& link : gpu.nvlinks) {
     if (!link.is_active) {
       down.push_back(std::to_string(link.number));
       continue;
     }
     std::string kind;
-    if (link.peer != NvLink::Peer::kUnknown) kind = fmt::format(" to {}", peer_kind(link));
+    if (link.peer != machine::NvLink::Peer::kUnknown) kind = fmt::format(" to {}", peer_kind(link));
     if (link.peer_gpu) kind += std::to_string(*link.peer_gpu);
     if (link.megabytes_per_second)
       kind += fmt::format(" at {:g} GB/s each", *link.megabytes_per_second / 1000);
@@ -76,7 +76,7 @@ std::string describe_nvlinks(const GpuPlace& gpu) {
   return join(parts, "; ");
 }
 
-void write_gpu_place(JsonWriter& json, const GpuPlace& gpu) {
+void write_gpu_place(JsonWriter& json, const machine::GpuPlace& gpu) {
   json.member("index", gpu.device.index);
   json.member("name", if_told(gpu.device.name));
   json.member("uuid", if_told(gpu.device.uuid));
@@ -85,7 +85,7 @@ void write_gpu_place(JsonWriter& json, const GpuPlace& gpu) {
   json.member("numa_affinity", if_told(gpu.numa_nodes));
   json.member("gpu_numa_id", gpu.own_numa_node);
   json.member("nvlink_error", if_told(gpu.nvlink_failure));
-  json.key("nvlinks").objects(gpu.nvlinks, [&](const NvLink& link) {
+  json.key("nvlinks").objects(gpu.nvlinks, [&](const machine::NvLink& link) {
     json.member("link", link.number);
     json.member("active", link.is_active);
     json.member("peer", if_told(peer_kind(link)));
@@ -99,7 +99,7 @@ void write_gpu_place(JsonWriter& json, const GpuPlace& gpu) {
 std::string connection_matrix(const MachineTopology& topology) {
   MatrixRows rows = pair_rows(topology, &GpuLink::connection);
   rows[0].insert(rows[0].end(), {"CPU Affinity", "NUMA Affinity", "GPU NUMA ID"});
-  for (const GpuPlace& gpu : topology.gpus) {
+  for (const machine::GpuPlace& gpu : topology.gpus) {
     auto& row = rows.at(gpu.device.index + 1);
     row.emplace_back(if_told(gpu.cpus).value_or("N/A"));
     row.emplace_back(if_told(gpu.numa_nodes).value_or("N/A"));
@@ -129,7 +129,7 @@ std::string p2p_matrix(const MachineTopology& topology, std::string GpuLink::*st
 
 std::string nvlink_summary(const MachineTopology& topology) {
   MatrixRows rows;
-  for (const GpuPlace& gpu : topology.gpus)
+  for (const machine::GpuPlace& gpu : topology.gpus)
     rows.push_back({fmt::format("GPU{}", gpu.device.index),
                     printable(if_told(gpu.device.name).value_or("N/A")),
                     printable(describe_nvlinks(gpu))});
@@ -146,7 +146,7 @@ std::string topology_json(const MachineTopology& topology) {
   json.object([&] {
     json.member("driver_version", topology.driver_version);
     json.key("gpus").objects(topology.gpus,
-                             [&](const GpuPlace& gpu) { write_gpu_place(json, gpu); });
+                             [&](const machine::GpuPlace& gpu) { write_gpu_place(json, gpu); });
     json.key("pairs").objects(topology.links, [&](const GpuLink& link) {
       json.member("from", link.from);
       json.member("to", link.to);
@@ -158,4 +158,4 @@ std::string topology_json(const MachineTopology& topology) {
   return text + "\n";
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

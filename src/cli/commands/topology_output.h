@@ -6,11 +6,11 @@
 
 #include "machine/nvml/topology.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
 
 struct MachineTopology {
   std::optional<std::string> driver_version;
-  std::vector<GpuPlace> gpus;
+  std::vector<machine::GpuPlace> gpus;
   std::vector<GpuLink> links;
 };
 
@@ -25,4 +25,4 @@ std::string nvlink_summary(const MachineTopology& topology);
 
 std::string topology_json(const MachineTopology& topology);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

@@ -12,7 +12,7 @@
 #include "cli/flags/page_output.h"
 #include "cli/flags/trace_input.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 namespace {
 
 std::string_view variable_or_empty(const char* name) {
@@ -84,17 +84,17 @@ int view(Options& options, const Words& words) {
     check_writable(path, overwrite);
   }
 
-  const Trace trace = input.load(kPageFormat.parts);
+  const Trace trace = input.load(output::kPageFormat.parts);
   const Analysis analysis(trace, {input.region_options().same_thread, true});
-  ExportOptions settings;
-  std::optional<LayerLink> link;
+  output::ExportOptions settings;
+  std::optional<analysis::LayerLink> link;
   if (layers.engine() != nullptr) settings.layers = &link.emplace(analysis, layers.engine());
   if (path.empty())
     path = fmt::format("{}/{}.html", lasting_temporary_folder(), file_name(input.stem()));
   OutputFile file(path, overwrite);
   {
     const Progress progress("writing " + path);
-    write_trace_page(analysis, settings, file);
+    output::write_trace_page(analysis, settings, file);
   }
   file.commit();
   warn_if_page_is_large(file.bytes_written());
@@ -103,4 +103,4 @@ int view(Options& options, const Words& words) {
   return 0;
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

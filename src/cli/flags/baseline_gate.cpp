@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "output/verdicts/comparison_report.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
 
 void declare_baseline(Options& options, std::vector<std::string>& paths) {
   options.parsed("--baseline", "TRACE", "The trace to compare with; repeat it for each rank",
@@ -19,7 +19,7 @@ void BaselineGate::declare(Options& options) {
   declare_baseline(options, paths_);
   options.parsed("--fail-above", "P%",
                  "Exit 1 if kernel time, copy time, or a large kernel or region grew by more",
-                 [this](const std::string& text) { max_percent_ = parse_percent(text); });
+                 [this](const std::string& text) { max_percent_ = analysis::parse_percent(text); });
 }
 
 Parts BaselineGate::prepare(const TraceInput& input) {
@@ -27,19 +27,20 @@ Parts BaselineGate::prepare(const TraceInput& input) {
   if (paths_.empty()) fail("--fail-above needs a trace to compare with; add --baseline TRACE");
   if (!max_percent_) fail("--baseline needs a limit; add --fail-above 5%, or use gpuprof diff");
   baseline_ = input.digest_of(paths_);
-  return kDiagnosisParts;
+  return analysis::kDiagnosisParts;
 }
 
 int BaselineGate::judge(const TraceInput& input, const Trace& trace) const {
   if (!baseline_ || !max_percent_) return 0;
-  const GrowthVerdict verdict =
-      judge_growth(*baseline_, make_digest(trace, input.region_options()), *max_percent_);
+  const analysis::GrowthVerdict verdict = analysis::judge_growth(
+      *baseline_, analysis::make_digest(trace, input.region_options()), *max_percent_);
   for (const std::string& warning : verdict.warnings) warn("{}", warning);
   for (const std::string& fault : verdict.faults) notice("FAIL: {}", fault);
-  for (const Change& change : verdict.breaches) notice("FAIL: {}", describe_change(change));
+  for (const analysis::Change& change : verdict.breaches)
+    notice("FAIL: {}", output::describe_change(change));
   notice("{} the limit of +{:g}% against {}", verdict.has_passed() ? "passed" : "failed",
          *max_percent_, baseline_->path);
   return verdict.has_passed() ? 0 : kGateFailedStatus;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

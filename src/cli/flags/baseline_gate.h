@@ -7,7 +7,7 @@
 #include "cli/flags/options.h"
 #include "cli/flags/trace_input.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
 
 inline constexpr int kGateFailedStatus = 1;
 
@@ -28,7 +28,7 @@ class BaselineGate {
  private:
   std::vector<std::string> paths_;
   std::optional<double> max_percent_;
-  std::optional<Digest> baseline_;
+  std::optional<analysis::Digest> baseline_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

@@ -11,13 +11,13 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 namespace {
 
 constexpr auto kTraces = std::to_array<std::string_view>(
     {"cuda", "nvtx", "osrt", "cublas", "cublas-verbose", "cudnn", "nccl", "mpi", "openmp"});
 
-void set_traces(const Words& names, CaptureOptions& capture) {
+void set_traces(const Words& names, record::CaptureOptions& capture) {
   const Words known = split(
       "cuda nvtx none cuda-hw cuda-sw osrt cudnn cublas cublas-verbose cusparse cusparse-verbose "
       "cusolver cusolver-verbose cudla nccl mpi "
@@ -76,12 +76,12 @@ uint64_t parse_room(const std::string& text) {
   return size;
 }
 
-RangeEnd parse_range_end(const std::string& text) {
+record::RangeEnd parse_range_end(const std::string& text) {
   const Words parts = split(text + ":", ':');
   enum { kNever, kStop, kStopShutdown, kRepeat, kRepeatShutdown };
   const size_t kind = choose(parts.front(), "none stop stop-shutdown repeat repeat-shutdown");
-  RangeEnd end{kind != kNever, kind >= kRepeat ? 0U : 1U, kind >= kRepeat,
-               kind == kStopShutdown || kind == kRepeatShutdown};
+  record::RangeEnd end{kind != kNever, kind >= kRepeat ? 0U : 1U, kind >= kRepeat,
+                       kind == kStopShutdown || kind == kRepeatShutdown};
   if (parts.size() > 1 || kind == kRepeatShutdown) {
     const int64_t count = parts.size() > 1 ? parse_integer(parts[1]).value_or(0) : 0;
     if (kind < kRepeat || count < 1 || count > INT32_MAX)
@@ -91,7 +91,7 @@ RangeEnd parse_range_end(const std::string& text) {
   return end;
 }
 
-void declare_tracing(Options& options, CaptureOptions& capture, Words& traces) {
+void declare_tracing(Options& options, record::CaptureOptions& capture, Words& traces) {
   options.group("What to trace");
   options.list("-t,--trace", traces, "NAME,...",
                fmt::format("{} or none (default: cuda,nvtx,osrt)", fmt::join(kTraces, ", ")));
@@ -136,13 +136,13 @@ void declare_tracing(Options& options, CaptureOptions& capture, Words& traces) {
                "Where it goes (default: /dev/shm if roomy, else a local disk)");
 }
 
-void set_sampled_devices(const std::string& value, GpuSampling& sampling) {
+void set_sampled_devices(const std::string& value, record::GpuSampling& sampling) {
   if (value.empty() || !is_digit(value.front())) {
     sampling.devices =
-        static_cast<GpuSampling::Devices>(choose(value, "none in-use cuda-visible all"));
+        static_cast<record::GpuSampling::Devices>(choose(value, "none in-use cuda-visible all"));
     return;
   }
-  sampling.devices = GpuSampling::Devices::kListed;
+  sampling.devices = record::GpuSampling::Devices::kListed;
   for (const std::string& word : split(value, ',')) {
     const int64_t index = parse_integer(word).value_or(-1);
     if (index < 0 || index > UINT8_MAX)
@@ -151,7 +151,7 @@ void set_sampled_devices(const std::string& value, GpuSampling& sampling) {
   }
 }
 
-void declare_devices(Options& options, CaptureOptions& capture) {
+void declare_devices(Options& options, record::CaptureOptions& capture) {
   options.group("Devices and memory");
   options.parsed(
       "--gpu-metrics-devices", "WHICH",
@@ -173,7 +173,7 @@ void declare_devices(Options& options, CaptureOptions& capture) {
                "The same, with its faults on the GPU");
 }
 
-void declare_windows(Options& options, CaptureOptions& capture) {
+void declare_windows(Options& options, record::CaptureOptions& capture) {
   options.group("When to record");
   options.parsed("-y,--delay", "SECONDS", "Start this long after launch",
                  [&](const std::string& value) { capture.delay = parse_duration(value); });
@@ -237,7 +237,7 @@ void declare_nsys_flags(Options& options) {
           "--sampling-period --sampling-trigger --start-frame-index");
 }
 
-void check_combination(CaptureOptions& capture) {
+void check_combination(record::CaptureOptions& capture) {
   if (!capture.nvtx_trigger.empty() && capture.trigger == spool::Trigger::kNone)
     capture.trigger = spool::Trigger::kNvtx;
   if (capture.nvtx_trigger.empty() == (capture.trigger == spool::Trigger::kNvtx))
@@ -258,7 +258,7 @@ void check_combination(CaptureOptions& capture) {
 
 }  // namespace
 
-CaptureFlags::CaptureFlags(Options& options, CaptureOptions& capture) : capture_(capture) {
+CaptureFlags::CaptureFlags(Options& options, record::CaptureOptions& capture) : capture_(capture) {
   options.parsed("-e,--env-var", "NAME=VALUE", "Set a variable for the program",
                  [&](const std::string& text) { add_variables(text, capture.variables); });
   options.flag("-n,--inherit-environment", capture.inherit_environment,
@@ -276,4 +276,4 @@ void CaptureFlags::settle() {
   sampling_->settle();
 }
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

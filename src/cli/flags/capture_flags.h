@@ -6,20 +6,20 @@
 #include "cli/flags/sampling_flags.h"
 #include "record/control/options.h"
 
-namespace gpuprof::commands {
+namespace gpuprof::cli::commands {
 
 /// The flags of `profile` that say what to record, and when.
 class CaptureFlags {
  public:
-  CaptureFlags(Options& options, CaptureOptions& capture);
+  CaptureFlags(Options& options, record::CaptureOptions& capture);
 
   /// After parsing: applies what depends on several flags, and refuses what cannot go together.
   void settle();
 
  private:
-  CaptureOptions& capture_;
+  record::CaptureOptions& capture_;
   Words traces_;
   std::optional<SamplingFlags> sampling_;
 };
 
-}  // namespace gpuprof::commands
+}  // namespace gpuprof::cli::commands

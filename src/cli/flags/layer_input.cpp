@@ -9,11 +9,11 @@
 #include "output/reports/report.h"
 #include "storage/import/trtexec.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
 namespace {
 
 bool is_layer_report(const std::string& name) {
-  return ReportRequest(name).report->name == reports::kLayerReport;
+  return output::ReportRequest(name).report->name == output::reports::kLayerReport;
 }
 
 }  // namespace
@@ -22,15 +22,15 @@ void LayerInput::declare(Options& options) {
   options.parsed("--layer-info", "FILE", "TensorRT's layers, from trtexec --exportLayerInfo",
                  [this](const std::string& path) {
                    if (engine_) fail("it is given twice; name one engine's file");
-                   engine_ = read_layer_info(path);
+                   engine_ = storage::read_layer_info(path);
                  });
 }
 
 void LayerInput::choose_reports(std::vector<std::string>& names) const {
   if (!engine_) return;
-  if (names.empty()) names.emplace_back(reports::kLayerReport);
+  if (names.empty()) names.emplace_back(output::reports::kLayerReport);
   if (std::none_of(names.begin(), names.end(), is_layer_report))
-    fail("--layer-info is for the report {}; add it to -r", reports::kLayerReport);
+    fail("--layer-info is for the report {}; add it to -r", output::reports::kLayerReport);
 }
 
 bool names_layer_profile(const commands::Words& words) {
@@ -61,13 +61,15 @@ int layer_profile_stats(Options& options, const commands::Words& words) {
     fail("--layer-profile takes the place of a trace; leave out either it or {}", traces.front());
   if (const auto other = std::find_if_not(names.begin(), names.end(), is_layer_report);
       other != names.end())
-    fail("report {} needs a trace; --layer-profile gives only {}", *other, reports::kLayerReport);
+    fail("report {} needs a trace; --layer-profile gives only {}", *other,
+         output::reports::kLayerReport);
 
-  const Report& report = *ReportRequest(reports::kLayerReport).report;
+  const output::Report& report = *output::ReportRequest(output::reports::kLayerReport).report;
   output.write({{std::string(report.name), std::string(report.title),
-                 reports::tensorrt_layers_of_profile(read_layer_profile(path), layers.engine())}},
+                 output::reports::tensorrt_layers_of_profile(storage::read_layer_profile(path),
+                                                             layers.engine())}},
                std::filesystem::path(path).replace_extension());
   return 0;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

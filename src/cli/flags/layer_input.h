@@ -7,7 +7,7 @@
 #include "cli/flags/options.h"
 #include "model/tensorrt.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
 
 /// --layer-info, and the file that it names.
 class LayerInput {
@@ -29,4 +29,4 @@ bool names_layer_profile(const commands::Words& words);
 void declare_layer_profile(Options& options, std::string& path);
 int layer_profile_stats(Options& options, const commands::Words& words);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

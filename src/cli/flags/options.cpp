@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
 namespace {
 
 bool is_boolean_word(const std::string& word) { return word == "true" || word == "false"; }
@@ -222,4 +222,4 @@ bool Options::parse(const std::vector<std::string>& words) {
   return true;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

@@ -12,7 +12,7 @@ namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
 }
 
-namespace gpuprof {
+namespace gpuprof::cli {
 
 /// The index of `value` among the space-separated `choices`. Throws if it is none of them.
 size_t choose(const std::string& value, std::string_view choices);
@@ -85,4 +85,4 @@ class Options {
   size_t most_positionals_ = 0;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

@@ -6,7 +6,7 @@
 #include "cli/flags/options.h"
 #include "output/tables/format.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
 
 /// The flags of a command whose result is one document.
 class ResultOutput {
@@ -18,8 +18,8 @@ class ResultOutput {
                                is_html != nullptr ? "html, " : ""),
                    [this, is_html](const std::string& name) {
                      if (is_html != nullptr) *is_html = name == "html";
-                     options_.format =
-                         is_html != nullptr && *is_html ? Format::kJson : parse_format(name);
+                     options_.format = is_html != nullptr && *is_html ? output::Format::kJson
+                                                                      : output::parse_format(name);
                    });
     options.choices(is_html != nullptr ? "column json markdown html csv tsv"
                                        : "column json markdown csv tsv");
@@ -28,7 +28,7 @@ class ResultOutput {
     options.number("--limit", limit_help, [this](size_t rows) { options_.row_limit = rows; });
   }
 
-  Format format() const { return options_.format; }
+  output::Format format() const { return options_.format; }
   const std::string& path() const { return path_; }
 
   /// Throws if the file could not be written, before the work is done.
@@ -38,7 +38,7 @@ class ResultOutput {
 
   /// `write_to(options, sink)` gives the content.
   void write(auto write_to) const {
-    FormatOptions options = options_;
+    output::FormatOptions options = options_;
     if (path_ == "-") options.terminal_width = terminal_width();
     StringSink content;
     write_to(options, content);
@@ -53,9 +53,9 @@ class ResultOutput {
   }
 
  private:
-  FormatOptions options_;
+  output::FormatOptions options_;
   std::string path_ = "-";
   bool overwrite_ = false;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
 namespace {
 
 constexpr size_t kHighestSamplingFrequency = 20'000;
@@ -22,10 +22,10 @@ bool parse_scope(std::string_view flag, const std::string& value) {
   return value == "cpu" || choose(value, "none process-tree") == 1;
 }
 
-sampling::Unwinding parse_unwinding(const std::string& value) {
+record::sampling::Unwinding parse_unwinding(const std::string& value) {
   if (value == "lbr") warn("--backtrace: gpuprof does not read branch records, and uses dwarf");
-  if (value == "lbr" || value == "auto") return sampling::Unwinding::kDwarf;
-  return static_cast<sampling::Unwinding>(choose(value, "dwarf fp none"));
+  if (value == "lbr" || value == "auto") return record::sampling::Unwinding::kDwarf;
+  return static_cast<record::sampling::Unwinding>(choose(value, "dwarf fp none"));
 }
 
 spool::CallThresholds parse_call_thresholds(const std::string& text) {
@@ -47,8 +47,9 @@ spool::CallThresholds parse_call_thresholds(const std::string& text) {
 
 }  // namespace
 
-SamplingFlags::SamplingFlags(Options& options, CaptureOptions& capture) : capture_(capture) {
-  sampling::Request& request = capture.cpu_sampling;
+SamplingFlags::SamplingFlags(Options& options, record::CaptureOptions& capture)
+    : capture_(capture) {
+  record::sampling::Request& request = capture.cpu_sampling;
   options.group("CPU samples and call stacks");
   options.parsed("-s,--sample", "SCOPE", "Sample call stacks: process-tree, or none (default)",
                  [this](const std::string& value) { samples_ = parse_scope("--sample", value); });
@@ -60,7 +61,7 @@ SamplingFlags::SamplingFlags(Options& options, CaptureOptions& capture) : captur
   options.parsed("-b,--backtrace", "METHOD", "How to unwind a sample: dwarf (default), fp or none",
                  [this, &request](const std::string& value) {
                    request.unwinding = parse_unwinding(value);
-                   implies_samples_ |= request.unwinding != sampling::Unwinding::kNone;
+                   implies_samples_ |= request.unwinding != record::sampling::Unwinding::kNone;
                  });
   options.choices("dwarf fp none");
   options.number("--sampling-frequency", "Samples for each second of CPU time (default: 500)",
@@ -88,7 +89,7 @@ SamplingFlags::SamplingFlags(Options& options, CaptureOptions& capture) : captur
 }
 
 void SamplingFlags::settle() {
-  sampling::Request& request = capture_.cpu_sampling;
+  record::sampling::Request& request = capture_.cpu_sampling;
   request.takes_samples = samples_.value_or(implies_samples_);
   request.takes_switches = switches_.value_or(request.takes_samples);
   if (capture_.backtrace_thresholds != spool::kNoCallThresholds &&
@@ -96,4 +97,4 @@ void SamplingFlags::settle() {
     fail("--cudabacktrace needs the CUDA calls; add cuda to --trace");
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

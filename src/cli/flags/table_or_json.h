@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "cli/flags/options.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
 
 /// The -f of a command that describes the machine.
 inline void declare_table_or_json(Options& options, bool& is_json) {
@@ -16,4 +16,4 @@ inline void declare_table_or_json(Options& options, bool& is_json) {
   options.choices("column json");
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

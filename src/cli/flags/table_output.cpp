@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
 namespace {
 
 template <class T>
@@ -20,22 +20,24 @@ void TableOutput::declare(Options& options) {
   options.parsed("-f,--format", "FORMAT", "column (default), csv, tsv, json or markdown",
                  [this](const std::string& names) {
                    for (const std::string& name : split(names.empty() ? "," : names, ','))
-                     formats_.push_back(parse_format(name));
+                     formats_.push_back(output::parse_format(name));
                  });
   options.choices("column csv tsv json markdown");
   options.list("-o,--output", outputs_, "BASE",
                "Write BASE_REPORT.csv and so on; '.' is the trace's name, '-' the console");
   options.flag("--force-overwrite", overwrite_, "Replace files that exist");
-  options.parsed("--timeunit", "UNIT", "ns, us, ms or sec",
-                 [this](const std::string& name) { options_.time_unit = parse_time_unit(name); });
+  options.parsed("--timeunit", "UNIT", "ns, us, ms or sec", [this](const std::string& name) {
+    options_.time_unit = output::parse_time_unit(name);
+  });
   options.choices("ns us ms sec");
   options.number("--limit", "Rows in each table, 0 for all (default: 25 on a terminal, else all)",
                  [this](size_t rows) { options_.row_limit = rows; });
 }
 
-Format TableOutput::format_of(size_t index) const {
+output::Format TableOutput::format_of(size_t index) const {
   if (!formats_.empty()) return paired(formats_, index);
-  return outputs_.empty() || paired(outputs_, index) == "-" ? Format::kColumn : Format::kCsv;
+  return outputs_.empty() || paired(outputs_, index) == "-" ? output::Format::kColumn
+                                                            : output::Format::kCsv;
 }
 
 std::string TableOutput::path_of(size_t index, const std::string& report,
@@ -45,7 +47,8 @@ std::string TableOutput::path_of(size_t index, const std::string& report,
   if (base.starts_with('@')) fail("-o {}: gpuprof runs no commands; use a shell pipe", base);
   std::string name = report;
   std::replace(name.begin(), name.end(), ':', '_');
-  return fmt::format("{}_{}.{}", base == "." ? stem : base, name, file_extension(format_of(index)));
+  return fmt::format("{}_{}.{}", base == "." ? stem : base, name,
+                     output::file_extension(format_of(index)));
 }
 
 void TableOutput::check(const std::vector<std::string>& reports, const std::string& stem) const {
@@ -55,20 +58,20 @@ void TableOutput::check(const std::vector<std::string>& reports, const std::stri
   }
 }
 
-void TableOutput::write(std::vector<NamedTable> tables, const std::string& stem) const {
+void TableOutput::write(std::vector<output::NamedTable> tables, const std::string& stem) const {
   for (size_t first = 0, last = 0; first < tables.size(); first = last) {
     const std::string path = path_of(first, tables[first].name, stem);
-    FormatOptions options = options_;
+    output::FormatOptions options = options_;
     options.format = format_of(first);
     if (path == "-") options.terminal_width = terminal_width();
     for (last = first + 1; last < tables.size() && path_of(last, tables[last].name, stem) == path &&
                            format_of(last) == options.format;)
       ++last;
     OutputFile file(path, overwrite_);
-    write_tables(std::span(tables).subspan(first, last - first), options, file);
+    output::write_tables(std::span(tables).subspan(first, last - first), options, file);
     file.commit();
     if (path != "-") notice("wrote {}", path);
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

@@ -6,7 +6,7 @@
 #include "cli/flags/options.h"
 #include "output/tables/format.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
 
 /// The flags that say how and where tables are written.
 class TableOutput {
@@ -14,22 +14,22 @@ class TableOutput {
   void declare(Options& options);
 
   /// The format that tables sent to the first output get.
-  Format format() const { return format_of(0); }
+  output::Format format() const { return format_of(0); }
 
   /// Throws if a file for one of these reports could not be written. `stem` is what "-o ." means.
   void check(const std::vector<std::string>& reports, const std::string& stem) const;
 
   /// As in nsys, reports, formats and outputs pair up by position, and the last of each repeats.
-  void write(std::vector<NamedTable> tables, const std::string& stem) const;
+  void write(std::vector<output::NamedTable> tables, const std::string& stem) const;
 
  private:
-  Format format_of(size_t index) const;
+  output::Format format_of(size_t index) const;
   std::string path_of(size_t index, const std::string& report, const std::string& stem) const;
 
-  std::vector<Format> formats_;
+  std::vector<output::Format> formats_;
   std::vector<std::string> outputs_;
-  FormatOptions options_;
+  output::FormatOptions options_;
   bool overwrite_ = false;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

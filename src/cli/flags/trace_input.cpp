@@ -11,7 +11,7 @@
 #include "record/recovery/recovery.h"
 #include "storage/import/import.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
 namespace {
 
 Options::Setter adds_numbers(std::vector<int64_t>& numbers) {
@@ -31,24 +31,24 @@ Options::Setter adds_name(std::vector<std::string>& names) {
 
 void check_recovery(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
-    const std::optional<std::string> advice = recovery_advice(path);
+    const std::optional<std::string> advice = record::recovery_advice(path);
     if (advice && (!path_exists(path) || contains(path, ".sqlite.partial"))) throw Error(*advice);
     if (advice) warn("{}", *advice);
   }
 }
 
 Trace load_and_warn(const std::vector<std::string>& paths, Parts parts,
-                    const ImportOptions& options) {
+                    const storage::ImportOptions& options) {
   const Progress progress("reading " +
                           (paths.size() == 1 ? paths.front() : counted(paths.size(), "trace")));
-  Trace trace = load_traces(paths, parts, options);
+  Trace trace = storage::load_traces(paths, parts, options);
   for (const Recording& recording : trace.recordings) {
     std::vector<Diagnostic> notes = recording.diagnostics;
     std::erase_if(notes, [](const Diagnostic& note) {
       const bool lacks_cuda = note.code == "no-cuda" && note.pid;
       return note.severity != Severity::kLoss && note.code != "no-wall-clock" && !lacks_cuda;
     });
-    print_diagnostics(notes);
+    record::print_diagnostics(notes);
   }
   return trace;
 }
@@ -120,9 +120,9 @@ const std::vector<std::string>& TraceInput::paths() {
   if (std::exchange(are_paths_checked_, true)) return paths_;
   check_recovery(paths_);
   if (!paths_.empty()) return paths_;
-  const std::optional<std::string> newest = newest_trace_in(".");
-  for (const std::string& name : unfinished_runs(".")) {
-    const std::string advice = recovery_advice(name).value_or("");
+  const std::optional<std::string> newest = storage::newest_trace_in(".");
+  for (const std::string& name : record::unfinished_runs(".")) {
+    const std::string advice = record::recovery_advice(name).value_or("");
     if (!newest) throw Error(advice);
     warn("{}", advice);
   }
@@ -152,25 +152,25 @@ Trace TraceInput::load(Parts parts) {
   return select_from(
       load_and_warn(paths(), selection_.is_everything() ? parts : parts | kAttribution,
                     import_options_),
-      (parts & kDiagnosisParts) == kDiagnosisParts);
+      (parts & analysis::kDiagnosisParts) == analysis::kDiagnosisParts);
 }
 
-Digest TraceInput::digest_of(const std::vector<std::string>& paths) const {
+analysis::Digest TraceInput::digest_of(const std::vector<std::string>& paths) const {
   if (selection_.while_gpu_idle) fail("--gpu-idle leaves no GPU work to compare; leave it out");
   check_selection();
   check_recovery(paths);
-  Trace trace = load_and_warn(paths, kDiagnosisParts, import_options_);
+  Trace trace = load_and_warn(paths, analysis::kDiagnosisParts, import_options_);
   try {
     trace = select_from(std::move(trace), false);
   } catch (const Error& error) {
     fail("{}: {}", join(paths, ", "), error.what());
   }
-  return make_digest(trace, region_options_);
+  return analysis::make_digest(trace, region_options_);
 }
 
 Trace TraceInput::select_from(Trace trace, bool keeps_whole) const {
   if (selection_.is_everything()) return trace;
-  Trace part = select(Analysis(trace, region_options_), selection_);
+  Trace part = analysis::select(Analysis(trace, region_options_), selection_);
   if (part.event_span() == Interval{})
     warn("no event is selected; those in the trace lie from {} to {}",
          human_duration(trace.event_span().start), human_duration(trace.event_span().end));
@@ -187,4 +187,4 @@ std::string TraceInput::stem() {
   return paths().size() > 1 ? path + "_merged" : path;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

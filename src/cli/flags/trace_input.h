@@ -8,7 +8,9 @@
 #include "cli/flags/options.h"
 #include "storage/import/import.h"
 
-namespace gpuprof {
+namespace gpuprof::cli {
+
+using analysis::Analysis;
 
 /// The arguments that every reading command shares, and the loading that they ask for.
 class TraceInput {
@@ -34,9 +36,9 @@ class TraceInput {
   Trace load(Parts parts);
 
   /// Loads these traces in the same way, for a command that reads more than one run.
-  Digest digest_of(const std::vector<std::string>& paths) const;
+  analysis::Digest digest_of(const std::vector<std::string>& paths) const;
 
-  const RegionOptions& region_options() const { return region_options_; }
+  const analysis::RegionOptions& region_options() const { return region_options_; }
 
   /// The first trace's path without its extensions.
   std::string stem();
@@ -48,9 +50,9 @@ class TraceInput {
 
   std::vector<std::string> paths_;
   bool are_paths_checked_ = false;
-  ImportOptions import_options_;
-  Selection selection_;
-  RegionOptions region_options_;
+  storage::ImportOptions import_options_;
+  analysis::Selection selection_;
+  analysis::RegionOptions region_options_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::cli

@@ -34,7 +34,7 @@ class BurstClock {
     const uint64_t passed = ticks - anchor_.ticks;
     const Timestamp time = passed < reach_
                                ? anchor_.time + static_cast<int64_t>(passed * rate_ >> kRateBits)
-                               : read_truly(ticks);
+                               : read_system_clock(ticks);
     return latest_ = std::max(latest_, time);
   }
 
@@ -49,7 +49,7 @@ class BurstClock {
   static constexpr uint64_t kSlowestReading = 300;
   static constexpr uint64_t kRateSpan = 1 << 20;
 
-  [[gnu::noinline]] Timestamp read_truly(uint64_t before) {
+  [[gnu::noinline]] Timestamp read_system_clock(uint64_t before) {
     const Timestamp time = Time::clock();
     const uint64_t taken = Time::ticks() - before;
     reach_ = 0;

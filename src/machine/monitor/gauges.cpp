@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace gpuprof {
+namespace gpuprof::machine {
 namespace {
 
 constexpr double kMebibytesPerGibibyte = 1024;
@@ -80,4 +80,4 @@ std::vector<Gauge> gauges_of(const WatchedGpu& gpu) {
   return gauges;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

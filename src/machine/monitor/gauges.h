@@ -5,7 +5,7 @@
 
 #include "machine/monitor/watch.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 
 /// A metric as people read it.
 struct Gauge {
@@ -30,4 +30,4 @@ std::string percent_text(std::optional<double> percent);
 std::string memory_text(std::optional<double> mebibytes);
 std::optional<double> mebibytes_of(const GpuProcess& process);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

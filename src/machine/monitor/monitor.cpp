@@ -10,7 +10,7 @@
 #include "machine/nvml/topology.h"
 #include "storage/trace_file/metrics_log.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 namespace {
 
 class Monitor {
@@ -121,7 +121,7 @@ class Monitor {
   std::vector<Nvml::Device> devices_;
   WatchedGpus gpus_;
   File output_;
-  std::optional<MetricsLog> trace_;
+  std::optional<storage::MetricsLog> trace_;
   Metronome::Clock::time_point origin_;
   WallTime time_;
   size_t samples_ = 0;
@@ -136,4 +136,4 @@ void run_monitor(const MonitorOptions& options) {
     notice("wrote {} to {}", counted(monitor.samples(), "sample"), options.trace_path);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

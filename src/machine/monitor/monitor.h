@@ -8,7 +8,7 @@
 #include "machine/monitor/smi_query.h"
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 
 struct MonitorOptions {
   /// As nvidia-smi's -i. Empty for all GPUs.
@@ -34,4 +34,4 @@ struct MonitorOptions {
 /// Returns after the last sample, or when q or a signal asks it to.
 void run_monitor(const MonitorOptions& options);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

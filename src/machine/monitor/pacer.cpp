@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 namespace {
 
 std::atomic<int> signal_writer = -1;
@@ -78,4 +78,4 @@ Pacer::Event Pacer::wait(int input) {
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

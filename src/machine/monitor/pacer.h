@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "machine/nvml/sampler.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 
 /// Waits for the next sample, and meanwhile for signals and keys. There is one at a time.
 class Pacer {
@@ -31,4 +31,4 @@ class Pacer {
   std::vector<std::pair<int, struct sigaction>> replaced_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

@@ -3,7 +3,7 @@
 #include "base/json_writer.h"
 #include "machine/monitor/gauges.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 namespace {
 
 constexpr auto kJsonMetrics = std::to_array<std::pair<Metric, std::string_view>>({
@@ -94,4 +94,4 @@ std::string json_lines(const WatchedGpus& gpus, WallTime time) {
   return text;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

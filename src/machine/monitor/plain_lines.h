@@ -2,7 +2,7 @@
 
 #include "machine/monitor/watch.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 
 /// The latest readings for a pipe or a log: a line for each GPU, and one for each process.
 std::string plain_lines(const WatchedGpus& gpus, WallTime time);
@@ -10,4 +10,4 @@ std::string plain_lines(const WatchedGpus& gpus, WallTime time);
 /// The same as JSON: a line for each GPU, which holds its processes.
 std::string json_lines(const WatchedGpus& gpus, WallTime time);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 namespace {
 
 struct PmonLine {
@@ -95,4 +95,4 @@ std::string pmon_rows(const PmonColumns& columns, const WatchedGpus& gpus, WallT
   return text;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

@@ -2,7 +2,7 @@
 
 #include "machine/monitor/watch.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 
 /// What nvidia-smi pmon's -s and -o choose.
 struct PmonColumns {
@@ -15,4 +15,4 @@ struct PmonColumns {
 std::string pmon_header(const PmonColumns& columns);
 std::string pmon_rows(const PmonColumns& columns, const WatchedGpus& gpus, WallTime time);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

@@ -10,7 +10,7 @@
 
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 namespace {
 
 /// The alternate screen, no cursor and no wrapping; and the reverse.
@@ -93,4 +93,4 @@ bool Screen::asks_to_quit() const {
   return count <= 0 || contains_any({keys.data(), static_cast<size_t>(count)}, {"q", "Q"});
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

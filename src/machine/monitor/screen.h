@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace gpuprof {
+namespace gpuprof::machine {
 
 struct ScreenSize {
   size_t columns = 0;
@@ -46,4 +46,4 @@ class Screen {
   std::optional<termios> saved_modes_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "machine/monitor/smi_readers.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 namespace {
 
 SmiValue read_process_name(const SmiSubject& row) {
@@ -46,4 +46,4 @@ const SmiField& find_field(const SmiFields& fields, std::string_view name) {
        suggestion(name, known));
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

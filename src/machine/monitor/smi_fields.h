@@ -6,7 +6,7 @@
 
 #include "machine/monitor/watch.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 
 /// A cell of nvidia-smi's CSV, without its unit.
 struct SmiValue {
@@ -41,4 +41,4 @@ const SmiFields& compute_app_fields();
 /// Throws an Error that lists the fields if there is none of that name.
 const SmiField& find_field(const SmiFields& fields, std::string_view name);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

@@ -6,7 +6,7 @@
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 namespace smi {
 namespace {
 
@@ -274,6 +274,6 @@ const SmiFields& gpu_fields() {
   return fields;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine
 
 #pragma GCC diagnostic pop

@@ -2,7 +2,7 @@
 
 #include "base/json_writer.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 namespace {
 
 std::string csv_row(const SmiQuery& query, bool has_units, const SmiSubject& subject) {
@@ -69,4 +69,4 @@ std::string query_rows(const SmiQuery& query, const LineFormat& format, const Nv
   return text;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

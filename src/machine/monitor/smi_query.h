@@ -2,7 +2,7 @@
 
 #include "machine/monitor/smi_fields.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 
 /// nvidia-smi's --format, and JSON lines.
 struct LineFormat {
@@ -24,4 +24,4 @@ std::string query_header(const SmiQuery& query, const LineFormat& format);
 std::string query_rows(const SmiQuery& query, const LineFormat& format, const Nvml& nvml,
                        const std::vector<Nvml::Device>& devices);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

@@ -9,7 +9,7 @@
 
 #include "machine/monitor/smi_fields.h"
 
-namespace gpuprof::smi {
+namespace gpuprof::machine::smi {
 
 inline SmiValue missing(nvmlReturn_t reason) {
   return {SmiValue::Kind::kMissing,
@@ -35,7 +35,7 @@ inline SmiValue as_mask(uint64_t bits) { return as_text(fmt::format("0x{:016X}",
 
 /// An NVML function about a device. It is made from its name, so the two cannot disagree.
 #define GPUPROF_GETTER(function) \
-  ::gpuprof::smi::Getter<decltype(function)> { #function }
+  ::gpuprof::machine::smi::Getter<decltype(function)> { #function }
 
 template <class Function>
 struct Getter;
@@ -105,4 +105,4 @@ inline Reader either(Reader first, Reader fallback) {
   };
 }
 
-}  // namespace gpuprof::smi
+}  // namespace gpuprof::machine::smi

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 namespace {
 
 std::string fitted(std::string_view text, size_t width) {
@@ -55,4 +55,4 @@ StyledLine& StyledLine::history(const std::vector<std::optional<double>>& values
   return left(bars, width, style);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

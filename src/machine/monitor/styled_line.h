@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace gpuprof {
+namespace gpuprof::machine {
 
 enum class Style : uint8_t { kPlain, kHeading, kFaint, kHistory, kAlarm };
 
@@ -33,4 +33,4 @@ class StyledLine {
   bool has_color_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

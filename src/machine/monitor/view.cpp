@@ -10,7 +10,7 @@
 #include "machine/monitor/gauges.h"
 #include "machine/monitor/styled_line.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 namespace {
 
 using History = std::vector<std::optional<double>>;
@@ -263,4 +263,4 @@ std::vector<std::string> render_view(const WatchedGpus& gpus, const std::string&
   return View(gpus, size, has_color).render(title);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "machine/nvml/local_pids.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 namespace {
 
 bool has_bus_id(const Nvml& nvml, nvmlDevice_t device, const std::string& id) {
@@ -126,4 +126,4 @@ void WatchedGpu::sample() {
   read_limits();
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

@@ -8,7 +8,7 @@
 #include "machine/nvml/processes.h"
 #include "machine/nvml/sampler.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 
 using WallTime = std::chrono::system_clock::time_point;
 
@@ -75,4 +75,4 @@ class WatchedGpu {
 /// A deque, since its elements cannot move.
 using WatchedGpus = std::deque<WatchedGpu>;
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

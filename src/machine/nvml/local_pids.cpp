@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 namespace {
 
 bool is_in_host_pid_namespace() {
@@ -47,4 +47,4 @@ bool names_unrelated_process(unsigned pid, std::string_view name) {
   return pid == 1 || pid == static_cast<unsigned>(getpid()) || !has_gpu_open(pid);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-namespace gpuprof {
+namespace gpuprof::machine {
 
 /// True if NVML's pid means the same here.
 bool is_local_pid(unsigned pid);
@@ -14,4 +14,4 @@ bool is_local_pid(unsigned pid);
 /// `name` so, and nothing shows that this process is the one on the GPU.
 bool names_unrelated_process(unsigned pid, std::string_view name);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

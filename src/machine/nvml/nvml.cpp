@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 
 // The name without its version can be the toolkit's stub.
 Nvml::Nvml() : library_(dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL)) {
@@ -73,4 +73,4 @@ std::string bare_uuid(const std::string& uuid) {
   return uuid.starts_with("GPU-") || uuid.starts_with("MIG-") ? uuid.substr(4) : uuid;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-namespace gpuprof {
+namespace gpuprof::machine {
 
 /// Calls an NVML function by its exact name. A driver that lacks it gives FUNCTION_NOT_FOUND.
 #define GPUPROF_NVML(nvml, function, ...) \
@@ -53,4 +53,4 @@ class Nvml {
 /// "GPU-" or "MIG-" taken off, as a trace has it.
 std::string bare_uuid(const std::string& uuid);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace gpuprof {
+namespace gpuprof::machine {
 namespace {
 
 /// `fill(&count, items)` lists what can grow between the call that sizes it and the next.
@@ -113,4 +113,4 @@ void ProcessWatcher::add_usage(std::vector<GpuProcess>& processes) {
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

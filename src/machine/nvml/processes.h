@@ -5,7 +5,7 @@
 
 #include "machine/nvml/nvml.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 
 /// A process that has a context on a GPU. In a container, the pid may be the host's.
 struct GpuProcess {
@@ -41,4 +41,4 @@ class ProcessWatcher {
   bool has_usage_ = false;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

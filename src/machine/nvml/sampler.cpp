@@ -4,7 +4,7 @@
 #include <memory>
 #include <utility>
 
-namespace gpuprof {
+namespace gpuprof::machine {
 namespace {
 
 constexpr double kMebibyte = 1 << 20;
@@ -108,4 +108,4 @@ void DeviceSampler::add_activity(MetricValues& values) {
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

@@ -6,7 +6,7 @@
 #include "machine/nvml/nvml.h"
 #include "model/device_metrics.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 
 /// Reads one GPU's metrics, but for those about processes.
 class DeviceSampler {
@@ -49,4 +49,4 @@ class Metronome {
   Clock::duration interval_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

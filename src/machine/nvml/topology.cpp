@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 namespace {
 
 /// NVML's masks are arrays of this type. They have room for 8,192 CPUs, as Linux has.
@@ -209,4 +209,4 @@ std::vector<GpuPlace> read_places(const Nvml& nvml) {
   return places;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

@@ -7,7 +7,7 @@
 #include "machine/nvml/nvml.h"
 #include "model/device_metrics.h"
 
-namespace gpuprof {
+namespace gpuprof::machine {
 
 /// Every ordered pair of GPUs, sorted. What the driver does not tell is left empty.
 std::vector<GpuLink> read_links(const Nvml& nvml);
@@ -40,4 +40,4 @@ struct GpuPlace {
 
 std::vector<GpuPlace> read_places(const Nvml& nvml);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::machine

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "machine/selftest/nvml_checks.h"
 
-namespace gpuprof::selftest {
+namespace gpuprof::machine::selftest {
 namespace {
 
 /// CUPTI maps GPU time onto the CPU's clock by interpolation.
@@ -239,7 +239,7 @@ class Checker {
   }
 
   const Trace& trace_;
-  Analysis analysis_;
+  analysis::Analysis analysis_;
   std::vector<OpId> ops_;
   std::vector<Check> checks_;
 };
@@ -253,4 +253,4 @@ std::vector<Check> check_trace(const Trace& trace, const WorkloadReport& report,
 
 Check check_window(const Trace& trace) { return Checker(trace).check_window(); }
 
-}  // namespace gpuprof::selftest
+}  // namespace gpuprof::machine::selftest

@@ -7,7 +7,7 @@
 #include "machine/selftest/workload.h"
 #include "model/trace.h"
 
-namespace gpuprof::selftest {
+namespace gpuprof::machine::selftest {
 
 struct Check {
   /// Only the first two count in the result.
@@ -37,4 +37,4 @@ std::vector<Check> check_trace(const Trace& trace, const WorkloadReport& report,
                                const NvmlBaseline& baseline);
 Check check_window(const Trace& trace);
 
-}  // namespace gpuprof::selftest
+}  // namespace gpuprof::machine::selftest

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace gpuprof::selftest {
+namespace gpuprof::machine::selftest {
 
 void* driver_symbol(const char* name) {
   static void* const kDriver = dlopen("libcuda.so.1", RTLD_NOW);
@@ -36,4 +36,4 @@ std::string find_gpu() {
   return name.data();
 }
 
-}  // namespace gpuprof::selftest
+}  // namespace gpuprof::machine::selftest

@@ -8,7 +8,7 @@
 
 // Never use these in the launcher. cuInit starts a thread that blocks no signals, and so takes the
 // ones that the launcher waits for.
-namespace gpuprof::selftest {
+namespace gpuprof::machine::selftest {
 
 /// Loads the driver. Throws if there is none, or it lacks the function.
 void* driver_symbol(const char* name);
@@ -29,4 +29,4 @@ void require(CUresult result, const char* call);
 /// The first GPU's name. Throws if there is no driver or no GPU.
 std::string find_gpu();
 
-}  // namespace gpuprof::selftest
+}  // namespace gpuprof::machine::selftest

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace gpuprof::selftest {
+namespace gpuprof::machine::selftest {
 namespace {
 
 constexpr const char* kCannotTell = "the trace claims none; NVML's pids cannot be matched to ours";
@@ -66,4 +66,4 @@ Check check_gpu_sharing(const Trace& trace, const NvmlBaseline& baseline) {
                   *fewest, *known)};
 }
 
-}  // namespace gpuprof::selftest
+}  // namespace gpuprof::machine::selftest

@@ -5,7 +5,7 @@
 #include "inject/cupti/cupti_search.h"
 #include "machine/selftest/driver.h"
 
-namespace gpuprof::selftest {
+namespace gpuprof::machine::selftest {
 namespace {
 
 /// It is installed where CUPTI is. One that is newer than the driver does not start.
@@ -49,4 +49,4 @@ std::optional<CudaRuntime> CudaRuntime::load(const std::string& collector_path,
   return std::nullopt;
 }
 
-}  // namespace gpuprof::selftest
+}  // namespace gpuprof::machine::selftest

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-namespace gpuprof::selftest {
+namespace gpuprof::machine::selftest {
 
 /// A libcudart that was found at run time, and has started on the first GPU.
 struct CudaRuntime {
@@ -17,4 +17,4 @@ struct CudaRuntime {
   int (*synchronize)(CUstream stream) = nullptr;
 };
 
-}  // namespace gpuprof::selftest
+}  // namespace gpuprof::machine::selftest

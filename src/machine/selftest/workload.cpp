@@ -18,7 +18,7 @@
 #include "machine/selftest/driver.h"
 #include "machine/selftest/runtime.h"
 
-namespace gpuprof::selftest {
+namespace gpuprof::machine::selftest {
 namespace {
 
 constexpr const char* kKernels =
@@ -271,4 +271,4 @@ WorkloadReport WorkloadReport::read(const std::string& path) {
   return report;
 }
 
-}  // namespace gpuprof::selftest
+}  // namespace gpuprof::machine::selftest

@@ -7,7 +7,7 @@
 #include "base/units.h"
 
 /// A known workload, written against the driver API and PTX so that it needs no toolkit.
-namespace gpuprof::selftest {
+namespace gpuprof::machine::selftest {
 
 inline constexpr unsigned kBlocks = 256;
 inline constexpr unsigned kThreadsPerBlock = 128;
@@ -47,4 +47,4 @@ void run_window_workload();
 /// Makes SIGALRM end this process after that long, whatever it inherited.
 void set_time_limit(Nanos limit);
 
-}  // namespace gpuprof::selftest
+}  // namespace gpuprof::machine::selftest

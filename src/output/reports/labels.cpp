@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 OpLabel label_op(const Analysis& analysis, const ReportOptions& options, OpId id) {
   const Trace& trace = analysis.trace();
@@ -48,4 +48,4 @@ void add_thread(Row& row, const Trace& trace, ThreadId thread) {
   row.add(known_pid(trace.process_of(thread)), trace.threads[thread].tid);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -7,7 +7,7 @@
 
 #include "output/reports/report.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 /// What an operation is grouped and shown by.
 struct OpLabel {
@@ -50,4 +50,4 @@ inline std::optional<int64_t> known_pid(const Process& process) {
 /// Adds the PID and TID cells.
 void add_thread(Row& row, const Trace& trace, ThreadId thread);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

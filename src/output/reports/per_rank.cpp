@@ -6,18 +6,18 @@
 #include "analysis/selection/selection.h"
 #include "analysis/selection/selection_marks.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
-RankSplit::RankSplit(const Analysis& analysis, RegionOptions options) {
+RankSplit::RankSplit(const Analysis& analysis, analysis::RegionOptions options) {
   std::set<int64_t> ranks;
-  const int64_t fallback = rank_of_unranked(analysis.trace());
+  const int64_t fallback = analysis::rank_of_unranked(analysis.trace());
   for (const Process& process : analysis.trace().processes)
     ranks.insert(process.rank.value_or(fallback));
   if (ranks.empty()) parts_.emplace_back(0, analysis.trace().without_events(), options);
   for (const int64_t rank : ranks) {
-    Selection selection;
+    analysis::Selection selection;
     selection.ranks = {rank};
-    parts_.emplace_back(rank, select(analysis, selection), options);
+    parts_.emplace_back(rank, analysis::select(analysis, selection), options);
   }
 }
 
@@ -40,10 +40,10 @@ Table RankSplit::run(const ReportRequest& request) const {
     const size_t part =
         std::upper_bound(first_rows.begin(), first_rows.end(), index) - first_rows.begin() - 1;
     const int64_t rank = parts_[part].rank;
-    row.add(rank != kNoRank ? std::optional(rank) : std::nullopt);
+    row.add(rank != analysis::kNoRank ? std::optional(rank) : std::nullopt);
     tables[part].fill(index - first_rows[part], row);
   };
   return whole;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 std::span<const Report> all_reports() {
   using namespace reports;
@@ -95,4 +95,4 @@ std::span<const Report> all_reports() {
   return kReports;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

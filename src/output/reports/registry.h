@@ -3,7 +3,7 @@
 #include "output/reports/report.h"
 
 /// To add a report: write its function in reports/, declare it here, and list it in registry.cpp.
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 
 using Function = Table(const Analysis& analysis, const ReportOptions& options);
 
@@ -48,4 +48,4 @@ Function transfers;
 Function um_sum;
 Function um_total_sum;
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

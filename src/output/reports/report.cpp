@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 const Report& find_report(const std::string& name) {
@@ -48,4 +48,4 @@ std::string usage_of(const Report& report) {
                      (report.arguments & kNamingArgument) != 0 ? "[:base|:mangled]" : "");
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

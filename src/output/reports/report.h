@@ -8,7 +8,9 @@
 #include "model/tensorrt.h"
 #include "output/tables/table.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
+
+using analysis::Analysis;
 
 enum class KernelNaming { kDemangled, kBase, kMangled };
 
@@ -70,4 +72,4 @@ struct ReportRequest {
 /// "cuda_gpu_kern_sum[:nvtx-name][:base|:mangled]"
 std::string usage_of(const Report& report);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

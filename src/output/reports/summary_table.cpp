@@ -1,6 +1,6 @@
 #include "output/reports/summary_table.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 void add_spread_columns(std::vector<Column>& columns, std::string_view prefix, ColumnType type,
                         int first_drop_rank) {
@@ -10,7 +10,7 @@ void add_spread_columns(std::vector<Column>& columns, std::string_view prefix, C
   }
 }
 
-void add_spread(Row& row, const Summary& summary) {
+void add_spread(Row& row, const analysis::Summary& summary) {
   if (summary.count == 0) {
     row.add_missing(4);
     row.add(summary.deviation);
@@ -19,4 +19,4 @@ void add_spread(Row& row, const Summary& summary) {
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -8,17 +8,17 @@
 #include "base/dense_index.h"
 #include "output/tables/table.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 /// Appends Avg, Med, Min, Max and StdDev, each after `prefix`.
 void add_spread_columns(std::vector<Column>& columns, std::string_view prefix, ColumnType type,
                         int first_drop_rank = 0);
-void add_spread(Row& row, const Summary& summary);
+void add_spread(Row& row, const analysis::Summary& summary);
 
 template <class Key>
 struct Group {
   Key key;
-  Summary summary;
+  analysis::Summary summary;
 };
 
 /// Values grouped by a key.
@@ -39,7 +39,7 @@ class Grouped {
   std::vector<Group<Key>> summarize() && {
     std::vector<Group<Key>> groups;
     groups.reserve(size());
-    for (const Summary& summary : samples_.summaries(size()))
+    for (const analysis::Summary& summary : samples_.summaries(size()))
       groups.push_back({keys_[groups.size()], summary});
     return groups;
   }
@@ -55,7 +55,7 @@ class Grouped {
 
  private:
   DenseIndex<Key> keys_;
-  Samples samples_;
+  analysis::Samples samples_;
 };
 
 /// The table that nsys's summaries share: share of time, total, count, spread, and then the
@@ -73,7 +73,7 @@ Table time_summary_table(Grouped<Key> times, std::string count_name,
   for (const Group<Key>& group : groups) whole += static_cast<double>(group.summary.total);
   return make_table(std::move(columns), std::move(groups),
                     [whole, add_key](const Group<Key>& group, Row& row) {
-                      const Summary& summary = group.summary;
+                      const analysis::Summary& summary = group.summary;
                       row.add(whole == 0 ? 0 : 100 * static_cast<double>(summary.total) / whole,
                               summary.total, summary.count);
                       add_spread(row, summary);
@@ -81,4 +81,4 @@ Table time_summary_table(Grouped<Key> times, std::string count_name,
                     });
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "model/names.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 constexpr size_t kRowsOnTerminal = 25;
@@ -181,4 +181,4 @@ void write_columns(const Table& table, const FormatOptions& options, Sink& sink)
   ColumnWriter(table, options).write(sink);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

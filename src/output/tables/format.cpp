@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "output/tables/column_format.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 struct FormatName {
@@ -216,4 +216,4 @@ void write_tables(std::span<const NamedTable> tables, const FormatOptions& optio
   if (is_json) sink.write(several ? "\n}\n" : "\n");
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

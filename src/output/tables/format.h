@@ -8,7 +8,7 @@
 #include "base/output.h"
 #include "output/tables/table.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 enum class Format { kColumn, kCsv, kTsv, kJson, kMarkdown };
 
@@ -46,4 +46,4 @@ std::string machine_header(const Column& column, const TimeUnit& unit);
 void append_machine_number(std::string& out, const Cell& cell, ColumnType type,
                            const TimeUnit& unit);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

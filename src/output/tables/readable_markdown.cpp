@@ -6,7 +6,7 @@
 #include "model/names.h"
 #include "output/tables/format.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 constexpr size_t kSignatureWidthInMarkdown = 80;
@@ -54,4 +54,4 @@ std::string readable_markdown(const Table& table, size_t row_limit) {
   return out;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

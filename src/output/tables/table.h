@@ -13,7 +13,7 @@
 
 #include "base/units.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 /// What a column's values are, which decides how each format writes them.
 enum class ColumnType {
@@ -122,4 +122,4 @@ Table make_table(std::vector<Column> columns, std::vector<Item> items, Fill fill
           }};
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

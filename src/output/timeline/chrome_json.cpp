@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "output/timeline/slice_arguments.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 class JsonArguments final : public ArgumentSink {
@@ -57,7 +57,7 @@ class JsonArguments final : public ArgumentSink {
 
 class ChromeJsonWriter {
  public:
-  ChromeJsonWriter(const Analysis& analysis, const LayerLink* layers, Sink& sink)
+  ChromeJsonWriter(const Analysis& analysis, const analysis::LayerLink* layers, Sink& sink)
       : analysis_(analysis),
         layers_(layers),
         trace_(analysis.trace()),
@@ -174,7 +174,7 @@ class ChromeJsonWriter {
   }
 
   const Analysis& analysis_;
-  const LayerLink* layers_;
+  const analysis::LayerLink* layers_;
   const Trace& trace_;
   const Timeline timeline_;
   Sink& sink_;
@@ -213,4 +213,4 @@ void write_chrome_json(const Analysis& analysis, const ExportOptions& options, S
   ChromeJsonWriter(analysis, options.layers, sink).write();
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

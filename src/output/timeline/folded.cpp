@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "output/timeline/formats.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 /// The format has no way to escape its separator.
@@ -39,13 +39,13 @@ void write_folded(const Analysis& analysis, const ExportOptions& /*options*/, Si
 
   std::map<std::string, int64_t> lines;
   for (const ProcessId process : samples.ids()) {
-    const CpuProfile profile = profile_cpu(trace, samples[process]);
-    IdVector<FunctionId, std::string> names;
-    for (const CpuFunction& function : profile.functions)
+    const analysis::CpuProfile profile = analysis::profile_cpu(trace, samples[process]);
+    IdVector<analysis::FunctionId, std::string> names;
+    for (const analysis::CpuFunction& function : profile.functions)
       names.add(';' + folded_name(function.name) +
                 ((function.flags & kInKernel) != 0 ? "_[k]" : ""));
     const std::string root = folded_root(trace, trace.processes[process]);
-    for (const CpuProfile::Path& path : profile.paths) {
+    for (const analysis::CpuProfile::Path& path : profile.paths) {
       std::string line = root;
       for (size_t i = path.functions.size(); i-- > 0;) line += names[path.functions[i]];
       lines[std::move(line)] += path.samples;
@@ -54,4 +54,4 @@ void write_folded(const Analysis& analysis, const ExportOptions& /*options*/, Si
   for (const auto& [line, count] : lines) sink.write(fmt::format("{} {}\n", line, count));
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -8,19 +8,19 @@
 #include "output/timeline/chrome_json.h"
 #include "storage/trace_file/save_trace.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 /// A database is not written in order, so a pipe or gzip gets a copy of one.
 void write_sqlite(const Analysis& analysis, const ExportOptions& /*options*/, Sink& sink) {
   if (const auto* output = dynamic_cast<const OutputFile*>(&sink);
       output != nullptr && !output->is_stream()) {
-    save_trace(analysis.trace(), output->file());
+    storage::save_trace(analysis.trace(), output->file());
     return output->file().sync();
   }
   const ScratchFolder scratch;
   const File file = File::open(scratch / "trace", O_RDWR | O_CREAT);
-  save_trace(analysis.trace(), file);
+  storage::save_trace(analysis.trace(), file);
   sink.write_file(file);
 }
 
@@ -43,4 +43,4 @@ const ExportFormat& find_export_format(std::string_view name) {
   fail("unknown export type '{}'; use json, perfetto, html, nsys2json, folded or sqlite", name);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

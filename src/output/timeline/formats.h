@@ -8,7 +8,9 @@
 #include "analysis/tensorrt/layer_link.h"
 #include "base/output.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
+
+using analysis::Analysis;
 
 struct Nsys2jsonOptions {
   /// Of kernel, nvtx, nvtx-kernel and cuda-api.
@@ -21,7 +23,7 @@ struct Nsys2jsonOptions {
 struct ExportOptions {
   Nsys2jsonOptions nsys2json;
   /// Adds what the engine says of each TensorRT layer to its ranges and its GPU work. May be null.
-  const LayerLink* layers = nullptr;
+  const analysis::LayerLink* layers = nullptr;
 };
 
 struct ExportFormat {
@@ -37,4 +39,4 @@ void write_folded(const Analysis& analysis, const ExportOptions& options, Sink& 
 void write_perfetto(const Analysis& analysis, const ExportOptions& options, Sink& sink);
 void write_nsys2json(const Analysis& analysis, const ExportOptions& options, Sink& sink);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -6,7 +6,7 @@
 
 #include "base/bytes.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 /// What a prepared block says of its text, before the compressed bytes.
@@ -58,4 +58,4 @@ void GzipSink::finish() {
                  .append(bytes_of(std::array{crc_, static_cast<uint32_t>(size_)})));
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

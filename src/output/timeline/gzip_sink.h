@@ -2,7 +2,7 @@
 
 #include "base/output.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 /// Compresses blocks on all cores, into one ordinary gzip stream.
 class GzipSink final : public Sink {
@@ -23,4 +23,4 @@ class GzipSink final : public Sink {
   uint64_t size_ = 0;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -7,7 +7,7 @@
 
 #include "events/interval.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 // Both take intervals in outer_first order and give the lowest lane that has room.
 
@@ -52,4 +52,4 @@ class FlatLanes {
   uint32_t count_ = 0;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -14,7 +14,7 @@
 #include "output/timeline/formats.h"
 #include "output/timeline/lanes.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 class ColorScheme {
@@ -203,8 +203,8 @@ class Nsys2jsonWriter {
 
   template <class Lanes>
   static std::vector<uint32_t> place(std::vector<Item>& items) {
-    sort_nearly_sorted(items,
-                       [](const Item& a, const Item& b) { return outer_first(a.time, b.time); });
+    analysis::sort_nearly_sorted(
+        items, [](const Item& a, const Item& b) { return outer_first(a.time, b.time); });
     Lanes lanes;
     std::vector<uint32_t> placed;
     placed.reserve(items.size());
@@ -265,4 +265,4 @@ void write_nsys2json(const Analysis& analysis, const ExportOptions& options, Sin
   Nsys2jsonWriter(analysis, options.nsys2json).write(sink);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "model/payload_strings.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 std::string payload_text(const Analysis& analysis, const Range& range) {
   const Trace& trace = analysis.trace();
@@ -22,4 +22,4 @@ std::string payload_text(const Analysis& analysis, const Range& range) {
   });
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -6,7 +6,7 @@
 #include "output/timeline/formats.h"
 #include "output/timeline/slice_arguments.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 using Message = protozero::pbf_writer;
@@ -117,13 +117,13 @@ class ProtoArguments final : public ArgumentSink {
 
 class PerfettoWriter {
  public:
-  PerfettoWriter(const Analysis& analysis, const LayerLink* layers, Sink& sink)
+  PerfettoWriter(const Analysis& analysis, const analysis::LayerLink* layers, Sink& sink)
       : analysis_(analysis),
         layers_(layers),
         trace_(analysis.trace()),
         timeline_(build_timeline(analysis)),
         sink_(sink) {
-    const Launches& launches = analysis.launches();
+    const analysis::Launches& launches = analysis.launches();
     first_op_.assign(trace_.calls.size(), kNone<OpId>);
     next_op_.resize(launches.size());
     for (const OpId op : launches.ids()) {
@@ -275,7 +275,7 @@ class PerfettoWriter {
   }
 
   const Analysis& analysis_;
-  const LayerLink* layers_;
+  const analysis::LayerLink* layers_;
   const Trace& trace_;
   const Timeline timeline_;
   Sink& sink_;
@@ -290,4 +290,4 @@ void write_perfetto(const Analysis& analysis, const ExportOptions& options, Sink
   PerfettoWriter(analysis, options.layers, sink).write();
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

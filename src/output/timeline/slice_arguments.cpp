@@ -6,13 +6,13 @@
 
 #include "output/timeline/payload_text.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 void ArgumentSink::payload(ArgumentName name, const Analysis& analysis, const Range& range) {
   text(name, payload_text(analysis, range));
 }
 
-SliceDescriber::SliceDescriber(const Analysis& analysis, const LayerLink* layers)
+SliceDescriber::SliceDescriber(const Analysis& analysis, const analysis::LayerLink* layers)
     : analysis_(analysis),
       trace_(analysis.trace()),
       launches_(analysis.launches()),
@@ -115,4 +115,4 @@ void SliceDescriber::describe_op(OpId id, ArgumentSink& sink) {
   sink.range_names("NVTXRegions", ranges_);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

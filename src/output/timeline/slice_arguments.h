@@ -5,7 +5,7 @@
 #include "analysis/tensorrt/layer_link.h"
 #include "output/timeline/timeline.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 inline constexpr auto kArgumentNames = std::to_array<std::string_view>({
     // clang-format off
@@ -44,7 +44,7 @@ class ArgumentSink {
 class SliceDescriber {
  public:
   /// `layers` may be null.
-  SliceDescriber(const Analysis& analysis, const LayerLink* layers);
+  SliceDescriber(const Analysis& analysis, const analysis::LayerLink* layers);
 
   void describe(const Slice& slice, ArgumentSink& sink);
 
@@ -61,10 +61,10 @@ class SliceDescriber {
 
   const Analysis& analysis_;
   const Trace& trace_;
-  const Launches& launches_;
-  const LayerLink* layers_;
-  const Attribution* attribution_ = nullptr;
+  const analysis::Launches& launches_;
+  const analysis::LayerLink* layers_;
+  const analysis::Attribution* attribution_ = nullptr;
   std::vector<RangeId> ranges_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

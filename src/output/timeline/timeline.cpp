@@ -10,7 +10,7 @@
 #include "analysis/core/ordering.h"
 #include "output/timeline/lanes.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 constexpr int64_t kFirstMadeUp = 10'000'000;
@@ -99,8 +99,8 @@ class TimelineBuilder {
 
   void gather_gpu() {
     if (trace_.ops.empty()) return;
-    const Launches& launches = analysis_.launches();
-    const Attribution& attribution = analysis_.attribution();
+    const analysis::Launches& launches = analysis_.launches();
+    const analysis::Attribution& attribution = analysis_.attribution();
     DenseMap<std::array<uint32_t, 2>, size_t> positions;
     std::vector<RangeId> ranges;
     for (const OpId id : trace_.ops.ids()) {
@@ -120,11 +120,12 @@ class TimelineBuilder {
   }
 
   void sort_row(SliceRow& row) const {
-    sort_nearly_sorted(row, [this](const Slice& a, const Slice& b) {
+    analysis::sort_nearly_sorted(row, [this](const Slice& a, const Slice& b) {
       if (a.time != b.time) return outer_first(a.time, b.time);
       if (a.kind != b.kind) return a.kind < b.kind;
       const bool are_ranges = a.kind == SliceKind::kRange || a.kind == SliceKind::kProjectedRange;
-      return are_ranges && is_outer(trace_, id_at<RangeId>(a.index), id_at<RangeId>(b.index));
+      return are_ranges &&
+             analysis::is_outer(trace_, id_at<RangeId>(a.index), id_at<RangeId>(b.index));
     });
   }
 
@@ -166,7 +167,7 @@ class TimelineBuilder {
     const auto order_of = [this](ProcessId id) {
       return std::pair(trace_.processes[id].rank, trace_.processes[id].pid);
     };
-    for (const ProcessId id : sorted_ids<ProcessId>(
+    for (const ProcessId id : analysis::sorted_ids<ProcessId>(
              trace_.processes.size(),
              [&](ProcessId a, ProcessId b) { return order_of(a) < order_of(b); })) {
       const Process& process = trace_.processes[id];
@@ -198,7 +199,7 @@ class TimelineBuilder {
     for (const GpuMetric& metric : trace_.gpu_metrics)
       timeline_.counters.push_back(
           {std::string(trace_.strings[metric.name]), group_of(metric.gpu), metric.samples});
-    for (MemoryUse& use : measure_memory(analysis_))
+    for (analysis::MemoryUse& use : analysis::measure_memory(analysis_))
       timeline_.counters.push_back({fmt::format("{} Memory Allocated [bytes]", label(use.kind)),
                                     group_of(use.gpu), std::move(use.level)});
   }
@@ -260,4 +261,4 @@ StringId slice_name(const Trace& trace, const Slice& slice) {
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -5,7 +5,9 @@
 
 #include "analysis/core/analysis.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
+
+using analysis::Analysis;
 
 enum class SliceKind : uint8_t {
   kRange,
@@ -83,4 +85,4 @@ inline size_t slice_category(const Trace& trace, const Slice& slice) {
          (is_op ? static_cast<size_t>(trace.ops[id_at<OpId>(slice.index)].kind) : 0);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -9,11 +9,11 @@
 #include "model/names.h"
 #include "output/tables/readable_markdown.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 /// "kernel gemm"
-std::string rule_label(const BudgetResult& result) {
+std::string rule_label(const analysis::BudgetResult& result) {
   constexpr size_t kWidth = 60;
   if (result.name.empty()) return result.table;
   return fmt::format(
@@ -21,7 +21,7 @@ std::string rule_label(const BudgetResult& result) {
       result.table == "kernel" ? shorten_signature(printable(result.name), kWidth) : result.name);
 }
 
-Table result_table(std::vector<BudgetResult> results) {
+Table result_table(std::vector<analysis::BudgetResult> results) {
   using enum ColumnType;
   constexpr Audience kMachines = Audience::kMachines;
   return make_table({{"Result"},
@@ -34,7 +34,7 @@ Table result_table(std::vector<BudgetResult> results) {
                      {"Baseline", kAny, 0, kMachines},
                      {"Allowed", kAny, 0, kMachines},
                      {"Message"}},
-                    std::move(results), [](const BudgetResult& result, Row& row) {
+                    std::move(results), [](const analysis::BudgetResult& result, Row& row) {
                       row.add(result.has_passed ? "pass" : "FAIL", result.line, rule_label(result),
                               result.table, result.name, result.limit, result.measured,
                               result.baseline, result.allowed, result.message);
@@ -56,12 +56,12 @@ std::string xml_attribute(std::string_view text) {
 
 }  // namespace
 
-void write_budget_results(std::span<const BudgetResult> results, FormatOptions options,
+void write_budget_results(std::span<const analysis::BudgetResult> results, FormatOptions options,
                           Sink& sink) {
-  std::vector<BudgetResult> rows(results.begin(), results.end());
+  std::vector<analysis::BudgetResult> rows(results.begin(), results.end());
   std::stable_partition(rows.begin(), rows.end(),
-                        [](const BudgetResult& result) { return !result.has_passed; });
-  const size_t failures = count_failures(results);
+                        [](const analysis::BudgetResult& result) { return !result.has_passed; });
+  const size_t failures = analysis::count_failures(results);
   const std::string verdict =
       failures == 0 ? fmt::format("Passed all {} checks.", results.size())
                     : fmt::format("Failed {} of {} checks.", failures, results.size());
@@ -69,7 +69,7 @@ void write_budget_results(std::span<const BudgetResult> results, FormatOptions o
     // Lines, since a table that fits the terminal would cut the messages short.
     const size_t width = options.terminal_width.value_or(SIZE_MAX);
     if (options.row_limit.value_or(0) > 0) rows.resize(std::min(rows.size(), *options.row_limit));
-    for (const BudgetResult& result : rows) {
+    for (const analysis::BudgetResult& result : rows) {
       std::string text = fmt::format("{}: {}", rule_label(result), result.limit);
       if (result.line) text += fmt::format(" (line {})", *result.line);
       if (!result.message.empty()) text += ": " + result.message;
@@ -83,15 +83,16 @@ void write_budget_results(std::span<const BudgetResult> results, FormatOptions o
                          readable_markdown(table.table, options.row_limit.value_or(0))));
 }
 
-std::string junit_xml(std::span<const BudgetResult> results, const std::string& budget_path) {
+std::string junit_xml(std::span<const analysis::BudgetResult> results,
+                      const std::string& budget_path) {
   const std::string file = xml_attribute(budget_path);
   std::string out = fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites tests=\"{0}\" failures=\"{1}\">\n"
       "  <testsuite name=\"gpuprof check\" tests=\"{0}\" failures=\"{1}\" errors=\"0\">\n",
-      results.size(), count_failures(results));
+      results.size(), analysis::count_failures(results));
   // CI servers keep only one of the cases that have the same name.
   std::map<std::string, int> uses;
-  for (const BudgetResult& result : results) {
+  for (const analysis::BudgetResult& result : results) {
     std::string name = result.name.empty() ? result.limit : result.name + ": " + result.limit;
     if (const int use = ++uses[result.table + name]; use > 1) name += fmt::format(" ({})", use);
     out += fmt::format(R"(    <testcase classname="gpuprof.{}" name="{}")", result.table,
@@ -105,4 +106,4 @@ std::string junit_xml(std::span<const BudgetResult> results, const std::string& 
   return out + "  </testsuite>\n</testsuites>\n";
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -6,12 +6,14 @@
 #include "analysis/compare/budget.h"
 #include "output/tables/format.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 /// A row for each result, failures first. People also get a verdict.
-void write_budget_results(std::span<const BudgetResult> results, FormatOptions options, Sink& sink);
+void write_budget_results(std::span<const analysis::BudgetResult> results, FormatOptions options,
+                          Sink& sink);
 
 /// A test case for each result.
-std::string junit_xml(std::span<const BudgetResult> results, const std::string& budget_path);
+std::string junit_xml(std::span<const analysis::BudgetResult> results,
+                      const std::string& budget_path);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -6,7 +6,7 @@
 #include "output/tables/column_format.h"
 #include "output/tables/readable_markdown.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 constexpr size_t kChangesForPeople = 10;
@@ -15,21 +15,22 @@ constexpr size_t kNameWidthInSentences = 70;
 struct ChangeList {
   const char* key;
   const char* title;
-  std::vector<Change> Comparison::*changes;
+  std::vector<analysis::Change> analysis::Comparison::*changes;
 };
 
 constexpr auto kChangeLists = std::to_array<ChangeList>({
-    {"changes", "Kernels and copies", &Comparison::work},
-    {"regions", "Regions", &Comparison::regions},
-    {"findings", "Findings, by cost", &Comparison::findings},
-    {"totals", "Totals", &Comparison::totals},
+    {"changes", "Kernels and copies", &analysis::Comparison::work},
+    {"regions", "Regions", &analysis::Comparison::regions},
+    {"findings", "Findings, by cost", &analysis::Comparison::findings},
+    {"totals", "Totals", &analysis::Comparison::totals},
 });
 
-bool has_count(const Change& change) { return change.subject < Subject::kBusy; }
+bool has_count(const analysis::Change& change) { return change.subject < analysis::Subject::kBusy; }
 
-bool has_bytes(const Change& change) {
-  return change.subject == Subject::kCopy || change.subject == Subject::kAllCopies ||
-         change.subject == Subject::kRegion;
+bool has_bytes(const analysis::Change& change) {
+  return change.subject == analysis::Subject::kCopy ||
+         change.subject == analysis::Subject::kAllCopies ||
+         change.subject == analysis::Subject::kRegion;
 }
 
 std::optional<double> only_if(bool is_known, double value) {
@@ -46,9 +47,10 @@ void add_amount(Row& row, std::optional<double> value) {
 }
 
 /// The end of a path says the most, and the column format would cut it off.
-std::string name_for_people(const Change& change) {
+std::string name_for_people(const analysis::Change& change) {
   std::string_view name = change.name;
-  if (change.subject != Subject::kRegion && change.subject != Subject::kRegionWall)
+  if (change.subject != analysis::Subject::kRegion &&
+      change.subject != analysis::Subject::kRegionWall)
     return std::string(name);
   for (size_t at = 0; name.size() > kNameWidthInSentences / 2 + 10 &&
                       (at = name.find(" > ")) != std::string_view::npos;)
@@ -56,7 +58,7 @@ std::string name_for_people(const Change& change) {
   return fmt::format("{}{}", name.size() < change.name.size() ? "… > " : "", name);
 }
 
-Table change_table(std::vector<Change> changes, ColumnType name_type) {
+Table change_table(std::vector<analysis::Change> changes, ColumnType name_type) {
   using enum ColumnType;
   return make_table({{"Trend"},
                      {"Change", kDuration},
@@ -71,22 +73,23 @@ Table change_table(std::vector<Change> changes, ColumnType name_type) {
                      {"Kind", kText, name_type == kSignature ? 4 : 1},
                      {"Name", kText, 0, Audience::kMachines},
                      {"Name", name_type, 0, Audience::kPeople}},
-                    std::move(changes), [](const Change& change, Row& row) {
-                      row.add(trend_key(change.trend));
+                    std::move(changes), [](const analysis::Change& change, Row& row) {
+                      row.add(analysis::trend_key(change.trend));
                       add_amount(row, change.delta());
                       row.add(change.percent());
                       add_amount(row, change.base.time);
                       add_amount(row, change.next.time);
                       row.add(change.noise);
-                      for (const Amount* side : {&change.base, &change.next})
+                      for (const analysis::Amount* side : {&change.base, &change.next})
                         add_amount(row, only_if(has_count(change), side->count));
-                      for (const Amount* side : {&change.base, &change.next})
+                      for (const analysis::Amount* side : {&change.base, &change.next})
                         add_amount(row, only_if(has_bytes(change), side->bytes));
-                      row.add(subject_key(change.subject), change.name, name_for_people(change));
+                      row.add(analysis::subject_key(change.subject), change.name,
+                              name_for_people(change));
                     });
 }
 
-void write_comparison_columns(const Comparison& comparison, const FormatOptions& options,
+void write_comparison_columns(const analysis::Comparison& comparison, const FormatOptions& options,
                               Sink& sink) {
   const size_t width = options.terminal_width.value_or(SIZE_MAX);
   sink.write(fmt::format("Base: {}\nNew:  {}\n\n", printable(comparison.base.path),
@@ -101,7 +104,7 @@ void write_comparison_columns(const Comparison& comparison, const FormatOptions&
   }
 }
 
-std::string comparison_markdown(const Comparison& comparison, size_t row_limit) {
+std::string comparison_markdown(const analysis::Comparison& comparison, size_t row_limit) {
   std::string out = "### ";
   append_markdown(
       out, fmt::format("gpuprof diff: {} to {}", comparison.base.path, comparison.next.path));
@@ -119,12 +122,12 @@ std::string comparison_markdown(const Comparison& comparison, size_t row_limit) 
 
 }  // namespace
 
-std::vector<std::string> comparison_summary(const Comparison& comparison) {
+std::vector<std::string> comparison_summary(const analysis::Comparison& comparison) {
   std::vector<std::string> sentences;
   bool is_same = true;
   for (const ChangeList& list : kChangeLists) {
-    for (const Change& change : comparison.*list.changes) {
-      is_same &= change.trend == Trend::kSame;
+    for (const analysis::Change& change : comparison.*list.changes) {
+      is_same &= change.trend == analysis::Trend::kSame;
       if (change.is_real() && sentences.empty())
         sentences.push_back(fmt::format("Largest change: {}.", describe_change(change)));
     }
@@ -146,31 +149,33 @@ std::vector<std::string> comparison_summary(const Comparison& comparison) {
   return sentences;
 }
 
-std::string describe_change(const Change& change) {
+std::string describe_change(const analysis::Change& change) {
   std::string out;
-  if (change.subject == Subject::kKernel) {
+  if (change.subject == analysis::Subject::kKernel) {
     out = "kernel " + shorten_signature(printable(change.name), kNameWidthInSentences);
-  } else if (change.subject == Subject::kRegion || change.subject == Subject::kRegionWall) {
+  } else if (change.subject == analysis::Subject::kRegion ||
+             change.subject == analysis::Subject::kRegionWall) {
     out = fmt::format("the {} time of region '{}'",
-                      change.subject == Subject::kRegion ? "GPU" : "wall", change.name);
+                      change.subject == analysis::Subject::kRegion ? "GPU" : "wall", change.name);
   } else {
-    out = (change.subject == Subject::kFinding ? "finding " : "") + change.name;
+    out = (change.subject == analysis::Subject::kFinding ? "finding " : "") + change.name;
   }
   const std::string before = human_duration(change.base.time);
   const std::string after = human_duration(change.next.time);
-  if (change.trend == Trend::kNew) return fmt::format("{} is new, with {}", out, after);
-  if (change.trend == Trend::kGone) return fmt::format("{} is gone, and had {}", out, before);
+  if (change.trend == analysis::Trend::kNew) return fmt::format("{} is new, with {}", out, after);
+  if (change.trend == analysis::Trend::kGone)
+    return fmt::format("{} is gone, and had {}", out, before);
   if (change.delta() == 0) {
     return fmt::format("{} went from {} to {}", out, human_bytes(change.base.bytes),
                        human_bytes(change.next.bytes));
   }
   out += fmt::format(" {} from {} to {}", change.delta() > 0 ? "grew" : "shrank", before, after);
   if (const auto percent = change.percent()) out += fmt::format(" ({:+.1f}%)", *percent);
-  return change.trend == Trend::kNoise ? out + ", within the measured noise" : out;
+  return change.trend == analysis::Trend::kNoise ? out + ", within the measured noise" : out;
 }
 
-void write_comparison_json(const Comparison& comparison, JsonWriter& json) {
-  const auto write_side = [&](const char* key, const Comparison::Side& side) {
+void write_comparison_json(const analysis::Comparison& comparison, JsonWriter& json) {
+  const auto write_side = [&](const char* key, const analysis::Comparison::Side& side) {
     json.key(key).object([&] {
       json.member("path", side.path);
       json.member("steps", side.steps > 0 ? std::optional(side.steps) : std::nullopt);
@@ -185,10 +190,10 @@ void write_comparison_json(const Comparison& comparison, JsonWriter& json) {
     json.member("per_step", comparison.is_per_step);
     json.key("warnings").values(comparison.warnings);
     for (const ChangeList& list : kChangeLists) {
-      json.key(list.key).objects(comparison.*list.changes, [&](const Change& change) {
-        json.member("kind", subject_key(change.subject));
+      json.key(list.key).objects(comparison.*list.changes, [&](const analysis::Change& change) {
+        json.member("kind", analysis::subject_key(change.subject));
         json.member("name", change.name);
-        json.member("trend", trend_key(change.trend));
+        json.member("trend", analysis::trend_key(change.trend));
         json.member("base_ns", change.base.time);
         json.member("new_ns", change.next.time);
         json.member("change_ns", change.delta());
@@ -203,11 +208,11 @@ void write_comparison_json(const Comparison& comparison, JsonWriter& json) {
   });
 }
 
-std::vector<NamedTable> comparison_tables(const Comparison& comparison) {
+std::vector<NamedTable> comparison_tables(const analysis::Comparison& comparison) {
   std::vector<NamedTable> tables;
   for (const ChangeList& list : kChangeLists) {
     if ((comparison.*list.changes).empty()) continue;
-    const bool has_kernels = list.changes == &Comparison::work;
+    const bool has_kernels = list.changes == &analysis::Comparison::work;
     tables.push_back({list.key, list.title,
                       change_table(comparison.*list.changes,
                                    has_kernels ? ColumnType::kSignature : ColumnType::kText)});
@@ -215,7 +220,7 @@ std::vector<NamedTable> comparison_tables(const Comparison& comparison) {
   return tables;
 }
 
-void write_comparison(const Comparison& comparison, FormatOptions options, Sink& sink) {
+void write_comparison(const analysis::Comparison& comparison, FormatOptions options, Sink& sink) {
   if (options.format == Format::kJson) {
     std::string out;
     JsonWriter json(out, 2);
@@ -227,7 +232,7 @@ void write_comparison(const Comparison& comparison, FormatOptions options, Sink&
     options.row_limit = options.row_limit.value_or(kChangesForPeople);
     write_comparison_columns(comparison, options, sink);
   } else {
-    std::vector<Change> all;
+    std::vector<analysis::Change> all;
     for (const ChangeList& list : kChangeLists)
       all.insert(all.end(), (comparison.*list.changes).begin(), (comparison.*list.changes).end());
     const NamedTable table{"diff", "", change_table(std::move(all), ColumnType::kText)};
@@ -235,4 +240,4 @@ void write_comparison(const Comparison& comparison, FormatOptions options, Sink&
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -7,20 +7,20 @@
 #include "base/json_writer.h"
 #include "output/tables/format.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
-void write_comparison_json(const Comparison& comparison, JsonWriter& json);
+void write_comparison_json(const analysis::Comparison& comparison, JsonWriter& json);
 
 /// A table for each list that has rows. All have the same columns.
-std::vector<NamedTable> comparison_tables(const Comparison& comparison);
+std::vector<NamedTable> comparison_tables(const analysis::Comparison& comparison);
 
 /// "kernel gemm grew from 1.00 ms to 1.10 ms (+10.0%)"
-std::string describe_change(const Change& change);
+std::string describe_change(const analysis::Change& change);
 
 /// The few sentences that come before the tables.
-std::vector<std::string> comparison_summary(const Comparison& comparison);
+std::vector<std::string> comparison_summary(const analysis::Comparison& comparison);
 
 /// CSV and TSV are one table, and leave the warnings out.
-void write_comparison(const Comparison& comparison, FormatOptions options, Sink& sink);
+void write_comparison(const analysis::Comparison& comparison, FormatOptions options, Sink& sink);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -4,11 +4,11 @@
 
 #include "output/verdicts/diagnosis_text.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
-void write_region(JsonWriter& json, const RegionTree& tree, RegionId region) {
-  const bool is_known = region != kRootRegion;
+void write_region(JsonWriter& json, const analysis::RegionTree& tree, analysis::RegionId region) {
+  const bool is_known = region != analysis::kRootRegion;
   json.member("region", is_known ? std::optional(tree.name(region)) : std::nullopt);
   json.member("region_path", is_known ? std::optional(tree.path(region)) : std::nullopt);
 }
@@ -21,7 +21,8 @@ void write_stretch(JsonWriter& json, std::string_view name, Interval time) {
   });
 }
 
-void write_gpu(JsonWriter& json, const DiagnosisReport& report, const GpuAccount& account) {
+void write_gpu(JsonWriter& json, const DiagnosisReport& report,
+               const analysis::GpuAccount& account) {
   const Gpu& gpu = report.analysis.trace().gpus[account.gpu];
   json.member("device", gpu.number);
   json.member("name", gpu.name);
@@ -30,14 +31,14 @@ void write_gpu(JsonWriter& json, const DiagnosisReport& report, const GpuAccount
   json.member("span_ns", account.span());
   json.member("busy_ns", account.busy);
   json.member("idle_ns", account.idle_time());
-  json.member("busy_percent", percent(account.busy.count(), account.span().count()));
+  json.member("busy_percent", analysis::percent(account.busy.count(), account.span().count()));
   json.key("busy_by_kind").object([&] {
     const auto times = busy_by_kind(account.use);
-    for (size_t i = 0; i < times.size(); ++i) json.member(kBusyKinds.at(i), times.at(i));
+    for (size_t i = 0; i < times.size(); ++i) json.member(analysis::kBusyKinds.at(i), times.at(i));
   });
   json.key("idle_by_cause").object([&] {
-    for (size_t i = 0; i < kIdleCauses.size(); ++i)
-      json.member(kIdleCauses.at(i).key, account.idle_by_cause.at(i));
+    for (size_t i = 0; i < analysis::kIdleCauses.size(); ++i)
+      json.member(analysis::kIdleCauses.at(i).key, account.idle_by_cause.at(i));
   });
   json.key("idle_by_region").objects(report.idle_places(account), [&](const auto& place) {
     write_region(json, report.analysis.regions(), place.region);
@@ -45,7 +46,7 @@ void write_gpu(JsonWriter& json, const DiagnosisReport& report, const GpuAccount
   });
 }
 
-void write_steps(JsonWriter& json, const Trace& trace, const Steps& steps) {
+void write_steps(JsonWriter& json, const Trace& trace, const analysis::Steps& steps) {
   json.member("count", steps.times.size());
   json.member("region", steps.region.empty() ? std::nullopt : std::optional(steps.region));
   json.member("marker",
@@ -60,19 +61,21 @@ void write_steps(JsonWriter& json, const Trace& trace, const Steps& steps) {
 }
 
 void write_functions(JsonWriter& json, std::string_view key,
-                     const std::vector<SampledFunction>& functions) {
+                     const std::vector<analysis::SampledFunction>& functions) {
   if (functions.empty()) return;
-  json.key(key).objects(functions, [&](const SampledFunction& function) {
+  json.key(key).objects(functions, [&](const analysis::SampledFunction& function) {
     json.member("name", function.name);
     json.member("module", function.module);
     json.member("samples", function.samples);
   });
 }
 
-void write_finding(JsonWriter& json, const DiagnosisReport& report, const Finding& finding) {
+void write_finding(JsonWriter& json, const DiagnosisReport& report,
+                   const analysis::Finding& finding) {
   json.member("id", finding.id);
   json.member("cost_ns", finding.cost);
-  json.member("cost_percent", percent(finding.cost.count(), report.diagnosis.span().count()));
+  json.member("cost_percent",
+              analysis::percent(finding.cost.count(), report.diagnosis.span().count()));
   write_region(json, report.analysis.regions(), finding.region);
   json.member("evidence", finding.evidence);
   json.member("advice", finding.advice);
@@ -80,7 +83,7 @@ void write_finding(JsonWriter& json, const DiagnosisReport& report, const Findin
     for (const auto& [name, value] : finding.metrics) json.member(name, value);
   });
   if (!finding.device_pairs.empty()) {
-    json.key("device_pairs").objects(finding.device_pairs, [&](const DevicePair& pair) {
+    json.key("device_pairs").objects(finding.device_pairs, [&](const analysis::DevicePair& pair) {
       json.member("source", pair.source);
       json.member("destination", pair.destination);
       json.member("copies", pair.copies);
@@ -98,7 +101,7 @@ void write_finding(JsonWriter& json, const DiagnosisReport& report, const Findin
   write_stretch(json, "example", finding.example);
 }
 
-void write_hot_kernel(JsonWriter& json, const Trace& trace, const HotKernel& kernel) {
+void write_hot_kernel(JsonWriter& json, const Trace& trace, const analysis::HotKernel& kernel) {
   json.member("name", trace.strings[kernel.name]);
   json.member("short_name", trace.strings[kernel.short_name]);
   json.member("count", kernel.time.count);
@@ -122,8 +125,8 @@ void write_hot_kernel(JsonWriter& json, const Trace& trace, const HotKernel& ker
 
 DiagnosisReport::DiagnosisReport(const Analysis& shared)
     : analysis(shared),
-      diagnosis(diagnose(shared)),
-      hot_kernels(find_hot_kernels(shared.trace(), shared.launches(), diagnosis)) {}
+      diagnosis(analysis::diagnose(shared)),
+      hot_kernels(analysis::find_hot_kernels(shared.trace(), shared.launches(), diagnosis)) {}
 
 std::string DiagnosisReport::verdict() const {
   if (diagnosis.gpus.empty())
@@ -132,7 +135,7 @@ std::string DiagnosisReport::verdict() const {
   const Nanos span = diagnosis.span();
   std::string text = fmt::format("{} busy for {:.0f}% of {}.",
                                  count == 1 ? "The GPU is" : fmt::format("The {} GPUs are", count),
-                                 percent(diagnosis.busy().count(), span.count()),
+                                 analysis::percent(diagnosis.busy().count(), span.count()),
                                  human_duration(span / static_cast<int64_t>(count)));
   if (diagnosis.findings.empty()) {
     const bool is_busy = diagnosis.busy() >= span - span / 5;
@@ -141,28 +144,31 @@ std::string DiagnosisReport::verdict() const {
                        ? " Nothing holds it back."
                        : " Nothing holds it back, so any gain lies in the hot kernels.");
   }
-  const Finding& first = diagnosis.findings.front();
+  const analysis::Finding& first = diagnosis.findings.front();
   return text +
          fmt::format(" The bottleneck is {}{}: fixing it could save up to {:.0f}% of the time.",
                      first.id,
-                     first.region == kRootRegion
+                     first.region == analysis::kRootRegion
                          ? ""
                          : fmt::format(" in \"{}\"", analysis.regions().name(first.region)),
-                     percent(first.cost.count(), span.count()));
+                     analysis::percent(first.cost.count(), span.count()));
 }
 
-std::vector<DiagnosisReport::IdlePlace> DiagnosisReport::idle_places(const GpuAccount& gpu) const {
-  const RegionTree& tree = analysis.regions();
-  IdVector<RegionId, Nanos> times(tree.regions.size());
-  for (const IdleStretch& stretch : gpu.idle) times[stretch.region] += stretch.time.duration();
+std::vector<DiagnosisReport::IdlePlace> DiagnosisReport::idle_places(
+    const analysis::GpuAccount& gpu) const {
+  const analysis::RegionTree& tree = analysis.regions();
+  IdVector<analysis::RegionId, Nanos> times(tree.regions.size());
+  for (const analysis::IdleStretch& stretch : gpu.idle)
+    times[stretch.region] += stretch.time.duration();
   std::vector<IdlePlace> places;
   for (size_t i = times.size(); i-- > 0;) {
-    const auto region = id_at<RegionId>(i);
-    const RegionId parent = tree.regions[region].parent;
+    const auto region = id_at<analysis::RegionId>(i);
+    const analysis::RegionId parent = tree.regions[region].parent;
     // Detail goes to its parent, so that the rows stay few and still add up.
-    const bool is_detail = region != kRootRegion &&
-                           (times[region] < gpu.idle_time() / 100 ||
-                            (parent != kRootRegion && tree.regions[parent].total.time == Nanos(0)));
+    const bool is_detail =
+        region != analysis::kRootRegion &&
+        (times[region] < gpu.idle_time() / 100 ||
+         (parent != analysis::kRootRegion && tree.regions[parent].total.time == Nanos(0)));
     if (is_detail) {
       times[parent] += times[region];
     } else if (times[region] > Nanos(0)) {
@@ -176,17 +182,18 @@ std::vector<DiagnosisReport::IdlePlace> DiagnosisReport::idle_places(const GpuAc
 
 Table DiagnosisReport::findings_table() const {
   using enum ColumnType;
-  return make_table(
-      {{"Finding"},
-       {"Cost", kDuration},
-       {"Cost (%)", kPercent},
-       {"Region"},
-       {"Evidence"},
-       {"Advice"}},
-      diagnosis.findings, [this](const Finding& finding, Row& row) {
-        row.add(finding.id, finding.cost, percent(finding.cost.count(), diagnosis.span().count()),
-                analysis.regions().path(finding.region), finding.evidence, finding.advice);
-      });
+  return make_table({{"Finding"},
+                     {"Cost", kDuration},
+                     {"Cost (%)", kPercent},
+                     {"Region"},
+                     {"Evidence"},
+                     {"Advice"}},
+                    diagnosis.findings, [this](const analysis::Finding& finding, Row& row) {
+                      row.add(finding.id, finding.cost,
+                              analysis::percent(finding.cost.count(), diagnosis.span().count()),
+                              analysis.regions().path(finding.region), finding.evidence,
+                              finding.advice);
+                    });
 }
 
 void DiagnosisReport::write_json(JsonWriter& json) const {
@@ -194,14 +201,14 @@ void DiagnosisReport::write_json(JsonWriter& json) const {
   json.object([&] {
     json.member("verdict", verdict());
     json.key("gpus").objects(diagnosis.gpus,
-                             [&](const GpuAccount& gpu) { write_gpu(json, *this, gpu); });
+                             [&](const analysis::GpuAccount& gpu) { write_gpu(json, *this, gpu); });
     json.key("steps");
     diagnosis.steps ? json.object([&] { write_steps(json, trace, *diagnosis.steps); })
                     : json.value(std::nullopt);
-    json.key("findings").objects(diagnosis.findings, [&](const Finding& finding) {
+    json.key("findings").objects(diagnosis.findings, [&](const analysis::Finding& finding) {
       write_finding(json, *this, finding);
     });
-    json.key("hot_kernels").objects(hot_kernels, [&](const HotKernel& kernel) {
+    json.key("hot_kernels").objects(hot_kernels, [&](const analysis::HotKernel& kernel) {
       write_hot_kernel(json, trace, kernel);
     });
   });
@@ -220,4 +227,4 @@ void write_diagnosis(const DiagnosisReport& report, const FormatOptions& options
   sink.write(out + '\n');
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -7,7 +7,9 @@
 #include "base/json_writer.h"
 #include "output/tables/format.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
+
+using analysis::Analysis;
 
 /// All that `gpuprof analyze` says, ready for any format.
 struct DiagnosisReport {
@@ -20,18 +22,18 @@ struct DiagnosisReport {
   void write_json(JsonWriter& json) const;
 
   struct IdlePlace {
-    RegionId region;
+    analysis::RegionId region;
     Nanos time;
   };
   /// The regions with the most of a GPU's idle time. None lies within another that launches
   /// nothing.
-  std::vector<IdlePlace> idle_places(const GpuAccount& gpu) const;
+  std::vector<IdlePlace> idle_places(const analysis::GpuAccount& gpu) const;
 
   const Analysis& analysis;
-  const Diagnosis diagnosis;
-  const std::vector<HotKernel> hot_kernels;
+  const analysis::Diagnosis diagnosis;
+  const std::vector<analysis::HotKernel> hot_kernels;
 };
 
 void write_diagnosis(const DiagnosisReport& report, const FormatOptions& options, Sink& sink);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -4,7 +4,7 @@
 
 #include "model/names.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 constexpr size_t kWidestProse = 100;
@@ -26,9 +26,9 @@ class DiagnosisWriter {
     paragraph(report_.verdict());
     if (diagnosis_.gpus.empty()) return;
     sink_.write("\n");
-    for (const GpuAccount& gpu : diagnosis_.gpus) write_gpu(gpu);
+    for (const analysis::GpuAccount& gpu : diagnosis_.gpus) write_gpu(gpu);
     if (diagnosis_.steps) item("Steps", describe(*diagnosis_.steps));
-    for (const Finding& finding : diagnosis_.findings) write_finding(finding);
+    for (const analysis::Finding& finding : diagnosis_.findings) write_finding(finding);
     if (!report_.hot_kernels.empty()) write_hot_kernels();
   }
 
@@ -70,14 +70,14 @@ class DiagnosisWriter {
                      [](const Share& a, const Share& b) { return a.second > b.second; });
     std::vector<std::string> parts;
     for (const auto& [name, time] : shares) {
-      const double share = percent(time.count(), whole.count());
+      const double share = analysis::percent(time.count(), whole.count());
       if (parts.size() < most && share >= 1)
         parts.push_back(fmt::format("{} {:.0f}%", name, share));
     }
     return join(parts, ", ");
   }
 
-  std::string describe(const Steps& steps) const {
+  std::string describe(const analysis::Steps& steps) const {
     const std::string sign =
         steps.region.empty()
             ? "marked by " +
@@ -91,17 +91,18 @@ class DiagnosisWriter {
                        human_duration(steps.period.deviation));
   }
 
-  void write_gpu(const GpuAccount& account) {
+  void write_gpu(const analysis::GpuAccount& account) {
     const Gpu& gpu = trace_.gpus[account.gpu];
     std::vector<Share> busy;
     const auto kinds = busy_by_kind(account.use);
-    for (size_t i = 0; i < kinds.size(); ++i) busy.emplace_back(kBusyKinds.at(i), kinds.at(i));
+    for (size_t i = 0; i < kinds.size(); ++i)
+      busy.emplace_back(analysis::kBusyKinds.at(i), kinds.at(i));
     std::vector<Share> idle;
-    for (size_t i = 0; i < kIdleCauses.size(); ++i)
-      idle.emplace_back(kIdleCauses.at(i).label, account.idle_by_cause.at(i));
+    for (size_t i = 0; i < analysis::kIdleCauses.size(); ++i)
+      idle.emplace_back(analysis::kIdleCauses.at(i).label, account.idle_by_cause.at(i));
     const auto part = [&](Nanos time, std::vector<Share> shares) {
       const std::string detail = describe(std::move(shares), account.span());
-      return fmt::format("{:.1f}%{}", percent(time.count(), account.span().count()),
+      return fmt::format("{:.1f}%{}", analysis::percent(time.count(), account.span().count()),
                          detail.empty() ? "" : " (" + detail + ")");
     };
 
@@ -117,7 +118,7 @@ class DiagnosisWriter {
     item("  idle", part(account.idle_time(), idle));
     std::vector<Share> places;
     for (const auto& [region, time] : report_.idle_places(account)) {
-      if (region != kRootRegion)
+      if (region != analysis::kRootRegion)
         places.emplace_back(
             fmt::format("\"{}\"", clip_to_width(printable(tree_.name(region)), kMarkerWidth)),
             time);
@@ -126,17 +127,18 @@ class DiagnosisWriter {
       item("  where", text);
   }
 
-  void write_finding(const Finding& finding) {
-    heading(fmt::format("{}. {}: {} ({:.0f}%){}", &finding - diagnosis_.findings.data() + 1,
-                        finding.id, human_duration(finding.cost),
-                        percent(finding.cost.count(), diagnosis_.span().count()),
-                        finding.region == kRootRegion ? "" : " in " + tree_.path(finding.region)));
+  void write_finding(const analysis::Finding& finding) {
+    heading(fmt::format(
+        "{}. {}: {} ({:.0f}%){}", &finding - diagnosis_.findings.data() + 1, finding.id,
+        human_duration(finding.cost),
+        analysis::percent(finding.cost.count(), diagnosis_.span().count()),
+        finding.region == analysis::kRootRegion ? "" : " in " + tree_.path(finding.region)));
     item("   Why", finding.evidence);
     item("   Fix", finding.advice);
   }
 
   void write_hot_kernels() {
-    const std::vector<HotKernel>& hot = report_.hot_kernels;
+    const std::vector<analysis::HotKernel>& hot = report_.hot_kernels;
     heading("Hot kernels, with 80% of kernel time (* is inferred from the name)");
     using enum ColumnType;
     // Texts, so that Markdown has units too.
@@ -150,7 +152,7 @@ class DiagnosisWriter {
                                  {"Type*", kText, 1},
                                  {"Tensor*", kText, 1},
                                  {"Name", kSignature}},
-                                hot, [this](const HotKernel& kernel, Row& row) {
+                                hot, [this](const analysis::HotKernel& kernel, Row& row) {
                                   const auto add_time = [&](double time) {
                                     is_markdown() ? row.add(human_duration(time)) : row.add(time);
                                   };
@@ -173,19 +175,20 @@ class DiagnosisWriter {
     write_ncu_command();
   }
 
-  std::string label_of(const HotKernel& kernel) const {
+  std::string label_of(const analysis::HotKernel& kernel) const {
     return shorten_signature(printable(trace_.strings[kernel.name]), kKernelNameWidth);
   }
 
   /// That of the first kernel that has one.
   void write_ncu_command() {
-    const std::vector<HotKernel>& hot = report_.hot_kernels;
+    const std::vector<analysis::HotKernel>& hot = report_.hot_kernels;
     const std::string_view gap = is_markdown() ? "\n" : "";
     if (!hot.front().ncu.line)
       paragraph(fmt::format("There is no ncu command for {}. {}", label_of(hot.front()),
                             join(hot.front().ncu.notes, " ")));
-    const auto kernel = std::find_if(
-        hot.begin(), hot.end(), [](const HotKernel& each) { return each.ncu.line.has_value(); });
+    const auto kernel = std::find_if(hot.begin(), hot.end(), [](const analysis::HotKernel& each) {
+      return each.ncu.line.has_value();
+    });
     if (kernel == hot.end()) return;
     if (kernel != hot.begin()) sink_.write(gap);
     paragraph(fmt::format("To look inside {} (-f json has a command for each):",
@@ -199,9 +202,9 @@ class DiagnosisWriter {
   }
 
   const DiagnosisReport& report_;
-  const Diagnosis& diagnosis_;
+  const analysis::Diagnosis& diagnosis_;
   const Trace& trace_;
-  const RegionTree& tree_;
+  const analysis::RegionTree& tree_;
   const FormatOptions& options_;
   Sink& sink_;
 };
@@ -212,4 +215,4 @@ void write_diagnosis_text(const DiagnosisReport& report, const FormatOptions& op
   DiagnosisWriter(report, options, sink).write();
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

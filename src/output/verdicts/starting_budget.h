@@ -4,9 +4,9 @@
 
 #include "analysis/compare/digest.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 /// A budget file that the trace passes with `headroom` percent to spare. It must not be empty.
-std::string starting_budget(const Digest& digest, double headroom);
+std::string starting_budget(const analysis::Digest& digest, double headroom);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 /// A part of web/, as cmake/EmbedViewer.cmake put it together.
 struct WebAsset {
@@ -14,4 +14,4 @@ struct WebAsset {
 extern const WebAsset kViewerScript;
 extern const WebAsset kViewerStyle;
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -5,7 +5,7 @@
 #include "output/timeline/slice_arguments.h"
 #include "output/viewer/number_column.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 /// What changes from box to box goes in columns of steps. The rest repeats, so each distinct set
 /// of arguments is kept once, as JSON. Integers are strings there, since JavaScript would round.
@@ -103,14 +103,15 @@ class BoxDetails::Encoder final : public ArgumentSink {
   size_t region_count_ = 0;
 };
 
-BoxDetails::BoxDetails(const Analysis& analysis, const LayerLink* layers, const Layout& layout)
+BoxDetails::BoxDetails(const Analysis& analysis, const analysis::LayerLink* layers,
+                       const Layout& layout)
     : analysis_(analysis),
       layers_(layers),
       layout_(layout),
       range_boxes_(analysis.trace().ranges.size(), -1),
       call_boxes_(analysis.trace().calls.size(), -1),
       launched_boxes_(analysis.trace().calls.size(), -1) {
-  const Launches& launches = analysis.launches();
+  const analysis::Launches& launches = analysis.launches();
   for (int32_t box = 0; box < std::ssize(layout.boxes); ++box) {
     const Slice* slice = layout.boxes[box].slice;
     if (slice == nullptr) continue;
@@ -139,4 +140,4 @@ std::string BoxDetails::encode(size_t first, size_t last) const {
   return encoder.finish();
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -6,14 +6,14 @@
 #include "analysis/tensorrt/layer_link.h"
 #include "output/viewer/layout.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 /// Encodes what the page shows of a selected box, for web/box_details.js. The page unpacks a block
 /// of these only when one of its boxes is selected.
 class BoxDetails {
  public:
   /// `layers` may be null.
-  BoxDetails(const Analysis& analysis, const LayerLink* layers, const Layout& layout);
+  BoxDetails(const Analysis& analysis, const analysis::LayerLink* layers, const Layout& layout);
 
   std::string encode(size_t first, size_t last) const;
 
@@ -24,7 +24,7 @@ class BoxDetails {
   int64_t partner_of(const Slice& slice) const;
 
   const Analysis& analysis_;
-  const LayerLink* layers_;
+  const analysis::LayerLink* layers_;
   const Layout& layout_;
   // These hold the numbers of boxes, or -1.
   IdVector<RangeId, int32_t> range_boxes_;
@@ -32,4 +32,4 @@ class BoxDetails {
   IdVector<CallId, int32_t> launched_boxes_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -3,9 +3,9 @@
 #include "output/viewer/pages.h"
 #include "output/viewer/table_json.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
-void write_comparison_page(const Comparison& comparison, Sink& sink) {
+void write_comparison_page(const analysis::Comparison& comparison, Sink& sink) {
   std::string contents;
   JsonWriter json(contents);
   json.object([&] {
@@ -20,4 +20,4 @@ void write_comparison_page(const Comparison& comparison, Sink& sink) {
   Page().write(contents, sink);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

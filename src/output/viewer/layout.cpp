@@ -5,7 +5,7 @@
 #include "analysis/core/ordering.h"
 #include "output/timeline/lanes.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 using Boxes = std::vector<Layout::Box>;
@@ -23,12 +23,12 @@ class PageArranger {
     join_tracks();
   }
 
-  Layout arrange(const Diagnosis& diagnosis) && {
+  Layout arrange(const analysis::Diagnosis& diagnosis) && {
     layout_.boxes.reserve(timeline_.slices.size());
     put_blamed_threads_first(diagnosis);
     std::vector<char> is_shown(trace_.gpus.size());
     for (size_t i = 0; i < diagnosis.gpus.size(); ++i) {
-      const GpuAccount& account = diagnosis.gpus[i];
+      const analysis::GpuAccount& account = diagnosis.gpus[i];
       is_shown[index_of(account.gpu)] = 1;
       start_gpu(account.gpu, account.rank).account = i;
       add_activity(account);
@@ -64,10 +64,10 @@ class PageArranger {
   }
 
   /// Those that kept a GPU waiting are what the reader came to see.
-  void put_blamed_threads_first(const Diagnosis& diagnosis) {
+  void put_blamed_threads_first(const analysis::Diagnosis& diagnosis) {
     IdVector<ThreadId, Nanos> blame(trace_.threads.size());
-    for (const GpuAccount& account : diagnosis.gpus) {
-      for (const IdleStretch& stretch : account.idle) {
+    for (const analysis::GpuAccount& account : diagnosis.gpus) {
+      for (const analysis::IdleStretch& stretch : account.idle) {
         if (stretch.thread != kNone<ThreadId>) blame[stretch.thread] += stretch.time.duration();
       }
     }
@@ -96,17 +96,17 @@ class PageArranger {
   }
 
   /// As in busy_by_kind, a moment with several kinds of work goes to the first of them.
-  void add_activity(const GpuAccount& account) {
-    const Utilization& use = account.use;
-    const std::array<IntervalSet, kBusyKinds.size()> busy = {
-        use.compute, difference_of(use.communication, use.compute),
-        difference_of(difference_of(use.copy, use.compute), use.communication)};
+  void add_activity(const analysis::GpuAccount& account) {
+    const analysis::Utilization& use = account.use;
+    const std::array<analysis::IntervalSet, analysis::kBusyKinds.size()> busy = {
+        use.compute, analysis::difference_of(use.communication, use.compute),
+        analysis::difference_of(analysis::difference_of(use.copy, use.compute), use.communication)};
     Boxes boxes;
     for (size_t kind = 0; kind < busy.size(); ++kind) {
-      const uint32_t name = names_.of_busy(kBusyKinds.at(kind));
+      const uint32_t name = names_.of_busy(analysis::kBusyKinds.at(kind));
       for (const Interval time : busy.at(kind)) boxes.push_back({time, name, nullptr});
     }
-    for (const IdleStretch& stretch : account.idle)
+    for (const analysis::IdleStretch& stretch : account.idle)
       boxes.push_back({stretch.time, names_.of_idle(stretch), nullptr});
     std::erase_if(boxes, [](const Layout::Box& box) { return box.time.duration() == Nanos(0); });
     add_row("Busy and idle", "activity", std::move(boxes));
@@ -151,7 +151,7 @@ class PageArranger {
   void add_row(std::string title, std::string_view kind, Boxes boxes,
                ThreadId thread = kNone<ThreadId>) {
     if (boxes.empty()) return;
-    sort_nearly_sorted(boxes, [](const Layout::Box& a, const Layout::Box& b) {
+    analysis::sort_nearly_sorted(boxes, [](const Layout::Box& a, const Layout::Box& b) {
       return outer_first(a.time, b.time);
     });
     FlatLanes placer;
@@ -182,9 +182,9 @@ class PageArranger {
 
 }  // namespace
 
-Layout lay_out_page(const Trace& trace, const Timeline& timeline, const Diagnosis& diagnosis,
-                    SliceNames& names) {
+Layout lay_out_page(const Trace& trace, const Timeline& timeline,
+                    const analysis::Diagnosis& diagnosis, SliceNames& names) {
   return PageArranger(trace, timeline, names).arrange(diagnosis);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -7,7 +7,7 @@
 #include "output/timeline/timeline.h"
 #include "output/viewer/slice_names.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 /// The timeline as the page shows it: GPUs and then processes, each with rows, and each row with
 /// lanes whose slices are in order and apart. So the page finds any moment by binary search.
@@ -44,7 +44,7 @@ struct Layout {
 };
 
 /// The result points into `timeline`.
-Layout lay_out_page(const Trace& trace, const Timeline& timeline, const Diagnosis& diagnosis,
-                    SliceNames& names);
+Layout lay_out_page(const Trace& trace, const Timeline& timeline,
+                    const analysis::Diagnosis& diagnosis, SliceNames& names);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 /// Whole numbers as varints. Values of a kind go in one column, where they deflate best.
 class NumberColumn {
@@ -26,4 +26,4 @@ class NumberColumn {
   std::string bytes_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

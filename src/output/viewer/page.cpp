@@ -8,7 +8,7 @@
 #include "base/parallel.h"
 #include "output/viewer/assets.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 // The policy lets only our own script and style run, and nothing be fetched or sent.
@@ -85,4 +85,4 @@ void Page::write(const std::string& contents, Sink& sink) const {
   sink.write(block_element("contents", contents) + "</html>\n");
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -7,7 +7,7 @@
 
 #include "base/output.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 /// An HTML file of the viewer and numbered blocks of data, which web/blocks.js unpacks. Blocks are
 /// deflated and in base64, so nothing from a trace is ever parsed as markup.
@@ -25,4 +25,4 @@ class Page {
   std::vector<MakeBlock> blocks_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -5,7 +5,7 @@
 #include "analysis/compare/comparison.h"
 #include "output/timeline/formats.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 /// Mail refuses more, and a browser needs some 20 times as much memory.
 inline constexpr uint64_t kLargestHandyPage = 25'000'000;
@@ -15,6 +15,6 @@ void write_trace_page(const Analysis& analysis, const ExportOptions& options, Si
 
 inline constexpr ExportFormat kPageFormat{"html", ".html", write_trace_page};
 
-void write_comparison_page(const Comparison& comparison, Sink& sink);
+void write_comparison_page(const analysis::Comparison& comparison, Sink& sink);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -2,14 +2,14 @@
 
 #include "model/names.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 namespace {
 
 /// As in the findings, what lies within a region that launches nothing is only its detail.
-std::string_view place_name(const RegionTree& tree, RegionId region) {
-  for (RegionId parent = tree.regions[region].parent;
-       parent != kRootRegion && tree.regions[parent].total.time == Nanos(0);
+std::string_view place_name(const analysis::RegionTree& tree, analysis::RegionId region) {
+  for (analysis::RegionId parent = tree.regions[region].parent;
+       parent != analysis::kRootRegion && tree.regions[parent].total.time == Nanos(0);
        parent = tree.regions[parent].parent)
     region = parent;
   return tree.name(region);
@@ -32,15 +32,15 @@ uint32_t SliceNames::of_slice(const Slice& slice) {
   });
 }
 
-uint32_t SliceNames::of_idle(const IdleStretch& stretch) {
+uint32_t SliceNames::of_idle(const analysis::IdleStretch& stretch) {
   const auto cause = static_cast<uint32_t>(stretch.cause);
   return of_stretches_.get({cause, index_of(stretch.call), index_of(stretch.region)}, [&] {
-    std::string text(kIdleCauses.at(cause).label);
-    if (stretch.region != kRootRegion)
+    std::string text(analysis::kIdleCauses.at(cause).label);
+    if (stretch.region != analysis::kRootRegion)
       text += fmt::format(" in \"{}\"", place_name(analysis_.regions(), stretch.region));
     if (stretch.call != StringId{})
       text += fmt::format(" ({})", analysis_.trace().strings[stretch.call]);
-    return add("idle", text, kIdleCauses.at(cause).key);
+    return add("idle", text, analysis::kIdleCauses.at(cause).key);
   });
 }
 
@@ -64,4 +64,4 @@ std::string short_signature(std::string_view name) {
   return shorten_signature(printable(name), kWidth);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -8,7 +8,7 @@
 #include "base/json_writer.h"
 #include "output/timeline/timeline.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 
 /// Numbers what the page's slices are called, so that each slice needs only the number.
 class SliceNames {
@@ -16,7 +16,7 @@ class SliceNames {
   explicit SliceNames(const Analysis& analysis) : analysis_(analysis) {}
 
   uint32_t of_slice(const Slice& slice);
-  uint32_t of_idle(const IdleStretch& stretch);
+  uint32_t of_idle(const analysis::IdleStretch& stretch);
   /// `kind` is one of kBusyKinds.
   uint32_t of_busy(std::string_view kind) { return add("busy", kind, kind); }
 
@@ -44,4 +44,4 @@ class SliceNames {
 /// A kernel's name, short enough for a slice or a cell.
 std::string short_signature(std::string_view name);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

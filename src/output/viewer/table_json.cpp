@@ -2,7 +2,7 @@
 
 #include "output/viewer/slice_names.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 constexpr size_t kMostRowsInPage = 20'000;
@@ -61,4 +61,4 @@ void write_page_table(const Table& table, JsonWriter& json) {
   });
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -10,7 +10,7 @@
 #include "output/viewer/pages.h"
 #include "output/viewer/table_json.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 constexpr size_t kBoxesInBlock = 32'768;
@@ -66,7 +66,8 @@ std::string encode_boxes(std::span<const Layout::Box> boxes) {
 }
 
 std::string encode_samples(std::vector<Counter::Sample> samples) {
-  sort_nearly_sorted(samples, [](const auto& a, const auto& b) { return a.time < b.time; });
+  analysis::sort_nearly_sorted(samples,
+                               [](const auto& a, const auto& b) { return a.time < b.time; });
   std::string values;
   NumberColumn times;
   int64_t previous = 0;
@@ -93,7 +94,7 @@ class TracePageWriter {
       json_.member("page", "trace");
       json_.member("title", title());
       report_.write_json(json_.key("diagnosis"));
-      json_.key("causes").objects(kIdleCauses, [&](const IdleCauseName& cause) {
+      json_.key("causes").objects(analysis::kIdleCauses, [&](const analysis::IdleCauseName& cause) {
         json_.member("key", cause.key);
         json_.member("label", cause.label);
       });
@@ -197,4 +198,4 @@ void write_trace_page(const Analysis& analysis, const ExportOptions& options, Si
   TracePageWriter(analysis, options).write(sink);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "record/control/session_folder.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 constexpr size_t kLongestMessage = 32768;
@@ -174,4 +174,4 @@ std::string send_to_session(const std::string& session, const ControlRequest& re
   return *reply;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 struct ControlRequest {
   enum class Command : uint8_t { kDescribe, kStart, kStop, kSnapshot };
@@ -67,4 +67,4 @@ std::vector<SessionInfo> list_sessions();
 /// throws the reason for a refusal.
 std::string send_to_session(const std::string& session, const ControlRequest& request);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

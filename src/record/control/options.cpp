@@ -6,7 +6,7 @@
 #include "inject/spool/process_status.h"
 #include "record/launch/library_traces.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 template <size_t Size>
@@ -64,4 +64,4 @@ spool::Settings collector_settings(const CaptureOptions& options) {
   return settings;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -10,7 +10,7 @@
 #include "inject/spool/layout.h"
 #include "record/sampling/request.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// What follows the end of a capture range.
 struct RangeEnd {
@@ -83,4 +83,4 @@ struct CaptureOptions {
 /// What the collectors need to know. Throws if a name is too long for it.
 spool::Settings collector_settings(const CaptureOptions& options);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

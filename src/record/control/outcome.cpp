@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "record/drain/losses.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 constexpr size_t kFewestProcessesShown = 4;
@@ -95,4 +95,4 @@ void print_outcome(const Outcome& outcome) {
   print_diagnostics(outcome.diagnostics);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

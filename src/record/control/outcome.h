@@ -8,7 +8,7 @@
 
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 struct EventCounts {
   uint64_t ranges = 0;
@@ -70,4 +70,4 @@ void print_outcome(const Outcome& outcome);
 /// Warns of what was lost or not traced. Those of one kind from many processes are put together.
 void print_diagnostics(const std::vector<Diagnostic>& diagnostics);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

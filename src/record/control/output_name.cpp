@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "record/launch/target.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 std::string host_name() {
   std::array<char, 256> name{};
@@ -100,4 +100,4 @@ ClaimedName claim_output(const CaptureOptions& options, int64_t pid,
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -7,7 +7,7 @@
 #include "record/control/options.h"
 #include "record/recovery/work_folder.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// Without ".sqlite", or ".nsys-rep" from a command line written for nsys.
 std::string stem_of(std::string_view name);
@@ -30,4 +30,4 @@ std::string free_trace_path(std::string_view pattern);
 
 std::string host_name();
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

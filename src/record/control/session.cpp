@@ -19,7 +19,7 @@
 #include "record/launch/target.h"
 #include "record/recovery/spool_file.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 constexpr int64_t kShortestPause = spool::kMillisecond;
@@ -288,4 +288,4 @@ SessionResult run_session(const CaptureOptions& options) {
   return Session(options).run();
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

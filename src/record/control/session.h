@@ -5,7 +5,7 @@
 
 #include "record/control/options.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 struct SessionResult {
   /// The target's, or zero if it was ended or left running as planned.
@@ -19,4 +19,4 @@ struct SessionResult {
 /// StatusError if the program cannot run or gpuprof fails later.
 SessionResult run_session(const CaptureOptions& options);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

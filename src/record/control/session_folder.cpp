@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 // Not under TMPDIR or XDG_RUNTIME_DIR, which differ between a job and a login to its node.
 std::string session_folder() {
@@ -24,4 +24,4 @@ bool check_private(const std::string& folder) {
   return true;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

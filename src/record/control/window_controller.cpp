@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 /// A stopped or hung process must not hold up the trace for ever.
@@ -194,4 +194,4 @@ std::string WindowController::explain_no_trace() const {
                      join(shown, ", "), names.size() > kNamesShown ? " and more" : "", near);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -8,7 +8,7 @@
 #include "record/control/options.h"
 #include "record/drain/recorder.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// Opens and closes capture windows by the clock and on request, and has each one written when its
 /// last records are in.
@@ -66,4 +66,4 @@ class WindowController {
   std::vector<std::string> traces_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

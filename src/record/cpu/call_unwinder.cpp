@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 sampling::ProcessCode& CallUnwinder::code_of(const ProcessFacts& process, spool::Timestamp time) {
   const spool::ProcessIdentity& identity = process.status.identity;
@@ -48,4 +48,4 @@ bool CallUnwinder::add(const Event& event) {
   return true;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

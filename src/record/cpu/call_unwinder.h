@@ -3,7 +3,7 @@
 #include "record/cpu/frame_numbers.h"
 #include "record/sampling/unwinder.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// Turns the collector's copies of stacks into frames. It needs no perf events.
 class CallUnwinder {
@@ -33,4 +33,4 @@ class CallUnwinder {
   std::vector<bool> is_tracer_frame_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -2,7 +2,7 @@
 
 #include "base/bytes.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 ByteWriter start_definition(spool::RecordType type) {
@@ -51,7 +51,7 @@ bool CpuFacts::define(std::string_view record, StringPool& strings) try {
   return false;
 }
 
-bool CpuFacts::read_stack(std::string_view bytes, std::vector<FrameRow>& out) const {
+bool CpuFacts::read_stack(std::string_view bytes, std::vector<storage::FrameRow>& out) const {
   out.clear();
   while (const auto number = spool::take<uint32_t>(bytes)) {
     if (*number >= frames_.size()) return false;
@@ -60,4 +60,4 @@ bool CpuFacts::read_stack(std::string_view bytes, std::vector<FrameRow>& out) co
   return true;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

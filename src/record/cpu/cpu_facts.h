@@ -10,7 +10,7 @@
 #include "record/sampling/observations.h"
 #include "storage/trace_file/rows.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// A sample, a stretch of a thread's state, or a loss. In its Event, `process` is the sampler's
 /// number and not a serial. Then, for a sample: its frames' numbers, innermost first.
@@ -42,11 +42,11 @@ class CpuFacts {
   /// Frames are numbered in the order of their definitions.
   size_t frame_count() const { return frames_.size(); }
   /// Replaces `out` with the frames whose numbers are in `bytes`. False if one is unknown.
-  bool read_stack(std::string_view bytes, std::vector<FrameRow>& out) const;
+  bool read_stack(std::string_view bytes, std::vector<storage::FrameRow>& out) const;
 
  private:
   std::map<uint32_t, Process> processes_;
-  std::vector<FrameRow> frames_;
+  std::vector<storage::FrameRow> frames_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

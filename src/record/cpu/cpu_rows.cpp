@@ -2,24 +2,24 @@
 
 #include <algorithm>
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 using CpuEventKind = sampling::CpuEvent::Kind;
 
-SwitchRow::To state_after(CpuEventKind kind) {
+storage::SwitchRow::To state_after(CpuEventKind kind) {
   switch (kind) {
-    case CpuEventKind::kRuns: return SwitchRow::To::kRunning;
-    case CpuEventKind::kPreempted: return SwitchRow::To::kPreempted;
-    case CpuEventKind::kBlocked: return SwitchRow::To::kBlocked;
-    case CpuEventKind::kExits: return SwitchRow::To::kExited;
-    default: return SwitchRow::To::kUntraced;
+    case CpuEventKind::kRuns: return storage::SwitchRow::To::kRunning;
+    case CpuEventKind::kPreempted: return storage::SwitchRow::To::kPreempted;
+    case CpuEventKind::kBlocked: return storage::SwitchRow::To::kBlocked;
+    case CpuEventKind::kExits: return storage::SwitchRow::To::kExited;
+    default: return storage::SwitchRow::To::kUntraced;
   }
 }
 
 }  // namespace
 
-CpuRows::CpuRows(TraceWriter& writer, const Catalog& catalog, Interval window,
+CpuRows::CpuRows(storage::TraceWriter& writer, const Catalog& catalog, Interval window,
                  std::map<uint32_t, EventCounts>& counts)
     : writer_(writer), catalog_(catalog), window_(window), counts_(counts) {
   for (const auto& [serial, process] : catalog.processes())
@@ -47,10 +47,10 @@ CpuRows::Owner* CpuRows::owner_of(uint32_t number) {
       continue;
     }
     const auto earlier_uses = static_cast<int64_t>(registered_by_pid_.count(seen.pid));
-    const GlobalId id =
+    const storage::GlobalId id =
         registered != nullptr
             ? registered->id
-            : global_pid(seen.pid, earlier_uses + unregistered_uses_of_pid_[seen.pid]++);
+            : storage::global_pid(seen.pid, earlier_uses + unregistered_uses_of_pid_[seen.pid]++);
     return &(owners_[found->first] = {id, registered, &seen, {}, {}});
   }
   return nullptr;
@@ -78,12 +78,12 @@ bool CpuRows::add_thread_event(const Event::Head& head, const CpuRecord& record,
                             ? counts_[owner->registered->status.identity.serial]
                             : owner->counts;
   const Nanos time = std::max(Nanos(head.start), window_.start) - window_.start;
-  const GlobalId thread = global_tid(owner->id, head.tid);
+  const storage::GlobalId thread = storage::global_tid(owner->id, head.tid);
   if (record.kind == CpuEventKind::kSample) {
-    writer_.add(CpuSampleRow{time, thread, record.cpu, frames_});
+    writer_.add(storage::CpuSampleRow{time, thread, record.cpu, frames_});
     ++counts.cpu_samples;
   } else {
-    writer_.add(SwitchRow{time, thread, record.cpu, state_after(record.kind)});
+    writer_.add(storage::SwitchRow{time, thread, record.cpu, state_after(record.kind)});
     if (record.kind == CpuEventKind::kRuns) ++counts.switches;
   }
   const auto& names = catalog_.cpu().processes().at(head.process).thread_names;
@@ -98,15 +98,15 @@ void CpuRows::finish(Outcome& outcome) {
     for (const auto& [tid, name] : owner.thread_names) {
       if (registered == nullptr || (!registered->os_thread_names.contains(tid) &&
                                     !registered->nvtx_thread_names.contains(tid)))
-        writer_.add(ThreadRow{global_tid(owner.id, tid), name, std::nullopt});
+        writer_.add(storage::ThreadRow{storage::global_tid(owner.id, tid), name, std::nullopt});
     }
     if (registered != nullptr) continue;
     const sampling::SeenProcess& seen = *owner.seen;
     const auto within = [this](int64_t time) {
       return std::clamp(Nanos(time), window_.start, window_.end) - window_.start;
     };
-    writer_.add(ProcessRow{owner.id, seen.name.data(), std::nullopt, seen.parent_pid,
-                           Interval{within(seen.start), within(seen.end)}});
+    writer_.add(storage::ProcessRow{owner.id, seen.name.data(), std::nullopt, seen.parent_pid,
+                                    Interval{within(seen.start), within(seen.end)}});
     outcome.processes.push_back({seen.pid, seen.name.data(), owner.counts});
   }
   const CountReporter report{outcome.diagnostics};
@@ -118,4 +118,4 @@ void CpuRows::finish(Outcome& outcome) {
   report(damaged_, Severity::kLoss, "damaged", "damaged CPU record", "left out");
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

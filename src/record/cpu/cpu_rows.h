@@ -7,14 +7,14 @@
 #include "record/drain/event.h"
 #include "storage/trace_file/trace_writer.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// Writes a window's samples and thread states. That waits for the window's end, because a process
 /// is sampled from its start, but has a serial only once it loads the collector, if it ever does.
 class CpuRows {
  public:
   /// `window` is on the spool's clock. `counts` is by serial.
-  CpuRows(TraceWriter& writer, const Catalog& catalog, Interval window,
+  CpuRows(storage::TraceWriter& writer, const Catalog& catalog, Interval window,
           std::map<uint32_t, EventCounts>& counts);
 
   void add(const Event& event);
@@ -25,7 +25,7 @@ class CpuRows {
  private:
   /// The process in the trace to which one or more of the sampler's belong.
   struct Owner {
-    GlobalId id{};
+    storage::GlobalId id{};
     /// Null if it never loaded the collector.
     const ProcessFacts* registered = nullptr;
     const sampling::SeenProcess* seen = nullptr;
@@ -37,7 +37,7 @@ class CpuRows {
   const ProcessFacts* find_registered(const sampling::SeenProcess& seen) const;
   bool add_thread_event(const Event::Head& head, const CpuRecord& record, std::string_view stack);
 
-  TraceWriter& writer_;
+  storage::TraceWriter& writer_;
   const Catalog& catalog_;
   Interval window_;
   std::map<uint32_t, EventCounts>& counts_;
@@ -45,10 +45,10 @@ class CpuRows {
   std::map<int32_t, int64_t> unregistered_uses_of_pid_;
   /// By the sampler's number.
   std::map<uint32_t, Owner> owners_;
-  std::vector<FrameRow> frames_;
+  std::vector<storage::FrameRow> frames_;
   uint64_t lost_ = 0;
   uint64_t throttles_ = 0;
   uint64_t damaged_ = 0;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

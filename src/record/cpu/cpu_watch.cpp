@@ -3,7 +3,7 @@
 #include "base/console.h"
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 void describe_sampling(const sampling::Request& request, const sampling::PerfEvents& events,
@@ -92,4 +92,4 @@ void CpuWatch::hand_over(const sampling::Observations& seen, Recorder& recorder)
   recorder.set_sampling({seen.complete_until, true});
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -5,7 +5,7 @@
 #include "record/cpu/frame_numbers.h"
 #include "record/sampling/sampler.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// Brings the CPU sampler's observations to the recorder.
 class CpuWatch {
@@ -30,4 +30,4 @@ class CpuWatch {
   FrameNumbers frames_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

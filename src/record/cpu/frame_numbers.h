@@ -2,7 +2,7 @@
 
 #include "record/drain/recorder.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// Gives the frames of one unwinder their numbers in the catalog.
 class FrameNumbers {
@@ -22,4 +22,4 @@ class FrameNumbers {
   std::vector<uint32_t> numbers_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -1,6 +1,6 @@
 #include "record/cpu/thread_spans.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 void add_span(EventSink& sink, const sampling::CpuEvent& change, spool::Timestamp end) {
@@ -30,4 +30,4 @@ void ThreadSpans::copy_open_spans(EventSink& sink, spool::Timestamp known_until)
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

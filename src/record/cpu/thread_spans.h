@@ -5,7 +5,7 @@
 #include "record/cpu/cpu_facts.h"
 #include "record/drain/event.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// Pairs each thread's context switches into stretches, so that a window learns the state of a
 /// thread that has been waiting since before it opened.
@@ -28,4 +28,4 @@ class ThreadSpans {
   std::map<std::array<int64_t, 2>, sampling::CpuEvent> open_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

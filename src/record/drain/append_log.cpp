@@ -6,7 +6,7 @@
 #include "base/bytes.h"
 #include "inject/spool/records.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 constexpr size_t kLogBlockSize = size_t{256} << 10;
@@ -62,4 +62,4 @@ void AppendLog::remove() const {
   if (written_ > 0) unlink(path_.c_str());
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// A file of entries that only grows, so that a checkpoint need hold only its length.
 class AppendLog {
@@ -33,4 +33,4 @@ class AppendLog {
   std::string buffer_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -7,7 +7,7 @@
 #include "inject/spool/os_calls.h"
 #include "model/names.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 using spool::RecordType;
@@ -69,7 +69,8 @@ bool Catalog::define_process(std::string_view record) {
   const auto [entry, is_new] = processes_.try_emplace(status->identity.serial);
   entry->second.status = *status;
   if (is_new)
-    entry->second.id = global_pid(status->identity.pid, uses_of_pid_[status->identity.pid]++);
+    entry->second.id =
+        storage::global_pid(status->identity.pid, uses_of_pid_[status->identity.pid]++);
   return true;
 }
 
@@ -179,4 +180,4 @@ const PayloadSchema* Catalog::schema(uint32_t domain, uint64_t id) const {
   return found != schemas_.end() ? &found->second : nullptr;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

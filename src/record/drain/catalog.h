@@ -12,7 +12,7 @@
 #include "record/gpu/machine_facts.h"
 #include "storage/trace_file/rows.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 struct PayloadSchema {
   struct Field {
@@ -27,7 +27,7 @@ struct PayloadSchema {
 /// What the definitions say of one process.
 struct ProcessFacts {
   spool::ProcessRecord status{};
-  GlobalId id{};
+  storage::GlobalId id{};
   std::string cupti_path;
   uint32_t cupti_version = 0;
   /// In MPI_COMM_WORLD, as MPI itself gave it.
@@ -39,10 +39,10 @@ struct ProcessFacts {
   std::map<int32_t, StringId> os_thread_names;
   std::map<int32_t, StringId> nvtx_thread_names;
   /// By the process's own number for the device.
-  std::map<uint32_t, GpuInfoRow> devices;
-  std::map<uint32_t, ContextRow> contexts;
+  std::map<uint32_t, storage::GpuInfoRow> devices;
+  std::map<uint32_t, storage::ContextRow> contexts;
   /// By context and stream.
-  std::map<std::pair<uint32_t, uint32_t>, StreamRow> streams;
+  std::map<std::pair<uint32_t, uint32_t>, storage::StreamRow> streams;
   std::map<std::pair<uint32_t, uint32_t>, std::string> stream_names;
   std::vector<Diagnostic> notes;
   /// The last kCodeMap, and how many there have been.
@@ -113,4 +113,4 @@ class Catalog {
   std::map<std::pair<uint32_t, uint64_t>, PayloadSchema> schemas_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -7,7 +7,7 @@
 #include "record/drain/append_log.h"
 #include "storage/trace_file/rows.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// A whole event, still in the spool's form: a range with both its ends, a mark, a call or GPU
 /// work.
@@ -28,7 +28,7 @@ struct Event {
   /// The pop or end, if it says more than the time.
   std::string_view closing;
   /// The stack of a CUDA call, once it is in the trace.
-  CallchainId callchain = {};
+  storage::CallchainId callchain = {};
 
   void append_to(AppendLog& log) const {
     log.append({bytes_of(head), bytes_of(static_cast<uint32_t>(record.size())), record, closing});
@@ -49,4 +49,4 @@ class EventSink {
   virtual void add(const Event& event) = 0;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -1,6 +1,6 @@
 #include "record/drain/flight_buffer.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 constexpr int kSegmentsPerLimit = 16;
@@ -66,4 +66,4 @@ void FlightBuffer::restore(ByteReader& in) {
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

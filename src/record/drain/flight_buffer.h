@@ -5,7 +5,7 @@
 
 #include "record/drain/event.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// The recent past, in a few files of which the oldest is deleted as time moves on.
 class FlightBuffer final : public EventSink {
@@ -46,4 +46,4 @@ class FlightBuffer final : public EventSink {
   spool::Timestamp forgotten_until_ = 0;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

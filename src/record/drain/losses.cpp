@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 /// Reads as "3 records dropped...", from the count, the noun and the rest.
@@ -135,4 +135,4 @@ std::string_view completeness(const std::vector<Diagnostic>& diagnostics) {
   return std::ranges::all_of(diagnostics, leaves_trace_whole) ? "none lost" : "may be incomplete";
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -9,7 +9,7 @@
 #include "record/control/outcome.h"
 #include "record/drain/catalog.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 using Tallies = std::array<uint64_t, spool::kTallyCount>;
 
@@ -23,4 +23,4 @@ void explain_session_losses(const spool::Header& header, std::vector<Diagnostic>
 /// "none lost" only if nothing leaves that in doubt; else "may be incomplete" or "incomplete".
 std::string_view completeness(const std::vector<Diagnostic>& diagnostics);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -9,7 +9,7 @@
 #include "inject/spool/payload_types.h"
 #include "model/payload_strings.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 using spool::PayloadType;
@@ -258,4 +258,4 @@ void DecodedPayloads::add(const Catalog& catalog, uint32_t domain, std::string_v
   is_partial |= !blobs.empty();
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

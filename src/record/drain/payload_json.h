@@ -6,7 +6,7 @@
 
 #include "record/drain/catalog.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// An event's structured payloads, decoded by the schemas that the program registered.
 struct DecodedPayloads {
@@ -21,4 +21,4 @@ struct DecodedPayloads {
   void add(const Catalog& catalog, uint32_t domain, std::string_view blobs);
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -7,22 +7,23 @@
 
 #include "record/drain/event.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 void ProcessRows::add(const ProcessFacts& process, Interval life, bool cut_off) {
   const spool::ProcessIdentity& identity = process.status.identity;
-  writer_.add(ProcessRow{
+  writer_.add(storage::ProcessRow{
       process.id, process.name(),
       process.late_rank || identity.rank < 0 ? process.late_rank : std::optional(identity.rank),
       identity.parent_pid, life, cut_off, process.cupti_path, process.cupti_version});
   if (process.mpi_rank)
-    writer_.add(MpiRankRow{global_tid(process.id, process.pid()), *process.mpi_rank});
+    writer_.add(
+        storage::MpiRankRow{storage::global_tid(process.id, process.pid()), *process.mpi_rank});
   add_names(process);
   add_devices(process);
 }
 
 void ProcessRows::add_names(const ProcessFacts& process) {
-  const GlobalId main_thread = global_tid(process.id, process.pid());
+  const storage::GlobalId main_thread = storage::global_tid(process.id, process.pid());
   std::map<uint32_t, std::string> domains;
   std::map<std::pair<uint32_t, uint32_t>, std::string> categories;
   // A forked child goes on using its ancestors' handles.
@@ -34,28 +35,30 @@ void ProcessRows::add_names(const ProcessFacts& process) {
                                                       : nullptr;
   }
   for (const auto& [id, name] : domains) {
-    writer_.add(NvtxRow{
-        .type = NvtxEventType::kDomainName, .thread = main_thread, .text = name, .domain = id});
+    writer_.add(storage::NvtxRow{.type = storage::NvtxEventType::kDomainName,
+                                 .thread = main_thread,
+                                 .text = name,
+                                 .domain = id});
   }
   for (const auto& [key, name] : categories) {
-    writer_.add(NvtxRow{.type = NvtxEventType::kCategoryName,
-                        .thread = main_thread,
-                        .text = name,
-                        .domain = key.first,
-                        .category = key.second});
+    writer_.add(storage::NvtxRow{.type = storage::NvtxEventType::kCategoryName,
+                                 .thread = main_thread,
+                                 .text = name,
+                                 .domain = key.first,
+                                 .category = key.second});
   }
   std::map<int32_t, StringId> threads = process.os_thread_names;
   for (const auto& [tid, name] : process.nvtx_thread_names) {
     threads[tid] = name;
-    writer_.add(NvtxRow{.type = NvtxEventType::kThreadName,
-                        .thread = global_tid(process.id, tid),
-                        .text = catalog_.strings()[name]});
+    writer_.add(storage::NvtxRow{.type = storage::NvtxEventType::kThreadName,
+                                 .thread = storage::global_tid(process.id, tid),
+                                 .text = catalog_.strings()[name]});
   }
   for (const auto& [tid, name] : threads)
-    writer_.add(ThreadRow{global_tid(process.id, tid), name, std::nullopt});
+    writer_.add(storage::ThreadRow{storage::global_tid(process.id, tid), name, std::nullopt});
 }
 
-uint32_t ProcessRows::number_gpu(const std::string& key, GpuInfoRow info) {
+uint32_t ProcessRows::number_gpu(const std::string& key, storage::GpuInfoRow info) {
   if (const auto known = gpu_numbers_.find(key); known != gpu_numbers_.end()) return known->second;
   const auto is_taken = [&](const auto& entry) { return entry.second == info.gpu.number; };
   while (std::any_of(gpu_numbers_.begin(), gpu_numbers_.end(), is_taken)) ++info.gpu.number;
@@ -90,9 +93,9 @@ void ProcessRows::add_gpu_samples(const AppendLog& samples, Interval window) {
       for (uint32_t metric = 0; metric < sample.values.size(); ++metric) {
         if (std::isnan(sample.values.at(metric))) continue;
         if (named.emplace(match->second, metric).second)
-          writer_.add(MetricNameRow{match->second, metric, kMetricNames.at(metric)});
-        writer_.add(MetricRow{Nanos(event.head.start) - window.start, match->second, metric,
-                              sample.values.at(metric)});
+          writer_.add(storage::MetricNameRow{match->second, metric, kMetricNames.at(metric)});
+        writer_.add(storage::MetricRow{Nanos(event.head.start) - window.start, match->second,
+                                       metric, sample.values.at(metric)});
       }
     }
   });
@@ -101,7 +104,7 @@ void ProcessRows::add_gpu_samples(const AppendLog& samples, Interval window) {
 void ProcessRows::add_devices(const ProcessFacts& process) {
   for (const auto& [device, info] : process.devices) {
     const std::string key = info.gpu.uuid.empty() ? std::to_string(device) : info.gpu.uuid;
-    writer_.add(DeviceRow{process.id, device, number_gpu(key, info)});
+    writer_.add(storage::DeviceRow{process.id, device, number_gpu(key, info)});
   }
   for (const auto& [id, stream] : process.streams) writer_.add(stream);
   for (const auto& [id, context] : process.contexts) {
@@ -109,10 +112,10 @@ void ProcessRows::add_devices(const ProcessFacts& process) {
     for (const auto& [key, name] : process.stream_names) {
       const bool is_default = key.second == spool::kDefaultStream;
       if (is_default || key.first == id)
-        writer_.add(StreamNameRow{process.id, context.device, id,
-                                  is_default ? context.null_stream : key.second, name});
+        writer_.add(storage::StreamNameRow{process.id, context.device, id,
+                                           is_default ? context.null_stream : key.second, name});
     }
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

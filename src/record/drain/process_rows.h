@@ -7,12 +7,13 @@
 #include "record/drain/catalog.h"
 #include "storage/trace_file/trace_writer.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// Writes what a trace says of its processes besides their events: names, devices and streams.
 class ProcessRows {
  public:
-  ProcessRows(TraceWriter& writer, const Catalog& catalog) : writer_(writer), catalog_(catalog) {}
+  ProcessRows(storage::TraceWriter& writer, const Catalog& catalog)
+      : writer_(writer), catalog_(catalog) {}
 
   void add(const ProcessFacts& process, Interval life, bool cut_off);
   /// After all processes. `window` is on the spool's clock.
@@ -21,12 +22,12 @@ class ProcessRows {
  private:
   void add_names(const ProcessFacts& process);
   void add_devices(const ProcessFacts& process);
-  uint32_t number_gpu(const std::string& key, GpuInfoRow info);
+  uint32_t number_gpu(const std::string& key, storage::GpuInfoRow info);
 
-  TraceWriter& writer_;
+  storage::TraceWriter& writer_;
   const Catalog& catalog_;
   /// By UUID, since CUDA_VISIBLE_DEVICES lets every process call its own GPU 0.
   std::map<std::string, uint32_t> gpu_numbers_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -4,7 +4,7 @@
 
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 std::string_view if_informative(std::string_view closing) {
@@ -168,4 +168,4 @@ void RangeMatcher::restore(ByteReader& in) {
   surplus_ends_ = in.get<uint64_t>();
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

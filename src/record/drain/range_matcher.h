@@ -7,7 +7,7 @@
 #include "record/drain/event.h"
 #include "record/drain/spool_reader.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// Pairs pushes with pops and starts with ends.
 class RangeMatcher {
@@ -89,4 +89,4 @@ class RangeMatcher {
   uint64_t surplus_ends_ = 0;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

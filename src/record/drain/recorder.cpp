@@ -8,7 +8,7 @@
 #include "record/cpu/call_unwinder.h"
 #include "record/drain/row_decoder.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 using spool::RecordType;
@@ -389,4 +389,4 @@ void Recorder::resume() {
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

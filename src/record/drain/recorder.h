@@ -13,7 +13,7 @@
 #include "record/drain/window.h"
 #include "record/recovery/work_folder.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 class CallUnwinder;
 
@@ -134,4 +134,4 @@ class Recorder final : private spool::Consumer, private EventSink {
   std::set<std::string> names_seen_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

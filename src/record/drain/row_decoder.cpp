@@ -6,7 +6,7 @@
 
 #include "record/drain/payload_json.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 using spool::RecordType;
@@ -38,7 +38,7 @@ struct NvtxParts {
   return true;
 }
 
-Payload scalar_payload(const spool::NvtxAttributes& attributes) {
+storage::Payload scalar_payload(const spool::NvtxAttributes& attributes) {
   const uint64_t bits = attributes.payload;
   const auto low_bits = static_cast<uint32_t>(bits);
   switch (attributes.payload_type) {
@@ -52,8 +52,9 @@ Payload scalar_payload(const spool::NvtxAttributes& attributes) {
   }
 }
 
-[[gnu::noinline]] void write_with_payloads(TraceWriter& writer, const Catalog& catalog, NvtxRow row,
-                                           std::string_view payloads, std::string_view closing) {
+[[gnu::noinline]] void write_with_payloads(storage::TraceWriter& writer, const Catalog& catalog,
+                                           storage::NvtxRow row, std::string_view payloads,
+                                           std::string_view closing) {
   DecodedPayloads decoded;
   decoded.add(catalog, row.domain, payloads);
   if (NvtxParts end; split_nvtx(closing, end)) decoded.add(catalog, row.domain, end.payloads);
@@ -67,22 +68,23 @@ Payload scalar_payload(const spool::NvtxAttributes& attributes) {
   writer.add(row);
 }
 
-[[gnu::noinline]] bool write_nvtx(TraceWriter& writer, const Catalog& catalog, GlobalId process,
-                                  const Event& event, Interval time, uint8_t flags) {
+[[gnu::noinline]] bool write_nvtx(storage::TraceWriter& writer, const Catalog& catalog,
+                                  storage::GlobalId process, const Event& event, Interval time,
+                                  uint8_t flags) {
   NvtxParts parts;
   if (!split_nvtx(event.record, parts)) return false;
-  NvtxRow row;
+  storage::NvtxRow row;
   row.time = time;
-  row.thread = global_tid(process, event.head.tid);
+  row.thread = storage::global_tid(process, event.head.tid);
   row.text = parts.text;
   row.domain = parts.head.domain;
   row.flags = flags;
-  if (parts.head.header.type == RecordType::kMark) row.type = NvtxEventType::kMark;
+  if (parts.head.header.type == RecordType::kMark) row.type = storage::NvtxEventType::kMark;
   if (parts.head.header.type == RecordType::kStart) {
-    row.type = NvtxEventType::kStartEnd;
+    row.type = storage::NvtxEventType::kStartEnd;
     row.range_id = parts.head.key;
     if (event.head.end_tid != event.head.tid)
-      row.end_thread = global_tid(process, event.head.end_tid);
+      row.end_thread = storage::global_tid(process, event.head.end_tid);
   }
   if (parts.head.string != 0) row.text_id = catalog.name(parts.head.string).text;
   if (const auto attributes = spool::peek<spool::NvtxAttributes>(parts.attributes)) {
@@ -103,36 +105,33 @@ struct CudaRows {
   const Catalog& catalog;
   const ProcessFacts& process;
   Interval time;
-  CallchainId callchain;
+  storage::CallchainId callchain;
 
-  GpuRow common(const spool::GpuRecord& gpu) const {
+  storage::GpuRow common(const spool::GpuRecord& gpu) const {
     return {time, gpu.device, gpu.context, 0, gpu.stream, Correlation{gpu.correlation}, process.id};
   }
 
-  CallRow row(const spool::CallRecord& call) const {
+  storage::CallRow row(const spool::CallRecord& call) const {
     if (call.header.type == RecordType::kOsCall) {
-      return {time,
-              CallClass::kOsRuntime,
-              global_tid(process.id, call.tid),
-              {},
-              catalog.os_call_name(call.name).text,
-              static_cast<int32_t>(call.result)};
+      return {time, storage::CallClass::kOsRuntime,       storage::global_tid(process.id, call.tid),
+              {},   catalog.os_call_name(call.name).text, static_cast<int32_t>(call.result)};
     }
     return {time,
-            call.header.type == RecordType::kDriverCall ? CallClass::kDriver : CallClass::kRuntime,
-            global_tid(process.id, call.tid),
+            call.header.type == RecordType::kDriverCall ? storage::CallClass::kDriver
+                                                        : storage::CallClass::kRuntime,
+            storage::global_tid(process.id, call.tid),
             Correlation{call.correlation},
             catalog.name(call.name).text,
             static_cast<int32_t>(call.result),
             callchain};
   }
 
-  LibraryCallRow row(const spool::LibraryCallRecord& call) const {
-    return {time, global_tid(process.id, call.tid), catalog.name(call.name).text,
+  storage::LibraryCallRow row(const spool::LibraryCallRecord& call) const {
+    return {time, storage::global_tid(process.id, call.tid), catalog.name(call.name).text,
             std::min(call.kind, LibraryCallKind::kOpenMpOther), call.details};
   }
 
-  KernelRow row(const spool::KernelRecord& kernel) const {
+  storage::KernelRow row(const spool::KernelRecord& kernel) const {
     const Catalog::Name& name = catalog.name(kernel.name);
     // The trace keeps zero for an unknown launch type.
     return {
@@ -140,13 +139,13 @@ struct CudaRows {
         name.text,
         {name.base, name.mangled, kernel.grid, kernel.block, kernel.registers,
          kernel.static_shared_bytes, kernel.dynamic_shared_bytes, kernel.graph, kernel.graph_node},
-        KernelRow::Launch{kernel.launch_type <= 2 ? kernel.launch_type + 1U : 0,
-                          kernel.cache_config, kernel.local_bytes_per_thread, kernel.local_bytes,
-                          kernel.grid_id, kernel.shared_bytes_executed, kernel.shared_limit_config,
-                          kernel.cluster}};
+        storage::KernelRow::Launch{kernel.launch_type <= 2 ? kernel.launch_type + 1U : 0,
+                                   kernel.cache_config, kernel.local_bytes_per_thread,
+                                   kernel.local_bytes, kernel.grid_id, kernel.shared_bytes_executed,
+                                   kernel.shared_limit_config, kernel.cluster}};
   }
 
-  CopyRow row(const spool::CopyRecord& copy) const {
+  storage::CopyRow row(const spool::CopyRecord& copy) const {
     const auto if_peer = [&](uint32_t device) {
       return copy.is_peer != 0 ? static_cast<int32_t>(device) : -1;
     };
@@ -162,7 +161,7 @@ struct CudaRows {
         copy.copy_count};
   }
 
-  MemsetRow row(const spool::MemsetRecord& fill) const {
+  storage::MemsetRow row(const spool::MemsetRecord& fill) const {
     return {common(fill.gpu),
             {.bytes = static_cast<int64_t>(fill.bytes),
              .destination = from_cupti_memory_kind(fill.memory_kind)},
@@ -170,21 +169,21 @@ struct CudaRows {
             fill.graph_node};
   }
 
-  GraphRow row(const spool::GraphRecord& graph) const {
-    GraphRow result{common(graph.gpu), static_cast<uint32_t>(graph.graph)};
+  storage::GraphRow row(const spool::GraphRecord& graph) const {
+    storage::GraphRow result{common(graph.gpu), static_cast<uint32_t>(graph.graph)};
     // A graph whose first node runs on the host has no device of its own.
     if (graph.gpu.device == INT32_MAX) result.gpu.device = device_of(graph.gpu.context);
     return result;
   }
 
-  SyncRow row(const spool::SyncRecord& sync) const {
-    SyncRow result{common(sync.gpu), sync.type, sync.event};
+  storage::SyncRow row(const spool::SyncRecord& sync) const {
+    storage::SyncRow result{common(sync.gpu), sync.type, sync.event};
     result.gpu.device = device_of(sync.gpu.context);
     if (sync.event_sync != 0) result.event_sync = sync.event_sync;
     return result;
   }
 
-  MemoryRow row(const spool::MemoryRecord& memory, std::string_view name) const {
+  storage::MemoryRow row(const spool::MemoryRecord& memory, std::string_view name) const {
     return {common(memory.gpu),
             memory.address,
             static_cast<int64_t>(memory.bytes),
@@ -194,7 +193,7 @@ struct CudaRows {
             memory.instruction};
   }
 
-  PageFaultRow row(const spool::FaultRecord& fault) const {
+  storage::PageFaultRow row(const spool::FaultRecord& fault) const {
     if (fault.gpu.header.type == RecordType::kCpuFault)
       return {time, process.id, std::nullopt, fault.address, 1, 0, fault.value};
     return {time,
@@ -211,7 +210,7 @@ struct CudaRows {
   }
 
   template <class Record>
-  [[gnu::noinline]] bool write(TraceWriter& writer, std::string_view bytes) const {
+  [[gnu::noinline]] bool write(storage::TraceWriter& writer, std::string_view bytes) const {
     const auto record = take<Record>(bytes);
     if (!record) return false;
     if constexpr (requires { row(*record, bytes); }) {
@@ -232,7 +231,7 @@ std::string_view nvtx_name(const Catalog& catalog, std::string_view record) {
                                 : parts.text;
 }
 
-bool write_event(TraceWriter& writer, const Catalog& catalog, const ProcessFacts& process,
+bool write_event(storage::TraceWriter& writer, const Catalog& catalog, const ProcessFacts& process,
                  const Event& event, Interval time, uint8_t range_flags) {
   if (spool::type_of(event.record) == RecordType::kPush &&
       event.record.size() >= sizeof(spool::NvtxRecord) && range_flags == 0 &&
@@ -240,7 +239,7 @@ bool write_event(TraceWriter& writer, const Catalog& catalog, const ProcessFacts
     spool::NvtxRecord head;
     std::memcpy(&head, event.record.data(), sizeof head);
     if (head.flags == 0 && head.string == 0) {
-      writer.add_plain_range(time, global_tid(process.id, event.head.tid), head.domain,
+      writer.add_plain_range(time, storage::global_tid(process.id, event.head.tid), head.domain,
                              event.record.substr(sizeof head));
       return true;
     }
@@ -268,4 +267,4 @@ bool write_event(TraceWriter& writer, const Catalog& catalog, const ProcessFacts
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -11,7 +11,7 @@
 #include "record/drain/row_decoder.h"
 #include "record/launch/library_traces.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 using spool::RecordType;
@@ -56,7 +56,8 @@ std::array<int64_t, 3> caller_of(const Event& call) {
 /// Writes each distinct stack of a window's CUDA calls once, and knows which call has which.
 class CallchainsByCall {
  public:
-  CallchainsByCall(TraceWriter& writer, const CpuFacts& facts) : writer_(writer), facts_(facts) {}
+  CallchainsByCall(storage::TraceWriter& writer, const CpuFacts& facts)
+      : writer_(writer), facts_(facts) {}
 
   /// False if the record is damaged.
   bool add(const Event& stack) {
@@ -69,9 +70,9 @@ class CallchainsByCall {
     return true;
   }
 
-  CallchainId of(const Event& call) const {
-    const CallchainId* found = by_call_.find(key_of(call));
-    return found != nullptr ? *found : CallchainId{};
+  storage::CallchainId of(const Event& call) const {
+    const storage::CallchainId* found = by_call_.find(key_of(call));
+    return found != nullptr ? *found : storage::CallchainId{};
   }
 
  private:
@@ -79,11 +80,11 @@ class CallchainsByCall {
     return {event.head.process, static_cast<uint32_t>(correlation_of(event))};
   }
 
-  TraceWriter& writer_;
+  storage::TraceWriter& writer_;
   const CpuFacts& facts_;
-  std::unordered_map<std::string, CallchainId> by_frames_;
-  DenseMap<std::array<uint32_t, 2>, CallchainId> by_call_;
-  std::vector<FrameRow> frames_;
+  std::unordered_map<std::string, storage::CallchainId> by_frames_;
+  DenseMap<std::array<uint32_t, 2>, storage::CallchainId> by_call_;
+  std::vector<storage::FrameRow> frames_;
 };
 
 void count(std::string_view record, uint32_t flags, EventCounts& counts) {
@@ -366,4 +367,4 @@ std::unique_ptr<Window> Window::restore(const Catalog& catalog, const std::strin
   return window;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -10,7 +10,7 @@
 #include "record/drain/process_rows.h"
 #include "storage/trace_file/trace_writer.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 struct OutputTarget {
   std::string path;
@@ -68,7 +68,7 @@ class Window final : public EventSink {
   OutputTarget target_;
   std::string working_path_;
   File file_;
-  TraceWriter writer_{file_};
+  storage::TraceWriter writer_{file_};
   /// What can be judged only when all of CUPTI's unordered records are in.
   AppendLog deferred_;
   /// Only at the end is it known which GPUs were in use, and by which numbers.
@@ -85,4 +85,4 @@ class Window final : public EventSink {
   EventCounts* last_counts_ = nullptr;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -9,7 +9,7 @@
 #include "machine/nvml/sampler.h"
 #include "machine/nvml/topology.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 struct DeviceWatch::Mailbox {
   std::mutex mutex;
@@ -39,8 +39,8 @@ GpuSampleRecord sample_record(uint32_t device, const MetricValues& values) {
   return record;
 }
 
-std::vector<std::string> uuids_of(const Nvml& nvml, const Nvml::Device& device) {
-  std::vector<std::string> uuids = {bare_uuid(device.uuid)};
+std::vector<std::string> uuids_of(const machine::Nvml& nvml, const machine::Nvml::Device& device) {
+  std::vector<std::string> uuids = {machine::bare_uuid(device.uuid)};
   unsigned slots = 0;
   if (GPUPROF_NVML(nvml, nvmlDeviceGetMaxMigDeviceCount, device.handle, &slots) != NVML_SUCCESS)
     return uuids;
@@ -50,7 +50,7 @@ std::vector<std::string> uuids_of(const Nvml& nvml, const Nvml::Device& device) 
     if (GPUPROF_NVML(nvml, nvmlDeviceGetMigDeviceHandleByIndex, device.handle, slot, &part) ==
             NVML_SUCCESS &&
         GPUPROF_NVML(nvml, nvmlDeviceGetUUID, part, uuid.data(), uuid.size()) == NVML_SUCCESS)
-      uuids.push_back(bare_uuid(uuid.data()));
+      uuids.push_back(machine::bare_uuid(uuid.data()));
   }
   return uuids;
 }
@@ -62,7 +62,7 @@ class SamplingLoop {
 
   void run() {
     describe_machine();
-    const Metronome metronome(sampling_.interval);
+    const machine::Metronome metronome(sampling_.interval);
     for (std::unique_lock lock(mailbox_.mutex); !gpus_.empty();) {
       const std::set<std::string> wanted = mailbox_.wanted_uuids;
       lock.unlock();
@@ -81,13 +81,13 @@ class SamplingLoop {
 
  private:
   struct Watched {
-    Watched(const Nvml& nvml, const Nvml::Device& found)
+    Watched(const machine::Nvml& nvml, const machine::Nvml::Device& found)
         : device{found.index, found.name, uuids_of(nvml, found)},
           sampler(nvml, found.handle),
           processes(nvml, found.handle) {}
     MachineFacts::Device device;
-    DeviceSampler sampler;
-    ProcessWatcher processes;
+    machine::DeviceSampler sampler;
+    machine::ProcessWatcher processes;
     spool::Timestamp last_process_look = 0;
     bool was_lost = false;
   };
@@ -99,14 +99,14 @@ class SamplingLoop {
   }
 
   void describe_machine() {
-    const std::vector<Nvml::Device> devices = nvml_.devices();
+    const std::vector<machine::Nvml::Device> devices = nvml_.devices();
     const std::vector<uint32_t>& listed = sampling_.listed;
     for (const uint32_t index : listed) {
       if (index >= devices.size())
         note("no-gpu-metrics", fmt::format("GPU {} was not sampled: this machine has {}", index,
                                            counted(devices.size(), "GPU")));
     }
-    for (const Nvml::Device& device : devices) {
+    for (const machine::Nvml::Device& device : devices) {
       if (sampling_.devices == GpuSampling::Devices::kNone ||
           (!listed.empty() && std::count(listed.begin(), listed.end(), device.index) == 0))
         continue;
@@ -118,7 +118,7 @@ class SamplingLoop {
       }
     }
     std::string version = nvml_.driver_version().value_or("");
-    std::vector<GpuLink> links = read_links(nvml_);
+    std::vector<GpuLink> links = machine::read_links(nvml_);
     const std::lock_guard lock(mailbox_.mutex);
     for (const Watched& gpu : gpus_) mailbox_.facts.devices.push_back(gpu.device);
     mailbox_.facts.driver_version = std::move(version);
@@ -149,7 +149,7 @@ class SamplingLoop {
   const GpuSampling& sampling_;
   bool traces_cuda_;
   DeviceWatch::Mailbox& mailbox_;
-  const Nvml nvml_;
+  const machine::Nvml nvml_;
   std::deque<Watched> gpus_;
 };
 
@@ -221,4 +221,4 @@ void DeviceWatch::stop() {
   thread_.detach();
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

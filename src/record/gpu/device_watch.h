@@ -7,7 +7,7 @@
 #include "record/drain/recorder.h"
 #include "record/gpu/sharing_judge.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// Samples the GPUs on a thread of its own, since NVML can take seconds to start and can hang.
 class DeviceWatch {
@@ -31,4 +31,4 @@ class DeviceWatch {
   SharingJudge sharing_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -11,7 +11,7 @@
 #include "inject/spool/process_status.h"
 #include "machine/nvml/local_pids.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 /// Nothing if /proc does not know the pid.
@@ -27,7 +27,8 @@ std::optional<bool> is_descendant(int32_t pid) {
 
 GpuUsers::Owner owner_of(unsigned pid) {
   using enum GpuUsers::Owner;
-  const auto is_ours = is_local_pid(pid) ? is_descendant(static_cast<int32_t>(pid)) : std::nullopt;
+  const auto is_ours =
+      machine::is_local_pid(pid) ? is_descendant(static_cast<int32_t>(pid)) : std::nullopt;
   return !is_ours ? kUnknown : *is_ours ? kOurs : kOther;
 }
 
@@ -51,24 +52,24 @@ size_t count_descendants() {
 
 }  // namespace
 
-std::optional<GpuUsers> look_at_users(ProcessWatcher& watcher, uint32_t device,
+std::optional<GpuUsers> look_at_users(machine::ProcessWatcher& watcher, uint32_t device,
                                       bool counts_descendants) {
-  std::optional<std::vector<GpuProcess>> listed = watcher.look();
+  std::optional<std::vector<machine::GpuProcess>> listed = watcher.look();
   if (!listed) return std::nullopt;
   const std::vector<unsigned> clients = watcher.mps_clients();
   for (const unsigned pid : clients) {
     if (std::none_of(listed->begin(), listed->end(),
-                     [pid](const GpuProcess& process) { return process.pid == pid; }))
+                     [pid](const machine::GpuProcess& process) { return process.pid == pid; }))
       listed->push_back({pid});
   }
-  const bool has_named_server = std::erase_if(*listed, [](const GpuProcess& process) {
+  const bool has_named_server = std::erase_if(*listed, [](const machine::GpuProcess& process) {
                                   return is_mps_server(process.pid);
                                 }) > 0;
   // The driver charges the clients' work to their server.
   const bool has_mps = has_named_server || !clients.empty();
   GpuUsers look{spool::read_clock(),         device, {}, watcher.has_usage() && !has_mps, has_mps,
                 has_mps && !has_named_server};
-  for (const GpuProcess& process : *listed) {
+  for (const machine::GpuProcess& process : *listed) {
     if (process.pid == 0 || process.pid > INT32_MAX) continue;
     look.users.push_back(
         {process.pid, owner_of(process.pid), static_cast<double>(process.sm.value_or(0))});
@@ -80,4 +81,4 @@ std::optional<GpuUsers> look_at_users(ProcessWatcher& watcher, uint32_t device,
   return look;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

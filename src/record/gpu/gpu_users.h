@@ -6,7 +6,7 @@
 #include "inject/spool/clock.h"
 #include "machine/nvml/processes.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// The processes that NVML listed on a GPU at one time.
 struct GpuUsers {
@@ -33,7 +33,7 @@ struct GpuUsers {
 };
 
 /// Nothing if the driver does not list them.
-std::optional<GpuUsers> look_at_users(ProcessWatcher& watcher, uint32_t device,
+std::optional<GpuUsers> look_at_users(machine::ProcessWatcher& watcher, uint32_t device,
                                       bool counts_descendants);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "record/recovery/saved_warnings.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 std::string MachineFacts::to_record() const {
   ByteWriter out;
@@ -50,4 +50,4 @@ bool MachineFacts::read_record(std::string_view record) try {
   return false;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -6,7 +6,7 @@
 #include "inject/spool/records.h"
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// What NVML says of the machine.
 struct MachineFacts {
@@ -40,4 +40,4 @@ struct GpuSampleRecord {
   std::array<double, kMetricNames.size()> values{};
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 /// The driver lists a process until it has freed its memory, which can take seconds.
@@ -144,4 +144,4 @@ std::vector<SharingJudge::Verdict> SharingJudge::judge(std::vector<GpuUsers> loo
   return verdicts;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

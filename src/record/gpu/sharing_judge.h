@@ -6,7 +6,7 @@
 #include "record/drain/catalog.h"
 #include "record/gpu/gpu_users.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// Works out how many of a GPU's users are not the target's, and how busy they are. Where pids do
 /// not tell, it counts: the users beyond those that the target can account for are others. So it
@@ -30,4 +30,4 @@ class SharingJudge {
   std::deque<GpuUsers> undecided_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 std::vector<int> inherited_descriptors() {
   std::vector<int> descriptors;
@@ -30,4 +30,4 @@ void release_inherited_descriptors(bool keeps_stdout) {
   if (!keeps_stdout) dup2(nothing.descriptor(), STDOUT_FILENO);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// Those past standard error that we were started with, but for folders, which a path may lead
 /// through. All that gpuprof opens itself is close-on-exec.
@@ -12,4 +12,4 @@ std::vector<int> inherited_descriptors();
 /// Standard error stays.
 void release_inherited_descriptors(bool keeps_stdout);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

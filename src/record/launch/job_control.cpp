@@ -7,7 +7,7 @@
 
 #include "inject/spool/process_status.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 /// `fg` continues the processes of a job one by one, so we may wake before the target does.
@@ -60,4 +60,4 @@ void JobControl::stop_with_target(const spool::Reader& spool) {
   signals_.stop_self(target_.stop_signal(), target_.pid());
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -7,7 +7,7 @@
 #include "record/launch/signal_relay.h"
 #include "record/launch/target.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// Makes gpuprof stand in for the target towards whoever started it: signals pass down to the
 /// target, and its stops pass up.
@@ -40,4 +40,4 @@ class JobControl {
   std::optional<spool::Timestamp> stopped_since_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -9,7 +9,7 @@
 #include "record/launch/preload.h"
 #include "record/launch/target.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 constexpr std::string_view kCollectorName = "libgpuprof_collector.so";
@@ -117,4 +117,4 @@ Recording describe_run(const CaptureOptions& options, const Environment& environ
   return recording;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -7,7 +7,7 @@
 #include "record/control/options.h"
 #include "record/recovery/spool_file.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// The target's environment as the user asked for it.
 Environment requested_environment(const CaptureOptions& options);
@@ -26,4 +26,4 @@ std::string collector_path();
 /// The running gpuprof, with links resolved.
 std::string own_program_path();
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

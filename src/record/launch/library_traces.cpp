@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "events/library_call.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 bool traces_cublas(const CaptureOptions& options) {
@@ -56,4 +56,4 @@ void explain_silent_libraries(const Recording& recording, Outcome& outcome) {
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -7,7 +7,7 @@
 #include "record/control/options.h"
 #include "record/control/outcome.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// The NVTX domains of the GPU libraries that are to be traced.
 std::vector<std::string> library_domains(const CaptureOptions& options);
@@ -18,4 +18,4 @@ void switch_on_library_ranges(const CaptureOptions& options, Environment& enviro
 /// Warns if MPI or OpenMP was to be traced and nothing came of it.
 void explain_silent_libraries(const Recording& recording, Outcome& outcome);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

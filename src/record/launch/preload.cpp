@@ -13,7 +13,7 @@
 #include "record/control/session_folder.h"
 #include "record/launch/program_file.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 /// Each is a folder of hooks/.
@@ -106,4 +106,4 @@ void preload_hooks(const CaptureOptions& options, const std::string& folder,
   asan += asan.empty() ? "verify_asan_link_order=0" : ":verify_asan_link_order=0";
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -12,7 +12,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 std::string find_program(const std::string& program, const Environment& environment) {
@@ -86,4 +86,4 @@ ProgramKind inspect_program(const std::string& program, const Environment& envir
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

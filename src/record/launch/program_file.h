@@ -5,7 +5,7 @@
 
 #include "model/secrets/environment.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// How a program's loader takes to LD_PRELOAD.
 enum class ProgramKind : uint8_t {
@@ -21,4 +21,4 @@ enum class ProgramKind : uint8_t {
 /// found or read counts as ordinary.
 ProgramKind inspect_program(const std::string& program, const Environment& environment);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -20,7 +20,7 @@
 #include "inject/spool/process_status.h"
 #include "record/launch/descriptors.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 /// Schedulers signal the processes of a job one by one.
@@ -172,4 +172,4 @@ void SignalRelay::stop_self(int signal, pid_t along_with) const {
   ask(channel_, {});
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

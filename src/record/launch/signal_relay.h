@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// Takes the signals that would end or stop gpuprof, so that it outlives the target and writes the
 /// trace.
@@ -55,4 +55,4 @@ class SignalRelay {
   pid_t witness_ = -1;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "inject/spool/process_status.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 constexpr int kCannotRun = 126;
@@ -140,4 +140,4 @@ std::vector<pid_t> Target::processes() const {
   return tree;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -13,7 +13,7 @@
 #include "model/secrets/environment.h"
 #include "record/launch/signal_relay.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// An error with an exit status of its own.
 class StatusError : public Error {
@@ -72,4 +72,4 @@ class Target {
   bool has_children_ = true;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -7,7 +7,7 @@
 #include "record/control/output_name.h"
 #include "record/drain/recorder.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 constexpr std::string_view kFolderSuffix = ".sqlite.partial";
@@ -116,4 +116,4 @@ std::vector<std::string> unfinished_runs(const std::string& folder) {
   return names;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -6,7 +6,7 @@
 
 #include "record/control/outcome.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// Finishes the traces of a run whose gpuprof was killed. `given` is its -o name, its trace's name
 /// or its work folder.
@@ -18,4 +18,4 @@ std::optional<std::string> recovery_advice(const std::string& path);
 /// The -o names of the unfinished runs in a folder.
 std::vector<std::string> unfinished_runs(const std::string& folder);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

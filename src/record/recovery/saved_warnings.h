@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 inline void put_warnings(ByteWriter& out, const std::vector<Diagnostic>& warnings) {
   out.put(warnings.size());
@@ -22,4 +22,4 @@ inline std::vector<Diagnostic> get_warnings(ByteReader& in) {
   return warnings;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

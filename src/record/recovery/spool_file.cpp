@@ -14,7 +14,7 @@
 #include "base/bytes.h"
 #include "base/units.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 struct Place {
@@ -154,4 +154,4 @@ void remove_spool(const std::string& path) {
   unlink(path.c_str());
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

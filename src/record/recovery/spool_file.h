@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "inject/spool/layout.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// A new spool that only this user can open. It is removed unless keep() is called.
 class SpoolFile {
@@ -36,4 +36,4 @@ class SpoolFile {
 /// Tells any writers that are left to stop, and deletes the file if it is a spool.
 void remove_spool(const std::string& path);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

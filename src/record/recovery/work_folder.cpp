@@ -11,7 +11,7 @@
 #include "record/recovery/saved_warnings.h"
 #include "record/recovery/spool_file.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 namespace {
 
 struct Seal {
@@ -146,4 +146,4 @@ void WorkFolder::discard() {
   remove();
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -7,7 +7,7 @@
 #include "inject/spool/layout.h"
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::record {
 
 /// What stays the same for a whole run. It is the note that recovery starts from.
 struct RunPlan {
@@ -69,4 +69,4 @@ class WorkFolder {
   uint64_t checkpoint_count_ = 0;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::record

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "inject/spool/clock.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 MappedFile::MappedFile(std::string path, uint64_t inode, int64_t mapped_at)
     : path_(std::move(path)),
@@ -82,4 +82,4 @@ const Mapping* AddressSpace::find(uint64_t address) const {
   return found != mappings_.end() && found->second.start <= address ? &found->second : nullptr;
 }
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

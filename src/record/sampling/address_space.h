@@ -7,7 +7,7 @@
 
 #include "record/sampling/module.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 /// A file that some process has mapped. It is read only if a sample falls in it.
 class MappedFile {
@@ -60,4 +60,4 @@ class AddressSpace {
   std::map<uint64_t, Mapping> mappings_;
 };
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

@@ -14,7 +14,7 @@
 #include <cstring>
 #include <span>
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 namespace {
 
 bool start_libelf() {
@@ -163,4 +163,4 @@ std::unique_ptr<ElfFile> ElfFile::find_debug_file(const std::string& own_path,
   return nullptr;
 }
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

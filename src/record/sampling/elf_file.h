@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 /// A program, library or debug file. It is read and not mapped, since it may be rewritten under us.
 class ElfFile {
@@ -50,4 +50,4 @@ class ElfFile {
   Elf_Data* unwind_index_ = nullptr;
 };
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

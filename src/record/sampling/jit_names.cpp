@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "inject/spool/clock.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 namespace {
 
 /// Takes a number and its space off the front of `line`.
@@ -80,4 +80,4 @@ void JitNames::add_line(std::string_view line) {
   entries_[*start] = {*start + *size, std::string(line), ++last_serial};
 }
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

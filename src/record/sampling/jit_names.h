@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 /// The names that a runtime such as Python, Node or the JVM gives to the code that it generates, in
 /// /tmp/perf-PID.map.
@@ -40,4 +40,4 @@ class JitNames {
   std::map<uint64_t, Entry> entries_;
 };
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "inject/spool/process_status.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 namespace {
 
 /// Follows a sample's address, and ends every other record.
@@ -55,4 +55,4 @@ SampleBody::SampleBody(std::string_view body, Unwinding unwinding) : used_size(b
   used_size = stack_at + image->stack.size();
 }
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

@@ -6,7 +6,7 @@
 #include "record/sampling/request.h"
 #include "record/sampling/unwind_table.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 /// A record from a ring, which holds at least its header and the fields below.
 struct KernelRecord {
@@ -39,4 +39,4 @@ struct SampleBody {
   size_t used_size = 0;
 };
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

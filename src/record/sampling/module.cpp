@@ -5,7 +5,7 @@
 #include "model/call_stacks.h"
 #include "model/names.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 Module::Module(std::string path, std::unique_ptr<ElfFile> file,
                const std::vector<std::string>& debug_folders)
@@ -36,4 +36,4 @@ SeenFrame unresolved_frame(std::string module, uint64_t function, uint64_t addre
   return {fmt::format("{:#x}", function), std::move(module), address, kUnresolved};
 }
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

@@ -4,7 +4,7 @@
 #include "record/sampling/symbol_table.h"
 #include "record/sampling/unwind_table.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 /// A program or library. Its addresses are the file's own, as addr2line takes them.
 class Module {
@@ -29,4 +29,4 @@ class Module {
 /// Code that has no name.
 SeenFrame unresolved_frame(std::string module, uint64_t function, uint64_t address);
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

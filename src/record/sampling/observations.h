@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 inline constexpr int64_t kEndOfTime = INT64_MAX;
 
@@ -83,4 +83,4 @@ struct Observations {
   int64_t complete_until = 0;
 };
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "inject/spool/clock.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 namespace {
 
 /// What perf_event_mlock_kb allows each CPU by default.
@@ -257,4 +257,4 @@ void PerfEvents::drain_ring(Ring& ring, std::vector<KernelRecord>& out) {
   if (shared_head.load() - tail > ring_size_ / 2) report_losses(count_losses(ring));
 }
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

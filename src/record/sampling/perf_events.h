@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "record/sampling/kernel_record.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 struct Refusal {
   std::string cause;
@@ -79,4 +79,4 @@ class PerfEvents {
   std::string joined_;
 };
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

@@ -7,7 +7,7 @@
 #include "inject/spool/clock.h"
 #include "inject/spool/process_status.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 namespace {
 
 using Kind = CpuEvent::Kind;
@@ -216,4 +216,4 @@ void ProcessTree::on_loss(const KernelRecord& record) {
   out_.events.push_back(last);
 }
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

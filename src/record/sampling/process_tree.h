@@ -5,7 +5,7 @@
 
 #include "record/sampling/unwinder.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 /// Follows the target's processes, threads and code through the kernel's records.
 class ProcessTree {
@@ -58,4 +58,4 @@ class ProcessTree {
   int64_t last_loss_at_ = 0;
 };
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 /// A register's bit in perf's mask, and its DWARF number.
 struct SampledRegister {
@@ -56,4 +56,4 @@ constexpr uint64_t without_signature(uint64_t address) {
 
 using Registers = std::array<uint64_t, kSampledRegisters.size()>;
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 enum class Unwinding : uint8_t { kDwarf, kFramePointers, kNone };
 /// As --backtrace takes them.
@@ -23,4 +23,4 @@ struct Request {
   std::vector<std::string> debug_folders;
 };
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

@@ -6,7 +6,7 @@
 #include "inject/spool/clock.h"
 #include "record/sampling/process_tree.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 namespace {
 
 constexpr Nanos kDrainInterval = std::chrono::milliseconds(20);
@@ -126,4 +126,4 @@ void Sampler::interpret() {
   }
 }
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

@@ -10,7 +10,7 @@
 #include "record/sampling/observations.h"
 #include "record/sampling/perf_events.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 /// Samples a process tree from outside. One thread only empties the kernel's rings, which hold a
 /// few milliseconds; another unwinds, which can stop for a second to read a large library.
@@ -61,4 +61,4 @@ class Sampler {
   std::thread interpreter_;
 };
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

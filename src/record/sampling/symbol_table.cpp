@@ -4,7 +4,7 @@
 #include <span>
 #include <tuple>
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 SymbolTable::SymbolTable(const ElfFile* file, const ElfFile* debug_file) {
   for (const ElfFile* source : {file, debug_file}) {
@@ -53,4 +53,4 @@ std::string_view SymbolTable::name_at(uint64_t address) const {
   return best;
 }
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

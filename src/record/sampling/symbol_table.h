@@ -5,7 +5,7 @@
 
 #include "record/sampling/elf_file.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 /// The functions of a file, by address.
 class SymbolTable {
@@ -28,4 +28,4 @@ class SymbolTable {
   std::vector<Symbol> symbols_;
 };
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

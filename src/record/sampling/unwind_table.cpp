@@ -6,7 +6,7 @@
 #include <span>
 #include <utility>
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 namespace {
 
 std::optional<uint64_t> combine(uint8_t operation, uint64_t left, uint64_t right) {
@@ -145,4 +145,4 @@ const UnwindRule* UnwindTable::rule_at(uint64_t address) {
   return rule ? &*rule : nullptr;
 }
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

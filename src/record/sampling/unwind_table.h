@@ -10,7 +10,7 @@
 #include "record/sampling/elf_file.h"
 #include "record/sampling/registers.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 /// A thread's registers, and a copy of the top of its stack.
 struct ThreadImage {
@@ -66,4 +66,4 @@ class UnwindTable {
   std::unordered_map<uint64_t, std::optional<UnwindRule>> rules_;
 };
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

@@ -7,7 +7,7 @@
 #include "base/bytes.h"
 #include "model/call_stacks.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 namespace {
 
 // nsys's words for a stack that is too deep, and for one that cannot be followed.
@@ -162,4 +162,4 @@ bool Unwinder::leave_python_trampoline(ThreadImage& image, bool was_interrupted)
   return true;
 }
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

@@ -5,7 +5,7 @@
 #include "record/sampling/jit_names.h"
 #include "record/sampling/kernel_record.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 
 /// The code of one process.
 struct ProcessCode {
@@ -52,4 +52,4 @@ class Unwinder {
   int64_t time_ = 0;
 };
 
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 constexpr size_t kSourceBlockSize = size_t{1} << 20;
@@ -74,4 +74,4 @@ void ByteSource::inflate_block() {
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

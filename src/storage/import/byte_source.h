@@ -8,7 +8,7 @@
 
 struct z_stream_s;
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 /// A file's content, unpacked if it is gzipped. The next block is read while the last is parsed.
 class ByteSource {
@@ -41,4 +41,4 @@ class ByteSource {
 
 inline constexpr std::string_view kGzipMagic = "\x1f\x8b";
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -14,7 +14,7 @@
 #include "storage/sqlite/file_format.h"
 #include "storage/trace_file/trace_reader.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 struct Importer {
@@ -120,4 +120,4 @@ std::optional<std::string> newest_trace_in(const std::string& folder) {
   return newest ? std::optional(newest->second) : std::nullopt;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 /// What some files do not say of themselves.
 struct ImportOptions {
@@ -27,4 +27,4 @@ std::optional<std::string> native_database(const std::string& path, const Scratc
 
 std::optional<std::string> newest_trace_in(const std::string& folder);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

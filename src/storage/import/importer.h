@@ -8,7 +8,7 @@
 #include "storage/sqlite/sqlite_file.h"
 
 /// To add a format: write these two functions for it, and list them in import.cpp.
-namespace gpuprof {
+namespace gpuprof::storage {
 
 /// What is known of a file before any importer has been chosen.
 struct InputFile {
@@ -38,4 +38,4 @@ std::string export_nsys_report(const InputFile& input, const ScratchFolder& scra
 /// For formats whose times count from 1970 plus `base`: makes the first event time zero.
 void start_at_first_event(Trace& trace, int64_t base);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -12,7 +12,7 @@
 #include "storage/import/importer.h"
 #include "storage/trace_file/trace_reader.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 bool is_nsys_report(const InputFile& input) {
   return input.head.starts_with("NVIDIA Tegra Profiler Report");
@@ -59,4 +59,4 @@ Trace import_nsys_report(const InputFile& input, Parts parts) {
   return read_trace(SqliteFile(export_nsys_report(input, scratch)), parts);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -9,7 +9,7 @@
 #include "storage/sqlite/table_scan.h"
 #include "storage/trace_file/event_tables.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 struct CallName {
@@ -241,4 +241,4 @@ Trace import_nvprof(const InputFile& input, Parts /*parts*/) {
   return NvprofReader(*input.database).read();
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

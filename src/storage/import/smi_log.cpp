@@ -13,7 +13,7 @@
 #include "model/identities.h"
 #include "storage/import/importer.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 constexpr auto kSmiMetrics = std::to_array<std::pair<std::string_view, Metric>>({
@@ -207,4 +207,4 @@ Trace import_smi_log(const InputFile& input, Parts /*parts*/) {
   return trace;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

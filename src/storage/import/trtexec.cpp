@@ -14,7 +14,7 @@
 #include "base/utf8.h"
 #include "model/trace.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 std::string from_utf16(std::string_view bytes, bool is_little_endian) {
@@ -226,4 +226,4 @@ std::vector<LayerTime> read_layer_profile(const std::string& path) {
   return std::move(file.times);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/file.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 Statement::Statement(const Database& database, sqlite3_stmt* handle)
     : database_(&database), handle_(handle, sqlite3_finalize) {}
@@ -106,4 +106,4 @@ std::string quote_identifier(std::string_view name) {
   return out + '"';
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -8,7 +8,7 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 class Database;
 
@@ -70,4 +70,4 @@ class Database {
 
 std::string quote_identifier(std::string_view name);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

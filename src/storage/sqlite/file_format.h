@@ -10,7 +10,7 @@
 #include <cstring>
 #include <string_view>
 
-namespace gpuprof::sqlite_format {
+namespace gpuprof::storage::sqlite_format {
 
 static_assert(std::endian::native == std::endian::little);
 
@@ -102,4 +102,4 @@ inline size_t local_size(size_t row_size, size_t usable_page_size) {
   return preferred <= most ? preferred : least;
 }
 
-}  // namespace gpuprof::sqlite_format
+}  // namespace gpuprof::storage::sqlite_format

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "storage/sqlite/file_format.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 namespace format = sqlite_format;
 
@@ -106,4 +106,4 @@ void PageReader::gather_overflow(const uint8_t* local, size_t local_size, uint64
   record_ = {long_record_.data(), size};
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -6,7 +6,7 @@
 
 #include "storage/sqlite/sqlite_file.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 /// Walks the rows of one table's b-tree in order of id. It trusts nothing in the file.
 class PageReader {
@@ -51,4 +51,4 @@ class PageReader {
   int64_t row_id_ = 0;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

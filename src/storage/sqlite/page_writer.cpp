@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 namespace format = sqlite_format;
@@ -169,4 +169,4 @@ void TableAppender::restore(ByteReader& in) {
   }
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

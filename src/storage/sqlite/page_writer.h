@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "storage/sqlite/stored_value.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 inline constexpr size_t kPageSize = 4096;
 using Page = std::array<uint8_t, kPageSize>;
@@ -124,4 +124,4 @@ class TableAppender {
   std::vector<std::vector<Child>> levels_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -10,7 +10,7 @@
 #include "base/units.h"
 #include "storage/sqlite/file_format.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 SqliteFile::SqliteFile(const std::string& path)
     : file_(File::open(path, O_RDONLY)), database_(Database::open_for_reading(path)) {
@@ -89,4 +89,4 @@ size_t SqliteFile::estimate_rows(std::string_view table) const {
   return std::min<uint64_t>(last.integer(0), page_count_ * page_size_ / kSmallestEvent);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "storage/sqlite/database.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 struct TableLayout {
   std::string name;
@@ -56,4 +56,4 @@ class SqliteFile {
   std::map<std::string, Entry> tables_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

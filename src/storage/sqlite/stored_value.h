@@ -7,7 +7,7 @@
 
 #include "storage/sqlite/file_format.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 inline constexpr std::nullopt_t kNullValue = std::nullopt;
 
@@ -74,4 +74,4 @@ class StoredValue {
   const char* text_ = nullptr;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 TableScan::TableScan(const SqliteFile& file, std::string_view table)
     : file_(file), layout_(file.layout(table)) {
@@ -102,4 +102,4 @@ bool TableScan::next_through_sql() {
   return true;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

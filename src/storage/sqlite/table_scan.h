@@ -10,7 +10,7 @@
 #include "storage/sqlite/page_reader.h"
 #include "storage/sqlite/sqlite_file.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 /// One column of a scan. It shows the current row's value.
 class Field {
@@ -103,4 +103,4 @@ class TableScan {
   Field::Slot row_id_slot_{sqlite_format::kWidestInteger, row_id_bytes_.data()};
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

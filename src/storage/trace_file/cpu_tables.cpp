@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 GlobalId thread_in(Field field) {
@@ -245,4 +245,4 @@ std::vector<ThreadSpan> read_thread_spans(const SqliteFile& file, Nanos end, Tab
   return spans;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

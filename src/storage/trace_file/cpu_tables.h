@@ -5,7 +5,7 @@
 
 #include "storage/trace_file/event_tables.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 /// Fills cpu_samples, and adds to stacks.
 void read_cpu_samples(const SqliteFile& file, const StringTable& strings, TableScope& scope,
@@ -18,4 +18,4 @@ void read_backtraces(const SqliteFile& file, const StringTable& strings, TableSc
 /// Pairs context switches into spans. `end` is when recording ended, if the file says.
 std::vector<ThreadSpan> read_thread_spans(const SqliteFile& file, Nanos end, TableScope& scope);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 void read_allocations(const SqliteFile& file, StoredIdentities& identities, Trace& trace,
@@ -108,4 +108,4 @@ void read_memory_tables(const SqliteFile& file, StoredIdentities& identities, Tr
   note_impossible_times(trace.recordings.front(), bad_rows);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -6,7 +6,7 @@
 #include "model/payload_strings.h"
 #include "storage/sqlite/table_scan.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 constexpr std::string_view kKernelTable = "CUPTI_ACTIVITY_KIND_KERNEL";
@@ -349,4 +349,4 @@ std::map<GlobalId, StringId> read_ranges(const SqliteFile& file, Parts parts,
   return thread_names;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

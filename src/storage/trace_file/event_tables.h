@@ -11,7 +11,7 @@
 #include "storage/sqlite/table_scan.h"
 #include "storage/trace_file/schema.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 /// From the file's string ids to the pool's.
 class StringTable {
@@ -88,4 +88,4 @@ std::map<GlobalId, StringId> read_ranges(const SqliteFile& file, Parts parts,
                                          const StringTable& strings, TableScope& scope,
                                          Trace& trace);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 constexpr auto kWrittenLibraryTables = std::to_array<LibraryTable>({
@@ -95,4 +95,4 @@ void read_library_calls(const SqliteFile& file, const StringTable& strings,
   note_impossible_times(trace.recordings.front(), bad_rows);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -4,7 +4,7 @@
 
 #include "storage/trace_file/stored_identities.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 struct LibraryTable {
   std::string_view name;
@@ -18,4 +18,4 @@ std::span<const LibraryTable> written_library_tables();
 void read_library_calls(const SqliteFile& file, const StringTable& strings,
                         StoredIdentities& identities, Trace& trace);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -9,7 +9,7 @@
 #include "base/output.h"
 #include "storage/trace_file/trace_writer.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 const std::string& write_without_samples(const std::string& path, bool overwrite,
@@ -70,4 +70,4 @@ void MetricsLog::add(Nanos time, const std::vector<MetricValues>& samples) {
           static_cast<int64_t>(global_pid(0, 0)), time.count()));
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

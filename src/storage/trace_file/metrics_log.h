@@ -6,7 +6,7 @@
 #include "model/trace.h"
 #include "storage/sqlite/database.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 /// A trace of device metrics alone. It is whole after every add(), however the program ends.
 class MetricsLog {
@@ -26,4 +26,4 @@ class MetricsLog {
   std::vector<uint32_t> gpu_numbers_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

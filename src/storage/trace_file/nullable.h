@@ -2,7 +2,7 @@
 
 #include <optional>
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 // Values that a row stores as NULL.
 
@@ -16,4 +16,4 @@ std::optional<T> null_if_zero(T value) {
   return null_if(value == T{}, value);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

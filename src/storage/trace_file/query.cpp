@@ -10,7 +10,7 @@
 #include "storage/trace_file/read_metadata.h"
 #include "storage/trace_file/schema.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 bool is_used_by_views(const std::string& name) {
@@ -107,4 +107,4 @@ QueryResult run_query(const std::string& path, const std::string& sql) {
   return result;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -4,7 +4,7 @@
 #include <variant>
 #include <vector>
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 struct QueryResult {
   using Value = std::variant<std::monostate, int64_t, double, std::string>;
@@ -16,4 +16,4 @@ struct QueryResult {
 /// Runs one statement that may only read. The documented views work on any version of the schema.
 QueryResult run_query(const std::string& path, const std::string& sql);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -8,7 +8,7 @@
 #include "storage/trace_file/schema.h"
 #include "storage/trace_file/trace_writer.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 using Pairs = std::vector<std::pair<std::string, std::string>>;
@@ -148,4 +148,4 @@ Recording read_recording(const SqliteFile& file) {
   return recording;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -11,7 +11,7 @@
 #include "model/trace.h"
 #include "storage/trace_file/schema.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 using Payload = std::variant<std::monostate, uint64_t, int64_t, double, uint32_t, int32_t, float>;
 
@@ -250,4 +250,4 @@ struct StreamNameRow {
   std::string_view name;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -5,7 +5,7 @@
 #include "model/payload_strings.h"
 #include "storage/trace_file/trace_writer.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 /// A longer one is stored once, as a registered string is.
@@ -43,7 +43,7 @@ class TraceSaver {
   Recording combined_recording() const {
     Recording whole = trace_.recordings.front();
     whole.settings.emplace("converted_from", whole.format);
-    if (trace_.settled_lenders) whole.settings["selection"] = "true";
+    if (trace_.parent_threads) whole.settings["selection"] = "true";
     for (size_t i = 1; i < trace_.recordings.size(); ++i) {
       const Recording& other = trace_.recordings[id_at<RecordingId>(i)];
       whole.span.include(other.span);
@@ -297,4 +297,4 @@ class TraceSaver {
 
 void save_trace(const Trace& trace, const File& file) { TraceSaver(trace, file).save(); }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

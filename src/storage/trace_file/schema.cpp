@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 // Names, order and meaning are those of Nsight Systems' exports, except in the GPUPROF_ tables.
 std::string_view table_definitions() {
@@ -272,4 +272,4 @@ WHERE r.eventType IN (34, 65))sql"},
   return kViews;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

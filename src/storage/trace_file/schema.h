@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 /// Rises when a release could not read the files of the next. docs/trace-format.md has the rules.
 inline constexpr int kFormatVersion = 1;
@@ -87,4 +87,4 @@ constexpr int64_t hw_of(GlobalId id) {
   return static_cast<int64_t>(id) >> (2 * kIdBits + 8) & 0xFF;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

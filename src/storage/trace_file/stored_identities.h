@@ -5,7 +5,7 @@
 #include "model/identities.h"
 #include "storage/trace_file/event_tables.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 /// Identities by the numbers that a trace file has for them.
 class StoredIdentities : public Identities {
@@ -35,4 +35,4 @@ class StoredIdentities : public Identities {
   std::map<std::pair<GlobalId, uint32_t>, uint32_t> gpu_numbers_;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -14,7 +14,7 @@
 #include "storage/trace_file/read_metadata.h"
 #include "storage/trace_file/stored_identities.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 class TraceReader {
@@ -292,4 +292,4 @@ Trace read_trace(const SqliteFile& file, Parts parts) {
   return trace;
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -5,7 +5,7 @@
 #include "storage/trace_file/library_tables.h"
 #include "storage/trace_file/nullable.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 /// An empty trace, as SQLite itself lays it out.
@@ -297,4 +297,4 @@ void TraceWriter::restore(ByteReader& in) {
   for (TableAppender& appender : tables_) appender.restore(in);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

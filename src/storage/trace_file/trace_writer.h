@@ -7,7 +7,7 @@
 #include "storage/sqlite/page_writer.h"
 #include "storage/trace_file/rows.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 /// Streams rows into a new trace file, in constant memory. Text that is not UTF-8 is repaired,
 /// because nsys and Python stop at it.
@@ -90,4 +90,4 @@ class TraceWriter {
 
 std::string_view severity_name(Severity severity);
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -4,7 +4,7 @@
 #include "storage/trace_file/nullable.h"
 #include "storage/trace_file/trace_writer.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 constexpr GlobalId kMachine = global_pid(0, 0);
@@ -131,4 +131,4 @@ void TraceWriter::write_enums() {
         });
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -8,7 +8,7 @@
 #include "analysis/selection/idle_selection.h"
 #include "trace_builder.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 std::vector<std::string> names_on_only_path(const Trace& trace) {
@@ -58,4 +58,4 @@ TEST(IdleSelection, AgreesWithACountOfEveryNanosecond) {
 }
 
 }  // namespace
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

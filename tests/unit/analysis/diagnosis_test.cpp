@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "trace_builder.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 using namespace std::chrono_literals;
@@ -362,4 +362,4 @@ TEST(KernelTraits, ComeOnlyFromWhatTheNameTells) {
 }
 
 }  // namespace
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 TEST(Ordering, APartitionPointIsFoundFromAnyHint) {
@@ -20,4 +20,4 @@ TEST(Ordering, APartitionPointIsFoundFromAnyHint) {
 }
 
 }  // namespace
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -9,7 +9,7 @@
 #include "analysis/core/statistics.h"
 #include "trace_builder.h"
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 std::string path_of(const TraceBuilder& made, OpId op, RegionOptions options = {}) {
@@ -185,4 +185,4 @@ TEST(Statistics, MatchNsys) {
 }
 
 }  // namespace
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

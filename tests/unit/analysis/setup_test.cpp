@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 using Sentences = std::vector<std::string>;
@@ -66,4 +66,4 @@ TEST(SetupDifferences, WhatOneSideDoesNotKnowIsNoChange) {
 }
 
 }  // namespace
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

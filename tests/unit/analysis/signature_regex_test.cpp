@@ -4,7 +4,7 @@
 
 #include <regex>
 
-namespace gpuprof {
+namespace gpuprof::analysis {
 namespace {
 
 TEST(SignatureRegex, MatchesBothSpellingsOfOneKernelOnly) {
@@ -44,4 +44,4 @@ TEST(SignatureRegex, AnyTextMatchesItself) {
 }
 
 }  // namespace
-}  // namespace gpuprof
+}  // namespace gpuprof::analysis

@@ -4,7 +4,7 @@
 #include "analysis/diagnosis/findings/rules.h"
 #include "base/text.h"
 
-namespace gpuprof::rules {
+namespace gpuprof::analysis::rules {
 namespace {
 
 constexpr size_t kMostPlaces = 3;
@@ -109,4 +109,4 @@ Findings cpu_bound(const Subject& subject) {
   return findings;
 }
 
-}  // namespace gpuprof::rules
+}  // namespace gpuprof::analysis::rules

@@ -8,7 +8,7 @@
 #include "analysis/diagnosis/sampled.h"
 #include "base/text.h"
 
-namespace gpuprof::rules {
+namespace gpuprof::analysis::rules {
 namespace {
 
 /// Lower than for the other rules, because these spoil measurements as well as slowing them.
@@ -173,4 +173,4 @@ Findings shared_gpu(const Subject& subject) {
   return worst_of(std::move(each));
 }
 
-}  // namespace gpuprof::rules
+}  // namespace gpuprof::analysis::rules

@@ -4,7 +4,7 @@
 #include "analysis/diagnosis/findings/rules.h"
 #include "model/names.h"
 
-namespace gpuprof::rules {
+namespace gpuprof::analysis::rules {
 namespace {
 
 /// One kind of collective: its kernels on each GPU, in order.
@@ -105,4 +105,4 @@ Findings exposed_communication(const Subject& subject) {
   return {finding};
 }
 
-}  // namespace gpuprof::rules
+}  // namespace gpuprof::analysis::rules

@@ -4,7 +4,7 @@
 
 #include "analysis/diagnosis/findings/rules.h"
 
-namespace gpuprof::rules {
+namespace gpuprof::analysis::rules {
 namespace {
 
 /// Smaller copies take as long from any memory, and say nothing of bandwidth.
@@ -142,4 +142,4 @@ Findings pageable_copy(const Subject& subject) {
   return {finding};
 }
 
-}  // namespace gpuprof::rules
+}  // namespace gpuprof::analysis::rules

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "model/names.h"
 
-namespace gpuprof::rules {
+namespace gpuprof::analysis::rules {
 namespace {
 
 constexpr size_t kFunctionsInJson = 10;
@@ -137,4 +137,4 @@ void explain_host_waits(const Trace& trace, std::span<const IdleStretch> stretch
                                     describe_busiest_thread(trace, samples));
 }
 
-}  // namespace gpuprof::rules
+}  // namespace gpuprof::analysis::rules

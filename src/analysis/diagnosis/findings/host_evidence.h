@@ -5,7 +5,7 @@
 #include "analysis/cpu/thread_times.h"
 #include "analysis/diagnosis/diagnosis.h"
 
-namespace gpuprof::rules {
+namespace gpuprof::analysis::rules {
 
 /// These explain a finding's idle stretches further, in its evidence, metrics and lists. A sentence
 /// is left out if it would explain little of the cost.
@@ -20,4 +20,4 @@ StateTimes explain_host_work(const Trace& trace, std::span<const IdleStretch> st
 void explain_host_waits(const Trace& trace, std::span<const IdleStretch> stretches, Nanos waiting,
                         Finding& finding);
 
-}  // namespace gpuprof::rules
+}  // namespace gpuprof::analysis::rules

@@ -1,6 +1,6 @@
 #include "analysis/diagnosis/findings/rules.h"
 
-namespace gpuprof::rules {
+namespace gpuprof::analysis::rules {
 
 Findings launch_bound(const Subject& subject) {
   constexpr int64_t kFewestKernels = 20;
@@ -46,4 +46,4 @@ Findings launch_bound(const Subject& subject) {
   return {finding};
 }
 
-}  // namespace gpuprof::rules
+}  // namespace gpuprof::analysis::rules

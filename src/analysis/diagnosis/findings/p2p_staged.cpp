@@ -5,7 +5,7 @@
 #include "analysis/diagnosis/staged_copies.h"
 #include "base/text.h"
 
-namespace gpuprof::rules {
+namespace gpuprof::analysis::rules {
 
 namespace {
 
@@ -100,4 +100,4 @@ Findings p2p_staged(const Subject& subject) {
   return {finding};
 }
 
-}  // namespace gpuprof::rules
+}  // namespace gpuprof::analysis::rules

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace gpuprof::rules {
+namespace gpuprof::analysis::rules {
 
 Subject::Subject(const Analysis& shared, const Diagnosis& diagnosis)
     : analysis(shared),
@@ -67,4 +67,4 @@ std::string share_of(Nanos part, Nanos whole) {
   return fmt::format("{:.0f}%", percent(part.count(), whole.count()));
 }
 
-}  // namespace gpuprof::rules
+}  // namespace gpuprof::analysis::rules

@@ -9,7 +9,7 @@
 
 /// To add a finding: write its rule in this folder, declare it here, list it in diagnosis.cpp and
 /// describe it in docs/findings.md.
-namespace gpuprof::rules {
+namespace gpuprof::analysis::rules {
 
 /// What a rule looks at.
 struct Subject {
@@ -67,4 +67,4 @@ Rule unstable_clocks;
 Rule uvm_migration;
 Rule warm_up;
 
-}  // namespace gpuprof::rules
+}  // namespace gpuprof::analysis::rules

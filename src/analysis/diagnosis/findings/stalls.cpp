@@ -5,7 +5,7 @@
 
 #include "analysis/diagnosis/findings/rules.h"
 
-namespace gpuprof::rules {
+namespace gpuprof::analysis::rules {
 namespace {
 
 /// The idle time that has one cause, and the calls behind it.
@@ -77,4 +77,4 @@ Findings allocation_stall(const Subject& subject) {
   return {finding};
 }
 
-}  // namespace gpuprof::rules
+}  // namespace gpuprof::analysis::rules

@@ -1,6 +1,6 @@
 #include "analysis/diagnosis/findings/rules.h"
 
-namespace gpuprof::rules {
+namespace gpuprof::analysis::rules {
 
 Findings uvm_migration(const Subject& subject) {
   // The driver takes about this long to serve a fault, and the program waits all the while.
@@ -57,4 +57,4 @@ Findings uvm_migration(const Subject& subject) {
   return {finding};
 }
 
-}  // namespace gpuprof::rules
+}  // namespace gpuprof::analysis::rules

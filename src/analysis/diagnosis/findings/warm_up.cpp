@@ -1,7 +1,7 @@
 #include "analysis/diagnosis/findings/rules.h"
 #include "base/text.h"
 
-namespace gpuprof::rules {
+namespace gpuprof::analysis::rules {
 
 Findings warm_up(const Subject& subject) {
   if (!subject.steps) return {};
@@ -52,4 +52,4 @@ Findings warm_up(const Subject& subject) {
   return {finding};
 }
 
-}  // namespace gpuprof::rules
+}  // namespace gpuprof::analysis::rules

@@ -2,12 +2,13 @@
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 Table summarize_calls(const Trace& trace, const std::vector<Call>& calls) {
   Grouped<StringId> times;
-  for (const Call& call : calls) times.add(call.name, counted_time(trace, call.thread, call.time));
+  for (const Call& call : calls)
+    times.add(call.name, analysis::counted_time(trace, call.thread, call.time));
   return time_summary_table(std::move(times), "Num Calls", {{"Name"}},
                             [&trace](StringId name, Row& row) { row.add(trace.strings[name]); });
 }
@@ -22,4 +23,4 @@ Table osrt_sum(const Analysis& analysis, const ReportOptions& /*options*/) {
   return summarize_calls(analysis.trace(), analysis.trace().os_calls);
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

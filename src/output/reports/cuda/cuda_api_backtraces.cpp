@@ -10,18 +10,18 @@
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 /// Every stack starts in these, so they do not tell one call from another.
-bool is_cuda_or_profiler(const CpuFunction& function, std::string_view call) {
+bool is_cuda_or_profiler(const analysis::CpuFunction& function, std::string_view call) {
   return contains(function.name, call) ||
          contains_any(function.module_name(),
                       {"libcuda.", "libcudart", "libcupti", "libgpuprof", "libToolsInjection"});
 }
 
 /// "py::Model.forward:/src/model.py" gives "Model.forward".
-std::optional<std::string_view> python_name(const CpuFunction& function) {
+std::optional<std::string_view> python_name(const analysis::CpuFunction& function) {
   constexpr std::string_view kPrefix = "py::";
   if (!function.name.starts_with(kPrefix) || function.module != "[jit]") return std::nullopt;
   const std::string_view rest = std::string_view(function.name).substr(kPrefix.size());
@@ -33,17 +33,18 @@ struct CallSites {
   /// For each whole stack's text, the few callers that people see.
   DenseMap<StringId, StringId> nearest_callers;
 
-  StringId add(const CpuProfile& profile, const CpuProfile::Path& path, std::string_view call) {
+  StringId add(const analysis::CpuProfile& profile, const analysis::CpuProfile::Path& path,
+               std::string_view call) {
     constexpr size_t kCallersShown = 4;
     constexpr size_t kNameWidth = 40;
     std::vector<std::string> all;
     std::vector<std::string> nearest;
     // Between a Python function and its CUDA call lie dozens of a framework's frames.
-    const bool has_python = std::ranges::any_of(path.functions, [&](FunctionId id) {
+    const bool has_python = std::ranges::any_of(path.functions, [&](analysis::FunctionId id) {
       return python_name(profile.functions[id]).has_value();
     });
-    for (const FunctionId id : path.functions) {
-      const CpuFunction& function = profile.functions[id];
+    for (const analysis::FunctionId id : path.functions) {
+      const analysis::CpuFunction& function = profile.functions[id];
       all.push_back(function.name);
       if (nearest.size() == kCallersShown) continue;
       if (const auto name = python_name(function)) {
@@ -68,11 +69,11 @@ Table cuda_api_backtraces(const Analysis& analysis, const ReportOptions& /*optio
   Grouped<Key> times;
   for (const Backtrace& call : trace.backtraces) {
     const StringId stack = known.get({index_of(call.name), index_of(call.stack)}, [&] {
-      const CpuProfile profile =
-          profile_cpu(trace, std::array{CpuSample{call.time, call.thread, call.stack}});
+      const analysis::CpuProfile profile =
+          analysis::profile_cpu(trace, std::array{CpuSample{call.time, call.thread, call.stack}});
       return sites->add(profile, profile.paths.front(), trace.strings[call.name]);
     });
-    times.add({call.name, stack}, counted_time(trace, call.thread, call.time));
+    times.add({call.name, stack}, analysis::counted_time(trace, call.thread, call.time));
   }
   using enum ColumnType;
   Table table = time_summary_table(std::move(times), "Num Calls",
@@ -89,4 +90,4 @@ Table cuda_api_backtraces(const Analysis& analysis, const ReportOptions& /*optio
   return table;
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

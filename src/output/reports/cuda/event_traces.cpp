@@ -4,7 +4,7 @@
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 std::optional<int64_t> unless_zero(uint64_t value) {
@@ -36,7 +36,7 @@ void add_transfer_cells(Row& row, const GpuOp& op, const Transfer& transfer) {
 
 Table cuda_gpu_trace(const Analysis& analysis, const ReportOptions& options) {
   const Trace& trace = analysis.trace();
-  std::vector<OpId> ops = sorted_ids<OpId>(trace.ops.size(), [&](OpId a, OpId b) {
+  std::vector<OpId> ops = analysis::sorted_ids<OpId>(trace.ops.size(), [&](OpId a, OpId b) {
     return trace.ops[a].time.start < trace.ops[b].time.start;
   });
   std::erase_if(ops, [&](OpId id) { return trace.ops[id].kind == OpKind::kGraph; });
@@ -83,11 +83,11 @@ Table cuda_api_trace(const Analysis& analysis, const ReportOptions& /*options*/)
                      {"Tid", kId},
                      {"T-Pri", kId, 5},
                      {"Thread Name", kText, 4}},
-                    sorted_ids<CallId>(trace.calls.size(),
-                                       [&](CallId a, CallId b) {
-                                         return trace.calls[a].time.start <
-                                                trace.calls[b].time.start;
-                                       }),
+                    analysis::sorted_ids<CallId>(trace.calls.size(),
+                                                 [&](CallId a, CallId b) {
+                                                   return trace.calls[a].time.start <
+                                                          trace.calls[b].time.start;
+                                                 }),
                     [&trace](CallId id, Row& row) {
                       const Call& call = trace.calls[id];
                       const Thread& thread = trace.threads[call.thread];
@@ -98,4 +98,4 @@ Table cuda_api_trace(const Analysis& analysis, const ReportOptions& /*options*/)
                     });
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

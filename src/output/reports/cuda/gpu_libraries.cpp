@@ -7,7 +7,7 @@
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 /// What the calls of one row add up to.
@@ -17,9 +17,9 @@ struct LibraryTotals {
   int64_t kernels = 0;
   Nanos gpu_time{};
 
-  void add(const Trace& trace, const LibraryUse& use) {
+  void add(const Trace& trace, const analysis::LibraryUse& use) {
     ++calls;
-    cpu_time = saturating_sum(cpu_time, counted_time(trace, use.thread, use.time));
+    cpu_time = saturating_sum(cpu_time, analysis::counted_time(trace, use.thread, use.time));
     kernels += use.kernels;
     gpu_time = saturating_sum(gpu_time, use.gpu_time);
   }
@@ -53,7 +53,7 @@ std::vector<std::pair<Key, Totals>> by_library_cost(const std::map<Key, Totals>&
 
 Table summarize_library(const Analysis& analysis, std::string_view domain, LibraryCallKind kind) {
   std::map<StringId, LibraryTotals> groups;
-  for (const LibraryUse& use : find_library_use(analysis, domain, kind))
+  for (const analysis::LibraryUse& use : analysis::find_library_use(analysis, domain, kind))
     groups[use.name].add(analysis.trace(), use);
   return make_table(LibraryTotals::columns_after({{"Name"}}), by_library_cost(groups),
                     [&trace = analysis.trace()](const auto& group, Row& row) {
@@ -118,7 +118,8 @@ Table nccl_sum(const Analysis& analysis, const ReportOptions& /*options*/) {
   const Trace& trace = analysis.trace();
   const auto sizes = communicator_sizes(trace);
   std::map<std::pair<StringId, std::optional<int64_t>>, NcclTotals> groups;
-  for (const LibraryUse& use : find_library_use(analysis, kNcclDomain, std::nullopt)) {
+  for (const analysis::LibraryUse& use :
+       analysis::find_library_use(analysis, kNcclDomain, std::nullopt)) {
     NcclPayload payload(use.json == StringId{} ? "{}" : trace.strings[use.json]);
     if (const auto size = sizes.find(payload.communicator); size != sizes.end())
       payload.ranks = size->second;
@@ -141,4 +142,4 @@ Table nccl_sum(const Analysis& analysis, const ReportOptions& /*options*/) {
                     });
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

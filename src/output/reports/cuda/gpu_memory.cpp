@@ -2,7 +2,7 @@
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 
 Table gpu_memory(const Analysis& analysis, const ReportOptions& /*options*/) {
   struct MemoryFact {
@@ -12,16 +12,16 @@ Table gpu_memory(const Analysis& analysis, const ReportOptions& /*options*/) {
     std::optional<int64_t> bytes;
     std::optional<int64_t> count;
     std::optional<Nanos> time = std::nullopt;
-    std::optional<RegionId> region = std::nullopt;
+    std::optional<analysis::RegionId> region = std::nullopt;
   };
   std::vector<MemoryFact> facts;
-  for (const MemoryUse& use : measure_memory(analysis)) {
+  for (const analysis::MemoryUse& use : analysis::measure_memory(analysis)) {
     if (use.allocations > 0) {
       facts.push_back({use.gpu, use.kind, "peak", use.peak_bytes, std::nullopt, use.peak_time,
                        use.peak_region});
       facts.push_back({use.gpu, use.kind, "allocated", use.allocated_bytes, use.allocations});
     }
-    for (const MemoryUse::Leftover& leftover : use.leftovers)
+    for (const analysis::MemoryUse::Leftover& leftover : use.leftovers)
       facts.push_back({use.gpu, use.kind, "never freed", leftover.bytes, leftover.allocations,
                        std::nullopt, leftover.region});
     if (use.earlier_frees > 0)
@@ -47,7 +47,7 @@ Table gpu_memory(const Analysis& analysis, const ReportOptions& /*options*/) {
                              analysis.trace().gpus[fact.gpu].number);
                    }
                    row.add(label(fact.kind), fact.what, fact.bytes, fact.count, fact.time);
-                   fact.region.value_or(kRootRegion) == kRootRegion
+                   fact.region.value_or(analysis::kRootRegion) == analysis::kRootRegion
                        ? row.add(kMissing)
                        : row.add(analysis.regions().path(*fact.region));
                  });
@@ -57,4 +57,4 @@ Table gpu_memory(const Analysis& analysis, const ReportOptions& /*options*/) {
   return table;
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

@@ -5,7 +5,7 @@
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 template <class Wanted>
@@ -36,7 +36,8 @@ Table by_category(const Analysis& analysis, const ReportOptions& options, bool w
   }
   if (with_calls) {
     for (const Call& call : trace.calls)
-      times.add({kApi, {call.name, kNone<StringId>}}, counted_time(trace, call.thread, call.time));
+      times.add({kApi, {call.name, kNone<StringId>}},
+                analysis::counted_time(trace, call.thread, call.time));
   }
   return time_summary_table(
       std::move(times), "Instances",
@@ -113,4 +114,4 @@ Table cuda_api_gpu_sum(const Analysis& analysis, const ReportOptions& options) {
   return by_category(analysis, options, true);
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

@@ -4,7 +4,7 @@
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 struct Execution {
@@ -18,7 +18,7 @@ struct Execution {
   std::optional<Nanos> queue;
 };
 
-std::vector<OpId> launched_kernels(const Trace& trace, const Launches& launches) {
+std::vector<OpId> launched_kernels(const Trace& trace, const analysis::Launches& launches) {
   std::vector<OpId> kernels;
   for (const OpId id : trace.ops.ids()) {
     if (trace.ops[id].kind == OpKind::kKernel && launches[id] != kNone<CallId>)
@@ -40,13 +40,13 @@ Table cuda_kern_exec_sum(const Analysis& analysis, const ReportOptions& options)
   enum Phase { kTotal, kApi, kQueue, kKernel, kPhaseCount };
   struct Item {
     Key key;
-    std::array<Summary, kPhaseCount> phases;
+    std::array<analysis::Summary, kPhaseCount> phases;
   };
 
   const Trace& trace = analysis.trace();
-  const Launches& launches = analysis.launches();
+  const analysis::Launches& launches = analysis.launches();
   DenseIndex<Key> keys;
-  std::array<Samples, kPhaseCount> samples;
+  std::array<analysis::Samples, kPhaseCount> samples;
   for (const OpId id : launched_kernels(trace, launches)) {
     const GpuOp& op = trace.ops[id];
     const Call& call = trace.calls[launches[id]];
@@ -62,7 +62,7 @@ Table cuda_kern_exec_sum(const Analysis& analysis, const ReportOptions& options)
   std::vector<Item> items;
   for (const Key& key : keys.keys()) items.push_back({key, {}});
   for (size_t phase = 0; phase < kPhaseCount; ++phase) {
-    const std::vector<Summary> summaries = samples.at(phase).summaries(items.size());
+    const std::vector<analysis::Summary> summaries = samples.at(phase).summaries(items.size());
     for (size_t i = 0; i < items.size(); ++i) items[i].phases.at(phase) = summaries[i];
   }
   std::stable_sort(items.begin(), items.end(), [](const Item& a, const Item& b) {
@@ -81,7 +81,7 @@ Table cuda_kern_exec_sum(const Analysis& analysis, const ReportOptions& options)
   return make_table(std::move(columns), std::move(items), [&trace](const Item& item, Row& row) {
     add_thread(row, trace, item.key.thread);
     row.add(item.key.device, item.phases[kTotal].count, item.phases[kQueue].count);
-    for (const Summary& phase : item.phases) add_spread(row, phase);
+    for (const analysis::Summary& phase : item.phases) add_spread(row, phase);
     row.add(trace.strings[item.key.call]);
     add_label(row, trace, item.key.kernel);
   });
@@ -89,9 +89,9 @@ Table cuda_kern_exec_sum(const Analysis& analysis, const ReportOptions& options)
 
 Table cuda_kern_exec_trace(const Analysis& analysis, const ReportOptions& options) {
   const Trace& trace = analysis.trace();
-  const Launches& launches = analysis.launches();
+  const analysis::Launches& launches = analysis.launches();
   std::vector<OpId> kernels = launched_kernels(trace, launches);
-  sort_nearly_sorted(kernels, [&](OpId a, OpId b) {
+  analysis::sort_nearly_sorted(kernels, [&](OpId a, OpId b) {
     return trace.calls[launches[a]].time.start < trace.calls[launches[b]].time.start;
   });
   using enum ColumnType;
@@ -124,4 +124,4 @@ Table cuda_kern_exec_trace(const Analysis& analysis, const ReportOptions& option
                     });
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

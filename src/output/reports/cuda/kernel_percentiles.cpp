@@ -4,17 +4,17 @@
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 
 Table kernel_percentiles(const Analysis& analysis, const ReportOptions& options) {
   struct Item {
     OpLabel label;
-    Summary summary;
+    analysis::Summary summary;
     std::array<double, 4> tail;
   };
   const Trace& trace = analysis.trace();
   DenseIndex<OpLabel> labels;
-  Samples samples;
+  analysis::Samples samples;
   for (const OpId id : trace.ops.ids()) {
     if (trace.ops[id].kind == OpKind::kKernel)
       samples.add(labels.insert(label_op(analysis, options, id)),
@@ -23,9 +23,9 @@ Table kernel_percentiles(const Analysis& analysis, const ReportOptions& options)
   std::vector<Item> items;
   for (const std::span<int64_t> times : samples.by_group(labels.size())) {
     items.push_back({labels[items.size()],
-                     summarize(times),
-                     {quantile(times, 0.9), quantile(times, 0.95), quantile(times, 0.99),
-                      quantile(times, 0.999)}});
+                     analysis::summarize(times),
+                     {analysis::quantile(times, 0.9), analysis::quantile(times, 0.95),
+                      analysis::quantile(times, 0.99), analysis::quantile(times, 0.999)}});
   }
   std::stable_sort(items.begin(), items.end(),
                    [](const Item& a, const Item& b) { return a.summary.total > b.summary.total; });
@@ -49,4 +49,4 @@ Table kernel_percentiles(const Analysis& analysis, const ReportOptions& options)
                     });
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

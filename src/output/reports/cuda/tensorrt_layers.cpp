@@ -11,14 +11,14 @@
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 /// C++ names hold commas.
 constexpr std::string_view kNameSeparator = "; ";
 
 struct LayerRow {
-  LayerWork layer;
+  analysis::LayerWork layer;
   std::string kernel_names = {};
   std::string short_kernel_names = {};
   const LayerInfo* info = nullptr;
@@ -31,9 +31,10 @@ void add_if_known(Row& row, std::string text) {
 
 void fill_layer_row(const LayerRow& item, Nanos all_time, Row& row) {
   const LayerTime& time = item.layer.time;
-  time.total ? row.add(percent(time.total->count(), all_time.count())) : row.add(kMissing);
+  time.total ? row.add(analysis::percent(time.total->count(), all_time.count()))
+             : row.add(kMissing);
   row.add(time.total, time.runs, time.mean, time.median);
-  const std::optional<GpuWork>& work = item.layer.work;
+  const std::optional<analysis::GpuWork>& work = item.layer.work;
   work ? row.add(work->kernels, work->kernel_time) : row.add_missing(2);
   row.add(time.name);
   add_if_known(row, item.match);
@@ -121,7 +122,8 @@ Table layer_table(std::vector<LayerRow> rows, const EngineInfo* engine, std::str
   return table;
 }
 
-std::string kernel_names_of(const Analysis& analysis, const LayerWork& layer, KernelNaming naming) {
+std::string kernel_names_of(const Analysis& analysis, const analysis::LayerWork& layer,
+                            KernelNaming naming) {
   ReportOptions options;
   options.naming = naming;
   std::vector<std::string> names;
@@ -132,7 +134,7 @@ std::string kernel_names_of(const Analysis& analysis, const LayerWork& layer, Ke
   return join(names, kNameSeparator);
 }
 
-std::string outside_note(const GpuWork& outside) {
+std::string outside_note(const analysis::GpuWork& outside) {
   std::vector<std::string> parts;
   if (outside.kernels > 0)
     parts.push_back(fmt::format("{} ({})", counted(outside.kernels, "kernel"),
@@ -145,10 +147,11 @@ std::string outside_note(const GpuWork& outside) {
 }  // namespace
 
 Table tensorrt_layers(const Analysis& analysis, const ReportOptions& options) {
-  const LayerTotals totals = total_layers(analysis.trace(), LayerLink(analysis, options.engine));
+  const analysis::LayerTotals totals =
+      analysis::total_layers(analysis.trace(), analysis::LayerLink(analysis, options.engine));
   std::vector<LayerRow> rows;
   rows.reserve(totals.layers.size());
-  for (const LayerWork& layer : totals.layers) {
+  for (const analysis::LayerWork& layer : totals.layers) {
     rows.push_back({layer, kernel_names_of(analysis, layer, options.naming),
                     kernel_names_of(analysis, layer, KernelNaming::kBase)});
   }
@@ -168,4 +171,4 @@ Table tensorrt_layers_of_profile(const std::vector<LayerTime>& times, const Engi
   return layer_table(std::move(rows), engine, "profile");
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

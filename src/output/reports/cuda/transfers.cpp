@@ -2,7 +2,7 @@
 
 #include "output/reports/registry.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 struct Route {
@@ -77,4 +77,4 @@ Table transfers(const Analysis& analysis, const ReportOptions& /*options*/) {
                     });
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

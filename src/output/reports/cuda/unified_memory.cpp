@@ -7,7 +7,7 @@
 
 #include "output/reports/registry.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 /// What never happened is missing, as in nsys.
@@ -102,4 +102,4 @@ Table um_total_sum(const Analysis& analysis, const ReportOptions& /*options*/) {
                     });
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

@@ -11,24 +11,26 @@
 #include "model/names.h"
 #include "output/reports/registry.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
-using SharedProfile = std::shared_ptr<const CpuProfile>;
+using SharedProfile = std::shared_ptr<const analysis::CpuProfile>;
 
 SharedProfile profile_whole(const Trace& trace) {
-  return std::make_shared<const CpuProfile>(profile_cpu(trace, trace.cpu_samples));
+  return std::make_shared<const analysis::CpuProfile>(
+      analysis::profile_cpu(trace, trace.cpu_samples));
 }
 
-std::string describe_samples(const Trace& trace, const CpuProfile& profile) {
+std::string describe_samples(const Trace& trace, const analysis::CpuProfile& profile) {
   if (profile.samples == 0) {
-    return trace.stacks.size() > 0 && trace.settled_lenders
+    return trace.stacks.size() > 0 && trace.parent_threads
                ? "No CPU sample is selected."
                : "The trace has no CPU samples. gpuprof profile --sample process-tree records "
                  "them.";
   }
   std::string note = counted(profile.samples, "sample");
-  if (const double share = percent(profile.incomplete_samples, profile.samples); share >= 1)
+  if (const double share = analysis::percent(profile.incomplete_samples, profile.samples);
+      share >= 1)
     note += fmt::format(", at least {:.0f}% of them without their outermost callers", share);
   const auto lacks_kernel = [](const Recording& recording) {
     const auto setting = recording.settings.find("sample_kernel");
@@ -48,13 +50,13 @@ void add_module_columns(std::vector<Column>& columns) {
                                  {"Kernel Mode", kId, 0, Audience::kMachines}});
 }
 
-void add_module(Row& row, const CpuFunction& function) {
+void add_module(Row& row, const analysis::CpuFunction& function) {
   row.add(function.module_name(), function.module, (function.flags & kUnresolved) != 0,
           (function.flags & kInKernel) != 0);
 }
 
 struct ShownCall {
-  CallNodeId id;
+  analysis::CallNodeId id;
   /// What people see before the name.
   uint32_t indent;
   bool is_branch;
@@ -62,20 +64,20 @@ struct ShownCall {
 
 /// Stacks can be a hundred calls deep, so only siblings are indented. An only child stands right
 /// below its parent.
-std::vector<ShownCall> shown_calls(const CallTree& tree, int64_t samples, const RegionView& view,
-                                   int64_t& small_nodes) {
+std::vector<ShownCall> shown_calls(const analysis::CallTree& tree, int64_t samples,
+                                   const RegionView& view, int64_t& small_nodes) {
   std::vector<ShownCall> rows;
-  IdVector<CallNodeId, std::optional<uint32_t>> indents(tree.size());
-  IdVector<CallNodeId, uint32_t> shown_children(tree.size());
-  const auto is_large = [&](const CallNode& node) {
-    return percent(node.total, samples) >= view.min_percent;
+  IdVector<analysis::CallNodeId, std::optional<uint32_t>> indents(tree.size());
+  IdVector<analysis::CallNodeId, uint32_t> shown_children(tree.size());
+  const auto is_large = [&](const analysis::CallNode& node) {
+    return analysis::percent(node.total, samples) >= view.min_percent;
   };
-  for (const CallNode& node : tree) {
-    if (node.parent != kNone<CallNodeId> && is_large(node)) ++shown_children[node.parent];
+  for (const analysis::CallNode& node : tree) {
+    if (node.parent != kNone<analysis::CallNodeId> && is_large(node)) ++shown_children[node.parent];
   }
-  for (const CallNodeId id : tree.ids()) {
-    const CallNode& node = tree[id];
-    const bool is_root = node.parent == kNone<CallNodeId>;
+  for (const analysis::CallNodeId id : tree.ids()) {
+    const analysis::CallNode& node = tree[id];
+    const bool is_root = node.parent == kNone<analysis::CallNodeId>;
     if ((!is_root && !indents[node.parent]) || (view.depth > 0 && node.depth >= view.depth))
       continue;
     if (!is_large(node)) {
@@ -90,14 +92,15 @@ std::vector<ShownCall> shown_calls(const CallTree& tree, int64_t samples, const 
   return rows;
 }
 
-Table call_tree_table(const Trace& trace, const RegionView& view, CallDirection direction) {
+Table call_tree_table(const Trace& trace, const RegionView& view,
+                      analysis::CallDirection direction) {
   const SharedProfile profile = profile_whole(trace);
-  CallTree tree = build_call_tree(*profile, direction);
+  analysis::CallTree tree = analysis::build_call_tree(*profile, direction);
   int64_t small_nodes = 0;
   std::vector<ShownCall> rows = shown_calls(tree, profile->samples, view, small_nodes);
 
   // Bottom up, a path ends at the outermost caller, so "self" would mean nothing.
-  const bool has_self = direction == CallDirection::kTopDown;
+  const bool has_self = direction == analysis::CallDirection::kTopDown;
   using enum ColumnType;
   std::vector<Column> columns = {{"Id", kId, 0, Audience::kMachines},
                                  {"Parent Id", kId, 0, Audience::kMachines},
@@ -114,12 +117,13 @@ Table call_tree_table(const Trace& trace, const RegionView& view, CallDirection 
       std::move(columns), std::move(rows),
       [profile, has_self, tree = std::move(tree)](const ShownCall& item, Row& row) {
         constexpr size_t kNameWidth = 56;
-        const CallNode& node = tree[item.id];
-        const CpuFunction& function = profile->functions[node.function];
+        const analysis::CallNode& node = tree[item.id];
+        const analysis::CpuFunction& function = profile->functions[node.function];
         row.add(index_of(item.id));
-        node.parent == kNone<CallNodeId> ? row.add(kMissing) : row.add(index_of(node.parent));
-        row.add(node.depth, percent(node.total, profile->samples), node.total);
-        if (has_self) row.add(percent(node.self, profile->samples), node.self);
+        node.parent == kNone<analysis::CallNodeId> ? row.add(kMissing)
+                                                   : row.add(index_of(node.parent));
+        row.add(node.depth, analysis::percent(node.total, profile->samples), node.total);
+        if (has_self) row.add(analysis::percent(node.self, profile->samples), node.self);
         row.add(std::string(2 * size_t{item.indent}, ' ') + (item.is_branch ? "+ " : "  ") +
                     shorten_signature(printable(function.name), kNameWidth),
                 function.name);
@@ -145,10 +149,11 @@ Table cpu_flat(const Analysis& analysis, const ReportOptions& /*options*/) {
                                  {"Function", kSignature}};
   add_module_columns(columns);
   Table table = make_table(
-      std::move(columns), flat_profile(*profile), [profile](const FunctionSamples& each, Row& row) {
-        const CpuFunction& function = profile->functions[each.function];
-        row.add(percent(each.self, profile->samples), each.self,
-                percent(each.total, profile->samples), each.total, function.name);
+      std::move(columns), analysis::flat_profile(*profile),
+      [profile](const analysis::FunctionSamples& each, Row& row) {
+        const analysis::CpuFunction& function = profile->functions[each.function];
+        row.add(analysis::percent(each.self, profile->samples), each.self,
+                analysis::percent(each.total, profile->samples), each.total, function.name);
         add_module(row, function);
       });
   table.note = describe_samples(analysis.trace(), *profile);
@@ -156,11 +161,11 @@ Table cpu_flat(const Analysis& analysis, const ReportOptions& /*options*/) {
 }
 
 Table cpu_top_down(const Analysis& analysis, const ReportOptions& options) {
-  return call_tree_table(analysis.trace(), options.regions, CallDirection::kTopDown);
+  return call_tree_table(analysis.trace(), options.regions, analysis::CallDirection::kTopDown);
 }
 
 Table cpu_bottom_up(const Analysis& analysis, const ReportOptions& options) {
-  return call_tree_table(analysis.trace(), options.regions, CallDirection::kBottomUp);
+  return call_tree_table(analysis.trace(), options.regions, analysis::CallDirection::kBottomUp);
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

@@ -2,7 +2,7 @@
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 struct MpiEventKey {
@@ -34,7 +34,7 @@ Table mpi_event_sum(const Analysis& analysis, const ReportOptions& /*options*/) 
   Grouped<MpiEventKey> times;
   for (const LibraryCall& call : trace.library_calls) {
     if (is_mpi(call.kind))
-      times.add({call.name, call.kind}, counted_time(trace, call.thread, call.time));
+      times.add({call.name, call.kind}, analysis::counted_time(trace, call.thread, call.time));
   }
   return time_summary_table(std::move(times), "Instances", {{"Source"}, {"Name"}},
                             [&trace](MpiEventKey key, Row& row) {
@@ -74,10 +74,11 @@ Table openmp_sum(const Analysis& analysis, const ReportOptions& /*options*/) {
   const Trace& trace = analysis.trace();
   Grouped<StringId> times;
   for (const LibraryCall& call : trace.library_calls) {
-    if (is_openmp(call.kind)) times.add(call.name, counted_time(trace, call.thread, call.time));
+    if (is_openmp(call.kind))
+      times.add(call.name, analysis::counted_time(trace, call.thread, call.time));
   }
   return time_summary_table(std::move(times), "Count", {{"Name"}},
                             [&trace](StringId name, Row& row) { row.add(trace.strings[name]); });
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

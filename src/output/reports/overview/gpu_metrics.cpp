@@ -6,14 +6,14 @@
 #include "analysis/diagnosis/idle.h"
 #include "output/reports/registry.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 /// Says which region a GPU was working for, or waiting for, at any moment.
 class RegionClock {
  public:
   explicit RegionClock(const Analysis& analysis)
-      : analysis_(analysis), accounts_(account_for_gpus(analysis)), host_(analysis) {
+      : analysis_(analysis), accounts_(analysis::account_for_gpus(analysis)), host_(analysis) {
     size_t most_ranges = 0;
     for (const ThreadId thread : analysis.trace().threads.ids()) {
       const size_t ranges = analysis.range_index().ranges_of(thread).size();
@@ -21,15 +21,16 @@ class RegionClock {
     }
   }
 
-  RegionId region_at(GpuId gpu, Nanos time) const {
-    const auto account = std::find_if(accounts_.begin(), accounts_.end(),
-                                      [gpu](const GpuAccount& each) { return each.gpu == gpu; });
+  analysis::RegionId region_at(GpuId gpu, Nanos time) const {
+    const auto account =
+        std::find_if(accounts_.begin(), accounts_.end(),
+                     [gpu](const analysis::GpuAccount& each) { return each.gpu == gpu; });
     if (account == accounts_.end() || !account->use.span.contains({time, time}))
-      return main_thread_ == kNone<ThreadId> ? kRootRegion
+      return main_thread_ == kNone<ThreadId> ? analysis::kRootRegion
                                              : host_.region_at(main_thread_, time).first;
     const auto idle = std::partition_point(
         account->idle.begin(), account->idle.end(),
-        [time](const IdleStretch& stretch) { return stretch.time.end <= time; });
+        [time](const analysis::IdleStretch& stretch) { return stretch.time.end <= time; });
     if (idle != account->idle.end() && idle->time.start <= time) return idle->region;
     const auto& ops = analysis_.trace().ops;
     auto op = std::partition_point(account->ops.begin(), account->ops.end(),
@@ -44,14 +45,14 @@ class RegionClock {
 
  private:
   const Analysis& analysis_;
-  std::vector<GpuAccount> accounts_;
-  HostActivity host_;
+  std::vector<analysis::GpuAccount> accounts_;
+  analysis::HostActivity host_;
   ThreadId main_thread_ = kNone<ThreadId>;
 };
 
 struct MetricSummary {
   GpuId gpu;
-  RegionId region;
+  analysis::RegionId region;
   std::string_view name;
   std::optional<std::string_view> unit;
   size_t samples = 0;
@@ -59,7 +60,7 @@ struct MetricSummary {
   std::array<double, 4> values{};
 };
 
-MetricSummary summarize_metric(GpuId gpu, RegionId region, std::string_view name,
+MetricSummary summarize_metric(GpuId gpu, analysis::RegionId region, std::string_view name,
                                std::vector<double> values) {
   if (name == name_of(Metric::kClockReasons)) {
     name = "Throttled [%]";
@@ -83,14 +84,14 @@ MetricSummary summarize_metric(GpuId gpu, RegionId region, std::string_view name
 
 Table gpu_metrics(const Analysis& analysis, const ReportOptions& options) {
   const Trace& trace = analysis.trace();
-  const RegionTree& tree = analysis.regions();
+  const analysis::RegionTree& tree = analysis.regions();
   const RegionClock clock(analysis);
   std::vector<MetricSummary> rows;
   for (const GpuMetric& metric : trace.gpu_metrics) {
-    std::map<RegionId, std::vector<double>> values;
+    std::map<analysis::RegionId, std::vector<double>> values;
     for (const Counter::Sample& sample : metric.samples) {
-      for (RegionId region = clock.region_at(metric.gpu, sample.time); region != kNone<RegionId>;
-           region = tree.regions[region].parent)
+      for (analysis::RegionId region = clock.region_at(metric.gpu, sample.time);
+           region != kNone<analysis::RegionId>; region = tree.regions[region].parent)
         values[region].push_back(sample.value);
     }
     for (auto& [region, within] : values) {
@@ -98,37 +99,38 @@ Table gpu_metrics(const Analysis& analysis, const ReportOptions& options) {
           options.regions.depth > 0 &&
           tree.regions[region].depth >= static_cast<int>(options.regions.depth);
       if (!is_too_deep &&
-          percent(within.size(), metric.samples.size()) >= options.regions.min_percent)
+          analysis::percent(within.size(), metric.samples.size()) >= options.regions.min_percent)
         rows.push_back(
             summarize_metric(metric.gpu, region, trace.strings[metric.name], std::move(within)));
     }
   }
   const auto place = [&](const MetricSummary& row) {
-    return std::tuple(row.region != kRootRegion, trace.gpus[row.gpu].recording,
+    return std::tuple(row.region != analysis::kRootRegion, trace.gpus[row.gpu].recording,
                       trace.gpus[row.gpu].number, row.region);
   };
   std::stable_sort(rows.begin(), rows.end(),
                    [&](const auto& a, const auto& b) { return place(a) < place(b); });
 
   using enum ColumnType;
-  Table table = make_table(
-      {{"Device", kId},
-       {"Region"},
-       {"Metric"},
-       {"Unit"},
-       {"Samples", kCount, 2},
-       {"Avg", kDecimal},
-       {"Med", kDecimal, 3},
-       {"Min", kDecimal, 1},
-       {"Max", kDecimal}},
-      std::move(rows), [&trace, &tree](const MetricSummary& summary, Row& row) {
-        row.add(trace.gpus[summary.gpu].number);
-        summary.region == kRootRegion ? row.add("(all)") : row.add(tree.path(summary.region));
-        row.add(summary.name, summary.unit, summary.samples);
-        for (const double value : summary.values) row.add(value);
-      });
+  Table table =
+      make_table({{"Device", kId},
+                  {"Region"},
+                  {"Metric"},
+                  {"Unit"},
+                  {"Samples", kCount, 2},
+                  {"Avg", kDecimal},
+                  {"Med", kDecimal, 3},
+                  {"Min", kDecimal, 1},
+                  {"Max", kDecimal}},
+                 std::move(rows), [&trace, &tree](const MetricSummary& summary, Row& row) {
+                   row.add(trace.gpus[summary.gpu].number);
+                   summary.region == analysis::kRootRegion ? row.add("(all)")
+                                                           : row.add(tree.path(summary.region));
+                   row.add(summary.name, summary.unit, summary.samples);
+                   for (const double value : summary.values) row.add(value);
+                 });
   if (table.row_count == 0) table.note = "The trace has no GPU samples.";
   return table;
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

@@ -6,7 +6,7 @@
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 /// A GPU, or one of its streams.
@@ -20,18 +20,19 @@ struct UtilRow {
 };
 
 void measure(const Trace& trace, UtilRow& row) {
-  const Utilization use = measure_utilization(trace, std::exchange(row.ops, {}));
-  const Nanos busy = total_length(use.busy);
+  const analysis::Utilization use =
+      analysis::measure_utilization(trace, std::exchange(row.ops, {}));
+  const Nanos busy = analysis::total_length(use.busy);
   row.times = {use.span.duration(),
                busy,
                use.span.duration() - busy,
-               total_length(use.compute),
-               total_length(use.copy),
-               total_length(use.communication),
-               total_length(intersection_of(use.compute, use.copy)),
-               total_length(intersection_of(use.compute, use.communication)),
-               total_length(difference_of(use.copy, use.compute)),
-               total_length(difference_of(use.communication, use.compute))};
+               analysis::total_length(use.compute),
+               analysis::total_length(use.copy),
+               analysis::total_length(use.communication),
+               analysis::total_length(analysis::intersection_of(use.compute, use.copy)),
+               analysis::total_length(analysis::intersection_of(use.compute, use.communication)),
+               analysis::total_length(analysis::difference_of(use.copy, use.compute)),
+               analysis::total_length(analysis::difference_of(use.communication, use.compute))};
 }
 
 std::vector<UtilRow> gather(const Trace& trace) {
@@ -76,41 +77,41 @@ Table gpu_util(const Analysis& analysis, const ReportOptions& /*options*/) {
   const bool has_ranks = std::any_of(rows.begin(), rows.end(),
                                      [](const UtilRow& row) { return row.rank.has_value(); });
   using enum ColumnType;
-  Table table =
-      make_table({{"GPU", kText, 0, Audience::kPeople},
-                  {"Scope", kText, 0, Audience::kMachines},
-                  {"Device", kId, 0, Audience::kMachines},
-                  {"Device Name", kText, 0, Audience::kMachines},
-                  {"PID", kId, 0, Audience::kMachines},
-                  {"Stream", kId, 0, Audience::kMachines},
-                  {"Rank", kId, 1, has_ranks ? Audience::kAll : Audience::kMachines},
-                  {"Busy (%)", kPercent},
-                  {"Span", kDuration},
-                  {"Busy", kDuration},
-                  {"Idle", kDuration},
-                  {"Compute", kDuration, 1},
-                  {"Copy", kDuration, 1},
-                  {"Communication", kDuration, 2},
-                  {"Copy Overlap", kDuration, 3},
-                  {"Communication Overlap", kDuration, 4},
-                  {"Exposed Copy", kDuration, 5},
-                  {"Exposed Communication", kDuration, 5}},
-                 std::move(rows), [&trace](const UtilRow& item, Row& row) {
-                   const Gpu& gpu = trace.gpus[item.gpu];
-                   if (item.stream == kNone<StreamId>) {
-                     row.add(gpu_label(gpu), "device", gpu.number, std::string_view(gpu.name),
-                             kMissing, kMissing);
-                   } else {
-                     const Stream& stream = trace.streams[item.stream];
-                     row.add("  stream " + std::to_string(stream.number), "stream", gpu.number,
-                             std::string_view(gpu.name), known_pid(trace.processes[stream.process]),
-                             stream.number);
-                   }
-                   row.add(item.rank, percent(item.times[1].count(), item.times[0].count()));
-                   for (const Nanos time : item.times) row.add(time);
-                 });
+  Table table = make_table(
+      {{"GPU", kText, 0, Audience::kPeople},
+       {"Scope", kText, 0, Audience::kMachines},
+       {"Device", kId, 0, Audience::kMachines},
+       {"Device Name", kText, 0, Audience::kMachines},
+       {"PID", kId, 0, Audience::kMachines},
+       {"Stream", kId, 0, Audience::kMachines},
+       {"Rank", kId, 1, has_ranks ? Audience::kAll : Audience::kMachines},
+       {"Busy (%)", kPercent},
+       {"Span", kDuration},
+       {"Busy", kDuration},
+       {"Idle", kDuration},
+       {"Compute", kDuration, 1},
+       {"Copy", kDuration, 1},
+       {"Communication", kDuration, 2},
+       {"Copy Overlap", kDuration, 3},
+       {"Communication Overlap", kDuration, 4},
+       {"Exposed Copy", kDuration, 5},
+       {"Exposed Communication", kDuration, 5}},
+      std::move(rows), [&trace](const UtilRow& item, Row& row) {
+        const Gpu& gpu = trace.gpus[item.gpu];
+        if (item.stream == kNone<StreamId>) {
+          row.add(gpu_label(gpu), "device", gpu.number, std::string_view(gpu.name), kMissing,
+                  kMissing);
+        } else {
+          const Stream& stream = trace.streams[item.stream];
+          row.add("  stream " + std::to_string(stream.number), "stream", gpu.number,
+                  std::string_view(gpu.name), known_pid(trace.processes[stream.process]),
+                  stream.number);
+        }
+        row.add(item.rank, analysis::percent(item.times[1].count(), item.times[0].count()));
+        for (const Nanos time : item.times) row.add(time);
+      });
   table.keep_all_rows = true;
   return table;
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

@@ -5,7 +5,7 @@
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 struct Fact {
@@ -110,4 +110,4 @@ Table summary(const Analysis& analysis, const ReportOptions& /*options*/) {
   return table;
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

@@ -2,7 +2,7 @@
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 struct RangeAndKernel {
@@ -22,8 +22,8 @@ struct RangeKernelRow {
 /// A kernel counts under every range around its launch, and twice under two of one name.
 std::vector<RangeKernelRow> group_by_range(const Analysis& analysis, const ReportOptions& options) {
   const Trace& trace = analysis.trace();
-  const Launches& launches = analysis.launches();
-  const RangeIndex& index = analysis.range_index();
+  const analysis::Launches& launches = analysis.launches();
+  const analysis::RangeIndex& index = analysis.range_index();
 
   // In order of launch, so that a range's kernels come together and it is easy to count once.
   std::vector<OpId> kernels;
@@ -33,7 +33,8 @@ std::vector<RangeKernelRow> group_by_range(const Analysis& analysis, const Repor
   const auto launch_time = [&](OpId id) {
     return launches[id] == kNone<CallId> ? Nanos::min() : trace.calls[launches[id]].time.start;
   };
-  sort_nearly_sorted(kernels, [&](OpId a, OpId b) { return launch_time(a) < launch_time(b); });
+  analysis::sort_nearly_sorted(kernels,
+                               [&](OpId a, OpId b) { return launch_time(a) < launch_time(b); });
 
   struct Tally {
     int64_t ranges = 0;
@@ -66,7 +67,7 @@ std::vector<RangeKernelRow> group_by_range(const Analysis& analysis, const Repor
       if (!is_inside || range == tally.last_range) continue;
       const Nanos start = trace.ranges[range].time.start;
       if (start > tally.last_start ||
-          (start == tally.last_start && is_outer(trace, tally.last_range, range))) {
+          (start == tally.last_start && analysis::is_outer(trace, tally.last_range, range))) {
         tally.last_start = start;
         ++tally.ranges;
         tally.last_range = range;
@@ -93,8 +94,8 @@ void sort_rows(const Trace& trace, std::vector<RangeKernelRow>& rows) {
   }
   std::vector<uint32_t> rank(texts.size());
   uint32_t next_rank = 0;
-  for (const uint32_t label :
-       sorted_ids(texts.size(), [&](uint32_t a, uint32_t b) { return texts[a] < texts[b]; }))
+  for (const uint32_t label : analysis::sorted_ids(
+           texts.size(), [&](uint32_t a, uint32_t b) { return texts[a] < texts[b]; }))
     rank[label] = next_rank++;
 
   const auto order_of = [&](uint32_t row) {
@@ -105,8 +106,8 @@ void sort_rows(const Trace& trace, std::vector<RangeKernelRow>& rows) {
   };
   std::vector<RangeKernelRow> sorted;
   sorted.reserve(rows.size());
-  for (const uint32_t row :
-       sorted_ids(rows.size(), [&](uint32_t a, uint32_t b) { return order_of(a) < order_of(b); }))
+  for (const uint32_t row : analysis::sorted_ids(
+           rows.size(), [&](uint32_t a, uint32_t b) { return order_of(a) < order_of(b); }))
     sorted.push_back(rows[row]);
   rows = std::move(sorted);
 }
@@ -140,4 +141,4 @@ Table nvtx_kern_sum(const Analysis& analysis, const ReportOptions& options) {
                     });
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

@@ -2,7 +2,7 @@
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 
 Table nvtx_gpu_proj_sum(const Analysis& analysis, const ReportOptions& /*options*/) {
   struct Item {
@@ -17,7 +17,7 @@ Table nvtx_gpu_proj_sum(const Analysis& analysis, const ReportOptions& /*options
   Grouped<RangeLabel> times;
   std::vector<Item> items;
   for (const RangeId id : trace.ranges.ids()) {
-    const Projection& projection = projections[id];
+    const analysis::Projection& projection = projections[id];
     if (projection.launches == 0) continue;
     const uint32_t group = times.add(RangeLabel(trace.ranges[id]), projection.time.duration());
     if (group == items.size()) items.emplace_back();
@@ -45,7 +45,7 @@ Table nvtx_gpu_proj_sum(const Analysis& analysis, const ReportOptions& /*options
                                  {"Avg Range Lvl", kDecimal, 7},
                                  {"Avg Num Child", kDecimal, 7}});
   return make_table(std::move(columns), std::move(items), [&trace](const Item& item, Row& row) {
-    const Summary& summary = item.group.summary;
+    const analysis::Summary& summary = item.group.summary;
     const auto average = [&](int64_t total) {
       return static_cast<double>(total) / static_cast<double>(summary.count);
     };
@@ -56,4 +56,4 @@ Table nvtx_gpu_proj_sum(const Analysis& analysis, const ReportOptions& /*options
   });
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

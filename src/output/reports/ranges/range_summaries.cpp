@@ -3,14 +3,14 @@
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 Table summarize_ranges(const Trace& trace, std::optional<RangeStyle> only) {
   Grouped<RangeLabel> times;
   for (const Range& range : trace.ranges) {
     if (!only || range.style == only)
-      times.add(RangeLabel(range), counted_time(trace, range.thread, range.time));
+      times.add(RangeLabel(range), analysis::counted_time(trace, range.thread, range.time));
   }
   std::vector<Column> columns = {{"Range"}};
   if (!only) columns.insert(columns.begin(), {"Style", ColumnType::kText, 6});
@@ -35,4 +35,4 @@ Table nvtx_startend_sum(const Analysis& analysis, const ReportOptions& /*options
   return summarize_ranges(analysis.trace(), RangeStyle::kStartEnd);
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

@@ -6,7 +6,7 @@
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 /// Adds RangeId, ParentId and RangeStack.
@@ -31,7 +31,7 @@ Table nvtx_pushpop_trace(const Analysis& analysis, const ReportOptions& /*option
     Nanos child_time{};
   };
   const Trace& trace = analysis.trace();
-  const RangeIndex& index = analysis.range_index();
+  const analysis::RangeIndex& index = analysis.range_index();
   const auto is_push_pop = [&](RangeId id) {
     return trace.ranges[id].style == RangeStyle::kPushPop;
   };
@@ -50,7 +50,7 @@ Table nvtx_pushpop_trace(const Analysis& analysis, const ReportOptions& /*option
           saturating_sum(nesting[parent].child_time, trace.ranges[id].time.duration());
     }
   }
-  sort_nearly_sorted(ranges, [&](RangeId a, RangeId b) {
+  analysis::sort_nearly_sorted(ranges, [&](RangeId a, RangeId b) {
     return trace.ranges[a].time.start < trace.ranges[b].time.start;
   });
 
@@ -93,7 +93,8 @@ Table nvtx_gpu_proj_trace(const Analysis& analysis, const ReportOptions& /*optio
   const auto order_of = [&](RangeId id) {
     return std::pair(projections[id].time.start, projections[id].level);
   };
-  sort_nearly_sorted(ranges, [&](RangeId a, RangeId b) { return order_of(a) < order_of(b); });
+  analysis::sort_nearly_sorted(ranges,
+                               [&](RangeId a, RangeId b) { return order_of(a) < order_of(b); });
 
   using enum ColumnType;
   return make_table({{"Name"},
@@ -113,7 +114,7 @@ Table nvtx_gpu_proj_trace(const Analysis& analysis, const ReportOptions& /*optio
                     std::move(ranges),
                     [&trace, &projections, &index = analysis.range_index()](RangeId id, Row& row) {
                       const Range& range = trace.ranges[id];
-                      const Projection& projection = projections[id];
+                      const analysis::Projection& projection = projections[id];
                       const RangeLabel label(range);
                       row.add(label.text(trace), projection.time.start, projection.time.duration(),
                               range.time.start, range.time.duration(), label.style_name());
@@ -124,4 +125,4 @@ Table nvtx_gpu_proj_trace(const Analysis& analysis, const ReportOptions& /*optio
                     });
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

@@ -6,38 +6,38 @@
 #include "model/names.h"
 #include "output/reports/registry.h"
 
-namespace gpuprof::reports {
+namespace gpuprof::output::reports {
 namespace {
 
 constexpr std::string_view kOutside = "(outside any range)";
 
 struct KernelTotal {
   StringId name{};
-  GpuWork work;
+  analysis::GpuWork work;
 };
 
 /// A region, or one of its top kernels.
 struct TreeRow {
-  RegionId region;
+  analysis::RegionId region;
   std::optional<KernelTotal> kernel = std::nullopt;
 };
 
 class TreeWalker {
  public:
-  TreeWalker(const Trace& trace, const RegionTree& tree, const RegionView& view)
+  TreeWalker(const Trace& trace, const analysis::RegionTree& tree, const RegionView& view)
       : tree_(tree), view_(view), kernels_(tree.regions.size()) {
-    for (const RegionId child : root().children)
+    for (const analysis::RegionId child : root().children)
       longest_cpu_time_ = std::max(longest_cpu_time_, tree.regions[child].cpu_time);
     if (view.top_kernels > 0) rank_kernels(trace);
   }
 
   std::vector<TreeRow> rows() {
     std::vector<TreeRow> rows;
-    std::vector<RegionId> pending(root().children.rbegin(), root().children.rend());
+    std::vector<analysis::RegionId> pending(root().children.rbegin(), root().children.rend());
     while (!pending.empty()) {
-      const RegionId id = pending.back();
+      const analysis::RegionId id = pending.back();
       pending.pop_back();
-      const Region& region = tree_.regions[id];
+      const analysis::Region& region = tree_.regions[id];
       if (is_small(region)) {
         ++small_regions_;
         continue;
@@ -47,44 +47,47 @@ class TreeWalker {
         pending.insert(pending.end(), region.children.rbegin(), region.children.rend());
       }
     }
-    const GpuWork& all = root().total;
-    if (all.kernels + all.copies + all.memsets + all.graphs > 0) add_rows(kRootRegion, rows);
+    const analysis::GpuWork& all = root().total;
+    if (all.kernels + all.copies + all.memsets + all.graphs > 0)
+      add_rows(analysis::kRootRegion, rows);
     return rows;
   }
 
   size_t small_regions() const { return small_regions_; }
 
  private:
-  const Region& root() const { return tree_.regions[kRootRegion]; }
+  const analysis::Region& root() const { return tree_.regions[analysis::kRootRegion]; }
 
-  bool is_small(const Region& region) const {
-    return percent(region.total.time.count(), root().total.time.count()) < view_.min_percent &&
-           percent(region.cpu_time.count(), longest_cpu_time_.count()) < view_.min_percent;
+  bool is_small(const analysis::Region& region) const {
+    return analysis::percent(region.total.time.count(), root().total.time.count()) <
+               view_.min_percent &&
+           analysis::percent(region.cpu_time.count(), longest_cpu_time_.count()) <
+               view_.min_percent;
   }
 
-  void add_rows(RegionId id, std::vector<TreeRow>& rows) const {
+  void add_rows(analysis::RegionId id, std::vector<TreeRow>& rows) const {
     rows.push_back({id});
     for (const KernelTotal& kernel : kernels_[id]) rows.push_back({id, kernel});
   }
 
   void rank_kernels(const Trace& trace) {
     struct Key {
-      RegionId region;
+      analysis::RegionId region;
       StringId name;
       bool operator==(const Key&) const = default;
     };
-    DenseMap<Key, GpuWork> self;
+    DenseMap<Key, analysis::GpuWork> self;
     for (const OpId id : trace.ops.ids()) {
       if (trace.ops[id].kind == OpKind::kKernel)
         self[{tree_.op_regions[id], trace.ops[id].name}].add(trace, trace.ops[id]);
     }
-    DenseMap<Key, GpuWork> total;
+    DenseMap<Key, analysis::GpuWork> total;
     for (size_t i = 0; i < self.size(); ++i) {
       Key key = self.key(i);
       do {
         total[key] += self.value(i);
-      } while (key.region != kRootRegion &&
-               (key.region = tree_.regions[key.region].parent) != kRootRegion);
+      } while (key.region != analysis::kRootRegion &&
+               (key.region = tree_.regions[key.region].parent) != analysis::kRootRegion);
     }
     for (size_t i = 0; i < total.size(); ++i)
       kernels_[total.key(i).region].push_back({total.key(i).name, total.value(i)});
@@ -96,32 +99,34 @@ class TreeWalker {
     }
   }
 
-  const RegionTree& tree_;
+  const analysis::RegionTree& tree_;
   const RegionView& view_;
-  IdVector<RegionId, std::vector<KernelTotal>> kernels_;
+  IdVector<analysis::RegionId, std::vector<KernelTotal>> kernels_;
   Nanos longest_cpu_time_{};
   size_t small_regions_ = 0;
 };
 
-bool has_numbered_siblings(const RegionTree& tree) {
+bool has_numbered_siblings(const analysis::RegionTree& tree) {
   constexpr size_t kMany = 10;
-  return std::any_of(tree.regions.begin(), tree.regions.end(), [&](const Region& region) {
+  return std::any_of(tree.regions.begin(), tree.regions.end(), [&](const analysis::Region& region) {
     StringPool folded;
-    for (const RegionId child : region.children)
+    for (const analysis::RegionId child : region.children)
       folded.intern(fold_numbers(tree.names[tree.regions[child].name]));
     return region.children.size() >= folded.size() + kMany;
   });
 }
 
-void fill_row(const Trace& trace, const RegionTree& tree, const TreeRow& item, Row& row) {
+void fill_row(const Trace& trace, const analysis::RegionTree& tree, const TreeRow& item, Row& row) {
   constexpr size_t kKernelNameWidth = 72;
-  const Region& region = tree.regions[item.region];
-  const bool is_outside = item.region == kRootRegion;
+  const analysis::Region& region = tree.regions[item.region];
+  const bool is_outside = item.region == analysis::kRootRegion;
   const int depth = std::max(region.depth, 0) + (item.kernel ? 1 : 0);
   const std::string_view name = item.kernel  ? trace.strings[item.kernel->name]
                                 : is_outside ? kOutside
                                              : tree.names[region.name];
-  const GpuWork& work = item.kernel ? item.kernel->work : is_outside ? region.self : region.total;
+  const analysis::GpuWork& work = item.kernel  ? item.kernel->work
+                                  : is_outside ? region.self
+                                               : region.total;
   const bool is_range = !item.kernel && !is_outside;
   const auto if_range = [is_range](auto value) {
     return is_range ? std::optional(value) : std::nullopt;
@@ -133,8 +138,9 @@ void fill_row(const Trace& trace, const RegionTree& tree, const TreeRow& item, R
   row.add(if_range(region.instances), if_range(region.cpu_time), work.kernels, work.kernel_time);
   row.add(item.kernel ? std::nullopt : std::optional(region.self.kernel_time), work.copies,
           work.copy_time, work.copy_bytes);
-  row.add(work.memsets, work.graphs, work.time,
-          percent(work.time.count(), tree.regions[kRootRegion].total.time.count()));
+  row.add(
+      work.memsets, work.graphs, work.time,
+      analysis::percent(work.time.count(), tree.regions[analysis::kRootRegion].total.time.count()));
   row.add(item.kernel ? "" : trace.strings[region.domain], item.kernel  ? "kernel"
                                                            : is_outside ? "outside"
                                                                         : "region");
@@ -144,11 +150,11 @@ void fill_row(const Trace& trace, const RegionTree& tree, const TreeRow& item, R
 
 Table regions(const Analysis& analysis, const ReportOptions& options) {
   const Trace& trace = analysis.trace();
-  const RegionTree& tree = analysis.regions();
+  const analysis::RegionTree& tree = analysis.regions();
   TreeWalker walker(trace, tree, options.regions);
 
   // People are spared columns that would be all zeros.
-  const GpuWork& all = tree.regions[kRootRegion].total;
+  const analysis::GpuWork& all = tree.regions[analysis::kRootRegion].total;
   const auto if_any = [](int64_t count) {
     return count > 0 ? Audience::kAll : Audience::kMachines;
   };
@@ -188,4 +194,4 @@ Table regions(const Analysis& analysis, const ReportOptions& options) {
   return table;
 }
 
-}  // namespace gpuprof::reports
+}  // namespace gpuprof::output::reports

@@ -6,7 +6,7 @@
 #include "storage/import/importer.h"
 #include "storage/import/kineto/kineto_events.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
@@ -120,4 +120,4 @@ Trace import_kineto(const InputFile& input, Parts /*parts*/) {
   return KinetoReader(input.path).read();
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

@@ -6,7 +6,7 @@
 #include "model/names.h"
 #include "storage/import/importer.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 /// Tools that rewrite a trace may turn 7 into 7.0.
@@ -256,4 +256,4 @@ Trace KinetoBuilder::finish() && {
   return std::move(trace_);
 }
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

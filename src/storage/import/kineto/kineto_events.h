@@ -6,7 +6,7 @@
 #include "base/json_cursor.h"
 #include "model/identities.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 
 /// Builds a trace from the pieces of a PyTorch profiler file. Each function parses its whole value
 /// before it changes anything, so it can be called again if the text ran out.
@@ -60,4 +60,4 @@ class KinetoBuilder {
   bool is_recognised_ = false;
 };
 
-}  // namespace gpuprof
+}  // namespace gpuprof::storage

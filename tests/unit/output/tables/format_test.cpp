@@ -6,7 +6,7 @@
 #include "output/reports/report.h"
 #include "trace_builder.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 std::string written(Table table, const FormatOptions& options) {
@@ -64,4 +64,4 @@ TEST(Formats, EveryReportFitsATerminal) {
 }
 
 }  // namespace
-}  // namespace gpuprof
+}  // namespace gpuprof::output

@@ -7,7 +7,7 @@
 #include "output/timeline/chrome_json.h"
 #include "trace_builder.h"
 
-namespace gpuprof {
+namespace gpuprof::output {
 namespace {
 
 TEST(Timeline, NoTwoSlicesOfATrackOverlapInPart) {
@@ -44,4 +44,4 @@ TEST(ChromeJson, TimesSurviveAViewerThatTruncates) {
 }
 
 }  // namespace
-}  // namespace gpuprof
+}  // namespace gpuprof::output

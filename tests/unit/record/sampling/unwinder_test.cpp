@@ -9,7 +9,7 @@
 
 #include "inject/spool/clock.h"
 
-namespace gpuprof::sampling {
+namespace gpuprof::record::sampling {
 namespace {
 
 using testing::ElementsAre;
@@ -139,4 +139,4 @@ TEST(JitNames, ReadsAGrowingFileAndSkipsBadLines) {
 }
 
 }  // namespace
-}  // namespace gpuprof::sampling
+}  // namespace gpuprof::record::sampling

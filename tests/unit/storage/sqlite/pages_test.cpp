@@ -10,7 +10,7 @@
 #include "storage/sqlite/table_scan.h"
 #include "storage/trace_file/trace_writer.h"
 
-namespace gpuprof {
+namespace gpuprof::storage {
 namespace {
 
 void run_sql(const std::string& path, const std::string& sql) {
@@ -151,4 +151,4 @@ TEST(Format, Version1OpensWholeThroughThePublicApi) {
 }
 
 }  // namespace
-}  // namespace gpuprof
+}  // namespace gpuprof::storage
