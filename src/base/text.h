@@ -7,37 +7,13 @@
 #include <string_view>
 #include <vector>
 
+#include "base/quoting.h"
+#include "base/suggestion.h"
+#include "base/text_width.h"
+#include "base/utf8.h"
+
 namespace gpuprof {
 
-/// The length of the valid UTF-8 sequence that starts `text`, or 0.
-size_t utf8_sequence_length(std::string_view text);
-bool is_valid_utf8(std::string_view text);
-
-/// Spells bytes that are not UTF-8 as `\xNN`, so that distinct names stay distinct.
-std::string repair_utf8(std::string_view text);
-
-/// Also spells out control characters, so that a name cannot drive a terminal or break a line.
-std::string printable(std::string_view text);
-
-/// Appends `text` as a quoted, valid JSON string.
-void append_json_string(std::string& out, std::string_view text);
-
-/// Appends `text` so that Markdown shows it as it is, in a paragraph or a table.
-void append_markdown(std::string& out, std::string_view text);
-
-/// Printable lines of at most `width` cells, broken at spaces, each after its lead.
-std::string wrap_text(std::string_view text, size_t width, std::string_view first_lead = {},
-                      std::string_view lead = {});
-
-/// The terminal cells that printable text takes.
-size_t display_width(std::string_view text);
-
-/// Cuts printable text to `width` cells, ending in an ellipsis.
-std::string clip_to_width(std::string_view text, size_t width);
-
-std::string shell_quote(std::string_view word);
-/// The reverse, for a line of such words. Nothing but quotes and backslashes is special.
-std::vector<std::string> split_shell_words(std::string_view line);
 std::string to_lower(std::string_view text);
 std::string_view trim(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
@@ -52,9 +28,6 @@ inline bool contains_any(std::string_view text, std::initializer_list<std::strin
                      [text](std::string_view part) { return contains(text, part); });
 }
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
-/// "; did you mean 'x'?" for the candidate nearest to `typed`, or nothing if none is near.
-std::string suggestion(std::string_view typed, const std::vector<std::string>& candidates);
 
 /// The whole of `text` as a decimal integer.
 std::optional<int64_t> parse_integer(std::string_view text);

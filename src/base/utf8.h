@@ -1,8 +1,25 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 namespace gpuprof {
+
+/// The length of the valid UTF-8 sequence that starts `text`, or 0.
+size_t utf8_sequence_length(std::string_view text);
+bool is_valid_utf8(std::string_view text);
+
+/// The character in one valid sequence.
+char32_t decode_utf8(std::string_view sequence);
+
+/// Controls, and the marks that reorder the text around them.
+bool drives_terminal(char32_t code);
+
+/// Spells bytes that are not UTF-8 as `\xNN`, so that distinct names stay distinct.
+std::string repair_utf8(std::string_view text);
+
+/// Also spells out control characters, so that a name cannot drive a terminal or break a line.
+std::string printable(std::string_view text);
 
 /// What is no character becomes U+FFFD.
 inline void append_utf8(std::string& out, char32_t code) {
