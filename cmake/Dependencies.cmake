@@ -37,6 +37,16 @@ if(ELFUTILS_INCLUDE_DIR AND ELFUTILS_DW_LIBRARY AND ELFUTILS_ELF_LIBRARY)
 endif()
 gpuprof_need(have_elfutils "elfutils (libdw and libelf)" libdw-dev elfutils-devel)
 
+# Optional, except in the packages. It is the same for every processor, and comes among clang's headers.
+file(GLOB clang_headers /usr/lib/llvm-*/lib/clang/*/include /usr/lib*/clang/*/include)
+find_file(OMP_TOOLS_HEADER omp-tools.h PATHS ${clang_headers} NO_CMAKE_FIND_ROOT_PATH)
+if(GPUPROF_PORTABLE)
+  gpuprof_need(OMP_TOOLS_HEADER "omp-tools.h" libomp-dev libomp-devel)
+elseif(NOT OMP_TOOLS_HEADER)
+  message(WARNING "omp-tools.h was not found, so -t openmp is left out. "
+                  "It is in libomp-dev (Debian, Ubuntu) or libomp-devel (Fedora).")
+endif()
+
 # A failure is not cached, so that installing the package cures it.
 if(NOT GPUPROF_HAVE_STATIC_RUNTIME)
   try_compile(GPUPROF_HAVE_STATIC_RUNTIME "${PROJECT_BINARY_DIR}"

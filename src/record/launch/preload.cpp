@@ -76,6 +76,11 @@ void preload_hooks(const CaptureOptions& options, const std::string& folder,
   for (const std::string_view trace : kPreloadedTraces) {
     if (kCanPreload && options.traces.contains(trace)) traces.emplace_back(trace);
   }
+  if (!path_exists(folder + "/libgpuprof_openmp.so") && std::erase(traces, "openmp") > 0) {
+    notes.push_back({Severity::kWarning, "no-ompt",
+                     "-t openmp records nothing, as this gpuprof has no OpenMP tool; install "
+                     "omp-tools.h (libomp-dev on Debian) and build gpuprof again"});
+  }
   const auto note = [&](std::string_view reason) {
     notes.push_back({Severity::kWarning, "no-hooks",
                      fmt::format("-t {} cannot trace {}: {}", join(traces, ","),

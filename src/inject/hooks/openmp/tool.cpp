@@ -1,6 +1,7 @@
-// An OMPT tool. The numbers and signatures are those of the OpenMP 5 standard.
+// An OMPT tool, which the OpenMP runtime calls back.
 
 #include <link.h>
+#include <omp-tools.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -14,23 +15,6 @@ namespace {
 
 using collector::LibraryName;
 using spool::Timestamp;
-
-/// ompt_data_t: room for the tool in each region and task.
-union ToolData {
-  uint64_t value;
-  void* pointer;
-};
-
-enum Callback : int {
-  kParallelBegin = 3,
-  kParallelEnd = 4,
-  kImplicitTask = 7,
-  kSyncRegionWait = 16,
-  kMutexAcquire = 26,
-  kMutexAcquired = 27,
-};
-constexpr int kScopeBegin = 1;
-constexpr int kInitialTask = 1;
 
 /// A lock that was had sooner was free.
 constexpr Timestamp kShortestLockWait = 1000;
@@ -108,13 +92,14 @@ void end_task(Share& part, Timestamp end) {
          part.tid);
 }
 
-void on_parallel_begin(ToolData* /*task*/, const void* /*frame*/, ToolData* parallel) {
-  parallel->pointer = make<Region>(++last_region, gpuprof_now());
+void on_parallel_begin(ompt_data_t* /*task*/, const ompt_frame_t* /*frame*/,
+                       ompt_data_t* parallel) {
+  parallel->ptr = make<Region>(++last_region, gpuprof_now());
 }
 
-void on_parallel_end(ToolData* parallel) {
+void on_parallel_end(ompt_data_t* parallel) {
   static constinit LibraryName name{"Parallel Region"};
-  auto* region = static_cast<Region*>(parallel->pointer);
+  auto* region = static_cast<Region*>(parallel->ptr);
   if (region == nullptr) return;
   const Timestamp end = region->end = gpuprof_now();
   for (Share* part = region->shares; part != nullptr; part = part->next_of_region) {
@@ -147,33 +132,33 @@ void end_share() {
   release(std::exchange(share, share->outer)->region);
 }
 
-void on_implicit_task(int endpoint, ToolData* parallel, ToolData* /*task*/, unsigned /*threads*/,
-                      unsigned /*index*/, int flags) {
-  if ((flags & kInitialTask) != 0) return;
-  endpoint == kScopeBegin ? begin_share(static_cast<Region*>(parallel->pointer)) : end_share();
+void on_implicit_task(ompt_scope_endpoint_t endpoint, ompt_data_t* parallel, ompt_data_t* /*task*/,
+                      unsigned /*threads*/, unsigned /*index*/, int flags) {
+  if ((flags & ompt_task_initial) != 0) return;
+  endpoint == ompt_scope_begin ? begin_share(static_cast<Region*>(parallel->ptr)) : end_share();
 }
 
-/// By ompt_sync_region_t.
-LibraryName& name_of_sync(int kind) {
+LibraryName& name_of_sync(ompt_sync_region_t kind) {
   static constinit std::array<LibraryName, 4> names{
       {{"Barrier"}, {"Explicit Barrier"}, {"Taskwait"}, {"Taskgroup"}}};
   switch (kind) {
-    case 2:
-    case 8:
-    case 9: return implicit_barrier;
-    case 3: return names[1];
-    case 5: return names[2];
-    case 6: return names[3];
+    case ompt_sync_region_barrier_implicit:
+    case ompt_sync_region_barrier_implicit_workshare:
+    case ompt_sync_region_barrier_implicit_parallel: return implicit_barrier;
+    case ompt_sync_region_barrier_explicit: return names[1];
+    case ompt_sync_region_taskwait: return names[2];
+    case ompt_sync_region_taskgroup: return names[3];
     default: return names[0];
   }
 }
 
-void on_sync_wait(int kind, int endpoint, ToolData* /*parallel*/, ToolData* task) {
+void on_sync_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint,
+                  ompt_data_t* /*parallel*/, ompt_data_t* task) {
   LibraryName& name = name_of_sync(kind);
   const Timestamp now = gpuprof_now();
   if (Share* part = own_share(); part != nullptr && &name == &implicit_barrier) {
-    endpoint == kScopeBegin ? part->barrier_start.store(now) : end_barrier(*part, now);
-  } else if (task != nullptr && endpoint == kScopeBegin) {
+    endpoint == ompt_scope_begin ? part->barrier_start.store(now) : end_barrier(*part, now);
+  } else if (task != nullptr && endpoint == ompt_scope_begin) {
     task->value = now;
   } else if (task != nullptr) {
     record(name, LibraryCallKind::kOpenMpSyncWait,
@@ -182,48 +167,42 @@ void on_sync_wait(int kind, int endpoint, ToolData* /*parallel*/, ToolData* task
   }
 }
 
-/// By ompt_mutex_t.
-LibraryName& name_of_mutex(int kind) {
+LibraryName& name_of_mutex(ompt_mutex_t kind) {
   static constinit std::array<LibraryName, 4> names{{{"Waiting for Lock"},
                                                      {"Waiting for Critical Section"},
                                                      {"Waiting for Atomic"},
                                                      {"Waiting for Ordered Section"}}};
-  return names[kind >= 5 && kind <= 7 ? kind - 4 : 0];
+  switch (kind) {
+    case ompt_mutex_critical: return names[1];
+    case ompt_mutex_atomic: return names[2];
+    case ompt_mutex_ordered: return names[3];
+    default: return names[0];
+  }
 }
 
 void on_mutex_acquire() { lock_wanted_at = gpuprof_now(); }
 
-void on_mutex_acquired(int kind) {
+void on_mutex_acquired(ompt_mutex_t kind) {
   const Timestamp start = std::exchange(lock_wanted_at, 0);
   if (const Timestamp now = gpuprof_now(); now - start >= kShortestLockWait)
     record(name_of_mutex(kind), LibraryCallKind::kOpenMpMutexWait, {start, now}, nullptr);
 }
 
-using AnyFunction = void();
-
-int initialize(AnyFunction* (*look_up)(const char*), int /*device*/, ToolData* /*data*/) {
-  auto* set_callback =
-      reinterpret_cast<int (*)(Callback, AnyFunction*)>(look_up("ompt_set_callback"));
+int initialize(ompt_function_lookup_t look_up, int /*device*/, ompt_data_t* /*data*/) {
+  auto* set_callback = reinterpret_cast<ompt_set_callback_t>(look_up("ompt_set_callback"));
   if (set_callback == nullptr) return 0;
   // Each declares only the leading arguments that it uses.
-  const auto set = [set_callback](Callback which, auto* function) {
-    set_callback(which, reinterpret_cast<AnyFunction*>(function));
+  const auto set = [set_callback](ompt_callbacks_t which, auto* function) {
+    set_callback(which, reinterpret_cast<ompt_callback_t>(function));
   };
-  set(kParallelBegin, on_parallel_begin);
-  set(kParallelEnd, on_parallel_end);
-  set(kImplicitTask, on_implicit_task);
-  set(kSyncRegionWait, on_sync_wait);
-  set(kMutexAcquire, on_mutex_acquire);
-  set(kMutexAcquired, on_mutex_acquired);
+  set(ompt_callback_parallel_begin, on_parallel_begin);
+  set(ompt_callback_parallel_end, on_parallel_end);
+  set(ompt_callback_implicit_task, on_implicit_task);
+  set(ompt_callback_sync_region_wait, on_sync_wait);
+  set(ompt_callback_mutex_acquire, on_mutex_acquire);
+  set(ompt_callback_mutex_acquired, on_mutex_acquired);
   return 1;
 }
-
-/// ompt_start_tool_result_t
-struct Tool {
-  decltype(&initialize) start = initialize;
-  void (*finish)(ToolData*) = [](ToolData* /*data*/) {};
-  ToolData data{};
-};
 
 bool has_libgomp() {
   return dl_iterate_phdr(
@@ -244,9 +223,9 @@ bool has_libgomp() {
 }  // namespace
 
 /// The runtime looks for this when it starts.
-extern "C" [[gnu::visibility("default")]] void* ompt_start_tool(unsigned /*version*/,
-                                                                const char* /*runtime*/) {
-  static constinit Tool tool;
+extern "C" [[gnu::visibility("default")]] ompt_start_tool_result_t* ompt_start_tool(
+    unsigned /*version*/, const char* /*runtime*/) {
+  static constinit ompt_start_tool_result_t tool{initialize, [](ompt_data_t* /*data*/) {}, {}};
   has_met_ompt = true;
   if (!gpuprof_attach()) return nullptr;
   if (const char* other = std::getenv("OMP_TOOL_LIBRARIES"); other != nullptr && *other != '\0') {
