@@ -5,7 +5,8 @@
 conda_packages=("gxx_impl_linux-${conda_processor:=$(uname -m | sed s/x86_//)}=12.4.0"
   "sysroot_linux-$conda_processor=2.28" elfutils=0.194 libsqlite=3.53.4 zlib=1.3.2)
 # Only their headers, and libiberty's demangler, which asks nothing new of glibc.
-debian_packages=(libfmt-dev libcli11-dev libprotozero-dev libtomlplusplus-dev libiberty-dev)
+debian_packages=(libfmt-dev libcli11-dev libprotozero-dev libtomlplusplus-dev nlohmann-json3-dev
+  libiberty-dev)
 
 # usage: conda_field PACKAGE KEY
 conda_field() {
@@ -48,6 +49,8 @@ need_portable_environment() {
       "${conda_packages[@]}" >/dev/null
     # This compiler would put its own folder in the RPATH of all that it links.
     sed -i -E 's/%\{!static:-rpath [^}]*\}//' "$environment"/lib/gcc/*/*/specs
+    # It would rename the calls of glibc's iconv to those of GNU libiconv, which is not shipped.
+    rm -f "$environment/include/iconv.h"
     mkdir "$environment/debian"
     dpkg -L "${debian_packages[@]}" | grep -E '^/usr/(include|lib|share/cmake)/' | while IFS= read -r file; do
       [[ -d $file ]] || cp --parents "$file" "$environment/debian"

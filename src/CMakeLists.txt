@@ -12,7 +12,7 @@ function(gpuprof_component name)
   set_target_properties(gpuprof_${name} PROPERTIES ${shared_library_code})
 endfunction()
 
-gpuprof_component(base FOLDERS base USES gpuprof::fmt Threads::Threads)
+gpuprof_component(base FOLDERS base USES gpuprof::fmt nlohmann_json::nlohmann_json Threads::Threads)
 gpuprof_component(model FOLDERS events model USES gpuprof_base)
 gpuprof_component(storage FOLDERS storage USES gpuprof_model SQLite::SQLite3 ZLIB::ZLIB)
 gpuprof_component(analysis FOLDERS analysis USES gpuprof_model)

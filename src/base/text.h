@@ -29,6 +29,10 @@ inline bool contains_any(std::string_view text, std::initializer_list<std::strin
 }
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
+inline std::optional<std::string_view> unless_empty(std::string_view text) {
+  return text.empty() ? std::nullopt : std::optional(text);
+}
+
 /// The whole of `text` as a decimal integer.
 std::optional<int64_t> parse_integer(std::string_view text);
 

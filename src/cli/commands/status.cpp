@@ -1,5 +1,6 @@
-#include "base/json_writer.h"
+#include "base/json.h"
 #include "base/output.h"
+#include "base/text.h"
 #include "cli/checks/machine_checks.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/table_or_json.h"
@@ -28,19 +29,15 @@ std::string machine_checks_text(const std::vector<MachineCheck>& checks, bool is
 }
 
 std::string machine_checks_json(const std::vector<MachineCheck>& checks, bool is_ready) {
-  std::string text;
-  JsonWriter json(text, 2);
-  json.object([&] {
-    json.member("gpuprof_version", GPUPROF_VERSION);
-    json.member("ready", is_ready);
-    json.key("checks").objects(checks, [&](const MachineCheck& check) {
-      json.member("name", check.name);
-      json.member("status", verdict_name(check.verdict));
-      json.member("detail", check.detail);
-      json.member("remedy", check.remedy.empty() ? std::nullopt : std::optional(check.remedy));
-    });
+  const Json list = json_array(checks, [](const MachineCheck& check) -> Json {
+    return {{"name", check.name},
+            {"status", verdict_name(check.verdict)},
+            {"detail", check.detail},
+            {"remedy", unless_empty(check.remedy)}};
   });
-  return text + "\n";
+  return json_text({{"gpuprof_version", GPUPROF_VERSION}, {"ready", is_ready}, {"checks", list}},
+                   2) +
+         '\n';
 }
 
 }  // namespace

@@ -3,7 +3,8 @@
 #include <map>
 #include <set>
 
-#include "base/json_writer.h"
+#include "base/json.h"
+#include "base/text.h"
 
 namespace gpuprof::cli {
 namespace {
@@ -35,10 +36,6 @@ MatrixRows pair_rows(const MachineTopology& topology, std::string GpuLink::*cell
   for (const GpuLink& link : topology.links)
     rows.at(link.from + 1).at(link.to + 1) = (link.*cell).empty() ? "U" : link.*cell;
   return rows;
-}
-
-std::optional<std::string_view> if_told(std::string_view text) {
-  return text.empty() ? std::nullopt : std::optional(text);
 }
 
 std::string_view peer_kind(const machine::NvLink& link) {
@@ -76,22 +73,37 @@ std::string describe_nvlinks(const machine::GpuPlace& gpu) {
   return join(parts, "; ");
 }
 
-void write_gpu_place(JsonWriter& json, const machine::GpuPlace& gpu) {
-  json.member("index", gpu.device.index);
-  json.member("name", if_told(gpu.device.name));
-  json.member("uuid", if_told(gpu.device.uuid));
-  json.member("bus_id", if_told(gpu.bus_id));
-  json.member("cpu_affinity", if_told(gpu.cpus));
-  json.member("numa_affinity", if_told(gpu.numa_nodes));
-  json.member("gpu_numa_id", gpu.own_numa_node);
-  json.member("nvlink_error", if_told(gpu.nvlink_failure));
-  json.key("nvlinks").objects(gpu.nvlinks, [&](const machine::NvLink& link) {
-    json.member("link", link.number);
-    json.member("active", link.is_active);
-    json.member("peer", if_told(peer_kind(link)));
-    json.member("peer_gpu", link.peer_gpu);
-    json.member("megabytes_per_second", link.megabytes_per_second);
-  });
+Json nvlink_json(const machine::NvLink& link) {
+  return {{"link", link.number},
+          {"active", link.is_active},
+          {"peer", unless_empty(peer_kind(link))},
+          {"peer_gpu", link.peer_gpu},
+          {"megabytes_per_second", link.megabytes_per_second}};
+}
+
+Json gpu_place_json(const machine::GpuPlace& gpu) {
+  return {{"index", gpu.device.index},
+          {"name", unless_empty(gpu.device.name)},
+          {"uuid", unless_empty(gpu.device.uuid)},
+          {"bus_id", unless_empty(gpu.bus_id)},
+          {"cpu_affinity", unless_empty(gpu.cpus)},
+          {"numa_affinity", unless_empty(gpu.numa_nodes)},
+          {"gpu_numa_id", gpu.own_numa_node},
+          {"nvlink_error", unless_empty(gpu.nvlink_failure)},
+          {"nvlinks", json_array(gpu.nvlinks, nvlink_json)}};
+}
+
+Json gpu_pair_json(const GpuLink& link) {
+  const auto reason = [](const std::string& code) -> Json {
+    return unless_empty(code == "OK" ? "" : explain_p2p(code));
+  };
+  return {{"from", link.from},
+          {"to", link.to},
+          {"connection", unless_empty(link.connection)},
+          {"p2p_read", unless_empty(link.p2p_read)},
+          {"p2p_read_reason", reason(link.p2p_read)},
+          {"p2p_write", unless_empty(link.p2p_write)},
+          {"p2p_write_reason", reason(link.p2p_write)}};
 }
 
 }  // namespace
@@ -101,8 +113,8 @@ std::string connection_matrix(const MachineTopology& topology) {
   rows[0].insert(rows[0].end(), {"CPU Affinity", "NUMA Affinity", "GPU NUMA ID"});
   for (const machine::GpuPlace& gpu : topology.gpus) {
     auto& row = rows.at(gpu.device.index + 1);
-    row.emplace_back(if_told(gpu.cpus).value_or("N/A"));
-    row.emplace_back(if_told(gpu.numa_nodes).value_or("N/A"));
+    row.emplace_back(unless_empty(gpu.cpus).value_or("N/A"));
+    row.emplace_back(unless_empty(gpu.numa_nodes).value_or("N/A"));
     row.push_back(gpu.own_numa_node ? std::to_string(*gpu.own_numa_node) : "N/A");
   }
   return aligned_rows(rows) + R"(
@@ -123,7 +135,7 @@ std::string p2p_matrix(const MachineTopology& topology, std::string GpuLink::*st
   for (const GpuLink& link : topology.links) codes.insert(link.*status);
   std::string text = aligned_rows(pair_rows(topology, status));
   for (const std::string& code : codes)
-    text += fmt::format("  {:<4} = {}\n", if_told(code).value_or("U"), explain_p2p(code));
+    text += fmt::format("  {:<4} = {}\n", unless_empty(code).value_or("U"), explain_p2p(code));
   return text;
 }
 
@@ -131,31 +143,16 @@ std::string nvlink_summary(const MachineTopology& topology) {
   MatrixRows rows;
   for (const machine::GpuPlace& gpu : topology.gpus)
     rows.push_back({fmt::format("GPU{}", gpu.device.index),
-                    printable(if_told(gpu.device.name).value_or("N/A")),
+                    printable(unless_empty(gpu.device.name).value_or("N/A")),
                     printable(describe_nvlinks(gpu))});
   return aligned_rows(rows);
 }
 
 std::string topology_json(const MachineTopology& topology) {
-  std::string text;
-  JsonWriter json(text, 2);
-  const auto write_status = [&](const std::string& key, const std::string& code) {
-    json.member(key, if_told(code));
-    json.member(key + "_reason", if_told(code == "OK" ? "" : explain_p2p(code)));
-  };
-  json.object([&] {
-    json.member("driver_version", topology.driver_version);
-    json.key("gpus").objects(topology.gpus,
-                             [&](const machine::GpuPlace& gpu) { write_gpu_place(json, gpu); });
-    json.key("pairs").objects(topology.links, [&](const GpuLink& link) {
-      json.member("from", link.from);
-      json.member("to", link.to);
-      json.member("connection", if_told(link.connection));
-      write_status("p2p_read", link.p2p_read);
-      write_status("p2p_write", link.p2p_write);
-    });
-  });
-  return text + "\n";
+  const Json json = {{"driver_version", topology.driver_version},
+                     {"gpus", json_array(topology.gpus, gpu_place_json)},
+                     {"pairs", json_array(topology.links, gpu_pair_json)}};
+  return json_text(json, 2) + '\n';
 }
 
 }  // namespace gpuprof::cli

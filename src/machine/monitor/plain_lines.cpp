@@ -1,12 +1,13 @@
 #include "machine/monitor/plain_lines.h"
 
-#include "base/json_writer.h"
+#include "base/json.h"
+#include "base/text.h"
 #include "machine/monitor/gauges.h"
 
 namespace gpuprof::machine {
 namespace {
 
-constexpr auto kJsonMetrics = std::to_array<std::pair<Metric, std::string_view>>({
+constexpr auto kJsonMetrics = std::to_array<std::pair<Metric, const char*>>({
     {Metric::kUtilization, "utilization_percent"},
     {Metric::kMemoryUtilization, "memory_utilization_percent"},
     {Metric::kMemoryUsed, "memory_used_mib"},
@@ -26,35 +27,30 @@ constexpr auto kJsonMetrics = std::to_array<std::pair<Metric, std::string_view>>
     {Metric::kNvlinkRx, "nvlink_rx_mib_per_s"},
 });
 
-std::optional<std::string_view> unless_empty(std::string_view text) {
-  return text.empty() ? std::nullopt : std::optional(text);
+Json process_json(const NamedProcess& process) {
+  return {{"pid", process.pid},
+          {"name", process.name},
+          {"type", process_kind(process)},
+          {"memory_used_mib", mebibytes_of(process)},
+          {"sm_percent", process.sm},
+          {"memory_utilization_percent", process.memory},
+          {"encoder_percent", process.encoder},
+          {"decoder_percent", process.decoder}};
 }
 
-void write_process(JsonWriter& json, const NamedProcess& process) {
-  json.member("pid", process.pid);
-  json.member("name", process.name);
-  json.member("type", process_kind(process));
-  json.member("memory_used_mib", mebibytes_of(process));
-  json.member("sm_percent", process.sm);
-  json.member("memory_utilization_percent", process.memory);
-  json.member("encoder_percent", process.encoder);
-  json.member("decoder_percent", process.decoder);
-}
-
-void write_gpu(JsonWriter& json, const WatchedGpu& gpu, WallTime time) {
+Json reading_json(const WatchedGpu& gpu, WallTime time) {
   const GpuReading& now = gpu.now();
-  json.member("time_ms", time.time_since_epoch() / std::chrono::milliseconds(1));
-  json.member("gpu", gpu.device().index);
-  json.member("name", unless_empty(gpu.device().name));
-  json.member("uuid", unless_empty(gpu.device().uuid));
-  json.member("error", unless_empty(now.failure));
   const auto bytes = gpu.memory_bytes();
-  json.member("memory_total_mib", bytes ? std::optional(whole_mebibytes(*bytes)) : std::nullopt);
-  json.member("power_limit_w", gpu.power_limit_watts());
-  for (const auto& [metric, key] : kJsonMetrics) json.member(key, now.metrics[metric]);
-  json.key("processes");
-  if (!now.processes) return json.value(std::nullopt);
-  json.objects(*now.processes, [&](const NamedProcess& process) { write_process(json, process); });
+  Json json = {{"time_ms", time.time_since_epoch() / std::chrono::milliseconds(1)},
+               {"gpu", gpu.device().index},
+               {"name", unless_empty(gpu.device().name)},
+               {"uuid", unless_empty(gpu.device().uuid)},
+               {"error", unless_empty(now.failure)},
+               {"memory_total_mib", bytes ? Json(whole_mebibytes(*bytes)) : Json()},
+               {"power_limit_w", gpu.power_limit_watts()}};
+  for (const auto& [metric, key] : kJsonMetrics) json[key] = now.metrics[metric];
+  json["processes"] = now.processes ? json_array(*now.processes, process_json) : Json();
+  return json;
 }
 
 }  // namespace
@@ -86,11 +82,7 @@ std::string plain_lines(const WatchedGpus& gpus, WallTime time) {
 
 std::string json_lines(const WatchedGpus& gpus, WallTime time) {
   std::string text;
-  for (const WatchedGpu& gpu : gpus) {
-    JsonWriter json(text);
-    json.object([&] { write_gpu(json, gpu, time); });
-    text += '\n';
-  }
+  for (const WatchedGpu& gpu : gpus) text += json_text(reading_json(gpu, time)) + '\n';
   return text;
 }
 

@@ -1,6 +1,6 @@
 #include "machine/monitor/smi_query.h"
 
-#include "base/json_writer.h"
+#include "base/text.h"
 
 namespace gpuprof::machine {
 namespace {
@@ -19,21 +19,19 @@ std::string csv_row(const SmiQuery& query, bool has_units, const SmiSubject& sub
   return join(cells, ", ");
 }
 
+/// Numbers keep nvidia-smi's spelling, such as 350.50.
 std::string json_row(const SmiQuery& query, const SmiSubject& subject) {
-  std::string line;
-  JsonWriter json(line);
-  json.object([&] {
-    for (const SmiField* field : query.fields) {
-      const SmiValue value = field->read(subject);
-      json.key(field->names.front());
-      if (value.kind == SmiValue::Kind::kText) {
-        json.value(value.text);
-      } else {
-        json.raw(value.kind == SmiValue::Kind::kNumber ? value.text : "null");
-      }
+  std::vector<std::string> members;
+  for (const SmiField* field : query.fields) {
+    const SmiValue value = field->read(subject);
+    std::string& member = members.emplace_back('"' + field->names.front() + "\":");
+    if (value.kind == SmiValue::Kind::kText) {
+      append_json_string(member, value.text);
+    } else {
+      member += value.kind == SmiValue::Kind::kNumber ? value.text : "null";
     }
-  });
-  return line;
+  }
+  return '{' + join(members, ",") + '}';
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ class Checker {
   explicit Checker(const Trace& trace)
       : trace_(trace),
         analysis_(trace),
-        ops_(sorted_ids<OpId>(trace.ops.size(), [&](OpId a, OpId b) {
+        ops_(analysis::sorted_ids<OpId>(trace.ops.size(), [&](OpId a, OpId b) {
           return trace.ops[a].time.start < trace.ops[b].time.start;
         })) {}
 

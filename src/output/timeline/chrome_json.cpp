@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "base/json_writer.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "output/timeline/slice_arguments.h"
 
@@ -36,7 +36,7 @@ class JsonArguments final : public ArgumentSink {
   }
 
   void texts(ArgumentName name, const std::vector<std::string>& values) override {
-    JsonWriter(key(name)).values(values);
+    key(name) += json_text(values);
   }
 
   void close() {

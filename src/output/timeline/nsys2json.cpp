@@ -8,7 +8,7 @@
 
 #include "analysis/core/ordering.h"
 #include "base/error.h"
-#include "base/json_cursor.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "output/timeline/chrome_json.h"
 #include "output/timeline/formats.h"
@@ -19,21 +19,18 @@ namespace {
 
 class ColorScheme {
  public:
-  explicit ColorScheme(const std::string& json_text) {
-    if (json_text.empty()) return;
-    JsonCursor json(json_text);
-    std::string scratch;
+  explicit ColorScheme(const std::string& text) {
+    if (text.empty()) return;
+    Json scheme;
     try {
-      if (json.peek() != '{') throw JsonCursor::Incomplete{};
-      json.members([&](std::string_view key) {
-        const std::string pattern(unescape_json(key, scratch));
-        add(pattern, std::string(unescape_json(json.scalar(), scratch)));
-      });
+      scheme = parse_json(text, "");
     } catch (const Error&) {
-      throw;
-    } catch (...) {
-      fail(R"(--nvtx-color-scheme is not a JSON object; write it like '{{"comm.*": "bad"}}')");
+      // It is short, so the example helps more than a line number.
     }
+    if (!scheme.is_object())
+      fail(R"(--nvtx-color-scheme is not a JSON object; write it like '{{"comm.*": "bad"}}')");
+    for (const auto& [pattern, color] : scheme.items())
+      add(pattern, color.is_string() ? color.get<std::string>() : json_text(color));
   }
 
   const std::string* color_of(std::string_view name) const {

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "base/json.h"
+#include "base/text.h"
 #include "model/names.h"
 #include "output/tables/column_format.h"
 #include "output/tables/readable_markdown.h"
@@ -120,6 +122,28 @@ std::string comparison_markdown(const analysis::Comparison& comparison, size_t r
   return out;
 }
 
+Json side_json(const analysis::Comparison::Side& side) {
+  return {{"path", side.path},
+          {"steps", side.steps > 0 ? Json(side.steps) : Json()},
+          {"step_region", unless_empty(side.step_region)},
+          {"utilization_percent", side.utilization}};
+}
+
+Json change_json(const analysis::Change& change) {
+  return {{"kind", analysis::subject_key(change.subject)},
+          {"name", change.name},
+          {"trend", analysis::trend_key(change.trend)},
+          {"base_ns", change.base.time},
+          {"new_ns", change.next.time},
+          {"change_ns", change.delta()},
+          {"change_percent", change.percent()},
+          {"noise_ns", change.noise},
+          {"base_count", only_if(has_count(change), change.base.count)},
+          {"new_count", only_if(has_count(change), change.next.count)},
+          {"base_bytes", only_if(has_bytes(change), change.base.bytes)},
+          {"new_bytes", only_if(has_bytes(change), change.next.bytes)}};
+}
+
 }  // namespace
 
 std::vector<std::string> comparison_summary(const analysis::Comparison& comparison) {
@@ -174,38 +198,14 @@ std::string describe_change(const analysis::Change& change) {
   return change.trend == analysis::Trend::kNoise ? out + ", within the measured noise" : out;
 }
 
-void write_comparison_json(const analysis::Comparison& comparison, JsonWriter& json) {
-  const auto write_side = [&](const char* key, const analysis::Comparison::Side& side) {
-    json.key(key).object([&] {
-      json.member("path", side.path);
-      json.member("steps", side.steps > 0 ? std::optional(side.steps) : std::nullopt);
-      json.member("step_region",
-                  side.step_region.empty() ? std::nullopt : std::optional(side.step_region));
-      json.member("utilization_percent", side.utilization);
-    });
-  };
-  json.object([&] {
-    write_side("base", comparison.base);
-    write_side("new", comparison.next);
-    json.member("per_step", comparison.is_per_step);
-    json.key("warnings").values(comparison.warnings);
-    for (const ChangeList& list : kChangeLists) {
-      json.key(list.key).objects(comparison.*list.changes, [&](const analysis::Change& change) {
-        json.member("kind", analysis::subject_key(change.subject));
-        json.member("name", change.name);
-        json.member("trend", analysis::trend_key(change.trend));
-        json.member("base_ns", change.base.time);
-        json.member("new_ns", change.next.time);
-        json.member("change_ns", change.delta());
-        json.member("change_percent", change.percent());
-        json.member("noise_ns", change.noise);
-        json.member("base_count", only_if(has_count(change), change.base.count));
-        json.member("new_count", only_if(has_count(change), change.next.count));
-        json.member("base_bytes", only_if(has_bytes(change), change.base.bytes));
-        json.member("new_bytes", only_if(has_bytes(change), change.next.bytes));
-      });
-    }
-  });
+Json comparison_json(const analysis::Comparison& comparison) {
+  Json json = {{"base", side_json(comparison.base)},
+               {"new", side_json(comparison.next)},
+               {"per_step", comparison.is_per_step},
+               {"warnings", comparison.warnings}};
+  for (const ChangeList& list : kChangeLists)
+    json[list.key] = json_array(comparison.*list.changes, change_json);
+  return json;
 }
 
 std::vector<NamedTable> comparison_tables(const analysis::Comparison& comparison) {
@@ -222,10 +222,7 @@ std::vector<NamedTable> comparison_tables(const analysis::Comparison& comparison
 
 void write_comparison(const analysis::Comparison& comparison, FormatOptions options, Sink& sink) {
   if (options.format == Format::kJson) {
-    std::string out;
-    JsonWriter json(out, 2);
-    write_comparison_json(comparison, json);
-    sink.write(out + '\n');
+    sink.write(json_text(comparison_json(comparison), 2) + '\n');
   } else if (options.format == Format::kMarkdown) {
     sink.write(comparison_markdown(comparison, options.row_limit.value_or(kChangesForPeople)));
   } else if (options.format == Format::kColumn) {

@@ -1,15 +1,15 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
 #include "analysis/compare/comparison.h"
-#include "base/json_writer.h"
 #include "output/tables/format.h"
 
 namespace gpuprof::output {
 
-void write_comparison_json(const analysis::Comparison& comparison, JsonWriter& json);
+nlohmann::ordered_json comparison_json(const analysis::Comparison& comparison);
 
 /// A table for each list that has rows. All have the same columns.
 std::vector<NamedTable> comparison_tables(const analysis::Comparison& comparison);

@@ -2,123 +2,105 @@
 
 #include <algorithm>
 
+#include "base/json.h"
+#include "base/text.h"
 #include "output/verdicts/diagnosis_text.h"
 
 namespace gpuprof::output {
 namespace {
 
-void write_region(JsonWriter& json, const analysis::RegionTree& tree, analysis::RegionId region) {
+void add_region(Json& json, const analysis::RegionTree& tree, analysis::RegionId region) {
   const bool is_known = region != analysis::kRootRegion;
-  json.member("region", is_known ? std::optional(tree.name(region)) : std::nullopt);
-  json.member("region_path", is_known ? std::optional(tree.path(region)) : std::nullopt);
+  json["region"] = is_known ? Json(tree.name(region)) : Json();
+  json["region_path"] = is_known ? Json(tree.path(region)) : Json();
 }
 
-void write_stretch(JsonWriter& json, std::string_view name, Interval time) {
-  if (time.is_nothing()) return json.member(name, std::nullopt);
-  json.key(name).object([&] {
-    json.member("start_ns", time.start);
-    json.member("end_ns", time.end);
-  });
+Json interval_json(Interval time) {
+  return time.is_nothing() ? Json() : Json{{"start_ns", time.start}, {"end_ns", time.end}};
 }
 
-void write_gpu(JsonWriter& json, const DiagnosisReport& report,
-               const analysis::GpuAccount& account) {
+Json gpu_json(const DiagnosisReport& report, const analysis::GpuAccount& account) {
   const Gpu& gpu = report.analysis.trace().gpus[account.gpu];
-  json.member("device", gpu.number);
-  json.member("name", gpu.name);
-  json.member("rank", account.rank);
-  json.member("start_ns", account.use.span.start);
-  json.member("span_ns", account.span());
-  json.member("busy_ns", account.busy);
-  json.member("idle_ns", account.idle_time());
-  json.member("busy_percent", analysis::percent(account.busy.count(), account.span().count()));
-  json.key("busy_by_kind").object([&] {
-    const auto times = busy_by_kind(account.use);
-    for (size_t i = 0; i < times.size(); ++i) json.member(analysis::kBusyKinds.at(i), times.at(i));
+  Json json = {{"device", gpu.number},
+               {"name", gpu.name},
+               {"rank", account.rank},
+               {"start_ns", account.use.span.start},
+               {"span_ns", account.span()},
+               {"busy_ns", account.busy},
+               {"idle_ns", account.idle_time()},
+               {"busy_percent", analysis::percent(account.busy.count(), account.span().count())}};
+  const auto times = busy_by_kind(account.use);
+  for (size_t i = 0; i < times.size(); ++i)
+    json["busy_by_kind"][std::string(analysis::kBusyKinds.at(i))] = times.at(i);
+  for (size_t i = 0; i < analysis::kIdleCauses.size(); ++i)
+    json["idle_by_cause"][std::string(analysis::kIdleCauses.at(i).key)] =
+        account.idle_by_cause.at(i);
+  json["idle_by_region"] = json_array(report.idle_places(account), [&](const auto& place) {
+    Json row;
+    add_region(row, report.analysis.regions(), place.region);
+    row["idle_ns"] = place.time;
+    return row;
   });
-  json.key("idle_by_cause").object([&] {
-    for (size_t i = 0; i < analysis::kIdleCauses.size(); ++i)
-      json.member(analysis::kIdleCauses.at(i).key, account.idle_by_cause.at(i));
-  });
-  json.key("idle_by_region").objects(report.idle_places(account), [&](const auto& place) {
-    write_region(json, report.analysis.regions(), place.region);
-    json.member("idle_ns", place.time);
-  });
+  return json;
 }
 
-void write_steps(JsonWriter& json, const Trace& trace, const analysis::Steps& steps) {
-  json.member("count", steps.times.size());
-  json.member("region", steps.region.empty() ? std::nullopt : std::optional(steps.region));
-  json.member("marker",
-              steps.region.empty() ? std::optional(trace.strings[steps.marker]) : std::nullopt);
-  json.member("warm_up", steps.warm_up);
-  json.member("median_ns", steps.period.median);
-  json.member("mean_ns", steps.period.mean);
-  json.member("stddev_ns", steps.period.deviation);
-  json.member("min_ns", steps.period.min);
-  json.member("p90_ns", steps.period_p90);
-  json.member("max_ns", steps.period.max);
+Json steps_json(const Trace& trace, const analysis::Steps& steps) {
+  return {{"count", steps.times.size()},
+          {"region", unless_empty(steps.region)},
+          {"marker", steps.region.empty() ? Json(trace.strings[steps.marker]) : Json()},
+          {"warm_up", steps.warm_up},
+          {"median_ns", steps.period.median},
+          {"mean_ns", steps.period.mean},
+          {"stddev_ns", steps.period.deviation},
+          {"min_ns", steps.period.min},
+          {"p90_ns", steps.period_p90},
+          {"max_ns", steps.period.max}};
 }
 
-void write_functions(JsonWriter& json, std::string_view key,
-                     const std::vector<analysis::SampledFunction>& functions) {
-  if (functions.empty()) return;
-  json.key(key).objects(functions, [&](const analysis::SampledFunction& function) {
-    json.member("name", function.name);
-    json.member("module", function.module);
-    json.member("samples", function.samples);
-  });
+Json function_json(const analysis::SampledFunction& function) {
+  return {{"name", function.name}, {"module", function.module}, {"samples", function.samples}};
 }
 
-void write_finding(JsonWriter& json, const DiagnosisReport& report,
-                   const analysis::Finding& finding) {
-  json.member("id", finding.id);
-  json.member("cost_ns", finding.cost);
-  json.member("cost_percent",
-              analysis::percent(finding.cost.count(), report.diagnosis.span().count()));
-  write_region(json, report.analysis.regions(), finding.region);
-  json.member("evidence", finding.evidence);
-  json.member("advice", finding.advice);
-  json.key("metrics").object([&] {
-    for (const auto& [name, value] : finding.metrics) json.member(name, value);
-  });
-  if (!finding.device_pairs.empty()) {
-    json.key("device_pairs").objects(finding.device_pairs, [&](const analysis::DevicePair& pair) {
-      json.member("source", pair.source);
-      json.member("destination", pair.destination);
-      json.member("copies", pair.copies);
-      json.member("bytes", pair.bytes);
-    });
+Json finding_json(const DiagnosisReport& report, const analysis::Finding& finding) {
+  Json json = {
+      {"id", finding.id},
+      {"cost_ns", finding.cost},
+      {"cost_percent", analysis::percent(finding.cost.count(), report.diagnosis.span().count())}};
+  add_region(json, report.analysis.regions(), finding.region);
+  json["evidence"] = finding.evidence;
+  json["advice"] = finding.advice;
+  json["metrics"] = Json::object();
+  for (const auto& [name, value] : finding.metrics) json["metrics"][std::string(name)] = value;
+  // These lists are left out when they are empty.
+  for (const analysis::DevicePair& pair : finding.device_pairs) {
+    json["device_pairs"].push_back({{"source", pair.source},
+                                    {"destination", pair.destination},
+                                    {"copies", pair.copies},
+                                    {"bytes", pair.bytes}});
   }
-  write_functions(json, "functions", finding.functions);
-  write_functions(json, "other_functions", finding.other_functions);
-  if (!finding.waits.empty()) {
-    json.key("waits").objects(finding.waits, [&](const std::pair<StringId, Nanos>& wait) {
-      json.member("name", report.analysis.trace().strings[wait.first]);
-      json.member("time_ns", wait.second);
-    });
-  }
-  write_stretch(json, "example", finding.example);
+  for (const auto& function : finding.functions) json["functions"] += function_json(function);
+  for (const auto& other : finding.other_functions) json["other_functions"] += function_json(other);
+  for (const auto& [name, time] : finding.waits)
+    json["waits"].push_back({{"name", report.analysis.trace().strings[name]}, {"time_ns", time}});
+  json["example"] = interval_json(finding.example);
+  return json;
 }
 
-void write_hot_kernel(JsonWriter& json, const Trace& trace, const analysis::HotKernel& kernel) {
-  json.member("name", trace.strings[kernel.name]);
-  json.member("short_name", trace.strings[kernel.short_name]);
-  json.member("count", kernel.time.count);
-  json.member("total_ns", kernel.time.total);
-  json.member("median_ns", kernel.time.median);
-  json.member("percent", kernel.percent_of_kernel_time);
-  json.key("inferred").object([&] {
-    json.member("class", kernel.traits.kind);
-    json.member("data_type", kernel.traits.data_type);
-    json.member("tensor_cores", kernel.traits.uses_tensor_cores);
-  });
-  json.member("ncu", kernel.ncu.line);
-  json.member("ncu_exact", kernel.ncu.is_exact);
-  json.key("ncu_notes").array([&] {
-    for (const std::string& note : kernel.ncu.notes) json.value(note);
-  });
-  write_stretch(json, "example", trace.ops[kernel.example].time);
+Json hot_kernel_json(const Trace& trace, const analysis::HotKernel& kernel) {
+  return {{"name", trace.strings[kernel.name]},
+          {"short_name", trace.strings[kernel.short_name]},
+          {"count", kernel.time.count},
+          {"total_ns", kernel.time.total},
+          {"median_ns", kernel.time.median},
+          {"percent", kernel.percent_of_kernel_time},
+          {"inferred",
+           {{"class", kernel.traits.kind},
+            {"data_type", kernel.traits.data_type},
+            {"tensor_cores", kernel.traits.uses_tensor_cores}}},
+          {"ncu", kernel.ncu.line},
+          {"ncu_exact", kernel.ncu.is_exact},
+          {"ncu_notes", kernel.ncu.notes},
+          {"example", interval_json(trace.ops[kernel.example].time)}};
 }
 
 }  // namespace
@@ -196,22 +178,15 @@ Table DiagnosisReport::findings_table() const {
                     });
 }
 
-void DiagnosisReport::write_json(JsonWriter& json) const {
+Json DiagnosisReport::json() const {
   const Trace& trace = analysis.trace();
-  json.object([&] {
-    json.member("verdict", verdict());
-    json.key("gpus").objects(diagnosis.gpus,
-                             [&](const analysis::GpuAccount& gpu) { write_gpu(json, *this, gpu); });
-    json.key("steps");
-    diagnosis.steps ? json.object([&] { write_steps(json, trace, *diagnosis.steps); })
-                    : json.value(std::nullopt);
-    json.key("findings").objects(diagnosis.findings, [&](const analysis::Finding& finding) {
-      write_finding(json, *this, finding);
-    });
-    json.key("hot_kernels").objects(hot_kernels, [&](const analysis::HotKernel& kernel) {
-      write_hot_kernel(json, trace, kernel);
-    });
-  });
+  return {{"verdict", verdict()},
+          {"gpus", json_array(diagnosis.gpus, [&](auto& gpu) { return gpu_json(*this, gpu); })},
+          {"steps", diagnosis.steps ? steps_json(trace, *diagnosis.steps) : Json()},
+          {"findings",
+           json_array(diagnosis.findings, [&](auto& one) { return finding_json(*this, one); })},
+          {"hot_kernels",
+           json_array(hot_kernels, [&](auto& one) { return hot_kernel_json(trace, one); })}};
 }
 
 void write_diagnosis(const DiagnosisReport& report, const FormatOptions& options, Sink& sink) {
@@ -221,10 +196,7 @@ void write_diagnosis(const DiagnosisReport& report, const FormatOptions& options
     const NamedTable table{"findings", "", report.findings_table()};
     return write_tables({&table, 1}, options, sink);
   }
-  std::string out;
-  JsonWriter json(out, 3);
-  report.write_json(json);
-  sink.write(out + '\n');
+  sink.write(json_text(report.json(), 3) + '\n');
 }
 
 }  // namespace gpuprof::output

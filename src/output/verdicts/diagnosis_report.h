@@ -1,10 +1,10 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 
 #include "analysis/diagnosis/diagnosis.h"
 #include "analysis/ncu/hot_kernels.h"
-#include "base/json_writer.h"
 #include "output/tables/format.h"
 
 namespace gpuprof::output {
@@ -19,7 +19,7 @@ struct DiagnosisReport {
   std::string verdict() const;
   /// A row for each finding.
   Table findings_table() const;
-  void write_json(JsonWriter& json) const;
+  nlohmann::ordered_json json() const;
 
   struct IdlePlace {
     analysis::RegionId region;

@@ -1,5 +1,7 @@
 #include "output/viewer/box_details.h"
 
+#include "base/json.h"
+#include "base/text.h"
 #include "model/names.h"
 #include "model/payload_strings.h"
 #include "output/timeline/slice_arguments.h"
@@ -16,16 +18,14 @@ class BoxDetails::Encoder final : public ArgumentSink {
       : details_(details), describer_(details.analysis_, details.layers_) {}
 
   void add(const Slice* slice) {
-    arguments_text_.clear();
+    arguments_text_ = "{";
     correlation_ = 0;
     region_count_ = 0;
-    JsonWriter& json = json_.emplace(arguments_text_);
-    json.object([&] {
-      if (slice == nullptr) return;
+    if (slice != nullptr) {
       add_full_name(*slice);
       describer_.describe(*slice, *this);
-    });
-    arguments_.add(index_of(distinct_arguments_.intern(arguments_text_)));
+    }
+    arguments_.add(index_of(distinct_arguments_.intern(arguments_text_ += '}')));
     correlations_.add_step(previous_correlation_, correlation_);
     partners_.add_step(previous_partner_, slice == nullptr ? -1 : details_.partner_of(*slice));
     region_counts_.add(region_count_);
@@ -34,16 +34,15 @@ class BoxDetails::Encoder final : public ArgumentSink {
   std::string finish() const {
     std::string out = arguments_.bytes() + correlations_.bytes() + partners_.bytes() +
                       region_counts_.bytes() + regions_.bytes();
-    JsonWriter json(out);
-    json.array([&] {
-      for (const StringId id : distinct_arguments_.ids())
-        json.raw(id == StringId{} ? "{}" : distinct_arguments_[id]);
-      json.object([&] {
-        for (const StringId id : payload_strings_.keys())
-          json.member(std::to_string(index_of(id)), details_.analysis_.trace().strings[id]);
-      });
-    });
-    return out;
+    out += '[';
+    for (const StringId id : distinct_arguments_.ids())
+      out.append(id == StringId{} ? "{}" : distinct_arguments_[id]) += ',';
+    out += '{';
+    for (const StringId id : payload_strings_.keys()) {
+      out += fmt::format("{}\"{}\":", out.back() == '{' ? "" : ",", index_of(id));
+      append_json_string(out, details_.analysis_.trace().strings[id]);
+    }
+    return out + "}]";
   }
 
  private:
@@ -51,11 +50,14 @@ class BoxDetails::Encoder final : public ArgumentSink {
     if (slice.kind != SliceKind::kRange) return;
     const Trace& trace = details_.analysis_.trace();
     const std::string_view name = trace.strings[slice_name(trace, slice)];
-    if (fold_pytorch_ids(name) != name) json_->member("fullName", name);
+    if (fold_pytorch_ids(name) != name) append_json_string(key("fullName"), name);
   }
 
-  void put(ArgumentName name, const auto& value) {
-    json_->member(kArgumentNames.at(name.index), value);
+  std::string& key(std::string_view name) {
+    return arguments_text_.append(arguments_text_ == "{" ? "\"" : ",\"").append(name).append("\":");
+  }
+  void put(ArgumentName name, std::string_view text) {
+    append_json_string(key(kArgumentNames.at(name.index)), text);
   }
   void integer(ArgumentName name, int64_t value) override { put(name, std::to_string(value)); }
   void unsigned_integer(ArgumentName name, uint64_t value) override {
@@ -66,7 +68,9 @@ class BoxDetails::Encoder final : public ArgumentSink {
       put(name, std::to_string(value));
     }
   }
-  void real(ArgumentName name, double value) override { put(name, value); }
+  void real(ArgumentName name, double value) override {
+    key(kArgumentNames.at(name.index)) += json_text(value);
+  }
   void text(ArgumentName name, std::string_view value) override { put(name, value); }
   void texts(ArgumentName name, const std::vector<std::string>& values) override {
     put(name, join(values, ", "));
@@ -98,7 +102,6 @@ class BoxDetails::Encoder final : public ArgumentSink {
 
   // Of the box in hand.
   std::string arguments_text_;
-  std::optional<JsonWriter> json_;
   int64_t correlation_ = 0;
   size_t region_count_ = 0;
 };

@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "output/verdicts/comparison_report.h"
 #include "output/viewer/page.h"
 #include "output/viewer/pages.h"
@@ -6,18 +7,14 @@
 namespace gpuprof::output {
 
 void write_comparison_page(const analysis::Comparison& comparison, Sink& sink) {
-  std::string contents;
-  JsonWriter json(contents);
-  json.object([&] {
-    json.member("page", "diff");
-    json.key("summary").values(comparison_summary(comparison));
-    write_comparison_json(comparison, json.key("comparison"));
-    json.key("tables").objects(comparison_tables(comparison), [&](const NamedTable& named) {
-      json.member("title", named.title);
-      write_page_table(named.table, json.key("table"));
-    });
+  Json tables = json_array(comparison_tables(comparison), [](const NamedTable& named) -> Json {
+    return {{"title", named.title}, {"table", page_table(named.table)}};
   });
-  Page().write(contents, sink);
+  Page().write(json_text({{"page", "diff"},
+                          {"summary", comparison_summary(comparison)},
+                          {"comparison", comparison_json(comparison)},
+                          {"tables", std::move(tables)}}),
+               sink);
 }
 
 }  // namespace gpuprof::output

@@ -1,5 +1,7 @@
 #include "output/viewer/slice_names.h"
 
+#include "base/json.h"
+#include "base/text.h"
 #include "model/names.h"
 
 namespace gpuprof::output {
@@ -49,13 +51,13 @@ uint32_t SliceNames::add(std::string_view category, std::string_view text,
   return names_.insert({texts_.intern(category), texts_.intern(text), texts_.intern(family)});
 }
 
-void SliceNames::write_json(JsonWriter& json) const {
-  json.objects(names_.keys(), [&](const Name& name) {
+Json SliceNames::json() const {
+  return json_array(names_.keys(), [&](const Name& name) {
     const std::string_view text = texts_[name.text];
-    json.member("category", texts_[name.category]);
-    json.member("text", text);
-    json.member("family", texts_[name.family]);
-    if (texts_[name.category] == "cuda") json.member("label", short_signature(text));
+    Json json = {
+        {"category", texts_[name.category]}, {"text", text}, {"family", texts_[name.family]}};
+    if (texts_[name.category] == "cuda") json["label"] = short_signature(text);
+    return json;
   });
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "analysis/diagnosis/idle.h"
-#include "base/json_writer.h"
 #include "output/timeline/timeline.h"
 
 namespace gpuprof::output {
@@ -20,7 +20,7 @@ class SliceNames {
   /// `kind` is one of kBusyKinds.
   uint32_t of_busy(std::string_view kind) { return add("busy", kind, kind); }
 
-  void write_json(JsonWriter& json) const;
+  nlohmann::ordered_json json() const;
 
  private:
   /// All in texts_.

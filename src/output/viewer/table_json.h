@@ -1,11 +1,12 @@
 #pragma once
 
-#include "base/json_writer.h"
+#include <nlohmann/json_fwd.hpp>
+
 #include "output/tables/table.h"
 
 namespace gpuprof::output {
 
-/// Writes a table with its column types, for web/table.js.
-void write_page_table(const Table& table, JsonWriter& json);
+/// A table with its column types, for web/table.js.
+nlohmann::ordered_json page_table(const Table& table);
 
 }  // namespace gpuprof::output

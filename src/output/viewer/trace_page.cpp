@@ -1,6 +1,7 @@
 #include "analysis/core/ordering.h"
 #include "base/bytes.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "output/reports/report.h"
 #include "output/verdicts/diagnosis_report.h"
 #include "output/viewer/box_details.h"
@@ -90,21 +91,20 @@ class TracePageWriter {
 
   /// The members are those of TraceContents in web/contents.js.
   void write(Sink& sink) {
-    json_.object([&] {
-      json_.member("page", "trace");
-      json_.member("title", title());
-      report_.write_json(json_.key("diagnosis"));
-      json_.key("causes").objects(analysis::kIdleCauses, [&](const analysis::IdleCauseName& cause) {
-        json_.member("key", cause.key);
-        json_.member("label", cause.label);
-      });
-      write_page_table(ReportRequest("summary").run(analysis_), json_.key("summary"));
-      write_reports();
-      names_.write_json(json_.key("names"));
-      json_.key("groups").objects(layout_.groups, [&](const auto& group) { write_group(group); });
-      write_box_blocks();
-    });
-    page_.write(contents_, sink);
+    const auto cause_json = [](const analysis::IdleCauseName& cause) -> Json {
+      return {{"key", cause.key}, {"label", cause.label}};
+    };
+    const Json contents = {
+        {"page", "trace"},
+        {"title", title()},
+        {"diagnosis", report_.json()},
+        {"causes", json_array(analysis::kIdleCauses, cause_json)},
+        {"summary", page_table(ReportRequest("summary").run(analysis_))},
+        {"reports", reports()},
+        {"names", names_.json()},
+        {"groups", json_array(layout_.groups, [&](auto& group) { return group_json(group); })},
+        {"boxBlocks", box_blocks()}};
+    page_.write(json_text(contents), sink);
   }
 
  private:
@@ -115,70 +115,56 @@ class TracePageWriter {
                                  : first;
   }
 
-  void write_reports() {
+  Json reports() {
     std::array<Table, kPageReports.size()> tables;
     parallel_for(tables.size(), [&](size_t i) {
       ReportRequest request(kPageReports.at(i).name);
       request.options.regions.min_percent = kPageReports.at(i).min_percent;
       tables.at(i) = request.run(analysis_);
     });
-    json_.key("reports").array([&] {
-      for (size_t i = 0; i < tables.size(); ++i) {
-        if (tables.at(i).row_count > 0)
-          json_.object([&] { write_report(kPageReports.at(i), std::move(tables.at(i))); });
-      }
-    });
+    Json list = Json::array();
+    for (size_t i = 0; i < tables.size(); ++i) {
+      if (tables.at(i).row_count == 0) continue;
+      const Report& report = *ReportRequest(kPageReports.at(i).name).report;
+      const size_t block = page_.add_block(
+          [table = std::move(tables.at(i))] { return json_text(page_table(table)); });
+      list.push_back({{"section", kPageReports.at(i).section},
+                      {"name", report.name},
+                      {"title", report.title},
+                      {"description", report.description},
+                      {"block", block}});
+    }
+    return list;
   }
 
-  void write_report(const PageReport& listed, Table table) {
-    const Report& report = *ReportRequest(listed.name).report;
-    json_.member("section", listed.section);
-    json_.member("name", report.name);
-    json_.member("title", report.title);
-    json_.member("description", report.description);
-    json_.member("block", page_.add_block([table = std::move(table)] {
-      std::string text;
-      JsonWriter json(text);
-      write_page_table(table, json);
-      return text;
-    }));
+  Json group_json(const Layout::Group& group) {
+    const auto row_json = [](const Layout::Row& row) -> Json {
+      return {{"owner", row.owner}, {"title", row.title}, {"kind", row.kind}, {"edges", row.edges}};
+    };
+    const auto counter_json = [&](const CounterTrack* counter) -> Json {
+      return {{"title", counter->name},
+              {"count", counter->samples.size()},
+              {"block", page_.add_block([counter] { return encode_samples(counter->samples); })}};
+    };
+    return {{"title", group.title},
+            {"subtitle", group.subtitle},
+            {"isGpu", group.is_gpu},
+            {"account", group.account},
+            {"rows", json_array(group.rows, row_json)},
+            {"counters", json_array(group.counters, counter_json)}};
   }
 
-  void write_group(const Layout::Group& group) {
-    json_.member("title", group.title);
-    json_.member("subtitle", group.subtitle);
-    json_.member("isGpu", group.is_gpu);
-    json_.member("account", group.account);
-    json_.key("rows").objects(group.rows, [&](const Layout::Row& row) {
-      json_.member("owner", row.owner);
-      json_.member("title", row.title);
-      json_.member("kind", row.kind);
-      json_.key("edges").values(row.edges);
-    });
-    json_.key("counters").objects(group.counters, [&](const CounterTrack* counter) {
-      json_.member("title", counter->name);
-      json_.member("count", counter->samples.size());
-      json_.member("block",
-                   page_.add_block([counter] { return encode_samples(counter->samples); }));
-    });
-  }
-
-  void write_box_blocks() {
+  Json box_blocks() {
     const std::span<const Layout::Box> all = layout_.boxes;
-    json_.key("boxBlocks").array([&] {
-      for (size_t first = 0; first < all.size(); first += kBoxesInBlock) {
-        const size_t count = std::min(kBoxesInBlock, all.size() - first);
-        json_.object([&] {
-          json_.member("first", first);
-          json_.member("count", count);
-          json_.member("times",
-                       page_.add_block([=] { return encode_boxes(all.subspan(first, count)); }));
-          json_.member("details", page_.add_block([this, first, count] {
-            return details_.encode(first, first + count);
-          }));
-        });
-      }
-    });
+    Json list = Json::array();
+    for (size_t first = 0; first < all.size(); first += kBoxesInBlock) {
+      const size_t count = std::min(kBoxesInBlock, all.size() - first);
+      const size_t times = page_.add_block([=] { return encode_boxes(all.subspan(first, count)); });
+      const size_t details =
+          page_.add_block([=, this] { return details_.encode(first, first + count); });
+      list.push_back({{"first", first}, {"count", count}, {"times", times}, {"details", details}});
+    }
+    return list;
   }
 
   const Analysis& analysis_;
@@ -188,8 +174,6 @@ class TracePageWriter {
   const Layout layout_;
   const BoxDetails details_;
   Page page_;
-  std::string contents_;
-  JsonWriter json_{contents_};
 };
 
 }  // namespace

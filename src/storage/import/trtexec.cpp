@@ -1,53 +1,52 @@
 #include "storage/import/trtexec.h"
 
 #include <fcntl.h>
+#include <iconv.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/json_cursor.h"
+#include "base/json.h"
 #include "base/text.h"
-#include "base/utf8.h"
 #include "model/trace.h"
 
 namespace gpuprof::storage {
 namespace {
 
-std::string from_utf16(std::string_view bytes, bool is_little_endian) {
-  const auto unit_at = [&](size_t at) -> char32_t {
-    const auto first = static_cast<uint8_t>(bytes[at]);
-    const auto second = static_cast<uint8_t>(bytes[at + 1]);
-    return is_little_endian ? second << 8 | first : first << 8 | second;
-  };
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t code = unit_at(at);
-    if (code >> 10 == 0xD800 >> 10 && at + 3 < bytes.size() &&
-        unit_at(at + 2) >> 10 == 0xDC00 >> 10) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit_at(at) & 0x3FF));
-    }
-    append_utf8(text, code);
-  }
-  return text;
+/// The byte order mark tells the order. What is no character is dropped.
+std::string from_utf16(std::string bytes) {
+  iconv_t converter = iconv_open("UTF-8//IGNORE", "UTF-16");
+  if (reinterpret_cast<intptr_t>(converter) == -1) fail("cannot read UTF-16: {}", errno_text());
+  std::string text(bytes.size() * 3 / 2, '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  size_t in_left = bytes.size();
+  size_t out_left = text.size();
+  iconv(converter, &in, &in_left, &out, &out_left);
+  iconv_close(converter);
+  return text.substr(0, text.size() - out_left);
 }
 
 /// Windows editors add a byte order mark, and PowerShell's `>` writes UTF-16.
 std::string read_as_utf8(const std::string& path) {
   std::string bytes = File::open(path, O_RDONLY).read_to_end();
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
-    bytes = from_utf16(bytes, bytes[0] == '\xFF');
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) bytes = from_utf16(bytes);
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
   return bytes;
 }
 
-std::string next_text(JsonCursor& json) {
-  std::string scratch;
-  return std::string(unescape_json(json.scalar(), scratch));
+/// Null if `json` has no such member, or is no object.
+const Json& member(const Json& json, const char* key) {
+  static const Json missing;
+  const auto found = json.find(key);
+  return found == json.end() ? missing : *found;
+}
+
+std::string text_of(const Json& json) {
+  return json.is_string() ? json.get<std::string>() : json.is_number() ? json_text(json) : "";
 }
 
 /// From the likes of "Channel major FP16 format where channel % 8 == 0", or just "Half".
@@ -75,15 +74,14 @@ std::string precision_in(const std::string& format) {
   return format;
 }
 
-std::string first_tensor_precision(JsonCursor& json) {
-  std::string precision;
-  json.elements([&] {
-    json.members([&](std::string_view key) {
-      if (!precision.empty() || (key != "Format/Datatype" && key != "Datatype")) return json.skip();
-      precision = precision_in(next_text(json));
-    });
-  });
-  return precision;
+std::string first_tensor_precision(const Json& tensors) {
+  for (const Json& tensor : tensors) {
+    for (const char* key : {"Format/Datatype", "Datatype"}) {
+      if (const std::string format = text_of(member(tensor, key)); !format.empty())
+        return precision_in(format);
+    }
+  }
+  return "";
 }
 
 /// The X of each "[ONNX Layer: X]". Entries are split by 0x1E or 0x1F, and X may hold brackets.
@@ -100,63 +98,44 @@ std::vector<std::string> onnx_nodes_in(std::string metadata) {
   return nodes;
 }
 
-LayerInfo next_layer_info(JsonCursor& json) {
-  if (json.peek() == '"') return {next_text(json)};
-  LayerInfo layer;
-  std::string tactic_number;
-  json.members([&](std::string_view key) {
-    if (key == "Name") {
-      layer.name = next_text(json);
-    } else if (key == "LayerType") {
-      layer.type = next_text(json);
-    } else if (key == "Inputs") {
-      layer.precision = first_tensor_precision(json);
-    } else if (key == "Outputs") {
-      layer.output_precision = first_tensor_precision(json);
-    } else if (key == "TacticName") {
-      layer.tactic = next_text(json);
-    } else if (key == "TacticValue") {
-      tactic_number = next_text(json);
-    } else if (key == "Metadata") {
-      layer.onnx_nodes = onnx_nodes_in(next_text(json));
-    } else {
-      json.skip();
-    }
-  });
-  if (layer.tactic.empty()) layer.tactic = tactic_number;
+LayerInfo layer_info(const Json& json) {
+  if (json.is_string()) return {text_of(json)};
+  LayerInfo layer{.name = text_of(member(json, "Name")),
+                  .type = text_of(member(json, "LayerType")),
+                  .precision = first_tensor_precision(member(json, "Inputs")),
+                  .output_precision = first_tensor_precision(member(json, "Outputs")),
+                  .tactic = text_of(member(json, "TacticName")),
+                  .onnx_nodes = onnx_nodes_in(text_of(member(json, "Metadata")))};
+  if (layer.tactic.empty()) layer.tactic = text_of(member(json, "TacticValue"));
   if (layer.precision.empty()) layer.precision = layer.output_precision;
   return layer;
 }
 
-/// Reads milliseconds. What is no time, such as the "nan" of a layer that never ran, is missing.
-std::optional<double> next_nanoseconds(JsonCursor& json) {
-  const std::string_view text = json.scalar();
-  double time = -1;
-  std::from_chars(text.data(), text.data() + text.size(), time);
-  time *= 1e6;
+/// From milliseconds. What is no time, such as the "nan" of a layer that never ran, is missing.
+std::optional<double> nanoseconds_in(const Json& json) {
+  const double time = json.is_number() ? json.get<double>() * 1e6 : -1;
   return time >= 0 && time < static_cast<double>(kTimeLimit.count()) ? std::optional(time)
                                                                      : std::nullopt;
 }
 
-/// The first entry is no layer, and has only the count of runs.
-LayerTime next_layer_time(JsonCursor& json) {
-  LayerTime layer;
-  json.members([&](std::string_view key) {
-    if (key == "name") {
-      layer.name = next_text(json);
-    } else if (key == "count") {
-      layer.runs = parse_integer(json.scalar());
-    } else if (key == "timeMs") {
-      if (const auto time = next_nanoseconds(json)) layer.total = Nanos(std::llround(*time));
-    } else if (key == "averageMs") {
-      layer.mean = next_nanoseconds(json);
-    } else if (key == "medianMs") {
-      layer.median = next_nanoseconds(json);
-    } else {
-      json.skip();
-    }
-  });
-  return layer;
+std::vector<LayerTime> layer_times(const Json& entries) {
+  std::vector<LayerTime> times;
+  std::optional<int64_t> runs;
+  bool has_totals = false;
+  for (const Json& entry : entries) {
+    // The first entry is no layer, and has only the count of runs.
+    if (const auto count = parse_integer(text_of(member(entry, "count")))) runs = count;
+    const std::string name = text_of(member(entry, "name"));
+    if (name.empty()) continue;
+    const auto total = nanoseconds_in(member(entry, "timeMs"));
+    has_totals |= total.has_value();
+    times.push_back({name, runs, total ? std::optional(Nanos(std::llround(*total))) : std::nullopt,
+                     nanoseconds_in(member(entry, "averageMs")),
+                     nanoseconds_in(member(entry, "medianMs"))});
+  }
+  // Any list of named things would get this far, a Chrome trace among them.
+  if (!has_totals) times.clear();
+  return times;
 }
 
 /// Either of the two files. Both readers look for both, to tell the user of a mix-up.
@@ -166,43 +145,18 @@ struct TrtexecFile {
 
   explicit TrtexecFile(const std::string& path) {
     const std::string text = read_as_utf8(path);
-    if (trim(text).empty()) return;
-    JsonCursor json(text);
+    if (!trim(text).starts_with('{') && !trim(text).starts_with('[')) return;
+    Json json;
     try {
-      if (json.peek() == '{')
-        read_engine(json);
-      else if (json.peek() == '[')
-        read_times(json);
-    } catch (const JsonCursor::Incomplete&) {
-      fail("{} is cut off; write it again with trtexec", path);
-    } catch (const JsonCursor::Malformed& error) {
-      fail("{}, line {}: {}; write it again with trtexec", path,
-           1 + std::count(text.data(), json.position(), '\n'), error.problem);
+      json = parse_json(text, path);
+    } catch (const Error& error) {
+      fail("{}; write it again with trtexec", error.what());
     }
-  }
-
-  void read_engine(JsonCursor& json) {
-    json.members([&](std::string_view key) {
-      if (key != "Layers") return json.skip();
-      json.elements([&] {
-        if (LayerInfo layer = next_layer_info(json); !layer.name.empty())
-          engine.add(std::move(layer));
-      });
-    });
-  }
-
-  void read_times(JsonCursor& json) {
-    std::optional<int64_t> runs;
-    json.elements([&] {
-      LayerTime layer = next_layer_time(json);
-      if (layer.runs) runs = layer.runs;
-      layer.runs = runs;
-      if (!layer.name.empty()) times.push_back(std::move(layer));
-    });
-    // Any list of named things would get this far, a Chrome trace among them.
-    if (std::none_of(times.begin(), times.end(),
-                     [](const LayerTime& layer) { return layer.total.has_value(); }))
-      times.clear();
+    if (json.is_array()) times = layer_times(json);
+    if (!member(json, "Layers").is_array()) return;
+    for (const Json& entry : member(json, "Layers")) {
+      if (LayerInfo layer = layer_info(entry); !layer.name.empty()) engine.add(std::move(layer));
+    }
   }
 };
 
