@@ -1,9 +1,11 @@
 """-t openmp, with LLVM's and GCC's runtimes."""
 
 import ctypes.util
+import shutil
+import subprocess
 
 import pytest
-from harness import ROOT, TARGETS, compile_c, diagnostics, profile, report, sql
+from harness import BUILD, ROOT, TARGETS, compile_c, diagnostics, profile, report, sql
 
 pytestmark = [
     pytest.mark.unsanitized,
@@ -83,3 +85,13 @@ def test_the_users_own_tool_is_not_displaced(program):
     tool = compile_c(source, "libtool.so", "-shared", "-fPIC")
     done = profile(*WITH_LIBOMP, "-e", f"OMP_TOOL_LIBRARIES={tool}", program)
     assert done.stdout == "tool\n6\n" and "unset OMP_TOOL_LIBRARIES" in done.stderr
+
+
+def test_a_build_without_the_tool_says_so(program):
+    for folder in ("bin", "lib"):
+        ignore = shutil.ignore_patterns("libgpuprof_openmp.so")
+        shutil.copytree(BUILD / folder, folder, symlinks=True, ignore=ignore)
+    words = ["bin/gpuprof", "profile", "-o", "t", "-t", "openmp,osrt", program]
+    done = subprocess.run(words, capture_output=True, text=True, check=True)
+    assert done.stdout == "6\n" and "omp-tools.h" in done.stderr
+    assert list(diagnostics()) == ["no-ompt"]

@@ -38,9 +38,9 @@ void explain_silent_libraries(const Recording& recording, Outcome& outcome) {
     all.mpi_calls += process.counts.mpi_calls;
     all.openmp_events += process.counts.openmp_events;
   }
-  const bool is_explained =
-      std::any_of(outcome.diagnostics.begin(), outcome.diagnostics.end(),
-                  [](const Diagnostic& note) { return note.code == "no-ompt"; });
+  const auto explains = [](const Diagnostic& note) { return note.code == "no-ompt"; };
+  const bool is_explained = std::ranges::any_of(outcome.diagnostics, explains) ||
+                            std::ranges::any_of(recording.diagnostics, explains);
   for (const std::string& trace : split(setting->second, ',')) {
     if (trace == "mpi" && all.mpi_calls == 0) {
       outcome.diagnostics.push_back(
