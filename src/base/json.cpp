@@ -36,7 +36,7 @@ void append_json(std::string& out, const Json& json, size_t spread_depth, size_t
   }
 }
 
-/// The first value of `text`, up to where it nests too deep, as the standard would have it.
+/// Rewrites the first value of `text` as standard JSON. It stops early if `depth` passes the limit.
 std::string to_strict_json(std::string_view text, int& depth) {
   std::string json;
   bool is_in_string = false;
@@ -47,7 +47,7 @@ std::string to_strict_json(std::string_view text, int& depth) {
       json.append(1, c).append(is_escape ? text.substr(++at, 1) : "\\");
     } else if (is_in_string || c == '"') {
       json += static_cast<uint8_t>(c) < 0x20 ? fmt::format("\\u{:04x}", int{c}) : std::string(1, c);
-      is_in_string ^= c == '"';
+      if (c == '"') is_in_string = !is_in_string;
     } else if (!contains("[]{},: \t\r\n", {&c, 1})) {
       const std::string_view word = text.substr(at, text.find_first_of("\"[]{},: \t\r\n", at) - at);
       double number = NAN;
