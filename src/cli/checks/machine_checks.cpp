@@ -4,9 +4,10 @@
 
 #include <filesystem>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/checks/cupti_probe.h"
+#include "cli/checks/probes.h"
 #include "inject/cupti/cupti_search.h"
 #include "machine/nvml/nvml.h"
 #include "record/launch/launch_plan.h"

@@ -2,7 +2,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "cli/checks/gpu_probe.h"
+#include "cli/checks/probes.h"
 #include "cli/commands/commands.h"
 #include "machine/selftest/checks.h"
 #include "machine/selftest/workload.h"

@@ -1,6 +1,8 @@
-#include "cli/checks/gpu_probe.h"
+#include "cli/checks/probes.h"
 
+#include <dlfcn.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,9 +26,10 @@ namespace {
 constexpr char kChildAnswered = '+';
 constexpr char kChildThrew = '-';
 
-/// Gives what `question` returns in a child, and throws what it throws there.
-std::string ask_in_child(std::string_view subject, Nanos time_limit,
-                         const std::function<std::string()>& question) {
+/// Gives what `question` returns in a child, and throws what it throws there. Nothing if it
+/// crashes.
+std::optional<std::string> ask_in_child(std::string_view subject, Nanos time_limit,
+                                        const std::function<std::string()>& question) {
   Pipe pipe = make_pipe();
   const pid_t child = fork();
   if (child < 0) fail("cannot fork to ask {}: {}", subject, errno_text());
@@ -50,9 +53,27 @@ std::string ask_in_child(std::string_view subject, Nanos time_limit,
   }
   const std::string reply = pipe.reader.read_to_end();
   waitpid(child, nullptr, 0);
-  if (reply.empty()) fail("{} crashed while it was asked for a GPU", subject);
+  if (reply.empty()) return std::nullopt;
   if (reply.front() == kChildThrew) throw Error(reply.substr(1));
   return reply.substr(1);
+}
+
+std::string ask_for_gpu(std::string_view subject, Nanos time_limit, std::string (*question)()) {
+  const std::optional<std::string> answer = ask_in_child(subject, time_limit, question);
+  if (!answer) fail("{} crashed while it was asked for a GPU", subject);
+  return *answer;
+}
+
+/// Gives its path, or "" for a bare name that the search only guessed at.
+std::string load_cupti(const std::string& candidate) {
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  void* handle = dlopen(candidate.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (handle == nullptr && candidate.starts_with("libcupti.so.")) return "";
+  if (handle == nullptr) throw Error(dlerror());
+  Dl_info found{};
+  if (dladdr(dlsym(handle, "cuptiSubscribe"), &found) == 0) fail("{} is not CUPTI", candidate);
+  return found.dli_fname;
 }
 
 /// The time to start, and then a line for each GPU: its UUID and its number of processes.
@@ -77,14 +98,14 @@ std::string survey_gpus() {
 }  // namespace
 
 std::string probe_gpu(Nanos time_limit) {
-  return ask_in_child("the NVIDIA driver", time_limit, machine::selftest::find_gpu);
+  return ask_for_gpu("the NVIDIA driver", time_limit, machine::selftest::find_gpu);
 }
 
 machine::selftest::NvmlBaseline probe_nvml(Nanos time_limit) {
   machine::selftest::NvmlBaseline baseline;
   try {
     const std::vector<std::string> lines =
-        split(ask_in_child("NVML", time_limit, survey_gpus), '\n');
+        split(ask_for_gpu("NVML", time_limit, survey_gpus), '\n');
     baseline.start_time = Nanos(parse_integer(lines.at(0)).value_or(0));
     for (size_t i = 1; i < lines.size(); ++i) {
       const size_t space = lines[i].rfind(' ');
@@ -95,6 +116,20 @@ machine::selftest::NvmlBaseline probe_nvml(Nanos time_limit) {
     baseline.why_unusable = error.what();
   }
   return baseline;
+}
+
+CuptiProbe probe_cupti(const std::vector<std::string>& candidates) {
+  CuptiProbe probe;
+  for (const std::string& candidate : candidates) {
+    try {
+      const auto path = ask_in_child("CUPTI", Nanos::max(), [&] { return load_cupti(candidate); });
+      if (!path) return {"", candidate + " crashes when it is loaded"};
+      if (!path->empty()) return {*path, ""};
+    } catch (const Error& error) {
+      probe.failure = error.what();
+    }
+  }
+  return probe;
 }
 
 }  // namespace gpuprof::cli
