@@ -42,10 +42,12 @@ if("${script}${style}" MATCHES "</script|</style|<!--|\\)web\"")
   message(FATAL_ERROR "${WEB} holds '${CMAKE_MATCH_0}', which would end its element or its literal")
 endif()
 
-string(SHA256 script_hash "${script}")
-string(SHA256 style_hash "${style}")
+foreach(part script style)
+  string(SHA256 digits "${${part}}")
+  string(REGEX REPLACE ".." [[\\x\0]] ${part}_hash ${digits})
+endforeach()
 file(WRITE ${OUTPUT} "#include \"output/viewer/assets.h\"
 using namespace std::string_view_literals;
-const gpuprof::output::WebAsset gpuprof::output::kViewerScript{R\"web(${script})web\"sv, \"${script_hash}\"};
-const gpuprof::output::WebAsset gpuprof::output::kViewerStyle{R\"web(${style})web\"sv, \"${style_hash}\"};
+const gpuprof::output::WebAsset gpuprof::output::kViewerScript{R\"web(${script})web\"sv, \"${script_hash}\"sv};
+const gpuprof::output::WebAsset gpuprof::output::kViewerStyle{R\"web(${style})web\"sv, \"${style_hash}\"sv};
 ")

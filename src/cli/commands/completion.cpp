@@ -146,10 +146,8 @@ std::string complete(const Words& words) {
 
 int completion(Options& options, const Words& words) {
   Words arguments;
-
   options.positional("SHELL", arguments, 1, 1, "bash or zsh");
   options.choices("bash zsh");
-
   options.examples(
       "  source <(gpuprof completion bash)\n"
       "  gpuprof completion zsh > ~/.zfunc/_gpuprof");

@@ -50,19 +50,18 @@ machine::LineFormat parse_line_format(const std::vector<std::string>& words, boo
 
 void declare_query(Options& options, const std::string& name, bool lists_processes,
                    std::optional<machine::SmiQuery>& query, const std::string& help) {
-  options.parsed(name, "FIELD,...", help, [&query, lists_processes](const std::string& text) {
-    if (query) fail("only one query can be made at a time");
-    query = {{}, lists_processes};
-    const machine::SmiFields& fields =
-        lists_processes ? machine::compute_app_fields() : machine::gpu_fields();
-    for (const std::string& field : split(text, ','))
-      query->fields.push_back(&machine::find_field(fields, trim(field)));
-    if (query->fields.empty()) fail("the value is empty");
-  });
+  const auto& fields = lists_processes ? machine::compute_app_fields() : machine::gpu_fields();
+  options.parsed(name, "FIELD,...", help,
+                 [&query, &fields, lists_processes](const std::string& text) {
+                   if (query) fail("only one query can be made at a time");
+                   query = {{}, lists_processes};
+                   for (const std::string& field : split(text, ','))
+                     query->fields.push_back(&machine::find_field(fields, trim(field)));
+                   if (query->fields.empty()) fail("the value is empty");
+                 });
   std::vector<Choice> names;
-  for (const machine::SmiField& field :
-       lists_processes ? machine::compute_app_fields() : machine::gpu_fields())
-    names.push_back({field.names.front()});
+  names.reserve(fields.size());
+  for (const machine::SmiField& field : fields) names.push_back({field.names.front()});
   options.choices(std::move(names));
 }
 

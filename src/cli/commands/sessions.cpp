@@ -54,12 +54,7 @@ int sessions(Options& options, const Words& words) {
     fail("unknown action '{}'; use gpuprof sessions list", action.front());
   using enum output::ColumnType;
   output::Table table = output::make_table(
-      {{"ID", output::ColumnType::kId},
-       {"TIME"},
-       {"STATE"},
-       {"PID", output::ColumnType::kId},
-       {"NAME"},
-       {"COMMAND"}},
+      {{"ID", kId}, {"TIME"}, {"STATE"}, {"PID", kId}, {"NAME"}, {"COMMAND"}},
       record::list_sessions(), [](const record::SessionInfo& session, output::Row& row) {
         row.add(session.id, fmt::format("{:02}:{:02}", session.seconds / 60, session.seconds % 60),
                 std::string_view(session.state), session.target_pid, std::string_view(session.name),

@@ -51,9 +51,8 @@ int status(Options& options, const Words& words) {
   if (!options.parse(words)) return 0;
 
   const std::vector<MachineCheck> checks = check_machine();
-  const bool is_ready = std::none_of(checks.begin(), checks.end(), [](const MachineCheck& check) {
-    return check.verdict == MachineCheck::kFailure;
-  });
+  const bool is_ready =
+      std::ranges::count(checks, MachineCheck::kFailure, &MachineCheck::verdict) == 0;
   OutputFile out("-", false);
   out.write(is_json ? machine_checks_json(checks, is_ready)
                     : machine_checks_text(checks, is_ready));

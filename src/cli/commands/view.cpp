@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <cstring>
 
 #include "base/error.h"
 #include "base/progress.h"
@@ -51,7 +50,7 @@ void open_in_browser(const std::string& path) {
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&streams);
   if (failure != 0)
-    notice("cannot run {}: {}; open this file in a browser:", words[0], std::strerror(failure));
+    notice("cannot run {}: {}; open this file in a browser:", words[0], errno_text(failure));
 }
 
 /// A folder that only this user can enter. It stays, since the browser reads it after we end.

@@ -26,12 +26,6 @@ std::optional<std::string> process_name(const Nvml& nvml, unsigned pid);
 /// "C", "G" or "C+G", for compute and graphics.
 std::string_view process_kind(const GpuProcess& process);
 
-/// Rounded up, as nvidia-smi does.
-inline uint64_t whole_mebibytes(uint64_t bytes) {
-  constexpr uint64_t kMebibyte = 1 << 20;
-  return bytes / kMebibyte + (bytes % kMebibyte != 0 ? 1 : 0);
-}
-
 struct NamedProcess : GpuProcess {
   std::optional<std::string> name;
 };

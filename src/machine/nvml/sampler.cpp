@@ -7,7 +7,6 @@
 namespace gpuprof::machine {
 namespace {
 
-constexpr double kMebibyte = 1 << 20;
 /// GPM refreshes no more often.
 constexpr auto kShortestActivity = std::chrono::milliseconds(100);
 
@@ -59,10 +58,10 @@ MetricValues DeviceSampler::sample() {
   nvmlMemory_v2_t memory{};
   memory.version = nvmlMemory_v2;
   if (succeeded(GPUPROF_NVML(nvml_, nvmlDeviceGetMemoryInfo_v2, device_, &memory))) {
-    values[Metric::kMemoryUsed] = std::ceil(static_cast<double>(memory.used) / kMebibyte);
+    values[Metric::kMemoryUsed] = whole_mebibytes(memory.used);
   } else if (nvmlMemory_t old{};
              succeeded(GPUPROF_NVML(nvml_, nvmlDeviceGetMemoryInfo, device_, &old))) {
-    values[Metric::kMemoryUsed] = std::ceil(static_cast<double>(old.used) / kMebibyte);
+    values[Metric::kMemoryUsed] = whole_mebibytes(old.used);
   }
   unsigned number = 0;
   if (succeeded(GPUPROF_NVML(nvml_, nvmlDeviceGetClockInfo, device_, NVML_CLOCK_SM, &number)))

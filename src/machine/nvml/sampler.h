@@ -8,6 +8,12 @@
 
 namespace gpuprof::machine {
 
+/// Rounded up, as nvidia-smi does.
+inline uint64_t whole_mebibytes(uint64_t bytes) {
+  constexpr uint64_t kMebibyte = 1 << 20;
+  return bytes / kMebibyte + (bytes % kMebibyte != 0 ? 1 : 0);
+}
+
 /// Reads one GPU's metrics, but for those about processes.
 class DeviceSampler {
  public:

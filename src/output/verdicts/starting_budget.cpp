@@ -12,14 +12,11 @@
 namespace gpuprof::output {
 namespace {
 
+/// TOML takes JSON's escapes.
 std::string toml_string(std::string_view text) {
-  std::string out = "\"";
-  for (const char c : text) {
-    const auto code = static_cast<uint8_t>(c);
-    if (c == '"' || c == '\\') out += '\\';
-    out += code < 0x20 || code == 0x7F ? fmt::format("\\u{:04X}", code) : std::string(1, c);
-  }
-  return out + '"';
+  std::string out;
+  append_json_string(out, text);
+  return out;
 }
 
 /// Rounded up to three digits, as many as human_duration() shows.

@@ -7,7 +7,7 @@ namespace gpuprof::output {
 /// A part of web/, as cmake/EmbedViewer.cmake put it together.
 struct WebAsset {
   std::string_view text;
-  /// In hexadecimal.
+  /// Its 32 bytes.
   std::string_view sha256;
 };
 

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <zlib.h>
 
-#include <charconv>
-
 #include "base/parallel.h"
 #include "output/viewer/assets.h"
 
@@ -38,17 +36,6 @@ std::string to_base64(std::string_view bytes) {
   return text;
 }
 
-std::string policy_hash(const WebAsset& asset) {
-  std::string bytes;
-  for (size_t at = 0; at < asset.sha256.size(); at += 2) {
-    const std::string_view digits = asset.sha256.substr(at, 2);
-    uint8_t byte = 0;
-    std::from_chars(digits.begin(), digits.end(), byte, 16);
-    bytes += static_cast<char>(byte);
-  }
-  return to_base64(bytes);
-}
-
 std::string deflated(std::string_view bytes) {
   // Higher levels take twice as long on varints, to save a few percent.
   constexpr int kLevel = 4;
@@ -77,7 +64,7 @@ void Page::write(const std::string& contents, Sink& sink) const {
   std::vector<std::string> elements(blocks_.size());
   parallel_for(blocks_.size(),
                [&](size_t i) { elements[i] = block_element(std::to_string(i), blocks_[i]()); });
-  sink.write(fmt::format(kPageHead, policy_hash(kViewerScript), policy_hash(kViewerStyle),
+  sink.write(fmt::format(kPageHead, to_base64(kViewerScript.sha256), to_base64(kViewerStyle.sha256),
                          GPUPROF_VERSION, kViewerStyle.text));
   // The script comes before the data, so that it can say so if the file was cut short.
   sink.write(fmt::format("<script type=\"module\">{}</script>\n", kViewerScript.text));
