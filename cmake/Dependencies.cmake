@@ -17,6 +17,8 @@ find_package(fmt 8 QUIET)
 gpuprof_need(fmt_FOUND "{fmt} 8 or later" libfmt-dev fmt-devel)
 find_package(CLI11 QUIET)
 gpuprof_need(CLI11_FOUND "CLI11" libcli11-dev cli11-devel)
+find_package(nlohmann_json 3.10 QUIET)
+gpuprof_need(nlohmann_json_FOUND "nlohmann/json 3.10 or later" nlohmann-json3-dev json-devel)
 find_package(ZLIB QUIET)
 gpuprof_need(ZLIB_FOUND "zlib" zlib1g-dev zlib-devel)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp)
@@ -36,6 +38,16 @@ if(ELFUTILS_INCLUDE_DIR AND ELFUTILS_DW_LIBRARY AND ELFUTILS_ELF_LIBRARY)
   set(have_elfutils ON)
 endif()
 gpuprof_need(have_elfutils "elfutils (libdw and libelf)" libdw-dev elfutils-devel)
+
+# Optional, except in the packages. It is the same for every processor, and comes among clang's headers.
+file(GLOB clang_headers /usr/lib/llvm-*/lib/clang/*/include /usr/lib*/clang/*/include)
+find_file(OMP_TOOLS_HEADER omp-tools.h PATHS ${clang_headers} NO_CMAKE_FIND_ROOT_PATH)
+if(GPUPROF_PORTABLE)
+  gpuprof_need(OMP_TOOLS_HEADER "omp-tools.h" libomp-dev libomp-devel)
+elseif(NOT OMP_TOOLS_HEADER)
+  message(WARNING "omp-tools.h was not found, so -t openmp is left out. "
+                  "It is in libomp-dev (Debian, Ubuntu) or libomp-devel (Fedora).")
+endif()
 
 # A failure is not cached, so that installing the package cures it.
 if(NOT GPUPROF_HAVE_STATIC_RUNTIME)

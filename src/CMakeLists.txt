@@ -12,7 +12,7 @@ function(gpuprof_component name)
   set_target_properties(gpuprof_${name} PROPERTIES ${shared_library_code})
 endfunction()
 
-gpuprof_component(base FOLDERS base USES gpuprof::fmt Threads::Threads)
+gpuprof_component(base FOLDERS base USES gpuprof::fmt nlohmann_json::nlohmann_json Threads::Threads)
 gpuprof_component(model FOLDERS events model USES gpuprof_base)
 gpuprof_component(storage FOLDERS storage USES gpuprof_model SQLite::SQLite3 ZLIB::ZLIB)
 gpuprof_component(analysis FOLDERS analysis USES gpuprof_model)
@@ -28,6 +28,12 @@ target_include_directories(gpuprof_timelines SYSTEM PRIVATE ${PROTOZERO_INCLUDE_
 
 # toml++ is slow to compile, and only this file needs it.
 set_source_files_properties(analysis/compare/budget_file.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+# Little time is spent in this code, and -O1 compiles it a third sooner.
+set(cold_code $<$<CONFIG:Release>:-O1>)
+set_source_files_properties(analysis/compare/budget_file.cpp PROPERTIES COMPILE_OPTIONS ${cold_code})
+target_compile_options(gpuprof_machine PRIVATE ${cold_code})
+target_compile_options(gpuprof_cli PRIVATE ${cold_code})
 
 if(LIBIBERTY_LIBRARY AND LIBIBERTY_INCLUDE_DIR)
   target_compile_definitions(gpuprof_model PRIVATE GPUPROF_HAVE_LIBIBERTY)
@@ -112,7 +118,12 @@ endfunction()
 gpuprof_hook_library(osrt)
 gpuprof_hook_library(cudnn)
 gpuprof_hook_library(mpi)
-gpuprof_hook_library(openmp)
+if(OMP_TOOLS_HEADER)
+  gpuprof_hook_library(openmp)
+  # A copy, since the other headers of clang's folder would hide the compiler's own.
+  configure_file(${OMP_TOOLS_HEADER} ompt/omp-tools.h COPYONLY)
+  target_include_directories(gpuprof_openmp SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/ompt)
+endif()
 if(GPUPROF_SANITIZE)
   target_compile_definitions(gpuprof_record PRIVATE GPUPROF_SANITIZED)
 endif()
