@@ -8,7 +8,7 @@
 
 struct GpuprofTrace {
   explicit GpuprofTrace(const std::string& path)
-      : trace(gpuprof::storage::load_trace(path, gpuprof::kEverything)) {}
+      : trace(gpuprof::storage::load_traces({path}, gpuprof::kEverything)) {}
 
   gpuprof::Trace trace;
   gpuprof::analysis::Analysis analysis{trace};

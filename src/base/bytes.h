@@ -1,7 +1,7 @@
 #pragma once
 
-#include <cstdint>
 #include <cstring>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -16,78 +16,98 @@ std::string_view bytes_of(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-/// Packs values for the same build of gpuprof to read back on the same kind of machine.
-class ByteWriter {
+/// Writes values as bytes, or reads them back in the same build of gpuprof. A type lists its
+/// members once, for both, in `void serialize(Archive&)`.
+class Archive {
  public:
-  template <class T>
-  void put(const T& value) {
-    bytes_ += bytes_of(value);
-  }
+  Archive() = default;
+  explicit Archive(std::string_view bytes) : unread_(bytes) {}
 
-  void put_text(std::string_view text) {
-    put<uint64_t>(text.size());
-    bytes_ += text;
-  }
+  bool is_reading() const { return unread_.has_value(); }
+  std::string_view unread() const { return *unread_; }
+  std::string take_bytes() && { return std::move(written_); }
 
-  template <class Map>
-  void put_map(const Map& map) {
-    put<uint64_t>(map.size());
-    for (const auto& [key, value] : map) {
-      put_any(key);
-      put_any(value);
-    }
-  }
-
-  const std::string& bytes() const { return bytes_; }
-
- private:
-  void put_any(const std::string& text) { put_text(text); }
-  void put_any(const auto& value) { put(value); }
-
-  std::string bytes_;
-};
-
-class ByteReader {
- public:
-  explicit ByteReader(std::string_view bytes) : rest_(bytes) {}
-
-  std::string_view take(size_t size) {
-    if (size > rest_.size()) fail("a record ends {} bytes early", size - rest_.size());
-    const std::string_view taken = rest_.substr(0, size);
-    rest_.remove_prefix(size);
-    return taken;
-  }
-
-  template <class T>
-  T get() {
-    static_assert(std::is_trivially_copyable_v<T>);
-    T value;
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
-    return value;
-  }
-
-  std::string_view get_view() { return take(get<uint64_t>()); }
-  std::string get_text() { return std::string(get_view()); }
-
-  template <class Map>
-  void get_map(Map& map) {
-    for (auto count = get<uint64_t>(); count > 0; --count) {
-      auto key = get_any<typename Map::key_type>();
-      map[std::move(key)] = get_any<typename Map::mapped_type>();
-    }
+  template <class... Values>
+  void operator()(Values&... values) {
+    (transfer(values), ...);
   }
 
  private:
+  void transfer_bytes(void* data, size_t size) {
+    if (!unread_) return static_cast<void>(written_.append(static_cast<char*>(data), size));
+    check_room(size);
+    unread_->copy(static_cast<char*>(data), size);
+    unread_->remove_prefix(size);
+  }
+  void check_room(size_t size) const {
+    if (size > unread_->size()) fail("a record ends {} bytes early", size - unread_->size());
+  }
+  size_t transfer_size(size_t size) {
+    transfer(size);
+    if (unread_) check_room(size);
+    return size;
+  }
+
   template <class T>
-  T get_any() {
-    if constexpr (std::is_same_v<T, std::string>) {
-      return get_text();
+  void transfer(T& value) {
+    if constexpr (requires { value.serialize(*this); }) {
+      value.serialize(*this);
+    } else if constexpr (std::is_same_v<T, bool>) {
+      auto byte = static_cast<uint8_t>(value);
+      transfer(byte);
+      value = byte != 0;
+    } else if constexpr (std::is_trivially_copyable_v<T>) {
+      transfer_bytes(&value, sizeof value);
+    } else if constexpr (requires { value.second; }) {
+      (*this)(value.first, value.second);
+    } else if constexpr (requires { typename T::mapped_type; }) {
+      auto entry = value.begin();
+      for (size_t count = transfer_size(value.size()); count > 0; --count) {
+        auto key = unread_ ? typename T::key_type() : (entry++)->first;
+        transfer(key);
+        transfer(value[key]);
+      }
     } else {
-      return get<T>();
+      value.resize(transfer_size(value.size()));
+      if constexpr (std::is_same_v<T, std::string>)
+        return transfer_bytes(value.data(), value.size());
+      for (auto& item : value) transfer(item);
     }
   }
 
-  std::string_view rest_;
+  std::string written_;
+  std::optional<std::string_view> unread_;
 };
+
+/// Writing changes no value, but shares its code with reading.
+template <class... Values>
+std::string to_bytes(const Values&... values) {
+  Archive archive;
+  archive(const_cast<Values&>(values)...);
+  return std::move(archive).take_bytes();
+}
+
+/// Takes a value off the front of `bytes`. Throws if there are too few.
+template <class T>
+T take_value(std::string_view& bytes) {
+  T value{};
+  Archive archive(bytes);
+  archive(value);
+  bytes = archive.unread();
+  return value;
+}
+
+template <class T>
+T first_value(std::string_view bytes) {
+  return take_value<T>(bytes);
+}
+
+/// Gives the bytes after the values. Throws if there are too few.
+template <class... Values>
+std::string_view from_bytes(std::string_view bytes, Values&... values) {
+  Archive archive(bytes);
+  archive(values...);
+  return archive.unread();
+}
 
 }  // namespace gpuprof

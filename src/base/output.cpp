@@ -4,8 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <condition_variable>
-
 #include "base/error.h"
 #include "base/parallel.h"
 
@@ -13,28 +11,16 @@ namespace gpuprof {
 
 void Sink::write_items(size_t count, const BlockFormatter& format) {
   constexpr size_t kBlockItems = 2048;
-  std::mutex mutex;
-  std::condition_variable turn_changed;
-  size_t turn = 0;
-  bool failed = false;
+  Turns turns;
   parallel_for((count + kBlockItems - 1) / kBlockItems, [&](size_t index) {
     // Reused, because the page faults of a fresh buffer cost as much as filling it.
     thread_local std::string block;
-    try {
+    const auto prepare = [&] {
       block.clear();
       format(index * kBlockItems, std::min(count, (index + 1) * kBlockItems), block);
       prepare_block(block);
-      std::unique_lock lock(mutex);
-      turn_changed.wait(lock, [&] { return turn == index || failed; });
-      if (!failed) write_prepared(block);
-      ++turn;
-    } catch (...) {
-      const std::lock_guard lock(mutex);
-      failed = true;
-      turn_changed.notify_all();
-      throw;
-    }
-    turn_changed.notify_all();
+    };
+    turns.take(index, prepare, [&] { write_prepared(block); });
   });
 }
 

@@ -45,4 +45,22 @@ void parallel_for(size_t count, const std::function<void(size_t)>& task) {
   if (failure) std::rethrow_exception(failure);
 }
 
+void Turns::take(size_t task, const std::function<void()>& prepare,
+                 const std::function<void()>& finish) try {
+  prepare();
+  std::unique_lock lock(mutex_);
+  has_changed_.wait(lock, [&] { return turn_ == task || has_failed_; });
+  if (has_failed_) return;
+  lock.unlock();
+  finish();
+  lock.lock();
+  ++turn_;
+  has_changed_.notify_all();
+} catch (...) {
+  const std::lock_guard lock(mutex_);
+  has_failed_ = true;
+  has_changed_.notify_all();
+  throw;
+}
+
 }  // namespace gpuprof

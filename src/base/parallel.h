@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <condition_variable>
 #include <cstddef>
 #include <functional>
 #include <mutex>
@@ -14,18 +16,35 @@ size_t core_count();
 /// exception.
 void parallel_for(size_t count, const std::function<void(size_t)>& task);
 
+/// Lets tasks that run at the same time do their last step one at a time, in order.
+class Turns {
+ public:
+  /// Calls `prepare` at once, and `finish` when the tasks numbered below `task` are done. If one of
+  /// them throws, no more finish.
+  void take(size_t task, const std::function<void()>& prepare, const std::function<void()>& finish);
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable has_changed_;
+  size_t turn_ = 0;
+  bool has_failed_ = false;
+};
+
 /// A value made by the first thread that asks for it.
 template <class T>
 class Lazy {
  public:
   template <class Make>
   const T& get(Make make) const {
+    if (is_made_.load(std::memory_order_acquire)) return *value_;
     const std::lock_guard lock(mutex_);
     if (!value_) value_.emplace(make());
+    is_made_.store(true, std::memory_order_release);
     return *value_;
   }
 
  private:
+  mutable std::atomic<bool> is_made_ = false;
   mutable std::mutex mutex_;
   mutable std::optional<T> value_;
 };

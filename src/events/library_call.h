@@ -30,9 +30,13 @@ enum class LibraryCallKind : uint32_t {
 };
 
 constexpr bool is_mpi(LibraryCallKind kind) {
-  return kind >= LibraryCallKind::kMpiPointToPoint && kind <= LibraryCallKind::kMpiOther;
+  using enum LibraryCallKind;
+  return kind == kMpiPointToPoint || kind == kMpiCollective || kind == kMpiStartOrWait ||
+         kind == kMpiOther;
 }
-constexpr bool is_openmp(LibraryCallKind kind) { return kind >= LibraryCallKind::kOpenMpParallel; }
+constexpr bool is_openmp(LibraryCallKind kind) {
+  return !is_mpi(kind) && kind != LibraryCallKind::kCublas && kind != LibraryCallKind::kCudnn;
+}
 
 /// A negative number or a zero handle is not known, or does not apply.
 struct LibraryCallDetails {

@@ -6,20 +6,14 @@
 #include "base/dense_index.h"
 #include "base/ids.h"
 #include "base/string_pool.h"
+#include "events/cpu.h"
 
 namespace gpuprof {
 
 enum class FrameId : uint32_t {};
-/// A whole call stack, or kNone for one with no frames.
-enum class StackId : uint32_t {};
 
-enum FrameFlag : uint32_t {
-  /// No name was found, and `function` is usually the address in hexadecimal.
-  kUnresolved = 1,
-  kInKernel = 2,
-  /// Not code but a remark from the unwinder, such as "[Max depth]".
-  kArtificial = 4,
-};
+/// As in StackFrame.
+enum FrameFlag : uint32_t { kUnresolved = 1, kInKernel = 2, kArtificial = 4 };
 
 struct Frame {
   StringId function{};

@@ -93,6 +93,10 @@ struct GpuLink {
   std::string p2p_read;
   std::string p2p_write;
 
+  void serialize(auto& archive) {
+    archive(from, to, from_uuid, to_uuid, connection, p2p_read, p2p_write);
+  }
+
   bool allows_p2p() const { return p2p_read == "OK" && p2p_write == "OK"; }
   /// The code of the first of them that is known to be refused, or empty.
   std::string_view refusal() const {

@@ -11,7 +11,7 @@ namespace gpuprof {
 /// and adds those that are new.
 class Identities {
  public:
-  explicit Identities(Trace& trace) : trace_(trace) {}
+  explicit Identities(TraceFacts& trace) : trace_(trace) {}
 
   /// `key` is whatever tells processes apart in the file.
   ProcessId process(int64_t key, int64_t pid);
@@ -23,7 +23,7 @@ class Identities {
   std::optional<ThreadId> find_thread(ProcessId process, int64_t tid) const;
 
  private:
-  Trace& trace_;
+  TraceFacts& trace_;
   std::map<int64_t, ProcessId> processes_;
   std::map<std::pair<ProcessId, int64_t>, ThreadId> threads_;
   std::map<uint32_t, GpuId> gpus_;

@@ -7,16 +7,51 @@
 namespace gpuprof {
 namespace {
 
+Nanos shifted(Nanos time, Nanos shift) { return std::clamp(time + shift, -kTimeLimit, kTimeLimit); }
+
+Interval shifted(Interval time, Nanos shift) {
+  return time.is_nothing() ? time : Interval{shifted(time.start, shift), shifted(time.end, shift)};
+}
+
+struct MergedTrace : Trace {
+  /// The largest of the ids that the next trace's must not repeat.
+  int64_t last_row = 0;
+  int64_t last_callchain = -1;
+};
+
 /// Appends one trace to another, renumbering all that its events refer to.
 class Appender {
  public:
-  Appender(Trace& whole, Trace& part) : whole_(whole), part_(part) {}
+  Appender(MergedTrace& whole, Trace& part, Nanos shift)
+      : whole_(whole), part_(part), shift_(shift) {}
 
   void append() {
+    append_facts();
+    for (const GpuOp& op : part_.ops) {
+      if (part_.parts.has(kind_of(op.kind)))
+        whole_.ops.add(op.kind, whole_.table(kind_of(op.kind)).size() + op.row);
+    }
+    for (const Kind* kind : kKinds) {
+      if (!part_.parts.has(*kind)) continue;
+      EventTable& table = whole_.table(*kind);
+      table.source_span.include(shifted(part_.table(*kind).source_span, shift_));
+      part_.table(*kind).scan(part_.columns_of(*kind), [&](Batch& batch) {
+        for (size_t column = 0; column < batch.columns.size(); ++column)
+          renumber(batch.field(column), batch[column]);
+        table.append(batch);
+      });
+    }
+    whole_.last_row = last_row_;
+    whole_.last_callchain = last_callchain_;
+  }
+
+ private:
+  void append_facts() {
     for (const StringId id : part_.strings.ids())
       strings_.add(whole_.strings.intern(part_.strings[id]));
+    part_.recordings.front().span = shifted(part_.recordings.front().span, shift_);
     const RecordingId recording = whole_.recordings.add(std::move(part_.recordings.front()));
-    for (Gpu& gpu : part_.gpus) {
+    for (Gpu gpu : part_.gpus) {
       gpu.recording = recording;
       const auto same = std::find_if(whole_.gpus.begin(), whole_.gpus.end(), [&](const Gpu& known) {
         return !gpu.uuid.empty() && known.uuid == gpu.uuid;
@@ -24,146 +59,82 @@ class Appender {
       gpus_.add(same != whole_.gpus.end() ? id_at<GpuId>(same - whole_.gpus.begin())
                                           : whole_.gpus.add(gpu));
     }
-    move_all(part_.processes, whole_.processes,
-             [&](Process& process) { process.recording = recording; });
-    move_all(part_.threads, whole_.threads, [](Thread&) {});
-    move_all(part_.streams, whole_.streams, [](Stream&) {});
-    append_metrics();
-    move_all(part_.counters, whole_.counters, [](Counter&) {});
-    append_events();
-    append_cpu_events();
+    const auto adopted = [this](auto item) {
+      item.name = strings_[item.name];
+      if constexpr (requires { item.process; })
+        item.process = id_at<ProcessId>(first_process_ + index_of(item.process));
+      if constexpr (requires { item.gpu; }) item.gpu = gpus_[item.gpu];
+      return item;
+    };
+    for (const Process& process : part_.processes)
+      whole_.processes.emplace_back(adopted(process)).recording = recording;
+    for (const Thread& thread : part_.threads) whole_.threads.add(adopted(thread));
+    for (const Stream& stream : part_.streams) whole_.streams.add(adopted(stream));
+    whole_.parts = part_.parts;
     whole_.has_range_table |= part_.has_range_table;
   }
 
- private:
-  template <class Id>
-  static void advance(Id& id, size_t by) {
-    id = id_at<Id>(index_of(id) + by);
-  }
-
-  template <class Items, class Fix>
-  void move_all(Items& from, Items& to, Fix fix) {
-    for (auto& item : from) {
-      if constexpr (requires { item.name; }) item.name = strings_[item.name];
-      if constexpr (requires { item.process; }) advance(item.process, first_process_);
-      if constexpr (requires { item.thread; }) advance(item.thread, first_thread_);
-      if constexpr (requires { item.stream; }) advance(item.stream, first_stream_);
-      if constexpr (requires { item.gpu; }) {
-        if (item.gpu != kNone<GpuId>) item.gpu = gpus_[item.gpu];
-      }
-      fix(item);
-    }
-    to.insert(to.end(), std::make_move_iterator(from.begin()), std::make_move_iterator(from.end()));
-    from = Items();
-  }
-
-  /// Ranks that share a GPU have each sampled it.
-  void append_metrics() {
-    std::vector<GpuMetric> metrics;
-    move_all(part_.gpu_metrics, metrics, [](GpuMetric&) {});
-    for (GpuMetric& metric : metrics) {
-      const GpuMetric* known = whole_.find_metric(metric.gpu, whole_.strings[metric.name]);
-      if (known == nullptr) {
-        whole_.gpu_metrics.push_back(std::move(metric));
-        continue;
-      }
-      auto& samples = whole_.gpu_metrics[known - whole_.gpu_metrics.data()].samples;
-      const auto added =
-          samples.insert(samples.end(), metric.samples.begin(), metric.samples.end());
-      std::inplace_merge(samples.begin(), added, samples.end(),
-                         [](const auto& a, const auto& b) { return a.time < b.time; });
-    }
-  }
-
-  void append_cpu_events() {
-    IdVector<FrameId, FrameId> frames;
-    for (const FrameId id : part_.stacks.frame_ids()) {
-      const Frame& frame = part_.stacks[id];
-      frames.add(
-          whole_.stacks.add_frame({strings_[frame.function], strings_[frame.module], frame.flags}));
-    }
-    IdVector<StackId, StackId> stacks;
-    const auto renumbered = [&](StackId id) { return id == kNone<StackId> ? id : stacks[id]; };
-    for (const StackId id : part_.stacks.ids())
-      stacks.add(whole_.stacks.push(renumbered(part_.stacks.caller(id)),
-                                    frames[part_.stacks.innermost(id)]));
-    const auto fix_stack = [&](auto& event) { event.stack = renumbered(event.stack); };
-    move_all(part_.cpu_samples, whole_.cpu_samples, fix_stack);
-    move_all(part_.backtraces, whole_.backtraces, fix_stack);
-    move_all(part_.thread_spans, whole_.thread_spans, [](ThreadSpan&) {});
-  }
-
-  void append_events() {
-    move_all(part_.memory_events, whole_.memory_events, [](MemoryEvent&) {});
-    move_all(part_.page_faults, whole_.page_faults, [](PageFault&) {});
-    move_all(part_.calls, whole_.calls, [](Call&) {});
-    move_all(part_.os_calls, whole_.os_calls, [](Call&) {});
-    move_all(part_.library_calls, whole_.library_calls, [](LibraryCall&) {});
-    move_all(part_.syncs, whole_.syncs, [](Sync&) {});
-    std::vector<uint32_t> kernels;
-    for (Kernel kernel : part_.kernels.keys()) {
-      for (StringId* name : {&kernel.short_name, &kernel.mangled_name}) *name = strings_[*name];
-      kernels.push_back(whole_.kernels.insert(kernel));
-    }
-    move_all(part_.ops, whole_.ops, [&](GpuOp& op) {
-      if (op.kind == OpKind::kKernel) op.detail = kernels[op.detail];
-      if (op.is_transfer()) op.detail += whole_.transfers.size();
-    });
-    move_all(part_.transfers, whole_.transfers, [](Transfer&) {});
-    uint32_t last_row = 0;
-    for (const Range& range : whole_.ranges) last_row = std::max(last_row, range.row);
-    const auto fix_range = [&](Range& range) {
-      advance(range.end_thread, first_thread_);
-      range.domain = strings_[range.domain];
-      range.row += last_row;
-      if (range.detail != 0) range.detail += whole_.range_details.size();
+  void renumber(const Field& field, std::span<int64_t> values) {
+    const auto each = [values](auto change) {
+      for (int64_t& value : values) value = static_cast<int64_t>(change(value));
     };
-    move_all(part_.ranges, whole_.ranges, fix_range);
-    move_all(part_.marks, whole_.marks, fix_range);
-    DenseMap<StringId, StringId> payloads;
-    move_all(part_.range_details, whole_.range_details, [&](RangeDetail& detail) {
-      detail.category_name = strings_[detail.category_name];
-      detail.json = payloads.get(detail.json, [&] { return renumbered_payload(detail.json); });
+    const auto advance = [&](uint64_t by) { each([by](int64_t id) { return id + by; }); };
+    switch (field.role) {
+      case Role::kStart:
+      case Role::kEnd:
+      case Role::kTime:
+        return each([&](int64_t time) {
+          const bool is_moment = field.role != Role::kTime || time != 0;
+          return is_moment ? shifted(shifted(Nanos(time), {}), shift_).count() : time;
+        });
+      case Role::kThread: return advance(first_thread_);
+      case Role::kProcess: return advance(first_process_);
+      case Role::kStream: return advance(first_stream_);
+      case Role::kGpu:
+        return each([&](int64_t id) {
+          return id_at<GpuId>(id) == kNone<GpuId> ? kNone<GpuId> : gpus_[id_at<GpuId>(id)];
+        });
+      case Role::kString: return each([&](int64_t id) { return strings_[id_at<StringId>(id)]; });
+      case Role::kPayload: return each([&](int64_t id) { return payload(id_at<StringId>(id)); });
+      case Role::kRow:
+        advance(whole_.last_row);
+        for (const int64_t row : values) last_row_ = std::max(last_row_, row);
+        return;
+      case Role::kCallchain:
+        return each([&](int64_t id) {
+          if (CallchainId{id} == kNoCallchain) return id;
+          id = saturating_sum(id, saturating_sum(whole_.last_callchain, 1));
+          last_callchain_ = std::max(last_callchain_, id);
+          return id;
+        });
+      default: return;
+    }
+  }
+
+  StringId payload(StringId json) {
+    return payloads_.get(json, [&] {
+      if (!has_string_references(part_.strings[json])) return strings_[json];
+      return whole_.strings.intern(
+          replace_string_references(part_.strings[json], [this](std::string& out, int64_t id) {
+            append_string_reference(out, strings_[id_at<StringId>(id)]);
+          }));
     });
   }
 
-  StringId renumbered_payload(StringId json) {
-    if (!has_string_references(part_.strings[json])) return strings_[json];
-    return whole_.strings.intern(
-        replace_string_references(part_.strings[json], [this](std::string& out, int64_t id) {
-          append_string_reference(out, strings_[id_at<StringId>(id)]);
-        }));
-  }
-
-  Trace& whole_;
+  MergedTrace& whole_;
   Trace& part_;
+  Nanos shift_;
   size_t first_process_ = whole_.processes.size();
   size_t first_thread_ = whole_.threads.size();
   size_t first_stream_ = whole_.streams.size();
+  int64_t last_row_ = whole_.last_row;
+  int64_t last_callchain_ = whole_.last_callchain;
   IdVector<StringId, StringId> strings_;
   IdVector<GpuId, GpuId> gpus_;
+  DenseMap<StringId, StringId> payloads_;
 };
 
 }  // namespace
-
-void shift_times(Trace& trace, Nanos shift) {
-  const auto moved = [shift](Nanos time) {
-    return std::clamp(time + shift, -kTimeLimit, kTimeLimit);
-  };
-  const auto move = [&](Interval& time) { time = {moved(time.start), moved(time.end)}; };
-  trace.for_each_event_list([&](auto& events) {
-    for (auto& event : events) move(event.time);
-  });
-  for (Counter& counter : trace.counters) {
-    for (Counter::Sample& sample : counter.samples) sample.time = moved(sample.time);
-  }
-  for (GpuMetric& metric : trace.gpu_metrics) {
-    for (Counter::Sample& sample : metric.samples) sample.time = moved(sample.time);
-  }
-  for (Recording& recording : trace.recordings) {
-    if (!recording.span.is_nothing()) move(recording.span);
-  }
-}
 
 Trace merge_traces(std::vector<Trace> traces) {
   if (traces.size() == 1) return std::move(traces.front());
@@ -173,11 +144,12 @@ Trace merge_traces(std::vector<Trace> traces) {
     if (origin <= 0 || origin > kTimeLimit.count()) origin.reset();
     earliest = std::min(earliest, origin.value_or(INT64_MAX));
   }
-  Trace whole;
+  MergedTrace whole;
   for (Trace& trace : traces) {
     Recording& recording = trace.recordings.front();
+    Nanos shift{};
     if (recording.wall_clock_origin) {
-      shift_times(trace, Nanos(*recording.wall_clock_origin - earliest));
+      shift = Nanos(*recording.wall_clock_origin - earliest);
       recording.wall_clock_origin = earliest;
     } else {
       recording.diagnostics.push_back(
@@ -188,10 +160,11 @@ Trace merge_traces(std::vector<Trace> traces) {
                      [](const Process& process) { return process.rank.has_value(); })) {
       for (Process& process : trace.processes) process.rank = &trace - traces.data();
     }
-    Appender(whole, trace).append();
+    Appender(whole, trace, shift).append();
     trace = Trace();
   }
-  return whole;
+  join_events(whole);
+  return {std::move(whole)};
 }
 
 }  // namespace gpuprof

@@ -6,9 +6,6 @@
 
 namespace gpuprof {
 
-/// Moves every event by `shift`.
-void shift_times(Trace& trace, Nanos shift);
-
 /// One trace whose time zero is the earliest of theirs. The processes of a trace with no ranks get
 /// its position as their rank.
 Trace merge_traces(std::vector<Trace> traces);

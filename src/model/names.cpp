@@ -143,15 +143,6 @@ std::string shorten_signature(std::string_view demangled, size_t width) {
   return clip_to_width(collapse_brackets(name, 1), width);
 }
 
-std::string_view strip_api_version(std::string_view name) {
-  constexpr size_t kSuffixSize = 6;
-  if (name.size() <= kSuffixSize) return name;
-  const std::string_view suffix = name.substr(name.size() - kSuffixSize);
-  const bool versioned =
-      suffix.starts_with("_v") && std::all_of(suffix.begin() + 2, suffix.end(), is_digit);
-  return versioned ? name.substr(0, name.size() - kSuffixSize) : name;
-}
-
 std::string fold_pytorch_ids(std::string_view name) {
   std::string out(name);
   for (const std::string_view marker : {", seq = ", ", op_id = "}) {

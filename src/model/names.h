@@ -16,9 +16,6 @@ std::string_view kernel_base_name(std::string_view demangled);
 /// deepest template arguments, then namespaces, until it fits `width`.
 std::string shorten_signature(std::string_view demangled, size_t width);
 
-/// "cudaLaunchKernel_v7000" gives "cudaLaunchKernel". As in nsys, only four digits count.
-std::string_view strip_api_version(std::string_view name);
-
 /// Drops the ", seq = N" and ", op_id = N" with which PyTorch makes every range's name unique.
 std::string fold_pytorch_ids(std::string_view name);
 

@@ -4,55 +4,11 @@
 
 namespace gpuprof {
 
-OpId Trace::add_kernel(GpuOp op, const Kernel& kernel) {
-  op.kind = OpKind::kKernel;
-  op.detail = kernels.insert(kernel);
-  return ops.add(op);
-}
-
-OpId Trace::add_copy(GpuOp op, const Transfer& transfer) {
-  op.kind = OpKind::kCopy;
-  op.name = strings.intern(copy_operation_name(transfer.kind));
-  op.detail = static_cast<uint32_t>(transfers.size());
-  transfers.push_back(transfer);
-  return ops.add(op);
-}
-
-OpId Trace::add_memset(GpuOp op, const Transfer& transfer) {
-  op.kind = OpKind::kMemset;
-  op.name = strings.intern(kMemsetOperationName);
-  op.detail = static_cast<uint32_t>(transfers.size());
-  transfers.push_back(transfer);
-  return ops.add(op);
-}
-
-OpId Trace::add_op_from(const Trace& other, GpuOp op) {
-  if (op.kind == OpKind::kKernel) return add_kernel(op, other.kernels[op.detail]);
-  if (op.is_transfer())
-    transfers.push_back(other.transfers[std::exchange(op.detail, transfers.size())]);
-  return ops.add(op);
-}
-
-Trace Trace::without_events() const {
-  Trace copy;
-  copy.strings = strings;
-  copy.recordings = recordings;
-  copy.processes = processes;
-  copy.threads = threads;
-  copy.gpus = gpus;
-  copy.streams = streams;
-  copy.range_details = range_details;
-  copy.stacks = stacks;
-  copy.idle_times = idle_times;
-  copy.has_range_table = has_range_table;
-  return copy;
-}
-
-std::string_view label(ThreadState state) {
-  constexpr std::array<std::string_view, kThreadStateCount> kLabels = {"Running", "Preempted",
-                                                                       "Blocked", "Off CPU"};
-  return kLabels.at(static_cast<size_t>(state));
-}
+static_assert(std::ranges::all_of(kKinds, [](const Kind* kind) {
+  const auto fits = [](const Field& field) { return field.size % 4 == 0 || field.size == 1; };
+  return kind->fields.size() <= kMostFields && std::ranges::all_of(kind->fields, fits) &&
+         kind->has(Role::kStart) == kind->has(Role::kEnd);
+}));
 
 std::string Diagnostic::text() const {
   return pid ? fmt::format("process {}: {}", *pid, message) : message;
@@ -65,32 +21,56 @@ void note_impossible_times(Recording& recording, uint64_t count) {
          counted(count, "event") + " with missing or impossible times left out", count});
 }
 
-const GpuMetric* Trace::find_metric(GpuId gpu, std::string_view name) const {
-  const auto found = std::find_if(
-      gpu_metrics.begin(), gpu_metrics.end(),
-      [&](const GpuMetric& metric) { return metric.gpu == gpu && strings[metric.name] == name; });
+size_t TraceFacts::owner_field(const Kind& kind) {
+  return kind.find(kind.has(Role::kThread)   ? Role::kThread
+                   : kind.has(Role::kStream) ? Role::kStream
+                                             : Role::kProcess);
+}
+
+ProcessId TraceFacts::process_id(Role role, int64_t owner) const {
+  return role == Role::kThread   ? threads[id_at<ThreadId>(owner)].process
+         : role == Role::kStream ? streams[id_at<StreamId>(owner)].process
+                                 : id_at<ProcessId>(owner);
+}
+
+std::vector<EventTable> Trace::make_tables() {
+  std::vector<EventTable> made;
+  made.reserve(kKinds.size());
+  for (const Kind* kind : kKinds) made.emplace_back(*kind);
+  return made;
+}
+
+OpId Trace::add_op(OpKind kind, StreamEvent& event) {
+  const Kind& descriptor = kind_of(kind);
+  const Naming& naming = descriptor.naming;
+  if (!naming.constant.empty()) event.name = strings.intern(naming.constant);
+  if (naming.make != nullptr)
+    event.name = strings.intern(
+        naming.make(get_member(&event, descriptor.fields[descriptor.find(naming.column)]), ""));
+  event.device = streams[event.stream].device;
+  event.context = streams[event.stream].context;
+  table(descriptor).add(&event);
+  return ops.add(kind, table(descriptor).size() - 1);
+}
+
+const Counter* Trace::find_metric(GpuId gpu, std::string_view name) const {
+  const auto found = std::ranges::find_if(gpu_metrics, [&](const Counter& metric) {
+    return metric.gpu == gpu && strings[metric.name] == name;
+  });
   return found != gpu_metrics.end() ? &*found : nullptr;
 }
 
-Interval Trace::event_span() const {
+Interval Trace::event_span(bool of_source) const {
   Interval span = Interval::nothing();
-  const auto include = [&span](const auto& events) {
-    for (const auto& event : events) span.include(event.time);
-  };
-  include(calls);
-  include(os_calls);
-  include(library_calls);
-  include(ops);
-  include(ranges);
-  include(marks);
   // Samples count only in a trace that has nothing else.
-  if (span.is_nothing()) {
-    include(cpu_samples);
-    include(thread_spans);
-    for (const GpuMetric& metric : gpu_metrics)
-      span.include({metric.samples.front().time, metric.samples.back().time});
+  for (const Parts& counted :
+       {kAttribution | kMark | kOsCalls | kLibraryCalls, kCpuSamples | kThreadStates | kMetrics}) {
+    for (const EventTable& rows : tables) {
+      if (counted.has(rows.kind())) span.include(of_source ? rows.source_span : rows.span());
+    }
+    if (!span.is_nothing()) return span;
   }
-  return span.is_nothing() ? Interval{} : span;
+  return {};
 }
 
 }  // namespace gpuprof

@@ -19,41 +19,44 @@ class TraceBuilder {
   ThreadId thread(int tid) { return ids_.thread(ids_.process(tid / 100, 1000 + tid / 100), tid); }
 
   RangeId range(int tid, std::string_view name, int64_t start, int64_t end,
-                RangeStyle style = RangeStyle::kPushPop) {
-    const auto row = static_cast<uint32_t>(trace.ranges.size() + 1);
-    return trace.ranges.add({between(start, end),
-                             thread(tid),
-                             thread(tid),
-                             trace.strings.intern(name),
-                             {},
-                             row,
-                             0,
-                             style});
+                NvtxType type = NvtxType::kPushPop) {
+    const auto row = static_cast<uint32_t>(trace.ranges.size());
+    const Range made{between(start, end),
+                     thread(tid),
+                     thread(tid),
+                     trace.strings.intern(name),
+                     {},
+                     row + 1,
+                     type};
+    trace.table(kRange).add(&made);
+    return id_at<RangeId>(row);
   }
 
   /// A launch call and its kernel.
   OpId kernel(int tid, Interval call, Interval run, std::string_view name = "k",
               uint32_t stream = 7) {
     const StringId id = trace.strings.intern(name);
-    return trace.add_kernel(launch(tid, call, run, stream, id), {id, id});
+    Kernel made{launch(tid, call, run, stream, "cudaLaunchKernel"), id, id};
+    made.name = id;
+    return trace.add_op(OpKind::kKernel, made);
   }
 
   OpId kernel(int tid, int64_t at, int64_t duration = 10) {
     return kernel(tid, between(at, at + 1), between(at + 2, at + 2 + duration));
   }
 
-  OpId copy(int tid, Interval call, Interval run, const Transfer& transfer, uint32_t stream = 7) {
-    const GpuOp op = launch(tid, call, run, stream, {});
-    trace.calls.back().name = trace.strings.intern("cudaMemcpyAsync");
-    return trace.add_copy(op, transfer);
+  OpId copy(int tid, Interval call, Interval run, Transfer transfer, uint32_t stream = 7) {
+    static_cast<StreamEvent&>(transfer) = launch(tid, call, run, stream, "cudaMemcpyAsync");
+    return trace.add_op(OpKind::kCopy, transfer);
   }
 
-  /// A CUDA call that launches nothing.
-  void call(int tid, std::string_view name, Interval time) {
-    trace.calls.add({time, {}, thread(tid), trace.strings.intern(name)});
+  void call(int tid, std::string_view name, Interval time, Correlation correlation = {}) {
+    const Call made{time, correlation, thread(tid), trace.strings.intern(name)};
+    trace.table(kCudaCall).add(&made);
   }
   void os_call(int tid, std::string_view name, Interval time) {
-    trace.os_calls.push_back({time, {}, thread(tid), trace.strings.intern(name)});
+    const Call made{time, {}, thread(tid), trace.strings.intern(name)};
+    trace.table(kOsCall).add(&made);
   }
 
   /// Frames are outermost first, each "function" or "function@module". Addresses are unresolved.
@@ -81,9 +84,10 @@ class TraceBuilder {
   }
 
   /// Work that shares another's launch, or has none.
-  void copy_without_call(Interval run, const Transfer& transfer, Correlation correlation = {}) {
-    trace.add_copy({run, correlation, stream_on_gpu(trace.threads[thread(1)].process, 7)},
-                   transfer);
+  void copy_without_call(Interval run, Transfer transfer, Correlation correlation = {}) {
+    static_cast<StreamEvent&>(transfer) = {run, correlation,
+                                           stream_on_gpu(trace.threads[thread(1)].process, 7)};
+    trace.add_op(OpKind::kCopy, transfer);
   }
 
   Trace trace;
@@ -95,13 +99,13 @@ class TraceBuilder {
     return ids_.stream({process, ids_.gpu(gpu), gpu, 1, 0, stream});
   }
 
-  GpuOp launch(int tid, Interval call, Interval run, uint32_t stream, StringId name) {
+  StreamEvent launch(int tid, Interval time, Interval run, uint32_t stream, std::string_view name) {
     const ThreadId caller = thread(tid);
     const ProcessId process = trace.threads[caller].process;
     // Counted for each process, so that ids collide as real ones do.
     const Correlation correlation{++last_correlation_[process]};
-    trace.calls.add({call, correlation, caller, trace.strings.intern("cudaLaunchKernel")});
-    return {run, correlation, stream_on_gpu(process, stream), name};
+    call(tid, name, time, correlation);
+    return {run, correlation, stream_on_gpu(process, stream)};
   }
 
   Identities ids_{trace};

@@ -32,8 +32,8 @@ std::string_view naming_key(std::string_view table) {
 std::vector<std::string> possible_names(std::string_view table) {
   if (table == "finding") return finding_ids();
   std::vector<std::string> names;
-  for (int kind = 0; table == "copy" && kind < kCopyKindCount; ++kind)
-    names.emplace_back(label(to_copy_kind(kind)));
+  if (table != "copy") return names;
+  for (const auto& [symbol, label] : kCopyKindValues) names.emplace_back(label);
   return names;
 }
 

@@ -90,7 +90,7 @@ class Digester {
     DenseMap<size_t, Amount> sums;
     for (const GpuOp& op : trace_.ops) {
       const StringId mangled =
-          op.kind == OpKind::kKernel ? trace_.kernels[op.detail].mangled_name : StringId{};
+          op.kind == OpKind::kKernel ? trace_.kernels[op.row].mangled_name : StringId{};
       tallies.add(by_name.get({index_of(op.name), index_of(mangled), index_of(op.kind)}, [&] {
         Tally blank = blank_for(op, mangled);
         if (steps_ != nullptr && steps_->region.empty() && op.name == steps_->marker)
@@ -114,9 +114,9 @@ class Digester {
         event.excess = static_cast<double>(event.duration.count()) - like.time / like.count;
       if (op.kind == OpKind::kKernel) builders_[kernels].add(event);
       if (op.kind == OpKind::kCopy) {
-        event.bytes = trace_.transfers[op.detail].bytes;
+        event.bytes = trace_.transfer(op).bytes;
         builders_[copies].add(event);
-        if (trace_.transfers[op.detail].kind == CopyKind::kPeerToPeer) ++digest.peer_copies;
+        if (trace_.transfer(op).kind == CopyKind::kPeerToPeer) ++digest.peer_copies;
       }
       builders_[tallies[id]].add(event);
       for (RegionId at = tree_.op_regions[id]; at != kRootRegion; at = tree_.regions[at].parent)

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <deque>
 #include <set>
 
 #include "base/text.h"
@@ -25,9 +26,6 @@ constexpr auto kSetupSettings = std::to_array<SetupSetting>({
     {"trace", "--trace"},
     {"cuda_graph_trace", "--cuda-graph-trace"},
     {"cuda_trace_all_apis", "--cuda-trace-all-apis"},
-    {"cuda_memory_usage", "--cuda-memory-usage", true},
-    {"cuda_um_cpu_page_faults", "--cuda-um-cpu-page-faults", true},
-    {"cuda_um_gpu_page_faults", "--cuda-um-gpu-page-faults", true},
     {"sample", "--sample", true},
     {"sampling_frequency", "--sampling-frequency"},
     {"cudabacktrace", "--cudabacktrace", true},
@@ -145,13 +143,20 @@ void add_clock_differences(const Setup& base, const Setup& next,
 }  // namespace
 
 Setup describe_setup(const Trace& trace) {
+  std::vector<SetupSetting> compared(kSetupSettings.begin(), kSetupSettings.end());
+  std::deque<std::string> keys;
+  for (const Kind* kind : kKinds) {
+    if (!kind->flag.name.empty())
+      compared.push_back(
+          {keys.emplace_back(kind->flag.setting()).c_str(), kind->flag.name.data(), true});
+  }
   std::map<std::string, std::set<std::string>> values;
   for (const Recording& recording : trace.recordings) {
     const auto& settings = recording.settings;
     const auto origin = settings.find("converted_from");
     const std::string& recorder = origin == settings.end() ? recording.format : origin->second;
     values["the recorder"].insert(recorder);
-    for (const SetupSetting& setting : kSetupSettings) {
+    for (const SetupSetting& setting : compared) {
       if (const auto found = settings.find(setting.key); found != settings.end()) {
         values[setting.label].insert(found->second);
       } else if (setting.is_optional_flag && recorder == "gpuprof") {

@@ -30,12 +30,13 @@ class Analysis {
   }
 
   const RangeIndex& range_index() const {
-    return range_index_.get([this] { return RangeIndex(trace_); });
+    return *range_index_.get([this] { return std::make_unique<RangeIndex>(trace_); });
   }
 
   const Attribution& attribution() const {
-    return attribution_.get(
-        [this] { return Attribution(trace_, launches(), range_index(), options_.same_thread); });
+    return *attribution_.get([this] {
+      return std::make_unique<Attribution>(trace_, launches(), range_index(), options_.same_thread);
+    });
   }
 
   const IdVector<RangeId, Projection>& projections() const {
@@ -49,6 +50,12 @@ class Analysis {
     });
   }
 
+  /// The thread's innermost region at `time`, and when that stops holding.
+  std::pair<RegionId, Nanos> region_at(ThreadId thread, Nanos time) const {
+    const auto [range, until] = range_index().open_at(thread, time);
+    return {range == kNone<RangeId> ? kRootRegion : regions().range_regions[range], until};
+  }
+
   const FirstPayloadUses& first_payload_uses() const {
     return first_payload_uses_.get([this] { return find_first_payload_uses(trace_); });
   }
@@ -57,8 +64,8 @@ class Analysis {
   const Trace& trace_;
   RegionOptions options_;
   Lazy<Launches> launches_;
-  Lazy<RangeIndex> range_index_;
-  Lazy<Attribution> attribution_;
+  Lazy<std::unique_ptr<RangeIndex>> range_index_;
+  Lazy<std::unique_ptr<Attribution>> attribution_;
   Lazy<IdVector<RangeId, Projection>> projections_;
   Lazy<RegionTree> regions_;
   Lazy<FirstPayloadUses> first_payload_uses_;

@@ -17,6 +17,8 @@ class Attribution {
  public:
   Attribution(const Trace& trace, const Launches& launches, const RangeIndex& index,
               bool same_thread);
+  Attribution(const Attribution&) = delete;
+  Attribution& operator=(const Attribution&) = delete;
 
   /// Appends the call's ranges, outermost first.
   void append_ranges(CallId launch, std::vector<RangeId>& out) const;
@@ -24,26 +26,16 @@ class Attribution {
   /// Appends what the range inherits and lies within, and then the range.
   void append_path(RangeId range, std::vector<RangeId>& out) const;
 
-  const ParentThreads& parent_threads() const { return parent_threads_; }
+  const ParentThreads& parent_threads() const { return parents_; }
 
  private:
-  struct Unit {
-    Interval time;
-    ThreadId thread;
-    /// Where the answer goes.
-    ThreadId* parent_thread;
-  };
-
   void find_parent_threads(const Launches& launches);
-  void match_units(std::vector<Unit>& units, std::vector<Unit>& outermost) const;
-  bool launches_during(ThreadId thread, Interval time) const;
   void prepend_inherited(size_t own_start, std::vector<RangeId>& out) const;
 
   const Trace& trace_;
   const RangeIndex& index_;
-  /// Merged and in order.
-  IdVector<ThreadId, std::vector<Interval>> launch_times_;
-  ParentThreads parent_threads_;
+  ParentThreads found_;
+  const ParentThreads& parents_ = trace_.parent_threads ? *trace_.parent_threads : found_;
 };
 
 }  // namespace gpuprof::analysis

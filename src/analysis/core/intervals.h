@@ -22,13 +22,4 @@ Nanos overlap(const IntervalSet& set, Interval time);
 /// True if the set covers any of `time`, or holds it if it is an instant.
 bool meets(const IntervalSet& set, Interval time);
 
-/// Appends a copy of `event` for each part of its time that the set covers.
-template <class Event>
-void append_pieces(const Event& event, const IntervalSet& set, std::vector<Event>& out) {
-  auto piece = std::partition_point(set.begin(), set.end(),
-                                    [&](Interval each) { return each.end <= event.time.start; });
-  for (; piece != set.end() && piece->start < event.time.end; ++piece)
-    out.emplace_back(event).time = event.time.clipped_to(*piece);
-}
-
 }  // namespace gpuprof::analysis

@@ -5,61 +5,38 @@
 #include "analysis/core/ordering.h"
 
 namespace gpuprof::analysis {
-namespace {
 
-/// Ids rise with time, so the calls of a process are nearly sorted already, and operations ask for
-/// them nearly in order. A sorted list searched from the last hit beats a hash table's cache
-/// misses.
-class CallsByCorrelation {
- public:
-  void add(const Call& call, CallId id) {
-    entries_.push_back({call.correlation, call.is_driver, id});
-  }
-
-  void sort() {
-    if (!std::is_sorted(entries_.begin(), entries_.end()))
-      std::stable_sort(entries_.begin(), entries_.end());
-  }
-
-  CallId find(Correlation wanted) {
-    cursor_ = partition_point_near(
-        entries_, cursor_, [wanted](const Entry& entry) { return entry.correlation < wanted; });
-    return cursor_ < entries_.size() && entries_[cursor_].correlation == wanted
-               ? entries_[cursor_].call
-               : kNone<CallId>;
-  }
-
- private:
-  struct Entry {
-    Correlation correlation;
-    /// A runtime call sorts before the driver call nested in it, and so wins.
-    bool is_driver;
-    CallId call;
-
-    bool operator<(const Entry& other) const {
-      return std::tie(correlation, is_driver) < std::tie(other.correlation, other.is_driver);
-    }
-  };
-
-  std::vector<Entry> entries_;
-  size_t cursor_ = 0;
-};
-
-}  // namespace
-
+// Ids rise with time, so the calls of a process are nearly sorted already, and operations ask for
+// them nearly in order. A sorted list searched from the last hit beats a hash table's cache misses.
 Launches find_launches(const Trace& trace) {
   if (trace.ops.empty()) return {};
-  IdVector<ProcessId, CallsByCorrelation> calls(trace.processes.size());
+  IdVector<ProcessId, std::vector<CallId>> calls(trace.processes.size());
+  if (calls.size() == 1) calls.front().reserve(trace.calls.size());
   for (const CallId id : trace.calls.ids()) {
     const Call& call = trace.calls[id];
-    if (call.correlation != Correlation{}) calls[trace.threads[call.thread].process].add(call, id);
+    if (call.correlation != Correlation{}) calls[trace.threads[call.thread].process].push_back(id);
   }
-  for (CallsByCorrelation& of_process : calls) of_process.sort();
+  // A runtime call sorts before the driver call nested in it, and so wins.
+  const auto is_before = [&](CallId a, CallId b) {
+    const Correlation first = trace.calls[a].correlation;
+    const Correlation second = trace.calls[b].correlation;
+    return first != second ? first < second
+                           : !trace.calls[a].is_driver() && trace.calls[b].is_driver();
+  };
+  for (std::vector<CallId>& of_process : calls) sort_nearly_sorted(of_process, is_before);
 
   Launches launches;
   launches.reserve(trace.ops.size());
-  for (const GpuOp& op : trace.ops)
-    launches.push_back(calls[trace.process_id(op)].find(op.correlation));
+  IdVector<ProcessId, size_t> cursors(calls.size());
+  for (const GpuOp& op : trace.ops) {
+    const std::vector<CallId>& sorted = calls[trace.process_id(op)];
+    size_t& at = cursors[trace.process_id(op)];
+    at = partition_point_near(
+        sorted, at, [&](CallId id) { return trace.calls[id].correlation < op.correlation; });
+    const bool is_found =
+        at < sorted.size() && trace.calls[sorted[at]].correlation == op.correlation;
+    launches.push_back(is_found ? sorted[at] : kNone<CallId>);
+  }
   return launches;
 }
 

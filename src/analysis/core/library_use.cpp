@@ -23,9 +23,8 @@ std::vector<LibraryUse> outermost_library_calls(const Trace& trace, std::string_
     const bool is_library = range.domain == StringId{}
                                 ? is_function_name(trace.strings[range.name], prefix)
                                 : trace.strings[range.domain] == domain;
-    if (is_library && range.style == RangeStyle::kPushPop)
-      uses.push_back(
-          {range.time, range.thread, range.name, trace.range_details[range.detail].json});
+    if (is_library && range.is_push_pop())
+      uses.push_back({range.time, range.thread, range.name, range.json});
   }
   for (const LibraryCall& call : trace.library_calls) {
     if (call.kind == kind) uses.push_back({call.time, call.thread, call.name});

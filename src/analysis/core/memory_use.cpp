@@ -37,7 +37,7 @@ std::vector<RegionId> regions_of_memory_events(const Analysis& analysis) {
 }  // namespace
 
 std::vector<MemoryUse> measure_memory(const Analysis& analysis) {
-  const std::vector<MemoryEvent>& events = analysis.trace().memory_events;
+  const auto& events = analysis.trace().memory_events;
   if (events.empty()) return {};
   const std::vector<RegionId> regions = regions_of_memory_events(analysis);
   struct Pool {
@@ -61,10 +61,10 @@ std::vector<MemoryUse> measure_memory(const Analysis& analysis) {
        })) {
     const MemoryEvent& event = events[i];
     const auto earlier = live.find({event.process, event.address});
-    if (event.is_free && earlier == live.end()) ++pool_of(event).use.earlier_frees;
+    if (event.is_free() && earlier == live.end()) ++pool_of(event).use.earlier_frees;
     // An address that is handed out again was freed, as when a context is destroyed.
     if (earlier != live.end()) release(earlier, event.time.start);
-    if (event.is_free) continue;
+    if (event.is_free()) continue;
     live[{event.process, event.address}] = i;
     auto& [use, in_use] = pool_of(event);
     ++use.allocations;

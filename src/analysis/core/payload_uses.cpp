@@ -7,13 +7,10 @@ namespace gpuprof::analysis {
 FirstPayloadUses find_first_payload_uses(const Trace& trace) {
   FirstPayloadUses uses;
   const auto add = [&](const Range& range) {
-    if (range.detail == 0) return;
-    for_each_string_reference(trace.strings[trace.range_details[range.detail].json],
-                              [&](StringId id) {
-                                const Range*& first = uses[id];
-                                if (first == nullptr || range.time.start < first->time.start)
-                                  first = &range;
-                              });
+    for_each_string_reference(trace.strings[range.json], [&](StringId id) {
+      Range& first = uses.get(id, [&] { return range; });
+      if (range.time.start < first.time.start) first = range;
+    });
   };
   for (const Range& range : trace.ranges) add(range);
   for (const Range& mark : trace.marks) add(mark);

@@ -20,10 +20,10 @@ bool is_outer(const Trace& trace, RangeId a, RangeId b) {
 }
 
 RangeIndex::RangeIndex(const Trace& trace)
-    : trace_(trace),
-      threads_(trace.threads.size()),
-      parents_(trace.ranges.size(), kNone<RangeId>),
-      positions_(trace.ranges.size()) {
+    : trace_(trace), threads_(trace.threads.size()), parents_(trace.ranges.size(), kNone<RangeId>) {
+  IdVector<ThreadId, size_t> counts(threads_.size());
+  for (const Range& range : trace.ranges) ++counts[range.thread];
+  for (const ThreadId thread : counts.ids()) threads_[thread].ranges.reserve(counts[thread]);
   for (const RangeId id : trace.ranges.ids()) {
     const Range& range = trace.ranges[id];
     if (range.thread == range.end_thread) threads_[range.thread].ranges.push_back(id);
@@ -35,22 +35,19 @@ RangeIndex::RangeIndex(const Trace& trace)
 void RangeIndex::index_thread(ThreadRanges& thread) {
   sort_nearly_sorted(thread.ranges,
                      [this](RangeId a, RangeId b) { return is_outer(trace_, a, b); });
-  thread.starts.reserve(thread.ranges.size());
-  RangeId open = kNone<RangeId>;
+  // The last range and its parents, with their times.
+  std::vector<std::pair<RangeId, Interval>> open;
   for (const RangeId id : thread.ranges) {
     const Interval time = trace_.ranges[id].time;
-    while (open != kNone<RangeId> && trace_.ranges[open].time.end < time.end) {
-      if (trace_.ranges[open].time.end > time.start) thread.is_nested = false;
-      open = parents_[open];
+    for (; !open.empty() && open.back().second.end < time.end; open.pop_back()) {
+      if (open.back().second.end > time.start) thread.is_nested = false;
     }
     // A range of no length, where one range ends and the next starts, lies in both.
-    if (time.start == time.end && open != kNone<RangeId> &&
-        trace_.ranges[open].time.start == time.start)
+    if (time.start == time.end && !open.empty() && open.back().second.start == time.start)
       thread.is_nested = false;
-    parents_[id] = open;
-    positions_[id] = static_cast<uint32_t>(thread.starts.size());
-    thread.starts.push_back(time.start);
-    open = id;
+    if (!open.empty()) parents_[id] = open.back().first;
+    thread.starts.push_back(time.start.count());
+    open.emplace_back(id, time);
   }
 }
 
@@ -60,14 +57,37 @@ RangeId RangeIndex::climb(RangeId range, Nanos end) const {
   return range;
 }
 
-RangeId RangeIndex::innermost(ThreadId thread, Interval time) const {
-  const ThreadRanges& ranges = threads_[thread];
+size_t RangeIndex::count_started(ThreadId thread, Nanos time) const {
   // Callers go through events nearly in order, so the last answer is a good place to start.
   thread_local std::array<size_t, 64> hints{};
   size_t& started = hints[index_of(thread) % hints.size()];
-  started = partition_point_near(ranges.starts, started,
-                                 [time](Nanos start) { return start <= time.start; });
-  return started == 0 ? kNone<RangeId> : climb(ranges.ranges[started - 1], time.end);
+  return started = partition_point_near(threads_[thread].starts, started,
+                                        [time](int64_t start) { return start <= time.count(); });
+}
+
+RangeId RangeIndex::innermost(ThreadId thread, Interval time) const {
+  const size_t started = count_started(thread, time.start);
+  return started == 0 ? kNone<RangeId> : climb(threads_[thread].ranges[started - 1], time.end);
+}
+
+std::pair<RangeId, Nanos> RangeIndex::open_at(ThreadId thread, Nanos time) const {
+  const PackedInts& starts = threads_[thread].starts;
+  const size_t started = count_started(thread, time);
+  const Nanos next = started < starts.size() ? Nanos(starts[started]) : Nanos::max();
+  const RangeId range = innermost(thread, {time, time + Nanos(1)});
+  return {range, range == kNone<RangeId> ? next : std::min(next, trace_.ranges[range].time.end)};
+}
+
+RangeId RangeIndex::previous(RangeId range) const {
+  const uint32_t position = positions_.get([this] {
+    IdVector<RangeId, uint32_t> positions(parents_.size());
+    for (const ThreadRanges& thread : threads_) {
+      for (uint32_t i = 0; i < thread.ranges.size(); ++i) positions[thread.ranges[i]] = i;
+    }
+    return positions;
+  })[range];
+  return position == 0 ? kNone<RangeId>
+                       : threads_[trace_.ranges[range].thread].ranges[position - 1];
 }
 
 void RangeIndex::append_from(RangeId innermost, Interval time, std::vector<RangeId>& out) const {
@@ -77,9 +97,7 @@ void RangeIndex::append_from(RangeId innermost, Interval time, std::vector<Range
   const auto first = static_cast<ptrdiff_t>(out.size());
   for (RangeId range = innermost; range != kNone<RangeId>;) {
     out.push_back(range);
-    const uint32_t position = positions_[range];
-    range = parents_suffice || position == 0 ? parents_[range]
-                                             : climb(thread.ranges[position - 1], time.end);
+    range = parents_suffice ? parents_[range] : climb(previous(range), time.end);
   }
   std::reverse(out.begin() + first, out.end());
 }

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "base/parallel.h"
 #include "model/trace.h"
 
 namespace gpuprof::analysis {
@@ -25,6 +26,9 @@ class RangeIndex {
 
   RangeId innermost(ThreadId thread, Interval time) const;
 
+  /// The latest-starting range that is open at `time`, or kNone, and the time when that changes.
+  std::pair<RangeId, Nanos> open_at(ThreadId thread, Nanos time) const;
+
   /// Appends every range that contains `time`, outermost first.
   void append_enclosing(ThreadId thread, Interval time, std::vector<RangeId>& out) const;
 
@@ -34,18 +38,21 @@ class RangeIndex {
  private:
   struct ThreadRanges {
     std::vector<RangeId> ranges;
-    std::vector<Nanos> starts;
+    PackedInts starts;
     bool is_nested = true;
   };
 
   void index_thread(ThreadRanges& thread);
+  size_t count_started(ThreadId thread, Nanos time) const;
+  RangeId previous(RangeId range) const;
   RangeId climb(RangeId range, Nanos end) const;
   void append_from(RangeId innermost, Interval time, std::vector<RangeId>& out) const;
 
   const Trace& trace_;
   IdVector<ThreadId, ThreadRanges> threads_;
   IdVector<RangeId, RangeId> parents_;
-  IdVector<RangeId, uint32_t> positions_;
+  /// Each range's place among its thread's. Only ranges that overlap in part need it.
+  Lazy<IdVector<RangeId, uint32_t>> positions_;
 };
 
 /// Orders ranges so that each comes before those that it contains.

@@ -158,7 +158,7 @@ void GpuWork::add(const Trace& trace, const GpuOp& op) {
     case OpKind::kCopy:
       one.copies = 1;
       one.copy_time = one.time;
-      one.copy_bytes = trace.transfers[op.detail].bytes;
+      one.copy_bytes = trace.transfer(op).bytes;
       break;
     case OpKind::kMemset: one.memsets = 1; break;
     case OpKind::kGraph: one.graphs = 1; break;

@@ -40,20 +40,15 @@ Summary summarize(std::span<int64_t> values) {
 
 std::vector<std::span<int64_t>> Samples::by_group(size_t group_count) {
   std::vector<size_t> next(group_count + 1);
-  for (const std::vector<Sample>& block : blocks_) {
-    for (const Sample sample : block) ++next[sample.group + 1];
-  }
+  for (size_t i = 0; i < groups_.size(); ++i) ++next[groups_[i] + 1];
   std::partial_sum(next.begin(), next.end(), next.begin());
   std::vector<int64_t> sorted(next.back());
   std::vector<std::span<int64_t>> spans(group_count);
   for (size_t group = 0; group < group_count; ++group) {
     spans[group] = std::span(sorted).subspan(next[group], next[group + 1] - next[group]);
   }
-  for (const std::vector<Sample>& block : blocks_) {
-    for (const Sample sample : block) sorted[next[sample.group]++] = sample.value;
-  }
+  for (size_t i = 0; i < groups_.size(); ++i) sorted[next[groups_[i]]++] = unsorted_[i];
   values_ = std::move(sorted);
-  blocks_.clear();
   return spans;
 }
 

@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "base/packed.h"
+
 namespace gpuprof::analysis {
 
 struct Summary {
@@ -27,11 +29,8 @@ double quantile(std::span<int64_t> values, double fraction);
 class Samples {
  public:
   void add(uint32_t group, int64_t value) {
-    if (blocks_.empty() || blocks_.back().size() == kBlockSize) {
-      blocks_.emplace_back();
-      if (blocks_.size() > 1) blocks_.back().reserve(kBlockSize);
-    }
-    blocks_.back().push_back({value, group});
+    groups_.push_back(group);
+    unsorted_.push_back(value);
   }
 
   /// The values of each group. They live in this object.
@@ -40,14 +39,8 @@ class Samples {
   std::vector<Summary> summaries(size_t group_count);
 
  private:
-  struct [[gnu::packed]] Sample {
-    int64_t value;
-    uint32_t group;
-  };
-  static constexpr size_t kBlockSize = 8192;
-
-  /// In blocks, since growing one array would copy it and touch twice the memory.
-  std::vector<std::vector<Sample>> blocks_;
+  PackedInts groups_;
+  PackedInts unsorted_;
   std::vector<int64_t> values_;
 };
 

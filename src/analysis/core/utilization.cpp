@@ -7,6 +7,9 @@ namespace gpuprof::analysis {
 Utilization measure_utilization(const Trace& trace, std::span<const OpId> ops) {
   Utilization result;
   DenseMap<StringId, char> communicates;
+  // Most are compute, and growing would copy them.
+  result.compute.reserve(ops.size());
+  result.busy.reserve(ops.size());
   for (const OpId id : ops) {
     const GpuOp& op = trace.ops[id];
     result.span.include(op.time);

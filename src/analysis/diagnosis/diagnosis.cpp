@@ -45,12 +45,11 @@ Nanos Diagnosis::busy() const {
 Diagnosis diagnose(const Analysis& analysis) {
   Diagnosis diagnosis;
   parallel_for(2, [&](size_t half) {
-    if (half == 0) {
-      diagnosis.gpus = account_for_gpus(analysis);
-    } else {
-      diagnosis.steps = find_steps(analysis);
-    }
+    half == 0 ? (void)analysis.launches() : (void)analysis.range_index();
   });
+  // One after the other, so that their working memory does not add up.
+  diagnosis.steps = find_steps(analysis);
+  diagnosis.gpus = account_for_gpus(analysis);
   if (diagnosis.gpus.empty()) return diagnosis;
 
   const rules::Subject subject(analysis, diagnosis);

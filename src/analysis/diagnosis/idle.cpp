@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/core/analysis.h"
 #include "analysis/core/ordering.h"
 #include "analysis/diagnosis/host_activity.h"
 
@@ -25,7 +26,8 @@ constexpr Nanos kClockSlack = 10us;
 class GapExplainer {
  public:
   GapExplainer(const Analysis& analysis, const HostActivity& host, GpuAccount& account)
-      : trace_(analysis.trace()),
+      : analysis_(analysis),
+        trace_(analysis.trace()),
         launches_(analysis.launches()),
         tree_(analysis.regions()),
         index_(analysis.range_index()),
@@ -34,13 +36,13 @@ class GapExplainer {
         account_(account) {}
 
   void explain_all() {
-    account_.idle.reserve(account_.use.busy.size() * 5 / 4);
     OpId last_to_end = account_.ops.front();
     for (const OpId op : account_.ops) {
       const Interval gap{trace_.ops[last_to_end].time.end, trace_.ops[op].time.start};
       if (gap.start < gap.end) explain(gap, last_to_end, op);
       if (trace_.ops[op].time.end >= gap.start) last_to_end = op;
     }
+    if (last_) account_.idle.push_back(*last_);
   }
 
  private:
@@ -91,13 +93,12 @@ class GapExplainer {
 
   /// When a thread that was waiting for work at `time` got some.
   Nanos woke_at(const Call& launch, Nanos time) const {
-    const auto calls = host_.calls_after(launch.thread, time);
-    const bool was_waiting =
-        !calls.empty() && calls[0].kind == CallKind::kOs && calls[0].time.start < time;
     const RangeId unit = outermost_range(launch);
     if (unit != kNone<RangeId> && trace_.ranges[unit].time.start > time)
       return trace_.ranges[unit].time.start;
-    return was_waiting ? calls[0].time.end : time;
+    for (const HostActivity::Busy& call : host_.calls_after(launch.thread, time))
+      return call.purpose == CallPurpose::kOs && call.time.start < time ? call.time.end : time;
+    return time;
   }
 
   RangeId outermost_range(const Call& call) const {
@@ -110,19 +111,20 @@ class GapExplainer {
   void note_drain(ThreadId thread, Nanos drained_at) {
     for (const HostActivity::Busy& call : host_.calls_after(thread, drained_at - kClockSlack)) {
       if (call.time.start >= drained_at) return;
-      const bool blocks = call.kind == CallKind::kSync || call.kind == CallKind::kCopy ||
-                          call.kind == CallKind::kAllocation;
+      const bool blocks = call.purpose == CallPurpose::kSync ||
+                          call.purpose == CallPurpose::kCopy ||
+                          call.purpose == CallPurpose::kAllocation;
       if (!blocks || call.time.start == drain_.call_start) continue;
       const Interval blocked{call.time.start, drained_at};
       // A copy's own time is not spent waiting for other work.
-      const Nanos lead =
-          overlap(call.kind == CallKind::kCopy ? account_.use.compute : account_.use.busy, blocked);
+      const Nanos lead = overlap(
+          call.purpose == CallPurpose::kCopy ? account_.use.compute : account_.use.busy, blocked);
       if (lead <= drain_.lead) continue;
       const IdleCause cause =
-          call.kind == CallKind::kAllocation ? IdleCause::kAllocation : IdleCause::kSync;
+          call.purpose == CallPurpose::kAllocation ? IdleCause::kAllocation : IdleCause::kSync;
       drain_ = {call.time.start,
                 lead,
-                {{}, host_.region_at(thread, call.time.start).first, thread, call.name, cause}};
+                {{}, analysis_.region_at(thread, call.time.start).first, thread, call.name, cause}};
     }
   }
 
@@ -144,29 +146,32 @@ class GapExplainer {
 
   IdleCause cause_of(const HostActivity::Busy& call) const {
     const Nanos length = call.time.duration();
-    switch (call.kind) {
-      case CallKind::kEnqueue:
+    switch (call.purpose) {
+      case CallPurpose::kEnqueue:
         return length > kSlowLaunch ? IdleCause::kOtherCall : IdleCause::kLaunch;
-      case CallKind::kSync: return IdleCause::kSync;
-      case CallKind::kAllocation: return IdleCause::kAllocation;
-      case CallKind::kCopy: return length > kQuickCall ? IdleCause::kCopyCall : IdleCause::kLaunch;
-      case CallKind::kOtherCuda: return is_short_ ? IdleCause::kLaunch : IdleCause::kOtherCall;
-      case CallKind::kOs: return is_short_ ? IdleCause::kLaunch : IdleCause::kHostWait;
+      case CallPurpose::kSync: return IdleCause::kSync;
+      case CallPurpose::kAllocation: return IdleCause::kAllocation;
+      case CallPurpose::kCopy:
+        return length > kQuickCall ? IdleCause::kCopyCall : IdleCause::kLaunch;
+      case CallPurpose::kOtherCuda: return is_short_ ? IdleCause::kLaunch : IdleCause::kOtherCall;
+      case CallPurpose::kOs: return is_short_ ? IdleCause::kLaunch : IdleCause::kHostWait;
     }
     return IdleCause::kUnknown;
   }
 
   void add_host(CallId launch, Interval time, StringId call, IdleCause cause) {
     if (time.start >= time.end) return;
-    if (is_drained_ && cause <= IdleCause::kHostWait) return add_to_drain(time);
+    using enum IdleCause;
+    if (is_drained_ && (cause == kLaunch || cause == kHostWork || cause == kHostWait))
+      return add_to_drain(time);
     const ThreadId thread = trace_.calls[launch].thread;
     if (cause == IdleCause::kLaunch) return add({time, op_region_, thread, {}, cause});
     while (time.start < time.end) {
-      auto [region, until] = host_.region_at(thread, time.start);
+      auto [region, until] = analysis_.region_at(thread, time.start);
       if (const ThreadId parent_thread =
               region == kRootRegion ? parent_thread_of(launch) : kNone<ThreadId>;
           parent_thread != kNone<ThreadId>) {
-        const auto inherited = host_.region_at(parent_thread, time.start);
+        const auto inherited = analysis_.region_at(parent_thread, time.start);
         region = inherited.first;
         until = std::min(until, inherited.second);
       }
@@ -176,10 +181,8 @@ class GapExplainer {
   }
 
   ThreadId parent_thread_of(CallId launch) const {
-    if (parent_threads_.of_calls.empty()) return kNone<ThreadId>;
     const RangeId unit = outermost_range(trace_.calls[launch]);
-    return unit == kNone<RangeId> ? parent_threads_.of_calls[launch]
-                                  : parent_threads_.of_ranges[unit];
+    return unit == kNone<RangeId> ? parent_threads_.of(launch) : parent_threads_.of(unit);
   }
 
   void add_to_drain(Interval time) {
@@ -193,15 +196,15 @@ class GapExplainer {
     const auto blame = [](const IdleStretch& of) {
       return std::tie(of.cause, of.region, of.thread, of.call);
     };
-    std::vector<IdleStretch>& idle = account_.idle;
-    if (!idle.empty() && idle.back().time.end == stretch.time.start &&
-        blame(idle.back()) == blame(stretch)) {
-      idle.back().time.end = stretch.time.end;
+    if (last_ && last_->time.end == stretch.time.start && blame(*last_) == blame(stretch)) {
+      last_->time.end = stretch.time.end;
     } else {
-      idle.push_back(stretch);
+      if (last_) account_.idle.push_back(*last_);
+      last_ = stretch;
     }
   }
 
+  const Analysis& analysis_;
   const Trace& trace_;
   const Launches& launches_;
   const RegionTree& tree_;
@@ -210,6 +213,8 @@ class GapExplainer {
   const HostActivity& host_;
   GpuAccount& account_;
   Drain drain_;
+  /// It may yet grow, so it is not in the account.
+  std::optional<IdleStretch> last_;
   // Of the gap in hand.
   RegionId op_region_ = kRootRegion;
   bool is_short_ = false;
@@ -249,7 +254,7 @@ std::vector<GpuAccount> account_for_gpus(const Analysis& analysis) {
   std::optional<HostActivity> host;
   parallel_for(2, [&](size_t half) {
     if (half == 0) {
-      host.emplace(analysis);
+      host.emplace(analysis.trace());
     } else {
       accounts = open_accounts(analysis.trace());
     }

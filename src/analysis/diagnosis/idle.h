@@ -12,7 +12,7 @@ namespace gpuprof::analysis {
 class Analysis;
 
 /// Why a GPU had nothing to run. docs/findings.md defines each.
-enum class IdleCause : uint8_t {
+enum class IdleCause : uint32_t {
   kLaunch,
   kHostWork,
   kHostWait,
@@ -62,7 +62,7 @@ struct GpuAccount {
   std::vector<OpId> ops;
   Utilization use;
   /// In order. Together they are exactly the gaps in `use.busy`.
-  std::vector<IdleStretch> idle;
+  Packed<IdleStretch> idle;
   std::array<Nanos, kIdleCauses.size()> idle_by_cause{};
   Nanos busy{};
 

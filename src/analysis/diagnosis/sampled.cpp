@@ -4,7 +4,7 @@
 
 namespace gpuprof::analysis {
 
-Interval time_around(const GpuMetric& metric, size_t sample) {
+Interval time_around(const Counter& metric, size_t sample) {
   const auto& samples = metric.samples;
   const Nanos time = samples[sample].time;
   const Nanos before = sample > 0 ? time - samples[sample - 1].time : Nanos(0);
@@ -12,7 +12,7 @@ Interval time_around(const GpuMetric& metric, size_t sample) {
   return {time - (before - before / 2), std::min(time + after / 2, kTimeLimit)};
 }
 
-double value_near(const GpuMetric& metric, Nanos time) {
+double value_near(const Counter& metric, Nanos time) {
   const auto& samples = metric.samples;
   auto next =
       std::partition_point(samples.begin(), samples.end() - 1,
@@ -23,7 +23,7 @@ double value_near(const GpuMetric& metric, Nanos time) {
 
 std::optional<WorkingClock> working_clock(const Trace& trace, GpuId gpu, const IntervalSet& busy) {
   constexpr size_t kFewestSamples = 3;
-  const GpuMetric* clock = trace.find_metric(gpu, name_of(Metric::kSmClock));
+  const Counter* clock = trace.find_metric(gpu, name_of(Metric::kSmClock));
   // These are nsys's, old and new, and both are in Hz.
   const double megahertz = clock != nullptr ? 1 : 1e-6;
   for (const char* name : {"GPC Clock Frequency", "GPC Clock Frequency [MHz]"}) {

@@ -9,10 +9,10 @@
 namespace gpuprof::analysis {
 
 /// The time that a sample stands for: half way to each neighbour.
-Interval time_around(const GpuMetric& metric, size_t sample);
+Interval time_around(const Counter& metric, size_t sample);
 
 /// The value of the sample nearest to `time`.
-double value_near(const GpuMetric& metric, Nanos time);
+double value_near(const Counter& metric, Nanos time);
 
 /// The SM clock of a GPU while it worked, in MHz.
 struct WorkingClock {

@@ -10,10 +10,10 @@ std::vector<StagedCopy> find_staged_copies(const Trace& trace) {
   for (const OpId id : trace.ops.ids()) {
     const GpuOp& op = trace.ops[id];
     if (op.kind != OpKind::kCopy || op.correlation == Correlation{}) continue;
-    const Transfer& copy = trace.transfers[op.detail];
+    const Transfer& copy = trace.transfer(op);
     // A graph launch can own real copies to and from the host, but those name host memory.
-    const auto is_host = [](MemoryKind kind) { return kind <= MemoryKind::kPinned; };
-    if (crosses_to_or_from_host(copy.kind) && !is_host(copy.source) && !is_host(copy.destination))
+    if (crosses_to_or_from_host(copy.kind) && !is_host_memory(copy.source) &&
+        !is_host_memory(copy.destination))
       legs_by_call[{trace.process_id(op), op.correlation}].push_back(id);
   }
 
@@ -22,7 +22,7 @@ std::vector<StagedCopy> find_staged_copies(const Trace& trace) {
     StagedCopy staged{kNone<GpuId>, kNone<GpuId>, 0, Interval::nothing(), std::move(legs)};
     for (const OpId id : staged.legs) {
       const GpuOp& op = trace.ops[id];
-      const Transfer& copy = trace.transfers[op.detail];
+      const Transfer& copy = trace.transfer(op);
       const bool goes_down =
           copy.kind == CopyKind::kDeviceToHost || copy.kind == CopyKind::kArrayToHost;
       (goes_down ? staged.source : staged.destination) = trace.streams[op.stream].gpu;

@@ -100,7 +100,7 @@ class StepFinder {
     for (size_t i = 0; i < work_.size(); ++i) {
       const GpuOp& op = trace_.ops[work_[i].op];
       positions[{index_of(op.name), index_of(trace_.streams[op.stream].gpu),
-                 op.kind == OpKind::kGraph ? op.detail : 0}]
+                 op.kind == OpKind::kGraph ? trace_.graphs[op.row].graph : 0}]
           .push_back(i);
     }
     const auto is_rarer = [&](uint32_t a, uint32_t b) {

@@ -37,7 +37,7 @@ void choose_examples(const Trace& trace, const Launches& launches, const Diagnos
     if (flaws >= fewest_flaws[*index]) continue;
     fewest_flaws[*index] = flaws;
     kernel.example = id;
-    kernel.short_name = trace.kernels[op.detail].short_name;
+    kernel.short_name = trace.kernels[op.row].short_name;
   }
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "model/names.h"
+#include "events/cuda_calls.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -11,10 +11,6 @@ namespace {
 std::string_view setting_of(const Recording& recording, const std::string& name) {
   const auto found = recording.settings.find(name);
   return found != recording.settings.end() ? std::string_view(found->second) : "";
-}
-
-bool initializes_cuda(std::string_view call) {
-  return call == "cuInit" || call == "cuModuleGetLoadingMode" || call.starts_with("cuCtxCreate");
 }
 
 bool may_lack_kernels(const Recording& recording, int64_t pid) {
@@ -27,15 +23,15 @@ bool may_lack_kernels(const Recording& recording, int64_t pid) {
 
 }  // namespace
 
-LaunchOrder::LaunchOrder(const Trace& trace)
-    : trace_(trace), launches_(find_launches(trace)), processes_(trace.processes.size()) {
+LaunchOrder::LaunchOrder(const Trace& trace) : trace_(trace), processes_(trace.processes.size()) {
   DenseMap<StringId, char> stops;
   for (const Call& call : trace.calls) {
     ProcessHistory& process = processes_[trace.threads[call.thread].process];
-    if (process.first_call == nullptr || call.time.start < process.first_call->time.start)
-      process.first_call = &call;
-    if (stops.get(call.name, [&] { return contains(trace.strings[call.name], "ProfilerStop"); }) !=
-        0)
+    if (!process.first_call || call.time.start < process.first_call->time.start)
+      process.first_call = call;
+    if (stops.get(call.name, [&] {
+          return classify_cuda_call(trace.strings[call.name]).has(kStopsProfiler);
+        }) != 0)
       process.first_profiler_stop = std::min(process.first_profiler_stop, call.time.start);
   }
   for (const GpuOp& op : trace.ops) {
@@ -44,11 +40,6 @@ LaunchOrder::LaunchOrder(const Trace& trace)
     if (op.kind == OpKind::kGraph)
       process.first_whole_graph = std::min(process.first_whole_graph, op.time.start);
   }
-}
-
-/// `op` is one of the trace's own.
-bool LaunchOrder::has_launch_call(const GpuOp& op) const {
-  return launches_[static_cast<OpId>(&op - &*trace_.ops.begin())] != kNone<CallId>;
 }
 
 bool LaunchOrder::shares_recording(ProcessId process) const {
@@ -69,10 +60,11 @@ void LaunchOrder::judge_start(ProcessId process, LaunchPlace& place) const {
   if (start == "launch" && is_first_window) return;
 
   // Other recorders do not say when they started, but a process's first call tells.
-  const Call* first = start.empty() ? processes_[process].first_call : nullptr;
-  const std::string_view call = first != nullptr ? trace_.strings[first->name] : "";
-  if (initializes_cuda(strip_api_version(call))) return;
-  place.counts_from_profiler_start = start == "cudaProfilerApi" || contains(call, "ProfilerStart");
+  const std::optional<Call>& first = processes_[process].first_call;
+  const CudaCallFacts call =
+      classify_cuda_call(first && start.empty() ? trace_.strings[first->name] : "");
+  if (call.has(kInitializesCuda)) return;
+  place.counts_from_profiler_start = start == "cudaProfilerApi" || call.has(kStartsProfiler);
   if (!place.counts_from_profiler_start) {
     place.doubts.emplace_back(
         start.empty() ? "The trace does not show the start of the run, so earlier "
@@ -88,8 +80,7 @@ void LaunchOrder::judge_start(ProcessId process, LaunchPlace& place) const {
   }
 }
 
-LaunchPlace LaunchOrder::place_of(const GpuOp& launch,
-                                  std::span<const GpuOp* const> matches) const {
+LaunchPlace LaunchOrder::place_of(const GpuOp& launch, std::span<const OpId> matches) const {
   const ProcessId id = trace_.process_id(launch);
   const Process& process = trace_.processes[id];
   LaunchPlace place;
@@ -97,21 +88,23 @@ LaunchPlace LaunchOrder::place_of(const GpuOp& launch,
   bool has_parallel_twin = false;
   bool is_counted = false;
   judge_start(id, place);
-  for (const GpuOp* op : matches) {
-    if (trace_.process_id(*op) != id) {
-      is_in_other_process |=
-          trace_.processes[trace_.process_id(*op)].recording == process.recording;
+  for (const OpId match : matches) {
+    const GpuOp op = trace_.ops[match];
+    if (trace_.process_id(op) != id) {
+      is_in_other_process |= trace_.processes[trace_.process_id(op)].recording == process.recording;
       continue;
     }
     // It ran in the window, but was launched before ncu starts to count.
-    if (place.counts_from_profiler_start && !has_launch_call(*op)) continue;
-    is_counted |= op->correlation == launch.correlation;
+    if (place.counts_from_profiler_start &&
+        launches_.get([this] { return find_launches(trace_); })[match] == kNone<CallId>)
+      continue;
+    is_counted |= op.correlation == launch.correlation;
     // Streams run kernels in another order than they were launched. A graph's nodes share an id.
-    const bool has_ids = op->correlation != Correlation{} && launch.correlation != Correlation{};
-    const bool is_other_call = has_ids && op->correlation != launch.correlation;
-    if (is_other_call ? op->correlation < launch.correlation : op->time.start < launch.time.start)
+    const bool has_ids = op.correlation != Correlation{} && launch.correlation != Correlation{};
+    const bool is_other_call = has_ids && op.correlation != launch.correlation;
+    if (is_other_call ? op.correlation < launch.correlation : op.time.start < launch.time.start)
       ++place.earlier_launches;
-    has_parallel_twin |= !is_other_call && op->stream != launch.stream;
+    has_parallel_twin |= !is_other_call && op.stream != launch.stream;
   }
 
   const auto doubt = [&place](bool applies, const char* text) {

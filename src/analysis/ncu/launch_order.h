@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/core/launches.h"
+#include "base/parallel.h"
 
 namespace gpuprof::analysis {
 
@@ -26,22 +27,21 @@ class LaunchOrder {
   explicit LaunchOrder(const Trace& trace);
 
   /// `matches` are all the launches of the kernel, in any process.
-  LaunchPlace place_of(const GpuOp& launch, std::span<const GpuOp* const> matches) const;
+  LaunchPlace place_of(const GpuOp& launch, std::span<const OpId> matches) const;
 
  private:
   struct ProcessHistory {
-    const Call* first_call = nullptr;
+    std::optional<Call> first_call;
     Nanos first_profiler_stop = Nanos::max();
     Nanos first_whole_graph = Nanos::max();
     bool has_kernels = false;
   };
 
   void judge_start(ProcessId process, LaunchPlace& place) const;
-  bool has_launch_call(const GpuOp& op) const;
   bool shares_recording(ProcessId process) const;
 
   const Trace& trace_;
-  Launches launches_;
+  Lazy<Launches> launches_;
   IdVector<ProcessId, ProcessHistory> processes_;
 };
 

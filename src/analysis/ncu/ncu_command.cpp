@@ -16,7 +16,7 @@ namespace {
 
 /// A kernel's symbol if the trace has it, and otherwise its demangled name.
 StringId exact_name(const Trace& trace, const GpuOp& op) {
-  const StringId mangled = trace.kernels[op.detail].mangled_name;
+  const StringId mangled = trace.kernels[op.row].mangled_name;
   return mangled != StringId{} ? mangled : op.name;
 }
 
@@ -29,12 +29,13 @@ class NcuCommandMaker {
       : trace_(trace), whole_(trace.whole != nullptr ? *trace.whole : trace), order_(whole_) {
     for (const OpId id : launches) matches_[exact_name(trace, trace.ops[id])];
     DenseIndex<StringId> names;
-    for (const GpuOp& op : whole_.ops) {
+    for (const OpId id : whole_.ops.ids()) {
+      const GpuOp& op = whole_.ops[id];
       if (op.kind != OpKind::kKernel) continue;
       const StringId name = exact_name(whole_, op);
       names.insert(name);
       if (const auto found = matches_.find(name); found != matches_.end())
-        found->second.push_back(&op);
+        found->second.push_back(id);
     }
     for (const StringId name : names.keys()) {
       if (!is_symbol(whole_.strings[name]))
@@ -112,7 +113,7 @@ class NcuCommandMaker {
   const Trace& trace_;
   const Trace& whole_;
   const LaunchOrder order_;
-  std::map<StringId, std::vector<const GpuOp*>> matches_;
+  std::map<StringId, std::vector<OpId>> matches_;
   std::map<std::string, size_t> names_by_regex_;
 };
 

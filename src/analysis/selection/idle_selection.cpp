@@ -1,10 +1,10 @@
 #include "analysis/selection/idle_selection.h"
 
-#include <functional>
 #include <map>
 #include <set>
 
 #include "base/error.h"
+#include "model/subset.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -16,18 +16,6 @@ IntervalSet gaps_in_work(const Trace& trace, const std::set<GpuId>& gpus) {
   }
   const IntervalSet busy = union_of(std::move(work));
   return busy.empty() ? busy : difference_of({{busy.front().start, busy.back().end}}, busy);
-}
-
-/// Drops the same places from both lists. `parents` is empty if nothing inherits.
-template <class Events, class Keep>
-void keep_with_parents(Events& events, std::vector<ThreadId>& parents, Keep keep) {
-  auto event = events.begin();
-  std::vector<ThreadId> kept;
-  for (const ThreadId parent_thread : parents) {
-    if (keep(*event++)) kept.push_back(parent_thread);
-  }
-  parents = std::move(kept);
-  std::erase_if(events, std::not_fn(keep));
 }
 
 }  // namespace
@@ -60,31 +48,27 @@ IdVector<ProcessId, IntervalSet> find_idle_times(const Trace& trace,
   return idle;
 }
 
-void keep_idle_times(Trace& trace, IdVector<ProcessId, IntervalSet> idle) {
-  const auto idle_of = [&](ThreadId thread) -> const IntervalSet& {
-    return idle[trace.threads[thread].process];
-  };
-  const auto is_in_idle = [&](const auto& event) {
-    return meets(idle_of(event.thread), event.time);
-  };
-  ParentThreads none;
-  ParentThreads& parents = trace.parent_threads ? *trace.parent_threads : none;
-  keep_with_parents(trace.calls, parents.of_calls, is_in_idle);
-  keep_with_parents(trace.ranges, parents.of_ranges, is_in_idle);
-  std::vector<ThreadSpan> pieces;
-  for (const ThreadSpan& span : trace.thread_spans)
-    append_pieces(span, idle_of(span.thread), pieces);
-  trace.thread_spans = std::move(pieces);
-  trace.for_each_event_list([&](auto& events) {
-    if constexpr (requires { events.front().thread; }) {
-      std::erase_if(events, std::not_fn(is_in_idle));
-    } else {
-      events.clear();
+Trace keep_idle_times(const Trace& trace, IdVector<ProcessId, IntervalSet> idle) {
+  Subset part(trace);
+  for (const EventTable& table : trace.tables) {
+    const Kind& kind = table.kind();
+    if (kind.shape == Shape::kState) {
+      IdVector<ThreadId, IntervalSet> times(table.size() == 0 ? 0 : trace.threads.size());
+      for (const ThreadId thread : times.ids()) times[thread] = idle[trace.threads[thread].process];
+      part.keep_pieces(kind, times);
+    } else if (kind.shape == Shape::kDefinition || kind.has(Role::kThread)) {
+      part.keep_with_parents(kind,
+                             rows_where(table,
+                                        [&](uint32_t row) {
+                                          return kind.shape == Shape::kDefinition ||
+                                                 meets(idle[trace.process_id(table, row)],
+                                                       table.time(row));
+                                        }),
+                             *trace.parent_threads);
     }
-  });
-  trace.counters.clear();
-  trace.gpu_metrics.clear();
-  trace.idle_times = std::move(idle);
+  }
+  part.trace().idle_times = std::move(idle);
+  return std::move(part).finish();
 }
 
 }  // namespace gpuprof::analysis

@@ -12,7 +12,7 @@ IdVector<ProcessId, IntervalSet> find_idle_times(const Trace& trace,
                                                  const IdVector<GpuId, char>& is_wanted);
 
 /// Keeps the host's events in those times, and drops everything else.
-void keep_idle_times(Trace& trace, IdVector<ProcessId, IntervalSet> idle);
+Trace keep_idle_times(const Trace& trace, IdVector<ProcessId, IntervalSet> idle);
 
 /// What a summary counts of a call or range: all of it, unless idle time is selected.
 inline Nanos counted_time(const Trace& trace, ThreadId thread, Interval time) {

@@ -7,6 +7,8 @@
 #include "analysis/selection/idle_selection.h"
 #include "analysis/selection/selection_marks.h"
 #include "base/error.h"
+#include "model/correlation_set.h"
+#include "model/subset.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -22,36 +24,14 @@ class Selector {
         regions_(mark_regions(trace_, selection.regions, "--region")),
         warm_until_(find_warm_up_ends()) {}
 
-  Trace select() {
-    Trace part = trace_.without_events();
-    IdVector<CallId, char> calls(trace_.calls.size());
-    IdVector<RangeId, char> ranges(trace_.ranges.size());
-    select_ops(part, calls, ranges);
-    if (!selection_.narrows_gpu_work()) select_host(part, calls, ranges);
-
-    if (selection_.kernels.empty() && selection_.streams.empty()) select_memory(part, calls);
-
-    // Who inherits from whom depends on launches that may now be gone, so it is carried over.
-    const ParentThreads& parents = attribution_.parent_threads();
-    ParentThreads& kept = part.parent_threads.emplace();
-    for (const CallId id : calls.ids()) {
-      if (calls[id] == 0) continue;
-      part.calls.add(trace_.calls[id]);
-      if (!parents.of_calls.empty()) kept.of_calls.add(parents.of_calls[id]);
+  Trace select() && {
+    select_ops();
+    for (const Kind* kind : {&kCudaCall, &kRange}) select_with_parents(*kind);
+    for (const Kind* kind : kKinds) {
+      if (kind != &kCudaCall && kind != &kRange && trace_.table(*kind).size() > 0)
+        select_rows(trace_.table(*kind));
     }
-    for (const RangeId id : ranges.ids()) {
-      if (ranges[id] == 0) continue;
-      Range& range = part.ranges[part.ranges.add(trace_.ranges[id])];
-      if (!parents.of_ranges.empty()) kept.of_ranges.add(parents.of_ranges[id]);
-      const Nanos warm_until = warm_until_[trace_.threads[range.thread].process];
-      if (range.time.start < warm_until) {
-        range.time.start = std::min(warm_until, range.time.end);
-        range.flags |= kClippedAtStart;
-      }
-    }
-    select_backtraces(part);
-    select_metrics(part);
-    return part;
+    return std::move(part_).finish();
   }
 
  private:
@@ -97,16 +77,16 @@ class Selector {
     return !path_.empty();
   }
 
-  void select_ops(Trace& part, IdVector<CallId, char>& calls, IdVector<RangeId, char>& ranges) {
-    const auto streams = mark_streams(trace_, selection_);
+  void select_ops() {
     const auto kernels = mark_kernel_names(trace_, selection_.kernels);
     const Launches& launches = analysis_.launches();
+    std::vector<OpId> kept;
     for (const OpId id : trace_.ops.ids()) {
       const GpuOp& op = trace_.ops[id];
       const CallId launch = launches[id];
       const bool is_named =
           selection_.kernels.empty() || (op.kind == OpKind::kKernel && kernels[op.name] != 0);
-      if (!is_named || streams[op.stream] == 0 || !op.time.touches(selection_.window) ||
+      if (!is_named || streams_[op.stream] == 0 || !op.time.touches(selection_.window) ||
           !is_in_run(trace_.process_id(op),
                      launch == kNone<CallId> ? op.time : trace_.calls[launch].time)) {
         continue;
@@ -114,10 +94,87 @@ class Selector {
       path_.clear();
       attribution_.append_ranges(launch, path_);
       if (!trim_path_to_region()) continue;
-      part.add_op_from(trace_, op);
-      if (launch != kNone<CallId>) calls[launch] = 1;
-      for (const RangeId range : path_) ranges[range] = 1;
+      kept.push_back(id);
+      if (launch != kNone<CallId>) is_launch_[index_of(launch)] = true;
+      for (const RangeId range : path_) has_work_[index_of(range)] = true;
     }
+    part_.keep_ops(kept);
+  }
+
+  /// `find_path` fills path_ with the ranges around the event.
+  template <class FindPath>
+  bool is_selected_on_host(ThreadId thread, Interval time, FindPath find_path) {
+    if (selection_.narrows_gpu_work() || !is_in_run(trace_.threads[thread].process, time) ||
+        !time.touches(selection_.window))
+      return false;
+    path_.clear();
+    if (!selection_.regions.empty()) find_path();
+    return trim_path_to_region();
+  }
+
+  /// Calls or ranges. Who inherits from whom depends on launches that may now be gone, so it is
+  /// carried over.
+  void select_with_parents(const Kind& kind) {
+    const bool is_call = &kind == &kCudaCall;
+    const EventTable& table = trace_.table(kind);
+    const std::vector<uint32_t> rows = rows_where(table, [&](uint32_t row) {
+      return (is_call ? is_launch_ : has_work_)[row] ||
+             is_selected_on_host(table.get<ThreadId>(Role::kThread, row), table.time(row), [&] {
+               is_call ? attribution_.append_ranges(id_at<CallId>(row), path_)
+                       : attribution_.append_path(id_at<RangeId>(row), path_);
+             });
+    });
+    part_.keep_with_parents(kind, rows, attribution_.parent_threads(), [&](Batch& batch) {
+      const std::span starts = batch[Role::kStart];
+      const std::span ends = batch[Role::kEnd];
+      const std::span threads = batch[Role::kThread];
+      for (size_t row = 0; row < batch.size && !is_call; ++row) {
+        const int64_t warm_until =
+            warm_until_[trace_.process_id(Role::kThread, threads[row])].count();
+        if (starts[row] >= warm_until) continue;
+        starts[row] = std::min(warm_until, ends[row]);
+        batch[nvtx::kFlags][row] |= kClippedAtStart;
+      }
+    });
+  }
+
+  /// Any other kind goes by its shape.
+  void select_rows(const EventTable& table) {
+    const Kind& kind = table.kind();
+    const auto keep_if = [&](auto test) { part_.keep(kind, rows_where(table, test)); };
+    switch (kind.shape) {
+      case Shape::kGpuWork:
+      case Shape::kFrame: return;
+      case Shape::kOnThread:
+        return keep_if([&](uint32_t row) {
+          const auto thread = table.get<ThreadId>(Role::kThread, row);
+          return is_selected_on_host(thread, table.time(row), [&] {
+            analysis_.range_index().append_enclosing(thread, table.time(row), path_);
+          });
+        });
+      case Shape::kAttachment:
+        return keep_if(
+            [&, calls = selected_calls()](uint32_t row) { return is_attached(table, row, calls); });
+      case Shape::kCounter:
+        if (kind.has(Role::kGpu)) return select_gpu_samples(table);
+        return keep_if([&](uint32_t row) {
+          return !selection_.narrows_gpu_work() && selection_.regions.empty() &&
+                 is_in_time(table, row);
+        });
+      case Shape::kState:
+        if (!selection_.narrows_gpu_work()) part_.keep_pieces(kind, times_of_threads());
+        return;
+      case Shape::kDefinition:
+        return keep_if([&](uint32_t row) {
+          return Trace::owner_field(kind) == Kind::kNoField ||
+                 processes_[trace_.process_id(table, row)] != 0;
+        });
+    }
+  }
+
+  bool is_in_time(const EventTable& table, uint32_t row) const {
+    return is_in_run(trace_.process_id(table, row), table.time(row)) &&
+           table.time(row).touches(selection_.window);
   }
 
   bool is_on_selected_device(GpuId gpu) const {
@@ -126,74 +183,58 @@ class Selector {
                                                                  trace_.gpus[gpu].number) > 0);
   }
 
-  /// With regions, an allocation goes with its call, and a fault has none.
-  void select_memory(Trace& part, const IdVector<CallId, char>& calls) const {
-    std::set<std::pair<ProcessId, Correlation>> selected_calls;
-    for (const CallId id : IdRange<CallId>(
-             selection_.regions.empty() || trace_.memory_events.empty() ? 0 : calls.size())) {
-      if (calls[id] != 0)
-        selected_calls.emplace(trace_.threads[trace_.calls[id].thread].process,
-                               trace_.calls[id].correlation);
-    }
-    const auto is_kept = [this](const auto& event) {
-      return is_in_run(event.process, event.time) && event.time.touches(selection_.window) &&
-             is_on_selected_device(event.gpu);
-    };
-    for (const MemoryEvent& event : trace_.memory_events) {
-      if (is_kept(event) && (selection_.regions.empty() ||
-                             selected_calls.contains({event.process, event.correlation})))
-        part.memory_events.push_back(event);
-    }
-    if (selection_.regions.empty())
-      std::copy_if(trace_.page_faults.begin(), trace_.page_faults.end(),
-                   std::back_inserter(part.page_faults), is_kept);
+  CorrelationSet selected_calls() {
+    CorrelationSet calls;
+    for (const Call& call : part_.trace().calls)
+      calls.insert(index_of(trace_.threads[call.thread].process),
+                   static_cast<uint64_t>(call.correlation));
+    return calls;
   }
 
-  /// Keeps the samples from the times and GPUs of what else was selected.
-  void select_metrics(Trace& part) const {
-    if (trace_.gpu_metrics.empty()) return;
+  bool is_attached(const EventTable& table, uint32_t row, const CorrelationSet& calls) const {
+    const Kind& kind = table.kind();
+    const bool has_call = kind.has(Role::kCorrelation) &&
+                          calls.contains(index_of(trace_.process_id(table, row)),
+                                         table.get<uint64_t>(Role::kCorrelation, row));
+    // What lies within a call, as the loading of its kernel does, goes wherever the call goes.
+    if (has_call && kind.has(Role::kThread)) return true;
+    if (kind.window == WindowPolicy::kWithCall) return has_call;
+    const bool is_in_place =
+        kind.has(Role::kStream)
+            ? streams_[table.get<StreamId>(Role::kStream, row)] != 0
+            : selection_.streams.empty() &&
+                  is_on_selected_device(kind.has(Role::kGpu) ? table.get<GpuId>(Role::kGpu, row)
+                                                             : kNone<GpuId>);
+    return is_in_place && selection_.kernels.empty() && is_in_time(table, row) &&
+           (selection_.regions.empty() || has_call);
+  }
+
+  /// Keeps those from the times and GPUs of what else was selected.
+  void select_gpu_samples(const EventTable& table) {
     const bool follows_events =
         !selection_.regions.empty() || !selection_.kernels.empty() || !selection_.streams.empty();
     const bool follows_processes = !selection_.processes.empty() || !selection_.ranks.empty();
     std::vector<Interval> times;
     std::set<GpuId> used;
-    for (const GpuOp& op : part.ops) {
+    for (const GpuOp& op : part_.trace().ops) {
       times.push_back(op.time);
       used.insert(trace_.streams[op.stream].gpu);
     }
-    for (const Range& range : part.ranges) {
+    for (const Range& range : part_.trace().ranges) {
       if (!selection_.narrows_gpu_work()) times.push_back(range.time);
     }
     const IntervalSet covered = union_of(std::move(times));
-    const Nanos warm_until = warm_until_.empty()
-                                 ? Nanos::min()
-                                 : *std::max_element(warm_until_.begin(), warm_until_.end());
-    for (GpuMetric metric : trace_.gpu_metrics) {
-      if (!is_on_selected_device(metric.gpu) || (follows_processes && !used.contains(metric.gpu)))
-        continue;
-      std::erase_if(metric.samples, [&](const Counter::Sample& sample) {
-        return sample.time < warm_until ||
-               !selection_.window.contains({sample.time, sample.time}) ||
-               (follows_events &&
-                overlap(covered, {sample.time, sample.time + Nanos(1)}) == Nanos(0));
-      });
-      if (!metric.samples.empty()) part.gpu_metrics.push_back(std::move(metric));
-    }
+    const Nanos warm_until = warm_until_.empty() ? Nanos::min() : std::ranges::max(warm_until_);
+    part_.keep(table.kind(), rows_where(table, [&](uint32_t row) {
+                 const auto gpu = table.get<GpuId>(Role::kGpu, row);
+                 const Nanos time = table.time(row).start;
+                 return is_on_selected_device(gpu) && (!follows_processes || used.contains(gpu)) &&
+                        time >= warm_until && selection_.window.contains({time, time}) &&
+                        (!follows_events || overlap(covered, {time, time + Nanos(1)}) > Nanos(0));
+               }));
   }
 
-  /// `find_path` fills path_ with the ranges around the event.
-  template <class FindPath>
-  bool is_selected(ThreadId thread, Interval time, FindPath find_path) {
-    if (!is_in_run(trace_.threads[thread].process, time) || !time.touches(selection_.window))
-      return false;
-    path_.clear();
-    if (!selection_.regions.empty()) find_path();
-    return trim_path_to_region();
-  }
-
-  /// A state often lasts far longer than what was selected, so it is cut to fit.
-  void select_thread_spans(Trace& part) const {
-    if (trace_.thread_spans.empty()) return;
+  IdVector<ThreadId, IntervalSet> times_of_threads() const {
     IdVector<ThreadId, IntervalSet> wanted(trace_.threads.size());
     for (const ThreadId thread : wanted.ids()) {
       const ProcessId process = trace_.threads[thread].process;
@@ -207,63 +248,7 @@ class Selector {
       }
       wanted[thread] = intersection_of(wanted[thread], union_of(std::move(times)));
     }
-    for (const ThreadSpan& span : trace_.thread_spans)
-      append_pieces(span, wanted[span.thread], part.thread_spans);
-  }
-
-  /// A stack goes with its call.
-  void select_backtraces(Trace& part) const {
-    if (trace_.backtraces.empty()) return;
-    DenseIndex<std::array<uint64_t, 2>> selected;
-    const auto key = [](const Call& call) {
-      return std::array<uint64_t, 2>{index_of(call.thread),
-                                     static_cast<uint64_t>(call.correlation)};
-    };
-    for (const Call& call : part.calls) selected.insert(key(call));
-    std::copy_if(trace_.backtraces.begin(), trace_.backtraces.end(),
-                 std::back_inserter(part.backtraces),
-                 [&](const Backtrace& call) { return selected.find(key(call)).has_value(); });
-  }
-
-  void select_host(Trace& part, IdVector<CallId, char>& calls, IdVector<RangeId, char>& ranges) {
-    for (const CallId id : calls.ids()) {
-      if (is_selected(trace_.calls[id].thread, trace_.calls[id].time,
-                      [&] { attribution_.append_ranges(id, path_); }))
-        calls[id] = 1;
-    }
-    for (const RangeId id : ranges.ids()) {
-      if (is_selected(trace_.ranges[id].thread, trace_.ranges[id].time,
-                      [&] { attribution_.append_path(id, path_); }))
-        ranges[id] = 1;
-    }
-    const auto on_thread = [this](const auto& event) {
-      return is_selected(event.thread, event.time, [&] {
-        analysis_.range_index().append_enclosing(event.thread, event.time, path_);
-      });
-    };
-    std::copy_if(trace_.os_calls.begin(), trace_.os_calls.end(), std::back_inserter(part.os_calls),
-                 on_thread);
-    std::copy_if(trace_.library_calls.begin(), trace_.library_calls.end(),
-                 std::back_inserter(part.library_calls), on_thread);
-    std::copy_if(trace_.marks.begin(), trace_.marks.end(), std::back_inserter(part.marks),
-                 on_thread);
-    std::copy_if(trace_.cpu_samples.begin(), trace_.cpu_samples.end(),
-                 std::back_inserter(part.cpu_samples), on_thread);
-    select_thread_spans(part);
-    if (!selection_.regions.empty()) return;
-
-    const auto in_time = [this](ProcessId process, Interval time) {
-      return is_in_run(process, time) && time.touches(selection_.window);
-    };
-    std::copy_if(
-        trace_.syncs.begin(), trace_.syncs.end(), std::back_inserter(part.syncs),
-        [&](const Sync& sync) { return in_time(trace_.streams[sync.stream].process, sync.time); });
-    for (Counter counter : trace_.counters) {
-      std::erase_if(counter.samples, [&](const Counter::Sample& sample) {
-        return !in_time(counter.process, {sample.time, sample.time});
-      });
-      if (!counter.samples.empty()) part.counters.push_back(std::move(counter));
-    }
+    return wanted;
   }
 
   const Analysis& analysis_;
@@ -273,7 +258,12 @@ class Selector {
   IdVector<ProcessId, char> processes_;
   IdVector<RangeId, char> regions_;
   IdVector<ProcessId, Nanos> warm_until_;
+  IdVector<StreamId, char> streams_ = mark_streams(trace_, selection_);
+  /// The calls and ranges that selected GPU work brings along.
+  std::vector<bool> is_launch_ = std::vector<bool>(trace_.calls.size());
+  std::vector<bool> has_work_ = std::vector<bool>(trace_.ranges.size());
   std::vector<RangeId> path_;
+  Subset part_{trace_};
 };
 
 }  // namespace
@@ -287,9 +277,13 @@ Trace select(const Analysis& analysis, const Selection& selection) {
   for (IntervalSet& times : idle) times = intersection_of(times, {selection.window});
   Selection on_host = selection;
   on_host.devices.clear();
-  Trace part = Selector(analysis, on_host).select();
-  keep_idle_times(part, std::move(idle));
-  return part;
+  return keep_idle_times(Selector(analysis, on_host).select(), std::move(idle));
+}
+
+LoadWindow Selection::load_window() const {
+  // Warm-up and idle time are found from the whole run, and a name must be told from a typo.
+  if (warm_up || while_gpu_idle) return {};
+  return {window, (regions.empty() ? Parts() : kRanges) | (kernels.empty() ? Parts() : kKernels)};
 }
 
 }  // namespace gpuprof::analysis

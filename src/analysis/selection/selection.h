@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/core/analysis.h"
+#include "model/reader.h"
 
 namespace gpuprof::analysis {
 
@@ -17,7 +18,7 @@ struct Selection {
     size_t instances = 0;
   };
 
-  Interval window{Nanos::min(), Nanos::max()};
+  Interval window = kAllTime;
   std::vector<std::string> regions;
   /// Pids or names.
   std::vector<std::string> processes;
@@ -28,6 +29,9 @@ struct Selection {
   std::optional<WarmUp> warm_up;
   /// Only the host's events while the GPUs were idle. `devices` then says which GPUs.
   bool while_gpu_idle = false;
+
+  /// What need be read of a trace to select from it.
+  LoadWindow load_window() const;
 
   bool narrows_gpu_work() const { return !devices.empty() || !streams.empty() || !kernels.empty(); }
   bool is_everything() const {

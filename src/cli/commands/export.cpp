@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -36,6 +37,25 @@ void warn_of_unmatched_layers(const Trace& trace, const analysis::LayerLink& lin
       "unmatched: {} in the trace only, {} in --layer-info only; gpuprof stats --layer-info lists "
       "them",
       counted(layers.size() - matched, "layer"), engine.layers().size() - matched);
+}
+
+void write_export(TraceInput& input, const output::ExportFormat& format,
+                  output::ExportOptions settings, const EngineInfo* engine, const OutputFile& file,
+                  const std::function<Sink&()>& sink) {
+  const Trace trace = input.load(format.parts);
+  analysis::RegionOptions regions = input.region_options();
+  regions.fold_numbered_names |= format.name == output::kPageFormat.name;
+  const Analysis analysis(trace, regions);
+  std::optional<analysis::LayerLink> link;
+  if (engine != nullptr) {
+    settings.layers = &link.emplace(analysis, engine);
+    warn_of_unmatched_layers(trace, *link, *engine);
+  }
+  std::optional<Progress> progress;
+  if (!file.is_stream())
+    progress.emplace("writing " + file.path(),
+                     [&file] { return human_bytes(static_cast<double>(file.bytes_written())); });
+  format.write(analysis, settings, sink());
 }
 
 }  // namespace
@@ -86,24 +106,25 @@ int export_trace(Options& options, const Words& words) {
   check_destination(path, input, packs || !is_text);
 
   OutputFile file(path, overwrite);
-  const Trace trace = input.load(format.parts);
-  analysis::RegionOptions regions = input.region_options();
-  regions.fold_numbered_names |= is_page;
-  const Analysis analysis(trace, regions);
-  std::optional<analysis::LayerLink> link;
-  if (layers.engine() != nullptr) {
-    settings.layers = &link.emplace(analysis, layers.engine());
-    warn_of_unmatched_layers(trace, *link, *layers.engine());
-  }
-  std::optional<Progress> progress;
-  if (!file.is_stream())
-    progress.emplace("writing " + path,
-                     [&file] { return human_bytes(static_cast<double>(file.bytes_written())); });
   std::optional<output::GzipSink> gzip;
-  format.write(analysis, settings, packs ? static_cast<Sink&>(gzip.emplace(file)) : file);
+  // Not before the trace has been read, since gzip writes its header at once.
+  const auto sink = [&]() -> Sink& {
+    return packs ? static_cast<Sink&>(gzip.emplace(file)) : file;
+  };
+  if (format.write != nullptr) {
+    write_export(input, format, settings, layers.engine(), file, sink);
+  } else if (packs || file.is_stream()) {
+    // A database is not written in order, so a pipe or gzip gets a copy of one.
+    const ScratchFolder scratch;
+    const File copy = File::open(scratch / "trace", O_RDWR | O_CREAT);
+    input.save(copy);
+    sink().write_file(copy);
+  } else {
+    input.save(file.file());
+    file.file().sync();
+  }
   if (gzip) gzip->finish();
   file.commit();
-  progress.reset();
   if (!file.is_stream())
     notice("wrote {} ({})", path,
            human_bytes(static_cast<double>(std::filesystem::file_size(path))));

@@ -7,22 +7,21 @@
 #include "cli/flags/table_output.h"
 #include "cli/flags/trace_input.h"
 #include "storage/import/import.h"
-#include "storage/trace_file/save_trace.h"
 
 namespace gpuprof::cli::commands {
 namespace {
 
-output::Table to_table(const storage::QueryResult& result) {
+output::Table to_table(storage::Query& query, size_t row_limit) {
   output::Table table;
-  for (const std::string& name : result.columns)
+  for (const std::string& name : query.columns())
     table.columns.push_back({name, output::ColumnType::kAny});
-  table.row_count = result.values.size() / result.columns.size();
+  const Progress progress("running the query");
+  table.row_count = query.read_page(row_limit);
+  table.next_page = [&query](size_t most) { return query.read_page(most); };
   table.keep_all_rows = true;
-  table.fill = [&result](size_t index, output::Row& row) {
-    for (size_t i = 0; i < result.columns.size(); ++i) {
-      std::visit([&row](const auto& value) { row.add(value); },
-                 result.values[index * result.columns.size() + i]);
-    }
+  table.fill = [&query](size_t index, output::Row& row) {
+    for (const storage::Query::Value& value : query.row(index))
+      std::visit([&row](auto given) { row.add(given); }, value);
   };
   return table;
 }
@@ -47,13 +46,10 @@ int query(Options& options, const Words& words) {
                                 : std::nullopt;
   if (!database) {
     database = scratch / "converted.sqlite";
-    storage::save_trace(input.load(kEverything), File::open(*database, O_RDWR | O_CREAT));
+    input.save(File::open(*database, O_RDWR | O_CREAT));
   }
-  const storage::QueryResult result = [&] {
-    const Progress progress("running the query");
-    return storage::run_query(*database, sql);
-  }();
-  output.write({{"query", "", to_table(result)}}, input.stem());
+  storage::Query query(*database, sql);
+  output.write({{"query", "", to_table(query, output.row_limit())}}, input.stem());
   return 0;
 }
 

@@ -39,7 +39,7 @@ std::optional<Trace> record_workload(record::CaptureOptions capture, const Words
     throw record::StatusError(
         1, fmt::format("the workload failed with status {} under the profiler", result.status));
   if (result.traces.empty()) return std::nullopt;
-  return storage::load_trace(result.traces.front(), kEverything);
+  return storage::load_traces({result.traces.front()}, kEverything);
 }
 
 std::vector<Check> run_main_checks(const record::CaptureOptions& capture,

@@ -51,31 +51,49 @@ class ReportCommand {
     const bool is_for_people = output_.format() == output::Format::kColumn;
     view_.min_percent = min_percent_.value_or(is_for_people && terminal_width() ? 1 : 0);
     std::vector<output::ReportRequest> requests;
-    Parts parts = is_per_rank_ ? kAttribution : 0U;
+    Parts loaded = is_per_rank_ ? kAttribution : Parts();
+    Parts scanned;
+    const auto streams = [&](const output::ReportRequest& request) {
+      return request.streams() && !is_per_rank_;
+    };
     for (const std::string& name : names) {
       requests.emplace_back(name).options.regions = view_;
       requests.back().options.engine = engine;
-      parts |= requests.back().parts();
+      Parts& parts = streams(requests.back()) ? scanned : loaded;
+      parts = parts | requests.back().parts();
     }
     output_.check(names, input_.stem());
-    const Trace trace = input_.load(parts | gate_.prepare(input_));
+    std::vector<output::NamedTable> tables(requests.size());
+    loaded = loaded | gate_.prepare(input_);
+    // What has been loaded can wait, and be summed up beside the other reports.
+    const auto is_scanned = [&](size_t i) {
+      return streams(requests[i]) && !loaded.includes(requests[i].parts());
+    };
+    const auto opened = input_.open(loaded, scanned, [&](Reader& reader) {
+      for (size_t i = 0; i < requests.size(); ++i) {
+        if (is_scanned(i)) tables[i].table = requests[i].run(reader);
+      }
+    });
+    const Trace& trace = opened->trace();
     const Analysis analysis(trace, input_.region_options());
     std::optional<output::RankSplit> ranks;
     if (is_per_rank_) ranks.emplace(analysis, input_.region_options());
-    std::vector<output::NamedTable> tables(requests.size());
     std::optional<Progress> progress(std::in_place, "making the reports");
     parallel_for(requests.size(), [&](size_t turn) {
       // From the last, since people list the cheap summaries first and the joins after them.
       const size_t i = requests.size() - 1 - turn;
-      tables[i] = {requests[i].name, std::string(requests[i].report->title),
-                   ranks ? ranks->run(requests[i]) : requests[i].run(analysis)};
+      tables[i].name = requests[i].name;
+      tables[i].title = requests[i].report->title;
+      if (!is_scanned(i))
+        tables[i].table = ranks ? ranks->run(requests[i]) : requests[i].run(analysis);
     });
     progress.reset();
     // These are not recorded by default, and an empty file would not say so.
     for (size_t i = 0; i < tables.size() && !is_for_people; ++i) {
       const output::Table& table = tables[i].table;
+      const Parts parts = requests[i].parts();
       if (table.row_count == 0 &&
-          (requests[i].parts() & (kCpuSamples | kThreadStates | kBacktraces)) != 0)
+          (parts.has(kCpuSample) || parts.has(kContextSwitch) || parts.has(kCudaFrame)))
         notice("{}: {}", requests[i].name, table.note);
     }
 

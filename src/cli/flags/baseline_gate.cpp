@@ -23,7 +23,7 @@ void BaselineGate::declare(Options& options) {
 }
 
 Parts BaselineGate::prepare(const TraceInput& input) {
-  if (paths_.empty() && !max_percent_) return 0;
+  if (paths_.empty() && !max_percent_) return {};
   if (paths_.empty()) fail("--fail-above needs a trace to compare with; add --baseline TRACE");
   if (!max_percent_) fail("--baseline needs a limit; add --fail-above 5%, or use gpuprof diff");
   baseline_ = input.digest_of(paths_);

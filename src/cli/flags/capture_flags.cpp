@@ -80,11 +80,12 @@ record::RangeEnd parse_range_end(const std::string& text) {
   const Words parts = split(text + ":", ':');
   enum { kNever, kStop, kStopShutdown, kRepeat, kRepeatShutdown };
   const size_t kind = choose(parts.front(), "none stop stop-shutdown repeat repeat-shutdown");
-  record::RangeEnd end{kind != kNever, kind >= kRepeat ? 0U : 1U, kind >= kRepeat,
+  const bool repeats = kind == kRepeat || kind == kRepeatShutdown;
+  record::RangeEnd end{kind != kNever, repeats ? 0U : 1U, repeats,
                        kind == kStopShutdown || kind == kRepeatShutdown};
   if (parts.size() > 1 || kind == kRepeatShutdown) {
     const int64_t count = parts.size() > 1 ? parse_integer(parts[1]).value_or(0) : 0;
-    if (kind < kRepeat || count < 1 || count > INT32_MAX)
+    if (!repeats || count < 1 || count > INT32_MAX)
       fail("'{}' has no usable count; write it like repeat:3 or repeat-shutdown:3", text);
     end.windows = static_cast<uint32_t>(count);
   }
@@ -166,11 +167,14 @@ void declare_devices(Options& options, record::CaptureOptions& capture) {
            kFastest);
     capture.gpu_sampling.interval = Nanos(std::chrono::seconds(1)) / std::min(hertz, kFastest);
   });
-  options.flag("--cuda-memory-usage", capture.trace_allocations, "Record allocations and frees");
-  options.flag("--cuda-um-cpu-page-faults", capture.trace_cpu_faults,
-               "Record unified memory's migrations, and its faults on the CPU");
-  options.flag("--cuda-um-gpu-page-faults", capture.trace_gpu_faults,
-               "The same, with its faults on the GPU");
+  for (const Kind* kind : kKinds) {
+    if (kind->flag.name.empty()) continue;
+    options.flag(std::string(kind->flag.name), std::string(kind->flag.help), kind->flag.has_auto,
+                 [&choice = capture.kinds[*kind]](std::optional<bool> is_on) {
+                   using enum spool::KindSwitch;
+                   choice = !is_on ? kDefault : *is_on ? kOn : kOff;
+                 });
+  }
 }
 
 void declare_windows(Options& options, record::CaptureOptions& capture) {
@@ -215,7 +219,10 @@ void declare_windows(Options& options, record::CaptureOptions& capture) {
 // Not --run-as or --command-file, without which the program would run in another way.
 void declare_nsys_flags(Options& options) {
   const auto lacking = [&options](const std::string& harmless_value, std::string_view names) {
-    for (const std::string& name : split(names, ' ')) options.lacking(name, harmless_value);
+    for (const std::string& name : split(names, ' ')) {
+      if (std::ranges::none_of(kKinds, [&](const Kind* kind) { return kind->flag.name == name; }))
+        options.lacking(name, harmless_value);
+    }
   };
   lacking("none", "--python-backtrace --pytorch --dask --event-sample --gpu-video-devices");
   lacking("false",

@@ -84,9 +84,16 @@ void Options::add(const std::string& names, bool is_boolean, const std::string& 
 }
 
 void Options::flag(const std::string& names, bool& value, const std::string& help) {
-  add(names, true, "", help, [&value](const std::string& word) {
-    if (!is_boolean_word(word)) fail("'{}' is not true or false", word);
-    value = word == "true";
+  flag(names, help, false, [&value](std::optional<bool> given) { value = given == true; });
+}
+
+void Options::flag(const std::string& names, const std::string& help, bool takes_auto,
+                   const std::function<void(std::optional<bool>)>& set) {
+  add(names, true, "", help, [=](const std::string& word) {
+    if (takes_auto && word == "auto") return set(std::nullopt);
+    if (!is_boolean_word(word))
+      fail("'{}' is not {}true or false", word, takes_auto ? "auto, " : "");
+    set(word == "true");
   });
 }
 

@@ -32,6 +32,9 @@ class Options {
 
   /// `names` is like "-o,--output".
   void flag(const std::string& names, bool& value, const std::string& help);
+  /// With `takes_auto`, the value may also be auto, which gives nothing.
+  void flag(const std::string& names, const std::string& help, bool takes_auto,
+            const std::function<void(std::optional<bool>)>& set);
   void text(const std::string& names, std::string& value, const std::string& placeholder,
             const std::string& help);
   void number(const std::string& names, const std::string& help,

@@ -29,7 +29,7 @@ record::sampling::Unwinding parse_unwinding(const std::string& value) {
 }
 
 spool::CallThresholds parse_call_thresholds(const std::string& text) {
-  enum { kAll = spool::kCallKindCount, kNone };
+  enum { kAll = kCallGroupCount, kNone };
   spool::CallThresholds thresholds = spool::kNoCallThresholds;
   for (const std::string& part : split(text + ",", ',')) {
     const size_t colon = part.find(':');
@@ -39,8 +39,11 @@ spool::CallThresholds parse_call_thresholds(const std::string& text) {
     const Nanos threshold = colon == std::string::npos
                                 ? kUsualBacktraceThreshold
                                 : parse_duration(part.substr(colon + 1), Nanos(1));
-    if (kind < kAll) thresholds.at(kind) = threshold.count();
-    if (kind >= kAll) thresholds.fill(kind == kNone ? -1 : threshold.count());
+    if (kind == kAll || kind == kNone) {
+      thresholds.fill(kind == kNone ? -1 : threshold.count());
+    } else {
+      thresholds.at(kind) = threshold.count();
+    }
   }
   return thresholds;
 }

@@ -10,6 +10,7 @@
 #include "record/control/outcome.h"
 #include "record/recovery/recovery.h"
 #include "storage/import/import.h"
+#include "storage/trace_file/save_trace.h"
 
 namespace gpuprof::cli {
 namespace {
@@ -37,11 +38,11 @@ void check_recovery(const std::vector<std::string>& paths) {
   }
 }
 
-Trace load_and_warn(const std::vector<std::string>& paths, Parts parts,
-                    const storage::ImportOptions& options) {
-  const Progress progress("reading " +
-                          (paths.size() == 1 ? paths.front() : counted(paths.size(), "trace")));
-  Trace trace = storage::load_traces(paths, parts, options);
+std::string reading(const std::vector<std::string>& paths) {
+  return "reading " + (paths.size() == 1 ? paths.front() : counted(paths.size(), "trace"));
+}
+
+void warn_of_losses(const Trace& trace) {
   for (const Recording& recording : trace.recordings) {
     std::vector<Diagnostic> notes = recording.diagnostics;
     std::erase_if(notes, [](const Diagnostic& note) {
@@ -50,7 +51,6 @@ Trace load_and_warn(const std::vector<std::string>& paths, Parts parts,
     });
     record::print_diagnostics(notes);
   }
-  return trace;
 }
 
 }  // namespace
@@ -147,34 +147,64 @@ void TraceInput::check_selection() const {
   }
 }
 
-Trace TraceInput::load(Parts parts) {
+Trace TraceInput::load(const Parts& parts) {
   check_selection();
-  return select_from(
-      load_and_warn(paths(), selection_.is_everything() ? parts : parts | kAttribution,
-                    import_options_),
-      (parts & analysis::kDiagnosisParts) == analysis::kDiagnosisParts);
+  return load_selected(paths(), parts, false);
+}
+
+std::unique_ptr<storage::OpenTrace> TraceInput::open(const Parts& loaded, const Parts& scanned,
+                                                     const std::function<void(Reader&)>& scan) {
+  if (!is_one_whole_file()) {
+    auto trace = std::make_unique<storage::OpenTrace>(load(loaded | scanned));
+    scan(trace->reader());
+    return trace;
+  }
+  check_selection();
+  const Progress progress(reading(paths()));
+  auto trace = std::make_unique<storage::OpenTrace>(paths().front(), import_options_);
+  trace->load(loaded);
+  scan(trace->reader());
+  warn_of_losses(trace->finish());
+  return trace;
+}
+
+void TraceInput::save(const File& file) {
+  open({}, kAsStored, [&](Reader& reader) { storage::save_trace(reader, file); });
 }
 
 analysis::Digest TraceInput::digest_of(const std::vector<std::string>& paths) const {
   if (selection_.while_gpu_idle) fail("--gpu-idle leaves no GPU work to compare; leave it out");
   check_selection();
   check_recovery(paths);
-  Trace trace = load_and_warn(paths, analysis::kDiagnosisParts, import_options_);
-  try {
-    trace = select_from(std::move(trace), false);
-  } catch (const Error& error) {
-    fail("{}: {}", join(paths, ", "), error.what());
-  }
-  return analysis::make_digest(trace, region_options_);
+  return analysis::make_digest(load_selected(paths, analysis::kDiagnosisParts, true),
+                               region_options_);
 }
 
-Trace TraceInput::select_from(Trace trace, bool keeps_whole) const {
+Trace TraceInput::load_selected(const std::vector<std::string>& paths, const Parts& parts,
+                                bool is_compared) const {
+  LoadWindow window = selection_.load_window();
+  // The `ncu` commands of a diagnosis count launches from the start of the run.
+  window.keeps_launches =
+      !is_compared && parts.includes(analysis::kDiagnosisParts) && !parts.includes(kAsStored);
+  std::optional<Progress> progress(std::in_place, reading(paths));
+  Trace trace = storage::load_traces(
+      paths, selection_.is_everything() ? parts : parts | kAttribution, import_options_, window);
+  progress.reset();
+  warn_of_losses(trace);
   if (selection_.is_everything()) return trace;
-  Trace part = analysis::select(Analysis(trace, region_options_), selection_);
+
+  Trace part;
+  try {
+    part = analysis::select(Analysis(trace, region_options_), selection_);
+  } catch (const Error& error) {
+    if (!is_compared) throw;
+    fail("{}: {}", join(paths, ", "), error.what());
+  }
   if (part.event_span() == Interval{})
     warn("no event is selected; those in the trace lie from {} to {}",
-         human_duration(trace.event_span().start), human_duration(trace.event_span().end));
-  if (keeps_whole) part.whole = std::make_shared<const Trace>(std::move(trace));
+         human_duration(trace.event_span(true).start), human_duration(trace.event_span(true).end));
+  if (window.keeps_launches)
+    part.whole = trace.whole ? trace.whole : std::make_shared<const Trace>(std::move(trace));
   return part;
 }
 

@@ -33,7 +33,15 @@ class TraceInput {
   void check_is_not_read(const std::string& path);
 
   /// Merges the traces and applies the selection. Also warns of what the recordings lost.
-  Trace load(Parts parts);
+  Trace load(const Parts& parts);
+
+  /// The same, for a command that needs the events of `scanned` only once: `scan` reads them. They
+  /// stay in the file unless they must be selected from or merged.
+  std::unique_ptr<storage::OpenTrace> open(const Parts& loaded, const Parts& scanned,
+                                           const std::function<void(Reader&)>& scan);
+
+  /// Writes what is selected as a trace, with every column.
+  void save(const File& file);
 
   /// Loads these traces in the same way, for a command that reads more than one run.
   analysis::Digest digest_of(const std::vector<std::string>& paths) const;
@@ -45,8 +53,8 @@ class TraceInput {
 
  private:
   void check_selection() const;
-  /// The `ncu` commands of a diagnosis need the whole trace, to count launches in.
-  Trace select_from(Trace trace, bool keeps_whole) const;
+  Trace load_selected(const std::vector<std::string>& paths, const Parts& parts,
+                      bool is_compared) const;
 
   std::vector<std::string> paths_;
   bool are_paths_checked_ = false;

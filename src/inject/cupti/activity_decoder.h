@@ -4,7 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "inject/cupti/cuda_calls.h"
+#include "inject/cupti/call_table.h"
 
 namespace gpuprof::collector {
 
@@ -17,7 +17,7 @@ class ActivityDecoder {
   void decode_buffer(uint8_t* buffer, size_t size, int64_t clock_offset);
 
   /// Adds a call that was seen by its callbacks. It comes with CUPTI's id, and no name.
-  void add_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, spool::CallRecord call);
+  void add_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, Call call);
   /// Leaves out CUPTI's own record of such a call.
   void skip_call(uint32_t correlation) { skipped_calls_.insert(correlation); }
   /// Work with this correlation id or a later one is not counted if it is unfinished, but kept for
@@ -36,6 +36,35 @@ class ActivityDecoder {
   /// The records in them of kernels outside graphs, whether usable or not.
   uint64_t kernel_count() const { return kernel_count_; }
 
+  // The rest is for the functions that decode each kind of record.
+  const CuptiLibrary& cupti() const { return cupti_; }
+  Process& process() { return process_; }
+  template <const Kind& Descriptor, class Event>
+  void write(const Event& event) {
+    stream_.write(spool::event_record<Descriptor>(event));
+  }
+  void add_call(const CUpti_ActivityAPI& activity);
+  void count_kernel() { ++kernels_in_buffer_; }
+  void note_foreign_record();
+
+  /// Fills the members that all events on a stream have. False if the record has no usable times.
+  template <class Activity>
+  bool read_common(const Activity& activity, StreamEvent& event) {
+    event.device = kUnknownDevice;
+    if constexpr (requires { activity.deviceId; }) event.device = activity.deviceId;
+    event.context = activity.contextId;
+    event.stream = id_at<StreamId>(activity.streamId);
+    event.correlation = widen(activity.correlationId);
+    return read_work_times(activity.start, activity.end, event);
+  }
+  /// False if they are not usable, which is counted.
+  bool read_times(uint64_t start, uint64_t end, Interval& time);
+  Correlation widen(uint32_t correlation);
+  /// These define a name when it is first met.
+  uint32_t kernel_name(const char* name);
+  StringId string(std::string_view text);
+  ThreadId thread(uint32_t tid);
+
  private:
   struct KernelName {
     std::string_view text;
@@ -43,25 +72,7 @@ class ActivityDecoder {
   };
 
   void decode(const CUpti_Activity& record);
-  void add_call(const CUpti_Activity& record);
-  void add_kernel(const CUpti_Activity& record);
-  void add_copy(const CUpti_Activity& record);
-  void add_peer_copy(const CUpti_Activity& record);
-  void add_memset(const CUpti_Activity& record);
-  void add_graph(const CUpti_Activity& record);
-  void add_sync(const CUpti_Activity& record);
-  void add_allocation(const CUpti_Activity& record);
-  void add_unified_memory(const CUpti_Activity& record);
-  void define_device(const CUpti_Activity& record);
-  void note_foreign_record();
-
-  /// Fills the fields that all GPU work has. False if the record has no usable times.
-  template <class Activity>
-  bool read_common(const Activity& activity, spool::GpuRecord& gpu);
-  bool read_times(uint64_t start, uint64_t end, spool::Timestamp& start_out,
-                  spool::Timestamp& end_out);
-  uint64_t widen(uint32_t correlation);
-  uint32_t kernel_name(const char* name);
+  bool read_work_times(uint64_t start, uint64_t end, StreamEvent& event);
 
   const CuptiLibrary& cupti_;
   Process& process_;
@@ -70,8 +81,9 @@ class ActivityDecoder {
   CallTable driver_calls_;
   std::unordered_map<std::string, uint32_t> kernel_names_;
   std::unordered_map<const char*, KernelName> names_by_address_;
-  std::unordered_set<int32_t> named_threads_;
-  int32_t last_tid_ = 0;
+  std::unordered_map<std::string, uint32_t> strings_;
+  std::unordered_set<uint32_t> named_threads_;
+  uint32_t last_tid_ = 0;
   uint64_t latest_correlation_ = 0;
   uint64_t kernels_in_buffer_ = 0;
   std::atomic<uint64_t> newest_id_ = 0;

@@ -13,20 +13,14 @@ class BlockingCalls {
  public:
   explicit BlockingCalls(const ActivityDecoder& decoder);
 
-  /// Whether it needs the callbacks of this call.
-  bool watches(CUpti_CallbackDomain domain, CUpti_CallbackId id) const;
   void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call);
 
  private:
-  struct Entry {
-    bool can_block = false;
-    /// Defined on first use. Threads that race define it twice, which does no harm.
-    std::atomic<uint32_t> name = 0;
-  };
-
   const ActivityDecoder& decoder_;
-  std::vector<Entry> runtime_;
-  std::vector<Entry> driver_;
+  /// By callback id: the name in the spool, or zero. Defined on first use. Threads that race define
+  /// it twice, which does no harm.
+  std::vector<std::atomic<uint32_t>> runtime_;
+  std::vector<std::atomic<uint32_t>> driver_;
 };
 
 }  // namespace gpuprof::collector

@@ -19,18 +19,6 @@ constexpr uintptr_t kSmallestPage = 4096;
 /// The driver calls within a runtime call have no rows of their own, and so need no stacks.
 thread_local bool is_in_runtime_call = false;
 
-spool::CallKind kind_of_call(std::string_view name) {
-  const auto has = [name](std::initializer_list<std::string_view> parts) {
-    return std::ranges::any_of(
-        parts, [name](std::string_view part) { return name.find(part) != std::string_view::npos; });
-  };
-  if (has({"Synchronize", "StreamWait"})) return spool::kSyncCall;
-  if (has({"LaunchKernel", "LaunchCooperative", "GraphLaunch"})) return spool::kKernelCall;
-  if (has({"cuMem", "cudaMem", "cudaMalloc", "cudaFree", "cudaHost", "cuArray"}))
-    return spool::kMemoryCall;
-  return spool::kOtherCall;
-}
-
 /// The end of what is sure to be readable from `address` on.
 uintptr_t end_of_stack(uintptr_t address) {
   thread_local std::array<uintptr_t, 2> bounds{};
@@ -93,8 +81,8 @@ CallStackCopier::Thresholds CallStackCopier::read_thresholds(const CuptiLibrary&
   const CallTable calls(cupti, domain, settings().trace_all_calls);
   Thresholds thresholds(calls.size(), -1);
   for (CUpti_CallbackId id = 0; id < calls.size(); ++id) {
-    if (!calls.plain_name(id).empty() && !calls.is_skipped(id))
-      thresholds[id] = settings().backtrace_thresholds.at(kind_of_call(calls.plain_name(id)));
+    if (calls.name(id) != nullptr && !calls.is_skipped(id))
+      thresholds[id] = settings().backtrace_thresholds.at(calls.facts(id).group);
   }
   return thresholds;
 }
@@ -127,17 +115,21 @@ void CallStackCopier::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   const auto start = static_cast<spool::Timestamp>(*call.correlationData);
   const spool::Timestamp paused_at = attachment.header->paused_at;
   if (start > 0 && now - start >= thresholds[id] && (paused_at == 0 || start < paused_at))
-    copy_stack({{}, 0, start, now, call.correlationId, 0, 0});
+    copy_stack(call.correlationId, {Nanos(start), Nanos(now)});
 }
 
 // It records the state of its caller, whose part of the stack holds still meanwhile.
-[[gnu::noinline]] void CallStackCopier::copy_stack(const spool::CallRecord& call) {
+[[gnu::noinline]] void CallStackCopier::copy_stack(uint32_t correlation, Interval time) {
   const void* const top = __builtin_dwarf_cfa();
   const auto address = reinterpret_cast<uintptr_t>(top);
   const size_t size = end_of_stack(address) - address;
-  const spool::StackCopyRecord record{
-      call, reinterpret_cast<uintptr_t>(__builtin_return_address(0)), address,
-      *static_cast<uintptr_t*>(__builtin_frame_address(0)), size > kLargestStackCopy ? 1U : 0U};
+  const spool::StackCopyRecord record{{},
+                                      correlation,
+                                      time,
+                                      reinterpret_cast<uintptr_t>(__builtin_return_address(0)),
+                                      address,
+                                      *static_cast<uintptr_t*>(__builtin_frame_address(0)),
+                                      size > kLargestStackCopy ? 1U : 0U};
   define_code_if_changed();
   const ThreadScope thread;
   if (!thread) return;

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <vector>
 
-#include "inject/cupti/cuda_calls.h"
+#include "inject/cupti/call_table.h"
 
 namespace gpuprof::collector {
 
@@ -26,7 +26,7 @@ class CallStackCopier {
   using Thresholds = std::vector<int64_t>;
 
   static Thresholds read_thresholds(const CuptiLibrary& cupti, CUpti_CallbackDomain domain);
-  void copy_stack(const spool::CallRecord& call);
+  void copy_stack(uint32_t correlation, Interval time);
   void define_code_if_changed();
 
   Process& process_;

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "inject/cupti/activity_buffers.h"
+#include "inject/cupti/activity_records.h"
 #include "inject/cupti/blocking_calls.h"
 #include "inject/cupti/call_stacks.h"
 #include "inject/cupti/late_calls.h"
@@ -25,10 +26,6 @@ constexpr uint32_t kNewestCheckedVersion = 130599;
 // From CUPTI 12.2, and so not in all headers.
 constexpr auto kStateDomain = static_cast<CUpti_CallbackDomain>(6);
 constexpr CUpti_CallbackId kFatalError = 1;
-
-bool destroys_context(std::string_view call) {
-  return call == "cudaDeviceReset" || call == "cuCtxDestroy" || call == "cuDevicePrimaryCtxReset";
-}
 
 class CudaTracer {
  public:
@@ -165,13 +162,12 @@ void CudaTracer::enable_callbacks() {
   for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API}) {
     const CallTable& calls = buffers_.calls(domain);
     for (CUpti_CallbackId id = 0; id < calls.size(); ++id) {
-      if (destroys_context(calls.plain_name(id)) || blocking_calls_.watches(domain, id))
-        enable(domain, id);
+      if (calls.facts(id).has(kDestroysContext | kCanWaitForGpu)) enable(domain, id);
     }
   }
   succeeded(enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_STREAM_CREATED),
             "streams cannot be named");
-  if (settings().trace_cpu_faults || settings().trace_gpu_faults)
+  if (is_traced(kCpuFault) || is_traced(kGpuFault))
     succeeded(enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED),
               "unified memory was not traced");
   enable(kStateDomain, kFatalError);
@@ -191,26 +187,15 @@ void CudaTracer::enable_call_stacks() {
   if (!has_any) succeeded(failure, "the stacks of CUDA calls were not recorded");
 }
 
-/// True if all of them are on.
+/// True if all that are always wanted are on.
 bool CudaTracer::enable_kinds() {
-  // Not KIND_KERNEL, which would run kernels one at a time.
-  std::vector<std::pair<CUpti_ActivityKind, std::string>> kinds = {
-      {CUPTI_ACTIVITY_KIND_DEVICE, "devices"},
-      {CUPTI_ACTIVITY_KIND_CONTEXT, "contexts"},
-      {CUPTI_ACTIVITY_KIND_STREAM, "streams"},
-      {CUPTI_ACTIVITY_KIND_RUNTIME, "runtime calls"},
-      {CUPTI_ACTIVITY_KIND_DRIVER, "driver calls"},
-      {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels"},
-      {CUPTI_ACTIVITY_KIND_MEMCPY, "copies"},
-      {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer copies"},
-      {CUPTI_ACTIVITY_KIND_MEMSET, "memsets"},
-      {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, "synchronisations"}};
-  if (settings().trace_whole_graphs)
-    kinds.emplace_back(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, "whole graphs");
-  if (settings().trace_allocations) kinds.emplace_back(CUPTI_ACTIVITY_KIND_MEMORY2, "allocations");
   bool has_all = true;
-  for (const auto& [kind, name] : kinds)
-    has_all &= succeeded(cupti_.enable_kind(kind), name + " were not traced");
+  for (const auto& [kind, decode, description, is_wanted] : activity_records()) {
+    if (description != nullptr && (is_wanted == nullptr || is_wanted(cupti_)))
+      has_all &=
+          succeeded(cupti_.enable_kind(kind), std::string(description) + " were not traced") ||
+          is_wanted != nullptr;
+  }
 
   // Last, since enabling a kind resets this. It only saves time: the decoder skips them as well.
   if (!has_all || cupti_.enable_runtime_call == nullptr || cupti_.enable_driver_call == nullptr)
@@ -249,9 +234,8 @@ void CudaTracer::enable_unified_memory() {
   want(CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD);
   want(CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH);
   want(CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD);
-  if (settings().trace_cpu_faults)
-    want(CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT);
-  if (settings().trace_gpu_faults) want(CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT);
+  if (is_traced(kCpuFault)) want(CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT);
+  if (is_traced(kGpuFault)) want(CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT);
   const CUptiResult result =
       cupti_.configure_unified_memory == nullptr
           ? CUPTI_ERROR_NOT_SUPPORTED
@@ -305,7 +289,7 @@ void CudaTracer::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   if (is_driver && watches_launches_ && buffers_.launches().on_call(id, call)) return;
   // Before and after, and never by force. That would cut off the kernels that the call is about to
   // wait for, and those of other contexts.
-  if (is_tracing_ && destroys_context(buffers_.calls(domain).plain_name(id))) buffers_.flush();
+  if (is_tracing_ && buffers_.calls(domain).facts(id).has(kDestroysContext)) buffers_.flush();
   if (!is_driver || settings().trigger != spool::Trigger::kProfilerApi) return;
   const bool is_entry = call.callbackSite == CUPTI_API_ENTER;
   if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart && !is_entry) {

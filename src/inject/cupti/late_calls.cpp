@@ -1,8 +1,5 @@
 #include "inject/cupti/late_calls.h"
 
-#include <algorithm>
-#include <array>
-
 namespace gpuprof::collector {
 namespace {
 
@@ -13,16 +10,6 @@ struct OpenLateCall {
   spool::Timestamp start;
 };
 thread_local OpenLateCall open_late_call{};
-
-bool starts_gpu_work(std::string_view name) {
-  constexpr auto kParts = std::to_array<std::string_view>(
-      {"LaunchKernel", "LaunchCooperative", "GraphLaunch", "Memcpy", "Memset"});
-  const auto has = [name](std::string_view part) {
-    return name.find(part) != std::string_view::npos;
-  };
-  // cudaGraphAddMemcpyNode and its like only describe work.
-  return std::ranges::any_of(kParts, has) && !has("Node");
-}
 
 }  // namespace
 
@@ -36,15 +23,13 @@ void LateCalls::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
     return;
   }
   if (open.start == 0 || open.domain != domain || open.id != id) return;
-  const spool::CallRecord record{{},
-                                 0,
-                                 std::exchange(open.start, 0),
-                                 spool::read_clock(),
-                                 call.correlationId,
-                                 current_tid(),
-                                 result_of(call)};
+  const Call record{{Nanos(std::exchange(open.start, 0)), Nanos(spool::read_clock())},
+                    Correlation{call.correlationId},
+                    id_at<ThreadId>(current_tid()),
+                    {},
+                    static_cast<int32_t>(result_of(call))};
   buffers_.with_decoder([&](ActivityDecoder& decoder) { decoder.add_call(domain, id, record); });
-  if (result_of(call) == CUDA_SUCCESS && starts_gpu_work(buffers_.calls(domain).plain_name(id)))
+  if (result_of(call) == CUDA_SUCCESS && buffers_.calls(domain).facts(id).has(kStartsGpuWork))
     report_loss("GPU work that was launched while the process exited may be missing");
 }
 

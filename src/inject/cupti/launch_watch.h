@@ -3,7 +3,7 @@
 #include <atomic>
 #include <vector>
 
-#include "inject/cupti/cuda_calls.h"
+#include "inject/cupti/call_table.h"
 
 namespace gpuprof::collector {
 
@@ -12,7 +12,7 @@ namespace gpuprof::collector {
 /// through which the runtime launches too.
 class LaunchWatch {
  public:
-  explicit LaunchWatch(const CallTable& driver_calls);
+  explicit LaunchWatch(const CallTable& driver_calls) : calls_(driver_calls) {}
 
   /// The driver calls whose callbacks it needs.
   std::vector<CUpti_CallbackId> ids() const;
@@ -28,9 +28,10 @@ class LaunchWatch {
   uint64_t kernel_count() const { return has_missed_capture_ ? 0 : kernel_count_.load(); }
 
  private:
-  enum class Role : uint8_t { kNone, kKernelLaunch, kGraphLaunch, kBeginCapture, kEndCapture };
+  static constexpr unsigned kWatched =
+      kDriverLaunchesKernel | kDriverLaunchesGraph | kDriverBeginsCapture | kDriverEndsCapture;
 
-  std::vector<Role> roles_;
+  const CallTable& calls_;
   std::atomic<uint32_t> newest_launch_ = 0;
   std::atomic<uint32_t> first_launch_ = 0;
   std::atomic<uint64_t> kernel_count_ = 0;

@@ -38,7 +38,7 @@ void gpuprof_begin_library_call(gpuprof::collector::LibraryName* name,
   const collector::ThreadScope thread;
   if (thread && !thread->library_call)
     thread->library_call = thread->process->producer().claim_call_in_progress(
-        thread->stream.tid(), spool::RecordType::kLibraryCall);
+        thread->stream.tid(), spool::CallSource::kLibrary);
   call->start = collector::thread_time();
   if (spool::CallInProgress* shown = thread ? *thread->library_call : nullptr) {
     shown->name.store(name_id, std::memory_order_relaxed);
@@ -59,14 +59,12 @@ void gpuprof_record_library_call(gpuprof::collector::LibraryName* name,
   const spool::Timestamp paused_at =
       collector::attachment.header->paused_at.load(std::memory_order_relaxed);
   if (paused_at != 0 && call->start >= paused_at) return;
-  thread->stream.write(spool::RecordType::kLibraryCall,
-                       spool::LibraryCallRecord{{},
-                                                name_id,
-                                                call->start,
-                                                call->end,
-                                                call->kind,
-                                                call->tid != 0 ? call->tid : thread->stream.tid(),
-                                                call->details});
+  thread->stream.write(
+      spool::library_record({{Nanos(call->start), Nanos(call->end)},
+                             id_at<ThreadId>(call->tid != 0 ? call->tid : thread->stream.tid()),
+                             id_at<StringId>(name_id),
+                             call->kind,
+                             call->details}));
 }
 
 bool gpuprof_push_range(gpuprof::collector::LibraryName* domain,

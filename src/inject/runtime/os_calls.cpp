@@ -59,7 +59,7 @@ void begin_os_stream(OsCallThread& thread) {
   thread.calls = 0;
   thread.name = {};
   if (thread.has_exited) return;
-  thread.in_progress = producer.claim_call_in_progress(thread.tid, spool::RecordType::kOsCall);
+  thread.in_progress = producer.claim_call_in_progress(thread.tid, spool::CallSource::kOs);
   pthread_setspecific(os_thread_key, &thread);
 }
 
@@ -69,15 +69,17 @@ void end_os_stream(OsCallThread& thread) {
 }
 
 [[gnu::always_inline]] inline void write_os_call(OsCallThread& thread, const OsCall& call) {
-  thread.stream->emplace<spool::CallRecord>(spool::RecordType::kOsCall, {},
-                                            [&](spool::CallRecord& record) {
-                                              record.name = call.number;
-                                              record.start = call.start;
-                                              record.end = call.end;
-                                              record.correlation = 0;
-                                              record.tid = thread.tid;
-                                              record.result = call.result;
-                                            });
+  constexpr uint32_t kNumber = number_of(kOsCall);
+  thread.stream->emplace<spool::EventRecord<Call>>(
+      spool::RecordType::kEvent, {}, [&](auto& record) {
+        record.kind = kNumber;
+        record.event.time.start = Nanos(call.start);
+        record.event.time.end = Nanos(call.end);
+        record.event.thread = id_at<ThreadId>(thread.tid);
+        record.event.name = id_at<StringId>(call.number + 1);
+        record.event.result = static_cast<int32_t>(call.result);
+        record.event.call_class = CallClass::kOsRuntime;
+      });
 }
 
 /// It counts as lost until it is written, since the write that it interrupted may never go on.
@@ -191,7 +193,7 @@ void gpuprof_end_abandoned_call(gpuprof::collector::OsCallThread* thread) {
   using namespace gpuprof;
   thread->outermost_frame = nullptr;
   if (!collector::has_stream(*thread) || thread->in_progress == nullptr) return;
-  const collector::OsCall call{thread->in_progress->name, spool::kNoResult,
+  const collector::OsCall call{thread->in_progress->name, kNoResult,
                                thread->in_progress->start.exchange(0),
                                thread->shared.ordered(spool::read_clock())};
   if (call.start == 0 || call.end - call.start < collector::settings().os_call_threshold) return;

@@ -206,7 +206,8 @@ void Process::define_name(spool::RecordType type, uint32_t id, std::string_view 
 }
 
 uint32_t Process::define_string(spool::RecordType type, std::string_view text) {
-  const uint32_t id = ++producer_.header().last_string;
+  const uint32_t id =
+      producer_.header().last_string.fetch_add(type == spool::RecordType::kKernelName ? 3 : 1) + 1;
   define_name(type, id, text);
   return id;
 }

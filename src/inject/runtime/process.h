@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "inject/spool/event_record.h"
 #include "inject/spool/race_detector.h"
 #include "inject/spool/writer.h"
 
@@ -71,6 +72,12 @@ struct Attachment {
 inline Attachment attachment;
 
 inline const spool::Settings& settings() { return attachment.header->settings; }
+
+/// What the kind's flag says, or else `by_default`.
+inline bool is_traced(const Kind& kind, bool by_default = false) {
+  const spool::KindSwitch choice = settings().kinds.at(number_of(kind));
+  return choice == spool::KindSwitch::kDefault ? by_default : choice == spool::KindSwitch::kOn;
+}
 
 /// Registers the process on first use, and again after a fork. Async-signal-safe. Null if there is
 /// no memory.

@@ -10,6 +10,8 @@
 #include <cerrno>
 #include <climits>
 
+#include "inject/spool/event_record.h"
+
 namespace gpuprof::spool {
 
 namespace {

@@ -14,6 +14,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "events/cuda_calls.h"
 #include "events/library_call.h"
 #include "inject/spool/clock.h"
 
@@ -25,22 +26,20 @@ inline constexpr const char* kDescriptorVariable = "GPUPROF_SPOOL_DESCRIPTOR";
 inline constexpr const char* kNvtxVariable = "NVTX_INJECTION64_PATH";
 inline constexpr const char* kCudaVariable = "CUDA_INJECTION64_PATH";
 
-/// "gpuprof" and a number that changes with any layout in this folder.
-inline constexpr uint64_t kMagic = 0x08'66'6F'72'70'75'70'67;
-
 inline constexpr size_t kChunkSize = size_t{64} << 10;
 inline constexpr size_t kMaxProcesses = 2048;
 inline constexpr size_t kCacheLine = 64;
 
 static_assert(std::atomic<uint64_t>::is_always_lock_free);
 
+inline constexpr size_t kMostKinds = 128;
+enum class KindSwitch : uint8_t { kDefault, kOff, kOn };
+
 enum class Trigger : uint8_t { kNone, kProfilerApi, kNvtx };
 enum class DomainFilter : uint8_t { kNone, kInclude, kExclude };
 
-/// The kinds of CUDA call that --cudabacktrace tells apart.
-enum CallKind : uint8_t { kKernelCall, kMemoryCall, kSyncCall, kOtherCall, kCallKindCount };
-/// How long a call of each kind must take to have its stack recorded. Negative for never.
-using CallThresholds = std::array<int64_t, kCallKindCount>;
+/// How long a call of each group must take to have its stack recorded. Negative for never.
+using CallThresholds = std::array<int64_t, kCallGroupCount>;
 inline constexpr CallThresholds kNoCallThresholds = {-1, -1, -1, -1};
 
 /// Fixed before the target starts. Strings end in NUL.
@@ -51,9 +50,8 @@ struct Settings {
   bool trace_cuda = false;
   bool trace_all_calls = false;
   bool trace_whole_graphs = false;
-  bool trace_allocations = false;
-  bool trace_cpu_faults = false;
-  bool trace_gpu_faults = false;
+  /// By the kinds' numbers, for those that have a flag.
+  std::array<KindSwitch, kMostKinds> kinds{};
   bool trace_os_calls = false;
   /// Keep time between windows too, for the flight recorder.
   bool always_timed = false;
@@ -141,6 +139,7 @@ struct Header {
   // Ids are unique across processes, so a forked child can go on using its parent's handles.
   alignas(kCacheLine) std::atomic<uint32_t> last_process;
   std::atomic<uint32_t> last_domain;
+  /// The first ids, from 1, are those of the names in kOsCalls.
   std::atomic<uint32_t> last_string;
   /// No slot, chunk or CallInProgress at or past these has been used.
   std::atomic<uint32_t> slot_limit;
@@ -232,7 +231,7 @@ struct alignas(kCacheLine) ChunkInfo {
   int32_t tid;
 };
 
-enum class RecordType : uint8_t;
+enum class CallSource : uint8_t { kOs, kLibrary, kRuntime, kDriver };
 
 /// The OS, MPI or CUDA call that a thread is in. The reader records it from here if it never
 /// returns.
@@ -240,7 +239,7 @@ struct alignas(kCacheLine) CallInProgress {
   /// The serial of the process, or zero if this is free.
   std::atomic<uint32_t> owner;
   std::atomic<int32_t> tid;
-  std::atomic<RecordType> type;
+  std::atomic<CallSource> source;
   std::atomic<LibraryCallKind> library_kind;
   /// As the call's record would have it.
   std::atomic<uint32_t> name;

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "events/library_call.h"
+#include "events/interval.h"
 #include "inject/spool/layout.h"
 
 namespace gpuprof::spool {
@@ -23,27 +23,16 @@ enum class RecordType : uint8_t {
   kStart,
   kEnd,
   kMark,
-  kRuntimeCall,
-  kDriverCall,
-  /// A CallRecord whose name is a place in kOsCalls.
-  kOsCall,
-  kLibraryCall,
-  kKernel,
-  kCopy,
-  kMemset,
-  kGraph,
-  kMemory,
-  kCpuFault,
-  kGpuFault,
+  /// An EventRecord.
+  kEvent,
   kStackCopy,
-  kSync,
   // Made by gpuprof itself
   kGpuSample,
   kCpuEvent,
-  /// A CallRecord. Then: the numbers of its frames.
   kCallStack,
   // Definitions
   kString,
+  /// It takes three ids: for the demangled, the short and the mangled name.
   kKernelName,
   kDomain,
   kCategory,
@@ -70,6 +59,11 @@ enum class RecordType : uint8_t {
   kSeenThread,
   kSeenFrame,
 };
+
+constexpr bool is_nvtx(RecordType type) {
+  using enum RecordType;
+  return type == kPush || type == kPop || type == kStart || type == kEnd || type == kMark;
+}
 
 struct RecordHeader {
   RecordType type : 8;
@@ -124,131 +118,16 @@ struct PayloadBlob {
   uint32_t strings_size;
 };
 
-struct CallRecord {
-  RecordHeader header;
-  uint32_t name;
-  Timestamp start;
-  Timestamp end;
-  uint64_t correlation;
-  int32_t tid;
-  uint32_t result;
-};
-
-/// The result of a call that never returned.
-inline constexpr int32_t kNoResult = INT32_MIN;
-
 /// A thread at the end of a long CUDA call. Then: its stack, from `stack_pointer` up.
 struct StackCopyRecord {
-  /// Only its times and the low half of its correlation are set.
-  CallRecord call;
+  RecordHeader header;
+  uint32_t correlation;
+  Interval time;
   uint64_t program_counter;
   uint64_t stack_pointer;
   uint64_t frame_pointer;
   /// The stack went on beyond the copy.
   uint64_t is_cut;
-};
-
-/// Its times lie where a call's do.
-struct LibraryCallRecord {
-  RecordHeader header;
-  uint32_t name;
-  Timestamp start;
-  Timestamp end;
-  LibraryCallKind kind;
-  int32_t tid;
-  LibraryCallDetails details;
-};
-
-/// How every record of GPU work starts. Its times lie where a call's do.
-struct GpuRecord {
-  RecordHeader header;
-  uint32_t device;
-  Timestamp start;
-  Timestamp end;
-  uint64_t correlation;
-  uint32_t context;
-  uint32_t stream;
-};
-
-struct KernelRecord {
-  GpuRecord gpu;
-  uint32_t name;
-  uint16_t registers;
-  uint8_t launch_type;
-  uint8_t cache_config;
-  std::array<uint32_t, 3> grid;
-  std::array<uint32_t, 3> block;
-  std::array<uint32_t, 3> cluster;
-  uint32_t static_shared_bytes;
-  uint32_t dynamic_shared_bytes;
-  uint32_t shared_bytes_executed;
-  uint32_t shared_limit_config;
-  uint32_t local_bytes_per_thread;
-  uint32_t graph;
-  uint64_t local_bytes;
-  int64_t grid_id;
-  uint64_t graph_node;
-};
-
-/// Kinds are CUPTI's numbers.
-struct CopyRecord {
-  GpuRecord gpu;
-  uint64_t bytes;
-  uint64_t graph_node;
-  uint64_t copy_count;
-  /// The driver call within the runtime call, if it has an id of its own.
-  uint64_t nested_correlation;
-  uint32_t source_device;
-  uint32_t source_context;
-  uint32_t destination_device;
-  uint32_t destination_context;
-  uint16_t kind;
-  uint16_t source_kind;
-  uint16_t destination_kind;
-  uint16_t is_peer;
-  /// For a migration.
-  uint64_t address;
-  uint64_t cause;
-};
-
-struct MemsetRecord {
-  GpuRecord gpu;
-  uint64_t bytes;
-  uint64_t graph_node;
-  uint32_t value;
-  uint32_t memory_kind;
-};
-
-struct GraphRecord {
-  GpuRecord gpu;
-  uint64_t graph;
-};
-
-/// Then: the name of a static variable.
-struct MemoryRecord {
-  GpuRecord gpu;
-  uint64_t address;
-  uint64_t bytes;
-  uint64_t instruction;
-  uint32_t memory_kind;
-  uint32_t is_free;
-};
-
-struct FaultRecord {
-  GpuRecord gpu;
-  uint64_t address;
-  /// The number of fault groups on a GPU, and the instruction on the CPU.
-  uint64_t value;
-  uint64_t access;
-};
-
-/// Has no device; the context tells.
-struct SyncRecord {
-  GpuRecord gpu;
-  uint32_t type;
-  uint32_t event;
-  /// Zero before CUPTI 12.8.
-  uint64_t event_sync;
 };
 
 /// Then: the text. `id` is the string's, domain's, category's, thread's or stream's; for kCupti,
@@ -302,20 +181,14 @@ struct DeviceRecord {
   uint16_t compute_minor;
 };
 
-struct ContextRecord {
-  RecordHeader header;
-  uint32_t context;
-  uint32_t device;
-  uint32_t null_stream;
-};
-
 struct StreamRecord {
   RecordHeader header;
-  uint32_t context;
+  /// As in StreamInfo.
   uint32_t stream;
+  uint32_t context;
+  uint32_t device;
   int32_t priority;
   uint32_t flag;
-  uint32_t unused;
 };
 
 struct ProcessRecord {
@@ -331,20 +204,11 @@ struct ProcessRecord {
 static_assert(sizeof(RecordHeader) == 4 && sizeof(FragmentRecord) == 8);
 static_assert(sizeof(NvtxRecord) == 24 && sizeof(NvtxAttributes) == 24 &&
               sizeof(PayloadBlob) == 16);
-static_assert(sizeof(CallRecord) == 40 && sizeof(GpuRecord) == 40 && sizeof(KernelRecord) == 136);
-static_assert(sizeof(LibraryCallRecord) == 80 &&
-              offsetof(LibraryCallRecord, start) == offsetof(GpuRecord, start));
-static_assert(sizeof(CopyRecord) == 112 && sizeof(MemsetRecord) == 64);
-static_assert(sizeof(MemoryRecord) == 72 && sizeof(FaultRecord) == 64);
-static_assert(sizeof(GraphRecord) == 48 && sizeof(SyncRecord) == 56);
-static_assert(sizeof(StackCopyRecord) == 72);
+static_assert(sizeof(StackCopyRecord) == 56);
 static_assert(sizeof(NameRecord) == 16 && sizeof(NoteRecord) == 8);
 static_assert(sizeof(SchemaRecord) == 24 && sizeof(SchemaField) == 32 &&
               sizeof(DeviceRecord) == 56);
-static_assert(sizeof(ContextRecord) == 16 && sizeof(StreamRecord) == 24 &&
-              sizeof(ProcessRecord) == 224);
-static_assert(offsetof(CallRecord, start) == offsetof(GpuRecord, start) &&
-              offsetof(CallRecord, correlation) == offsetof(GpuRecord, correlation));
+static_assert(sizeof(StreamRecord) == 24 && sizeof(ProcessRecord) == 224);
 
 /// Takes a T off the front of `bytes`, if there is one.
 template <class T>

@@ -95,7 +95,7 @@ void Producer::count_loss(Tally cause) {
   has_slot() ? slot_->count(cause) : header().count(kEventsWithoutSlot);
 }
 
-CallInProgress* Producer::claim_call_in_progress(int32_t tid, RecordType type) {
+CallInProgress* Producer::claim_call_in_progress(int32_t tid, CallSource source) {
   if (!has_slot()) return nullptr;
   for (uint32_t index = 0; index < spool_.call_capacity(); ++index) {
     CallInProgress& call = spool_.call(index);
@@ -105,7 +105,7 @@ CallInProgress* Producer::claim_call_in_progress(int32_t tid, RecordType type) {
       continue;
     raise_to(header().call_limit, index + 1);
     call.tid = tid;
-    call.type = type;
+    call.source = source;
     return &call;
   }
   slot_->count(kUnwatchedThreads);

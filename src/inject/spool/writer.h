@@ -42,7 +42,7 @@ class Producer {
   std::optional<uint32_t> claim_chunk(Priority priority);
 
   /// For one thread, which frees it by clearing its owner. Null if all are taken, which is counted.
-  CallInProgress* claim_call_in_progress(int32_t tid, RecordType type);
+  CallInProgress* claim_call_in_progress(int32_t tid, CallSource source);
 
   const Spool& spool() const { return spool_; }
 
@@ -87,6 +87,12 @@ class StreamWriter {
     }
     place(type, &record, sizeof record, tail);
     return true;
+  }
+
+  /// For a record whose header is set.
+  template <class Record>
+  [[gnu::always_inline]] bool write(const Record& record) {
+    return write(record.header.type, record);
   }
 
   /// The same for the hottest records: `fill` sets the fields where they lie. Copying a record that

@@ -100,7 +100,7 @@ class Checker {
         kAddLaunches + kGraphKernels + kThreads * kLaunchesPerThread + kForkLaunches;
     const auto kernels_with = [this](auto property) {
       return count([&](OpId, const GpuOp& op) {
-        return op.kind == OpKind::kKernel && property(trace_.kernels[op.detail]);
+        return op.kind == OpKind::kKernel && property(trace_.kernels[op.row]);
       });
     };
     expect("kernels", kernels_with([](const Kernel&) { return true; }),
@@ -119,19 +119,19 @@ class Checker {
   }
 
   void check_transfers() {
-    const auto bytes_in = [this](std::string_view region, std::string_view name) {
+    const auto bytes_in = [this](std::string_view region, OpKind kind, CopyKind direction = {}) {
       int64_t bytes = 0;
       for (const OpId id : ops_) {
         const GpuOp& op = trace_.ops[id];
-        if (op.is_transfer() && trace_.strings[op.name] == name && region_of(id) == region)
-          bytes += trace_.transfers[op.detail].bytes;
+        if (op.kind == kind && trace_.transfer(op).kind == direction && region_of(id) == region)
+          bytes += trace_.transfer(op).bytes;
       }
       return bytes;
     };
-    expect("bytes to the device", bytes_in("upload", copy_operation_name(CopyKind::kHostToDevice)),
+    expect("bytes to the device", bytes_in("upload", OpKind::kCopy, CopyKind::kHostToDevice),
            kBytes);
-    expect("bytes set", bytes_in("upload", kMemsetOperationName), kBytes);
-    expect("bytes to the host", bytes_in("download", copy_operation_name(CopyKind::kDeviceToHost)),
+    expect("bytes set", bytes_in("upload", OpKind::kMemset), kBytes);
+    expect("bytes to the host", bytes_in("download", OpKind::kCopy, CopyKind::kDeviceToHost),
            kBytes);
   }
 

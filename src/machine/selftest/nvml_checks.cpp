@@ -11,7 +11,7 @@ constexpr const char* kCannotTell = "the trace claims none; NVML's pids cannot b
 
 /// kNone if no work was traced.
 GpuId gpu_in_use(const Trace& trace) {
-  return trace.ops.empty() ? kNone<GpuId> : trace.streams[trace.ops.front().stream].gpu;
+  return trace.ops.empty() ? kNone<GpuId> : trace.streams[trace.ops[OpId{}].stream].gpu;
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ Check check_gpu_samples(const Trace& trace, const NvmlBaseline& baseline) {
   const GpuId gpu = gpu_in_use(trace);
   if (gpu == kNone<GpuId>) return {Check::kFailed, name, "no GPU work was traced"};
   size_t samples = 0;
-  for (const GpuMetric& metric : trace.gpu_metrics) {
+  for (const Counter& metric : trace.gpu_metrics) {
     if (metric.gpu == gpu) samples = std::max(samples, metric.samples.size());
   }
   return Check::that(
@@ -45,7 +45,7 @@ Check check_gpu_sharing(const Trace& trace, const NvmlBaseline& baseline) {
   const std::string name = "other processes on the GPU";
   if (!baseline.why_unusable.empty()) return {Check::kSkipped, name, baseline.why_unusable};
   const std::optional<int64_t> known = count_other_users(trace, baseline);
-  const GpuMetric* others = trace.find_metric(gpu_in_use(trace), name_of(Metric::kOtherProcesses));
+  const Counter* others = trace.find_metric(gpu_in_use(trace), name_of(Metric::kOtherProcesses));
   if (!known) return {Check::kSkipped, name, "NVML does not list processes"};
   if (others == nullptr) return {Check::kSkipped, name, kCannotTell};
 

@@ -21,7 +21,7 @@
 namespace gpuprof::machine::selftest {
 namespace {
 
-constexpr const char* kKernels =
+constexpr const char* kKernelCode =
 #include "machine/selftest/kernels.ptx.inc"
     ;
 
@@ -40,7 +40,7 @@ class Workload {
     GPUPROF_DRIVER(cuInit, 0);
     GPUPROF_DRIVER(cuDevicePrimaryCtxRetain, &context_, 0);
     GPUPROF_DRIVER(cuCtxSetCurrent, context_);
-    GPUPROF_DRIVER(cuModuleLoadData, &module, kKernels);
+    GPUPROF_DRIVER(cuModuleLoadData, &module, kKernelCode);
     GPUPROF_DRIVER(cuModuleGetFunction, &add_, module, "selftest_add");
     GPUPROF_DRIVER(cuModuleGetFunction, &spin_, module, "selftest_spin");
     GPUPROF_DRIVER(cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING);

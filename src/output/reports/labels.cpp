@@ -9,8 +9,8 @@ OpLabel label_op(const Analysis& analysis, const ReportOptions& options, OpId id
   const GpuOp& op = trace.ops[id];
   OpLabel label{op.name, kNone<StringId>};
   if (op.kind != OpKind::kKernel) return label;
-  if (options.naming == KernelNaming::kBase) label.name = trace.kernels[op.detail].short_name;
-  if (options.naming == KernelNaming::kMangled) label.name = trace.kernels[op.detail].mangled_name;
+  if (options.naming == KernelNaming::kBase) label.name = trace.kernels[op.row].short_name;
+  if (options.naming == KernelNaming::kMangled) label.name = trace.kernels[op.row].mangled_name;
   const CallId launch = options.nvtx_name ? analysis.launches()[id] : kNone<CallId>;
   if (launch != kNone<CallId>) {
     const RangeId range =
@@ -31,7 +31,7 @@ std::string RangeLabel::text(const Trace& trace) const {
 }
 
 std::string_view RangeLabel::style_name() const {
-  return static_cast<RangeStyle>(style) == RangeStyle::kPushPop ? "PushPop" : "StartEnd";
+  return is_push_pop != 0 ? "PushPop" : "StartEnd";
 }
 
 std::string dimensions_label(const Dimensions& size) {

@@ -24,12 +24,12 @@ void add_label(Row& row, const Trace& trace, OpLabel label);
 struct RangeLabel {
   StringId domain{};
   StringId name{};
-  /// A RangeStyle, widened so that the key has no padding.
-  uint32_t style = 0;
+  /// Wider than a bool, so that the key has no padding.
+  uint32_t is_push_pop = 0;
 
   RangeLabel() = default;
   explicit RangeLabel(const Range& range)
-      : domain(range.domain), name(range.name), style(static_cast<uint32_t>(range.style)) {}
+      : domain(range.domain), name(range.name), is_push_pop(range.is_push_pop() ? 1 : 0) {}
   bool operator==(const RangeLabel&) const = default;
 
   /// "domain:name", and ":name" in the default domain.

@@ -13,7 +13,8 @@ RankSplit::RankSplit(const Analysis& analysis, analysis::RegionOptions options) 
   const int64_t fallback = analysis::rank_of_unranked(analysis.trace());
   for (const Process& process : analysis.trace().processes)
     ranks.insert(process.rank.value_or(fallback));
-  if (ranks.empty()) parts_.emplace_back(0, analysis.trace().without_events(), options);
+  if (ranks.empty())
+    parts_.emplace_back(0, Trace(static_cast<const TraceFacts&>(analysis.trace())), options);
   for (const int64_t rank : ranks) {
     analysis::Selection selection;
     selection.ranks = {rank};

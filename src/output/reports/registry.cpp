@@ -1,14 +1,16 @@
 #include "output/reports/registry.h"
 
-#include <array>
+#include <fmt/format.h>
 
 namespace gpuprof::output {
 
-std::span<const Report> all_reports() {
+namespace {
+
+std::vector<Report> list_reports() {
   using namespace reports;
   constexpr unsigned kNames = kNamingArgument | kNvtxNameArgument;
-  static constexpr auto kReports = std::to_array<Report>({
-      {"summary", "Summary", kEverything & ~kSyncs, kNoArguments, summary,
+  std::vector<Report> list = {
+      {"summary", "Summary", kEverything, kNoArguments, summary,
        "The command, devices, processes, duration, event counts and diagnostics."},
       {"gpu_util", "GPU utilisation", kGpuOps, kNoArguments, gpu_util,
        "For each GPU and stream: busy and idle time, compute, copies, communication and their "
@@ -37,7 +39,7 @@ std::span<const Report> all_reports() {
        "Each TensorRT layer's GPU time and kernels. --layer-info adds its ONNX nodes, precision "
        "and tactic."},
       {"cuda_gpu_kern_sum", "Kernels", kKernels, kNames, cuda_gpu_kern_sum, "Kernel time by name."},
-      {"cuda_gpu_kern_gb_sum", "Kernels by geometry", kKernels, kNames, cuda_gpu_kern_gb_sum,
+      {"cuda_gpu_kern_gb_sum", "Kernels by geometry", kKernelDetails, kNames, cuda_gpu_kern_gb_sum,
        "Kernel time by name, grid and block."},
       {"cuda_gpu_mem_time_sum", "Copies and memsets by time", kTransfers, kNoArguments,
        cuda_gpu_mem_time_sum, "Time of copies by direction, and of memsets."},
@@ -45,18 +47,18 @@ std::span<const Report> all_reports() {
        cuda_gpu_mem_size_sum, "Bytes of copies by direction, and of memsets."},
       {"cuda_gpu_sum", "GPU operations", kGpuOps, kNames, cuda_gpu_sum,
        "Kernels, copies and memsets in one table."},
-      {"cuda_api_sum", "CUDA calls", kCalls, kNoArguments, cuda_api_sum,
-       "Time in runtime and driver calls, by name."},
+      {"cuda_api_sum", "CUDA calls", kCalls, kNoArguments, kind_sum,
+       "Time in runtime and driver calls, by name.", &kCudaCall},
       {"cuda_api_gpu_sum", "CUDA calls and GPU operations", kCalls | kGpuOps, kNames,
        cuda_api_gpu_sum, "Calls, kernels, copies and memsets in one table."},
       {"cuda_kern_exec_sum", "Kernel launch and execution", kCalls | kKernels, kNames,
        cuda_kern_exec_sum,
        "For each kernel: the launch call (A), the queue (Q), the run (K) and the total (T)."},
-      {"cuda_gpu_trace", "Every GPU operation", kGpuOps, kNames, cuda_gpu_trace,
+      {"cuda_gpu_trace", "Every GPU operation", kGpuOps | kKernelDetails, kNames, cuda_gpu_trace,
        "A row for each kernel, copy and memset."},
       {"cuda_api_trace", "Every CUDA call", kCalls, kNoArguments, cuda_api_trace,
        "A row for each runtime and driver call."},
-      {"cuda_kern_exec_trace", "Every kernel launch", kCalls | kKernels, kNames,
+      {"cuda_kern_exec_trace", "Every kernel launch", kCalls | kKernelDetails, kNames,
        cuda_kern_exec_trace,
        "A row for each kernel, with its launch call and its time in the queue."},
       {"nvtx_sum", "NVTX ranges", kRanges, kNoArguments, nvtx_sum,
@@ -89,9 +91,28 @@ std::span<const Report> all_reports() {
        "Migrations and page faults of the ten addresses that moved fastest."},
       {"um_total_sum", "Unified memory", kTransfers | kMemory, kNoArguments, um_total_sum,
        "All migrations and page faults."},
-      {"osrt_sum", "OS runtime calls", kOsCalls, kNoArguments, osrt_sum,
-       "Time in blocking libc calls, by name."},
-  });
+      {"osrt_sum", "OS runtime calls", kOsCalls, kNoArguments, kind_sum,
+       "Time in blocking libc calls, by name.", &kOsCall},
+  };
+  for (const Kind* kind : kKinds) {
+    const auto& [stem, title] = kind->reports;
+    if (stem.empty()) continue;
+    if (!kind->is_instant())
+      list.push_back({fmt::format("{}_sum", stem), std::string(title), *kind, kNoArguments,
+                      kind_sum, fmt::format("The time of each {}, summed by name.", kind->noun[0]),
+                      kind});
+    list.push_back({fmt::format("{}_trace", stem), fmt::format("Every {}", kind->noun[0]),
+                    Parts(*kind, Level::kDetail) | (kind->has(Role::kStream) ? kGpuOps : Parts()),
+                    kNoArguments, kind_trace, fmt::format("A row for each {}.", kind->noun[0]),
+                    kind});
+  }
+  return list;
+}
+
+}  // namespace
+
+std::span<const Report> all_reports() {
+  static const std::vector<Report> kReports = list_reports();
   return kReports;
 }
 

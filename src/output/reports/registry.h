@@ -5,47 +5,13 @@
 /// To add a report: write its function in reports/, declare it here, and list it in registry.cpp.
 namespace gpuprof::output::reports {
 
-using Function = Table(const Analysis& analysis, const ReportOptions& options);
+StreamingReport cuda_api_gpu_sum, cuda_gpu_kern_gb_sum, cuda_gpu_kern_sum, cuda_gpu_mem_size_sum,
+    cuda_gpu_mem_time_sum, cuda_gpu_sum, kind_sum, nvtx_pushpop_sum, nvtx_startend_sum, nvtx_sum;
 
-Function cpu_bottom_up;
-Function cpu_flat;
-Function cpu_top_down;
-Function cublas_sum;
-Function cuda_api_gpu_sum;
-Function cuda_api_sum;
-Function cuda_api_trace;
-Function cuda_api_backtraces;
-Function cuda_gpu_kern_gb_sum;
-Function cuda_gpu_kern_sum;
-Function cuda_gpu_mem_size_sum;
-Function cuda_gpu_mem_time_sum;
-Function cuda_gpu_sum;
-Function cuda_gpu_trace;
-Function cuda_kern_exec_sum;
-Function cuda_kern_exec_trace;
-Function cudnn_sum;
-Function gpu_memory;
-Function gpu_metrics;
-Function gpu_util;
-Function kernel_percentiles;
-Function mpi_event_sum;
-Function mpi_msg_size_sum;
-Function nccl_sum;
-Function nvtx_gpu_proj_sum;
-Function nvtx_gpu_proj_trace;
-Function nvtx_kern_sum;
-Function nvtx_pushpop_sum;
-Function nvtx_pushpop_trace;
-Function nvtx_startend_sum;
-Function nvtx_sum;
-Function openmp_sum;
-Function osrt_sum;
-Function regions;
-Function summary;
-Function tensorrt_layers;
-Function thread_states;
-Function transfers;
-Function um_sum;
-Function um_total_sum;
+ReportFunction cpu_bottom_up, cpu_flat, cpu_top_down, cublas_sum, cuda_api_backtraces,
+    cuda_api_trace, cuda_gpu_trace, cuda_kern_exec_sum, cuda_kern_exec_trace, cudnn_sum, gpu_memory,
+    gpu_metrics, gpu_util, kernel_percentiles, kind_trace, mpi_event_sum, mpi_msg_size_sum,
+    nccl_sum, nvtx_gpu_proj_sum, nvtx_gpu_proj_trace, nvtx_kern_sum, nvtx_pushpop_trace, openmp_sum,
+    regions, summary, tensorrt_layers, thread_states, transfers, um_sum, um_total_sum;
 
 }  // namespace gpuprof::output::reports

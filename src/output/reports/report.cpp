@@ -22,6 +22,7 @@ const Report& find_report(const std::string& name) {
 ReportRequest::ReportRequest(std::string_view spelling) : name(spelling) {
   const std::vector<std::string> words = split(spelling, ':');
   report = &find_report(words.empty() ? "" : words.front());
+  options.kind = report->kind;
   for (size_t i = 1; i < words.size(); ++i) {
     const std::string& word = words[i];
     if ((report->arguments & kNamingArgument) != 0 && (word == "base" || word == "mangled")) {
@@ -35,10 +36,14 @@ ReportRequest::ReportRequest(std::string_view spelling) : name(spelling) {
       fail("report {} has no argument '{}'; write it as {}", report->name, word, usage_of(*report));
     }
   }
+  options.parts = report->parts | (options.nvtx_name ? kCalls | kRanges : Parts());
 }
 
-Parts ReportRequest::parts() const {
-  return report->parts | (options.nvtx_name ? kCalls | kRanges : 0U);
+Table ReportRequest::run(const Analysis& analysis) const {
+  if (auto* const* function = std::get_if<ReportFunction*>(&report->run))
+    return (*function)(analysis, options);
+  Reader reader(analysis.trace());
+  return run(reader);
 }
 
 std::string usage_of(const Report& report) {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "analysis/core/analysis.h"
+#include "model/reader.h"
 #include "model/tensorrt.h"
 #include "output/tables/table.h"
 
@@ -32,6 +33,10 @@ struct ReportOptions {
   RegionView regions;
   /// What --layer-info says, or null. It must outlive the table.
   const EngineInfo* engine = nullptr;
+  /// Of a report that any kind can have.
+  const Kind* kind = nullptr;
+  /// What the report reads.
+  Parts parts;
 };
 
 /// The `:arguments` that a report takes.
@@ -42,14 +47,19 @@ enum ReportArgument : unsigned {
   kRowsArgument = 4
 };
 
+/// The table may refer to the analysis and its trace.
+using ReportFunction = Table(const Analysis& analysis, const ReportOptions& options);
+/// A summary that needs each event only once, and so never holds them all.
+using StreamingReport = Table(Reader& reader, const ReportOptions& options);
+
 struct Report {
-  std::string_view name;
-  std::string_view title;
+  std::string name;
+  std::string title;
   Parts parts;
   unsigned arguments;
-  /// The table may refer to the analysis and its trace.
-  Table (*run)(const Analysis& analysis, const ReportOptions& options);
-  std::string_view description;
+  std::variant<ReportFunction*, StreamingReport*> run;
+  std::string description;
+  const Kind* kind = nullptr;
 };
 
 std::span<const Report> all_reports();
@@ -61,8 +71,15 @@ inline constexpr std::string_view kDefaultReports =
 struct ReportRequest {
   explicit ReportRequest(std::string_view spelling);
 
-  Parts parts() const;
-  Table run(const Analysis& analysis) const { return report->run(analysis, options); }
+  const Parts& parts() const { return options.parts; }
+  Table run(const Analysis& analysis) const;
+  /// True if run() can take a reader that has not loaded parts().
+  bool streams() const {
+    return std::holds_alternative<StreamingReport*>(report->run) && !options.nvtx_name;
+  }
+  Table run(Reader& reader) const {
+    return std::get<StreamingReport*>(report->run)(reader, options);
+  }
 
   std::string name;
   const Report* report = nullptr;

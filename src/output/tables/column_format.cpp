@@ -28,16 +28,31 @@ class ColumnWriter {
       : table_(table), options_(options) {
     const size_t usual_limit = options.terminal_width && !table.keep_all_rows ? kRowsOnTerminal : 0;
     const size_t limit = options.row_limit.value_or(usual_limit);
-    row_count_ = limit == 0 ? table.row_count : std::min(limit, table.row_count);
+    room_ = limit == 0 ? SIZE_MAX : limit;
+    row_count_ = std::min(room_, table.row_count);
+    choose_columns();
     measure();
     if (options.terminal_width) fit(*options.terminal_width);
   }
 
-  void write(Sink& sink) const {
+  void write(Sink& sink) {
     std::string head;
     append_line(head, [](const Shown& column) { return column.header; });
     append_line(head, [](const Shown& column) { return std::string(column.width, '-'); });
     sink.write(head);
+    write_rows(sink);
+    room_ -= row_count_;
+    // Later pages can only widen a column, and on a terminal they are cut to fit it.
+    while (table_.next_page && room_ > 0 && (row_count_ = table_.next_page(room_)) > 0) {
+      measure(options_.terminal_width.has_value());
+      write_rows(sink);
+      room_ -= row_count_;
+    }
+    sink.write(footer());
+  }
+
+ private:
+  void write_rows(Sink& sink) const {
     sink.write_items(row_count_, [this](size_t first, size_t last, std::string& out) {
       Row row;
       for (size_t index = first; index < last; ++index) {
@@ -48,10 +63,8 @@ class ColumnWriter {
         });
       }
     });
-    sink.write(footer());
   }
 
- private:
   struct Shown {
     size_t index;
     ColumnType type;
@@ -94,7 +107,7 @@ class ColumnWriter {
     return value ? number_text(cell, *value, type) : "";
   }
 
-  void measure() {
+  void choose_columns() {
     for (size_t i = 0; i < table_.columns.size(); ++i) {
       const Column& column = table_.columns[i];
       if (column.audience == Audience::kMachines) continue;
@@ -105,11 +118,15 @@ class ColumnWriter {
       columns_.push_back(
           {i, column.type, column.drop_rank, header, display_width(header), is_text(column.type)});
     }
+  }
+
+  void measure(bool keeps_text_widths = false) {
     Row row;
     for (size_t index = 0; index < row_count_; ++index) {
       row.clear();
       table_.fill(index, row);
       for (Shown& column : columns_) {
+        if (keeps_text_widths && column.is_text) continue;
         const Cell& cell = row[column.index];
         column.width =
             std::max(column.width, display_width(cell_text(cell, column.type, SIZE_MAX)));
@@ -158,7 +175,9 @@ class ColumnWriter {
 
   std::string footer() const {
     std::vector<std::string> hidden;
-    if (row_count_ < table_.row_count)
+    if (table_.next_page && room_ == 0 && table_.next_page(1) > 0)
+      hidden.emplace_back("more rows (--limit 0)");
+    if (!table_.next_page && row_count_ < table_.row_count)
       hidden.push_back(counted(table_.row_count - row_count_, "row") + " (--limit 0)");
     if (dropped_columns_ > 0) hidden.push_back(counted(dropped_columns_, "column") + " (-f csv)");
     std::string out = hidden.empty() ? "" : fmt::format("Not shown: {}.\n", join(hidden, ", "));
@@ -168,7 +187,9 @@ class ColumnWriter {
 
   const Table& table_;
   const FormatOptions& options_;
+  /// Of the page in hand, and how many more the limit allows.
   size_t row_count_ = 0;
+  size_t room_ = 0;
   size_t dropped_columns_ = 0;
   std::vector<Shown> columns_;
 };

@@ -76,19 +76,25 @@ class MachineWriter {
   }
 
   void write(Sink& sink) const {
-    const size_t limit = options_.row_limit.value_or(0);
-    const size_t count = limit == 0 ? table_.row_count : std::min(limit, table_.row_count);
+    size_t room = options_.row_limit.value_or(0) == 0 ? SIZE_MAX : *options_.row_limit;
+    size_t written = 0;
     sink.write(is_json() ? "[" : header_lines());
-    sink.write_items(count, [this](size_t first, size_t last, std::string& out) {
-      Row row;
-      for (size_t index = first; index < last; ++index) {
-        row.clear();
-        table_.fill(index, row);
-        if (is_json()) out += index == 0 ? "\n" : ",\n";
-        append_line(out, [&](const Shown& column) { append_cell(out, row[column.index], column); });
-      }
-    });
-    if (is_json()) sink.write(count == 0 ? "]" : "\n]");
+    for (size_t count = std::min(room, table_.row_count); count > 0;
+         count = table_.next_page && room > 0 ? table_.next_page(room) : 0) {
+      sink.write_items(count, [&](size_t first, size_t last, std::string& out) {
+        Row row;
+        for (size_t index = first; index < last; ++index) {
+          row.clear();
+          table_.fill(index, row);
+          if (is_json()) out += written + index == 0 ? "\n" : ",\n";
+          append_line(out,
+                      [&](const Shown& column) { append_cell(out, row[column.index], column); });
+        }
+      });
+      written += count;
+      room -= count;
+    }
+    if (is_json()) sink.write(written == 0 ? "]" : "\n]");
   }
 
  private:
@@ -156,7 +162,7 @@ Format parse_format(std::string_view name) {
 }
 
 std::string_view file_extension(Format format) {
-  return kFormats.at(static_cast<size_t>(format)).extension;
+  return std::ranges::find(kFormats, format, &FormatName::format)->extension;
 }
 
 TimeUnit parse_time_unit(std::string_view name) {

@@ -110,6 +110,9 @@ struct Table {
   std::string note = {};
   /// True if the first rows alone would mislead, as in a tree.
   bool keep_all_rows = false;
+  /// Set if the rows come in pages. It replaces them by the next page's, of at most `most` rows,
+  /// and gives their number.
+  std::function<size_t(size_t most)> next_page = {};
 };
 
 /// A table with one row for each item.

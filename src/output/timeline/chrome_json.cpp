@@ -71,18 +71,17 @@ class ChromeJsonWriter {
 
   void write() const {
     write_names();
-    sink_.write_items(timeline_.slices.size(), [this](size_t first, size_t last, std::string& out) {
-      SliceDescriber describer(analysis_, layers_);
-      for (size_t i = first; i < last; ++i) append_slice(out, timeline_.slices[i], describer);
-    });
-    // After the slices, because an arrow binds to a slice that the viewer has already read.
-    if (!trace_.ops.empty()) {
-      sink_.write_items(
-          timeline_.slices.size(), [this](size_t first, size_t last, std::string& out) {
-            const SliceDescriber describer(analysis_, layers_);
-            for (size_t i = first; i < last; ++i)
-              append_arrow(out, timeline_.slices[i], describer.launch_of(timeline_.slices[i]));
-          });
+    // The arrows come last, because each binds to a slice that the viewer has already read.
+    for (const bool are_arrows : {false, true}) {
+      for (const std::vector<Slice>& row : timeline_.rows) {
+        if (are_arrows && !row.front().is_op()) continue;
+        sink_.write_items(row.size(), [&](size_t first, size_t last, std::string& out) {
+          SliceDescriber describer(analysis_, layers_);
+          for (const Slice& slice : std::span(row).subspan(first, last - first))
+            are_arrows ? append_arrow(out, slice, describer.launch_of(slice))
+                       : append_slice(out, slice, describer);
+        });
+      }
     }
     for (const CounterTrack& counter : timeline_.counters) write_counter(counter);
     sink_.write("\n]}\n");
@@ -123,16 +122,14 @@ class ChromeJsonWriter {
   }
 
   void append_slice(std::string& out, const Slice& slice, SliceDescriber& describer) const {
-    const bool is_mark = slice.kind == SliceKind::kMark;
+    const bool is_mark = slice.is_instant();
     out += is_mark ? ",\n"
                      R"({"ph":"i","s":"t",)"
                    : ",\n"
                      R"({"ph":"X",)";
     append_place(out, slice.track, slice.time.start);
     if (!is_mark) append_microseconds(out += R"(,"dur":)", slice.time.duration());
-    out.append(R"(,"cat":")")
-        .append(kSliceCategories[slice_category(trace_, slice)])
-        .append(R"(","name":)");
+    out.append(R"(,"cat":")").append(slice.style().category).append(R"(","name":)");
     append_json_string(out, trace_.strings[slice_name(trace_, slice)]);
     JsonArguments arguments(trace_, out);
     describer.describe(slice, arguments);

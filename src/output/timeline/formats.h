@@ -29,8 +29,9 @@ struct ExportOptions {
 struct ExportFormat {
   std::string_view name;
   std::string_view extension;
+  /// Null for a trace file, which is saved and not drawn.
   void (*write)(const Analysis& analysis, const ExportOptions& options, Sink& sink);
-  Parts parts = kEverything & ~kSyncs;
+  Parts parts = kEverything;
 };
 
 const ExportFormat& find_export_format(std::string_view name);

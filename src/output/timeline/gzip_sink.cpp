@@ -46,7 +46,7 @@ void GzipSink::prepare_block(std::string& block) {
 }
 
 void GzipSink::write_prepared(std::string_view block) {
-  const auto check = ByteReader(block).get<BlockCheck>();
+  const auto check = first_value<BlockCheck>(block);
   crc_ = crc32_combine(crc_, check.crc, static_cast<z_off_t>(check.size));
   size_ += check.size;
   out_.write(block.substr(sizeof check));

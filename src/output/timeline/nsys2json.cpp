@@ -211,7 +211,7 @@ class Nsys2jsonWriter {
 
   StringId name_of(Activity activity, uint32_t index) const {
     switch (activity) {
-      case kKernel: return trace_.kernels[trace_.ops[id_at<OpId>(index)].detail].short_name;
+      case kKernel: return trace_.kernels[trace_.ops[id_at<OpId>(index)].row].short_name;
       case kCudaApi: return trace_.calls[id_at<CallId>(index)].name;
       case kOsCall: return trace_.os_calls[index].name;
       case kLibraryCall: return trace_.library_calls[index].name;

@@ -134,12 +134,14 @@ class PerfettoWriter {
   void write() {
     write_names();
     write_tracks();
-    const std::vector<uint64_t> edges = slice_edges();
-    sink_.write_items(edges.size(), [&](size_t first, size_t last, std::string& out) {
-      SliceDescriber describer(analysis_, layers_);
-      for (size_t i = first; i < last; ++i)
-        add_edge(out, timeline_.slices[edges[i] / 2], edges[i] % 2 != 0, describer);
-    });
+    for (const std::vector<Slice>& row : timeline_.rows) {
+      const std::vector<uint64_t> edges = slice_edges(row);
+      sink_.write_items(edges.size(), [&](size_t first, size_t last, std::string& out) {
+        SliceDescriber describer(analysis_, layers_);
+        for (size_t i = first; i < last; ++i)
+          add_edge(out, row[edges[i] / 2], edges[i] % 2 != 0, describer);
+      });
+    }
     for (size_t i = 0; i < timeline_.counters.size(); ++i)
       write_counter(timeline_.counters[i], group_id(timeline_.groups.size() + i));
   }
@@ -152,9 +154,11 @@ class PerfettoWriter {
   void write_names() {
     std::vector<uint8_t> uses(trace_.strings.size());
     enum { kAsName = 1, kAsRegion = 2 };
-    for (const Slice& slice : timeline_.slices)
-      uses[index_of(slice_name(trace_, slice))] |=
-          slice.kind == SliceKind::kProjectedRange ? kAsName | kAsRegion : kAsName;
+    for (const std::vector<Slice>& row : timeline_.rows) {
+      for (const Slice& slice : row)
+        uses[index_of(slice_name(trace_, slice))] |=
+            slice.is_projected() ? kAsName | kAsRegion : kAsName;
+    }
     std::string out;
     const auto intern = [&out](int table, uint64_t id, std::string_view text) {
       add_packet(out,
@@ -166,9 +170,9 @@ class PerfettoWriter {
                    entry.add_string(interned::kText, repair_utf8(text));
                  });
     };
-    for (size_t i = 0; i < kSliceCategories.size(); ++i)
-      intern(interned::kCategories, i + 1, kSliceCategories.at(i));
-    for (size_t i = 0; i < kArgumentNames.size(); ++i)
+    for (uint32_t source = 0; source <= Slice::kProjected; ++source)
+      intern(interned::kCategories, source + 1, Slice{{}, 0, 0, source}.style().category);
+    for (size_t i = 0; !kArgumentNames.at(i).empty(); ++i)
       intern(interned::kArgumentNames, i + 1, kArgumentNames.at(i));
     for (const StringId id : trace_.strings.ids()) {
       if ((uses[index_of(id)] & kAsName) != 0)
@@ -209,21 +213,22 @@ class PerfettoWriter {
   }
 
   /// Twice a slice's index for its begin, and one more for its end, in the order that they nest.
-  std::vector<uint64_t> slice_edges() const {
+  static std::vector<uint64_t> slice_edges(const std::vector<Slice>& row) {
     std::vector<uint64_t> edges;
-    edges.reserve(2 * timeline_.slices.size());
-    std::vector<std::vector<size_t>> open(timeline_.tracks.size());
-    const auto close_until = [&](std::vector<size_t>& stack, Nanos time) {
-      for (; !stack.empty() && timeline_.slices[stack.back()].time.end <= time; stack.pop_back())
-        edges.push_back(2 * stack.back() + 1);
+    edges.reserve(2 * row.size());
+    std::vector<std::vector<size_t>> lanes;
+    const auto close_until = [&](std::vector<size_t>& open, Nanos time) {
+      for (; !open.empty() && row[open.back()].time.end <= time; open.pop_back())
+        edges.push_back(2 * open.back() + 1);
     };
-    for (size_t i = 0; i < timeline_.slices.size(); ++i) {
-      const Slice& slice = timeline_.slices[i];
-      close_until(open[slice.track], slice.time.start);
+    for (size_t i = 0; i < row.size(); ++i) {
+      const size_t lane = row[i].track - row.front().track;
+      if (lane == lanes.size()) lanes.emplace_back();
+      close_until(lanes[lane], row[i].time.start);
       edges.push_back(2 * i);
-      if (slice.kind != SliceKind::kMark) open[slice.track].push_back(i);
+      if (!row[i].is_instant()) lanes[lane].push_back(i);
     }
-    for (std::vector<size_t>& stack : open) close_until(stack, Nanos::max());
+    for (std::vector<size_t>& open : lanes) close_until(open, Nanos::max());
     return edges;
   }
 
@@ -242,21 +247,20 @@ class PerfettoWriter {
                 SliceDescriber& describer) const {
     if (is_end)
       return add_event(out, slice.time.end, track_id(slice.track), event::kEnd, [](Message&) {});
-    add_event(out, slice.time.start, track_id(slice.track),
-              slice.kind == SliceKind::kMark ? event::kInstant : event::kBegin, [&](Message& body) {
-                body.add_uint64(event::kName, interned_id(slice_name(trace_, slice)));
-                body.add_uint64(event::kCategory, slice_category(trace_, slice) + 1);
-                if (describer.launch_of(slice) != kNone<CallId>)
-                  body.add_fixed64(event::kFlow, slice.index + 1);
-                for (OpId op = slice.kind == SliceKind::kCall
-                                   ? first_op_[id_at<CallId>(slice.index)]
-                                   : kNone<OpId>;
-                     op != kNone<OpId>; op = next_op_[op]) {
-                  body.add_fixed64(event::kFlow, index_of(op) + 1);
-                }
-                ProtoArguments arguments(trace_, body);
-                describer.describe(slice, arguments);
-              });
+    add_event(
+        out, slice.time.start, track_id(slice.track),
+        slice.is_instant() ? event::kInstant : event::kBegin, [&](Message& body) {
+          body.add_uint64(event::kName, interned_id(slice_name(trace_, slice)));
+          body.add_uint64(event::kCategory, slice.source + 1);
+          if (describer.launch_of(slice) != kNone<CallId>)
+            body.add_fixed64(event::kFlow, slice.index + 1);
+          for (OpId op = slice.is(kCudaCall) ? first_op_[id_at<CallId>(slice.index)] : kNone<OpId>;
+               op != kNone<OpId>; op = next_op_[op]) {
+            body.add_fixed64(event::kFlow, index_of(op) + 1);
+          }
+          ProtoArguments arguments(trace_, body);
+          describer.describe(slice, arguments);
+        });
   }
 
   void write_counter(const CounterTrack& counter, uint64_t id) {

@@ -7,6 +7,14 @@
 #include "output/timeline/payload_text.h"
 
 namespace gpuprof::output {
+namespace {
+
+/// JSON cannot spell an infinity.
+void describe_real(ArgumentName name, double value, ArgumentSink& sink) {
+  std::isfinite(value) ? sink.real(name, value) : sink.text(name, fmt::format("{}", value));
+}
+
+}  // namespace
 
 void ArgumentSink::payload(ArgumentName name, const Analysis& analysis, const Range& range) {
   text(name, payload_text(analysis, range));
@@ -19,28 +27,57 @@ SliceDescriber::SliceDescriber(const Analysis& analysis, const analysis::LayerLi
       layers_(layers) {}
 
 void SliceDescriber::describe(const Slice& slice, ArgumentSink& sink) {
-  if (slice.kind == SliceKind::kRange)
-    describe_range(trace_.ranges[id_at<RangeId>(slice.index)], sink);
-  if (slice.kind == SliceKind::kMark) describe_range(trace_.marks[slice.index], sink);
-  if (slice.kind == SliceKind::kOp) describe_op(id_at<OpId>(slice.index), sink);
-  if (slice.kind == SliceKind::kLibraryCall)
+  if (slice.is(kRange) || slice.is(kMark)) {
+    describe_range(slice, sink);
+  } else if (slice.is_op()) {
+    describe_op(slice, sink);
+  } else if (slice.is(kContextSwitch)) {
+    const ThreadSpan& span = trace_.thread_spans[slice.index];
+    if (span.state == ThreadState::kRunning) sink.integer("cpu", span.cpu);
+  } else if (slice.is_library_call()) {
     describe_library_call(trace_.library_calls[slice.index], sink);
-  if (slice.kind == SliceKind::kCall) {
-    const Call& call = trace_.calls[id_at<CallId>(slice.index)];
-    sink.unsigned_integer("correlationId", static_cast<uint64_t>(call.correlation));
-    if (call.result != 0) sink.integer("result", call.result);
+  } else if (!slice.is_projected()) {
+    describe_fields(slice.source, slice.index, sink);
   }
-  if (slice.kind == SliceKind::kThreadState &&
-      trace_.thread_spans[slice.index].state == ThreadState::kRunning)
-    sink.integer("cpu", trace_.thread_spans[slice.index].cpu);
   if (layers_ != nullptr) describe_layer(slice, sink);
+}
+
+void SliceDescriber::describe_fields(uint32_t source, uint32_t row, ArgumentSink& sink) const {
+  static const auto kShown = [] {
+    PerKind<std::vector<std::pair<size_t, ArgumentName>>> shown;
+    for (const Kind* kind : kKinds) {
+      for (size_t i = 0; i < kind->fields.size(); ++i) {
+        if (!kind->fields[i].argument.empty())
+          shown[*kind].emplace_back(i, ArgumentName(kind->fields[i].argument));
+      }
+    }
+    return shown;
+  }();
+  const EventTable& table = trace_.tables[source];
+  for (const auto& [column, name] : kShown.at(source)) {
+    const Field& field = table.kind().fields[column];
+    const int64_t value = table.get(column, row);
+    if (field.hides_blank && value == field.blank) continue;
+    if (field.is_string()) {
+      sink.text(name, trace_.strings[id_at<StringId>(value)]);
+    } else if (!field.labels.table.empty()) {
+      sink.text(name, field.labels.label(value));
+    } else if (field.is_real()) {
+      describe_real(name, std::bit_cast<double>(value), sink);
+    } else if (field.size == sizeof value && !field.is_signed) {
+      sink.unsigned_integer(name, value);
+    } else {
+      sink.integer(name, field.size == sizeof(int32_t) && field.is_signed
+                             ? static_cast<int32_t>(value)
+                             : value);
+    }
+  }
 }
 
 void SliceDescriber::describe_layer(const Slice& slice, ArgumentSink& sink) const {
   RangeId range = kNone<RangeId>;
-  if (slice.kind == SliceKind::kRange || slice.kind == SliceKind::kProjectedRange)
-    range = id_at<RangeId>(slice.index);
-  if (slice.kind == SliceKind::kOp) range = layers_->layer_of(id_at<OpId>(slice.index));
+  if (&slice.kind() == &kRange) range = id_at<RangeId>(slice.index);
+  if (slice.is_op()) range = layers_->layer_of(id_at<OpId>(slice.index));
   if (range == kNone<RangeId> || !layers_->is_layer(range)) return;
   sink.text("layer", trace_.strings[trace_.ranges[range].name]);
   const LayerInfo* info = layers_->info_of(range);
@@ -51,26 +88,32 @@ void SliceDescriber::describe_layer(const Slice& slice, ArgumentSink& sink) cons
   if (!info->onnx_nodes.empty()) sink.texts("onnxNodes", info->onnx_nodes);
 }
 
-void SliceDescriber::describe_range(const Range& range, ArgumentSink& sink) const {
+void SliceDescriber::describe_range(const Slice& slice, ArgumentSink& sink) const {
+  const Range range =
+      slice.is(kMark) ? trace_.marks[slice.index] : trace_.ranges[id_at<RangeId>(slice.index)];
   if (range.domain != StringId{}) sink.text("domain", trace_.strings[range.domain]);
   if (range.end_thread != range.thread)
     sink.integer("endThread", trace_.threads[range.end_thread].tid);
   if (range.flags != 0)
     sink.text("incomplete", (range.flags & kLeftOpen) != 0 ? "left open" : "clipped");
-  if (range.detail == 0) return;
-  const RangeDetail& detail = trace_.range_details[range.detail];
-  if (detail.category != 0) sink.integer("category", detail.category);
-  if (detail.category_name != StringId{})
-    sink.text("categoryName", trace_.strings[detail.category_name]);
-  if (detail.color) sink.text("color", fmt::format("#{:06x}", *detail.color & 0xFFFFFF));
-  if (const auto* value = std::get_if<int64_t>(&detail.payload)) sink.integer("payload", *value);
-  if (const auto* value = std::get_if<uint64_t>(&detail.payload))
-    sink.unsigned_integer("payload", *value);
-  if (const auto* value = std::get_if<double>(&detail.payload)) {
-    std::isfinite(*value) ? sink.real("payload", *value)
-                          : sink.text("payload", fmt::format("{}", *value));
+  if (range.category != 0) sink.integer("category", range.category);
+  if (range.category_name != StringId{})
+    sink.text("categoryName", trace_.strings[range.category_name]);
+  const EventTable& table = trace_.tables[slice.source];
+  constexpr size_t kColor = kRange.find("color");
+  if (!table.is_null(kColor, slice.index))
+    sink.text("color", fmt::format("#{:06x}", table.get(kColor, slice.index) & 0xFFFFFF));
+  constexpr size_t kUnsigned = kRange.find("uint64Value");
+  constexpr size_t kLastPayload = kRange.find("floatValue");
+  for (size_t column = kUnsigned; column <= kLastPayload; ++column) {
+    if (table.is_null(column, slice.index)) continue;
+    const int64_t value = table.get(column, slice.index);
+    kRange.fields[column].is_real() ? describe_real("payload", std::bit_cast<double>(value), sink)
+    : column == kUnsigned           ? sink.unsigned_integer("payload", value)
+                                    : sink.integer("payload", value);
+    break;
   }
-  if (detail.json != StringId{}) sink.payload("data", analysis_, range);
+  if (range.json != StringId{}) sink.payload("data", analysis_, range);
 }
 
 void SliceDescriber::describe_library_call(const LibraryCall& call, ArgumentSink& sink) {
@@ -87,27 +130,17 @@ void SliceDescriber::describe_library_call(const LibraryCall& call, ArgumentSink
   if_known("receivedTag", call.details.received_tag);
 }
 
-void SliceDescriber::describe_op(OpId id, ArgumentSink& sink) {
+void SliceDescriber::describe_op(const Slice& slice, ArgumentSink& sink) {
+  const auto id = id_at<OpId>(slice.index);
   const GpuOp& op = trace_.ops[id];
-  if (op.correlation != Correlation{})
-    sink.unsigned_integer("correlationId", static_cast<uint64_t>(op.correlation));
+  describe_fields(slice.source, op.row, sink);
   if (op.kind == OpKind::kKernel) {
-    const Kernel& kernel = trace_.kernels[op.detail];
+    const Kernel& kernel = trace_.kernels[op.row];
     sink.dimensions("grid", kernel.grid);
     sink.dimensions("block", kernel.block);
     sink.integer("registers", kernel.registers);
     sink.integer("sharedBytes", int64_t{kernel.static_shared_bytes} + kernel.dynamic_shared_bytes);
     if (kernel.graph_node != 0) sink.unsigned_integer("graphNodeId", kernel.graph_node);
-  } else if (op.kind == OpKind::kGraph) {
-    sink.integer("graphId", op.detail);
-  } else {
-    const Transfer& transfer = trace_.transfers[op.detail];
-    sink.integer("bytes", transfer.bytes);
-    if (op.kind == OpKind::kCopy) sink.text("source", label(transfer.source));
-    sink.text("destination", label(transfer.destination));
-    if (transfer.source_device >= 0) sink.integer("sourceDevice", transfer.source_device);
-    if (transfer.destination_device >= 0)
-      sink.integer("destinationDevice", transfer.destination_device);
   }
   if (attribution_ == nullptr) attribution_ = &analysis_.attribution();
   ranges_.clear();

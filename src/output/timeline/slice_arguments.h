@@ -7,21 +7,31 @@
 
 namespace gpuprof::output {
 
-inline constexpr auto kArgumentNames = std::to_array<std::string_view>({
-    // clang-format off
-    "NVTXRegions", "block", "bytes", "category", "categoryName", "color", "correlationId", "cpu",
-    "data", "destination", "destinationDevice", "domain", "endThread", "graphId", "graphNodeId",
-    "grid", "incomplete", "layer", "layerType", "onnxNodes", "payload", "peer", "precision",
-    "receivedBytes", "receivedFrom", "receivedTag", "registers", "result", "root", "sharedBytes",
-    "source", "sourceDevice", "tactic", "tag",
-    // clang-format on
-});
+/// Those of every field that is shown, and those that SliceDescriber works out. The rest is empty.
+inline constexpr auto kArgumentNames = [] {
+  std::array<std::string_view, 128> names = {
+      "NVTXRegions",   "block",        "category",    "categoryName", "color", "cpu",
+      "data",          "domain",       "endThread",   "graphNodeId",  "grid",  "incomplete",
+      "layer",         "layerType",    "onnxNodes",   "payload",      "peer",  "precision",
+      "receivedBytes", "receivedFrom", "receivedTag", "registers",    "root",  "sharedBytes",
+      "tactic",        "tag"};
+  for (const Kind* kind : kKinds) {
+    for (const Field& field : kind->fields) {
+      if (field.argument.empty()) continue;
+      size_t index = 0;
+      while (!names.at(index).empty() && names.at(index) != field.argument) ++index;
+      names.at(index) = field.argument;
+    }
+  }
+  return names;
+}();
 
-/// One of kArgumentNames. Any other text fails to compile.
+/// One of kArgumentNames. Any other literal fails to compile.
 struct ArgumentName {
-  consteval ArgumentName(const char* text) {
+  constexpr explicit ArgumentName(std::string_view text) {
     while (kArgumentNames.at(index) != text) ++index;
   }
+  consteval ArgumentName(const char* text) : ArgumentName(std::string_view(text)) {}
   size_t index = 0;
 };
 
@@ -50,13 +60,14 @@ class SliceDescriber {
 
   /// The call that launched the slice, or kNone.
   CallId launch_of(const Slice& slice) const {
-    return slice.kind == SliceKind::kOp ? launches_[id_at<OpId>(slice.index)] : kNone<CallId>;
+    return slice.is_op() ? launches_[id_at<OpId>(slice.index)] : kNone<CallId>;
   }
 
  private:
-  void describe_range(const Range& range, ArgumentSink& sink) const;
+  void describe_fields(uint32_t source, uint32_t row, ArgumentSink& sink) const;
+  void describe_range(const Slice& slice, ArgumentSink& sink) const;
   static void describe_library_call(const LibraryCall& call, ArgumentSink& sink);
-  void describe_op(OpId id, ArgumentSink& sink);
+  void describe_op(const Slice& slice, ArgumentSink& sink);
   void describe_layer(const Slice& slice, ArgumentSink& sink) const;
 
   const Analysis& analysis_;

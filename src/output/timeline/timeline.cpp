@@ -33,30 +33,32 @@ class UniqueIds {
 /// The slices of one row of the picture, before overlaps split it into lanes.
 using SliceRow = std::vector<Slice>;
 
+// These tell a thread's or a stream's rows apart, and give their order. A kind with a track of its
+// own has kOwnRows plus its number.
+constexpr uint32_t kProjectedRow = 0;
+constexpr uint32_t kSharedRow = 1;
+constexpr uint32_t kStartEndRow = 2;
+constexpr uint32_t kOwnRows = 3;
+using Rows = std::map<uint32_t, SliceRow>;
+
 class TimelineBuilder {
  public:
   explicit TimelineBuilder(const Analysis& analysis)
       : analysis_(analysis),
         trace_(analysis.trace()),
         thread_rows_(trace_.threads.size()),
-        start_end_rows_(trace_.threads.size()),
-        state_rows_(trace_.threads.size()),
-        stream_rows_(trace_.streams.size()),
-        projected_rows_(trace_.streams.size()) {}
+        stream_rows_(trace_.streams.size()) {}
 
   Timeline build() && {
     parallel_for(2, [this](size_t half) { half == 0 ? gather_gpu() : gather_host(); });
     std::vector<SliceRow*> rows;
-    size_t slice_count = 0;
-    for (std::vector<SliceRow>* family : std::initializer_list<std::vector<SliceRow>*>{
-             &thread_rows_, &start_end_rows_, &state_rows_, &stream_rows_, &projected_rows_}) {
-      for (SliceRow& row : *family) {
-        rows.push_back(&row);
-        slice_count += row.size();
+    for (std::vector<Rows>* owners :
+         std::initializer_list<std::vector<Rows>*>{&thread_rows_, &stream_rows_}) {
+      for (Rows& of_owner : *owners) {
+        for (auto& [family, row] : of_owner) rows.push_back(&row);
       }
     }
     parallel_for(rows.size(), [&](size_t row) { sort_row(*rows[row]); });
-    timeline_.slices.reserve(slice_count);
     timeline_.call_tracks.resize(trace_.calls.size());
 
     lay_out();
@@ -68,8 +70,8 @@ class TimelineBuilder {
  private:
   Nanos earliest_time() const {
     Nanos earliest = trace_.event_span().start;
-    for (const ThreadSpan& span : trace_.thread_spans)
-      earliest = std::min(earliest, span.time.start);
+    for (const SliceRow& row : timeline_.rows)
+      earliest = std::min(earliest, row.front().time.start);
     for (const CounterTrack& counter : timeline_.counters) {
       for (const Counter::Sample& sample : counter.samples)
         earliest = std::min(earliest, sample.time);
@@ -77,27 +79,58 @@ class TimelineBuilder {
     return earliest;
   }
 
+  static uint32_t family_of(const Kind& kind) {
+    return kind.track.suffix.empty() ? kSharedRow : kOwnRows + number_of(kind);
+  }
+
+  /// The kinds on threads or streams that need nothing but their descriptor.
+  void gather_tables(Role owner, std::vector<Rows>& owners) const {
+    for (const EventTable& table : trace_.tables) {
+      const Kind& kind = table.kind();
+      const Slice blank{{}, 0, 0, static_cast<uint32_t>(number_of(kind))};
+      if (kind.track.category.empty() || !kind.has(owner) || &kind == &kRange || blank.is_op() ||
+          blank.is_library_call() || kind.shape == Shape::kState)
+        continue;
+      const uint32_t family = family_of(kind);
+      for (uint32_t row = 0; row < table.size(); ++row) {
+        // What outlives capture windows would stretch the picture back to the program's start.
+        if (kind.window == WindowPolicy::kSinceLaunch && !table.time(row).touches(shown_)) continue;
+        owners[table.get<size_t>(owner, row)][family].push_back(
+            {table.time(row), row, 0, blank.source});
+      }
+    }
+  }
+
   void gather_host() {
+    // Growing a row would copy it, and touch twice the memory.
+    IdVector<ThreadId, size_t> counts(trace_.threads.size());
+    for (const Range& range : trace_.ranges) counts[range.thread] += range.is_push_pop() ? 1 : 0;
+    for (const Call& call : trace_.calls) ++counts[call.thread];
+    for (const Call& call : trace_.os_calls) ++counts[call.thread];
+    for (const Range& mark : trace_.marks) ++counts[mark.thread];
+    for (const LibraryCall& call : trace_.library_calls) ++counts[call.thread];
+    for (const ThreadId thread : counts.ids()) {
+      if (counts[thread] > 0) thread_rows_[thread][kSharedRow].reserve(counts[thread]);
+    }
+    constexpr uint32_t kRangeNumber = number_of(kRange);
     for (const RangeId id : trace_.ranges.ids()) {
       const Range& range = trace_.ranges[id];
-      auto& rows = range.style == RangeStyle::kPushPop ? thread_rows_ : start_end_rows_;
-      rows[range.thread].push_back({range.time, index_of(id), 0, SliceKind::kRange});
+      thread_rows_[range.thread][range.is_push_pop() ? kSharedRow : kStartEndRow].push_back(
+          {range.time, index_of(id), 0, kRangeNumber});
     }
-    const auto gather = [this](const auto& events, SliceKind kind) {
-      for (uint32_t i = 0; i < events.size(); ++i)
-        thread_rows_[events[i].thread].push_back({events[i].time, i, 0, kind});
+    gather_tables(Role::kThread, thread_rows_);
+    const auto add = [this](const auto& event, uint32_t index, const Kind& kind) {
+      thread_rows_[event.thread][family_of(kind)].push_back(
+          {event.time, index, 0, static_cast<uint32_t>(number_of(kind))});
     };
-    gather(trace_.marks, SliceKind::kMark);
-    gather(static_cast<const std::vector<Call>&>(trace_.calls), SliceKind::kCall);
-    gather(trace_.os_calls, SliceKind::kOsCall);
-    for (uint32_t i = 0; i < trace_.thread_spans.size(); ++i) {
-      const ThreadSpan& span = trace_.thread_spans[i];
-      state_rows_[span.thread].push_back({span.time, i, 0, SliceKind::kThreadState});
-    }
-    gather(trace_.library_calls, SliceKind::kLibraryCall);
+    for (uint32_t i = 0; i < trace_.thread_spans.size(); ++i)
+      add(trace_.thread_spans[i], i, kContextSwitch);
+    for (uint32_t i = 0; i < trace_.library_calls.size(); ++i)
+      add(trace_.library_calls[i], i, kind_of(trace_.library_calls[i].kind));
   }
 
   void gather_gpu() {
+    gather_tables(Role::kStream, stream_rows_);
     if (trace_.ops.empty()) return;
     const analysis::Launches& launches = analysis_.launches();
     const analysis::Attribution& attribution = analysis_.attribution();
@@ -105,13 +138,16 @@ class TimelineBuilder {
     std::vector<RangeId> ranges;
     for (const OpId id : trace_.ops.ids()) {
       const GpuOp& op = trace_.ops[id];
-      stream_rows_[op.stream].push_back({op.time, index_of(id), 0, SliceKind::kOp});
+      Rows& rows = stream_rows_[op.stream];
+      rows[kSharedRow].push_back(
+          {op.time, index_of(id), 0, static_cast<uint32_t>(number_of(kind_of(op.kind)))});
       ranges.clear();
       attribution.append_ranges(launches[id], ranges);
-      SliceRow& projected = projected_rows_[op.stream];
+      if (ranges.empty()) continue;
+      SliceRow& projected = rows[kProjectedRow];
       for (const RangeId range : ranges) {
         const size_t position = positions.get({index_of(range), index_of(op.stream)}, [&] {
-          projected.push_back({op.time, index_of(range), 0, SliceKind::kProjectedRange});
+          projected.push_back({op.time, index_of(range), 0, Slice::kProjected});
           return projected.size() - 1;
         });
         projected[position].time.include(op.time);
@@ -122,30 +158,42 @@ class TimelineBuilder {
   void sort_row(SliceRow& row) const {
     analysis::sort_nearly_sorted(row, [this](const Slice& a, const Slice& b) {
       if (a.time != b.time) return outer_first(a.time, b.time);
-      if (a.kind != b.kind) return a.kind < b.kind;
-      const bool are_ranges = a.kind == SliceKind::kRange || a.kind == SliceKind::kProjectedRange;
-      return are_ranges &&
+      if (a.source != b.source) return a.style().depth < b.style().depth;
+      return &a.kind() == &kRange &&
              analysis::is_outer(trace_, id_at<RangeId>(a.index), id_at<RangeId>(b.index));
     });
   }
 
   template <class Lanes>
-  void add_tracks(SliceRow& row, const std::string& name, int64_t tid = 0) {
+  void add_tracks(SliceRow& row, const std::string& name, UniqueIds& ids, int64_t tid) {
     Lanes lanes;
     const size_t first_track = timeline_.tracks.size();
-    for (Slice slice : row) {
+    for (Slice& slice : row) {
       const uint32_t lane = lanes.place(slice.time);
       if (first_track + lane == timeline_.tracks.size()) {
         timeline_.tracks.push_back({lane == 0 ? name : fmt::format("{} (lane {})", name, lane + 1),
                                     static_cast<uint32_t>(timeline_.groups.size() - 1),
-                                    track_ids_.take(lane == 0 ? tid : 0), lane});
+                                    ids.take(lane == 0 ? tid : 0), lane});
       }
       slice.track = first_track + lane;
-      if (slice.kind == SliceKind::kCall)
-        timeline_.call_tracks[id_at<CallId>(slice.index)] = slice.track;
-      timeline_.slices.push_back(slice);
+      if (slice.is(kCudaCall)) timeline_.call_tracks[id_at<CallId>(slice.index)] = slice.track;
     }
-    row = {};
+    timeline_.rows.push_back(std::move(row));
+  }
+
+  void add_rows(Rows& rows, const std::string& name, std::optional<int64_t> tid) {
+    for (auto& [family, row] : rows) {
+      const Slice& first = row.front();
+      const std::string title =
+          name + std::string(family == kStartEndRow ? " start/end" : first.style().suffix);
+      // Tracks that a later release added leave the ids of the others as they were.
+      UniqueIds& ids = first.kind().reports.stem.empty() ? track_ids_ : added_ids_;
+      if (family == kProjectedRow || (tid && family == kSharedRow)) {
+        add_tracks<NestingLanes>(row, title, ids, tid.value_or(0));
+      } else {
+        add_tracks<FlatLanes>(row, title, ids, 0);
+      }
+    }
   }
 
   std::string process_name(const Process& process) const {
@@ -180,8 +228,11 @@ class TimelineBuilder {
       timeline_.groups.push_back({process_name(process), group_ids_.take(process.pid), id});
       for (const auto& [tid, thread] : threads[id]) add_thread(thread);
       for (const auto& [gpu_id, on_gpu] : streams[id]) {
-        timeline_.groups.push_back(
-            {gpu_name(gpu_id) + ": " + process_name(process), group_ids_.take(), id, gpu_id});
+        const bool has_work = std::ranges::any_of(on_gpu, [&](const auto& entry) {
+          return stream_rows_[entry.second].contains(kSharedRow);
+        });
+        timeline_.groups.push_back({gpu_name(gpu_id) + ": " + process_name(process),
+                                    (has_work ? group_ids_ : added_ids_).take(), id, gpu_id});
         for (const auto& [number, stream] : on_gpu) add_stream(stream);
       }
     }
@@ -196,7 +247,7 @@ class TimelineBuilder {
                                     group_ids_.take(), kNone<ProcessId>, id});
       return entry->second;
     };
-    for (const GpuMetric& metric : trace_.gpu_metrics)
+    for (const Counter& metric : trace_.gpu_metrics)
       timeline_.counters.push_back(
           {std::string(trace_.strings[metric.name]), group_of(metric.gpu), metric.samples});
     for (analysis::MemoryUse& use : analysis::measure_memory(analysis_))
@@ -210,31 +261,26 @@ class TimelineBuilder {
   }
 
   void add_thread(ThreadId id) {
-    const Thread& thread = trace_.threads[id];
-    const std::string name = thread_title(trace_, id);
     const size_t first_track = timeline_.tracks.size();
-    add_tracks<NestingLanes>(thread_rows_[id], name, thread.tid);
-    add_tracks<FlatLanes>(start_end_rows_[id], name + " start/end");
-    add_tracks<FlatLanes>(state_rows_[id], name + " state");
+    add_rows(thread_rows_[id], thread_title(trace_, id), trace_.threads[id].tid);
     for (Track& track : std::span(timeline_.tracks).subspan(first_track)) track.thread = id;
   }
 
   void add_stream(StreamId id) {
     const Stream& stream = trace_.streams[id];
-    std::string name = fmt::format("Stream {}", stream.number);
+    std::string name =
+        stream.number == kNotApplicable ? "Context" : fmt::format("Stream {}", stream.number);
     if (stream.name != StringId{}) name += fmt::format(" {}", trace_.strings[stream.name]);
-    add_tracks<NestingLanes>(projected_rows_[id], name + " NVTX");
-    add_tracks<FlatLanes>(stream_rows_[id], name);
+    add_rows(stream_rows_[id], name, std::nullopt);
   }
 
   const Analysis& analysis_;
   const Trace& trace_;
-  IdVector<ThreadId, SliceRow> thread_rows_;
-  IdVector<ThreadId, SliceRow> start_end_rows_;
-  IdVector<ThreadId, SliceRow> state_rows_;
-  IdVector<StreamId, SliceRow> stream_rows_;
-  IdVector<StreamId, SliceRow> projected_rows_;
+  const Interval shown_ = trace_.event_span();
+  IdVector<ThreadId, Rows> thread_rows_;
+  IdVector<StreamId, Rows> stream_rows_;
   UniqueIds track_ids_{2 * kFirstMadeUp};
+  UniqueIds added_ids_{3 * kFirstMadeUp};
   UniqueIds group_ids_{kFirstMadeUp};
   Timeline timeline_;
 };
@@ -250,15 +296,11 @@ std::string thread_title(const Trace& trace, ThreadId id) {
 }
 
 StringId slice_name(const Trace& trace, const Slice& slice) {
-  switch (slice.kind) {
-    case SliceKind::kMark: return trace.marks[slice.index].name;
-    case SliceKind::kCall: return trace.calls[id_at<CallId>(slice.index)].name;
-    case SliceKind::kLibraryCall: return trace.library_calls[slice.index].name;
-    case SliceKind::kOsCall: return trace.os_calls[slice.index].name;
-    case SliceKind::kThreadState: return trace.thread_spans[slice.index].name;
-    case SliceKind::kOp: return trace.ops[id_at<OpId>(slice.index)].name;
-    default: return trace.ranges[id_at<RangeId>(slice.index)].name;
-  }
+  if (&slice.kind() == &kRange) return trace.ranges[id_at<RangeId>(slice.index)].name;
+  if (slice.is_op()) return trace.ops[id_at<OpId>(slice.index)].name;
+  if (slice.is(kContextSwitch)) return trace.thread_spans[slice.index].name;
+  if (slice.is_library_call()) return trace.library_calls[slice.index].name;
+  return trace.tables[slice.source].get<StringId>(Role::kString, slice.index);
 }
 
 }  // namespace gpuprof::output

@@ -9,23 +9,30 @@ namespace gpuprof::output {
 
 using analysis::Analysis;
 
-enum class SliceKind : uint8_t {
-  kRange,
-  kMark,
-  kLibraryCall,
-  kCall,
-  kOsCall,
-  kProjectedRange,
-  kThreadState,
-  kOp
-};
+/// The style of the ranges that are drawn above the GPU work that they launched.
+inline constexpr TrackStyle kProjectedStyle{"nvtx-kernel", "Range on the GPU", "", "range",
+                                            " NVTX"};
 
 struct Slice {
+  /// In place of a kind's number: a range as the GPU ran it.
+  static constexpr uint32_t kProjected = kKinds.size();
+
   Interval time;
-  /// Into the trace's table for that kind.
+  /// An OpId, a place in Trace::library_calls or thread_spans, or else a row of its kind's table.
   uint32_t index;
   uint32_t track : 24;
-  SliceKind kind : 8;
+  /// Its kind's number.
+  uint32_t source : 8;
+
+  bool is_projected() const { return source == kProjected; }
+  const Kind& kind() const { return is_projected() ? kRange : *kKinds[source]; }
+  bool is(const Kind& other) const { return !is_projected() && kKinds[source] == &other; }
+  bool is_instant() const { return is(kMark) || kind().is_instant(); }
+  bool is_op() const { return kind().shape == Shape::kGpuWork; }
+  bool is_library_call() const {
+    return kind().track.category == kLibraryKinds[0].kind.track.category;
+  }
+  const TrackStyle& style() const { return is_projected() ? kProjectedStyle : kind().track; }
 };
 
 /// A process, or a GPU as one process uses it.
@@ -59,8 +66,8 @@ struct Timeline {
   std::vector<TrackGroup> groups;
   /// In the order to show them.
   std::vector<Track> tracks;
-  /// A track's slices come in order, each before those that it contains.
-  std::vector<Slice> slices;
+  /// Each has all the slices of some tracks, in order, each before those that it contains.
+  std::vector<std::vector<Slice>> rows;
   IdVector<CallId, uint32_t> call_tracks;
   std::vector<CounterTrack> counters;
   /// Added to every time, since viewers drop what lies before zero.
@@ -73,16 +80,5 @@ Timeline build_timeline(const Analysis& analysis);
 std::string thread_title(const Trace& trace, ThreadId id);
 
 StringId slice_name(const Trace& trace, const Slice& slice);
-
-/// Those of SliceKind, with kOp's last and one for each OpKind.
-inline constexpr auto kSliceCategories = std::to_array<std::string_view>(
-    {"nvtx", "nvtx_mark", "library", "cuda_api", "osrt", "nvtx-kernel", "thread_state", "cuda",
-     "cuda_memcpy", "cuda_memset", "cuda_graph"});
-
-inline size_t slice_category(const Trace& trace, const Slice& slice) {
-  const bool is_op = slice.kind == SliceKind::kOp;
-  return static_cast<size_t>(slice.kind) +
-         (is_op ? static_cast<size_t>(trace.ops[id_at<OpId>(slice.index)].kind) : 0);
-}
 
 }  // namespace gpuprof::output

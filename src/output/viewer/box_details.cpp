@@ -47,7 +47,7 @@ class BoxDetails::Encoder final : public ArgumentSink {
 
  private:
   void add_full_name(const Slice& slice) {
-    if (slice.kind != SliceKind::kRange) return;
+    if (!slice.is(kRange)) return;
     const Trace& trace = details_.analysis_.trace();
     const std::string_view name = trace.strings[slice_name(trace, slice)];
     if (fold_pytorch_ids(name) != name) append_json_string(key("fullName"), name);
@@ -80,7 +80,7 @@ class BoxDetails::Encoder final : public ArgumentSink {
   }
   void payload(ArgumentName name, const Analysis& analysis, const Range& range) override {
     const Trace& trace = analysis.trace();
-    const std::string_view json = trace.strings[trace.range_details[range.detail].json];
+    const std::string_view json = trace.strings[range.json];
     for_each_string_reference(json, [this](StringId id) { payload_strings_.insert(id); });
     put(name, json);
   }
@@ -118,9 +118,9 @@ BoxDetails::BoxDetails(const Analysis& analysis, const analysis::LayerLink* laye
   for (int32_t box = 0; box < std::ssize(layout.boxes); ++box) {
     const Slice* slice = layout.boxes[box].slice;
     if (slice == nullptr) continue;
-    if (slice->kind == SliceKind::kRange) range_boxes_[id_at<RangeId>(slice->index)] = box;
-    if (slice->kind == SliceKind::kCall) call_boxes_[id_at<CallId>(slice->index)] = box;
-    if (slice->kind != SliceKind::kOp) continue;
+    if (slice->is(kRange)) range_boxes_[id_at<RangeId>(slice->index)] = box;
+    if (slice->is(kCudaCall)) call_boxes_[id_at<CallId>(slice->index)] = box;
+    if (!slice->is_op()) continue;
     const CallId launch = launches[id_at<OpId>(slice->index)];
     if (launch == kNone<CallId>) continue;
     // On a tie the later box wins, which is a copy in its stream and not in the row of copies.
@@ -130,9 +130,9 @@ BoxDetails::BoxDetails(const Analysis& analysis, const analysis::LayerLink* laye
 }
 
 int64_t BoxDetails::partner_of(const Slice& slice) const {
-  if (slice.kind == SliceKind::kProjectedRange) return range_boxes_[id_at<RangeId>(slice.index)];
-  if (slice.kind == SliceKind::kCall) return launched_boxes_[id_at<CallId>(slice.index)];
-  if (slice.kind != SliceKind::kOp) return -1;
+  if (slice.is_projected()) return range_boxes_[id_at<RangeId>(slice.index)];
+  if (slice.is(kCudaCall)) return launched_boxes_[id_at<CallId>(slice.index)];
+  if (!slice.is_op()) return -1;
   const CallId launch = analysis_.launches()[id_at<OpId>(slice.index)];
   return launch == kNone<CallId> ? -1 : call_boxes_[launch];
 }

@@ -9,11 +9,13 @@ namespace gpuprof::output {
 namespace {
 
 using Boxes = std::vector<Layout::Box>;
+constexpr std::pair<int, std::string_view> kStreamRow{0, "stream"};
 
 /// A thread or stream with its lanes joined again, and its slices by kind.
 struct JoinedTrack {
   const Track* track;
-  std::map<size_t, Boxes> rows = {};
+  /// By their depth and the viewer's name for the kind of row.
+  std::map<std::pair<int, std::string_view>, Boxes> rows = {};
 };
 
 class PageArranger {
@@ -24,7 +26,6 @@ class PageArranger {
   }
 
   Layout arrange(const analysis::Diagnosis& diagnosis) && {
-    layout_.boxes.reserve(timeline_.slices.size());
     put_blamed_threads_first(diagnosis);
     std::vector<char> is_shown(trace_.gpus.size());
     for (size_t i = 0; i < diagnosis.gpus.size(); ++i) {
@@ -56,11 +57,18 @@ class PageArranger {
       if (track.lane == 0) tracks_[track.group].push_back({&track});
       positions.push_back(tracks_[track.group].size() - 1);
     }
-    for (const Slice& slice : timeline_.slices) {
-      JoinedTrack& track = tracks_[timeline_.tracks[slice.track].group][positions[slice.track]];
-      track.rows[static_cast<size_t>(slice.kind)].push_back(
-          {slice.time, names_.of_slice(slice), &slice});
+    size_t count = 0;
+    for (const std::vector<Slice>& row : timeline_.rows) {
+      count += row.size();
+      const uint32_t first = row.front().track;
+      JoinedTrack& track = tracks_[timeline_.tracks[first].group][positions[first]];
+      for (const Slice& slice : row)
+        track
+            .rows[slice.is_op() ? kStreamRow
+                                : std::pair(slice.style().depth, slice.style().category)]
+            .push_back({slice.time, names_.of_slice(slice), &slice});
     }
+    layout_.boxes.reserve(count);
   }
 
   /// Those that kept a GPU waiting are what the reader came to see.
@@ -119,9 +127,8 @@ class PageArranger {
     for (const uint32_t group : groups) {
       processes += tracks_[group].empty() ? 0 : 1;
       for (JoinedTrack& track : tracks_[group]) {
-        for (const Layout::Box& box : track.rows[static_cast<size_t>(SliceKind::kOp)]) {
-          if (trace_.ops[id_at<OpId>(box.slice->index)].kind == OpKind::kCopy)
-            copies.push_back(box);
+        for (const Layout::Box& box : track.rows[kStreamRow]) {
+          if (box.slice->is(kCopy)) copies.push_back(box);
         }
       }
     }
@@ -135,11 +142,8 @@ class PageArranger {
 
   void add_tracks(uint32_t group, const std::string& suffix) {
     for (JoinedTrack& track : tracks_[group]) {
-      for (auto& [kind, boxes] : track.rows) {
-        const bool is_stream = kind == static_cast<size_t>(SliceKind::kOp);
-        add_row(track.track->name + suffix, is_stream ? "stream" : kSliceCategories.at(kind),
-                std::move(boxes), track.track->thread);
-      }
+      for (auto& [kind, boxes] : track.rows)
+        add_row(track.track->name + suffix, kind.second, std::move(boxes), track.track->thread);
     }
     for (const CounterTrack& counter : timeline_.counters) {
       if (counter.group == group && !counter.samples.empty())

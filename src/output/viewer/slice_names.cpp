@@ -21,16 +21,16 @@ std::string_view place_name(const analysis::RegionTree& tree, analysis::RegionId
 
 uint32_t SliceNames::of_slice(const Slice& slice) {
   const Trace& trace = analysis_.trace();
-  const auto category = static_cast<uint32_t>(slice_category(trace, slice));
+  const auto category = uint32_t{slice.source};
   const StringId name = slice_name(trace, slice);
   return of_slices_.get({category, index_of(name)}, [&] {
     const std::string_view text = trace.strings[name];
-    if (slice.kind == SliceKind::kRange || slice.kind == SliceKind::kProjectedRange) {
+    if (&slice.kind() == &kRange) {
       const std::string folded = fold_pytorch_ids(text);
-      return add(kSliceCategories.at(category), folded, fold_numbers(folded));
+      return add(slice.style().category, folded, fold_numbers(folded));
     }
-    const bool communicates = slice.kind == SliceKind::kOp && is_communication_kernel(text);
-    return add(kSliceCategories.at(category), text, communicates ? "communication" : "");
+    const bool communicates = slice.is_op() && is_communication_kernel(text);
+    return add(slice.style().category, text, communicates ? "communication" : "");
   });
 }
 

@@ -99,6 +99,7 @@ class TracePageWriter {
         {"title", title()},
         {"diagnosis", report_.json()},
         {"causes", json_array(analysis::kIdleCauses, cause_json)},
+        {"categories", categories()},
         {"summary", page_table(ReportRequest("summary").run(analysis_))},
         {"reports", reports()},
         {"names", names_.json()},
@@ -115,20 +116,37 @@ class TracePageWriter {
                                  : first;
   }
 
+  static Json categories() {
+    Json styles;
+    for (uint32_t source = 0; source <= Slice::kProjected; ++source) {
+      const TrackStyle& style = Slice{{}, 0, 0, source}.style();
+      if (!style.category.empty())
+        styles[std::string(style.category)] = {
+            {"label", style.label}, {"rowTitle", style.row_title}, {"paint", style.paint}};
+    }
+    return styles;
+  }
+
   Json reports() {
-    std::array<Table, kPageReports.size()> tables;
+    std::vector<PageReport> listed(kPageReports.begin(), kPageReports.end());
+    for (const Report& report : all_reports()) {
+      if (report.kind != nullptr && !report.kind->reports.stem.empty() &&
+          report.name.ends_with("_sum"))
+        listed.push_back({"Calls", report.name});
+    }
+    std::vector<Table> tables(listed.size());
     parallel_for(tables.size(), [&](size_t i) {
-      ReportRequest request(kPageReports.at(i).name);
-      request.options.regions.min_percent = kPageReports.at(i).min_percent;
+      ReportRequest request(listed.at(i).name);
+      request.options.regions.min_percent = listed.at(i).min_percent;
       tables.at(i) = request.run(analysis_);
     });
     Json list = Json::array();
     for (size_t i = 0; i < tables.size(); ++i) {
       if (tables.at(i).row_count == 0) continue;
-      const Report& report = *ReportRequest(kPageReports.at(i).name).report;
+      const Report& report = *ReportRequest(listed.at(i).name).report;
       const size_t block = page_.add_block(
           [table = std::move(tables.at(i))] { return json_text(page_table(table)); });
-      list.push_back({{"section", kPageReports.at(i).section},
+      list.push_back({{"section", listed.at(i).section},
                       {"name", report.name},
                       {"title", report.title},
                       {"description", report.description},

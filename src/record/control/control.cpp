@@ -34,9 +34,8 @@ File open_socket(const std::string& path, int flags,
   return result;
 }
 
-void send_message(const File& socket, const ByteWriter& message) {
-  send(socket.descriptor(), message.bytes().data(), message.bytes().size(),
-       MSG_NOSIGNAL | MSG_DONTWAIT);
+void send_message(const File& socket, std::string_view message) {
+  send(socket.descriptor(), message.data(), message.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 /// Empty if the other side has gone. Zero seconds waits for ever.
@@ -59,16 +58,14 @@ std::optional<std::string> ask(int64_t id, const ControlRequest& request, int se
       unlink(path.c_str());
     return std::nullopt;
   }
-  ByteWriter out;
-  out.put(request.command);
-  out.put_text(request.output);
-  out.put(request.overwrite);
-  send_message(socket, out);
+  send_message(socket, to_bytes(request));
   const std::string reply = receive_message(socket, seconds);
   if (reply.empty()) return std::nullopt;
-  ByteReader in(reply);
-  if (in.get<uint8_t>() == 0) fail("session {}: {}", id, in.get_text());
-  return in.get_text();
+  bool is_success = false;
+  std::string text;
+  from_bytes(reply, is_success, text);
+  if (!is_success) fail("session {}: {}", id, text);
+  return text;
 }
 
 int64_t find_session(const std::string& wanted) {
@@ -90,20 +87,15 @@ int64_t find_session(const std::string& wanted) {
 }  // namespace
 
 void ControlClient::reply(bool is_success, std::string_view text) const {
-  ByteWriter out;
-  out.put(is_success);
-  out.put_text(text);
-  send_message(socket_, out);
+  send_message(socket_, to_bytes(is_success, std::string(text)));
 }
 
 void ControlClient::describe(const SessionInfo& info) const {
   constexpr size_t kLongestText = 4096;
-  ByteWriter out;
-  for (const std::string& text : {info.name, info.state, info.command})
-    out.put_text(text.substr(0, kLongestText));
-  out.put(info.seconds);
-  out.put(info.target_pid);
-  succeed(out.bytes());
+  SessionInfo brief = info;
+  for (std::string* text : {&brief.name, &brief.state, &brief.command})
+    text->resize(std::min(text->size(), kLongestText));
+  succeed(to_bytes(brief));
 }
 
 ControlServer::ControlServer() {
@@ -134,10 +126,7 @@ std::optional<std::pair<ControlRequest, ControlClient>> ControlServer::accept() 
     if (!client.is_open()) return std::nullopt;
     const std::string message = receive_message(client, 1);
     try {
-      ByteReader in(message);
-      return std::pair(
-          ControlRequest{in.get<ControlRequest::Command>(), in.get_text(), in.get<uint8_t>() != 0},
-          ControlClient(std::move(client)));
+      return std::pair(first_value<ControlRequest>(message), ControlClient(std::move(client)));
     } catch (const Error&) {
       // Not one of our commands; the recording goes on.
     }
@@ -153,13 +142,8 @@ std::vector<SessionInfo> list_sessions() {
     const std::optional<std::string> reply =
         id ? ask(*id, {}, kDescribeTimeoutSeconds) : std::nullopt;
     if (!reply) continue;
-    ByteReader in(*reply);
-    SessionInfo& session = sessions.emplace_back();
-    session.id = *id;
-    for (std::string* text : {&session.name, &session.state, &session.command})
-      *text = in.get_text();
-    session.seconds = in.get<int64_t>();
-    session.target_pid = in.get<int64_t>();
+    from_bytes(*reply, sessions.emplace_back());
+    sessions.back().id = *id;
   }
   std::sort(sessions.begin(), sessions.end(),
             [](const SessionInfo& a, const SessionInfo& b) { return a.id < b.id; });

@@ -18,6 +18,8 @@ struct ControlRequest {
   /// An absolute path, or empty for the session's own naming.
   std::string output = {};
   bool overwrite = false;
+
+  void serialize(auto& archive) { archive(command, output, overwrite); }
 };
 
 struct SessionInfo {
@@ -28,6 +30,8 @@ struct SessionInfo {
   int64_t seconds = 0;
   int64_t target_pid = 0;
   std::string command;
+
+  void serialize(auto& archive) { archive(name, state, command, seconds, target_pid); }
 };
 
 /// A client that waits for its answer.

@@ -28,9 +28,7 @@ spool::Settings collector_settings(const CaptureOptions& options) {
   settings.trace_cuda = options.traces.contains("cuda");
   settings.trace_all_calls = options.trace_all_calls;
   settings.trace_whole_graphs = options.trace_whole_graphs;
-  settings.trace_allocations = options.trace_allocations;
-  settings.trace_cpu_faults = options.trace_cpu_faults;
-  settings.trace_gpu_faults = options.trace_gpu_faults;
+  std::ranges::copy(options.kinds, settings.kinds.begin());
   settings.trace_os_calls = options.traces.contains("osrt");
   settings.os_call_threshold = options.os_call_threshold.count();
   settings.backtrace_thresholds = options.backtrace_thresholds;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/units.h"
+#include "events/registry.h"
 #include "inject/spool/layout.h"
 #include "record/sampling/request.h"
 
@@ -48,9 +49,7 @@ struct CaptureOptions {
   Nanos os_call_threshold = std::chrono::microseconds(1);
   bool trace_all_calls = false;
   bool trace_whole_graphs = false;
-  bool trace_allocations = false;
-  bool trace_cpu_faults = false;
-  bool trace_gpu_faults = false;
+  PerKind<spool::KindSwitch> kinds{};
   GpuSampling gpu_sampling;
   sampling::Request cpu_sampling;
   spool::CallThresholds backtrace_thresholds = spool::kNoCallThresholds;

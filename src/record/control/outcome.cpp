@@ -17,22 +17,11 @@ constexpr size_t kDiagnosticsShownPerKind = 3;
 
 std::string describe(const EventCounts& counts) {
   std::vector<std::string> parts;
-  const auto add = [&parts](uint64_t count, std::string_view noun, std::string_view plural = {}) {
-    if (count > 0) parts.push_back(counted(count, noun, plural));
-  };
-  add(counts.kernels, "kernel");
-  add(counts.graphs, "graph");
-  add(counts.copies, "copy", "copies");
-  add(counts.memsets, "memset");
-  add(counts.memory_events, "memory event");
-  add(counts.calls, "CUDA call");
-  add(counts.mpi_calls, "MPI call");
-  add(counts.openmp_events, "OpenMP event");
-  add(counts.ranges, "range");
-  add(counts.marks, "mark");
-  add(counts.os_calls, "OS call");
-  add(counts.cpu_samples, "CPU sample");
-  add(counts.switches, "context switch", "context switches");
+  for (const Kind* kind : kKinds) {
+    const auto& [noun, plural] = kind->noun;
+    const std::string part = counted(counts.of_like(*kind), noun, plural);
+    if (counts.of_kinds[*kind] > 0 && std::ranges::count(parts, part) == 0) parts.push_back(part);
+  }
   return parts.empty() ? "no events" : join(parts, ", ");
 }
 

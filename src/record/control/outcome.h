@@ -1,42 +1,36 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "model/trace.h"
+#include "events/registry.h"
+#include "model/recording.h"
 
 namespace gpuprof::record {
 
 struct EventCounts {
-  uint64_t ranges = 0;
-  uint64_t marks = 0;
-  uint64_t calls = 0;
-  uint64_t os_calls = 0;
-  uint64_t mpi_calls = 0;
-  uint64_t openmp_events = 0;
-  uint64_t kernels = 0;
-  uint64_t copies = 0;
-  uint64_t memsets = 0;
-  uint64_t graphs = 0;
-  /// Allocations, frees and page faults.
-  uint64_t memory_events = 0;
-  uint64_t cpu_samples = 0;
-  /// The times that a thread got a CPU.
-  uint64_t switches = 0;
+  /// Of context switches, only those that gave a thread a CPU.
+  PerKind<uint64_t> of_kinds{};
   /// Among the ranges.
   uint64_t left_open = 0;
-  /// Among the OS and MPI calls.
+  /// Among the calls.
   uint64_t blocked_calls = 0;
 
   /// Those that any process has, whether or not it uses CUDA or NVTX.
-  uint64_t ambient() const { return os_calls + cpu_samples + switches; }
+  uint64_t ambient() const {
+    return of_kinds[kOsCall] + of_kinds[kCpuSample] + of_kinds[kContextSwitch];
+  }
+  uint64_t total() const { return std::accumulate(of_kinds.begin(), of_kinds.end(), uint64_t{0}); }
 
-  uint64_t total() const {
-    return ranges + marks + calls + ambient() + mpi_calls + openmp_events + kernels + copies +
-           memsets + graphs + memory_events;
+  /// Over the kinds that have this one's noun.
+  uint64_t of_like(const Kind& kind) const {
+    uint64_t count = 0;
+    for (const Kind* other : kKinds) count += other->noun == kind.noun ? of_kinds[*other] : 0;
+    return count;
   }
 };
 

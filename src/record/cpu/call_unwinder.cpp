@@ -40,11 +40,10 @@ bool CallUnwinder::add(const Event& event) {
   }
   frames_.define(seen_.frames, recorder_);
   std::erase_if(seen_.entries, [this](uint32_t frame) { return is_tracer_frame_[frame]; });
-  copy->call.header.type = spool::RecordType::kCallStack;
-  std::string record(bytes_of(copy->call));
+  std::string record(bytes_of(CallStackRecord{.correlation = copy->correlation}));
   frames_.append(seen_.entries, record);
   seen_ = {};
-  recorder_.add_own({event.head, record, {}});
+  recorder_.add_own({event.head, nullptr, record});
   return true;
 }
 

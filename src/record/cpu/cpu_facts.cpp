@@ -3,55 +3,60 @@
 #include "base/bytes.h"
 
 namespace gpuprof::record {
-namespace {
 
-ByteWriter start_definition(spool::RecordType type) {
-  ByteWriter out;
-  out.put(spool::RecordHeader{type, 0});
-  return out;
-}
-
-}  // namespace
+using spool::RecordHeader;
 
 std::string CpuFacts::to_record(const sampling::SeenProcess& process) {
-  return start_definition(spool::RecordType::kSeenProcess).bytes() + std::string(bytes_of(process));
+  return to_bytes(RecordHeader{spool::RecordType::kSeenProcess, 0}, process);
 }
 
 std::string CpuFacts::to_record(const sampling::SeenThread& thread) {
-  return start_definition(spool::RecordType::kSeenThread).bytes() + std::string(bytes_of(thread));
+  return to_bytes(RecordHeader{spool::RecordType::kSeenThread, 0}, thread);
 }
 
 std::string CpuFacts::to_record(const sampling::SeenFrame& frame) {
-  ByteWriter out = start_definition(spool::RecordType::kSeenFrame);
-  out.put_text(frame.function);
-  out.put_text(frame.module);
-  out.put(frame.flags);
-  out.put(frame.address);
-  return out.bytes();
+  return to_bytes(RecordHeader{spool::RecordType::kSeenFrame, 0}, frame);
 }
 
 bool CpuFacts::define(std::string_view record, StringPool& strings) try {
-  ByteReader in(record);
-  const spool::RecordType type = in.get<spool::RecordHeader>().type;
-  if (type == spool::RecordType::kSeenProcess) {
-    auto process = in.get<sampling::SeenProcess>();
+  const auto header = take_value<RecordHeader>(record);
+  if (header.type == spool::RecordType::kSeenProcess) {
+    auto process = first_value<sampling::SeenProcess>(record);
     process.name.back() = '\0';
     processes_[process.number].seen = process;
-  } else if (type == spool::RecordType::kSeenThread) {
-    auto thread = in.get<sampling::SeenThread>();
+  } else if (header.type == spool::RecordType::kSeenThread) {
+    auto thread = first_value<sampling::SeenThread>(record);
     thread.name.back() = '\0';
     processes_[thread.process].thread_names[thread.tid] = strings.intern(thread.name.data());
   } else {
-    frames_.push_back(
-        {{strings.intern(in.get_view()), strings.intern(in.get_view()), in.get<uint32_t>()},
-         in.get<uint64_t>()});
+    const auto frame = first_value<sampling::SeenFrame>(record);
+    const auto has = [&](FrameFlag flag) {
+      return static_cast<uint8_t>((frame.flags & flag) != 0);
+    };
+    frames_.push_back({{},
+                       strings.intern(frame.function),
+                       strings.intern(frame.module),
+                       frame.address,
+                       0,
+                       has(kInKernel),
+                       has(kUnresolved),
+                       has(kArtificial)});
   }
   return true;
 } catch (const Error&) {
   return false;
 }
 
-bool CpuFacts::read_stack(std::string_view bytes, std::vector<storage::FrameRow>& out) const {
+void write_stack(storage::TraceWriter& writer, const Kind& kind, CallchainId id,
+                 std::span<StackFrame> frames) {
+  for (uint32_t depth = 0; depth < frames.size(); ++depth) {
+    frames[depth].callchain = id;
+    frames[depth].depth = depth;
+    writer.add(storage::StoredRow(kind, &frames[depth], {}));
+  }
+}
+
+bool CpuFacts::read_stack(std::string_view bytes, std::vector<StackFrame>& out) const {
   out.clear();
   while (const auto number = spool::take<uint32_t>(bytes)) {
     if (*number >= frames_.size()) return false;

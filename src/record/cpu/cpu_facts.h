@@ -8,7 +8,7 @@
 
 #include "inject/spool/records.h"
 #include "record/sampling/observations.h"
-#include "storage/trace_file/rows.h"
+#include "storage/trace_file/trace_writer.h"
 
 namespace gpuprof::record {
 
@@ -20,6 +20,17 @@ struct CpuRecord {
   uint32_t cpu = 0;
   uint32_t lost = 0;
 };
+
+/// The stack of a CUDA call. Then: its frames' numbers.
+struct CallStackRecord {
+  spool::RecordHeader header{spool::RecordType::kCallStack, 0};
+  /// The low half.
+  uint32_t correlation = 0;
+};
+
+/// `frames` are innermost first.
+void write_stack(storage::TraceWriter& writer, const Kind& kind, CallchainId id,
+                 std::span<StackFrame> frames);
 
 /// The sampler's processes and threads, and the frames of all stacks. It is part of the catalog.
 class CpuFacts {
@@ -42,11 +53,11 @@ class CpuFacts {
   /// Frames are numbered in the order of their definitions.
   size_t frame_count() const { return frames_.size(); }
   /// Replaces `out` with the frames whose numbers are in `bytes`. False if one is unknown.
-  bool read_stack(std::string_view bytes, std::vector<storage::FrameRow>& out) const;
+  bool read_stack(std::string_view bytes, std::vector<StackFrame>& out) const;
 
  private:
   std::map<uint32_t, Process> processes_;
-  std::vector<storage::FrameRow> frames_;
+  std::vector<StackFrame> frames_;
 };
 
 }  // namespace gpuprof::record

@@ -7,13 +7,13 @@ namespace {
 
 using CpuEventKind = sampling::CpuEvent::Kind;
 
-storage::SwitchRow::To state_after(CpuEventKind kind) {
+SchedulerState state_after(CpuEventKind kind) {
   switch (kind) {
-    case CpuEventKind::kRuns: return storage::SwitchRow::To::kRunning;
-    case CpuEventKind::kPreempted: return storage::SwitchRow::To::kPreempted;
-    case CpuEventKind::kBlocked: return storage::SwitchRow::To::kBlocked;
-    case CpuEventKind::kExits: return storage::SwitchRow::To::kExited;
-    default: return storage::SwitchRow::To::kUntraced;
+    case CpuEventKind::kRuns: return SchedulerState::kRunning;
+    case CpuEventKind::kPreempted: return SchedulerState::kUnscheduled;
+    case CpuEventKind::kBlocked: return SchedulerState::kWaiting;
+    case CpuEventKind::kExits: return SchedulerState::kTerminated;
+    default: return SchedulerState::kUntraced;
   }
 }
 
@@ -78,13 +78,18 @@ bool CpuRows::add_thread_event(const Event::Head& head, const CpuRecord& record,
                             ? counts_[owner->registered->status.identity.serial]
                             : owner->counts;
   const Nanos time = std::max(Nanos(head.start), window_.start) - window_.start;
-  const storage::GlobalId thread = storage::global_tid(owner->id, head.tid);
+  const auto thread = id_at<ThreadId>(head.tid);
   if (record.kind == CpuEventKind::kSample) {
-    writer_.add(storage::CpuSampleRow{time, thread, record.cpu, frames_});
-    ++counts.cpu_samples;
+    const CallchainId id{writer_.row_count(kCpuSample) + 1};
+    const CpuSample sample{{time, time}, thread, {}, record.cpu, id};
+    writer_.add(storage::StoredRow(kCpuSample, &sample, owner->id));
+    write_stack(writer_, kSampleFrame, id, frames_);
+    ++counts.of_kinds[kCpuSample];
   } else {
-    writer_.add(storage::SwitchRow{time, thread, record.cpu, state_after(record.kind)});
-    if (record.kind == CpuEventKind::kRuns) ++counts.switches;
+    const uint8_t runs = record.kind == CpuEventKind::kRuns ? 1 : 0;
+    const ContextSwitch change{{time, time}, thread, record.cpu, runs, state_after(record.kind)};
+    writer_.add(storage::StoredRow(kContextSwitch, &change, owner->id));
+    counts.of_kinds[kContextSwitch] += runs;
   }
   const auto& names = catalog_.cpu().processes().at(head.process).thread_names;
   if (const auto name = names.find(head.tid); name != names.end())

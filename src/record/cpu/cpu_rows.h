@@ -45,7 +45,7 @@ class CpuRows {
   std::map<int32_t, int64_t> unregistered_uses_of_pid_;
   /// By the sampler's number.
   std::map<uint32_t, Owner> owners_;
-  std::vector<storage::FrameRow> frames_;
+  std::vector<StackFrame> frames_;
   uint64_t lost_ = 0;
   uint64_t throttles_ = 0;
   uint64_t damaged_ = 0;

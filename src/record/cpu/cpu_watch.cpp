@@ -87,7 +87,7 @@ void CpuWatch::hand_over(const sampling::Observations& seen, Recorder& recorder)
       frames_.append(stacks.first(event.count), record);
       stacks = stacks.subspan(event.count);
     }
-    recorder.add_own({{event.time, event.time, event.process, event.tid}, record, {}});
+    recorder.add_own({{event.time, event.time, event.process, event.tid}, nullptr, record});
   }
   recorder.set_sampling({seen.complete_until, true});
 }

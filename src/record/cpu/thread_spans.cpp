@@ -6,8 +6,8 @@ namespace {
 void add_span(EventSink& sink, const sampling::CpuEvent& change, spool::Timestamp end) {
   const CpuRecord record{.kind = change.kind, .cpu = change.cpu};
   sink.add({{change.time, std::max(change.time, end), change.process, change.tid},
-            bytes_of(record),
-            {}});
+            nullptr,
+            bytes_of(record)});
 }
 
 }  // namespace

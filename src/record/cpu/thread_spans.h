@@ -19,8 +19,7 @@ class ThreadSpans {
   /// Gives `sink` the stretches that have not ended, as far as they are known: up to `known_until`.
   void copy_open_spans(EventSink& sink, spool::Timestamp known_until) const;
 
-  void save(ByteWriter& out) const { out.put_map(open_); }
-  void restore(ByteReader& in) { in.get_map(open_); }
+  void serialize(Archive& archive) { archive(open_); }
 
  private:
   EventSink& sink_;

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/bytes.h"
 #include "base/file.h"
 
 namespace gpuprof::record {
@@ -12,9 +13,9 @@ namespace gpuprof::record {
 /// A file of entries that only grows, so that a checkpoint need hold only its length.
 class AppendLog {
  public:
-  /// Goes on from `length`. The file is made when there is first something to write.
-  explicit AppendLog(std::string path, uint64_t length = 0)
-      : path_(std::move(path)), written_(length) {}
+  /// The file is made when there is first something to write.
+  explicit AppendLog(std::string path = "") : path_(std::move(path)) {}
+  void set_path(std::string path) { path_ = std::move(path); }
 
   /// The parts make one entry.
   void append(std::initializer_list<std::string_view> parts);
@@ -25,11 +26,15 @@ class AppendLog {
   uint64_t length() const { return written_ + buffer_.size(); }
   void replay(const std::function<void(std::string_view entry)>& visit) const;
   void remove() const;
+  void serialize(Archive& archive) {
+    flush();
+    archive(written_);
+  }
 
  private:
   std::string path_;
   File file_;
-  uint64_t written_;
+  uint64_t written_ = 0;
   std::string buffer_;
 };
 

@@ -27,7 +27,8 @@ bool Catalog::define(uint32_t serial, std::string_view record) {
   const RecordType type = spool::type_of(record);
   if (type == RecordType::kProcess) return define_process(record);
   if (type == RecordType::kMachine) return machine_.read_record(record);
-  if (type >= RecordType::kSeenProcess && type <= RecordType::kSeenFrame)
+  if (type == RecordType::kSeenProcess || type == RecordType::kSeenThread ||
+      type == RecordType::kSeenFrame)
     return cpu_.define(record, strings_);
   const auto found = processes_.find(serial);
   if (found == processes_.end()) return false;
@@ -37,29 +38,24 @@ bool Catalog::define(uint32_t serial, std::string_view record) {
     case RecordType::kEnum: return define_schema(record);
     case RecordType::kDevice: return define_device(process, record);
     case RecordType::kNote: return define_note(process, record);
-    case RecordType::kContext: {
-      const auto context = take<spool::ContextRecord>(record);
-      if (context)
-        process.contexts[context->context] = {process.id, context->device, context->context,
-                                              context->null_stream};
-      return context.has_value();
-    }
+    case RecordType::kContext:
     case RecordType::kStream: {
-      const auto stream = take<spool::StreamRecord>(record);
-      if (stream)
-        process.streams[{stream->context, stream->stream}] = {
-            process.id, stream->context, stream->stream, stream->priority, stream->flag};
-      return stream.has_value();
+      const auto given = take<spool::StreamRecord>(record);
+      if (!given) return false;
+      const auto part = [&](auto of) { return static_cast<uint32_t>(of(process.id)); };
+      (type == RecordType::kContext ? process.contexts[given->context]
+                                    : process.streams[{given->context, given->stream}]) = {
+          given->stream, given->context,       given->device,        given->priority,
+          given->flag,   part(storage::hw_of), part(storage::vm_of), part(storage::pid_of)};
+      return true;
     }
     default: return define_name(process, record);
   }
 }
 
-std::vector<Catalog::Name> Catalog::intern_os_calls() {
-  std::vector<Name> names;
-  names.reserve(spool::kOsCalls.size());
-  for (const std::string_view name : spool::kOsCalls) names.push_back({strings_.intern(name)});
-  return names;
+Catalog::Catalog() {
+  uint32_t id = 0;
+  for (const std::string_view name : spool::kOsCalls) names_[++id] = strings_.intern(name);
 }
 
 bool Catalog::define_process(std::string_view record) {
@@ -79,15 +75,18 @@ bool Catalog::define_name(ProcessFacts& process, std::string_view record) {
   if (!name) return false;
   const auto tid = static_cast<int32_t>(name->id);
   switch (name->header.type) {
-    case RecordType::kString: names_[name->id] = {strings_.intern(record)}; break;
+    case RecordType::kString: names_[name->id] = strings_.intern(record); break;
     case RecordType::kKernelName: {
       const std::string plain = demangle(record);
-      names_[name->id] = {strings_.intern(plain), strings_.intern(kernel_base_name(plain)),
-                          strings_.intern(record)};
+      names_[name->id] = strings_.intern(plain);
+      names_[name->id + 1] = strings_.intern(kernel_base_name(plain));
+      names_[name->id + 2] = strings_.intern(record);
       break;
     }
-    case RecordType::kDomain: process.domains[name->id] = record; break;
-    case RecordType::kCategory: process.categories[{name->scope, name->id}] = record; break;
+    case RecordType::kDomain: process.domains[name->id] = strings_.intern(record); break;
+    case RecordType::kCategory:
+      process.categories[{name->scope, name->id}] = strings_.intern(record);
+      break;
     case RecordType::kOsThreadName: process.os_thread_names[tid] = strings_.intern(record); break;
     case RecordType::kNvtxThreadName:
       process.nvtx_thread_names[tid] = strings_.intern(record);
@@ -125,15 +124,20 @@ bool Catalog::define_schema(std::string_view record) {
 bool Catalog::define_device(ProcessFacts& process, std::string_view record) {
   const auto device = take<spool::DeviceRecord>(record);
   if (!device) return false;
-  const Gpu gpu{.number = device->device,
-                .name = std::string(record),
-                .uuid = uuid_text(device->uuid),
-                .memory_bytes = static_cast<int64_t>(device->memory_bytes),
-                .sm_count = device->sm_count,
-                .compute_major = device->compute_major,
-                .compute_minor = device->compute_minor};
-  process.devices[device->device] = {gpu, device->l2_bytes, device->kilobytes_per_second * 1000,
-                                     uint64_t{device->clock_kilohertz} * 1000};
+  Gpu& gpu = process.devices[device->device];
+  gpu = {.number = device->device,
+         .name = std::string(record),
+         .uuid = uuid_text(device->uuid),
+         .memory_bytes = static_cast<int64_t>(device->memory_bytes),
+         .sm_count = device->sm_count,
+         .compute_major = device->compute_major,
+         .compute_minor = device->compute_minor};
+  for (const auto& [name, value] :
+       {std::pair<const char*, uint64_t>("l2CacheSize", device->l2_bytes),
+        {"memoryBandwidth", device->kilobytes_per_second * 1000},
+        {"clockRate", uint64_t{device->clock_kilohertz} * 1000}}) {
+    if (value != 0) gpu.properties[name] = static_cast<int64_t>(value);
+  }
   return true;
 }
 
@@ -160,7 +164,7 @@ std::set<std::string> Catalog::gpu_uuids(bool only_in_use) const {
         return entry.second.device == number;
       };
       if (!only_in_use || std::any_of(process.contexts.begin(), process.contexts.end(), is_on_it))
-        uuids.insert(device.gpu.uuid);
+        uuids.insert(device.uuid);
     }
   }
   return uuids;

@@ -33,16 +33,16 @@ struct ProcessFacts {
   /// In MPI_COMM_WORLD, as MPI itself gave it.
   std::optional<int64_t> mpi_rank;
   std::optional<int64_t> late_rank;
-  std::map<uint32_t, std::string> domains;
+  std::map<uint32_t, StringId> domains;
   /// By domain and category.
-  std::map<std::pair<uint32_t, uint32_t>, std::string> categories;
+  std::map<std::pair<uint32_t, uint32_t>, StringId> categories;
   std::map<int32_t, StringId> os_thread_names;
   std::map<int32_t, StringId> nvtx_thread_names;
   /// By the process's own number for the device.
-  std::map<uint32_t, storage::GpuInfoRow> devices;
-  std::map<uint32_t, storage::ContextRow> contexts;
+  std::map<uint32_t, Gpu> devices;
+  std::map<uint32_t, StreamInfo> contexts;
   /// By context and stream.
-  std::map<std::pair<uint32_t, uint32_t>, storage::StreamRow> streams;
+  std::map<std::pair<uint32_t, uint32_t>, StreamInfo> streams;
   std::map<std::pair<uint32_t, uint32_t>, std::string> stream_names;
   std::vector<Diagnostic> notes;
   /// The last kCodeMap, and how many there have been.
@@ -57,12 +57,7 @@ struct ProcessFacts {
 /// replay gives the same string ids, and they outlast any capture window.
 class Catalog {
  public:
-  struct Name {
-    StringId text{};
-    /// For a kernel.
-    StringId base{};
-    StringId mangled{};
-  };
+  Catalog();
 
   /// False if the record is damaged.
   bool define(uint32_t serial, std::string_view record);
@@ -82,19 +77,14 @@ class Catalog {
   bool has_met_cuda() const;
 
   /// A name whose definition was lost is "[unknown]".
-  const Name& name(uint32_t id) const {
-    const Name* found = names_.find(id);
+  StringId name(uint32_t id) const {
+    const StringId* found = names_.find(id);
     return found != nullptr ? *found : unknown_;
   }
 
   bool has_name(uint32_t id) const { return names_.find(id) != nullptr; }
 
-  const Name& os_call_name(uint32_t number) const {
-    return number < os_calls_.size() ? os_calls_[number] : unknown_;
-  }
-
  private:
-  std::vector<Name> intern_os_calls();
   bool define_process(std::string_view record);
   bool define_name(ProcessFacts& process, std::string_view record);
   bool define_schema(std::string_view record);
@@ -105,9 +95,8 @@ class Catalog {
   CpuFacts cpu_;
   bool expects_call_stacks_ = false;
   StringPool strings_;
-  Name unknown_{strings_.intern("[unknown]"), unknown_.text, unknown_.text};
-  std::vector<Name> os_calls_ = intern_os_calls();
-  DenseMap<uint32_t, Name> names_;
+  StringId unknown_ = strings_.intern("[unknown]");
+  DenseMap<uint32_t, StringId> names_;
   std::map<uint32_t, ProcessFacts> processes_;
   std::unordered_map<int32_t, int64_t> uses_of_pid_;
   std::map<std::pair<uint32_t, uint64_t>, PayloadSchema> schemas_;

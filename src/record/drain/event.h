@@ -3,14 +3,13 @@
 #include <string_view>
 
 #include "base/bytes.h"
-#include "inject/spool/records.h"
+#include "events/values.h"
+#include "inject/spool/event_record.h"
 #include "record/drain/append_log.h"
-#include "storage/trace_file/rows.h"
 
 namespace gpuprof::record {
 
-/// A whole event, still in the spool's form: a range with both its ends, a mark, a call or GPU
-/// work.
+/// A whole event, still in the spool's form: a range with both its ends, or one record.
 struct Event {
   struct Head {
     spool::Timestamp start = 0;
@@ -24,22 +23,59 @@ struct Event {
   };
 
   Head head;
+  /// Null for what gpuprof itself made: samples, and the stacks of calls.
+  const Kind* kind = nullptr;
   std::string_view record;
   /// The pop or end, if it says more than the time.
-  std::string_view closing;
+  std::string_view closing = {};
   /// The stack of a CUDA call, once it is in the trace.
-  storage::CallchainId callchain = {};
+  CallchainId callchain = kNoCallchain;
+
+  /// True for a call that has not returned.
+  bool is_blocked() const { return (head.flags & kLeftOpen) != 0 && kind != &kRange; }
+
+  // These are for an EventRecord.
+  const char* body() const { return record.data() + offsetof(spool::TimedRecord, event); }
+  template <class Struct>
+  Struct as() const {
+    return spool::peek<spool::EventRecord<Struct>>(record)->event;
+  }
+  /// Zero if the kind has no such field.
+  int64_t get(Role role) const {
+    const size_t field = kind->find(role);
+    return field == Kind::kNoField ? 0 : get_member(body(), kind->fields[field]);
+  }
 
   void append_to(AppendLog& log) const {
     log.append({bytes_of(head), bytes_of(static_cast<uint32_t>(record.size())), record, closing});
   }
 
   static Event from_entry(std::string_view entry) {
-    ByteReader in(entry);
-    Event event{in.get<Head>(), in.take(in.get<uint32_t>()), {}};
-    event.closing = entry.substr(sizeof(Head) + sizeof(uint32_t) + event.record.size());
-    if (event.record.size() < sizeof(spool::RecordHeader)) fail("a saved event is damaged");
-    return event;
+    Head head;
+    uint32_t size = 0;
+    entry = from_bytes(entry, head, size);
+    if (size < sizeof(spool::RecordHeader) || size > entry.size()) fail("a saved event is damaged");
+    return {head, kind_in(entry.substr(0, size)), entry.substr(0, size), entry.substr(size)};
+  }
+
+  /// Null unless the record is a whole event of a kind that the collector may write.
+  static const Kind* kind_in(std::string_view record) {
+    const spool::RecordType type = spool::type_of(record);
+    if (type == spool::RecordType::kPush || type == spool::RecordType::kStart) return &kRange;
+    if (type == spool::RecordType::kMark) return &kMark;
+    const auto head = spool::peek<spool::TimedRecord>(record);
+    if (type != spool::RecordType::kEvent || !head || head->kind >= kKinds.size()) return nullptr;
+    static constexpr auto kIsRecorded = std::apply(
+        [](auto... kind) {
+          return std::array{(kind->table != kRange.table && !kind->fields[0].is_primary_key &&
+                             (kind->has(Role::kStart) || kind->has(Role::kCorrelation)))...};
+        },
+        kKinds);
+    const Kind* kind = kKinds.at(head->kind);
+    return kIsRecorded.at(head->kind) &&
+                   record.size() >= offsetof(spool::TimedRecord, event) + kind->size
+               ? kind
+               : nullptr;
   }
 };
 

@@ -42,28 +42,16 @@ void FlightBuffer::replay(EventSink& sink) const {
     segment.log.replay([&sink](std::string_view entry) { sink.add(Event::from_entry(entry)); });
 }
 
-void FlightBuffer::save(ByteWriter& out) {
-  out.put(last_number_);
-  out.put(forgotten_until_);
-  out.put(segments_.size());
-  for (Segment& segment : segments_) {
-    out.put(segment.number);
-    out.put(segment.first_end);
-    out.put(segment.last_end);
-    out.put(segment.log.flush());
-  }
-}
-
-void FlightBuffer::restore(ByteReader& in) {
-  last_number_ = in.get<uint32_t>();
-  forgotten_until_ = in.get<spool::Timestamp>();
-  for (auto count = in.get<size_t>(); count > 0; --count) {
-    const auto number = in.get<uint32_t>();
-    segments_.push_back({number, in.get<spool::Timestamp>(), in.get<spool::Timestamp>(),
-                         AppendLog(path_of(number), in.get<uint64_t>())});
+void FlightBuffer::serialize(Archive& archive) {
+  archive(last_number_, forgotten_until_, segments_);
+  if (!archive.is_reading()) return;
+  size_t forgotten = 0;
+  for (size_t i = 0; i < segments_.size(); ++i) {
+    segments_[i].log.set_path(path_of(segments_[i].number));
     // It was forgotten after the checkpoint.
-    if (!path_exists(path_of(number))) drop_oldest();
+    if (!path_exists(path_of(segments_[i].number))) forgotten = i + 1;
   }
+  while (forgotten-- > 0) drop_oldest();
 }
 
 }  // namespace gpuprof::record

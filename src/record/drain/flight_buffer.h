@@ -24,8 +24,7 @@ class FlightBuffer final : public EventSink {
 
   void replay(EventSink& sink) const;
 
-  void save(ByteWriter& out);
-  void restore(ByteReader& in);
+  void serialize(Archive& archive);
 
  private:
   struct Segment {
@@ -33,6 +32,8 @@ class FlightBuffer final : public EventSink {
     spool::Timestamp first_end;
     spool::Timestamp last_end;
     AppendLog log;
+
+    void serialize(Archive& archive) { archive(number, first_end, last_end, log); }
   };
 
   std::string path_of(uint32_t segment) const;

@@ -107,7 +107,7 @@ void explain_process_losses(const ProcessFacts& process, const Tallies& before,
     out.push_back({kLoss, "cut-off",
                    "ended without exit(), so CUDA records since the last flush are missing", 1,
                    process.pid()});
-  } else if (cut_off && counts.ranges + counts.marks > 0) {
+  } else if (cut_off && counts.of_kinds[kRange] + counts.of_kinds[kMark] > 0) {
     out.push_back(
         {kInfo, "cut-off", "ended without exit(); its NVTX events are complete", 1, process.pid()});
   }

@@ -118,7 +118,7 @@ class PayloadDecoder {
   StringId registered_string(uint64_t handle) {
     const auto id = static_cast<uint32_t>(handle);
     result_.is_partial |= !catalog_.has_name(id);
-    return catalog_.name(id).text;
+    return catalog_.name(id);
   }
 
   void append_registered_string(uint64_t handle) {

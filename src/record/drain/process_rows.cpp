@@ -23,9 +23,8 @@ void ProcessRows::add(const ProcessFacts& process, Interval life, bool cut_off) 
 }
 
 void ProcessRows::add_names(const ProcessFacts& process) {
-  const storage::GlobalId main_thread = storage::global_tid(process.id, process.pid());
-  std::map<uint32_t, std::string> domains;
-  std::map<std::pair<uint32_t, uint32_t>, std::string> categories;
+  decltype(process.domains) domains;
+  decltype(process.categories) categories;
   // A forked child goes on using its ancestors' handles.
   for (const ProcessFacts* source = &process; source != nullptr;) {
     domains.insert(source->domains.begin(), source->domains.end());
@@ -34,36 +33,35 @@ void ProcessRows::add_names(const ProcessFacts& process) {
     source = identity.parent_serial < identity.serial ? catalog_.process(identity.parent_serial)
                                                       : nullptr;
   }
-  for (const auto& [id, name] : domains) {
-    writer_.add(storage::NvtxRow{.type = storage::NvtxEventType::kDomainName,
-                                 .thread = main_thread,
-                                 .text = name,
-                                 .domain = id});
-  }
-  for (const auto& [key, name] : categories) {
-    writer_.add(storage::NvtxRow{.type = storage::NvtxEventType::kCategoryName,
-                                 .thread = main_thread,
-                                 .text = name,
-                                 .domain = key.first,
-                                 .category = key.second});
-  }
+  const auto add_name = [&](NvtxType type, int32_t tid, StringId name, uint32_t domain,
+                            uint32_t category) {
+    const Range range{.time = {},
+                      .thread = id_at<ThreadId>(tid),
+                      .type = type,
+                      .domain_id = domain,
+                      .category = category};
+    storage::StoredRow row(kNvtxName, &range, process.id);
+    row.nulls[nvtx::kEnd] = row.nulls[nvtx::kEndThread] = true;
+    row.set(nvtx::kText, index_of(name));
+    writer_.add(row);
+  };
+  for (const auto& [id, name] : domains)
+    add_name(NvtxType::kDomainName, process.pid(), name, id, 0);
+  for (const auto& [key, name] : categories)
+    add_name(NvtxType::kCategoryName, process.pid(), name, key.first, key.second);
   std::map<int32_t, StringId> threads = process.os_thread_names;
-  for (const auto& [tid, name] : process.nvtx_thread_names) {
-    threads[tid] = name;
-    writer_.add(storage::NvtxRow{.type = storage::NvtxEventType::kThreadName,
-                                 .thread = storage::global_tid(process.id, tid),
-                                 .text = catalog_.strings()[name]});
-  }
+  for (const auto& [tid, name] : process.nvtx_thread_names)
+    add_name(NvtxType::kThreadName, tid, threads[tid] = name, 0, 0);
   for (const auto& [tid, name] : threads)
     writer_.add(storage::ThreadRow{storage::global_tid(process.id, tid), name, std::nullopt});
 }
 
-uint32_t ProcessRows::number_gpu(const std::string& key, storage::GpuInfoRow info) {
+uint32_t ProcessRows::number_gpu(const std::string& key, Gpu gpu) {
   if (const auto known = gpu_numbers_.find(key); known != gpu_numbers_.end()) return known->second;
-  const auto is_taken = [&](const auto& entry) { return entry.second == info.gpu.number; };
-  while (std::any_of(gpu_numbers_.begin(), gpu_numbers_.end(), is_taken)) ++info.gpu.number;
-  writer_.add(info);
-  return gpu_numbers_[key] = info.gpu.number;
+  const auto is_taken = [&](const auto& entry) { return entry.second == gpu.number; };
+  while (std::any_of(gpu_numbers_.begin(), gpu_numbers_.end(), is_taken)) ++gpu.number;
+  writer_.add(gpu);
+  return gpu_numbers_[key] = gpu.number;
 }
 
 void ProcessRows::add_gpu_samples(const AppendLog& samples, Interval window) {
@@ -81,39 +79,47 @@ void ProcessRows::add_gpu_samples(const AppendLog& samples, Interval window) {
       const std::string& uuid = device.uuids.front();
       numbers.emplace(device.index,
                       number_gpu(uuid.empty() ? fmt::format("nvml {}", device.index) : uuid,
-                                 {{.number = device.index, .name = device.name, .uuid = uuid}}));
+                                 {.number = device.index, .name = device.name, .uuid = uuid}));
     }
   }
   std::set<std::pair<uint32_t, uint32_t>> named;
   samples.replay([&](std::string_view entry) {
     const Event event = Event::from_entry(entry);
-    const auto sample = ByteReader(event.record).get<GpuSampleRecord>();
+    const auto sample = first_value<GpuSampleRecord>(event.record);
     if (Nanos(event.head.start) > window.end) return;
     for (auto [match, end] = numbers.equal_range(sample.device); match != end; ++match) {
       for (uint32_t metric = 0; metric < sample.values.size(); ++metric) {
-        if (std::isnan(sample.values.at(metric))) continue;
+        const Nanos time = Nanos(event.head.start) - window.start;
+        const CounterSample row{{time, time},
+                                {},
+                                {},
+                                {},
+                                sample.values.at(metric),
+                                CounterSample::metrics_type(match->second),
+                                metric};
+        if (!std::isfinite(row.value)) continue;
         if (named.emplace(match->second, metric).second)
-          writer_.add(storage::MetricNameRow{match->second, metric, kMetricNames.at(metric)});
-        writer_.add(storage::MetricRow{Nanos(event.head.start) - window.start, match->second,
-                                       metric, sample.values.at(metric)});
+          writer_.add(storage::MetricNameRow{row.type, metric, kMetricNames.at(metric)});
+        writer_.add(storage::StoredRow(kGpuSample, &row, {}));
       }
     }
   });
 }
 
 void ProcessRows::add_devices(const ProcessFacts& process) {
-  for (const auto& [device, info] : process.devices) {
-    const std::string key = info.gpu.uuid.empty() ? std::to_string(device) : info.gpu.uuid;
-    writer_.add(storage::DeviceRow{process.id, device, number_gpu(key, info)});
+  for (const auto& [device, gpu] : process.devices) {
+    const std::string key = gpu.uuid.empty() ? std::to_string(device) : gpu.uuid;
+    writer_.add(storage::DeviceRow{process.id, device, number_gpu(key, gpu)});
   }
-  for (const auto& [id, stream] : process.streams) writer_.add(stream);
+  for (const auto& [id, stream] : process.streams)
+    writer_.add(storage::StoredRow(kStreamInfo, &stream, process.id));
   for (const auto& [id, context] : process.contexts) {
-    writer_.add(context);
+    writer_.add(storage::StoredRow(kContextInfo, &context, process.id));
     for (const auto& [key, name] : process.stream_names) {
       const bool is_default = key.second == spool::kDefaultStream;
       if (is_default || key.first == id)
         writer_.add(storage::StreamNameRow{process.id, context.device, id,
-                                           is_default ? context.null_stream : key.second, name});
+                                           is_default ? context.stream : key.second, name});
     }
   }
 }

@@ -22,7 +22,7 @@ class ProcessRows {
  private:
   void add_names(const ProcessFacts& process);
   void add_devices(const ProcessFacts& process);
-  uint32_t number_gpu(const std::string& key, storage::GpuInfoRow info);
+  uint32_t number_gpu(const std::string& key, Gpu gpu);
 
   storage::TraceWriter& writer_;
   const Catalog& catalog_;

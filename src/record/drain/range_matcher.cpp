@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "model/trace.h"
-
 namespace gpuprof::record {
 namespace {
 
@@ -35,6 +33,7 @@ void RangeMatcher::close_top(uint32_t process, Stack& stack, spool::Timestamp ti
                              std::string_view closing) {
   const Stack::Push& top = stack.pushes.back();
   sink_.add({{top.time, std::max(top.time, time), process, stack.tid, stack.tid, flags},
+             &kRange,
              stack.record(top),
              closing});
   stack.pushes.pop_back();
@@ -82,6 +81,7 @@ void RangeMatcher::add(spool::StreamKey stream, int32_t tid, const spool::NvtxRe
   if (found == starts_.end()) return false;
   const Half& start = found->second;
   sink_.add({{start.time, std::max(start.time, time), key.first, start.tid, tid, 0},
+             &kRange,
              start.record,
              if_informative(record)});
   starts_.erase(found);
@@ -114,7 +114,7 @@ void RangeMatcher::copy_open(uint32_t first_process, uint32_t last_process, Even
   std::vector<Event> open;
   const auto note = [&](uint32_t process, int32_t tid, spool::Timestamp start,
                         std::string_view record) {
-    open.push_back({{start, std::max(start, time), process, tid, tid, flags}, record, {}});
+    open.push_back({{start, std::max(start, time), process, tid, tid, flags}, &kRange, record});
   };
   for (auto at = starts_.lower_bound({first_process, 0});
        at != starts_.end() && at->first.first <= last_process; ++at) {
@@ -142,30 +142,8 @@ void RangeMatcher::copy_open_ranges(EventSink& sink, spool::Timestamp time) cons
   copy_open(0, UINT32_MAX, sink, time, kClippedAtEnd);
 }
 
-// The state is saved as the records that would bring it about.
-void RangeMatcher::save(ByteWriter& out) const {
-  const auto put = [&out](spool::StreamKey stream, int32_t tid, std::string_view record) {
-    out.put_text(record);
-    out.put(stream);
-    out.put(tid);
-  };
-  for (const auto& [key, stack] : stacks_) {
-    for (const Stack::Push& push : stack.pushes) put(key.stream, stack.tid, stack.record(push));
-  }
-  for (const Ends* ends : {&overdue_ends_, &early_ends_}) {
-    for (const auto& [key, end] : *ends) put({key.first, 0}, end.tid, end.record);
-  }
-  for (const auto& [key, start] : starts_) put({key.first, 0}, start.tid, start.record);
-  out.put_text("");
-  out.put(surplus_ends_);
-}
-
-void RangeMatcher::restore(ByteReader& in) {
-  for (std::string_view record; !(record = in.get_view()).empty();) {
-    const auto stream = in.get<spool::StreamKey>();
-    add(stream, in.get<int32_t>(), ByteReader(record).get<spool::NvtxRecord>(), record);
-  }
-  surplus_ends_ = in.get<uint64_t>();
+void RangeMatcher::serialize(Archive& archive) {
+  archive(stacks_, starts_, early_ends_, overdue_ends_, surplus_ends_);
 }
 
 }  // namespace gpuprof::record

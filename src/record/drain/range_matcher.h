@@ -31,8 +31,7 @@ class RangeMatcher {
 
   uint64_t surplus_ends() const { return surplus_ends_; }
 
-  void save(ByteWriter& out) const;
-  void restore(ByteReader& in);
+  void serialize(Archive& archive);
 
  private:
   /// The open pushes of one thread in one domain.
@@ -48,6 +47,7 @@ class RangeMatcher {
     /// Their records, one after the other. It never shrinks.
     std::string records;
 
+    void serialize(Archive& archive) { archive(tid, pushes, records); }
     std::string_view record(const Push& push) const {
       return {records.data() + push.offset, push.size};
     }
@@ -64,6 +64,8 @@ class RangeMatcher {
     int32_t tid;
     spool::Timestamp time;
     std::string record;
+
+    void serialize(Archive& archive) { archive(tid, time, record); }
   };
   /// The process and the range's id.
   using RangeKey = std::pair<uint32_t, uint32_t>;

@@ -38,6 +38,7 @@ Recorder::Recorder(WorkFolder& folder, RunPlan plan, spool::Spool spool)
       spool_(spool),
       spool_file_(open(plan_.spool_path.c_str(), O_RDONLY | O_CLOEXEC), plan_.spool_path),
       definitions_(folder.path() + "/definitions"),
+      lasting_events_(folder.path() + "/lasting-events"),
       earliest_time_(spool.is_mapped() ? std::max<spool::Timestamp>(spool.header().created_at, 0)
                                        : 0),
       last_event_time_(plan_.launched_at),
@@ -74,30 +75,28 @@ template <class Take>
 void Recorder::cut_blocked_calls(const std::vector<spool::BlockedCall>& calls, spool::Timestamp end,
                                  Take take) const {
   for (const spool::BlockedCall& call : calls) {
-    const bool is_cuda =
-        call.type == RecordType::kRuntimeCall || call.type == RecordType::kDriverCall;
-    const bool is_library = call.type == RecordType::kLibraryCall;
-    const int64_t shortest = is_cuda || is_library ? 0 : spool_.header().settings.os_call_threshold;
-    if (call.start < earliest_time_ || end - call.start < shortest) continue;
-    const Event::Head head{call.start, end, call.process, call.tid, call.tid, kLeftOpen};
-    if (is_library) {
-      const spool::LibraryCallRecord record{{RecordType::kLibraryCall, sizeof record},
-                                            call.name,
-                                            call.start,
-                                            end,
-                                            call.library_kind,
-                                            call.tid,
-                                            {}};
-      take(Event{head, bytes_of(record), {}});
+    const bool is_os = call.source == spool::CallSource::kOs;
+    if (call.start < earliest_time_ ||
+        end - call.start < (is_os ? spool_.header().settings.os_call_threshold : 0))
+      continue;
+    const auto give = [&](const auto& record) {
+      take(Event{{call.start, end, call.process, call.tid, call.tid, kLeftOpen},
+                 kKinds.at(record.kind),
+                 bytes_of(record)});
+    };
+    const Interval time{Nanos(call.start), Nanos(end)};
+    const auto thread = id_at<ThreadId>(call.tid);
+    const auto name = id_at<StringId>(is_os ? call.name + 1 : call.name);
+    if (call.source == spool::CallSource::kLibrary) {
+      give(spool::library_record({time, thread, name, call.library_kind}));
+    } else if (is_os) {
+      give(spool::event_record<kOsCall>(
+          Call{time, {}, thread, name, kNoResult, CallClass::kOsRuntime}));
     } else {
-      const spool::CallRecord record{{is_cuda ? call.type : RecordType::kOsCall, sizeof record},
-                                     call.name,
-                                     call.start,
-                                     end,
-                                     is_cuda ? call.correlation : 0,
-                                     call.tid,
-                                     static_cast<uint32_t>(spool::kNoResult)};
-      take(Event{head, bytes_of(record), {}});
+      const bool is_driver = call.source == spool::CallSource::kDriver;
+      give(spool::event_record<kCudaCall>(
+          Call{time, Correlation{call.correlation}, thread, name, kNoResult,
+               is_driver ? CallClass::kDriver : CallClass::kRuntime}));
     }
   }
 }
@@ -160,33 +159,38 @@ void Recorder::on_window_edge(bool opens, spool::Timestamp time) {
 [[gnu::flatten]] void Recorder::on_event(spool::StreamKey stream, int32_t tid,
                                          std::string_view record) {
   const RecordType type = spool::type_of(record);
-  if (type >= RecordType::kPush && type <= RecordType::kMark &&
-      record.size() >= sizeof(spool::NvtxRecord)) {
+  if (spool::is_nvtx(type) && record.size() >= sizeof(spool::NvtxRecord)) {
     spool::NvtxRecord head;
     std::memcpy(&head, record.data(), sizeof head);
     if (!is_on_our_clock(head.time)) return;
     last_event_time_ = std::max(last_event_time_, head.time);
     if (type == RecordType::kMark)
-      return add({{head.time, head.time, stream.process, tid, tid, 0}, record, {}});
+      return add({{head.time, head.time, stream.process, tid, tid, 0}, &kMark, record});
     if (collects_names_ && (type == RecordType::kPush || type == RecordType::kStart))
       remember_name(stream.process, head.domain, record);
     return matcher_.add(stream, tid, head, record);
   }
-  if (type == RecordType::kOsThreadName) return on_definition(stream.process, record);
-  const auto timed = spool::peek<spool::GpuRecord>(record);
-  if (type < RecordType::kRuntimeCall || type > RecordType::kSync || !timed ||
-      !is_sane(timed->start) || !is_sane(timed->end) || timed->end < timed->start) {
-    return on_damage();
-  }
-  // The collector checks CUPTI's times itself.
-  const bool is_hooked = type == RecordType::kOsCall || type == RecordType::kLibraryCall;
-  if (is_hooked && !is_on_our_clock(timed->end)) return;
-  last_event_time_ = std::max(last_event_time_, timed->end);
-  const Event event{{timed->start, timed->end, stream.process, tid}, record, {}};
-  type == RecordType::kStackCopy ? unwind_call(event) : add(event);
+  add_record(stream.process, tid, record);
 }
 
-[[gnu::noinline]] void Recorder::unwind_call(const Event& event) {
+[[gnu::noinline]] void Recorder::add_record(uint32_t process, int32_t tid,
+                                            std::string_view record) {
+  const RecordType type = spool::type_of(record);
+  if (type == RecordType::kOsThreadName) return on_definition(process, record);
+  const Kind* kind = type == RecordType::kEvent ? Event::kind_in(record) : nullptr;
+  const auto timed = spool::peek<spool::TimedRecord>(record);
+  if ((kind == nullptr && type != RecordType::kStackCopy) || !timed ||
+      timed->event.start < Nanos(0) || !is_plausible(timed->event))
+    return on_damage();
+  const Event event{
+      {timed->event.start.count(), timed->event.end.count(), process, tid}, kind, record};
+  // The collector checks CUPTI's times itself, and only those of hooks are clipped.
+  if (kind != nullptr && kind->window == WindowPolicy::kClip && !is_on_our_clock(event.head.end))
+    return;
+  last_event_time_ = std::max(last_event_time_, event.head.end);
+  if (kind != nullptr)
+    return kind->window == WindowPolicy::kSinceLaunch ? event.append_to(lasting_events_)
+                                                      : add(event);
   if (!call_unwinder_) call_unwinder_ = std::make_unique<CallUnwinder>(*this);
   if (!call_unwinder_->add(event)) on_damage();
 }
@@ -226,8 +230,9 @@ void Recorder::add(const Event& event) {
   std::string name(nvtx_name(catalog_, record));
   if (domain != 0) {
     const ProcessFacts* facts = catalog_.process(process);
-    name += "@" +
-            (facts != nullptr && facts->domains.contains(domain) ? facts->domains.at(domain) : "*");
+    name += "@" + (facts != nullptr && facts->domains.contains(domain)
+                       ? std::string(catalog_.strings()[facts->domains.at(domain)])
+                       : "*");
   }
   names_seen_.insert(std::move(name));
   collects_names_ = names_seen_.size() < kMostNamesSeen;
@@ -314,6 +319,7 @@ Outcome Recorder::finish(uint32_t number, const std::vector<Diagnostic>& extra) 
   Window& window = **found;
   if (spool_.is_mapped()) reader_.report_processes(*this);
   matcher_.copy_open_ranges(window, window.end());
+  lasting_events_.replay([&](std::string_view entry) { window.add(Event::from_entry(entry)); });
   thread_spans_.copy_open_spans(window, sampling_.complete_until);
   Recording recording = plan_.recording;
   recording.topology = catalog_.machine().links;
@@ -343,22 +349,25 @@ Outcome Recorder::finish(uint32_t number, const std::vector<Diagnostic>& extra) 
   return outcome;
 }
 
+void Recorder::serialize(Archive& archive) {
+  archive(definitions_, lasting_events_, windows_opened_, damaged_, off_clock_, last_event_time_,
+          reader_, matcher_, thread_spans_, sampling_.complete_until);
+  if (flight_) archive(*flight_);
+  // By number, and each apart, since one may have been moved into place after the checkpoint.
+  std::map<uint32_t, std::string> states;
+  for (const std::unique_ptr<Window>& window : windows_)
+    states[window->number()] = to_bytes(*window);
+  archive(states);
+  for (const auto& [number, state] : states) {
+    if (archive.is_reading() && path_exists(Window::working_path(folder_.path(), number)))
+      from_bytes(state, *windows_.emplace_back(std::make_unique<Window>(
+                            catalog_, folder_.path(), number, 0, OutputTarget{})));
+  }
+}
+
 void Recorder::checkpoint() {
   if (is_recovering_) return;
-  ByteWriter out;
-  out.put(definitions_.flush());
-  out.put(windows_opened_);
-  out.put(damaged_);
-  out.put(off_clock_);
-  out.put(last_event_time_);
-  reader_.save(out);
-  matcher_.save(out);
-  thread_spans_.save(out);
-  out.put(sampling_.complete_until);
-  if (flight_) flight_->save(out);
-  out.put(windows_.size());
-  for (const std::unique_ptr<Window>& window : windows_) window->save(out);
-  folder_.write_checkpoint(out.bytes());
+  folder_.write_checkpoint(to_bytes(*this));
   reader_.release();
   spool_.header().heartbeat = last_checkpoint_ = spool::read_clock();
   has_unsaved_work_ = false;
@@ -368,25 +377,11 @@ void Recorder::resume() {
   is_recovering_ = true;
   const std::optional<std::string> state = folder_.read_checkpoint();
   if (!state) return;
-  ByteReader in(*state);
-  AppendLog(folder_.path() + "/definitions", in.get<uint64_t>())
-      .replay([this](std::string_view entry) {
-        const auto process = spool::take<uint32_t>(entry);
-        if (!process || entry.empty() || !catalog_.define(*process, entry)) on_damage();
-      });
-  windows_opened_ = in.get<uint32_t>();
-  damaged_ += in.get<uint64_t>();
-  off_clock_ = in.get<uint64_t>();
-  last_event_time_ = in.get<spool::Timestamp>();
-  reader_.restore(in);
-  matcher_.restore(in);
-  thread_spans_.restore(in);
-  sampling_.complete_until = in.get<spool::Timestamp>();
-  if (flight_) flight_->restore(in);
-  for (auto count = in.get<size_t>(); count > 0; --count) {
-    if (auto window = Window::restore(catalog_, folder_.path(), in))
-      windows_.push_back(std::move(window));
-  }
+  from_bytes(*state, *this);
+  definitions_.replay([this](std::string_view entry) {
+    const auto process = spool::take<uint32_t>(entry);
+    if (!process || entry.empty() || !catalog_.define(*process, entry)) on_damage();
+  });
 }
 
 }  // namespace gpuprof::record

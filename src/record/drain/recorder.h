@@ -36,6 +36,8 @@ class Recorder final : private spool::Consumer, private EventSink {
   /// Goes on from the last checkpoint, and writes no more of them.
   void resume();
 
+  void serialize(Archive& archive);
+
   /// Reads what is new in the spool, and returns its size.
   size_t drain(bool look_for_deaths);
 
@@ -96,7 +98,7 @@ class Recorder final : private spool::Consumer, private EventSink {
                          Take take) const;
   bool is_on_our_clock(spool::Timestamp time);
   bool check_odd_time(spool::Timestamp time);
-  void unwind_call(const Event& event);
+  void add_record(uint32_t process, int32_t tid, std::string_view record);
   void checkpoint();
   void remember_name(uint32_t process, uint32_t domain, std::string_view record);
   Window& add_window(spool::Timestamp start, std::optional<OutputTarget> target);
@@ -111,6 +113,8 @@ class Recorder final : private spool::Consumer, private EventSink {
   std::function<void()> during_backlog_;
   Catalog catalog_;
   AppendLog definitions_;
+  /// Those of WindowPolicy::kSinceLaunch, which every later window gets.
+  AppendLog lasting_events_;
   RangeMatcher matcher_{*this};
   ThreadSpans thread_spans_{*this};
   SamplingProgress sampling_;

@@ -9,8 +9,15 @@ namespace gpuprof::record {
 /// The name of a range or mark, as far as its record alone tells.
 std::string_view nvtx_name(const Catalog& catalog, std::string_view record);
 
-/// Writes an event as a row that has the given time. False if its record is damaged.
-bool write_event(storage::TraceWriter& writer, const Catalog& catalog, const ProcessFacts& process,
-                 const Event& event, Interval time, uint8_t range_flags);
+/// Writes the spool's records as rows.
+struct RowDecoder {
+  /// The row gets `time` in place of the event's own. False if its record is damaged.
+  bool write(const ProcessFacts& process, const Event& event, Interval time, uint8_t range_flags);
+
+  storage::TraceWriter& writer;
+  const Catalog& catalog;
+  /// The rows so far whose structured payload lacks something.
+  uint64_t partial_payloads = 0;
+};
 
 }  // namespace gpuprof::record

@@ -192,7 +192,7 @@ std::vector<BlockedCall> Reader::blocked_calls_if(Filter is_wanted) const {
     const CallInProgress& call = spool_.call(index);
     const Timestamp start = call.start;
     if (start == 0) continue;
-    const BlockedCall seen{call.owner, call.tid,         call.type, call.library_kind,
+    const BlockedCall seen{call.owner, call.tid,         call.source, call.library_kind,
                            call.name,  call.correlation, start};
     if (is_wanted(seen.process) && call.start == start) calls.push_back(seen);
   }
@@ -280,35 +280,6 @@ std::vector<int32_t> Reader::pids_awaiting_flush(uint32_t request) const {
 
 // What has been read but not released is still in the spool, so its cursor is saved too, and tells
 // the next reader to skip it.
-void Reader::save(ByteWriter& out) const {
-  out.put(next_edge_);
-  out.put(cursors_.size());
-  for (const auto& [key, cursor] : cursors_) {
-    out.put(key);
-    out.put(cursor.sequence);
-    out.put(cursor.offset);
-    out.put_text(cursor.fragments);
-  }
-  for (const auto* writers : {&living_, &ended_}) {
-    out.put(writers->size());
-    for (const auto& [serial, writer] : *writers) out.put(writer);
-  }
-}
-
-void Reader::restore(ByteReader& in) {
-  next_edge_ = in.get<uint32_t>();
-  for (auto count = in.get<size_t>(); count > 0; --count) {
-    Cursor& cursor = cursors_[in.get<StreamKey>()];
-    cursor.sequence = in.get<uint32_t>();
-    cursor.offset = in.get<uint32_t>();
-    cursor.fragments = in.get_text();
-  }
-  for (auto* writers : {&living_, &ended_}) {
-    for (auto count = in.get<size_t>(); count > 0; --count) {
-      const auto writer = in.get<Writer>();
-      if (writer.slot < kMaxProcesses) (*writers)[writer.identity.serial] = writer;
-    }
-  }
-}
+void Reader::serialize(Archive& archive) { archive(next_edge_, cursors_, living_, ended_); }
 
 }  // namespace gpuprof::spool

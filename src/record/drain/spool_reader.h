@@ -46,7 +46,7 @@ struct BlockedCall {
   uint32_t process;
   int32_t tid;
   /// That of the record which it would have had.
-  RecordType type;
+  CallSource source;
   LibraryCallKind library_kind;
   uint32_t name;
   uint64_t correlation;
@@ -85,14 +85,15 @@ class Reader {
   std::vector<int32_t> pids_awaiting_flush(uint32_t request) const;
 
   /// How far reading has come, so that another process can go on from there.
-  void save(ByteWriter& out) const;
-  void restore(ByteReader& in);
+  void serialize(Archive& archive);
 
  private:
   struct Cursor {
     uint32_t sequence = 0;
     uint32_t offset = 0;
     std::string fragments;
+
+    void serialize(Archive& archive) { archive(sequence, offset, fragments); }
   };
 
   struct ChunkView {

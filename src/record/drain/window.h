@@ -5,9 +5,10 @@
 
 #include "record/control/outcome.h"
 #include "record/drain/catalog.h"
-#include "record/drain/event.h"
+#include "record/drain/deferred_events.h"
 #include "record/drain/losses.h"
 #include "record/drain/process_rows.h"
+#include "record/drain/row_decoder.h"
 #include "storage/trace_file/trace_writer.h"
 
 namespace gpuprof::record {
@@ -48,15 +49,12 @@ class Window final : public EventSink {
   /// Completes the trace and moves it into place.
   Outcome finish(Recording recording);
 
-  void save(ByteWriter& out);
-  static std::unique_ptr<Window> restore(const Catalog& catalog, const std::string& folder,
-                                         ByteReader& in);
+  void serialize(Archive& archive);
+  static std::string working_path(const std::string& folder, uint32_t number);
 
  private:
-  void add_cuda(const Event& event, bool overlaps);
-  bool is_known_as_blocked(const Event& event) const;
+  void add_record(const Event& event);
   void write(const Event& event);
-  void write_deferred();
   void write_cpu_events(Outcome& outcome);
   void write_processes(Outcome& outcome);
 
@@ -68,21 +66,23 @@ class Window final : public EventSink {
   OutputTarget target_;
   std::string working_path_;
   File file_;
-  storage::TraceWriter writer_{file_};
-  /// What can be judged only when all of CUPTI's unordered records are in.
-  AppendLog deferred_;
+  storage::TraceWriter writer_{file_, catalog_.strings()};
+  RowDecoder rows_{writer_, catalog_};
+  DeferredEvents deferred_;
   /// Only at the end is it known which GPUs were in use, and by which numbers.
   AppendLog gpu_samples_;
   AppendLog cpu_events_;
   /// By serial.
   std::map<uint32_t, EventCounts> counts_;
   std::map<uint32_t, Tallies> earlier_tallies_;
-  /// The starts of those given to add_blocked_call(), by process, thread and type of record.
+  /// The starts of those given to add_blocked_call(), by process, thread and kind.
   std::map<std::array<int64_t, 3>, spool::Timestamp> blocked_calls_;
   uint64_t damaged_ = 0;
 
   const ProcessFacts* last_process_ = nullptr;
   EventCounts* last_counts_ = nullptr;
+  const Kind* last_kind_ = nullptr;
+  size_t last_kind_number_ = 0;
 };
 
 }  // namespace gpuprof::record

@@ -193,7 +193,7 @@ void DeviceWatch::deliver(Recorder& recorder) {
     recorder.define_own(mailbox_->facts.to_record());
   if (mailbox_->samples.empty() && !mailbox_->is_stopping) return;
   const auto add = [&recorder](spool::Timestamp time, const GpuSampleRecord& record) {
-    recorder.add_own({{time, time}, bytes_of(record), {}});
+    recorder.add_own({{time, time}, nullptr, bytes_of(record)});
   };
   for (const auto& [time, record] : std::exchange(mailbox_->samples, {})) add(time, record);
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "inject/spool/records.h"
-#include "model/trace.h"
+#include "model/recording.h"
 
 namespace gpuprof::record {
 
@@ -16,10 +16,13 @@ struct MachineFacts {
     std::string name;
     /// Its own, and then those of its MIG devices.
     std::vector<std::string> uuids;
+
+    void serialize(auto& archive) { archive(index, name, uuids); }
   };
   /// Which of the sampled devices belong in the trace.
   enum class Keeps : uint8_t { kInUse, kVisible, kAll };
 
+  void serialize(auto& archive) { archive(driver_version, devices, keeps, links, notes); }
   std::string to_record() const;
   /// False if the record is damaged.
   bool read_record(std::string_view record);

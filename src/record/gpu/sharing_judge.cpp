@@ -61,7 +61,7 @@ OwnUsers count_own_users(GpuUsers& look, const Catalog& catalog) {
     const auto may_be_it = [&](uint32_t number) {
       const auto device = process.devices.find(number);
       return device == process.devices.end() ||
-             std::count(uuids.begin(), uuids.end(), device->second.gpu.uuid) > 0;
+             std::count(uuids.begin(), uuids.end(), device->second.uuid) > 0;
     };
     const bool has_context =
         std::any_of(process.contexts.begin(), process.contexts.end(),

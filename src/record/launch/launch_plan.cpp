@@ -97,10 +97,11 @@ Recording describe_run(const CaptureOptions& options, const Environment& environ
                         {"trace", join(traces, ",")},
                         {"cuda_graph_trace", options.trace_whole_graphs ? "graph" : "node"},
                         {"cuda_trace_all_apis", options.trace_all_calls ? "true" : "false"}};
-  for (const auto& [name, is_on] : {std::pair("cuda_memory_usage", options.trace_allocations),
-                                    {"cuda_um_cpu_page_faults", options.trace_cpu_faults},
-                                    {"cuda_um_gpu_page_faults", options.trace_gpu_faults}}) {
-    if (is_on) recording.settings[name] = "true";
+  for (const Kind* kind : kKinds) {
+    if (options.kinds[*kind] == spool::KindSwitch::kOn ||
+        (options.kinds[*kind] == spool::KindSwitch::kOff && kind->flag.has_auto))
+      recording.settings[kind->flag.setting()] =
+          options.kinds[*kind] == spool::KindSwitch::kOn ? "true" : "false";
   }
   if (!options.range_end.closes_window) recording.settings["capture_range_end"] = "none";
   if (options.traces.contains("osrt"))

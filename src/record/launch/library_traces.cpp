@@ -33,22 +33,22 @@ void switch_on_library_ranges(const CaptureOptions& options, Environment& enviro
 void explain_silent_libraries(const Recording& recording, Outcome& outcome) {
   const auto setting = recording.settings.find("trace");
   if (setting == recording.settings.end()) return;
-  EventCounts all;
-  for (const ProcessOutcome& process : outcome.processes) {
-    all.mpi_calls += process.counts.mpi_calls;
-    all.openmp_events += process.counts.openmp_events;
-  }
+  const auto has_none = [&](LibraryCallKind example) {
+    return std::ranges::all_of(outcome.processes, [&](const ProcessOutcome& process) {
+      return process.counts.of_like(kind_of(example)) == 0;
+    });
+  };
   const auto explains = [](const Diagnostic& note) { return note.code == "no-ompt"; };
   const bool is_explained = std::ranges::any_of(outcome.diagnostics, explains) ||
                             std::ranges::any_of(recording.diagnostics, explains);
   for (const std::string& trace : split(setting->second, ',')) {
-    if (trace == "mpi" && all.mpi_calls == 0) {
+    if (trace == "mpi" && has_none(LibraryCallKind::kMpiOther)) {
       outcome.diagnostics.push_back(
           {Severity::kWarning, "no-mpi-calls",
            "-t mpi saw no calls; it cannot see those to a static MPI, through dlsym() or on other "
            "hosts"});
     }
-    if (trace == "openmp" && all.openmp_events == 0 && !is_explained) {
+    if (trace == "openmp" && has_none(LibraryCallKind::kOpenMpOther) && !is_explained) {
       outcome.diagnostics.push_back(
           {Severity::kWarning, "no-openmp-events",
            "-t openmp saw no parallel regions; it needs a runtime with OMPT, such as libomp"});

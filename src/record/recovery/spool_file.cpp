@@ -13,6 +13,8 @@
 
 #include "base/bytes.h"
 #include "base/units.h"
+#include "inject/spool/event_record.h"
+#include "inject/spool/os_calls.h"
 
 namespace gpuprof::record {
 namespace {
@@ -111,6 +113,7 @@ SpoolFile::SpoolFile(const std::string& wanted_folder, uint64_t size,
 
   // Chunks get their pages when first used. The tables are touched at will, so they get them now.
   const auto header = std::make_unique<spool::Header>();
+  header->last_string = spool::kOsCalls.size();
   header->magic = spool::kMagic;
   header->chunk_count = static_cast<uint32_t>(size / spool::kChunkSize);
   header->settings = settings;

@@ -8,7 +8,7 @@
 #include <filesystem>
 
 #include "base/bytes.h"
-#include "record/recovery/saved_warnings.h"
+#include "inject/spool/event_record.h"
 #include "record/recovery/spool_file.h"
 
 namespace gpuprof::record {
@@ -31,7 +31,7 @@ std::string sealed(std::string_view content, uint64_t sequence) {
 std::optional<std::pair<uint64_t, std::string>> read_sealed(const std::string& path) {
   const std::string bytes = try_read_file(path).value_or("");
   if (bytes.size() < sizeof(Seal)) return std::nullopt;
-  const auto seal = ByteReader(bytes).get<Seal>();
+  const auto seal = *spool::peek<Seal>(bytes);
   std::string content = bytes.substr(sizeof seal, seal.size);
   if (seal.magic != spool::kMagic || content.size() != seal.size ||
       hash_bytes(content.data(), content.size()) != seal.hash)
@@ -63,22 +63,7 @@ std::optional<WorkFolder> WorkFolder::create(const std::string& stem) {
 WorkFolder WorkFolder::adopt(const std::string& path) { return WorkFolder(path); }
 
 void WorkFolder::write_plan(const RunPlan& plan) const {
-  ByteWriter out;
-  for (const std::string& text :
-       {plan.stem, plan.spool_path, plan.recording.command, plan.recording.host})
-    out.put_text(text);
-  for (const bool flag : {plan.overwrite, plan.numbers_outputs, plan.traces_cuda}) out.put(flag);
-  out.put(plan.target);
-  out.put(plan.launched_at);
-  out.put(plan.flight_span);
-  out.put(plan.flight_size);
-  out.put(plan.recording.rank.value_or(-1));
-  out.put_map(plan.recording.environment);
-  out.put_map(plan.recording.settings);
-  put_warnings(out, plan.recording.diagnostics);
-  out.put(plan.debug_folders.size());
-  for (const std::string& folder : plan.debug_folders) out.put_text(folder);
-  File::open(path_ + "/plan", O_WRONLY | O_CREAT, 0600).write(sealed(out.bytes(), 0));
+  File::open(path_ + "/plan", O_WRONLY | O_CREAT, 0600).write(sealed(to_bytes(plan), 0));
   File::open(path_ + "/README", O_WRONLY | O_CREAT, 0600)
       .write(fmt::format("gpuprof is recording here, or was killed while it did.\nTo finish the "
                          "trace: gpuprof recover {}\nThe spool is {} on {}.\n",
@@ -88,23 +73,8 @@ void WorkFolder::write_plan(const RunPlan& plan) const {
 RunPlan WorkFolder::read_plan() const {
   const auto stored = read_sealed(path_ + "/plan");
   if (!stored) fail("{} holds nothing that this version of gpuprof can recover; remove it", path_);
-  ByteReader in(stored->second);
   RunPlan plan;
-  for (std::string* text :
-       {&plan.stem, &plan.spool_path, &plan.recording.command, &plan.recording.host})
-    *text = in.get_text();
-  for (bool* flag : {&plan.overwrite, &plan.numbers_outputs, &plan.traces_cuda})
-    *flag = in.get<bool>();
-  plan.target = in.get<spool::ProcessIdentity>();
-  plan.launched_at = in.get<spool::Timestamp>();
-  plan.flight_span = in.get<int64_t>();
-  plan.flight_size = in.get<uint64_t>();
-  if (const auto rank = in.get<int64_t>(); rank >= 0) plan.recording.rank = rank;
-  in.get_map(plan.recording.environment);
-  in.get_map(plan.recording.settings);
-  plan.recording.diagnostics = get_warnings(in);
-  for (auto count = in.get<size_t>(); count > 0; --count)
-    plan.debug_folders.push_back(in.get_text());
+  from_bytes(stored->second, plan);
   return plan;
 }
 

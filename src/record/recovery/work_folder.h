@@ -29,6 +29,12 @@ struct RunPlan {
   spool::ProcessIdentity target = {};
   /// Searched for the debug files of call stacks.
   std::vector<std::string> debug_folders = {};
+
+  void serialize(auto& archive) {
+    archive(stem, spool_path, overwrite, numbers_outputs, traces_cuda, target, launched_at,
+            flight_span, flight_size, debug_folders, recording.command, recording.host,
+            recording.rank, recording.environment, recording.settings, recording.diagnostics);
+  }
 };
 
 /// NAME.sqlite.partial, beside the output: the traces being written, and what `gpuprof recover`

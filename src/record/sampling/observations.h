@@ -40,6 +40,8 @@ struct SeenFrame {
   uint64_t address = 0;
   /// FrameFlag bits.
   uint32_t flags = 0;
+
+  void serialize(auto& archive) { archive(function, module, flags, address); }
 };
 
 struct SeenStacks {

@@ -236,7 +236,7 @@ void PerfEvents::drain_ring(Ring& ring, std::vector<KernelRecord>& out) {
   };
   for (uint64_t at = tail; at < head;) {
     const std::string_view rest = data.substr(at % ring_size_);
-    const auto header = ByteReader(rest).get<perf_event_header>();
+    const auto header = first_value<perf_event_header>(rest);
     if (header.size < sizeof header) break;
     std::string_view bytes = rest.substr(0, header.size);
     if (bytes.size() < header.size)
@@ -246,7 +246,7 @@ void PerfEvents::drain_ring(Ring& ring, std::vector<KernelRecord>& out) {
     if (!record) continue;
     last_time = record->time;
     if (record->type == PERF_RECORD_LOST) {
-      ring.lost_by_records += ByteReader(record->body).get<std::array<uint64_t, 2>>()[1];
+      ring.lost_by_records += first_value<std::array<uint64_t, 2>>(record->body)[1];
       report_losses(ring.lost_by_records);
     } else {
       out.push_back(std::move(*record));

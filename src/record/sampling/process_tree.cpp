@@ -128,7 +128,7 @@ ProcessTree::Process* ProcessTree::running_process(const KernelRecord& record) {
 }
 
 void ProcessTree::on_fork(const KernelRecord& record) {
-  const auto task = ByteReader(record.body).get<TaskBody>();
+  const auto task = first_value<TaskBody>(record.body);
   Process* parent = running_process(record);
   if (parent == nullptr) return;
   const TaskName name = parent->threads[record.tid];
@@ -147,7 +147,7 @@ void ProcessTree::on_fork(const KernelRecord& record) {
 }
 
 void ProcessTree::on_exit(const KernelRecord& record) {
-  const auto task = ByteReader(record.body).get<TaskBody>();
+  const auto task = first_value<TaskBody>(record.body);
   const auto process = processes_.find(task.pid);
   if (process == processes_.end()) return;
   // Its events are gone before it leaves the CPU for the last time.
@@ -157,7 +157,7 @@ void ProcessTree::on_exit(const KernelRecord& record) {
 }
 
 void ProcessTree::on_name(const KernelRecord& record) {
-  const auto task = ByteReader(record.body).get<NameBody>();
+  const auto task = first_value<NameBody>(record.body);
   const TaskName name = task_name(std::string_view(record.body).substr(sizeof task));
   const auto process = processes_.find(task.pid);
   const bool is_known = process != processes_.end();
@@ -177,7 +177,7 @@ void ProcessTree::on_name(const KernelRecord& record) {
 void ProcessTree::on_mapping(const KernelRecord& record) {
   Process* process = request_.takes_samples ? running_process(record) : nullptr;
   if (process == nullptr) return;
-  const auto body = ByteReader(record.body).get<MappingBody>();
+  const auto body = first_value<MappingBody>(record.body);
   const std::string path = record.body.c_str() + sizeof body;
   process->code.mappings.add({body.start, body.start + body.size, body.offset,
                               files_.find(path, body.inode, body.generation, record.time)});
@@ -207,7 +207,7 @@ void ProcessTree::on_switch(const KernelRecord& record, Kind kind) {
 void ProcessTree::on_loss(const KernelRecord& record) {
   last_loss_at_ = spool::read_clock();
   out_.events.push_back(
-      {record.time, Kind::kLost, 0, 0, record.cpu, ByteReader(record.body).get<uint64_t>()});
+      {record.time, Kind::kLost, 0, 0, record.cpu, first_value<uint64_t>(record.body)});
   // The thread that was on this CPU may have left it unseen.
   CpuEvent& last = last_switches_[record.cpu];
   if (last.kind != Kind::kRuns) return;

@@ -86,10 +86,10 @@ void Unwinder::push_remark(const char* text, uint32_t flags) {
 }
 
 void Unwinder::follow_chain(std::string_view chain) {
-  ByteReader in(chain);
+  std::string_view rest = chain;
   bool is_innermost = true;
   for (size_t left = chain.size() / kWord; left > 0; --left) {
-    const auto entry = in.get<uint64_t>();
+    const auto entry = take_value<uint64_t>(rest);
     if (entry >= PERF_CONTEXT_MAX) continue;
     const uint64_t address = without_signature(entry);
     const Place place = locate(is_innermost ? address : address - 1);

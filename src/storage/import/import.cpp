@@ -12,48 +12,25 @@
 #include "model/merge.h"
 #include "storage/import/importer.h"
 #include "storage/sqlite/file_format.h"
-#include "storage/trace_file/trace_reader.h"
+#include "storage/trace_file/file_reader.h"
 
 namespace gpuprof::storage {
 namespace {
 
 struct Importer {
   bool (*accepts)(const InputFile& input);
-  Trace (*read)(const InputFile& input, Parts parts);
+  Trace (*read)(const InputFile& input);
 };
 
 bool is_native(const InputFile& input) {
   return input.database != nullptr && has_trace_schema(*input.database);
 }
-Trace import_native(const InputFile& input, Parts parts) {
-  return read_trace(*input.database, parts);
-}
 
 constexpr auto kImporters = std::to_array<Importer>({
-    {is_native, import_native},
     {is_nvprof, import_nvprof},
-    {is_nsys_report, import_nsys_report},
     {is_kineto, import_kineto},
     {is_smi_log, import_smi_log},
 });
-
-class OpenedInput : public InputFile {
- public:
-  explicit OpenedInput(const std::string& file_path)
-      : InputFile{file_path, std::string(4096, '\0')} {
-    struct stat status {};
-    if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-      fail("{} is {}; name a trace file", path,
-           S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device");
-    }
-    head.resize(File::open(path, O_RDONLY).read(head.data(), head.size()));
-    if (head.empty()) fail("{} is empty; copy or record it again", path);
-    if (head.starts_with(sqlite_format::kMagic)) database = &database_.emplace(path);
-  }
-
- private:
-  std::optional<SqliteFile> database_;
-};
 
 /// Our own JSON exports lie beside their traces, and are newer.
 bool is_probably_trace(const std::filesystem::path& path) {
@@ -73,7 +50,7 @@ bool is_probably_trace(const std::filesystem::path& path) {
 
 void start_at_first_event(Trace& trace, int64_t base) {
   const Interval span = trace.event_span();
-  shift_times(trace, -span.start);
+  for (EventTable& table : trace.tables) table.shift(-span.start);
   Recording& recording = trace.recordings.front();
   recording.span = {Nanos(0), span.duration()};
   // Otherwise the times count from something else, such as boot.
@@ -83,23 +60,81 @@ void start_at_first_event(Trace& trace, int64_t base) {
     recording.wall_clock_origin = origin;
 }
 
-Trace load_trace(const std::string& path, Parts parts, const ImportOptions& options) {
-  OpenedInput input(path);
-  input.options = options;
-  for (const Importer& importer : kImporters) {
-    if (!importer.accepts(input)) continue;
-    Trace trace = importer.read(input, parts);
-    trace.recordings.front().path = path;
-    return trace;
+class OpenedInput : public InputFile {
+ public:
+  explicit OpenedInput(const std::string& file_path)
+      : InputFile{file_path, std::string(4096, '\0')} {
+    struct stat status {};
+    if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+      fail("{} is {}; name a trace file", path,
+           S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device");
+    }
+    head.resize(File::open(path, O_RDONLY).read(head.data(), head.size()));
+    if (head.empty()) fail("{} is empty; copy or record it again", path);
+    if (head.starts_with(sqlite_format::kMagic)) database = &database_.emplace(path);
   }
-  fail("{} is {}not a trace; gpuprof reads its own, Nsight Systems', nvprof's and PyTorch's", path,
-       input.database != nullptr ? "a database, but " : "");
+
+  /// Has nsys turn its report into a database, and opens that.
+  void export_report() {
+    database = &database_.emplace(export_nsys_report(*this, scratch_.emplace()));
+  }
+
+ private:
+  std::optional<ScratchFolder> scratch_;
+  std::optional<SqliteFile> database_;
+};
+
+OpenTrace::OpenTrace(Trace trace)
+    : trace_(std::move(trace)), reader_(std::make_unique<Reader>(trace_)) {}
+
+OpenTrace::OpenTrace(const std::string& path, const ImportOptions& options)
+    : source_(std::make_unique<OpenedInput>(path)) {
+  OpenedInput& input = *source_;
+  input.options = options;
+  if (is_nsys_report(input)) input.export_report();
+  if (is_native(input)) {
+    reader_ = std::make_unique<FileReader>(*input.database, trace_);
+  } else {
+    const auto importer =
+        std::ranges::find_if(kImporters, [&](const Importer& each) { return each.accepts(input); });
+    if (importer == kImporters.end())
+      fail("{} is {}not a trace; gpuprof reads its own, Nsight Systems', nvprof's and PyTorch's",
+           path, input.database != nullptr ? "a database, but " : "");
+    trace_ = importer->read(input);
+    reader_ = std::make_unique<Reader>(trace_);
+    source_.reset();
+  }
+  trace_.recordings.front().path = path;
 }
 
-Trace load_traces(const std::vector<std::string>& paths, Parts parts,
-                  const ImportOptions& options) {
+OpenTrace::~OpenTrace() = default;
+
+void OpenTrace::load(const Parts& parts, const LoadWindow& window) {
+  if (!source_) {
+    trace_.parts = parts;
+    return join_events(trace_);
+  }
+  if (window.keeps_launches && window.time != kAllTime)
+    gpuprof::load(*reader_, *(launches_ = std::make_shared<Trace>()), kCalls | kGpuOps, {});
+  gpuprof::load(*reader_, trace_, parts, window);
+}
+
+Trace& OpenTrace::finish() {
+  reader_->finish();
+  if (launches_) static_cast<TraceFacts&>(*launches_) = trace_;
+  if (launches_) trace_.whole = launches_;
+  return trace_;
+}
+
+Trace load_traces(const std::vector<std::string>& paths, const Parts& parts,
+                  const ImportOptions& options, const LoadWindow& window) {
   std::vector<Trace> traces(paths.size());
-  parallel_for(paths.size(), [&](size_t i) { traces[i] = load_trace(paths[i], parts, options); });
+  parallel_for(paths.size(), [&](size_t i) {
+    OpenTrace file(paths[i], options);
+    // Where a window lies in each of several files is known only when they are merged.
+    file.load(parts, paths.size() == 1 ? window : LoadWindow());
+    traces[i] = std::move(file.finish());
+  });
   return merge_traces(std::move(traces));
 }
 

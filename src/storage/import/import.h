@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/file.h"
-#include "model/trace.h"
+#include "model/reader.h"
 
 namespace gpuprof::storage {
 
@@ -15,12 +15,38 @@ struct ImportOptions {
   std::vector<std::string> smi_fields;
 };
 
-/// Reads a trace in any known format, which is told by its content. It may load more than `parts`.
-Trace load_trace(const std::string& path, Parts parts, const ImportOptions& options = {});
+class OpenedInput;
 
-/// Reads several, and merges them on wall-clock time.
-Trace load_traces(const std::vector<std::string>& paths, Parts parts,
-                  const ImportOptions& options = {});
+/// A trace in any known format, which is told by its content. Ours and nsys's are read as they are
+/// scanned, and the others at once.
+class OpenTrace {
+ public:
+  explicit OpenTrace(const std::string& path, const ImportOptions& options = {});
+  /// One that has been read already.
+  explicit OpenTrace(Trace trace);
+  OpenTrace(const OpenTrace&) = delete;
+  OpenTrace& operator=(const OpenTrace&) = delete;
+  ~OpenTrace();
+
+  Reader& reader() { return *reader_; }
+  const Trace& trace() const { return trace_; }
+
+  /// Once, before any scan. It may keep more than was asked for.
+  void load(const Parts& parts, const LoadWindow& window = {});
+  /// Once, after the last scan.
+  Trace& finish();
+
+ private:
+  /// Null if the trace is in memory.
+  std::unique_ptr<OpenedInput> source_;
+  std::shared_ptr<Trace> launches_;
+  Trace trace_;
+  std::unique_ptr<Reader> reader_;
+};
+
+/// Reads one or more, and merges them on wall-clock time.
+Trace load_traces(const std::vector<std::string>& paths, const Parts& parts,
+                  const ImportOptions& options = {}, const LoadWindow& window = {});
 
 /// The trace as a database in our schema, if that takes no conversion by gpuprof.
 std::optional<std::string> native_database(const std::string& path, const ScratchFolder& scratch);

@@ -21,17 +21,15 @@ struct InputFile {
 };
 
 bool is_kineto(const InputFile& input);
-Trace import_kineto(const InputFile& input, Parts parts);
+Trace import_kineto(const InputFile& input);
 
 bool is_nvprof(const InputFile& input);
-Trace import_nvprof(const InputFile& input, Parts parts);
+Trace import_nvprof(const InputFile& input);
 
 bool is_smi_log(const InputFile& input);
-Trace import_smi_log(const InputFile& input, Parts parts);
+Trace import_smi_log(const InputFile& input);
 
 bool is_nsys_report(const InputFile& input);
-Trace import_nsys_report(const InputFile& input, Parts parts);
-
 /// Has the user's nsys turn a report into a database in `scratch`, and returns its path.
 std::string export_nsys_report(const InputFile& input, const ScratchFolder& scratch);
 

@@ -10,7 +10,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "storage/import/importer.h"
-#include "storage/trace_file/trace_reader.h"
 
 namespace gpuprof::storage {
 
@@ -52,11 +51,6 @@ std::string export_nsys_report(const InputFile& input, const ScratchFolder& scra
          said.substr(said.find_last_of("\r\n") + 1));
   }
   return database;
-}
-
-Trace import_nsys_report(const InputFile& input, Parts parts) {
-  const ScratchFolder scratch;
-  return read_trace(SqliteFile(export_nsys_report(input, scratch)), parts);
 }
 
 }  // namespace gpuprof::storage

@@ -7,7 +7,7 @@
 #include "model/names.h"
 #include "storage/import/importer.h"
 #include "storage/sqlite/table_scan.h"
-#include "storage/trace_file/event_tables.h"
+#include "storage/trace_file/string_table.h"
 
 namespace gpuprof::storage {
 namespace {
@@ -33,8 +33,8 @@ class NvprofReader {
     trace_.recordings.add({});
     trace_.recordings.front().format = "nvprof";
     trace_.has_range_table = true;
-    read_calls("RUNTIME", kRuntimeCalls, false);
-    read_calls("DRIVER", kDriverCalls, true);
+    read_calls("RUNTIME", kRuntimeCalls, CallClass::kRuntime);
+    read_calls("DRIVER", kDriverCalls, CallClass::kDriver);
     read_markers();
     read_devices();
     for (const char* kind : {"CONCURRENT_KERNEL", "KERNEL"}) read_kernels(kind);
@@ -51,7 +51,7 @@ class NvprofReader {
   }
 
   /// Moves to the next row that has usable times.
-  bool next_timed(TableScan& scan, Field start, Field end, Interval& time) {
+  bool next_timed(TableScan& scan, ColumnCursor start, ColumnCursor end, Interval& time) {
     while (scan.next()) {
       time = {Nanos(start.integer()), Nanos(end.integer())};
       if (is_plausible(time) && time.start > Nanos(0)) return true;
@@ -70,12 +70,12 @@ class NvprofReader {
 
   template <class Add>
   void read_ops(TableScan& scan, Add add) {
-    const Field start = scan.required("start");
-    const Field end = scan.required("end");
+    const ColumnCursor start = scan.required("start");
+    const ColumnCursor end = scan.required("end");
     const std::array place = {scan["deviceId"], scan["contextId"], scan["streamId"]};
-    const Field correlation = scan["correlationId"];
-    const Field runtime_correlation = scan["runtimeCorrelationId"];
-    for (GpuOp op; next_timed(scan, start, end, op.time);) {
+    const ColumnCursor correlation = scan["correlationId"];
+    const ColumnCursor runtime_correlation = scan["runtimeCorrelationId"];
+    for (StreamEvent op; next_timed(scan, start, end, op.time);) {
       op.correlation = Correlation{runtime_correlation.u32() != 0 ? runtime_correlation.u32()
                                                                   : correlation.u32()};
       op.stream = stream(place[0].u32(), place[1].u32(), place[2].u32());
@@ -83,15 +83,15 @@ class NvprofReader {
     }
   }
 
-  void read_calls(std::string_view kind, std::span<const CallName> known, bool is_driver) {
+  void read_calls(std::string_view kind, std::span<const CallName> known, CallClass call_class) {
     TableScan scan(file_, table(kind));
-    const Field start = scan.required("start");
-    const Field end = scan.required("end");
-    const Field id = scan["cbid"];
-    const Field pid = scan["processId"];
-    const Field tid = scan["threadId"];
-    const Field correlation = scan["correlationId"];
-    const Field result = scan["returnValue"];
+    const ColumnCursor start = scan.required("start");
+    const ColumnCursor end = scan.required("end");
+    const ColumnCursor id = scan["cbid"];
+    const ColumnCursor pid = scan["processId"];
+    const ColumnCursor tid = scan["threadId"];
+    const ColumnCursor correlation = scan["correlationId"];
+    const ColumnCursor result = scan["returnValue"];
     DenseMap<int64_t, StringId> names;
     for (const CallName& call : known)
       names[call.id] = trace_.strings.intern(strip_api_version(call.name));
@@ -99,8 +99,9 @@ class NvprofReader {
       const StringId name = names.get(id.integer(), [&] {
         return trace_.strings.intern(fmt::format("[CUDA call {}]", id.integer()));
       });
-      trace_.calls.add({time, Correlation{correlation.u32()}, thread(pid.u32(), tid.u32()), name,
-                        static_cast<int32_t>(result.integer()), is_driver});
+      const Call call{time, Correlation{correlation.u32()},         thread(pid.u32(), tid.u32()),
+                      name, static_cast<int32_t>(result.integer()), call_class};
+      trace_.table(kCudaCall).add(&call);
     }
   }
 
@@ -108,16 +109,17 @@ class NvprofReader {
   void read_markers() {
     enum { kInstant = 1, kBegin = 2, kEnd = 4 };
     TableScan scan(file_, table("MARKER"));
-    const Field flags = scan["flags"];
-    const Field timestamp = scan.required("timestamp");
-    const Field id = scan["id"];
-    const Field owner = scan["objectId"];
-    const Field name = scan["name"];
-    const Field domain = scan["domain"];
-    const auto text = [this](Field field) {
+    const ColumnCursor flags = scan["flags"];
+    const ColumnCursor timestamp = scan.required("timestamp");
+    const ColumnCursor id = scan["id"];
+    const ColumnCursor owner = scan["objectId"];
+    const ColumnCursor name = scan["name"];
+    const ColumnCursor domain = scan["domain"];
+    const auto text = [this](ColumnCursor field) {
       return field.integer() == 0 ? StringId{} : strings_[field.integer()];
     };
-    std::vector<int64_t> range_ids;
+    std::vector<std::pair<int64_t, Range>> begun;
+    DenseIndex<std::array<uint32_t, 2>> domains;
     DenseMap<int64_t, std::pair<Nanos, ThreadId>> ends;
     Nanos last = trace_.event_span().end;
     for (Interval time; next_timed(scan, timestamp, timestamp, time);) {
@@ -126,31 +128,37 @@ class NvprofReader {
       const ThreadId where = thread(pid_and_tid[0], pid_and_tid[1]);
       Range range{time,       where,        where,
                   text(name), text(domain), static_cast<uint32_t>(scan.row_id())};
+      range.domain_id = index_of(range.domain);
+      if (const size_t known = domains.size();
+          range.domain_id != 0 && domains.insert({pid_and_tid[0], range.domain_id}) == known) {
+        const Range naming{{}, where,          where, range.domain, {}, 0, NvtxType::kDomainName,
+                           0,  range.domain_id};
+        trace_.table(kNvtxName).add(&naming);
+      }
       last = std::max(last, time.end);
       if ((flags.integer() & kEnd) != 0) {
         ends[id.integer()] = {time.end, where};
       } else if ((flags.integer() & kBegin) != 0) {
-        trace_.ranges.add(range);
-        range_ids.push_back(id.integer());
+        begun.emplace_back(id.integer(), range);
       } else {
-        range.style = RangeStyle::kMark;
-        trace_.marks.push_back(range);
+        range.type = NvtxType::kMark;
+        trace_.table(kMark).add(&range);
       }
     }
-    for (const RangeId index : trace_.ranges.ids()) {
-      Range& range = trace_.ranges[index];
-      const auto* end = ends.find(range_ids[index_of(index)]);
+    for (auto& [key, range] : begun) {
+      const auto* end = ends.find(key);
       range.time.end = std::max(range.time.start, end != nullptr ? end->first : last);
       range.end_thread = end != nullptr ? end->second : range.thread;
       if (end == nullptr) range.flags = kLeftOpen;
-      if (range.end_thread != range.thread) range.style = RangeStyle::kStartEnd;
+      if (range.end_thread != range.thread) range.type = NvtxType::kStartEnd;
+      trace_.table(kRange).add(&range);
     }
   }
 
   void read_devices() {
     TableScan scan(file_, table("DEVICE"));
-    const Field id = scan["id"];
-    const Field name = scan["name"];
+    const ColumnCursor id = scan["id"];
+    const ColumnCursor name = scan["name"];
     const std::array facts = {scan["globalMemorySize"], scan["numMultiprocessors"],
                               scan["computeCapabilityMajor"], scan["computeCapabilityMinor"]};
     while (scan.next()) {
@@ -168,36 +176,41 @@ class NvprofReader {
 
   void read_kernels(std::string_view kind) {
     TableScan scan(file_, table(kind));
-    const Field name = scan["name"];
-    const KernelShapeFields shape(scan);
+    const ColumnCursor name = scan["name"];
+    // nvprof's names for a kernel's geometry and resources are nsys's.
+    std::vector<std::pair<Field, ColumnCursor>> shape;
+    for (const Field& field : kKernel.fields) {
+      if (field.role == Role::kValue && field.level != Level::kStored)
+        shape.emplace_back(field, scan[field.name]);
+    }
     DenseMap<StringId, std::pair<StringId, StringId>> plain_names;
-    read_ops(scan, [&](GpuOp op) {
-      Kernel kernel = shape.read();
+    read_ops(scan, [&](const StreamEvent& op) {
+      Kernel kernel{op};
+      for (const auto& [field, value] : shape) set_member(&kernel, field, value.integer());
       kernel.mangled_name = strings_[name.integer()];
-      std::tie(op.name, kernel.short_name) = plain_names.get(kernel.mangled_name, [&] {
+      std::tie(kernel.name, kernel.short_name) = plain_names.get(kernel.mangled_name, [&] {
         const std::string plain = demangle(trace_.strings[kernel.mangled_name]);
         return std::pair{trace_.strings.intern(plain),
                          trace_.strings.intern(kernel_base_name(plain))};
       });
-      trace_.add_kernel(op, kernel);
+      trace_.add_op(OpKind::kKernel, kernel);
     });
   }
 
   void read_transfers(std::string_view kind) {
     TableScan scan(file_, table(kind));
     const bool is_memset = kind == "MEMSET";
-    const Field bytes = scan["bytes"];
-    const Field copy_kind = scan["copyKind"];
+    const ColumnCursor bytes = scan["bytes"];
+    const ColumnCursor copy_kind = scan["copyKind"];
     const std::array memory = {scan["srcKind"], scan[is_memset ? "memoryKind" : "dstKind"]};
     const std::array devices = {scan["srcDeviceId"], scan["dstDeviceId"]};
-    read_ops(scan, [&](GpuOp op) {
-      const Transfer transfer{plausible_bytes(bytes.integer()),
-                              static_cast<int32_t>(devices[0].integer(-1)),
-                              static_cast<int32_t>(devices[1].integer(-1)),
-                              to_copy_kind(copy_kind.integer()),
-                              from_cupti_memory_kind(memory[0].integer()),
-                              from_cupti_memory_kind(memory[1].integer())};
-      is_memset ? trace_.add_memset(op, transfer) : trace_.add_copy(op, transfer);
+    read_ops(scan, [&](const StreamEvent& op) {
+      Transfer transfer{
+          op, std::max<int64_t>(bytes.integer(), 0), to_copy_kind(copy_kind.integer()),
+          from_cupti_memory_kind(memory[0].integer()), from_cupti_memory_kind(memory[1].integer())};
+      transfer.source_device = static_cast<int32_t>(devices[0].integer(-1));
+      transfer.destination_device = static_cast<int32_t>(devices[1].integer(-1));
+      trace_.add_op(is_memset ? OpKind::kMemset : OpKind::kCopy, transfer);
     });
   }
 
@@ -206,20 +219,24 @@ class NvprofReader {
                                                        {2, CopyKind::kUnifiedDeviceToHost},
                                                        {8, CopyKind::kUnifiedDeviceToDevice}};
     TableScan scan(file_, table("UNIFIED_MEMORY_COUNTER"));
-    const Field counter = scan["counterKind"];
-    const Field bytes = scan["value"];
+    const ColumnCursor counter = scan["counterKind"];
+    const ColumnCursor bytes = scan["value"];
     const std::array times = {scan["start"], scan["end"]};
     const std::array devices = {scan["srcId"], scan["dstId"]};
-    const Field cause = scan["flags"];
+    const ColumnCursor cause = scan["flags"];
     while (scan.next()) {
       const auto kind = kKinds.find(counter.integer());
       const Interval time{Nanos(times[0].integer()), Nanos(times[1].integer())};
       if (kind == kKinds.end() || !is_plausible(time) || time.start <= Nanos(0)) continue;
       const uint32_t device =
           devices.at(kind->second == CopyKind::kUnifiedHostToDevice ? 1 : 0).u32();
-      trace_.add_copy({time, {}, stream(device, 0, 0)},
-                      {plausible_bytes(bytes.integer()), -1, -1, kind->second, MemoryKind::kManaged,
-                       MemoryKind::kManaged, static_cast<MigrationCause>(cause.integer())});
+      Transfer copy{{time, {}, stream(device, 0, 0)},
+                    std::max<int64_t>(bytes.integer(), 0),
+                    kind->second,
+                    MemoryKind::kManaged,
+                    MemoryKind::kManaged,
+                    static_cast<MigrationCause>(cause.integer())};
+      trace_.add_op(OpKind::kCopy, copy);
     }
   }
 
@@ -237,8 +254,6 @@ bool is_nvprof(const InputFile& input) {
          input.database->has_table("CUPTI_ACTIVITY_KIND_RUNTIME");
 }
 
-Trace import_nvprof(const InputFile& input, Parts /*parts*/) {
-  return NvprofReader(*input.database).read();
-}
+Trace import_nvprof(const InputFile& input) { return NvprofReader(*input.database).read(); }
 
 }  // namespace gpuprof::storage

@@ -133,16 +133,17 @@ class SmiLogReader {
         !contains(field, ".") || field.starts_with("pci.") || field.starts_with("inforom.");
     const auto value = is_identity ? std::nullopt : parse_smi_value(text);
     if (!value) return;
-    const auto [series, is_new] = series_.try_emplace({gpu, column}, trace_.gpu_metrics.size());
+    const auto [series, is_new] = series_.try_emplace(column);
     if (is_new) {
       std::string name =
           value->second.empty() ? header_[column] : fmt::format("{} [{}]", field, value->second);
       for (const auto& [known, metric] : kSmiMetrics) {
         if (known == field) name = name_of(metric);
       }
-      trace_.gpu_metrics.push_back({gpu, trace_.strings.intern(name), {}});
+      series->second = trace_.strings.intern(name);
     }
-    trace_.gpu_metrics[series->second].samples.push_back({time, value->first});
+    const CounterSample sample{{time, time}, series->second, {}, gpu, value->first};
+    trace_.table(kGpuSample).add(&sample);
   }
 
   Trace& trace_;
@@ -151,7 +152,8 @@ class SmiLogReader {
   std::vector<std::string> fields_;
   /// With the number of its rows so far.
   std::map<std::string, std::pair<GpuId, int64_t>> gpus_;
-  std::map<std::pair<GpuId, size_t>, size_t> series_;
+  /// The name of each column that has had a value.
+  std::map<size_t, StringId> series_;
 };
 
 }  // namespace
@@ -166,7 +168,7 @@ bool is_smi_log(const InputFile& input) {
          });
 }
 
-Trace import_smi_log(const InputFile& input, Parts /*parts*/) {
+Trace import_smi_log(const InputFile& input) {
   std::string text = File::open(input.path, O_RDONLY).read_to_end();
   std::replace(text.begin(), text.end(), '\r', '\n');
   std::vector<std::string> lines = split(text, '\n');
@@ -188,7 +190,7 @@ Trace import_smi_log(const InputFile& input, Parts /*parts*/) {
     const std::vector<std::string> cells = smi_cells(line);
     if (cells != header && !reader.add_row(cells)) ++unread;
   }
-  if (trace.gpu_metrics.empty() && unread > 0)
+  if (trace.table(kGpuSample).size() == 0 && unread > 0)
     fail("no line of {} fits the {} {}; its first has {}", input.path,
          counted(header.size(), "field"), join(header, ","), counted(first.size(), "value"));
   if (unread > 0)
@@ -199,9 +201,6 @@ Trace import_smi_log(const InputFile& input, Parts /*parts*/) {
     recording.diagnostics.push_back(
         {Severity::kWarning, "no-wall-clock",
          input.path + " has no timestamp field, so its rows are laid out a second apart"});
-  for (GpuMetric& metric : trace.gpu_metrics)
-    std::stable_sort(metric.samples.begin(), metric.samples.end(),
-                     [](const auto& a, const auto& b) { return a.time < b.time; });
   recording.wall_clock_origin = reader.origin;
   recording.span = trace.event_span();
   return trace;

@@ -43,7 +43,7 @@ inline constexpr uint64_t kFirstBlob = 12;
 inline constexpr uint64_t kFirstText = 13;
 inline constexpr size_t kMaxVarintSize = 9;
 
-inline size_t value_size(uint64_t serial_type) {
+constexpr size_t value_size(uint64_t serial_type) {
   return serial_type >= kFirstBlob ? (serial_type - kFirstBlob) / 2
                                    : 0x88643210ULL >> (serial_type * 4) & 0xF;
 }

@@ -39,27 +39,50 @@ bool PageReader::next() {
   return true;
 }
 
+// All leaves are equally deep, so only the first need be read.
+std::vector<uint32_t> PageReader::find_leaves() {
+  for (std::vector<uint32_t> level = pending_;;) {
+    std::vector<uint32_t> children;
+    for (const uint32_t number : level) {
+      pending_ = {number};
+      if (visit_next_page()) {
+        if (!children.empty()) fail_damaged();
+        return level;
+      }
+      children.insert(children.end(), pending_.rbegin(), pending_.rend());
+      if (children.size() > file_.page_count()) fail_damaged();
+    }
+    level = std::move(children);
+  }
+}
+
 bool PageReader::next_leaf() {
   while (!pending_.empty()) {
-    const uint32_t number = pending_.back();
-    pending_.pop_back();
-    if (visits_left_-- == 0) fail_damaged();
-    const uint8_t* page = fetch(number);
-    const size_t count = format::read16(page + format::kCellCountOffset);
-    if (format::kInteriorHeaderSize + 2 * count > usable_size_) fail_damaged();
-    if (page[0] == format::kLeafPage) {
-      leaf_ = page;
-      cell_ = 0;
-      cell_count_ = count;
-      return true;
-    }
-    if (page[0] != format::kInteriorPage || pending_.size() > file_.page_count()) fail_damaged();
-    pending_.push_back(format::read32(page + format::kRightChildOffset));
-    for (size_t cell = count; cell-- > 0;) {
-      const size_t offset = format::read16(page + format::kInteriorHeaderSize + 2 * cell);
-      if (offset >= usable_size_) fail_damaged();
-      pending_.push_back(format::read32(page + offset));
-    }
+    if (visit_next_page()) return true;
+  }
+  return false;
+}
+
+/// True if it is a leaf. Otherwise its children come next.
+bool PageReader::visit_next_page() {
+  const uint32_t number = pending_.back();
+  pending_.pop_back();
+  if (visits_left_-- == 0) fail_damaged();
+  const uint8_t* page = fetch(number);
+  const size_t count = format::read16(page + format::kCellCountOffset);
+  if (format::kInteriorHeaderSize + 2 * count > usable_size_) fail_damaged();
+  if (page[0] == format::kLeafPage) {
+    leaf_ = page;
+    cell_ = 0;
+    cell_count_ = count;
+    return true;
+  }
+  if (page[0] != format::kInteriorPage || pending_.size() > file_.page_count()) fail_damaged();
+  pending_.push_back(format::read32(page + format::kRightChildOffset));
+  for (size_t cell = count; cell-- > 0;) {
+    const size_t offset = format::read16(page + format::kInteriorHeaderSize + 2 * cell);
+    if (offset >= usable_size_) fail_damaged();
+    pending_.push_back(format::read32(page + offset));
   }
   return false;
 }

@@ -16,6 +16,14 @@ class PageReader {
 
   PageReader(const SqliteFile& file, const TableLayout& table);
 
+  /// The table's leaves, in order. Call it in place of next().
+  std::vector<uint32_t> find_leaves();
+  /// Goes on with these leaves alone.
+  void seek(std::span<const uint32_t> leaves) {
+    pending_.assign(leaves.rbegin(), leaves.rend());
+    cell_ = cell_count_ = 0;
+  }
+
   /// False after the last row.
   bool next();
 
@@ -26,6 +34,7 @@ class PageReader {
 
  private:
   bool next_leaf();
+  bool visit_next_page();
   const uint8_t* fetch(uint32_t number);
   void read_pages(uint32_t first, size_t count, uint8_t* into);
   void gather_overflow(const uint8_t* local, size_t local_size, uint64_t size);

@@ -24,8 +24,10 @@ void write_page_header(Page& page, uint8_t type, size_t cell_count, size_t conte
 
 }  // namespace
 
-PageWriter::PageWriter(const File& file, std::string front)
-    : file_(file), front_(std::move(front)), page_count_(front_.size() / kPageSize) {}
+void PageWriter::start(std::string front) {
+  front_ = std::move(front);
+  page_count_ = front_.size() / kPageSize;
+}
 
 uint32_t PageWriter::after(uint32_t number) {
   return number + 1 == kLockPage ? number + 2 : number + 1;
@@ -54,17 +56,35 @@ void PageWriter::finish() {
   file_.write_at(front_, 0);
 }
 
-void PageWriter::save(ByteWriter& out) {
+void PageWriter::serialize(Archive& archive) {
   flush();
-  out.put(page_count_);
-}
-
-void PageWriter::restore(ByteReader& in) {
-  page_count_ = in.get<uint32_t>();
+  archive(page_count_);
+  if (!archive.is_reading()) return;
   const uint64_t size = uint64_t{page_count_} * kPageSize;
   if (size > front_.size() && file_.size() < size)
     fail("{} is shorter than was recorded", file_.name());
   file_.truncate(size);
+}
+
+void TableAppender::append_row(int64_t row_id, std::span<const StoredValue> values) {
+  while (values.size() > 1 && values.back().is_null()) values = values.first(values.size() - 1);
+  size_t types_size = 0;
+  size_t values_size = 0;
+  for (const StoredValue& value : values) {
+    types_size += value.type_size();
+    values_size += value.size();
+  }
+  // The header's size counts the bytes that hold it.
+  const size_t header_size =
+      types_size + format::varint_size(types_size + format::varint_size(types_size));
+  const size_t size = header_size + values_size;
+  const bool fits = format::local_size(size, kPageSize) == size;
+  if (!fits) long_row_.resize(size + StoredValue::kOverrun);
+  uint8_t* type = fits ? begin_cell(row_id, size, size) : long_row_.data();
+  uint8_t* body = type + header_size;
+  type = format::write_varint(type, header_size);
+  for (const StoredValue& value : values) value.write(type, body);
+  if (!fits) append_long_row(row_id, size);
 }
 
 void TableAppender::append_long_row(int64_t row_id, size_t size) {
@@ -141,32 +161,9 @@ void TableAppender::finish() {
   pages_->set_root(root_, interior_page(levels_.back().data(), levels_.back().size()));
 }
 
-void TableAppender::save(ByteWriter& out) const {
-  out.put(cell_count_);
-  if (cell_count_ == 0) return;
-  out.put(cells_);
-  out.put(cell_offsets_);
-  out.put(used_);
-  out.put(last_row_id_);
-  out.put(levels_.size());
-  for (const std::vector<Child>& children : levels_) {
-    out.put(children.size());
-    for (const Child& child : children) out.put(child);
-  }
-}
-
-void TableAppender::restore(ByteReader& in) {
-  cell_count_ = in.get<size_t>();
-  if (cell_count_ == 0) return;
-  cells_ = in.get<decltype(cells_)>();
-  cell_offsets_ = in.get<decltype(cell_offsets_)>();
-  used_ = in.get<size_t>();
-  last_row_id_ = in.get<int64_t>();
-  levels_.resize(in.get<size_t>());
-  for (std::vector<Child>& children : levels_) {
-    children.resize(in.get<size_t>());
-    for (Child& child : children) child = in.get<Child>();
-  }
+void TableAppender::serialize(Archive& archive) {
+  archive(cell_count_);
+  if (cell_count_ != 0) archive(cells_, cell_offsets_, used_, last_row_id_, levels_);
 }
 
 }  // namespace gpuprof::storage

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -19,8 +20,10 @@ using Page = std::array<uint8_t, kPageSize>;
 /// one.
 class PageWriter {
  public:
+  explicit PageWriter(const File& file) : file_(file) {}
+
   /// `front` is the image of the empty database.
-  PageWriter(const File& file, std::string front);
+  void start(std::string front);
 
   uint32_t append(const Page& page);
 
@@ -30,9 +33,8 @@ class PageWriter {
   void set_root(uint32_t number, const Page& page);
   void finish();
 
-  /// Writes out what is buffered; restore() then goes on from here in another process.
-  void save(ByteWriter& out);
-  void restore(ByteReader& in);
+  /// Writes out what is buffered, so that another process can go on from here.
+  void serialize(Archive& archive);
 
  private:
   static uint32_t after(uint32_t number);
@@ -41,7 +43,7 @@ class PageWriter {
   const File& file_;
   std::string front_;
   std::string buffer_;
-  uint32_t page_count_;
+  uint32_t page_count_ = 0;
 };
 
 /// Builds one table's b-tree from the bottom up, in constant memory.
@@ -52,21 +54,24 @@ class TableAppender {
   /// Takes integers, enums, doubles, text, optionals of those, and kNullValue. Columns left off the
   /// end are NULL.
   template <class... Values>
-  [[gnu::always_inline]] void append(const Values&... values) {
-    place(last_row_id_ + 1, StoredValue(values)...);
+  void append(const Values&... values) {
+    append_row(last_row_id_ + 1, std::array{StoredValue(values)...});
   }
 
   /// Ids must rise. A column declared INTEGER PRIMARY KEY shows the id, and is given as NULL.
+  void append_row(int64_t row_id, std::span<const StoredValue> values);
+
+  /// append() for the hottest rows, where inlining makes constant columns free.
   template <class... Values>
-  void append_with_id(int64_t row_id, const Values&... values) {
-    place(row_id, StoredValue(values)...);
+  [[gnu::always_inline]] void append_inline(const Values&... values) {
+    place(last_row_id_ + 1, StoredValue(values)...);
   }
 
   int64_t last_row_id() const { return last_row_id_; }
+  bool has_rows() const { return cell_count_ > 0; }
   void finish();
 
-  void save(ByteWriter& out) const;
-  void restore(ByteReader& in);
+  void serialize(Archive& archive);
 
  private:
   struct Child {

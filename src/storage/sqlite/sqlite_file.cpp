@@ -22,7 +22,8 @@ SqliteFile::SqliteFile(const std::string& path)
     const bool keyed_by_row_id = !contains(to_lower(tables.text(2)), "rowid");
     const auto root = static_cast<uint32_t>(tables.integer(1));
     tables_[to_lower(tables.text(0))] = {std::string(tables.text(0)),
-                                         pages_are_current_ && keyed_by_row_id ? root : 0};
+                                         pages_are_current_ && keyed_by_row_id ? root : 0,
+                                         std::string(tables.text(2))};
   }
 }
 
@@ -58,7 +59,8 @@ bool SqliteFile::has_table(std::string_view name) const { return tables_.contain
 std::optional<TableLayout> SqliteFile::layout(std::string_view name) const {
   const auto found = tables_.find(to_lower(name));
   if (found == tables_.end()) return std::nullopt;
-  TableLayout layout{found->second.name, {}, std::nullopt, found->second.root_page};
+  TableLayout layout{found->second.name, {},           {},
+                     found->second.sql,  std::nullopt, found->second.root_page};
 
   enum { kName = 1, kType = 2, kDefault = 4, kKeyPosition = 5, kHidden = 6 };
   Statement columns =
@@ -73,20 +75,11 @@ std::optional<TableLayout> SqliteFile::layout(std::string_view name) const {
     const bool has_default = columns.type(kDefault) != Statement::Type::kNull &&
                              to_lower(columns.text(kDefault)) != "null";
     if (has_default || columns.integer(kHidden) != 0) layout.root_page = 0;
+    layout.declared.emplace_back(columns.text(kName), to_lower(columns.text(kType)));
     layout.columns.push_back(to_lower(columns.text(kName)));
   }
   if (key_columns != 1) layout.id_column.reset();
   return layout;
-}
-
-size_t SqliteFile::estimate_rows(std::string_view table) const {
-  const auto found = tables_.find(to_lower(table));
-  if (found == tables_.end() || found->second.root_page == 0) return 0;
-  Statement last = database_.prepare(
-      fmt::format("SELECT max(rowid) FROM main.{}", quote_identifier(found->second.name)));
-  last.step();
-  constexpr size_t kSmallestEvent = 16;
-  return std::min<uint64_t>(last.integer(0), page_count_ * page_size_ / kSmallestEvent);
 }
 
 }  // namespace gpuprof::storage

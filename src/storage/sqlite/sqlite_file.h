@@ -15,6 +15,10 @@ struct TableLayout {
   std::string name;
   /// In lower case, as SQL ignores case.
   std::vector<std::string> columns;
+  /// The name and type of each, as they were declared.
+  std::vector<std::pair<std::string, std::string>> declared;
+  /// The CREATE statement.
+  std::string sql;
   /// The column declared INTEGER PRIMARY KEY, which is stored as the row's id.
   std::optional<size_t> id_column;
   /// Zero if the table must be read through SQL.
@@ -30,9 +34,6 @@ class SqliteFile {
   bool has_table(std::string_view name) const;
   std::optional<TableLayout> layout(std::string_view name) const;
 
-  /// Enough to reserve for, and exact unless rows were deleted.
-  size_t estimate_rows(std::string_view table) const;
-
   const File& file() const { return file_; }
   const Database& database() const { return database_; }
   size_t page_size() const { return page_size_; }
@@ -43,6 +44,7 @@ class SqliteFile {
   struct Entry {
     std::string name;
     uint32_t root_page;
+    std::string sql;
   };
 
   void read_header();

@@ -18,7 +18,7 @@ class StoredValue {
   /// write() may store this many bytes past the value's end.
   static constexpr size_t kOverrun = sizeof(uint64_t);
 
-  explicit StoredValue(std::nullopt_t /*null*/) {}
+  explicit StoredValue(std::nullopt_t /*null*/ = kNullValue) {}
 
   explicit StoredValue(std::string_view text)
       : type_(sqlite_format::kFirstText + 2 * text.size()),
@@ -53,6 +53,7 @@ class StoredValue {
       : StoredValue(value ? StoredValue(*value) : StoredValue(kNullValue)) {}
 
   size_t type_size() const { return text_ == nullptr ? 1 : sqlite_format::varint_size(type_); }
+  bool is_null() const { return type_ == sqlite_format::kNull; }
   size_t size() const { return size_; }
 
   /// Moves both cursors on.

@@ -7,8 +7,8 @@
 
 namespace gpuprof::storage {
 
-TableScan::TableScan(const SqliteFile& file, std::string_view table)
-    : file_(file), layout_(file.layout(table)) {
+TableScan::TableScan(const SqliteFile& file, std::optional<TableLayout> layout)
+    : file_(file), layout_(std::move(layout)) {
   if (!layout_) return;
   slots_.resize(layout_->columns.size());
   if (layout_->root_page != 0) pages_.emplace(file, *layout_);
@@ -21,10 +21,10 @@ std::optional<size_t> TableScan::position_of(std::string_view column) const {
   return found - layout_->columns.begin();
 }
 
-Field TableScan::operator[](std::string_view column) {
+ColumnCursor TableScan::operator[](std::string_view column) {
   std::optional<size_t> position = position_of(column);
-  if (!position) return Field(missing_);
-  if (pages_ && position == layout_->id_column) return Field(row_id_slot_);
+  if (!position) return ColumnCursor(missing_);
+  if (pages_ && position == layout_->id_column) return ColumnCursor(row_id_slot_);
   if (!pages_) {
     const auto known = std::find(selected_.begin(), selected_.end(), *position);
     const size_t slot = known - selected_.begin();
@@ -32,10 +32,10 @@ Field TableScan::operator[](std::string_view column) {
     position = slot;
   }
   slots_in_use_ = std::max(slots_in_use_, *position + 1);
-  return Field(slots_[*position]);
+  return ColumnCursor(slots_[*position]);
 }
 
-Field TableScan::required(std::string_view column) {
+ColumnCursor TableScan::required(std::string_view column) {
   if (layout_ && !position_of(column)) {
     fail("{} is not a trace that gpuprof can read: table {} lacks column {}", file_.path(),
          layout_->name, column);
@@ -57,15 +57,23 @@ bool TableScan::split(std::span<const uint8_t> record) {
   uint64_t offset = sqlite_format::read_varint(type_at);
   if (offset > record.size()) return false;
   const uint8_t* types_end = record.data() + offset;
-  Field::Slot* slot = slots_.data();
-  Field::Slot* const slots_end = slot + slots_in_use_;
+  ColumnCursor::Slot* slot = slots_.data();
+  ColumnCursor::Slot* const slots_end = slot + slots_in_use_;
+  static constexpr auto kSizes = [] {
+    std::array<uint8_t, 0x80> sizes{};
+    for (size_t type = 0; type < sizes.size(); ++type)
+      sizes.at(type) = sqlite_format::value_size(type);
+    return sizes;
+  }();
   for (; slot != slots_end && type_at < types_end; ++slot) {
-    const uint64_t type = sqlite_format::read_varint(type_at);
+    const bool is_short = *type_at < kSizes.size();
+    const uint64_t type = is_short ? *type_at++ : sqlite_format::read_varint(type_at);
     *slot = {type, record.data() + offset};
-    offset += sqlite_format::value_size(type);
-    if (offset > record.size()) return false;
+    offset +=
+        is_short ? kSizes[type] : std::min<uint64_t>(sqlite_format::value_size(type), UINT32_MAX);
   }
-  for (; slot != slots_end; ++slot) slot->type = sqlite_format::kNull;
+  if (offset > record.size()) return false;
+  for (; slot != slots_end; ++slot) *slot = {};
   return true;
 }
 

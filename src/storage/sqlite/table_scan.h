@@ -13,29 +13,33 @@
 namespace gpuprof::storage {
 
 /// One column of a scan. It shows the current row's value.
-class Field {
+class ColumnCursor {
  public:
+  static constexpr std::array<uint8_t, sizeof(int64_t)> kNoData{};
   struct Slot {
     uint64_t type = sqlite_format::kNull;
-    const uint8_t* data = nullptr;
+    /// Eight bytes can always be read here.
+    const uint8_t* data = kNoData.data();
   };
 
-  explicit Field(const Slot& slot) : slot_(&slot) {}
+  explicit ColumnCursor(const Slot& slot) : slot_(&slot) {}
 
   bool is_null() const { return slot_->type == sqlite_format::kNull; }
+
+  bool is_text() const { return slot_->type >= sqlite_format::kFirstBlob; }
 
   /// `fallback` stands in for NULL and text.
   int64_t integer(int64_t fallback = 0) const {
     const uint64_t type = slot_->type;
-    if (type - 1 < sqlite_format::kReal - 1) {
-      const auto word = static_cast<int64_t>(sqlite_format::read64(slot_->data));
-      return word >> (64 - 8 * sqlite_format::value_size(type));
-    }
-    if (type == sqlite_format::kZero || type == sqlite_format::kOne)
-      return static_cast<int64_t>(type - sqlite_format::kZero);
-    if (type == sqlite_format::kReal && std::abs(real()) < 9e18)
-      return static_cast<int64_t>(real());
-    return fallback;
+    if (type >= kForms.size() || type == sqlite_format::kReal) [[unlikely]]
+      return type == sqlite_format::kReal && std::abs(as_real()) < 9e18
+                 ? static_cast<int64_t>(as_real())
+                 : fallback;
+    // Without a branch, since a column's widths vary from row to row.
+    const Form& form = kForms[type];
+    const int64_t stored =
+        static_cast<int64_t>(sqlite_format::read64(slot_->data)) >> form.shift & form.mask;
+    return type == sqlite_format::kNull ? fallback : stored | form.constant;
   }
 
   uint32_t u32(uint32_t fallback = 0) const { return static_cast<uint32_t>(integer(fallback)); }
@@ -44,8 +48,7 @@ class Field {
   }
 
   double real() const {
-    if (slot_->type != sqlite_format::kReal) return static_cast<double>(integer());
-    return std::bit_cast<double>(sqlite_format::read64(slot_->data));
+    return slot_->type == sqlite_format::kReal ? as_real() : static_cast<double>(integer());
   }
 
   /// Text or a blob, valid until the next row; otherwise empty.
@@ -57,6 +60,25 @@ class Field {
   std::string string() const { return std::string(text()); }
 
  private:
+  /// How to make an integer of the eight bytes at a value, by its serial type.
+  struct Form {
+    int8_t shift;
+    int8_t mask;
+    int8_t constant;
+  };
+  static constexpr std::array<Form, 10> kForms = {{{0, 0, 0},
+                                                   {56, -1, 0},
+                                                   {48, -1, 0},
+                                                   {40, -1, 0},
+                                                   {32, -1, 0},
+                                                   {16, -1, 0},
+                                                   {0, -1, 0},
+                                                   {0, 0, 0},
+                                                   {0, 0, 0},
+                                                   {0, 0, 1}}};
+
+  double as_real() const { return std::bit_cast<double>(sqlite_format::read64(slot_->data)); }
+
   const Slot* slot_;
 };
 
@@ -64,19 +86,23 @@ class Field {
 /// table has no rows and a missing column is NULL.
 ///
 ///   TableScan scan(file, "StringIds");
-///   const Field value = scan["value"];
+///   const ColumnCursor value = scan["value"];
 ///   while (scan.next()) use(value.text());
 class TableScan {
  public:
-  TableScan(const SqliteFile& file, std::string_view table);
+  TableScan(const SqliteFile& file, std::string_view table) : TableScan(file, file.layout(table)) {}
+  TableScan(const SqliteFile& file, std::optional<TableLayout> layout);
   TableScan(const TableScan&) = delete;
   TableScan& operator=(const TableScan&) = delete;
 
   /// Ask for every field before the first row.
-  Field operator[](std::string_view column);
+  ColumnCursor operator[](std::string_view column);
 
   /// Like [], but a table that exists must have this column.
-  Field required(std::string_view column);
+  ColumnCursor required(std::string_view column);
+
+  /// Goes on with the rows of these leaves alone. Only for a layout that has a root page.
+  void seek(std::span<const uint32_t> leaves) { pages_->seek(leaves); }
 
   bool next();
   int64_t row_id() const { return row_id_; }
@@ -93,14 +119,14 @@ class TableScan {
   /// The numbers of a row that came through SQL, as a page would have them.
   std::vector<std::array<uint8_t, sizeof(int64_t)>> numbers_;
 
-  std::vector<Field::Slot> slots_;
+  std::vector<ColumnCursor::Slot> slots_;
   /// The columns that the slots stand for when reading through SQL.
   std::vector<size_t> selected_;
   size_t slots_in_use_ = 0;
-  Field::Slot missing_;
+  ColumnCursor::Slot missing_;
   int64_t row_id_ = 0;
   std::array<uint8_t, sizeof(int64_t)> row_id_bytes_{};
-  Field::Slot row_id_slot_{sqlite_format::kWidestInteger, row_id_bytes_.data()};
+  ColumnCursor::Slot row_id_slot_{sqlite_format::kWidestInteger, row_id_bytes_.data()};
 };
 
 }  // namespace gpuprof::storage

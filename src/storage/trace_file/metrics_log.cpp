@@ -17,13 +17,15 @@ const std::string& write_without_samples(const std::string& path, bool overwrite
   OutputFile output(path, overwrite);
   if (output.is_stream())
     fail("{} is not a file; a trace cannot be written to a pipe or a device", path);
-  TraceWriter writer(output.file());
+  const StringPool no_strings;
+  TraceWriter writer(output.file(), no_strings);
   for (const Gpu& gpu : gpus) {
-    writer.add(GpuInfoRow{gpu});
+    writer.add(gpu);
     for (uint32_t metric = 0; metric < kMetricNames.size(); ++metric)
-      writer.add(MetricNameRow{gpu.number, metric, kMetricNames.at(metric)});
+      writer.add(
+          MetricNameRow{CounterSample::metrics_type(gpu.number), metric, kMetricNames.at(metric)});
   }
-  writer.finish({}, recording);
+  writer.finish(recording);
   // The log of an earlier run that was killed would be applied to this one.
   for (const char* suffix : {"-wal", "-shm"}) std::remove((path + suffix).c_str());
   output.file().sync();
@@ -57,8 +59,9 @@ void MetricsLog::add(Nanos time, const std::vector<MetricValues>& samples) {
     for (size_t metric = 0; metric < kMetricNames.size(); ++metric) {
       const std::optional<double>& value = samples[gpu].values.at(metric);
       if (value && std::isfinite(*value))
-        sql += fmt::format("INSERT INTO GPU_METRICS VALUES ({0}, {0}, {1}, {2}, {3});",
-                           time.count(), metrics_type(gpu_numbers_.at(gpu)), metric, *value);
+        sql +=
+            fmt::format("INSERT INTO GPU_METRICS VALUES ({0}, {0}, {1}, {2}, {3});", time.count(),
+                        CounterSample::metrics_type(gpu_numbers_.at(gpu)), metric, *value);
     }
   }
   // Emptying the log each time leaves the main file whole by itself, too.

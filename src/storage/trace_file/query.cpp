@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "events/cuda_enums.h"
 #include "storage/trace_file/read_metadata.h"
 #include "storage/trace_file/schema.h"
 
@@ -14,28 +13,26 @@ namespace gpuprof::storage {
 namespace {
 
 bool is_used_by_views(const std::string& name) {
-  const auto views = view_definitions();
+  static const auto views = view_definitions();
   return std::any_of(views.begin(), views.end(),
                      [&](const ViewDefinition& view) { return contains(view.select, name); });
 }
 
 std::string labels_for(const std::string& table) {
   std::string sql;
-  const auto add = [&](int id, std::string_view text) {
-    sql += fmt::format("INSERT INTO temp.{} (id, label) VALUES ({}, '{}');", table, id, text);
-  };
-  for (int id = 0; table == "ENUM_CUDA_MEMCPY_OPER" && id < kCopyKindCount; ++id)
-    add(id, label(to_copy_kind(id)));
-  for (int id = 0; table == "ENUM_CUDA_MEM_KIND" && id < kMemoryKindCount; ++id)
-    add(id, label(to_memory_kind(id)));
+  for (const EnumTable& labels : enum_tables()) {
+    for (int id = 0; labels.table == table && id < std::ssize(labels.values); ++id)
+      sql += fmt::format("INSERT INTO temp.{} (id, label) VALUES ({}, '{}');", table, id,
+                         labels.label(id));
+  }
   return sql;
 }
 
 /// Temporary tables and views, which hide the file's own, make up for what its version lacks.
 std::string stand_ins(const SqliteFile& file) {
   const Database blank = Database::in_memory();
-  blank.execute(std::string(table_definitions()));
-  std::string sql = "PRAGMA temp_store = MEMORY;";
+  blank.execute(table_definitions());
+  std::string sql;
   Statement tables = blank.prepare(
       "SELECT name, replace(sql, 'CREATE TABLE', 'CREATE TEMP TABLE') FROM sqlite_master WHERE "
       "type = 'table'");
@@ -71,40 +68,56 @@ int allow_reading(void* /*unused*/, int action, const char* /*first*/, const cha
   return action == SQLITE_ATTACH || action == SQLITE_DETACH ? SQLITE_DENY : SQLITE_OK;
 }
 
-QueryResult::Value value_of(const Statement& statement, int column) {
-  switch (statement.type(column)) {
-    case Statement::Type::kNull: return {};
-    case Statement::Type::kInteger: return statement.integer(column);
-    case Statement::Type::kReal: return statement.real(column);
-    default: return std::string(statement.text(column));
-  }
-}
-
-}  // namespace
-
-QueryResult run_query(const std::string& path, const std::string& sql) {
+Database open_for_queries(const std::string& path) {
   const SqliteFile file(path);
   read_recording(file);
   Database database = Database::open_for_reading(path);
   database.execute(stand_ins(file) + "PRAGMA query_only = ON");
   database.blame("the query failed");
   sqlite3_set_authorizer(database.handle(), allow_reading, nullptr);
+  return database;
+}
 
+}  // namespace
+
+Query::Query(const std::string& path, const std::string& sql) : database_(open_for_queries(path)) {
   std::string_view rest;
-  Statement statement = database.prepare(sql, &rest);
+  const Statement& statement = statement_.emplace(database_.prepare(sql, &rest));
   if (statement.handle() == nullptr)
     fail("the query is empty; try 'SELECT * FROM kernels LIMIT 5'");
   if (sqlite3_stmt_readonly(statement.handle()) == 0 || statement.column_count() == 0)
     fail("a query may only read; use SELECT");
-  if (database.prepare(rest).handle() != nullptr) fail("give one SQL statement at a time");
-  QueryResult result;
-  for (int i = 0; i < statement.column_count(); ++i)
-    result.columns.push_back(statement.column_name(i));
-  while (statement.step()) {
-    for (int i = 0; i < statement.column_count(); ++i)
-      result.values.push_back(value_of(statement, i));
+  if (database_.prepare(rest).handle() != nullptr) fail("give one SQL statement at a time");
+  width_ = statement.column_count();
+}
+
+std::vector<std::string> Query::columns() const {
+  std::vector<std::string> names(width_);
+  for (int i = 0; i < std::ssize(names); ++i) names[i] = statement_->column_name(i);
+  return names;
+}
+
+size_t Query::read_page(size_t most) {
+  constexpr size_t kPageBytes = size_t{8} << 20;
+  values_.clear();
+  texts_ = {};
+  size_t rows = 0;
+  for (size_t bytes = 0; rows < most && bytes < kPageBytes && !is_done_; ++rows) {
+    if ((is_done_ = !statement_->step())) break;
+    for (int i = 0; i < static_cast<int>(width_); ++i) {
+      Value& value = values_.emplace_back();
+      switch (statement_->type(i)) {
+        case Statement::Type::kNull: break;
+        case Statement::Type::kInteger: value = statement_->integer(i); break;
+        case Statement::Type::kReal: value = statement_->real(i); break;
+        default:
+          bytes +=
+              value.emplace<std::string_view>(texts_[texts_.intern(statement_->text(i))]).size();
+      }
+      bytes += sizeof value;
+    }
   }
-  return result;
+  return rows;
 }
 
 }  // namespace gpuprof::storage

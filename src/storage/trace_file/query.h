@@ -1,19 +1,39 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "base/string_pool.h"
+#include "storage/sqlite/database.h"
+
 namespace gpuprof::storage {
 
-struct QueryResult {
-  using Value = std::variant<std::monostate, int64_t, double, std::string>;
-  std::vector<std::string> columns;
-  /// Row after row.
-  std::vector<Value> values;
-};
+/// One statement that may only read. The documented views work on any version of the schema.
+class Query {
+ public:
+  using Value = std::variant<std::monostate, int64_t, double, std::string_view>;
 
-/// Runs one statement that may only read. The documented views work on any version of the schema.
-QueryResult run_query(const std::string& path, const std::string& sql);
+  Query(const std::string& path, const std::string& sql);
+
+  std::vector<std::string> columns() const;
+
+  /// Replaces the rows in hand by the next ones, at most `most` and in bounded memory. Gives their
+  /// number, which is zero at the end.
+  size_t read_page(size_t most);
+  std::span<const Value> row(size_t index) const {
+    return std::span(values_).subspan(index * width_, width_);
+  }
+
+ private:
+  Database database_;
+  std::optional<Statement> statement_;
+  size_t width_ = 0;
+  bool is_done_ = false;
+  std::vector<Value> values_;
+  StringPool texts_;
+};
 
 }  // namespace gpuprof::storage

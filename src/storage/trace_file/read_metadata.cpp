@@ -15,8 +15,8 @@ using Pairs = std::vector<std::pair<std::string, std::string>>;
 
 Pairs read_pairs(const SqliteFile& file, std::string_view table) {
   TableScan scan(file, table);
-  const Field name = scan["name"];
-  const Field value = scan["value"];
+  const ColumnCursor name = scan["name"];
+  const ColumnCursor value = scan["value"];
   Pairs pairs;
   while (scan.next()) pairs.emplace_back(name.text(), value.text());
   return pairs;
@@ -57,11 +57,11 @@ void read_own_metadata(const SqliteFile& file, Recording& recording) {
   read_topology(file, recording.topology);
 
   TableScan scan(file, "GPUPROF_DIAGNOSTICS");
-  const Field severity = scan["severity"];
-  const Field code = scan["code"];
-  const Field count = scan["count"];
-  const Field pid = scan["pid"];
-  const Field message = scan["message"];
+  const ColumnCursor severity = scan["severity"];
+  const ColumnCursor code = scan["code"];
+  const ColumnCursor count = scan["count"];
+  const ColumnCursor pid = scan["pid"];
+  const ColumnCursor message = scan["message"];
   while (scan.next()) {
     Diagnostic note{Severity::kInfo, code.string(), message.string(),
                     static_cast<uint64_t>(count.integer()), pid.optional()};
@@ -110,8 +110,8 @@ void read_nsys_metadata(const SqliteFile& file, Recording& recording) {
   constexpr int kWarning = 2;
   constexpr int kError = 3;
   TableScan scan(file, "DIAGNOSTIC_EVENT");
-  const Field severity = scan["severity"];
-  const Field text = scan["text"];
+  const ColumnCursor severity = scan["severity"];
+  const ColumnCursor text = scan["text"];
   while (scan.next()) {
     if (severity.integer() == kWarning || severity.integer() == kError) {
       // Its other warnings are mostly routine, such as that events "might" be missing.
@@ -132,12 +132,12 @@ Recording read_recording(const SqliteFile& file) {
   is_ours ? read_own_metadata(file, recording) : read_nsys_metadata(file, recording);
 
   TableScan clock(file, "TARGET_INFO_SESSION_START_TIME");
-  const Field origin = clock["utcEpochNs"];
+  const ColumnCursor origin = clock["utcEpochNs"];
   if (clock.next()) recording.wall_clock_origin = origin.optional();
 
   TableScan details(file, "ANALYSIS_DETAILS");
-  const Field duration = details["duration"];
-  const Field start_time = details["startTime"];
+  const ColumnCursor duration = details["duration"];
+  const ColumnCursor start_time = details["startTime"];
   if (details.next()) {
     // nsys gives startTime on another clock than its events.
     const Nanos start(is_ours ? start_time.integer() : 0);

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/text.h"
 #include "model/payload_strings.h"
 #include "storage/trace_file/trace_writer.h"
 
@@ -11,32 +12,39 @@ namespace {
 /// A longer one is stored once, as a registered string is.
 constexpr size_t kLongestRepeatedName = 256;
 
+ExtraFields find_extra_fields(Reader& reader) {
+  ExtraFields extra;
+  const auto add = [&](std::string_view table, const Field& field) {
+    const auto is_same = [&](const Field& known) {
+      return to_lower(known.name) == to_lower(field.name);
+    };
+    if (std::ranges::none_of(extra[table], is_same)) extra[table].push_back(field);
+  };
+  for (const Kind* kind : kKinds) {
+    for (const Field& field : reader.extra_fields(*kind)) add(kind->table, field);
+  }
+  for (const Gpu& gpu : reader.trace().gpus) {
+    for (const auto& [name, value] : gpu.properties) {
+      if (std::ranges::count(kGpuProperties, name) == 0)
+        add("TARGET_INFO_GPU",
+            spare(name).stored_as(value.index() == 0 ? Storage::kInteger : Storage::kText));
+    }
+  }
+  return extra;
+}
+
 class TraceSaver {
  public:
-  TraceSaver(const Trace& trace, const File& file) : trace_(trace), writer_(file) {}
+  TraceSaver(Reader& reader, const File& file)
+      : reader_(reader), writer_(file, trace_.strings, find_extra_fields(reader)) {}
 
   void save() {
-    save_processes();
-    save_devices();
-    save_ranges();
-    save_cuda_calls();
-    for (const Call& call : trace_.os_calls) save_call(call, CallClass::kOsRuntime);
-    for (const GpuOp& op : trace_.ops) save_op(op);
-    for (const Sync& sync : trace_.syncs)
-      writer_.add(SyncRow{gpu_row(sync), sync.type, sync.event});
-    for (const Counter& counter : trace_.counters) {
-      for (const Counter::Sample& sample : counter.samples)
-        writer_.add(
-            CounterRow{sample.time, processes_[counter.process], counter.name, sample.value});
-    }
-    save_library_calls();
-    save_metrics();
-    save_memory();
-    for (const CpuSample& sample : trace_.cpu_samples)
-      writer_.add(CpuSampleRow{sample.time.start, threads_[sample.thread], sample.cpu,
-                               frame_rows(sample.stack)});
-    save_thread_spans();
-    writer_.finish(trace_.strings, combined_recording(), &used_strings());
+    for (const Kind* kind : kKinds)
+      reader_.scan(*kind, kStoredColumns, kAllTime, [this](Batch& batch) { save_batch(batch); });
+    end_thread_state();
+    reader_.finish();
+    save_facts();
+    writer_.finish(combined_recording(), &used_strings_);
   }
 
  private:
@@ -65,236 +73,192 @@ class TraceSaver {
     return whole;
   }
 
-  /// nsys keeps the target's output and much else among its strings, and that must not be passed
-  /// on.
-  const std::vector<bool>& used_strings() {
-    const auto use_names = [this](const auto& items) {
-      for (const auto& item : items) used_[index_of(item.name)] = true;
-    };
-    use_names(trace_.calls);
-    use_names(trace_.os_calls);
-    use_names(trace_.library_calls);
-    use_names(trace_.ops);
-    use_names(trace_.threads);
-    use_names(trace_.counters);
-    for (const Kernel& kernel : trace_.kernels.keys())
-      used_[index_of(kernel.short_name)] = used_[index_of(kernel.mangled_name)] = true;
-    return used_;
-  }
-
-  void save_processes() {
-    std::map<int64_t, int64_t> uses_of_pid;
-    for (const Process& process : trace_.processes) {
-      const int64_t pid = std::max<int64_t>(process.pid, 0) & kIdMask;
-      processes_.add(global_pid(pid, uses_of_pid[pid]++));
-      writer_.add(ProcessRow{processes_.back(), trace_.strings[process.name], process.rank});
+  /// Gives the file's ids to all that the reader has met so far.
+  void number_facts() {
+    used_strings_.resize(trace_.strings.size());
+    while (processes_.size() < trace_.processes.size()) {
+      const int64_t pid =
+          std::max<int64_t>(trace_.processes[id_at<ProcessId>(processes_.size())].pid, 0) & kIdMask;
+      processes_.add(global_pid(pid, uses_of_pid_[pid]++));
     }
-    std::set<GlobalId> taken;
-    for (const Thread& thread : trace_.threads) {
+    while (threads_.size() < trace_.threads.size()) {
+      const Thread& thread = trace_.threads[id_at<ThreadId>(threads_.size())];
       // Other formats have thread ids wider than ours.
       int64_t tid = thread.tid & kIdMask;
-      while (!taken.insert(global_tid(processes_[thread.process], tid)).second) ++tid;
+      while (!taken_threads_.insert(global_tid(processes_[thread.process], tid)).second) ++tid;
       threads_.add(global_tid(processes_[thread.process], tid));
-      if (thread.name != StringId{})
-        writer_.add(ThreadRow{threads_.back(), thread.name, thread.priority});
+    }
+    while (gpu_numbers_.size() < trace_.gpus.size()) {
+      uint32_t number = trace_.gpus[id_at<GpuId>(gpu_numbers_.size())].number;
+      while (!taken_gpus_.insert(number).second) ++number;
+      gpu_numbers_.add(number);
     }
   }
 
-  void save_devices() {
-    std::set<uint32_t> taken;
-
-    for (Gpu gpu : trace_.gpus) {
-      while (!taken.insert(gpu.number).second) ++gpu.number;
-      gpu_numbers_.add(gpu.number);
-      writer_.add(GpuInfoRow{gpu});
+  void save_facts() {
+    number_facts();
+    for (const ProcessId id : trace_.processes.ids()) {
+      const Process& process = trace_.processes[id];
+      writer_.add(ProcessRow{processes_[id], trace_.strings[process.name], process.rank});
+      if (process.rank && mpi_threads_.contains(id))
+        writer_.add(MpiRankRow{threads_[mpi_threads_[id]], *process.rank});
     }
-
+    for (const ThreadId id : trace_.threads.ids()) {
+      const Thread& thread = trace_.threads[id];
+      if (thread.name == StringId{}) continue;
+      writer_.add(ThreadRow{threads_[id], thread.name, thread.priority});
+      used_strings_[index_of(thread.name)] = true;
+    }
+    for (const GpuId id : trace_.gpus.ids()) {
+      Gpu gpu = trace_.gpus[id];
+      gpu.number = gpu_numbers_[id];
+      writer_.add(gpu);
+    }
     for (const Stream& stream : trace_.streams) {
-      const GlobalId process = processes_[stream.process];
-      if (devices_.emplace(std::pair(stream.process, stream.device), stream.gpu).second)
-        writer_.add(DeviceRow{process, stream.device, gpu_numbers_[stream.gpu]});
+      devices_.emplace(std::pair(stream.process, stream.device), stream.gpu);
       if (stream.name != StringId{})
-        writer_.add(StreamNameRow{process, stream.device, stream.context, stream.number,
-                                  trace_.strings[stream.name]});
+        writer_.add(StreamNameRow{processes_[stream.process], stream.device, stream.context,
+                                  stream.number, trace_.strings[stream.name]});
+    }
+    for (const auto& [key, gpu] : devices_)
+      writer_.add(DeviceRow{processes_[key.first], key.second, gpu_numbers_[gpu]});
+  }
+
+  void save_batch(Batch& batch) {
+    number_facts();
+    const Kind& kind = *batch.kind;
+    if (kind.table == kRange.table) prepare_nvtx(batch);
+    if (&kind == &kGpuSample) prepare_metrics(batch);
+    note_owners(batch);
+    for (size_t column = 0; column < batch.columns.size(); ++column) renumber(batch, column);
+    for (size_t row = 0; row < batch.size; ++row) {
+      if (&kind == &kContextSwitch) follow_thread_state(batch, row);
+      // SQLite has no NaN, and the column takes no NULL.
+      if (&kind == &kGpuSample && std::isnan(std::bit_cast<double>(batch[kind.find("value")][row])))
+        continue;
+      writer_.add(batch, row);
+      if (&kind == &kRange) writer_.flag_last_range(batch[nvtx::kFlags][row]);
     }
   }
 
-  /// The process's own number for a GPU. It gets one if it has no stream there.
-  uint32_t device_number(ProcessId process, GpuId gpu) {
-    for (auto known = devices_.lower_bound({process, 0});
-         known != devices_.end() && known->first.first == process; ++known) {
-      if (known->second == gpu) return known->first.second;
+  void note_owners(Batch& batch) {
+    const std::span devices = batch[Role::kDevice];
+    const std::span gpus = batch[Role::kGpu];
+    for (size_t row = 0; row < std::min(devices.size(), gpus.size()); ++row) {
+      if (const auto gpu = id_at<GpuId>(gpus[row]); gpu != kNone<GpuId>)
+        devices_.emplace(std::pair(id_at<ProcessId>(batch[Role::kProcess][row]), devices[row]),
+                         gpu);
     }
-    uint32_t device = gpu_numbers_[gpu];
-    while (!devices_.emplace(std::pair(process, device), gpu).second) ++device;
-    writer_.add(DeviceRow{processes_[process], device, gpu_numbers_[gpu]});
-    return device;
+    if (!batch.kind->table.starts_with("MPI_")) return;
+    for (const int64_t thread : batch[Role::kThread])
+      mpi_threads_.try_emplace(trace_.process_id(Role::kThread, thread), id_at<ThreadId>(thread));
   }
 
-  void save_library_calls() {
-    std::set<ProcessId> ranked;
-    for (const LibraryCall& call : trace_.library_calls) {
-      writer_.add(
-          LibraryCallRow{call.time, threads_[call.thread], call.name, call.kind, call.details});
-      const std::optional<int64_t> rank = trace_.process_of(call.thread).rank;
-      if (is_mpi(call.kind) && rank && ranked.insert(trace_.threads[call.thread].process).second)
-        writer_.add(MpiRankRow{threads_[call.thread], *rank});
-    }
-  }
-
-  void save_metrics() {
-    for (uint32_t id = 0; id < trace_.gpu_metrics.size(); ++id) {
-      const GpuMetric& metric = trace_.gpu_metrics[id];
-      writer_.add(MetricNameRow{gpu_numbers_[metric.gpu], id, trace_.strings[metric.name]});
-      for (const Counter::Sample& sample : metric.samples)
-        writer_.add(MetricRow{sample.time, gpu_numbers_[metric.gpu], id, sample.value});
-    }
-  }
-
-  void save_memory() {
-    for (const MemoryEvent& event : trace_.memory_events) {
-      const uint32_t device =
-          event.gpu == kNone<GpuId> ? 0 : device_number(event.process, event.gpu);
-      writer_.add(
-          MemoryRow{{event.time, device, 0, 0, 0, event.correlation, processes_[event.process]},
-                    event.address,
-                    event.bytes,
-                    event.kind,
-                    event.is_free,
-                    trace_.strings[event.name]});
-    }
-    for (const PageFault& fault : trace_.page_faults) {
-      writer_.add(PageFaultRow{fault.time, processes_[fault.process],
-                               fault.gpu == kNone<GpuId>
-                                   ? std::nullopt
-                                   : std::optional(device_number(fault.process, fault.gpu)),
-                               fault.address, fault.count, fault.access});
-    }
-  }
-
-  void save_ranges() {
-    std::set<std::tuple<ProcessId, StringId, uint32_t>> named;
-    const auto save_range = [&](const Range& range) {
-      constexpr std::array kTypes = {NvtxEventType::kPushPop, NvtxEventType::kStartEnd,
-                                     NvtxEventType::kMark};
-      const RangeDetail& detail = trace_.range_details[range.detail];
-      NvtxRow row{.type = kTypes.at(static_cast<size_t>(range.style)),
-                  .time = range.time,
-                  .thread = threads_[range.thread],
-                  .text = trace_.strings[range.name],
-                  .domain = index_of(range.domain),
-                  .category = detail.category,
-                  .color = detail.color,
-                  .payload = std::visit([](auto value) { return Payload(value); }, detail.payload),
-                  .json = trace_.strings[detail.json],
-                  .flags = range.flags};
-      if (range.end_thread != range.thread) row.end_thread = threads_[range.end_thread];
-      for_each_string_reference(row.json, [this](StringId id) { used_[index_of(id)] = true; });
-      if (row.text.size() > kLongestRepeatedName) {
-        row.text_id = range.name;
-        used_[index_of(range.name)] = true;
+  void renumber(Batch& batch, size_t column) {
+    const Field& field = batch.field(column);
+    auto& [values, nulls] = batch.columns[column];
+    if (field.name.empty()) return;
+    if (field.role == Role::kThread) {
+      for (int64_t& id : values) id = static_cast<int64_t>(threads_[id_at<ThreadId>(id)]);
+    } else if (field.role == Role::kStream) {
+      auto& [owners, lacks_owner] = batch.columns[batch.kind->find(Role::kProcess)];
+      for (size_t row = 0; row < batch.size; ++row) {
+        const Stream& stream = trace_.streams[id_at<StreamId>(values[row])];
+        values[row] = stream.number;
+        owners[row] = static_cast<int64_t>(processes_[stream.process]);
+        lacks_owner[row] = 0;
       }
-      writer_.add(row);
-      const auto name_once = [&](NvtxEventType type, StringId name, uint32_t category) {
-        if (name == StringId{} ||
-            !named.emplace(trace_.threads[range.thread].process, range.domain, category).second)
-          return;
-        names_.push_back({.type = type,
-                          .thread = row.thread,
-                          .text = trace_.strings[name],
-                          .domain = row.domain,
-                          .category = category});
-      };
-      name_once(NvtxEventType::kDomainName, range.domain, 0);
-      name_once(NvtxEventType::kCategoryName, detail.category_name, detail.category);
+    } else if (field.role == Role::kProcess && !batch.kind->has(Role::kStream)) {
+      for (int64_t& id : values) id = static_cast<int64_t>(processes_[id_at<ProcessId>(id)]);
+    }
+    // nsys keeps the target's output and much else among its strings, which must not be passed on.
+    for (size_t row = 0; row < batch.size && field.is_string(); ++row) {
+      if (nulls[row] != 0 && field.is_nullable) continue;
+      if (field.storage == Storage::kInteger) used_strings_[values[row]] = true;
+      if (field.role == Role::kPayload)
+        for_each_string_reference(trace_.strings[id_at<StringId>(values[row])],
+                                  [this](StringId id) { used_strings_[index_of(id)] = true; });
+    }
+  }
+
+  /// What importers make has a name but no text, and no NULLs.
+  void prepare_nvtx(Batch& batch) const {
+    const auto is_null = [&](size_t column, size_t row) -> uint8_t& {
+      return batch.columns[column].nulls[row];
     };
-    for (const Range& range : trace_.ranges) save_range(range);
-    for (const Range& mark : trace_.marks) save_range(mark);
-    for (const NvtxRow& name : names_) writer_.add(name);
-  }
-
-  std::vector<FrameRow> frame_rows(StackId stack) {
-    std::vector<FrameRow> rows;
-    for (const FrameId id : trace_.stacks.frames_of(stack)) {
-      const Frame& frame = rows.emplace_back(FrameRow{trace_.stacks[id]}).frame;
-      used_[index_of(frame.function)] = used_[index_of(frame.module)] = true;
-    }
-    return rows;
-  }
-
-  void save_thread_spans() {
-    constexpr std::array<SwitchRow::To, kThreadStateCount> kSwitches = {
-        SwitchRow::To::kRunning, SwitchRow::To::kPreempted, SwitchRow::To::kBlocked,
-        SwitchRow::To::kOffCpu};
-    std::vector<ThreadSpan> spans = trace_.thread_spans;
-    std::ranges::sort(
-        spans, {}, [](const ThreadSpan& span) { return std::pair(span.thread, span.time.start); });
-    for (size_t i = 0; i < spans.size(); ++i) {
-      const ThreadSpan& span = spans[i];
-      const GlobalId thread = threads_[span.thread];
-      writer_.add(SwitchRow{span.time.start, thread, span.cpu,
-                            kSwitches.at(static_cast<size_t>(span.state))});
-      if (i + 1 == spans.size() || spans[i + 1].thread != span.thread ||
-          spans[i + 1].time.start != span.time.end)
-        writer_.add(SwitchRow{span.time.end, thread, span.cpu, SwitchRow::To::kUntraced});
+    for (size_t row = 0; row < batch.size; ++row) {
+      if (is_null(nvtx::kText, row) != 0 && is_null(nvtx::kTextId, row) != 0) {
+        const int64_t name = batch[nvtx::kName][row];
+        const bool is_long = trace_.strings[id_at<StringId>(name)].size() > kLongestRepeatedName;
+        batch[is_long ? nvtx::kTextId : nvtx::kText][row] = name;
+        is_null(is_long ? nvtx::kTextId : nvtx::kText, row) = name == 0 ? 1 : 0;
+      }
+      if (batch.kind != &kRange && batch[nvtx::kEnd][row] == batch[Role::kStart][row])
+        is_null(nvtx::kEnd, row) = 1;
+      if (!is_any_of(batch[nvtx::kType][row], NvtxType::kStartEnd, NvtxType::kTextStartEnd) &&
+          batch[nvtx::kThread][row] == batch[nvtx::kEndThread][row])
+        is_null(nvtx::kEndThread, row) = 1;
     }
   }
 
-  void save_cuda_calls() {
-    const auto key = [](const Call& call) {
-      return std::tuple(call.thread, call.correlation, call.time.start);
-    };
-    DenseMap<StackId, CallchainId> written;
-    std::map<decltype(key(Call())), CallchainId> callchains;
-    for (const Backtrace& call : trace_.backtraces)
-      callchains[key(call)] =
-          written.get(call.stack, [&] { return writer_.add_callchain(frame_rows(call.stack)); });
-    for (const Call& call : trace_.calls) {
-      const auto found = callchains.find(key(call));
-      save_call(call, call.is_driver ? CallClass::kDriver : CallClass::kRuntime,
-                found != callchains.end() ? found->second : CallchainId{});
+  /// A metric keeps its ids, unless its GPU has a new number or another metric has them.
+  void prepare_metrics(Batch& batch) {
+    const std::span types = batch[kGpuSample.find("typeId")];
+    const std::span metrics = batch[kGpuSample.find("metricId")];
+    const std::span gpus = batch[Role::kGpu];
+    const std::span names = batch[Role::kString];
+    for (size_t row = 0; row < batch.size; ++row) {
+      std::tie(types[row], metrics[row]) = metric_ids_.get({gpus[row], names[row]}, [&] {
+        std::pair ids(
+            (types[row] & ~CounterSample::kGpuMask) | gpu_numbers_[id_at<GpuId>(gpus[row])],
+            metrics[row]);
+        while (!taken_metrics_.insert(ids).second) ids.second = (ids.second & INT32_MAX) + 1;
+        writer_.add(
+            MetricNameRow{ids.first, ids.second, trace_.strings[id_at<StringId>(names[row])]});
+        return ids;
+      });
     }
   }
 
-  void save_call(const Call& call, CallClass call_class, CallchainId callchain = {}) {
-    writer_.add(CallRow{call.time, call_class, threads_[call.thread], call.correlation, call.name,
-                        call.result, callchain});
+  /// A state would seem to last until the thread's next row, so a gap needs a row of its own.
+  void follow_thread_state(Batch& batch, size_t row) {
+    const GlobalId thread{batch[Role::kThread][row]};
+    ContextSwitch change;
+    for (size_t i = 0; i < kContextSwitch.fields.size(); ++i)
+      set_member(&change, kContextSwitch.fields[i], batch[i][row]);
+    change.thread = id_at<ThreadId>(tid_of(thread));
+    if (last_switch_ &&
+        (thread != last_switch_->first || change.time.start != last_switch_->second.time.end))
+      end_thread_state();
+    last_switch_ = {thread, change};
   }
 
-  template <class Work>
-  GpuRow gpu_row(const Work& work) const {
-    const Stream& stream = trace_.streams[work.stream];
-    return {work.time,
-            stream.device,
-            stream.context,
-            stream.green_context,
-            stream.number,
-            work.correlation,
-            processes_[stream.process]};
+  void end_thread_state() {
+    if (!last_switch_ || !last_switch_->second.is_traced()) return;
+    const auto& [thread, last] = *last_switch_;
+    const ContextSwitch untraced{{last.time.end, last.time.end}, last.thread, last.cpu};
+    writer_.add(StoredRow(kContextSwitch, &untraced, process_part(thread)));
   }
 
-  void save_op(const GpuOp& op) {
-    switch (op.kind) {
-      case OpKind::kKernel:
-        return writer_.add(KernelRow{gpu_row(op), op.name, trace_.kernels[op.detail]});
-      case OpKind::kCopy: return writer_.add(CopyRow{gpu_row(op), trace_.transfers[op.detail]});
-      case OpKind::kMemset: return writer_.add(MemsetRow{gpu_row(op), trace_.transfers[op.detail]});
-      case OpKind::kGraph: return writer_.add(GraphRow{gpu_row(op), op.detail});
-    }
-  }
-
-  const Trace& trace_;
+  Reader& reader_;
+  const Trace& trace_ = reader_.trace();
   TraceWriter writer_;
   IdVector<ProcessId, GlobalId> processes_;
   IdVector<ThreadId, GlobalId> threads_;
   IdVector<GpuId, uint32_t> gpu_numbers_;
+  std::map<int64_t, int64_t> uses_of_pid_;
+  std::set<GlobalId> taken_threads_;
+  std::set<uint32_t> taken_gpus_;
   std::map<std::pair<ProcessId, uint32_t>, GpuId> devices_;
-  std::vector<NvtxRow> names_;
-  std::vector<bool> used_ = std::vector<bool>(trace_.strings.size());
+  std::map<ProcessId, ThreadId> mpi_threads_;
+  DenseMap<std::array<int64_t, 2>, std::pair<int64_t, int64_t>> metric_ids_;
+  std::set<std::pair<int64_t, int64_t>> taken_metrics_;
+  std::optional<std::pair<GlobalId, ContextSwitch>> last_switch_;
+  std::vector<bool> used_strings_;
 };
 
 }  // namespace
 
-void save_trace(const Trace& trace, const File& file) { TraceSaver(trace, file).save(); }
+void save_trace(Reader& reader, const File& file) { TraceSaver(reader, file).save(); }
 
 }  // namespace gpuprof::storage

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "base/file.h"
-#include "model/trace.h"
+#include "model/reader.h"
 
 namespace gpuprof::storage {
 
-/// Writes a trace from any source in our format, to an empty file.
-void save_trace(const Trace& trace, const File& file);
+/// Writes every event of the reader, with every column, as a trace of ours. The file must be
+/// empty. A trace in memory must have been read with kAsStored. It finishes the reader.
+void save_trace(Reader& reader, const File& file);
 
 }  // namespace gpuprof::storage

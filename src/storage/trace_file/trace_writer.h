@@ -1,91 +1,86 @@
 #pragma once
 
+#include <deque>
 #include <string>
 #include <vector>
 
-#include "base/bytes.h"
+#include "model/trace.h"
 #include "storage/sqlite/page_writer.h"
 #include "storage/trace_file/rows.h"
+#include "storage/trace_file/schema.h"
 
 namespace gpuprof::storage {
+
+/// An event as its table will hold it: a number and a flag for each field.
+struct StoredRow {
+  /// `event` is the kind's struct, whose threads are tids of `process`, and whose streams are
+  /// CUPTI's numbers.
+  StoredRow(const Kind& kind, const void* event, GlobalId process);
+
+  void set(size_t field, int64_t value) {
+    values.at(field) = value;
+    nulls.at(field) = false;
+  }
+
+  const Kind& kind;
+  std::array<int64_t, kMostFields> values;
+  std::array<bool, kMostFields> nulls;
+  /// Texts that are in no pool, by field. They take the place of its value.
+  std::array<std::pair<size_t, std::string_view>, 2> texts = {
+      {{Kind::kNoField, {}}, {Kind::kNoField, {}}}};
+};
 
 /// Streams rows into a new trace file, in constant memory. Text that is not UTF-8 is repaired,
 /// because nsys and Python stop at it.
 class TraceWriter {
  public:
-  explicit TraceWriter(const File& file);
+  /// Rows refer to `strings`, which may grow meanwhile.
+  TraceWriter(const File& file, const StringPool& strings, ExtraFields extra = {});
   TraceWriter(const TraceWriter&) = delete;
   TraceWriter& operator=(const TraceWriter&) = delete;
 
-  void add(const NvtxRow& row);
-  /// The same for a whole push/pop range that has only a name, which most are, in half the time.
-  void add_plain_range(Interval time, GlobalId thread, uint32_t domain, std::string_view text);
-  void add(const CallRow& row);
-  void add(const LibraryCallRow& row);
-  void add(const MpiRankRow& row);
-  void add(const KernelRow& row);
-  void add(const CopyRow& row);
-  void add(const MemsetRow& row);
-  void add(const GraphRow& row);
-  void add(const SyncRow& row);
-  void add(const CounterRow& row);
+  void add(const StoredRow& row);
+  /// One row of a batch that has all columns, with the file's ids in them.
+  void add(const Batch& batch, size_t row);
+  /// Notes the RangeFlag bits of the range that was added last, if it has any.
+  void flag_last_range(uint8_t flags);
+  /// A whole push/pop range that has only a name, which most are, in a fraction of the time. False
+  /// if the name is not UTF-8, and so the range was not added.
+  bool add_plain_range(Interval time, GlobalId thread, uint32_t domain, std::string_view text);
+  int64_t row_count(const Kind& kind) const { return of_kinds_[kind]->last_row_id(); }
 
-  void add(const CpuSampleRow& row);
-  void add(const SwitchRow& row);
-  /// Stores a stack for CallRow::callchain. Any number of calls may share it.
-  CallchainId add_callchain(std::span<const FrameRow> frames);
-
-  void add(const MemoryRow& row);
-  void add(const PageFaultRow& row);
-  void add(const MetricNameRow& row);
-  void add(const MetricRow& row);
   void add(const ProcessRow& row);
   void add(const ThreadRow& row);
-  void add(const GpuInfoRow& row);
+  void add(const MpiRankRow& row);
+  void add(const Gpu& gpu);
   void add(const DeviceRow& row);
-  void add(const ContextRow& row);
-  void add(const StreamRow& row);
   void add(const StreamNameRow& row);
+  void add(const MetricNameRow& row);
 
   /// Only now does the file become a database. `kept` can leave strings out.
-  void finish(const StringPool& strings, const Recording& recording,
-              const std::vector<bool>* kept = nullptr);
+  void finish(const Recording& recording, const std::vector<bool>* kept = nullptr);
 
-  /// The rows added so far whose structured payload lacks something.
-  uint64_t partial_payloads() const { return partial_payloads_; }
-
-  /// After save(), another process can restore() on the same file and go on from that point.
-  void save(ByteWriter& out);
-  void restore(ByteReader& in);
+  /// Another process can read this back over the same file, and go on from that point.
+  void serialize(Archive& archive);
 
  private:
-  TableAppender& table(std::string_view name);
+  TableAppender& table(std::string_view name) { return tables_.find(name)->second; }
+  StoredValue text_value(std::string_view text);
+  StoredValue value_of(const Field& field, int64_t value, bool is_null);
+  void append_values(TableAppender& table, bool has_key = false);
   void write_recording(const Recording& recording);
   void write_enums();
 
+  const StringPool& strings_;
+  ExtraFields extra_;
   PageWriter pages_;
-  std::vector<TableAppender> tables_;
-  TableAppender& nvtx_;
-  TableAppender& partial_ranges_;
-  TableAppender& calls_;
-  TableAppender& os_calls_;
-  TableAppender& kernels_;
-  TableAppender& copies_;
-  TableAppender& memsets_;
-  TableAppender& graphs_;
-  TableAppender& syncs_;
-  TableAppender& counters_;
-  TableAppender& memory_ = table("CUDA_GPU_MEMORY_USAGE_EVENTS");
-  TableAppender& cpu_faults_ = table("CUDA_UM_CPU_PAGE_FAULT_EVENTS");
-  TableAppender& gpu_faults_ = table("CUDA_UM_GPU_PAGE_FAULT_EVENTS");
-  TableAppender& metrics_ = table("GPU_METRICS");
-  /// By LibraryCallKind.
-  std::vector<TableAppender*> library_tables_;
-  TableAppender& cpu_samples_ = table("COMPOSITE_EVENTS");
-  TableAppender& sample_frames_ = table("SAMPLING_CALLCHAINS");
-  TableAppender& call_frames_ = table("CUDA_CALLCHAINS");
-  TableAppender& switches_ = table("SCHED_EVENTS");
-  uint64_t partial_payloads_ = 0;
+  std::map<std::string, TableAppender, std::less<>> tables_;
+  PerKind<TableAppender*> of_kinds_{};
+
+  // Of the row in hand.
+  std::vector<StoredValue> values_;
+  std::deque<std::string> repaired_texts_;
+  int64_t key_ = 0;
 };
 
 std::string_view severity_name(Severity severity);

@@ -29,31 +29,43 @@ void TraceWriter::add(const ThreadRow& row) {
   table("ThreadNames").append(row.name, row.priority, row.thread);
 }
 
-void TraceWriter::add(const GpuInfoRow& row) {
-  const Gpu& gpu = row.gpu;
-  table("TARGET_INFO_GPU")
-      .append(kMachine, gpu.number, repair_utf8(gpu.name), kNullValue, null_if_zero(row.l2_bytes),
-              null_if_zero(gpu.memory_bytes), null_if_zero(row.bytes_per_second),
-              null_if_zero(row.clock_hertz), null_if_zero(gpu.sm_count),
-              null_if_zero(repair_utf8(gpu.uuid)), gpu.number, null_if_zero(gpu.compute_major),
-              null_if(gpu.compute_major == 0, gpu.compute_minor));
+void TraceWriter::add(const Gpu& gpu) {
+  const auto property = [&](std::string_view name) {
+    const auto found = gpu.properties.find(std::string(name));
+    if (found == gpu.properties.end()) return StoredValue();
+    const auto* number = std::get_if<int64_t>(&found->second);
+    return number != nullptr ? StoredValue(*number)
+                             : text_value(std::get<std::string>(found->second));
+  };
+  const auto& [bus, l2_bytes, bandwidth, clock, device] = kGpuProperties;
+  const auto known = [](int64_t value) { return StoredValue(null_if_zero(value)); };
+  values_ = {StoredValue(kMachine),
+             StoredValue(gpu.number),
+             text_value(gpu.name),
+             property(bus),
+             property(l2_bytes),
+             known(gpu.memory_bytes),
+             property(bandwidth),
+             property(clock),
+             known(gpu.sm_count),
+             gpu.uuid.empty() ? StoredValue() : text_value(gpu.uuid),
+             property(device).is_null() ? StoredValue(gpu.number) : property(device),
+             known(gpu.compute_major),
+             StoredValue(null_if(gpu.compute_major == 0, gpu.compute_minor))};
+  for (const Field& field : extra_["TARGET_INFO_GPU"]) values_.push_back(property(field.name));
+  append_values(table("TARGET_INFO_GPU"));
+}
+
+void TraceWriter::add(const MpiRankRow& row) { table("MPI_RANKS").append(row.thread, row.rank); }
+
+void TraceWriter::add(const MetricNameRow& row) {
+  table("TARGET_INFO_GPU_METRICS")
+      .append(row.type, row.type, "", row.metric, repair_utf8(row.name));
 }
 
 void TraceWriter::add(const DeviceRow& row) {
   table("TARGET_INFO_CUDA_DEVICE").append(row.gpu, row.device, pid_of(row.process));
   table("GPUPROF_DEVICES").append(row.process, row.device, row.gpu);
-}
-
-void TraceWriter::add(const ContextRow& row) {
-  table("TARGET_INFO_CUDA_CONTEXT_INFO")
-      .append(row.null_stream, hw_of(row.process), vm_of(row.process), pid_of(row.process),
-              row.device, row.context);
-}
-
-void TraceWriter::add(const StreamRow& row) {
-  table("TARGET_INFO_CUDA_STREAM")
-      .append(row.stream, hw_of(row.process), vm_of(row.process), pid_of(row.process), row.context,
-              row.priority, row.flag);
 }
 
 void TraceWriter::add(const StreamNameRow& row) {
@@ -103,32 +115,14 @@ void TraceWriter::write_recording(const Recording& recording) {
 }
 
 void TraceWriter::write_enums() {
-  const auto write = [this](std::string_view name, std::string_view prefix,
-                            std::string_view constants, auto label_of) {
-    int id = 0;
-    for (const std::string& constant : split(constants, ' ')) {
-      table(name).append_with_id(id, kNullValue, std::string(prefix) + constant, label_of(id));
-      ++id;
+  for (const EnumTable& labels : enum_tables()) {
+    for (int64_t id = 0; id < std::ssize(labels.values); ++id) {
+      const std::string symbol = std::string(labels.prefix).append(labels.values[id][0]);
+      table(labels.table)
+          .append_row(
+              id, std::array{StoredValue(), StoredValue(symbol), StoredValue(labels.label(id))});
     }
-  };
-  write("ENUM_CUDA_MEMCPY_OPER", "CUDA_MEMCPY_KIND_",
-        "UNKNOWN HTOD DTOH HTOA ATOH ATOA ATOD DTOA DTOD HTOH PTOP UVM_HTOD UVM_DTOH UVM_DTOD",
-        [](int id) { return label(to_copy_kind(id)); });
-  write("ENUM_CUDA_MEM_KIND", "CUDA_MEMOPR_MEMORY_KIND_",
-        "PAGEABLE PINNED DEVICE ARRAY MANAGED DEVICE_STATIC MANAGED_STATIC UNKNOWN",
-        [](int id) { return label(to_memory_kind(id)); });
-  constexpr std::string_view kStates =
-      "Unknown Running Interruptible Uninterruptible Stopped Terminated Unscheduled Waiting "
-      "OSRuntime";
-  write("ENUM_SAMPLING_THREAD_STATE", "", kStates,
-        [&](int id) { return split(kStates, ' ').at(id); });
-  write("ENUM_CUPTI_SYNC_TYPE", "CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_",
-        "UNKNOWN EVENT_SYNCHRONIZE STREAM_WAIT_EVENT STREAM_SYNCHRONIZE CONTEXT_SYNCHRONIZE",
-        [](int id) {
-          constexpr std::array<std::string_view, 5> kLabels = {
-              "Unknown", "Event sync", "Stream wait sync", "Stream sync", "Context sync"};
-          return kLabels.at(id);
-        });
+  }
 }
 
 }  // namespace gpuprof::storage

@@ -31,7 +31,7 @@ class Findings : public testing::Test {
   }
   void upload(int64_t start, int64_t length, MemoryKind from, uint32_t stream = 7) {
     made_.copy(1, between(launches_, launches_ + 1), micros(start, start + length),
-               {1 << 20, -1, -1, CopyKind::kHostToDevice, from, MemoryKind::kDevice}, stream);
+               {{}, 1 << 20, CopyKind::kHostToDevice, from, MemoryKind::kDevice}, stream);
     launches_ += 2;
   }
   void range(std::string_view name, int64_t start, int64_t end, int tid = 1) {
@@ -202,10 +202,10 @@ TEST_F(Findings, CopiesThroughTheHostAreStaged) {
   for (int i = 0; i < 2; ++i) {
     made_.gpu = 2;
     const OpId down = made_.copy(1, micros(i, i + 1), micros(100 + 100 * i, 200 + 100 * i),
-                                 {4096, -1, -1, CopyKind::kDeviceToHost, kDevice, kDevice});
+                                 {{}, 4096, CopyKind::kDeviceToHost, kDevice, kDevice});
     made_.gpu = 3;
     made_.copy_without_call(micros(200 + 100 * i, 300 + 100 * i),
-                            {4096, -1, -1, CopyKind::kHostToDevice, kDevice, kDevice},
+                            {{}, 4096, CopyKind::kHostToDevice, kDevice, kDevice},
                             made_.trace.ops[down].correlation);
   }
   ASSERT_EQ(ids(), "p2p-staged");
@@ -218,10 +218,9 @@ TEST_F(Findings, CopiesThroughTheHostAreStaged) {
 TEST_F(Findings, AGraphsOwnDownloadAndUploadAreNot) {
   using enum MemoryKind;
   const OpId down = made_.copy(1, micros(0, 1), micros(100, 900),
-                               {4096, -1, -1, CopyKind::kDeviceToHost, kDevice, kPinned});
+                               {{}, 4096, CopyKind::kDeviceToHost, kDevice, kPinned});
   made_.gpu = 1;
-  made_.copy_without_call(micros(900, 1700),
-                          {4096, -1, -1, CopyKind::kHostToDevice, kPinned, kDevice},
+  made_.copy_without_call(micros(900, 1700), {{}, 4096, CopyKind::kHostToDevice, kPinned, kDevice},
                           made_.trace.ops[down].correlation);
   EXPECT_EQ(ids(), "");
 }
@@ -231,9 +230,12 @@ class Migrations : public Findings {
   void migrate(MigrationCause even, MigrationCause odd) {
     run(100, 2000);
     for (int i = 0; i < 10; ++i) {
-      made_.copy_without_call(micros(200 + 100 * i, 250 + 100 * i),
-                              {4096, -1, -1, CopyKind::kUnifiedHostToDevice, MemoryKind::kManaged,
-                               MemoryKind::kManaged, i % 2 == 0 ? even : odd});
+      made_.copy_without_call(micros(200 + 100 * i, 250 + 100 * i), {{},
+                                                                     4096,
+                                                                     CopyKind::kUnifiedHostToDevice,
+                                                                     MemoryKind::kManaged,
+                                                                     MemoryKind::kManaged,
+                                                                     i % 2 == 0 ? even : odd});
     }
   }
 };

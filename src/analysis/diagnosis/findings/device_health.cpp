@@ -25,10 +25,10 @@ struct Throttling {
     const auto metric = [&](Metric which) {
       return subject.trace.find_metric(gpu.gpu, name_of(which));
     };
-    const GpuMetric* reasons = metric(Metric::kClockReasons);
-    const GpuMetric* clock = metric(Metric::kSmClock);
+    const Counter* reasons = metric(Metric::kClockReasons);
+    const Counter* clock = metric(Metric::kSmClock);
     if (reasons == nullptr || clock == nullptr) return;
-    const GpuMetric* limit = metric(Metric::kMaxSmClock);
+    const Counter* limit = metric(Metric::kMaxSmClock);
     for (const Counter::Sample& sample : (limit != nullptr ? limit : clock)->samples)
       full_clock = std::max(full_clock, sample.value);
     for (size_t i = 0; i < reasons->samples.size() && full_clock > 0; ++i) {
@@ -133,9 +133,9 @@ Findings unstable_clocks(const Subject& subject) {
 Findings shared_gpu(const Subject& subject) {
   Findings each;
   for (const GpuAccount& gpu : subject.gpus) {
-    const GpuMetric* others = subject.trace.find_metric(gpu.gpu, name_of(Metric::kOtherProcesses));
+    const Counter* others = subject.trace.find_metric(gpu.gpu, name_of(Metric::kOtherProcesses));
     if (others == nullptr) continue;
-    const GpuMetric* their_use =
+    const Counter* their_use =
         subject.trace.find_metric(gpu.gpu, name_of(Metric::kOtherProcessesSm));
     Finding finding;
     Nanos shared{};

@@ -11,12 +11,12 @@ namespace {
 constexpr int64_t kBulkBytes = 256 << 10;
 
 /// Null for other work, and for the legs of a staged copy between GPUs.
-const Transfer* host_copy(const Trace& trace, OpId id) {
+std::optional<Transfer> host_copy(const Trace& trace, OpId id) {
   const GpuOp& op = trace.ops[id];
-  if (op.kind != OpKind::kCopy) return nullptr;
-  const Transfer& copy = trace.transfers[op.detail];
+  if (op.kind != OpKind::kCopy) return std::nullopt;
+  const Transfer& copy = trace.transfer(op);
   const bool is_leg = copy.source == MemoryKind::kDevice && copy.destination == MemoryKind::kDevice;
-  return crosses_to_or_from_host(copy.kind) && !is_leg ? &copy : nullptr;
+  return crosses_to_or_from_host(copy.kind) && !is_leg ? std::optional(copy) : std::nullopt;
 }
 
 bool uses(const Transfer& copy, MemoryKind kind) {
@@ -26,7 +26,7 @@ bool uses(const Transfer& copy, MemoryKind kind) {
 struct CopyVolume {
   void add(const Trace& trace, OpId op) {
     ++copies;
-    bytes = saturating_sum(bytes, trace.transfers[trace.ops[op].detail].bytes);
+    bytes = saturating_sum(bytes, trace.transfer(trace.ops[op]).bytes);
     time = saturating_sum(time, trace.ops[op].time.duration());
   }
   double bytes_per_second() const {
@@ -59,8 +59,8 @@ Findings copy_serialized(const Subject& subject) {
     std::vector<OpId> copies;
     bool follows_copy = false;
     for (const OpId op : subject.steady_ops(gpu)) {
-      const Transfer* copy = host_copy(subject.trace, op);
-      if (copy != nullptr && between.contains(subject.trace.ops[op].time)) {
+      const std::optional<Transfer> copy = host_copy(subject.trace, op);
+      if (copy && between.contains(subject.trace.ops[op].time)) {
         copies.push_back(op);
         volume.add(subject.trace, op);
         any_pageable |= uses(*copy, MemoryKind::kPageable) && copy->bytes >= kBulkBytes;
@@ -103,8 +103,8 @@ Findings pageable_copy(const Subject& subject) {
   for (const GpuAccount& gpu : subject.gpus) {
     std::vector<OpId> copies;
     for (const OpId op : subject.steady_ops(gpu)) {
-      const Transfer* copy = host_copy(subject.trace, op);
-      if (copy == nullptr || copy->bytes < kBulkBytes) continue;
+      const std::optional<Transfer> copy = host_copy(subject.trace, op);
+      if (!copy || copy->bytes < kBulkBytes) continue;
       if (uses(*copy, MemoryKind::kPinned)) pinned.add(subject.trace, op);
       if (!uses(*copy, MemoryKind::kPageable)) continue;
       pageable.add(subject.trace, op);

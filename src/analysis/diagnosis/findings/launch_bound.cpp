@@ -19,8 +19,7 @@ Findings launch_bound(const Subject& subject) {
       const GpuOp& op = subject.trace.ops[id];
       if (op.is_transfer()) continue;
       durations.push_back(op.time.duration().count());
-      if (op.kind == OpKind::kGraph || subject.trace.kernels[op.detail].graph_node != 0)
-        ++from_graphs;
+      if (op.kind == OpKind::kGraph || subject.trace.kernels[op.row].graph_node != 0) ++from_graphs;
     }
   }
   const auto kernels = static_cast<int64_t>(durations.size());

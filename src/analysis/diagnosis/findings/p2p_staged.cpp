@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/core/ordering.h"
 #include "analysis/diagnosis/findings/rules.h"
 #include "analysis/diagnosis/staged_copies.h"
 #include "base/text.h"
@@ -25,12 +26,11 @@ Interval with_wait(const Subject& subject, const GpuOp& leg) {
       std::find_if(subject.gpus.begin(), subject.gpus.end(), [gpu](const GpuAccount& account) {
         return account.gpu == gpu;
       })->idle;
-  const auto before = std::partition_point(
-      idle.begin(), idle.end(),
-      [&](const IdleStretch& stretch) { return stretch.time.end < leg.time.start; });
-  const bool has_waited = before != idle.end() && before->time.end == leg.time.start &&
-                          before->cause == IdleCause::kDependency;
-  return {has_waited ? before->time.start : leg.time.start, leg.time.end};
+  const size_t next = partition_point_near(
+      idle, 0, [&](const IdleStretch& stretch) { return stretch.time.end < leg.time.start; });
+  const bool has_waited = next < idle.size() && idle[next].time.end == leg.time.start &&
+                          idle[next].cause == IdleCause::kDependency;
+  return {has_waited ? idle[next].time.start : leg.time.start, leg.time.end};
 }
 
 }  // namespace

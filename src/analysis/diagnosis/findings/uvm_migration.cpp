@@ -21,7 +21,7 @@ Findings uvm_migration(const Subject& subject) {
       const GpuOp& op = trace.ops[id];
       if (!op.is_transfer()) latest = subject.regions.op_regions[id];
       if (!is_migration(trace, op)) continue;
-      const Transfer& copy = trace.transfers[op.detail];
+      const Transfer& copy = trace.transfer(op);
       if (copy.cause == MigrationCause::kUserPrefetch) continue;
       ++migrations;
       faults += copy.cause == MigrationCause::kPageFault ? 1 : 0;

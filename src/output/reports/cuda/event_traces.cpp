@@ -58,15 +58,13 @@ Table cuda_gpu_trace(const Analysis& analysis, const ReportOptions& options) {
         const Stream& stream = trace.streams[op.stream];
         row.add(op.time.start, op.time.duration(), static_cast<uint64_t>(op.correlation));
         if (op.is_transfer()) {
-          add_transfer_cells(row, op, trace.transfers[op.detail]);
+          add_transfer_cells(row, op, trace.transfer(op));
         } else {
-          add_kernel_cells(row, trace.kernels[op.detail]);
+          add_kernel_cells(row, trace.kernels[op.row]);
         }
-        const bool is_migration =
-            op.is_transfer() && trace.transfers[op.detail].kind >= CopyKind::kUnifiedHostToDevice;
         row.add(gpu_label(trace.gpus[stream.gpu]), unless_zero(stream.context),
                 unless_zero(stream.green_context),
-                is_migration ? std::nullopt : std::optional(stream.number));
+                is_migration(trace, op) ? std::nullopt : std::optional(stream.number));
         add_label(row, trace, label_op(analysis, options, id));
       });
 }

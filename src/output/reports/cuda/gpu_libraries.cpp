@@ -86,13 +86,14 @@ struct NcclPayload {
   }
 };
 
-/// Only the call that made a communicator gives its size. A selection keeps all payloads, so that
+/// Only the call that made a communicator gives its size. A selection keeps all strings, so that
 /// call need not be in it.
 std::map<std::string_view, int64_t> communicator_sizes(const Trace& trace) {
   std::map<std::string_view, int64_t> sizes;
-  for (const RangeDetail& detail : trace.range_details) {
-    if (!contains(trace.strings[detail.json], "No. of ranks")) continue;
-    const NcclPayload payload(trace.strings[detail.json]);
+  for (const StringId id : trace.strings.ids()) {
+    if (!trace.strings[id].starts_with('{') || !contains(trace.strings[id], "No. of ranks"))
+      continue;
+    const NcclPayload payload(trace.strings[id]);
     if (payload.ranks && !payload.communicator.empty())
       sizes[payload.communicator] = *payload.ranks;
   }

@@ -112,7 +112,7 @@ Table cuda_kern_exec_trace(const Analysis& analysis, const ReportOptions& option
                     std::move(kernels), [&analysis, &trace, &launches, options](OpId id, Row& row) {
                       const GpuOp& op = trace.ops[id];
                       const Call& call = trace.calls[launches[id]];
-                      const Kernel& kernel = trace.kernels[op.detail];
+                      const Kernel& kernel = trace.kernels[op.row];
                       const Execution execution(call, op);
                       row.add(call.time.start, call.time.duration(),
                               execution.queue ? std::optional(call.time.end) : std::nullopt,

@@ -46,7 +46,7 @@ Table transfers(const Analysis& analysis, const ReportOptions& /*options*/) {
   std::map<Route, Traffic> routes;
   for (const GpuOp& op : trace.ops) {
     if (op.kind != OpKind::kCopy) continue;
-    const Transfer& copy = trace.transfers[op.detail];
+    const Transfer& copy = trace.transfer(op);
     Traffic& traffic = routes[route_of(copy, trace.streams[op.stream])];
     ++traffic.copies;
     traffic.bytes = saturating_sum(traffic.bytes, copy.bytes);

@@ -35,15 +35,17 @@ void add_to(std::optional<int64_t>& sum, int64_t amount) {
 void add_page_activity(const Trace& trace, auto entry_for) {
   for (const GpuOp& op : trace.ops) {
     if (!is_migration(trace, op)) continue;
-    const Transfer& copy = trace.transfers[op.detail];
+    const Transfer& copy = trace.transfer(op);
     if (copy.kind == CopyKind::kUnifiedDeviceToDevice) continue;
     PageActivity& page = entry_for(copy.address);
     add_to(copy.kind == CopyKind::kUnifiedHostToDevice ? page.to_device : page.to_host, copy.bytes);
     page.time = saturating_sum(page.time, op.time.duration());
   }
-  for (const PageFault& fault : trace.page_faults) {
-    PageActivity& page = entry_for(fault.address);
-    add_to(fault.gpu == kNone<GpuId> ? page.cpu_faults : page.gpu_faults, fault.count);
+  for (const Kind* kind : {&kCpuFault, &kGpuFault}) {
+    trace.for_each<PageFault>(*kind, [&](const PageFault& fault) {
+      PageActivity& page = entry_for(fault.address);
+      add_to(fault.gpu == kNone<GpuId> ? page.cpu_faults : page.gpu_faults, fault.count);
+    });
   }
 }
 

@@ -23,7 +23,7 @@ SharedProfile profile_whole(const Trace& trace) {
 
 std::string describe_samples(const Trace& trace, const analysis::CpuProfile& profile) {
   if (profile.samples == 0) {
-    return trace.stacks.size() > 0 && trace.parent_threads
+    return !trace.table(kCpuSample).source_span.is_nothing() && trace.parent_threads
                ? "No CPU sample is selected."
                : "The trace has no CPU samples. gpuprof profile --sample process-tree records "
                  "them.";

@@ -2,7 +2,7 @@
 #include <map>
 #include <numeric>
 
-#include "analysis/diagnosis/host_activity.h"
+#include "analysis/core/ordering.h"
 #include "analysis/diagnosis/idle.h"
 #include "output/reports/registry.h"
 
@@ -13,7 +13,7 @@ namespace {
 class RegionClock {
  public:
   explicit RegionClock(const Analysis& analysis)
-      : analysis_(analysis), accounts_(analysis::account_for_gpus(analysis)), host_(analysis) {
+      : analysis_(analysis), accounts_(analysis::account_for_gpus(analysis)) {
     size_t most_ranges = 0;
     for (const ThreadId thread : analysis.trace().threads.ids()) {
       const size_t ranges = analysis.range_index().ranges_of(thread).size();
@@ -27,11 +27,11 @@ class RegionClock {
                      [gpu](const analysis::GpuAccount& each) { return each.gpu == gpu; });
     if (account == accounts_.end() || !account->use.span.contains({time, time}))
       return main_thread_ == kNone<ThreadId> ? analysis::kRootRegion
-                                             : host_.region_at(main_thread_, time).first;
-    const auto idle = std::partition_point(
-        account->idle.begin(), account->idle.end(),
-        [time](const analysis::IdleStretch& stretch) { return stretch.time.end <= time; });
-    if (idle != account->idle.end() && idle->time.start <= time) return idle->region;
+                                             : analysis_.region_at(main_thread_, time).first;
+    const auto& idle = account->idle;
+    const size_t next = analysis::partition_point_near(
+        idle, 0, [time](const analysis::IdleStretch& stretch) { return stretch.time.end <= time; });
+    if (next < idle.size() && idle[next].time.start <= time) return idle[next].region;
     const auto& ops = analysis_.trace().ops;
     auto op = std::partition_point(account->ops.begin(), account->ops.end(),
                                    [&](OpId id) { return ops[id].time.start <= time; }) -
@@ -46,7 +46,6 @@ class RegionClock {
  private:
   const Analysis& analysis_;
   std::vector<analysis::GpuAccount> accounts_;
-  analysis::HostActivity host_;
   ThreadId main_thread_ = kNone<ThreadId>;
 };
 
@@ -87,7 +86,7 @@ Table gpu_metrics(const Analysis& analysis, const ReportOptions& options) {
   const analysis::RegionTree& tree = analysis.regions();
   const RegionClock clock(analysis);
   std::vector<MetricSummary> rows;
-  for (const GpuMetric& metric : trace.gpu_metrics) {
+  for (const Counter& metric : trace.gpu_metrics) {
     std::map<analysis::RegionId, std::vector<double>> values;
     for (const Counter::Sample& sample : metric.samples) {
       for (analysis::RegionId region = clock.region_at(metric.gpu, sample.time);

@@ -38,18 +38,14 @@ void add_recording(const Recording& recording, std::vector<Fact>& facts) {
 }
 
 void add_counts(const Trace& trace, std::vector<Fact>& facts) {
-  const auto add = [&](const char* item, auto count) {
-    facts.push_back({"Events", item, with_separators(static_cast<int64_t>(count)),
+  const auto add = [&](std::string_view item, auto count) {
+    facts.push_back({"Events", std::string(item), with_separators(static_cast<int64_t>(count)),
                      static_cast<int64_t>(count)});
   };
-  const auto ops = [&](OpKind kind) {
-    return std::count_if(trace.ops.begin(), trace.ops.end(),
-                         [kind](const GpuOp& op) { return op.kind == kind; });
-  };
-  add("Kernels", ops(OpKind::kKernel));
-  add("Copies", ops(OpKind::kCopy));
-  add("Memsets", ops(OpKind::kMemset));
-  add("Graphs", ops(OpKind::kGraph));
+  add("Kernels", trace.kernels.size());
+  add("Copies", trace.copies.size());
+  add("Memsets", trace.memsets.size());
+  add("Graphs", trace.graphs.size());
   add("CUDA calls", trace.calls.size());
   add("Ranges", trace.ranges.size());
   add("Marks", trace.marks.size());
@@ -58,6 +54,10 @@ void add_counts(const Trace& trace, std::vector<Fact>& facts) {
   if (!trace.thread_spans.empty()) add("Thread states", trace.thread_spans.size());
   if (!trace.backtraces.empty()) add("CUDA call stacks", trace.backtraces.size());
   if (!trace.library_calls.empty()) add("Library calls", trace.library_calls.size());
+  for (const EventTable& table : trace.tables) {
+    if (!table.kind().reports.stem.empty() && table.size() > 0)
+      add(table.kind().reports.title, table.size());
+  }
   const Nanos span = trace.event_span().duration();
   facts.push_back({"Events", "First to last", human_duration(span), span.count(), "ns"});
 }

@@ -50,11 +50,11 @@ std::vector<RangeKernelRow> group_by_range(const Analysis& analysis, const Repor
   RangeLabel outside;
   outside.name = kNone<StringId>;
   for (const OpId id : kernels) {
-    const Call* call = launches[id] == kNone<CallId> ? nullptr : &trace.calls[launches[id]];
-    const ThreadId thread = call != nullptr ? call->thread : kNone<ThreadId>;
+    const CallId call = launches[id];
+    const ThreadId thread = call != kNone<CallId> ? trace.calls[call].thread : kNone<ThreadId>;
     const OpLabel kernel = label_op(analysis, options, id);
     enclosing.clear();
-    if (call != nullptr) index.append_enclosing(thread, call->time, enclosing);
+    if (call != kNone<CallId>) index.append_enclosing(thread, trace.calls[call].time, enclosing);
     if (enclosing.empty()) enclosing.push_back(kNone<RangeId>);
     for (const RangeId range : enclosing) {
       const bool is_inside = range != kNone<RangeId>;

@@ -1,4 +1,4 @@
-#include "analysis/selection/idle_selection.h"
+#include "output/reports/event_times.h"
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"
@@ -6,12 +6,18 @@
 namespace gpuprof::output::reports {
 namespace {
 
-Table summarize_ranges(const Trace& trace, std::optional<RangeStyle> only) {
+Table summarize_ranges(Reader& reader, std::optional<bool> is_push_pop) {
+  const Trace& trace = reader.trace();
+  const bool only = is_push_pop.has_value();
   Grouped<RangeLabel> times;
-  for (const Range& range : trace.ranges) {
-    if (!only || range.style == only)
-      times.add(RangeLabel(range), analysis::counted_time(trace, range.thread, range.time));
-  }
+  const auto add = [&](Nanos time, int64_t name, int64_t domain, int64_t type) {
+    const Range range{.time = {},
+                      .name = id_at<StringId>(name),
+                      .domain = id_at<StringId>(domain),
+                      .type = id_at<NvtxType>(type)};
+    if (!only || range.is_push_pop() == is_push_pop) times.add(RangeLabel(range), time);
+  };
+  for_each_time(reader, kRange, add, nvtx::kName, nvtx::kDomain, nvtx::kType);
   std::vector<Column> columns = {{"Range"}};
   if (!only) columns.insert(columns.begin(), {"Style", ColumnType::kText, 6});
   return time_summary_table(std::move(times), "Instances", columns,
@@ -23,16 +29,16 @@ Table summarize_ranges(const Trace& trace, std::optional<RangeStyle> only) {
 
 }  // namespace
 
-Table nvtx_sum(const Analysis& analysis, const ReportOptions& /*options*/) {
-  return summarize_ranges(analysis.trace(), std::nullopt);
+Table nvtx_sum(Reader& reader, const ReportOptions& /*options*/) {
+  return summarize_ranges(reader, std::nullopt);
 }
 
-Table nvtx_pushpop_sum(const Analysis& analysis, const ReportOptions& /*options*/) {
-  return summarize_ranges(analysis.trace(), RangeStyle::kPushPop);
+Table nvtx_pushpop_sum(Reader& reader, const ReportOptions& /*options*/) {
+  return summarize_ranges(reader, true);
 }
 
-Table nvtx_startend_sum(const Analysis& analysis, const ReportOptions& /*options*/) {
-  return summarize_ranges(analysis.trace(), RangeStyle::kStartEnd);
+Table nvtx_startend_sum(Reader& reader, const ReportOptions& /*options*/) {
+  return summarize_ranges(reader, false);
 }
 
 }  // namespace gpuprof::output::reports

@@ -32,9 +32,7 @@ Table nvtx_pushpop_trace(const Analysis& analysis, const ReportOptions& /*option
   };
   const Trace& trace = analysis.trace();
   const analysis::RangeIndex& index = analysis.range_index();
-  const auto is_push_pop = [&](RangeId id) {
-    return trace.ranges[id].style == RangeStyle::kPushPop;
-  };
+  const auto is_push_pop = [&](RangeId id) { return trace.ranges[id].is_push_pop(); };
   IdVector<RangeId, Nesting> nesting(trace.ranges.size());
   std::vector<RangeId> ranges;
   for (const ThreadId thread : trace.threads.ids()) {

@@ -65,6 +65,13 @@
 // A trace: trace_page.cpp.
 
 /**
+ * @typedef {object} Category From the TrackStyle of a kind of event.
+ * @property {string} label
+ * @property {string} rowTitle
+ * @property {string} paint
+ */
+
+/**
  * @typedef {object} BoxName
  * @property {string} category
  * @property {string} text
@@ -109,6 +116,7 @@
  * @property {string} title
  * @property {Diagnosis} diagnosis
  * @property {{key: string, label: string}[]} causes
+ * @property {Record<string, Category>} categories
  * @property {TableData} summary
  * @property {ReportData[]} reports
  * @property {BoxName[]} names

@@ -11,9 +11,13 @@ const RANGE_PAINTS = ["range-0", "range-1", "range-2", "range-3", "range-4", "ra
 export const PAINTS = [...KERNEL_PAINTS, "communication", "copy", "memset", ...IDLE_PAINTS,
   ...RANGE_PAINTS, "call", "library", "os", "running", "preempted", "blocked", "dimmed"];
 
-/** @type {Record<string, string>} */
-const CATEGORY_PAINTS = {
-  cuda_graph: "compute", cuda_memcpy: "copy", cuda_memset: "memset", library: "library", osrt: "os",
+/**
+ * A trace's page adds those of its kinds of event.
+ * @type {Record<string, Category>}
+ */
+export const categories = {
+  busy: { label: "GPU busy", rowTitle: "", paint: "" },
+  idle: { label: "GPU idle", rowTitle: "", paint: "" },
 };
 
 /**
@@ -42,7 +46,7 @@ export function paintOf({ category, text, family }) {
     case "nvtx":
     case "nvtx-kernel": return rangePaint(family);
     case "thread_state": return PAINTS.includes(text.toLowerCase()) ? text.toLowerCase() : "blocked";
-    default: return CATEGORY_PAINTS[category] || "call";
+    default: return categories[category].paint;
   }
 }
 

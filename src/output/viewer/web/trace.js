@@ -1,6 +1,7 @@
 import { NumberReader, readBlock } from "./blocks.js";
 import { Counter } from "./counter.js";
 import { hull, lowerBound } from "./intervals.js";
+import { categories } from "./palette.js";
 
 /**
  * Boxes that are in order and apart, numbered from `first` to `last` - 1.
@@ -8,29 +9,12 @@ import { hull, lowerBound } from "./intervals.js";
  */
 /** @typedef {RowData & {group: GroupData, lanes: Lane[]}} Row */
 
-/** @type {Record<string, string>} */
-const CATEGORY_LABELS = {
-  busy: "GPU busy",
-  cuda: "Kernel",
-  cuda_api: "CUDA call",
-  cuda_graph: "Graph",
-  cuda_memcpy: "Copy",
-  cuda_memset: "Memset",
-  idle: "GPU idle",
-  library: "Library call",
-  nvtx: "Range",
-  nvtx_mark: "Mark",
-  "nvtx-kernel": "Range on the GPU",
-  osrt: "OS call",
-  thread_state: "Thread state",
-};
-
 /** Rows that are worked out from others. Lists and counts leave them out. */
 const DERIVED_ROWS = ["activity", "copies", "nvtx-kernel"];
 
 /** @param {BoxName} name */
 export function kindOf(name) {
-  return CATEGORY_LABELS[name.category] || name.category;
+  return categories[name.category].label;
 }
 
 /** @param {BoxName} name */
@@ -59,6 +43,7 @@ export class Trace {
 
   /** @param {TraceContents} contents */
   constructor(contents) {
+    Object.assign(categories, contents.categories);
     const count = contents.boxBlocks.reduce((sum, block) => sum + block.count, 0);
     this.contents = contents;
     this.starts = new Float64Array(count);

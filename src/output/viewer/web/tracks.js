@@ -1,6 +1,7 @@
 // The timeline's outline: which rows go under which heading, and which are open at first.
 
 import { counted } from "./format.js";
+import { categories } from "./palette.js";
 
 /** @typedef {import("./trace.js").Trace} Trace */
 /** @typedef {import("./trace.js").Row} Row */
@@ -28,11 +29,6 @@ const MOST_OPEN_STREAMS = 8;
 const LEAST_STREAM_SHARE = 0.1;
 const LANES_OF_CLOSED_ROW = 5;
 
-/** @type {Record<string, string>} */
-const THREAD_ROW_LABELS = {
-  cuda_api: "CUDA calls", library: "Library calls", nvtx: "NVTX", nvtx_mark: "Marks", osrt: "OS calls",
-};
-
 /** @param {string} label @param {Partial<Track>} rest @returns {Track} */
 function track(label, rest) {
   return { style: "row", label, note: "", lanes: [], closedLanes: [], children: [], startsOpen: false, ...rest };
@@ -41,7 +37,7 @@ function track(label, rest) {
 /** @param {Row} row */
 export function rowLabel(row) {
   if (row.group.isGpu) return row.title;
-  return (THREAD_ROW_LABELS[row.kind] || row.kind) + row.title.slice(row.owner.length);
+  return categories[row.kind].rowTitle + (row.kind === "nvtx" ? row.title.slice(row.owner.length) : "");
 }
 
 /** @param {Row} row */
@@ -127,6 +123,17 @@ function streamTracks(trace, rows) {
   ];
 }
 
+/**
+ * A GPU's rows of what is not work, such as synchronisations: a closed track for each kind.
+ * @param {Row[]} rows
+ */
+function besideStreams(rows) {
+  return Object.entries(categories).flatMap(([kind, { rowTitle }]) => {
+    const children = rows.filter((row) => rowTitle && row.kind === kind).map(rowTrack);
+    return children.length ? [track(rowTitle, { style: "thread", children, closedLanes: children[0].lanes.slice(0, 1) })] : [];
+  });
+}
+
 /** @param {Trace} trace @param {GroupData} group @param {boolean} startsOpen */
 function gpuTrack(trace, group, startsOpen) {
   const rows = trace.rowsOf(group);
@@ -139,6 +146,7 @@ function gpuTrack(trace, group, startsOpen) {
     children: [
       ...rows.filter((row) => row.kind === "copies").map(rowTrack),
       ...streamTracks(trace, rows),
+      ...besideStreams(rows),
       ...counterTracks(trace, group),
     ],
     startsOpen,

@@ -116,8 +116,6 @@ bool is_kineto(const InputFile& input) {
   return head.starts_with(kGzipMagic) || trim(head).starts_with('{') || trim(head).starts_with('[');
 }
 
-Trace import_kineto(const InputFile& input, Parts /*parts*/) {
-  return KinetoReader(input.path).read();
-}
+Trace import_kineto(const InputFile& input) { return KinetoReader(input.path).read(); }
 
 }  // namespace gpuprof::storage

@@ -30,8 +30,8 @@ Dimensions read_dimensions(JsonCursor& json) {
 }
 
 MemoryKind memory_kind_named(std::string_view name) {
-  for (int kind = 0; kind < kMemoryKindCount; ++kind) {
-    if (label(to_memory_kind(kind)) == name) return to_memory_kind(kind);
+  for (size_t kind = 0; kind < kMemoryKindValues.size(); ++kind) {
+    if (kMemoryKindValues.at(kind)[1] == name) return id_at<MemoryKind>(kind);
   }
   return MemoryKind::kUnknown;
 }
@@ -154,16 +154,18 @@ void KinetoBuilder::add_span(const RawEvent& event, Interval time) {
   if (kind == "cpu_op" || kind == "user_annotation" || kind == "Operator" ||
       event.pid == "CPU functions") {
     const ThreadId thread = thread_of(event);
-    trace_.ranges.add({time,
-                       thread,
-                       thread,
-                       intern(event.name),
-                       {},
-                       static_cast<uint32_t>(trace_.ranges.size() + 1)});
+    const Range range{time,   thread,
+                      thread, intern(event.name),
+                      {},     static_cast<uint32_t>(trace_.ranges.size() + 1)};
+    trace_.table(kRange).add(&range);
   } else if (kind == "cuda_runtime" || kind == "cuda_driver" || kind == "Runtime") {
-    trace_.calls.add({time, static_cast<Correlation>(integer_in(event.correlation)),
-                      thread_of(event), intern(strip_api_version(event.name)), 0,
-                      kind == "cuda_driver"});
+    const Call call{time,
+                    static_cast<Correlation>(integer_in(event.correlation)),
+                    thread_of(event),
+                    intern(strip_api_version(event.name)),
+                    0,
+                    kind == "cuda_driver" ? CallClass::kDriver : CallClass::kRuntime};
+    trace_.table(kCudaCall).add(&call);
   } else if (kind == "kernel" || kind == "Kernel") {
     add_gpu_op(event, time, OpKind::kKernel);
   } else if (kind == "gpu_memcpy" || kind == "Memcpy") {
@@ -185,19 +187,29 @@ void KinetoBuilder::add_gpu_op(const RawEvent& event, Interval time, OpKind kind
   // The owner is settled in finish(), since the file does not say.
   const StreamId stream = ids_.stream({ProcessId{}, ids_.gpu(device), device, u32_in(event.context),
                                        0, u32_in(event.stream.empty() ? event.tid : event.stream)});
-  GpuOp op{time, static_cast<Correlation>(integer_in(event.correlation)), stream};
+  const StreamEvent common{time, static_cast<Correlation>(integer_in(event.correlation)), stream};
   if (kind == OpKind::kKernel) {
-    op.name = intern(event.name);
+    const StringId name = intern(event.name);
     const StringId base = base_names_.get(
-        op.name, [&] { return trace_.strings.intern(kernel_base_name(trace_.strings[op.name])); });
-    trace_.add_kernel(op, {base, op.name, event.grid, event.block, u32_in(event.registers),
-                           u32_in(event.shared_bytes), 0, u32_in(event.graph),
-                           static_cast<uint64_t>(integer_in(event.graph_node))});
+        name, [&] { return trace_.strings.intern(kernel_base_name(trace_.strings[name])); });
+    Kernel kernel{common,
+                  base,
+                  name,
+                  event.grid,
+                  event.block,
+                  u32_in(event.registers),
+                  u32_in(event.shared_bytes),
+                  0,
+                  u32_in(event.graph),
+                  static_cast<uint64_t>(integer_in(event.graph_node))};
+    kernel.name = name;
+    trace_.add_op(kind, kernel);
     return;
   }
   Transfer transfer = transfer_named(event.name);
-  transfer.bytes = plausible_bytes(integer_in(event.bytes));
-  kind == OpKind::kCopy ? trace_.add_copy(op, transfer) : trace_.add_memset(op, transfer);
+  static_cast<StreamEvent&>(transfer) = common;
+  transfer.bytes = std::max<int64_t>(integer_in(event.bytes), 0);
+  trace_.add_op(kind, transfer);
 }
 
 void KinetoBuilder::add_memory_sample(const RawEvent& event, Nanos time) {
@@ -233,7 +245,7 @@ void KinetoBuilder::read_top_level_member(std::string_view key, JsonCursor& json
 Trace KinetoBuilder::finish() && {
   if (trace_.processes.empty()) ids_.process(-1, -1);
   const ProcessId owner =
-      trace_.calls.empty() ? ProcessId{} : trace_.threads[trace_.calls.front().thread].process;
+      trace_.calls.empty() ? ProcessId{} : trace_.threads[trace_.calls[CallId{}].thread].process;
   for (Stream& stream : trace_.streams) stream.process = owner;
   for (Process& process : trace_.processes) {
     process.name = process_names_[process.pid];
@@ -244,7 +256,10 @@ Trace KinetoBuilder::finish() && {
   for (auto& [device, samples] : memory_) {
     const std::string name =
         device < 0 ? "Host memory allocated" : fmt::format("GPU {} memory allocated", device);
-    trace_.counters.push_back({owner, trace_.strings.intern(name), std::move(samples)});
+    for (const auto& [time, value] : samples) {
+      const CounterSample sample{{time, time}, trace_.strings.intern(name), owner, {}, value};
+      trace_.table(kProcessCounter).add(&sample);
+    }
   }
   for (const auto& [kind, count] : skipped_) {
     recording().diagnostics.push_back(

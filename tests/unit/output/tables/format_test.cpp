@@ -51,12 +51,13 @@ TEST(Formats, EveryReportFitsATerminal) {
   made.range(1, std::string(300, 'r'), 0, 5'000'000'000);
   made.kernel(1, between(10, 20), between(30, 123'456'789),
               "void " + std::string(300, 'k') + "<int>(int)");
-  made.copy(1, between(40, 50), between(60, 70), {.bytes = 1 << 30});
+  made.copy(1, between(40, 50), between(60, 70), {{}, 1 << 30});
   const Analysis analysis(made.trace);
   for (const Report& report : all_reports()) {
     for (const size_t width : {80, 120}) {
       for (const std::string& line :
-           split(written(report.run(analysis, {}), {.terminal_width = width}), '\n')) {
+           split(written(ReportRequest(report.name).run(analysis), {.terminal_width = width}),
+                 '\n')) {
         EXPECT_LE(display_width(line), width) << report.name << ": " << line;
       }
     }

@@ -17,15 +17,18 @@ TEST(Timeline, NoTwoSlicesOfATrackOverlapInPart) {
     const auto start = static_cast<int64_t>(random() % 2000) - 50;
     const auto length = static_cast<int64_t>(random() % 90);
     made.range(1 + i % 2, "r", start, start + length,
-               i % 5 == 0 ? RangeStyle::kStartEnd : RangeStyle::kPushPop);
+               i % 5 == 0 ? NvtxType::kStartEnd : NvtxType::kPushPop);
     made.kernel(1 + i % 3, start + length / 2, length);
   }
   const Timeline timeline = build_timeline(Analysis(made.trace));
   size_t events = 0;
-  for (const Slice& a : timeline.slices) {
-    events += a.kind != SliceKind::kProjectedRange ? 1 : 0;
+  std::vector<Slice> slices;
+  for (const std::vector<Slice>& row : timeline.rows)
+    slices.insert(slices.end(), row.begin(), row.end());
+  for (const Slice& a : slices) {
+    events += a.is_projected() ? 0 : 1;
     ASSERT_GE(a.time.start + timeline.shift, Nanos(0));
-    for (const Slice* b = timeline.slices.data(); b != &a; ++b) {
+    for (const Slice* b = slices.data(); b != &a; ++b) {
       ASSERT_TRUE(a.track != b->track || b->time.end <= a.time.start || b->time.contains(a.time));
     }
   }

@@ -20,7 +20,7 @@ class ImportFixture : public testing::Test {
 
   /// A line for each row of the report, with the cells of the named columns between commas.
   Lines rows(std::string_view report, const Lines& columns) const {
-    const Trace trace = load_trace(path, kEverything, options);
+    const Trace trace = load_traces({path}, kEverything, options);
     const analysis::Analysis analysis(trace);
     const output::Table table = output::ReportRequest(report).run(analysis);
     Lines lines;

@@ -21,7 +21,7 @@ void run_sql(const std::string& path, const std::string& sql) {
   sqlite3_close(database);
 }
 
-std::string first_value(const std::string& path, const std::string& sql) {
+std::string first_cell(const std::string& path, const std::string& sql) {
   const Database database = Database::open_for_reading(path);
   Statement statement = database.prepare(sql);
   return statement.step() ? std::string(statement.text(0)) : "no row";
@@ -31,6 +31,7 @@ class Pages : public testing::Test {
  protected:
   ScratchFolder folder;
   std::string path = folder / "trace.sqlite";
+  StringPool strings;
 };
 
 // A row of 3,000 bytes fills a leaf, so these counts straddle every change in the tree's shape.
@@ -38,13 +39,13 @@ TEST_F(Pages, TreesOfEveryShapePassSqlitesOwnCheck) {
   const std::string text(3000, 'x');
   for (const int count : {0, 1, 2, 3, 256, 257, 258, 259, 260, 514, 515, 66100}) {
     const File file = File::open(path, O_RDWR | O_CREAT | O_TRUNC);
-    TraceWriter writer(file);
-    for (int i = 0; i < count; ++i) writer.add(NvtxRow{.time = {Nanos(i), Nanos(i)}, .text = text});
-    writer.finish({}, {});
-    ASSERT_EQ(first_value(path, "PRAGMA integrity_check"), "ok") << count;
-    ASSERT_EQ(first_value(path, "SELECT count(*) FROM NVTX_EVENTS WHERE start = rowid - 1"),
+    TraceWriter writer(file, strings);
+    for (int i = 0; i < count; ++i) writer.add_plain_range({Nanos(i), Nanos(i)}, {}, 0, text);
+    writer.finish({});
+    ASSERT_EQ(first_cell(path, "PRAGMA integrity_check"), "ok") << count;
+    ASSERT_EQ(first_cell(path, "SELECT count(*) FROM NVTX_EVENTS WHERE start = rowid - 1"),
               std::to_string(count));
-    ASSERT_EQ(load_trace(path, kRanges).ranges.size(), count);
+    ASSERT_EQ(load_traces({path}, kRanges).ranges.size(), count);
   }
 }
 
@@ -52,22 +53,26 @@ TEST_F(Pages, ValuesOfEverySizeComeBackThroughBothReaders) {
   std::mt19937_64 random(1);
   std::vector<std::pair<int64_t, std::string>> rows;
   const File file = File::open(path, O_RDWR | O_CREAT);
-  TraceWriter writer(file);
+  TraceWriter writer(file, strings);
   for (size_t i = 0; i < 3000; ++i) {
     const int64_t edge = static_cast<int64_t>((uint64_t{1} << i % 64) - i / 64 % 2);
     rows.emplace_back(
         i / 128 % 2 == 0 ? edge : ~edge,
         std::string(i < 200 ? 3950 + i : random() % 13000, static_cast<char>('a' + i % 26)));
-    writer.add(NvtxRow{.text = rows.back().second, .payload = rows.back().first});
+    const Range range;
+    StoredRow row(kRange, &range, {});
+    row.texts[0] = {kRange.find("text"), rows.back().second};
+    row.set(kRange.find("int64Value"), rows.back().first);
+    writer.add(row);
   }
-  writer.finish({}, {});
-  EXPECT_EQ(first_value(path, "PRAGMA integrity_check"), "ok");
+  writer.finish({});
+  EXPECT_EQ(first_cell(path, "PRAGMA integrity_check"), "ok");
 
   const SqliteFile input(path);
   Statement statement = input.database().prepare("SELECT int64Value, text FROM NVTX_EVENTS");
   TableScan scan(input, "NVTX_EVENTS");
-  const Field number = scan["int64Value"];
-  const Field text = scan["text"];
+  const ColumnCursor number = scan["int64Value"];
+  const ColumnCursor text = scan["text"];
   for (const auto& [wanted_number, wanted_text] : rows) {
     ASSERT_TRUE(statement.step() && scan.next());
     ASSERT_EQ(statement.integer(0), wanted_number);
@@ -79,22 +84,21 @@ TEST_F(Pages, ValuesOfEverySizeComeBackThroughBothReaders) {
 }
 
 TEST_F(Pages, AWriterGoesOnFromItsCheckpoint) {
-  ByteWriter state;
+  std::string state;
   const File file = File::open(path, O_RDWR | O_CREAT);
   {
-    TraceWriter killed(file);
+    TraceWriter killed(file, strings);
     for (int i = 0; i < 100000; ++i) {
-      if (i == 60000) killed.save(state);
-      killed.add(NvtxRow{.text = "before"});
+      if (i == 60000) state = to_bytes(killed);
+      killed.add_plain_range({}, {}, 0, "before");
     }
   }
-  TraceWriter writer(file);
-  ByteReader in(state.bytes());
-  writer.restore(in);
-  writer.add(NvtxRow{.text = "after"});
-  writer.finish({}, {});
-  EXPECT_EQ(first_value(path, "PRAGMA integrity_check"), "ok");
-  EXPECT_EQ(first_value(path, "SELECT count(*) || ' ' || sum(text = 'after') FROM NVTX_EVENTS"),
+  TraceWriter writer(file, strings);
+  from_bytes(state, writer);
+  writer.add_plain_range({}, {}, 0, "after");
+  writer.finish({});
+  EXPECT_EQ(first_cell(path, "PRAGMA integrity_check"), "ok");
+  EXPECT_EQ(first_cell(path, "SELECT count(*) || ' ' || sum(text = 'after') FROM NVTX_EVENTS"),
             "60001 1");
 }
 
@@ -128,7 +132,7 @@ TEST_F(Pages, ANewerFormatIsRefusedWithBothVersions) {
   std::filesystem::copy_file(FIXTURES "/format-1.sqlite", path);
   run_sql(path, "UPDATE GPUPROF_META SET value = '99' WHERE name = 'format_version'");
   try {
-    load_trace(path, kEverything);
+    load_traces({path}, kEverything);
     FAIL();
   } catch (const Error& error) {
     EXPECT_NE(std::string(error.what()).find("version 99, and this gpuprof reads up to 1"),

@@ -23,8 +23,9 @@ class CallTable {
   size_t size() const { return calls_.size(); }
   /// CUPTI's own. Null if no function has the id.
   const char* name(CUpti_CallbackId id) const { return calls_.at(id).name; }
-  /// Without variants such as _v2, _ptsz and _v3020. Empty if no function has the id.
-  std::string_view plain_name(CUpti_CallbackId id) const;
+  const CudaCallFacts& facts(CUpti_CallbackId id) const {
+    return calls_[id < calls_.size() ? id : 0].facts;
+  }
 
   std::vector<CUpti_CallbackId> skipped_ids() const;
   bool is_skipped(CUpti_CallbackId id) const { return id < calls_.size() && calls_[id].is_skipped; }
@@ -35,6 +36,7 @@ class CallTable {
  private:
   struct Entry {
     const char* name = nullptr;
+    CudaCallFacts facts = {};
     uint32_t string = 0;
     bool is_skipped = false;
   };

@@ -1,0 +1,90 @@
+#include "model/event_table.h"
+
+#include <algorithm>
+
+namespace gpuprof {
+
+void EventTable::add_column(const Field& field) {
+  columns_.push_back({PackedInts(field.blank), PackedInts(field.is_blank_null ? 1 : 0)});
+}
+
+void EventTable::add(const void* event) {
+  const std::span<const Field> fields = kind_->fields;
+  while (columns_.size() < fields.size()) add_column(fields[columns_.size()]);
+  for (size_t i = 0; i < fields.size(); ++i) {
+    const int64_t value = get_member(event, fields[i]);
+    if (value == fields[i].blank) continue;
+    if (columns_[i].values.size() < size_) columns_[i].values.pad_to(size_);
+    columns_[i].values.push_back(value);
+  }
+  if (kind_->has(Role::kStart)) span_.include(*static_cast<const Interval*>(event));
+  source_span = span_;
+  ++size_;
+}
+
+void EventTable::append(const Batch& batch) {
+  if (batch.size == 0) return;
+  const size_t declared = kind_->fields.size();
+  while (columns_.size() < declared) add_column(kind_->fields[columns_.size()]);
+  for (size_t from = 0; from < batch.columns.size(); ++from) {
+    if (!batch.wants(from)) continue;
+    const Field& added = batch.field(from);
+    size_t to = std::min(from, declared);
+    while (from >= declared && to < columns_.size() && field(to).name != added.name) ++to;
+    if (to == columns_.size()) {
+      extra_fields_.emplace_back(added).name = extra_names_.emplace_front(added.name);
+      add_column(added);
+    }
+
+    const auto& [values, nulls] = batch.columns[from];
+    columns_[to].values.pad_to(size_);
+    columns_[to].values.append(values);
+    if (added.role == Role::kStart)
+      span_.start = std::min(span_.start, Nanos(std::ranges::min(values)));
+    if (added.role == Role::kEnd) span_.end = std::max(span_.end, Nanos(std::ranges::max(values)));
+    if (!batch.keeps_nulls(from) || nulls.empty()) continue;
+    columns_[to].nulls.pad_to(size_);
+    columns_[to].nulls.append(std::vector<int64_t>(nulls.begin(), nulls.end()));
+  }
+  size_ += batch.size;
+}
+
+void EventTable::shift(Nanos by) {
+  for (size_t column = 0; column < columns_.size(); ++column) {
+    if (!field(column).is_time()) continue;
+    columns_[column].values.pad_to(size_);
+    columns_[column].values.add_to_all(by.count());
+  }
+  if (!span_.is_nothing()) source_span = span_ = {span_.start + by, span_.end + by};
+}
+
+template <class RowAt>
+void EventTable::scan_rows(Columns columns, size_t count, RowAt row_at,
+                           const BatchVisitor& visit) const {
+  Batch batch{kind_, extra_fields_, columns, 0, std::vector<Batch::Column>(columns_.size())};
+  for (size_t first = 0; first < count; first += PackedInts::kBlockSize) {
+    batch.size = std::min(PackedInts::kBlockSize, count - first);
+    for (size_t column = 0; column < columns_.size(); ++column) {
+      if (!batch.wants(column)) continue;
+      auto& [values, nulls] = batch.columns[column];
+      values.resize(batch.size);
+      nulls.resize(batch.keeps_nulls(column) ? batch.size : 0);
+      for (size_t i = 0; i < values.size(); ++i) values[i] = get(column, row_at(first + i));
+      for (size_t i = 0; i < nulls.size(); ++i)
+        nulls[i] = is_null(column, row_at(first + i)) ? 1 : 0;
+    }
+    visit(batch);
+  }
+}
+
+void EventTable::scan(Columns columns, const BatchVisitor& visit) const {
+  scan_rows(columns, size_, std::identity(), visit);
+}
+
+void EventTable::scan(Columns columns, std::span<const uint32_t> rows,
+                      const BatchVisitor& visit) const {
+  scan_rows(
+      columns, rows.size(), [rows](size_t i) { return rows[i]; }, visit);
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,181 @@
+#include "model/joined.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/text.h"
+#include "model/trace.h"
+
+namespace gpuprof {
+namespace {
+
+void join_library_calls(Trace& trace) {
+  std::vector<LibraryCall>& calls = trace.library_calls;
+  for (const auto& [call_kind, kind] : kLibraryKinds) {
+    // MPI_Sendrecv has a row for each half, and nsys repeats MPI_Waitall for each request.
+    DenseMap<std::array<int64_t, 4>, size_t> first_rows;
+    trace.for_each<LibraryCall>(kind, [&, call_kind = call_kind](LibraryCall call) {
+      call.kind = call_kind;
+      size_t place = calls.size();
+      if (call_kind == LibraryCallKind::kMpiStartOrWait ||
+          (call_kind == LibraryCallKind::kMpiPointToPoint &&
+           contains(trace.strings[call.name], "endrecv"))) {
+        place = first_rows.get({call.time.start.count(), call.time.end.count(),
+                                index_of(call.thread), index_of(call.name)},
+                               [place] { return place; });
+      }
+      if (place == calls.size()) return calls.push_back(call);
+      LibraryCallDetails& whole = calls[place].details;
+      whole.received_bytes = call.details.bytes;
+      whole.source = call.details.peer;
+      whole.received_tag = call.details.tag;
+    });
+  }
+}
+
+/// The stacks of a table that has a row for each frame, in any order.
+class Callchains {
+ public:
+  Callchains(Trace& trace, const Kind& kind) {
+    struct Entry {
+      uint32_t chain;
+      uint32_t depth;
+      FrameId frame;
+    };
+    std::vector<Entry> entries;
+    entries.reserve(trace.table(kind).size());
+    trace.for_each<StackFrame>(kind, [&](const StackFrame& row) {
+      Frame frame{row.function, row.module,
+                  (row.is_unresolved != 0 ? kUnresolved : 0U) |
+                      (row.in_kernel != 0 ? kInKernel : 0U) |
+                      (row.is_artificial != 0 ? kArtificial : 0U)};
+      // nsys leaves specialEntry NULL, and gives a remark as both symbol and module.
+      if (frame.function == frame.module && frame.flags == 0) frame.flags = kArtificial;
+      entries.push_back({ids_.insert(row.callchain), row.depth, trace.stacks.add_frame(frame)});
+    });
+    // A counting sort by chain, since nsys may write all the innermost frames first.
+    std::vector<uint32_t> bounds(ids_.size() + 1);
+    for (const Entry& entry : entries) ++bounds[entry.chain];
+    std::partial_sum(bounds.begin(), bounds.end(), bounds.begin());
+    std::vector<Entry> sorted(entries.size());
+    for (const Entry& entry : entries) sorted[--bounds[entry.chain]] = entry;
+
+    for (size_t chain = 0; chain < ids_.size(); ++chain) {
+      const std::span frames(sorted.begin() + bounds[chain], sorted.begin() + bounds[chain + 1]);
+      std::ranges::sort(frames, std::greater(), &Entry::depth);
+      StackId stack = kNone<StackId>;
+      for (const Entry& entry : frames) stack = trace.stacks.push(stack, entry.frame);
+      stacks_.push_back(stack);
+    }
+  }
+
+  StackId operator[](CallchainId id) const {
+    const auto chain = ids_.find(id);
+    return chain ? stacks_[*chain] : kNone<StackId>;
+  }
+
+ private:
+  DenseIndex<CallchainId> ids_;
+  std::vector<StackId> stacks_;
+};
+
+void join_samples(Trace& trace) {
+  const Callchains chains(trace, kSampleFrame);
+  trace.for_each<CpuSample>(kCpuSample, [&](CpuSample sample) {
+    sample.stack = chains[sample.callchain];
+    trace.cpu_samples.push_back(sample);
+  });
+}
+
+void join_backtraces(Trace& trace) {
+  if (trace.table(kCudaFrame).size() == 0) return;
+  const Callchains chains(trace, kCudaFrame);
+  const auto key = [](const Call& call) {
+    return std::array<uint64_t, 2>{index_of(call.thread), static_cast<uint64_t>(call.correlation)};
+  };
+  DenseMap<std::array<uint64_t, 2>, size_t> repeats;
+  trace.for_each<Call>(kBacktraceRow, [&](const Call& row) {
+    if (chains[row.callchain] == kNone<StackId>) return;
+    repeats[key(row)] = trace.backtraces.size();
+    trace.backtraces.push_back({row, chains[row.callchain]});
+  });
+  for (const Call& call : trace.calls) {
+    if (const StackId stack = chains[call.callchain]; stack != kNone<StackId>)
+      trace.backtraces.push_back({call, stack});
+    const size_t* repeat = repeats.find(key(call));
+    if (repeat == nullptr || !trace.backtraces[*repeat].time.contains(call.time)) continue;
+    trace.backtraces[*repeat].time = call.time;
+    trace.backtraces[*repeat].call_class = call.call_class;
+  }
+}
+
+ThreadState state_after(const ContextSwitch& change) {
+  using enum SchedulerState;
+  if (change.gets_cpu != 0) return ThreadState::kRunning;
+  switch (change.state) {
+    case kRunning:
+    case kUnscheduled: return ThreadState::kPreempted;
+    case kInterruptible:
+    case kUninterruptible:
+    case kStopped:
+    case kWaiting:
+    case kOsRuntime: return ThreadState::kBlocked;
+    default: return ThreadState::kOffCpu;
+  }
+}
+
+void join_thread_spans(Trace& trace) {
+  trace.for_each<ContextSwitch>(kContextSwitch, [&](const ContextSwitch& change) {
+    const ThreadState state = state_after(change);
+    if (change.time.start < change.time.end)
+      trace.thread_spans.push_back(
+          {change.time, change.thread, change.cpu, state, trace.strings.intern(label(state))});
+  });
+}
+
+/// In the order of their owners' first samples, and then of their names' ids.
+std::vector<Counter> join_samples_of(const Trace& trace, const Kind& kind) {
+  DenseIndex<std::array<uint32_t, 2>> owners;
+  std::map<std::pair<uint32_t, StringId>, Counter> series;
+  trace.for_each<CounterSample>(kind, [&](const CounterSample& sample) {
+    if (kind.has(Role::kGpu) && !std::isfinite(sample.value)) return;
+    const uint32_t owner = owners.insert({index_of(sample.process), index_of(sample.gpu)});
+    Counter& counter = series[{owner, sample.name}];
+    if (counter.samples.empty()) counter = {sample.process, sample.gpu, sample.name, {}};
+    counter.samples.push_back({sample.time.start, sample.value});
+  });
+  std::vector<Counter> counters;
+  counters.reserve(series.size());
+  for (auto& [key, counter] : series) counters.push_back(std::move(counter));
+  return counters;
+}
+
+}  // namespace
+
+std::string_view label(ThreadState state) {
+  switch (state) {
+    case ThreadState::kRunning: return "Running";
+    case ThreadState::kPreempted: return "Preempted";
+    case ThreadState::kBlocked: return "Blocked";
+    default: return "Off CPU";
+  }
+}
+
+void join_events(Trace& trace) {
+  static_cast<JoinedEvents&>(trace) = {};
+  // Nothing looks at a trace that is read only to be saved.
+  if (trace.parts.includes(kAsStored)) return;
+  join_library_calls(trace);
+  join_samples(trace);
+  join_backtraces(trace);
+  join_thread_spans(trace);
+  trace.counters = join_samples_of(trace, kProcessCounter);
+  trace.gpu_metrics = join_samples_of(trace, kGpuSample);
+  for (Counter& metric : trace.gpu_metrics) {
+    if (!std::ranges::is_sorted(metric.samples, {}, &Counter::Sample::time))
+      std::ranges::stable_sort(metric.samples, {}, &Counter::Sample::time);
+  }
+}
+
+}  // namespace gpuprof

@@ -1,0 +1,154 @@
+#include "model/reader.h"
+
+#include "model/correlation_set.h"
+#include "model/subset.h"
+
+namespace gpuprof {
+namespace {
+
+/// Reads who made each row of a batch, and for which call.
+class RowCalls {
+ public:
+  static Columns columns(const Kind& kind) {
+    return only(kind.find(Role::kStart), kind.find(Role::kEnd), kind.find(Role::kCorrelation),
+                Trace::owner_field(kind));
+  }
+
+  RowCalls(const Trace& trace, Batch& batch)
+      : trace_(trace),
+        role_(batch.field(Trace::owner_field(*batch.kind)).role),
+        owners_(batch[role_]),
+        ids_(batch[Role::kCorrelation]) {}
+
+  void insert(size_t row, CorrelationSet& set) const { set.insert(process(row), ids_[row]); }
+  bool is_in(size_t row, const CorrelationSet& set) const {
+    return set.contains(process(row), ids_[row]);
+  }
+
+ private:
+  uint32_t process(size_t row) const { return index_of(trace_.process_id(role_, owners_[row])); }
+
+  const Trace& trace_;
+  Role role_;
+  std::span<int64_t> owners_;
+  std::span<int64_t> ids_;
+};
+
+/// What attribution needs in order to explain a window: the events that touch `time`, and those
+/// of `calls`.
+struct WindowContext {
+  Interval time;
+  CorrelationSet calls = {};
+};
+
+WindowContext find_context(Reader& reader, Interval window) {
+  const Trace& trace = reader.trace();
+  const auto for_each_row = [&](const Kind& kind, auto visit) {
+    reader.scan(kind, RowCalls::columns(kind), kAllTime, [&](Batch& batch) {
+      const RowCalls calls(trace, batch);
+      const auto time_of = batch.times();
+      for (size_t row = 0; row < batch.size; ++row) visit(batch, calls, row, time_of(row));
+    });
+  };
+  // This numbers the processes as a whole load does.
+  reader.scan(kCudaCall, RowCalls::columns(kCudaCall), Interval::nothing(), [](Batch&) {});
+  CorrelationSet launches;
+  CorrelationSet launches_of_window;
+  for (const OpKind kind : kOpKinds) {
+    for_each_row(kind_of(kind), [&](Batch&, const RowCalls& calls, size_t row, Interval time) {
+      calls.insert(row, launches);
+      if (time.touches(window)) calls.insert(row, launches_of_window);
+    });
+  }
+  WindowContext context{window};
+  for_each_row(kCudaCall, [&](Batch&, const RowCalls& calls, size_t row, Interval time) {
+    if (calls.is_in(row, launches_of_window)) context.time.include(time);
+  });
+
+  // A range can reach far outside. Each thread's nearest launch on either side tells whether it
+  // launched anything during such a range.
+  struct Nearest {
+    Nanos distance = Nanos::max();
+    int64_t correlation = 0;
+  };
+  IdVector<ThreadId, std::array<Nearest, 2>> nearest(trace.threads.size());
+  constexpr size_t kThread = kCudaCall.find(Role::kThread);
+  constexpr size_t kCorrelation = kCudaCall.find(Role::kCorrelation);
+  for_each_row(kCudaCall, [&](Batch& batch, const RowCalls& calls, size_t row, Interval time) {
+    if (time.touches(context.time)) return calls.insert(row, context.calls);
+    if (!calls.is_in(row, launches)) return;
+    const bool is_after = time.start > context.time.end;
+    Nearest& known = nearest[id_at<ThreadId>(batch[kThread][row])][is_after ? 1 : 0];
+    const Nanos distance = is_after ? time.start : -time.end;
+    if (distance < known.distance) known = {distance, batch[kCorrelation][row]};
+  });
+  for (const ThreadId thread : nearest.ids()) {
+    for (const Nearest& launch : nearest[thread])
+      context.calls.insert(index_of(trace.threads[thread].process), launch.correlation);
+  }
+  return context;
+}
+
+/// Threads and processes are numbered as they are met, and reports list them in that order.
+std::vector<const Kind*> load_order() {
+  std::vector<const Kind*> order = {&kCudaCall, &kOsCall, &kRange, &kMark,      &kKernel,
+                                    &kCopy,     &kMemset, &kGraph, &kCpuSample, &kContextSwitch};
+  for (const Kind* kind : kKinds) {
+    if (std::ranges::count(order, kind) == 0) order.push_back(kind);
+  }
+  std::ranges::stable_partition(order,
+                                [](const Kind* kind) { return kind->shape != Shape::kFrame; });
+  return order;
+}
+
+}  // namespace
+
+void Reader::scan(const Kind& kind, Columns columns, Interval time, const BatchVisitor& visit) {
+  if (time == kAllTime || !kind.has(Role::kStart)) return trace_.table(kind).scan(columns, visit);
+  trace_.table(kind).scan(
+      columns | only(kind.find(Role::kStart), kind.find(Role::kEnd)), [&](Batch& batch) {
+        batch.filter(
+            [time, time_of = batch.times()](size_t row) { return time_of(row).touches(time); });
+        visit(batch);
+      });
+}
+
+void load(Reader& reader, Trace& trace, const Parts& parts, const LoadWindow& load_window) {
+  const Interval window = load_window.time;
+  const WindowContext context =
+      window == kAllTime ? WindowContext{window} : find_context(reader, window);
+  for (const Kind* kind : load_order()) {
+    if (!parts.has(*kind)) continue;
+    const bool is_whole = window == kAllTime || load_window.whole.has(*kind) ||
+                          kind->shape == Shape::kDefinition ||
+                          kind->window == WindowPolicy::kSinceLaunch;
+    const bool follows_calls = !is_whole && kind->has(Role::kCorrelation);
+    const bool follows_stacks = !is_whole && kind->shape == Shape::kFrame;
+    const DenseIndex<int64_t> stacks =
+        follows_stacks ? callchains_in_use(trace, *kind) : DenseIndex<int64_t>();
+    reader.scan(*kind, columns_at(*kind, parts.levels[*kind]),
+                is_whole || follows_calls ? kAllTime : context.time, [&](Batch& batch) {
+                  if (follows_calls) {
+                    batch.filter([&, calls = RowCalls(trace, batch), time_of = batch.times(),
+                                  has_time = kind->has(Role::kStart)](size_t row) {
+                      return (has_time && time_of(row).touches(context.time)) ||
+                             calls.is_in(row, context.calls);
+                    });
+                  }
+                  if (follows_stacks) {
+                    batch.filter([&, ids = batch[Role::kCallchain]](size_t row) {
+                      return stacks.find(ids[row]).has_value();
+                    });
+                  }
+                  trace.table(*kind).append(batch);
+                });
+  }
+  trace.parts = parts;
+  for (const OpKind kind : kOpKinds) {
+    for (size_t row = 0, count = trace.table(kind_of(kind)).size(); row < count; ++row)
+      trace.ops.add(kind, row);
+  }
+  join_events(trace);
+}
+
+}  // namespace gpuprof

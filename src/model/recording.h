@@ -1,0 +1,103 @@
+#pragma once
+
+// What events belong to: a recording, and its processes, threads, GPUs and streams.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/string_pool.h"
+#include "events/ids.h"
+#include "events/interval.h"
+#include "model/device_metrics.h"
+
+namespace gpuprof {
+
+enum class Severity : uint8_t { kInfo, kWarning, kLoss };
+
+/// Something that was dropped, cut off, repaired or could not be traced.
+struct Diagnostic {
+  Severity severity = Severity::kInfo;
+  std::string code;
+  std::string message;
+  uint64_t count = 1;
+  std::optional<int64_t> pid = std::nullopt;
+
+  /// The message, after the process that it is about.
+  std::string text() const;
+  void serialize(auto& archive) { archive(severity, code, message, count, pid); }
+};
+
+/// One input file. A trace has several when the ranks of a job are merged.
+struct Recording {
+  std::string path;
+  std::string format;
+  std::string command;
+  std::string host;
+  std::optional<int64_t> rank;
+  /// When time zero was, in nanoseconds since 1970.
+  std::optional<int64_t> wall_clock_origin;
+  /// From the start of recording to its end, if the file says.
+  Interval span = Interval::nothing();
+  std::map<std::string, std::string> environment;
+  /// Capture options and software versions.
+  std::map<std::string, std::string> settings;
+  std::vector<Diagnostic> diagnostics;
+  /// Each ordered pair of the machine's GPUs.
+  std::vector<GpuLink> topology;
+};
+
+/// One program image: exec, pid reuse and merged hosts each give a new Process with the same pid.
+struct Process {
+  RecordingId recording{};
+  /// -1 if the file does not say.
+  int64_t pid = -1;
+  StringId name{};
+  std::optional<int64_t> rank = std::nullopt;
+};
+
+struct Thread {
+  ProcessId process{};
+  int64_t tid = 0;
+  StringId name{};
+  std::optional<int64_t> priority = std::nullopt;
+};
+
+/// A physical device. Processes may know it under different numbers.
+struct Gpu {
+  RecordingId recording{};
+  uint32_t number = 0;
+  std::string name = {};
+  std::string uuid = {};
+  int64_t memory_bytes = 0;
+  int64_t sm_count = 0;
+  int64_t compute_major = 0;
+  int64_t compute_minor = 0;
+  /// The rest of its row of TARGET_INFO_GPU, by column.
+  std::map<std::string, std::variant<int64_t, std::string>> properties = {};
+};
+
+struct Stream {
+  ProcessId process{};
+  GpuId gpu{};
+  /// The process's own number for the GPU.
+  uint32_t device = 0;
+  uint32_t context = 0;
+  uint32_t green_context = 0;
+  uint32_t number = 0;
+  StringId name{};
+};
+
+/// Readers keep times within this, so that no difference of two can overflow.
+inline constexpr Nanos kTimeLimit{(int64_t{1} << 62) - 1};
+
+inline bool is_plausible(Interval time) {
+  return time.start > -kTimeLimit && time.start <= time.end && time.end < kTimeLimit;
+}
+
+/// Notes how many events a reader left out for their times, if any.
+void note_impossible_times(Recording& recording, uint64_t count);
+
+}  // namespace gpuprof

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "model/trace.h"
+
+namespace gpuprof {
+
+/// Builds a trace from some rows of another, with every column that was read.
+class Subset {
+ public:
+  explicit Subset(const Trace& source);
+
+  /// Copies these rows of a kind that is no GPU work and no frame. `edit` may change them.
+  void keep(const Kind& kind, std::span<const uint32_t> rows, const BatchVisitor& edit = {});
+  /// The same, and for calls and ranges also their entries of `parents`.
+  void keep_with_parents(const Kind& kind, std::span<const uint32_t> rows,
+                         const ParentThreads& parents, const BatchVisitor& edit = {});
+  /// Copies each row once for each of its thread's `times` that it overlaps, cut to fit. The times
+  /// are in order.
+  void keep_pieces(const Kind& kind, const IdVector<ThreadId, std::vector<Interval>>& times);
+  void keep_ops(std::span<const OpId> ops);
+
+  /// What has been kept so far.
+  Trace& trace() { return part_; }
+
+  /// Adds the frames of the stacks that were kept.
+  Trace finish() &&;
+
+ private:
+  const Trace& source_;
+  Trace part_;
+};
+
+template <class Test>
+std::vector<uint32_t> rows_where(const EventTable& table, Test test) {
+  std::vector<uint32_t> rows;
+  for (uint32_t row = 0; row < table.size(); ++row) {
+    if (test(row)) rows.push_back(row);
+  }
+  return rows;
+}
+
+/// The ids in the table of `frames` that the trace's events refer to.
+DenseIndex<int64_t> callchains_in_use(const Trace& trace, const Kind& frames);
+
+}  // namespace gpuprof

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "model/reader.h"
+#include "storage/trace_file/nvtx_columns.h"
+#include "storage/trace_file/stored_identities.h"
+
+namespace gpuprof::storage {
+
+/// True for our traces and Nsight Systems' exports.
+bool has_trace_schema(const SqliteFile& file);
+
+/// Scans one of those. A kind that has been loaded into the trace is read from there.
+class FileReader final : public Reader {
+ public:
+  /// Fills the empty `trace` with the file's metadata.
+  FileReader(const SqliteFile& file, Trace& trace);
+
+  void scan(const Kind& kind, Columns columns, Interval time, const BatchVisitor& visit) override;
+  std::span<const Field> extra_fields(const Kind& kind) override {
+    return scanner_.extra_fields(kind);
+  }
+  void finish() override;
+
+ private:
+  void scan_file(const Kind& kind, Columns columns, Interval time, const BatchVisitor& visit);
+  void scan_switches(Columns columns, const BatchVisitor& visit);
+  void resolve_strings(FileBatch& batch, Role role);
+  void resolve_names(Batch& batch);
+  void resolve_metrics(Batch& batch);
+  bool counts_callchains_from_zero();
+
+  const SqliteFile& file_;
+  Trace& trace_;
+  StringTable strings_;
+  StoredIdentities identities_{file_, trace_};
+  BatchScanner scanner_{file_};
+  NvtxColumns nvtx_{file_, scanner_, strings_, trace_.strings};
+  bool has_read_ranges_ = false;
+  bool is_finished_ = false;
+  PerKind<DenseMap<int64_t, StringId>> names_;
+  /// By typeId and metricId.
+  DenseMap<std::array<int64_t, 2>, StringId> metric_names_;
+  std::optional<bool> counts_callchains_from_zero_;
+};
+
+}  // namespace gpuprof::storage
