@@ -110,5 +110,6 @@ def test_missing_libraries_are_all_named_with_their_packages():
         r"apt-get install (.*?[^\\])\n", (ROOT / "docs/install.md").read_text(), re.S
     )[1]
     assert named == {word for word in documented.split() if word.endswith("-dev")} - {
-        "libiberty-dev"
+        "libiberty-dev",
+        "libomp-dev",
     }

@@ -78,10 +78,6 @@ class TraceBuilder {
   void sample(int tid, int64_t at, std::initializer_list<std::string_view> frames) {
     trace.cpu_samples.push_back({between(at, at), thread(tid), stack(frames)});
   }
-  void state(int tid, ThreadState state, int64_t start, int64_t end) {
-    trace.thread_spans.push_back(
-        {between(start, end), thread(tid), 0, state, trace.strings.intern(label(state))});
-  }
 
   /// Work that shares another's launch, or has none.
   void copy_without_call(Interval run, Transfer transfer, Correlation correlation = {}) {

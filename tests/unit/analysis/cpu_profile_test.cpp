@@ -5,7 +5,7 @@
 #include <random>
 
 #include "analysis/cpu/thread_times.h"
-#include "analysis/selection/idle_selection.h"
+#include "analysis/selection/selection.h"
 #include "trace_builder.h"
 
 namespace gpuprof::analysis {
@@ -47,13 +47,19 @@ TEST(IdleSelection, AgreesWithACountOfEveryNanosecond) {
     run(kEnd - 1, 1);
     for (int i = 0; i < 20; ++i)
       run(static_cast<int64_t>(random() % (kEnd - 20)), static_cast<int64_t>(1 + random() % 15));
-    for (int64_t at = -10; at < kEnd + 10; ++at) made.sample(1, at, {"main"});
-    made.state(1, ThreadState::kRunning, -10, kEnd + 10);
+    for (int64_t at = -10; at < kEnd + 10; ++at) {
+      const CpuSample sample{between(at, at), made.thread(1)};
+      made.trace.table(kCpuSample).add(&sample);
+    }
+    const ContextSwitch running{between(-10, kEnd + 10), made.thread(1), 0, 1};
+    made.trace.table(kContextSwitch).add(&running);
 
-    keep_idle_times(made.trace, find_idle_times(made.trace, IdVector<GpuId, char>(1, 1)));
+    Selection selection;
+    selection.while_gpu_idle = true;
+    const Trace kept = select(Analysis(made.trace), selection);
     const int64_t idle = std::ranges::count(is_busy, 0);
-    EXPECT_EQ(std::ssize(made.trace.cpu_samples), idle);
-    EXPECT_EQ(total_thread_times(made.trace.thread_spans).at(0).states.total(), Nanos(idle));
+    EXPECT_EQ(std::ssize(kept.cpu_samples), idle);
+    EXPECT_EQ(total_thread_times(kept.thread_spans).at(0).states.total(), Nanos(idle));
   }
 }
 
