@@ -148,7 +148,8 @@ struct Kind {
   }
   constexpr bool has(Role role) const { return find(role) != kNoField; }
   constexpr bool is_instant() const {
-    return !has(Role::kEnd) || (shape != Shape::kState && fields[find(Role::kEnd)].name.empty());
+    return !has(Role::kEnd) || shape == Shape::kDefinition ||
+           (shape != Shape::kState && fields[find(Role::kEnd)].name.empty());
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include "events/counters.h"
 #include "events/cpu.h"
+#include "events/graph_nodes.h"
 #include "events/libraries.h"
 #include "events/memory.h"
 #include "events/nvtx.h"
@@ -23,6 +24,7 @@ inline constexpr auto kKinds = std::apply(
           &kProcessCounter, &kGpuSample,
           &kStreamInfo, &kContextInfo,
           &kSync,
+          &kGraphNode,
           // clang-format on
       };
     },

@@ -195,6 +195,18 @@ void play_stream(const Line& line) {
     nvtxNameCuStreamA(std::bit_cast<CUstream>(line["stream"]), line.name());
 }
 
+/// A node with an `original` is reported twice, as created and then as cloned.
+void play_node(const Line& line) {
+  CUpti_GraphData graph{};
+  graph.node = std::bit_cast<CUgraphNode>(line["node"]);
+  CUpti_ResourceData resource{};
+  resource.resourceDescriptor = &graph;
+  cupti_double::notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &resource);
+  graph.originalNode = std::bit_cast<CUgraphNode>(line["original"]);
+  if (graph.originalNode != nullptr)
+    cupti_double::notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, &resource);
+}
+
 /// A call that takes `ns`, with its callbacks and its record. It may be around the call `inner`.
 void play_api(const Line& line) {
   const uint32_t id = ++last_correlation;
@@ -328,6 +340,7 @@ void play(const Line& line) {
       {"device", play_device},
       {"context", play_context},
       {"stream", play_stream},
+      {"node", play_node},
       {"fork", play_fork},
       {"graph",
        [](const Line& l) {

@@ -13,6 +13,7 @@
 #include "inject/cupti/call_stacks.h"
 #include "inject/cupti/late_calls.h"
 #include "inject/runtime/hook_api.h"
+#include "inject/runtime/thread_state.h"
 #include "inject/runtime/window_trigger.h"
 
 namespace gpuprof::collector {
@@ -56,6 +57,7 @@ class CudaTracer {
 
   void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call);
   void on_stream_created(const CUpti_ResourceData& resource);
+  void on_graph_node(const CUpti_GraphData& graph, bool is_clone);
   uint8_t* lend_buffer();
   void watch_late_calls();
 
@@ -68,6 +70,7 @@ class CudaTracer {
   std::atomic<bool> is_tracing_ = false;
   std::atomic<bool> watches_launches_ = false;
   std::atomic<bool> watches_late_calls_ = false;
+  uint32_t node_name_ = 0;
   bool has_noted_unknown_stream_ = false;
   /// Under the NamesLock. Kept so that a handle from the program is never passed to CUPTI.
   std::map<const void*, StreamIds> streams_;
@@ -170,6 +173,12 @@ void CudaTracer::enable_callbacks() {
   if (is_traced(kCpuFault) || is_traced(kGpuFault))
     succeeded(enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED),
               "unified memory was not traced");
+  if (!settings().trace_whole_graphs && cupti_.get_graph_node_id != nullptr) {
+    node_name_ = process_.define_string(spool::RecordType::kString, "Graph Node Creation");
+    for (const auto id :
+         {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED})
+      succeeded(enable(CUPTI_CB_DOMAIN_RESOURCE, id), "graph nodes were not traced");
+  }
   enable(kStateDomain, kFatalError);
 }
 
@@ -274,10 +283,27 @@ void CudaTracer::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, c
   if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED)
     return enable_unified_memory();
   if (data == nullptr) return;
-  if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_STREAM_CREATED)
-    return on_stream_created(*static_cast<const CUpti_ResourceData*>(data));
   if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API)
-    on_call(domain, id, *static_cast<const CUpti_CallbackData*>(data));
+    return on_call(domain, id, *static_cast<const CUpti_CallbackData*>(data));
+  if (domain != CUPTI_CB_DOMAIN_RESOURCE || buffers_.is_stopped()) return;
+  const auto& resource = *static_cast<const CUpti_ResourceData*>(data);
+  if (id == CUPTI_CBID_RESOURCE_STREAM_CREATED) return on_stream_created(resource);
+  const bool is_clone = id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED;
+  if ((is_clone || id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) &&
+      resource.resourceDescriptor != nullptr)
+    on_graph_node(*static_cast<const CUpti_GraphData*>(resource.resourceDescriptor), is_clone);
+}
+
+void CudaTracer::on_graph_node(const CUpti_GraphData& graph, bool is_clone) {
+  const Nanos now(thread_time());
+  GraphNode node{{now, now}, {}, id_at<StringId>(node_name_)};
+  if (cupti_.get_graph_node_id(graph.node, &node.node) != CUPTI_SUCCESS ||
+      (is_clone && cupti_.get_graph_node_id(graph.originalNode, &node.original) != CUPTI_SUCCESS))
+    return process_.slot().count(spool::kCuptiDropped);
+  if (const ThreadScope thread; thread) {
+    node.thread = id_at<ThreadId>(thread->stream.tid());
+    thread->stream.write(spool::event_record<kGraphNode>(node));
+  }
 }
 
 void CudaTracer::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -301,7 +327,6 @@ void CudaTracer::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
 }
 
 void CudaTracer::on_stream_created(const CUpti_ResourceData& resource) {
-  if (buffers_.is_stopped()) return;
   StreamIds ids{};
   if (cupti_.get_context_id(resource.context, &ids.context) == CUPTI_SUCCESS &&
       cupti_.get_stream_id(resource.context, resource.resourceHandle.stream, 0, &ids.stream) ==

@@ -53,6 +53,7 @@ const char* resolve(void* handle, CuptiLibrary& cupti) {
   need(cupti.next_record, "cuptiActivityGetNextRecord");
   need(cupti.dropped_records, "cuptiActivityGetNumDroppedRecords");
   optional(cupti.configure_unified_memory, "cuptiActivityConfigureUnifiedMemoryCounter");
+  optional(cupti.get_graph_node_id, "cuptiGetGraphNodeId");
   optional(cupti.enable_runtime_call, "cuptiActivityEnableRuntimeApi");
   optional(cupti.enable_driver_call, "cuptiActivityEnableDriverApi");
   return missing;

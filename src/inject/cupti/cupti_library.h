@@ -38,6 +38,7 @@ struct CuptiLibrary {
   decltype(&cuptiActivityGetNumDroppedRecords) dropped_records = nullptr;
 
   decltype(&cuptiActivityConfigureUnifiedMemoryCounter) configure_unified_memory = nullptr;
+  decltype(&cuptiGetGraphNodeId) get_graph_node_id = nullptr;
   /// Null before CUPTI 12.6.
   CUptiResult (*enable_runtime_call)(CUpti_CallbackId, uint8_t) = nullptr;
   CUptiResult (*enable_driver_call)(CUpti_CallbackId, uint8_t) = nullptr;

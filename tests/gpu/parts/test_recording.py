@@ -63,6 +63,8 @@ def test_flush_during_a_capture() -> None:
     note(f"A capture of 300 ms, flushed every 10 ms, {'failed' if done.status else 'held'}")
     assert done.status == 0, done.errors
     assert sum(kernel.is_graph_node for kernel in trace.expect_kernels(17)) == 6
+    unknown = "SELECT graphNodeId FROM CUPTI_ACTIVITY_KIND_KERNEL WHERE graphNodeId IS NOT NULL"
+    assert not trace.rows(f"{unknown} EXCEPT SELECT node FROM graph_nodes"), "a node was not seen"
 
 
 @pytest.mark.question("Is another user of CUPTI noticed, and a long kernel not taken for one?")
