@@ -6,6 +6,7 @@
 #include "events/libraries.h"
 #include "events/memory.h"
 #include "events/nvtx.h"
+#include "events/overhead.h"
 #include "events/syncs.h"
 
 namespace gpuprof {
@@ -25,6 +26,7 @@ inline constexpr auto kKinds = std::apply(
           &kStreamInfo, &kContextInfo,
           &kSync,
           &kGraphNode,
+          &kCudaOverhead, &kProfilerOverhead,
           // clang-format on
       };
     },

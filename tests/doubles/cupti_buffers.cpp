@@ -134,6 +134,15 @@ void emit_bytes(const void* record, size_t size, size_t times_offset, uint64_t r
   buffer.used += size;
 }
 
+void report_flush() {
+  if (std::getenv("CUPTI_DOUBLE_REPORTS_FLUSHES") == nullptr) return;
+  CUpti_ActivityOverhead3 record{};
+  record.kind = CUPTI_ACTIVITY_KIND_OVERHEAD;
+  record.overheadKind = CUPTI_ACTIVITY_OVERHEAD_CUPTI_BUFFER_FLUSH;
+  record.start = record.end = now();
+  emit(record);
+}
+
 void retire_buffer() {
   const std::lock_guard lock(state().mutex);
   if (const auto node = state().filling.extract(pthread_self()))

@@ -187,6 +187,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
     ready = cupti_double::take_flushed_buffers((flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) != 0);
   });
   cupti_double::deliver(ready);
+  if (!ready.empty()) cupti_double::report_flush();
   return result;
 }
 }

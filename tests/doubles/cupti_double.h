@@ -6,6 +6,7 @@
 // REAL_CUPTI names the real library, which walks the buffers and names the calls.
 // REAL_CUPTI_DRIVER names the real libcuda, without which CUPTI 13.2 and later do neither.
 // CUPTI_DOUBLE_FAIL lists functions to refuse, as in "cuptiSubscribe=39".
+// CUPTI_DOUBLE_REPORTS_FLUSHES makes each flush that gave a buffer leave an overhead record.
 // CUPTI_DOUBLE_VERSION is the version to report, in place of the real library's.
 
 // Not cupti.h, which from 13.5 needs a newer cuda.h than the build's.
@@ -100,6 +101,9 @@ int api_call(const char* name, uint32_t correlation, uint32_t thread,
 
 /// Its record and its callback.
 void create_stream(uint32_t context, uint32_t stream, CUpti_ActivityStreamFlag flag);
+
+/// Adds the overhead record of a flush, which needs a buffer in its turn.
+void report_flush();
 
 /// Starts a new buffer, as if the last were full.
 void retire_buffer();

@@ -257,9 +257,29 @@ void wait_for_flush(const Line& /*line*/) {
   while (cupti_double::has_buffers()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
-void play_overhead(const Line& /*line*/) {
-  CUpti_ActivityOverhead3 record{};
-  record.kind = CUPTI_ACTIVITY_KIND_OVERHEAD;
+void play_overhead(const Line& line) {
+  auto record = timed<CUpti_ActivityOverhead3>(CUPTI_ACTIVITY_KIND_OVERHEAD, line);
+  record.overheadKind = static_cast<CUpti_ActivityOverheadKind>(line["kind"]);
+  const bool has_thread = line["on_context"] == 0;
+  record.objectKind = has_thread ? CUPTI_ACTIVITY_OBJECT_THREAD : CUPTI_ACTIVITY_OBJECT_CONTEXT;
+  record.objectId.pt = {1, has_thread ? cupti_double::thread_id() : 99};
+  // The client frees it, or the leak checker complains.
+  if (record.overheadKind == CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL)
+    record.overheadData = std::malloc(16);
+  emit(record);
+}
+
+void play_jit(const Line& line) {
+  auto record = timed<CUpti_ActivityJit2>(CUPTI_ACTIVITY_KIND_JIT, line);
+  record.jitOperationType = static_cast<CUpti_ActivityJitOperationType>(line["operation"]);
+  record.threadId = cupti_double::thread_id();
+  emit(record);
+}
+
+/// A kind that another client turned on.
+void play_foreign(const Line& /*line*/) {
+  CUpti_ActivityModule record{};
+  record.kind = CUPTI_ACTIVITY_KIND_MODULE;
   cupti_double::set_enabled(record.kind, true);
   emit(record);
 }
@@ -320,6 +340,8 @@ void play(const Line& line) {
       {"api", play_api},
       {"launch", play_launches},
       {"overhead", play_overhead},
+      {"jit", play_jit},
+      {"foreign", play_foreign},
       {"await_flush", wait_for_flush},
       {"delay_buffers", [](const Line& l) { cupti_double::delay_buffers(l["ns"]); }},
       {"other_start", [](const Line& l) { cupti_double::start_other_client(l["clock"] != 0); }},

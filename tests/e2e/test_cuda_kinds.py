@@ -60,3 +60,50 @@ def test_whole_graphs_have_no_nodes():
 def test_a_node_with_no_id_is_counted():
     play([line("node", node=0)])
     assert diagnostics() == {"cupti-dropped": 1}
+
+
+def loading_launch():
+    """A launch of 10 us, of which 2 load a module, 3 compile and 1 is CUPTI's own."""
+    return [
+        line("call", name="cudaLaunchKernel_v7000", id=4, start=10_000, end=20_000),
+        line("overhead", kind=4 << 16, id=4, start=11_000, end=13_000),
+        line("jit", operation=3, id=4, start=13_000, end=16_000),
+        line("overhead", kind=2 << 16, start=17_000, end=18_000),
+        line("kernel", name="first", id=4, start=21_000, end=22_000),
+    ]
+
+
+@pytest.mark.parametrize("major", [12, 13, 13.5])
+def test_overhead_is_cudas_or_the_profilers(major):
+    full = line("overhead", kind=6 << 16, on_context=1, start=30_000, end=37_000)
+    play([*loading_launch(), full], major=major)
+    ((caller,),) = sql("SELECT tid FROM calls")
+    assert sql("SELECT name, duration, correlation, tid FROM cuda_overheads ORDER BY start") == [
+        ("Runtime Triggered Module Loading", 2000, 4, caller),
+        ("JIT Compile", 3000, 4, caller),
+        ("Command Buffer Full", 7000, None, 0),
+    ]
+    assert [(row["Name"], row["Total Time (ns)"]) for row in report("profiler_overhead_sum")] == [
+        ("CUPTI Instrumentation", 1000)
+    ]
+    assert sorted(drawn["dur"] for drawn in slices("cuda_overhead")) == [2, 3, 7]
+    assert diagnostics() == {}
+
+
+def test_overhead_is_selected_with_the_call_that_paid_it():
+    other = line("overhead", kind=5 << 16, id=9, start=30_000, end=31_000)
+    play([*loading_launch(), other])
+    rows = report("cuda_overhead_sum", "--kernel=first", "t.sqlite")
+    assert [row["Name"] for row in rows] == ["JIT Compile", "Runtime Triggered Module Loading"]
+
+
+def test_flushes_that_leave_records_of_their_own_are_no_loss():
+    script = [
+        line("launch", name="k", repeat=5),
+        line("sleep", ns=700 * MS),
+        line("launch", name="k"),
+    ]
+    play(script, "--cuda-flush-interval=10", env={"CUPTI_DOUBLE_REPORTS_FLUSHES": "1"})
+    assert sql("SELECT count(*) FROM kernels") == [(6,)]
+    assert {name for (name,) in sql("SELECT name FROM profiler_overheads")} == {"CUPTI Buffer flush"}
+    assert diagnostics() == {}

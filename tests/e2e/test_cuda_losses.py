@@ -294,7 +294,7 @@ def test_a_failed_flush_is_named_as_the_cause():
 @pytest.mark.parametrize(
     ("script", "failure", "code"),
     [
-        (["overhead"], "", "cupti-foreign-records"),
+        (["foreign"], "", "cupti-foreign-records"),
         ([line("stream", stream=2, name="n", unseen=1)], "", "unknown-stream"),
         ([], "cuptiActivityGetNumDroppedRecords=999", "cupti-drops-unknown"),
         pytest.param([line("fork", inherited=1)], "", "no-cuda", marks=pytest.mark.unsanitized),

@@ -96,7 +96,7 @@ StringId ActivityDecoder::string(std::string_view text) {
 }
 
 ThreadId ActivityDecoder::thread(uint32_t tid) {
-  if (std::exchange(last_tid_, tid) != tid && named_threads_.insert(tid).second)
+  if (std::exchange(last_tid_, tid) != tid && tid != 0 && named_threads_.insert(tid).second)
     process_.define_thread_name(static_cast<int32_t>(tid));
   return id_at<ThreadId>(tid);
 }

@@ -31,6 +31,7 @@ static_assert(offsetof(SyncActivity, cudaEventId) == 36 &&
 
 static_assert(offsetof(MemoryActivity, name) == 64 && offsetof(UnifiedActivity, flags) == 56);
 
+constexpr uint32_t kVersionOf12Point4 = 22;
 constexpr uint32_t kVersionOf12Point8 = 26;
 constexpr size_t kCopyCountOffset = 88;
 constexpr size_t kEventSyncIdOffset = 40;
@@ -135,6 +136,51 @@ void decode_sync(ActivityDecoder& out, const CUpti_Activity& record) {
   if (out.cupti().version >= kVersionOf12Point8)
     sync.event_sync = tail_field(record, kEventSyncIdOffset);
   if (out.read_common(activity, sync)) out.write<kSync>(sync);
+}
+
+std::pair<OverheadType, std::string_view> describe_overhead(uint32_t kind) {
+  using enum OverheadType;
+  switch (kind) {
+    case 1: return {kCompiler, "Driver Compiler"};
+    case 1 << 16: return {kBufferFlush, "CUPTI Buffer flush"};
+    case 2 << 16: return {kInstrumentation, "CUPTI Instrumentation"};
+    case 3 << 16: return {kResource, "CUPTI Resource Management"};
+    case 4 << 16: return {kModuleLoading, "Runtime Triggered Module Loading"};
+    case 5 << 16: return {kLazyLoading, "Lazy Function Loading"};
+    case 6 << 16: return {kCommandBufferFull, "Command Buffer Full"};
+    case 7 << 16: return {kResource, "CUPTI Buffer Request"};
+    case 8 << 16: return {kResource, "CUPTI Unified Memory Setup"};
+    default: return {kUnknown, "Unknown"};
+  }
+}
+
+void decode_overhead(ActivityDecoder& out, const CUpti_Activity& record) {
+  using enum OverheadType;
+  const auto& activity = as<CUpti_ActivityOverhead3>(record);
+  const auto [type, name] = describe_overhead(activity.overheadKind);
+  const bool has_thread = activity.objectKind == CUPTI_ACTIVITY_OBJECT_THREAD;
+  Overhead overhead{
+      {}, {}, out.thread(has_thread ? activity.objectId.pt.threadId : 0), out.string(name), type};
+  if (out.cupti().version >= kVersionOf12Point4) {
+    overhead.correlation = out.widen(activity.correlationId);
+    std::free(activity.overheadData);
+  }
+  if (!out.read_times(activity.start, activity.end, overhead.time)) return;
+  const bool is_ours = type == kBufferFlush || type == kInstrumentation || type == kResource;
+  is_ours ? out.write<kProfilerOverhead>(overhead) : out.write<kCudaOverhead>(overhead);
+}
+
+void decode_jit(ActivityDecoder& out, const CUpti_Activity& record) {
+  constexpr std::array kNames = {"JIT", "JIT Cache Load", "JIT Cache Store", "JIT Compile"};
+  const auto& activity = as<CUpti_ActivityJit2>(record);
+  const auto operation = static_cast<size_t>(activity.jitOperationType);
+  Overhead overhead{{},
+                    out.widen(activity.correlationId),
+                    out.thread(activity.threadId),
+                    out.string(kNames.at(operation < kNames.size() ? operation : 0)),
+                    OverheadType::kCompiler};
+  if (out.read_times(activity.start, activity.end, overhead.time))
+    out.write<kCudaOverhead>(overhead);
 }
 
 void decode_allocation(ActivityDecoder& out, const CUpti_Activity& record) {
@@ -251,6 +297,11 @@ constexpr auto kActivityRecords = std::to_array<ActivityRecord>({
      [](const CuptiLibrary&) { return settings().trace_whole_graphs; }},
     {CUPTI_ACTIVITY_KIND_MEMORY2, decode_allocation, "allocations",
      [](const CuptiLibrary&) { return is_traced(kMemoryEvent); }},
+    {CUPTI_ACTIVITY_KIND_OVERHEAD, decode_overhead, "overheads",
+     [](const CuptiLibrary&) { return true; }},
+    // Older records do not name their thread.
+    {CUPTI_ACTIVITY_KIND_JIT, decode_jit, "JIT compilations",
+     [](const CuptiLibrary& cupti) { return cupti.version >= kVersionOf12Point4; }},
     // It would run kernels one at a time.
     {CUPTI_ACTIVITY_KIND_KERNEL, decode_kernel},
     // CUPTI takes it only once the driver has started.

@@ -12,7 +12,7 @@ struct ActivityRecord {
   void (*decode)(ActivityDecoder& out, const CUpti_Activity& record);
   /// For a warning. Null if the kind is not turned on when tracing starts.
   const char* description = nullptr;
-  /// Null for always.
+  /// Null for a kind that tracing depends on.
   bool (*is_wanted)(const CuptiLibrary& cupti) = nullptr;
 };
 
