@@ -2,6 +2,7 @@
 
 #include "events/counters.h"
 #include "events/cpu.h"
+#include "events/cuda_events.h"
 #include "events/graph_nodes.h"
 #include "events/libraries.h"
 #include "events/memory.h"
@@ -25,6 +26,7 @@ inline constexpr auto kKinds = std::apply(
           &kProcessCounter, &kGpuSample,
           &kStreamInfo, &kContextInfo,
           &kSync,
+          &kCudaEvent,
           &kGraphNode,
           &kCudaOverhead, &kProfilerOverhead,
           // clang-format on

@@ -47,6 +47,13 @@ using PeerCopyActivity = CUpti_ActivityMemcpyPtoP4;
 using MemsetActivity = CUpti_ActivityMemset4;
 using DeviceActivity = CUpti_ActivityDevice5;
 #endif
+#if CUPTI_API_VERSION >= 130500
+using EventActivity = CUpti_ActivityCudaEvent3;
+#elif CUPTI_API_VERSION >= 26
+using EventActivity = CUpti_ActivityCudaEvent2;
+#else
+using EventActivity = CUpti_ActivityCudaEvent;
+#endif
 #if CUPTI_API_VERSION >= 26
 using SyncActivity = CUpti_ActivitySynchronization2;
 using MemoryActivity = CUpti_ActivityMemory4;

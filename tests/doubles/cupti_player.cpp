@@ -134,6 +134,24 @@ void play_memset(const Line& line) {
 void play_sync(const Line& line) {
   auto record = timed<SyncActivity>(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, line);
   record.type = static_cast<CUpti_ActivitySynchronizationType>(line["type"]);
+  record.cudaEventId = line.fields.contains("event") ? line["event"] : UINT32_MAX;
+#if CUPTI_API_VERSION >= 26
+  record.cudaEventSyncId = line["sync"];
+#endif
+  emit(record);
+}
+
+void play_event(const Line& line) {
+  EventActivity record{};
+  record.kind = CUPTI_ACTIVITY_KIND_CUDA_EVENT;
+  record.correlationId = line["id"];
+  record.contextId = line["context"];
+  record.streamId = line["stream"];
+  record.eventId = line["event"];
+#if CUPTI_API_VERSION >= 26
+  record.deviceTimestamp = line.time("reached");
+  record.cudaEventSyncId = line["sync"];
+#endif
   emit(record);
 }
 
@@ -356,6 +374,7 @@ void play(const Line& line) {
       {"copy", play_copy},
       {"memset", play_memset},
       {"sync", play_sync},
+      {"event", play_event},
       {"allocate", play_memory},
       {"free", play_memory},
       {"unified", play_unified},

@@ -105,5 +105,50 @@ def test_flushes_that_leave_records_of_their_own_are_no_loss():
     ]
     play(script, "--cuda-flush-interval=10", env={"CUPTI_DOUBLE_REPORTS_FLUSHES": "1"})
     assert sql("SELECT count(*) FROM kernels") == [(6,)]
-    assert {name for (name,) in sql("SELECT name FROM profiler_overheads")} == {"CUPTI Buffer flush"}
+    assert {name for (name,) in sql("SELECT name FROM profiler_overheads")} == {
+        "CUPTI Buffer flush"
+    }
     assert diagnostics() == {}
+
+
+def recorded_event(correlation, **fields):
+    now = {"id": correlation, "start": "now", "end": "now"}
+    return [
+        line("call", name="cudaEventRecord_v3020", **now),
+        line("event", id=correlation, context=2, stream=13, event=6, **fields),
+    ]
+
+
+@pytest.mark.parametrize(("major", "sync"), [(12, None), (13, 40), (13.5, 40)])
+def test_a_wait_names_the_event_that_it_waited_for(major, sync):
+    wait = line("sync", type=2, id=2, context=2, stream=14, event=6, sync=40, start=5, end=9)
+    play([*recorded_event(1, sync=40), wait, line("context", context=2, device=1)], major=major)
+    assert sql(
+        "SELECT e.device, e.stream, s.stream, e.event_sync_id, s.event_sync_id, device_time "
+        "FROM cuda_events e JOIN syncs s USING (event_id)"
+    ) == [(1, 13, 14, sync, sync, None)]
+    (row,) = report("cuda_event_trace")
+    assert (row["Correlation Id"], row["Event Id"], row["Stream"]) == (1, 6, 13)
+
+
+def test_an_events_time_on_the_gpu_is_on_the_traces_clock():
+    kernel = line("kernel", name="k", id=1, start=1000, end=9000)
+    play([kernel, *recorded_event(2, reached=9500)])
+    assert sql("SELECT device_time - end FROM cuda_events, kernels") == [(500,)]
+
+
+def test_an_event_is_in_the_window_of_its_call():
+    window = ["profiler_start", *recorded_event(2), "profiler_stop"]
+    play([*recorded_event(1), *window, *recorded_event(3), FOREVER], "-c", "cudaProfilerApi")
+    assert sql("SELECT correlation FROM cuda_events") == [(2,)]
+
+
+@pytest.mark.parametrize(
+    ("version", "flag", "count"),
+    [(27, "auto", 0), (27, "true", 1), (130001, "auto", 1), (130001, "false", 0)],
+)
+def test_events_are_on_unless_they_would_slow_streams(version, flag, count):
+    play(
+        recorded_event(1), f"--cuda-event-trace={flag}", env={"CUPTI_DOUBLE_VERSION": str(version)}
+    )
+    assert sql("SELECT count(*) FROM cuda_events") == [(count,)]

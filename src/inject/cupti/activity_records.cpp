@@ -33,8 +33,11 @@ static_assert(offsetof(MemoryActivity, name) == 64 && offsetof(UnifiedActivity, 
 
 constexpr uint32_t kVersionOf12Point4 = 22;
 constexpr uint32_t kVersionOf12Point8 = 26;
+constexpr uint32_t kVersionOf13 = 130000;
 constexpr size_t kCopyCountOffset = 88;
 constexpr size_t kEventSyncIdOffset = 40;
+constexpr size_t kEventTimeOffset = 40;
+constexpr size_t kEventOwnSyncIdOffset = 48;
 
 template <class Activity>
 const Activity& as(const CUpti_Activity& record) {
@@ -136,6 +139,32 @@ void decode_sync(ActivityDecoder& out, const CUpti_Activity& record) {
   if (out.cupti().version >= kVersionOf12Point8)
     sync.event_sync = tail_field(record, kEventSyncIdOffset);
   if (out.read_common(activity, sync)) out.write<kSync>(sync);
+}
+
+// Its time in the spool is only the moment of decoding: its call decides which window has it.
+void decode_event(ActivityDecoder& out, const CUpti_Activity& record) {
+  const auto& activity = as<CUpti_ActivityCudaEvent>(record);
+  const Nanos now(spool::read_clock());
+  CudaEvent event{{{now, now},
+                   out.widen(activity.correlationId),
+                   id_at<StreamId>(activity.streamId),
+                   {},
+                   kUnknownDevice,
+                   activity.contextId},
+                  {},
+                  activity.eventId};
+  if (out.cupti().version >= kVersionOf12Point8) {
+    event.event_sync = tail_field(record, kEventOwnSyncIdOffset);
+    const uint64_t reached = tail_field(record, kEventTimeOffset);
+    if (Interval time; reached != 0 && out.read_times(reached, reached, time))
+      event.reached = time.start;
+  }
+  out.write<kCudaEvent>(event);
+}
+
+// CUPTI 12.8 and 12.9 always time events on the GPU, which can make streams wait for each other.
+bool wants_events(const CuptiLibrary& cupti) {
+  return is_traced(kCudaEvent, cupti.version < kVersionOf12Point8 || cupti.version >= kVersionOf13);
 }
 
 std::pair<OverheadType, std::string_view> describe_overhead(uint32_t kind) {
@@ -297,6 +326,7 @@ constexpr auto kActivityRecords = std::to_array<ActivityRecord>({
      [](const CuptiLibrary&) { return settings().trace_whole_graphs; }},
     {CUPTI_ACTIVITY_KIND_MEMORY2, decode_allocation, "allocations",
      [](const CuptiLibrary&) { return is_traced(kMemoryEvent); }},
+    {CUPTI_ACTIVITY_KIND_CUDA_EVENT, decode_event, "CUDA events", wants_events},
     {CUPTI_ACTIVITY_KIND_OVERHEAD, decode_overhead, "overheads",
      [](const CuptiLibrary&) { return true; }},
     // Older records do not name their thread.
