@@ -19,6 +19,7 @@ Command = Sequence[str | Path | int]
 @dataclass
 class Run:
     seconds: float
+    cpu_seconds: float
     peak_mb: float
     output: str
 
@@ -48,7 +49,7 @@ def run(
         output = log.read().decode(errors="replace")
     if status:
         raise SystemExit(f"{command} failed:\n{output[-2000:]}")
-    return Run(seconds, usage.ru_maxrss * 1024 / 1e6, output)
+    return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, output)
 
 
 def median(measure: Callable[[], float], repeats: int) -> float:

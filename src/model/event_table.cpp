@@ -4,13 +4,24 @@
 
 namespace gpuprof {
 
-void EventTable::add_column(const Field& field) {
-  columns_.push_back({PackedInts(field.blank), PackedInts(field.is_blank_null ? 1 : 0)});
+void EventTable::add_columns() {
+  while (columns_.size() < kind_->fields.size() + extra_fields_.size()) {
+    const Field& added = field(columns_.size());
+    columns_.push_back({PackedInts(added.blank), PackedInts(added.is_blank_null ? 1 : 0)});
+  }
+}
+
+void EventTable::add_extra_fields(std::span<const Field> fields) {
+  for (const Field& added : fields) {
+    if (std::ranges::count(extra_fields_, added.name, &Field::name) == 0)
+      extra_fields_.emplace_back(added).name = extra_names_.emplace_front(added.name);
+  }
+  if (size_ > 0) add_columns();
 }
 
 void EventTable::add(const void* event) {
   const std::span<const Field> fields = kind_->fields;
-  while (columns_.size() < fields.size()) add_column(fields[columns_.size()]);
+  add_columns();
   for (size_t i = 0; i < fields.size(); ++i) {
     const int64_t value = get_member(event, fields[i]);
     if (value == fields[i].blank) continue;
@@ -25,16 +36,13 @@ void EventTable::add(const void* event) {
 void EventTable::append(const Batch& batch) {
   if (batch.size == 0) return;
   const size_t declared = kind_->fields.size();
-  while (columns_.size() < declared) add_column(kind_->fields[columns_.size()]);
+  add_extra_fields(batch.extra_fields);
+  add_columns();
   for (size_t from = 0; from < batch.columns.size(); ++from) {
     if (!batch.wants(from)) continue;
     const Field& added = batch.field(from);
     size_t to = std::min(from, declared);
-    while (from >= declared && to < columns_.size() && field(to).name != added.name) ++to;
-    if (to == columns_.size()) {
-      extra_fields_.emplace_back(added).name = extra_names_.emplace_front(added.name);
-      add_column(added);
-    }
+    while (from >= declared && field(to).name != added.name) ++to;
 
     const auto& [values, nulls] = batch.columns[from];
     columns_[to].values.pad_to(size_);

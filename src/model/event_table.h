@@ -42,6 +42,9 @@ class EventTable {
   /// Takes the columns that the batch was asked for. Extra ones are matched by name.
   void append(const Batch& batch);
 
+  /// Adds those that it lacks, so that even a table with no rows has them.
+  void add_extra_fields(std::span<const Field> fields);
+
   /// Moves every event in time.
   void shift(Nanos by);
 
@@ -62,7 +65,7 @@ class EventTable {
     const size_t declared = kind_->fields.size();
     return column < declared ? kind_->fields[column] : extra_fields_[column - declared];
   }
-  void add_column(const Field& field);
+  void add_columns();
   template <class RowAt>
   void scan_rows(Columns columns, size_t count, RowAt row_at, const BatchVisitor& visit) const;
 

@@ -34,6 +34,7 @@ class Appender {
     for (const Kind* kind : kKinds) {
       if (!part_.parts.has(*kind)) continue;
       EventTable& table = whole_.table(*kind);
+      table.add_extra_fields(part_.table(*kind).extra_fields());
       table.source_span.include(shifted(part_.table(*kind).source_span, shift_));
       part_.table(*kind).scan(part_.columns_of(*kind), [&](Batch& batch) {
         for (size_t column = 0; column < batch.columns.size(); ++column)

@@ -119,6 +119,8 @@ void load(Reader& reader, Trace& trace, const Parts& parts, const LoadWindow& lo
       window == kAllTime ? WindowContext{window} : find_context(reader, window);
   for (const Kind* kind : load_order()) {
     if (!parts.has(*kind)) continue;
+    if (parts.levels[*kind] == Level::kStored)
+      trace.table(*kind).add_extra_fields(reader.extra_fields(*kind));
     const bool is_whole = window == kAllTime || load_window.whole.has(*kind) ||
                           kind->shape == Shape::kDefinition ||
                           kind->window == WindowPolicy::kSinceLaunch;

@@ -5,7 +5,10 @@ namespace gpuprof {
 Subset::Subset(const Trace& source)
     : source_(source), part_(static_cast<const TraceFacts&>(source)) {
   part_.parent_threads.emplace();
-  for (const Kind* kind : kKinds) part_.table(*kind).source_span = source.table(*kind).source_span;
+  for (const EventTable& table : source.tables) {
+    part_.table(table.kind()).source_span = table.source_span;
+    part_.table(table.kind()).add_extra_fields(table.extra_fields());
+  }
 }
 
 void Subset::keep(const Kind& kind, std::span<const uint32_t> rows, const BatchVisitor& edit) {

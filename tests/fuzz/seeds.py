@@ -37,14 +37,15 @@ sqlite3.connect(traces / "nvprof").executescript("""
     CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL AS SELECT 3000 start, 4000 end, 1 correlationId, 1 name;
     CREATE TABLE CUPTI_ACTIVITY_KIND_MARKER AS SELECT 2 flags, 500 timestamp, 1 id, 1 name, x'01' objectId;""")
 
-SCHEMA, PUSH, POP = 21, 2, 3
+SCHEMA, PUSH, POP, EVENT = 19, 2, 3, 7
 field = struct.pack("<QQQII", 0, 18, 0, 0, 1) + b"f"
 records = [
     (SCHEMA, struct.pack("<IQQ", 0, 1 << 24, 8) + field),
     (PUSH, struct.pack("<IqIIIQIIQ", 2 << 24, 5, 0, 0, 24, 1 << 24, 8, 0, 7) + b"name"),
     (POP, struct.pack("<IqII", 0, 9, 0, 0)),
 ]
-records += [(kind, bytes(132)) for kind in range(1, 30)]
+records += [(kind, bytes(132)) for kind in range(1, 34)]
+records += [(EVENT, struct.pack("<Iqq", kind, 1, 2) + bytes(160)) for kind in range(40)]
 for number, start in enumerate([0, *range(3, len(records), 3)]):
     (spools / str(number)).write_bytes(
         b"".join(bytes([kind, len(body)]) + body for kind, body in records[start : start + 3])

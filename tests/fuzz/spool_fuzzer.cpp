@@ -21,7 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::array<std::string, kChunks> chunks;
   for (std::string_view rest(reinterpret_cast<const char*>(data), std::min<size_t>(size, 8192));
        rest.size() >= 2;) {
-    const auto type = static_cast<spool::RecordType>(static_cast<uint8_t>(rest[0]) % 36);
+    const auto type = static_cast<spool::RecordType>(static_cast<uint8_t>(rest[0]) % 34);
     const std::string_view body = rest.substr(2, static_cast<uint8_t>(rest[1]));
     rest.remove_prefix(2 + body.size());
     std::string& chunk =
