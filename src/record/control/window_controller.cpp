@@ -161,11 +161,9 @@ std::string_view WindowController::state() const {
 
 std::string WindowController::explain_no_trace() const {
   if (options_.trigger == spool::Trigger::kProfilerApi) {
-    const auto& processes = recorder_.catalog().processes();
-    for (const auto& [serial, process] : processes) {
-      for (const Diagnostic& note : process.notes) {
-        if (note.code == "no-cuda") return "cudaProfilerStart could not be seen; " + note.message;
-      }
+    for (const auto& [serial, process] : recorder_.catalog().processes()) {
+      if (const Diagnostic* failure = process.cuda_failure())
+        return "cudaProfilerStart could not be seen; " + failure->message;
     }
     return recorder_.catalog().has_met_cuda()
                ? "the program never called cudaProfilerStart"

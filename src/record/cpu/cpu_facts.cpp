@@ -4,22 +4,8 @@
 
 namespace gpuprof::record {
 
-using spool::RecordHeader;
-
-std::string CpuFacts::to_record(const sampling::SeenProcess& process) {
-  return to_bytes(RecordHeader{spool::RecordType::kSeenProcess, 0}, process);
-}
-
-std::string CpuFacts::to_record(const sampling::SeenThread& thread) {
-  return to_bytes(RecordHeader{spool::RecordType::kSeenThread, 0}, thread);
-}
-
-std::string CpuFacts::to_record(const sampling::SeenFrame& frame) {
-  return to_bytes(RecordHeader{spool::RecordType::kSeenFrame, 0}, frame);
-}
-
 bool CpuFacts::define(std::string_view record, StringPool& strings) try {
-  const auto header = take_value<RecordHeader>(record);
+  const auto header = take_value<spool::RecordHeader>(record);
   if (header.type == spool::RecordType::kSeenProcess) {
     auto process = first_value<sampling::SeenProcess>(record);
     process.name.back() = '\0';

@@ -40,10 +40,6 @@ class CpuFacts {
     std::map<int32_t, StringId> thread_names;
   };
 
-  static std::string to_record(const sampling::SeenProcess& process);
-  static std::string to_record(const sampling::SeenThread& thread);
-  static std::string to_record(const sampling::SeenFrame& frame);
-
   /// False if the record is damaged.
   bool define(std::string_view record, StringPool& strings);
 

@@ -1,7 +1,6 @@
 #include "record/cpu/cpu_watch.h"
 
 #include "base/console.h"
-#include "base/text.h"
 
 namespace gpuprof::record {
 namespace {
@@ -71,8 +70,10 @@ void CpuWatch::finish(Recorder& recorder) {
 
 void CpuWatch::hand_over(const sampling::Observations& seen, Recorder& recorder) {
   using enum sampling::CpuEvent::Kind;
-  for (const auto& process : seen.processes) recorder.define_own(CpuFacts::to_record(process));
-  for (const auto& thread : seen.threads) recorder.define_own(CpuFacts::to_record(thread));
+  for (const auto& process : seen.processes)
+    recorder.define_own(definition_record(spool::RecordType::kSeenProcess, process));
+  for (const auto& thread : seen.threads)
+    recorder.define_own(definition_record(spool::RecordType::kSeenThread, thread));
   frames_.define(seen.stacks.frames, recorder);
   std::span<const uint32_t> stacks = seen.stacks.entries;
   std::string record;

@@ -10,7 +10,7 @@ class FrameNumbers {
   void define(const std::vector<sampling::SeenFrame>& frames, Recorder& recorder) {
     for (const sampling::SeenFrame& frame : frames) {
       numbers_.push_back(recorder.catalog().cpu().frame_count());
-      recorder.define_own(CpuFacts::to_record(frame));
+      recorder.define_own(definition_record(spool::RecordType::kSeenFrame, frame));
     }
   }
 

@@ -15,18 +15,31 @@ using spool::take;
 
 std::string uuid_text(const std::array<uint8_t, 16>& bytes) {
   if (bytes == std::array<uint8_t, 16>{}) return "";
-  std::string text;
-  for (size_t i = 0; i < bytes.size(); ++i)
-    text += fmt::format("{}{:02x}", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", bytes[i]);
+  std::string text = fmt::format("{:02x}", fmt::join(bytes, ""));
+  for (const size_t dash : {8, 13, 18, 23}) text.insert(dash, "-");
   return text;
+}
+
+std::optional<Severity> severity_of(spool::NoteRecord::Level level) {
+  switch (level) {
+    case spool::NoteRecord::kInfo: return Severity::kInfo;
+    case spool::NoteRecord::kWarning: return Severity::kWarning;
+    case spool::NoteRecord::kLoss: return Severity::kLoss;
+    default: return std::nullopt;
+  }
 }
 
 }  // namespace
 
+const Diagnostic* ProcessFacts::cuda_failure() const {
+  const auto found = std::ranges::find(notes, std::string_view("no-cuda"), &Diagnostic::code);
+  return found != notes.end() ? &*found : nullptr;
+}
+
 bool Catalog::define(uint32_t serial, std::string_view record) {
   const RecordType type = spool::type_of(record);
   if (type == RecordType::kProcess) return define_process(record);
-  if (type == RecordType::kMachine) return machine_.read_record(record);
+  if (type == RecordType::kMachine) return define_machine(record);
   if (type == RecordType::kSeenProcess || type == RecordType::kSeenThread ||
       type == RecordType::kSeenFrame)
     return cpu_.define(record, strings_);
@@ -68,6 +81,17 @@ bool Catalog::define_process(std::string_view record) {
     entry->second.id =
         storage::global_pid(status->identity.pid, uses_of_pid_[status->identity.pid]++);
   return true;
+}
+
+bool Catalog::define_machine(std::string_view record) try {
+  take_value<spool::RecordHeader>(record);
+  auto facts = first_value<MachineFacts>(record);
+  if (std::ranges::any_of(facts.devices, [](const auto& device) { return device.uuids.empty(); }))
+    return false;
+  machine_ = std::move(facts);
+  return true;
+} catch (const Error&) {
+  return false;
 }
 
 bool Catalog::define_name(ProcessFacts& process, std::string_view record) {
@@ -144,9 +168,9 @@ bool Catalog::define_device(ProcessFacts& process, std::string_view record) {
 bool Catalog::define_note(ProcessFacts& process, std::string_view record) {
   const auto note = take<spool::NoteRecord>(record);
   const size_t space = record.find(' ');
-  if (!note || note->level > spool::NoteRecord::kLoss || space == std::string_view::npos)
-    return false;
-  process.notes.push_back({static_cast<Severity>(note->level), std::string(record.substr(0, space)),
+  const std::optional<Severity> severity = note ? severity_of(note->level) : std::nullopt;
+  if (!severity || space == std::string_view::npos) return false;
+  process.notes.push_back({*severity, std::string(record.substr(0, space)),
                            std::string(record.substr(space + 1)), 1, process.pid()});
   return true;
 }
@@ -163,7 +187,7 @@ std::set<std::string> Catalog::gpu_uuids(bool only_in_use) const {
       const auto is_on_it = [number = number](const auto& entry) {
         return entry.second.device == number;
       };
-      if (!only_in_use || std::any_of(process.contexts.begin(), process.contexts.end(), is_on_it))
+      if (!only_in_use || std::ranges::any_of(process.contexts, is_on_it))
         uuids.insert(device.uuid);
     }
   }
@@ -171,12 +195,8 @@ std::set<std::string> Catalog::gpu_uuids(bool only_in_use) const {
 }
 
 bool Catalog::has_met_cuda() const {
-  return std::any_of(processes_.begin(), processes_.end(), [](const auto& entry) {
-    const std::vector<Diagnostic>& notes = entry.second.notes;
-    return !entry.second.cupti_path.empty() ||
-           std::any_of(notes.begin(), notes.end(),
-                       [](const Diagnostic& note) { return note.code == "no-cuda"; });
-  });
+  return std::ranges::any_of(processes_,
+                             [](const auto& entry) { return entry.second.has_initialized_cuda(); });
 }
 
 const PayloadSchema* Catalog::schema(uint32_t domain, uint64_t id) const {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/bytes.h"
 #include "base/string_pool.h"
 #include "inject/spool/records.h"
 #include "record/cpu/cpu_facts.h"
@@ -51,7 +52,16 @@ struct ProcessFacts {
 
   int32_t pid() const { return status.identity.pid; }
   std::string_view name() const { return status.identity.name.data(); }
+  /// The note that says why its CUDA was not traced, or null.
+  const Diagnostic* cuda_failure() const;
+  bool has_initialized_cuda() const { return !cupti_path.empty() || cuda_failure() != nullptr; }
 };
+
+/// A definition that gpuprof makes itself, for Catalog::define().
+template <class Value>
+std::string definition_record(spool::RecordType type, const Value& value) {
+  return to_bytes(spool::RecordHeader{type, 0}, value);
+}
 
 /// Everything that events refer to. It depends on the definitions and their order alone, so a
 /// replay gives the same string ids, and they outlast any capture window.
@@ -86,6 +96,7 @@ class Catalog {
 
  private:
   bool define_process(std::string_view record);
+  bool define_machine(std::string_view record);
   bool define_name(ProcessFacts& process, std::string_view record);
   bool define_schema(std::string_view record);
   static bool define_device(ProcessFacts& process, std::string_view record);

@@ -190,7 +190,7 @@ DeviceWatch::DeviceWatch(const GpuSampling& sampling, bool traces_cuda)
 void DeviceWatch::deliver(Recorder& recorder) {
   const std::lock_guard lock(mailbox_->mutex);
   if (std::exchange(mailbox_->has_new_facts, false))
-    recorder.define_own(mailbox_->facts.to_record());
+    recorder.define_own(definition_record(spool::RecordType::kMachine, mailbox_->facts));
   if (mailbox_->samples.empty() && !mailbox_->is_stopping) return;
   const auto add = [&recorder](spool::Timestamp time, const GpuSampleRecord& record) {
     recorder.add_own({{time, time}, nullptr, bytes_of(record)});

@@ -23,9 +23,6 @@ struct MachineFacts {
   enum class Keeps : uint8_t { kInUse, kVisible, kAll };
 
   void serialize(auto& archive) { archive(driver_version, devices, keeps, links, notes); }
-  std::string to_record() const;
-  /// False if the record is damaged.
-  bool read_record(std::string_view record);
 
   std::string driver_version;
   /// Those that are sampled.

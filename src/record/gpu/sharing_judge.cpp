@@ -25,12 +25,6 @@ struct OwnUsers {
   size_t until_exit = 0;
 };
 
-bool has_initialized_cuda(const ProcessFacts& process) {
-  return !process.cupti_path.empty() ||
-         std::any_of(process.notes.begin(), process.notes.end(),
-                     [](const Diagnostic& note) { return note.code == "no-cuda"; });
-}
-
 bool may_lack_records(const ProcessFacts& process) {
   const auto& tallies = process.status.tallies;
   return process.status.cut_off != 0 || process.devices.empty() || !process.notes.empty() ||
@@ -49,7 +43,7 @@ OwnUsers count_own_users(GpuUsers& look, const Catalog& catalog) {
     const ProcessFacts& process = entry.second;
     const spool::Timestamp end = process.status.ended_at;
     if (process.status.identity.started_at > look.time + kStartUpMargin ||
-        !has_initialized_cuda(process) || (end != 0 && end + kListedAfterExit < look.time))
+        !process.has_initialized_cuda() || (end != 0 && end + kListedAfterExit < look.time))
       continue;
     const auto listed = std::find_if(look.users.begin(), look.users.end(), [&](const auto& user) {
       return user.pid > 1 && std::cmp_equal(user.pid, process.pid());
