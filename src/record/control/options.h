@@ -29,6 +29,10 @@ struct GpuSampling {
   /// NVML's numbers.
   std::vector<uint32_t> listed;
   Nanos interval = std::chrono::milliseconds(100);
+
+  bool ignores_cuda_visibility() const {
+    return devices == Devices::kAll || devices == Devices::kListed;
+  }
 };
 
 struct CaptureOptions {

@@ -12,6 +12,12 @@
 namespace gpuprof::record {
 
 struct DeviceWatch::Mailbox {
+  /// The caller holds the mutex, if there is a thread.
+  void warn(std::string code, std::string message) {
+    facts.notes.push_back({Severity::kWarning, std::move(code), std::move(message)});
+    has_new_facts = true;
+  }
+
   std::mutex mutex;
   std::condition_variable changed;
   // From the thread.
@@ -68,9 +74,7 @@ class SamplingLoop {
       lock.unlock();
       for (Watched& gpu : gpus_) {
         const auto is_wanted = [&](const std::string& uuid) { return wanted.contains(uuid); };
-        if (wanted.empty() ||
-            std::any_of(gpu.device.uuids.begin(), gpu.device.uuids.end(), is_wanted))
-          sample(gpu);
+        if (wanted.empty() || std::ranges::any_of(gpu.device.uuids, is_wanted)) sample(gpu);
       }
       lock.lock();
       if (mailbox_.changed.wait_until(lock, metronome.next(),
@@ -94,8 +98,7 @@ class SamplingLoop {
 
   void note(std::string code, std::string message) {
     const std::lock_guard lock(mailbox_.mutex);
-    mailbox_.facts.notes.push_back({Severity::kWarning, std::move(code), std::move(message)});
-    mailbox_.has_new_facts = true;
+    mailbox_.warn(std::move(code), std::move(message));
   }
 
   void describe_machine() {
@@ -108,11 +111,11 @@ class SamplingLoop {
     }
     for (const machine::Nvml::Device& device : devices) {
       if (sampling_.devices == GpuSampling::Devices::kNone ||
-          (!listed.empty() && std::count(listed.begin(), listed.end(), device.index) == 0))
+          (!listed.empty() && std::ranges::count(listed, device.index) == 0))
         continue;
       if (device.handle != nullptr) {
         gpus_.emplace_back(nvml_, device);
-      } else if (sampling_.devices >= GpuSampling::Devices::kAll) {
+      } else if (sampling_.ignores_cuda_visibility()) {
         note("no-gpu-metrics",
              fmt::format("GPU {} was not sampled: {}", device.index, nvml_.explain(device.status)));
       }
@@ -158,9 +161,10 @@ class SamplingLoop {
 DeviceWatch::DeviceWatch(const GpuSampling& sampling, bool traces_cuda)
     : mailbox_(std::make_shared<Mailbox>()) {
   using enum GpuSampling::Devices;
-  mailbox_->facts.keeps = sampling.devices >= kAll || !traces_cuda ? MachineFacts::Keeps::kAll
-                          : sampling.devices == kVisible           ? MachineFacts::Keeps::kVisible
-                                                                   : MachineFacts::Keeps::kInUse;
+  mailbox_->facts.keeps = sampling.ignores_cuda_visibility() || !traces_cuda
+                              ? MachineFacts::Keeps::kAll
+                          : sampling.devices == kVisible ? MachineFacts::Keeps::kVisible
+                                                         : MachineFacts::Keeps::kInUse;
   const auto watch = [sampling, traces_cuda, mailbox = mailbox_] {
     std::string failure;
     try {
@@ -170,20 +174,15 @@ DeviceWatch::DeviceWatch(const GpuSampling& sampling, bool traces_cuda)
     }
     const std::lock_guard lock(mailbox->mutex);
     // By default a machine without a driver is told only once, that CUDA was not traced.
-    if (!failure.empty() && sampling.devices > kInUse) {
-      mailbox->facts.notes.push_back(
-          {Severity::kWarning, "no-gpu-metrics", "no GPU was sampled: " + failure});
-      mailbox->has_new_facts = true;
-    }
+    if (!failure.empty() && sampling.devices != kNone && sampling.devices != kInUse)
+      mailbox->warn("no-gpu-metrics", "no GPU was sampled: " + failure);
     mailbox->is_done = true;
     mailbox->changed.notify_all();
   };
   try {
     thread_ = std::thread(watch);
   } catch (const std::system_error& error) {
-    mailbox_->facts.notes.push_back({Severity::kWarning, "no-gpu-metrics",
-                                     fmt::format("no GPU was sampled: {}", error.what())});
-    mailbox_->has_new_facts = true;
+    mailbox_->warn("no-gpu-metrics", fmt::format("no GPU was sampled: {}", error.what()));
   }
 }
 
@@ -215,9 +214,7 @@ void DeviceWatch::stop() {
     lock.unlock();
     return thread_.join();
   }
-  mailbox_->facts.notes.push_back({Severity::kWarning, "no-gpu-metrics",
-                                   "NVML stopped answering, so GPU samples may be missing"});
-  mailbox_->has_new_facts = true;
+  mailbox_->warn("no-gpu-metrics", "NVML stopped answering, so GPU samples may be missing");
   thread_.detach();
 }
 

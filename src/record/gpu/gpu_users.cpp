@@ -14,22 +14,17 @@
 namespace gpuprof::record {
 namespace {
 
-/// Nothing if /proc does not know the pid.
-std::optional<bool> is_descendant(int32_t pid) {
+using Owner = GpuUsers::Owner;
+
+/// Our descendants are ours. Unknown if /proc does not know the pid.
+Owner owner_of(int32_t pid) {
   for (bool is_first = true; pid != getpid(); is_first = false) {
     const auto status = pid > 0 ? spool::process_status(pid) : std::nullopt;
     // A parent that has just ended tells nothing either.
-    if (!status) return is_first || pid > 1 ? std::nullopt : std::optional(false);
+    if (!status) return is_first || pid > 1 ? Owner::kUnknown : Owner::kOther;
     pid = status->parent_pid;
   }
-  return true;
-}
-
-GpuUsers::Owner owner_of(unsigned pid) {
-  using enum GpuUsers::Owner;
-  const auto is_ours =
-      machine::is_local_pid(pid) ? is_descendant(static_cast<int32_t>(pid)) : std::nullopt;
-  return !is_ours ? kUnknown : *is_ours ? kOurs : kOther;
+  return Owner::kOurs;
 }
 
 bool is_mps_server(unsigned pid) {
@@ -45,7 +40,7 @@ size_t count_descendants() {
   std::filesystem::directory_iterator entry("/proc", error);
   for (; !error && entry != std::filesystem::directory_iterator(); entry.increment(error)) {
     const std::optional<int64_t> pid = parse_integer(entry->path().filename().native());
-    if (pid && *pid != getpid() && is_descendant(static_cast<int32_t>(*pid)) == true) ++count;
+    if (pid && *pid != getpid() && owner_of(static_cast<int32_t>(*pid)) == Owner::kOurs) ++count;
   }
   return count;
 }
@@ -58,26 +53,22 @@ std::optional<GpuUsers> look_at_users(machine::ProcessWatcher& watcher, uint32_t
   if (!listed) return std::nullopt;
   const std::vector<unsigned> clients = watcher.mps_clients();
   for (const unsigned pid : clients) {
-    if (std::none_of(listed->begin(), listed->end(),
-                     [pid](const machine::GpuProcess& process) { return process.pid == pid; }))
-      listed->push_back({pid});
+    if (std::ranges::count(*listed, pid, &machine::GpuProcess::pid) == 0) listed->push_back({pid});
   }
-  const bool has_named_server = std::erase_if(*listed, [](const machine::GpuProcess& process) {
-                                  return is_mps_server(process.pid);
-                                }) > 0;
+  const auto is_server = [](const auto& process) { return is_mps_server(process.pid); };
+  const bool has_named_server = std::erase_if(*listed, is_server) > 0;
   // The driver charges the clients' work to their server.
   const bool has_mps = has_named_server || !clients.empty();
   GpuUsers look{spool::read_clock(),         device, {}, watcher.has_usage() && !has_mps, has_mps,
                 has_mps && !has_named_server};
   for (const machine::GpuProcess& process : *listed) {
     if (process.pid == 0 || process.pid > INT32_MAX) continue;
-    look.users.push_back(
-        {process.pid, owner_of(process.pid), static_cast<double>(process.sm.value_or(0))});
+    const Owner owner = machine::is_local_pid(process.pid)
+                            ? owner_of(static_cast<int32_t>(process.pid))
+                            : Owner::kUnknown;
+    look.users.push_back({process.pid, owner, static_cast<double>(process.sm.value_or(0))});
   }
-  if (counts_descendants && std::any_of(look.users.begin(), look.users.end(), [](const auto& user) {
-        return user.owner == GpuUsers::Owner::kUnknown;
-      }))
-    look.descendants = count_descendants();
+  if (counts_descendants && look.count(Owner::kUnknown) > 0) look.descendants = count_descendants();
   return look;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct GpuUsers {
     Owner owner = Owner::kUnknown;
     double sm_percent = 0;
   };
+
+  size_t count(Owner owner) const { return std::ranges::count(users, owner, &User::owner); }
 
   spool::Timestamp time = 0;
   /// NVML's number.

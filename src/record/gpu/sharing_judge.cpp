@@ -26,9 +26,8 @@ struct OwnUsers {
 };
 
 bool may_lack_records(const ProcessFacts& process) {
-  const auto& tallies = process.status.tallies;
   return process.status.cut_off != 0 || process.devices.empty() || !process.notes.empty() ||
-         std::any_of(tallies.begin(), tallies.end(), [](uint64_t count) { return count != 0; });
+         std::ranges::any_of(process.status.tallies, [](uint64_t count) { return count != 0; });
 }
 
 /// Also marks the users that have a CUDA process's own pid, as newer drivers give in a container.
@@ -45,7 +44,7 @@ OwnUsers count_own_users(GpuUsers& look, const Catalog& catalog) {
     if (process.status.identity.started_at > look.time + kStartUpMargin ||
         !process.has_initialized_cuda() || (end != 0 && end + kListedAfterExit < look.time))
       continue;
-    const auto listed = std::find_if(look.users.begin(), look.users.end(), [&](const auto& user) {
+    const auto listed = std::ranges::find_if(look.users, [&](const auto& user) {
       return user.pid > 1 && std::cmp_equal(user.pid, process.pid());
     });
     if (listed != look.users.end()) {
@@ -54,15 +53,14 @@ OwnUsers count_own_users(GpuUsers& look, const Catalog& catalog) {
     }
     const auto may_be_it = [&](uint32_t number) {
       const auto device = process.devices.find(number);
-      return device == process.devices.end() ||
-             std::count(uuids.begin(), uuids.end(), device->second.uuid) > 0;
+      return device == process.devices.end() || std::ranges::count(uuids, device->second.uuid) > 0;
     };
-    const bool has_context =
-        std::any_of(process.contexts.begin(), process.contexts.end(),
-                    [&](const auto& context) { return may_be_it(context.second.device); });
+    const bool has_context = std::ranges::any_of(
+        process.contexts, [&](const auto& context) { return may_be_it(context.second.device); });
     const bool sees_it = has_context || process.devices.empty() ||
-                         std::any_of(process.devices.begin(), process.devices.end(),
-                                     [&](const auto& device) { return may_be_it(device.first); });
+                         std::ranges::any_of(process.devices, [&](const auto& device) {
+                           return may_be_it(device.first);
+                         });
     if (has_context) ++own.with_context;
     if (has_context || (sees_it && (end == 0 || may_lack_records(process)))) ++own.until_exit;
     if (has_context || (sees_it && end != 0 && may_lack_records(process))) ++own.at_most;
@@ -70,15 +68,10 @@ OwnUsers count_own_users(GpuUsers& look, const Catalog& catalog) {
   return own;
 }
 
-size_t count_users(const GpuUsers& look, GpuUsers::Owner owner) {
-  return std::count_if(look.users.begin(), look.users.end(),
-                       [owner](const GpuUsers::User& user) { return user.owner == owner; });
-}
-
 MetricValues other_users(const GpuUsers& look, size_t own_at_most, size_t own_with_context) {
   using enum GpuUsers::Owner;
   // Some process of the target's may use CUDA unseen.
-  if (count_users(look, kOurs) == 0) own_at_most = std::max<size_t>(own_at_most, 1);
+  if (look.count(kOurs) == 0) own_at_most = std::max<size_t>(own_at_most, 1);
   std::vector<double> unknown;
   std::vector<double> others;
   bool is_complete = !look.has_mps;
@@ -89,7 +82,7 @@ MetricValues other_users(const GpuUsers& look, size_t own_at_most, size_t own_wi
   }
   is_complete &= unknown.size() <= own_with_context;
   // The busiest may be ours.
-  std::sort(unknown.begin(), unknown.end(), std::greater<>());
+  std::ranges::sort(unknown, std::greater<>());
   const size_t spared = std::min(unknown.size(), own_at_most + (look.may_list_mps_server ? 1 : 0));
   others.insert(others.end(), unknown.begin() + static_cast<ptrdiff_t>(spared), unknown.end());
 
@@ -109,7 +102,7 @@ std::vector<SharingJudge::Verdict> SharingJudge::judge(std::vector<GpuUsers> loo
   std::vector<GpuUsers> due;
   const spool::Timestamp now = spool::read_clock();
   while (!fresh_.empty() && (fresh_.front().time + kStartUpMargin < now ||
-                             count_users(fresh_.front(), GpuUsers::Owner::kUnknown) == 0)) {
+                             fresh_.front().count(GpuUsers::Owner::kUnknown) == 0)) {
     due.push_back(std::move(fresh_.front()));
     fresh_.pop_front();
   }
@@ -119,7 +112,7 @@ std::vector<SharingJudge::Verdict> SharingJudge::judge(std::vector<GpuUsers> loo
   }
   if (is_last) {
     for (std::deque<GpuUsers>* waiting : {&undecided_, &fresh_}) {
-      std::move(waiting->begin(), waiting->end(), std::back_inserter(due));
+      std::ranges::move(*waiting, std::back_inserter(due));
       waiting->clear();
     }
   }
