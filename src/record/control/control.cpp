@@ -145,8 +145,7 @@ std::vector<SessionInfo> list_sessions() {
     from_bytes(*reply, sessions.emplace_back());
     sessions.back().id = *id;
   }
-  std::sort(sessions.begin(), sessions.end(),
-            [](const SessionInfo& a, const SessionInfo& b) { return a.id < b.id; });
+  std::ranges::sort(sessions, {}, &SessionInfo::id);
   return sessions;
 }
 

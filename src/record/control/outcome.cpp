@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <map>
 
 #include "base/console.h"
@@ -64,15 +65,11 @@ void print_outcome(const Outcome& outcome) {
   const auto weight = [](const ProcessOutcome& process) {
     return std::pair(process.counts.total() - process.counts.ambient(), process.counts.ambient());
   };
-  const size_t telling =
-      std::count_if(processes.begin(), processes.end(),
-                    [&](const auto& process) { return weight(process).first > 0; });
+  const size_t active = std::ranges::count_if(
+      processes, [&](const auto& process) { return weight(process).first > 0; });
   const size_t shown =
-      std::min(processes.size(), std::clamp(telling, kFewestProcessesShown, kMostProcessesShown));
-  if (processes.size() > shown) {
-    std::stable_sort(processes.begin(), processes.end(),
-                     [&](const auto& a, const auto& b) { return weight(a) > weight(b); });
-  }
+      std::min(processes.size(), std::clamp(active, kFewestProcessesShown, kMostProcessesShown));
+  if (processes.size() > shown) std::ranges::stable_sort(processes, std::greater(), weight);
   for (size_t i = 0; i < shown; ++i) {
     notice("  {} [{}]: {}", processes[i].name, processes[i].pid, describe(processes[i].counts));
     events -= processes[i].counts.total();

@@ -9,22 +9,11 @@
 #include "record/launch/target.h"
 
 namespace gpuprof::record {
+namespace {
 
-std::string host_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
-
-std::string stem_of(std::string_view name) {
-  for (const std::string_view suffix : {".sqlite", ".nsys-rep"}) {
-    if (name.ends_with(suffix)) return std::string(name.substr(0, name.size() - suffix.size()));
-  }
-  return std::string(name);
-}
-
-std::string expand_output_pattern(std::string_view pattern, int64_t pid,
-                                  const Environment& environment, int number) {
+/// Fills in %p, %h, %q{VAR} and %%, and %n with `number`.
+std::string expand_stem(std::string_view pattern, int64_t pid, const Environment& environment,
+                        int number) {
   std::string name;
   for (size_t at = 0; at < pattern.size(); ++at) {
     if (pattern[at] != '%') {
@@ -48,13 +37,27 @@ std::string expand_output_pattern(std::string_view pattern, int64_t pid,
       fail("-o {}: unknown code %{}; use %p, %h, %n, %q{{VAR}} or %%", pattern, code.substr(0, 1));
     }
   }
-  return name;
+  return stem_of(name);
+}
+
+}  // namespace
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+std::string stem_of(std::string_view name) {
+  for (const std::string_view suffix : {".sqlite", ".nsys-rep"}) {
+    if (name.ends_with(suffix)) return std::string(name.substr(0, name.size() - suffix.size()));
+  }
+  return std::string(name);
 }
 
 std::string free_trace_path(std::string_view pattern) {
   const auto path_for = [&](int number) {
-    return stem_of(expand_output_pattern(pattern, getpid(), current_environment(), number)) +
-           ".sqlite";
+    return expand_stem(pattern, getpid(), current_environment(), number) + ".sqlite";
   };
   int number = 1;
   while (path_exists(path_for(number)) && path_for(1) != path_for(2)) ++number;
@@ -64,12 +67,9 @@ std::string free_trace_path(std::string_view pattern) {
 ClaimedName claim_output(const CaptureOptions& options, int64_t pid,
                          const Environment& environment) {
   const std::string& pattern = options.output;
-  const bool overwrite = options.overwrite;
   std::vector<std::string> extensions = options.companions;
   extensions.insert(extensions.begin(), ".sqlite");
-  const auto name_for = [&](int number) {
-    return stem_of(expand_output_pattern(pattern, pid, environment, number));
-  };
+  const auto name_for = [&](int number) { return expand_stem(pattern, pid, environment, number); };
   if (file_name(name_for(1)).empty() || name_for(1) == "-")
     fail("-o '{}' names no file; give a name such as -o run", pattern);
   const bool is_counted = name_for(1) != name_for(2);
@@ -78,17 +78,16 @@ ClaimedName claim_output(const CaptureOptions& options, int64_t pid,
     const auto is_taken = [&](const std::string& extension) {
       return path_exists(name + extension) || path_exists(fmt::format("{}.1{}", name, extension));
     };
-    if (is_counted && std::any_of(extensions.begin(), extensions.end(), is_taken)) continue;
+    if (is_counted && std::ranges::any_of(extensions, is_taken)) continue;
+    const std::string first = options.range_end.numbers_outputs ? name + ".1" : name;
     for (const std::string& extension : extensions)
-      check_writable(
-          fmt::format("{}{}{}", name, options.range_end.numbers_outputs ? ".1" : "", extension),
-          overwrite);
+      check_writable(first + extension, options.overwrite);
     const std::string stem = absolute_path(name);
     std::optional<WorkFolder> folder = WorkFolder::create(stem);
     if (folder) return {stem, std::move(*folder)};
     if (is_counted) continue;
-    WorkFolder remains = WorkFolder::adopt(WorkFolder::path_for(stem));
-    if (!overwrite) {
+    WorkFolder remains(WorkFolder::path_for(stem));
+    if (!options.overwrite) {
       fail(
           "{} holds a recording that was not finished; run gpuprof recover {}, or pass "
           "--force-overwrite to discard it",

@@ -12,10 +12,6 @@ namespace gpuprof::record {
 /// Without ".sqlite", or ".nsys-rep" from a command line written for nsys.
 std::string stem_of(std::string_view name);
 
-/// Fills in %p, %h, %q{VAR} and %%, and %n with `number`.
-std::string expand_output_pattern(std::string_view pattern, int64_t pid,
-                                  const Environment& environment, int number);
-
 struct ClaimedName {
   std::string stem;
   WorkFolder folder;

@@ -39,11 +39,14 @@ SpoolFile make_spool(const CaptureOptions& options) {
 }
 
 /// Each window holds a few files, and ranges can open windows faster than they are written.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
+/// The CPU sampler's rings are locked memory.
+void raise_resource_limits() {
+  for (const auto resource : {RLIMIT_NOFILE, RLIMIT_MEMLOCK}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0) continue;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(resource, &limit);
+  }
 }
 
 class Session {
@@ -105,7 +108,7 @@ class Session {
   }
 
   void prepare() {
-    raise_descriptor_limit();
+    raise_resource_limits();
     open_control_socket();
     spool_.set_owner_folder(name_.folder.path());
     RunPlan plan{name_.stem,

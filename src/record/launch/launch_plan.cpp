@@ -16,11 +16,11 @@ constexpr std::string_view kCollectorName = "libgpuprof_collector.so";
 
 /// As --cudabacktrace takes them.
 std::string describe_thresholds(const spool::CallThresholds& thresholds) {
-  constexpr std::array kKinds = {"kernel", "memory", "sync", "other"};
+  constexpr std::array kGroups = {"kernel", "memory", "sync", "other"};
   std::vector<std::string> parts;
-  for (size_t kind = 0; kind < kKinds.size(); ++kind) {
-    if (thresholds.at(kind) >= 0)
-      parts.push_back(fmt::format("{}:{}", kKinds.at(kind), thresholds.at(kind)));
+  for (size_t i = 0; i < kGroups.size(); ++i) {
+    if (thresholds.at(i) >= 0)
+      parts.push_back(fmt::format("{}:{}", kGroups.at(i), thresholds.at(i)));
   }
   return join(parts, ",");
 }
@@ -91,17 +91,15 @@ Recording describe_run(const CaptureOptions& options, const Environment& environ
   recording.host = host_name();
   recording.rank = rank_from(environment);
   recording.environment = allowed_variables(environment);
-  const std::vector<std::string> traces(options.traces.begin(), options.traces.end());
   recording.settings = {{"gpuprof_version", GPUPROF_VERSION},
                         {"capture_start", describe_capture_start(options)},
-                        {"trace", join(traces, ",")},
+                        {"trace", fmt::to_string(fmt::join(options.traces, ","))},
                         {"cuda_graph_trace", options.trace_whole_graphs ? "graph" : "node"},
                         {"cuda_trace_all_apis", options.trace_all_calls ? "true" : "false"}};
   for (const Kind* kind : kKinds) {
-    if (options.kinds[*kind] == spool::KindSwitch::kOn ||
-        (options.kinds[*kind] == spool::KindSwitch::kOff && kind->flag.has_auto))
-      recording.settings[kind->flag.setting()] =
-          options.kinds[*kind] == spool::KindSwitch::kOn ? "true" : "false";
+    const bool is_on = options.kinds[*kind] == spool::KindSwitch::kOn;
+    if (is_on || (options.kinds[*kind] == spool::KindSwitch::kOff && kind->flag.has_auto))
+      recording.settings[kind->flag.setting()] = is_on ? "true" : "false";
   }
   if (!options.range_end.closes_window) recording.settings["capture_range_end"] = "none";
   if (options.traces.contains("osrt"))

@@ -48,9 +48,8 @@ std::string without_separators(const std::string& folder) {
 }
 
 /// Without those of a gpuprof that is recording this one.
-std::vector<std::string> users_preloads(const Environment& environment) {
-  std::string list = environment.contains("LD_PRELOAD") ? environment.at("LD_PRELOAD") : "";
-  std::replace(list.begin(), list.end(), ' ', ':');
+std::vector<std::string> users_preloads(std::string list) {
+  std::ranges::replace(list, ' ', ':');
   std::vector<std::string> libraries = split(list, ':');
   std::erase_if(libraries, [](const std::string& library) {
     return library.empty() || file_name(library).starts_with(kHookPrefix);
@@ -71,7 +70,8 @@ std::string_view explain(ProgramKind kind) {
 
 void preload_hooks(const CaptureOptions& options, const std::string& folder,
                    Environment& environment, std::vector<Diagnostic>& notes) {
-  std::vector<std::string> libraries = users_preloads(environment);
+  const std::string inherited = environment.contains("LD_PRELOAD") ? environment["LD_PRELOAD"] : "";
+  std::vector<std::string> libraries = users_preloads(inherited);
   std::vector<std::string> traces;
   for (const std::string_view trace : kPreloadedTraces) {
     if (kCanPreload && options.traces.contains(trace)) traces.emplace_back(trace);
@@ -102,9 +102,7 @@ void preload_hooks(const CaptureOptions& options, const std::string& folder,
   } catch (const Error& error) {
     note(error.what());
   }
-  if (traces.empty() &&
-      !contains(environment.contains("LD_PRELOAD") ? environment["LD_PRELOAD"] : "", kHookPrefix))
-    return;
+  if (traces.empty() && !contains(inherited, kHookPrefix)) return;
   environment["LD_PRELOAD"] = join(libraries, ":");
   // ASan refuses to start unless it is the first library.
   std::string& asan = environment["ASAN_OPTIONS"];

@@ -6,7 +6,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include <cstring>
+#include <array>
 
 #include "base/error.h"
 #include "base/file.h"

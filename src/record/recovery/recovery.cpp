@@ -10,13 +10,10 @@
 namespace gpuprof::record {
 namespace {
 
-constexpr std::string_view kFolderSuffix = ".sqlite.partial";
-
 std::string run_name(std::string_view given) {
   while (given.ends_with('/')) given.remove_suffix(1);
-  return given.ends_with(kFolderSuffix)
-             ? std::string(given.substr(0, given.size() - kFolderSuffix.size()))
-             : stem_of(given);
+  if (!given.ends_with(WorkFolder::kSuffix)) return stem_of(given);
+  return std::string(given.substr(0, given.size() - WorkFolder::kSuffix.size()));
 }
 
 /// Gives the recorder all that is left. Returns the pids of the processes that are still writing.
@@ -37,7 +34,7 @@ std::vector<Outcome> recover(const std::string& given, bool overwrite) {
         "nothing to recover: {} does not exist{}", path,
         path_exists(name + ".sqlite") ? ", and the trace is finished" : "; give the run's -o name");
   }
-  WorkFolder remains = WorkFolder::adopt(absolute_path(path));
+  WorkFolder remains(absolute_path(path));
   RunPlan plan = remains.read_plan();
   // The folder may have been moved, or be mounted elsewhere on this host.
   const std::string old_stem = std::exchange(plan.stem, absolute_path(name));
@@ -54,7 +51,7 @@ std::vector<Outcome> recover(const std::string& given, bool overwrite) {
       std::filesystem::copy_file(entry.path(), attempt / entry.path().filename(), error);
   }
   if (error) fail("cannot copy {}: {}; free some space and try again", path, error.message());
-  WorkFolder working = WorkFolder::adopt(attempt);
+  WorkFolder working(attempt);
 
   std::vector<Outcome> outcomes;
   std::vector<int32_t> living;
@@ -111,7 +108,7 @@ std::vector<std::string> unfinished_runs(const std::string& folder) {
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
     const std::string name = entry.path().filename();
-    if (name.ends_with(kFolderSuffix)) names.push_back(run_name(name));
+    if (name.ends_with(WorkFolder::kSuffix)) names.push_back(run_name(name));
   }
   return names;
 }

@@ -11,7 +11,7 @@
 #include <memory>
 #include <vector>
 
-#include "base/bytes.h"
+#include "base/error.h"
 #include "base/units.h"
 #include "inject/spool/event_record.h"
 #include "inject/spool/os_calls.h"
@@ -37,7 +37,7 @@ std::optional<Place> inspect(const std::string& folder) {
     return std::nullopt;
   const auto type = static_cast<uint32_t>(status.f_type);
   return Place{absolute_path(folder), status.f_bavail * status.f_bsize, type == kTmpfs,
-               std::find(kRemote.begin(), kRemote.end(), type) != kRemote.end()};
+               std::ranges::count(kRemote, type) > 0};
 }
 
 std::string choose_folder(const std::string& wanted, uint64_t size) {
@@ -53,8 +53,7 @@ std::string choose_folder(const std::string& wanted, uint64_t size) {
   }
   std::optional<Place> roomiest;
   for (const std::string& folder :
-       {std::string("/dev/shm"), temporary_folder(), std::string("/tmp"), std::string("/var/tmp"),
-        std::string(".")}) {
+       std::vector<std::string>{"/dev/shm", temporary_folder(), "/tmp", "/var/tmp", "."}) {
     const std::optional<Place> place = inspect(folder);
     if (!place || place->is_remote) continue;
     // NCCL and data loaders die when shared memory runs out, so most of it is left to them.
@@ -120,14 +119,12 @@ SpoolFile::SpoolFile(const std::string& wanted_folder, uint64_t size,
   header->heartbeat = header->created_at = spool::read_clock();
   header->wall_clock_lead = spool::wall_clock_lead();
   header->paused_at = settings.always_timed ? 0 : header->heartbeat.load();
-  errno = posix_fallocate(descriptor, 0,
-                          static_cast<off_t>(spool::Spool::chunk_offset(header->chunk_count, 0)));
-  if (errno == 0 &&
-      ftruncate(descriptor, static_cast<off_t>(spool::Spool::file_size(header->chunk_count))) ==
-          0 &&
-      pwrite(descriptor, header.get(), sizeof *header, 0) == sizeof *header) {
+  const auto tables_size = static_cast<off_t>(spool::Spool::chunk_offset(header->chunk_count, 0));
+  const auto file_size = static_cast<off_t>(spool::Spool::file_size(header->chunk_count));
+  errno = posix_fallocate(descriptor, 0, tables_size);
+  if (errno == 0 && ftruncate(descriptor, file_size) == 0 &&
+      pwrite(descriptor, header.get(), sizeof *header, 0) == sizeof *header)
     spool_ = spool::map_spool(path.c_str());
-  }
   if (!spool_.is_mapped()) {
     const std::string cause = errno_text();
     unlink(path.c_str());

@@ -22,21 +22,20 @@ struct Seal {
 };
 
 std::string sealed(std::string_view content, uint64_t sequence) {
-  return std::string(bytes_of(Seal{spool::kMagic, sequence, content.size(),
-                                   hash_bytes(content.data(), content.size())}))
-      .append(content);
+  const Seal seal{spool::kMagic, sequence, content.size(),
+                  hash_bytes(content.data(), content.size())};
+  return to_bytes(seal).append(content);
 }
 
 /// The content and its sequence number, if the file is whole and of this version.
 std::optional<std::pair<uint64_t, std::string>> read_sealed(const std::string& path) {
   const std::string bytes = try_read_file(path).value_or("");
-  if (bytes.size() < sizeof(Seal)) return std::nullopt;
-  const auto seal = *spool::peek<Seal>(bytes);
-  std::string content = bytes.substr(sizeof seal, seal.size);
-  if (seal.magic != spool::kMagic || content.size() != seal.size ||
-      hash_bytes(content.data(), content.size()) != seal.hash)
+  const auto seal = spool::peek<Seal>(bytes);
+  if (!seal || seal->magic != spool::kMagic) return std::nullopt;
+  std::string content = bytes.substr(sizeof *seal, seal->size);
+  if (content.size() != seal->size || hash_bytes(content.data(), content.size()) != seal->hash)
     return std::nullopt;
-  return std::pair(seal.sequence, std::move(content));
+  return std::pair(seal->sequence, std::move(content));
 }
 
 }  // namespace
@@ -60,8 +59,6 @@ std::optional<WorkFolder> WorkFolder::create(const std::string& stem) {
   return std::nullopt;
 }
 
-WorkFolder WorkFolder::adopt(const std::string& path) { return WorkFolder(path); }
-
 void WorkFolder::write_plan(const RunPlan& plan) const {
   File::open(path_ + "/plan", O_WRONLY | O_CREAT, 0600).write(sealed(to_bytes(plan), 0));
   File::open(path_ + "/README", O_WRONLY | O_CREAT, 0600)
@@ -73,9 +70,7 @@ void WorkFolder::write_plan(const RunPlan& plan) const {
 RunPlan WorkFolder::read_plan() const {
   const auto stored = read_sealed(path_ + "/plan");
   if (!stored) fail("{} holds nothing that this version of gpuprof can recover; remove it", path_);
-  RunPlan plan;
-  from_bytes(stored->second, plan);
-  return plan;
+  return first_value<RunPlan>(stored->second);
 }
 
 void WorkFolder::write_checkpoint(std::string_view state) {

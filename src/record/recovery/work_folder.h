@@ -41,13 +41,14 @@ struct RunPlan {
 /// needs to finish them. Holding it is also the claim on the name.
 class WorkFolder {
  public:
-  static std::string path_for(const std::string& stem) { return stem + ".sqlite.partial"; }
+  static constexpr std::string_view kSuffix = ".sqlite.partial";
+  static std::string path_for(const std::string& stem) { return stem + std::string(kSuffix); }
 
   /// Nothing if it exists.
   static std::optional<WorkFolder> create(const std::string& stem);
 
   /// Takes over what a run left behind. Throws if that run's gpuprof is still alive.
-  static WorkFolder adopt(const std::string& path);
+  explicit WorkFolder(std::string path);
 
   const std::string& path() const { return path_; }
 
@@ -67,8 +68,6 @@ class WorkFolder {
   void discard();
 
  private:
-  explicit WorkFolder(std::string path);
-
   std::string path_;
   File lock_;
   std::array<File, 2> checkpoints_;

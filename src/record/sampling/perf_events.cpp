@@ -3,7 +3,6 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -44,13 +43,6 @@ std::vector<uint32_t> reachable_cpus() {
     if (CPU_ISSET_S(cpu, sizeof widest, widest.data())) cpus.push_back(cpu);
   }
   return cpus;
-}
-
-void raise_locked_memory_limit() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_MEMLOCK, &limit);
 }
 
 perf_event_attr common_attributes(bool counts_losses) {
@@ -115,7 +107,6 @@ PerfEvents::PerfEvents(const Request& request, pid_t pid) : request_(request), p
   if (!is_accepted()) samples_kernel_ = false;
 
   // The allowance is shared with this user's other profilers, so only trying tells what is left.
-  raise_locked_memory_limit();
   while (!open_rings(cpus)) {
     rings_.clear();
     ring_size_ /= 2;
@@ -136,7 +127,6 @@ uint32_t PerfEvents::stack_size() const {
 
 perf_event_attr PerfEvents::sampler_attributes() const {
   perf_event_attr attributes = common_attributes(has_loss_counters_);
-
   if (!request_.takes_samples) return attributes;
   // Not cycles, even where they can be counted: on this clock every sample stands for the same
   // time, whatever the core's kind and speed, and no counter is taken from the target.
