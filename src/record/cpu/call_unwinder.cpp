@@ -1,7 +1,5 @@
 #include "record/cpu/call_unwinder.h"
 
-#include <algorithm>
-
 namespace gpuprof::record {
 
 sampling::ProcessCode& CallUnwinder::code_of(const ProcessFacts& process, spool::Timestamp time) {

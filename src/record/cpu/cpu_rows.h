@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "record/control/outcome.h"
 #include "record/drain/catalog.h"

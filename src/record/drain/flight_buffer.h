@@ -20,7 +20,6 @@ class FlightBuffer final : public EventSink {
   spool::Timestamp start_for(spool::Timestamp now) const {
     return std::max(now - span_, forgotten_until_);
   }
-  int64_t span() const { return span_; }
 
   void replay(EventSink& sink) const;
 

@@ -43,11 +43,7 @@ class PayloadDecoder {
  public:
   PayloadDecoder(const Catalog& catalog, uint32_t domain, std::string_view strings,
                  DecodedPayloads& result)
-      : catalog_(catalog),
-        domain_(domain),
-        strings_(strings),
-        result_(result),
-        out_(result.members) {}
+      : catalog_(catalog), domain_(domain), strings_(strings), result_(result) {}
 
   void decode(uint64_t schema_id, std::string_view bytes) {
     const PayloadSchema* schema = catalog_.schema(domain_, schema_id);
@@ -133,7 +129,6 @@ class PayloadDecoder {
   }
 
   void append_nested(const PayloadSchema& schema, std::string_view bytes) {
-    if (!schema.is_enum && schema.fields.empty()) return append_hex(bytes);
     if (schema.is_enum) {
       for (const PayloadSchema::Field& enumerator : schema.fields) {
         if (enumerator.layout.type == unsigned_in(bytes))
@@ -142,6 +137,7 @@ class PayloadDecoder {
       out_ += std::to_string(unsigned_in(bytes));
       return;
     }
+    if (schema.fields.empty()) return append_hex(bytes);
     ++depth_;
     out_ += '{';
     append_members(schema, bytes);
@@ -242,7 +238,7 @@ class PayloadDecoder {
   uint32_t domain_;
   std::string_view strings_;
   DecodedPayloads& result_;
-  std::string& out_;
+  std::string& out_ = result_.members;
   int depth_ = 0;
 };
 

@@ -59,7 +59,7 @@ void ProcessRows::add_names(const ProcessFacts& process) {
 uint32_t ProcessRows::number_gpu(const std::string& key, Gpu gpu) {
   if (const auto known = gpu_numbers_.find(key); known != gpu_numbers_.end()) return known->second;
   const auto is_taken = [&](const auto& entry) { return entry.second == gpu.number; };
-  while (std::any_of(gpu_numbers_.begin(), gpu_numbers_.end(), is_taken)) ++gpu.number;
+  while (std::ranges::any_of(gpu_numbers_, is_taken)) ++gpu.number;
   writer_.add(gpu);
   return gpu_numbers_[key] = gpu.number;
 }
@@ -87,16 +87,11 @@ void ProcessRows::add_gpu_samples(const AppendLog& samples, Interval window) {
     const Event event = Event::from_entry(entry);
     const auto sample = first_value<GpuSampleRecord>(event.record);
     if (Nanos(event.head.start) > window.end) return;
+    const Nanos time = Nanos(event.head.start) - window.start;
     for (auto [match, end] = numbers.equal_range(sample.device); match != end; ++match) {
+      const auto type = CounterSample::metrics_type(match->second);
       for (uint32_t metric = 0; metric < sample.values.size(); ++metric) {
-        const Nanos time = Nanos(event.head.start) - window.start;
-        const CounterSample row{{time, time},
-                                {},
-                                {},
-                                {},
-                                sample.values.at(metric),
-                                CounterSample::metrics_type(match->second),
-                                metric};
+        const CounterSample row{{time, time}, {}, {}, {}, sample.values.at(metric), type, metric};
         if (!std::isfinite(row.value)) continue;
         if (named.emplace(match->second, metric).second)
           writer_.add(storage::MetricNameRow{row.type, metric, kMetricNames.at(metric)});

@@ -77,15 +77,15 @@ bool ElfFile::has_section(std::string_view name) const {
   return false;
 }
 
-std::optional<uint64_t> ElfFile::address_at(uint64_t offset) const {
+uint64_t ElfFile::address_at(uint64_t offset) const {
   for (const GElf_Phdr& segment : code_segments_) {
     if (offset - segment.p_offset < segment.p_filesz)
       return offset - segment.p_offset + segment.p_vaddr;
   }
-  return std::nullopt;
+  return offset;
 }
 
-std::optional<uint64_t> ElfFile::function_start(uint64_t address) {
+uint64_t ElfFile::function_start(uint64_t address) {
   // The one encoding that linkers write: a header, and sorted pairs of offsets from that header.
   constexpr std::array<uint8_t, 4> kEncoding = {
       1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4, DW_EH_PE_datarel | DW_EH_PE_sdata4};
@@ -94,29 +94,26 @@ std::optional<uint64_t> ElfFile::function_start(uint64_t address) {
     int32_t function;
     int32_t description;
   };
-  if (!unwind_index_segment_) return std::nullopt;
+  if (!unwind_index_segment_) return address;
   const GElf_Phdr& segment = *unwind_index_segment_;
   if (unwind_index_ == nullptr)
     unwind_index_ = elf_getdata_rawchunk(get(), static_cast<int64_t>(segment.p_offset),
                                          segment.p_filesz, ELF_T_WORD);
   if (unwind_index_ == nullptr || unwind_index_->d_size < kHeaderSize ||
       std::memcmp(unwind_index_->d_buf, kEncoding.data(), kEncoding.size()) != 0)
-    return std::nullopt;
+    return address;
   const std::span entries(
       reinterpret_cast<const Entry*>(static_cast<const char*>(unwind_index_->d_buf) + kHeaderSize),
       (unwind_index_->d_size - kHeaderSize) / sizeof(Entry));
   const auto start_of = [&segment](const Entry& entry) { return segment.p_vaddr + entry.function; };
   const auto after = std::ranges::upper_bound(entries, address, {}, start_of);
-  return after != entries.begin() ? std::optional(start_of(*std::prev(after))) : std::nullopt;
+  return after != entries.begin() ? start_of(*std::prev(after)) : address;
 }
 
 std::string ElfFile::build_id() const {
   const void* bytes = nullptr;
   const ssize_t size = std::max<ssize_t>(dwelf_elf_gnu_build_id(get(), &bytes), 0);
-  std::string text;
-  for (const uint8_t byte : std::span(static_cast<const uint8_t*>(bytes), size))
-    text += fmt::format("{:02x}", byte);
-  return text;
+  return fmt::format("{:02x}", fmt::join(std::span(static_cast<const uint8_t*>(bytes), size), ""));
 }
 
 uint32_t ElfFile::checksum() const {

@@ -24,11 +24,12 @@ class ElfFile {
   const struct stat& status() const { return status_; }
   bool has_section(std::string_view name) const;
 
-  /// The address that the file's own tables give to the code at an offset.
-  std::optional<uint64_t> address_at(uint64_t offset) const;
+  /// The address that the file's own tables give to the code at an offset, or else the offset.
+  uint64_t address_at(uint64_t offset) const;
 
   /// The last start of a function at or before `address`, by the index of the unwind table.
-  std::optional<uint64_t> function_start(uint64_t address);
+  /// `address` itself if there is none.
+  uint64_t function_start(uint64_t address);
 
   /// By build id, and then by debug link. Only on this machine's disks: libdwfl, which would ask
   /// the servers in DEBUGINFOD_URLS, is not used.

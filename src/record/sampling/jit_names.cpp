@@ -28,10 +28,7 @@ std::optional<uint64_t> take_hexadecimal(std::string_view& line) {
 }  // namespace
 
 JitNames::JitNames(int32_t pid, int64_t born_at, std::shared_ptr<JitNames> parent)
-    : pid_(pid),
-      born_at_(born_at),
-      parent_(std::move(parent)),
-      path_(fmt::format("/tmp/perf-{}.map", pid)) {}
+    : pid_(pid), born_at_(born_at), parent_(std::move(parent)) {}
 
 const JitNames::Entry* JitNames::find(uint64_t address, int64_t now) {
   // Code is listed before it runs, so one reading serves all the samples from before it.
@@ -48,7 +45,8 @@ const JitNames::Entry* JitNames::find_known(uint64_t address) const {
 
 void JitNames::read_new_lines() {
   read_at_ = spool::read_clock();
-  const File file(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK), path_);
+  const std::string path = fmt::format("/tmp/perf-{}.map", pid_);
+  const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK), path);
   struct stat status {};
   if (!file.is_open() || fstat(file.descriptor(), &status) != 0 || !S_ISREG(status.st_mode)) return;
   // Anyone can write to /tmp, and the file outlives its process.

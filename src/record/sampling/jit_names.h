@@ -23,8 +23,6 @@ class JitNames {
   /// Null if no line covers the address. `now` is the sample's time.
   const Entry* find(uint64_t address, int64_t now);
 
-  const std::string& path() const { return path_; }
-
  private:
   const Entry* find_known(uint64_t address) const;
   void read_new_lines();
@@ -33,7 +31,6 @@ class JitNames {
   int32_t pid_;
   int64_t born_at_;
   std::shared_ptr<JitNames> parent_;
-  std::string path_;
   uint64_t read_size_ = 0;
   int64_t read_at_ = 0;
   /// By start.

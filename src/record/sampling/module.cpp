@@ -13,10 +13,6 @@ Module::Module(std::string path, std::unique_ptr<ElfFile> file,
       file_(std::move(file)),
       debug_file_(file_ ? file_->find_debug_file(path_, debug_folders) : nullptr) {}
 
-uint64_t Module::address_at(uint64_t offset) const {
-  return file_ ? file_->address_at(offset).value_or(offset) : offset;
-}
-
 const UnwindRule* Module::rule_at(uint64_t address) {
   if (!unwind_table_) unwind_table_.emplace(file_.get(), debug_file_.get());
   return unwind_table_->rule_at(address);
@@ -26,9 +22,8 @@ SeenFrame Module::describe(uint64_t address) {
   const std::string_view name = symbols_.name_at(address);
   if (!name.empty()) return {demangle(name), path_, address};
   // Its start stands for a stripped function, so that its samples still add up.
-  const uint64_t start = file_ && rule_at(address) != nullptr
-                             ? file_->function_start(address).value_or(address)
-                             : address;
+  const uint64_t start =
+      file_ && rule_at(address) != nullptr ? file_->function_start(address) : address;
   return unresolved_frame(path_, start, address);
 }
 

@@ -13,7 +13,7 @@ class Module {
   Module(std::string path, std::unique_ptr<ElfFile> file,
          const std::vector<std::string>& debug_folders);
 
-  uint64_t address_at(uint64_t offset) const;
+  uint64_t address_at(uint64_t offset) const { return file_ ? file_->address_at(offset) : offset; }
   const UnwindRule* rule_at(uint64_t address);
 
   SeenFrame describe(uint64_t address);

@@ -86,10 +86,9 @@ void Unwinder::push_remark(const char* text, uint32_t flags) {
 }
 
 void Unwinder::follow_chain(std::string_view chain) {
-  std::string_view rest = chain;
   bool is_innermost = true;
-  for (size_t left = chain.size() / kWord; left > 0; --left) {
-    const auto entry = take_value<uint64_t>(rest);
+  while (chain.size() >= kWord) {
+    const auto entry = take_value<uint64_t>(chain);
     if (entry >= PERF_CONTEXT_MAX) continue;
     const uint64_t address = without_signature(entry);
     const Place place = locate(is_innermost ? address : address - 1);
@@ -117,10 +116,9 @@ void Unwinder::unwind(ThreadImage image) {
     push(rule != nullptr && rule->is_signal_frame() ? locate(address) : place, address);
 
     const bool is_python = place.jit != nullptr && place.jit->name.starts_with("py::");
-    const UnwindRule::Result result =
-        rule != nullptr ? rule->step(image)
-        : is_python     ? (leave_python_trampoline(image, was_interrupted) ? kStepped : kFailed)
-                        : follow_frame_pointer(image);
+    const UnwindRule::Result result = rule != nullptr ? rule->step(image)
+                                      : is_python ? leave_python_trampoline(image, was_interrupted)
+                                                  : follow_frame_pointer(image);
     // The loader's entry point has no rule, and the ABI's mark of the outermost frame.
     const bool is_entry = rule == nullptr && !is_python && place.module != nullptr &&
                           result == kFailed && registers[kFramePointer] == 0 && depth > 0;
@@ -138,11 +136,11 @@ void Unwinder::unwind(ThreadImage image) {
 
 // The trampoline through which `python -X perf` calls each function has no unwind table. Its frame
 // is two words, but only some versions and processors make them a frame record.
-bool Unwinder::leave_python_trampoline(ThreadImage& image, bool was_interrupted) const {
+UnwindRule::Result Unwinder::leave_python_trampoline(ThreadImage& image,
+                                                     bool was_interrupted) const {
   Registers& registers = image.registers;
   const uint64_t top = registers[kStackPointer];
-  if (registers[kFramePointer] == top)
-    return follow_frame_pointer(image) == UnwindRule::Result::kStepped;
+  if (registers[kFramePointer] == top) return follow_frame_pointer(image);
   constexpr bool kHasLinkRegister = kReturnAddress != kProgramCounter;
   if (was_interrupted) {
     // It may not have made its frame yet, or have undone it.
@@ -152,14 +150,14 @@ bool Unwinder::leave_python_trampoline(ThreadImage& image, bool was_interrupted)
     if (caller != nullptr && caller->file != nullptr) {
       registers[kProgramCounter] = unsaved;
       if (!kHasLinkRegister) registers[kStackPointer] += kWord;
-      return true;
+      return UnwindRule::Result::kStepped;
     }
   }
   const std::optional<uint64_t> return_address = image.read(top + kWord);
-  if (!return_address) return false;
+  if (!return_address) return UnwindRule::Result::kFailed;
   registers[kProgramCounter] = without_signature(*return_address);
   registers[kStackPointer] += 2 * kWord;
-  return true;
+  return UnwindRule::Result::kStepped;
 }
 
 }  // namespace gpuprof::record::sampling

@@ -42,7 +42,7 @@ class Unwinder {
 
   void follow_chain(std::string_view chain);
   void unwind(ThreadImage image);
-  bool leave_python_trampoline(ThreadImage& image, bool was_interrupted) const;
+  UnwindRule::Result leave_python_trampoline(ThreadImage& image, bool was_interrupted) const;
 
   const std::vector<std::string>& debug_folders_;
   SeenStacks& out_;

@@ -119,7 +119,8 @@ TEST(AddressSpace, AMappingCutsThoseThatItOverlaps) {
 
 TEST(JitNames, ReadsAGrowingFileAndSkipsBadLines) {
   const auto names = std::make_shared<JitNames>(getpid(), spool::read_clock(), nullptr);
-  const File map = File::open(names->path(), O_WRONLY | O_CREAT | O_TRUNC);
+  const File map =
+      File::open("/tmp/perf-" + std::to_string(getpid()) + ".map", O_WRONLY | O_CREAT | O_TRUNC);
   const auto name_at = [](JitNames& where, uint64_t address) {
     const JitNames::Entry* entry = where.find(address, spool::read_clock());
     return entry != nullptr ? entry->name : "";
@@ -135,7 +136,7 @@ TEST(JitNames, ReadsAGrowingFileAndSkipsBadLines) {
   EXPECT_EQ(name_at(*names, 0x1000), "recompiled");
   JitNames child(INT32_MAX, spool::read_clock(), names);
   EXPECT_EQ(name_at(child, 0x2000), "second");
-  unlink(names->path().c_str());
+  unlink(map.name().c_str());
 }
 
 }  // namespace
