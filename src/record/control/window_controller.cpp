@@ -33,13 +33,9 @@ size_t WindowController::step(bool look_for_deaths) {
 
 void WindowController::run_timers() {
   if (spool::read_clock() < next_deadline()) return;
-  if (starts_by_itself_) {
-    starts_by_itself_ = false;
-    spool::switch_window(header_, true);
-  } else {
-    spool::switch_window(header_, false);
-    wants_shutdown_ = true;
-  }
+  const bool opens = std::exchange(starts_by_itself_, false);
+  spool::switch_window(header_, opens);
+  if (!opens) wants_shutdown_ = true;
 }
 
 spool::Timestamp WindowController::next_deadline() const {

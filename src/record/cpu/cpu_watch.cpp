@@ -50,18 +50,14 @@ void CpuWatch::start(Recorder& recorder) {
 void CpuWatch::deliver(Recorder& recorder) {
   if (!sampler_) return;
   if (!sampler_->failure().empty()) return finish(recorder);
-  sampler_->take(waiting_);
   // An event from after the last drain may lie in a window that the recorder has yet to hear of.
-  for (; !waiting_.empty() && waiting_.front().complete_until <= recorder.drained_at();
-       waiting_.pop_front())
-    hand_over(waiting_.front(), recorder);
+  for (const auto& seen : sampler_->take(recorder.drained_at())) hand_over(seen, recorder);
 }
 
 void CpuWatch::finish(Recorder& recorder) {
   if (!sampler_) return;
   sampler_->stop();
-  sampler_->take(waiting_);
-  for (const sampling::Observations& seen : std::exchange(waiting_, {})) hand_over(seen, recorder);
+  for (const auto& seen : sampler_->take(sampling::kEndOfTime)) hand_over(seen, recorder);
   recorder.set_sampling({recorder.sampling().complete_until, false});
   if (const std::string failure = sampler_->failure(); !failure.empty())
     warn("CPU sampling has stopped: {}", failure);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <deque>
-
 #include "record/cpu/frame_numbers.h"
 #include "record/sampling/sampler.h"
 
@@ -26,7 +24,6 @@ class CpuWatch {
   void hand_over(const sampling::Observations& seen, Recorder& recorder);
 
   std::optional<sampling::Sampler> sampler_;
-  std::deque<sampling::Observations> waiting_;
   FrameNumbers frames_;
 };
 

@@ -35,10 +35,13 @@ void Sampler::stop() {
   if (interpreter_.joinable()) interpreter_.join();
 }
 
-void Sampler::take(std::deque<Observations>& out) {
+std::vector<Observations> Sampler::take(int64_t until) {
   const std::lock_guard lock(mutex_);
-  std::ranges::move(ready_, std::back_inserter(out));
-  ready_.clear();
+  const auto later = std::ranges::upper_bound(ready_, until, {}, &Observations::complete_until);
+  std::vector<Observations> taken(std::make_move_iterator(ready_.begin()),
+                                  std::make_move_iterator(later));
+  ready_.erase(ready_.begin(), later);
+  return taken;
 }
 
 std::string Sampler::failure() {

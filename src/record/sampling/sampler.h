@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <deque>
 #include <functional>
 #include <mutex>
 #include <thread>
@@ -27,8 +26,8 @@ class Sampler {
   /// Returns when all that the kernel has recorded can be taken.
   void stop();
 
-  /// Appends what is new, oldest first.
-  void take(std::deque<Observations>& out);
+  /// Takes the batches that end by `until`, oldest first.
+  std::vector<Observations> take(int64_t until);
 
   /// Why it stopped by itself, if it did.
   std::string failure();
