@@ -63,7 +63,8 @@ void print_outcome(const Outcome& outcome) {
 
   // The shells and tools around a program make OS calls alone, and would crowd it out.
   const auto weight = [](const ProcessOutcome& process) {
-    return std::pair(process.counts.total() - process.counts.ambient(), process.counts.ambient());
+    return std::pair(process.counts.total() - process.counts.os_events(),
+                     process.counts.os_events());
   };
   const size_t active = std::ranges::count_if(
       processes, [&](const auto& process) { return weight(process).first > 0; });

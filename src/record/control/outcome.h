@@ -21,7 +21,7 @@ struct EventCounts {
   uint64_t blocked_calls = 0;
 
   /// Those that any process has, whether or not it uses CUDA or NVTX.
-  uint64_t ambient() const {
+  uint64_t os_events() const {
     return of_kinds[kOsCall] + of_kinds[kCpuSample] + of_kinds[kContextSwitch];
   }
   uint64_t total() const { return std::accumulate(of_kinds.begin(), of_kinds.end(), uint64_t{0}); }

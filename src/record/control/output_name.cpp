@@ -86,14 +86,14 @@ ClaimedName claim_output(const CaptureOptions& options, int64_t pid,
     std::optional<WorkFolder> folder = WorkFolder::create(stem);
     if (folder) return {stem, std::move(*folder)};
     if (is_counted) continue;
-    WorkFolder remains(WorkFolder::path_for(stem));
+    WorkFolder leftover(WorkFolder::path_for(stem));
     if (!options.overwrite) {
       fail(
           "{} holds a recording that was not finished; run gpuprof recover {}, or pass "
           "--force-overwrite to discard it",
           WorkFolder::path_for(name), shell_quote(name));
     }
-    remains.discard();
+    leftover.discard();
     if (path_exists(WorkFolder::path_for(stem)))
       fail("cannot remove {}; remove it by hand", WorkFolder::path_for(name));
   }

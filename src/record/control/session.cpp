@@ -26,7 +26,7 @@ constexpr int64_t kShortestPause = spool::kMillisecond;
 constexpr int64_t kLongestPause = 8 * spool::kMillisecond;
 constexpr int64_t kDeathCheckInterval = 20 * spool::kMillisecond;
 /// With this much in one pass, there is no time to pause.
-constexpr size_t kFlood = size_t{1} << 20;
+constexpr size_t kBusyPassSize = size_t{1} << 20;
 
 /// A failure of ours, like any other before launch, but with profile's own status.
 SpoolFile make_spool(const CaptureOptions& options) {
@@ -66,7 +66,7 @@ class Session {
       throw;
     }
     devices_.emplace(options_.gpu_sampling, options_.traces.contains("cuda"));
-    while (!is_over()) wait_for_news(record());
+    while (!is_over()) wait_for_signals_and_clients(record());
     show_progress();
     guarded([this] {
       controller_->finish_all([this] {
@@ -206,7 +206,8 @@ class Session {
       if (controller_->wants_shutdown() && !is_shutting_down_) shut_down();
     });
     pause_ = size > 0 ? kShortestPause : std::min(2 * pause_, kLongestPause);
-    return size >= kFlood ? 0 : std::clamp<int64_t>(deadline - spool::read_clock(), 0, pause_);
+    return size >= kBusyPassSize ? 0
+                                 : std::clamp<int64_t>(deadline - spool::read_clock(), 0, pause_);
   }
 
   void shut_down() {
@@ -217,7 +218,7 @@ class Session {
     for (const pid_t pid : target_.processes()) kill(pid, options_.kill_signal);
   }
 
-  void wait_for_news(int64_t pause) {
+  void wait_for_signals_and_clients(int64_t pause) {
     std::array<pollfd, 2> watched = {
         {{signals_.descriptor(), POLLIN, 0}, {control_ ? control_->descriptor() : -1, POLLIN, 0}}};
     const timespec timeout = spool::to_timespec(pause);

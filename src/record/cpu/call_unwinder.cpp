@@ -26,7 +26,7 @@ bool CallUnwinder::add(const Event& event) {
   if (!copy || process == nullptr) return false;
 
   sampling::ThreadImage image{{}, copy->stack_pointer, stack, copy->is_cut != 0};
-  image.registers[sampling::kProgramCounter] = sampling::without_signature(copy->program_counter);
+  image.registers[sampling::kProgramCounter] = sampling::strip_pac(copy->program_counter);
   image.registers[sampling::kStackPointer] = copy->stack_pointer;
   image.registers[sampling::kFramePointer] = copy->frame_pointer;
   unwinder_.add_image(image, code_of(*process, event.head.end), event.head.end);

@@ -42,8 +42,8 @@ CpuRows::Owner* CpuRows::owner_of(uint32_t number) {
     const sampling::SeenProcess& seen = found->second.seen;
     const ProcessFacts* registered = find_registered(seen);
     // The moment between a fork and its exec is not worth a process of its own.
-    if (registered == nullptr && seen.became > found->first) {
-      found = processes.find(seen.became);
+    if (registered == nullptr && seen.exec_successor > found->first) {
+      found = processes.find(seen.exec_successor);
       continue;
     }
     const auto earlier_uses = static_cast<int64_t>(registered_by_pid_.count(seen.pid));

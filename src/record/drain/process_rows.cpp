@@ -67,7 +67,7 @@ uint32_t ProcessRows::number_gpu(const std::string& key, Gpu gpu) {
 void ProcessRows::add_gpu_samples(const AppendLog& samples, Interval window) {
   const MachineFacts& machine = catalog_.machine();
   const std::set<std::string> wanted =
-      catalog_.gpu_uuids(machine.keeps == MachineFacts::Keeps::kInUse);
+      catalog_.gpu_uuids(machine.selection == MachineFacts::Selection::kInUse);
   // By NVML's number. A MIG device in use gets the samples of its whole GPU.
   std::multimap<uint32_t, uint32_t> numbers;
   for (const MachineFacts::Device& device : machine.devices) {
@@ -75,7 +75,7 @@ void ProcessRows::add_gpu_samples(const AppendLog& samples, Interval window) {
       if (wanted.contains(uuid) && gpu_numbers_.contains(uuid))
         numbers.emplace(device.index, gpu_numbers_[uuid]);
     }
-    if (machine.keeps == MachineFacts::Keeps::kAll && !numbers.contains(device.index)) {
+    if (machine.selection == MachineFacts::Selection::kAll && !numbers.contains(device.index)) {
       const std::string& uuid = device.uuids.front();
       numbers.emplace(device.index,
                       number_gpu(uuid.empty() ? fmt::format("nvml {}", device.index) : uuid,

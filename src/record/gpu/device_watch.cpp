@@ -11,7 +11,7 @@
 
 namespace gpuprof::record {
 
-struct DeviceWatch::Mailbox {
+struct DeviceWatch::SharedState {
   /// The caller holds the mutex, if there is a thread.
   void warn(std::string code, std::string message) {
     facts.notes.push_back({Severity::kWarning, std::move(code), std::move(message)});
@@ -63,42 +63,42 @@ std::vector<std::string> uuids_of(const machine::Nvml& nvml, const machine::Nvml
 
 class SamplingLoop {
  public:
-  SamplingLoop(const GpuSampling& sampling, bool traces_cuda, DeviceWatch::Mailbox& mailbox)
-      : sampling_(sampling), traces_cuda_(traces_cuda), mailbox_(mailbox) {}
+  SamplingLoop(const GpuSampling& sampling, bool traces_cuda, DeviceWatch::SharedState& shared)
+      : sampling_(sampling), traces_cuda_(traces_cuda), shared_(shared) {}
 
   void run() {
     describe_machine();
     const machine::Metronome metronome(sampling_.interval);
-    for (std::unique_lock lock(mailbox_.mutex); !gpus_.empty();) {
-      const std::set<std::string> wanted = mailbox_.wanted_uuids;
+    for (std::unique_lock lock(shared_.mutex); !gpus_.empty();) {
+      const std::set<std::string> wanted = shared_.wanted_uuids;
       lock.unlock();
-      for (Watched& gpu : gpus_) {
+      for (SampledGpu& gpu : gpus_) {
         const auto is_wanted = [&](const std::string& uuid) { return wanted.contains(uuid); };
         if (wanted.empty() || std::ranges::any_of(gpu.device.uuids, is_wanted)) sample(gpu);
       }
       lock.lock();
-      if (mailbox_.changed.wait_until(lock, metronome.next(),
-                                      [this] { return mailbox_.is_stopping; }))
+      if (shared_.changed.wait_until(lock, metronome.next(),
+                                     [this] { return shared_.is_stopping; }))
         return;
     }
   }
 
  private:
-  struct Watched {
-    Watched(const machine::Nvml& nvml, const machine::Nvml::Device& found)
+  struct SampledGpu {
+    SampledGpu(const machine::Nvml& nvml, const machine::Nvml::Device& found)
         : device{found.index, found.name, uuids_of(nvml, found)},
           sampler(nvml, found.handle),
           processes(nvml, found.handle) {}
     MachineFacts::Device device;
     machine::DeviceSampler sampler;
     machine::ProcessWatcher processes;
-    spool::Timestamp last_process_look = 0;
+    spool::Timestamp last_process_poll = 0;
     bool was_lost = false;
   };
 
   void note(std::string code, std::string message) {
-    const std::lock_guard lock(mailbox_.mutex);
-    mailbox_.warn(std::move(code), std::move(message));
+    const std::lock_guard lock(shared_.mutex);
+    shared_.warn(std::move(code), std::move(message));
   }
 
   void describe_machine() {
@@ -122,99 +122,99 @@ class SamplingLoop {
     }
     std::string version = nvml_.driver_version().value_or("");
     std::vector<GpuLink> links = machine::read_links(nvml_);
-    const std::lock_guard lock(mailbox_.mutex);
-    for (const Watched& gpu : gpus_) mailbox_.facts.devices.push_back(gpu.device);
-    mailbox_.facts.driver_version = std::move(version);
-    mailbox_.facts.links = std::move(links);
-    mailbox_.has_new_facts = true;
+    const std::lock_guard lock(shared_.mutex);
+    for (const SampledGpu& gpu : gpus_) shared_.facts.devices.push_back(gpu.device);
+    shared_.facts.driver_version = std::move(version);
+    shared_.facts.links = std::move(links);
+    shared_.has_new_facts = true;
   }
 
-  void sample(Watched& gpu) {
+  void sample(SampledGpu& gpu) {
     const spool::Timestamp now = spool::read_clock();
     const GpuSampleRecord record = sample_record(gpu.device.index, gpu.sampler.sample());
     std::optional<GpuUsers> users;
-    if (now - gpu.last_process_look >= kProcessInterval) {
-      gpu.last_process_look = now;
-      users = look_at_users(gpu.processes, gpu.device.index, !traces_cuda_);
+    if (now - gpu.last_process_poll >= kProcessInterval) {
+      gpu.last_process_poll = now;
+      users = poll_users(gpu.processes, gpu.device.index, !traces_cuda_);
     }
     if (gpu.sampler.is_lost() && !std::exchange(gpu.was_lost, true))
       note("gpu-lost",
            fmt::format("GPU {} stopped answering during the run; see the kernel's log for an Xid",
                        gpu.device.index));
-    const std::lock_guard lock(mailbox_.mutex);
+    const std::lock_guard lock(shared_.mutex);
     // Nobody empties it once recording has failed.
     constexpr size_t kMostWaiting = 100'000;
-    if (mailbox_.samples.size() >= kMostWaiting) return;
-    mailbox_.samples.emplace_back(now, record);
-    if (users) mailbox_.users.push_back(std::move(*users));
+    if (shared_.samples.size() >= kMostWaiting) return;
+    shared_.samples.emplace_back(now, record);
+    if (users) shared_.users.push_back(std::move(*users));
   }
 
   const GpuSampling& sampling_;
   bool traces_cuda_;
-  DeviceWatch::Mailbox& mailbox_;
+  DeviceWatch::SharedState& shared_;
   const machine::Nvml nvml_;
-  std::deque<Watched> gpus_;
+  std::deque<SampledGpu> gpus_;
 };
 
 }  // namespace
 
 DeviceWatch::DeviceWatch(const GpuSampling& sampling, bool traces_cuda)
-    : mailbox_(std::make_shared<Mailbox>()) {
+    : shared_(std::make_shared<SharedState>()) {
   using enum GpuSampling::Devices;
-  mailbox_->facts.keeps = sampling.ignores_cuda_visibility() || !traces_cuda
-                              ? MachineFacts::Keeps::kAll
-                          : sampling.devices == kVisible ? MachineFacts::Keeps::kVisible
-                                                         : MachineFacts::Keeps::kInUse;
-  const auto watch = [sampling, traces_cuda, mailbox = mailbox_] {
+  shared_->facts.selection = sampling.ignores_cuda_visibility() || !traces_cuda
+                                 ? MachineFacts::Selection::kAll
+                             : sampling.devices == kVisible ? MachineFacts::Selection::kVisible
+                                                            : MachineFacts::Selection::kInUse;
+  const auto watch = [sampling, traces_cuda, shared = shared_] {
     std::string failure;
     try {
-      SamplingLoop(sampling, traces_cuda, *mailbox).run();
+      SamplingLoop(sampling, traces_cuda, *shared).run();
     } catch (const std::exception& error) {
       failure = error.what();
     }
-    const std::lock_guard lock(mailbox->mutex);
+    const std::lock_guard lock(shared->mutex);
     // By default a machine without a driver is told only once, that CUDA was not traced.
     if (!failure.empty() && sampling.devices != kNone && sampling.devices != kInUse)
-      mailbox->warn("no-gpu-metrics", "no GPU was sampled: " + failure);
-    mailbox->is_done = true;
-    mailbox->changed.notify_all();
+      shared->warn("no-gpu-metrics", "no GPU was sampled: " + failure);
+    shared->is_done = true;
+    shared->changed.notify_all();
   };
   try {
     thread_ = std::thread(watch);
   } catch (const std::system_error& error) {
-    mailbox_->warn("no-gpu-metrics", fmt::format("no GPU was sampled: {}", error.what()));
+    shared_->warn("no-gpu-metrics", fmt::format("no GPU was sampled: {}", error.what()));
   }
 }
 
 void DeviceWatch::deliver(Recorder& recorder) {
-  const std::lock_guard lock(mailbox_->mutex);
-  if (std::exchange(mailbox_->has_new_facts, false))
-    recorder.define_own(definition_record(spool::RecordType::kMachine, mailbox_->facts));
-  if (mailbox_->samples.empty() && !mailbox_->is_stopping) return;
+  const std::lock_guard lock(shared_->mutex);
+  if (std::exchange(shared_->has_new_facts, false))
+    recorder.define_own(definition_record(spool::RecordType::kMachine, shared_->facts));
+  if (shared_->samples.empty() && !shared_->is_stopping) return;
   const auto add = [&recorder](spool::Timestamp time, const GpuSampleRecord& record) {
     recorder.add_own({{time, time}, nullptr, bytes_of(record)});
   };
-  for (const auto& [time, record] : std::exchange(mailbox_->samples, {})) add(time, record);
+  for (const auto& [time, record] : std::exchange(shared_->samples, {})) add(time, record);
 
   const Catalog& catalog = recorder.catalog();
   for (const auto& [time, device, values] :
-       sharing_.judge(std::exchange(mailbox_->users, {}), catalog, mailbox_->is_stopping))
+       other_processes_.update(std::exchange(shared_->users, {}), catalog, shared_->is_stopping))
     add(time, sample_record(device, values));
-  if (mailbox_->facts.keeps != MachineFacts::Keeps::kAll)
-    mailbox_->wanted_uuids =
-        catalog.gpu_uuids(mailbox_->facts.keeps == MachineFacts::Keeps::kInUse);
+  if (shared_->facts.selection != MachineFacts::Selection::kAll)
+    shared_->wanted_uuids =
+        catalog.gpu_uuids(shared_->facts.selection == MachineFacts::Selection::kInUse);
 }
 
 void DeviceWatch::stop() {
   if (!thread_.joinable()) return;
-  std::unique_lock lock(mailbox_->mutex);
-  mailbox_->is_stopping = true;
-  mailbox_->changed.notify_all();
-  if (mailbox_->changed.wait_for(lock, kLongestWaitForNvml, [this] { return mailbox_->is_done; })) {
+  std::unique_lock lock(shared_->mutex);
+  shared_->is_stopping = true;
+  shared_->changed.notify_all();
+  if (shared_->changed.wait_for(lock, kLongestWaitForNvml, [this] { return shared_->is_done; })) {
     lock.unlock();
     return thread_.join();
   }
-  mailbox_->warn("no-gpu-metrics", "NVML stopped answering, so GPU samples may be missing");
+  shared_->warn("no-gpu-metrics", "NVML stopped answering, so GPU samples may be missing");
   thread_.detach();
 }
 

@@ -5,7 +5,7 @@
 
 #include "record/control/options.h"
 #include "record/drain/recorder.h"
-#include "record/gpu/sharing_judge.h"
+#include "record/gpu/other_processes.h"
 
 namespace gpuprof::record {
 
@@ -23,12 +23,12 @@ class DeviceWatch {
   /// Waits a few seconds at most, so that even a short run has the machine's facts.
   void stop();
 
-  struct Mailbox;
+  struct SharedState;
 
  private:
-  std::shared_ptr<Mailbox> mailbox_;
+  std::shared_ptr<SharedState> shared_;
   std::thread thread_;
-  SharingJudge sharing_;
+  OtherProcessCounter other_processes_;
 };
 
 }  // namespace gpuprof::record

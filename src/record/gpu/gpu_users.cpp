@@ -47,8 +47,8 @@ size_t count_descendants() {
 
 }  // namespace
 
-std::optional<GpuUsers> look_at_users(machine::ProcessWatcher& watcher, uint32_t device,
-                                      bool counts_descendants) {
+std::optional<GpuUsers> poll_users(machine::ProcessWatcher& watcher, uint32_t device,
+                                   bool counts_descendants) {
   std::optional<std::vector<machine::GpuProcess>> listed = watcher.look();
   if (!listed) return std::nullopt;
   const std::vector<unsigned> clients = watcher.mps_clients();
@@ -59,17 +59,17 @@ std::optional<GpuUsers> look_at_users(machine::ProcessWatcher& watcher, uint32_t
   const bool has_named_server = std::erase_if(*listed, is_server) > 0;
   // The driver charges the clients' work to their server.
   const bool has_mps = has_named_server || !clients.empty();
-  GpuUsers look{spool::read_clock(),         device, {}, watcher.has_usage() && !has_mps, has_mps,
+  GpuUsers poll{spool::read_clock(),         device, {}, watcher.has_usage() && !has_mps, has_mps,
                 has_mps && !has_named_server};
   for (const machine::GpuProcess& process : *listed) {
     if (process.pid == 0 || process.pid > INT32_MAX) continue;
     const Owner owner = machine::is_local_pid(process.pid)
                             ? owner_of(static_cast<int32_t>(process.pid))
                             : Owner::kUnknown;
-    look.users.push_back({process.pid, owner, static_cast<double>(process.sm.value_or(0))});
+    poll.users.push_back({process.pid, owner, static_cast<double>(process.sm.value_or(0))});
   }
-  if (counts_descendants && look.count(Owner::kUnknown) > 0) look.descendants = count_descendants();
-  return look;
+  if (counts_descendants && poll.count(Owner::kUnknown) > 0) poll.descendants = count_descendants();
+  return poll;
 }
 
 }  // namespace gpuprof::record

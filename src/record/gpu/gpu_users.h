@@ -36,7 +36,7 @@ struct GpuUsers {
 };
 
 /// Nothing if the driver does not list them.
-std::optional<GpuUsers> look_at_users(machine::ProcessWatcher& watcher, uint32_t device,
-                                      bool counts_descendants);
+std::optional<GpuUsers> poll_users(machine::ProcessWatcher& watcher, uint32_t device,
+                                   bool counts_descendants);
 
 }  // namespace gpuprof::record

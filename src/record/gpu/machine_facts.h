@@ -20,14 +20,14 @@ struct MachineFacts {
     void serialize(auto& archive) { archive(index, name, uuids); }
   };
   /// Which of the sampled devices belong in the trace.
-  enum class Keeps : uint8_t { kInUse, kVisible, kAll };
+  enum class Selection : uint8_t { kInUse, kVisible, kAll };
 
-  void serialize(auto& archive) { archive(driver_version, devices, keeps, links, notes); }
+  void serialize(auto& archive) { archive(driver_version, devices, selection, links, notes); }
 
   std::string driver_version;
   /// Those that are sampled.
   std::vector<Device> devices;
-  Keeps keeps = Keeps::kInUse;
+  Selection selection = Selection::kInUse;
   std::vector<GpuLink> links;
   std::vector<Diagnostic> notes;
 };

@@ -24,7 +24,7 @@ namespace gpuprof::record {
 namespace {
 
 /// Schedulers signal the processes of a job one by one.
-constexpr int64_t kWitnessPatience = 25 * spool::kMillisecond;
+constexpr int64_t kWitnessTimeout = 25 * spool::kMillisecond;
 constexpr int kReplyTimeoutMilliseconds = 1000;
 constexpr size_t kBatchSize = 128;
 constexpr int kStopCheckMilliseconds = 50;
@@ -64,8 +64,8 @@ void continue_parent_with(pid_t stopped, int channel) {
     if (request.stopped != 0) continue_parent_with(request.stopped, channel);
     if (request.signal == 0) continue;
     const sigset_t wanted = set_of(request.signal);
-    const timespec patience = spool::to_timespec(kWitnessPatience);
-    const char seen = sigtimedwait(&wanted, nullptr, &patience) == request.signal ? 1 : 0;
+    const timespec timeout = spool::to_timespec(kWitnessTimeout);
+    const char seen = sigtimedwait(&wanted, nullptr, &timeout) == request.signal ? 1 : 0;
     if (send(channel, &seen, 1, MSG_NOSIGNAL) != 1) break;
   }
   syscall(SYS_exit_group, 0);

@@ -34,19 +34,19 @@ std::vector<Outcome> recover(const std::string& given, bool overwrite) {
         "nothing to recover: {} does not exist{}", path,
         path_exists(name + ".sqlite") ? ", and the trace is finished" : "; give the run's -o name");
   }
-  WorkFolder remains(absolute_path(path));
-  RunPlan plan = remains.read_plan();
+  WorkFolder leftover(absolute_path(path));
+  RunPlan plan = leftover.read_plan();
   // The folder may have been moved, or be mounted elsewhere on this host.
   const std::string old_stem = std::exchange(plan.stem, absolute_path(name));
   plan.overwrite |= overwrite;
   const spool::Spool spool = spool::map_spool(plan.spool_path.c_str());
 
   // It works on a copy, so that a failure loses nothing and a later attempt can find more.
-  const std::string attempt = remains.path() + "/attempt";
+  const std::string attempt = leftover.path() + "/attempt";
   std::error_code error;
   std::filesystem::remove_all(attempt, error);
   std::filesystem::create_directory(attempt, error);
-  for (const auto& entry : std::filesystem::directory_iterator(remains.path())) {
+  for (const auto& entry : std::filesystem::directory_iterator(leftover.path())) {
     if (!error && entry.is_regular_file())
       std::filesystem::copy_file(entry.path(), attempt / entry.path().filename(), error);
   }
@@ -89,7 +89,7 @@ std::vector<Outcome> recover(const std::string& given, bool overwrite) {
   working.remove();
 
   const bool spool_is_elsewhere = !spool.is_mapped() && plan.recording.host != host_name();
-  if (living.empty() && !spool_is_elsewhere) remains.discard();
+  if (living.empty() && !spool_is_elsewhere) leftover.discard();
   if (outcomes.empty())
     notice("the run had no capture window open, so there was no trace to finish");
   return outcomes;

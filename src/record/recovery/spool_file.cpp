@@ -19,14 +19,14 @@
 namespace gpuprof::record {
 namespace {
 
-struct Place {
+struct SpoolFolder {
   std::string folder;
   uint64_t free_bytes = 0;
   bool is_memory = false;
   bool is_remote = false;
 };
 
-std::optional<Place> inspect(const std::string& folder) {
+std::optional<SpoolFolder> inspect_folder(const std::string& folder) {
   constexpr uint32_t kTmpfs = 0x01021994;
   // NFS, SMB, CIFS, SMB2, Lustre, GPFS, BeeGFS, Ceph, AFS, 9P, FUSE, PanFS, Weka, OrangeFS
   constexpr auto kRemote = std::to_array<uint32_t>(
@@ -36,38 +36,39 @@ std::optional<Place> inspect(const std::string& folder) {
   if (statfs(folder.c_str(), &status) != 0 || access(folder.c_str(), W_OK | X_OK) != 0)
     return std::nullopt;
   const auto type = static_cast<uint32_t>(status.f_type);
-  return Place{absolute_path(folder), status.f_bavail * status.f_bsize, type == kTmpfs,
-               std::ranges::count(kRemote, type) > 0};
+  return SpoolFolder{absolute_path(folder), status.f_bavail * status.f_bsize, type == kTmpfs,
+                     std::ranges::count(kRemote, type) > 0};
 }
 
 std::string choose_folder(const std::string& wanted, uint64_t size) {
   if (!wanted.empty()) {
-    const std::optional<Place> place = inspect(wanted);
-    if (!place) fail("--spool-dir {}: {}", wanted, errno_text());
-    if (place->is_remote)
+    const std::optional<SpoolFolder> candidate = inspect_folder(wanted);
+    if (!candidate) fail("--spool-dir {}: {}", wanted, errno_text());
+    if (candidate->is_remote)
       fail(
           "--spool-dir {} is on a network file system, where a shared mapping is not safe; choose "
           "a local folder",
           wanted);
-    return place->folder;
+    return candidate->folder;
   }
-  std::optional<Place> roomiest;
+  std::optional<SpoolFolder> largest;
   for (const std::string& folder :
        std::vector<std::string>{"/dev/shm", temporary_folder(), "/tmp", "/var/tmp", "."}) {
-    const std::optional<Place> place = inspect(folder);
-    if (!place || place->is_remote) continue;
+    const std::optional<SpoolFolder> candidate = inspect_folder(folder);
+    if (!candidate || candidate->is_remote) continue;
     // NCCL and data loaders die when shared memory runs out, so most of it is left to them.
     constexpr uint64_t kMemoryMargin = 4;
-    if (place->free_bytes >= size * (place->is_memory ? kMemoryMargin : 1)) return place->folder;
-    if (!roomiest || place->free_bytes > roomiest->free_bytes) roomiest = place;
+    if (candidate->free_bytes >= size * (candidate->is_memory ? kMemoryMargin : 1))
+      return candidate->folder;
+    if (!largest || candidate->free_bytes > largest->free_bytes) largest = candidate;
   }
-  if (!roomiest) fail("no local folder is writable for the spool; name one with --spool-dir");
-  return roomiest->folder;
+  if (!largest) fail("no local folder is writable for the spool; name one with --spool-dir");
+  return largest->folder;
 }
 
 /// Removes our spools whose gpuprof died long ago and whose work folder has since been deleted.
-void sweep(const std::string& folder) {
-  constexpr int64_t kGrace = 600 * spool::kSecond;
+void remove_stale_spools(const std::string& folder) {
+  constexpr int64_t kStaleAfter = 600 * spool::kSecond;
   glob_t found{};
   glob((folder + "/gpuprof-*.spool").c_str(), GLOB_NOSORT, nullptr, &found);
   const std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
@@ -83,7 +84,7 @@ void sweep(const std::string& folder) {
         header->magic != spool::kMagic)
       continue;
     header->owner_folder.back() = '\0';
-    if (std::abs(spool::read_clock() - header->heartbeat) > kGrace &&
+    if (std::abs(spool::read_clock() - header->heartbeat) > kStaleAfter &&
         !path_exists(header->owner_folder.data()))
       remove_spool(path);
   }
@@ -100,7 +101,7 @@ void stop_writers(spool::Header& header) {
 SpoolFile::SpoolFile(const std::string& wanted_folder, uint64_t size,
                      const spool::Settings& settings) {
   const std::string folder = choose_folder(wanted_folder, size);
-  sweep(folder);
+  remove_stale_spools(folder);
   constexpr std::string_view kSuffix = ".spool";
   std::string path = fmt::format("{}/gpuprof-XXXXXX{}", folder, kSuffix);
   const int descriptor = mkostemps(path.data(), kSuffix.size(), O_CLOEXEC);

@@ -14,28 +14,28 @@
 namespace gpuprof::record {
 namespace {
 
-struct Seal {
+struct ChecksumHeader {
   uint64_t magic;
   uint64_t sequence;
   uint64_t size;
   uint64_t hash;
 };
 
-std::string sealed(std::string_view content, uint64_t sequence) {
-  const Seal seal{spool::kMagic, sequence, content.size(),
-                  hash_bytes(content.data(), content.size())};
-  return to_bytes(seal).append(content);
+std::string with_checksum(std::string_view content, uint64_t sequence) {
+  const ChecksumHeader header{spool::kMagic, sequence, content.size(),
+                              hash_bytes(content.data(), content.size())};
+  return to_bytes(header).append(content);
 }
 
 /// The content and its sequence number, if the file is whole and of this version.
-std::optional<std::pair<uint64_t, std::string>> read_sealed(const std::string& path) {
+std::optional<std::pair<uint64_t, std::string>> read_checksummed(const std::string& path) {
   const std::string bytes = try_read_file(path).value_or("");
-  const auto seal = spool::peek<Seal>(bytes);
-  if (!seal || seal->magic != spool::kMagic) return std::nullopt;
-  std::string content = bytes.substr(sizeof *seal, seal->size);
-  if (content.size() != seal->size || hash_bytes(content.data(), content.size()) != seal->hash)
+  const auto header = spool::peek<ChecksumHeader>(bytes);
+  if (!header || header->magic != spool::kMagic) return std::nullopt;
+  std::string content = bytes.substr(sizeof *header, header->size);
+  if (content.size() != header->size || hash_bytes(content.data(), content.size()) != header->hash)
     return std::nullopt;
-  return std::pair(seal->sequence, std::move(content));
+  return std::pair(header->sequence, std::move(content));
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ std::optional<WorkFolder> WorkFolder::create(const std::string& stem) {
 }
 
 void WorkFolder::write_plan(const RunPlan& plan) const {
-  File::open(path_ + "/plan", O_WRONLY | O_CREAT, 0600).write(sealed(to_bytes(plan), 0));
+  File::open(path_ + "/plan", O_WRONLY | O_CREAT, 0600).write(with_checksum(to_bytes(plan), 0));
   File::open(path_ + "/README", O_WRONLY | O_CREAT, 0600)
       .write(fmt::format("gpuprof is recording here, or was killed while it did.\nTo finish the "
                          "trace: gpuprof recover {}\nThe spool is {} on {}.\n",
@@ -68,7 +68,7 @@ void WorkFolder::write_plan(const RunPlan& plan) const {
 }
 
 RunPlan WorkFolder::read_plan() const {
-  const auto stored = read_sealed(path_ + "/plan");
+  const auto stored = read_checksummed(path_ + "/plan");
   if (!stored) fail("{} holds nothing that this version of gpuprof can recover; remove it", path_);
   return first_value<RunPlan>(stored->second);
 }
@@ -78,12 +78,12 @@ void WorkFolder::write_checkpoint(std::string_view state) {
   File& file = checkpoints_.at(turn);
   if (!file.is_open())
     file = File::open(fmt::format("{}/checkpoint-{}", path_, turn), O_WRONLY | O_CREAT, 0600);
-  file.write_at(sealed(state, checkpoint_count_), 0);
+  file.write_at(with_checksum(state, checkpoint_count_), 0);
 }
 
 std::optional<std::string> WorkFolder::read_checkpoint() const {
-  const auto newest =
-      std::max(read_sealed(path_ + "/checkpoint-0"), read_sealed(path_ + "/checkpoint-1"));
+  const auto newest = std::max(read_checksummed(path_ + "/checkpoint-0"),
+                               read_checksummed(path_ + "/checkpoint-1"));
   return newest ? std::optional(newest->second) : std::nullopt;
 }
 
@@ -107,7 +107,7 @@ void WorkFolder::remove() {
 }
 
 void WorkFolder::discard() {
-  if (read_sealed(path_ + "/plan")) remove_spool(read_plan().spool_path);
+  if (read_checksummed(path_ + "/plan")) remove_spool(read_plan().spool_path);
   remove();
 }
 

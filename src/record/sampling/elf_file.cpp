@@ -143,12 +143,12 @@ std::unique_ptr<ElfFile> ElfFile::find_debug_file(const std::string& own_path,
   }
   GElf_Word linked_checksum = 0;
   if (const char* link = dwelf_elf_gnu_debuglink(get(), &linked_checksum)) {
-    const std::string home = parent_folder(own_path);
-    candidates.push_back(fmt::format("{}/{}", home, link));
-    candidates.push_back(fmt::format("{}/.debug/{}", home, link));
+    const std::string own_folder = parent_folder(own_path);
+    candidates.push_back(fmt::format("{}/{}", own_folder, link));
+    candidates.push_back(fmt::format("{}/.debug/{}", own_folder, link));
     for (const std::string& folder : folders) {
       candidates.push_back(fmt::format("{}/{}", folder, link));
-      candidates.push_back(fmt::format("{}{}/{}", folder, home, link));
+      candidates.push_back(fmt::format("{}{}/{}", folder, own_folder, link));
     }
   }
   for (const std::string& path : candidates) {

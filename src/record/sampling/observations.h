@@ -19,7 +19,7 @@ struct SeenProcess {
   /// Counts from 1. Unlike a pid, it never repeats.
   uint32_t number = 0;
   /// If it began with a fork and ended with an exec, what it became. Otherwise zero.
-  uint32_t became = 0;
+  uint32_t exec_successor = 0;
   int32_t pid = 0;
   int32_t parent_pid = 0;
   int64_t start = 0;

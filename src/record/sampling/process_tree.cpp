@@ -132,18 +132,18 @@ void ProcessTree::on_fork(const KernelRecord& record) {
   Process* parent = running_process(record);
   if (parent == nullptr) return;
   const TaskName name = parent->threads[record.tid];
-  Process* home = parent;
+  Process* process = parent;
   if (task.pid == record.pid) {
     name_thread(*parent, task.tid, name);
   } else {
-    home = &start_process(record, task.pid, record.pid, name);
-    home->code = {task.pid, parent->code.mappings,
-                  std::make_shared<JitNames>(task.pid, record.time, parent->code.jit_names)};
-    home->checked_at = std::min(parent->checked_at, record.time);
-    home->is_forked = true;
+    process = &start_process(record, task.pid, record.pid, name);
+    process->code = {task.pid, parent->code.mappings,
+                     std::make_shared<JitNames>(task.pid, record.time, parent->code.jit_names)};
+    process->checked_at = std::min(parent->checked_at, record.time);
+    process->is_forked = true;
   }
   // It is ready, and waits for a CPU.
-  change_state(record, *home, task.tid, Kind::kPreempted);
+  change_state(record, *process, task.tid, Kind::kPreempted);
 }
 
 void ProcessTree::on_exit(const KernelRecord& record) {
@@ -165,7 +165,8 @@ void ProcessTree::on_name(const KernelRecord& record) {
     const int32_t parent = is_known            ? process->second.seen.parent_pid
                            : last_number_ == 0 ? getpid()
                                                : read_parent(task.pid);
-    if (is_known && process->second.is_forked) process->second.seen.became = last_number_ + 1;
+    if (is_known && process->second.is_forked)
+      process->second.seen.exec_successor = last_number_ + 1;
     start_process(record, task.pid, parent, name);
     // It is on the CPU already, so no switch will say so.
     on_switch(record, Kind::kRuns);

@@ -29,7 +29,7 @@ inline constexpr auto kSampledRegisters = [] {
   return all;
 }();
 
-constexpr uint64_t without_signature(uint64_t address) { return address; }
+constexpr uint64_t strip_pac(uint64_t address) { return address; }
 
 #elif defined(__aarch64__)
 
@@ -46,9 +46,7 @@ inline constexpr auto kSampledRegisters = [] {
 }();
 
 /// Pointer authentication signs a saved return address in its upper bits.
-constexpr uint64_t without_signature(uint64_t address) {
-  return address & ((uint64_t{1} << 48) - 1);
-}
+constexpr uint64_t strip_pac(uint64_t address) { return address & ((uint64_t{1} << 48) - 1); }
 
 #else
 #error "Describe this processor's registers here"

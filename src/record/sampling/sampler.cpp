@@ -66,7 +66,7 @@ void Sampler::give_up(const std::exception& error) {
 
 void Sampler::read_rings() {
   std::vector<KernelRecord> records;
-  for (int64_t handed_over_at = 0; !is_stopping_;) {
+  for (int64_t enqueued_at = 0; !is_stopping_;) {
     const bool is_paused = is_paused_();
     events_.set_paused(is_paused);
     events_.wait(is_paused && request_.takes_samples ? kPausedInterval : kDrainInterval,
@@ -74,21 +74,20 @@ void Sampler::read_rings() {
     // Whatever led to a record from before now is in some ring by now, so sorting can go this far.
     const int64_t now = spool::read_clock();
     events_.drain(records);
-    if (now - handed_over_at >= kDrainInterval.count()) hand_over(records, handed_over_at = now);
+    if (now - enqueued_at >= kDrainInterval.count()) enqueue(records, enqueued_at = now);
   }
   events_.set_paused(true);
   events_.drain(records);
-  hand_over(records, kEndOfTime);
+  enqueue(records, kEndOfTime);
 }
 
-void Sampler::hand_over(std::vector<KernelRecord>& records, int64_t complete_until) {
+void Sampler::enqueue(std::vector<KernelRecord>& records, int64_t complete_until) {
   // By CPU: the first that was dropped, and how many.
   std::map<uint32_t, std::pair<int64_t, uint64_t>> dropped;
   const std::lock_guard lock(mutex_);
   for (KernelRecord& record : records) {
-    const bool is_dispensable =
-        record.type == PERF_RECORD_SAMPLE || record.type == PERF_RECORD_SWITCH;
-    if (is_dispensable && unread_size_ > kLargestBacklog) {
+    const bool can_drop = record.type == PERF_RECORD_SAMPLE || record.type == PERF_RECORD_SWITCH;
+    if (can_drop && unread_size_ > kLargestBacklog) {
       ++dropped.try_emplace(record.cpu, record.time, 0).first->second.second;
       continue;
     }

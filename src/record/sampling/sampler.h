@@ -38,7 +38,7 @@ class Sampler {
   void run_guarded(void (Sampler::*loop)());
   void give_up(const std::exception& error);
   void read_rings();
-  void hand_over(std::vector<KernelRecord>& records, int64_t complete_until);
+  void enqueue(std::vector<KernelRecord>& records, int64_t complete_until);
   void interpret();
 
   const Request request_;

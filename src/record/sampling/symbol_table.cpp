@@ -27,9 +27,9 @@ void SymbolTable::read(Elf* elf, Elf_Scn* section, const GElf_Shdr& header) {
     if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF) continue;
     uint64_t end = symbol.st_value + symbol.st_size;
     // Assembly often gives no size. It then runs to the next symbol, but not out of its section.
-    if (GElf_Shdr home;
-        symbol.st_size == 0 && gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &home) != nullptr)
-      end = home.sh_addr + home.sh_size;
+    if (GElf_Shdr text;
+        symbol.st_size == 0 && gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &text) != nullptr)
+      end = text.sh_addr + text.sh_size;
     if (const char* name = elf_strptr(elf, header.sh_link, symbol.st_name))
       symbols_.push_back({symbol.st_value, end, name});
   }

@@ -27,7 +27,7 @@ std::optional<uint64_t> combine(uint8_t operation, uint64_t left, uint64_t right
 
 /// Runs the part of DWARF's stack machine that compilers, linkers and libc use in frame rules.
 std::optional<uint64_t> evaluate(std::span<const Dwarf_Op> expression, const ThreadImage& image,
-                                 uint64_t frame_address) {
+                                 uint64_t cfa) {
   std::array<uint64_t, 16> stack;
   size_t depth = 0;
   const auto offset_from = [&image](uint64_t number, uint64_t offset) {
@@ -37,7 +37,7 @@ std::optional<uint64_t> evaluate(std::span<const Dwarf_Op> expression, const Thr
   for (const Dwarf_Op& op : expression) {
     std::optional<uint64_t> value;
     if (op.atom == DW_OP_call_frame_cfa) {
-      value = frame_address;
+      value = cfa;
     } else if (op.atom == DW_OP_bregx) {
       value = offset_from(op.number, op.number2);
     } else if (op.atom == DW_OP_regx) {
@@ -85,7 +85,7 @@ UnwindRule::UnwindRule(Dwarf_Frame* frame) {
       dwarf_frame_cfa(frame, &ops, &count) != 0)
     return;
   return_register_ = return_register;
-  frame_address_.assign(ops, ops + count);
+  cfa_.assign(ops, ops + count);
   for (unsigned number = 0; number < kSampledRegisters.size(); ++number) {
     std::array<Dwarf_Op, 3> room{};
     if (dwarf_frame_register(frame, static_cast<int>(number), room.data(), &ops, &count) != 0)
@@ -103,19 +103,19 @@ UnwindRule::UnwindRule(Dwarf_Frame* frame) {
 
 UnwindRule::Result UnwindRule::step(ThreadImage& image) const {
   if (is_outermost_) return Result::kOutermost;
-  const std::optional<uint64_t> frame_address = evaluate(frame_address_, image, 0);
-  if (!frame_address) return Result::kFailed;
+  const std::optional<uint64_t> cfa = evaluate(cfa_, image, 0);
+  if (!cfa) return Result::kFailed;
   Registers caller = image.registers;
-  caller[kStackPointer] = *frame_address;
+  caller[kStackPointer] = *cfa;
   for (const auto& [number, expression] : saved_) {
     // In an epilogue, a register that has been popped still has its rule, now below the stack.
-    if (const auto value = evaluate(expression, image, *frame_address)) {
+    if (const auto value = evaluate(expression, image, *cfa)) {
       caller[number] = *value;
     } else if (number == return_register_) {
       return Result::kFailed;
     }
   }
-  caller[kProgramCounter] = without_signature(caller[return_register_]);
+  caller[kProgramCounter] = strip_pac(caller[return_register_]);
   image.registers = caller;
   return Result::kStepped;
 }

@@ -38,7 +38,7 @@ class UnwindRule {
  private:
   using Expression = std::vector<Dwarf_Op>;
 
-  Expression frame_address_;
+  Expression cfa_;
   /// Where the caller's registers are, for those that have changed.
   std::vector<std::pair<unsigned, Expression>> saved_;
   unsigned return_register_ = kReturnAddress;

@@ -28,7 +28,7 @@ UnwindRule::Result follow_frame_pointer(ThreadImage& image) {
     return UnwindRule::Result::kFailed;
   registers[kFramePointer] = *caller;
   registers[kStackPointer] = record + 2 * kWord;
-  registers[kProgramCounter] = without_signature(*return_address);
+  registers[kProgramCounter] = strip_pac(*return_address);
   return UnwindRule::Result::kStepped;
 }
 
@@ -40,7 +40,7 @@ size_t Unwinder::add_sample(const KernelRecord& sample, Unwinding unwinding, Pro
   const size_t first = out_.entries.size();
   const SampleBody body(sample.body, unwinding);
   const bool is_in_kernel = (sample.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
-  if (is_in_kernel) push_remark(kKernel, kInKernel);
+  if (is_in_kernel) push_pseudo_frame(kKernel, kInKernel);
   if (body.image) unwind(*body.image);
   follow_chain(body.chain);
   if (out_.entries.size() == first) push(locate(body.address), body.address);
@@ -79,7 +79,7 @@ void Unwinder::push(const Place& place, uint64_t address) {
   });
 }
 
-void Unwinder::push_remark(const char* text, uint32_t flags) {
+void Unwinder::push_pseudo_frame(const char* text, uint32_t flags) {
   push_frame({std::bit_cast<uint64_t>(text), 0, 0}, [&] {
     return SeenFrame{text, text, 0, flags};
   });
@@ -90,7 +90,7 @@ void Unwinder::follow_chain(std::string_view chain) {
   while (chain.size() >= kWord) {
     const auto entry = take_value<uint64_t>(chain);
     if (entry >= PERF_CONTEXT_MAX) continue;
-    const uint64_t address = without_signature(entry);
+    const uint64_t address = strip_pac(entry);
     const Place place = locate(is_innermost ? address : address - 1);
     // In code without frame pointers, the kernel follows whatever the register holds.
     if (!place.is_code && !is_innermost) return;
@@ -109,7 +109,7 @@ void Unwinder::unwind(ThreadImage image) {
     if (address == 0) return;
     // A call can be its function's last instruction, so a return address may lie in the next one.
     const Place place = locate(was_interrupted ? address : address - 1);
-    if (!place.is_code && depth > 0) return push_remark(kBroken, kArtificial);
+    if (!place.is_code && depth > 0) return push_pseudo_frame(kBroken, kArtificial);
     const UnwindRule* rule =
         place.module != nullptr ? place.module->rule_at(place.module_address) : nullptr;
     // A signal handler returns to the very start of a function, which never called it.
@@ -125,13 +125,13 @@ void Unwinder::unwind(ThreadImage image) {
     if (result == kOutermost || is_entry) return;
     if (result == kFailed) {
       const bool ran_out = image.is_stack_cut && (rule != nullptr || is_python);
-      return push_remark(ran_out ? kTooDeep : kBroken, kArtificial);
+      return push_pseudo_frame(ran_out ? kTooDeep : kBroken, kArtificial);
     }
     if (registers[kStackPointer] == stack_pointer && registers[kProgramCounter] == address)
-      return push_remark(kBroken, kArtificial);
+      return push_pseudo_frame(kBroken, kArtificial);
     was_interrupted = rule != nullptr && rule->is_signal_frame();
   }
-  push_remark(kTooDeep, kArtificial);
+  push_pseudo_frame(kTooDeep, kArtificial);
 }
 
 // The trampoline through which `python -X perf` calls each function has no unwind table. Its frame
@@ -144,8 +144,8 @@ UnwindRule::Result Unwinder::leave_python_trampoline(ThreadImage& image,
   constexpr bool kHasLinkRegister = kReturnAddress != kProgramCounter;
   if (was_interrupted) {
     // It may not have made its frame yet, or have undone it.
-    const uint64_t unsaved = without_signature(kHasLinkRegister ? registers[kReturnAddress]
-                                                                : image.read(top).value_or(0));
+    const uint64_t unsaved =
+        strip_pac(kHasLinkRegister ? registers[kReturnAddress] : image.read(top).value_or(0));
     const Mapping* caller = code_->mappings.find(unsaved);
     if (caller != nullptr && caller->file != nullptr) {
       registers[kProgramCounter] = unsaved;
@@ -155,7 +155,7 @@ UnwindRule::Result Unwinder::leave_python_trampoline(ThreadImage& image,
   }
   const std::optional<uint64_t> return_address = image.read(top + kWord);
   if (!return_address) return UnwindRule::Result::kFailed;
-  registers[kProgramCounter] = without_signature(*return_address);
+  registers[kProgramCounter] = strip_pac(*return_address);
   registers[kStackPointer] += 2 * kWord;
   return UnwindRule::Result::kStepped;
 }

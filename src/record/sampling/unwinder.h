@@ -36,7 +36,7 @@ class Unwinder {
 
   Place locate(uint64_t address);
   void push(const Place& place, uint64_t address);
-  void push_remark(const char* text, uint32_t flags);
+  void push_pseudo_frame(const char* text, uint32_t flags);
   template <class Describe>
   void push_frame(const std::array<uint64_t, 3>& key, Describe describe);
 

@@ -1,4 +1,4 @@
-#include "record/gpu/sharing_judge.h"
+#include "record/gpu/other_processes.h"
 
 #include <algorithm>
 #include <functional>
@@ -10,10 +10,10 @@ namespace {
 
 /// The driver lists a process until it has freed its memory, which can take seconds.
 constexpr int64_t kListedAfterExit = 10 * spool::kSecond;
-/// Where pids do not tell, a look waits this long, and the processes that start meanwhile count
+/// Where pids do not tell, a poll waits this long, and the processes that start meanwhile count
 /// too. So a job's ranks are not taken for others while they are starting.
 constexpr int64_t kStartUpMargin = 2 * spool::kSecond;
-constexpr size_t kMostUndecidedLooks = 100'000;
+constexpr size_t kMostUndecidedPolls = 100'000;
 
 /// How many of the users of unknown owner can be the target's processes.
 struct OwnUsers {
@@ -31,23 +31,23 @@ bool may_lack_records(const ProcessFacts& process) {
 }
 
 /// Also marks the users that have a CUDA process's own pid, as newer drivers give in a container.
-OwnUsers count_own_users(GpuUsers& look, const Catalog& catalog) {
+OwnUsers count_own_users(GpuUsers& poll, const Catalog& catalog) {
   std::vector<std::string> uuids = {""};
   for (const MachineFacts::Device& device : catalog.machine().devices) {
-    if (device.index == look.device)
+    if (device.index == poll.device)
       uuids.insert(uuids.end(), device.uuids.begin(), device.uuids.end());
   }
   OwnUsers own;
   for (const auto& entry : catalog.processes()) {
     const ProcessFacts& process = entry.second;
     const spool::Timestamp end = process.status.ended_at;
-    if (process.status.identity.started_at > look.time + kStartUpMargin ||
-        !process.has_initialized_cuda() || (end != 0 && end + kListedAfterExit < look.time))
+    if (process.status.identity.started_at > poll.time + kStartUpMargin ||
+        !process.has_initialized_cuda() || (end != 0 && end + kListedAfterExit < poll.time))
       continue;
-    const auto listed = std::ranges::find_if(look.users, [&](const auto& user) {
+    const auto listed = std::ranges::find_if(poll.users, [&](const auto& user) {
       return user.pid > 1 && std::cmp_equal(user.pid, process.pid());
     });
-    if (listed != look.users.end()) {
+    if (listed != poll.users.end()) {
       listed->owner = GpuUsers::Owner::kOurs;
       continue;
     }
@@ -68,14 +68,14 @@ OwnUsers count_own_users(GpuUsers& look, const Catalog& catalog) {
   return own;
 }
 
-MetricValues other_users(const GpuUsers& look, size_t own_at_most, size_t own_with_context) {
+MetricValues other_users(const GpuUsers& poll, size_t own_at_most, size_t own_with_context) {
   using enum GpuUsers::Owner;
   // Some process of the target's may use CUDA unseen.
-  if (look.count(kOurs) == 0) own_at_most = std::max<size_t>(own_at_most, 1);
+  if (poll.count(kOurs) == 0) own_at_most = std::max<size_t>(own_at_most, 1);
   std::vector<double> unknown;
   std::vector<double> others;
-  bool is_complete = !look.has_mps;
-  for (const GpuUsers::User& user : look.users) {
+  bool is_complete = !poll.has_mps;
+  for (const GpuUsers::User& user : poll.users) {
     if (user.owner != kOurs) (user.owner == kOther ? others : unknown).push_back(user.sm_percent);
     // Under gVisor it stands for any number of processes.
     is_complete &= user.pid != 1;
@@ -83,13 +83,14 @@ MetricValues other_users(const GpuUsers& look, size_t own_at_most, size_t own_wi
   is_complete &= unknown.size() <= own_with_context;
   // The busiest may be ours.
   std::ranges::sort(unknown, std::greater<>());
-  const size_t spared = std::min(unknown.size(), own_at_most + (look.may_list_mps_server ? 1 : 0));
-  others.insert(others.end(), unknown.begin() + static_cast<ptrdiff_t>(spared), unknown.end());
+  const size_t excluded =
+      std::min(unknown.size(), own_at_most + (poll.may_list_mps_server ? 1 : 0));
+  others.insert(others.end(), unknown.begin() + static_cast<ptrdiff_t>(excluded), unknown.end());
 
   MetricValues values;
   if (others.empty() && !is_complete) return values;
   values[Metric::kOtherProcesses] = others.size();
-  if (look.has_usage)
+  if (poll.has_usage)
     values[Metric::kOtherProcessesSm] =
         std::min(std::accumulate(others.begin(), others.end(), 0.0), 100.0);
   return values;
@@ -97,38 +98,39 @@ MetricValues other_users(const GpuUsers& look, size_t own_at_most, size_t own_wi
 
 }  // namespace
 
-std::vector<SharingJudge::Verdict> SharingJudge::judge(std::vector<GpuUsers> looks,
-                                                       const Catalog& catalog, bool is_last) {
+std::vector<OtherProcessCounter::Sample> OtherProcessCounter::update(std::vector<GpuUsers> polls,
+                                                                     const Catalog& catalog,
+                                                                     bool is_last) {
   std::vector<GpuUsers> due;
   const spool::Timestamp now = spool::read_clock();
-  while (!fresh_.empty() && (fresh_.front().time + kStartUpMargin < now ||
-                             fresh_.front().count(GpuUsers::Owner::kUnknown) == 0)) {
-    due.push_back(std::move(fresh_.front()));
-    fresh_.pop_front();
+  while (!recent_.empty() && (recent_.front().time + kStartUpMargin < now ||
+                              recent_.front().count(GpuUsers::Owner::kUnknown) == 0)) {
+    due.push_back(std::move(recent_.front()));
+    recent_.pop_front();
   }
-  for (GpuUsers& look : looks) {
-    most_descendants_ = std::max(most_descendants_, look.descendants);
-    fresh_.push_back(std::move(look));
+  for (GpuUsers& poll : polls) {
+    most_descendants_ = std::max(most_descendants_, poll.descendants);
+    recent_.push_back(std::move(poll));
   }
   if (is_last) {
-    for (std::deque<GpuUsers>* waiting : {&undecided_, &fresh_}) {
+    for (std::deque<GpuUsers>* waiting : {&undecided_, &recent_}) {
       std::ranges::move(*waiting, std::back_inserter(due));
       waiting->clear();
     }
   }
-  std::vector<Verdict> verdicts;
-  for (GpuUsers& look : due) {
-    OwnUsers own = count_own_users(look, catalog);
+  std::vector<Sample> samples;
+  for (GpuUsers& poll : due) {
+    OwnUsers own = count_own_users(poll, catalog);
     // Without CUPTI, any of the target's processes may be on the GPU, even one that has just ended.
     if (most_descendants_ > 0) own = {0, most_descendants_, most_descendants_};
-    const MetricValues values = other_users(look, own.until_exit, own.with_context);
-    if (!is_last && values.values != other_users(look, own.at_most, own.with_context).values) {
-      if (undecided_.size() < kMostUndecidedLooks) undecided_.push_back(std::move(look));
+    const MetricValues values = other_users(poll, own.until_exit, own.with_context);
+    if (!is_last && values.values != other_users(poll, own.at_most, own.with_context).values) {
+      if (undecided_.size() < kMostUndecidedPolls) undecided_.push_back(std::move(poll));
     } else {
-      verdicts.push_back({look.time, look.device, values});
+      samples.push_back({poll.time, poll.device, values});
     }
   }
-  return verdicts;
+  return samples;
 }
 
 }  // namespace gpuprof::record

@@ -11,21 +11,21 @@ namespace gpuprof::record {
 /// Works out how many of a GPU's users are not the target's, and how busy they are. Where pids do
 /// not tell, it counts: the users beyond those that the target can account for are others. So it
 /// gives the least that is certain, and nothing where even that is not known.
-class SharingJudge {
+class OtherProcessCounter {
  public:
-  struct Verdict {
+  struct Sample {
     spool::Timestamp time = 0;
     uint32_t device = 0;
     MetricValues values;
   };
 
-  /// Takes new looks, and judges the earlier ones that can be judged by now. The spool must be
-  /// drained between calls, so that the catalog knows each process that a look can have seen.
-  std::vector<Verdict> judge(std::vector<GpuUsers> looks, const Catalog& catalog, bool is_last);
+  /// Takes new polls, and evaluates the earlier ones that are decided by now. The spool must be
+  /// drained between calls, so that the catalog knows each process that a poll can have seen.
+  std::vector<Sample> update(std::vector<GpuUsers> polls, const Catalog& catalog, bool is_last);
 
  private:
   size_t most_descendants_ = 0;
-  std::deque<GpuUsers> fresh_;
+  std::deque<GpuUsers> recent_;
   /// These depend on which GPUs each process uses, and CUPTI may tell that only at its exit.
   std::deque<GpuUsers> undecided_;
 };
