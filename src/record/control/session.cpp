@@ -206,8 +206,8 @@ class Session {
       if (controller_->wants_shutdown() && !is_shutting_down_) shut_down();
     });
     pause_ = size > 0 ? kShortestPause : std::min(2 * pause_, kLongestPause);
-    return size >= kBusyPassSize ? 0
-                                 : std::clamp<int64_t>(deadline - spool::read_clock(), 0, pause_);
+    if (size >= kBusyPassSize) return 0;
+    return std::clamp<int64_t>(deadline - spool::read_clock(), 0, pause_);
   }
 
   void shut_down() {

@@ -161,10 +161,10 @@ class SamplingLoop {
 DeviceWatch::DeviceWatch(const GpuSampling& sampling, bool traces_cuda)
     : shared_(std::make_shared<SharedState>()) {
   using enum GpuSampling::Devices;
-  shared_->facts.selection = sampling.ignores_cuda_visibility() || !traces_cuda
-                                 ? MachineFacts::Selection::kAll
-                             : sampling.devices == kVisible ? MachineFacts::Selection::kVisible
-                                                            : MachineFacts::Selection::kInUse;
+  using Selection = MachineFacts::Selection;
+  shared_->facts.selection = sampling.devices == kVisible ? Selection::kVisible : Selection::kInUse;
+  if (sampling.ignores_cuda_visibility() || !traces_cuda)
+    shared_->facts.selection = Selection::kAll;
   const auto watch = [sampling, traces_cuda, shared = shared_] {
     std::string failure;
     try {

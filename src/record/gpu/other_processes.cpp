@@ -57,10 +57,9 @@ OwnUsers count_own_users(GpuUsers& poll, const Catalog& catalog) {
     };
     const bool has_context = std::ranges::any_of(
         process.contexts, [&](const auto& context) { return may_be_it(context.second.device); });
-    const bool sees_it = has_context || process.devices.empty() ||
-                         std::ranges::any_of(process.devices, [&](const auto& device) {
-                           return may_be_it(device.first);
-                         });
+    const auto is_this_gpu = [&](const auto& device) { return may_be_it(device.first); };
+    const bool sees_it =
+        has_context || process.devices.empty() || std::ranges::any_of(process.devices, is_this_gpu);
     if (has_context) ++own.with_context;
     if (has_context || (sees_it && (end == 0 || may_lack_records(process)))) ++own.until_exit;
     if (has_context || (sees_it && end != 0 && may_lack_records(process))) ++own.at_most;
