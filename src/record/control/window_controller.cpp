@@ -33,13 +33,9 @@ size_t WindowController::step(bool look_for_deaths) {
 
 void WindowController::run_timers() {
   if (spool::read_clock() < next_deadline()) return;
-  if (starts_by_itself_) {
-    starts_by_itself_ = false;
-    spool::switch_window(header_, true);
-  } else {
-    spool::switch_window(header_, false);
-    wants_shutdown_ = true;
-  }
+  const bool opens = std::exchange(starts_by_itself_, false);
+  spool::switch_window(header_, opens);
+  if (!opens) wants_shutdown_ = true;
 }
 
 spool::Timestamp WindowController::next_deadline() const {
@@ -161,11 +157,9 @@ std::string_view WindowController::state() const {
 
 std::string WindowController::explain_no_trace() const {
   if (options_.trigger == spool::Trigger::kProfilerApi) {
-    const auto& processes = recorder_.catalog().processes();
-    for (const auto& [serial, process] : processes) {
-      for (const Diagnostic& note : process.notes) {
-        if (note.code == "no-cuda") return "cudaProfilerStart could not be seen; " + note.message;
-      }
+    for (const auto& [serial, process] : recorder_.catalog().processes()) {
+      if (const Diagnostic* failure = process.cuda_failure())
+        return "cudaProfilerStart could not be seen; " + failure->message;
     }
     return recorder_.catalog().has_met_cuda()
                ? "the program never called cudaProfilerStart"

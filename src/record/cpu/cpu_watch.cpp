@@ -1,7 +1,6 @@
 #include "record/cpu/cpu_watch.h"
 
 #include "base/console.h"
-#include "base/text.h"
 
 namespace gpuprof::record {
 namespace {
@@ -51,18 +50,14 @@ void CpuWatch::start(Recorder& recorder) {
 void CpuWatch::deliver(Recorder& recorder) {
   if (!sampler_) return;
   if (!sampler_->failure().empty()) return finish(recorder);
-  sampler_->take(waiting_);
   // An event from after the last drain may lie in a window that the recorder has yet to hear of.
-  for (; !waiting_.empty() && waiting_.front().complete_until <= recorder.drained_at();
-       waiting_.pop_front())
-    hand_over(waiting_.front(), recorder);
+  for (const auto& seen : sampler_->take(recorder.drained_at())) hand_over(seen, recorder);
 }
 
 void CpuWatch::finish(Recorder& recorder) {
   if (!sampler_) return;
   sampler_->stop();
-  sampler_->take(waiting_);
-  for (const sampling::Observations& seen : std::exchange(waiting_, {})) hand_over(seen, recorder);
+  for (const auto& seen : sampler_->take(sampling::kEndOfTime)) hand_over(seen, recorder);
   recorder.set_sampling({recorder.sampling().complete_until, false});
   if (const std::string failure = sampler_->failure(); !failure.empty())
     warn("CPU sampling has stopped: {}", failure);
@@ -71,8 +66,10 @@ void CpuWatch::finish(Recorder& recorder) {
 
 void CpuWatch::hand_over(const sampling::Observations& seen, Recorder& recorder) {
   using enum sampling::CpuEvent::Kind;
-  for (const auto& process : seen.processes) recorder.define_own(CpuFacts::to_record(process));
-  for (const auto& thread : seen.threads) recorder.define_own(CpuFacts::to_record(thread));
+  for (const auto& process : seen.processes)
+    recorder.define_own(definition_record(spool::RecordType::kSeenProcess, process));
+  for (const auto& thread : seen.threads)
+    recorder.define_own(definition_record(spool::RecordType::kSeenThread, thread));
   frames_.define(seen.stacks.frames, recorder);
   std::span<const uint32_t> stacks = seen.stacks.entries;
   std::string record;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -18,6 +19,8 @@ struct GpuUsers {
     double sm_percent = 0;
   };
 
+  size_t count(Owner owner) const { return std::ranges::count(users, owner, &User::owner); }
+
   spool::Timestamp time = 0;
   /// NVML's number.
   uint32_t device = 0;
@@ -33,7 +36,7 @@ struct GpuUsers {
 };
 
 /// Nothing if the driver does not list them.
-std::optional<GpuUsers> look_at_users(machine::ProcessWatcher& watcher, uint32_t device,
-                                      bool counts_descendants);
+std::optional<GpuUsers> poll_users(machine::ProcessWatcher& watcher, uint32_t device,
+                                   bool counts_descendants);
 
 }  // namespace gpuprof::record

@@ -10,13 +10,10 @@
 namespace gpuprof::record {
 namespace {
 
-constexpr std::string_view kFolderSuffix = ".sqlite.partial";
-
 std::string run_name(std::string_view given) {
   while (given.ends_with('/')) given.remove_suffix(1);
-  return given.ends_with(kFolderSuffix)
-             ? std::string(given.substr(0, given.size() - kFolderSuffix.size()))
-             : stem_of(given);
+  if (!given.ends_with(WorkFolder::kSuffix)) return stem_of(given);
+  return std::string(given.substr(0, given.size() - WorkFolder::kSuffix.size()));
 }
 
 /// Gives the recorder all that is left. Returns the pids of the processes that are still writing.
@@ -37,24 +34,24 @@ std::vector<Outcome> recover(const std::string& given, bool overwrite) {
         "nothing to recover: {} does not exist{}", path,
         path_exists(name + ".sqlite") ? ", and the trace is finished" : "; give the run's -o name");
   }
-  WorkFolder remains = WorkFolder::adopt(absolute_path(path));
-  RunPlan plan = remains.read_plan();
+  WorkFolder leftover(absolute_path(path));
+  RunPlan plan = leftover.read_plan();
   // The folder may have been moved, or be mounted elsewhere on this host.
   const std::string old_stem = std::exchange(plan.stem, absolute_path(name));
   plan.overwrite |= overwrite;
   const spool::Spool spool = spool::map_spool(plan.spool_path.c_str());
 
   // It works on a copy, so that a failure loses nothing and a later attempt can find more.
-  const std::string attempt = remains.path() + "/attempt";
+  const std::string attempt = leftover.path() + "/attempt";
   std::error_code error;
   std::filesystem::remove_all(attempt, error);
   std::filesystem::create_directory(attempt, error);
-  for (const auto& entry : std::filesystem::directory_iterator(remains.path())) {
+  for (const auto& entry : std::filesystem::directory_iterator(leftover.path())) {
     if (!error && entry.is_regular_file())
       std::filesystem::copy_file(entry.path(), attempt / entry.path().filename(), error);
   }
   if (error) fail("cannot copy {}: {}; free some space and try again", path, error.message());
-  WorkFolder working = WorkFolder::adopt(attempt);
+  WorkFolder working(attempt);
 
   std::vector<Outcome> outcomes;
   std::vector<int32_t> living;
@@ -92,7 +89,7 @@ std::vector<Outcome> recover(const std::string& given, bool overwrite) {
   working.remove();
 
   const bool spool_is_elsewhere = !spool.is_mapped() && plan.recording.host != host_name();
-  if (living.empty() && !spool_is_elsewhere) remains.discard();
+  if (living.empty() && !spool_is_elsewhere) leftover.discard();
   if (outcomes.empty())
     notice("the run had no capture window open, so there was no trace to finish");
   return outcomes;
@@ -111,7 +108,7 @@ std::vector<std::string> unfinished_runs(const std::string& folder) {
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
     const std::string name = entry.path().filename();
-    if (name.ends_with(kFolderSuffix)) names.push_back(run_name(name));
+    if (name.ends_with(WorkFolder::kSuffix)) names.push_back(run_name(name));
   }
   return names;
 }

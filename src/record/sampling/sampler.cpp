@@ -35,10 +35,13 @@ void Sampler::stop() {
   if (interpreter_.joinable()) interpreter_.join();
 }
 
-void Sampler::take(std::deque<Observations>& out) {
+std::vector<Observations> Sampler::take(int64_t until) {
   const std::lock_guard lock(mutex_);
-  std::ranges::move(ready_, std::back_inserter(out));
-  ready_.clear();
+  const auto later = std::ranges::upper_bound(ready_, until, {}, &Observations::complete_until);
+  std::vector<Observations> taken(std::make_move_iterator(ready_.begin()),
+                                  std::make_move_iterator(later));
+  ready_.erase(ready_.begin(), later);
+  return taken;
 }
 
 std::string Sampler::failure() {
@@ -63,7 +66,7 @@ void Sampler::give_up(const std::exception& error) {
 
 void Sampler::read_rings() {
   std::vector<KernelRecord> records;
-  for (int64_t handed_over_at = 0; !is_stopping_;) {
+  for (int64_t enqueued_at = 0; !is_stopping_;) {
     const bool is_paused = is_paused_();
     events_.set_paused(is_paused);
     events_.wait(is_paused && request_.takes_samples ? kPausedInterval : kDrainInterval,
@@ -71,21 +74,20 @@ void Sampler::read_rings() {
     // Whatever led to a record from before now is in some ring by now, so sorting can go this far.
     const int64_t now = spool::read_clock();
     events_.drain(records);
-    if (now - handed_over_at >= kDrainInterval.count()) hand_over(records, handed_over_at = now);
+    if (now - enqueued_at >= kDrainInterval.count()) enqueue(records, enqueued_at = now);
   }
   events_.set_paused(true);
   events_.drain(records);
-  hand_over(records, kEndOfTime);
+  enqueue(records, kEndOfTime);
 }
 
-void Sampler::hand_over(std::vector<KernelRecord>& records, int64_t complete_until) {
+void Sampler::enqueue(std::vector<KernelRecord>& records, int64_t complete_until) {
   // By CPU: the first that was dropped, and how many.
   std::map<uint32_t, std::pair<int64_t, uint64_t>> dropped;
   const std::lock_guard lock(mutex_);
   for (KernelRecord& record : records) {
-    const bool is_dispensable =
-        record.type == PERF_RECORD_SAMPLE || record.type == PERF_RECORD_SWITCH;
-    if (is_dispensable && unread_size_ > kLargestBacklog) {
+    const bool can_drop = record.type == PERF_RECORD_SAMPLE || record.type == PERF_RECORD_SWITCH;
+    if (can_drop && unread_size_ > kLargestBacklog) {
       ++dropped.try_emplace(record.cpu, record.time, 0).first->second.second;
       continue;
     }

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <deque>
 #include <functional>
 #include <mutex>
 #include <thread>
@@ -27,8 +26,8 @@ class Sampler {
   /// Returns when all that the kernel has recorded can be taken.
   void stop();
 
-  /// Appends what is new, oldest first.
-  void take(std::deque<Observations>& out);
+  /// Takes the batches that end by `until`, oldest first.
+  std::vector<Observations> take(int64_t until);
 
   /// Why it stopped by itself, if it did.
   std::string failure();
@@ -39,7 +38,7 @@ class Sampler {
   void run_guarded(void (Sampler::*loop)());
   void give_up(const std::exception& error);
   void read_rings();
-  void hand_over(std::vector<KernelRecord>& records, int64_t complete_until);
+  void enqueue(std::vector<KernelRecord>& records, int64_t complete_until);
   void interpret();
 
   const Request request_;

@@ -36,13 +36,13 @@ class Unwinder {
 
   Place locate(uint64_t address);
   void push(const Place& place, uint64_t address);
-  void push_remark(const char* text, uint32_t flags);
+  void push_pseudo_frame(const char* text, uint32_t flags);
   template <class Describe>
   void push_frame(const std::array<uint64_t, 3>& key, Describe describe);
 
   void follow_chain(std::string_view chain);
   void unwind(ThreadImage image);
-  bool leave_python_trampoline(ThreadImage& image, bool was_interrupted) const;
+  UnwindRule::Result leave_python_trampoline(ThreadImage& image, bool was_interrupted) const;
 
   const std::vector<std::string>& debug_folders_;
   SeenStacks& out_;
