@@ -1,11 +1,10 @@
-#include "output/tables/column_format.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "model/names.h"
+#include "output/tables/format.h"
 
 namespace gpuprof::output {
 namespace {
@@ -26,10 +25,9 @@ class ColumnWriter {
  public:
   ColumnWriter(const Table& table, const FormatOptions& options)
       : table_(table), options_(options) {
-    const size_t usual_limit = options.terminal_width && !table.keep_all_rows ? kRowsOnTerminal : 0;
-    const size_t limit = options.row_limit.value_or(usual_limit);
-    room_ = limit == 0 ? SIZE_MAX : limit;
-    row_count_ = std::min(room_, table.row_count);
+    rows_left_ =
+        options.max_rows(options.terminal_width && !table.keep_all_rows ? kRowsOnTerminal : 0);
+    row_count_ = std::min(rows_left_, table.row_count);
     choose_columns();
     measure();
     if (options.terminal_width) fit(*options.terminal_width);
@@ -41,18 +39,16 @@ class ColumnWriter {
     append_line(head, [](const Shown& column) { return std::string(column.width, '-'); });
     sink.write(head);
     write_rows(sink);
-    room_ -= row_count_;
     // Later pages can only widen a column, and on a terminal they are cut to fit it.
-    while (table_.next_page && room_ > 0 && (row_count_ = table_.next_page(room_)) > 0) {
+    while (table_.next_page && rows_left_ > 0 && (row_count_ = table_.next_page(rows_left_)) > 0) {
       measure(options_.terminal_width.has_value());
       write_rows(sink);
-      room_ -= row_count_;
     }
     sink.write(footer());
   }
 
  private:
-  void write_rows(Sink& sink) const {
+  void write_rows(Sink& sink) {
     sink.write_items(row_count_, [this](size_t first, size_t last, std::string& out) {
       Row row;
       for (size_t index = first; index < last; ++index) {
@@ -63,6 +59,7 @@ class ColumnWriter {
         });
       }
     });
+    rows_left_ -= row_count_;
   }
 
   struct Shown {
@@ -111,8 +108,7 @@ class ColumnWriter {
     for (size_t i = 0; i < table_.columns.size(); ++i) {
       const Column& column = table_.columns[i];
       if (column.audience == Audience::kMachines) continue;
-      const bool in_fixed_unit = options_.time_unit && (column.type == ColumnType::kDuration ||
-                                                        column.type == ColumnType::kTimestamp);
+      const bool in_fixed_unit = options_.time_unit && is_time(column.type);
       const std::string header =
           printable(in_fixed_unit ? machine_header(column, *options_.time_unit) : column.name);
       columns_.push_back(
@@ -144,9 +140,7 @@ class ColumnWriter {
 
   void fit(size_t available) {
     while (total_width(kComfortableTextWidth) > available) {
-      const auto least_needed = std::max_element(
-          columns_.begin(), columns_.end(),
-          [](const Shown& a, const Shown& b) { return a.drop_rank < b.drop_rank; });
+      const auto least_needed = std::ranges::max_element(columns_, {}, &Shown::drop_rank);
       if (least_needed->drop_rank == 0) break;
       ++dropped_columns_;
       columns_.erase(least_needed);
@@ -175,7 +169,7 @@ class ColumnWriter {
 
   std::string footer() const {
     std::vector<std::string> hidden;
-    if (table_.next_page && room_ == 0 && table_.next_page(1) > 0)
+    if (table_.next_page && rows_left_ == 0 && table_.next_page(1) > 0)
       hidden.emplace_back("more rows (--limit 0)");
     if (!table_.next_page && row_count_ < table_.row_count)
       hidden.push_back(counted(table_.row_count - row_count_, "row") + " (--limit 0)");
@@ -189,7 +183,7 @@ class ColumnWriter {
   const FormatOptions& options_;
   /// Of the page in hand, and how many more the limit allows.
   size_t row_count_ = 0;
-  size_t room_ = 0;
+  size_t rows_left_ = 0;
   size_t dropped_columns_ = 0;
   std::vector<Shown> columns_;
 };

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "output/tables/column_format.h"
+#include "model/names.h"
 
 namespace gpuprof::output {
 namespace {
@@ -31,12 +31,9 @@ bool looks_like_formula(std::string_view text, ColumnType type) {
   if (text.empty() || !contains("=+-@\t\r", text.substr(0, 1))) return false;
   if (type != ColumnType::kDashedText) return true;
   // The dashes are nsys's indent and stay as they are, unless what follows could reach outside.
-  const std::string lower = to_lower(text);
-  constexpr auto kActive = std::to_array<std::string_view>(
-      {"!", "hyperlink(", "webservice(", "import", "image(", "dde(", "call(", "rtd(", "exec("});
   return !text.starts_with("--") ||
-         std::any_of(kActive.begin(), kActive.end(),
-                     [&](std::string_view word) { return contains(lower, word); });
+         contains_any(to_lower(text), {"!", "hyperlink(", "webservice(", "import", "image(", "dde(",
+                                       "call(", "rtd(", "exec("});
 }
 
 void append_delimited(std::string& out, std::string_view text, ColumnType type,
@@ -45,8 +42,7 @@ void append_delimited(std::string& out, std::string_view text, ColumnType type,
   if (options.terminal_width || !is_valid_utf8(text)) {
     text = changed = options.terminal_width ? printable(text) : repair_utf8(text);
   }
-  const bool is_tsv = options.format == Format::kTsv;
-  const char separator = is_tsv ? '\t' : ',';
+  const char separator = options.format == Format::kTsv ? '\t' : ',';
   uint8_t special = 0;
   for (const char c : text)
     special |= static_cast<uint8_t>(c == separator || c == '"' || c == '\n' || c == '\r');
@@ -63,24 +59,46 @@ void append_delimited(std::string& out, std::string_view text, ColumnType type,
   out.append(text) += '"';
 }
 
-class MachineWriter {
+void append_readable_markdown(std::string& out, const Cell& cell, ColumnType type) {
+  constexpr size_t kSignatureWidth = 80;
+  const std::optional<double> number = number_in(cell);
+  if (const auto* text = std::get_if<std::string_view>(&cell)) {
+    append_markdown(out, type == ColumnType::kSignature
+                             ? shorten_signature(printable(*text), kSignatureWidth)
+                             : std::string(*text));
+  } else if (number && type == ColumnType::kDuration) {
+    out += human_duration(*number);
+  } else if (number && type == ColumnType::kBytes) {
+    out += human_bytes(*number);
+  } else {
+    append_machine_number(out, cell, type, {});
+  }
+}
+
+/// Writes CSV, TSV, JSON or Markdown. Only Markdown can be for people.
+class RowWriter {
  public:
-  MachineWriter(const Table& table, const FormatOptions& options)
-      : table_(table), options_(options), unit_(options.time_unit.value_or(TimeUnit{})) {
+  RowWriter(const Table& table, const FormatOptions& options, Audience audience)
+      : table_(table),
+        options_(options),
+        unit_(options.time_unit.value_or(TimeUnit{})),
+        is_for_people_(audience == Audience::kPeople) {
     for (size_t i = 0; i < table.columns.size(); ++i) {
-      if (table.columns[i].audience == Audience::kPeople) continue;
+      const Column& column = table.columns[i];
+      if (column.audience != Audience::kAll && column.audience != audience) continue;
       std::string header;
-      append_text(header, machine_header(table.columns[i], unit_), ColumnType::kText);
-      columns_.push_back({i, table.columns[i].type, std::move(header)});
+      append_text(header, is_for_people_ ? column.name : machine_header(column, unit_),
+                  ColumnType::kText);
+      columns_.push_back({i, column.type, std::move(header)});
     }
   }
 
   void write(Sink& sink) const {
-    size_t room = options_.row_limit.value_or(0) == 0 ? SIZE_MAX : *options_.row_limit;
+    size_t rows_left = options_.max_rows();
     size_t written = 0;
     sink.write(is_json() ? "[" : header_lines());
-    for (size_t count = std::min(room, table_.row_count); count > 0;
-         count = table_.next_page && room > 0 ? table_.next_page(room) : 0) {
+    for (size_t count = std::min(rows_left, table_.row_count); count > 0;
+         count = table_.next_page && rows_left > 0 ? table_.next_page(rows_left) : 0) {
       sink.write_items(count, [&](size_t first, size_t last, std::string& out) {
         Row row;
         for (size_t index = first; index < last; ++index) {
@@ -92,7 +110,7 @@ class MachineWriter {
         }
       });
       written += count;
-      room -= count;
+      rows_left -= count;
     }
     if (is_json()) sink.write(written == 0 ? "]" : "\n]");
   }
@@ -138,6 +156,7 @@ class MachineWriter {
   }
 
   void append_cell(std::string& out, const Cell& cell, const Shown& column) const {
+    if (is_for_people_) return append_readable_markdown(out, cell, column.type);
     if (is_json()) out.append(column.header) += ": ";
     if (const auto* text = std::get_if<std::string_view>(&cell))
       return append_text(out, *text, column.type);
@@ -149,6 +168,7 @@ class MachineWriter {
   const Table& table_;
   const FormatOptions& options_;
   TimeUnit unit_;
+  bool is_for_people_;
   std::vector<Shown> columns_;
 };
 
@@ -187,15 +207,20 @@ void append_machine_number(std::string& out, const Cell& cell, ColumnType type,
                            const TimeUnit& unit) {
   const std::optional<double> value = number_in(cell);
   if (!value) return;
-  const auto* whole = std::get_if<int64_t>(&cell);
-  const bool is_time = type == ColumnType::kDuration || type == ColumnType::kTimestamp;
   if (type == ColumnType::kMegabytes || type == ColumnType::kRate)
     return append_decimal(out, *value / 1e6, 3);
-  if (is_time && unit.nanoseconds != 1)
+  if (is_time(type) && unit.nanoseconds != 1)
     return append_decimal(out, *value / unit.nanoseconds, unit.places);
-  if (whole != nullptr) return append_integer(out, *whole);
+  if (const auto* whole = std::get_if<int64_t>(&cell)) return append_integer(out, *whole);
   if (type != ColumnType::kAny) return append_decimal(out, *value, 1);
   out += fmt::format("{}", *value);
+}
+
+void write_readable_markdown(const Table& table, size_t max_rows, Sink& sink) {
+  const FormatOptions options{.format = Format::kMarkdown, .row_limit = max_rows};
+  RowWriter(table, options, Audience::kPeople).write(sink);
+  if (max_rows < table.row_count)
+    sink.write(fmt::format("\nNot shown: {}.\n", counted(table.row_count - max_rows, "row")));
 }
 
 void write_tables(std::span<const NamedTable> tables, const FormatOptions& options, Sink& sink) {
@@ -216,7 +241,7 @@ void write_tables(std::span<const NamedTable> tables, const FormatOptions& optio
     if (options.format == Format::kColumn) {
       write_columns(named.table, options, sink);
     } else {
-      MachineWriter(named.table, options).write(sink);
+      RowWriter(named.table, options, Audience::kMachines).write(sink);
     }
   }
   if (is_json) sink.write(several ? "\n}\n" : "\n");

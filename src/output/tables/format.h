@@ -31,6 +31,12 @@ struct FormatOptions {
   std::optional<size_t> terminal_width = std::nullopt;
   /// Zero for no limit. Without it, only the column format on a terminal has one.
   std::optional<size_t> row_limit = std::nullopt;
+
+  /// The row limit, or else `usual`, with SIZE_MAX for no limit.
+  size_t max_rows(size_t usual = 0) const {
+    const size_t limit = row_limit.value_or(usual);
+    return limit == 0 ? SIZE_MAX : limit;
+  }
 };
 
 struct NamedTable {
@@ -40,6 +46,12 @@ struct NamedTable {
 };
 
 void write_tables(std::span<const NamedTable> tables, const FormatOptions& options, Sink& sink);
+
+/// The format for people: aligned, in handy units, and no wider than the terminal.
+void write_columns(const Table& table, const FormatOptions& options, Sink& sink);
+
+/// Markdown for a pull request: the columns for people, in handy units, with C++ names shortened.
+void write_readable_markdown(const Table& table, size_t max_rows, Sink& sink);
 
 /// The header and the value that machine formats give, shared with the public API.
 std::string machine_header(const Column& column, const TimeUnit& unit);

@@ -41,6 +41,11 @@ enum class ColumnType {
 
 enum class Audience { kAll, kMachines, kPeople };
 
+/// Machines always get the same columns, but people are spared those that would be empty.
+inline Audience shown_if(bool has_values) {
+  return has_values ? Audience::kAll : Audience::kMachines;
+}
+
 struct Column {
   std::string name;
   ColumnType type = ColumnType::kText;
@@ -55,6 +60,10 @@ inline constexpr std::monostate kMissing;
 inline bool is_text(ColumnType type) {
   return type == ColumnType::kText || type == ColumnType::kSignature ||
          type == ColumnType::kDashedText;
+}
+
+inline bool is_time(ColumnType type) {
+  return type == ColumnType::kDuration || type == ColumnType::kTimestamp;
 }
 
 /// Infinities and NaN count as missing, since JSON cannot spell them.

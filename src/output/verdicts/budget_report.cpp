@@ -7,7 +7,6 @@
 
 #include "base/text.h"
 #include "model/names.h"
-#include "output/tables/readable_markdown.h"
 
 namespace gpuprof::output {
 namespace {
@@ -23,10 +22,10 @@ std::string rule_label(const analysis::BudgetResult& result) {
 
 Table result_table(std::vector<analysis::BudgetResult> results) {
   using enum ColumnType;
-  constexpr Audience kMachines = Audience::kMachines;
+  using enum Audience;
   return make_table({{"Result"},
                      {"Line", kId},
-                     {"Rule", kText, 0, Audience::kPeople},
+                     {"Rule", kText, 0, kPeople},
                      {"Kind", kText, 0, kMachines},
                      {"Name", kText, 0, kMachines},
                      {"Limit"},
@@ -68,7 +67,7 @@ void write_budget_results(std::span<const analysis::BudgetResult> results, Forma
   if (options.format == Format::kColumn) {
     // Lines, since a table that fits the terminal would cut the messages short.
     const size_t width = options.terminal_width.value_or(SIZE_MAX);
-    if (options.row_limit.value_or(0) > 0) rows.resize(std::min(rows.size(), *options.row_limit));
+    rows.resize(std::min(rows.size(), options.max_rows()));
     for (const analysis::BudgetResult& result : rows) {
       std::string text = fmt::format("{}: {}", rule_label(result), result.limit);
       if (result.line) text += fmt::format(" (line {})", *result.line);
@@ -79,8 +78,8 @@ void write_budget_results(std::span<const analysis::BudgetResult> results, Forma
   }
   const NamedTable table{"check", "", result_table(std::move(rows))};
   if (options.format != Format::kMarkdown) return write_tables({&table, 1}, options, sink);
-  sink.write(fmt::format("### gpuprof check\n\n{}\n\n{}", verdict,
-                         readable_markdown(table.table, options.row_limit.value_or(0))));
+  sink.write(fmt::format("### gpuprof check\n\n{}\n\n", verdict));
+  write_readable_markdown(table.table, options.max_rows(), sink);
 }
 
 std::string junit_xml(std::span<const analysis::BudgetResult> results,

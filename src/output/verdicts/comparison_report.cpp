@@ -5,11 +5,14 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "model/names.h"
-#include "output/tables/column_format.h"
-#include "output/tables/readable_markdown.h"
 
 namespace gpuprof::output {
 namespace {
+
+using analysis::Change;
+using analysis::Comparison;
+using analysis::Subject;
+using analysis::Trend;
 
 constexpr size_t kChangesForPeople = 10;
 constexpr size_t kNameWidthInSentences = 70;
@@ -17,22 +20,28 @@ constexpr size_t kNameWidthInSentences = 70;
 struct ChangeList {
   const char* key;
   const char* title;
-  std::vector<analysis::Change> analysis::Comparison::*changes;
+  std::vector<Change> Comparison::*changes;
 };
 
 constexpr auto kChangeLists = std::to_array<ChangeList>({
-    {"changes", "Kernels and copies", &analysis::Comparison::work},
-    {"regions", "Regions", &analysis::Comparison::regions},
-    {"findings", "Findings, by cost", &analysis::Comparison::findings},
-    {"totals", "Totals", &analysis::Comparison::totals},
+    {"changes", "Kernels and copies", &Comparison::work},
+    {"regions", "Regions", &Comparison::regions},
+    {"findings", "Findings, by cost", &Comparison::findings},
+    {"totals", "Totals", &Comparison::totals},
 });
 
-bool has_count(const analysis::Change& change) { return change.subject < analysis::Subject::kBusy; }
+bool has_count(const Change& change) {
+  return change.subject != Subject::kBusy && change.subject != Subject::kIdle &&
+         change.subject != Subject::kSpan;
+}
 
-bool has_bytes(const analysis::Change& change) {
-  return change.subject == analysis::Subject::kCopy ||
-         change.subject == analysis::Subject::kAllCopies ||
-         change.subject == analysis::Subject::kRegion;
+bool is_region(const Change& change) {
+  return change.subject == Subject::kRegion || change.subject == Subject::kRegionWall;
+}
+
+bool has_bytes(const Change& change) {
+  return change.subject == Subject::kCopy || change.subject == Subject::kAllCopies ||
+         change.subject == Subject::kRegion;
 }
 
 std::optional<double> only_if(bool is_known, double value) {
@@ -49,18 +58,16 @@ void add_amount(Row& row, std::optional<double> value) {
 }
 
 /// The end of a path says the most, and the column format would cut it off.
-std::string name_for_people(const analysis::Change& change) {
+std::string name_for_people(const Change& change) {
   std::string_view name = change.name;
-  if (change.subject != analysis::Subject::kRegion &&
-      change.subject != analysis::Subject::kRegionWall)
-    return std::string(name);
+  if (!is_region(change)) return std::string(name);
   for (size_t at = 0; name.size() > kNameWidthInSentences / 2 + 10 &&
                       (at = name.find(" > ")) != std::string_view::npos;)
     name.remove_prefix(at + 3);
   return fmt::format("{}{}", name.size() < change.name.size() ? "… > " : "", name);
 }
 
-Table change_table(std::vector<analysis::Change> changes, ColumnType name_type) {
+Table change_table(std::vector<Change> changes, ColumnType name_type) {
   using enum ColumnType;
   return make_table({{"Trend"},
                      {"Change", kDuration},
@@ -75,7 +82,7 @@ Table change_table(std::vector<analysis::Change> changes, ColumnType name_type) 
                      {"Kind", kText, name_type == kSignature ? 4 : 1},
                      {"Name", kText, 0, Audience::kMachines},
                      {"Name", name_type, 0, Audience::kPeople}},
-                    std::move(changes), [](const analysis::Change& change, Row& row) {
+                    std::move(changes), [](const Change& change, Row& row) {
                       row.add(analysis::trend_key(change.trend));
                       add_amount(row, change.delta());
                       row.add(change.percent());
@@ -91,7 +98,7 @@ Table change_table(std::vector<analysis::Change> changes, ColumnType name_type) 
                     });
 }
 
-void write_comparison_columns(const analysis::Comparison& comparison, const FormatOptions& options,
+void write_comparison_columns(const Comparison& comparison, const FormatOptions& options,
                               Sink& sink) {
   const size_t width = options.terminal_width.value_or(SIZE_MAX);
   sink.write(fmt::format("Base: {}\nNew:  {}\n\n", printable(comparison.base.path),
@@ -106,7 +113,7 @@ void write_comparison_columns(const analysis::Comparison& comparison, const Form
   }
 }
 
-std::string comparison_markdown(const analysis::Comparison& comparison, size_t row_limit) {
+void write_comparison_markdown(const Comparison& comparison, size_t max_rows, Sink& sink) {
   std::string out = "### ";
   append_markdown(
       out, fmt::format("gpuprof diff: {} to {}", comparison.base.path, comparison.next.path));
@@ -117,19 +124,21 @@ std::string comparison_markdown(const analysis::Comparison& comparison, size_t r
     append_markdown(out += "\n> **Warning:** ", warning);
     out += '\n';
   }
-  for (const NamedTable& named : comparison_tables(comparison))
-    out += fmt::format("\n#### {}\n\n{}", named.title, readable_markdown(named.table, row_limit));
-  return out;
+  sink.write(out);
+  for (const NamedTable& named : comparison_tables(comparison)) {
+    sink.write(fmt::format("\n#### {}\n\n", named.title));
+    write_readable_markdown(named.table, max_rows, sink);
+  }
 }
 
-Json side_json(const analysis::Comparison::Side& side) {
+Json side_json(const Comparison::Side& side) {
   return {{"path", side.path},
           {"steps", side.steps > 0 ? Json(side.steps) : Json()},
           {"step_region", unless_empty(side.step_region)},
           {"utilization_percent", side.utilization}};
 }
 
-Json change_json(const analysis::Change& change) {
+Json change_json(const Change& change) {
   return {{"kind", analysis::subject_key(change.subject)},
           {"name", change.name},
           {"trend", analysis::trend_key(change.trend)},
@@ -146,12 +155,12 @@ Json change_json(const analysis::Change& change) {
 
 }  // namespace
 
-std::vector<std::string> comparison_summary(const analysis::Comparison& comparison) {
+std::vector<std::string> comparison_summary(const Comparison& comparison) {
   std::vector<std::string> sentences;
   bool is_same = true;
   for (const ChangeList& list : kChangeLists) {
-    for (const analysis::Change& change : comparison.*list.changes) {
-      is_same &= change.trend == analysis::Trend::kSame;
+    for (const Change& change : comparison.*list.changes) {
+      is_same &= change.trend == Trend::kSame;
       if (change.is_real() && sentences.empty())
         sentences.push_back(fmt::format("Largest change: {}.", describe_change(change)));
     }
@@ -173,32 +182,30 @@ std::vector<std::string> comparison_summary(const analysis::Comparison& comparis
   return sentences;
 }
 
-std::string describe_change(const analysis::Change& change) {
+std::string describe_change(const Change& change) {
   std::string out;
-  if (change.subject == analysis::Subject::kKernel) {
+  if (change.subject == Subject::kKernel) {
     out = "kernel " + shorten_signature(printable(change.name), kNameWidthInSentences);
-  } else if (change.subject == analysis::Subject::kRegion ||
-             change.subject == analysis::Subject::kRegionWall) {
+  } else if (is_region(change)) {
     out = fmt::format("the {} time of region '{}'",
-                      change.subject == analysis::Subject::kRegion ? "GPU" : "wall", change.name);
+                      change.subject == Subject::kRegion ? "GPU" : "wall", change.name);
   } else {
-    out = (change.subject == analysis::Subject::kFinding ? "finding " : "") + change.name;
+    out = (change.subject == Subject::kFinding ? "finding " : "") + change.name;
   }
   const std::string before = human_duration(change.base.time);
   const std::string after = human_duration(change.next.time);
-  if (change.trend == analysis::Trend::kNew) return fmt::format("{} is new, with {}", out, after);
-  if (change.trend == analysis::Trend::kGone)
-    return fmt::format("{} is gone, and had {}", out, before);
+  if (change.trend == Trend::kNew) return fmt::format("{} is new, with {}", out, after);
+  if (change.trend == Trend::kGone) return fmt::format("{} is gone, and had {}", out, before);
   if (change.delta() == 0) {
     return fmt::format("{} went from {} to {}", out, human_bytes(change.base.bytes),
                        human_bytes(change.next.bytes));
   }
   out += fmt::format(" {} from {} to {}", change.delta() > 0 ? "grew" : "shrank", before, after);
   if (const auto percent = change.percent()) out += fmt::format(" ({:+.1f}%)", *percent);
-  return change.trend == analysis::Trend::kNoise ? out + ", within the measured noise" : out;
+  return change.trend == Trend::kNoise ? out + ", within the measured noise" : out;
 }
 
-Json comparison_json(const analysis::Comparison& comparison) {
+Json comparison_json(const Comparison& comparison) {
   Json json = {{"base", side_json(comparison.base)},
                {"new", side_json(comparison.next)},
                {"per_step", comparison.is_per_step},
@@ -208,11 +215,11 @@ Json comparison_json(const analysis::Comparison& comparison) {
   return json;
 }
 
-std::vector<NamedTable> comparison_tables(const analysis::Comparison& comparison) {
+std::vector<NamedTable> comparison_tables(const Comparison& comparison) {
   std::vector<NamedTable> tables;
   for (const ChangeList& list : kChangeLists) {
     if ((comparison.*list.changes).empty()) continue;
-    const bool has_kernels = list.changes == &analysis::Comparison::work;
+    const bool has_kernels = list.changes == &Comparison::work;
     tables.push_back({list.key, list.title,
                       change_table(comparison.*list.changes,
                                    has_kernels ? ColumnType::kSignature : ColumnType::kText)});
@@ -220,16 +227,16 @@ std::vector<NamedTable> comparison_tables(const analysis::Comparison& comparison
   return tables;
 }
 
-void write_comparison(const analysis::Comparison& comparison, FormatOptions options, Sink& sink) {
+void write_comparison(const Comparison& comparison, FormatOptions options, Sink& sink) {
   if (options.format == Format::kJson) {
     sink.write(json_text(comparison_json(comparison), 2) + '\n');
   } else if (options.format == Format::kMarkdown) {
-    sink.write(comparison_markdown(comparison, options.row_limit.value_or(kChangesForPeople)));
+    write_comparison_markdown(comparison, options.max_rows(kChangesForPeople), sink);
   } else if (options.format == Format::kColumn) {
     options.row_limit = options.row_limit.value_or(kChangesForPeople);
     write_comparison_columns(comparison, options, sink);
   } else {
-    std::vector<analysis::Change> all;
+    std::vector<Change> all;
     for (const ChangeList& list : kChangeLists)
       all.insert(all.end(), (comparison.*list.changes).begin(), (comparison.*list.changes).end());
     const NamedTable table{"diff", "", change_table(std::move(all), ColumnType::kText)};

@@ -4,7 +4,6 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "output/verdicts/diagnosis_text.h"
 
 namespace gpuprof::output {
 namespace {
@@ -62,10 +61,9 @@ Json function_json(const analysis::SampledFunction& function) {
 }
 
 Json finding_json(const DiagnosisReport& report, const analysis::Finding& finding) {
-  Json json = {
-      {"id", finding.id},
-      {"cost_ns", finding.cost},
-      {"cost_percent", analysis::percent(finding.cost.count(), report.diagnosis.span().count())}};
+  Json json = {{"id", finding.id},
+               {"cost_ns", finding.cost},
+               {"cost_percent", report.cost_percent(finding)}};
   add_region(json, report.analysis.regions(), finding.region);
   json["evidence"] = finding.evidence;
   json["advice"] = finding.advice;
@@ -127,13 +125,11 @@ std::string DiagnosisReport::verdict() const {
                        : " Nothing holds it back, so any gain lies in the hot kernels.");
   }
   const analysis::Finding& first = diagnosis.findings.front();
+  text += fmt::format(" The bottleneck is {}", first.id);
+  if (first.region != analysis::kRootRegion)
+    text += fmt::format(" in \"{}\"", analysis.regions().name(first.region));
   return text +
-         fmt::format(" The bottleneck is {}{}: fixing it could save up to {:.0f}% of the time.",
-                     first.id,
-                     first.region == analysis::kRootRegion
-                         ? ""
-                         : fmt::format(" in \"{}\"", analysis.regions().name(first.region)),
-                     analysis::percent(first.cost.count(), span.count()));
+         fmt::format(": fixing it could save up to {:.0f}% of the time.", cost_percent(first));
 }
 
 std::vector<DiagnosisReport::IdlePlace> DiagnosisReport::idle_places(
@@ -157,8 +153,7 @@ std::vector<DiagnosisReport::IdlePlace> DiagnosisReport::idle_places(
       places.push_back({region, times[region]});
     }
   }
-  std::stable_sort(places.begin(), places.end(),
-                   [](IdlePlace a, IdlePlace b) { return a.time > b.time; });
+  std::ranges::stable_sort(places, std::greater(), &IdlePlace::time);
   return places;
 }
 
@@ -171,8 +166,7 @@ Table DiagnosisReport::findings_table() const {
                      {"Evidence"},
                      {"Advice"}},
                     diagnosis.findings, [this](const analysis::Finding& finding, Row& row) {
-                      row.add(finding.id, finding.cost,
-                              analysis::percent(finding.cost.count(), diagnosis.span().count()),
+                      row.add(finding.id, finding.cost, cost_percent(finding),
                               analysis.regions().path(finding.region), finding.evidence,
                               finding.advice);
                     });

@@ -17,6 +17,9 @@ struct DiagnosisReport {
 
   /// A sentence or two on where the time went.
   std::string verdict() const;
+  double cost_percent(const analysis::Finding& finding) const {
+    return analysis::percent(finding.cost.count(), diagnosis.span().count());
+  }
   /// A row for each finding.
   Table findings_table() const;
   nlohmann::ordered_json json() const;
@@ -35,5 +38,7 @@ struct DiagnosisReport {
 };
 
 void write_diagnosis(const DiagnosisReport& report, const FormatOptions& options, Sink& sink);
+/// The formats for people: a terminal, or Markdown.
+void write_diagnosis_text(const DiagnosisReport& report, const FormatOptions& options, Sink& sink);
 
 }  // namespace gpuprof::output

@@ -1,8 +1,7 @@
-#include "output/verdicts/diagnosis_text.h"
-
 #include <algorithm>
 
 #include "model/names.h"
+#include "output/verdicts/diagnosis_report.h"
 
 namespace gpuprof::output {
 namespace {
@@ -66,8 +65,7 @@ class DiagnosisWriter {
   /// The largest few, as "compute 31%, copy 4%".
   std::string describe(std::vector<Share> shares, Nanos whole) const {
     const size_t most = is_brief() ? 2 : 4;
-    std::stable_sort(shares.begin(), shares.end(),
-                     [](const Share& a, const Share& b) { return a.second > b.second; });
+    std::ranges::stable_sort(shares, std::greater(), &Share::second);
     std::vector<std::string> parts;
     for (const auto& [name, time] : shares) {
       const double share = analysis::percent(time.count(), whole.count());
@@ -130,44 +128,34 @@ class DiagnosisWriter {
   void write_finding(const analysis::Finding& finding) {
     heading(fmt::format(
         "{}. {}: {} ({:.0f}%){}", &finding - diagnosis_.findings.data() + 1, finding.id,
-        human_duration(finding.cost),
-        analysis::percent(finding.cost.count(), diagnosis_.span().count()),
+        human_duration(finding.cost), report_.cost_percent(finding),
         finding.region == analysis::kRootRegion ? "" : " in " + tree_.path(finding.region)));
     item("   Why", finding.evidence);
     item("   Fix", finding.advice);
   }
 
   void write_hot_kernels() {
-    const std::vector<analysis::HotKernel>& hot = report_.hot_kernels;
     heading("Hot kernels, with 80% of kernel time (* is inferred from the name)");
     using enum ColumnType;
     // Texts, so that Markdown has units too.
     const ColumnType number = is_markdown() ? kText : kDuration;
-    NamedTable named{"hot_kernels", "",
-                     make_table({{"Time (%)", kPercent},
-                                 {"Total", number},
-                                 {"Count", kCount, 2},
-                                 {"Median", number, 3},
-                                 {"Class*", kText, 1},
-                                 {"Type*", kText, 1},
-                                 {"Tensor*", kText, 1},
-                                 {"Name", kSignature}},
-                                hot, [this](const analysis::HotKernel& kernel, Row& row) {
-                                  const auto add_time = [&](double time) {
-                                    is_markdown() ? row.add(human_duration(time)) : row.add(time);
-                                  };
-                                  const std::optional<bool> tensor =
-                                      kernel.traits.uses_tensor_cores;
-                                  row.add(kernel.percent_of_kernel_time);
-                                  add_time(static_cast<double>(kernel.time.total));
-                                  row.add(kernel.time.count);
-                                  add_time(kernel.time.median);
-                                  row.add(kernel.traits.kind, kernel.traits.data_type,
-                                          !tensor   ? ""
-                                          : *tensor ? "yes"
-                                                    : "no",
-                                          label_of(kernel));
-                                })};
+    const auto fill = [this](const analysis::HotKernel& kernel, Row& row) {
+      const auto add_time = [&](double time) {
+        is_markdown() ? row.add(human_duration(time)) : row.add(time);
+      };
+      const std::optional<bool> tensor = kernel.traits.uses_tensor_cores;
+      row.add(kernel.percent_of_kernel_time);
+      add_time(static_cast<double>(kernel.time.total));
+      row.add(kernel.time.count);
+      add_time(kernel.time.median);
+      row.add(kernel.traits.kind, kernel.traits.data_type);
+      tensor ? row.add(*tensor ? "yes" : "no") : row.add("");
+      row.add(label_of(kernel));
+    };
+    const std::vector<Column> columns = {
+        {"Time (%)", kPercent}, {"Total", number},   {"Count", kCount, 2},  {"Median", number, 3},
+        {"Class*", kText, 1},   {"Type*", kText, 1}, {"Tensor*", kText, 1}, {"Name", kSignature}};
+    const NamedTable named{"hot_kernels", "", make_table(columns, report_.hot_kernels, fill)};
     FormatOptions options = options_;
     options.row_limit = options.row_limit.value_or(is_markdown() ? 0 : kHotKernelsShown);
     write_tables({&named, 1}, options, sink_);
@@ -186,9 +174,8 @@ class DiagnosisWriter {
     if (!hot.front().ncu.line)
       paragraph(fmt::format("There is no ncu command for {}. {}", label_of(hot.front()),
                             join(hot.front().ncu.notes, " ")));
-    const auto kernel = std::find_if(hot.begin(), hot.end(), [](const analysis::HotKernel& each) {
-      return each.ncu.line.has_value();
-    });
+    const auto kernel =
+        std::ranges::find_if(hot, [](const auto& each) { return each.ncu.line.has_value(); });
     if (kernel == hot.end()) return;
     if (kernel != hot.begin()) sink_.write(gap);
     paragraph(fmt::format("To look inside {} (-f json has a command for each):",
