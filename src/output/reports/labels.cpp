@@ -30,10 +30,6 @@ std::string RangeLabel::text(const Trace& trace) const {
   return std::move(label.append(1, ':').append(trace.strings[name]));
 }
 
-std::string_view RangeLabel::style_name() const {
-  return is_push_pop != 0 ? "PushPop" : "StartEnd";
-}
-
 std::string dimensions_label(const Dimensions& size) {
   return fmt::format("{:4} {:4} {:4}", size[0], size[1], size[2]);
 }

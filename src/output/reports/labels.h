@@ -34,7 +34,7 @@ struct RangeLabel {
 
   /// "domain:name", and ":name" in the default domain.
   std::string text(const Trace& trace) const;
-  std::string_view style_name() const;
+  std::string_view style_name() const { return is_push_pop != 0 ? "PushPop" : "StartEnd"; }
 };
 
 /// " 128    1    1"

@@ -38,8 +38,7 @@ Table RankSplit::run(const ReportRequest& request) const {
   whole.keep_all_rows = true;
   if (whole.row_count == 0) whole.note = tables.front().note;
   whole.fill = [this, tables = std::move(tables), first_rows](size_t index, Row& row) {
-    const size_t part =
-        std::upper_bound(first_rows.begin(), first_rows.end(), index) - first_rows.begin() - 1;
+    const size_t part = std::ranges::upper_bound(first_rows, index) - first_rows.begin() - 1;
     const int64_t rank = parts_[part].rank;
     row.add(rank != analysis::kNoRank ? std::optional(rank) : std::nullopt);
     tables[part].fill(index - first_rows[part], row);

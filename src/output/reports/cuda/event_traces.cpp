@@ -7,6 +7,12 @@
 namespace gpuprof::output::reports {
 namespace {
 
+template <class Id>
+std::vector<Id> ids_by_start(const auto& events) {
+  return analysis::sorted_ids<Id>(
+      events.size(), [&](Id a, Id b) { return events[a].time.start < events[b].time.start; });
+}
+
 std::optional<int64_t> unless_zero(uint64_t value) {
   return value == 0 ? std::nullopt : std::optional<int64_t>(value);
 }
@@ -36,9 +42,7 @@ void add_transfer_cells(Row& row, const GpuOp& op, const Transfer& transfer) {
 
 Table cuda_gpu_trace(const Analysis& analysis, const ReportOptions& options) {
   const Trace& trace = analysis.trace();
-  std::vector<OpId> ops = analysis::sorted_ids<OpId>(trace.ops.size(), [&](OpId a, OpId b) {
-    return trace.ops[a].time.start < trace.ops[b].time.start;
-  });
+  std::vector<OpId> ops = ids_by_start<OpId>(trace.ops);
   std::erase_if(ops, [&](OpId id) { return trace.ops[id].kind == OpKind::kGraph; });
   using enum ColumnType;
   return make_table(
@@ -81,12 +85,7 @@ Table cuda_api_trace(const Analysis& analysis, const ReportOptions& /*options*/)
                      {"Tid", kId},
                      {"T-Pri", kId, 5},
                      {"Thread Name", kText, 4}},
-                    analysis::sorted_ids<CallId>(trace.calls.size(),
-                                                 [&](CallId a, CallId b) {
-                                                   return trace.calls[a].time.start <
-                                                          trace.calls[b].time.start;
-                                                 }),
-                    [&trace](CallId id, Row& row) {
+                    ids_by_start<CallId>(trace.calls), [&trace](CallId id, Row& row) {
                       const Call& call = trace.calls[id];
                       const Thread& thread = trace.threads[call.thread];
                       row.add(call.time.start, call.time.duration(), trace.strings[call.name],

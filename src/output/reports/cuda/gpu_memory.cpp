@@ -43,8 +43,8 @@ Table gpu_memory(const Analysis& analysis, const ReportOptions& /*options*/) {
                    if (fact.gpu == kNone<GpuId>) {
                      row.add("Host", kMissing);
                    } else {
-                     row.add(gpu_label(analysis.trace().gpus[fact.gpu]),
-                             analysis.trace().gpus[fact.gpu].number);
+                     const Gpu& gpu = analysis.trace().gpus[fact.gpu];
+                     row.add(gpu_label(gpu), gpu.number);
                    }
                    row.add(label(fact.kind), fact.what, fact.bytes, fact.count, fact.time);
                    fact.region.value_or(analysis::kRootRegion) == analysis::kRootRegion

@@ -54,7 +54,6 @@ Table by_category(Reader& reader, const ReportOptions& options, bool with_calls)
     OpLabel label;
     bool operator==(const Key&) const = default;
   };
-  const Trace& trace = reader.trace();
   Grouped<Key> times;
   for_each_op(reader, options, {OpKind::kKernel, OpKind::kCopy, OpKind::kMemset},
               [&](OpKind kind, OpLabel label, Nanos time) {
@@ -67,7 +66,7 @@ Table by_category(Reader& reader, const ReportOptions& options, bool with_calls)
   return time_summary_table(
       std::move(times), "Instances",
       {{"Category", ColumnType::kText, 1}, {"Operation", ColumnType::kSignature}},
-      [&trace](const Key& key, Row& row) {
+      [&trace = reader.trace()](const Key& key, Row& row) {
         row.add(key.category == kKernels  ? "CUDA_KERNEL"
                 : key.category == kMemory ? "MEMORY_OPER"
                                           : "CUDA_API");
@@ -88,7 +87,6 @@ Table cuda_gpu_kern_gb_sum(Reader& reader, const ReportOptions& options) {
     OpLabel label;
     bool operator==(const Key&) const = default;
   };
-  const Trace& trace = reader.trace();
   Grouped<Key> times;
   const auto add = [&](OpKind /*kind*/, OpLabel label, Nanos time, uint32_t x, uint32_t y,
                        uint32_t z, auto... block) {
@@ -101,7 +99,7 @@ Table cuda_gpu_kern_gb_sum(Reader& reader, const ReportOptions& options) {
   return time_summary_table(
       std::move(times), "Instances",
       {{"GridXYZ"}, {"BlockXYZ", ColumnType::kText, 1}, {"Name", ColumnType::kSignature}},
-      [&trace](const Key& key, Row& row) {
+      [&trace = reader.trace()](const Key& key, Row& row) {
         row.add(dimensions_label(key.grid), dimensions_label(key.block));
         add_label(row, trace, key.label);
       });

@@ -65,9 +65,8 @@ Table cuda_kern_exec_sum(const Analysis& analysis, const ReportOptions& options)
     const std::vector<analysis::Summary> summaries = samples.at(phase).summaries(items.size());
     for (size_t i = 0; i < items.size(); ++i) items[i].phases.at(phase) = summaries[i];
   }
-  std::stable_sort(items.begin(), items.end(), [](const Item& a, const Item& b) {
-    return a.phases[kTotal].mean > b.phases[kTotal].mean;
-  });
+  std::ranges::stable_sort(items, std::greater(),
+                           [](auto& item) { return item.phases[kTotal].mean; });
 
   std::vector<Column> columns = {{"PID", ColumnType::kId, 1},
                                  {"TID", ColumnType::kId, 1},

@@ -27,8 +27,7 @@ Table kernel_percentiles(const Analysis& analysis, const ReportOptions& options)
                      {analysis::quantile(times, 0.9), analysis::quantile(times, 0.95),
                       analysis::quantile(times, 0.99), analysis::quantile(times, 0.999)}});
   }
-  std::stable_sort(items.begin(), items.end(),
-                   [](const Item& a, const Item& b) { return a.summary.total > b.summary.total; });
+  std::ranges::stable_sort(items, std::greater(), [](auto& item) { return item.summary.total; });
   using enum ColumnType;
   return make_table({{"Total Time", kDuration, 2},
                      {"Instances", kCount},

@@ -25,10 +25,6 @@ struct LayerRow {
   std::string match = {};
 };
 
-void add_if_known(Row& row, std::string text) {
-  text.empty() ? row.add(kMissing) : row.add(std::move(text));
-}
-
 void fill_layer_row(const LayerRow& item, Nanos all_time, Row& row) {
   const LayerTime& time = item.layer.time;
   time.total ? row.add(analysis::percent(time.total->count(), all_time.count()))
@@ -36,17 +32,16 @@ void fill_layer_row(const LayerRow& item, Nanos all_time, Row& row) {
   row.add(time.total, time.runs, time.mean, time.median);
   const std::optional<analysis::GpuWork>& work = item.layer.work;
   work ? row.add(work->kernels, work->kernel_time) : row.add_missing(2);
-  row.add(time.name);
-  add_if_known(row, item.match);
+  row.add(time.name, unless_empty(item.match));
   if (const LayerInfo* info = item.info) {
-    for (const std::string& text : {info->type, info->precision, info->output_precision,
-                                    info->tactic, join(info->onnx_nodes, kNameSeparator)})
-      add_if_known(row, text);
+    row.add(unless_empty(info->type), unless_empty(info->precision),
+            unless_empty(info->output_precision), unless_empty(info->tactic));
+    std::string nodes = join(info->onnx_nodes, kNameSeparator);
+    nodes.empty() ? row.add(kMissing) : row.add(std::move(nodes));
   } else {
     row.add_missing(5);
   }
-  add_if_known(row, item.kernel_names);
-  add_if_known(row, item.short_kernel_names);
+  row.add(unless_empty(item.kernel_names), unless_empty(item.short_kernel_names));
 }
 
 /// Says of each row whether the engine has it, and adds rows for the engine's other layers.
@@ -75,11 +70,8 @@ std::string match_layers(std::vector<LayerRow>& rows, const EngineInfo& engine,
                      counted(unknown, "layer"), source, unseen);
 }
 
-/// Every format has the same columns whatever the input, but people are spared the empty ones.
 std::vector<Column> layer_columns(const std::vector<LayerRow>& rows, bool has_unmatched) {
-  const auto if_any = [&](auto has) {
-    return std::any_of(rows.begin(), rows.end(), has) ? Audience::kAll : Audience::kMachines;
-  };
+  const auto if_any = [&](auto has) { return shown_if(std::ranges::any_of(rows, has)); };
   const Audience work = if_any([](const LayerRow& row) { return row.layer.work.has_value(); });
   const Audience details =
       if_any([](const LayerRow& row) { return row.info != nullptr && !row.info->type.empty(); });
@@ -94,7 +86,7 @@ std::vector<Column> layer_columns(const std::vector<LayerRow>& rows, bool has_un
           {"Kernels", kCount, 7, work},
           {"Kernel Time", kDuration, 0, Audience::kMachines},
           {"Layer", kText},
-          {"Found In", kText, 0, has_unmatched ? Audience::kAll : Audience::kMachines},
+          {"Found In", kText, 0, shown_if(has_unmatched)},
           {"Type", kText, 5, details},
           {"Precision", kText, 2, details},
           {"Output Precision", kText, 0, Audience::kMachines},
@@ -107,9 +99,7 @@ std::vector<Column> layer_columns(const std::vector<LayerRow>& rows, bool has_un
 }
 
 Table layer_table(std::vector<LayerRow> rows, const EngineInfo* engine, std::string_view source) {
-  std::stable_sort(rows.begin(), rows.end(), [](const LayerRow& a, const LayerRow& b) {
-    return a.layer.time.total > b.layer.time.total;
-  });
+  std::ranges::stable_sort(rows, std::greater(), [](auto& row) { return row.layer.time.total; });
   Nanos all_time{};
   for (const LayerRow& row : rows)
     all_time = saturating_sum(all_time, row.layer.time.total.value_or(Nanos{}));
@@ -129,7 +119,7 @@ std::string kernel_names_of(const Analysis& analysis, const analysis::LayerWork&
   std::vector<std::string> names;
   for (const OpId op : layer.kernels) {
     const std::string_view name = analysis.trace().strings[label_op(analysis, options, op).name];
-    if (std::find(names.begin(), names.end(), name) == names.end()) names.emplace_back(name);
+    if (std::ranges::find(names, name) == names.end()) names.emplace_back(name);
   }
   return join(names, kNameSeparator);
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 
 #include "output/reports/registry.h"
@@ -54,8 +55,7 @@ Table transfers(const Analysis& analysis, const ReportOptions& /*options*/) {
     traffic.peak = std::max(traffic.peak, bytes_per_second(copy.bytes, op.time.duration()));
   }
   std::vector<std::pair<Route, Traffic>> rows(routes.begin(), routes.end());
-  std::stable_sort(rows.begin(), rows.end(),
-                   [](const auto& a, const auto& b) { return a.second.time > b.second.time; });
+  std::ranges::stable_sort(rows, std::greater(), [](auto& item) { return item.second.time; });
   using enum ColumnType;
   return make_table({{"Direction"},
                      {"Src Memory"},

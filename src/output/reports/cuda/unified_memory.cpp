@@ -58,9 +58,8 @@ Table um_sum(const Analysis& analysis, const ReportOptions& options) {
   add_page_activity(analysis.trace(),
                     [&pages](uint64_t address) -> PageActivity& { return pages[address]; });
   std::vector<std::pair<uint64_t, PageActivity>> rows(pages.begin(), pages.end());
-  std::stable_sort(rows.begin(), rows.end(), [](const auto& a, const auto& b) {
-    return a.second.bytes_per_second() > b.second.bytes_per_second();
-  });
+  std::ranges::stable_sort(rows, std::greater(),
+                           [](auto& item) { return item.second.bytes_per_second(); });
   const size_t all = rows.size();
   if (options.rows > 0) rows.resize(std::min(all, options.rows));
   using enum ColumnType;

@@ -14,14 +14,15 @@
 namespace gpuprof::output::reports {
 namespace {
 
-using SharedProfile = std::shared_ptr<const analysis::CpuProfile>;
+using analysis::CallNodeId;
+using analysis::CpuProfile;
+using SharedProfile = std::shared_ptr<const CpuProfile>;
 
 SharedProfile profile_whole(const Trace& trace) {
-  return std::make_shared<const analysis::CpuProfile>(
-      analysis::profile_cpu(trace, trace.cpu_samples));
+  return std::make_shared<const CpuProfile>(analysis::profile_cpu(trace, trace.cpu_samples));
 }
 
-std::string describe_samples(const Trace& trace, const analysis::CpuProfile& profile) {
+std::string describe_samples(const Trace& trace, const CpuProfile& profile) {
   if (profile.samples == 0) {
     return !trace.table(kCpuSample).source_span.is_nothing() && trace.parent_threads
                ? "No CPU sample is selected."
@@ -56,7 +57,7 @@ void add_module(Row& row, const analysis::CpuFunction& function) {
 }
 
 struct ShownCall {
-  analysis::CallNodeId id;
+  CallNodeId id;
   /// What people see before the name.
   uint32_t indent;
   bool is_branch;
@@ -67,17 +68,17 @@ struct ShownCall {
 std::vector<ShownCall> shown_calls(const analysis::CallTree& tree, int64_t samples,
                                    const RegionView& view, int64_t& small_nodes) {
   std::vector<ShownCall> rows;
-  IdVector<analysis::CallNodeId, std::optional<uint32_t>> indents(tree.size());
-  IdVector<analysis::CallNodeId, uint32_t> shown_children(tree.size());
+  IdVector<CallNodeId, std::optional<uint32_t>> indents(tree.size());
+  IdVector<CallNodeId, uint32_t> shown_children(tree.size());
   const auto is_large = [&](const analysis::CallNode& node) {
     return analysis::percent(node.total, samples) >= view.min_percent;
   };
   for (const analysis::CallNode& node : tree) {
-    if (node.parent != kNone<analysis::CallNodeId> && is_large(node)) ++shown_children[node.parent];
+    if (node.parent != kNone<CallNodeId> && is_large(node)) ++shown_children[node.parent];
   }
-  for (const analysis::CallNodeId id : tree.ids()) {
+  for (const CallNodeId id : tree.ids()) {
     const analysis::CallNode& node = tree[id];
-    const bool is_root = node.parent == kNone<analysis::CallNodeId>;
+    const bool is_root = node.parent == kNone<CallNodeId>;
     if ((!is_root && !indents[node.parent]) || (view.depth > 0 && node.depth >= view.depth))
       continue;
     if (!is_large(node)) {
@@ -120,8 +121,7 @@ Table call_tree_table(const Trace& trace, const RegionView& view,
         const analysis::CallNode& node = tree[item.id];
         const analysis::CpuFunction& function = profile->functions[node.function];
         row.add(index_of(item.id));
-        node.parent == kNone<analysis::CallNodeId> ? row.add(kMissing)
-                                                   : row.add(index_of(node.parent));
+        node.parent == kNone<CallNodeId> ? row.add(kMissing) : row.add(index_of(node.parent));
         row.add(node.depth, analysis::percent(node.total, profile->samples), node.total);
         if (has_self) row.add(analysis::percent(node.self, profile->samples), node.self);
         row.add(std::string(2 * size_t{item.indent}, ' ') + (item.is_branch ? "+ " : "  ") +

@@ -13,14 +13,13 @@ Table thread_states(const Analysis& analysis, const ReportOptions& /*options*/) 
   const bool has_reasons = std::ranges::any_of(threads, [](const analysis::ThreadTimes& thread) {
     return thread.states.has_reasons() && thread.states.off_cpu() > Nanos(0);
   });
-  const Audience reasons = has_reasons ? Audience::kAll : Audience::kMachines;
   using enum ColumnType;
   Table table =
       make_table({{"Running", kDuration},
                   {"Running (%)", kPercent},
                   {"Off CPU", kDuration, has_reasons ? 3 : 0},
-                  {"Preempted", kDuration, 0, reasons},
-                  {"Blocked", kDuration, 0, reasons},
+                  {"Preempted", kDuration, 0, shown_if(has_reasons)},
+                  {"Blocked", kDuration, 0, shown_if(has_reasons)},
                   {"Switches", kCount, 2},
                   {"PID", kId, 1},
                   {"TID", kId},

@@ -10,9 +10,9 @@ namespace gpuprof::output::reports {
 namespace {
 
 /// Says which region a GPU was working for, or waiting for, at any moment.
-class RegionClock {
+class RegionFinder {
  public:
-  explicit RegionClock(const Analysis& analysis)
+  explicit RegionFinder(const Analysis& analysis)
       : analysis_(analysis), accounts_(analysis::account_for_gpus(analysis)) {
     size_t most_ranges = 0;
     for (const ThreadId thread : analysis.trace().threads.ids()) {
@@ -22,9 +22,7 @@ class RegionClock {
   }
 
   analysis::RegionId region_at(GpuId gpu, Nanos time) const {
-    const auto account =
-        std::find_if(accounts_.begin(), accounts_.end(),
-                     [gpu](const analysis::GpuAccount& each) { return each.gpu == gpu; });
+    const auto account = std::ranges::find(accounts_, gpu, &analysis::GpuAccount::gpu);
     if (account == accounts_.end() || !account->use.span.contains({time, time}))
       return main_thread_ == kNone<ThreadId> ? analysis::kRootRegion
                                              : analysis_.region_at(main_thread_, time).first;
@@ -84,12 +82,12 @@ MetricSummary summarize_metric(GpuId gpu, analysis::RegionId region, std::string
 Table gpu_metrics(const Analysis& analysis, const ReportOptions& options) {
   const Trace& trace = analysis.trace();
   const analysis::RegionTree& tree = analysis.regions();
-  const RegionClock clock(analysis);
+  const RegionFinder finder(analysis);
   std::vector<MetricSummary> rows;
   for (const Counter& metric : trace.gpu_metrics) {
     std::map<analysis::RegionId, std::vector<double>> values;
     for (const Counter::Sample& sample : metric.samples) {
-      for (analysis::RegionId region = clock.region_at(metric.gpu, sample.time);
+      for (analysis::RegionId region = finder.region_at(metric.gpu, sample.time);
            region != kNone<analysis::RegionId>; region = tree.regions[region].parent)
         values[region].push_back(sample.value);
     }
@@ -103,12 +101,10 @@ Table gpu_metrics(const Analysis& analysis, const ReportOptions& options) {
             summarize_metric(metric.gpu, region, trace.strings[metric.name], std::move(within)));
     }
   }
-  const auto place = [&](const MetricSummary& row) {
-    return std::tuple(row.region != analysis::kRootRegion, trace.gpus[row.gpu].recording,
-                      trace.gpus[row.gpu].number, row.region);
-  };
-  std::stable_sort(rows.begin(), rows.end(),
-                   [&](const auto& a, const auto& b) { return place(a) < place(b); });
+  std::ranges::stable_sort(rows, {}, [&](const MetricSummary& row) {
+    const Gpu& gpu = trace.gpus[row.gpu];
+    return std::tuple(row.region != analysis::kRootRegion, gpu.recording, gpu.number, row.region);
+  });
 
   using enum ColumnType;
   Table table =

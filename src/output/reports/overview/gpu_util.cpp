@@ -74,8 +74,8 @@ Table gpu_util(const Analysis& analysis, const ReportOptions& /*options*/) {
   const Trace& trace = analysis.trace();
   std::vector<UtilRow> rows = gather(trace);
   parallel_for(rows.size(), [&](size_t i) { measure(trace, rows[i]); });
-  const bool has_ranks = std::any_of(rows.begin(), rows.end(),
-                                     [](const UtilRow& row) { return row.rank.has_value(); });
+  const bool has_ranks =
+      std::ranges::any_of(rows, [](const UtilRow& row) { return row.rank.has_value(); });
   using enum ColumnType;
   Table table = make_table(
       {{"GPU", kText, 0, Audience::kPeople},
@@ -84,7 +84,7 @@ Table gpu_util(const Analysis& analysis, const ReportOptions& /*options*/) {
        {"Device Name", kText, 0, Audience::kMachines},
        {"PID", kId, 0, Audience::kMachines},
        {"Stream", kId, 0, Audience::kMachines},
-       {"Rank", kId, 1, has_ranks ? Audience::kAll : Audience::kMachines},
+       {"Rank", kId, 1, shown_if(has_ranks)},
        {"Busy (%)", kPercent},
        {"Span", kDuration},
        {"Busy", kDuration},
@@ -99,13 +99,11 @@ Table gpu_util(const Analysis& analysis, const ReportOptions& /*options*/) {
       std::move(rows), [&trace](const UtilRow& item, Row& row) {
         const Gpu& gpu = trace.gpus[item.gpu];
         if (item.stream == kNone<StreamId>) {
-          row.add(gpu_label(gpu), "device", gpu.number, std::string_view(gpu.name), kMissing,
-                  kMissing);
+          row.add(gpu_label(gpu), "device", gpu.number, gpu.name, kMissing, kMissing);
         } else {
           const Stream& stream = trace.streams[item.stream];
-          row.add("  stream " + std::to_string(stream.number), "stream", gpu.number,
-                  std::string_view(gpu.name), known_pid(trace.processes[stream.process]),
-                  stream.number);
+          row.add("  stream " + std::to_string(stream.number), "stream", gpu.number, gpu.name,
+                  known_pid(trace.processes[stream.process]), stream.number);
         }
         row.add(item.rank, analysis::percent(item.times[1].count(), item.times[0].count()));
         for (const Nanos time : item.times) row.add(time);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "output/reports/labels.h"
 #include "output/reports/registry.h"
 
 namespace gpuprof::output::reports {
@@ -38,9 +37,8 @@ void add_recording(const Recording& recording, std::vector<Fact>& facts) {
 }
 
 void add_counts(const Trace& trace, std::vector<Fact>& facts) {
-  const auto add = [&](std::string_view item, auto count) {
-    facts.push_back({"Events", std::string(item), with_separators(static_cast<int64_t>(count)),
-                     static_cast<int64_t>(count)});
+  const auto add = [&](std::string_view item, int64_t count) {
+    facts.push_back({"Events", std::string(item), with_separators(count), count});
   };
   add("Kernels", trace.kernels.size());
   add("Copies", trace.copies.size());
@@ -77,9 +75,8 @@ Table summary(const Analysis& analysis, const ReportOptions& /*options*/) {
   std::vector<Fact> facts;
   for (const Recording& recording : trace.recordings) add_recording(recording, facts);
   std::vector<Gpu> gpus = trace.gpus;
-  std::stable_sort(gpus.begin(), gpus.end(), [](const Gpu& a, const Gpu& b) {
-    return std::tie(a.recording, a.number) < std::tie(b.recording, b.number);
-  });
+  std::ranges::stable_sort(gpus, {},
+                           [](const Gpu& gpu) { return std::pair(gpu.recording, gpu.number); });
   for (const Gpu& gpu : gpus)
     facts.push_back({"Device", std::to_string(gpu.number), describe(gpu)});
   for (const Process& process : trace.processes) {
@@ -90,22 +87,23 @@ Table summary(const Analysis& analysis, const ReportOptions& /*options*/) {
   add_counts(trace, facts);
   for (const Recording& recording : trace.recordings) {
     for (const Diagnostic& note : recording.diagnostics) {
-      constexpr std::array kSections = {"Note", "Warning", "Loss"};
-      facts.push_back({kSections.at(static_cast<size_t>(note.severity)), note.code, note.text()});
+      const char* section = note.severity == Severity::kLoss      ? "Loss"
+                            : note.severity == Severity::kWarning ? "Warning"
+                                                                  : "Note";
+      facts.push_back({section, note.code, note.text()});
     }
   }
   using enum ColumnType;
-  Table table =
-      make_table({{"Section"},
-                  {"Item"},
-                  {"Value", kText, 0, Audience::kPeople},
-                  {"Value", kAny, 0, Audience::kMachines},
-                  {"Unit", kText, 0, Audience::kMachines}},
-                 std::move(facts), [](const Fact& fact, Row& row) {
-                   row.add(fact.section, std::string_view(fact.item), std::string_view(fact.text));
-                   fact.number ? row.add(*fact.number) : row.add(std::string_view(fact.text));
-                   row.add(fact.unit);
-                 });
+  Table table = make_table({{"Section"},
+                            {"Item"},
+                            {"Value", kText, 0, Audience::kPeople},
+                            {"Value", kAny, 0, Audience::kMachines},
+                            {"Unit", kText, 0, Audience::kMachines}},
+                           std::move(facts), [](const Fact& fact, Row& row) {
+                             row.add(fact.section, fact.item, fact.text);
+                             fact.number ? row.add(*fact.number) : row.add(fact.text);
+                             row.add(fact.unit);
+                           });
   table.keep_all_rows = true;
   return table;
 }

@@ -82,7 +82,7 @@ std::vector<RangeKernelRow> group_by_range(const Analysis& analysis, const Repor
 }
 
 /// By range name, then thread, then total time.
-void sort_rows(const Trace& trace, std::vector<RangeKernelRow>& rows) {
+std::vector<uint32_t> row_order(const Trace& trace, const std::vector<RangeKernelRow>& rows) {
   DenseIndex<RangeLabel> labels;
   std::vector<std::string> texts;
   std::vector<uint32_t> label_of_row;
@@ -104,12 +104,8 @@ void sort_rows(const Trace& trace, std::vector<RangeKernelRow>& rows) {
     return std::tuple(rank[label_of_row[row]], known ? trace.process_of(thread).pid : -1,
                       known ? trace.threads[thread].tid : -1, -rows[row].group.summary.total);
   };
-  std::vector<RangeKernelRow> sorted;
-  sorted.reserve(rows.size());
-  for (const uint32_t row : analysis::sorted_ids(
-           rows.size(), [&](uint32_t a, uint32_t b) { return order_of(a) < order_of(b); }))
-    sorted.push_back(rows[row]);
-  rows = std::move(sorted);
+  return analysis::sorted_ids(rows.size(),
+                              [&](uint32_t a, uint32_t b) { return order_of(a) < order_of(b); });
 }
 
 }  // namespace
@@ -118,7 +114,7 @@ Table nvtx_kern_sum(const Analysis& analysis, const ReportOptions& options) {
   const Trace& trace = analysis.trace();
   std::vector<RangeKernelRow> rows;
   if (trace.has_range_table) rows = group_by_range(analysis, options);
-  sort_rows(trace, rows);
+  std::vector<uint32_t> order = row_order(trace, rows);
 
   using enum ColumnType;
   std::vector<Column> columns = {
@@ -126,8 +122,9 @@ Table nvtx_kern_sum(const Analysis& analysis, const ReportOptions& options) {
       {"NVTX Inst", kCount, 1}, {"Kern Inst", kCount}, {"Total Time", kDuration}};
   add_spread_columns(columns, "", kDuration, 1);
   columns.push_back({"Kernel Name", kSignature});
-  return make_table(std::move(columns), std::move(rows),
-                    [&trace](const RangeKernelRow& item, Row& row) {
+  return make_table(std::move(columns), std::move(order),
+                    [&trace, rows = std::move(rows)](uint32_t index, Row& row) {
+                      const RangeKernelRow& item = rows[index];
                       const RangeAndKernel& key = item.group.key;
                       if (key.range.name == kNone<StringId>) {
                         row.add("", "");

@@ -29,9 +29,8 @@ Table nvtx_gpu_proj_sum(const Analysis& analysis, const ReportOptions& /*options
   }
   size_t next = 0;
   for (const auto& group : std::move(times).summarize()) items[next++].group = group;
-  std::stable_sort(items.begin(), items.end(), [](const Item& a, const Item& b) {
-    return a.group.summary.total > b.group.summary.total;
-  });
+  std::ranges::stable_sort(items, std::greater(),
+                           [](auto& item) { return item.group.summary.total; });
 
   using enum ColumnType;
   std::vector<Column> columns = {{"Range"},

@@ -1,7 +1,5 @@
 // A row for every range, with its place in the nesting.
 
-#include <algorithm>
-
 #include "analysis/core/ordering.h"
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"

@@ -92,9 +92,7 @@ class TreeWalker {
     for (size_t i = 0; i < total.size(); ++i)
       kernels_[total.key(i).region].push_back({total.key(i).name, total.value(i)});
     for (std::vector<KernelTotal>& kernels : kernels_) {
-      std::stable_sort(
-          kernels.begin(), kernels.end(),
-          [](const KernelTotal& a, const KernelTotal& b) { return a.work.time > b.work.time; });
+      std::ranges::stable_sort(kernels, std::greater(), [](auto& each) { return each.work.time; });
       kernels.resize(std::min(kernels.size(), view_.top_kernels));
     }
   }
@@ -108,7 +106,7 @@ class TreeWalker {
 
 bool has_numbered_siblings(const analysis::RegionTree& tree) {
   constexpr size_t kMany = 10;
-  return std::any_of(tree.regions.begin(), tree.regions.end(), [&](const analysis::Region& region) {
+  return std::ranges::any_of(tree.regions, [&](const analysis::Region& region) {
     StringPool folded;
     for (const analysis::RegionId child : region.children)
       folded.intern(fold_numbers(tree.names[tree.regions[child].name]));
@@ -153,13 +151,9 @@ Table regions(const Analysis& analysis, const ReportOptions& options) {
   const analysis::RegionTree& tree = analysis.regions();
   TreeWalker walker(trace, tree, options.regions);
 
-  // People are spared columns that would be all zeros.
   const analysis::GpuWork& all = tree.regions[analysis::kRootRegion].total;
-  const auto if_any = [](int64_t count) {
-    return count > 0 ? Audience::kAll : Audience::kMachines;
-  };
-  const Audience kernels = if_any(all.kernels);
-  const Audience copies = if_any(all.copies);
+  const Audience kernels = shown_if(all.kernels > 0);
+  const Audience copies = shown_if(all.copies > 0);
   using enum ColumnType;
   Table table = make_table({{"Region", kText, 0, Audience::kPeople},
                             {"Path", kText, 0, Audience::kMachines},
@@ -174,9 +168,9 @@ Table regions(const Analysis& analysis, const ReportOptions& options) {
                             {"Copy Time", kDuration, 3, copies},
                             {"Copy Bytes", kBytes, 4, copies},
                             {"Memsets", kCount, 0, Audience::kMachines},
-                            {"Graphs", kCount, 2, if_any(all.graphs)},
-                            {"GPU Time", kDuration, 0, if_any(all.graphs)},
-                            {"GPU (%)", kPercent, 0, if_any(all.time.count())},
+                            {"Graphs", kCount, 2, shown_if(all.graphs > 0)},
+                            {"GPU Time", kDuration, 0, shown_if(all.graphs > 0)},
+                            {"GPU (%)", kPercent, 0, shown_if(all.time > Nanos(0))},
                             {"Domain", kText, 0, Audience::kMachines},
                             {"Kind", kText, 0, Audience::kMachines}},
                            walker.rows(), [&trace, &tree](const TreeRow& item, Row& row) {
