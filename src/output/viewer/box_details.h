@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "analysis/tensorrt/layer_link.h"
 #include "output/viewer/layout.h"

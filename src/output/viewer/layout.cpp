@@ -1,5 +1,6 @@
 #include "output/viewer/layout.h"
 
+#include <algorithm>
 #include <map>
 
 #include "analysis/core/ordering.h"
@@ -27,16 +28,14 @@ class PageArranger {
 
   Layout arrange(const analysis::Diagnosis& diagnosis) && {
     put_blamed_threads_first(diagnosis);
-    std::vector<char> is_shown(trace_.gpus.size());
     for (size_t i = 0; i < diagnosis.gpus.size(); ++i) {
       const analysis::GpuAccount& account = diagnosis.gpus[i];
-      is_shown[index_of(account.gpu)] = 1;
       start_gpu(account.gpu, account.rank).account = i;
       add_activity(account);
       add_gpu_tracks(account.gpu);
     }
     for (const GpuId gpu : trace_.gpus.ids()) {
-      if (is_shown[index_of(gpu)] != 0) continue;
+      if (std::ranges::count(diagnosis.gpus, gpu, &analysis::GpuAccount::gpu) > 0) continue;
       start_gpu(gpu, std::nullopt);
       add_gpu_tracks(gpu);
     }
@@ -83,9 +82,7 @@ class PageArranger {
       return joined.track->thread == kNone<ThreadId> ? Nanos(0) : blame[joined.track->thread];
     };
     for (std::vector<JoinedTrack>& tracks : tracks_)
-      std::stable_sort(
-          tracks.begin(), tracks.end(),
-          [&](const JoinedTrack& a, const JoinedTrack& b) { return blame_of(a) > blame_of(b); });
+      std::ranges::stable_sort(tracks, std::greater(), blame_of);
   }
 
   std::vector<uint32_t> groups_of(GpuId gpu) const {

@@ -3,7 +3,6 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "analysis/diagnosis/idle.h"
 #include "output/timeline/timeline.h"

@@ -19,7 +19,7 @@ constexpr size_t kBoxesInBlock = 32'768;
 struct PageReport {
   std::string_view section;
   std::string_view name;
-  /// A tree of calls has far more twigs than anyone reads, and they would be most of the file.
+  /// A tree of calls has more small branches than anyone reads, and they would be most of the file.
   double min_percent = 0;
 };
 
@@ -79,125 +79,106 @@ std::string encode_samples(std::vector<Counter::Sample> samples) {
   return values + times.bytes();
 }
 
-class TracePageWriter {
- public:
-  TracePageWriter(const Analysis& analysis, const ExportOptions& options)
-      : analysis_(analysis),
-        report_(analysis),
-        timeline_(build_timeline(analysis)),
-        names_(analysis),
-        layout_(lay_out_page(analysis.trace(), timeline_, report_.diagnosis, names_)),
-        details_(analysis, options.layers, layout_) {}
+std::string page_title(const Trace& trace) {
+  const auto& recordings = trace.recordings;
+  const std::string first = recordings.empty() ? "" : file_name(recordings.front().path);
+  return recordings.size() > 1 ? fmt::format("{} and {} more", first, recordings.size() - 1)
+                               : first;
+}
 
-  /// The members are those of TraceContents in web/contents.js.
-  void write(Sink& sink) {
-    const auto cause_json = [](const analysis::IdleCauseName& cause) -> Json {
-      return {{"key", cause.key}, {"label", cause.label}};
-    };
-    const Json contents = {
-        {"page", "trace"},
-        {"title", title()},
-        {"diagnosis", report_.json()},
-        {"causes", json_array(analysis::kIdleCauses, cause_json)},
-        {"categories", categories()},
-        {"summary", page_table(ReportRequest("summary").run(analysis_))},
-        {"reports", reports()},
-        {"names", names_.json()},
-        {"groups", json_array(layout_.groups, [&](auto& group) { return group_json(group); })},
-        {"boxBlocks", box_blocks()}};
-    page_.write(json_text(contents), sink);
+Json categories_json() {
+  Json styles;
+  for (uint32_t source = 0; source <= Slice::kProjected; ++source) {
+    const TrackStyle& style = Slice{{}, 0, 0, source}.style();
+    if (!style.category.empty())
+      styles[std::string(style.category)] = {
+          {"label", style.label}, {"rowTitle", style.row_title}, {"paint", style.paint}};
   }
+  return styles;
+}
 
- private:
-  std::string title() const {
-    const auto& recordings = analysis_.trace().recordings;
-    const std::string first = recordings.empty() ? "" : file_name(recordings.front().path);
-    return recordings.size() > 1 ? fmt::format("{} and {} more", first, recordings.size() - 1)
-                                 : first;
+Json add_reports(const Analysis& analysis, Page& page) {
+  std::vector<PageReport> listed(kPageReports.begin(), kPageReports.end());
+  for (const Report& report : all_reports()) {
+    if (report.kind != nullptr && !report.kind->reports.stem.empty() &&
+        report.name.ends_with("_sum"))
+      listed.push_back({"Calls", report.name});
   }
-
-  static Json categories() {
-    Json styles;
-    for (uint32_t source = 0; source <= Slice::kProjected; ++source) {
-      const TrackStyle& style = Slice{{}, 0, 0, source}.style();
-      if (!style.category.empty())
-        styles[std::string(style.category)] = {
-            {"label", style.label}, {"rowTitle", style.row_title}, {"paint", style.paint}};
-    }
-    return styles;
+  std::vector<Table> tables(listed.size());
+  parallel_for(tables.size(), [&](size_t i) {
+    ReportRequest request(listed.at(i).name);
+    request.options.regions.min_percent = listed.at(i).min_percent;
+    tables.at(i) = request.run(analysis);
+  });
+  Json list = Json::array();
+  for (size_t i = 0; i < tables.size(); ++i) {
+    if (tables.at(i).row_count == 0) continue;
+    const Report& report = *ReportRequest(listed.at(i).name).report;
+    const size_t block =
+        page.add_block([table = std::move(tables.at(i))] { return json_text(page_table(table)); });
+    list.push_back({{"section", listed.at(i).section},
+                    {"name", report.name},
+                    {"title", report.title},
+                    {"description", report.description},
+                    {"block", block}});
   }
+  return list;
+}
 
-  Json reports() {
-    std::vector<PageReport> listed(kPageReports.begin(), kPageReports.end());
-    for (const Report& report : all_reports()) {
-      if (report.kind != nullptr && !report.kind->reports.stem.empty() &&
-          report.name.ends_with("_sum"))
-        listed.push_back({"Calls", report.name});
-    }
-    std::vector<Table> tables(listed.size());
-    parallel_for(tables.size(), [&](size_t i) {
-      ReportRequest request(listed.at(i).name);
-      request.options.regions.min_percent = listed.at(i).min_percent;
-      tables.at(i) = request.run(analysis_);
-    });
-    Json list = Json::array();
-    for (size_t i = 0; i < tables.size(); ++i) {
-      if (tables.at(i).row_count == 0) continue;
-      const Report& report = *ReportRequest(listed.at(i).name).report;
-      const size_t block = page_.add_block(
-          [table = std::move(tables.at(i))] { return json_text(page_table(table)); });
-      list.push_back({{"section", listed.at(i).section},
-                      {"name", report.name},
-                      {"title", report.title},
-                      {"description", report.description},
-                      {"block", block}});
-    }
-    return list;
+Json add_group(const Layout::Group& group, Page& page) {
+  const auto row_json = [](const Layout::Row& row) -> Json {
+    return {{"owner", row.owner}, {"title", row.title}, {"kind", row.kind}, {"edges", row.edges}};
+  };
+  const auto counter_json = [&](const CounterTrack* counter) -> Json {
+    return {{"title", counter->name},
+            {"count", counter->samples.size()},
+            {"block", page.add_block([counter] { return encode_samples(counter->samples); })}};
+  };
+  return {{"title", group.title},
+          {"subtitle", group.subtitle},
+          {"isGpu", group.is_gpu},
+          {"account", group.account},
+          {"rows", json_array(group.rows, row_json)},
+          {"counters", json_array(group.counters, counter_json)}};
+}
+
+Json add_boxes(std::span<const Layout::Box> all, const BoxDetails& details, Page& page) {
+  Json list = Json::array();
+  for (size_t first = 0; first < all.size(); first += kBoxesInBlock) {
+    const size_t count = std::min(kBoxesInBlock, all.size() - first);
+    const size_t times = page.add_block([=] { return encode_boxes(all.subspan(first, count)); });
+    const size_t block =
+        page.add_block([=, &details] { return details.encode(first, first + count); });
+    list.push_back({{"first", first}, {"count", count}, {"times", times}, {"details", block}});
   }
-
-  Json group_json(const Layout::Group& group) {
-    const auto row_json = [](const Layout::Row& row) -> Json {
-      return {{"owner", row.owner}, {"title", row.title}, {"kind", row.kind}, {"edges", row.edges}};
-    };
-    const auto counter_json = [&](const CounterTrack* counter) -> Json {
-      return {{"title", counter->name},
-              {"count", counter->samples.size()},
-              {"block", page_.add_block([counter] { return encode_samples(counter->samples); })}};
-    };
-    return {{"title", group.title},
-            {"subtitle", group.subtitle},
-            {"isGpu", group.is_gpu},
-            {"account", group.account},
-            {"rows", json_array(group.rows, row_json)},
-            {"counters", json_array(group.counters, counter_json)}};
-  }
-
-  Json box_blocks() {
-    const std::span<const Layout::Box> all = layout_.boxes;
-    Json list = Json::array();
-    for (size_t first = 0; first < all.size(); first += kBoxesInBlock) {
-      const size_t count = std::min(kBoxesInBlock, all.size() - first);
-      const size_t times = page_.add_block([=] { return encode_boxes(all.subspan(first, count)); });
-      const size_t details =
-          page_.add_block([=, this] { return details_.encode(first, first + count); });
-      list.push_back({{"first", first}, {"count", count}, {"times", times}, {"details", details}});
-    }
-    return list;
-  }
-
-  const Analysis& analysis_;
-  const DiagnosisReport report_;
-  const Timeline timeline_;
-  SliceNames names_;
-  const Layout layout_;
-  const BoxDetails details_;
-  Page page_;
-};
+  return list;
+}
 
 }  // namespace
 
 void write_trace_page(const Analysis& analysis, const ExportOptions& options, Sink& sink) {
-  TracePageWriter(analysis, options).write(sink);
+  const DiagnosisReport report(analysis);
+  const Timeline timeline = build_timeline(analysis);
+  SliceNames names(analysis);
+  const Layout layout = lay_out_page(analysis.trace(), timeline, report.diagnosis, names);
+  const BoxDetails details(analysis, options.layers, layout);
+  const auto cause_json = [](const analysis::IdleCauseName& cause) -> Json {
+    return {{"key", cause.key}, {"label", cause.label}};
+  };
+  Page page;
+  // The members are those of TraceContents in web/contents.js.
+  const Json contents = {
+      {"page", "trace"},
+      {"title", page_title(analysis.trace())},
+      {"diagnosis", report.json()},
+      {"causes", json_array(analysis::kIdleCauses, cause_json)},
+      {"categories", categories_json()},
+      {"summary", page_table(ReportRequest("summary").run(analysis))},
+      {"reports", add_reports(analysis, page)},
+      {"names", names.json()},
+      {"groups", json_array(layout.groups, [&](auto& group) { return add_group(group, page); })},
+      {"boxBlocks", add_boxes(layout.boxes, details, page)}};
+  page.write(json_text(contents), sink);
 }
 
 }  // namespace gpuprof::output
