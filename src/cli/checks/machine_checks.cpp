@@ -18,29 +18,28 @@ namespace gpuprof::cli {
 namespace {
 
 using MachineChecks = std::vector<MachineCheck>;
+using enum MachineCheck::Verdict;
 
 /// gpuprof's errors read "cause; remedy".
 MachineCheck failed_check(std::string name, std::string_view message) {
   const size_t cut = std::min(message.rfind("; "), message.size());
-  return {std::move(name), MachineCheck::kFailure, std::string(message.substr(0, cut)),
+  return {std::move(name), kFailure, std::string(message.substr(0, cut)),
           std::string(message.substr(std::min(cut + 2, message.size())))};
 }
 
 void check_gpus(const machine::Nvml& nvml, MachineChecks& checks) {
   const std::vector<machine::Nvml::Device> devices = nvml.devices();
   const bool any_works =
-      std::any_of(devices.begin(), devices.end(),
-                  [](const machine::Nvml::Device& gpu) { return gpu.handle != nullptr; });
+      std::ranges::any_of(devices, [](auto& gpu) { return gpu.handle != nullptr; });
   if (devices.empty())
-    checks.push_back({"gpus", MachineCheck::kFailure, "the driver sees no GPU",
+    checks.push_back({"gpus", kFailure, "the driver sees no GPU",
                       "give the container or job a GPU, or see the kernel's log"});
   for (const machine::Nvml::Device& gpu : devices) {
     const std::string name = fmt::format("gpu{}", gpu.index);
     if (gpu.handle != nullptr) {
-      checks.push_back({name, MachineCheck::kOk, fmt::format("{} ({})", gpu.name, gpu.uuid)});
+      checks.push_back({name, kOk, fmt::format("{} ({})", gpu.name, gpu.uuid)});
     } else {
-      checks.push_back({name, any_works ? MachineCheck::kWarning : MachineCheck::kFailure,
-                        nvml.explain(gpu.status),
+      checks.push_back({name, any_works ? kWarning : kFailure, nvml.explain(gpu.status),
                         gpu.status == NVML_ERROR_NO_PERMISSION
                             ? "allow this user or job access to its /dev/nvidia* file"
                             : "look for Xid errors in the kernel's log, and reboot"});
@@ -61,10 +60,10 @@ int check_driver(MachineChecks& checks) {
       major = cuda / 1000;
       detail += fmt::format(", for CUDA up to {}.{}", major, cuda % 1000 / 10);
     }
-    checks.push_back(major >= kOldestCuptiMajor
-                         ? MachineCheck{subject, MachineCheck::kOk, detail}
-                         : MachineCheck{subject, MachineCheck::kFailure, detail,
-                                        "upgrade to a driver for CUDA 12 or later"});
+    checks.push_back(
+        major >= kOldestCuptiMajor
+            ? MachineCheck{subject, kOk, detail}
+            : MachineCheck{subject, kFailure, detail, "upgrade to a driver for CUDA 12 or later"});
     subject = "gpus";
     check_gpus(nvml, checks);
   } catch (const Error& error) {
@@ -77,18 +76,18 @@ void check_collector_and_cupti(int cuda_major, MachineChecks& checks) {
   std::string collector;
   try {
     collector = record::collector_path();
-    checks.push_back({"collector", MachineCheck::kOk, collector});
+    checks.push_back({"collector", kOk, collector});
   } catch (const Error& error) {
     checks.push_back(failed_check("collector", error.what()));
   }
   const CuptiProbe probe = probe_cupti(cupti_candidates(cuda_major, collector));
   if (!probe.path.empty()) {
-    checks.push_back({"cupti", MachineCheck::kOk, probe.path});
+    checks.push_back({"cupti", kOk, probe.path});
   } else if (!probe.failure.empty()) {
-    checks.push_back({"cupti", MachineCheck::kFailure, probe.failure,
+    checks.push_back({"cupti", kFailure, probe.failure,
                       "set GPUPROF_CUPTI to the libcupti.so of CUDA 12 or 13"});
   } else {
-    checks.push_back({"cupti", MachineCheck::kWarning,
+    checks.push_back({"cupti", kWarning,
                       "none is installed for this driver, so only programs that bring their own, "
                       "as PyTorch does, can be traced",
                       "install the CUDA Toolkit, or set GPUPROF_CUPTI to a libcupti.so"});
@@ -109,12 +108,12 @@ MachineCheck check_device_files() {
     ++count;
     if (access(entry.path().c_str(), R_OK | W_OK) != 0) refused.push_back(entry.path());
   }
-  std::sort(refused.begin(), refused.end());
+  std::ranges::sort(refused);
   if (count == 0)
-    return {name, MachineCheck::kWarning, "there is no /dev/nvidia*",
+    return {name, kWarning, "there is no /dev/nvidia*",
             "run nvidia-modprobe -u -c 0, or start the container with its GPUs"};
-  if (refused.empty()) return {name, MachineCheck::kOk, "this user may use /dev/nvidia*"};
-  return {name, MachineCheck::kWarning, "this user may not use " + join(refused, ", "),
+  if (refused.empty()) return {name, kOk, "this user may use /dev/nvidia*"};
+  return {name, kWarning, "this user may not use " + join(refused, ", "),
           "join the group that owns them, often video"};
 }
 
@@ -122,11 +121,10 @@ MachineCheck check_counter_permission() {
   const char* name = "gpu_counters";
   const std::string parameters = try_read_file("/proc/driver/nvidia/params").value_or("");
   if (contains(parameters, "RmProfilingAdminOnly: 0"))
-    return {name, MachineCheck::kOk, "open to all users (RmProfilingAdminOnly is 0)"};
+    return {name, kOk, "open to all users (RmProfilingAdminOnly is 0)"};
   if (!contains(parameters, "RmProfilingAdminOnly: 1"))
-    return {name, MachineCheck::kUnknown,
-            "/proc/driver/nvidia/params does not give RmProfilingAdminOnly"};
-  return {name, geteuid() == 0 ? MachineCheck::kOk : MachineCheck::kWarning,
+    return {name, kUnknown, "/proc/driver/nvidia/params does not give RmProfilingAdminOnly"};
+  return {name, geteuid() == 0 ? kOk : kWarning,
           "for administrators only (RmProfilingAdminOnly is 1); tracing seldom needs them",
           geteuid() == 0 ? ""
                          : "if CUPTI asks for privilege, load the driver with "
@@ -139,16 +137,15 @@ MachineCheck check_perf_events() {
   const std::optional<int64_t> level =
       parse_integer(trim(try_read_file("/proc/sys/kernel/perf_event_paranoid").value_or("")));
   if (!level)
-    return {name, MachineCheck::kWarning, "this kernel shows no perf events",
+    return {name, kWarning, "this kernel shows no perf events",
             "to sample CPUs, use a kernel or sandbox that has them"};
   if (*level <= kMostForUsers) {
     const std::optional<record::sampling::Refusal> refusal = record::sampling::probe_perf_events();
-    if (!refusal) return {name, MachineCheck::kOk, std::to_string(*level)};
-    return {name, MachineCheck::kWarning, fmt::format("{}, but {}", *level, refusal->cause),
+    if (!refusal) return {name, kOk, std::to_string(*level)};
+    return {name, kWarning, fmt::format("{}, but {}", *level, refusal->cause),
             "to sample CPUs, " + refusal->remedy};
   }
-  return {name, MachineCheck::kWarning,
-          fmt::format("{}, so ordinary users cannot sample CPUs", *level),
+  return {name, kWarning, fmt::format("{}, so ordinary users cannot sample CPUs", *level),
           fmt::format("sudo sysctl kernel.perf_event_paranoid={}", kMostForUsers)};
 }
 
@@ -162,9 +159,8 @@ MachineCheck check_spool_space() {
     const std::string detail =
         fmt::format("{} has {} free, and a spool takes up to {}", folder,
                     human_bytes(static_cast<double>(room)), human_bytes(static_cast<double>(size)));
-    if (room >= size) return {name, MachineCheck::kOk, detail};
-    return {name, MachineCheck::kWarning, detail,
-            "give profile another --spool-dir or a smaller --spool-size"};
+    if (room >= size) return {name, kOk, detail};
+    return {name, kWarning, detail, "give profile another --spool-dir or a smaller --spool-size"};
   } catch (const std::runtime_error& error) {
     return failed_check(name, error.what());
   }

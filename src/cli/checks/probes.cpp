@@ -26,17 +26,16 @@ namespace {
 constexpr char kChildAnswered = '+';
 constexpr char kChildThrew = '-';
 
-/// Gives what `question` returns in a child, and throws what it throws there. Nothing if it
-/// crashes.
-std::optional<std::string> ask_in_child(std::string_view subject, Nanos time_limit,
-                                        const std::function<std::string()>& question) {
+/// Gives what `query` returns in a child, and throws what it throws there. Nothing if it crashes.
+std::optional<std::string> run_in_child(std::string_view subject, Nanos time_limit,
+                                        const std::function<std::string()>& query) {
   Pipe pipe = make_pipe();
   const pid_t child = fork();
   if (child < 0) fail("cannot fork to ask {}: {}", subject, errno_text());
   if (child == 0) {
     std::string reply;
     try {
-      reply = kChildAnswered + question();
+      reply = kChildAnswered + query();
     } catch (const std::exception& error) {
       reply = kChildThrew + std::string(error.what());
     }
@@ -58,8 +57,8 @@ std::optional<std::string> ask_in_child(std::string_view subject, Nanos time_lim
   return reply.substr(1);
 }
 
-std::string ask_for_gpu(std::string_view subject, Nanos time_limit, std::string (*question)()) {
-  const std::optional<std::string> answer = ask_in_child(subject, time_limit, question);
+std::string ask_for_gpu(std::string_view subject, Nanos time_limit, std::string (*query)()) {
+  const std::optional<std::string> answer = run_in_child(subject, time_limit, query);
   if (!answer) fail("{} crashed while it was asked for a GPU", subject);
   return *answer;
 }
@@ -122,7 +121,7 @@ CuptiProbe probe_cupti(const std::vector<std::string>& candidates) {
   CuptiProbe probe;
   for (const std::string& candidate : candidates) {
     try {
-      const auto path = ask_in_child("CUPTI", Nanos::max(), [&] { return load_cupti(candidate); });
+      const auto path = run_in_child("CUPTI", Nanos::max(), [&] { return load_cupti(candidate); });
       if (!path) return {"", candidate + " crashes when it is loaded"};
       if (!path->empty()) return {*path, ""};
     } catch (const Error& error) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "cli/flags/options.h"
@@ -8,7 +7,6 @@
 /// Each declares its flags, parses the words after its name, and returns the exit status.
 namespace gpuprof::cli::commands {
 
-using Words = std::vector<std::string>;
 using Function = int(Options& options, const Words& words);
 
 Function profile;

@@ -94,10 +94,10 @@ std::string offer_values(const FlagHelp& flag, std::string_view typed) {
 }
 
 const FlagHelp* flag_named(const CommandHelp& command, std::string_view name) {
-  const auto found = std::find_if(
-      command.flags.begin(), command.flags.end(),
-      [&](const FlagHelp& flag) { return name == flag.long_name || name == flag.short_name; });
-  return found != command.flags.end() ? &*found : nullptr;
+  for (const FlagHelp& flag : command.flags) {
+    if (name == flag.long_name || name == flag.short_name) return &flag;
+  }
+  return nullptr;
 }
 
 std::string complete_command(const CommandHelp& command, const Words& words, size_t first) {

@@ -20,18 +20,11 @@ namespace {
 /// chrome://tracing refuses more, and Perfetto's page runs out of memory at a few times as much.
 constexpr uint64_t kLargestJsonForBrowsers = 256'000'000;
 
-void check_destination(const std::string& path, TraceInput& input, bool is_binary) {
-  input.check_is_not_read(path);
-  if (path == "-" && is_binary && isatty(STDOUT_FILENO) != 0)
-    fail("this format is not text; redirect it, or name a file with -o");
-}
-
 void warn_of_unmatched_layers(const Trace& trace, const analysis::LayerLink& link,
                               const EngineInfo& engine) {
   const std::vector<analysis::LayerWork> layers = analysis::total_layers(trace, link).layers;
-  const size_t matched = std::count_if(
-      layers.begin(), layers.end(),
-      [&](const analysis::LayerWork& layer) { return engine.find(layer.time.name) != nullptr; });
+  const size_t matched = std::ranges::count_if(
+      layers, [&](auto& layer) { return engine.find(layer.time.name) != nullptr; });
   if (matched == layers.size() && matched == engine.layers().size()) return;
   warn(
       "unmatched: {} in the trace only, {} in --layer-info only; gpuprof stats --layer-info lists "
@@ -67,14 +60,14 @@ int export_trace(Options& options, const Words& words) {
   std::string path;
   std::string type = "json";
   bool is_json = false;
-  bool packs = false;
+  bool use_gzip = false;
   bool overwrite = false;
   options.flag("--json", is_json, "The same as --type json, which is the default");
   options.text("-t,--type", type, "TYPE", "json, perfetto, html, nsys2json, folded or sqlite");
   options.choices("json perfetto html nsys2json folded sqlite");
   options.text("-o,--output", path, "FILE",
                "Where to write; '-' is standard output (default: after the trace)");
-  options.flag("-z,--gzip", packs, "Compress; a name that ends in .gz does so too");
+  options.flag("-z,--gzip", use_gzip, "Compress; a name that ends in .gz does so too");
   options.flag("-f,--force-overwrite", overwrite, "Replace a file that exists");
   layers.declare(options);
   options.lacking("--lazy", "true");
@@ -100,20 +93,22 @@ int export_trace(Options& options, const Words& words) {
     fail("--type {} has no place for --layer-info; use json, perfetto or html", type);
   const bool is_timeline_json = format.extension.ends_with(".json");
   const bool is_text = is_timeline_json || type == "folded";
-  packs |= path.ends_with(".gz");
+  use_gzip |= path.ends_with(".gz");
   if (path.empty())
-    path = fmt::format("{}{}{}", input.stem(), format.extension, packs ? ".gz" : "");
-  check_destination(path, input, packs || !is_text);
+    path = fmt::format("{}{}{}", input.stem(), format.extension, use_gzip ? ".gz" : "");
+  input.check_is_not_read(path);
+  if (path == "-" && (use_gzip || !is_text) && isatty(STDOUT_FILENO) != 0)
+    fail("this format is not text; redirect it, or name a file with -o");
 
   OutputFile file(path, overwrite);
   std::optional<output::GzipSink> gzip;
   // Not before the trace has been read, since gzip writes its header at once.
   const auto sink = [&]() -> Sink& {
-    return packs ? static_cast<Sink&>(gzip.emplace(file)) : file;
+    return use_gzip ? static_cast<Sink&>(gzip.emplace(file)) : file;
   };
   if (format.write != nullptr) {
     write_export(input, format, settings, layers.engine(), file, sink);
-  } else if (packs || file.is_stream()) {
+  } else if (use_gzip || file.is_stream()) {
     // A database is not written in order, so a pipe or gzip gets a copy of one.
     const ScratchFolder scratch;
     const File copy = File::open(scratch / "trace", O_RDWR | O_CREAT);

@@ -22,12 +22,13 @@ int profile(Options& options, const Words& words) {
   options.list("--export", exports, "TYPE,...",
                "Also export the trace, as gpuprof export --type does");
   options.choices("json perfetto html nsys2json folded sqlite");
-  CaptureFlags flags(options, capture);
+  CaptureFlags flags;
+  flags.declare(options, capture);
   options.examples(
       "  gpuprof profile --stats -- ./app\n  gpuprof profile -o run -p 'step 10' python train.py\n "
       " mpirun -n 8 gpuprof profile -o 'run_%q{OMPI_COMM_WORLD_RANK}' ./app");
   if (!options.parse(words)) return 0;
-  flags.settle();
+  flags.settle(capture);
   capture.keeps_stdout = prints_stats;
   std::erase_if(exports,
                 [](const std::string& type) { return type == "sqlite" || type == "none"; });

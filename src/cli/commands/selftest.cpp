@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <array>
+#include <map>
 
 #include "base/text.h"
 #include "cli/checks/probes.h"
@@ -77,9 +77,12 @@ Check run_window_check(const std::string& output, Nanos time_limit) {
 
 /// Gives the exit status.
 int print_checks(const std::vector<Check>& checks) {
-  constexpr auto kVerdicts = std::to_array<std::string_view>({"ok", "FAIL", "skip", "note"});
+  const std::map<Check::Verdict, const char*> labels = {{Check::kPassed, "ok"},
+                                                        {Check::kFailed, "FAIL"},
+                                                        {Check::kSkipped, "skip"},
+                                                        {Check::kNotice, "note"}};
   for (const Check& check : checks)
-    fmt::print("{:<6}{}: {}\n", kVerdicts.at(check.verdict), check.name, printable(check.detail));
+    fmt::print("{:<6}{}: {}\n", labels.at(check.verdict), check.name, printable(check.detail));
   const auto failed = std::ranges::count(checks, Check::kFailed, &Check::verdict);
   fmt::print("selftest: {} passed, {} failed\n",
              std::ranges::count(checks, Check::kPassed, &Check::verdict), failed);

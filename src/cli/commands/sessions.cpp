@@ -57,8 +57,7 @@ int sessions(Options& options, const Words& words) {
       {{"ID", kId}, {"TIME"}, {"STATE"}, {"PID", kId}, {"NAME"}, {"COMMAND"}},
       record::list_sessions(), [](const record::SessionInfo& session, output::Row& row) {
         row.add(session.id, fmt::format("{:02}:{:02}", session.seconds / 60, session.seconds % 60),
-                std::string_view(session.state), session.target_pid, std::string_view(session.name),
-                std::string_view(session.command));
+                session.state, session.target_pid, session.name, session.command);
       });
   if (table.row_count == 0) table.note = "No session is running.";
   output.write({{"sessions", "", std::move(table)}}, "gpuprof");

@@ -46,8 +46,7 @@ class ReportCommand {
   }
 
   /// With `skips_empty`, people are not shown the reports that have no rows. Gives the exit status.
-  int run(const std::vector<std::string>& names, bool skips_empty,
-          const EngineInfo* engine = nullptr) {
+  int run(const Words& names, bool skips_empty, const EngineInfo* engine = nullptr) {
     const bool is_for_people = output_.format() == output::Format::kColumn;
     view_.min_percent = min_percent_.value_or(is_for_people && terminal_width() ? 1 : 0);
     std::vector<output::ReportRequest> requests;
@@ -117,34 +116,33 @@ class ReportCommand {
   std::optional<double> min_percent_;
 };
 
-void print_report_help(const std::vector<std::string>& paths) {
-  const output::Report* only = paths.empty() || paths.front() == "all"
+/// The first of `names` picks one report.
+int print_report_help(const Words& names) {
+  const output::Report* only = names.empty() || names.front() == "all"
                                    ? nullptr
-                                   : output::ReportRequest(paths.front()).report;
+                                   : output::ReportRequest(names.front()).report;
   for (const output::Report& report : output::all_reports()) {
     if (only == nullptr || only == &report)
       fmt::print("{}\n    {}\n", output::usage_of(report), report.description);
   }
+  return 0;
 }
 
 }  // namespace
 
 int stats(Options& options, const Words& words) {
   // As in nsys, what follows this flag is a report, not a trace.
-  if (const auto help = std::find(words.begin(), words.end(), "--help-reports");
-      help != words.end()) {
-    print_report_help({help + 1, words.end()});
-    return 0;
-  }
+  if (const auto help = std::ranges::find(words, "--help-reports"); help != words.end())
+    return print_report_help({help + 1, words.end()});
   if (names_layer_profile(words)) return layer_profile_stats(options, words);
-  std::vector<std::string> names;
+  Words names;
   bool lists_reports = false;
   ReportCommand command;
   options.list("-r,--report", names, "REPORT,...",
                "The reports to print (default: kernels, copies, calls and ranges)");
   std::vector<Choice> reports;
   for (const output::Report& report : output::all_reports())
-    reports.push_back({std::string(report.name), std::string(report.title)});
+    reports.push_back({report.name, report.title});
   options.choices(std::move(reports));
   options.flag("--help-reports", lists_reports, "List the reports");
   LayerInput layers;
@@ -161,10 +159,7 @@ int stats(Options& options, const Words& words) {
       "  gpuprof stats run.sqlite\n  gpuprof stats -r cuda_gpu_kern_sum:base,nvtx_sum -f json "
       "run.sqlite");
   if (!options.parse(words)) return 0;
-  if (lists_reports) {
-    print_report_help({});
-    return 0;
-  }
+  if (lists_reports) return print_report_help({});
   layers.choose_reports(names);
   return command.run(names.empty() ? split(output::kDefaultReports, ',') : names, names.empty(),
                      layers.engine());

@@ -35,9 +35,8 @@ std::string machine_checks_json(const std::vector<MachineCheck>& checks, bool is
             {"detail", check.detail},
             {"remedy", unless_empty(check.remedy)}};
   });
-  return json_text({{"gpuprof_version", GPUPROF_VERSION}, {"ready", is_ready}, {"checks", list}},
-                   2) +
-         '\n';
+  const Json json = {{"gpuprof_version", GPUPROF_VERSION}, {"ready", is_ready}, {"checks", list}};
+  return json_text(json, 2) + '\n';
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ bool confirm_peer_access(const std::vector<GpuLink>& links) {
   std::map<std::string, std::vector<std::string>> pairs_by_code;
   for (const GpuLink& link : links) {
     if (link.allows_p2p()) continue;
-    const bool is_mutual = std::any_of(links.begin(), links.end(), [&](const GpuLink& back) {
+    const bool is_mutual = std::ranges::any_of(links, [&](const GpuLink& back) {
       return back.from == link.to && back.to == link.from && !back.allows_p2p() &&
              back.refusal() == link.refusal();
     });
@@ -55,7 +55,7 @@ int topo(Options& options, const Words& words) {
   options.examples("  gpuprof topo\n  gpuprof topo -p2p r\n  gpuprof topo --require-p2p");
   // nvidia-smi spells it with one dash.
   Words spelled = words;
-  std::replace(spelled.begin(), spelled.end(), std::string("-p2p"), std::string("--p2p"));
+  std::ranges::replace(spelled, std::string("-p2p"), std::string("--p2p"));
   if (!options.parse(spelled)) return 0;
 
   const machine::Nvml nvml;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstring>
 
 #include "base/console.h"
 #include "base/error.h"
@@ -28,14 +27,14 @@ void set_traces(const Words& names, record::CaptureOptions& capture) {
   capture.traces.clear();
   for (std::string name : names) {
     if (name == "cuDNN" || name == "cuDNN-verbose") name = "cudnn";
-    if (std::find(known.begin(), known.end(), name) == known.end()) {
+    if (std::ranges::count(known, name) == 0) {
       const std::string near = suggestion(name, known);
       fail("--trace: unknown trace '{}'{}", name,
            near.empty() ? fmt::format("; use {} or none", fmt::join(kTraces, ", ")) : near);
     }
     if (name == "cuda" || name.starts_with("cuda-")) {
       capture.traces.emplace("cuda");
-    } else if (std::count(kTraces.begin(), kTraces.end(), name) > 0) {
+    } else if (std::ranges::count(kTraces, name) > 0) {
       capture.traces.insert(name);
     } else if (name != "none") {
       lacking.push_back(name);
@@ -69,7 +68,7 @@ int parse_signal(const std::string& text) {
   return kSignals.at(choose(to_lower(text), "none sigterm sigkill sigint sighup sigquit"));
 }
 
-uint64_t parse_room(const std::string& text) {
+uint64_t parse_size_limit(const std::string& text) {
   const uint64_t size = parse_size(text);
   if (size < uint64_t{1} << 20 || size > uint64_t{64} << 30)
     fail("'{}' is not between 1M and 64G", text);
@@ -78,12 +77,11 @@ uint64_t parse_room(const std::string& text) {
 
 record::RangeEnd parse_range_end(const std::string& text) {
   const Words parts = split(text + ":", ':');
-  enum { kNever, kStop, kStopShutdown, kRepeat, kRepeatShutdown };
-  const size_t kind = choose(parts.front(), "none stop stop-shutdown repeat repeat-shutdown");
-  const bool repeats = kind == kRepeat || kind == kRepeatShutdown;
-  record::RangeEnd end{kind != kNever, repeats ? 0U : 1U, repeats,
-                       kind == kStopShutdown || kind == kRepeatShutdown};
-  if (parts.size() > 1 || kind == kRepeatShutdown) {
+  const std::string& action = parts.front();
+  choose(action, "none stop stop-shutdown repeat repeat-shutdown");
+  const bool repeats = action.starts_with("repeat");
+  record::RangeEnd end{action != "none", repeats ? 0U : 1U, repeats, action.ends_with("-shutdown")};
+  if (parts.size() > 1 || action == "repeat-shutdown") {
     const int64_t count = parts.size() > 1 ? parse_integer(parts[1]).value_or(0) : 0;
     if (!repeats || count < 1 || count > INT32_MAX)
       fail("'{}' has no usable count; write it like repeat:3 or repeat-shutdown:3", text);
@@ -132,18 +130,19 @@ void declare_tracing(Options& options, record::CaptureOptions& capture, Words& t
   options.parsed("--nvtx-domain-exclude", "NAME,...", "Record all NVTX domains but these",
                  filter(spool::DomainFilter::kExclude));
   options.parsed("--spool-size", "SIZE", "The most shared memory to use (default: 256M)",
-                 [&](const std::string& value) { capture.spool_size = parse_room(value); });
+                 [&](const std::string& value) { capture.spool_size = parse_size_limit(value); });
   options.text("--spool-dir", capture.spool_folder, "DIR",
                "Where it goes (default: /dev/shm if roomy, else a local disk)");
 }
 
 void set_sampled_devices(const std::string& value, record::GpuSampling& sampling) {
+  using enum record::GpuSampling::Devices;
   if (value.empty() || !is_digit(value.front())) {
-    sampling.devices =
-        static_cast<record::GpuSampling::Devices>(choose(value, "none in-use cuda-visible all"));
+    constexpr std::array kChoices = {kNone, kInUse, kVisible, kAll};
+    sampling.devices = kChoices.at(choose(value, "none in-use cuda-visible all"));
     return;
   }
-  sampling.devices = record::GpuSampling::Devices::kListed;
+  sampling.devices = kListed;
   for (const std::string& word : split(value, ',')) {
     const int64_t index = parse_integer(word).value_or(-1);
     if (index < 0 || index > UINT8_MAX)
@@ -193,8 +192,9 @@ void declare_windows(Options& options, record::CaptureOptions& capture) {
       [&](const std::string& value) { capture.wait_for_all = choose(value, "all primary") == 0; });
   options.parsed("-c,--capture-range", "KIND", "Record only within cudaProfilerApi or nvtx ranges",
                  [&](const std::string& value) {
-                   capture.trigger =
-                       static_cast<spool::Trigger>(choose(value, "none cudaProfilerApi nvtx"));
+                   using enum spool::Trigger;
+                   constexpr std::array kTriggers = {kNone, kProfilerApi, kNvtx};
+                   capture.trigger = kTriggers.at(choose(value, "none cudaProfilerApi nvtx"));
                  });
   options.choices("none cudaProfilerApi nvtx");
   options.text("-p,--nvtx-capture", capture.nvtx_trigger, "RANGE",
@@ -213,7 +213,7 @@ void declare_windows(Options& options, record::CaptureOptions& capture) {
                    if (capture.flight_span == Nanos(0)) fail("the span must be more than zero");
                  });
   options.parsed("--flight-recorder-size", "SIZE", "The most disk space for it (default: 1G)",
-                 [&](const std::string& value) { capture.flight_size = parse_room(value); });
+                 [&](const std::string& value) { capture.flight_size = parse_size_limit(value); });
 }
 
 // Not --run-as or --command-file, without which the program would run in another way.
@@ -265,22 +265,22 @@ void check_combination(record::CaptureOptions& capture) {
 
 }  // namespace
 
-CaptureFlags::CaptureFlags(Options& options, record::CaptureOptions& capture) : capture_(capture) {
+void CaptureFlags::declare(Options& options, record::CaptureOptions& capture) {
   options.parsed("-e,--env-var", "NAME=VALUE", "Set a variable for the program",
                  [&](const std::string& text) { add_variables(text, capture.variables); });
   options.flag("-n,--inherit-environment", capture.inherit_environment,
                "If false, pass on only the -e variables");
   declare_tracing(options, capture, traces_);
-  sampling_.emplace(options, capture);
+  sampling_.declare(options, capture);
   declare_devices(options, capture);
   declare_windows(options, capture);
   declare_nsys_flags(options);
 }
 
-void CaptureFlags::settle() {
-  if (!traces_.empty()) set_traces(traces_, capture_);
-  check_combination(capture_);
-  sampling_->settle();
+void CaptureFlags::settle(record::CaptureOptions& capture) const {
+  if (!traces_.empty()) set_traces(traces_, capture);
+  check_combination(capture);
+  sampling_.settle(capture);
 }
 
 }  // namespace gpuprof::cli::commands

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <optional>
-
-#include "cli/commands/commands.h"
+#include "cli/flags/options.h"
 #include "cli/flags/sampling_flags.h"
 #include "record/control/options.h"
 
@@ -11,15 +9,14 @@ namespace gpuprof::cli::commands {
 /// The flags of `profile` that say what to record, and when.
 class CaptureFlags {
  public:
-  CaptureFlags(Options& options, record::CaptureOptions& capture);
+  void declare(Options& options, record::CaptureOptions& capture);
 
   /// After parsing: applies what depends on several flags, and refuses what cannot go together.
-  void settle();
+  void settle(record::CaptureOptions& capture) const;
 
  private:
-  record::CaptureOptions& capture_;
   Words traces_;
-  std::optional<SamplingFlags> sampling_;
+  SamplingFlags sampling_;
 };
 
 }  // namespace gpuprof::cli::commands

@@ -12,8 +12,10 @@
 namespace gpuprof::cli {
 namespace {
 
+using output::reports::kLayerReport;
+
 bool is_layer_report(const std::string& name) {
-  return output::ReportRequest(name).report->name == output::reports::kLayerReport;
+  return output::ReportRequest(name).report->name == kLayerReport;
 }
 
 }  // namespace
@@ -26,17 +28,16 @@ void LayerInput::declare(Options& options) {
                  });
 }
 
-void LayerInput::choose_reports(std::vector<std::string>& names) const {
+void LayerInput::choose_reports(Words& names) const {
   if (!engine_) return;
-  if (names.empty()) names.emplace_back(output::reports::kLayerReport);
-  if (std::none_of(names.begin(), names.end(), is_layer_report))
-    fail("--layer-info is for the report {}; add it to -r", output::reports::kLayerReport);
+  if (names.empty()) names.emplace_back(kLayerReport);
+  if (std::ranges::none_of(names, is_layer_report))
+    fail("--layer-info is for the report {}; add it to -r", kLayerReport);
 }
 
-bool names_layer_profile(const commands::Words& words) {
+bool names_layer_profile(const Words& words) {
   // Any prefix that tells it from --layer-info will do.
-  return std::any_of(words.begin(), words.end(),
-                     [](const std::string& word) { return word.starts_with("--layer-p"); });
+  return std::ranges::any_of(words, [](auto& word) { return word.starts_with("--layer-p"); });
 }
 
 void declare_layer_profile(Options& options, std::string& path) {
@@ -44,9 +45,9 @@ void declare_layer_profile(Options& options, std::string& path) {
                "Layer times from trtexec --exportProfile, in place of a trace");
 }
 
-int layer_profile_stats(Options& options, const commands::Words& words) {
-  std::vector<std::string> names;
-  std::vector<std::string> traces;
+int layer_profile_stats(Options& options, const Words& words) {
+  Words names;
+  Words traces;
   std::string path;
   LayerInput layers;
   TableOutput output;
@@ -59,13 +60,13 @@ int layer_profile_stats(Options& options, const commands::Words& words) {
   if (!options.parse(words)) return 0;
   if (!traces.empty())
     fail("--layer-profile takes the place of a trace; leave out either it or {}", traces.front());
-  if (const auto other = std::find_if_not(names.begin(), names.end(), is_layer_report);
-      other != names.end())
-    fail("report {} needs a trace; --layer-profile gives only {}", *other,
-         output::reports::kLayerReport);
+  for (const std::string& name : names) {
+    if (!is_layer_report(name))
+      fail("report {} needs a trace; --layer-profile gives only {}", name, kLayerReport);
+  }
 
-  const output::Report& report = *output::ReportRequest(output::reports::kLayerReport).report;
-  output.write({{std::string(report.name), std::string(report.title),
+  const output::Report& report = *output::ReportRequest(kLayerReport).report;
+  output.write({{report.name, report.title,
                  output::reports::tensorrt_layers_of_profile(storage::read_layer_profile(path),
                                                              layers.engine())}},
                std::filesystem::path(path).replace_extension());

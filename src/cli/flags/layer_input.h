@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 
-#include "cli/commands/commands.h"
 #include "cli/flags/options.h"
 #include "model/tensorrt.h"
 
@@ -18,15 +17,15 @@ class LayerInput {
   const EngineInfo* engine() const { return engine_ ? &*engine_ : nullptr; }
 
   /// Makes tensorrt_layers the default report, and fails if the file would go unused.
-  void choose_reports(std::vector<std::string>& names) const;
+  void choose_reports(Words& names) const;
 
  private:
   std::optional<EngineInfo> engine_;
 };
 
 /// `stats --layer-profile` reads no trace, so it has flags of its own.
-bool names_layer_profile(const commands::Words& words);
+bool names_layer_profile(const Words& words);
 void declare_layer_profile(Options& options, std::string& path);
-int layer_profile_stats(Options& options, const commands::Words& words);
+int layer_profile_stats(Options& options, const Words& words);
 
 }  // namespace gpuprof::cli

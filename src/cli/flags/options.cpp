@@ -43,8 +43,8 @@ class HelpFormatter : public CLI::Formatter {
 }  // namespace
 
 size_t choose(const std::string& value, std::string_view choices) {
-  const std::vector<std::string> words = split(choices, ' ');
-  const auto found = std::find(words.begin(), words.end(), value);
+  const Words words = split(choices, ' ');
+  const auto found = std::ranges::find(words, value);
   if (found == words.end()) fail("'{}' is not one of {}", value, join(words, ", "));
   return found - words.begin();
 }
@@ -61,7 +61,7 @@ Options::~Options() = default;
 
 void Options::add(const std::string& names, bool is_boolean, const std::string& placeholder,
                   const std::string& help, Setter set) {
-  const std::vector<std::string> spellings = split(names, ',');
+  const Words spellings = split(names, ',');
   help_.flags.push_back({spellings.size() > 1 ? spellings.front() : "", spellings.back(),
                          is_boolean, help, placeholder, group_});
   latest_choices_ = &help_.flags.back().choices;
@@ -116,8 +116,8 @@ void Options::number(const std::string& names, const std::string& help,
   });
 }
 
-void Options::list(const std::string& names, std::vector<std::string>& values,
-                   const std::string& placeholder, const std::string& help) {
+void Options::list(const std::string& names, Words& values, const std::string& placeholder,
+                   const std::string& help) {
   parsed(names, placeholder, help, [&values](const std::string& word) {
     if (word.empty()) fail("the value is empty");
     for (std::string& value : split(word, ',')) values.push_back(std::move(value));
@@ -127,12 +127,12 @@ void Options::list(const std::string& names, std::vector<std::string>& values,
 void Options::lacking(const std::string& names, const std::string& harmless_value) {
   add(names, is_boolean_word(harmless_value), "", "",
       [this, harmless_value, name = split(names, ',').back()](const std::string& word) {
-        if (word != harmless_value && harmless_value != "*") ignored_.push_back(name);
+        if (word != harmless_value) ignored_.push_back(name);
       });
 }
 
-void Options::positional(const std::string& name, std::vector<std::string>& values, size_t least,
-                         size_t most, const std::string& help) {
+void Options::positional(const std::string& name, Words& values, size_t least, size_t most,
+                         const std::string& help) {
   positionals_ = &values;
   positional_name_ = name;
   least_positionals_ = least;
@@ -144,7 +144,7 @@ void Options::positional(const std::string& name, std::vector<std::string>& valu
   app_->add_option(name, CLI::callback_t(), help);
 }
 
-void Options::program(std::vector<std::string>& command) {
+void Options::program(Words& command) {
   help_.takes_program = true;
   positional("PROGRAM", command, 1, 0, "The program to run, and its arguments");
   help_.arguments = "[--] PROGRAM [ARGS...]";
@@ -162,9 +162,9 @@ void Options::examples(const std::string& text) {
 }
 
 const FlagHelp& Options::find(const std::string& name) const {
-  std::vector<std::string> all;
-  std::vector<std::string> completions;
-  std::vector<std::string> unlisted_completions;
+  Words all;
+  Words completions;
+  Words unlisted_completions;
   for (const FlagHelp& known : help_.flags) {
     if (name == known.long_name || name == known.short_name) return known;
     all.push_back(known.long_name);
@@ -180,11 +180,11 @@ const FlagHelp& Options::find(const std::string& name) const {
        near.empty() ? fmt::format("; see gpuprof {} --help", help_.name) : near);
 }
 
-bool Options::parse(const std::vector<std::string>& words) {
+bool Options::parse(const Words& words) {
   if (is_describing_) return false;
   // CLI11 is given flags in one spelling, and no positionals: it would read "[a,b]" as a list.
-  std::vector<std::string> flags;
-  std::vector<std::string> rest;
+  Words flags;
+  Words rest;
   bool flags_have_ended = false;
   for (size_t at = 0; at < words.size(); ++at) {
     const std::string& word = words[at];

@@ -14,6 +14,8 @@ class App;
 
 namespace gpuprof::cli {
 
+using Words = std::vector<std::string>;
+
 /// The index of `value` among the space-separated `choices`. Throws if it is none of them.
 size_t choose(const std::string& value, std::string_view choices);
 
@@ -45,18 +47,18 @@ class Options {
               Setter set);
 
   /// Takes comma-separated values, and can be repeated.
-  void list(const std::string& names, std::vector<std::string>& values,
-            const std::string& placeholder, const std::string& help);
+  void list(const std::string& names, Words& values, const std::string& placeholder,
+            const std::string& help);
 
   /// A flag of nsys that gpuprof lacks. It gets a warning, unless its value is `harmless_value`.
   void lacking(const std::string& names, const std::string& harmless_value = "");
 
   /// `most` is zero for any number.
-  void positional(const std::string& name, std::vector<std::string>& values, size_t least,
-                  size_t most, const std::string& help);
+  void positional(const std::string& name, Words& values, size_t least, size_t most,
+                  const std::string& help);
 
   /// The first word that is no flag, and all after it.
-  void program(std::vector<std::string>& command);
+  void program(Words& command);
 
   /// What completion offers for the flag or positional just declared. A placeholder like "a|b"
   /// needs none.
@@ -69,7 +71,7 @@ class Options {
   const CommandHelp& help() const { return help_; }
 
   /// False if it printed the help instead.
-  bool parse(const std::vector<std::string>& words);
+  bool parse(const Words& words);
 
  private:
   void add(const std::string& names, bool is_boolean, const std::string& placeholder,
@@ -81,8 +83,8 @@ class Options {
   std::vector<Choice>* latest_choices_ = nullptr;
   std::unique_ptr<CLI::App> app_;
   std::string group_ = "Options";
-  std::vector<std::string> ignored_;
-  std::vector<std::string>* positionals_ = nullptr;
+  Words ignored_;
+  Words* positionals_ = nullptr;
   std::string positional_name_;
   size_t least_positionals_ = 0;
   size_t most_positionals_ = 0;

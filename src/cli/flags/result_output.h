@@ -17,9 +17,9 @@ class ResultOutput {
                    fmt::format("column (default), json, markdown, {}csv or tsv",
                                is_html != nullptr ? "html, " : ""),
                    [this, is_html](const std::string& name) {
-                     if (is_html != nullptr) *is_html = name == "html";
-                     options_.format = is_html != nullptr && *is_html ? output::Format::kJson
-                                                                      : output::parse_format(name);
+                     const bool is_page = is_html != nullptr && name == "html";
+                     if (is_html != nullptr) *is_html = is_page;
+                     options_.format = is_page ? output::Format::kJson : output::parse_format(name);
                    });
     options.choices(is_html != nullptr ? "column json markdown html csv tsv"
                                        : "column json markdown csv tsv");

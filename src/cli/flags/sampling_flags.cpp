@@ -10,6 +10,8 @@
 namespace gpuprof::cli {
 namespace {
 
+using record::sampling::Unwinding;
+
 constexpr size_t kHighestSamplingFrequency = 20'000;
 constexpr Nanos kUsualBacktraceThreshold = std::chrono::microseconds(80);
 
@@ -22,27 +24,28 @@ bool parse_scope(std::string_view flag, const std::string& value) {
   return value == "cpu" || choose(value, "none process-tree") == 1;
 }
 
-record::sampling::Unwinding parse_unwinding(const std::string& value) {
+Unwinding parse_unwinding(const std::string& value) {
   if (value == "lbr") warn("--backtrace: gpuprof does not read branch records, and uses dwarf");
-  if (value == "lbr" || value == "auto") return record::sampling::Unwinding::kDwarf;
-  return static_cast<record::sampling::Unwinding>(choose(value, "dwarf fp none"));
+  if (value == "lbr" || value == "auto") return Unwinding::kDwarf;
+  constexpr std::array kMethods = {Unwinding::kDwarf, Unwinding::kFramePointers, Unwinding::kNone};
+  return kMethods.at(choose(value, "dwarf fp none"));
 }
 
 spool::CallThresholds parse_call_thresholds(const std::string& text) {
-  enum { kAll = kCallGroupCount, kNone };
+  constexpr std::array kGroups = {kKernelCall, kMemoryCall, kSyncCall, kOtherCall};
   spool::CallThresholds thresholds = spool::kNoCallThresholds;
   for (const std::string& part : split(text + ",", ',')) {
     const size_t colon = part.find(':');
     std::string name = part.substr(0, colon);
     if (name == "true" || name == "false") name = name == "true" ? "all" : "none";
-    const size_t kind = choose(name, "kernel memory sync other all none");
+    const size_t choice = choose(name, "kernel memory sync other all none");
     const Nanos threshold = colon == std::string::npos
                                 ? kUsualBacktraceThreshold
                                 : parse_duration(part.substr(colon + 1), Nanos(1));
-    if (kind == kAll || kind == kNone) {
-      thresholds.fill(kind == kNone ? -1 : threshold.count());
+    if (choice < kGroups.size()) {
+      thresholds.at(kGroups.at(choice)) = threshold.count();
     } else {
-      thresholds.at(kind) = threshold.count();
+      thresholds.fill(name == "none" ? -1 : threshold.count());
     }
   }
   return thresholds;
@@ -50,8 +53,7 @@ spool::CallThresholds parse_call_thresholds(const std::string& text) {
 
 }  // namespace
 
-SamplingFlags::SamplingFlags(Options& options, record::CaptureOptions& capture)
-    : capture_(capture) {
+void SamplingFlags::declare(Options& options, record::CaptureOptions& capture) {
   record::sampling::Request& request = capture.cpu_sampling;
   options.group("CPU samples and call stacks");
   options.parsed("-s,--sample", "SCOPE", "Sample call stacks: process-tree, or none (default)",
@@ -64,7 +66,7 @@ SamplingFlags::SamplingFlags(Options& options, record::CaptureOptions& capture)
   options.parsed("-b,--backtrace", "METHOD", "How to unwind a sample: dwarf (default), fp or none",
                  [this, &request](const std::string& value) {
                    request.unwinding = parse_unwinding(value);
-                   implies_samples_ |= request.unwinding != record::sampling::Unwinding::kNone;
+                   implies_samples_ |= request.unwinding != Unwinding::kNone;
                  });
   options.choices("dwarf fp none");
   options.number("--sampling-frequency", "Samples for each second of CPU time (default: 500)",
@@ -91,12 +93,11 @@ SamplingFlags::SamplingFlags(Options& options, record::CaptureOptions& capture)
                  });
 }
 
-void SamplingFlags::settle() {
-  record::sampling::Request& request = capture_.cpu_sampling;
+void SamplingFlags::settle(record::CaptureOptions& capture) const {
+  record::sampling::Request& request = capture.cpu_sampling;
   request.takes_samples = samples_.value_or(implies_samples_);
   request.takes_switches = switches_.value_or(request.takes_samples);
-  if (capture_.backtrace_thresholds != spool::kNoCallThresholds &&
-      !capture_.traces.contains("cuda"))
+  if (capture.backtrace_thresholds != spool::kNoCallThresholds && !capture.traces.contains("cuda"))
     fail("--cudabacktrace needs the CUDA calls; add cuda to --trace");
 }
 

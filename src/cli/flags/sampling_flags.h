@@ -10,13 +10,12 @@ namespace gpuprof::cli {
 /// The flags of `profile` for CPU samples, context switches and the stacks of CUDA calls.
 class SamplingFlags {
  public:
-  SamplingFlags(Options& options, record::CaptureOptions& capture);
+  void declare(Options& options, record::CaptureOptions& capture);
 
   /// After parsing, since some flags are the defaults of others.
-  void settle();
+  void settle(record::CaptureOptions& capture) const;
 
  private:
-  record::CaptureOptions& capture_;
   std::optional<bool> samples_;
   std::optional<bool> switches_;
   /// A flag was given that makes sense only with samples.

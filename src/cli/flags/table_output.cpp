@@ -46,7 +46,7 @@ std::string TableOutput::path_of(size_t index, const std::string& report,
   if (base == "-") return "-";
   if (base.starts_with('@')) fail("-o {}: gpuprof runs no commands; use a shell pipe", base);
   std::string name = report;
-  std::replace(name.begin(), name.end(), ':', '_');
+  std::ranges::replace(name, ':', '_');
   return fmt::format("{}_{}.{}", base == "." ? stem : base, name,
                      output::file_extension(format_of(index)));
 }

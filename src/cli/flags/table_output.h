@@ -22,9 +22,7 @@ class TableOutput {
   /// As in nsys, reports, formats and outputs pair up by position, and the last of each repeats.
   void write(std::vector<output::NamedTable> tables, const std::string& stem) const;
 
-  size_t row_limit() const {
-    return options_.row_limit.value_or(0) == 0 ? SIZE_MAX : *options_.row_limit;
-  }
+  size_t row_limit() const { return options_.max_rows(); }
 
  private:
   output::Format format_of(size_t index) const;
