@@ -1,8 +1,6 @@
 #pragma once
 
-#include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <string>
 #include <thread>
 
@@ -14,17 +12,9 @@ class Progress {
  public:
   /// `amount` tells how much is done so far. It is called on another thread.
   explicit Progress(std::string activity, std::function<std::string()> amount = {});
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress();
 
  private:
-  void show_until_done(const std::string& activity, const std::function<std::string()>& amount);
-
-  std::mutex mutex_;
-  std::condition_variable finished_;
-  bool is_done_ = false;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace gpuprof
