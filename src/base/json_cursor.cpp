@@ -44,8 +44,7 @@ std::string_view JsonCursor::scalar() {
   }
   const char* const start = at_;
   const auto is_in_word = [](char c) {
-    return is_digit(c) || c == '.' || c == '-' || c == '+' ||
-           ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+    return is_digit(c) || c == '.' || c == '-' || c == '+' || is_letter(c);
   };
   while (at_ != end_ && is_in_word(*at_)) ++at_;
   if (at_ == end_) throw Incomplete{};

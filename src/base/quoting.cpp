@@ -44,10 +44,9 @@ void append_markdown(std::string& out, std::string_view text) {
 
 std::string shell_quote(std::string_view word) {
   const auto plain = [](char c) {
-    return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
-           contains("_-+=/.,:@%", {&c, 1});
+    return is_identifier_character(c) || contains("-+=/.,:@%", {&c, 1});
   };
-  if (!word.empty() && std::all_of(word.begin(), word.end(), plain)) return std::string(word);
+  if (!word.empty() && std::ranges::all_of(word, plain)) return std::string(word);
   std::string out = "'";
   for (const char c : word) out += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return out + "'";

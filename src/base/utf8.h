@@ -5,6 +5,8 @@
 
 namespace gpuprof {
 
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 /// The length of the valid UTF-8 sequence that starts `text`, or 0.
 size_t utf8_sequence_length(std::string_view text);
 bool is_valid_utf8(std::string_view text);

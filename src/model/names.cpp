@@ -16,9 +16,6 @@
 namespace gpuprof {
 namespace {
 
-constexpr std::string_view kAnonymous = "(anonymous namespace)";
-
-bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 bool opens(char c) { return c == '(' || c == '<' || c == '[' || c == '{'; }
 bool closes(char c) { return c == ')' || c == '>' || c == ']' || c == '}'; }
 
@@ -50,20 +47,17 @@ std::string_view without_return_type(std::string_view text) {
 
 std::string without_anonymous_namespaces(std::string_view text) {
   std::string out(text);
-  for (const std::string& marker : {std::string(kAnonymous) + "::", std::string("<unnamed>::")}) {
-    for (size_t at = 0; (at = out.find(marker, at)) != std::string::npos;) {
+  for (const std::string_view marker : {"(anonymous namespace)::", "<unnamed>::"}) {
+    for (size_t at = 0; (at = out.find(marker, at)) != std::string::npos;)
       out.erase(at, marker.size());
-    }
   }
   return out;
 }
 
 std::string without_namespaces(std::string_view text) {
   std::string out;
+  const auto in_word = [&] { return !out.empty() && is_identifier_character(out.back()); };
   for (size_t at = 0; at < text.size(); ++at) {
-    const auto in_word = [&] {
-      return !out.empty() && (is_letter(out.back()) || is_digit(out.back()) || out.back() == '_');
-    };
     if (text.substr(at, 2) == "::" && in_word()) {
       while (in_word()) out.pop_back();
       ++at;
@@ -162,8 +156,7 @@ std::string fold_numbers(std::string_view name) {
       out += name[at++];
       continue;
     }
-    size_t end = at;
-    while (end < name.size() && is_digit(name[end])) ++end;
+    const size_t end = std::find_if_not(name.begin() + at, name.end(), is_digit) - name.begin();
     const bool in_word =
         (at > 0 && is_letter(name[at - 1])) || (end < name.size() && is_letter(name[end]));
     if (in_word) {

@@ -15,7 +15,7 @@ void choose_examples(const Trace& trace, const Launches& launches, const Diagnos
                      std::vector<HotKernel>& hot) {
   // Launched before the window, not steady, and how far from the median; within a tenth is as good
   // as any.
-  std::vector<std::tuple<bool, bool, double>> fewest_flaws(hot.size(), {true, true, HUGE_VAL});
+  std::vector<std::tuple<bool, bool, double>> best_scores(hot.size(), {true, true, HUGE_VAL});
   DenseIndex<StringId> names;
   for (const HotKernel& kernel : hot) names.insert(kernel.name);
   const Nanos steady_from = diagnosis.steps ? diagnosis.steps->steady_from() : Nanos::min();
@@ -32,10 +32,10 @@ void choose_examples(const Trace& trace, const Launches& launches, const Diagnos
     HotKernel& kernel = hot[*index];
     const double distance =
         std::abs(static_cast<double>(op.time.duration().count()) - kernel.time.median);
-    const std::tuple flaws(launches[id] == kNone<CallId>, op.time.start < steady_from,
+    const std::tuple score(launches[id] == kNone<CallId>, op.time.start < steady_from,
                            std::max(distance, kernel.time.median / 10));
-    if (flaws >= fewest_flaws[*index]) continue;
-    fewest_flaws[*index] = flaws;
+    if (score >= best_scores[*index]) continue;
+    best_scores[*index] = score;
     kernel.example = id;
     kernel.short_name = trace.kernels[op.row].short_name;
   }

@@ -1,6 +1,5 @@
 #include "analysis/ncu/kernel_traits.h"
 
-#include <algorithm>
 #include <array>
 #include <span>
 
@@ -11,12 +10,12 @@ namespace gpuprof::analysis {
 namespace {
 
 /// A label, and the space-separated parts of a name that suggest it. The first match wins.
-struct Sign {
+struct NameHint {
   std::string_view label;
   std::string_view parts;
 };
 
-constexpr auto kKindSigns = std::to_array<Sign>({
+constexpr auto kKindHints = std::to_array<NameHint>({
     {"attention", "flash fmha attention attn sdpa"},
     {"layout", "nchwtonhwc nhwctonchw transpose permute reformat catarray im2col"},
     {"convolution",
@@ -35,7 +34,7 @@ constexpr auto kKindSigns = std::to_array<Sign>({
     {"elementwise", "elementwise pointwise triton_poi eltwise"},
 });
 
-constexpr auto kTypeSigns = std::to_array<Sign>({
+constexpr auto kTypeHints = std::to_array<NameHint>({
     {"fp4", "e2m1 fp4"},
     {"fp8", "e4m3 e5m2 fp8 float8"},
     {"bf16", "bf16 bfloat16"},
@@ -46,10 +45,10 @@ constexpr auto kTypeSigns = std::to_array<Sign>({
     {"fp32", "sgemm scudnn f32 fp32 <float float, float> float*"},
 });
 
-std::optional<std::string_view> first_sign(std::string_view name, std::span<const Sign> signs) {
-  for (const Sign& sign : signs) {
-    for (const std::string& part : split(sign.parts, ' ')) {
-      if (contains(name, part)) return sign.label;
+std::optional<std::string_view> first_hint(std::string_view name, std::span<const NameHint> hints) {
+  for (const NameHint& hint : hints) {
+    for (const std::string& part : split(hint.parts, ' ')) {
+      if (contains(name, part)) return hint.label;
     }
   }
   return std::nullopt;
@@ -63,9 +62,9 @@ KernelTraits infer_kernel_traits(std::string_view demangled_name) {
   if (is_communication_kernel(demangled_name)) traits.kind = "communication";
   // The function's own name says more than those of its template arguments.
   if (!traits.kind)
-    traits.kind = first_sign(to_lower(kernel_base_name(demangled_name)), kKindSigns);
-  if (!traits.kind) traits.kind = first_sign(name, kKindSigns);
-  traits.data_type = first_sign(name, kTypeSigns);
+    traits.kind = first_hint(to_lower(kernel_base_name(demangled_name)), kKindHints);
+  if (!traits.kind) traits.kind = first_hint(name, kKindHints);
+  traits.data_type = first_hint(name, kTypeHints);
 
   const bool multiplies =
       traits.kind == "gemm" || traits.kind == "convolution" || traits.kind == "attention";
@@ -88,28 +87,14 @@ bool waits_for_other_gpus(std::string_view demangled_name) {
   const std::string_view name =
       demangled_name.substr(0, base.data() - demangled_name.data() + base.size());
   const std::string words = " " + join(words_of_name(name), " ") + " ";
-  return contains_any(words, {" nccl",
-                              " rccl",
-                              " msccl",
-                              " nvshmem",
-                              " deep ep ",
-                              " userbuffers ",
-                              " cross device ",
-                              " multimem ",
-                              " allreduce",
-                              " all reduce ",
-                              " allgather",
-                              " all gather ",
-                              " reducescatter",
-                              " reduce scatter ",
-                              " alltoall",
-                              " all to all ",
-                              " sendrecv ",
-                              " pushrecv ",
-                              " pullrecv ",
-                              " barrier kernel ",
-                              " multi gpu barrier ",
-                              " wait signal "});
+  const bool names_library =
+      contains_any(words, {" nccl", " rccl", " msccl", " nvshmem", " deep ep ", " userbuffers "});
+  const bool names_collective = contains_any(
+      words, {" allreduce", " all reduce ", " allgather", " all gather ", " reducescatter",
+              " reduce scatter ", " alltoall", " all to all ", " sendrecv ", " pushrecv ",
+              " pullrecv ", " cross device ", " multimem "});
+  return names_library || names_collective ||
+         contains_any(words, {" barrier kernel ", " multi gpu barrier ", " wait signal "});
 }
 
 }  // namespace gpuprof::analysis

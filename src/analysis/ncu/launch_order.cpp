@@ -14,11 +14,10 @@ std::string_view setting_of(const Recording& recording, const std::string& name)
 }
 
 bool may_lack_kernels(const Recording& recording, int64_t pid) {
-  return std::any_of(recording.diagnostics.begin(), recording.diagnostics.end(),
-                     [pid](const Diagnostic& note) {
-                       return note.severity == Severity::kLoss && note.pid.value_or(pid) == pid &&
-                              note.code != "partial-payloads";
-                     });
+  return std::ranges::any_of(recording.diagnostics, [pid](const Diagnostic& note) {
+    return note.severity == Severity::kLoss && note.pid.value_or(pid) == pid &&
+           note.code != "partial-payloads";
+  });
 }
 
 }  // namespace
@@ -51,7 +50,7 @@ bool LaunchOrder::shares_recording(ProcessId process) const {
   return false;
 }
 
-void LaunchOrder::judge_start(ProcessId process, LaunchPlace& place) const {
+void LaunchOrder::check_capture_start(ProcessId process, LaunchPlace& place) const {
   const Recording& recording = trace_.recordings[trace_.processes[process].recording];
   if (!setting_of(recording, "selection").empty())
     place.doubts.emplace_back("The file holds only a selection from the run.");
@@ -85,9 +84,9 @@ LaunchPlace LaunchOrder::place_of(const GpuOp& launch, std::span<const OpId> mat
   const Process& process = trace_.processes[id];
   LaunchPlace place;
   bool is_in_other_process = false;
-  bool has_parallel_twin = false;
+  bool is_on_other_streams = false;
   bool is_counted = false;
-  judge_start(id, place);
+  check_capture_start(id, place);
   for (const OpId match : matches) {
     const GpuOp op = trace_.ops[match];
     if (trace_.process_id(op) != id) {
@@ -104,7 +103,7 @@ LaunchPlace LaunchOrder::place_of(const GpuOp& launch, std::span<const OpId> mat
     const bool is_other_call = has_ids && op.correlation != launch.correlation;
     if (is_other_call ? op.correlation < launch.correlation : op.time.start < launch.time.start)
       ++place.earlier_launches;
-    has_parallel_twin |= !is_other_call && op.stream != launch.stream;
+    is_on_other_streams |= !is_other_call && op.stream != launch.stream;
   }
 
   const auto doubt = [&place](bool applies, const char* text) {
@@ -116,7 +115,7 @@ LaunchPlace LaunchOrder::place_of(const GpuOp& launch, std::span<const OpId> mat
         "The program calls cudaProfilerStop before it, which pauses ncu's count.");
   doubt(!is_counted, "This one was launched before cudaProfilerStart.");
   doubt(is_in_other_process, "Other processes launch this kernel too, in no fixed order.");
-  doubt(has_parallel_twin,
+  doubt(is_on_other_streams,
         "This kernel also runs on other streams, in an order that is not known.");
   doubt(processes_[id].first_whole_graph < launch.time.start,
         "Launches inside CUDA graphs count too, and were not traced; record with "

@@ -37,7 +37,7 @@ class LaunchOrder {
     bool has_kernels = false;
   };
 
-  void judge_start(ProcessId process, LaunchPlace& place) const;
+  void check_capture_start(ProcessId process, LaunchPlace& place) const;
   bool shares_recording(ProcessId process) const;
 
   const Trace& trace_;

@@ -35,10 +35,6 @@ class SignatureTranslator {
   static constexpr int kMaxDepth = 64;
   static constexpr size_t kLongestRepeated = 100;
 
-  static bool is_word_character(char c) {
-    return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-  }
-
   bool accept(std::string_view text) {
     if (!rest_.starts_with(text)) return false;
     rest_.remove_prefix(text.size());
@@ -47,7 +43,7 @@ class SignatureTranslator {
 
   std::string_view take_while(bool (*belongs)(char)) {
     const std::string_view taken =
-        rest_.substr(0, std::find_if_not(rest_.begin(), rest_.end(), belongs) - rest_.begin());
+        rest_.substr(0, std::ranges::find_if_not(rest_, belongs) - rest_.begin());
     rest_.remove_prefix(taken.size());
     return taken;
   }
@@ -57,7 +53,8 @@ class SignatureTranslator {
     for (const std::string_view word : {" const volatile", " const", " volatile"}) {
       if (!rest_.starts_with(word)) continue;
       const std::string_view after = rest_.substr(word.size());
-      if (after.starts_with("::") || (!after.empty() && is_word_character(after.front()))) continue;
+      if (after.starts_with("::") || (!after.empty() && is_identifier_character(after.front())))
+        continue;
       rest_ = after;
       return word.substr(1);
     }
@@ -128,11 +125,11 @@ class SignatureTranslator {
     if (is_first && is_number && depth_ > 1) {
       const std::string_view sign = accept("-") ? "-" : "";
       const std::string_view digits = take_while(is_digit);
-      const std::string_view suffix = take_while(is_word_character);
+      const std::string_view suffix = take_while(is_identifier_character);
       return fmt::format(R"((\([a-z ]+\))?{}{}{})", sign, digits,
                          suffix.empty() ? "" : fmt::format("({})?", suffix));
     }
-    const std::string_view word = take_while(is_word_character);
+    const std::string_view word = take_while(is_identifier_character);
     if (word == "true") return R"((true|(\(bool\))?1))";
     if (word == "false") return R"((false|(\(bool\))?0))";
     if (!word.empty()) return std::string(word);

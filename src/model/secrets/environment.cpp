@@ -1,7 +1,6 @@
 #include "model/secrets/environment.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.h"
 #include "inject/runtime/rank_variables.h"
@@ -20,29 +19,18 @@ std::vector<std::string_view> secret_values(const Environment& environment) {
   return values;
 }
 
-}  // namespace
-
 bool is_allowed_variable(std::string_view name) {
-  constexpr std::array<std::string_view, 13> kJobVariables = {"LOCAL_RANK",
-                                                              "WORLD_SIZE",
-                                                              "LOCAL_WORLD_SIZE",
-                                                              "GROUP_RANK",
-                                                              "OMPI_COMM_WORLD_SIZE",
-                                                              "OMPI_COMM_WORLD_LOCAL_RANK",
-                                                              "PMI_SIZE",
-                                                              "SLURM_LOCALID",
-                                                              "SLURM_NTASKS",
-                                                              "SLURM_JOB_ID",
-                                                              "SLURM_NODEID",
-                                                              "NVIDIA_VISIBLE_DEVICES",
-                                                              "PYTORCH_CUDA_ALLOC_CONF"};
-  const auto is_in = [name](const auto& names) {
-    return std::find(names.begin(), names.end(), name) != names.end();
-  };
-  if (is_in(kJobVariables) || is_in(kRankVariables)) return true;
+  if (std::find(kRankVariables.begin(), kRankVariables.end(), name) != kRankVariables.end() ||
+      is_one_of(name, {"LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "GROUP_RANK",
+                       "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "PMI_SIZE",
+                       "SLURM_LOCALID", "SLURM_NTASKS", "SLURM_JOB_ID", "SLURM_NODEID",
+                       "NVIDIA_VISIBLE_DEVICES", "PYTORCH_CUDA_ALLOC_CONF"}))
+    return true;
   return (name.starts_with("CUDA_") || name.starts_with("NCCL_")) && !is_secret_name(name) &&
          name != "CUDA_INJECTION64_PATH";
 }
+
+}  // namespace
 
 Environment allowed_variables(const Environment& environment) {
   const std::vector<std::string_view> secrets = secret_values(environment);

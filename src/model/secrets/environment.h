@@ -4,16 +4,13 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace gpuprof {
 
 using Environment = std::map<std::string, std::string>;
 
-/// True for the few variables that a trace may hold: CUDA and NCCL settings, and job ranks.
-bool is_allowed_variable(std::string_view name);
-
+/// The few variables that a trace may hold: CUDA and NCCL settings, and job ranks.
 Environment allowed_variables(const Environment& environment);
 
 /// The rank that torchrun, MPI or Slurm gave the process.

@@ -10,10 +10,8 @@ namespace {
 
 using Secrets = std::vector<std::string_view>;
 
-bool is_alphanumeric(char c) {
-  return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-}
-bool is_name_character(char c) { return is_alphanumeric(c) || c == '_' || c == '-' || c == '.'; }
+bool is_alphanumeric(char c) { return is_letter(c) || is_digit(c); }
+bool is_name_character(char c) { return is_identifier_character(c) || c == '-' || c == '.'; }
 
 std::string_view up_to_any(std::string_view text, std::string_view ends) {
   return text.substr(0, text.find_first_of(ends));
@@ -97,9 +95,9 @@ bool is_known_token(std::string_view word) {
   const std::string_view prefix = up_to_any(word, "_-");
   if (prefix.size() == word.size()) return false;
   const std::string_view rest = word.substr(prefix.size() + 1);
-  if (prefix == "hf" || prefix == "ghp" || prefix == "gho" || prefix == "ghs" || prefix == "sk") {
-    if (std::all_of(rest.begin(), rest.end(), is_alphanumeric)) return true;
-  }
+  if (is_one_of(prefix, {"hf", "ghp", "gho", "ghs", "sk"}) &&
+      std::ranges::all_of(rest, is_alphanumeric))
+    return true;
   return word.starts_with("github_pat_") || word.starts_with("sk-proj-") ||
          word.starts_with("sk-ant-");
 }
@@ -107,8 +105,7 @@ bool is_known_token(std::string_view word) {
 }  // namespace
 
 std::string_view leading_name(std::string_view text) {
-  return text.substr(0,
-                     std::find_if_not(text.begin(), text.end(), is_name_character) - text.begin());
+  return text.substr(0, std::ranges::find_if_not(text, is_name_character) - text.begin());
 }
 
 std::string_view trailing_name(std::string_view text) {

@@ -12,13 +12,8 @@
 namespace gpuprof {
 namespace {
 
-bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::find(words.begin(), words.end(), word) != words.end();
-}
-
 bool ends_with_any(std::string_view word, std::initializer_list<std::string_view> ends) {
-  return std::any_of(ends.begin(), ends.end(),
-                     [word](std::string_view end) { return word.ends_with(end); });
+  return std::ranges::any_of(ends, [word](std::string_view end) { return word.ends_with(end); });
 }
 
 /// Whether word `i` of a name means a secret, among the others.

@@ -159,18 +159,17 @@ class NvprofReader {
     TableScan scan(file_, table("DEVICE"));
     const ColumnCursor id = scan["id"];
     const ColumnCursor name = scan["name"];
-    const std::array facts = {scan["globalMemorySize"], scan["numMultiprocessors"],
-                              scan["computeCapabilityMajor"], scan["computeCapabilityMinor"]};
+    const ColumnCursor memory = scan["globalMemorySize"];
+    const ColumnCursor sm_count = scan["numMultiprocessors"];
+    const ColumnCursor major = scan["computeCapabilityMajor"];
+    const ColumnCursor minor = scan["computeCapabilityMinor"];
     while (scan.next()) {
-      const GpuId gpu = ids_.gpu(id.u32());
-      trace_.gpus[gpu] = {{},
-                          id.u32(),
-                          std::string(trace_.strings[strings_[name.integer(-1)]]),
-                          "",
-                          facts[0].integer(),
-                          facts[1].integer(),
-                          facts[2].integer(),
-                          facts[3].integer()};
+      Gpu& gpu = trace_.gpus[ids_.gpu(id.u32())];
+      gpu.name = trace_.strings[strings_[name.integer(-1)]];
+      gpu.memory_bytes = memory.integer();
+      gpu.sm_count = sm_count.integer();
+      gpu.compute_major = major.integer();
+      gpu.compute_minor = minor.integer();
     }
   }
 

@@ -31,12 +31,8 @@ constexpr auto kSmiMetrics = std::to_array<std::pair<std::string_view, Metric>>(
     {"clocks_throttle_reasons.active", Metric::kClockReasons},
 });
 
-bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
-
 std::vector<std::string> smi_cells(std::string_view line) {
-  if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   std::vector<std::string> cells = split(std::string(trim(line)) + ",", ',');
   for (std::string& cell : cells) {
     cell = std::string(trim(cell));
@@ -49,7 +45,7 @@ std::vector<std::string> smi_cells(std::string_view line) {
 std::string smi_field(const std::string& header) { return header.substr(0, header.find(" [")); }
 
 bool is_smi_header(const std::vector<std::string>& cells) {
-  return std::any_of(cells.begin(), cells.end(), [](const std::string& cell) {
+  return std::ranges::any_of(cells, [](const std::string& cell) {
     const std::string field = smi_field(cell);
     const size_t dot = field.find('.');
     return dot != std::string::npos &&
@@ -96,8 +92,7 @@ class SmiLogReader {
   bool add_row(const std::vector<std::string>& cells) {
     if (cells.size() != fields_.size()) return false;
     const auto cell = [&](std::initializer_list<std::string_view> names) {
-      const auto found =
-          std::find_first_of(fields_.begin(), fields_.end(), names.begin(), names.end());
+      const auto found = std::ranges::find_first_of(fields_, names);
       return found == fields_.end() ? std::nullopt : std::optional(cells[found - fields_.begin()]);
     };
     const std::optional<std::string> stamp = cell({"timestamp"});
@@ -163,14 +158,14 @@ bool is_smi_log(const InputFile& input) {
   if (input.database != nullptr || !is_valid_utf8(first) || contains(first, "{")) return false;
   const std::vector<std::string> cells = smi_cells(first);
   return !input.options.smi_fields.empty() || is_smi_header(cells) ||
-         std::any_of(cells.begin(), cells.end(), [](const std::string& cell) {
+         std::ranges::any_of(cells, [](const std::string& cell) {
            return parse_smi_time(cell) || cell.ends_with(" %") || cell.ends_with(" MiB");
          });
 }
 
 Trace import_smi_log(const InputFile& input) {
   std::string text = File::open(input.path, O_RDONLY).read_to_end();
-  std::replace(text.begin(), text.end(), '\r', '\n');
+  std::ranges::replace(text, '\r', '\n');
   std::vector<std::string> lines = split(text, '\n');
   std::erase_if(lines, [](const std::string& line) { return trim(line).empty(); });
   const std::vector<std::string> first = smi_cells(lines.empty() ? "" : lines.front());

@@ -4,7 +4,6 @@
 #include <iconv.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "base/error.h"
@@ -34,7 +33,7 @@ std::string from_utf16(std::string bytes) {
 std::string read_as_utf8(const std::string& path) {
   std::string bytes = File::open(path, O_RDONLY).read_to_end();
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) bytes = from_utf16(bytes);
-  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
+  if (bytes.starts_with(kByteOrderMark)) bytes.erase(0, kByteOrderMark.size());
   return bytes;
 }
 
@@ -51,24 +50,13 @@ std::string text_of(const Json& json) {
 
 /// From the likes of "Channel major FP16 format where channel % 8 == 0", or just "Half".
 std::string precision_in(const std::string& format) {
-  using Spelling = std::pair<std::string_view, std::string_view>;
-  static constexpr auto kSpellings = std::to_array<Spelling>({{"fp32", "FP32"},
-                                                              {"float", "FP32"},
-                                                              {"fp16", "FP16"},
-                                                              {"half", "FP16"},
-                                                              {"bf16", "BF16"},
-                                                              {"bfloat16", "BF16"},
-                                                              {"fp8", "FP8"},
-                                                              {"fp4", "FP4"},
-                                                              {"int64", "INT64"},
-                                                              {"int32", "INT32"},
-                                                              {"int8", "INT8"},
-                                                              {"uint8", "UINT8"},
-                                                              {"int4", "INT4"},
-                                                              {"bool", "BOOL"}});
   for (const std::string& word : split(to_lower(format), ' ')) {
-    for (const auto& [spelling, precision] : kSpellings) {
-      if (word == spelling) return std::string(precision);
+    if (word == "float") return "FP32";
+    if (word == "half") return "FP16";
+    if (word == "bfloat16") return "BF16";
+    for (const char* precision : {"FP32", "FP16", "BF16", "FP8", "FP4", "INT64", "INT32", "INT8",
+                                  "UINT8", "INT4", "BOOL"}) {
+      if (word == to_lower(precision)) return precision;
     }
   }
   return format;
@@ -87,12 +75,12 @@ std::string first_tensor_precision(const Json& tensors) {
 /// The X of each "[ONNX Layer: X]". Entries are split by 0x1E or 0x1F, and X may hold brackets.
 std::vector<std::string> onnx_nodes_in(std::string metadata) {
   constexpr std::string_view kLead = "[ONNX Layer: ";
-  std::replace(metadata.begin(), metadata.end(), '\x1F', '\x1E');
+  std::ranges::replace(metadata, '\x1F', '\x1E');
   std::vector<std::string> nodes;
   for (const std::string& entry : split(metadata, '\x1E')) {
     if (!entry.starts_with(kLead) || !entry.ends_with(']')) continue;
     std::string node = entry.substr(kLead.size(), entry.size() - kLead.size() - 1);
-    if (!node.empty() && std::find(nodes.begin(), nodes.end(), node) == nodes.end())
+    if (!node.empty() && std::ranges::find(nodes, node) == nodes.end())
       nodes.push_back(std::move(node));
   }
   return nodes;

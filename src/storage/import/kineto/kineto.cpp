@@ -9,7 +9,6 @@
 namespace gpuprof::storage {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr size_t kLargestValue = size_t{64} << 20;
 
 class KinetoReader {

@@ -192,17 +192,12 @@ void KinetoBuilder::add_gpu_op(const RawEvent& event, Interval time, OpKind kind
     const StringId name = intern(event.name);
     const StringId base = base_names_.get(
         name, [&] { return trace_.strings.intern(kernel_base_name(trace_.strings[name])); });
-    Kernel kernel{common,
-                  base,
-                  name,
-                  event.grid,
-                  event.block,
-                  u32_in(event.registers),
-                  u32_in(event.shared_bytes),
-                  0,
-                  u32_in(event.graph),
-                  static_cast<uint64_t>(integer_in(event.graph_node))};
+    Kernel kernel{common, base, name, event.grid, event.block};
     kernel.name = name;
+    kernel.registers = u32_in(event.registers);
+    kernel.static_shared_bytes = u32_in(event.shared_bytes);
+    kernel.graph = u32_in(event.graph);
+    kernel.graph_node = static_cast<uint64_t>(integer_in(event.graph_node));
     trace_.add_op(kind, kernel);
     return;
   }
@@ -223,10 +218,7 @@ void KinetoBuilder::read_top_level_member(std::string_view key, JsonCursor& json
   if (key == "deviceProperties") {
     std::vector<Gpu> gpus;
     json.elements([&] { gpus.push_back(read_gpu(json)); });
-    for (const Gpu& gpu : gpus) {
-      const GpuId id = ids_.gpu(gpu.number);
-      trace_.gpus[id] = gpu;
-    }
+    for (const Gpu& gpu : gpus) trace_.gpus[ids_.gpu(gpu.number)] = gpu;
   } else if (key == "distributedInfo") {
     json.members([&](std::string_view member) {
       const std::string_view value = json.scalar();
