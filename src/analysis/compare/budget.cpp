@@ -53,10 +53,10 @@ std::vector<const Tally*> tallies_named(const std::string& name, Subject subject
                                         const Digest& digest) {
   const auto& tallies = digest.tallies;
   // Else a rule on the kernel "add" could not leave out "add_bias".
-  const bool is_exact = subject == Subject::kKernel &&
-                        std::any_of(tallies.begin(), tallies.end(), [&](const Tally& tally) {
-                          return tally.subject == subject && is_named_exactly(tally, name);
-                        });
+  const bool is_exact =
+      subject == Subject::kKernel && std::ranges::any_of(tallies, [&](const Tally& tally) {
+        return tally.subject == subject && is_named_exactly(tally, name);
+      });
   std::vector<const Tally*> found;
   // A region's amounts include those of the regions within it.
   std::vector<bool> is_counted(tallies.size());
@@ -162,17 +162,15 @@ std::optional<double> measure_rule(const BudgetRule& rule, const BudgetMetric& m
   if (tallies.empty() && !rule.is_optional && metric.subject != Subject::kFinding)
     return std::nullopt;
   Amount sum;
-  for (const Tally* tally : tallies) {
-    const Amount& amount = tally->amount(rule.is_per_step);
-    sum = {sum.count + amount.count, sum.time + amount.time, sum.bytes + amount.bytes};
-  }
-  const auto time_over = [&](double whole) { return whole > 0 ? sum.time / whole : 0; };
+  for (const Tally* tally : tallies) sum.add(tally->amount(rule.is_per_step));
   switch (metric.reading) {
     case Reading::kCount: return sum.count;
     case Reading::kBytes: return sum.bytes;
     case Reading::kMeanTime: return sum.count > 0 ? sum.time / sum.count : sum.time;
-    case Reading::kShareOfSpan:
-      return 100 * time_over(digest.find(Subject::kSpan)->amount(rule.is_per_step).time);
+    case Reading::kShareOfSpan: {
+      const double span = digest.find(Subject::kSpan)->amount(rule.is_per_step).time;
+      return span > 0 ? 100 * (sum.time / span) : 0;
+    }
     default: return sum.time;
   }
 }
@@ -190,8 +188,7 @@ std::vector<BudgetResult> check_budget(const Budget& budget, const Digest& diges
 }
 
 size_t count_failures(std::span<const BudgetResult> results) {
-  return std::count_if(results.begin(), results.end(),
-                       [](const BudgetResult& result) { return !result.has_passed; });
+  return std::ranges::count(results, false, &BudgetResult::has_passed);
 }
 
 double parse_percent(std::string_view text) {

@@ -28,7 +28,7 @@ struct BudgetMetric {
 std::span<const BudgetMetric> budget_metrics();
 
 struct BudgetLimit {
-  /// The last two are in percent of the baseline's value.
+  /// kGrowth and kDrop are in percent of the baseline's value.
   enum class Bound : uint8_t { kMax, kMin, kGrowth, kDrop };
 
   const BudgetMetric* metric = nullptr;
@@ -36,7 +36,7 @@ struct BudgetLimit {
   double value = 0;
   size_t line = 0;
 
-  bool is_relative() const { return bound >= Bound::kGrowth; }
+  bool is_relative() const { return bound == Bound::kGrowth || bound == Bound::kDrop; }
   /// "max_time", "max_time_growth"...
   std::string key() const;
 };

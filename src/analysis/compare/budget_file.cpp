@@ -65,94 +65,84 @@ double read_quantity(const toml::node& node, BudgetUnit unit) {
   }
 }
 
-class BudgetReader {
- public:
-  explicit BudgetReader(const std::string& path) : path_(path) {}
+void read_name(const toml::node& value, BudgetRule& rule) {
+  rule.name = value.value_exact<std::string>().value_or("");
+  if (rule.name.empty()) fail("write a name in quotes, or leave the key out to mean all");
+  const std::vector<std::string> names = possible_names(rule.table);
+  if (!names.empty() && std::ranges::find(names, rule.name) == names.end())
+    fail("'{}' is unknown{}", rule.name, nearest_or_all(rule.name, names));
+}
 
-  Budget read(const toml::table& document) && {
-    const std::vector<std::string> tables = {"gpu", "kernel", "copy", "region", "finding"};
-    for (const auto& [key, node] : document) {
-      const std::string table(key.str());
-      if (std::find(tables.begin(), tables.end(), table) == tables.end()) {
-        if (node.is_value())
-          reject(key,
-                 fmt::format("'{}' is in no rule; put it under a line like [[kernel]]", table));
-        reject(key, fmt::format("unknown table '{}'{}", table, nearest_or_all(table, tables)));
-      }
-      if (const toml::array* rules = node.as_array()) {
-        for (const toml::node& rule : *rules) read_rule(table, rule);
-      } else {
-        read_rule(table, node);
-      }
-    }
-    if (budget_.empty())
-      fail("{} has no rules; gpuprof check --write-budget FILE writes some to start from", path_);
-    std::stable_sort(budget_.begin(), budget_.end(), [](const auto& a, const auto& b) {
-      return a.limits.front().line < b.limits.front().line;
-    });
-    return std::move(budget_);
+void read_entry(std::string_view key, const toml::node& value, BudgetRule& rule) {
+  const std::string_view naming = naming_key(rule.table);
+  if (!naming.empty() && key == naming) return read_name(value, rule);
+  if (key == "per_step" || key == "optional") {
+    if (!value.is_boolean()) fail("write true or false, without quotes");
+    (key == "optional" ? rule.is_optional : rule.is_per_step) = value.value_or(false);
+    return;
   }
-
- private:
-  [[noreturn]] void reject(const auto& place, const std::string& problem) const {
-    fail("{}:{}: {}", path_, place.source().begin.line, problem);
+  std::vector<std::string> known = {"per_step", "optional"};
+  if (!naming.empty()) known.emplace_back(naming);
+  std::vector<std::string> hint = known;
+  for (BudgetLimit limit : possible_limits(rule.table)) {
+    known.push_back(limit.key());
+    if (limit.bound == BudgetLimit::Bound::kMax) hint.push_back(limit.key() + "[_growth]");
+    if (key != known.back()) continue;
+    limit.value =
+        read_quantity(value, limit.is_relative() ? BudgetUnit::kPercent : limit.metric->unit());
+    limit.line = value.source().begin.line;
+    return rule.limits.push_back(limit);
   }
+  const std::string near = suggestion(key, known);
+  fail("unknown key in a {} rule{}", rule.table, near.empty() ? "; use " + join(hint, ", ") : near);
+}
 
-  void read_rule(const std::string& table, const toml::node& node) {
-    if (!node.is_table()) reject(node, fmt::format("start the rule with the line [[{}]]", table));
-    BudgetRule rule{table};
-    for (const auto& [key, value] : *node.as_table()) {
-      try {
-        read_entry(key.str(), value, rule);
-      } catch (const Error& error) {
-        reject(key, fmt::format("{}: {}", key.str(), error.what()));
-      }
+[[noreturn]] void reject(const std::string& path, const auto& place, const std::string& problem) {
+  fail("{}:{}: {}", path, place.source().begin.line, problem);
+}
+
+BudgetRule read_rule(const std::string& path, const std::string& table, const toml::node& node) {
+  if (!node.is_table())
+    reject(path, node, fmt::format("start the rule with the line [[{}]]", table));
+  BudgetRule rule{table};
+  for (const auto& [key, value] : *node.as_table()) {
+    try {
+      read_entry(key.str(), value, rule);
+    } catch (const Error& error) {
+      reject(path, key, fmt::format("{}: {}", key.str(), error.what()));
     }
-    if (rule.limits.empty()) {
-      reject(node, fmt::format("this {} rule has no limit; add one, such as {}", table,
-                               possible_limits(table).front().key()));
-    }
-    std::stable_sort(rule.limits.begin(), rule.limits.end(),
-                     [](const auto& a, const auto& b) { return a.line < b.line; });
-    budget_.push_back(std::move(rule));
   }
-
-  static void read_name(const toml::node& value, BudgetRule& rule) {
-    rule.name = value.value_exact<std::string>().value_or("");
-    if (rule.name.empty()) fail("write a name in quotes, or leave the key out to mean all");
-    const std::vector<std::string> names = possible_names(rule.table);
-    if (!names.empty() && std::find(names.begin(), names.end(), rule.name) == names.end())
-      fail("'{}' is unknown{}", rule.name, nearest_or_all(rule.name, names));
+  if (rule.limits.empty()) {
+    reject(path, node,
+           fmt::format("this {} rule has no limit; add one, such as {}", table,
+                       possible_limits(table).front().key()));
   }
+  std::ranges::stable_sort(rule.limits, {}, &BudgetLimit::line);
+  return rule;
+}
 
-  static void read_entry(std::string_view key, const toml::node& value, BudgetRule& rule) {
-    const std::string_view naming = naming_key(rule.table);
-    if (!naming.empty() && key == naming) return read_name(value, rule);
-    if (key == "per_step" || key == "optional") {
-      if (!value.is_boolean()) fail("write true or false, without quotes");
-      (key == "optional" ? rule.is_optional : rule.is_per_step) = value.value_or(false);
-      return;
+Budget read_budget(const std::string& path, const toml::table& document) {
+  Budget budget;
+  const std::vector<std::string> tables = {"gpu", "kernel", "copy", "region", "finding"};
+  for (const auto& [key, node] : document) {
+    const std::string table(key.str());
+    if (std::ranges::find(tables, table) == tables.end()) {
+      if (node.is_value())
+        reject(path, key,
+               fmt::format("'{}' is in no rule; put it under a line like [[kernel]]", table));
+      reject(path, key, fmt::format("unknown table '{}'{}", table, nearest_or_all(table, tables)));
     }
-    std::vector<std::string> known = {"per_step", "optional"};
-    if (!naming.empty()) known.emplace_back(naming);
-    std::vector<std::string> hint = known;
-    for (BudgetLimit limit : possible_limits(rule.table)) {
-      known.push_back(limit.key());
-      if (limit.bound == BudgetLimit::Bound::kMax) hint.push_back(limit.key() + "[_growth]");
-      if (key != known.back()) continue;
-      limit.value =
-          read_quantity(value, limit.is_relative() ? BudgetUnit::kPercent : limit.metric->unit());
-      limit.line = value.source().begin.line;
-      return rule.limits.push_back(limit);
+    if (const toml::array* rules = node.as_array()) {
+      for (const toml::node& rule : *rules) budget.push_back(read_rule(path, table, rule));
+    } else {
+      budget.push_back(read_rule(path, table, node));
     }
-    const std::string near = suggestion(key, known);
-    fail("unknown key in a {} rule{}", rule.table,
-         near.empty() ? "; use " + join(hint, ", ") : near);
   }
-
-  const std::string& path_;
-  Budget budget_;
-};
+  if (budget.empty())
+    fail("{} has no rules; gpuprof check --write-budget FILE writes some to start from", path);
+  std::ranges::stable_sort(budget, {}, [](const BudgetRule& rule) { return rule.limits[0].line; });
+  return budget;
+}
 
 }  // namespace
 
@@ -160,7 +150,7 @@ Budget parse_budget(std::string_view text, const std::string& path) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
     fail("{}:1: the file is UTF-16; save it as UTF-8", path);
   try {
-    return BudgetReader(path).read(toml::parse(text));
+    return read_budget(path, toml::parse(text));
   } catch (const toml::parse_error& error) {
     const bool lacks_quotes = contains(error.description(), "'%'") ||
                               contains(error.description(), "while parsing value") ||

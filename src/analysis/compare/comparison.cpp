@@ -15,8 +15,8 @@ namespace {
 constexpr double kErrorsInNoise = 3;
 
 bool runs_once_a_step(const Digest& digest, const std::string& kernel) {
-  return std::any_of(digest.tallies.begin(), digest.tallies.end(), [&](const Tally& tally) {
-    return tally.subject < Subject::kRegion && tally.key == kernel &&
+  return std::ranges::any_of(digest.tallies, [&](const Tally& tally) {
+    return is_gpu_op(tally.subject) && tally.key == kernel &&
            std::abs(tally.per_step.count - 1) < 0.1;
   });
 }
@@ -36,7 +36,7 @@ double count_mismatch(const TallyPairs& pairs, bool is_per_step) {
   double mismatch = 0;
   for (const auto& [key, pair] : pairs) {
     const auto [base, next] = pair;
-    if (key.first >= Subject::kRegion || base == nullptr || next == nullptr) continue;
+    if (!is_gpu_op(key.first) || base == nullptr || next == nullptr) continue;
     const auto [fewer, more] =
         std::minmax(base->amount(is_per_step).count, next->amount(is_per_step).count);
     if (more > 0) mismatch += (base->whole.time + next->whole.time) * (more - fewer) / more;
@@ -78,25 +78,23 @@ Change change_between(const Tally* base, const Tally* next, bool is_per_step) {
   return change;
 }
 
-void file_change(Comparison& comparison, Change change) {
+void add_change(Comparison& comparison, Change change) {
   if (is_total(change.subject)) return comparison.totals.push_back(std::move(change));
   // A region that launches nothing is listed for its wall time alone.
   const bool is_host_only =
       change.subject == Subject::kRegion && change.base.time == 0 && change.next.time == 0;
   if (change.trend == Trend::kSame || is_host_only) return;
-  auto& list = change.subject == Subject::kFinding  ? comparison.findings
-               : change.subject >= Subject::kRegion ? comparison.regions
-                                                    : comparison.work;
+  auto& list = change.subject == Subject::kFinding ? comparison.findings
+               : is_gpu_op(change.subject)         ? comparison.work
+                                                   : comparison.regions;
   list.push_back(std::move(change));
 }
 
 void rank_changes(std::vector<Change>& changes) {
   // Of a region and its parent that changed alike, the longer path says more.
-  const auto weight = [](const Change& change) {
+  std::ranges::stable_sort(changes, std::greater(), [](const Change& change) {
     return std::tuple(change.is_real(), std::abs(change.delta()), change.name.size());
-  };
-  std::stable_sort(changes.begin(), changes.end(),
-                   [&](const Change& a, const Change& b) { return weight(a) > weight(b); });
+  });
 }
 
 Comparison::Side side_of(const Digest& digest, bool is_per_step) {
@@ -164,7 +162,7 @@ Comparison compare(const Digest& base, const Digest& next, Basis basis) {
   }
 
   for (const auto& [key, pair] : pairs)
-    file_change(result, change_between(pair.first, pair.second, result.is_per_step));
+    add_change(result, change_between(pair.first, pair.second, result.is_per_step));
   for (auto* list : {&result.work, &result.regions, &result.findings}) rank_changes(*list);
   return result;
 }

@@ -27,7 +27,7 @@ struct Change {
   std::optional<double> percent() const {
     return base.time > 0 ? std::optional(100 * delta() / base.time) : std::nullopt;
   }
-  bool is_real() const { return trend > Trend::kNoise; }
+  bool is_real() const { return trend != Trend::kSame && trend != Trend::kNoise; }
 };
 
 struct Comparison {

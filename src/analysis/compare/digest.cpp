@@ -1,6 +1,7 @@
 #include "analysis/compare/digest.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "analysis/compare/tally_builder.h"
@@ -13,9 +14,9 @@
 namespace gpuprof::analysis {
 namespace {
 
-class Digester {
+class DigestBuilder {
  public:
-  Digester(const Trace& trace, RegionOptions options)
+  DigestBuilder(const Trace& trace, RegionOptions options)
       : trace_(trace),
         analysis_(trace, options),
         tree_(analysis_.regions()),
@@ -72,12 +73,14 @@ class Digester {
   }
 
   Tally blank_for(const GpuOp& op, StringId mangled_name) const {
-    constexpr std::array kSubjects = {Subject::kKernel, Subject::kCopy, Subject::kMemset,
-                                      Subject::kGraph};
+    const Subject subject = op.kind == OpKind::kKernel   ? Subject::kKernel
+                            : op.kind == OpKind::kCopy   ? Subject::kCopy
+                            : op.kind == OpKind::kMemset ? Subject::kMemset
+                                                         : Subject::kGraph;
     const std::string_view mangled = trace_.strings[mangled_name];
     const std::string_view name = trace_.strings[op.name];
     // Tools demangle in ways of their own, so the key is our spelling, which is also PyTorch's.
-    return {.subject = kSubjects.at(static_cast<size_t>(op.kind)),
+    return {.subject = subject,
             .key = demangle(mangled.starts_with("_Z") ? mangled : name),
             .name = std::string(name),
             .alias = std::string(mangled)};
@@ -97,9 +100,7 @@ class Digester {
           digest.step_kernel = repair_utf8(blank.key);
         return tally_for(std::move(blank));
       }));
-      Amount& sum = sums[tallies.back()];
-      sum.count += 1;
-      sum.time += static_cast<double>(op.time.duration().count());
+      sums[tallies.back()].add({1, static_cast<double>(op.time.duration().count())});
     }
 
     const size_t kernels = tally_for({.subject = Subject::kAllKernels, .name = "Kernel time"});
@@ -129,7 +130,7 @@ class Digester {
     const bool repeats = steps_ != nullptr && ranges.size() * 2 > steps_->times.size();
     const size_t first_steady =
         repeats ? ranges.size() * steps_->warm_up / steps_->times.size() : 0;
-    Scatter spread;
+    Variance spread;
     double steady_time = 0;
     for (size_t i = 0; i < ranges.size(); ++i) {
       const auto time = static_cast<double>(ranges[i].duration().count());
@@ -170,11 +171,8 @@ class Digester {
 
   void add_findings(std::vector<Tally>& tallies) const {
     std::map<std::string, Amount> by_id;
-    for (const Finding& finding : diagnosis_.findings) {
-      Amount& amount = by_id[std::string(finding.id)];
-      amount.count += 1;
-      amount.time += static_cast<double>(finding.cost.count());
-    }
+    for (const Finding& finding : diagnosis_.findings)
+      by_id[std::string(finding.id)].add({1, static_cast<double>(finding.cost.count())});
     for (const auto& [id, amount] : by_id) {
       Tally tally{.subject = Subject::kFinding, .key = id, .name = id, .whole = amount};
       if (steps_ != nullptr)
@@ -209,13 +207,11 @@ class Digester {
 
   void add_gpu_time(std::vector<Tally>& tallies) const {
     if (trace_.ops.empty()) return;
-    tallies.push_back(
-        tally_gpus(Subject::kBusy, "GPU busy", [](const Utilization& use) { return use.busy; }));
-    tallies.push_back(tally_gpus(Subject::kIdle, "GPU idle", [](const Utilization& use) {
-      return difference_of({use.span}, use.busy);
-    }));
-    tallies.push_back(tally_gpus(Subject::kSpan, "GPU span",
-                                 [](const Utilization& use) { return IntervalSet{use.span}; }));
+    const auto idle = [](const Utilization& use) { return difference_of({use.span}, use.busy); };
+    const auto span = [](const Utilization& use) { return IntervalSet{use.span}; };
+    tallies.push_back(tally_gpus(Subject::kBusy, "GPU busy", std::mem_fn(&Utilization::busy)));
+    tallies.push_back(tally_gpus(Subject::kIdle, "GPU idle", idle));
+    tallies.push_back(tally_gpus(Subject::kSpan, "GPU span", span));
   }
 
   const Trace& trace_;
@@ -232,21 +228,26 @@ class Digester {
 }  // namespace
 
 std::string_view subject_key(Subject subject) {
-  constexpr auto kKeys = std::to_array<std::string_view>(
-      {"kernel", "graph", "copy", "memset", "region", "region_wall", "finding"});
-  return is_total(subject) ? "total" : kKeys.at(static_cast<size_t>(subject));
+  switch (subject) {
+    case Subject::kKernel: return "kernel";
+    case Subject::kGraph: return "graph";
+    case Subject::kCopy: return "copy";
+    case Subject::kMemset: return "memset";
+    case Subject::kRegion: return "region";
+    case Subject::kRegionWall: return "region_wall";
+    case Subject::kFinding: return "finding";
+    default: return "total";
+  }
 }
 
 const Tally* Digest::find(Subject subject) const {
-  const auto found = std::find_if(tallies.begin(), tallies.end(),
-                                  [&](const Tally& tally) { return tally.subject == subject; });
+  const auto found = std::ranges::find(tallies, subject, &Tally::subject);
   return found == tallies.end() ? nullptr : &*found;
 }
 
 double Digest::gpu_time() const {
   double time = 0;
-  for (const Tally& tally : tallies)
-    time += tally.subject < Subject::kRegion ? tally.whole.time : 0;
+  for (const Tally& tally : tallies) time += is_gpu_op(tally.subject) ? tally.whole.time : 0;
   return time;
 }
 
@@ -264,7 +265,7 @@ Digest make_digest(const Trace& trace, RegionOptions options) {
     digest.staged_bytes = saturating_sum(digest.staged_bytes, copy.bytes);
   }
   options.fold_numbered_names = true;
-  Digester(trace, options).fill(digest);
+  DigestBuilder(trace, options).fill(digest);
   return digest;
 }
 

@@ -28,7 +28,15 @@ enum class Subject : uint8_t {
   kSpan,
 };
 
-inline bool is_total(Subject subject) { return subject >= Subject::kAllKernels; }
+inline bool is_gpu_op(Subject subject) {
+  using enum Subject;
+  return subject == kKernel || subject == kGraph || subject == kCopy || subject == kMemset;
+}
+
+inline bool is_total(Subject subject) {
+  using enum Subject;
+  return !is_gpu_op(subject) && subject != kRegion && subject != kRegionWall && subject != kFinding;
+}
 
 /// "kernel", "region_wall", "total"...
 std::string_view subject_key(Subject subject);
@@ -40,6 +48,12 @@ struct Amount {
   double bytes = 0;
   /// The standard error of `time`, if there were enough steps or instances to measure it.
   std::optional<double> error = std::nullopt;
+
+  void add(const Amount& more) {
+    count += more.count;
+    time += more.time;
+    bytes += more.bytes;
+  }
 };
 
 /// All that one kernel, kind of copy, region or finding came to.

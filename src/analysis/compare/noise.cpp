@@ -11,7 +11,7 @@ constexpr size_t kFewestForSpread = 3;
 
 }  // namespace
 
-std::optional<double> Scatter::error_of_sum(size_t count) const {
+std::optional<double> Variance::error_of_sum(size_t count) const {
   // What happened once or twice has no spread, however many steps lacked it.
   if (count_ < kFewestForSpread) return std::nullopt;
   const auto n = static_cast<double>(std::max(count, count_));
@@ -22,7 +22,7 @@ std::optional<double> paired_error(std::span<const int64_t> base, std::span<cons
   const double base_sum = std::accumulate(base.begin(), base.end(), 0.0);
   if (base.size() != next.size() || base_sum <= 0) return std::nullopt;
   const double factor = std::accumulate(next.begin(), next.end(), 0.0) / base_sum;
-  Scatter residuals;
+  Variance residuals;
   for (size_t i = 0; i < base.size(); ++i)
     residuals.add(static_cast<double>(next[i]) - factor * static_cast<double>(base[i]));
   return residuals.error_of_sum();

@@ -10,7 +10,7 @@
 namespace gpuprof::analysis {
 
 /// The spread of values that are added one at a time.
-class Scatter {
+class Variance {
  public:
   void add(double value) {
     ++count_;

@@ -1,9 +1,6 @@
 #include "analysis/compare/setup.h"
 
-#include <fmt/format.h>
-
-#include <deque>
-#include <set>
+#include <fmt/ranges.h>
 
 #include "base/text.h"
 
@@ -71,14 +68,11 @@ std::vector<PairChange> changes_between(const Setup::Pair& before, const Setup::
                            fmt::format(": {}", explain_p2p(*after.refusals.begin())));
     }
   }
-  const auto all = [](const std::set<std::string>& values) {
-    return join({values.begin(), values.end()}, " and ");
-  };
   if (!before.connections.empty() && !after.connections.empty() &&
       before.connections != after.connections)
-    changes.emplace_back(
-        "the connection differs",
-        fmt::format(": {}, then {}", all(before.connections), all(after.connections)));
+    changes.emplace_back("the connection differs",
+                         fmt::format(": {}, then {}", fmt::join(before.connections, " and "),
+                                     fmt::join(after.connections, " and ")));
   return changes;
 }
 
@@ -118,9 +112,8 @@ std::optional<WorkingClock> overall_clock(const Trace& trace) {
     sum = {sum.mean + clock->mean, sum.low + clock->low, sum.high + clock->high};
     ++count;
   }
-  return count > 0
-             ? std::optional(WorkingClock{sum.mean / count, sum.low / count, sum.high / count})
-             : std::nullopt;
+  if (count == 0) return std::nullopt;
+  return WorkingClock{sum.mean / count, sum.low / count, sum.high / count};
 }
 
 void add_clock_differences(const Setup& base, const Setup& next,
@@ -143,25 +136,23 @@ void add_clock_differences(const Setup& base, const Setup& next,
 }  // namespace
 
 Setup describe_setup(const Trace& trace) {
-  std::vector<SetupSetting> compared(kSetupSettings.begin(), kSetupSettings.end());
-  std::deque<std::string> keys;
-  for (const Kind* kind : kKinds) {
-    if (!kind->flag.name.empty())
-      compared.push_back(
-          {keys.emplace_back(kind->flag.setting()).c_str(), kind->flag.name.data(), true});
-  }
   std::map<std::string, std::set<std::string>> values;
   for (const Recording& recording : trace.recordings) {
     const auto& settings = recording.settings;
     const auto origin = settings.find("converted_from");
     const std::string& recorder = origin == settings.end() ? recording.format : origin->second;
     values["the recorder"].insert(recorder);
-    for (const SetupSetting& setting : compared) {
+    const auto note = [&](const SetupSetting& setting) {
       if (const auto found = settings.find(setting.key); found != settings.end()) {
         values[setting.label].insert(found->second);
       } else if (setting.is_optional_flag && recorder == "gpuprof") {
         values[setting.label].insert("none");
       }
+    };
+    for (const SetupSetting& setting : kSetupSettings) note(setting);
+    for (const Kind* kind : kKinds) {
+      if (!kind->flag.name.empty())
+        note({kind->flag.setting().c_str(), kind->flag.name.data(), true});
     }
   }
   Setup setup;

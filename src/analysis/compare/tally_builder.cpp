@@ -5,20 +5,16 @@
 namespace gpuprof::analysis {
 
 void TallyBuilder::add(const Event& event) {
-  const auto time = static_cast<double>(event.duration.count());
-  const auto add_to = [&](Amount& amount) {
-    amount.count += 1;
-    amount.time += time;
-    amount.bytes += static_cast<double>(event.bytes);
-  };
-  add_to(tally_.whole);
+  const Amount amount{1, static_cast<double>(event.duration.count()),
+                      static_cast<double>(event.bytes)};
+  tally_.whole.add(amount);
   tally_.durations.push_back(event.duration.count());
   if (event.excess) instances_.add(*event.excess);
   if (!event.step) return;
   if (event.step != open_step_) close_step();
   open_step_ = event.step;
-  open_step_time_ += time;
-  add_to(tally_.per_step);
+  open_step_time_ += amount.time;
+  tally_.per_step.add(amount);
 }
 
 void TallyBuilder::close_step() {

@@ -26,8 +26,8 @@ class TallyBuilder {
   void close_step();
 
   Tally tally_;
-  Scatter instances_;
-  Scatter steps_;
+  Variance instances_;
+  Variance steps_;
   std::optional<size_t> open_step_;
   double open_step_time_ = 0;
 };
