@@ -28,8 +28,8 @@ RegionId Blame::place() const {
   RegionId region = kRootRegion;
   while (region == kRootRegion || tree_.regions[region].total.time > Nanos(0)) {
     const std::vector<RegionId>& children = tree_.regions[region].children;
-    const auto heavy = std::find_if(children.begin(), children.end(),
-                                    [this](RegionId child) { return within(child) > total_ / 2; });
+    const auto heavy = std::ranges::find_if(
+        children, [this](RegionId child) { return within(child) > total_ / 2; });
     if (heavy == children.end()) break;
     region = *heavy;
   }
@@ -39,8 +39,7 @@ RegionId Blame::place() const {
 std::vector<std::pair<StringId, Nanos>> NamedTimes::ranked() const {
   std::vector<std::pair<StringId, Nanos>> names;
   for (size_t i = 0; i < times_.size(); ++i) names.emplace_back(times_.key(i), times_.value(i));
-  std::stable_sort(names.begin(), names.end(),
-                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::ranges::stable_sort(names, std::greater(), &std::pair<StringId, Nanos>::second);
   return names;
 }
 

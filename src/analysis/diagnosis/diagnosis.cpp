@@ -59,8 +59,7 @@ Diagnosis diagnose(const Analysis& analysis) {
     for (Finding& finding : found.at(i))
       diagnosis.findings.emplace_back(std::move(finding)).id = kRules.at(i).id;
   }
-  std::stable_sort(diagnosis.findings.begin(), diagnosis.findings.end(),
-                   [](const Finding& a, const Finding& b) { return a.cost > b.cost; });
+  std::ranges::stable_sort(diagnosis.findings, std::greater(), &Finding::cost);
   return diagnosis;
 }
 

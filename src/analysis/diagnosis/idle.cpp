@@ -57,12 +57,9 @@ class GapExplainer {
   void explain(Interval gap, OpId before, OpId after) {
     op_region_ = tree_.op_regions[after];
     if (launches_[after] == kNone<CallId>) {
-      const bool migrates = is_migration(trace_, trace_.ops[after]);
-      return add({gap,
-                  op_region_,
-                  kNone<ThreadId>,
-                  {},
-                  migrates ? IdleCause::kMigration : IdleCause::kUnknown});
+      const IdleCause cause =
+          is_migration(trace_, trace_.ops[after]) ? IdleCause::kMigration : IdleCause::kUnknown;
+      return add({gap, op_region_, kNone<ThreadId>, {}, cause});
     }
     const Call& launch = trace_.calls[launches_[after]];
     const Nanos queued = std::clamp(launch.time.end, gap.start, gap.end);
@@ -87,15 +84,15 @@ class GapExplainer {
     is_drained_ = late.duration() <= drain_.lead;
     drain_.lead = is_drained_ ? drain_.lead - late.duration() : Nanos(0);
     is_short_ = trace_.calls[launch].time.start - late.start <= kShortGap;
-    if (handover > late.start) follow(previous, {late.start, handover});
-    follow(launch, {handover, late.end});
+    if (handover > late.start) explain_by_thread(previous, {late.start, handover});
+    explain_by_thread(launch, {handover, late.end});
   }
 
   /// When a thread that was waiting for work at `time` got some.
   Nanos woke_at(const Call& launch, Nanos time) const {
-    const RangeId unit = outermost_range(launch);
-    if (unit != kNone<RangeId> && trace_.ranges[unit].time.start > time)
-      return trace_.ranges[unit].time.start;
+    const RangeId outermost = outermost_range(launch);
+    if (outermost != kNone<RangeId> && trace_.ranges[outermost].time.start > time)
+      return trace_.ranges[outermost].time.start;
     for (const HostActivity::Busy& call : host_.calls_after(launch.thread, time))
       return call.purpose == CallPurpose::kOs && call.time.start < time ? call.time.end : time;
     return time;
@@ -129,7 +126,7 @@ class GapExplainer {
   }
 
   /// Explains `time` by what the thread of a launch did then.
-  void follow(CallId launch, Interval time) {
+  void explain_by_thread(CallId launch, Interval time) {
     const ThreadId thread = trace_.calls[launch].thread;
     Nanos at = time.start;
     for (const HostActivity::Busy& call : host_.calls_after(thread, at)) {
@@ -181,8 +178,8 @@ class GapExplainer {
   }
 
   ThreadId parent_thread_of(CallId launch) const {
-    const RangeId unit = outermost_range(trace_.calls[launch]);
-    return unit == kNone<RangeId> ? parent_threads_.of(launch) : parent_threads_.of(unit);
+    const RangeId outermost = outermost_range(trace_.calls[launch]);
+    return outermost == kNone<RangeId> ? parent_threads_.of(launch) : parent_threads_.of(outermost);
   }
 
   void add_to_drain(Interval time) {
@@ -221,7 +218,7 @@ class GapExplainer {
   bool is_drained_ = false;
 };
 
-std::vector<GpuAccount> open_accounts(const Trace& trace) {
+std::vector<GpuAccount> group_ops_by_gpu(const Trace& trace) {
   std::vector<GpuAccount> accounts(trace.gpus.size());
   for (const OpId id : trace.ops.ids()) {
     const Stream& stream = trace.streams[trace.ops[id].stream];
@@ -232,11 +229,9 @@ std::vector<GpuAccount> open_accounts(const Trace& trace) {
     account.ops.push_back(id);
   }
   std::erase_if(accounts, [](const GpuAccount& account) { return account.ops.empty(); });
-  const auto place = [&](const GpuAccount& of) {
+  std::ranges::stable_sort(accounts, {}, [&](const GpuAccount& of) {
     return std::tie(trace.gpus[of.gpu].recording, trace.gpus[of.gpu].number);
-  };
-  std::stable_sort(accounts.begin(), accounts.end(),
-                   [&](const GpuAccount& a, const GpuAccount& b) { return place(a) < place(b); });
+  });
   for (GpuAccount& account : accounts) {
     sort_nearly_sorted(account.ops, [&](OpId a, OpId b) {
       return trace.ops[a].time.start < trace.ops[b].time.start;
@@ -256,7 +251,7 @@ std::vector<GpuAccount> account_for_gpus(const Analysis& analysis) {
     if (half == 0) {
       host.emplace(analysis.trace());
     } else {
-      accounts = open_accounts(analysis.trace());
+      accounts = group_ops_by_gpu(analysis.trace());
     }
   });
   parallel_for(accounts.size(),

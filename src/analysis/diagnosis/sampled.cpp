@@ -14,9 +14,8 @@ Interval time_around(const Counter& metric, size_t sample) {
 
 double value_near(const Counter& metric, Nanos time) {
   const auto& samples = metric.samples;
-  auto next =
-      std::partition_point(samples.begin(), samples.end() - 1,
-                           [time](const Counter::Sample& sample) { return sample.time < time; });
+  auto next = std::ranges::lower_bound(samples.begin(), samples.end() - 1, time, {},
+                                       &Counter::Sample::time);
   if (next != samples.begin() && time - std::prev(next)->time < next->time - time) --next;
   return next->value;
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "analysis/core/intervals.h"
 #include "model/trace.h"

@@ -1,6 +1,5 @@
 #include "analysis/diagnosis/staged_copies.h"
 
-#include <algorithm>
 #include <map>
 
 namespace gpuprof::analysis {

@@ -1,7 +1,6 @@
 #include "analysis/diagnosis/steps.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "analysis/core/analysis.h"
 #include "analysis/core/ordering.h"
@@ -21,7 +20,7 @@ class StepFinder {
       Nanos& time = times[trace_.process_id(op)];
       time = saturating_sum(time, op.time.duration() + Nanos(1));
     }
-    process_ = id_at<ProcessId>(std::max_element(times.begin(), times.end()) - times.begin());
+    process_ = id_at<ProcessId>(std::ranges::max_element(times) - times.begin());
 
     const Launches& launches = analysis.launches();
     work_.reserve(trace_.ops.size());
@@ -90,8 +89,8 @@ class StepFinder {
     if (!holds_most_work(edges) || !(candidate.is_named_step || is_regular(edges)))
       return std::nullopt;
     Steps steps = measure(edges, {.region = std::string(tree.names[candidate.name])});
-    return candidate.is_named_step || keeps_time(steps) ? std::optional(std::move(steps))
-                                                        : std::nullopt;
+    if (!candidate.is_named_step && !has_even_period(steps)) return std::nullopt;
+    return steps;
   }
 
   /// The rarest operation that comes at regular distances marks the outermost loop.
@@ -113,7 +112,7 @@ class StepFinder {
       edges.push_back(std::min(2 * edges.back() - edges[edges.size() - 2], work_.size()));
       if (!holds_most_work(edges) || !is_regular(edges)) continue;
       Steps steps = measure(edges, {.marker = id_at<StringId>(positions.key(key)[0])});
-      if (keeps_time(steps)) return steps;
+      if (has_even_period(steps)) return steps;
       if (++tried == kMostTried) break;
     }
     return std::nullopt;
@@ -123,16 +122,14 @@ class StepFinder {
   static Nanos weight(const GpuOp& op) { return op.is_transfer() ? Nanos(1) : op.time.duration(); }
 
   /// True if a range is named as steps are, and holds most of the work.
-  bool sounds_like_step(StringId name, Nanos gpu_time) const {
+  bool is_named_like_step(StringId name, Nanos gpu_time) const {
     const std::string text = to_lower(analysis_.regions().names[name]);
     return gpu_time >= time_before_.back() / 2 && contains_any(text, {"step", "iter", "batch"}) &&
            !contains(text, "::");
   }
 
   size_t launched_before(Nanos time) const {
-    return std::partition_point(work_.begin(), work_.end(),
-                                [time](const Work& work) { return work.launched < time; }) -
-           work_.begin();
+    return std::ranges::lower_bound(work_, time, {}, &Work::launched) - work_.begin();
   }
 
   /// Ranges that hold a fair part of the work: those called a step first, and then the outermost.
@@ -150,12 +147,11 @@ class StepFinder {
       return candidate.gpu_time <= time_before_.back() / 5;
     });
     for (Candidate& candidate : candidates)
-      candidate.is_named_step = sounds_like_step(candidate.name, candidate.gpu_time);
-    std::stable_sort(candidates.begin(), candidates.end(),
-                     [](const Candidate& a, const Candidate& b) {
-                       return std::tie(b.is_named_step, a.depth, b.gpu_time) <
-                              std::tie(a.is_named_step, b.depth, a.gpu_time);
-                     });
+      candidate.is_named_step = is_named_like_step(candidate.name, candidate.gpu_time);
+    std::ranges::stable_sort(candidates, [](const Candidate& a, const Candidate& b) {
+      return std::tie(b.is_named_step, a.depth, b.gpu_time) <
+             std::tie(a.is_named_step, b.depth, a.gpu_time);
+    });
     candidates.resize(std::min(candidates.size(), kMostTried));
     return candidates;
   }
@@ -166,7 +162,7 @@ class StepFinder {
   }
 
   /// False for what comes in bursts, with the real steps between them.
-  static bool keeps_time(const Steps& steps) {
+  static bool has_even_period(const Steps& steps) {
     return steps.period.median >= steps.period.mean / 3;
   }
 
@@ -179,8 +175,7 @@ class StepFinder {
     const auto is_usual = [usual](int64_t size) {
       return std::abs(static_cast<double>(size) - usual) <= 0.1 * usual;
     };
-    return 3 * static_cast<size_t>(std::count_if(sizes.begin(), sizes.end(), is_usual)) >=
-           2 * sizes.size();
+    return 3 * std::ranges::count_if(sizes, is_usual) >= 2 * std::ssize(sizes);
   }
 
   Steps measure(const Edges& edges, Steps steps) const {
@@ -230,9 +225,7 @@ class StepFinder {
 
 std::optional<size_t> Steps::step_at(Nanos time) const {
   if (time < times.front().start || time > times.back().end) return std::nullopt;
-  return std::partition_point(times.begin(), times.end(),
-                              [time](Interval step) { return step.start <= time; }) -
-         times.begin() - 1;
+  return std::ranges::upper_bound(times, time, {}, &Interval::start) - times.begin() - 1;
 }
 
 std::optional<Steps> find_steps(const Analysis& analysis) {

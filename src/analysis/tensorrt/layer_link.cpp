@@ -74,7 +74,7 @@ LayerTotals total_layers(const Trace& trace, const LayerLink& link) {
   const std::vector<Summary> summaries = samples.summaries(names.size());
   // Without CUDA tracing, or where a graph replays them, the layers' times are unknown, not zero.
   const bool is_timed =
-      std::any_of(work.begin(), work.end(), [](const GpuWork& one) { return one.time > Nanos{}; });
+      std::ranges::any_of(work, [](const GpuWork& one) { return one.time > Nanos{}; });
   for (size_t i = 0; i < names.size(); ++i) {
     LayerWork& layer = totals.layers[i];
     layer.time = {std::string(trace.strings[names[i]]), runs[i]};

@@ -65,8 +65,8 @@ Finding describe_starvation(const Subject& subject, RegionId place,
   } else if (contains_any(name, {"data", "input", "preprocess"})) {
     finding.advice =
         "Prepare input ahead of the GPU: use more loader workers and prefetching (PyTorch: "
-        "num_workers, "
-        "persistent_workers), cache decoded samples, or move preprocessing to the GPU.";
+        "num_workers, persistent_workers), cache decoded samples, or move preprocessing to the "
+        "GPU.";
   } else if (in_cuda > cost / 2) {
     finding.advice =
         "Create contexts, streams, modules and graphs once, before the work starts, and reuse "

@@ -56,8 +56,7 @@ struct Throttling {
 /// each is a time, and they are added up.
 Findings worst_of(Findings each) {
   if (each.empty()) return {};
-  Finding whole = *std::max_element(
-      each.begin(), each.end(), [](const Finding& a, const Finding& b) { return a.cost < b.cost; });
+  Finding whole = std::ranges::max(each, {}, &Finding::cost);
   whole.cost = {};
   int64_t time = 0;
   for (const Finding& finding : each) {
@@ -81,10 +80,9 @@ Findings clock_throttle(const Subject& subject) {
     std::vector<std::string> causes;
     for (const auto& [reason, time] : throttling.by_reason)
       causes.push_back(fmt::format("{} ({})", reason->label, human_duration(time)));
+    const auto duration = [](const auto& entry) { return entry.second; };
     const std::string_view main_cause =
-        std::max_element(throttling.by_reason.begin(), throttling.by_reason.end(),
-                         [](const auto& a, const auto& b) { return a.second < b.second; })
-            ->first->label;
+        std::ranges::max_element(throttling.by_reason, {}, duration)->first->label;
     each.push_back(
         {.cost = throttling.cost,
          .evidence = fmt::format(

@@ -18,8 +18,7 @@ const Interval* counterpart(const std::vector<Interval>& own, size_t turn,
   const Interval time = own[turn];
   const auto distance = [time](const Interval* to) { return std::chrono::abs(to->end - time.end); };
   const Interval* best = nullptr;
-  auto next = std::partition_point(other.begin(), other.end(),
-                                   [time](Interval run) { return run.start <= time.end; });
+  auto next = std::ranges::upper_bound(other, time.end, {}, &Interval::start);
   for (int tried = 0; tried < 2 && next != other.begin(); ++tried) {
     --next;
     if (next->touches(time) && (best == nullptr || distance(&*next) < distance(best)))
@@ -29,16 +28,15 @@ const Interval* counterpart(const std::vector<Interval>& own, size_t turn,
 }
 
 /// A collective ends on all GPUs together, so the one whose kernel is shortest came last.
-void charge_latecomers(const Participants& kernels, std::vector<Nanos>& waited_for) {
-  const auto first =
-      std::find_if(kernels.begin(), kernels.end(), [](const auto& own) { return !own.empty(); });
+void add_straggler_waits(const Participants& kernels, std::vector<Nanos>& waited_for) {
+  const auto first = std::ranges::find_if(kernels, [](const auto& own) { return !own.empty(); });
   for (size_t turn = 0; first != kernels.end() && turn < first->size(); ++turn) {
     std::vector<std::pair<Nanos, size_t>> lengths;
     for (size_t gpu = 0; gpu < kernels.size(); ++gpu) {
       if (const Interval* run = counterpart(*first, turn, kernels[gpu]))
         lengths.emplace_back(run->duration(), gpu);
     }
-    const auto [shortest, last] = *std::min_element(lengths.begin(), lengths.end());
+    const auto [shortest, last] = std::ranges::min(lengths);
     for (const auto& [length, gpu] : lengths)
       waited_for[last] = saturating_sum(waited_for[last], length - shortest);
   }
@@ -51,18 +49,14 @@ Findings exposed_communication(const Subject& subject) {
   Blame blame(subject.regions);
   Nanos in_all{};
   std::map<StringId, Participants> collectives;
-  DenseMap<StringId, char> communicates;
+  DenseMap<StringId, char> is_nccl;
   for (const GpuAccount& gpu : subject.gpus) {
     if (gpu.use.communication.empty()) continue;
     std::vector<OpId> kernels;
     for (const OpId id : gpu.ops) {
       const GpuOp& op = trace.ops[id];
-      if (communicates.get(
-              op.name,
-              [&] { return static_cast<char>(is_communication_kernel(trace.strings[op.name])); }) ==
-              0 ||
-          op.time.end <= subject.steady_from)
-        continue;
+      const auto classify = [&] { return is_communication_kernel(trace.strings[op.name]); };
+      if (is_nccl.get(op.name, classify) == 0 || op.time.end <= subject.steady_from) continue;
       kernels.push_back(id);
       collectives.try_emplace(op.name, subject.gpus.size())
           .first->second[&gpu - subject.gpus.data()]
@@ -80,13 +74,12 @@ Findings exposed_communication(const Subject& subject) {
                                  human_duration(in_all), share_of(blame.total(), in_all));
   finding.advice =
       "Overlap communication with compute (DDP buckets, FSDP prefetch, async_op=True), communicate "
-      "less often "
-      "with gradient accumulation, or send a smaller type.";
+      "less often with gradient accumulation, or send a smaller type.";
   finding.metrics = {{"communication_ns", in_all.count()}};
 
   std::vector<Nanos> waited_for(subject.gpus.size());
-  for (const auto& [name, kernels] : collectives) charge_latecomers(kernels, waited_for);
-  const auto worst = std::max_element(waited_for.begin(), waited_for.end());
+  for (const auto& [name, kernels] : collectives) add_straggler_waits(kernels, waited_for);
+  const auto worst = std::ranges::max_element(waited_for);
   Nanos waiting{};
   for (const Nanos time : waited_for) waiting = saturating_sum(waiting, time);
   if (*worst > waiting / 2 && *worst > in_all / 10) {

@@ -80,14 +80,12 @@ Findings copy_serialized(const Subject& subject) {
       "of kernels: {}.",
       counted(turns, "time"), human_duration(blame.total()), human_duration(compute),
       volume.describe());
-  finding.advice =
-      blame.total() > compute
-          ? "The copies outlast the kernels, so overlap cannot hide them all: keep data on the GPU "
-            "between steps, and copy less, "
-            "or in a smaller type. Overlap the rest with cudaMemcpyAsync on a second stream."
-          : "Copy the next batch while this one computes: cudaMemcpyAsync on a second stream, with "
-            "two buffers. Better still, "
-            "keep the data on the GPU.";
+  finding.advice = blame.total() > compute
+                       ? "The copies outlast the kernels, so overlap cannot hide them all: keep "
+                         "data on the GPU between steps, and copy less, or in a smaller type. "
+                         "Overlap the rest with cudaMemcpyAsync on a second stream."
+                       : "Copy the next batch while this one computes: cudaMemcpyAsync on a second "
+                         "stream, with two buffers. Better still, keep the data on the GPU.";
   if (any_pageable) finding.advice += " That needs pinned host memory.";
   finding.metrics = {{"copies", volume.copies}, {"bytes", volume.bytes}, {"turns", turns}};
   return {finding};

@@ -18,7 +18,7 @@ constexpr size_t kFunctionsInText = 3;
 /// Shares of fewer are noise.
 constexpr int64_t kFewestSamples = 20;
 
-bool is_worth_telling(Nanos time, const Finding& finding) { return time > finding.cost / 10; }
+bool is_significant(Nanos time, const Finding& finding) { return time > finding.cost / 10; }
 
 IdVector<ThreadId, IntervalSet> times_by_thread(const Trace& trace,
                                                 std::span<const IdleStretch> stretches,
@@ -70,19 +70,19 @@ void explain_states(const StateTimes& states, Finding& finding) {
   if (states.total() == Nanos(0)) return;
   finding.metrics.emplace_back("running_ns", states[ThreadState::kRunning].count());
   finding.metrics.emplace_back("off_cpu_ns", states.off_cpu().count());
-  const auto tell = [&](std::string_view state, Nanos time) {
-    if (is_worth_telling(time, finding))
+  const auto mention = [&](std::string_view state, Nanos time) {
+    if (is_significant(time, finding))
       finding.evidence +=
           fmt::format(" For {} of that time it is {}.", human_duration(time), state);
   };
   if (!states.has_reasons()) {
-    tell("off the CPU", states.off_cpu());
+    mention("off the CPU", states.off_cpu());
     return;
   }
   finding.metrics.emplace_back("preempted_ns", states[ThreadState::kPreempted].count());
   finding.metrics.emplace_back("blocked_ns", states[ThreadState::kBlocked].count());
-  tell("preempted", states[ThreadState::kPreempted]);
-  tell("blocked", states[ThreadState::kBlocked]);
+  mention("preempted", states[ThreadState::kPreempted]);
+  mention("blocked", states[ThreadState::kBlocked]);
 }
 
 }  // namespace
@@ -103,7 +103,7 @@ StateTimes explain_host_work(const Trace& trace, std::span<const IdleStretch> st
   const int64_t count = std::ssize(samples);
   finding.functions = most_sampled(trace, samples);
   if (count > 0) finding.metrics.emplace_back("cpu_samples", count);
-  if (count >= kFewestSamples && is_worth_telling(working, finding))
+  if (count >= kFewestSamples && is_significant(working, finding))
     finding.evidence +=
         fmt::format(" Its {} from then are most often in {}.", counted(count, "CPU sample"),
                     describe_functions(finding.functions, count));
@@ -130,7 +130,7 @@ void explain_host_waits(const Trace& trace, std::span<const IdleStretch> stretch
   const int64_t count = std::ssize(samples);
   finding.other_functions = most_sampled(trace, samples);
   if (count > 0) finding.metrics.emplace_back("other_cpu_samples", count);
-  if (count >= kFewestSamples && is_worth_telling(waiting, finding))
+  if (count >= kFewestSamples && is_significant(waiting, finding))
     finding.evidence += fmt::format(" Meanwhile, {} from other threads are most often in {}.{}",
                                     counted(count, "CPU sample"),
                                     describe_functions(finding.other_functions, count),

@@ -35,8 +35,8 @@ Findings launch_bound(const Subject& subject) {
       2 * from_graphs > durations.size()
           ? "These already run as CUDA graphs, so fuse kernels, or put more steps in each graph."
           : "Launch less often: capture the loop in a CUDA graph, fuse kernels, or give each more "
-            "work with a larger batch. "
-            "In PyTorch, torch.compile(mode=\"reduce-overhead\") does the first two.";
+            "work with a larger batch. In PyTorch, torch.compile(mode=\"reduce-overhead\") does "
+            "the first two.";
   finding.metrics = {{"kernels", kernels}, {"median_kernel_ns", median}, {"gaps", gaps}};
   // One gap alone shows nothing.
   constexpr int kGapsShown = 20;

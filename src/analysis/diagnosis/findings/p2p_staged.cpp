@@ -7,7 +7,6 @@
 #include "base/text.h"
 
 namespace gpuprof::analysis::rules {
-
 namespace {
 
 const GpuLink* link_between(const Trace& trace, GpuId from, GpuId to) {
@@ -22,10 +21,7 @@ const GpuLink* link_between(const Trace& trace, GpuId from, GpuId to) {
 /// A leg's time, with the time for which its GPU sat waiting for the other leg.
 Interval with_wait(const Subject& subject, const GpuOp& leg) {
   const GpuId gpu = subject.trace.streams[leg.stream].gpu;
-  const auto& idle =
-      std::find_if(subject.gpus.begin(), subject.gpus.end(), [gpu](const GpuAccount& account) {
-        return account.gpu == gpu;
-      })->idle;
+  const auto& idle = std::ranges::find(subject.gpus, gpu, &GpuAccount::gpu)->idle;
   const size_t next = partition_point_near(
       idle, 0, [&](const IdleStretch& stretch) { return stretch.time.end < leg.time.start; });
   const bool has_waited = next < idle.size() && idle[next].time.end == leg.time.start &&
@@ -46,11 +42,9 @@ Findings p2p_staged(const Subject& subject) {
   for (const StagedCopy& copy : find_staged_copies(trace)) {
     for (const OpId leg : copy.legs)
       blame.add(subject.regions.op_regions[leg], with_wait(subject, trace.ops[leg]));
-    DevicePair& pair = pairs
-                           .try_emplace({copy.source, copy.destination},
-                                        DevicePair{trace.gpus[copy.source].number,
-                                                   trace.gpus[copy.destination].number})
-                           .first->second;
+    DevicePair& pair = pairs[{copy.source, copy.destination}];
+    pair.source = trace.gpus[copy.source].number;
+    pair.destination = trace.gpus[copy.destination].number;
     for (DevicePair* sum : {&pair, &all}) {
       ++sum->copies;
       sum->bytes = saturating_sum(sum->bytes, copy.bytes);
@@ -60,10 +54,8 @@ Findings p2p_staged(const Subject& subject) {
 
   Finding finding = finding_from(blame);
   for (const auto& [gpus, pair] : pairs) finding.device_pairs.push_back(pair);
-  std::sort(finding.device_pairs.begin(), finding.device_pairs.end(),
-            [](const DevicePair& a, const DevicePair& b) {
-              return std::tie(a.source, a.destination) < std::tie(b.source, b.destination);
-            });
+  std::ranges::sort(finding.device_pairs, {},
+                    [](const DevicePair& pair) { return std::tie(pair.source, pair.destination); });
   std::vector<std::string> names;
   for (const DevicePair& pair : finding.device_pairs)
     names.push_back(fmt::format("{}->{}", pair.source, pair.destination));
@@ -85,8 +77,8 @@ Findings p2p_staged(const Subject& subject) {
         fmt::format(" Peer access was impossible: {}.", explain_p2p(refused->refusal()));
     finding.advice =
         "Fix the machine: check the driver's version and settings, IOMMU and PCIe ACS, or use GPUs "
-        "that gpuprof topo shows as peers. "
-        "gpuprof topo --require-p2p catches this after a driver update.";
+        "that gpuprof topo shows as peers. gpuprof topo --require-p2p catches this after a driver "
+        "update.";
   } else if (all_allow) {
     finding.evidence += " Peer access was possible, but not enabled.";
     finding.advice = kEnable;

@@ -13,10 +13,8 @@ Subject::Subject(const Analysis& shared, const Diagnosis& diagnosis)
       steady_from(steps ? steps->steady_from() : -kTimeLimit),
       span(diagnosis.span()),
       idle(span - diagnosis.busy()) {
-  for (const GpuAccount& gpu : gpus) {
-    const Interval steady = gpu.use.span.clipped_to({steady_from, kTimeLimit});
-    if (!steady.is_nothing()) steady_span = saturating_sum(steady_span, steady.duration());
-  }
+  for (const GpuAccount& gpu : gpus)
+    steady_span = saturating_sum(steady_span, overlap({gpu.use.span}, {steady_from, kTimeLimit}));
 }
 
 bool Subject::matters(Nanos cost, Nanos out_of, double least_percent) {
@@ -29,7 +27,7 @@ void Subject::for_idle(std::initializer_list<IdleCause> causes,
   for (const GpuAccount& gpu : gpus) {
     for (const IdleStretch& stretch : gpu.idle) {
       if (stretch.time.start >= steady_from &&
-          std::find(causes.begin(), causes.end(), stretch.cause) != causes.end())
+          std::ranges::find(causes, stretch.cause) != causes.end())
         visit(stretch);
     }
   }

@@ -34,9 +34,7 @@ bool recurs(const Subject& subject, const std::vector<Nanos>& times) {
   for (const Nanos time : times) {
     places.insert(subject.steps
                       ? subject.steps->step_at(time)
-                      : std::partition_point(busy.begin(), busy.end(), [time](Interval run) {
-                          return run.end <= time;
-                        }) - busy.begin());
+                      : std::ranges::upper_bound(busy, time, {}, &Interval::end) - busy.begin());
   }
   places.erase(std::nullopt);
   return places.size() >= (subject.steps ? kFewestSteps : kFewestGaps);
@@ -53,10 +51,8 @@ Findings sync_stall(const Subject& subject) {
       counted(stall.starts.size(), "gap"), stall.calls.describe(subject.trace.strings));
   finding.advice =
       "Let the host run ahead: drop the synchronisation, order streams with cudaStreamWaitEvent, "
-      "and read results "
-      "every few steps or a step late. In PyTorch, .item(), .cpu() and printing a tensor all "
-      "synchronise; "
-      "torch.cuda.set_sync_debug_mode(\"warn\") finds them.";
+      "and read results every few steps or a step late. In PyTorch, .item(), .cpu() and printing a "
+      "tensor all synchronise; torch.cuda.set_sync_debug_mode(\"warn\") finds them.";
   finding.metrics = {{"gaps", stall.starts.size()}};
   return {finding};
 }
@@ -70,8 +66,7 @@ Findings allocation_stall(const Subject& subject) {
       counted(stall.starts.size(), "time"), stall.calls.describe(subject.trace.strings));
   finding.advice =
       "Allocate before the loop and reuse the buffers, or use a pool (cudaMallocAsync). cudaFree "
-      "also waits "
-      "for the whole GPU. In PyTorch, avoid empty_cache() and try "
+      "also waits for the whole GPU. In PyTorch, avoid empty_cache() and try "
       "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.";
   finding.metrics = {{"gaps", stall.starts.size()}};
   return {finding};

@@ -45,8 +45,7 @@ Findings uvm_migration(const Subject& subject) {
       evictions > 0 ? fmt::format(", and {}", counted(evictions, "eviction")) : "");
   finding.advice =
       "Move the data before it is used with cudaMemPrefetchAsync, initialise it on the GPU, and "
-      "mark what is "
-      "only read with cudaMemAdviseSetReadMostly.";
+      "mark what is only read with cudaMemAdviseSetReadMostly.";
   if (evictions > 0)
     finding.advice += " The evictions mean that the data does not fit: work on it in parts.";
   finding.metrics = {{"migrations", migrations},

@@ -16,11 +16,9 @@ Findings warm_up(const Subject& subject) {
       start_up = saturating_sum(start_up, before.duration() - overlap(gpu.use.busy, before));
       finding.example.include(before);
     }
-    const Interval slow = gpu.use.span.clipped_to(slow_steps);
-    if (!slow.is_nothing())
-      finding.cost = saturating_sum(
-          finding.cost,
-          std::max(Nanos(0), slow.duration() - usual * static_cast<int64_t>(steps.warm_up)));
+    const Nanos excess =
+        overlap({gpu.use.span}, slow_steps) - usual * static_cast<int64_t>(steps.warm_up);
+    finding.cost = saturating_sum(finding.cost, std::max(Nanos(0), excess));
   }
   finding.cost = saturating_sum(finding.cost, start_up);
   if (finding.cost < std::chrono::milliseconds(1) || !Subject::matters(finding.cost, subject.span))
