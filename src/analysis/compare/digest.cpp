@@ -1,7 +1,6 @@
 #include "analysis/compare/digest.h"
 
 #include <algorithm>
-#include <functional>
 #include <map>
 
 #include "analysis/compare/tally_builder.h"
@@ -207,9 +206,10 @@ class DigestBuilder {
 
   void add_gpu_time(std::vector<Tally>& tallies) const {
     if (trace_.ops.empty()) return;
+    const auto busy = [](const Utilization& use) { return use.busy; };
     const auto idle = [](const Utilization& use) { return difference_of({use.span}, use.busy); };
     const auto span = [](const Utilization& use) { return IntervalSet{use.span}; };
-    tallies.push_back(tally_gpus(Subject::kBusy, "GPU busy", std::mem_fn(&Utilization::busy)));
+    tallies.push_back(tally_gpus(Subject::kBusy, "GPU busy", busy));
     tallies.push_back(tally_gpus(Subject::kIdle, "GPU idle", idle));
     tallies.push_back(tally_gpus(Subject::kSpan, "GPU span", span));
   }
