@@ -77,12 +77,14 @@ def endurance() -> None:
                     sizes.append(int(status.split(field)[1].split()[0]) * 1024 / 1e6)
                 time.sleep(0.02)
 
+    burst = pair_cost(OURS, 7)
     done = run([*OURS, FLOOD, count], watch=watch)
     with contextlib.closing(sqlite3.connect("ours.sqlite")) as database:
         (kept,) = database.execute("SELECT count(*) FROM NVTX_EVENTS").fetchone()
     os.remove("ours.sqlite")
     cost, early, late = done.result()
-    show("50M ranges", f"{duration(done.seconds)}, {cost:.0f} ns a pair, {count - kept} lost")
+    show("50M ranges", f"{duration(done.seconds)}, {count - kept} lost")
+    show("... a pair, beside a pair in a burst", f"{cost:.0f} ns", f"{burst:.0f} ns", cost / burst)
     show(
         "... the target's own memory after 5M, 50M",
         f"{early * 1024 / 1e6:.1f} MB, {late * 1024 / 1e6:.1f} MB",

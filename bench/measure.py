@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build"
+BUILD = Path(os.environ.get("GPUPROF_BUILD", ROOT / "build"))
 GPUPROF = BUILD / "bin/gpuprof"
 
 Command = Sequence[str | Path | int]
@@ -56,8 +56,25 @@ def median(measure: Callable[[], float], repeats: int) -> float:
     return statistics.median(measure() for _ in range(repeats))
 
 
+def in_turns(repeats: int, *commands: Command) -> list[Run]:
+    """Each command's medians. They run in turns, so that all see the same machine."""
+    rounds = [[run(command) for command in commands] for _ in range(repeats)]
+    return [
+        Run(
+            statistics.median(done.seconds for done in runs),
+            statistics.median(done.cpu_seconds for done in runs),
+            statistics.median(done.peak_mb for done in runs),
+            runs[-1].output,
+        )
+        for runs in zip(*rounds, strict=True)
+    ]
+
+
 def show(name: str, ours: str, theirs: str = "", ratio: float | None = None) -> None:
-    print(f"| {name} | {ours} | {theirs} | {f'{ratio:.1f}x' if ratio else ''} |", flush=True)
+    print(
+        f"| {name} | {ours} | {theirs} | {f'{ratio:.{1 if ratio >= 2 else 2}f}x' if ratio else ''} |",
+        flush=True,
+    )
 
 
 def duration(seconds: float) -> str:

@@ -2,9 +2,8 @@
 
 import shutil
 
-from measure import ROOT, Command, run, show
-
 from capture import OURS, nsys_profile
+from measure import ROOT, Command, run, show
 
 MPIRUN = "mpirun.openmpi --allow-run-as-root --mca plm_rsh_agent false -n 1".split()
 

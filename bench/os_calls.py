@@ -2,9 +2,8 @@
 
 import statistics
 
-from measure import BUILD, Command, run, show
-
 from capture import OURS, nsys_profile
+from measure import BUILD, Command, run, show
 
 
 def medians(profiler: Command) -> list[float]:

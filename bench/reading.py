@@ -2,12 +2,10 @@
 
 import gzip
 import os
-import statistics
 from pathlib import Path
 
-from measure import GPUPROF, Command, compare, duration, median, run, show
-
 from capture import FLOOD, MILLION, OURS, nsys_profile
+from measure import BUILD, GPUPROF, Command, compare, duration, in_turns, median, run, show
 
 SIX = "cuda_gpu_kern_sum,cuda_api_sum,nvtx_sum,cuda_kern_exec_sum,nvtx_kern_sum,nvtx_gpu_proj_sum"
 
@@ -32,19 +30,25 @@ def reports(trace: Path, nsys: str | None) -> None:
             stats(nsys, names, trace) if nsys else None,
             their_repeats=1,
         )
-    seconds = median(
-        lambda: run([GPUPROF, "export", "--type=perfetto", "-f", "-o", "out", trace]).seconds, 5
+
+
+def exports(trace: Path) -> None:
+    export: Command = [GPUPROF, "export", "-f", "-o", "out", trace]
+    perfetto, json = in_turns(7, [*export, "--type=perfetto"], [*export, "--type=json"])
+    millions = event_count(trace) / 1e6
+    show(
+        "Perfetto export, beside JSON",
+        f"{millions / perfetto.seconds:.1f}M events/s",
+        f"{millions / json.seconds:.1f}M events/s",
+        json.seconds / perfetto.seconds,
     )
-    show("Perfetto export", f"{event_count(trace) / seconds / 1e6:.1f}M events/s")
 
 
 def analysis(trace: Path) -> None:
-    """In turns, so that both see the same machine."""
-    turns = [
-        (run([GPUPROF, "analyze", trace]).seconds, run(stats(GPUPROF, SIX, trace)).seconds)
-        for _ in range(9)
-    ]
-    ours, six = (statistics.median(times) for times in zip(*turns, strict=True))
+    ours, six = (
+        done.seconds
+        for done in in_turns(9, [GPUPROF, "analyze", trace], stats(GPUPROF, SIX, trace))
+    )
     show("`analyze`", f"{duration(ours)}, {ours / six:.2f} of the six reports' time")
 
 
@@ -74,6 +78,17 @@ def json_export(nsys: str | None) -> None:
         theirs,
         their_repeats=1,
     )
+
+
+def sqlite_pages() -> None:
+    times = run([BUILD / "bench/sqlite_pages", MILLION]).result()
+    for verb, (ours, plain) in (("Writing", times[:2]), ("Reading", times[2:])):
+        show(
+            f"{verb} a kernel's row: pages, beside SQL",
+            f"{ours:.0f} ns",
+            f"{plain:.0f} ns",
+            plain / ours,
+        )
 
 
 def pytorch_import(packed: Path) -> None:

@@ -6,11 +6,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import capture
+import cold_build
+import large_traces
 import mpi_calls
 import os_calls
 import reading
-
-import capture
 import sampling
 import viewer
 
@@ -28,6 +29,14 @@ def main() -> None:
         default=[],
         help="a trace for the reports, and larger ones for their growth",
     )
+    parser.add_argument(
+        "--large",
+        type=existing,
+        nargs="*",
+        default=[],
+        help="a trace of some 10M events, and larger ones for the growth of analyze",
+    )
+    parser.add_argument("--release", help="a git revision to set the cold build beside")
     parser.add_argument("--pytorch", type=existing, help="a gzipped PyTorch profiler trace")
     parser.add_argument(
         "--perfetto",
@@ -35,13 +44,23 @@ def main() -> None:
         help="a program that runs Perfetto's engine, as PROGRAM TRACE SQL",
     )
     parser.add_argument(
-        "--only", choices=["capture", "hooks", "endurance", "reading", "sampling", "viewer"]
+        "--only",
+        choices=[
+            "capture",
+            "hooks",
+            "endurance",
+            "reading",
+            "large",
+            "sampling",
+            "viewer",
+            "build",
+        ],
     )
     options = parser.parse_args()
     found = shutil.which(options.nsys)
     nsys = os.path.abspath(found) if found else None
 
-    print("| Benchmark | gpuprof | nsys | Ratio |\n| --- | --: | --: | --: |")
+    print("| Benchmark | gpuprof | Peer | Ratio |\n| --- | --: | --: | --: |")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         if options.only in (None, "capture"):
@@ -55,14 +74,22 @@ def main() -> None:
             capture.endurance()
         if options.only in (None, "reading"):
             reading.json_export(nsys)
+            reading.sqlite_pages()
             if options.trace:
                 reading.reports(options.trace[0], nsys)
+                reading.exports(options.trace[0])
                 reading.analysis(options.trace[0])
                 reading.scaling(options.trace)
             if options.pytorch:
                 reading.pytorch_import(options.pytorch)
+        if options.only in (None, "large") and options.large:
+            large_traces.summaries(options.large[0])
+            large_traces.parts(options.large[0])
+            large_traces.analysis(options.large)
         if options.only in (None, "viewer") and options.trace:
             viewer.viewer(options.trace[0], options.perfetto)
+        if options.only in (None, "build") and options.release:
+            cold_build.cold_build(options.release)
 
 
 if __name__ == "__main__":

@@ -6,11 +6,10 @@ import statistics
 import time
 from pathlib import Path
 
+from capture import FLOOD
 from measure import GPUPROF, duration, median, run, show
 from playwright.sync_api import Browser, Page, sync_playwright
 from reading import event_count
-
-from capture import FLOOD
 
 FLOOD_SIZES = (40_000, 400_000, 4_000_000)
 

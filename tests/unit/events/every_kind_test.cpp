@@ -15,6 +15,7 @@ namespace {
 
 constexpr int64_t kStart = 1000;
 constexpr int64_t kEnd = 3000;
+constexpr int64_t kGpu = 3;
 
 /// A number of its own for each column, so that two cannot be swapped unseen.
 int64_t number_for(const Kind& kind, size_t column) {
@@ -24,13 +25,14 @@ int64_t number_for(const Kind& kind, size_t column) {
     case Role::kEnd: return field.name.empty() ? kStart : kEnd;
     case Role::kTime: return field.offset == 0 ? kStart : 2000;
     case Role::kThread: return SpooledRun::kTid;
-    case Role::kDevice: return 3;
+    case Role::kDevice: return kGpu;
     case Role::kContext: return 2;
     case Role::kStream: return 13;
     case Role::kCorrelation: return 5;
     case Role::kCallchain: return 1;
     default: break;
   }
+  if (field.name == "typeId") return kGpu;
   if (!field.labels.table.empty()) return 1;
   if (field.name.empty() || field.name != kind.rows.column)
     return 20 + static_cast<int64_t>(column);
@@ -123,6 +125,11 @@ class EveryKind : public testing::Test {
   /// Gives the kinds that no collector makes a row, and every table a column of another tool's.
   static void complete(const std::string& path) {
     const storage::Database database = storage::Database::open_for_writing(path);
+    // So that a merge takes both ranks' GPUs for one.
+    database.execute(
+        fmt::format("DELETE FROM TARGET_INFO_GPU; INSERT INTO TARGET_INFO_GPU (vmId, id, uuid) "
+                    "VALUES (0, {}, 'u')",
+                    kGpu));
     std::set<std::string_view> tables;
     for (const Kind* kind : kKinds) {
       if (!ask(path, "SELECT 1 FROM " + source_of(*kind)).empty()) continue;

@@ -1,0 +1,26 @@
+"""The CPU time of scripts/build in a new checkout, with the downloads already made."""
+
+import shutil
+from pathlib import Path
+
+from measure import ROOT, duration, run, show
+
+
+def build_time(revision: str) -> float:
+    checkout = Path("checkout").resolve()
+    run(["git", "clone", "-q", "--shared", ROOT, checkout])
+    run(["git", "-C", checkout, "checkout", "-q", "--detach", revision])
+    (checkout / ".cache").symlink_to(ROOT / ".cache")
+    seconds = run([checkout / "scripts/build"]).cpu_seconds
+    shutil.rmtree(checkout)
+    return seconds
+
+
+def cold_build(release: str) -> None:
+    ours, theirs = build_time("HEAD"), build_time(release)
+    show(
+        f"CPU time of a cold build, beside {release}",
+        duration(ours),
+        duration(theirs),
+        ours / theirs,
+    )
