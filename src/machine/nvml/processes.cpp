@@ -25,18 +25,22 @@ nvmlReturn_t fill_growing(std::vector<Item>& items, Fill fill) {
   return result;
 }
 
+/// `function` is one of NVML's ...RunningProcesses_v3, which all have the same type.
+///
 /// The first drivers of the 535 series fill entries that are 8 bytes longer than the header's. How
 /// much of the buffer was written tells which kind these are.
-template <class List>
-nvmlReturn_t list_processes(std::vector<nvmlProcessInfo_t>& processes, List list) {
+nvmlReturn_t list_processes(const Nvml& nvml, nvmlDevice_t device, const char* function,
+                            std::vector<nvmlProcessInfo_t>& processes) {
+  using List = decltype(nvmlDeviceGetComputeRunningProcesses_v3);
   constexpr size_t kUsualSize = sizeof(nvmlProcessInfo_t);
   constexpr size_t kLongSize = kUsualSize + sizeof(uint64_t);
   static constexpr uint64_t kUntouched = 0xA5A5'A5A5'A5A5'A5A5;
   return fill_growing(processes, [&](unsigned* count, nvmlProcessInfo_t* items) {
-    if (items == nullptr) return list(count, items);
+    if (items == nullptr) return nvml.call<List>(function, device, count, items);
     const size_t room = *count;
     std::vector<uint64_t> words(room * kLongSize / sizeof(uint64_t) + 1, kUntouched);
-    const nvmlReturn_t result = list(count, reinterpret_cast<nvmlProcessInfo_t*>(words.data()));
+    const nvmlReturn_t result = nvml.call<List>(function, device, count,
+                                                reinterpret_cast<nvmlProcessInfo_t*>(words.data()));
     if (result != NVML_SUCCESS || *count > room) return result;
     const auto last = std::find_if(words.rbegin(), words.rend(),
                                    [](uint64_t word) { return word != kUntouched; });
@@ -56,9 +60,7 @@ nvmlReturn_t list_processes(std::vector<nvmlProcessInfo_t>& processes, List list
 
 std::vector<unsigned> ProcessWatcher::mps_clients() const {
   std::vector<nvmlProcessInfo_t> listed;
-  list_processes(listed, [this](unsigned* count, nvmlProcessInfo_t* items) {
-    return GPUPROF_NVML(nvml_, nvmlDeviceGetMPSComputeRunningProcesses_v3, device_, count, items);
-  });
+  list_processes(nvml_, device_, "nvmlDeviceGetMPSComputeRunningProcesses_v3", listed);
   std::vector<unsigned> pids;
   pids.reserve(listed.size());
   for (const nvmlProcessInfo_t& info : listed) pids.push_back(info.pid);
@@ -69,17 +71,12 @@ std::optional<std::vector<GpuProcess>> ProcessWatcher::look() {
   std::vector<GpuProcess> processes;
   for (const bool is_compute : {true, false}) {
     std::vector<nvmlProcessInfo_t> listed;
-    const nvmlReturn_t result =
-        list_processes(listed, [&](unsigned* count, nvmlProcessInfo_t* items) {
-          return is_compute ? GPUPROF_NVML(nvml_, nvmlDeviceGetComputeRunningProcesses_v3, device_,
-                                           count, items)
-                            : GPUPROF_NVML(nvml_, nvmlDeviceGetGraphicsRunningProcesses_v3, device_,
-                                           count, items);
-        });
-    if (is_compute && result != NVML_SUCCESS) return std::nullopt;
+    const char* function = is_compute ? "nvmlDeviceGetComputeRunningProcesses_v3"
+                                      : "nvmlDeviceGetGraphicsRunningProcesses_v3";
+    if (list_processes(nvml_, device_, function, listed) != NVML_SUCCESS && is_compute)
+      return std::nullopt;
     for (const nvmlProcessInfo_t& info : listed) {
-      auto known = std::find_if(processes.begin(), processes.end(),
-                                [&](const GpuProcess& process) { return process.pid == info.pid; });
+      const auto known = std::ranges::find(processes, info.pid, &GpuProcess::pid);
       GpuProcess& process =
           known != processes.end() ? *known : processes.emplace_back(GpuProcess{info.pid});
       (is_compute ? process.is_compute : process.is_graphics) = true;
@@ -99,8 +96,7 @@ void ProcessWatcher::add_usage(std::vector<GpuProcess>& processes) {
                             last_sample_);
       });
   has_usage_ = result == NVML_SUCCESS || result == NVML_ERROR_NOT_FOUND;
-  std::stable_sort(samples.begin(), samples.end(),
-                   [](const auto& a, const auto& b) { return a.timeStamp < b.timeStamp; });
+  std::ranges::stable_sort(samples, {}, &nvmlProcessUtilizationSample_t::timeStamp);
   for (const nvmlProcessUtilizationSample_t& sample : samples) {
     last_sample_ = std::max(last_sample_, sample.timeStamp);
     for (GpuProcess& process : processes) {

@@ -35,8 +35,8 @@ std::string bus_id_text(const nvmlPciInfo_t& pci) {
   return fmt::format("{:08X}:{:02X}:{:02X}.0", pci.domain, pci.bus, pci.device);
 }
 
-void find_far_end(const Nvml& nvml, nvmlDevice_t gpu, const std::vector<GpuPlace>& all,
-                  NvLink& link) {
+void read_remote_device(const Nvml& nvml, nvmlDevice_t gpu, const std::vector<GpuPlace>& all,
+                        NvLink& link) {
   nvmlIntNvLinkDeviceType_t type{};
   if (GPUPROF_NVML(nvml, nvmlDeviceGetNvLinkRemoteDeviceType, gpu, link.number, &type) ==
       NVML_SUCCESS) {
@@ -63,7 +63,7 @@ void read_nvlinks(const Nvml& nvml, const std::vector<GpuPlace>& all, GpuPlace& 
     const nvmlReturn_t result = GPUPROF_NVML(nvml, nvmlDeviceGetNvLinkState, gpu, number, &state);
     if (result == NVML_SUCCESS) {
       NvLink& link = place.nvlinks.emplace_back(NvLink{number, state == NVML_FEATURE_ENABLED});
-      if (link.is_active) find_far_end(nvml, gpu, all, link);
+      if (link.is_active) read_remote_device(nvml, gpu, all, link);
     } else if (result != NVML_ERROR_NOT_SUPPORTED && result != NVML_ERROR_INVALID_ARGUMENT) {
       // Those two only mean that there is no such link.
       place.nvlink_failure = nvml.explain(result);
@@ -72,7 +72,7 @@ void read_nvlinks(const Nvml& nvml, const std::vector<GpuPlace>& all, GpuPlace& 
 }
 
 /// The part of each place that connections depend on.
-std::vector<GpuPlace> read_wiring(const Nvml& nvml) {
+std::vector<GpuPlace> read_buses_and_nvlinks(const Nvml& nvml) {
   std::vector<GpuPlace> places;
   for (const Nvml::Device& device : nvml.devices()) {
     GpuPlace& place = places.emplace_back(GpuPlace{device});
@@ -92,12 +92,10 @@ std::vector<GpuPlace> read_wiring(const Nvml& nvml) {
 /// Through NVSwitch, any two GPUs can use as many links as the poorer of them has.
 size_t count_nvlinks(const GpuPlace& from, const GpuPlace& to) {
   const auto to_switches = [](const GpuPlace& place) {
-    return std::count_if(place.nvlinks.begin(), place.nvlinks.end(),
-                         [](const NvLink& link) { return link.peer == NvLink::Peer::kSwitch; });
+    return std::ranges::count(place.nvlinks, NvLink::Peer::kSwitch, &NvLink::peer);
   };
   return std::min(to_switches(from), to_switches(to)) +
-         std::count_if(from.nvlinks.begin(), from.nvlinks.end(),
-                       [&](const NvLink& link) { return link.peer_gpu == to.device.index; });
+         std::ranges::count(from.nvlinks, std::optional(to.device.index), &NvLink::peer_gpu);
 }
 
 /// A newer driver can give a value that the enum cannot hold, so it must not be loaded as one.
@@ -160,7 +158,7 @@ std::optional<double> read_nvlink_speed(const Nvml& nvml, nvmlDevice_t gpu, unsi
 std::vector<GpuLink> read_links(const Nvml& nvml) {
   std::vector<GpuPlace> places;
   try {
-    places = read_wiring(nvml);
+    places = read_buses_and_nvlinks(nvml);
   } catch (const Error&) {
     return {};
   }
@@ -183,7 +181,7 @@ std::vector<GpuLink> read_links(const Nvml& nvml) {
 }
 
 std::vector<GpuPlace> read_places(const Nvml& nvml) {
-  std::vector<GpuPlace> places = read_wiring(nvml);
+  std::vector<GpuPlace> places = read_buses_and_nvlinks(nvml);
   for (GpuPlace& place : places) {
     nvmlDevice_t gpu = place.device.handle;
     if (gpu == nullptr) continue;

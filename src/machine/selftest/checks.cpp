@@ -80,8 +80,7 @@ class Checker {
 
   template <class Predicate>
   int64_t count(Predicate predicate) const {
-    return std::count_if(ops_.begin(), ops_.end(),
-                         [&](OpId id) { return predicate(id, trace_.ops[id]); });
+    return std::ranges::count_if(ops_, [&](OpId id) { return predicate(id, trace_.ops[id]); });
   }
 
   std::string region_of(OpId id) const {
@@ -216,16 +215,12 @@ class Checker {
     const std::string name = "ranges of the forked child";
     if (!failure.empty()) return add(false, name, failure);
     // In a process of its own, which has none of its parent's GPU work.
-    expect(name,
-           std::count_if(trace_.ranges.begin(), trace_.ranges.end(),
-                         [this](const Range& range) {
-                           const ProcessId process = trace_.threads[range.thread].process;
-                           return trace_.strings[range.name] == "child" &&
-                                  count([&](OpId, const GpuOp& op) {
-                                    return trace_.process_id(op) == process;
-                                  }) == 0;
-                         }),
-           1);
+    const auto is_of_child = [this](const Range& range) {
+      const ProcessId process = trace_.threads[range.thread].process;
+      const auto is_own = [&](OpId, const GpuOp& op) { return trace_.process_id(op) == process; };
+      return trace_.strings[range.name] == "child" && count(is_own) == 0;
+    };
+    expect(name, std::count_if(trace_.ranges.begin(), trace_.ranges.end(), is_of_child), 1);
   }
 
   void check_losses() {
