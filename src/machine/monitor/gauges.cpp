@@ -60,21 +60,18 @@ std::vector<Gauge> gauges_of(const WatchedGpu& gpu) {
       kFull);
   const std::optional<double> reasons = now[Metric::kClockReasons];
   const ThrottleReason* reason = reasons ? throttle_reason(*reasons) : nullptr;
-  add(Metric::kClockReasons, "Throttling", "throttle",
-      reason != nullptr ? std::string(reason->label)
-      : reasons         ? "none"
-                        : "-",
-      1)
-      .is_alarming = reason != nullptr;
+  const std::string throttling(reason != nullptr ? reason->label : reasons ? "none" : "-");
+  add(Metric::kClockReasons, "Throttling", "throttle", throttling, 1).is_alarming =
+      reason != nullptr;
 
   for (const auto& [metric, label, short_label] :
        {std::tuple(Metric::kSmActive, "SM active", "sm-active"),
         std::tuple(Metric::kTensorActive, "Tensor", "tensor"),
         std::tuple(Metric::kDramActive, "DRAM", "dram")}) {
-    if (std::any_of(gpu.history().begin(), gpu.history().end(),
-                    [metric = metric](const GpuReading& reading) {
-                      return reading.metrics[metric].has_value();
-                    }))
+    const auto has_metric = [metric = metric](const GpuReading& reading) {
+      return reading.metrics[metric].has_value();
+    };
+    if (std::ranges::any_of(gpu.history(), has_metric))
       add(metric, label, short_label, percent_text(now[metric]), kFull);
   }
   return gauges;

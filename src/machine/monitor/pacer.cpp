@@ -19,12 +19,12 @@ Pacer::Event event_of(int signal) {
                                                    : Pacer::Event::kStop;
 }
 
-void pass_on(int signal) {
-  constexpr unsigned kPatienceSeconds = 5;
+void forward_signal(int signal) {
+  constexpr unsigned kStopTimeoutSeconds = 5;
   const int saved_errno = errno;
   const Pacer::Event event = event_of(signal);
   // A call into a failing driver, or a write to a full pipe, may never return.
-  if (event == Pacer::Event::kStop) alarm(kPatienceSeconds);
+  if (event == Pacer::Event::kStop) alarm(kStopTimeoutSeconds);
   [[maybe_unused]] const ssize_t written = write(signal_writer, &event, sizeof event);
   errno = saved_errno;
 }
@@ -37,7 +37,7 @@ Pacer::Pacer(Metronome::Clock::duration interval, bool owns_terminal) : metronom
   std::vector<int> signals = {SIGINT, SIGTERM, SIGHUP};
   if (owns_terminal) signals.insert(signals.end(), {SIGQUIT, SIGTSTP, SIGCONT, SIGWINCH});
   struct sigaction action {};
-  action.sa_handler = pass_on;
+  action.sa_handler = forward_signal;
   action.sa_flags = SA_RESTART;
   for (const int signal : signals) {
     struct sigaction before {};

@@ -15,9 +15,9 @@ struct PmonLine {
   std::string gpu = {};
   std::string pid = "-";
   std::string kind = "-";
+  std::string command = {};
   std::array<std::string, 6> usage = {"-", "-", "-", "-", "-", "-"};
   std::array<std::string, 2> memory = {"-", "-"};
-  std::string command = {};
 };
 
 std::string pmon_text(const PmonColumns& columns, const PmonLine& line) {
@@ -46,24 +46,13 @@ std::string pmon_command(std::string_view name) {
 }  // namespace
 
 std::string pmon_header(const PmonColumns& columns) {
-  return pmon_text(columns, {'#',
-                             "Date",
-                             "Time",
-                             "gpu",
-                             "pid",
-                             "type",
-                             {"sm", "mem", "enc", "dec", "jpg", "ofa"},
-                             {"fb", "ccpm"},
-                             "command "}) +
-         pmon_text(columns, {'#',
-                             "YYYYMMDD",
-                             "HH:MM:SS",
-                             "Idx",
-                             "#",
-                             "C/G",
-                             {"%", "%", "%", "%", "%", "%"},
-                             {"MB", "MB"},
-                             "name "});
+  PmonLine titles{'#', "Date", "Time", "gpu", "pid", "type", "command "};
+  titles.usage = {"sm", "mem", "enc", "dec", "jpg", "ofa"};
+  titles.memory = {"fb", "ccpm"};
+  PmonLine units{'#', "YYYYMMDD", "HH:MM:SS", "Idx", "#", "C/G", "name "};
+  units.usage.fill("%");
+  units.memory.fill("MB");
+  return pmon_text(columns, titles) + pmon_text(columns, units);
 }
 
 std::string pmon_rows(const PmonColumns& columns, const WatchedGpus& gpus, WallTime time) {
@@ -80,12 +69,9 @@ std::string pmon_rows(const PmonColumns& columns, const WatchedGpus& gpus, WallT
     for (const NamedProcess& process : *processes) {
       line.pid = std::to_string(process.pid);
       line.kind = process_kind(process);
-      line.usage = {pmon_percent(process.sm),
-                    pmon_percent(process.memory),
-                    pmon_percent(process.encoder),
-                    pmon_percent(process.decoder),
-                    "-",
-                    "-"};
+      std::ranges::transform(
+          std::array{process.sm, process.memory, process.encoder, process.decoder},
+          line.usage.begin(), pmon_percent);
       line.memory[0] =
           process.memory_bytes ? std::to_string(whole_mebibytes(*process.memory_bytes)) : "-";
       line.command = pmon_command(file_name(process.name.value_or("-")));

@@ -21,7 +21,7 @@ SmiValue read_process_memory(const SmiSubject& row) {
 
 const SmiFields& compute_app_fields() {
   const auto of_gpu = [](const char* name) {
-    return SmiField{{name}, "", find_field(gpu_fields(), name).read};
+    return SmiField{{name}, find_field(gpu_fields(), name).read};
   };
   static const SmiFields fields = {
       of_gpu("timestamp"),
@@ -29,9 +29,9 @@ const SmiFields& compute_app_fields() {
       of_gpu("gpu_bus_id"),
       of_gpu("gpu_serial"),
       of_gpu("gpu_uuid"),
-      {{"pid"}, "", [](const SmiSubject& row) { return smi::as_number(row.process->pid); }},
-      {{"process_name", "name"}, "", read_process_name},
-      {{"used_gpu_memory", "used_memory"}, "MiB", read_process_memory},
+      {{"pid"}, [](const SmiSubject& row) { return smi::as_number(row.process->pid); }},
+      {{"process_name", "name"}, read_process_name},
+      {{"used_gpu_memory", "used_memory"}, read_process_memory, "MiB"},
   };
   return fields;
 }
@@ -39,7 +39,7 @@ const SmiFields& compute_app_fields() {
 const SmiField& find_field(const SmiFields& fields, std::string_view name) {
   std::vector<std::string> known;
   for (const SmiField& field : fields) {
-    if (std::find(field.names.begin(), field.names.end(), name) != field.names.end()) return field;
+    if (std::ranges::find(field.names, name) != field.names.end()) return field;
     known.push_back(field.names.front());
   }
   fail("there is no field '{}'; the fields are {}{}", name, join(known, ", "),

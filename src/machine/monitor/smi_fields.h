@@ -29,8 +29,8 @@ struct SmiSubject {
 struct SmiField {
   /// The header has the first, whichever was asked for.
   std::vector<std::string> names;
-  std::string unit;
   std::function<SmiValue(const SmiSubject&)> read;
+  std::string unit = {};
 };
 
 using SmiFields = std::vector<SmiField>;

@@ -64,6 +64,11 @@ struct Getter<nvmlReturn_t(nvmlDevice_t, Parameters...)> {
                                     : missing(result);
     };
   }
+
+  template <size_t which = 0>
+  auto number(auto... inputs) const {
+    return shown<which>(as_number, inputs...);
+  }
 };
 
 using Reader = decltype(SmiField::read);

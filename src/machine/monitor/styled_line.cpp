@@ -23,11 +23,10 @@ std::string_view bar_for(double share) {
 }  // namespace
 
 StyledLine& StyledLine::add(std::string_view text, Style style) {
-  constexpr std::array kCodes = {"", "\033[1m", "\033[2m", "\033[36m", "\033[1;31m"};
   const std::string shown = fitted(text, room_);
   room_ -= std::min(room_, display_width(shown));
-  const bool is_styled = has_color_ && style != Style::kPlain;
-  text_ += is_styled ? kCodes.at(static_cast<size_t>(style)) + shown + "\033[m" : shown;
+  const bool is_styled = has_color_ && !style.escape.empty();
+  text_ += is_styled ? std::string(style.escape) + shown + "\033[m" : shown;
   return *this;
 }
 

@@ -67,8 +67,8 @@ class View {
   std::vector<std::string> render(const std::string& title) {
     constexpr std::string_view kHint = "  q quits";
     new_line()
-        .left(title, size_.columns - std::min(size_.columns, kHint.size()), Style::kHeading)
-        .add(kHint, Style::kFaint);
+        .left(title, size_.columns - std::min(size_.columns, kHint.size()), kHeading)
+        .add(kHint, kFaint);
     list_processes();
     // The processes get a heading and their first few rows at least.
     constexpr size_t kFewProcesses = 3;
@@ -82,8 +82,7 @@ class View {
     if (lines_.size() > size_.rows) {
       const size_t hidden = lines_.size() - size_.rows + 1;
       lines_.erase(lines_.end() - hidden, lines_.end());
-      new_line().add(counted(hidden, "more line") + "; enlarge the window or use -i",
-                     Style::kFaint);
+      new_line().add(counted(hidden, "more line") + "; enlarge the window or use -i", kFaint);
     }
     std::vector<std::string> texts;
     texts.reserve(lines_.size());
@@ -107,8 +106,7 @@ class View {
 
   /// Why a GPU needs attention, or empty.
   static std::string alarm_of(const WatchedGpu& gpu, const std::vector<Gauge>& gauges) {
-    const auto alarming = std::find_if(gauges.begin(), gauges.end(),
-                                       [](const Gauge& gauge) { return gauge.is_alarming; });
+    const auto alarming = std::ranges::find_if(gauges, &Gauge::is_alarming);
     return gpu.now().failure.empty() && alarming != gauges.end() ? alarming->value
                                                                  : gpu.now().failure;
   }
@@ -118,11 +116,10 @@ class View {
     constexpr size_t kRoomyGauge = 52;
     const std::vector<Gauge> gauges = gauges_of(gpu);
     new_line();
-    StyledLine& heading =
-        new_line().add(fmt::format("GPU {}  ", gpu.device().index), Style::kHeading);
+    StyledLine& heading = new_line().add(fmt::format("GPU {}  ", gpu.device().index), kHeading);
     if (const std::string alarm = alarm_of(gpu, gauges); !alarm.empty())
-      heading.add(alarm + "  ", Style::kAlarm);
-    heading.add(gpu.device().name, Style::kHeading);
+      heading.add(alarm + "  ", kAlarm);
+    heading.add(gpu.device().name, kHeading);
 
     const size_t across = size_.columns < 2 * kNarrowestPanel
                               ? 1
@@ -131,13 +128,13 @@ class View {
     for (size_t at = 0; at < gauges.size(); ++at) {
       const Gauge& gauge = gauges[at];
       StyledLine& line = at % across == 0 ? new_line() : lines_.back();
-      line.add("  ").left(gauge.label, kLabelWidth, Style::kFaint);
+      line.add("  ").left(gauge.label, kLabelWidth, kFaint);
       // The heading has the reason, which can be long.
       line.right(gauge.is_alarming ? "yes" : gauge.value_of_limit, kValueWidth,
-                 gauge.is_alarming ? Style::kAlarm : Style::kPlain)
+                 gauge.is_alarming ? kAlarm : kPlain)
           .add(" ");
       line.history(history_of(gpu, gauge.metric), gauge.full_scale, bars,
-                   gauge.is_alarming ? Style::kAlarm : Style::kHistory);
+                   gauge.is_alarming ? kAlarm : kHistory);
     }
   }
 
@@ -155,25 +152,17 @@ class View {
                                                      {Metric::kSmClock, "SM CLOCK", 9}});
     constexpr size_t kIndexWidth = 3;
     const size_t alarm_width = size_.columns < 2 * kNarrowestPanel ? 13 : 18;
-    size_t room = size_.columns - std::min(size_.columns, kIndexWidth + alarm_width);
-    size_t count = 0;
-    while (count < kColumns.size() && kColumns.at(count).width <= room)
-      room -= kColumns.at(count++).width;
-    const std::vector<size_t> bars = share_out(room, count);
+    const std::vector<size_t> bars = history_widths(kColumns, kIndexWidth + alarm_width);
 
-    StyledLine& heading = new_line().add("GPU", Style::kFaint);
-    for (size_t at = 0; at < count; ++at)
-      heading.right(kColumns.at(at).title, kColumns.at(at).width, Style::kFaint).left("", bars[at]);
-    heading.add("  THROTTLING", Style::kFaint);
+    add_titles(new_line().add("GPU", kFaint), kColumns, bars).add("  THROTTLING", kFaint);
     for (const WatchedGpu& gpu : gpus_) {
       const std::vector<Gauge> gauges = gauges_of(gpu);
       const auto gauge_for = [&](Metric metric) -> const Gauge& {
-        return *std::find_if(gauges.begin(), gauges.end(),
-                             [metric](const Gauge& gauge) { return gauge.metric == metric; });
+        return *std::ranges::find(gauges, metric, &Gauge::metric);
       };
       StyledLine& line =
-          new_line().right(std::to_string(gpu.device().index), kIndexWidth, Style::kHeading);
-      for (size_t at = 0; at < count; ++at) {
+          new_line().right(std::to_string(gpu.device().index), kIndexWidth, kHeading);
+      for (size_t at = 0; at < bars.size(); ++at) {
         const Gauge& gauge = gauge_for(kColumns.at(at).metric);
         line.right(gauge.value, kColumns.at(at).width);
         if (bars[at] > 0)
@@ -181,16 +170,28 @@ class View {
       }
       const std::string alarm = alarm_of(gpu, gauges);
       line.add("  ").add(alarm.empty() ? gauge_for(Metric::kClockReasons).value : alarm,
-                         alarm.empty() ? Style::kPlain : Style::kAlarm);
+                         alarm.empty() ? kPlain : kAlarm);
     }
   }
 
-  /// The widths of the histories of `count` columns: the first get one where not all can.
-  static std::vector<size_t> share_out(size_t room, size_t count) {
+  /// A width for the history of each column that fits beside `taken` cells. The first get one where
+  /// not all can.
+  std::vector<size_t> history_widths(const auto& columns, size_t taken) const {
+    size_t room = size_.columns - std::min(size_.columns, taken);
+    size_t count = 0;
+    while (count < columns.size() && columns.at(count).width <= room)
+      room -= columns.at(count++).width;
     const size_t served = std::min(count, room / kShortestHistory);
     std::vector<size_t> widths(count);
     if (served > 0) std::fill_n(widths.begin(), served, room / served);
     return widths;
+  }
+
+  static StyledLine& add_titles(StyledLine& line, const auto& columns,
+                                const std::vector<size_t>& bars) {
+    for (size_t at = 0; at < bars.size(); ++at)
+      line.right(columns.at(at).title, columns.at(at).width, kFaint).left("", bars[at]);
+    return line;
   }
 
   /// The largest first, which unlike the busiest keep their places.
@@ -203,42 +204,33 @@ class View {
       }
       for (const NamedProcess& process : *processes) processes_.push_back({&gpu, &process});
     }
-    std::stable_sort(processes_.begin(), processes_.end(),
-                     [](const ProcessRow& a, const ProcessRow& b) {
-                       return a.process->memory_bytes > b.process->memory_bytes;
-                     });
+    std::ranges::stable_sort(processes_, std::greater(),
+                             [](const ProcessRow& row) { return row.process->memory_bytes; });
   }
 
   void add_processes() {
     new_line();
     if (!unlisted_.empty()) {
       new_line().add("The driver does not list the processes of GPU " + join(unlisted_, ", "),
-                     Style::kFaint);
+                     kFaint);
     } else if (processes_.empty()) {
-      new_line().add("No processes", Style::kFaint);
+      new_line().add("No processes", kFaint);
     }
     if (processes_.empty()) return;
 
     constexpr size_t kLeadWidth = 12;
     const size_t name_width = std::clamp<size_t>(size_.columns / 6, 10, 32);
-    size_t room = size_.columns - std::min(size_.columns, kLeadWidth + name_width);
-    size_t count = 0;
-    while (count < kProcessColumns.size() && kProcessColumns.at(count).width <= room)
-      room -= kProcessColumns.at(count++).width;
-    std::vector<size_t> bars = share_out(room, count);
+    std::vector<size_t> bars = history_widths(kProcessColumns, kLeadWidth + name_width);
     // If there is only one history, it is the SM's.
-    if (count > 1) std::swap(bars[0], bars[1]);
+    if (bars.size() > 1) std::swap(bars[0], bars[1]);
 
-    StyledLine& heading =
-        new_line().add("GPU     PID ", Style::kFaint).left("PROCESS", name_width, Style::kFaint);
-    for (size_t at = 0; at < count; ++at)
-      heading.right(kProcessColumns.at(at).title, kProcessColumns.at(at).width, Style::kFaint)
-          .left("", bars[at]);
+    new_line().add("GPU     PID ", kFaint).left("PROCESS", name_width, kFaint);
+    add_titles(lines_.back(), kProcessColumns, bars);
     for (const auto& [gpu, process] : processes_) {
       StyledLine& line =
           new_line().add(fmt::format("{:>3} {:>7} ", gpu->device().index, process->pid));
       line.left(file_name(process->name.value_or("-")), name_width);
-      for (size_t at = 0; at < count; ++at) {
+      for (size_t at = 0; at < bars.size(); ++at) {
         const ProcessColumn& column = kProcessColumns.at(at);
         line.right(column.text(column.value(*process)), column.width);
         if (bars[at] > 0)

@@ -1,7 +1,7 @@
 #include "machine/monitor/watch.h"
 
 #include <algorithm>
-#include <cstdio>
+#include <ctime>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -52,7 +52,7 @@ std::vector<Nvml::Device> select_devices(const Nvml& nvml, const std::vector<std
   if (ids.empty()) return all;
   std::vector<Nvml::Device> chosen;
   for (const std::string& id : ids) {
-    const auto found = std::find_if(all.begin(), all.end(), [&](const Nvml::Device& device) {
+    const auto found = std::ranges::find_if(all, [&](const Nvml::Device& device) {
       return is_named_by(nvml, device, to_lower(trim(id)));
     });
     if (found == all.end())
@@ -60,8 +60,7 @@ std::vector<Nvml::Device> select_devices(const Nvml& nvml, const std::vector<std
           "--id: there is no GPU '{}'; give an index below {}, a UUID, a PCI bus id or a serial "
           "number",
           id, all.size());
-    if (std::none_of(chosen.begin(), chosen.end(),
-                     [&](const Nvml::Device& device) { return device.index == found->index; }))
+    if (std::ranges::count(chosen, found->index, &Nvml::Device::index) == 0)
       chosen.push_back(*found);
   }
   return chosen;
@@ -106,8 +105,7 @@ std::optional<std::vector<NamedProcess>> WatchedGpu::read_processes() {
       process.sm = process.memory = process.encoder = process.decoder = 0;
     named.push_back({process, process_name(nvml_, process.pid)});
   }
-  std::sort(named.begin(), named.end(),
-            [](const NamedProcess& a, const NamedProcess& b) { return a.pid < b.pid; });
+  std::ranges::sort(named, {}, &NamedProcess::pid);
   return named;
 }
 
