@@ -132,13 +132,13 @@ void ActivityDecoder::add_call(const CUpti_ActivityAPI& activity) {
 }
 
 void ActivityDecoder::add_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, Call call) {
-  const bool is_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
-  CallTable& table = is_runtime ? runtime_calls_ : driver_calls_;
+  const CallTable& table = calls(domain);
   if (table.is_skipped(id)) return;
   call.correlation = widen(static_cast<uint32_t>(call.correlation));
   call.name = id_at<StringId>(table.name_of(id, process_));
   call.thread = thread(index_of(call.thread));
-  call.call_class = is_runtime ? CallClass::kRuntime : CallClass::kDriver;
+  call.call_class =
+      domain == CUPTI_CB_DOMAIN_RUNTIME_API ? CallClass::kRuntime : CallClass::kDriver;
   write<kCudaCall>(call);
 }
 

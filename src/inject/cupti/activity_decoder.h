@@ -77,8 +77,8 @@ class ActivityDecoder {
   const CuptiLibrary& cupti_;
   Process& process_;
   spool::StreamWriter stream_;
-  CallTable runtime_calls_;
-  CallTable driver_calls_;
+  const CallTable runtime_calls_;
+  const CallTable driver_calls_;
   std::unordered_map<std::string, uint32_t> kernel_names_;
   std::unordered_map<const char*, KernelName> names_by_address_;
   std::unordered_map<std::string, uint32_t> strings_;

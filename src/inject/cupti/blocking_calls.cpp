@@ -14,14 +14,9 @@ thread_local ShownCall shown_call{};
 
 }  // namespace
 
-BlockingCalls::BlockingCalls(const ActivityDecoder& decoder)
-    : decoder_(decoder),
-      runtime_(decoder.calls(CUPTI_CB_DOMAIN_RUNTIME_API).size()),
-      driver_(decoder.calls(CUPTI_CB_DOMAIN_DRIVER_API).size()) {}
-
-void BlockingCalls::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                            const CUpti_CallbackData& call) {
-  if (!decoder_.calls(domain).facts(id).has(kCanWaitForGpu)) return;
+void track_blocking_call(const ActivityDecoder& decoder, CUpti_CallbackDomain domain,
+                         CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  if (!decoder.calls(domain).facts(id).has(kCanWaitForGpu)) return;
   const ThreadScope thread;
   if (!thread) return;
   if (!thread->cuda_call)
@@ -36,14 +31,11 @@ void BlockingCalls::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   if (shown->start != 0) return;
   shown_call = {domain, id};
   const bool is_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
-  std::atomic<uint32_t>& name = (is_runtime ? runtime_ : driver_)[id];
-  if (name == 0)
-    name =
-        thread->process->define_string(spool::RecordType::kString, decoder_.calls(domain).name(id));
+  const uint32_t name = decoder.calls(domain).name_of(id, *thread->process);
   shown->source.store(is_runtime ? spool::CallSource::kRuntime : spool::CallSource::kDriver,
                       std::memory_order_relaxed);
   shown->name.store(name, std::memory_order_relaxed);
-  shown->correlation.store(decoder_.widened(call.correlationId), std::memory_order_relaxed);
+  shown->correlation.store(decoder.widened(call.correlationId), std::memory_order_relaxed);
   shown->start.store(thread_time(), std::memory_order_release);
 }
 

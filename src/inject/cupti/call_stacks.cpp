@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <memory>
 
@@ -63,10 +64,8 @@ std::string list_code() {
 
 }  // namespace
 
-CallStackCopier::CallStackCopier(const CuptiLibrary& cupti, Process& process)
-    : process_(process),
-      runtime_(read_thresholds(cupti, CUPTI_CB_DOMAIN_RUNTIME_API)),
-      driver_(read_thresholds(cupti, CUPTI_CB_DOMAIN_DRIVER_API)) {
+CallStackCopier::CallStackCopier(const ActivityDecoder& decoder, Process& process)
+    : decoder_(decoder), process_(process) {
   // Before any call, since it also tells gpuprof to keep the calls back for their stacks.
   define_code_if_changed();
 }
@@ -76,33 +75,17 @@ bool CallStackCopier::is_wanted() {
                              [](int64_t threshold) { return threshold >= 0; });
 }
 
-CallStackCopier::Thresholds CallStackCopier::read_thresholds(const CuptiLibrary& cupti,
-                                                             CUpti_CallbackDomain domain) {
-  const CallTable calls(cupti, domain, settings().trace_all_calls);
-  Thresholds thresholds(calls.size(), -1);
-  for (CUpti_CallbackId id = 0; id < calls.size(); ++id) {
-    if (calls.name(id) != nullptr && !calls.is_skipped(id))
-      thresholds[id] = settings().backtrace_thresholds.at(calls.facts(id).group);
-  }
-  return thresholds;
-}
-
-std::vector<CUpti_CallbackId> CallStackCopier::ids(CUpti_CallbackDomain domain) const {
-  const Thresholds& thresholds = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? runtime_ : driver_;
-  std::vector<CUpti_CallbackId> wanted;
-  for (CUpti_CallbackId id = 0; id < thresholds.size(); ++id) {
-    if (thresholds[id] >= 0) wanted.push_back(id);
-  }
-  return wanted;
+int64_t CallStackCopier::threshold(CUpti_CallbackDomain domain, CUpti_CallbackId id) const {
+  const CallTable& calls = decoder_.calls(domain);
+  return calls.is_recorded(id) ? settings().backtrace_thresholds.at(calls.facts(id).group) : -1;
 }
 
 void CallStackCopier::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                               const CUpti_CallbackData& call) {
-  const bool is_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
   const bool is_entry = call.callbackSite == CUPTI_API_ENTER;
-  const Thresholds& thresholds = is_runtime ? runtime_ : driver_;
-  if (id >= thresholds.size() || thresholds[id] < 0 || call.correlationData == nullptr) return;
-  if (is_runtime) {
+  const int64_t shortest = threshold(domain, id);
+  if (shortest < 0 || call.correlationData == nullptr) return;
+  if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
     is_in_runtime_call = is_entry;
   } else if (is_in_runtime_call) {
     return;
@@ -114,7 +97,7 @@ void CallStackCopier::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   }
   const auto start = static_cast<spool::Timestamp>(*call.correlationData);
   const spool::Timestamp paused_at = attachment.header->paused_at;
-  if (start > 0 && now - start >= thresholds[id] && (paused_at == 0 || start < paused_at))
+  if (start > 0 && now - start >= shortest && (paused_at == 0 || start < paused_at))
     copy_stack(call.correlationId, {Nanos(start), Nanos(now)});
 }
 

@@ -1,11 +1,6 @@
 #include "inject/cupti/call_table.h"
 
 namespace gpuprof::collector {
-namespace {
-
-constexpr CUpti_CallbackId kIdLimit = 2048;
-
-}  // namespace
 
 CallTable::CallTable(const CuptiLibrary& cupti, CUpti_CallbackDomain domain,
                      bool keep_trivial_calls)
@@ -21,16 +16,8 @@ CallTable::CallTable(const CuptiLibrary& cupti, CUpti_CallbackDomain domain,
   }
 }
 
-std::vector<CUpti_CallbackId> CallTable::skipped_ids() const {
-  std::vector<CUpti_CallbackId> ids;
-  for (CUpti_CallbackId id = 0; id < kIdLimit; ++id) {
-    if (is_skipped(id)) ids.push_back(id);
-  }
-  return ids;
-}
-
-uint32_t CallTable::name_of(CUpti_CallbackId id, Process& process) {
-  Entry& call = calls_[id < kIdLimit ? id : 0];
+uint32_t CallTable::name_of(CUpti_CallbackId id, Process& process) const {
+  const Entry& call = entry(id);
   if (call.string == 0) {
     call.string = process.define_string(spool::RecordType::kString,
                                         call.name != nullptr ? call.name : "[unknown CUDA call]");

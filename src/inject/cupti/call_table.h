@@ -1,7 +1,6 @@
 #pragma once
 
-#include <string>
-#include <string_view>
+#include <atomic>
 #include <vector>
 
 #include "inject/cupti/cupti_library.h"
@@ -18,28 +17,30 @@ inline uint32_t result_of(const CUpti_CallbackData& call) {
 /// The functions of the runtime or of the driver, by CUPTI's callback id.
 class CallTable {
  public:
+  static constexpr CUpti_CallbackId kIdLimit = 2048;
+
   CallTable(const CuptiLibrary& cupti, CUpti_CallbackDomain domain, bool keep_trivial_calls);
 
-  size_t size() const { return calls_.size(); }
-  /// CUPTI's own. Null if no function has the id.
-  const char* name(CUpti_CallbackId id) const { return calls_.at(id).name; }
-  const CudaCallFacts& facts(CUpti_CallbackId id) const {
-    return calls_[id < calls_.size() ? id : 0].facts;
+  const CudaCallFacts& facts(CUpti_CallbackId id) const { return entry(id).facts; }
+  bool is_skipped(CUpti_CallbackId id) const { return entry(id).is_skipped; }
+  /// False also if no function has the id.
+  bool is_recorded(CUpti_CallbackId id) const {
+    return entry(id).name != nullptr && !is_skipped(id);
   }
 
-  std::vector<CUpti_CallbackId> skipped_ids() const;
-  bool is_skipped(CUpti_CallbackId id) const { return id < calls_.size() && calls_[id].is_skipped; }
-
-  /// The id in the spool of the function's name, which is defined on first use.
-  uint32_t name_of(CUpti_CallbackId id, Process& process);
+  /// The id in the spool of the function's name, which is defined on first use. Threads that race
+  /// define it twice, which does no harm.
+  uint32_t name_of(CUpti_CallbackId id, Process& process) const;
 
  private:
   struct Entry {
     const char* name = nullptr;
     CudaCallFacts facts = {};
-    uint32_t string = 0;
+    mutable std::atomic<uint32_t> string = 0;
     bool is_skipped = false;
   };
+  const Entry& entry(CUpti_CallbackId id) const { return calls_[id < kIdLimit ? id : 0]; }
+
   std::vector<Entry> calls_;
 };
 

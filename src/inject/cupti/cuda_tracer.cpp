@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
 #include <optional>
 
@@ -47,6 +46,7 @@ class CudaTracer {
   };
 
   bool succeeded(CUptiResult result, std::string_view step, std::string_view code = "cupti-setup");
+  std::optional<CUptiResult> enable_calls(auto is_wanted);
   void enable_callbacks();
   void enable_call_stacks();
   bool enable_kinds();
@@ -58,13 +58,12 @@ class CudaTracer {
   void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call);
   void on_stream_created(const CUpti_ResourceData& resource);
   void on_graph_node(const CUpti_GraphData& graph, bool is_clone);
-  uint8_t* lend_buffer();
+  uint8_t* request_buffer();
   void watch_late_calls();
 
   const CuptiLibrary cupti_;
   Process& process_;
   ActivityBuffers buffers_{cupti_, process_};
-  BlockingCalls blocking_calls_{buffers_.decoder()};
   LateCalls late_calls_{buffers_, process_};
   std::optional<CallStackCopier> call_stacks_;
   std::atomic<bool> is_tracing_ = false;
@@ -99,6 +98,20 @@ bool CudaTracer::succeeded(CUptiResult result, std::string_view step, std::strin
   return result == CUPTI_SUCCESS;
 }
 
+/// Enables the callbacks of the calls for which `is_wanted(domain, id)`. Nothing if there are none,
+/// and success if CUPTI takes any, since it also names obsolete functions, which it refuses.
+std::optional<CUptiResult> CudaTracer::enable_calls(auto is_wanted) {
+  std::optional<CUptiResult> outcome;
+  for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API}) {
+    for (CUpti_CallbackId id = 0; id < CallTable::kIdLimit; ++id) {
+      if (!is_wanted(domain, id)) continue;
+      const CUptiResult result = cupti_.enable_callback(1, cupti_.subscriber, domain, id);
+      if (outcome != CUPTI_SUCCESS) outcome = result;
+    }
+  }
+  return outcome;
+}
+
 void CudaTracer::start() {
   if (!settings().trace_cuda) return enable_callbacks();
   if (cupti_.version > kNewestCheckedVersion) {
@@ -112,20 +125,20 @@ void CudaTracer::start() {
             "CUDA calls may not match their NVTX ranges: cuptiSetThreadIdType");
   buffers_.share_clock();
 
-  const auto lend = [](uint8_t** buffer, size_t* size, size_t* most_records) {
+  const auto on_buffer_requested = [](uint8_t** buffer, size_t* size, size_t* most_records) {
     // Refusing a buffer can crash older versions of CUPTI, so a forked child gets one too.
     *buffer = nullptr;
-    with_tracer([&](CudaTracer& self) { *buffer = self.lend_buffer(); });
+    with_tracer([&](CudaTracer& self) { *buffer = self.request_buffer(); });
     if (!tracer.load()->belongs_to_this_process()) shielded(note_forked_after_cuda);
     if (*buffer == nullptr) *buffer = static_cast<uint8_t*>(std::malloc(BufferPool::kBufferSize));
     *size = *buffer != nullptr ? BufferPool::kBufferSize : 0;
     *most_records = 0;
   };
-  const auto take_back = [](CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer,
-                            size_t /*size*/, size_t valid_size) {
+  const auto on_buffer_completed = [](CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer,
+                                      size_t /*size*/, size_t valid_size) {
     with_tracer([&](CudaTracer& self) { self.buffers_.take_back(buffer, valid_size); });
   };
-  if (!succeeded(cupti_.register_buffer_callbacks(lend, take_back),
+  if (!succeeded(cupti_.register_buffer_callbacks(on_buffer_requested, on_buffer_completed),
                  "CUDA was not traced: cuptiActivityRegisterCallbacks", "no-cuda"))
     return;
   is_tracing_ = true;
@@ -161,13 +174,10 @@ void CudaTracer::enable_callbacks() {
     }
   }
   if (!is_tracing_) return;
-  // A refusal is no harm: CUPTI also names obsolete functions, and the next flush gets the records.
-  for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API}) {
-    const CallTable& calls = buffers_.calls(domain);
-    for (CUpti_CallbackId id = 0; id < calls.size(); ++id) {
-      if (calls.facts(id).has(kDestroysContext | kCanWaitForGpu)) enable(domain, id);
-    }
-  }
+  // A refusal is no harm: the next flush gets the records.
+  enable_calls([this](auto domain, auto id) {
+    return buffers_.calls(domain).facts(id).has(kDestroysContext | kCanWaitForGpu);
+  });
   succeeded(enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_STREAM_CREATED),
             "streams cannot be named");
   if (is_traced(kCpuFault) || is_traced(kGpuFault))
@@ -183,17 +193,10 @@ void CudaTracer::enable_callbacks() {
 }
 
 void CudaTracer::enable_call_stacks() {
-  call_stacks_.emplace(cupti_, process_);
-  CUptiResult failure = CUPTI_SUCCESS;
-  bool has_any = false;
-  // One refusal is no harm, since CUPTI also names functions that are obsolete.
-  for (const auto domain : {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API}) {
-    for (const CUpti_CallbackId id : call_stacks_->ids(domain)) {
-      failure = cupti_.enable_callback(1, cupti_.subscriber, domain, id);
-      has_any |= failure == CUPTI_SUCCESS;
-    }
-  }
-  if (!has_any) succeeded(failure, "the stacks of CUDA calls were not recorded");
+  call_stacks_.emplace(buffers_.decoder(), process_);
+  const auto result = enable_calls(
+      [this](auto domain, auto id) { return call_stacks_->threshold(domain, id) >= 0; });
+  if (result) succeeded(*result, "the stacks of CUDA calls were not recorded");
 }
 
 /// True if all that are always wanted are on.
@@ -209,20 +212,20 @@ bool CudaTracer::enable_kinds() {
   // Last, since enabling a kind resets this. It only saves time: the decoder skips them as well.
   if (!has_all || cupti_.enable_runtime_call == nullptr || cupti_.enable_driver_call == nullptr)
     return has_all;
-  for (const CUpti_CallbackId id : buffers_.calls(CUPTI_CB_DOMAIN_RUNTIME_API).skipped_ids())
-    cupti_.enable_runtime_call(id, 0);
-  for (const CUpti_CallbackId id : buffers_.calls(CUPTI_CB_DOMAIN_DRIVER_API).skipped_ids())
-    cupti_.enable_driver_call(id, 0);
+  for (CUpti_CallbackId id = 0; id < CallTable::kIdLimit; ++id) {
+    if (buffers_.calls(CUPTI_CB_DOMAIN_RUNTIME_API).is_skipped(id))
+      cupti_.enable_runtime_call(id, 0);
+    if (buffers_.calls(CUPTI_CB_DOMAIN_DRIVER_API).is_skipped(id)) cupti_.enable_driver_call(id, 0);
+  }
   return true;
 }
 
 void CudaTracer::watch_launches() {
-  CUptiResult failure = CUPTI_SUCCESS;
-  for (const CUpti_CallbackId id : buffers_.launches().ids()) {
-    failure = cupti_.enable_callback(1, cupti_.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-    if (failure == CUPTI_SUCCESS) watches_launches_ = true;
-  }
-  if (!watches_launches_) succeeded(failure, "another user of CUPTI could take records unseen");
+  const auto result = enable_calls([this](auto domain, auto id) {
+    return domain == CUPTI_CB_DOMAIN_DRIVER_API && buffers_.launches().watches(id);
+  });
+  watches_launches_ =
+      result && succeeded(*result, "another user of CUPTI could take records unseen");
 }
 
 void CudaTracer::watch_late_calls() {
@@ -309,7 +312,7 @@ void CudaTracer::on_graph_node(const CUpti_GraphData& graph, bool is_clone) {
 void CudaTracer::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          const CUpti_CallbackData& call) {
   const bool is_driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
-  blocking_calls_.on_call(domain, id, call);
+  track_blocking_call(buffers_.decoder(), domain, id, call);
   if (call_stacks_) call_stacks_->on_call(domain, id, call);
   if (watches_late_calls_) late_calls_.on_call(domain, id, call);
   if (is_driver && watches_launches_ && buffers_.launches().on_call(id, call)) return;
@@ -350,7 +353,7 @@ void CudaTracer::name_stream(const void* stream, std::string_view name) {
   }
 }
 
-uint8_t* CudaTracer::lend_buffer() {
+uint8_t* CudaTracer::request_buffer() {
   if (buffers_.is_stopped() && !watches_late_calls_)
     late_calls_.report_loss("CUDA calls that were made after the last flush may be missing");
   return buffers_.lend();
@@ -387,10 +390,9 @@ void name_cuda_stream(const void* stream, std::string_view name) {
   with_tracer([&](CudaTracer& self) { self.name_stream(stream, name); });
 }
 
-}  // namespace gpuprof::collector
-
 void gpuprof_flush_before_exit() {
-  using namespace gpuprof::collector;
   if (CudaTracer* current = tracer; current != nullptr && current->belongs_to_this_process())
     current->flush_before_exit();
 }
+
+}  // namespace gpuprof::collector

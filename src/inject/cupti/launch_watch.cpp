@@ -2,14 +2,6 @@
 
 namespace gpuprof::collector {
 
-std::vector<CUpti_CallbackId> LaunchWatch::ids() const {
-  std::vector<CUpti_CallbackId> wanted;
-  for (CUpti_CallbackId id = 0; id < calls_.size(); ++id) {
-    if (calls_.facts(id).has(kWatched)) wanted.push_back(id);
-  }
-  return wanted;
-}
-
 bool LaunchWatch::on_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   const CudaCallFacts& facts = calls_.facts(id);
   if (!facts.has(kWatched)) return false;

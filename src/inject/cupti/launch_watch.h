@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <vector>
 
 #include "inject/cupti/call_table.h"
 
@@ -14,8 +13,8 @@ class LaunchWatch {
  public:
   explicit LaunchWatch(const CallTable& driver_calls) : calls_(driver_calls) {}
 
-  /// The driver calls whose callbacks it needs.
-  std::vector<CUpti_CallbackId> ids() const;
+  /// True for the driver calls whose callbacks it needs.
+  bool watches(CUpti_CallbackId id) const { return calls_.facts(id).has(kWatched); }
   /// False if the call is not one of those.
   bool on_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
 

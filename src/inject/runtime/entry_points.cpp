@@ -149,7 +149,6 @@ bool attach_nvtx() {
 }
 
 }  // namespace
-}  // namespace gpuprof::collector
 
 // NOLINTBEGIN(readability-identifier-naming): NVIDIA chose the names.
 extern "C" {
@@ -157,32 +156,31 @@ extern "C" {
 /// Called once by each library that embeds NVTX, at its first NVTX call.
 [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
     NvtxGetExportTableFunc_t get_export_table) {
-  if (void* entry = gpuprof::collector::entry_in_first_namespace(__func__))
+  if (void* entry = entry_in_first_namespace(__func__))
     return reinterpret_cast<decltype(&InitializeInjectionNvtx2)>(entry)(get_export_table);
-  if (get_export_table == nullptr || !gpuprof::collector::attach_nvtx()) return 1;
+  if (get_export_table == nullptr || !attach_nvtx()) return 1;
   const auto* callbacks =
       static_cast<const NvtxExportTableCallbacks*>(get_export_table(NVTX_ETID_CALLBACKS));
-  if (callbacks != nullptr && callbacks->struct_size >= sizeof *callbacks)
-    gpuprof::collector::hook_nvtx(*callbacks);
+  if (callbacks != nullptr && callbacks->struct_size >= sizeof *callbacks) hook_nvtx(*callbacks);
   return 1;
 }
 
 [[gnu::visibility("default")]] int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t* module) {
-  if (void* entry = gpuprof::collector::entry_in_first_namespace(__func__))
+  if (void* entry = entry_in_first_namespace(__func__))
     return reinterpret_cast<decltype(&InitializeInjectionNvtxExtension)>(entry)(module);
   const bool is_payloads = module != nullptr && module->moduleId == NVTX_EXT_PAYLOAD_MODULEID &&
                            module->segmentsCount > 0;
-  if (is_payloads && gpuprof::collector::attach_nvtx())
-    gpuprof::collector::hook_payloads(module->segments[0]);
+  if (is_payloads && attach_nvtx()) hook_payloads(module->segments[0]);
   return 1;
 }
 
 /// Called by the driver within the first cuInit. After dlmopen() it stays with this copy of the
 /// collector, since CUPTI must be loaded into the driver's namespace.
 [[gnu::visibility("default")]] int InitializeInjection() {
-  if (gpuprof::collector::attach())
-    gpuprof::collector::shielded(gpuprof::collector::start_cuda_tracing);
+  if (attach()) shielded(start_cuda_tracing);
   return 1;
 }
 }
 // NOLINTEND(readability-identifier-naming)
+
+}  // namespace gpuprof::collector

@@ -70,31 +70,30 @@ bool will_be_recorded(char* const* environment) {
 }
 
 }  // namespace
-}  // namespace gpuprof::collector
 
 void gpuprof_count_if_cleared(const char* variable) {
-  using namespace gpuprof;
   const std::string_view name = variable;
-  const bool is_ours = (collector::settings().injects_nvtx && name == spool::kNvtxVariable) ||
-                       (collector::settings().injects_cuda && name == spool::kCudaVariable);
+  const bool is_ours = (settings().injects_nvtx && name == spool::kNvtxVariable) ||
+                       (settings().injects_cuda && name == spool::kCudaVariable);
   if (!is_ours) return;
   // Each library that embeds NVTX asks.
   static std::atomic<pid_t> counted_in = 0;
   if (const pid_t pid = getpid(); counted_in.exchange(pid) != pid)
-    collector::attachment.header->count(spool::kClearedEnvironments, program_invocation_short_name);
+    attachment.header->count(spool::kClearedEnvironments, program_invocation_short_name);
 }
 
 bool gpuprof_count_if_unfollowed(const char* program, char* const* environment) {
-  using namespace gpuprof;
   const spool::ErrnoAndCancelGuard guard;
   const std::string_view path = program != nullptr ? program : "";
   const std::string_view name = path.substr(path.rfind('/') + 1);
   // Python's ctypes runs it with a bare environment to find a library. It starts nothing else.
-  if (name == "ldconfig" || collector::will_be_recorded(environment)) return false;
-  collector::attachment.header->count(spool::kUnfollowedPrograms, name);
+  if (name == "ldconfig" || will_be_recorded(environment)) return false;
+  attachment.header->count(spool::kUnfollowedPrograms, name);
   return true;
 }
 
 void gpuprof_uncount_unfollowed() {
-  --gpuprof::collector::attachment.header->tallies[gpuprof::spool::kUnfollowedPrograms].count;
+  --attachment.header->tallies[spool::kUnfollowedPrograms].count;
 }
+
+}  // namespace gpuprof::collector

@@ -73,56 +73,50 @@ struct LibraryCall {
   int32_t tid = 0;
 };
 
-}  // namespace gpuprof::collector
-
+#pragma GCC visibility push(default)
 extern "C" {
 
-[[gnu::visibility("default")]] void gpuprof_start_os_calls(
-    gpuprof::collector::OsCallSettings* settings, gpuprof::spool::HookedThread* (*hooked_thread)());
+void gpuprof_start_os_calls(OsCallSettings* hook_settings, spool::HookedThread* (*hooked_thread)());
 
 // These seven are async-signal-safe, and safe within malloc.
-[[gnu::visibility("default")]] void gpuprof_begin_os_thread(
-    gpuprof::collector::OsCallThread* thread);
-[[gnu::visibility("default")]] void gpuprof_record_os_call(gpuprof::collector::OsCallThread* thread,
-                                                           const gpuprof::collector::OsCall* call);
+void gpuprof_begin_os_thread(OsCallThread* thread);
+void gpuprof_record_os_call(OsCallThread* thread, const OsCall* call);
 /// Records the call in progress as ending now, with no result.
-[[gnu::visibility("default")]] void gpuprof_end_abandoned_call(
-    gpuprof::collector::OsCallThread* thread);
+void gpuprof_end_abandoned_call(OsCallThread* thread);
 /// Counts a program that is about to be started, if it will not be recorded in full. True if so.
-[[gnu::visibility("default")]] bool gpuprof_count_if_unfollowed(const char* program,
-                                                                char* const* environment);
+bool gpuprof_count_if_unfollowed(const char* program, char* const* environment);
 /// It did not start after all.
-[[gnu::visibility("default")]] void gpuprof_uncount_unfollowed();
+void gpuprof_uncount_unfollowed();
 /// getenv() did not find this. If NVTX or the driver was asking for the collector, that is a loss.
-[[gnu::visibility("default")]] void gpuprof_count_if_cleared(const char* variable);
+void gpuprof_count_if_cleared(const char* variable);
 /// Gets the last CUDA records out, or gives up after a few seconds.
-[[gnu::visibility("default")]] void gpuprof_flush_before_exit();
+void gpuprof_flush_before_exit();
 
 /// False if gpuprof did not start this process tree. None of the following may be called then.
-[[gnu::visibility("default")]] bool gpuprof_attach();
+bool gpuprof_attach();
 
-[[gnu::visibility("default")]] gpuprof::spool::Timestamp gpuprof_now();
+spool::Timestamp gpuprof_now();
 
 /// The calling thread's, mostly without a system call.
-[[gnu::visibility("default")]] int32_t gpuprof_thread_id();
+int32_t gpuprof_thread_id();
 
 /// Sets the start of an MPI call, which is in progress until the thread records one.
-[[gnu::visibility("default")]] void gpuprof_begin_library_call(
-    gpuprof::collector::LibraryName* name, gpuprof::collector::LibraryCall* call);
+void gpuprof_begin_library_call(LibraryName* name, LibraryCall* call);
 
-[[gnu::visibility("default")]] void gpuprof_record_library_call(
-    gpuprof::collector::LibraryName* name, const gpuprof::collector::LibraryCall* call);
+void gpuprof_record_library_call(LibraryName* name, const LibraryCall* call);
 
 /// Starts an NVTX range. It needs a pop only if the result is true.
-[[gnu::visibility("default")]] bool gpuprof_push_range(gpuprof::collector::LibraryName* domain,
-                                                       gpuprof::collector::LibraryName* name);
-[[gnu::visibility("default")]] void gpuprof_pop_range(gpuprof::collector::LibraryName* domain);
+bool gpuprof_push_range(LibraryName* domain, LibraryName* name);
+void gpuprof_pop_range(LibraryName* domain);
 
-[[gnu::visibility("default")]] void gpuprof_record_mpi_rank(uint32_t rank);
+void gpuprof_record_mpi_rank(uint32_t rank);
 
 /// An event is lost, since malloc failed.
-[[gnu::visibility("default")]] void gpuprof_count_lack_of_memory();
+void gpuprof_count_lack_of_memory();
 
 /// Shown in the closing summary, and kept in the trace.
-[[gnu::visibility("default")]] void gpuprof_warn(const char* code, const char* message);
+void gpuprof_warn(const char* code, const char* message);
 }
+#pragma GCC visibility pop
+
+}  // namespace gpuprof::collector

@@ -134,31 +134,24 @@ void on_os_thread_exit(void* state) {
 }
 
 }  // namespace
-}  // namespace gpuprof::collector
 
-void gpuprof_start_os_calls(gpuprof::collector::OsCallSettings* settings,
-                            gpuprof::spool::HookedThread* (*hooked_thread)()) {
-  using namespace gpuprof;
-  if (!collector::attach() || !collector::settings().trace_os_calls) return;
-  if (pthread_key_create(&collector::os_thread_key, collector::on_os_thread_exit) != 0)
+void gpuprof_start_os_calls(OsCallSettings* hook_settings,
+                            spool::HookedThread* (*hooked_thread)()) {
+  if (!attach() || !settings().trace_os_calls) return;
+  if (pthread_key_create(&os_thread_key, on_os_thread_exit) != 0)
     return gpuprof_warn("no-hooks", "OS calls were not recorded: no thread key was left");
   spool::hooked_thread = hooked_thread;
-  *settings = {
-      collector::settings().os_call_threshold,  spool::clock_function, &spool::monotonic_offset,
-      &collector::attachment.per_fork->process, &__ehdr_start,         &__etext};
+  *hook_settings = {settings().os_call_threshold,  spool::clock_function, &spool::monotonic_offset,
+                    &attachment.per_fork->process, &__ehdr_start,         &__etext};
 }
 
-void gpuprof_begin_os_thread(gpuprof::collector::OsCallThread* thread) {
-  using namespace gpuprof;
+void gpuprof_begin_os_thread(OsCallThread* thread) {
   spool::run_slow_path([thread] {
-    if (!thread->is_busy && !collector::has_stream(*thread)) collector::begin_os_stream(*thread);
+    if (!thread->is_busy && !has_stream(*thread)) begin_os_stream(*thread);
   });
 }
 
-void gpuprof_record_os_call(gpuprof::collector::OsCallThread* thread,
-                            const gpuprof::collector::OsCall* call) {
-  using namespace gpuprof;
-  using namespace gpuprof::collector;
+void gpuprof_record_os_call(OsCallThread* thread, const OsCall* call) {
   const spool::Timestamp paused_at = attachment.header->paused_at.load(std::memory_order_relaxed);
   if (paused_at != 0 && call->start >= paused_at) return;
   if (!has_stream(*thread)) [[unlikely]] {
@@ -189,14 +182,14 @@ void gpuprof_record_os_call(gpuprof::collector::OsCallThread* thread,
   guard.disarm();
 }
 
-void gpuprof_end_abandoned_call(gpuprof::collector::OsCallThread* thread) {
-  using namespace gpuprof;
+void gpuprof_end_abandoned_call(OsCallThread* thread) {
   thread->outermost_frame = nullptr;
-  if (!collector::has_stream(*thread) || thread->in_progress == nullptr) return;
-  const collector::OsCall call{thread->in_progress->name, kNoResult,
-                               thread->in_progress->start.exchange(0),
-                               thread->shared.ordered(spool::read_clock())};
-  if (call.start == 0 || call.end - call.start < collector::settings().os_call_threshold) return;
+  if (!has_stream(*thread) || thread->in_progress == nullptr) return;
+  const OsCall call{thread->in_progress->name, kNoResult, thread->in_progress->start.exchange(0),
+                    thread->shared.ordered(spool::read_clock())};
+  if (call.start == 0 || call.end - call.start < settings().os_call_threshold) return;
   thread->abandoned_start = call.start;
   gpuprof_record_os_call(thread, &call);
 }
+
+}  // namespace gpuprof::collector

@@ -3,8 +3,6 @@
 // The collector's state is never destroyed, because events can come during and after exit().
 
 #include <atomic>
-#include <csignal>
-#include <string>
 #include <string_view>
 
 #include "inject/spool/event_record.h"

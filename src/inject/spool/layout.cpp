@@ -16,7 +16,7 @@ namespace gpuprof::spool {
 
 namespace {
 
-void count_cramped_process(int descriptor) {
+void count_lack_of_address_space(int descriptor) {
   void* base = mmap(nullptr, sizeof(Header), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
   if (base == MAP_FAILED) return;
   if (auto& header = *static_cast<Header*>(base); header.magic == kMagic)
@@ -40,7 +40,7 @@ Spool map_spool(const char* path) {
   void* base = MAP_FAILED;
   if (fstat(descriptor, &status) == 0 && static_cast<size_t>(status.st_size) >= sizeof(Header)) {
     base = mmap(nullptr, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-    if (base == MAP_FAILED && errno == ENOMEM) count_cramped_process(descriptor);
+    if (base == MAP_FAILED && errno == ENOMEM) count_lack_of_address_space(descriptor);
   }
   close(descriptor);
   if (base == MAP_FAILED) return {};

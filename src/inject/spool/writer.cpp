@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 
 #include "inject/spool/liveness.h"
@@ -13,7 +12,7 @@ namespace gpuprof::spool {
 namespace {
 
 /// The longest that a thread waits for room, and the silence after which the reader counts as dead.
-constexpr int64_t kPatience = 2 * kSecond;
+constexpr int64_t kWaitTimeout = 2 * kSecond;
 constexpr int64_t kRetryInterval = 200'000;
 /// MADV_POPULATE_WRITE, which older headers lack.
 constexpr int kPopulateWrite = 23;
@@ -39,7 +38,7 @@ bool Producer::wait_until(Attempt attempt) {
   const Timestamp start = read_clock();
   Timestamp now = start;
   bool succeeded = false;
-  while (!succeeded && now - start < kPatience && now - header().heartbeat < kPatience &&
+  while (!succeeded && now - start < kWaitTimeout && now - header().heartbeat < kWaitTimeout &&
          header().is_closed == 0 && header().exhausted_at != int64_t{releases} + 1) {
     sleep_for(kRetryInterval);
     now = read_clock();

@@ -39,10 +39,10 @@ struct Wrappers<std::index_sequence<Index...>> {
 
   template <size_t Slot>
   static intptr_t call(double a, double b, double c, double d, Word<Index>... words) {
-    const bool is_pushed = gpuprof_push_range(&domain, &wrapped[Slot].name);
+    const bool is_pushed = collector::gpuprof_push_range(&domain, &wrapped[Slot].name);
     const intptr_t result =
         reinterpret_cast<Function*>(wrapped[Slot].real.load())(a, b, c, d, words...);
-    if (is_pushed) gpuprof_pop_range(&domain);
+    if (is_pushed) collector::gpuprof_pop_range(&domain);
     return result;
   }
 
@@ -59,14 +59,15 @@ constexpr auto kWrappers =
 }  // namespace
 
 void* wrap_cudnn_function(const char* name, void* real) {
-  if (!gpuprof_attach()) return real;
+  if (!collector::gpuprof_attach()) return real;
   for (size_t slot = 0; slot < kMostFunctions; ++slot) {
     if (wrapped[slot].real == real && std::strcmp(wrapped[slot].text.data(), name) == 0)
       return reinterpret_cast<void*>(kWrappers[slot]);
   }
   const size_t slot = wrapped_count++;
   if (slot == kMostFunctions)
-    gpuprof_warn("cudnn-functions", "uses so many cuDNN functions that some are not traced");
+    collector::gpuprof_warn("cudnn-functions",
+                            "uses so many cuDNN functions that some are not traced");
   if (slot >= kMostFunctions) return real;
   Wrapped& entry = wrapped[slot];
   entry.name.text = std::strncpy(entry.text.data(), name, entry.text.size() - 1);

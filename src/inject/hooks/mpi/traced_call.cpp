@@ -52,10 +52,11 @@ void hook_large_counts() {
 void on_mpi_started(const Mpi* mpi) {
   hook_large_counts();
   if (int rank = 0; mpi == nullptr) {
-    gpuprof_warn("unknown-mpi",
-                 "its MPI is like neither Open MPI nor MPICH, so calls have no peer, tag or size");
+    collector::gpuprof_warn(
+        "unknown-mpi",
+        "its MPI is like neither Open MPI nor MPICH, so calls have no peer, tag or size");
   } else if (mpi->comm_rank(mpi->world, &rank) == kSuccess) {
-    gpuprof_record_mpi_rank(rank);
+    collector::gpuprof_record_mpi_rank(rank);
   }
 }
 
@@ -81,7 +82,7 @@ void describe_call(const Mpi& mpi, const Signature& signature, Spelling spelling
 int call_traced(TracedFunction& function, Spelling spelling, Arguments arguments) {
   MpiFunction* real = real_of(function, spelling);
   if (real == nullptr) return kFailure;
-  if ((spelling == Spelling::kProfiling && entered == &function) || !gpuprof_attach())
+  if ((spelling == Spelling::kProfiling && entered == &function) || !collector::gpuprof_attach())
     return std::apply(real, arguments);
 
   const Signature& signature = function.signature;
@@ -97,16 +98,16 @@ int call_traced(TracedFunction& function, Spelling spelling, Arguments arguments
     call.details.request = request_of(*mpi, signature, arguments);
 
   if (spelling != Spelling::kProfiling) entered = &function;
-  gpuprof_begin_library_call(&function.name, &call);
+  collector::gpuprof_begin_library_call(&function.name, &call);
   const int result = std::apply(real, arguments);
-  call.end = gpuprof_now();
+  call.end = collector::gpuprof_now();
   entered = nullptr;
 
   const int error = errno;
   if (result == kSuccess && signature.starts_mpi) on_mpi_started(mpi);
   if (result == kSuccess && mpi != nullptr)
     describe_call(*mpi, signature, spelling, arguments, call.details);
-  gpuprof_record_library_call(&function.name, &call);
+  collector::gpuprof_record_library_call(&function.name, &call);
   errno = error;
   return result;
 }

@@ -13,7 +13,7 @@
 namespace gpuprof::hooks {
 namespace {
 
-using collector::LibraryName;
+using namespace collector;
 using spool::Timestamp;
 
 /// A lock that was had sooner was free.
@@ -24,28 +24,28 @@ struct Span {
   Timestamp end;
 };
 
-struct Share;
+struct TeamMember;
 
-/// Lives, with its shares, until it has ended and all its threads have said that they left it.
+/// Lives, with its team, until it has ended and all its threads have said that they left it.
 struct Region {
   uint64_t number;
   Timestamp start;
   std::atomic<Timestamp> end = 0;
-  std::atomic<Share*> shares = nullptr;
+  std::atomic<TeamMember*> team = nullptr;
   std::atomic<int> users = 1;
 };
 
 /// A thread's part in a region. The runtime tells a worker that a region is over only when it wakes
 /// it for the next one, so the thread that ends the region records what the others have left open.
-struct Share {
+struct TeamMember {
   Region* region;
-  Share* outer;
+  TeamMember* outer;
   int32_t tid;
   /// Of the task, and of the implicit barrier that it waits in. Whoever zeroes one records it.
   std::atomic<Timestamp> start;
   std::atomic<Timestamp> barrier_start = 0;
-  Share* next_of_region = nullptr;
-  /// Of the tasks within this one, those that have no share for lack of memory.
+  TeamMember* next_of_region = nullptr;
+  /// Of the tasks within this one, those that are not tracked for lack of memory.
   int untracked = 0;
 };
 
@@ -53,7 +53,7 @@ constinit LibraryName implicit_task{"Implicit Task"};
 constinit LibraryName implicit_barrier{"Implicit Barrier"};
 constinit std::atomic<uint64_t> last_region = 0;
 constinit std::atomic<bool> has_met_ompt = false;
-[[gnu::tls_model("initial-exec")]] thread_local constinit Share* share = nullptr;
+[[gnu::tls_model("initial-exec")]] thread_local constinit TeamMember* innermost = nullptr;
 [[gnu::tls_model("initial-exec")]] thread_local constinit Timestamp lock_wanted_at = 0;
 
 template <class T, class... Members>
@@ -65,8 +65,8 @@ T* make(Members... members) {
 
 void release(Region* region) {
   if (--region->users > 0) return;
-  for (Share* part = region->shares; part != nullptr;)
-    std::free(std::exchange(part, part->next_of_region));
+  for (TeamMember* member = region->team; member != nullptr;)
+    std::free(std::exchange(member, member->next_of_region));
   std::free(region);
 }
 
@@ -82,14 +82,14 @@ void record(LibraryName& name, LibraryCallKind kind, Span time, const Region* re
   gpuprof_record_library_call(&name, &call);
 }
 
-void end_barrier(Share& part, Timestamp end) {
-  record(implicit_barrier, LibraryCallKind::kOpenMpSyncWait, {part.barrier_start.exchange(0), end},
-         part.region, part.tid);
+void end_barrier(TeamMember& member, Timestamp end) {
+  record(implicit_barrier, LibraryCallKind::kOpenMpSyncWait,
+         {member.barrier_start.exchange(0), end}, member.region, member.tid);
 }
 
-void end_task(Share& part, Timestamp end) {
-  record(implicit_task, LibraryCallKind::kOpenMpTask, {part.start.exchange(0), end}, part.region,
-         part.tid);
+void end_task(TeamMember& member, Timestamp end) {
+  record(implicit_task, LibraryCallKind::kOpenMpTask, {member.start.exchange(0), end},
+         member.region, member.tid);
 }
 
 void on_parallel_begin(ompt_data_t* /*task*/, const ompt_frame_t* /*frame*/,
@@ -102,40 +102,43 @@ void on_parallel_end(ompt_data_t* parallel) {
   auto* region = static_cast<Region*>(parallel->ptr);
   if (region == nullptr) return;
   const Timestamp end = region->end = gpuprof_now();
-  for (Share* part = region->shares; part != nullptr; part = part->next_of_region) {
-    end_barrier(*part, end);
-    end_task(*part, end);
+  for (TeamMember* member = region->team; member != nullptr; member = member->next_of_region) {
+    end_barrier(*member, end);
+    end_task(*member, end);
   }
   record(name, LibraryCallKind::kOpenMpParallel, {region->start, end}, region);
   release(region);
 }
 
-/// Null outside any region, and in a task that has no share.
-Share* own_share() { return share != nullptr && share->untracked == 0 ? share : nullptr; }
+/// Null outside any region, and in a task that is not tracked.
+TeamMember* own_member() {
+  return innermost != nullptr && innermost->untracked == 0 ? innermost : nullptr;
+}
 
-void begin_share(Region* region) {
-  const bool is_trackable = region != nullptr && own_share() == share;
-  if (Share* inner =
-          is_trackable ? make<Share>(region, share, gpuprof_thread_id(), gpuprof_now()) : nullptr) {
+void join_team(Region* region) {
+  const bool is_trackable = region != nullptr && own_member() == innermost;
+  if (TeamMember* inner =
+          is_trackable ? make<TeamMember>(region, innermost, gpuprof_thread_id(), gpuprof_now())
+                       : nullptr) {
     ++region->users;
     // The list is read only once every thread has reached the region's last barrier.
-    inner->next_of_region = region->shares.exchange(inner);
-    share = inner;
-  } else if (share != nullptr) {
-    ++share->untracked;
+    inner->next_of_region = region->team.exchange(inner);
+    innermost = inner;
+  } else if (innermost != nullptr) {
+    ++innermost->untracked;
   }
 }
 
-void end_share() {
-  if (share == nullptr || share->untracked-- > 0) return;
-  end_task(*share, gpuprof_now());
-  release(std::exchange(share, share->outer)->region);
+void leave_team() {
+  if (innermost == nullptr || innermost->untracked-- > 0) return;
+  end_task(*innermost, gpuprof_now());
+  release(std::exchange(innermost, innermost->outer)->region);
 }
 
 void on_implicit_task(ompt_scope_endpoint_t endpoint, ompt_data_t* parallel, ompt_data_t* /*task*/,
                       unsigned /*threads*/, unsigned /*index*/, int flags) {
   if ((flags & ompt_task_initial) != 0) return;
-  endpoint == ompt_scope_begin ? begin_share(static_cast<Region*>(parallel->ptr)) : end_share();
+  endpoint == ompt_scope_begin ? join_team(static_cast<Region*>(parallel->ptr)) : leave_team();
 }
 
 LibraryName& name_of_sync(ompt_sync_region_t kind) {
@@ -156,14 +159,14 @@ void on_sync_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint,
                   ompt_data_t* /*parallel*/, ompt_data_t* task) {
   LibraryName& name = name_of_sync(kind);
   const Timestamp now = gpuprof_now();
-  if (Share* part = own_share(); part != nullptr && &name == &implicit_barrier) {
-    endpoint == ompt_scope_begin ? part->barrier_start.store(now) : end_barrier(*part, now);
+  if (TeamMember* member = own_member(); member != nullptr && &name == &implicit_barrier) {
+    endpoint == ompt_scope_begin ? member->barrier_start.store(now) : end_barrier(*member, now);
   } else if (task != nullptr && endpoint == ompt_scope_begin) {
     task->value = now;
   } else if (task != nullptr) {
     record(name, LibraryCallKind::kOpenMpSyncWait,
            {static_cast<Timestamp>(std::exchange(task->value, 0)), now},
-           share != nullptr ? share->region : nullptr);
+           innermost != nullptr ? innermost->region : nullptr);
   }
 }
 

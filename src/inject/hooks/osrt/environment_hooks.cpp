@@ -13,16 +13,16 @@ Word own_environment() { return reinterpret_cast<Word>(environ); }
 /// It counts first, since exec does not return if it succeeds. posix_spawn returns zero then.
 template <class Start>
 Word start_program(Word path, Word environment, Start start) {
-  const bool is_counted =
-      is_recording() && gpuprof_count_if_unfollowed(reinterpret_cast<const char*>(path),
-                                                    reinterpret_cast<char* const*>(environment));
+  const bool is_counted = is_recording() && collector::gpuprof_count_if_unfollowed(
+                                                reinterpret_cast<const char*>(path),
+                                                reinterpret_cast<char* const*>(environment));
   const Word result = start();
-  if (is_counted && static_cast<int>(result) != 0) gpuprof_uncount_unfollowed();
+  if (is_counted && static_cast<int>(result) != 0) collector::gpuprof_uncount_unfollowed();
   return result;
 }
 
 void count_shell_if_unfollowed(Word command) {
-  if (command != 0 && is_recording()) gpuprof_count_if_unfollowed("sh", environ);
+  if (command != 0 && is_recording()) collector::gpuprof_count_if_unfollowed("sh", environ);
 }
 
 }  // namespace
@@ -58,12 +58,12 @@ GPUPROF_STARTS_PROGRAM("posix_spawn", posix_spawn, b, f)
 GPUPROF_STARTS_PROGRAM("posix_spawnp", posix_spawnp, b, f)
 #endif
 
-#define GPUPROF_READS_VARIABLE(symbol)                            \
-  GPUPROF_UNTIMED_HOOK(#symbol, symbol) {                         \
-    const Word value = real_of(hook_of_##symbol)(a);              \
-    if (value == 0 && a != 0 && is_recording())                   \
-      gpuprof_count_if_cleared(reinterpret_cast<const char*>(a)); \
-    return value;                                                 \
+#define GPUPROF_READS_VARIABLE(symbol)                                       \
+  GPUPROF_UNTIMED_HOOK(#symbol, symbol) {                                    \
+    const Word value = real_of(hook_of_##symbol)(a);                         \
+    if (value == 0 && a != 0 && is_recording())                              \
+      collector::gpuprof_count_if_cleared(reinterpret_cast<const char*>(a)); \
+    return value;                                                            \
   }
 GPUPROF_READS_VARIABLE(getenv)
 GPUPROF_READS_VARIABLE(secure_getenv)

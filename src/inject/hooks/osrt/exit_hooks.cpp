@@ -5,10 +5,10 @@
 // NOLINTBEGIN(bugprone-reserved-identifier)
 namespace gpuprof::hooks {
 
-#define GPUPROF_EXIT(symbol)                         \
-  GPUPROF_UNTIMED_HOOK(#symbol, symbol) {            \
-    if (is_recording()) gpuprof_flush_before_exit(); \
-    return real_of(hook_of_##symbol)(a);             \
+#define GPUPROF_EXIT(symbol)                                    \
+  GPUPROF_UNTIMED_HOOK(#symbol, symbol) {                       \
+    if (is_recording()) collector::gpuprof_flush_before_exit(); \
+    return real_of(hook_of_##symbol)(a);                        \
   }
 GPUPROF_EXIT(_exit)
 GPUPROF_EXIT(_Exit)

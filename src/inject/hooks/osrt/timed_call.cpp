@@ -49,8 +49,8 @@ bool is_own_call(const void* caller) {
 
 /// Shows the call to gpuprof, unless it is made within another, as by a signal handler. A frame
 /// that is not below the other's shows that the other was left by an exception.
-[[gnu::always_inline]] inline void announce(const void* frame, uint32_t number,
-                                            spool::Timestamp start) {
+[[gnu::always_inline]] inline void set_call_in_progress(const void* frame, uint32_t number,
+                                                        spool::Timestamp start) {
   spool::CallInProgress* call = this_thread.in_progress;
   if (call == nullptr || frame < this_thread.outermost_frame) return;
   this_thread.outermost_frame = frame;
@@ -58,7 +58,7 @@ bool is_own_call(const void* caller) {
   call->start.store(start, std::memory_order_release);
 }
 
-[[gnu::always_inline]] inline void withdraw(const void* frame) {
+[[gnu::always_inline]] inline void clear_call_in_progress(const void* frame) {
   if (this_thread.outermost_frame != frame) return;
   this_thread.in_progress->start.store(0, std::memory_order_relaxed);
   this_thread.outermost_frame = nullptr;
@@ -68,7 +68,7 @@ void record(const collector::OsCall& call) {
   // Asynchronous cancellation would tear a record, and could not unwind through the collector.
   int type = 0;
   pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
-  gpuprof_record_os_call(&this_thread, &call);
+  collector::gpuprof_record_os_call(&this_thread, &call);
   if (type != PTHREAD_CANCEL_DEFERRED) pthread_setcanceltype(type, nullptr);
 }
 
@@ -77,7 +77,7 @@ void record(const collector::OsCall& call) {
   const int error = errno;
   // Now, since dlsym() must not run in a signal handler.
   for (Hook& hook : std::span(__start_gpuprof_hooks, __stop_gpuprof_hooks)) real_of(hook);
-  gpuprof_start_os_calls(&settings, [] { return &this_thread.shared; });
+  collector::gpuprof_start_os_calls(&settings, [] { return &this_thread.shared; });
   errno = error;
 }
 
@@ -103,7 +103,7 @@ RealFunction* resolve(Hook& hook) {
 bool is_recording() { return settings.clock != nullptr; }
 
 void end_call_in_progress() {
-  if (this_thread.outermost_frame != nullptr) gpuprof_end_abandoned_call(&this_thread);
+  if (this_thread.outermost_frame != nullptr) collector::gpuprof_end_abandoned_call(&this_thread);
 }
 
 void drop_longjmp_guards() {
@@ -124,12 +124,12 @@ Word call_timed(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Hook& ho
   if (!is_recording() || is_own_call(caller)) return real(a, b, c, d, e, f, g);
   if (this_thread.process == nullptr ||
       this_thread.process != settings.process->load(std::memory_order_relaxed)) [[unlikely]]
-    gpuprof_begin_os_thread(&this_thread);
+    collector::gpuprof_begin_os_thread(&this_thread);
   collector::OsCall call{hook.number, 0, now(), 0};
-  announce(&call, call.number, call.start);
+  set_call_in_progress(&call, call.number, call.start);
   const Word result = real(a, b, c, d, e, f, g);
   call.end = now();
-  withdraw(&call);
+  clear_call_in_progress(&call);
   if (call.end - call.start >= settings.threshold && call.start != this_thread.abandoned_start) {
     call.result = static_cast<int32_t>(hook.returns == Returns::kNumber ? result
                                        : result == 0                    ? -1
