@@ -10,6 +10,23 @@ using Arguments = std::array<Word, 12>;
 
 inline constexpr int kNoArgument = -1;
 
+/// The places of the arguments that say how much goes to or comes from each rank.
+struct Blocks {
+  enum Form : uint8_t { kOneCount, kCounts, kCountsAndTypes };
+  int count = kNoArgument;
+  int type = kNoArgument;
+  Form form = kOneCount;
+};
+
+/// The places of a collective's arguments.
+struct CollectiveArguments {
+  Blocks sent = {};
+  Blocks received = {};
+  int root = kNoArgument;
+  /// The buffer that may be MPI_IN_PLACE.
+  int in_place = 0;
+};
+
 /// A call that succeeded, so that the arguments which MPI reads are valid. The others may be null,
 /// and to ask MPI about them would end the program.
 struct FinishedCall {
@@ -20,21 +37,23 @@ struct FinishedCall {
   /// Null if it has none.
   const Status* status;
   Word communicator;
+  const CollectiveArguments& places;
 
   int32_t integer(int place) const { return static_cast<int32_t>(arguments[place]); }
   int64_t count(int place) const { return has_large_counts ? arguments[place] : integer(place); }
-  bool is_in_place(int place) const { return arguments[place] == mpi.in_place; }
+  bool is_in_place() const {
+    return places.in_place != kNoArgument && arguments[places.in_place] == mpi.in_place;
+  }
 };
 
 /// Fills in bytes, peers and tags.
 using Describe = void(const FinishedCall& call, LibraryCallDetails& details);
 
-/// Each serves all the functions whose arguments start as those of the one that it is named for.
 namespace describe {
+/// Each serves all the functions whose arguments start as those of the one that it is named for.
 Describe send, recv, imrecv, probe, sendrecv, sendrecv_replace;
-Describe bcast, reduce, gather, gatherv, scatter, scatterv;
-Describe allreduce, allgather, allgatherv, alltoall, alltoallv, alltoallw;
-Describe reduce_scatter, reduce_scatter_block, scan, exscan;
+/// These go by FinishedCall::places.
+Describe to_root, from_root, same_to_all, each_to_each, reduce_scatter, scan, exscan;
 }  // namespace describe
 
 }  // namespace gpuprof::hooks

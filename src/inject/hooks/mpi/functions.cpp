@@ -6,12 +6,19 @@
 namespace gpuprof::hooks {
 namespace {
 
+using namespace describe;
+using enum Blocks::Form;
+
 constexpr Signature message(Describe* describe, int communicator, int status = kNoArgument) {
   return {LibraryCallKind::kMpiPointToPoint, describe, communicator, status};
 }
 
-constexpr Signature collective(Describe* describe, int communicator) {
-  return {LibraryCallKind::kMpiCollective, describe, communicator};
+constexpr Signature collective(int communicator, Describe* describe = nullptr,
+                               CollectiveArguments places = {}) {
+  return {.kind = LibraryCallKind::kMpiCollective,
+          .describe = describe,
+          .communicator = communicator,
+          .collective = places};
 }
 
 constexpr Signature with_request(Signature signature, int request) {
@@ -19,7 +26,7 @@ constexpr Signature with_request(Signature signature, int request) {
   return signature;
 }
 
-constexpr Signature kPostedMessage = with_request(message(describe::send, 5), 6);
+constexpr Signature kPostedMessage = with_request(message(send, 5), 6);
 constexpr Signature kOnRequests{LibraryCallKind::kMpiStartOrWait};
 
 }  // namespace
@@ -28,10 +35,10 @@ GPUPROF_MPI(Init, {.starts_mpi = true})
 GPUPROF_MPI(Init_thread, {.starts_mpi = true})
 GPUPROF_MPI(Finalize, {})
 
-GPUPROF_MPI(Send, message(describe::send, 5))
-GPUPROF_MPI(Bsend, message(describe::send, 5))
-GPUPROF_MPI(Ssend, message(describe::send, 5))
-GPUPROF_MPI(Rsend, message(describe::send, 5))
+GPUPROF_MPI(Send, message(send, 5))
+GPUPROF_MPI(Bsend, message(send, 5))
+GPUPROF_MPI(Ssend, message(send, 5))
+GPUPROF_MPI(Rsend, message(send, 5))
 GPUPROF_MPI(Isend, kPostedMessage)
 GPUPROF_MPI(Ibsend, kPostedMessage)
 GPUPROF_MPI(Issend, kPostedMessage)
@@ -42,13 +49,13 @@ GPUPROF_MPI(Bsend_init, kPostedMessage)
 GPUPROF_MPI(Ssend_init, kPostedMessage)
 GPUPROF_MPI(Rsend_init, kPostedMessage)
 GPUPROF_MPI(Recv_init, kPostedMessage)
-GPUPROF_MPI(Recv, message(describe::recv, 5, 6))
-GPUPROF_MPI(Mrecv, message(describe::recv, kNoArgument, 4))
-GPUPROF_MPI(Imrecv, with_request(message(describe::imrecv, kNoArgument), 4))
-GPUPROF_MPI(Probe, message(describe::probe, 2, 3))
-GPUPROF_MPI(Mprobe, message(describe::probe, 2, 4))
-GPUPROF_MPI(Sendrecv, message(describe::sendrecv, 10, 11))
-GPUPROF_MPI(Sendrecv_replace, message(describe::sendrecv_replace, 7, 8))
+GPUPROF_MPI(Recv, message(recv, 5, 6))
+GPUPROF_MPI(Mrecv, message(recv, kNoArgument, 4))
+GPUPROF_MPI(Imrecv, with_request(message(imrecv, kNoArgument), 4))
+GPUPROF_MPI(Probe, message(probe, 2, 3))
+GPUPROF_MPI(Mprobe, message(probe, 2, 4))
+GPUPROF_MPI(Sendrecv, message(sendrecv, 10, 11))
+GPUPROF_MPI(Sendrecv_replace, message(sendrecv_replace, 7, 8))
 
 GPUPROF_MPI(Start, with_request(kOnRequests, 0))
 GPUPROF_MPI(Wait, with_request(kOnRequests, 0))
@@ -58,34 +65,36 @@ GPUPROF_MPI(Waitany, kOnRequests)
 GPUPROF_MPI(Waitsome, kOnRequests)
 
 /// With the form that does not block, which takes a request after the communicator.
-#define GPUPROF_MPI_COLLECTIVE(name, nonblocking_name, describe, communicator) \
-  GPUPROF_MPI(name, collective(describe, communicator))                        \
-  GPUPROF_MPI(nonblocking_name,                                                \
-              with_request(collective(describe, communicator), (communicator) + 1))
+#define GPUPROF_MPI_COLLECTIVE(name, nonblocking_name, ...) \
+  constexpr Signature k##name = collective(__VA_ARGS__);    \
+  GPUPROF_MPI(name, k##name)                                \
+  GPUPROF_MPI(nonblocking_name, with_request(k##name, k##name.communicator + 1))
 
-GPUPROF_MPI_COLLECTIVE(Barrier, Ibarrier, nullptr, 0)
-GPUPROF_MPI_COLLECTIVE(Bcast, Ibcast, describe::bcast, 4)
-GPUPROF_MPI_COLLECTIVE(Reduce, Ireduce, describe::reduce, 6)
-GPUPROF_MPI_COLLECTIVE(Gather, Igather, describe::gather, 7)
-GPUPROF_MPI_COLLECTIVE(Gatherv, Igatherv, describe::gatherv, 8)
-GPUPROF_MPI_COLLECTIVE(Scatter, Iscatter, describe::scatter, 7)
-GPUPROF_MPI_COLLECTIVE(Scatterv, Iscatterv, describe::scatterv, 8)
-GPUPROF_MPI_COLLECTIVE(Allreduce, Iallreduce, describe::allreduce, 5)
-GPUPROF_MPI_COLLECTIVE(Allgather, Iallgather, describe::allgather, 6)
-GPUPROF_MPI_COLLECTIVE(Allgatherv, Iallgatherv, describe::allgatherv, 7)
-GPUPROF_MPI_COLLECTIVE(Alltoall, Ialltoall, describe::alltoall, 6)
-GPUPROF_MPI_COLLECTIVE(Alltoallv, Ialltoallv, describe::alltoallv, 8)
-GPUPROF_MPI_COLLECTIVE(Alltoallw, Ialltoallw, describe::alltoallw, 8)
-GPUPROF_MPI_COLLECTIVE(Reduce_scatter, Ireduce_scatter, describe::reduce_scatter, 5)
-GPUPROF_MPI_COLLECTIVE(Reduce_scatter_block, Ireduce_scatter_block, describe::reduce_scatter_block,
-                       5)
-GPUPROF_MPI_COLLECTIVE(Scan, Iscan, describe::scan, 5)
-GPUPROF_MPI_COLLECTIVE(Exscan, Iexscan, describe::exscan, 5)
-GPUPROF_MPI_COLLECTIVE(Neighbor_allgather, Ineighbor_allgather, nullptr, 6)
-GPUPROF_MPI_COLLECTIVE(Neighbor_allgatherv, Ineighbor_allgatherv, nullptr, 7)
-GPUPROF_MPI_COLLECTIVE(Neighbor_alltoall, Ineighbor_alltoall, nullptr, 6)
-GPUPROF_MPI_COLLECTIVE(Neighbor_alltoallv, Ineighbor_alltoallv, nullptr, 8)
-GPUPROF_MPI_COLLECTIVE(Neighbor_alltoallw, Ineighbor_alltoallw, nullptr, 8)
+// The communicator's place, the pattern, and the CollectiveArguments: what is sent and received,
+// each as {count, type}, and then the root and the buffer that it may give as MPI_IN_PLACE.
+GPUPROF_MPI_COLLECTIVE(Barrier, Ibarrier, 0)
+GPUPROF_MPI_COLLECTIVE(Bcast, Ibcast, 4, from_root, {{1, 2}, {1, 2}, 3, kNoArgument})
+GPUPROF_MPI_COLLECTIVE(Reduce, Ireduce, 6, to_root, {{2, 3}, {2, 3}, 5})
+GPUPROF_MPI_COLLECTIVE(Gather, Igather, 7, to_root, {{1, 2}, {4, 5}, 6})
+GPUPROF_MPI_COLLECTIVE(Gatherv, Igatherv, 8, to_root, {{1, 2}, {4, 6, kCounts}, 7})
+GPUPROF_MPI_COLLECTIVE(Scatter, Iscatter, 7, from_root, {{1, 2}, {4, 5}, 6, 3})
+GPUPROF_MPI_COLLECTIVE(Scatterv, Iscatterv, 8, from_root, {{1, 3, kCounts}, {5, 6}, 7, 4})
+GPUPROF_MPI_COLLECTIVE(Allreduce, Iallreduce, 5, same_to_all, {{2, 3}, {2, 3}})
+GPUPROF_MPI_COLLECTIVE(Allgather, Iallgather, 6, same_to_all, {{1, 2}, {4, 5}})
+GPUPROF_MPI_COLLECTIVE(Allgatherv, Iallgatherv, 7, same_to_all, {{1, 2}, {4, 6, kCounts}})
+GPUPROF_MPI_COLLECTIVE(Alltoall, Ialltoall, 6, each_to_each, {{1, 2}, {4, 5}})
+GPUPROF_MPI_COLLECTIVE(Alltoallv, Ialltoallv, 8, each_to_each, {{1, 3, kCounts}, {5, 7, kCounts}})
+GPUPROF_MPI_COLLECTIVE(Alltoallw, Ialltoallw, 8, each_to_each,
+                       {{1, 3, kCountsAndTypes}, {5, 7, kCountsAndTypes}})
+GPUPROF_MPI_COLLECTIVE(Reduce_scatter, Ireduce_scatter, 5, reduce_scatter, {{2, 3, kCounts}})
+GPUPROF_MPI_COLLECTIVE(Reduce_scatter_block, Ireduce_scatter_block, 5, reduce_scatter, {{2, 3}})
+GPUPROF_MPI_COLLECTIVE(Scan, Iscan, 5, scan, {{2, 3}})
+GPUPROF_MPI_COLLECTIVE(Exscan, Iexscan, 5, exscan, {{2, 3}})
+GPUPROF_MPI_COLLECTIVE(Neighbor_allgather, Ineighbor_allgather, 6)
+GPUPROF_MPI_COLLECTIVE(Neighbor_allgatherv, Ineighbor_allgatherv, 7)
+GPUPROF_MPI_COLLECTIVE(Neighbor_alltoall, Ineighbor_alltoall, 6)
+GPUPROF_MPI_COLLECTIVE(Neighbor_alltoallv, Ineighbor_alltoallv, 8)
+GPUPROF_MPI_COLLECTIVE(Neighbor_alltoallw, Ineighbor_alltoallw, 8)
 
 GPUPROF_MPI(Comm_create, {})
 GPUPROF_MPI(Comm_dup, {})

@@ -71,10 +71,10 @@ void describe_call(const Mpi& mpi, const Signature& signature, Spelling spelling
   details.group = mpi.handle(given(signature.communicator));
   if (details.request == 0) details.request = request_of(mpi, signature, arguments);
   if (signature.describe == nullptr) return;
-  signature.describe(
-      {mpi, arguments, spelling == Spelling::kLargeCounts,
-       std::bit_cast<const Status*>(given(signature.status)), given(signature.communicator)},
-      details);
+  signature.describe({mpi, arguments, spelling == Spelling::kLargeCounts,
+                      std::bit_cast<const Status*>(given(signature.status)),
+                      given(signature.communicator), signature.collective},
+                     details);
 }
 
 }  // namespace

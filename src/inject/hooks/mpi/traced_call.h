@@ -18,6 +18,7 @@ struct Signature {
   int status = kNoArgument;
   int request = kNoArgument;
   bool starts_mpi = false;
+  CollectiveArguments collective = {};
 };
 
 /// The symbols under which a function is called.
