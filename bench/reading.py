@@ -72,12 +72,14 @@ def json_export(nsys: str | None) -> None:
         if nsys
         else None
     )
-    compare(
-        "JSON export of 1M ranges",
-        [GPUPROF, "export", "--json", "-f", "ours.sqlite"],
-        theirs,
-        their_repeats=1,
-    )
+
+    # A new file each time, as the peer writes: replacing one makes the file system flush it.
+    def export() -> float:
+        Path("ours.json").unlink(missing_ok=True)
+        return run([GPUPROF, "export", "--json", "ours.sqlite"]).seconds
+
+    ours, peer = median(export, 7), run(theirs).seconds if theirs else 0
+    show("JSON export of 1M ranges", duration(ours), duration(peer) if peer else "", peer / ours)
 
 
 def sqlite_pages() -> None:

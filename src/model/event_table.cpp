@@ -45,12 +45,19 @@ void EventTable::append(const Batch& batch) {
     while (from >= declared && field(to).name != added.name) ++to;
 
     const auto& [values, nulls] = batch.columns[from];
-    columns_[to].values.pad_to(size_);
-    columns_[to].values.append(values);
     if (added.role == Role::kStart)
       span_.start = std::min(span_.start, Nanos(std::ranges::min(values)));
     if (added.role == Role::kEnd) span_.end = std::max(span_.end, Nanos(std::ranges::max(values)));
-    if (!batch.keeps_nulls(from) || nulls.empty()) continue;
+    // Most of NVTX's columns are never used.
+    const bool keeps_nulls = batch.keeps_nulls(from) && !nulls.empty();
+    const auto is_all = [](const auto& items, auto item) {
+      return items[0] == item && std::equal(items.begin() + 1, items.end(), items.begin());
+    };
+    if (is_all(values, added.blank) && (!keeps_nulls || is_all(nulls, added.is_blank_null ? 1 : 0)))
+      continue;
+    columns_[to].values.pad_to(size_);
+    columns_[to].values.append(values);
+    if (!keeps_nulls) continue;
     columns_[to].nulls.pad_to(size_);
     columns_[to].nulls.append(std::vector<int64_t>(nulls.begin(), nulls.end()));
   }

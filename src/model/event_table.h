@@ -31,6 +31,10 @@ class EventTable {
   Interval time(size_t row) const {
     return {get<Nanos>(Role::kStart, row), get<Nanos>(Role::kEnd, row)};
   }
+  /// True if no row has a value there.
+  bool is_unused(size_t column) const {
+    return columns_[column].values.size() == 0 && columns_[column].nulls.size() == 0;
+  }
   bool is_null(size_t column, size_t row) const {
     const Column& stored = columns_[column];
     if (row < stored.nulls.size()) return stored.nulls[row] != 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
 #include <cmath>
 
 #include "base/json.h"
@@ -10,6 +11,8 @@
 
 namespace gpuprof::output {
 namespace {
+
+using namespace std::string_view_literals;
 
 class JsonArguments final : public ArgumentSink {
  public:
@@ -45,8 +48,7 @@ class JsonArguments final : public ArgumentSink {
 
  private:
   std::string& key(ArgumentName name) {
-    out_ +=
-        std::exchange(is_open_, true) ? std::string_view(",\"") : std::string_view(R"(,"args":{")");
+    out_ += std::exchange(is_open_, true) ? ",\""sv : R"(,"args":{")"sv;
     return out_.append(kArgumentNames[name.index]).append("\":");
   }
 
@@ -67,6 +69,9 @@ class ChromeJsonWriter {
       places_.push_back(
           fmt::format(R"("pid":{},"tid":{},"ts":)", timeline_.groups[track.group].pid, track.tid));
     }
+    for (uint32_t source = 0; source <= Slice::kProjected; ++source)
+      categories_.push_back(
+          fmt::format(R"(,"cat":"{}","name":)", Slice{{}, 0, 0, source}.style().category));
   }
 
   void write() const {
@@ -123,13 +128,10 @@ class ChromeJsonWriter {
 
   void append_slice(std::string& out, const Slice& slice, SliceDescriber& describer) const {
     const bool is_mark = slice.is_instant();
-    out += is_mark ? ",\n"
-                     R"({"ph":"i","s":"t",)"
-                   : ",\n"
-                     R"({"ph":"X",)";
+    out += is_mark ? ",\n{\"ph\":\"i\",\"s\":\"t\","sv : ",\n{\"ph\":\"X\","sv;
     append_place(out, slice.track, slice.time.start);
-    if (!is_mark) append_microseconds(out += R"(,"dur":)", slice.time.duration());
-    out.append(R"(,"cat":")").append(slice.style().category).append(R"(","name":)");
+    if (!is_mark) append_microseconds(out += R"(,"dur":)"sv, slice.time.duration());
+    out += categories_[slice.source];
     append_json_string(out, trace_.strings[slice_name(trace_, slice)]);
     JsonArguments arguments(trace_, out);
     describer.describe(slice, arguments);
@@ -144,14 +146,8 @@ class ChromeJsonWriter {
       append_integer(out += R"(,"cat":"launch","name":"launch","id":)", op.index + 1);
       out += '}';
     };
-    append_end(
-        ",\n"
-        R"({"ph":"s",)",
-        timeline_.call_tracks[launch], trace_.calls[launch].time.start);
-    append_end(
-        ",\n"
-        R"({"ph":"f","bp":"e",)",
-        op.track, op.time.start);
+    append_end(",\n{\"ph\":\"s\",", timeline_.call_tracks[launch], trace_.calls[launch].time.start);
+    append_end(",\n{\"ph\":\"f\",\"bp\":\"e\",", op.track, op.time.start);
   }
 
   void write_counter(const CounterTrack& counter) const {
@@ -176,6 +172,7 @@ class ChromeJsonWriter {
   const Timeline timeline_;
   Sink& sink_;
   std::vector<std::string> places_;
+  std::vector<std::string> categories_;
 };
 
 }  // namespace
@@ -184,11 +181,13 @@ void append_microseconds(std::string& out, Nanos time) {
   if (time < Nanos{}) out += '-';
   const int64_t nanoseconds = std::abs(time.count());
   const int64_t fraction = nanoseconds % 1000;
-  append_integer(out, nanoseconds / 1000);
-  if (fraction == 0) return;
-  const size_t point = out.size();
-  append_integer(out, 1000 + fraction);
-  out[point] = '.';
+  std::array<char, 32> text;
+  char* end = std::to_chars(text.begin(), text.end(), nanoseconds / 1000).ptr;
+  if (fraction != 0) {
+    std::to_chars(end, text.end(), 1000 + fraction);
+    *std::exchange(end, end + 4) = '.';
+  }
+  out.append(text.data(), end - text.data());
   // Viewers multiply by 1000 and truncate. Where that would lose a nanosecond, and so make slices
   // that end together overlap, a hundredth of one tips it back.
   const auto survives = [](int64_t value) {

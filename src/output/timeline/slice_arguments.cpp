@@ -101,12 +101,12 @@ void SliceDescriber::describe_range(const Slice& slice, ArgumentSink& sink) cons
     sink.text("categoryName", trace_.strings[range.category_name]);
   const EventTable& table = trace_.tables[slice.source];
   constexpr size_t kColor = kRange.find("color");
-  if (!table.is_null(kColor, slice.index))
+  if (!table.is_unused(kColor) && !table.is_null(kColor, slice.index))
     sink.text("color", fmt::format("#{:06x}", table.get(kColor, slice.index) & 0xFFFFFF));
   constexpr size_t kUnsigned = kRange.find("uint64Value");
   constexpr size_t kLastPayload = kRange.find("floatValue");
   for (size_t column = kUnsigned; column <= kLastPayload; ++column) {
-    if (table.is_null(column, slice.index)) continue;
+    if (table.is_unused(column) || table.is_null(column, slice.index)) continue;
     const int64_t value = table.get(column, slice.index);
     kRange.fields[column].is_real() ? describe_real("payload", std::bit_cast<double>(value), sink)
     : column == kUnsigned           ? sink.unsigned_integer("payload", value)

@@ -27,10 +27,18 @@ struct Slice {
   bool is_projected() const { return source == kProjected; }
   const Kind& kind() const { return is_projected() ? kRange : *kKinds[source]; }
   bool is(const Kind& other) const { return !is_projected() && kKinds[source] == &other; }
-  bool is_instant() const { return is(kMark) || kind().is_instant(); }
+  bool is_instant() const {
+    static constexpr auto kIsInstant = std::apply(
+        [](auto... kind) {
+          return std::array{(kind->name == kMark.name || kind->is_instant())..., false};
+        },
+        kKinds);
+    return kIsInstant[source];
+  }
   bool is_op() const { return kind().shape == Shape::kGpuWork; }
   bool is_library_call() const {
-    return kind().track.category == kLibraryKinds[0].kind.track.category;
+    constexpr uint32_t kFirst = number_of(kLibraryKinds[0].kind);
+    return source - kFirst < kLibraryKinds.size();
   }
   const TrackStyle& style() const { return is_projected() ? kProjectedStyle : kind().track; }
 };

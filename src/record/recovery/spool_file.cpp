@@ -1,13 +1,13 @@
 #include "record/recovery/spool_file.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <memory>
 #include <vector>
 
@@ -69,11 +69,11 @@ std::string choose_folder(const std::string& wanted, uint64_t size) {
 /// Removes our spools whose gpuprof died long ago and whose work folder has since been deleted.
 void remove_stale_spools(const std::string& folder) {
   constexpr int64_t kStaleAfter = 600 * spool::kSecond;
-  glob_t found{};
-  glob((folder + "/gpuprof-*.spool").c_str(), GLOB_NOSORT, nullptr, &found);
-  const std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
-  for (const std::string& path : paths) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
+    const std::string path = entry.path();
+    if (!entry.path().filename().native().starts_with("gpuprof-") || !path.ends_with(".spool"))
+      continue;
     const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK), path);
     struct stat status {};
     if (fstat(file.descriptor(), &status) != 0 || status.st_uid != geteuid() ||

@@ -114,9 +114,12 @@ void OpenTrace::load(const Parts& parts, const LoadWindow& window) {
     trace_.parts = parts;
     return join_events(trace_);
   }
-  if (window.keeps_launches && window.time != kAllTime)
-    gpuprof::load(*reader_, *(launches_ = std::make_shared<Trace>()), kCalls | kGpuOps, {});
   gpuprof::load(*reader_, trace_, parts, window);
+  if (!window.keeps_launches || window.time == kAllTime) return;
+  // From the file, and not from the part of it that is now in memory.
+  trace_.parts = {};
+  gpuprof::load(*reader_, *(launches_ = std::make_shared<Trace>()), kCalls | kGpuOps, {});
+  trace_.parts = parts;
 }
 
 Trace& OpenTrace::finish() {

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "analysis/diagnosis/findings/host_evidence.h"
 #include "analysis/diagnosis/findings/rules.h"
 #include "base/text.h"
@@ -10,7 +8,7 @@ namespace {
 constexpr size_t kMostPlaces = 3;
 
 Finding describe_starvation(const Subject& subject, RegionId place,
-                            std::span<const IdleStretch> stretches) {
+                            const Packed<IdleStretch>& stretches) {
   Blame blame(subject.regions);
   NamedTimes waits;
   NamedTimes cuda_calls;
@@ -89,22 +87,27 @@ Finding describe_starvation(const Subject& subject, RegionId place,
 }  // namespace
 
 Findings cpu_bound(const Subject& subject) {
-  std::vector<IdleStretch> stretches;
-  subject.for_idle({IdleCause::kHostWork, IdleCause::kHostWait, IdleCause::kOtherCall},
-                   [&](const IdleStretch& stretch) { stretches.push_back(stretch); });
   Findings findings;
-  for (std::span<IdleStretch> rest = stretches; findings.size() < kMostPlaces;) {
+  const auto for_unexplained = [&](auto visit) {
+    subject.for_idle({IdleCause::kHostWork, IdleCause::kHostWait, IdleCause::kOtherCall},
+                     [&](const IdleStretch& stretch) {
+                       for (const Finding& finding : findings) {
+                         if (subject.regions.is_within(stretch.region, finding.region)) return;
+                       }
+                       visit(stretch);
+                     });
+  };
+  while (findings.size() < kMostPlaces) {
     Blame blame(subject.regions);
-    for (const IdleStretch& stretch : rest) blame.add(stretch.region, stretch.time);
+    for_unexplained([&](const IdleStretch& stretch) { blame.add(stretch.region, stretch.time); });
     if (!subject.matters(blame.total())) break;
     RegionId place = blame.place();
     while (!subject.matters(blame.within(place))) place = subject.regions.regions[place].parent;
-    const auto others =
-        std::stable_partition(rest.begin(), rest.end(), [&](const IdleStretch& stretch) {
-          return subject.regions.is_within(stretch.region, place);
-        });
-    findings.push_back(describe_starvation(subject, place, {rest.begin(), others}));
-    rest = {others, rest.end()};
+    Packed<IdleStretch> stretches;
+    for_unexplained([&](const IdleStretch& stretch) {
+      if (subject.regions.is_within(stretch.region, place)) stretches.push_back(stretch);
+    });
+    findings.push_back(describe_starvation(subject, place, stretches));
   }
   return findings;
 }

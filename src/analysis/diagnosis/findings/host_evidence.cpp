@@ -21,7 +21,7 @@ constexpr int64_t kFewestSamples = 20;
 bool is_significant(Nanos time, const Finding& finding) { return time > finding.cost / 10; }
 
 IdVector<ThreadId, IntervalSet> times_by_thread(const Trace& trace,
-                                                std::span<const IdleStretch> stretches,
+                                                const Packed<IdleStretch>& stretches,
                                                 IdleCause cause) {
   IdVector<ThreadId, IntervalSet> times(trace.threads.size());
   for (const IdleStretch& stretch : stretches) {
@@ -87,7 +87,7 @@ void explain_states(const StateTimes& states, Finding& finding) {
 
 }  // namespace
 
-StateTimes explain_host_work(const Trace& trace, std::span<const IdleStretch> stretches,
+StateTimes explain_host_work(const Trace& trace, const Packed<IdleStretch>& stretches,
                              Nanos working, Finding& finding) {
   StateTimes states;
   if (trace.cpu_samples.empty() && trace.thread_spans.empty()) return states;
@@ -110,7 +110,7 @@ StateTimes explain_host_work(const Trace& trace, std::span<const IdleStretch> st
   return states;
 }
 
-void explain_host_waits(const Trace& trace, std::span<const IdleStretch> stretches, Nanos waiting,
+void explain_host_waits(const Trace& trace, const Packed<IdleStretch>& stretches, Nanos waiting,
                         Finding& finding) {
   if (trace.cpu_samples.empty()) return;
   const auto waits = times_by_thread(trace, stretches, IdleCause::kHostWait);

@@ -12,12 +12,12 @@ namespace gpuprof::analysis::rules {
 
 /// What the threads that kept a GPU waiting ran, for the `working` time that they were in no traced
 /// call. Gives their states in that time.
-StateTimes explain_host_work(const Trace& trace, std::span<const IdleStretch> stretches,
+StateTimes explain_host_work(const Trace& trace, const Packed<IdleStretch>& stretches,
                              Nanos working, Finding& finding);
 
 /// What other threads ran for the `waiting` time that those were in OS calls. A wait for a data
 /// loader is only explained by the loader's own samples.
-void explain_host_waits(const Trace& trace, std::span<const IdleStretch> stretches, Nanos waiting,
+void explain_host_waits(const Trace& trace, const Packed<IdleStretch>& stretches, Nanos waiting,
                         Finding& finding);
 
 }  // namespace gpuprof::analysis::rules
