@@ -88,7 +88,8 @@ inline constexpr std::array kNvtxFields = {
   "INTEGER))), "                                                                                 \
   "substr(rest, instr(rest, mark) + max(instr(substr(rest, instr(rest, mark)), '}'), 1)), mark " \
   "FROM step WHERE instr(rest, mark)) "                                                          \
-  "SELECT done || rest FROM step WHERE NOT instr(rest, mark)) ELSE r.jsonText END)"
+  "SELECT done || rest FROM step WHERE NOT instr(rest, mark)) ELSE r.jsonText END, "             \
+  "(SELECT value FROM StringIds WHERE id = r.jsonTextId))"
 
 inline constexpr Kind kRange{.name = "ranges",
                              .table = "NVTX_EVENTS",

@@ -1,8 +1,10 @@
 """Selection, our own reports, query and the exports, on a made-up run whose answers are known."""
 
+import contextlib
 import gzip
 import json
 import os
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -238,3 +240,31 @@ def test_nsys2json():
         "bad",
     ]
     assert sum("correlationId" in event["args"] for event in events) == 4 * STEPS
+
+
+def test_a_window_read_from_a_file_is_the_window_of_the_whole_trace():
+    """A PyTorch trace is loaded whole, and a database only around the window."""
+    for start, end in [(105, 106), (250, 260), (1150, 2300), (950, 960)]:
+        window = [f"--from={start}us", f"--to={end}us"]
+        for name in ("regions", "cuda_kern_exec_trace", "nvtx_gpu_proj_sum", "cuda_api_sum"):
+            assert report(name, *window, "t.sqlite") == report(name, *window, "t.json")
+
+
+@pytest.mark.parametrize("words", [["--from=0"], ["--region=forward"], ["t.sqlite"]])
+def test_a_selection_or_merge_keeps_every_column(words):
+    with contextlib.closing(sqlite3.connect("t.sqlite")) as database:
+        database.executescript(
+            "ALTER TABLE CUPTI_ACTIVITY_KIND_KERNEL ADD later REAL;"
+            "UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET gridId = 77, localMemoryTotal = 88, later = 1.5"
+        )
+    query = "SELECT DISTINCT gridId, localMemoryTotal, later FROM CUPTI_ACTIVITY_KIND_KERNEL"
+    found = gpuprof("query", "-f", "csv", *words, "t.sqlite", query).stdout
+    assert found.split()[1:] == ["77,88,1.5"]
+
+
+def test_query_prints_an_endless_answer_as_it_comes():
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n"
+    found = gpuprof(
+        "query", "-f", "csv", "t.json", endless, under=["sh", "-c", '"$@" | head -3', "sh"]
+    )
+    assert found.stdout.split() == ["i", "1", "2"]

@@ -162,7 +162,7 @@ std::unique_ptr<storage::OpenTrace> TraceInput::open(const Parts& loaded, const 
   check_selection();
   const Progress progress(reading(paths()));
   auto trace = std::make_unique<storage::OpenTrace>(paths().front(), import_options_);
-  trace->load(loaded);
+  trace->load(trace->is_in_memory() ? loaded | scanned : loaded);
   scan(trace->reader());
   warn_of_losses(trace->finish());
   return trace;

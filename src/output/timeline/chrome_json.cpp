@@ -193,7 +193,7 @@ void append_microseconds(std::string& out, Nanos time) {
   const auto survives = [](int64_t value) {
     return static_cast<int64_t>(static_cast<double>(value) / 1000 * 1000) == value;
   };
-  if (!survives(nanoseconds) || !survives(fraction)) out += "01";
+  if (fraction != 0 && (!survives(nanoseconds) || !survives(fraction))) out += "01";
 }
 
 void append_range_names(std::string& out, const Trace& trace, const std::vector<RangeId>& ranges) {

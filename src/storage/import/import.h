@@ -31,6 +31,8 @@ class OpenTrace {
   Reader& reader() { return *reader_; }
   const Trace& trace() const { return trace_; }
 
+  bool is_in_memory() const { return source_ == nullptr; }
+
   /// Once, before any scan. It may keep more than was asked for.
   void load(const Parts& parts, const LoadWindow& window = {});
   /// Once, after the last scan.

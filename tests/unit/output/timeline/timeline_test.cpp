@@ -35,6 +35,12 @@ TEST(Timeline, NoTwoSlicesOfATrackOverlapInPart) {
   EXPECT_EQ(events, 1200U);
 }
 
+TEST(ChromeJson, AWholeNumberOfMicrosecondsHasNoFraction) {
+  std::string text;
+  append_microseconds(text, Nanos(84'218'852'670'093'000));
+  EXPECT_EQ(text, "84218852670093");
+}
+
 TEST(ChromeJson, TimesSurviveAViewerThatTruncates) {
   std::mt19937_64 random(6);
   for (int i = 0; i < 100000; ++i) {
