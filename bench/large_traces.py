@@ -1,6 +1,7 @@
 """What a trace of tens of millions of events costs, in time and in memory."""
 
 import csv
+import subprocess
 import sys
 from pathlib import Path
 
@@ -17,7 +18,10 @@ def summaries(trace: Path) -> None:
     ours = sorted((done for done, _ in turns), key=lambda done: done.cpu_seconds)[3]
     theirs = sorted((done for _, done in turns), key=lambda done: done.result()[0])[3]
     seconds, total = theirs.result()
-    rows = csv.reader(ours.output.splitlines())
+    printed = subprocess.check_output(
+        [str(word) for word in stats(GPUPROF, THREE, trace)], text=True
+    )
+    rows = csv.reader(printed.splitlines())
     if total != sum(int(row[1]) for row in rows if row and row[1].isdigit()):
         raise SystemExit("gpuprof and DuckDB did not sum the same times")
     name = f"Three summaries of {event_count(trace) / 1e6:.1f}M events, beside DuckDB"

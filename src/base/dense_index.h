@@ -103,7 +103,7 @@ class DenseIndex {
     }
   }
 
-  void rehash(size_t capacity) {
+  [[gnu::noinline]] void rehash(size_t capacity) {
     std::vector<Slot> grown(capacity);
     for (const Slot& slot : slots_) {
       if (slot.index == kEmpty) continue;

@@ -25,7 +25,7 @@ class JsonCursor {
   const char* position() const { return at_; }
 
   /// The next character that is not white space.
-  char peek() {
+  [[gnu::always_inline]] char peek() {
     while (at_ != end_ && static_cast<uint8_t>(*at_) <= ' ') ++at_;
     if (at_ == end_) throw Incomplete{};
     return *at_;

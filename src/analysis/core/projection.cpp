@@ -12,8 +12,9 @@ IdVector<RangeId, Projection> project_ranges(const Trace& trace, const Launches&
     if (launch == kNone<CallId> || trace.ops[op].kind == OpKind::kGraph) continue;
     enclosing.clear();
     index.append_enclosing(trace.calls[launch].thread, trace.calls[launch].time, enclosing);
+    const Interval time = trace.ops[op].time;
     for (const RangeId range : enclosing) {
-      projections[range].time.include(trace.ops[op].time);
+      projections[range].time.include(time);
       if (!is_counted[index_of(launch)]) ++projections[range].launches;
     }
     is_counted[index_of(launch)] = true;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "base/units.h"
 
@@ -38,24 +37,10 @@ Summary summarize(std::span<int64_t> values) {
   return summary;
 }
 
-std::vector<std::span<int64_t>> Samples::by_group(size_t group_count) {
-  std::vector<size_t> next(group_count + 1);
-  for (size_t i = 0; i < groups_.size(); ++i) ++next[groups_[i] + 1];
-  std::partial_sum(next.begin(), next.end(), next.begin());
-  std::vector<int64_t> sorted(next.back());
-  std::vector<std::span<int64_t>> spans(group_count);
-  for (size_t group = 0; group < group_count; ++group) {
-    spans[group] = std::span(sorted).subspan(next[group], next[group + 1] - next[group]);
-  }
-  for (size_t i = 0; i < groups_.size(); ++i) sorted[next[groups_[i]]++] = unsorted_[i];
-  values_ = std::move(sorted);
-  return spans;
-}
-
 std::vector<Summary> Samples::summaries(size_t group_count) {
-  std::vector<Summary> result;
-  result.reserve(group_count);
-  for (const std::span<int64_t> values : by_group(group_count)) result.push_back(summarize(values));
+  std::vector<Summary> result(group_count);
+  std::ranges::transform(groups_, result.begin(), summarize);
+  groups_ = {};
   return result;
 }
 

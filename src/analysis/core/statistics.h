@@ -4,8 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "base/packed.h"
-
 namespace gpuprof::analysis {
 
 struct Summary {
@@ -25,23 +23,21 @@ Summary summarize(std::span<int64_t> values);
 /// Interpolates between the two nearest values. Reorders `values`, which must not be empty.
 double quantile(std::span<int64_t> values, double fraction);
 
-/// Collects values for groups numbered 0, 1, 2..., with no allocation per group.
+/// Collects values for groups numbered 0, 1, 2...
 class Samples {
  public:
   void add(uint32_t group, int64_t value) {
-    groups_.push_back(group);
-    unsorted_.push_back(value);
+    if (group >= groups_.size()) groups_.resize(group + 1);
+    groups_[group].push_back(value);
   }
 
-  /// The values of each group. They live in this object.
-  std::vector<std::span<int64_t>> by_group(size_t group_count);
+  std::span<std::vector<int64_t>> by_group() { return groups_; }
 
+  /// It gives up its values.
   std::vector<Summary> summaries(size_t group_count);
 
  private:
-  PackedInts groups_;
-  PackedInts unsorted_;
-  std::vector<int64_t> values_;
+  std::vector<std::vector<int64_t>> groups_;
 };
 
 inline double percent(int64_t part, int64_t whole) {

@@ -44,12 +44,20 @@ Nanos Diagnosis::busy() const {
 
 Diagnosis diagnose(const Analysis& analysis) {
   Diagnosis diagnosis;
-  parallel_for(2, [&](size_t half) {
-    half == 0 ? (void)analysis.launches() : (void)analysis.range_index();
-  });
-  // One after the other, so that their working memory does not add up.
-  diagnosis.steps = find_steps(analysis);
-  diagnosis.gpus = account_for_gpus(analysis);
+  const auto do_half = [&](size_t half) {
+    if (half == 0) diagnosis.gpus = account_for_gpus(analysis);
+    if (half == 1) diagnosis.steps = find_steps(analysis);
+  };
+  // Side by side, their working memory adds up.
+  constexpr size_t kMostOpsSideBySide = 1'000'000;
+  if (analysis.trace().ops.size() <= kMostOpsSideBySide) {
+    parallel_for(2, do_half);
+  } else {
+    parallel_for(2, [&](size_t half) {
+      half == 0 ? (void)analysis.launches() : (void)analysis.range_index();
+    });
+    for (const size_t half : {1, 0}) do_half(half);
+  }
   if (diagnosis.gpus.empty()) return diagnosis;
 
   const rules::Subject subject(analysis, diagnosis);

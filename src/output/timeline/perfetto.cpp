@@ -71,7 +71,7 @@ class ProtoArguments final : public ArgumentSink {
  public:
   ProtoArguments(const Trace& trace, Message& event) : trace_(trace), event_(event) {}
 
-  void integer(ArgumentName name, int64_t value) override {
+  [[gnu::flatten]] void integer(ArgumentName name, int64_t value) override {
     open(name).add_int64(argument::kInteger, value);
   }
   void unsigned_integer(ArgumentName name, uint64_t value) override {
@@ -84,7 +84,7 @@ class ProtoArguments final : public ArgumentSink {
     open(name).add_string(argument::kText, repair_utf8(value));
   }
 
-  void dimensions(ArgumentName name, const Dimensions& value) override {
+  [[gnu::flatten]] void dimensions(ArgumentName name, const Dimensions& value) override {
     Message list = open(name);
     for (const uint32_t size : value)
       Message(list, argument::kElement).add_uint64(argument::kUnsigned, size);
@@ -96,7 +96,8 @@ class ProtoArguments final : public ArgumentSink {
       Message(list, argument::kElement).add_string(argument::kText, repair_utf8(value));
   }
 
-  void range_names(ArgumentName name, const std::vector<RangeId>& ranges) override {
+  [[gnu::flatten]] void range_names(ArgumentName name,
+                                    const std::vector<RangeId>& ranges) override {
     if (ranges.empty()) return;
     Message list = open(name);
     for (const RangeId range : ranges)
@@ -243,8 +244,8 @@ class PerfettoWriter {
     });
   }
 
-  void add_edge(std::string& out, const Slice& slice, bool is_end,
-                SliceDescriber& describer) const {
+  [[gnu::flatten]] void add_edge(std::string& out, const Slice& slice, bool is_end,
+                                 SliceDescriber& describer) const {
     if (is_end)
       return add_event(out, slice.time.end, track_id(slice.track), event::kEnd, [](Message&) {});
     add_event(

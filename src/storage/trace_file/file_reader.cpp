@@ -95,7 +95,7 @@ void FileReader::scan_file(const Kind& kind, Columns columns, Interval time,
   });
 }
 
-void FileReader::resolve_strings(FileBatch& batch, Role role) {
+[[gnu::flatten]] void FileReader::resolve_strings(FileBatch& batch, Role role) {
   for (size_t column = 0; column < batch.columns.size(); ++column) {
     const Field& field = batch.field(column);
     if (field.role != role || field.name.empty()) continue;
@@ -108,7 +108,7 @@ void FileReader::resolve_strings(FileBatch& batch, Role role) {
   }
 }
 
-void FileReader::resolve_names(Batch& batch) {
+[[gnu::flatten]] void FileReader::resolve_names(Batch& batch) {
   const Kind& kind = *batch.kind;
   const std::span names = batch[Role::kString];
   if (!kind.naming.constant.empty())

@@ -87,27 +87,25 @@ Finding describe_starvation(const Subject& subject, RegionId place,
 }  // namespace
 
 Findings cpu_bound(const Subject& subject) {
-  Findings findings;
-  const auto for_unexplained = [&](auto visit) {
-    subject.for_idle({IdleCause::kHostWork, IdleCause::kHostWait, IdleCause::kOtherCall},
-                     [&](const IdleStretch& stretch) {
-                       for (const Finding& finding : findings) {
-                         if (subject.regions.is_within(stretch.region, finding.region)) return;
-                       }
-                       visit(stretch);
-                     });
+  const auto for_starved = [&](auto visit) {
+    subject.for_idle({IdleCause::kHostWork, IdleCause::kHostWait, IdleCause::kOtherCall}, visit);
   };
-  while (findings.size() < kMostPlaces) {
-    Blame blame(subject.regions);
-    for_unexplained([&](const IdleStretch& stretch) { blame.add(stretch.region, stretch.time); });
-    if (!subject.matters(blame.total())) break;
-    RegionId place = blame.place();
-    while (!subject.matters(blame.within(place))) place = subject.regions.regions[place].parent;
-    Packed<IdleStretch> stretches;
-    for_unexplained([&](const IdleStretch& stretch) {
-      if (subject.regions.is_within(stretch.region, place)) stretches.push_back(stretch);
+  Findings findings;
+  std::optional<Blame> rest(std::in_place, subject.regions);
+  for_starved([&](const IdleStretch& stretch) { rest->add(stretch.region, stretch.time); });
+  while (findings.size() < kMostPlaces && subject.matters(rest->total())) {
+    RegionId place = rest->place();
+    while (!subject.matters(rest->within(place))) place = subject.regions.regions[place].parent;
+    rest.emplace(subject.regions);
+    Packed<IdleStretch> here;
+    for_starved([&](const IdleStretch& stretch) {
+      for (const Finding& earlier : findings) {
+        if (subject.regions.is_within(stretch.region, earlier.region)) return;
+      }
+      subject.regions.is_within(stretch.region, place) ? here.push_back(stretch)
+                                                       : rest->add(stretch.region, stretch.time);
     });
-    findings.push_back(describe_starvation(subject, place, stretches));
+    findings.push_back(describe_starvation(subject, place, here));
   }
   return findings;
 }

@@ -25,9 +25,10 @@ bool Subject::matters(Nanos cost, Nanos out_of, double least_percent) {
 void Subject::for_idle(std::initializer_list<IdleCause> causes,
                        const std::function<void(const IdleStretch&)>& visit) const {
   for (const GpuAccount& gpu : gpus) {
-    for (const IdleStretch& stretch : gpu.idle) {
-      if (stretch.time.start >= steady_from &&
-          std::ranges::find(causes, stretch.cause) != causes.end())
+    for (size_t i = 0; i < gpu.idle.size(); ++i) {
+      // Most have another cause, and need not be unpacked.
+      if (std::ranges::count(causes, gpu.idle[i].cause) == 0) continue;
+      if (const IdleStretch stretch = gpu.idle[i]; stretch.time.start >= steady_from)
         visit(stretch);
     }
   }

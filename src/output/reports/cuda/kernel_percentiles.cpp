@@ -21,7 +21,7 @@ Table kernel_percentiles(const Analysis& analysis, const ReportOptions& options)
                   trace.ops[id].time.duration().count());
   }
   std::vector<Item> items;
-  for (const std::span<int64_t> times : samples.by_group(labels.size())) {
+  for (const std::span<int64_t> times : samples.by_group()) {
     items.push_back({labels[items.size()],
                      analysis::summarize(times),
                      {analysis::quantile(times, 0.9), analysis::quantile(times, 0.95),

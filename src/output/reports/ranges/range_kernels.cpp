@@ -53,14 +53,14 @@ std::vector<RangeKernelRow> group_by_range(const Analysis& analysis, const Repor
     const CallId call = launches[id];
     const ThreadId thread = call != kNone<CallId> ? trace.calls[call].thread : kNone<ThreadId>;
     const OpLabel kernel = label_op(analysis, options, id);
+    const Nanos duration = trace.ops[id].time.duration();
     enclosing.clear();
     if (call != kNone<CallId>) index.append_enclosing(thread, trace.calls[call].time, enclosing);
     if (enclosing.empty()) enclosing.push_back(kNone<RangeId>);
     for (const RangeId range : enclosing) {
       const bool is_inside = range != kNone<RangeId>;
-      const uint32_t group =
-          times.add({is_inside ? RangeLabel(trace.ranges[range]) : outside, thread, kernel},
-                    trace.ops[id].time.duration());
+      const uint32_t group = times.add(
+          {is_inside ? RangeLabel(trace.ranges[range]) : outside, thread, kernel}, duration);
       if (group == tallies.size()) tallies.emplace_back();
       Tally& tally = tallies[group];
       if (std::exchange(tally.last_kernel, id) != id) ++tally.kernels;

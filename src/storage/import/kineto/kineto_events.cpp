@@ -79,7 +79,7 @@ KinetoBuilder::KinetoBuilder() {
   recording().format = "PyTorch profiler";
 }
 
-KinetoBuilder::RawEvent KinetoBuilder::parse(JsonCursor& json) {
+[[gnu::flatten]] KinetoBuilder::RawEvent KinetoBuilder::parse(JsonCursor& json) {
   RawEvent event;
   const auto read_argument = [&](std::string_view key) {
     if (key == "grid") return void(event.grid = read_dimensions(json));
