@@ -35,7 +35,8 @@ inline constexpr Kind kCudaEvent{
     .shape = Shape::kAttachment,
     .window = WindowPolicy::kWithCall,
     .noun = {"CUDA event"},
-    .flag = {"--cuda-event-trace", "Record CUDA events (auto: unless CUPTI is 12.8 or 12.9)", true},
+    .flag = {"--cuda-event-trace",
+             "Record CUDA events: true, false or auto (on, except with CUPTI 12.8 and 12.9)", true},
     .reports = {"cuda_event", "CUDA events"},
     .has_view = true};
 

@@ -94,6 +94,8 @@ struct Field {
   std::string_view argument = {};
   /// True if a timeline leaves out a blank value.
   bool hides_blank = false;
+  /// True if what is not UTF-8 is stored as a BLOB, and not repaired.
+  bool may_be_binary = false;
 
   template <class T>
   constexpr Field with(T Field::*property, std::type_identity_t<T> value) const {
@@ -106,6 +108,9 @@ struct Field {
   constexpr Field detail() const { return with(&Field::level, Level::kDetail); }
   constexpr Field only_stored() const { return with(&Field::level, Level::kStored); }
   constexpr Field nullable() const { return with(&Field::is_nullable, true); }
+  constexpr Field binary() const {
+    return as(Role::kString).stored_as(Storage::kText).with(&Field::may_be_binary, true);
+  }
   constexpr Field primary_key() const { return with(&Field::is_primary_key, true); }
   constexpr Field by_default(auto value) const {
     return with(&Field::blank, static_cast<int64_t>(value));

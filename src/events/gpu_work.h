@@ -215,13 +215,15 @@ struct StreamInfo {
   uint32_t hardware = 0;
   uint32_t machine = 0;
   uint32_t pid = 0;
+  /// The reader puts those three together.
+  ProcessId process{};
 };
 
 inline constexpr std::array kStreamInfoFields = {
     column(&StreamInfo::stream, "streamId"),   column(&StreamInfo::hardware, "hwId"),
     column(&StreamInfo::machine, "vmId"),      column(&StreamInfo::pid, "processId"),
     column(&StreamInfo::context, "contextId"), column(&StreamInfo::priority, "priority"),
-    column(&StreamInfo::flag, "flag")};
+    column(&StreamInfo::flag, "flag"),         column(&StreamInfo::process)};
 
 inline constexpr std::array kContextInfoFields = {column(&StreamInfo::stream, "nullStreamId"),
                                                   column(&StreamInfo::hardware, "hwId"),
@@ -230,7 +232,8 @@ inline constexpr std::array kContextInfoFields = {column(&StreamInfo::stream, "n
                                                   column(&StreamInfo::device, "deviceId"),
                                                   column(&StreamInfo::context, "contextId"),
                                                   spare("parentContextId"),
-                                                  spare("isGreenContext")};
+                                                  spare("isGreenContext"),
+                                                  column(&StreamInfo::process)};
 
 inline constexpr Kind kStreamInfo{"streams", "TARGET_INFO_CUDA_STREAM", kStreamInfoFields,
                                   sizeof(StreamInfo), Shape::kDefinition};

@@ -68,7 +68,7 @@ inline constexpr std::array kNvtxFields = {
     spare("floatValue").stored_as(Storage::kReal).detail(),
     spare("jsonTextId", Role::kPayload),
     spare("jsonText", Role::kPayload).stored_as(Storage::kText),
-    spare("binaryData", Role::kString).stored_as(Storage::kText),
+    spare("binaryData").binary(),
     column(&Range::domain),
     column(&Range::row).as(Role::kRow),
     column(&Range::flags),

@@ -26,6 +26,11 @@ struct Sync : StreamEvent {
   uint64_t event_sync = 0;
 };
 
+/// nsys numbers the types in several ways, or leaves them unknown, so they are told from the ids.
+constexpr int64_t sync_type(bool has_stream, bool has_event) {
+  return has_event ? (has_stream ? 2 : 1) : (has_stream ? 3 : 4);
+}
+
 inline constexpr auto kSyncFields = extended(
     kStreamEventFields, column(&Sync::name), spare("deprecatedSyncType"),
     column(&Sync::type, "syncType").labelled(kSyncTypes),
@@ -45,6 +50,18 @@ inline constexpr Kind kSync{
     .noun = {"synchronisation"},
     .track = {"cuda_sync", "Synchronisation", "Synchronisations", "call", " sync"},
     .reports = {"cuda_sync", "Synchronisations"},
-    .has_view = true};
+    .has_view = true,
+    // nsys gives each of them device 0.
+    .view_sql = R"sql(
+SELECT start, end, end - start AS duration,
+  CASE WHEN eventId <> 4294967295 THEN iif(streamId <> 4294967295, 'Stream wait sync', 'Event sync')
+    ELSE iif(streamId <> 4294967295, 'Stream sync', 'Context sync') END AS name,
+  nullif(eventId, 4294967295) AS event_id,
+  nullif(nullif(eventSyncId, 0), 4294967295) AS event_sync_id, globalPid >> 24 & 16777215 AS pid,
+  coalesce((SELECT deviceId FROM TARGET_INFO_CUDA_CONTEXT_INFO WHERE contextId = s.contextId
+      AND hwId << 32 | vmId << 24 | processId = s.globalPid >> 24),
+    nullif(deviceId, 4294967295)) AS device,
+  nullif(streamId, 4294967295) AS stream, globalPid AS process, correlationId AS correlation
+FROM CUPTI_ACTIVITY_KIND_SYNCHRONIZATION s)sql"};
 
 }  // namespace gpuprof

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cctype>
 #include <span>
 #include <vector>
 
@@ -21,6 +23,15 @@ constexpr Columns columns_at(const Kind& kind, Level level) {
   for (size_t i = 0; i < kind.fields.size(); ++i)
     columns |= kind.fields[i].level <= level ? only(i) : 0;
   return level == Level::kStored ? kStoredColumns : columns;
+}
+
+/// Where the same column of another file is, or the number of `fields`. SQL's names have no case.
+inline size_t find_column(std::span<const Field> fields, const Field& wanted) {
+  const auto is_same = [&](const Field& field) {
+    return field.role == wanted.role && field.storage == wanted.storage &&
+           std::ranges::equal(field.name, wanted.name, {}, ::tolower, ::tolower);
+  };
+  return std::ranges::find_if(fields, is_same) - fields.begin();
 }
 
 /// Some rows of one kind, column by column.

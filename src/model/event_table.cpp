@@ -13,7 +13,7 @@ void EventTable::add_columns() {
 
 void EventTable::add_extra_fields(std::span<const Field> fields) {
   for (const Field& added : fields) {
-    if (std::ranges::count(extra_fields_, added.name, &Field::name) == 0)
+    if (find_column(extra_fields_, added) == extra_fields_.size())
       extra_fields_.emplace_back(added).name = extra_names_.emplace_front(added.name);
   }
   if (size_ > 0) add_columns();
@@ -41,8 +41,7 @@ void EventTable::append(const Batch& batch) {
   for (size_t from = 0; from < batch.columns.size(); ++from) {
     if (!batch.wants(from)) continue;
     const Field& added = batch.field(from);
-    size_t to = std::min(from, declared);
-    while (from >= declared && field(to).name != added.name) ++to;
+    const size_t to = from < declared ? from : declared + find_column(extra_fields_, added);
 
     const auto& [values, nulls] = batch.columns[from];
     if (added.role == Role::kStart)

@@ -11,13 +11,6 @@ auto find_or_add(Map& known, const typename Map::key_type& key, Table& table,
   return entry->second;
 }
 
-template <class Map>
-std::optional<typename Map::mapped_type> find_known(const Map& known,
-                                                    const typename Map::key_type& key) {
-  const auto found = known.find(key);
-  return found == known.end() ? std::nullopt : std::optional(found->second);
-}
-
 }  // namespace
 
 ProcessId Identities::process(int64_t key, int64_t pid) {
@@ -40,11 +33,8 @@ StreamId Identities::stream(Stream stream) {
 }
 
 std::optional<ProcessId> Identities::find_process(int64_t key) const {
-  return find_known(processes_, key);
-}
-
-std::optional<ThreadId> Identities::find_thread(ProcessId process, int64_t tid) const {
-  return find_known(threads_, {process, tid});
+  const auto found = processes_.find(key);
+  return found == processes_.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace gpuprof

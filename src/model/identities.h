@@ -20,7 +20,6 @@ class Identities {
   StreamId stream(Stream stream);
 
   std::optional<ProcessId> find_process(int64_t key) const;
-  std::optional<ThreadId> find_thread(ProcessId process, int64_t tid) const;
 
  private:
   TraceFacts& trace_;

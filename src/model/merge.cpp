@@ -67,8 +67,10 @@ class Appender {
       if constexpr (requires { item.gpu; }) item.gpu = gpus_[item.gpu];
       return item;
     };
-    for (const Process& process : part_.processes)
+    for (Process& process : part_.processes) {
+      if (process.details.life) process.details.life = shifted(*process.details.life, shift_);
       whole_.processes.emplace_back(adopted(process)).recording = recording;
+    }
     for (const Thread& thread : part_.threads) whole_.threads.add(adopted(thread));
     for (const Stream& stream : part_.streams) whole_.streams.add(adopted(stream));
     whole_.parts = part_.parts;

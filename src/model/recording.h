@@ -50,12 +50,22 @@ struct Recording {
 };
 
 /// One program image: exec, pid reuse and merged hosts each give a new Process with the same pid.
+/// What only gpuprof's own recordings say of a process.
+struct ProcessDetails {
+  std::optional<int64_t> parent_pid = std::nullopt;
+  std::optional<Interval> life = std::nullopt;
+  bool cut_off = false;
+  std::string cupti_path = {};
+  uint32_t cupti_version = 0;
+};
+
 struct Process {
   RecordingId recording{};
   /// -1 if the file does not say.
   int64_t pid = -1;
   StringId name{};
   std::optional<int64_t> rank = std::nullopt;
+  ProcessDetails details = {};
 };
 
 struct Thread {

@@ -1,6 +1,8 @@
 """The records that explain waits and launches, from the collector to reports and timelines."""
 
+import contextlib
 import json
+import sqlite3
 
 import pytest
 from harness import diagnostics, gpuprof, launch, line, play, report, sql
@@ -152,3 +154,42 @@ def test_events_are_on_unless_they_would_slow_streams(version, flag, count):
         recorded_event(1), f"--cuda-event-trace={flag}", env={"CUPTI_DOUBLE_VERSION": str(version)}
     )
     assert sql("SELECT count(*) FROM cuda_events") == [(count,)]
+
+
+def test_a_wait_is_named_and_placed_whatever_nsys_stored():
+    none, at = 2**32 - 1, {"context": 2, "start": 1000, "end": 2000}
+    ids = [(13, 6), (13, none), (none, 6), (none, none)]
+    waits = [line("sync", stream=stream, event=event, sync=none, **at) for stream, event in ids]
+    kernel = line("kernel", name="k", device=3, context=2, stream=13, start=5000, end=6000)
+    play([line("context", context=2, device=3), kernel, *waits])
+    with contextlib.closing(sqlite3.connect("t.sqlite")) as database:
+        database.executescript("UPDATE CUPTI_ACTIVITY_KIND_SYNCHRONIZATION SET deviceId = 0")
+    names = ["Stream wait sync", "Stream sync", "Event sync", "Context sync"]
+    wanted = [(name, 3, None) for name in names]
+    assert sql("SELECT name, device, event_sync_id FROM syncs") == wanted
+    ((start,),) = sql("SELECT min(start) FROM syncs")
+    gpuprof("export", "--type=sqlite", f"--to={start}ns", "-o", "early.sqlite", "t.sqlite")
+    for path in ("t.sqlite", "early.sqlite"):
+        rows = report("cuda_sync_trace", path)
+        assert [(row["Name"], row["Device"], row["Event Sync Id"]) for row in rows] == wanted
+
+
+def test_an_event_follows_its_stream():
+    kernels = [line("kernel", name="k", stream=n, context=2, start=1, end=2) for n in (13, 14)]
+    play([line("context", context=2, device=0), *kernels, *recorded_event(1)])
+    assert len(report("cuda_event_trace", "--stream=13", "t.sqlite")) == 1
+    assert not report("cuda_event_trace", "--stream=14", "t.sqlite")
+
+
+def test_only_the_idle_part_of_a_wait_counts_while_the_gpu_is_idle():
+    kernels = [line("kernel", name="k", start=at, end=at + 2000) for at in (1000, 4000)]
+    play([*kernels, line("sync", stream=0, start=2000, end=3700)])
+    (row,) = report("cuda_sync_sum", "--gpu-idle", "t.sqlite")
+    assert row["Total Time (ns)"] == 700
+
+
+def test_a_copy_keeps_what_is_known_of_processes():
+    play([*launch(1), "await_flush", "kill"], status=137)
+    gpuprof("export", "--type=sqlite", "--from=0", "-o", "copy.sqlite", "t.sqlite")
+    processes = "SELECT * FROM GPUPROF_PROCESSES WHERE cutOff"
+    assert sql(processes, "copy.sqlite") == sql(processes) != []

@@ -8,7 +8,7 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from harness import error_of, gpuprof, report
+from harness import error_of, gpuprof, report, sql
 
 STEPS = 4
 
@@ -268,3 +268,23 @@ def test_query_prints_an_endless_answer_as_it_comes():
         "query", "-f", "csv", "t.json", endless, under=["sh", "-c", '"$@" | head -3', "sh"]
     )
     assert found.stdout.split() == ["i", "1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "wanted"),
+    [
+        ("later INTEGER", "900000000", [("hi", None), (None, 900000000)]),
+        ("LATER BLOB", "x'01ff'", [("hi",), (b"\x01\xff",)]),
+    ],
+)
+def test_merged_files_may_disagree_on_a_column(column, value, wanted):
+    kernels = "CUPTI_ACTIVITY_KIND_KERNEL"
+    Path("u.sqlite").write_bytes(Path("t.sqlite").read_bytes())
+    for path, added, given in (("t.sqlite", "later TEXT", "'hi'"), ("u.sqlite", column, value)):
+        with contextlib.closing(sqlite3.connect(path)) as database:
+            database.executescript(
+                f"ALTER TABLE {kernels} ADD {added}; UPDATE {kernels} SET later = {given}"
+            )
+    gpuprof("export", "--type=sqlite", "-o", "both.sqlite", "t.sqlite", "u.sqlite")
+    columns = ", ".join(["later", "later_"][: len(wanted[0])])
+    assert sql(f"SELECT DISTINCT {columns} FROM {kernels}", "both.sqlite") == wanted

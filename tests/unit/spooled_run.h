@@ -26,6 +26,7 @@ inline TextRows ask(const std::string& path, const std::string& sql) {
 /// A spool with one process and one thread in it, and a recorder that drains it.
 class SpooledRun {
  public:
+  static constexpr int32_t kPid = 5;
   static constexpr int32_t kTid = 7;
 
   /// Times are in nanoseconds from the start of the run.
@@ -75,7 +76,8 @@ class SpooledRun {
   spool::Timestamp origin_ = spool::read_clock();
   uint32_t last_string_ = 100'000;
   std::array<std::atomic<bool>, kChunks> is_paged_in_{};
-  spool::Producer producer_{file_.spool(), file_.path().c_str(), {.pid = 5}, is_paged_in_.data()};
+  spool::Producer producer_{
+      file_.spool(), file_.path().c_str(), {.pid = kPid}, is_paged_in_.data()};
   record::WorkFolder folder_ = *record::WorkFolder::create(scratch / "trace");
 
  public:

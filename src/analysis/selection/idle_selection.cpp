@@ -56,7 +56,7 @@ Trace keep_idle_times(const Trace& trace, IdVector<ProcessId, IntervalSet> idle)
       IdVector<ThreadId, IntervalSet> times(table.size() == 0 ? 0 : trace.threads.size());
       for (const ThreadId thread : times.ids()) times[thread] = idle[trace.threads[thread].process];
       part.keep_pieces(kind, times);
-    } else if (kind.shape == Shape::kDefinition || kind.has(Role::kThread)) {
+    } else if (kind.shape == Shape::kDefinition || kind.has(Role::kThread) || &kind == &kSync) {
       part.keep_with_parents(kind,
                              rows_where(table,
                                         [&](uint32_t row) {

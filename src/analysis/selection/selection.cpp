@@ -27,6 +27,7 @@ class Selector {
   Trace select() && {
     select_ops();
     for (const Kind* kind : {&kCudaCall, &kRange}) select_with_parents(*kind);
+    note_calls();
     for (const Kind* kind : kKinds) {
       if (kind != &kCudaCall && kind != &kRange && trace_.table(*kind).size() > 0)
         select_rows(trace_.table(*kind));
@@ -153,8 +154,7 @@ class Selector {
           });
         });
       case Shape::kAttachment:
-        return keep_if(
-            [&, calls = selected_calls()](uint32_t row) { return is_attached(table, row, calls); });
+        return keep_if([&](uint32_t row) { return is_attached(table, row); });
       case Shape::kCounter:
         if (kind.has(Role::kGpu)) return select_gpu_samples(table);
         return keep_if([&](uint32_t row) {
@@ -183,29 +183,39 @@ class Selector {
                                                                  trace_.gpus[gpu].number) > 0);
   }
 
-  CorrelationSet selected_calls() {
-    CorrelationSet calls;
-    for (const Call& call : part_.trace().calls)
-      calls.insert(index_of(trace_.threads[call.thread].process),
-                   static_cast<uint64_t>(call.correlation));
-    return calls;
+  void note_calls() {
+    const auto insert = [this](CorrelationSet& set, const Call& call) {
+      set.insert(index_of(trace_.threads[call.thread].process),
+                 static_cast<uint64_t>(call.correlation));
+    };
+    for (const Call& call : part_.trace().calls) insert(kept_calls_, call);
+    if (!selection_.narrows_gpu_work()) return;
+    for (const Call& call : trace_.calls) {
+      if (is_in_run(trace_.threads[call.thread].process, call.time) &&
+          call.time.touches(selection_.window))
+        insert(calls_in_time_, call);
+    }
   }
 
-  bool is_attached(const EventTable& table, uint32_t row, const CorrelationSet& calls) const {
+  bool is_attached(const EventTable& table, uint32_t row) const {
     const Kind& kind = table.kind();
-    const bool has_call = kind.has(Role::kCorrelation) &&
-                          calls.contains(index_of(trace_.process_id(table, row)),
-                                         table.get<uint64_t>(Role::kCorrelation, row));
+    const auto has_call_in = [&](const CorrelationSet& calls) {
+      return kind.has(Role::kCorrelation) &&
+             calls.contains(index_of(trace_.process_id(table, row)),
+                            table.get<uint64_t>(Role::kCorrelation, row));
+    };
+    const bool has_call = has_call_in(kept_calls_);
     // What lies within a call, as the loading of its kernel does, goes wherever the call goes.
-    if (has_call && kind.has(Role::kThread)) return true;
-    if (kind.window == WindowPolicy::kWithCall) return has_call;
+    const bool has_time = kind.has(Role::kStart);
+    if (has_call && (kind.has(Role::kThread) || !has_time)) return true;
     const bool is_in_place =
         kind.has(Role::kStream)
             ? streams_[table.get<StreamId>(Role::kStream, row)] != 0
             : selection_.streams.empty() &&
                   is_on_selected_device(kind.has(Role::kGpu) ? table.get<GpuId>(Role::kGpu, row)
                                                              : kNone<GpuId>);
-    return is_in_place && selection_.kernels.empty() && is_in_time(table, row) &&
+    return is_in_place && selection_.kernels.empty() &&
+           (has_time ? is_in_time(table, row) : has_call_in(calls_in_time_)) &&
            (selection_.regions.empty() || has_call);
   }
 
@@ -262,6 +272,9 @@ class Selector {
   /// The calls and ranges that selected GPU work brings along.
   std::vector<bool> is_launch_ = std::vector<bool>(trace_.calls.size());
   std::vector<bool> has_work_ = std::vector<bool>(trace_.ranges.size());
+  CorrelationSet kept_calls_;
+  /// Filled only if the selection drops calls for where their work ran.
+  CorrelationSet calls_in_time_;
   std::vector<RangeId> path_;
   Subset part_{trace_};
 };

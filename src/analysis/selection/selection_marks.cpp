@@ -100,8 +100,12 @@ IdVector<StreamId, char> mark_streams(const Trace& trace, const Selection& selec
   const auto& streams = trace.streams;
   auto marks = mark_wanted<StreamId>(
       streams.size(), selection.streams, "--stream",
-      [&](int64_t number, StreamId id) { return streams[id].number == number; },
-      [&](StreamId id) { return std::to_string(streams[id].number); });
+      [&](int64_t number, StreamId id) {
+        return streams[id].number == number && number != kNotApplicable;
+      },
+      [&](StreamId id) {
+        return streams[id].number == kNotApplicable ? "" : std::to_string(streams[id].number);
+      });
   const auto devices = mark_devices(trace, selection.devices);
   for (const StreamId id : marks.ids()) marks[id] &= devices[streams[id].gpu];
   return marks;

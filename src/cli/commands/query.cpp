@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/progress.h"
+#include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/table_output.h"
 #include "cli/flags/trace_input.h"
@@ -33,9 +34,15 @@ int query(Options& options, const Words& words) {
   TableOutput output;
   output.declare(options);
   input.declare(options, "SQL");
+  std::vector<std::string> views;
+  for (const Kind* kind : kKinds) {
+    if (kind->has_view)
+      views.push_back((views.size() % 7 == 0 ? "\n  " : " ") + std::string(kind->name));
+  }
   options.examples(
       "  gpuprof query run.sqlite 'SELECT short_name, max(duration) FROM kernels GROUP BY 1'\n"
-      "The views are kernels, memcpys, memsets, calls, os_calls, ranges and marks.");
+      "The views are:" +
+      join(views, ","));
   if (!options.parse(words)) return 0;
   const std::string sql = input.take_last_argument();
   output.check({"query"}, input.stem());

@@ -200,7 +200,10 @@ Trace TraceInput::load_selected(const std::vector<std::string>& paths, const Par
     if (!is_compared) throw;
     fail("{}: {}", join(paths, ", "), error.what());
   }
-  if (part.event_span() == Interval{})
+  const auto has_events = [](const EventTable& table) {
+    return table.size() > 0 && table.kind().shape == Shape::kAttachment;
+  };
+  if (part.event_span() == Interval{} && std::ranges::none_of(part.tables, has_events))
     warn("no event is selected; those in the trace lie from {} to {}",
          human_duration(trace.event_span(true).start), human_duration(trace.event_span(true).end));
   if (window.keeps_launches)

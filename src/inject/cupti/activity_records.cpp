@@ -187,7 +187,9 @@ void decode_overhead(ActivityDecoder& out, const CUpti_Activity& record) {
   using enum OverheadType;
   const auto& activity = as<CUpti_ActivityOverhead3>(record);
   const auto [type, name] = describe_overhead(activity.overheadKind);
-  const bool has_thread = activity.objectKind == CUPTI_ACTIVITY_OBJECT_THREAD;
+  // Older versions give a pthread_t, whatever was asked for.
+  const bool has_thread = activity.objectKind == CUPTI_ACTIVITY_OBJECT_THREAD &&
+                          out.cupti().version >= kVersionOf12Point4;
   Overhead overhead{
       {}, {}, out.thread(has_thread ? activity.objectId.pt.threadId : 0), out.string(name), type};
   if (out.cupti().version >= kVersionOf12Point4) {

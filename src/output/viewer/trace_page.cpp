@@ -102,7 +102,7 @@ Json add_reports(const Analysis& analysis, Page& page) {
   for (const Report& report : all_reports()) {
     if (report.kind != nullptr && !report.kind->reports.stem.empty() &&
         report.name.ends_with("_sum"))
-      listed.push_back({"Calls", report.name});
+      listed.push_back({"Waits and overhead", report.name});
   }
   std::vector<Table> tables(listed.size());
   parallel_for(tables.size(), [&](size_t i) {

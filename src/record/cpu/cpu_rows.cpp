@@ -110,8 +110,11 @@ void CpuRows::finish(Outcome& outcome) {
     const auto within = [this](int64_t time) {
       return std::clamp(Nanos(time), window_.start, window_.end) - window_.start;
     };
-    writer_.add(storage::ProcessRow{owner.id, seen.name.data(), std::nullopt, seen.parent_pid,
-                                    Interval{within(seen.start), within(seen.end)}});
+    writer_.add(
+        storage::ProcessRow{owner.id,
+                            seen.name.data(),
+                            std::nullopt,
+                            {seen.parent_pid, Interval{within(seen.start), within(seen.end)}}});
     outcome.processes.push_back({seen.pid, seen.name.data(), owner.counts});
   }
   const CountReporter report{outcome.diagnostics};

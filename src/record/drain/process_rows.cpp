@@ -12,9 +12,10 @@ namespace gpuprof::record {
 void ProcessRows::add(const ProcessFacts& process, Interval life, bool cut_off) {
   const spool::ProcessIdentity& identity = process.status.identity;
   writer_.add(storage::ProcessRow{
-      process.id, process.name(),
+      process.id,
+      process.name(),
       process.late_rank || identity.rank < 0 ? process.late_rank : std::optional(identity.rank),
-      identity.parent_pid, life, cut_off, process.cupti_path, process.cupti_version});
+      {identity.parent_pid, life, cut_off, process.cupti_path, process.cupti_version}});
   if (process.mpi_rank)
     writer_.add(
         storage::MpiRankRow{storage::global_tid(process.id, process.pid()), *process.mpi_rank});

@@ -14,6 +14,8 @@ namespace {
 using spool::RecordType;
 
 constexpr size_t kMostNamesSeen = 200;
+/// Every window gets them all, and a server may capture graphs for ever.
+constexpr uint64_t kMostLastingEvents = 1'000'000;
 /// So that the output's folder alone, on another host, is never far behind.
 constexpr int64_t kLongestUnsaved = spool::kSecond;
 
@@ -188,9 +190,10 @@ void Recorder::on_window_edge(bool opens, spool::Timestamp time) {
   if (kind != nullptr && kind->window == WindowPolicy::kClip && !is_on_our_clock(event.head.end))
     return;
   last_event_time_ = std::max(last_event_time_, event.head.end);
-  if (kind != nullptr)
-    return kind->window == WindowPolicy::kSinceLaunch ? event.append_to(lasting_events_)
-                                                      : add(event);
+  if (kind != nullptr && kind->window == WindowPolicy::kSinceLaunch &&
+      ++lasting_count_ <= kMostLastingEvents)
+    return event.append_to(lasting_events_);
+  if (kind != nullptr) return add(event);
   if (!call_unwinder_) call_unwinder_ = std::make_unique<CallUnwinder>(*this);
   if (!call_unwinder_->add(event)) on_damage();
 }
@@ -281,6 +284,9 @@ std::vector<Diagnostic> Recorder::run_diagnostics() const {
          "with no range open, ignored");
   report(off_clock_, Severity::kLoss, "off-clock", "event",
          "timed outside the run: a process changed its clock, as by entering a time namespace");
+  report(lasting_count_ - std::min(lasting_count_, kMostLastingEvents), Severity::kInfo,
+         "many-graph-nodes", "graph node",
+         "came after the first million, and so are only in the window in which they were made");
   if (spool_.is_mapped()) {
     report(reader_.stray_records(), Severity::kLoss, "taken-for-dead", "record",
            "left out: gpuprof took their process for dead, since a sandbox hid it");
@@ -350,8 +356,8 @@ Outcome Recorder::finish(uint32_t number, const std::vector<Diagnostic>& extra) 
 }
 
 void Recorder::serialize(Archive& archive) {
-  archive(definitions_, lasting_events_, windows_opened_, damaged_, off_clock_, last_event_time_,
-          reader_, matcher_, thread_spans_, sampling_.complete_until);
+  archive(definitions_, lasting_events_, lasting_count_, windows_opened_, damaged_, off_clock_,
+          last_event_time_, reader_, matcher_, thread_spans_, sampling_.complete_until);
   if (flight_) archive(*flight_);
   // By number, and each apart, since one may have been moved into place after the checkpoint.
   std::map<uint32_t, std::string> states;

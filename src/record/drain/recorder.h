@@ -115,6 +115,7 @@ class Recorder final : private spool::Consumer, private EventSink {
   AppendLog definitions_;
   /// Those of WindowPolicy::kSinceLaunch, which every later window gets.
   AppendLog lasting_events_;
+  uint64_t lasting_count_ = 0;
   RangeMatcher matcher_{*this};
   ThreadSpans thread_spans_{*this};
   SamplingProgress sampling_;

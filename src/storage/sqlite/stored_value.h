@@ -25,6 +25,12 @@ class StoredValue {
         size_(text.size()),
         text_(text.data()) {}
 
+  static StoredValue blob(std::string_view bytes) {
+    StoredValue value(bytes);
+    value.type_ = sqlite_format::kFirstBlob + 2 * bytes.size();
+    return value;
+  }
+
   explicit StoredValue(double value) {
     if (std::isnan(value)) return;
     type_ = sqlite_format::kReal;

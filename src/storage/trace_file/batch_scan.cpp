@@ -158,9 +158,8 @@ Field describe_column(const TableLayout& layout, size_t column) {
   line = line.substr(0, std::min(line.find('\n'), line.find(", \"")));
   if (contains(type, "int"))
     return spare(name, contains(line, "REFERENCES StringIds") ? Role::kString : Role::kValue);
-  return contains_any(type, {"real", "floa", "doub"})
-             ? spare(name).stored_as(Storage::kReal)
-             : spare(name, Role::kString).stored_as(Storage::kText);
+  return contains_any(type, {"real", "floa", "doub"}) ? spare(name).stored_as(Storage::kReal)
+                                                      : spare(name).binary();
 }
 
 }  // namespace

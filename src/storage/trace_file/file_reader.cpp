@@ -14,9 +14,12 @@ Columns with_sources(const Kind& kind, Columns wanted) {
   };
   if (kind.table == kRange.table) return NvtxColumns::sources(wanted);
   if (&kind == &kGpuSample) return wanted | only(kind.find("typeId"), kind.find("metricId"));
+  if (&kind == &kSync && (wanted & only(kind.find(Role::kString))) != 0)
+    wanted |= only(kind.find(Role::kStream), kind.find("eventId"));
   return wanted |
          behind(Role::kStream, Role::kProcess, Role::kDevice, Role::kContext, Role::kGreenContext) |
          behind(Role::kGpu, Role::kProcess, Role::kDevice, "memKind") |
+         behind(Role::kProcess, "hwId", "vmId", "processId") |
          behind(Role::kString, kind.naming.column);
 }
 
@@ -30,6 +33,15 @@ void tidy_values(Batch& batch) {
       for (int64_t& value : batch[column]) value = field.labels.known(value);
     }
   }
+}
+
+void tidy_syncs(Batch& batch) {
+  const std::span types = batch[kSync.find("syncType")];
+  const std::span events = batch[kSync.find("eventId")];
+  const std::span streams = batch[Role::kStream];
+  for (size_t row = 0; row < std::min({types.size(), events.size(), streams.size()}); ++row)
+    types[row] = sync_type(streams[row] != kNotApplicable, events[row] != kNotApplicable);
+  std::ranges::replace(batch[kSync.find("eventSyncId")], kNotApplicable, 0);
 }
 
 Trace& with_recording(const SqliteFile& file, Trace& trace) {
@@ -69,6 +81,7 @@ void FileReader::scan_file(const Kind& kind, Columns columns, Interval time,
     batch.wanted = columns;
     if (is_nvtx) nvtx_.resolve_names(batch);
     if (&kind == &kGpuSample) resolve_metrics(batch);
+    if (&kind == &kSync && columns != kStoredColumns) tidy_syncs(batch);
     identities_.renumber(batch);
     // A payload may say what events at other times need, such as the size of a communicator.
     resolve_strings(batch, Role::kPayload);

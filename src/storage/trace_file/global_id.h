@@ -27,6 +27,11 @@ constexpr int64_t hw_of(GlobalId id) {
   return static_cast<int64_t>(id) >> (2 * kIdBits + 8) & 0xFF;
 }
 
+constexpr GlobalId join_id(uint64_t hardware, uint64_t machine, uint64_t pid) {
+  return static_cast<GlobalId>((hardware << 8 | machine) << 2 * kIdBits | (pid & kIdMask)
+                                                                              << kIdBits);
+}
+
 /// What rows without a globalPid or globalTid are filed under.
 inline constexpr GlobalId kUnknownProcess{-1 & ~kIdMask};
 

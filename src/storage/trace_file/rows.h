@@ -26,11 +26,7 @@ struct ProcessRow {
   GlobalId id{};
   std::string_view name;
   std::optional<int64_t> rank;
-  std::optional<int64_t> parent_pid = std::nullopt;
-  std::optional<Interval> life = std::nullopt;
-  bool cut_off = false;
-  std::string_view cupti_path = {};
-  uint32_t cupti_version = 0;
+  ProcessDetails details;
 };
 
 struct ThreadRow {

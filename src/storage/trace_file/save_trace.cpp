@@ -15,10 +15,7 @@ constexpr size_t kLongestRepeatedName = 256;
 ExtraFields find_extra_fields(Reader& reader) {
   ExtraFields extra;
   const auto add = [&](std::string_view table, const Field& field) {
-    const auto is_same = [&](const Field& known) {
-      return to_lower(known.name) == to_lower(field.name);
-    };
-    if (std::ranges::none_of(extra[table], is_same)) extra[table].push_back(field);
+    if (find_column(extra[table], field) == extra[table].size()) extra[table].push_back(field);
   };
   for (const Kind* kind : kKinds) {
     for (const Field& field : reader.extra_fields(*kind)) add(kind->table, field);
@@ -99,7 +96,8 @@ class TraceSaver {
     number_facts();
     for (const ProcessId id : trace_.processes.ids()) {
       const Process& process = trace_.processes[id];
-      writer_.add(ProcessRow{processes_[id], trace_.strings[process.name], process.rank});
+      writer_.add(
+          ProcessRow{processes_[id], trace_.strings[process.name], process.rank, process.details});
       if (process.rank && mpi_threads_.contains(id))
         writer_.add(MpiRankRow{threads_[mpi_threads_[id]], *process.rank});
     }
@@ -157,6 +155,12 @@ class TraceSaver {
   void renumber(Batch& batch, size_t column) {
     const Field& field = batch.field(column);
     auto& [values, nulls] = batch.columns[column];
+    const bool is_part_of_id =
+        column < batch.kind->fields.size() && (field.name == "hwId" || field.name == "vmId");
+    for (size_t row = 0; row < batch.size && is_part_of_id; ++row) {
+      const GlobalId owner = processes_[id_at<ProcessId>(batch[Role::kProcess][row])];
+      values[row] = field.name == "hwId" ? hw_of(owner) : vm_of(owner);
+    }
     if (field.name.empty()) return;
     if (field.role == Role::kThread) {
       for (int64_t& id : values) id = static_cast<int64_t>(threads_[id_at<ThreadId>(id)]);
@@ -165,6 +169,7 @@ class TraceSaver {
       for (size_t row = 0; row < batch.size; ++row) {
         const Stream& stream = trace_.streams[id_at<StreamId>(values[row])];
         values[row] = stream.number;
+        batch[Role::kDevice][row] = stream.device;
         owners[row] = static_cast<int64_t>(processes_[stream.process]);
         lacks_owner[row] = 0;
       }

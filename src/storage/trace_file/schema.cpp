@@ -126,9 +126,14 @@ std::string table_definitions(const ExtraFields& extra) {
     sql += fmt::format("CREATE TABLE {} (id INTEGER NOT NULL PRIMARY KEY, name TEXT, label TEXT);",
                        labels.table);
   for (const auto& [table, fields] : extra) {
-    for (const Field& field : fields)
+    // Merged files may give one name to columns of different types.
+    std::set<std::string> taken;
+    for (const Field& field : fields) {
+      std::string name(field.name);
+      while (!taken.insert(to_lower(name)).second) name += '_';
       sql += fmt::format("ALTER TABLE {} ADD {};", table,
-                         column_definition(field, quote_identifier(field.name), true));
+                         column_definition(field, quote_identifier(name), true));
+    }
   }
   return sql;
 }

@@ -103,6 +103,12 @@ void StoredIdentities::renumber_streams(Batch& batch) {
 void StoredIdentities::renumber(Batch& batch) {
   if (!batch[Role::kStream].empty()) renumber_streams(batch);
   const std::span owners = batch[Role::kProcess];
+  if (const size_t pid = batch.kind->find("processId"); pid != Kind::kNoField) {
+    for (size_t row = 0; row < owners.size(); ++row)
+      owners[row] =
+          static_cast<int64_t>(join_id(batch[batch.kind->find("hwId")][row],
+                                       batch[batch.kind->find("vmId")][row], batch[pid][row]));
+  }
   if (const std::span devices = batch[Role::kDevice]; !devices.empty()) {
     const std::span memory =
         batch.kind == &kMemoryEvent ? batch[kMemoryEvent.find("memKind")] : std::span<int64_t>();
@@ -157,6 +163,16 @@ void StoredIdentities::read_names(const StringTable& strings,
                [&](GlobalId id, auto rank, auto /*same*/) {
                  if (Process* found = known_process(id)) found->rank = rank.optional();
                });
+  TableScan ours(file_, "GPUPROF_PROCESSES");
+  const auto [owner, parent, start, end, cut_off, cupti_path, cupti_version] =
+      std::array{ours["globalPid"], ours["parentPid"], ours["start"],       ours["end"],
+                 ours["cutOff"],    ours["cuptiPath"], ours["cuptiVersion"]};
+  while (ours.next()) {
+    const Interval life{Nanos(start.integer(INT64_MIN)), Nanos(end.integer(INT64_MIN))};
+    if (Process* found = known_process(GlobalId{owner.integer()}))
+      found->details = {parent.optional(), is_plausible(life) ? std::optional(life) : std::nullopt,
+                        cut_off.integer() != 0, cupti_path.string(), cupti_version.u32()};
+  }
   for (Process& each : facts_.processes) {
     if (!each.rank) each.rank = facts_.recordings.front().rank;
   }

@@ -40,7 +40,10 @@ StoredValue TraceWriter::value_of(const Field& field, int64_t value, bool is_nul
   if (field.is_primary_key) key_ = value;
   if (field.is_primary_key || (is_null && field.is_nullable)) return StoredValue();
   if (field.storage == Storage::kInteger) return StoredValue(value);
-  if (field.storage == Storage::kText) return text_value(strings_[id_at<StringId>(value)]);
+  if (field.storage == Storage::kText) {
+    const std::string_view text = strings_[id_at<StringId>(value)];
+    return field.may_be_binary && !is_valid_utf8(text) ? StoredValue::blob(text) : text_value(text);
+  }
   // SQLite itself stores a whole number in an INTEGER column as one.
   const auto real = std::bit_cast<double>(value);
   const bool is_whole = real == std::trunc(real) && std::abs(real) < 0x1p62;
@@ -78,10 +81,9 @@ void TraceWriter::add(const Batch& batch, size_t row) {
     if (!kind.fields[i].name.empty()) add_column(i);
   }
   for (const Field& wanted : extra_[kind.table]) {
-    const auto found = std::ranges::find(batch.extra_fields, wanted.name, &Field::name);
-    found == batch.extra_fields.end()
-        ? static_cast<void>(values_.emplace_back())
-        : add_column(kind.fields.size() + (found - batch.extra_fields.begin()));
+    const size_t found = find_column(batch.extra_fields, wanted);
+    found == batch.extra_fields.size() ? static_cast<void>(values_.emplace_back())
+                                       : add_column(kind.fields.size() + found);
   }
   append_values(*of_kinds_[kind], kind.fields[0].is_primary_key);
 }

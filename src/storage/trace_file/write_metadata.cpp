@@ -1,13 +1,22 @@
 // The part of TraceWriter that describes the run: processes, devices, settings and enums.
 
 #include "base/text.h"
-#include "storage/trace_file/nullable.h"
 #include "storage/trace_file/trace_writer.h"
 
 namespace gpuprof::storage {
 namespace {
 
 constexpr GlobalId kMachine = global_pid(0, 0);
+
+template <class T>
+std::optional<T> null_if(bool absent, T value) {
+  return absent ? std::nullopt : std::optional(value);
+}
+
+template <class T>
+std::optional<T> null_if_zero(T value) {
+  return null_if(value == T{}, value);
+}
 
 }  // namespace
 
@@ -18,11 +27,11 @@ std::string_view severity_name(Severity severity) {
 
 void TraceWriter::add(const ProcessRow& row) {
   table("PROCESSES").append(row.id, pid_of(row.id), repair_utf8(row.name));
-  const Interval life = row.life.value_or(Interval{});
+  const auto& [parent, life, cut_off, cupti_path, cupti_version] = row.details;
   table("GPUPROF_PROCESSES")
-      .append(row.id, row.parent_pid, null_if(!row.life, life.start.count()),
-              null_if(!row.life, life.end.count()), row.cut_off, row.rank,
-              null_if_zero(repair_utf8(row.cupti_path)), null_if_zero(row.cupti_version));
+      .append(row.id, parent, null_if(!life, life.value_or(Interval{}).start.count()),
+              null_if(!life, life.value_or(Interval{}).end.count()), cut_off, row.rank,
+              null_if_zero(repair_utf8(cupti_path)), null_if_zero(cupti_version));
 }
 
 void TraceWriter::add(const ThreadRow& row) {

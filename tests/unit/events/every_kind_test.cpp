@@ -33,6 +33,8 @@ int64_t number_for(const Kind& kind, size_t column) {
     default: break;
   }
   if (field.name == "typeId") return kGpu;
+  if (field.name == "processId") return SpooledRun::kPid;
+  if (field.name == "hwId" || field.name == "vmId") return field.name == "vmId" ? 1 : 0;
   if (!field.labels.table.empty()) return 1;
   if (field.name.empty() || field.name != kind.rows.column)
     return 20 + static_cast<int64_t>(column);
@@ -60,6 +62,8 @@ std::string source_of(const Kind& kind) {
 std::string plain_value(const Field& field) {
   if (field.is_string() && field.storage == Storage::kInteger)
     return fmt::format("(SELECT value FROM StringIds s WHERE s.id = {})", field.name);
+  if (field.name == "vmId")
+    return "vmId = (SELECT globalPid >> 48 FROM CUPTI_ACTIVITY_KIND_KERNEL)";
   if (field.role == Role::kThread || field.role == Role::kProcess)
     return fmt::format("{} & 0xFFFFFFFFFFFF", field.name);
   return field.role == Role::kCallchain ? fmt::format("{} > 0", field.name)

@@ -7,9 +7,11 @@ const IDLE_PAINTS = ["launch", "host_work", "host_wait", "sync", "allocation", "
 const KERNEL_PAINTS = ["compute", "kernel-1", "kernel-2"];
 const RANGE_PAINTS = ["range-0", "range-1", "range-2", "range-3", "range-4", "range-5", "range-6"];
 
+export const CALL_PAINTS = ["call", "library", "os"];
+
 /** In a stack, the first is at the bottom. */
 export const PAINTS = [...KERNEL_PAINTS, "communication", "copy", "memset", ...IDLE_PAINTS,
-  ...RANGE_PAINTS, "call", "library", "os", "running", "preempted", "blocked", "dimmed"];
+  ...RANGE_PAINTS, ...CALL_PAINTS, "running", "preempted", "blocked", "dimmed"];
 
 /**
  * A trace's page adds those of its kinds of event.

@@ -5,7 +5,7 @@ import { inspector } from "./inspector.js";
 import { lengthOf } from "./intervals.js";
 import { addKeyControls } from "./key_controls.js";
 import { minimap } from "./minimap.js";
-import { paintOf, swatch } from "./palette.js";
+import { CALL_PAINTS, categories, paintOf, swatch } from "./palette.js";
 import { addPointerControls } from "./pointer_controls.js";
 import { legend, sharesOfGpus } from "./time_bar.js";
 import { TrackView } from "./track_view.js";
@@ -83,6 +83,14 @@ function timelineLegend(contents) {
     element.append(el("div", "", el("b", "", "Threads"), ...states.map((name) =>
       el("span", "", swatch(paintOf(name)), name.text[0].toLowerCase() + name.text.slice(1)))));
   }
+  const shown = new Set(contents.names.map((name) => name.category));
+  const kinds = Object.entries(categories)
+    .filter(([kind, { paint }]) => shown.has(kind) && CALL_PAINTS.includes(paint));
+  const entries = CALL_PAINTS.flatMap((paint) => {
+    const titles = kinds.filter(([, kind]) => kind.paint === paint).map(([, kind]) => kind.rowTitle);
+    return titles.length ? [el("span", "", swatch(paint), titles.join(", "))] : [];
+  });
+  if (entries.length) element.append(el("div", "", ...entries));
   return element;
 }
 

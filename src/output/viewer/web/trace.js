@@ -24,7 +24,8 @@ export function labelOf(name) {
 
 /** @param {Row} row */
 export function placeOf(row) {
-  return row.owner ? `${row.group.title}, ${row.owner}` : row.group.title;
+  const place = row.owner || (row.group.isGpu && categories[row.kind]?.rowTitle && row.title);
+  return place ? `${row.group.title}, ${place}` : row.group.title;
 }
 
 /** Everything on the timeline. A box is a number into the three columns. */

@@ -124,13 +124,14 @@ function streamTracks(trace, rows) {
 }
 
 /**
- * A GPU's rows of what is not work, such as synchronisations: a closed track for each kind.
+ * A GPU's rows of what is not work, such as synchronisations: a track for each kind.
  * @param {Row[]} rows
  */
 function besideStreams(rows) {
   return Object.entries(categories).flatMap(([kind, { rowTitle }]) => {
     const children = rows.filter((row) => rowTitle && row.kind === kind).map(rowTrack);
-    return children.length ? [track(rowTitle, { style: "thread", children, closedLanes: children[0].lanes.slice(0, 1) })] : [];
+    const startsOpen = children.length <= MOST_OPEN_COUNTERS;
+    return children.length ? [track(rowTitle, { style: "thread", children, startsOpen })] : [];
   });
 }
 
