@@ -96,8 +96,8 @@ std::vector<const Kind*> load_order() {
   for (const Kind* kind : kKinds) {
     if (std::ranges::count(order, kind) == 0) order.push_back(kind);
   }
-  std::ranges::stable_partition(order,
-                                [](const Kind* kind) { return kind->shape != Shape::kFrame; });
+  std::stable_partition(order.begin(), order.end(),
+                        [](const Kind* kind) { return kind->shape != Shape::kFrame; });
   return order;
 }
 

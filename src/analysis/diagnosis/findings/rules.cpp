@@ -25,8 +25,8 @@ bool Subject::matters(Nanos cost, Nanos out_of, double least_percent) {
 void Subject::for_idle(std::initializer_list<IdleCause> causes,
                        const std::function<void(const IdleStretch&)>& visit) const {
   for (const GpuAccount& gpu : gpus) {
+    // NOLINTNEXTLINE(modernize-loop-convert): most have another cause, and need not be unpacked.
     for (size_t i = 0; i < gpu.idle.size(); ++i) {
-      // Most have another cause, and need not be unpacked.
       if (std::ranges::count(causes, gpu.idle[i].cause) == 0) continue;
       if (const IdleStretch stretch = gpu.idle[i]; stretch.time.start >= steady_from)
         visit(stretch);

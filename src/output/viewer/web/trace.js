@@ -24,7 +24,8 @@ export function labelOf(name) {
 
 /** @param {Row} row */
 export function placeOf(row) {
-  const place = row.owner || (row.group.isGpu && categories[row.kind]?.rowTitle && row.title);
+  const isBesideStream = row.kind in categories && categories[row.kind].rowTitle;
+  const place = row.owner || (isBesideStream && row.title);
   return place ? `${row.group.title}, ${place}` : row.group.title;
 }
 
