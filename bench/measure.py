@@ -32,6 +32,8 @@ def run(
     command: Command, env: dict[str, str] | None = None, watch: Callable[[int], None] | None = None
 ) -> Run:
     """`watch` gets the pid while the command runs."""
+    # A child's peak memory starts from its parent's, so that is reset.
+    Path("/proc/self/clear_refs").write_text("5")
     with tempfile.TemporaryFile() as log:
         start = time.perf_counter()
         process = subprocess.Popen(

@@ -330,7 +330,8 @@ def test_the_cost_table_and_its_targets(kit):
 
 
 def test_the_recording_questions_on_made_up_records(kit):
-    stand_in(kit, "long_capture", plain=[*kernels(range(1, 12)), *kernels([12], node=1, repeat=6)])
+    graph = [line("node", node=1), *kernels([12], node=1, repeat=6)]
+    stand_in(kit, "long_capture", plain=[*kernels(range(1, 12)), *graph])
     stand_in(kit, "fork_after_init", "a=1", plain=in_range("child", kernels(range(1, 21))))
     injected = "injected_at_start=0 injected_by_nvml=0 injected_by_cuda=1 threads_after_nvml=2"
     stand_in(kit, "nvml_then_fork", injected, plain=kernels(range(1, 11)))
