@@ -46,7 +46,7 @@ foreach(part script style)
   string(SHA256 digits "${${part}}")
   string(REGEX REPLACE ".." [[\\x\0]] ${part}_hash ${digits})
 endforeach()
-file(WRITE ${OUTPUT} "#include \"output/viewer/assets.h\"
+file(WRITE ${OUTPUT} "#include \"output/viewer/page.h\"
 using namespace std::string_view_literals;
 const gpuprof::output::WebAsset gpuprof::output::kViewerScript{R\"web(${script})web\"sv, \"${script_hash}\"sv};
 const gpuprof::output::WebAsset gpuprof::output::kViewerStyle{R\"web(${style})web\"sv, \"${style_hash}\"sv};

@@ -1,5 +1,13 @@
 set(shared_library_code POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
+# The headers that nearly every component includes are parsed once.
+file(CONFIGURE OUTPUT generated/precompiled.cpp CONTENT "")
+add_library(gpuprof_precompiled OBJECT ${CMAKE_CURRENT_BINARY_DIR}/generated/precompiled.cpp)
+target_precompile_headers(gpuprof_precompiled PRIVATE <algorithm> <chrono> <deque> <filesystem> <functional> <map>
+  <memory_resource> <mutex> <set> <span> <thread> <variant> <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp>)
+target_link_libraries(gpuprof_precompiled PRIVATE gpuprof::fmt nlohmann_json::nlohmann_json Threads::Threads)
+set_target_properties(gpuprof_precompiled PROPERTIES ${shared_library_code})
+
 # A library of the sources in FOLDERS. It may use only those in USES, so dependencies point one way.
 function(gpuprof_component name)
   cmake_parse_arguments(PARSE_ARGV 1 "" "" "" "FOLDERS;USES")
@@ -10,6 +18,9 @@ function(gpuprof_component name)
   target_compile_definitions(gpuprof_${name} PRIVATE GPUPROF_VERSION="${PROJECT_VERSION}")
   target_link_libraries(gpuprof_${name} PUBLIC ${_USES})
   set_target_properties(gpuprof_${name} PROPERTIES ${shared_library_code})
+  if(NOT name STREQUAL spool)
+    target_precompile_headers(gpuprof_${name} REUSE_FROM gpuprof_precompiled)
+  endif()
 endfunction()
 
 gpuprof_component(base FOLDERS base USES gpuprof::fmt nlohmann_json::nlohmann_json Threads::Threads)

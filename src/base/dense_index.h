@@ -63,11 +63,6 @@ class DenseIndex {
     return index == kEmpty ? std::nullopt : std::optional(index);
   }
 
-  void reserve(size_t count) {
-    keys_.reserve(count);
-    if (count * 2 >= slots_.size()) rehash(std::bit_ceil(count * 2 + 2));
-  }
-
   size_t size() const { return keys_.size(); }
   const Key& operator[](size_t index) const { return keys_[index]; }
   const std::vector<Key>& keys() const { return keys_; }
@@ -95,11 +90,17 @@ class DenseIndex {
     }
   }
 
+  static bool are_equal(const Key& a, const Key& b) {
+    if constexpr (std::is_same_v<Key, std::string_view>) return a == b;
+    return std::memcmp(&a, &b, sizeof a) == 0;
+  }
+
   size_t probe(const Key& key, uint32_t hash) const {
     const size_t mask = slots_.size() - 1;
     for (size_t at = hash & mask;; at = (at + 1) & mask) {
       const Slot& slot = slots_[at];
-      if (slot.index == kEmpty || (slot.hash == hash && keys_[slot.index] == key)) return at;
+      if (slot.index == kEmpty || (slot.hash == hash && are_equal(keys_[slot.index], key)))
+        return at;
     }
   }
 
@@ -123,9 +124,7 @@ template <class Key, class Value>
 class DenseMap {
  public:
   Value& operator[](const Key& key) {
-    const uint32_t index = index_.insert(key);
-    if (index == values_.size()) values_.emplace_back();
-    return values_[index];
+    return get(key, [] { return Value(); });
   }
 
   const Value* find(const Key& key) const {
@@ -139,11 +138,6 @@ class DenseMap {
     const uint32_t index = index_.insert(key);
     if (index == values_.size()) values_.push_back(make());
     return values_[index];
-  }
-
-  void reserve(size_t count) {
-    index_.reserve(count);
-    values_.reserve(count);
   }
 
   size_t size() const { return values_.size(); }

@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <spawn.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace gpuprof {
 namespace {
@@ -127,6 +129,24 @@ std::optional<std::string> try_read_file(const std::string& path) {
   }
 }
 
+std::vector<std::string> list_folder(const std::string& path) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator at(path, error), end; at != end; at.increment(error))
+    names.push_back(at->path().filename());
+  return names;
+}
+
+std::vector<int> list_numbers(const std::string& path) {
+  return mapped(filtered(list_folder(path), parse_integer),
+                [](auto& name) { return static_cast<int>(parse_integer(name).value_or(0)); });
+}
+
+std::string link_target(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(path, ignored);
+}
+
 bool path_exists(const std::string& path) {
   struct stat status {};
   return lstat(path.c_str(), &status) == 0;
@@ -141,9 +161,36 @@ std::string parent_folder(const std::string& path) {
 
 std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
+std::string_view environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
 std::string temporary_folder() {
-  const char* chosen = std::getenv("TMPDIR");
-  return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  return std::string(unless_empty(environment_variable("TMPDIR")).value_or("/tmp"));
+}
+
+std::vector<char*> c_strings(const std::vector<std::string>& strings) {
+  auto pointers = mapped(strings, [](auto& text) { return const_cast<char*>(text.c_str()); });
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+pid_t spawn(const std::vector<std::string>& command, const std::string& log, short flags) {
+  const std::vector<char*> arguments = c_strings(command);
+  posix_spawn_file_actions_t streams;
+  posix_spawn_file_actions_init(&streams);
+  posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&streams, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
+  posix_spawn_file_actions_adddup2(&streams, STDOUT_FILENO, STDERR_FILENO);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, flags);
+  pid_t child = 0;
+  const int failure =
+      posix_spawnp(&child, arguments[0], &streams, &attributes, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&streams);
+  return failure == 0 ? child : -failure;
 }
 
 ScratchFolder::ScratchFolder() : path_(temporary_folder() + "/gpuprof-XXXXXX") {

@@ -7,6 +7,9 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
+
+#include "base/pinned.h"
 
 namespace gpuprof {
 
@@ -53,20 +56,26 @@ struct Pipe {
 Pipe make_pipe();
 
 std::optional<std::string> try_read_file(const std::string& path);
+/// The names in it, as far as it can be read.
+std::vector<std::string> list_folder(const std::string& path);
+/// Those of them that are numbers, such as the pids in /proc.
+std::vector<int> list_numbers(const std::string& path);
+/// Empty if it cannot be read.
+std::string link_target(const std::string& path);
 bool path_exists(const std::string& path);
 std::string absolute_path(const std::string& path);
 std::string parent_folder(const std::string& path);
 std::string file_name(const std::string& path);
 
+/// Empty if it is not set.
+std::string_view environment_variable(const char* name);
 /// $TMPDIR, or /tmp.
 std::string temporary_folder();
 
 /// A new folder that only this user can enter, removed with its contents.
-class ScratchFolder {
+class ScratchFolder : Pinned {
  public:
   ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder();
 
   std::string operator/(std::string_view name) const { return path_ + "/" + std::string(name); }
@@ -74,6 +83,13 @@ class ScratchFolder {
  private:
   std::string path_;
 };
+
+/// As exec takes them: they point into `strings`, and end with null.
+std::vector<char*> c_strings(const std::vector<std::string>& strings);
+
+/// Starts a program from PATH with no input, and with its output going to `log`. Gives its pid, or
+/// the negative of errno.
+pid_t spawn(const std::vector<std::string>& command, const std::string& log, short flags = 0);
 
 /// Throws unless a file can be put at `path`.
 void check_writable(const std::string& path, bool overwrite);

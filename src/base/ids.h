@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/lists.h"
+
 namespace gpuprof {
 
 /// Ids are `enum class X : uint32_t {}`, so that one kind cannot index another kind's table.

@@ -40,11 +40,9 @@ class StringSink final : public Sink {
 };
 
 /// A file that appears whole at commit() or not at all. The path "-" is standard output.
-class OutputFile final : public Sink {
+class OutputFile final : public Sink, Pinned {
  public:
   OutputFile(std::string path, bool overwrite);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile() override;
 
   void write(std::string_view bytes) override;

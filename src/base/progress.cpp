@@ -8,6 +8,8 @@
 #include <mutex>
 
 #include "base/console.h"
+#include "base/file.h"
+#include "base/text.h"
 
 namespace gpuprof {
 namespace {
@@ -32,9 +34,7 @@ void show_progress(const std::stop_token& done, const std::string& activity,
 }  // namespace
 
 Progress::Progress(std::string activity, std::function<std::string()> amount) {
-  const char* terminal = std::getenv("TERM");
-  if (isatty(STDERR_FILENO) == 0 || terminal == nullptr || std::string_view(terminal) == "dumb")
-    return;
+  if (isatty(STDERR_FILENO) == 0 || is_one_of(environment_variable("TERM"), {"", "dumb"})) return;
   thread_ = std::jthread(show_progress, std::move(activity), std::move(amount));
 }
 

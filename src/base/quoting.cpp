@@ -1,4 +1,3 @@
-#include "base/quoting.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,3 @@
-#include "base/suggestion.h"
 
 #include <fmt/format.h>
 

@@ -7,9 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/quoting.h"
-#include "base/suggestion.h"
-#include "base/text_width.h"
+#include "base/lists.h"
 #include "base/utf8.h"
 
 namespace gpuprof {
@@ -28,7 +26,7 @@ inline bool contains_any(std::string_view text, std::initializer_list<std::strin
 }
 
 inline bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
+  return holds(words, word);
 }
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -41,5 +39,28 @@ inline std::optional<std::string_view> unless_empty(std::string_view text) {
 
 /// The whole of `text` as a decimal integer.
 std::optional<int64_t> parse_integer(std::string_view text);
+
+/// "; did you mean 'x'?" for the candidate nearest to `typed`, or nothing if none is near.
+std::string suggestion(std::string_view typed, const std::vector<std::string>& candidates);
+
+/// Appends `text` as a quoted, valid JSON string.
+void append_json_string(std::string& out, std::string_view text);
+
+/// Appends `text` so that Markdown shows it as it is, in a paragraph or a table.
+void append_markdown(std::string& out, std::string_view text);
+
+std::string shell_quote(std::string_view word);
+/// The reverse, for a line of such words. Nothing but quotes and backslashes is special.
+std::vector<std::string> split_shell_words(std::string_view line);
+
+/// The terminal cells that printable text takes.
+size_t display_width(std::string_view text);
+
+/// Cuts printable text to `width` cells, ending in an ellipsis.
+std::string clip_to_width(std::string_view text, size_t width);
+
+/// Printable lines of at most `width` cells, broken at spaces, each after its lead.
+std::string wrap_text(std::string_view text, size_t width, std::string_view first_lead = {},
+                      std::string_view lead = {});
 
 }  // namespace gpuprof

@@ -1,4 +1,3 @@
-#include "base/text_width.h"
 
 #include <algorithm>
 #include <utility>

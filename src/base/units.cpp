@@ -41,12 +41,13 @@ std::optional<int64_t> parse_quantity(std::string_view text, std::initializer_li
 
 }  // namespace
 
-std::string iso_time(int64_t nanoseconds, tm* (*convert)(const time_t*, tm*)) {
+std::string format_time(int64_t nanoseconds, tm* (*convert)(const time_t*, tm*),
+                        const char* pattern) {
   const time_t seconds = nanoseconds / 1'000'000'000;
   tm parts{};
   convert(&seconds, &parts);
   std::array<char, 64> text{};
-  return {text.data(), strftime(text.data(), text.size(), "%FT%T", &parts)};
+  return {text.data(), strftime(text.data(), text.size(), pattern, &parts)};
 }
 
 void append_integer(std::string& out, int64_t value) {
@@ -111,17 +112,10 @@ uint64_t parse_size(std::string_view text) {
   constexpr double kK = 1024;
   constexpr double kM = kK * kK;
   constexpr double kG = kM * kK;
-  const auto value = parse_quantity(text, {{"", 1},
-                                           {"b", 1},
-                                           {"k", kK},
-                                           {"kb", kK},
-                                           {"kib", kK},
-                                           {"m", kM},
-                                           {"mb", kM},
-                                           {"mib", kM},
-                                           {"g", kG},
-                                           {"gb", kG},
-                                           {"gib", kG}});
+  const std::initializer_list<Suffix> units = {{"", 1},     {"b", 1},   {"k", kK},  {"kb", kK},
+                                               {"kib", kK}, {"m", kM},  {"mb", kM}, {"mib", kM},
+                                               {"g", kG},   {"gb", kG}, {"gib", kG}};
+  const auto value = parse_quantity(text, units);
   if (!value) fail("'{}' is not a size; write it like 64M or 1G", text);
   return *value;
 }

@@ -20,8 +20,20 @@ inline Nanos saturating_sum(Nanos a, Nanos b) {
   return Nanos(saturating_sum(a.count(), b.count()));
 }
 
-/// "2024-05-01T12:00:00", from nanoseconds since 1970. `convert` is gmtime_r or localtime_r.
-std::string iso_time(int64_t nanoseconds, tm* (*convert)(const time_t*, tm*));
+template <class T>
+void add_to(T& sum, std::type_identity_t<T> more) {
+  sum = saturating_sum(sum, more);
+}
+
+Nanos total_time(const auto& items, auto time_of) {
+  Nanos total{};
+  for (const auto& item : items) add_to(total, time_of(item));
+  return total;
+}
+
+/// Nanoseconds since 1970, by strftime's `pattern`. `convert` is gmtime_r or localtime_r.
+std::string format_time(int64_t nanoseconds, tm* (*convert)(const time_t*, tm*),
+                        const char* pattern = "%FT%T");
 
 void append_integer(std::string& out, int64_t value);
 
@@ -42,6 +54,10 @@ inline std::string human_duration(Nanos time) {
 
 /// "1.50 GB", in powers of 1000.
 std::string human_bytes(double bytes);
+
+std::string human_bytes(std::integral auto bytes) {
+  return human_bytes(static_cast<double>(bytes));
+}
 
 /// Reads "1.5", "250ms", "2m". `bare_unit` applies when the text has no unit.
 Nanos parse_duration(std::string_view text, Nanos bare_unit = std::chrono::seconds(1));

@@ -73,6 +73,10 @@ struct Batch {
     };
   }
 
+  void keep_touching(Interval time) {
+    filter([time, time_of = times()](size_t row) { return time_of(row).touches(time); });
+  }
+
   /// Keeps the rows for which `keeps(row)` is true.
   template <class Test>
   void filter(Test keeps) {

@@ -21,8 +21,6 @@ struct Frame {
   StringId module{};
   /// FrameFlag bits.
   uint32_t flags = 0;
-
-  bool operator==(const Frame&) const = default;
 };
 
 /// Call stacks as a tree: a stack is its innermost frame and its caller's stack, whose id is lower.
@@ -53,7 +51,6 @@ class CallStacks {
   struct Node {
     StackId caller;
     FrameId frame;
-    bool operator==(const Node&) const = default;
   };
 
   DenseIndex<Frame> frames_;

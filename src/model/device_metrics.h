@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/lists.h"
+
 namespace gpuprof {
 
 /// What gpuprof samples of a GPU. The values are the trace's metricId, so add only at the end.
@@ -72,11 +74,8 @@ inline constexpr auto kThrottleReasons = std::to_array<ThrottleReason>({
 
 /// The most telling of the reasons that are set, if any is.
 inline const ThrottleReason* throttle_reason(double mask) {
-  for (const ThrottleReason& reason : kThrottleReasons) {
-    if (mask >= 0 && mask < 0x1p63 && (static_cast<uint64_t>(mask) & reason.bit) != 0)
-      return &reason;
-  }
-  return nullptr;
+  const auto bits = static_cast<uint64_t>(mask >= 0 && mask < 0x1p63 ? mask : 0);
+  return find_first(kThrottleReasons, [bits](auto& reason) { return (bits & reason.bit) != 0; });
 }
 
 /// How one GPU reaches another.

@@ -32,9 +32,4 @@ StreamId Identities::stream(Stream stream) {
       trace_.streams, stream);
 }
 
-std::optional<ProcessId> Identities::find_process(int64_t key) const {
-  const auto found = processes_.find(key);
-  return found == processes_.end() ? std::nullopt : std::optional(found->second);
-}
-
 }  // namespace gpuprof

@@ -19,7 +19,7 @@ class Identities {
   GpuId gpu(uint32_t number);
   StreamId stream(Stream stream);
 
-  std::optional<ProcessId> find_process(int64_t key) const;
+  const ProcessId* find_process(int64_t key) const { return find_value(processes_, key); }
 
  private:
   TraceFacts& trace_;

@@ -54,20 +54,16 @@ class Callchains {
       if (frame.function == frame.module && frame.flags == 0) frame.flags = kArtificial;
       entries.push_back({ids_.insert(row.callchain), row.depth, trace.stacks.add_frame(frame)});
     });
-    // A counting sort by chain, since nsys may write all the innermost frames first.
+    // First a counting sort by chain, since nsys may write all the innermost frames first.
     std::vector<uint32_t> bounds(ids_.size() + 1);
     for (const Entry& entry : entries) ++bounds[entry.chain];
     std::partial_sum(bounds.begin(), bounds.end(), bounds.begin());
     std::vector<Entry> sorted(entries.size());
     for (const Entry& entry : entries) sorted[--bounds[entry.chain]] = entry;
-
-    for (size_t chain = 0; chain < ids_.size(); ++chain) {
-      const std::span frames(sorted.begin() + bounds[chain], sorted.begin() + bounds[chain + 1]);
-      std::ranges::sort(frames, std::greater(), &Entry::depth);
-      StackId stack = kNone<StackId>;
-      for (const Entry& entry : frames) stack = trace.stacks.push(stack, entry.frame);
-      stacks_.push_back(stack);
-    }
+    sort_by(sorted, [](const Entry& entry) { return std::pair(entry.chain, ~entry.depth); });
+    stacks_.resize(ids_.size(), kNone<StackId>);
+    for (const Entry& entry : sorted)
+      stacks_[entry.chain] = trace.stacks.push(stacks_[entry.chain], entry.frame);
   }
 
   StackId operator[](CallchainId id) const {
@@ -145,10 +141,7 @@ std::vector<Counter> join_samples_of(const Trace& trace, const Kind& kind) {
     if (counter.samples.empty()) counter = {sample.process, sample.gpu, sample.name, {}};
     counter.samples.push_back({sample.time.start, sample.value});
   });
-  std::vector<Counter> counters;
-  counters.reserve(series.size());
-  for (auto& [key, counter] : series) counters.push_back(std::move(counter));
-  return counters;
+  return mapped(series, [](const auto& entry) { return entry.second; });
 }
 
 }  // namespace
@@ -172,10 +165,8 @@ void join_events(Trace& trace) {
   join_thread_spans(trace);
   trace.counters = join_samples_of(trace, kProcessCounter);
   trace.gpu_metrics = join_samples_of(trace, kGpuSample);
-  for (Counter& metric : trace.gpu_metrics) {
-    if (!std::ranges::is_sorted(metric.samples, {}, &Counter::Sample::time))
-      std::ranges::stable_sort(metric.samples, {}, &Counter::Sample::time);
-  }
+  for (Counter& metric : trace.gpu_metrics)
+    sort_by(metric.samples, [](const Counter::Sample& sample) { return sample.time; });
 }
 
 }  // namespace gpuprof

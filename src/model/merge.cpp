@@ -54,11 +54,8 @@ class Appender {
     const RecordingId recording = whole_.recordings.add(std::move(part_.recordings.front()));
     for (Gpu gpu : part_.gpus) {
       gpu.recording = recording;
-      const auto same = std::find_if(whole_.gpus.begin(), whole_.gpus.end(), [&](const Gpu& known) {
-        return !gpu.uuid.empty() && known.uuid == gpu.uuid;
-      });
-      gpus_.add(same != whole_.gpus.end() ? id_at<GpuId>(same - whole_.gpus.begin())
-                                          : whole_.gpus.add(gpu));
+      const Gpu* same = gpu.uuid.empty() ? nullptr : find_by(whole_.gpus, &Gpu::uuid, gpu.uuid);
+      gpus_.add(same != nullptr ? id_at<GpuId>(same - whole_.gpus.data()) : whole_.gpus.add(gpu));
     }
     const auto adopted = [this](auto item) {
       item.name = strings_[item.name];
@@ -106,7 +103,7 @@ class Appender {
       case Role::kCallchain:
         return each([&](int64_t id) {
           if (CallchainId{id} == kNoCallchain) return id;
-          id = saturating_sum(id, saturating_sum(whole_.last_callchain, 1));
+          add_to(id, saturating_sum(whole_.last_callchain, 1));
           last_callchain_ = std::max(last_callchain_, id);
           return id;
         });
@@ -159,8 +156,7 @@ Trace merge_traces(std::vector<Trace> traces) {
           {Severity::kWarning, "no-wall-clock",
            recording.path + " has no wall-clock time, so it starts at zero"});
     }
-    if (std::none_of(trace.processes.begin(), trace.processes.end(),
-                     [](const Process& process) { return process.rank.has_value(); })) {
+    if (std::ranges::none_of(trace.processes, [](auto& each) { return each.rank.has_value(); })) {
       for (Process& process : trace.processes) process.rank = &trace - traces.data();
     }
     Appender(whole, trace, shift).append();

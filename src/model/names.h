@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fnmatch.h>
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,5 +29,11 @@ std::vector<std::string> words_of_name(std::string_view name);
 
 /// True for the kernels of NCCL and its ROCm twin.
 bool is_communication_kernel(std::string_view name);
+
+/// True if the name is the pattern, or matches it with * and ?.
+inline bool matches_glob(const std::string& pattern, std::string_view name) {
+  return pattern == name || (pattern.find_first_of("*?") != std::string::npos &&
+                             fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0);
+}
 
 }  // namespace gpuprof

@@ -84,7 +84,7 @@ WindowContext find_context(Reader& reader, Interval window) {
   });
   for (const ThreadId thread : nearest.ids()) {
     for (const Nearest& launch : nearest[thread])
-      context.calls.insert(index_of(trace.threads[thread].process), launch.correlation);
+      context.calls.insert(index_of(trace.process_id(thread)), launch.correlation);
   }
   return context;
 }
@@ -93,11 +93,8 @@ WindowContext find_context(Reader& reader, Interval window) {
 std::vector<const Kind*> load_order() {
   std::vector<const Kind*> order = {&kCudaCall, &kOsCall, &kRange, &kMark,      &kKernel,
                                     &kCopy,     &kMemset, &kGraph, &kCpuSample, &kContextSwitch};
-  for (const Kind* kind : kKinds) {
-    if (std::ranges::count(order, kind) == 0) order.push_back(kind);
-  }
-  std::stable_partition(order.begin(), order.end(),
-                        [](const Kind* kind) { return kind->shape != Shape::kFrame; });
+  append(order, filtered(kKinds, [&](const Kind* kind) { return !holds(order, kind); }));
+  sort_by(order, [](const Kind* kind) { return kind->shape == Shape::kFrame; });
   return order;
 }
 
@@ -105,12 +102,11 @@ std::vector<const Kind*> load_order() {
 
 void Reader::scan(const Kind& kind, Columns columns, Interval time, const BatchVisitor& visit) {
   if (time == kAllTime || !kind.has(Role::kStart)) return trace_.table(kind).scan(columns, visit);
-  trace_.table(kind).scan(
-      columns | only(kind.find(Role::kStart), kind.find(Role::kEnd)), [&](Batch& batch) {
-        batch.filter(
-            [time, time_of = batch.times()](size_t row) { return time_of(row).touches(time); });
-        visit(batch);
-      });
+  trace_.table(kind).scan(columns | only(kind.find(Role::kStart), kind.find(Role::kEnd)),
+                          [&](Batch& batch) {
+                            batch.keep_touching(time);
+                            visit(batch);
+                          });
 }
 
 void load(Reader& reader, Trace& trace, const Parts& parts, const LoadWindow& load_window) {

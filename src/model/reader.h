@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/pinned.h"
 #include "model/trace.h"
 
 namespace gpuprof {
@@ -7,11 +8,9 @@ namespace gpuprof {
 inline constexpr Interval kAllTime{Nanos::min(), Nanos::max()};
 
 /// Gives a trace's events in batches. This one has them in memory; storage has one for files.
-class Reader {
+class Reader : Pinned {
  public:
   explicit Reader(const Trace& trace) : trace_(trace) {}
-  Reader(const Reader&) = delete;
-  Reader& operator=(const Reader&) = delete;
   virtual ~Reader() = default;
 
   /// What the ids in a batch refer to. A scan of a file adds to it.

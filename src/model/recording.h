@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/error.h"
 #include "base/string_pool.h"
 #include "events/ids.h"
 #include "events/interval.h"
@@ -30,6 +31,17 @@ struct Diagnostic {
   void serialize(auto& archive) { archive(severity, code, message, count, pid); }
 };
 
+template <class... Args>
+void add_note(std::vector<Diagnostic>& notes, Severity severity, const char* code,
+              fmt::format_string<Args...> format, Args&&... args) {
+  notes.push_back({severity, code, fmt::format(format, std::forward<Args>(args)...)});
+}
+template <class... Args>
+void add_warning(std::vector<Diagnostic>& notes, const char* code,
+                 fmt::format_string<Args...> format, Args&&... args) {
+  add_note(notes, Severity::kWarning, code, format, std::forward<Args>(args)...);
+}
+
 /// One input file. A trace has several when the ranks of a job are merged.
 struct Recording {
   std::string path;
@@ -47,6 +59,9 @@ struct Recording {
   std::vector<Diagnostic> diagnostics;
   /// Each ordered pair of the machine's GPUs.
   std::vector<GpuLink> topology;
+
+  /// Empty if it has none of that name.
+  std::string setting(const std::string& name) const { return value_or(settings, name); }
 };
 
 /// One program image: exec, pid reuse and merged hosts each give a new Process with the same pid.

@@ -30,13 +30,8 @@ class Subset {
   Trace part_;
 };
 
-template <class Test>
-std::vector<uint32_t> rows_where(const EventTable& table, Test test) {
-  std::vector<uint32_t> rows;
-  for (uint32_t row = 0; row < table.size(); ++row) {
-    if (test(row)) rows.push_back(row);
-  }
-  return rows;
+std::vector<uint32_t> rows_where(const EventTable& table, auto test) {
+  return filtered(IdRange<uint32_t>(table.size()), test);
 }
 
 /// The ids in the table of `frames` that the trace's events refer to.

@@ -33,12 +33,11 @@ ProcessId TraceFacts::process_id(Role role, int64_t owner) const {
                                  : id_at<ProcessId>(owner);
 }
 
-std::vector<EventTable> Trace::make_tables() {
-  std::vector<EventTable> made;
-  made.reserve(kKinds.size());
-  for (const Kind* kind : kKinds) made.emplace_back(*kind);
-  return made;
-}
+Trace::Trace(const TraceFacts& facts) : TraceFacts(facts) {}
+Trace::Trace() = default;
+Trace::Trace(Trace&&) noexcept = default;
+Trace& Trace::operator=(Trace&&) noexcept = default;
+Trace::~Trace() = default;
 
 OpId Trace::add_op(OpKind kind, StreamEvent& event) {
   const Kind& descriptor = kind_of(kind);
@@ -53,11 +52,17 @@ OpId Trace::add_op(OpKind kind, StreamEvent& event) {
   return ops.add(kind, table(descriptor).size() - 1);
 }
 
+std::vector<OpId> ops_by_start(const Trace& trace) {
+  return ids_by<OpId>(trace.ops.size(), [&](OpId id) { return trace.ops[id].time.start; });
+}
+
+std::vector<OpId> ops_of(const Trace& trace, OpKind kind) {
+  return filtered(trace.ops.ids(), [&](OpId id) { return trace.ops[id].kind == kind; });
+}
+
 const Counter* Trace::find_metric(GpuId gpu, std::string_view name) const {
-  const auto found = std::ranges::find_if(gpu_metrics, [&](const Counter& metric) {
-    return metric.gpu == gpu && strings[metric.name] == name;
-  });
-  return found != gpu_metrics.end() ? &*found : nullptr;
+  return find_first(gpu_metrics,
+                    [&](auto& one) { return one.gpu == gpu && strings[one.name] == name; });
 }
 
 Interval Trace::event_span(bool of_source) const {

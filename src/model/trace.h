@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/sorting.h"
 #include "model/gpu_ops.h"
 #include "model/joined.h"
 #include "model/parts.h"
@@ -40,6 +41,8 @@ struct TraceFacts {
   std::optional<IdVector<ProcessId, std::vector<Interval>>> idle_times;
 
   const Process& process_of(ThreadId thread) const { return processes[threads[thread].process]; }
+  GpuId gpu_of(const GpuOp& op) const { return streams[op.stream].gpu; }
+  ProcessId process_id(ThreadId thread) const { return threads[thread].process; }
   ProcessId process_id(const GpuOp& op) const { return streams[op.stream].process; }
 
   /// The field that says whose an event is: its thread, stream or process. Kind::kNoField if none.
@@ -55,9 +58,12 @@ struct TraceFacts {
 /// What is known of a run: a table for each kind, and typed views of them. Events are in no
 /// particular order.
 struct Trace : TraceFacts, JoinedEvents {
-  Trace() = default;
-  /// With no events yet.
-  explicit Trace(const TraceFacts& facts) : TraceFacts(facts) {}
+  /// With no events yet. These are out of line, since each is much code.
+  explicit Trace(const TraceFacts& facts);
+  Trace();
+  Trace(Trace&& other) noexcept;
+  Trace& operator=(Trace&& other) noexcept;
+  ~Trace();
 
   EventTable& table(const Kind& kind) { return tables[number_of(kind)]; }
   const EventTable& table(const Kind& kind) const { return tables[number_of(kind)]; }
@@ -90,7 +96,7 @@ struct Trace : TraceFacts, JoinedEvents {
   Interval event_span(bool of_source = false) const;
 
   /// The views point into this, so it is never resized.
-  std::vector<EventTable> tables = make_tables();
+  std::vector<EventTable> tables = mapped(kKinds, [](auto* kind) { return EventTable(*kind); });
   Events<Call, kCudaCall, CallId> calls{table(kCudaCall)};
   Events<Call, kOsCall> os_calls{table(kOsCall)};
   Events<Range, kRange, RangeId> ranges{table(kRange)};
@@ -106,10 +112,10 @@ struct Trace : TraceFacts, JoinedEvents {
   std::optional<ParentThreads> parent_threads;
   /// The calls and GPU work that a selection was taken from, if they were kept.
   std::shared_ptr<const Trace> whole;
-
- private:
-  static std::vector<EventTable> make_tables();
 };
+
+std::vector<OpId> ops_by_start(const Trace& trace);
+std::vector<OpId> ops_of(const Trace& trace, OpKind kind);
 
 inline bool is_migration(const Trace& trace, const GpuOp& op) {
   return op.kind == OpKind::kCopy && is_migration(trace.copies[op.row].kind);

@@ -11,7 +11,7 @@
 #include "output/timeline/formats.h"
 #include "output/verdicts/diagnosis_report.h"
 #include "storage/import/import.h"
-#include "storage/trace_file/save_trace.h"
+#include "storage/trace_file/trace_writer.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

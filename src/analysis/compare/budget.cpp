@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "analysis/core/name_pattern.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "model/names.h"

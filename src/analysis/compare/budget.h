@@ -86,4 +86,7 @@ double parse_percent(std::string_view text);
 /// A value that is exactly at its limit passes, whatever the rounding of the percentage.
 inline bool exceeds(double value, double limit) { return value > limit * (1 + 1e-12); }
 
+/// Reads a budget's TOML, which docs/ci.md describes. A mistake throws, with `path` and its line.
+Budget parse_budget(std::string_view text, const std::string& path);
+
 }  // namespace gpuprof::analysis

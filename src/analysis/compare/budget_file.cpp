@@ -1,10 +1,9 @@
-#include "analysis/compare/budget_file.h"
-
 #include <toml++/toml.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/compare/budget.h"
 #include "analysis/diagnosis/diagnosis.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -31,10 +30,8 @@ std::string_view naming_key(std::string_view table) {
 /// What that key can be, or nothing if it can be anything.
 std::vector<std::string> possible_names(std::string_view table) {
   if (table == "finding") return finding_ids();
-  std::vector<std::string> names;
-  if (table != "copy") return names;
-  for (const auto& [symbol, label] : kCopyKindValues) names.emplace_back(label);
-  return names;
+  if (table != "copy") return {};
+  return mapped(kCopyKindValues, [](const EnumValue& value) { return std::string(value[1]); });
 }
 
 std::string nearest_or_all(std::string_view typed, const std::vector<std::string>& known) {
@@ -69,7 +66,7 @@ void read_name(const toml::node& value, BudgetRule& rule) {
   rule.name = value.value_exact<std::string>().value_or("");
   if (rule.name.empty()) fail("write a name in quotes, or leave the key out to mean all");
   const std::vector<std::string> names = possible_names(rule.table);
-  if (!names.empty() && std::ranges::find(names, rule.name) == names.end())
+  if (!names.empty() && !holds(names, rule.name))
     fail("'{}' is unknown{}", rule.name, nearest_or_all(rule.name, names));
 }
 
@@ -117,7 +114,7 @@ BudgetRule read_rule(const std::string& path, const std::string& table, const to
            fmt::format("this {} rule has no limit; add one, such as {}", table,
                        possible_limits(table).front().key()));
   }
-  std::ranges::stable_sort(rule.limits, {}, &BudgetLimit::line);
+  sort_by(rule.limits, [](const BudgetLimit& limit) { return limit.line; });
   return rule;
 }
 
@@ -126,7 +123,7 @@ Budget read_budget(const std::string& path, const toml::table& document) {
   const std::vector<std::string> tables = {"gpu", "kernel", "copy", "region", "finding"};
   for (const auto& [key, node] : document) {
     const std::string table(key.str());
-    if (std::ranges::find(tables, table) == tables.end()) {
+    if (!holds(tables, table)) {
       if (node.is_value())
         reject(path, key,
                fmt::format("'{}' is in no rule; put it under a line like [[kernel]]", table));
@@ -140,7 +137,7 @@ Budget read_budget(const std::string& path, const toml::table& document) {
   }
   if (budget.empty())
     fail("{} has no rules; gpuprof check --write-budget FILE writes some to start from", path);
-  std::ranges::stable_sort(budget, {}, [](const BudgetRule& rule) { return rule.limits[0].line; });
+  sort_by(budget, [](const BudgetRule& rule) { return rule.limits[0].line; });
   return budget;
 }
 

@@ -92,7 +92,7 @@ void add_change(Comparison& comparison, Change change) {
 
 void rank_changes(std::vector<Change>& changes) {
   // Of a region and its parent that changed alike, the longer path says more.
-  std::ranges::stable_sort(changes, std::greater(), [](const Change& change) {
+  sort_largest_first(changes, [](const Change& change) {
     return std::tuple(change.is_real(), std::abs(change.delta()), change.name.size());
   });
 }
@@ -118,12 +118,10 @@ std::vector<std::string> comparison_warnings(const Digest& base, const Digest& n
     warnings.push_back(fmt::format(
         "peer copies became staged: {} ({}) between GPUs went through the host, where the base "
         "had {} direct and {} staged; check that peer access is possible and enabled",
-        counted(next.staged_copies, "copy", "copies"),
-        human_bytes(static_cast<double>(next.staged_bytes)), with_separators(base.peer_copies),
-        with_separators(base.staged_copies)));
+        counted(next.staged_copies, "copy", "copies"), human_bytes(next.staged_bytes),
+        with_separators(base.peer_copies), with_separators(base.staged_copies)));
   }
-  for (std::string& sentence : setup_differences(base.setup, next.setup))
-    warnings.push_back(std::move(sentence));
+  append(warnings, setup_differences(base.setup, next.setup));
   for (const Digest* digest : {&base, &next}) {
     if (!digest->losses.empty())
       warnings.push_back(digest->path + " lost events, so its amounts may be too low");

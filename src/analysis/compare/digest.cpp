@@ -4,9 +4,9 @@
 #include <map>
 
 #include "analysis/compare/tally_builder.h"
-#include "analysis/core/ordering.h"
 #include "analysis/diagnosis/diagnosis.h"
 #include "analysis/diagnosis/staged_copies.h"
+#include "base/sorting.h"
 #include "base/text.h"
 #include "model/names.h"
 
@@ -104,9 +104,7 @@ class DigestBuilder {
 
     const size_t kernels = tally_for({.subject = Subject::kAllKernels, .name = "Kernel time"});
     const size_t copies = tally_for({.subject = Subject::kAllCopies, .name = "Copy time"});
-    for (const OpId id : sorted_ids<OpId>(trace_.ops.size(), [&](OpId a, OpId b) {
-           return trace_.ops[a].time.start < trace_.ops[b].time.start;
-         })) {
+    for (const OpId id : ops_by_start(trace_)) {
       const GpuOp& op = trace_.ops[id];
       TallyBuilder::Event event{.duration = op.time.duration(),
                                 .step = steady_step_at(op.time.start)};
@@ -160,7 +158,7 @@ class DigestBuilder {
       const auto [gpu, wall] = regions_[id];
       // Regions that differ only in their domains share a tally.
       if (tallies[wall].durations.empty()) {
-        sort_nearly_sorted(ranges[wall], outer_first);
+        sort_with(ranges[wall], outer_first);
         measure_ranges(ranges[wall], tallies[wall]);
       }
       tallies[gpu].whole.count = tallies[wall].whole.count;
@@ -181,17 +179,18 @@ class DigestBuilder {
   }
 
   /// `intervals_of(gpu)` gives the times that count.
-  Tally tally_gpus(Subject subject, const char* name, auto intervals_of) const {
+  Tally tally_gpus(Subject subject, const char* name,
+                   IntervalSet (*intervals_of)(const Utilization&)) const {
     Nanos outside_steps{};
     std::vector<Nanos> by_step(steady_steps_);
     for (const GpuAccount& gpu : diagnosis_.gpus) {
       const IntervalSet intervals = intervals_of(gpu.use);
-      outside_steps = saturating_sum(outside_steps, total_length(intervals));
+      add_to(outside_steps, total_length(intervals));
       if (steps_ == nullptr) continue;
       for (const Interval piece : intersection_of(intervals, steps_->times)) {
         const std::optional<size_t> step = steady_step_at(piece.start);
         if (!step) continue;
-        by_step[*step] = saturating_sum(by_step[*step], piece.duration());
+        add_to(by_step[*step], piece.duration());
         outside_steps -= piece.duration();
       }
     }
@@ -206,12 +205,12 @@ class DigestBuilder {
 
   void add_gpu_time(std::vector<Tally>& tallies) const {
     if (trace_.ops.empty()) return;
-    const auto busy = [](const Utilization& use) { return use.busy; };
-    const auto idle = [](const Utilization& use) { return difference_of({use.span}, use.busy); };
-    const auto span = [](const Utilization& use) { return IntervalSet{use.span}; };
-    tallies.push_back(tally_gpus(Subject::kBusy, "GPU busy", busy));
-    tallies.push_back(tally_gpus(Subject::kIdle, "GPU idle", idle));
-    tallies.push_back(tally_gpus(Subject::kSpan, "GPU span", span));
+    using Use = const Utilization&;
+    append(tallies,
+           {tally_gpus(Subject::kBusy, "GPU busy", [](Use use) { return use.busy; }),
+            tally_gpus(Subject::kIdle, "GPU idle",
+                       [](Use use) { return difference_of({use.span}, use.busy); }),
+            tally_gpus(Subject::kSpan, "GPU span", [](Use use) { return IntervalSet{use.span}; })});
   }
 
   const Trace& trace_;
@@ -240,11 +239,6 @@ std::string_view subject_key(Subject subject) {
   }
 }
 
-const Tally* Digest::find(Subject subject) const {
-  const auto found = std::ranges::find(tallies, subject, &Tally::subject);
-  return found == tallies.end() ? nullptr : &*found;
-}
-
 double Digest::gpu_time() const {
   double time = 0;
   for (const Tally& tally : tallies) time += is_gpu_op(tally.subject) ? tally.whole.time : 0;
@@ -262,7 +256,7 @@ Digest make_digest(const Trace& trace, RegionOptions options) {
   }
   for (const StagedCopy& copy : find_staged_copies(trace)) {
     ++digest.staged_copies;
-    digest.staged_bytes = saturating_sum(digest.staged_bytes, copy.bytes);
+    add_to(digest.staged_bytes, copy.bytes);
   }
   options.fold_numbered_names = true;
   DigestBuilder(trace, options).fill(digest);

@@ -93,7 +93,7 @@ struct Digest {
   std::vector<std::string> losses;
 
   /// The first tally of that subject, which for a total is the only one.
-  const Tally* find(Subject subject) const;
+  const Tally* find(Subject subject) const { return find_by(tallies, &Tally::subject, subject); }
   bool has_gpu_work() const { return find(Subject::kSpan) != nullptr; }
   bool is_empty() const { return tallies.empty(); }
   /// The time of all GPU operations, added up.

@@ -32,16 +32,12 @@ constexpr auto kSetupSettings = std::to_array<SetupSetting>({
 
 /// Only the GPUs that worked count: the others in the machine change nothing.
 void describe_gpus(const Trace& trace, Setup& setup) {
-  IdVector<GpuId, char> is_used(trace.gpus.size());
-  for (const GpuOp& op : trace.ops) is_used[trace.streams[op.stream].gpu] = 1;
+  std::set<GpuId> used;
+  for (const GpuOp& op : trace.ops) used.insert(trace.gpu_of(op));
   std::set<std::string> models;
-  size_t count = 0;
-  for (const GpuId id : is_used.ids()) {
-    if (is_used[id] == 0) continue;
-    ++count;
-    if (!trace.gpus[id].name.empty()) models.insert(trace.gpus[id].name);
-  }
-  if (count > 0) setup.facts["the number of GPUs"] = std::to_string(count);
+  for (const GpuId id : used) models.insert(trace.gpus[id].name);
+  models.erase("");
+  if (!used.empty()) setup.facts["the number of GPUs"] = std::to_string(used.size());
   if (!models.empty()) setup.facts["the GPU"] = join({models.begin(), models.end()}, ", ");
 }
 
@@ -61,12 +57,9 @@ std::vector<PairChange> changes_between(const Setup::Pair& before, const Setup::
   std::vector<PairChange> changes;
   if (before.is_access_known && after.is_access_known &&
       before.refusals.empty() != after.refusals.empty()) {
-    if (after.refusals.empty()) {
-      changes.emplace_back("peer access was gained", "");
-    } else {
-      changes.emplace_back("peer access was lost",
-                           fmt::format(": {}", explain_p2p(*after.refusals.begin())));
-    }
+    const bool is_lost = !after.refusals.empty();
+    changes.emplace_back(is_lost ? "peer access was lost" : "peer access was gained",
+                         is_lost ? fmt::format(": {}", explain_p2p(*after.refusals.begin())) : "");
   }
   if (!before.connections.empty() && !after.connections.empty() &&
       before.connections != after.connections)
@@ -80,9 +73,7 @@ void add_topology_differences(const Setup& base, const Setup& next,
                               std::vector<std::string>& sentences) {
   std::map<PairChange, std::vector<std::string>> pairs_by_change;
   for (const auto& [gpus, before] : base.pairs) {
-    const auto after = next.pairs.find(gpus);
-    if (after == next.pairs.end()) continue;
-    for (const PairChange& change : changes_between(before, after->second))
+    for (const PairChange& change : changes_between(before, value_or(next.pairs, gpus)))
       pairs_by_change[change].push_back(fmt::format("GPU{}-GPU{}", gpus.first, gpus.second));
   }
   constexpr size_t kMostNamed = 4;
@@ -102,7 +93,7 @@ void add_topology_differences(const Setup& base, const Setup& next,
 std::optional<WorkingClock> overall_clock(const Trace& trace) {
   if (trace.gpu_metrics.empty()) return std::nullopt;
   IdVector<GpuId, std::vector<Interval>> work(trace.gpus.size());
-  for (const GpuOp& op : trace.ops) work[trace.streams[op.stream].gpu].push_back(op.time);
+  for (const GpuOp& op : trace.ops) work[trace.gpu_of(op)].push_back(op.time);
   WorkingClock sum;
   double count = 0;
   for (const GpuId gpu : work.ids()) {
@@ -138,13 +129,11 @@ void add_clock_differences(const Setup& base, const Setup& next,
 Setup describe_setup(const Trace& trace) {
   std::map<std::string, std::set<std::string>> values;
   for (const Recording& recording : trace.recordings) {
-    const auto& settings = recording.settings;
-    const auto origin = settings.find("converted_from");
-    const std::string& recorder = origin == settings.end() ? recording.format : origin->second;
+    const std::string recorder = value_or(recording.settings, "converted_from", recording.format);
     values["the recorder"].insert(recorder);
     const auto note = [&](const SetupSetting& setting) {
-      if (const auto found = settings.find(setting.key); found != settings.end()) {
-        values[setting.label].insert(found->second);
+      if (const std::string* value = find_value(recording.settings, setting.key)) {
+        values[setting.label].insert(*value);
       } else if (setting.is_optional_flag && recorder == "gpuprof") {
         values[setting.label].insert("none");
       }
@@ -166,9 +155,8 @@ Setup describe_setup(const Trace& trace) {
 std::vector<std::string> setup_differences(const Setup& base, const Setup& next) {
   std::vector<std::string> sentences;
   for (const auto& [label, before] : base.facts) {
-    const auto after = next.facts.find(label);
-    if (after != next.facts.end() && after->second != before)
-      sentences.push_back(fmt::format("{} differs: {}, then {}", label, before, after->second));
+    if (const std::string after = value_or(next.facts, label, before); after != before)
+      sentences.push_back(fmt::format("{} differs: {}, then {}", label, before, after));
   }
   add_topology_differences(base, next, sentences);
   add_clock_differences(base, next, sentences);

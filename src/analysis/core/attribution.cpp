@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/core/intervals.h"
-#include "analysis/core/ordering.h"
+#include "base/sorting.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -70,20 +70,17 @@ void Attribution::find_parent_threads(const Launches& launches) {
     const Call& call = trace_.calls[id];
     launch_times[call.thread].push_back(call.time);
     if (index_.innermost(call.thread, call.time) == kNone<RangeId>)
-      bare_launches[trace_.threads[call.thread].process].push_back(id);
+      bare_launches[trace_.process_id(call.thread)].push_back(id);
   }
   for (const ThreadId thread : trace_.threads.ids()) {
     launch_times[thread] = union_of(std::move(launch_times[thread]));
-    std::ranges::copy_if(index_.ranges_of(thread),
-                         std::back_inserter(outermost[trace_.threads[thread].process]),
-                         [this](RangeId id) { return index_.parent(id) == kNone<RangeId>; });
+    const auto is_outermost = [this](RangeId id) { return index_.parent(id) == kNone<RangeId>; };
+    append(outermost[trace_.process_id(thread)], filtered(index_.ranges_of(thread), is_outermost));
   }
   const auto match = [&](auto& units, const auto& events, PackedInts& parents) {
     std::vector<int32_t> found(events.size(), -1);
     for (const ProcessId process : units.ids()) {
-      sort_nearly_sorted(units[process], [&](auto a, auto b) {
-        return events[a].time.start < events[b].time.start;
-      });
+      sort_by(units[process], [&](auto id) { return events[id].time.start; });
       ParentSweep sweep(trace_, outermost[process], launch_times);
       for (const auto id : units[process]) {
         // The ranges of a thread that never launches, such as a data loader, stay its own.

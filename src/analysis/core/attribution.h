@@ -2,10 +2,15 @@
 
 #include <vector>
 
-#include "analysis/core/launches.h"
 #include "analysis/core/range_index.h"
+#include "base/pinned.h"
+#include "model/trace.h"
 
 namespace gpuprof::analysis {
+
+/// For each GPU operation, the call that launched it, or kNone.
+using Launches = IdVector<OpId, CallId>;
+Launches find_launches(const Trace& trace);
 
 /// Says which ranges a launch belongs to, across threads.
 ///
@@ -13,12 +18,10 @@ namespace gpuprof::analysis {
 /// the ranges of another thread of its process that wholly contain the unit, if that thread
 /// launched no GPU work during the unit. If several threads qualify, it inherits none. That is how
 /// PyTorch's backward pass, launched by a helper while the caller waits, finds the caller's ranges.
-class Attribution {
+class Attribution : Pinned {
  public:
   Attribution(const Trace& trace, const Launches& launches, const RangeIndex& index,
               bool same_thread);
-  Attribution(const Attribution&) = delete;
-  Attribution& operator=(const Attribution&) = delete;
 
   /// Appends the call's ranges, outermost first.
   void append_ranges(CallId launch, std::vector<RangeId>& out) const;

@@ -1,11 +1,11 @@
 #include "analysis/core/intervals.h"
 
-#include "analysis/core/ordering.h"
+#include "base/sorting.h"
 
 namespace gpuprof::analysis {
 
 IntervalSet union_of(std::vector<Interval> intervals) {
-  sort_nearly_sorted(intervals, [](Interval a, Interval b) { return a.start < b.start; });
+  sort_by(intervals, [](Interval time) { return time.start; });
   size_t kept = 0;
   for (const Interval interval : intervals) {
     if (kept > 0 && interval.start <= intervals[kept - 1].end) {
@@ -42,23 +42,19 @@ IntervalSet difference_of(const IntervalSet& a, const IntervalSet& b) {
 
 Nanos overlap(const IntervalSet& set, Interval time) {
   Nanos total{};
-  for (auto next = std::partition_point(set.begin(), set.end(),
-                                        [time](Interval run) { return run.end <= time.start; });
+  for (auto next = std::ranges::upper_bound(set, time.start, {}, &Interval::end);
        next != set.end() && next->start < time.end; ++next)
     total += next->clipped_to(time).duration();
   return total;
 }
 
 bool meets(const IntervalSet& set, Interval time) {
-  const auto next = std::partition_point(set.begin(), set.end(),
-                                         [time](Interval run) { return run.end <= time.start; });
+  const auto next = std::ranges::upper_bound(set, time.start, {}, &Interval::end);
   return next != set.end() && (next->start < time.end || next->start == time.start);
 }
 
 Nanos total_length(const IntervalSet& set) {
-  Nanos total{};
-  for (const Interval interval : set) total += interval.duration();
-  return total;
+  return total_time(set, [](Interval time) { return time.duration(); });
 }
 
 }  // namespace gpuprof::analysis

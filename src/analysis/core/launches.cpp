@@ -1,8 +1,7 @@
-#include "analysis/core/launches.h"
-
 #include <algorithm>
 
-#include "analysis/core/ordering.h"
+#include "analysis/core/attribution.h"
+#include "base/sorting.h"
 
 namespace gpuprof::analysis {
 
@@ -14,16 +13,14 @@ Launches find_launches(const Trace& trace) {
   if (calls.size() == 1) calls.front().reserve(trace.calls.size());
   for (const CallId id : trace.calls.ids()) {
     const Call& call = trace.calls[id];
-    if (call.correlation != Correlation{}) calls[trace.threads[call.thread].process].push_back(id);
+    if (call.correlation != Correlation{}) calls[trace.process_id(call.thread)].push_back(id);
   }
   // A runtime call sorts before the driver call nested in it, and so wins.
-  const auto is_before = [&](CallId a, CallId b) {
-    const Correlation first = trace.calls[a].correlation;
-    const Correlation second = trace.calls[b].correlation;
-    return first != second ? first < second
-                           : !trace.calls[a].is_driver() && trace.calls[b].is_driver();
-  };
-  for (std::vector<CallId>& of_process : calls) sort_nearly_sorted(of_process, is_before);
+  for (std::vector<CallId>& of_process : calls) {
+    sort_by(of_process, [&](CallId id) {
+      return std::pair(trace.calls[id].correlation, trace.calls[id].is_driver());
+    });
+  }
 
   Launches launches;
   launches.reserve(trace.ops.size());

@@ -29,7 +29,7 @@ std::vector<LibraryUse> outermost_library_calls(const Trace& trace, std::string_
   for (const LibraryCall& call : trace.library_calls) {
     if (call.kind == kind) uses.push_back({call.time, call.thread, call.name});
   }
-  std::stable_sort(uses.begin(), uses.end(), [](const LibraryUse& a, const LibraryUse& b) {
+  sort_with(uses, [](const LibraryUse& a, const LibraryUse& b) {
     return a.thread != b.thread ? a.thread < b.thread : outer_first(a.time, b.time);
   });
   size_t kept = 0;
@@ -59,7 +59,7 @@ std::vector<LibraryUse> find_library_use(const Analysis& analysis, std::string_v
     LibraryUse& owner = *std::prev(later);
     if (owner.thread != launch.thread || !owner.time.contains(launch.time)) continue;
     if (trace.ops[id].kind == OpKind::kKernel) ++owner.kernels;
-    owner.gpu_time = saturating_sum(owner.gpu_time, trace.ops[id].time.duration());
+    add_to(owner.gpu_time, trace.ops[id].time.duration());
   }
   return uses;
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/core/ordering.h"
+#include "base/sorting.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -21,17 +21,15 @@ std::vector<RegionId> regions_of_memory_events(const Analysis& analysis) {
   std::vector<RangeId> path;
   for (const CallId id : trace.calls.ids()) {
     const Call& call = trace.calls[id];
-    const auto found = wanted.find(key(trace.threads[call.thread].process, call.correlation));
+    const auto found = wanted.find(key(trace.process_id(call.thread), call.correlation));
     if (!found || call.correlation == Correlation{}) continue;
     path.clear();
     analysis.attribution().append_ranges(id, path);
     if (!path.empty()) of_calls[*found] = analysis.regions().range_regions[path.back()];
   }
-  std::vector<RegionId> regions;
-  regions.reserve(trace.memory_events.size());
-  for (const MemoryEvent& event : trace.memory_events)
-    regions.push_back(of_calls[*wanted.find(key(event.process, event.correlation))]);
-  return regions;
+  return mapped(trace.memory_events, [&](const MemoryEvent& event) {
+    return of_calls[*wanted.find(key(event.process, event.correlation))];
+  });
 }
 
 }  // namespace
@@ -56,9 +54,7 @@ std::vector<MemoryUse> measure_memory(const Analysis& analysis) {
     pool.use.level.push_back({time, static_cast<double>(pool.in_use)});
     live.erase(allocation);
   };
-  for (const uint32_t i : sorted_ids(events.size(), [&](uint32_t a, uint32_t b) {
-         return events[a].time.start < events[b].time.start;
-       })) {
+  for (const uint32_t i : ids_by(events.size(), [&](uint32_t i) { return events[i].time.start; })) {
     const MemoryEvent& event = events[i];
     const auto earlier = live.find({event.process, event.address});
     if (event.is_free() && earlier == live.end()) ++pool_of(event).use.earlier_frees;
@@ -68,8 +64,8 @@ std::vector<MemoryUse> measure_memory(const Analysis& analysis) {
     live[{event.process, event.address}] = i;
     auto& [use, in_use] = pool_of(event);
     ++use.allocations;
-    use.allocated_bytes = saturating_sum(use.allocated_bytes, event.bytes);
-    in_use = saturating_sum(in_use, event.bytes);
+    add_to(use.allocated_bytes, event.bytes);
+    add_to(in_use, event.bytes);
     use.level.push_back({event.time.start, static_cast<double>(in_use)});
     if (in_use > use.peak_bytes)
       std::tie(use.peak_bytes, use.peak_time, use.peak_region) =
@@ -84,8 +80,7 @@ std::vector<MemoryUse> measure_memory(const Analysis& analysis) {
   for (const auto& [place, leftover] : leftovers) place.first->use.leftovers.push_back(leftover);
   std::vector<MemoryUse> uses;
   for (auto& [key, pool] : pools) {
-    std::stable_sort(pool.use.leftovers.begin(), pool.use.leftovers.end(),
-                     [](const auto& a, const auto& b) { return a.bytes > b.bytes; });
+    sort_largest_first(pool.use.leftovers, [](auto& leftover) { return leftover.bytes; });
     uses.push_back(std::move(pool.use));
   }
   return uses;

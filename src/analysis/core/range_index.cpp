@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "analysis/core/ordering.h"
 #include "base/parallel.h"
+#include "base/sorting.h"
 
 namespace gpuprof::analysis {
 
@@ -33,8 +33,7 @@ RangeIndex::RangeIndex(const Trace& trace)
 }
 
 void RangeIndex::index_thread(ThreadRanges& thread) {
-  sort_nearly_sorted(thread.ranges,
-                     [this](RangeId a, RangeId b) { return is_outer(trace_, a, b); });
+  sort_with(thread.ranges, [this](RangeId a, RangeId b) { return is_outer(trace_, a, b); });
   // The last range and its parents, with their times.
   std::vector<std::pair<RangeId, Interval>> open;
   for (const RangeId id : thread.ranges) {

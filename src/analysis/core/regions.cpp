@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/core/analysis.h"
 #include "analysis/selection/idle_selection.h"
 #include "base/text.h"
 #include "model/names.h"
@@ -11,19 +12,13 @@ namespace {
 
 class RegionBuilder {
  public:
-  RegionBuilder(const Trace& trace, const RangeIndex& index, const Attribution& attribution,
-                bool fold_numbered_names)
-      : trace_(trace),
-        index_(index),
-        attribution_(attribution),
-        fold_numbered_names_(fold_numbered_names),
-        folded_names_(trace.strings.size(), kNone<StringId>) {
-    tree_.regions.add({});
-  }
+  RegionBuilder(const Analysis& analysis, bool fold_numbered_names)
+      : analysis_(analysis), fold_numbered_names_(fold_numbered_names) {}
 
-  RegionTree build(const Launches& launches) && {
+  RegionTree build() && {
+    tree_.regions.add({});
     place_ranges();
-    place_ops(launches);
+    place_ops(analysis_.launches());
     total_and_sort();
     return std::move(tree_);
   }
@@ -33,7 +28,6 @@ class RegionBuilder {
     RegionId parent;
     StringId name;
     StringId domain;
-    bool operator==(const ChildKey&) const = default;
   };
 
   StringId folded(StringId name) {
@@ -58,9 +52,8 @@ class RegionBuilder {
 
   void count_instance(RegionId region, RangeId range) {
     ++tree_.regions[region].instances;
-    tree_.regions[region].cpu_time = saturating_sum(
-        tree_.regions[region].cpu_time,
-        counted_time(trace_, trace_.ranges[range].thread, trace_.ranges[range].time));
+    add_to(tree_.regions[region].cpu_time,
+           counted_time(trace_, trace_.ranges[range].thread, trace_.ranges[range].time));
   }
 
   RegionId walk_path() {
@@ -128,18 +121,18 @@ class RegionBuilder {
       Region& region = regions[id_at<RegionId>(i)];
       region.total += region.self;
       if (region.parent != kNone<RegionId>) regions[region.parent].total += region.total;
-      std::stable_sort(region.children.begin(), region.children.end(), [&](RegionId a, RegionId b) {
-        return std::tie(regions[a].total.time, regions[a].cpu_time) >
-               std::tie(regions[b].total.time, regions[b].cpu_time);
+      sort_largest_first(region.children, [&](RegionId child) {
+        return std::pair(regions[child].total.time, regions[child].cpu_time);
       });
     }
   }
 
-  const Trace& trace_;
-  const RangeIndex& index_;
-  const Attribution& attribution_;
+  const Analysis& analysis_;
+  const Trace& trace_ = analysis_.trace();
+  const RangeIndex& index_ = analysis_.range_index();
+  const Attribution& attribution_ = analysis_.attribution();
   bool fold_numbered_names_;
-  IdVector<StringId, StringId> folded_names_;
+  IdVector<StringId, StringId> folded_names_{trace_.strings.size(), kNone<StringId>};
   DenseMap<ChildKey, RegionId> children_;
   DenseIndex<std::array<uint32_t, 2>> extra_instances_;
   std::vector<RangeId> path_;
@@ -149,21 +142,16 @@ class RegionBuilder {
 }  // namespace
 
 void GpuWork::add(const Trace& trace, const GpuOp& op) {
-  GpuWork one{.time = op.time.duration()};
+  const Nanos length = op.time.duration();
   switch (op.kind) {
-    case OpKind::kKernel:
-      one.kernels = 1;
-      one.kernel_time = one.time;
-      break;
+    case OpKind::kKernel: *this += {.kernels = 1, .kernel_time = length}; break;
     case OpKind::kCopy:
-      one.copies = 1;
-      one.copy_time = one.time;
-      one.copy_bytes = trace.transfer(op).bytes;
+      *this += {.copies = 1, .copy_time = length, .copy_bytes = trace.transfer(op).bytes};
       break;
-    case OpKind::kMemset: one.memsets = 1; break;
-    case OpKind::kGraph: one.graphs = 1; break;
+    case OpKind::kMemset: ++memsets; break;
+    case OpKind::kGraph: ++graphs; break;
   }
-  *this += one;
+  add_to(time, length);
 }
 
 GpuWork& GpuWork::operator+=(const GpuWork& other) {
@@ -171,10 +159,10 @@ GpuWork& GpuWork::operator+=(const GpuWork& other) {
   copies += other.copies;
   memsets += other.memsets;
   graphs += other.graphs;
-  kernel_time = saturating_sum(kernel_time, other.kernel_time);
-  copy_time = saturating_sum(copy_time, other.copy_time);
-  copy_bytes = saturating_sum(copy_bytes, other.copy_bytes);
-  time = saturating_sum(time, other.time);
+  add_to(kernel_time, other.kernel_time);
+  add_to(copy_time, other.copy_time);
+  add_to(copy_bytes, other.copy_bytes);
+  add_to(time, other.time);
   return *this;
 }
 
@@ -186,9 +174,8 @@ std::string RegionTree::path(RegionId region) const {
   return join(parts, " > ");
 }
 
-RegionTree build_regions(const Trace& trace, const Launches& launches, const RangeIndex& index,
-                         const Attribution& attribution, bool fold_numbered_names) {
-  return RegionBuilder(trace, index, attribution, fold_numbered_names).build(launches);
+RegionTree build_regions(const Analysis& analysis, bool fold_numbered_names) {
+  return RegionBuilder(analysis, fold_numbered_names).build();
 }
 
 }  // namespace gpuprof::analysis

@@ -60,7 +60,7 @@ struct RegionTree {
   }
 };
 
-RegionTree build_regions(const Trace& trace, const Launches& launches, const RangeIndex& index,
-                         const Attribution& attribution, bool fold_numbered_names);
+class Analysis;
+RegionTree build_regions(const Analysis& analysis, bool fold_numbered_names);
 
 }  // namespace gpuprof::analysis

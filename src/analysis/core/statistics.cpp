@@ -21,7 +21,7 @@ Summary summarize(std::span<int64_t> values) {
   if (values.empty()) return {};
   Summary summary{.count = static_cast<int64_t>(values.size()), .min = values[0], .max = values[0]};
   for (const int64_t value : values) {
-    summary.total = saturating_sum(summary.total, value);
+    add_to(summary.total, value);
     summary.min = std::min(summary.min, value);
     summary.max = std::max(summary.max, value);
   }

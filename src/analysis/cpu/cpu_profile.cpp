@@ -104,7 +104,7 @@ std::vector<FunctionSamples> flat_profile(const CpuProfile& profile) {
   std::erase_if(flat, [&](const FunctionSamples& each) {
     return each.self == 0 && (profile.functions[each.function].flags & kArtificial) != 0;
   });
-  std::ranges::sort(flat, {}, [&](const FunctionSamples& each) {
+  sort_by(flat, [&](const FunctionSamples& each) {
     return std::tuple(-each.self, -each.total, spelling(profile, each.function));
   });
   return flat;
@@ -113,9 +113,8 @@ std::vector<FunctionSamples> flat_profile(const CpuProfile& profile) {
 CallTree build_call_tree(const CpuProfile& profile, CallDirection direction) {
   const CallTree merged = merge_paths(profile, direction);
   // Siblings lie together, smallest first, so that the largest comes off a stack first.
-  std::vector<CallNodeId> order;
-  for (const CallNodeId id : merged.ids()) order.push_back(id);
-  std::ranges::sort(order, std::greater(), [&](CallNodeId id) {
+  std::vector<CallNodeId> order = mapped(merged.ids(), std::identity());
+  sort_largest_first(order, [&](CallNodeId id) {
     return std::tuple(merged[id].parent, -merged[id].total, spelling(profile, merged[id].function));
   });
 

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 
-#include "analysis/core/ordering.h"
+#include "base/sorting.h"
 
 namespace gpuprof::analysis {
 
 std::vector<ThreadTimes> total_thread_times(std::vector<ThreadSpan> spans) {
-  sort_nearly_sorted(spans, [](const ThreadSpan& a, const ThreadSpan& b) {
-    return std::tie(a.thread, a.time.start) < std::tie(b.thread, b.time.start);
-  });
+  sort_by(spans, [](const ThreadSpan& span) { return std::pair(span.thread, span.time.start); });
   std::vector<ThreadTimes> threads;
   for (size_t i = 0; i < spans.size(); ++i) {
     const ThreadSpan& span = spans[i];
@@ -21,9 +19,7 @@ std::vector<ThreadTimes> total_thread_times(std::vector<ThreadSpan> spans) {
     }
     threads.back().states.add(span.state, span.time.duration());
   }
-  std::ranges::stable_sort(threads, std::greater(), [](const ThreadTimes& thread) {
-    return thread.states[ThreadState::kRunning];
-  });
+  sort_largest_first(threads, [](auto& thread) { return thread.states[ThreadState::kRunning]; });
   return threads;
 }
 

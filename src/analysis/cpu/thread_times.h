@@ -10,10 +10,7 @@ namespace gpuprof::analysis {
 /// Time in each ThreadState.
 class StateTimes {
  public:
-  void add(ThreadState state, Nanos time) {
-    Nanos& sum = times_.at(static_cast<size_t>(state));
-    sum = saturating_sum(sum, time);
-  }
+  void add(ThreadState state, Nanos time) { add_to(times_.at(index_of(state)), time); }
 
   Nanos operator[](ThreadState state) const { return times_.at(static_cast<size_t>(state)); }
 

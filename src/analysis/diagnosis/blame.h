@@ -37,10 +37,7 @@ class Blame {
 /// Time by name, such as that of calls.
 class NamedTimes {
  public:
-  void add(StringId name, Nanos time) {
-    Nanos& sum = times_[name];
-    sum = saturating_sum(sum, time);
-  }
+  void add(StringId name, Nanos time) { add_to(times_[name], time); }
   bool empty() const { return times_.size() == 0; }
   /// Longest first.
   std::vector<std::pair<StringId, Nanos>> ranked() const;

@@ -30,18 +30,6 @@ constexpr auto kRules = std::to_array<NamedRule>({
 
 }  // namespace
 
-Nanos Diagnosis::span() const {
-  Nanos sum{};
-  for (const GpuAccount& gpu : gpus) sum = saturating_sum(sum, gpu.span());
-  return sum;
-}
-
-Nanos Diagnosis::busy() const {
-  Nanos sum{};
-  for (const GpuAccount& gpu : gpus) sum = saturating_sum(sum, gpu.busy);
-  return sum;
-}
-
 Diagnosis diagnose(const Analysis& analysis) {
   Diagnosis diagnosis;
   const auto do_half = [&](size_t half) {
@@ -67,15 +55,12 @@ Diagnosis diagnose(const Analysis& analysis) {
     for (Finding& finding : found.at(i))
       diagnosis.findings.emplace_back(std::move(finding)).id = kRules.at(i).id;
   }
-  std::ranges::stable_sort(diagnosis.findings, std::greater(), &Finding::cost);
+  sort_largest_first(diagnosis.findings, [](const Finding& finding) { return finding.cost; });
   return diagnosis;
 }
 
 std::vector<std::string> finding_ids() {
-  std::vector<std::string> ids;
-  ids.reserve(kRules.size());
-  for (const NamedRule& rule : kRules) ids.emplace_back(rule.id);
-  return ids;
+  return mapped(kRules, [](const NamedRule& rule) { return std::string(rule.id); });
 }
 
 }  // namespace gpuprof::analysis

@@ -54,8 +54,12 @@ struct Diagnosis {
   std::vector<Finding> findings;
 
   /// These are added over the GPUs.
-  Nanos span() const;
-  Nanos busy() const;
+  Nanos span() const {
+    return total_time(gpus, [](const GpuAccount& gpu) { return gpu.span(); });
+  }
+  Nanos busy() const {
+    return total_time(gpus, [](const GpuAccount& gpu) { return gpu.busy; });
+  }
 };
 
 /// What a trace must have been loaded with.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/core/ordering.h"
+#include "base/sorting.h"
 
 namespace gpuprof::analysis {
 
@@ -27,7 +27,7 @@ HostActivity::HostActivity(const Trace& trace) : calls_(trace.threads.size()) {
   }
   DenseMap<StringId, CallPurpose> purposes;
   for (const ThreadId thread : calls_.ids()) {
-    sort_nearly_sorted(numbers[thread], [&](uint32_t a, uint32_t b) {
+    sort_with(numbers[thread], [&](uint32_t a, uint32_t b) {
       return outer_first(call_at(a).time, call_at(b).time);
     });
     Nanos busy_until = Nanos::min();

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "analysis/core/analysis.h"
-#include "analysis/core/ordering.h"
 #include "analysis/diagnosis/host_activity.h"
+#include "base/sorting.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -26,14 +26,7 @@ constexpr Nanos kClockSlack = 10us;
 class GapExplainer {
  public:
   GapExplainer(const Analysis& analysis, const HostActivity& host, GpuAccount& account)
-      : analysis_(analysis),
-        trace_(analysis.trace()),
-        launches_(analysis.launches()),
-        tree_(analysis.regions()),
-        index_(analysis.range_index()),
-        parent_threads_(analysis.attribution().parent_threads()),
-        host_(host),
-        account_(account) {}
+      : analysis_(analysis), host_(host), account_(account) {}
 
   void explain_all() {
     OpId last_to_end = account_.ops.front();
@@ -77,7 +70,7 @@ class GapExplainer {
     const ThreadId thread = trace_.calls[launch].thread;
     const ThreadId earlier = previous == kNone<CallId> ? thread : trace_.calls[previous].thread;
     const Nanos handover =
-        earlier != thread && trace_.threads[earlier].process == trace_.threads[thread].process
+        earlier != thread && trace_.process_id(earlier) == trace_.process_id(thread)
             ? std::clamp(woke_at(trace_.calls[launch], late.start), late.start, late.end)
             : late.start;
     note_drain(handover > late.start ? earlier : thread, late.start);
@@ -202,11 +195,11 @@ class GapExplainer {
   }
 
   const Analysis& analysis_;
-  const Trace& trace_;
-  const Launches& launches_;
-  const RegionTree& tree_;
-  const RangeIndex& index_;
-  const ParentThreads& parent_threads_;
+  const Trace& trace_ = analysis_.trace();
+  const Launches& launches_ = analysis_.launches();
+  const RegionTree& tree_ = analysis_.regions();
+  const RangeIndex& index_ = analysis_.range_index();
+  const ParentThreads& parent_threads_ = analysis_.attribution().parent_threads();
   const HostActivity& host_;
   GpuAccount& account_;
   Drain drain_;
@@ -229,13 +222,11 @@ std::vector<GpuAccount> group_ops_by_gpu(const Trace& trace) {
     account.ops.push_back(id);
   }
   std::erase_if(accounts, [](const GpuAccount& account) { return account.ops.empty(); });
-  std::ranges::stable_sort(accounts, {}, [&](const GpuAccount& of) {
+  sort_by(accounts, [&](const GpuAccount& of) {
     return std::tie(trace.gpus[of.gpu].recording, trace.gpus[of.gpu].number);
   });
   for (GpuAccount& account : accounts) {
-    sort_nearly_sorted(account.ops, [&](OpId a, OpId b) {
-      return trace.ops[a].time.start < trace.ops[b].time.start;
-    });
+    sort_by(account.ops, [&](OpId id) { return trace.ops[id].time.start; });
     account.use = measure_utilization(trace, account.ops);
     account.busy = total_length(account.use.busy);
   }
@@ -248,11 +239,8 @@ std::vector<GpuAccount> account_for_gpus(const Analysis& analysis) {
   std::vector<GpuAccount> accounts;
   std::optional<HostActivity> host;
   parallel_for(2, [&](size_t half) {
-    if (half == 0) {
-      host.emplace(analysis.trace());
-    } else {
-      accounts = group_ops_by_gpu(analysis.trace());
-    }
+    if (half == 0) host.emplace(analysis.trace());
+    if (half == 1) accounts = group_ops_by_gpu(analysis.trace());
   });
   parallel_for(accounts.size(),
                [&](size_t i) { GapExplainer(analysis, *host, accounts[i]).explain_all(); });

@@ -39,7 +39,7 @@ std::optional<WorkingClock> working_clock(const Trace& trace, GpuId gpu, const I
     result.time += worked;
   }
   if (weighed.size() < kFewestSamples) return std::nullopt;
-  std::sort(weighed.begin(), weighed.end());
+  sort_by(weighed, std::identity());
   Nanos below{};
   for (const auto& [value, worked] : weighed) {
     if (below <= result.time / 20) result.low = value;

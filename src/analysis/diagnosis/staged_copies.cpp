@@ -6,9 +6,9 @@ namespace gpuprof::analysis {
 
 std::vector<StagedCopy> find_staged_copies(const Trace& trace) {
   std::map<std::pair<ProcessId, Correlation>, std::vector<OpId>> legs_by_call;
-  for (const OpId id : trace.ops.ids()) {
+  for (const OpId id : ops_of(trace, OpKind::kCopy)) {
     const GpuOp& op = trace.ops[id];
-    if (op.kind != OpKind::kCopy || op.correlation == Correlation{}) continue;
+    if (op.correlation == Correlation{}) continue;
     const Transfer& copy = trace.transfer(op);
     // A graph launch can own real copies to and from the host, but those name host memory.
     if (crosses_to_or_from_host(copy.kind) && !is_host_memory(copy.source) &&
@@ -24,8 +24,8 @@ std::vector<StagedCopy> find_staged_copies(const Trace& trace) {
       const Transfer& copy = trace.transfer(op);
       const bool goes_down =
           copy.kind == CopyKind::kDeviceToHost || copy.kind == CopyKind::kArrayToHost;
-      (goes_down ? staged.source : staged.destination) = trace.streams[op.stream].gpu;
-      if (goes_down) staged.bytes = saturating_sum(staged.bytes, copy.bytes);
+      (goes_down ? staged.source : staged.destination) = trace.gpu_of(op);
+      if (goes_down) add_to(staged.bytes, copy.bytes);
       staged.time.include(op.time);
     }
     if (staged.source != kNone<GpuId> && staged.destination != kNone<GpuId> &&

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/core/analysis.h"
-#include "analysis/core/ordering.h"
+#include "base/sorting.h"
 #include "base/text.h"
 
 namespace gpuprof::analysis {
@@ -16,10 +16,8 @@ class StepFinder {
  public:
   explicit StepFinder(const Analysis& analysis) : analysis_(analysis), trace_(analysis.trace()) {
     IdVector<ProcessId, Nanos> times(trace_.processes.size());
-    for (const GpuOp& op : trace_.ops) {
-      Nanos& time = times[trace_.process_id(op)];
-      time = saturating_sum(time, op.time.duration() + Nanos(1));
-    }
+    for (const GpuOp& op : trace_.ops)
+      add_to(times[trace_.process_id(op)], op.time.duration() + Nanos(1));
     process_ = id_at<ProcessId>(std::ranges::max_element(times) - times.begin());
 
     const Launches& launches = analysis.launches();
@@ -31,7 +29,7 @@ class StepFinder {
           {launches[id] == kNone<CallId> ? op.time.start : trace_.calls[launches[id]].time.start,
            id});
     }
-    sort_nearly_sorted(work_, [](const Work& a, const Work& b) { return a.launched < b.launched; });
+    sort_by(work_, [](const Work& work) { return work.launched; });
     time_before_.reserve(work_.size() + 1);
     time_before_.emplace_back();
     for (const Work& work : work_)
@@ -73,10 +71,10 @@ class StepFinder {
     for (const RangeId id : trace_.ranges.ids()) {
       const Range& range = trace_.ranges[id];
       if (tree.regions[tree.range_regions[id]].name == candidate.name &&
-          trace_.threads[range.thread].process == process_)
+          trace_.process_id(range.thread) == process_)
         instances.push_back(range.time);
     }
-    sort_nearly_sorted(instances, outer_first);
+    sort_with(instances, outer_first);
     Edges edges;
     Nanos last_end = Nanos::min();
     for (const Interval instance : instances) {
@@ -98,15 +96,13 @@ class StepFinder {
     DenseMap<std::array<uint32_t, 3>, Edges> positions;
     for (size_t i = 0; i < work_.size(); ++i) {
       const GpuOp& op = trace_.ops[work_[i].op];
-      positions[{index_of(op.name), index_of(trace_.streams[op.stream].gpu),
+      positions[{index_of(op.name), index_of(trace_.gpu_of(op)),
                  op.kind == OpKind::kGraph ? trace_.graphs[op.row].graph : 0}]
           .push_back(i);
     }
-    const auto is_rarer = [&](uint32_t a, uint32_t b) {
-      return positions.value(a).size() < positions.value(b).size();
-    };
+    const auto count_of = [&](uint32_t key) { return positions.value(key).size(); };
     size_t tried = 0;
-    for (const uint32_t key : sorted_ids(positions.size(), is_rarer)) {
+    for (const uint32_t key : ids_by(positions.size(), count_of)) {
       Edges& edges = positions.value(key);
       if (edges.size() < kFewestSteps) continue;
       edges.push_back(std::min(2 * edges.back() - edges[edges.size() - 2], work_.size()));
@@ -148,9 +144,8 @@ class StepFinder {
     });
     for (Candidate& candidate : candidates)
       candidate.is_named_step = is_named_like_step(candidate.name, candidate.gpu_time);
-    std::ranges::stable_sort(candidates, [](const Candidate& a, const Candidate& b) {
-      return std::tie(b.is_named_step, a.depth, b.gpu_time) <
-             std::tie(a.is_named_step, b.depth, a.gpu_time);
+    sort_by(candidates, [](const Candidate& one) {
+      return std::tuple(!one.is_named_step, one.depth, -one.gpu_time);
     });
     candidates.resize(std::min(candidates.size(), kMostTried));
     return candidates;

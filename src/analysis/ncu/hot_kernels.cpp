@@ -4,7 +4,7 @@
 #include <cmath>
 #include <tuple>
 
-#include "analysis/core/ordering.h"
+#include "base/sorting.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -20,10 +20,8 @@ void choose_examples(const Trace& trace, const Launches& launches, const Diagnos
   for (const HotKernel& kernel : hot) names.insert(kernel.name);
   const Nanos steady_from = diagnosis.steps ? diagnosis.steps->steady_from() : Nanos::min();
   std::vector<OpId> ops;
-  for (const GpuAccount& gpu : diagnosis.gpus)
-    ops.insert(ops.end(), gpu.ops.begin(), gpu.ops.end());
-  sort_nearly_sorted(
-      ops, [&](OpId a, OpId b) { return trace.ops[a].correlation < trace.ops[b].correlation; });
+  for (const GpuAccount& gpu : diagnosis.gpus) append(ops, gpu.ops);
+  sort_by(ops, [&](OpId id) { return trace.ops[id].correlation; });
   for (const OpId id : ops) {
     const GpuOp& op = trace.ops[id];
     if (op.kind != OpKind::kKernel) continue;
@@ -51,16 +49,15 @@ std::vector<HotKernel> find_hot_kernels(const Trace& trace, const Launches& laun
   for (const GpuOp& op : trace.ops) {
     if (op.kind != OpKind::kKernel) continue;
     durations.add(names.insert(op.name), op.time.duration().count());
-    whole = saturating_sum(whole, op.time.duration().count());
+    add_to(whole, op.time.duration().count());
   }
   const std::vector<Summary> times = durations.summaries(names.size());
 
   std::vector<HotKernel> hot;
   int64_t covered = 0;
-  for (const uint32_t i : sorted_ids(
-           times.size(), [&](uint32_t a, uint32_t b) { return times[a].total > times[b].total; })) {
+  for (const uint32_t i : ids_by(times.size(), [&](uint32_t name) { return -times[name].total; })) {
     if (whole == 0 || percent(covered, whole) >= kHotPercent) break;
-    covered = saturating_sum(covered, times[i].total);
+    add_to(covered, times[i].total);
     hot.push_back({names[i],
                    {},
                    times[i],
@@ -68,9 +65,7 @@ std::vector<HotKernel> find_hot_kernels(const Trace& trace, const Launches& laun
                    infer_kernel_traits(trace.strings[names[i]])});
   }
   choose_examples(trace, launches, diagnosis, hot);
-  std::vector<OpId> examples;
-  examples.reserve(hot.size());
-  for (const HotKernel& kernel : hot) examples.push_back(kernel.example);
+  const auto examples = mapped(hot, [](const HotKernel& kernel) { return kernel.example; });
   std::vector<NcuCommand> commands = ncu_commands(trace, examples);
   for (size_t i = 0; i < hot.size(); ++i) hot[i].ncu = std::move(commands[i]);
   return hot;

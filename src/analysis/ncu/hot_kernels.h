@@ -2,9 +2,8 @@
 
 #include <vector>
 
-#include "analysis/core/launches.h"
+#include "analysis/core/attribution.h"
 #include "analysis/diagnosis/diagnosis.h"
-#include "analysis/ncu/kernel_traits.h"
 #include "analysis/ncu/ncu_command.h"
 
 namespace gpuprof::analysis {

@@ -1,8 +1,7 @@
-#include "analysis/ncu/kernel_traits.h"
-
 #include <array>
 #include <span>
 
+#include "analysis/ncu/ncu_command.h"
 #include "base/text.h"
 #include "model/names.h"
 

@@ -8,11 +8,6 @@
 namespace gpuprof::analysis {
 namespace {
 
-std::string_view setting_of(const Recording& recording, const std::string& name) {
-  const auto found = recording.settings.find(name);
-  return found != recording.settings.end() ? std::string_view(found->second) : "";
-}
-
 bool may_lack_kernels(const Recording& recording, int64_t pid) {
   return std::ranges::any_of(recording.diagnostics, [pid](const Diagnostic& note) {
     return note.severity == Severity::kLoss && note.pid.value_or(pid) == pid &&
@@ -25,7 +20,7 @@ bool may_lack_kernels(const Recording& recording, int64_t pid) {
 LaunchOrder::LaunchOrder(const Trace& trace) : trace_(trace), processes_(trace.processes.size()) {
   DenseMap<StringId, char> stops;
   for (const Call& call : trace.calls) {
-    ProcessHistory& process = processes_[trace.threads[call.thread].process];
+    ProcessHistory& process = processes_[trace.process_id(call.thread)];
     if (!process.first_call || call.time.start < process.first_call->time.start)
       process.first_call = call;
     if (stops.get(call.name, [&] {
@@ -52,10 +47,10 @@ bool LaunchOrder::shares_recording(ProcessId process) const {
 
 void LaunchOrder::check_capture_start(ProcessId process, LaunchPlace& place) const {
   const Recording& recording = trace_.recordings[trace_.processes[process].recording];
-  if (!setting_of(recording, "selection").empty())
+  if (!recording.setting("selection").empty())
     place.doubts.emplace_back("The file holds only a selection from the run.");
-  const std::string_view start = setting_of(recording, "capture_start");
-  const bool is_first_window = parse_integer(setting_of(recording, "capture_window")) <= 1;
+  const std::string start = recording.setting("capture_start");
+  const bool is_first_window = parse_integer(recording.setting("capture_window")) <= 1;
   if (start == "launch" && is_first_window) return;
 
   // Other recorders do not say when they started, but a process's first call tells.
@@ -111,7 +106,7 @@ LaunchPlace LaunchOrder::place_of(const GpuOp& launch, std::span<const OpId> mat
   };
   place.stops_profiler = processes_[id].first_profiler_stop < launch.time.start;
   doubt(place.counts_from_profiler_start && place.stops_profiler &&
-            setting_of(trace_.recordings[process.recording], "capture_range_end") == "none",
+            trace_.recordings[process.recording].setting("capture_range_end") == "none",
         "The program calls cudaProfilerStop before it, which pauses ncu's count.");
   doubt(!is_counted, "This one was launched before cudaProfilerStart.");
   doubt(is_in_other_process, "Other processes launch this kernel too, in no fixed order.");

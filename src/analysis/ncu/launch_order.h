@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/core/launches.h"
+#include "analysis/core/attribution.h"
 #include "base/parallel.h"
 
 namespace gpuprof::analysis {

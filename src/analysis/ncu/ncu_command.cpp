@@ -4,7 +4,6 @@
 
 #include <map>
 
-#include "analysis/ncu/kernel_traits.h"
 #include "analysis/ncu/launch_order.h"
 #include "analysis/ncu/signature_regex.h"
 #include "base/text.h"
@@ -33,8 +32,7 @@ class NcuCommandMaker {
       if (op.kind != OpKind::kKernel) continue;
       const StringId name = exact_name(whole_, op);
       names.insert(name);
-      if (const auto found = matches_.find(name); found != matches_.end())
-        found->second.push_back(id);
+      if (std::vector<OpId>* matches = find_value(matches_, name)) matches->push_back(id);
     }
     for (const StringId name : names.keys()) {
       if (!is_symbol(whole_.strings[name]))
@@ -56,21 +54,19 @@ class NcuCommandMaker {
       place.doubts.emplace_back("Launches outside the selection were not counted.");
     std::vector<std::string> words = {"ncu", "--set", "full"};
     if (place.counts_from_profiler_start) {
-      words.insert(words.end(), {"--profile-from-start", "off"});
+      append(words, {"--profile-from-start", "off"});
     } else if (place.stops_profiler) {
       words.emplace_back("--disable-profiler-start-stop");
     }
     add_name_filter(trace_.strings[exact_name(trace_, op)], words);
-    words.insert(words.end(),
-                 {"--launch-skip", std::to_string(place.earlier_launches), "--launch-count", "1"});
+    append(words, {"--launch-skip", std::to_string(place.earlier_launches), "--launch-count", "1"});
 
     NcuCommand command{{}, place.doubts.empty(), {}};
     if (!command.is_exact)
       command.notes.push_back("This picks the right kernel, but perhaps another launch of it. " +
                               join(place.doubts, " "));
     add_program(trace_.processes[trace_.process_id(op)], words, command.notes);
-    for (std::string& word : words) word = shell_quote(word);
-    command.line = join(words, " ");
+    command.line = join(mapped(words, shell_quote), " ");
     return command;
   }
 
@@ -78,15 +74,14 @@ class NcuCommandMaker {
   /// By default ncu compares the function's bare name, which a template's instances share.
   void add_name_filter(std::string_view name, std::vector<std::string>& words) const {
     if (is_symbol(name)) {
-      words.insert(words.end(),
-                   {"--kernel-name-base", "mangled", fmt::format("--kernel-name={}", name)});
+      append(words, {"--kernel-name-base", "mangled", fmt::format("--kernel-name={}", name)});
       return;
     }
     std::string regex = signature_regex(name);
     if (names_by_regex_.at(regex) > 1) regex = signature_regex(name, true);
     // Renaming would shorten the names that are compared.
-    words.insert(words.end(), {"--rename-kernels", "off", "--kernel-name-base", "demangled",
-                               "--kernel-name=regex:" + regex});
+    append(words, {"--rename-kernels", "off", "--kernel-name-base", "demangled",
+                   "--kernel-name=regex:" + regex});
   }
 
   /// The stored command is split and quoted again, since a file can hold anything.
@@ -99,7 +94,7 @@ class NcuCommandMaker {
       notes.emplace_back("Put your command in place of PROGRAM.");
     }
     if (program.front().starts_with('-')) program.front().insert(0, "./");
-    words.insert(words.end(), program.begin(), program.end());
+    append(words, program);
     if (contains(recording.command, kRedacted))
       notes.push_back(
           fmt::format("The trace keeps no secrets: put the value back in place of {}.", kRedacted));
@@ -120,9 +115,7 @@ class NcuCommandMaker {
 
 std::vector<NcuCommand> ncu_commands(const Trace& trace, std::span<const OpId> launches) {
   const NcuCommandMaker maker(trace, launches);
-  std::vector<NcuCommand> commands;
-  for (const OpId id : launches) commands.push_back(maker.make(trace.ops[id]));
-  return commands;
+  return mapped(launches, [&](OpId id) { return maker.make(trace.ops[id]); });
 }
 
 }  // namespace gpuprof::analysis

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/trace.h"
@@ -22,5 +23,17 @@ struct NcuCommand {
 
 /// One for each launch. If `trace` is a selection, launches are counted in its `whole`.
 std::vector<NcuCommand> ncu_commands(const Trace& trace, std::span<const OpId> launches);
+
+/// What a kernel's name suggests. Each is empty where the name does not tell.
+struct KernelTraits {
+  std::optional<std::string_view> kind;
+  std::optional<std::string_view> data_type;
+  std::optional<bool> uses_tensor_cores;
+};
+
+KernelTraits infer_kernel_traits(std::string_view demangled_name);
+
+/// True if the name is that of a collective or a barrier, which ends only when its peers run too.
+bool waits_for_other_gpus(std::string_view demangled_name);
 
 }  // namespace gpuprof::analysis

@@ -12,7 +12,7 @@ namespace {
 IntervalSet gaps_in_work(const Trace& trace, const std::set<GpuId>& gpus) {
   std::vector<Interval> work;
   for (const GpuOp& op : trace.ops) {
-    if (gpus.contains(trace.streams[op.stream].gpu)) work.push_back(op.time);
+    if (gpus.contains(trace.gpu_of(op))) work.push_back(op.time);
   }
   const IntervalSet busy = union_of(std::move(work));
   return busy.empty() ? busy : difference_of({{busy.front().start, busy.back().end}}, busy);
@@ -54,17 +54,14 @@ Trace keep_idle_times(const Trace& trace, IdVector<ProcessId, IntervalSet> idle)
     const Kind& kind = table.kind();
     if (kind.shape == Shape::kState) {
       IdVector<ThreadId, IntervalSet> times(table.size() == 0 ? 0 : trace.threads.size());
-      for (const ThreadId thread : times.ids()) times[thread] = idle[trace.threads[thread].process];
+      for (const ThreadId thread : times.ids()) times[thread] = idle[trace.process_id(thread)];
       part.keep_pieces(kind, times);
     } else if (kind.shape == Shape::kDefinition || kind.has(Role::kThread) || &kind == &kSync) {
-      part.keep_with_parents(kind,
-                             rows_where(table,
-                                        [&](uint32_t row) {
-                                          return kind.shape == Shape::kDefinition ||
-                                                 meets(idle[trace.process_id(table, row)],
-                                                       table.time(row));
-                                        }),
-                             *trace.parent_threads);
+      const auto is_kept = [&](uint32_t row) {
+        return kind.shape == Shape::kDefinition ||
+               meets(idle[trace.process_id(table, row)], table.time(row));
+      };
+      part.keep_with_parents(kind, rows_where(table, is_kept), *trace.parent_threads);
     }
   }
   part.trace().idle_times = std::move(idle);

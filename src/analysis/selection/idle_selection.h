@@ -16,7 +16,7 @@ Trace keep_idle_times(const Trace& trace, IdVector<ProcessId, IntervalSet> idle)
 
 /// What a summary counts of a call or range: all of it, unless idle time is selected.
 inline Nanos counted_time(const Trace& trace, ThreadId thread, Interval time) {
-  return trace.idle_times ? overlap((*trace.idle_times)[trace.threads[thread].process], time)
+  return trace.idle_times ? overlap((*trace.idle_times)[trace.process_id(thread)], time)
                           : time.duration();
 }
 

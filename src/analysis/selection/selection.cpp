@@ -16,13 +16,7 @@ namespace {
 class Selector {
  public:
   Selector(const Analysis& analysis, const Selection& selection)
-      : analysis_(analysis),
-        trace_(analysis.trace()),
-        attribution_(analysis.attribution()),
-        selection_(selection),
-        processes_(mark_processes(trace_, selection)),
-        regions_(mark_regions(trace_, selection.regions, "--region")),
-        warm_until_(find_warm_up_ends()) {}
+      : analysis_(analysis), selection_(selection) {}
 
   Trace select() && {
     select_ops();
@@ -46,12 +40,11 @@ class Selector {
     IdVector<ProcessId, std::vector<Interval>> instances(trace_.processes.size());
     for (const RangeId id : trace_.ranges.ids()) {
       if (is_instance[id] != 0)
-        instances[trace_.threads[trace_.ranges[id].thread].process].push_back(
-            trace_.ranges[id].time);
+        instances[trace_.process_id(trace_.ranges[id].thread)].push_back(trace_.ranges[id].time);
     }
     for (const ProcessId process : instances.ids()) {
       std::vector<Interval>& times = instances[process];
-      std::sort(times.begin(), times.end(), outer_first);
+      sort_with(times, outer_first);
       for (size_t i = 0; i < std::min(count, times.size()); ++i)
         ends[process] = std::max(ends[process], times[i].end);
     }
@@ -105,7 +98,7 @@ class Selector {
   /// `find_path` fills path_ with the ranges around the event.
   template <class FindPath>
   bool is_selected_on_host(ThreadId thread, Interval time, FindPath find_path) {
-    if (selection_.narrows_gpu_work() || !is_in_run(trace_.threads[thread].process, time) ||
+    if (selection_.narrows_gpu_work() || !is_in_run(trace_.process_id(thread), time) ||
         !time.touches(selection_.window))
       return false;
     path_.clear();
@@ -178,20 +171,18 @@ class Selector {
   }
 
   bool is_on_selected_device(GpuId gpu) const {
-    const auto& devices = selection_.devices;
-    return devices.empty() || (gpu != kNone<GpuId> && std::count(devices.begin(), devices.end(),
-                                                                 trace_.gpus[gpu].number) > 0);
+    return selection_.devices.empty() ||
+           (gpu != kNone<GpuId> && holds(selection_.devices, trace_.gpus[gpu].number));
   }
 
   void note_calls() {
     const auto insert = [this](CorrelationSet& set, const Call& call) {
-      set.insert(index_of(trace_.threads[call.thread].process),
-                 static_cast<uint64_t>(call.correlation));
+      set.insert(index_of(trace_.process_id(call.thread)), static_cast<uint64_t>(call.correlation));
     };
     for (const Call& call : part_.trace().calls) insert(kept_calls_, call);
     if (!selection_.narrows_gpu_work()) return;
     for (const Call& call : trace_.calls) {
-      if (is_in_run(trace_.threads[call.thread].process, call.time) &&
+      if (is_in_run(trace_.process_id(call.thread), call.time) &&
           call.time.touches(selection_.window))
         insert(calls_in_time_, call);
     }
@@ -228,7 +219,7 @@ class Selector {
     std::set<GpuId> used;
     for (const GpuOp& op : part_.trace().ops) {
       times.push_back(op.time);
-      used.insert(trace_.streams[op.stream].gpu);
+      used.insert(trace_.gpu_of(op));
     }
     for (const Range& range : part_.trace().ranges) {
       if (!selection_.narrows_gpu_work()) times.push_back(range.time);
@@ -247,7 +238,7 @@ class Selector {
   IdVector<ThreadId, IntervalSet> times_of_threads() const {
     IdVector<ThreadId, IntervalSet> wanted(trace_.threads.size());
     for (const ThreadId thread : wanted.ids()) {
-      const ProcessId process = trace_.threads[thread].process;
+      const ProcessId process = trace_.process_id(thread);
       const Interval run = selection_.window.clipped_to({warm_until_[process], Nanos::max()});
       if (processes_[process] == 0 || run.is_nothing()) continue;
       wanted[thread] = {run};
@@ -262,12 +253,12 @@ class Selector {
   }
 
   const Analysis& analysis_;
-  const Trace& trace_;
-  const Attribution& attribution_;
   const Selection& selection_;
-  IdVector<ProcessId, char> processes_;
-  IdVector<RangeId, char> regions_;
-  IdVector<ProcessId, Nanos> warm_until_;
+  const Trace& trace_ = analysis_.trace();
+  const Attribution& attribution_ = analysis_.attribution();
+  IdVector<ProcessId, char> processes_ = mark_processes(trace_, selection_);
+  IdVector<RangeId, char> regions_ = mark_regions(trace_, selection_.regions, "--region");
+  IdVector<ProcessId, Nanos> warm_until_ = find_warm_up_ends();
   IdVector<StreamId, char> streams_ = mark_streams(trace_, selection_);
   /// The calls and ranges that selected GPU work brings along.
   std::vector<bool> is_launch_ = std::vector<bool>(trace_.calls.size());

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/core/name_pattern.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "model/names.h"
@@ -46,10 +45,7 @@ IdVector<GpuId, char> mark_devices(const Trace& trace, const std::vector<int64_t
 }
 
 int64_t rank_of_unranked(const Trace& trace) {
-  return std::any_of(trace.processes.begin(), trace.processes.end(),
-                     [](const Process& process) { return process.rank == 0; })
-             ? kNoRank
-             : 0;
+  return find_by(trace.processes, &Process::rank, 0) != nullptr ? kNoRank : 0;
 }
 
 IdVector<ProcessId, char> mark_processes(const Trace& trace, const Selection& selection) {

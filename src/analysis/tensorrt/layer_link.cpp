@@ -56,7 +56,7 @@ LayerTotals total_layers(const Trace& trace, const LayerLink& link) {
     }
     const uint32_t layer = names.insert(trace.ranges[range].name);
     work[layer].add(trace, op);
-    run_times[range] = saturating_sum(run_times[range], op.time.duration());
+    add_to(run_times[range], op.time.duration());
     if (op.kind == OpKind::kKernel && seen_kernels.insert({layer, op.name}).second)
       totals.layers[layer].kernels.push_back(id);
   }

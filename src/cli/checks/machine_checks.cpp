@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/checks/probes.h"
 #include "inject/cupti/cupti_search.h"
 #include "machine/nvml/nvml.h"
 #include "record/launch/launch_plan.h"
@@ -54,9 +53,8 @@ int check_driver(MachineChecks& checks) {
   try {
     const machine::Nvml nvml;
     std::string detail = nvml.driver_version().value_or("unknown version");
-    if (int cuda = 0;
-        GPUPROF_NVML(nvml, nvmlSystemGetCudaDriverVersion_v2, &cuda) == NVML_SUCCESS ||
-        GPUPROF_NVML(nvml, nvmlSystemGetCudaDriverVersion, &cuda) == NVML_SUCCESS) {
+    if (int cuda = 0; GPUPROF_NVML_OK(nvml, nvmlSystemGetCudaDriverVersion_v2, &cuda) ||
+                      GPUPROF_NVML_OK(nvml, nvmlSystemGetCudaDriverVersion, &cuda)) {
       major = cuda / 1000;
       detail += fmt::format(", for CUDA up to {}.{}", major, cuda % 1000 / 10);
     }
@@ -98,17 +96,15 @@ MachineCheck check_device_files() {
   const char* name = "device_files";
   std::vector<std::string> refused;
   size_t count = 0;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/dev", ignored)) {
-    const std::string file = entry.path().filename();
+  for (const std::string& file : list_folder("/dev")) {
     // WSL has dxg in place of the others.
     if (file != "nvidiactl" && file != "nvidia-uvm" && file != "dxg" &&
         !(file.starts_with("nvidia") && parse_integer(file.substr(6))))
       continue;
     ++count;
-    if (access(entry.path().c_str(), R_OK | W_OK) != 0) refused.push_back(entry.path());
+    if (access(("/dev/" + file).c_str(), R_OK | W_OK) != 0) refused.push_back("/dev/" + file);
   }
-  std::ranges::sort(refused);
+  sort_by(refused, std::identity());
   if (count == 0)
     return {name, kWarning, "there is no /dev/nvidia*",
             "run nvidia-modprobe -u -c 0, or start the container with its GPUs"};
@@ -156,9 +152,8 @@ MachineCheck check_spool_space() {
   try {
     const std::string folder = parent_folder(record::SpoolFile("", size, {}).path());
     const uint64_t room = std::filesystem::space(folder).available;
-    const std::string detail =
-        fmt::format("{} has {} free, and a spool takes up to {}", folder,
-                    human_bytes(static_cast<double>(room)), human_bytes(static_cast<double>(size)));
+    const std::string detail = fmt::format("{} has {} free, and a spool takes up to {}", folder,
+                                           human_bytes(room), human_bytes(size));
     if (room >= size) return {name, kOk, detail};
     return {name, kWarning, detail, "give profile another --spool-dir or a smaller --spool-size"};
   } catch (const std::runtime_error& error) {
@@ -172,8 +167,8 @@ std::vector<MachineCheck> check_machine() {
   MachineChecks checks;
   const int cuda_major = check_driver(checks);
   check_collector_and_cupti(cuda_major, checks);
-  checks.insert(checks.end(), {check_device_files(), check_counter_permission(),
-                               check_perf_events(), check_spool_space()});
+  append(checks, {check_device_files(), check_counter_permission(), check_perf_events(),
+                  check_spool_space()});
   return checks;
 }
 

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "machine/selftest/checks.h"
+
 namespace gpuprof::cli {
 
 /// One thing that profiling depends on.
@@ -18,5 +20,22 @@ struct MachineCheck {
 };
 
 std::vector<MachineCheck> check_machine();
+
+// Each asks in a child process, since the driver starts threads that would take the launcher's
+// signals, and it can hang. CUPTI can crash.
+
+/// The first GPU's name. Throws if there is no driver or no GPU, or no answer in time.
+std::string probe_gpu(Nanos time_limit);
+
+machine::selftest::NvmlBaseline probe_nvml(Nanos time_limit);
+
+/// Both are empty if no candidate exists.
+struct CuptiProbe {
+  std::string path;
+  std::string failure;
+};
+
+/// The first of the candidates that loads.
+CuptiProbe probe_cupti(const std::vector<std::string>& candidates);
 
 }  // namespace gpuprof::cli

@@ -1,5 +1,3 @@
-#include "cli/checks/probes.h"
-
 #include <dlfcn.h>
 #include <poll.h>
 #include <sys/resource.h>
@@ -11,9 +9,11 @@
 #include <csignal>
 #include <functional>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/checks/machine_checks.h"
 #include "machine/nvml/processes.h"
 #include "machine/nvml/sampler.h"
 #include "machine/nvml/topology.h"
@@ -75,23 +75,24 @@ std::string load_cupti(const std::string& candidate) {
   return found.dli_fname;
 }
 
-/// The time to start, and then a line for each GPU: its UUID and its number of processes.
+/// Gives the bytes of an NvmlBaseline.
 std::string survey_gpus() {
   const auto start = std::chrono::steady_clock::now();
   const machine::Nvml nvml;
   // The recorder reads them too, before its first sample.
   machine::read_links(nvml);
   bool has_metrics = false;
-  std::string lines;
+  machine::selftest::NvmlBaseline baseline;
   for (const machine::Nvml::Device& device : nvml.devices()) {
     if (device.handle == nullptr) continue;
     has_metrics |= std::ranges::any_of(machine::DeviceSampler(nvml, device.handle).sample().values,
                                        [](const auto& value) { return value.has_value(); });
     if (const auto processes = machine::ProcessWatcher(nvml, device.handle).look())
-      lines += fmt::format("\n{} {}", machine::bare_uuid(device.uuid), processes->size());
+      baseline.process_counts[machine::bare_uuid(device.uuid)] = std::ssize(*processes);
   }
   if (!has_metrics) fail("NVML reports nothing of any GPU");
-  return std::to_string(Nanos(std::chrono::steady_clock::now() - start).count()) + lines;
+  baseline.start_time = std::chrono::steady_clock::now() - start;
+  return to_bytes(baseline);
 }
 
 }  // namespace
@@ -103,14 +104,7 @@ std::string probe_gpu(Nanos time_limit) {
 machine::selftest::NvmlBaseline probe_nvml(Nanos time_limit) {
   machine::selftest::NvmlBaseline baseline;
   try {
-    const std::vector<std::string> lines =
-        split(ask_for_gpu("NVML", time_limit, survey_gpus), '\n');
-    baseline.start_time = Nanos(parse_integer(lines.at(0)).value_or(0));
-    for (size_t i = 1; i < lines.size(); ++i) {
-      const size_t space = lines[i].rfind(' ');
-      baseline.process_counts[lines[i].substr(0, space)] =
-          parse_integer(lines[i].substr(space + 1)).value_or(0);
-    }
+    from_bytes(ask_for_gpu("NVML", time_limit, survey_gpus), baseline);
   } catch (const Error& error) {
     baseline.why_unusable = error.what();
   }

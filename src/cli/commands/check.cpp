@@ -1,6 +1,6 @@
 #include <fcntl.h>
 
-#include "analysis/compare/budget_file.h"
+#include "analysis/compare/budget.h"
 #include "analysis/diagnosis/diagnosis.h"
 #include "base/error.h"
 #include "cli/commands/commands.h"
@@ -8,7 +8,6 @@
 #include "cli/flags/result_output.h"
 #include "cli/flags/trace_input.h"
 #include "output/verdicts/budget_report.h"
-#include "output/verdicts/starting_budget.h"
 
 namespace gpuprof::cli::commands {
 namespace {

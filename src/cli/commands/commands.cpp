@@ -54,14 +54,12 @@ void print_overview() {
 }  // namespace
 
 std::vector<CommandHelp> describe_commands() {
-  std::vector<CommandHelp> all;
-  for (const Command& command : kCommands) {
+  return mapped(kCommands, [](const Command& command) {
     Options options(command.name, command.description);
     options.describe_only();
     command.run(options, {});
-    all.push_back(options.help());
-  }
-  return all;
+    return options.help();
+  });
 }
 
 int dispatch(const Words& words) {

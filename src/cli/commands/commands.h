@@ -9,27 +9,9 @@ namespace gpuprof::cli::commands {
 
 using Function = int(Options& options, const Words& words);
 
-Function profile;
-Function stats;
-Function regions;
-Function analyze;
-Function diff;
-Function check;
-Function view;
-Function export_trace;
-Function query;
-Function recover;
-Function sessions;
-Function start;
-Function stop;
-Function snapshot;
-Function topo;
-Function status;
-Function monitor;
-Function monitor_processes;
-Function selftest;
-Function completion;
-Function manual;
+Function profile, stats, regions, analyze, diff, check, view, export_trace, query, recover,
+    sessions, start, stop, snapshot, topo, status, monitor, monitor_processes, selftest, completion,
+    manual;
 
 std::vector<CommandHelp> describe_commands();
 

@@ -94,10 +94,8 @@ std::string offer_values(const FlagHelp& flag, std::string_view typed) {
 }
 
 const FlagHelp* flag_named(const CommandHelp& command, std::string_view name) {
-  for (const FlagHelp& flag : command.flags) {
-    if (name == flag.long_name || name == flag.short_name) return &flag;
-  }
-  return nullptr;
+  return find_first(command.flags,
+                    [&](auto& flag) { return name == flag.long_name || name == flag.short_name; });
 }
 
 std::string complete_command(const CommandHelp& command, const Words& words, size_t first) {

@@ -9,10 +9,10 @@
 #include "base/progress.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/layer_input.h"
-#include "cli/flags/page_output.h"
 #include "cli/flags/trace_input.h"
 #include "output/timeline/formats.h"
 #include "output/timeline/gzip_sink.h"
+#include "output/viewer/pages.h"
 
 namespace gpuprof::cli::commands {
 namespace {
@@ -37,7 +37,7 @@ void write_export(TraceInput& input, const output::ExportFormat& format,
                   const std::function<Sink&()>& sink) {
   const Trace trace = input.load(format.parts);
   analysis::RegionOptions regions = input.region_options();
-  regions.fold_numbered_names |= format.name == output::kPageFormat.name;
+  regions.fold_numbered_names |= format.name == "html";
   const Analysis analysis(trace, regions);
   std::optional<analysis::LayerLink> link;
   if (engine != nullptr) {
@@ -47,7 +47,7 @@ void write_export(TraceInput& input, const output::ExportFormat& format,
   std::optional<Progress> progress;
   if (!file.is_stream())
     progress.emplace("writing " + file.path(),
-                     [&file] { return human_bytes(static_cast<double>(file.bytes_written())); });
+                     [&file] { return human_bytes(file.bytes_written()); });
   format.write(analysis, settings, sink());
 }
 
@@ -87,8 +87,8 @@ int export_trace(Options& options, const Words& words) {
       "run_*.sqlite\n  gpuprof export --type sqlite model.pt.trace.json.gz");
   if (!options.parse(words)) return 0;
   if (is_json && type != "json") fail("--json and --type {} disagree; give one", type);
-  const bool is_page = type == output::kPageFormat.name;
-  const output::ExportFormat& format = format_or_page(type);
+  const bool is_page = type == "html";
+  const output::ExportFormat& format = output::find_export_format(type);
   if (layers.engine() != nullptr && type != "json" && type != "perfetto" && !is_page)
     fail("--type {} has no place for --layer-info; use json, perfetto or html", type);
   const bool is_timeline_json = format.extension.ends_with(".json");
@@ -121,15 +121,14 @@ int export_trace(Options& options, const Words& words) {
   if (gzip) gzip->finish();
   file.commit();
   if (!file.is_stream())
-    notice("wrote {} ({})", path,
-           human_bytes(static_cast<double>(std::filesystem::file_size(path))));
+    notice("wrote {} ({})", path, human_bytes(std::filesystem::file_size(path)));
   const uint64_t size = gzip ? gzip->unpacked_size() : file.bytes_written();
-  if (is_page) warn_if_page_is_large(size);
+  if (is_page) output::warn_if_page_is_large(size);
   if (is_timeline_json && size > kLargestJsonForBrowsers) {
     warn(
         "{} of JSON is more than a browser may open; use --type perfetto, or select less with "
         "--region, --from and --to",
-        human_bytes(static_cast<double>(size)));
+        human_bytes(size));
   }
   return 0;
 }

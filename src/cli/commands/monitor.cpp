@@ -59,10 +59,7 @@ void declare_query(Options& options, const std::string& name, bool lists_process
                      query->fields.push_back(&machine::find_field(fields, trim(field)));
                    if (query->fields.empty()) fail("the value is empty");
                  });
-  std::vector<Choice> names;
-  names.reserve(fields.size());
-  for (const machine::SmiField& field : fields) names.push_back({field.names.front()});
-  options.choices(std::move(names));
+  options.choices(mapped(fields, [](auto& field) { return Choice{field.names.front()}; }));
 }
 
 void print_fields(const machine::SmiFields& fields) {
@@ -164,7 +161,7 @@ int monitor(Options& options, const Words& words) {
   settings.format = parse_line_format(format, settings.query.has_value());
   if (settings.query && !loops && !settings.count) settings.count = 1;
   Words command = {"gpuprof", "monitor"};
-  command.insert(command.end(), words.begin(), words.end());
+  append(command, words);
   settings.recording.command = redacted_command(command, record::current_environment());
   settings.recording.host = record::host_name();
   machine::run_monitor(settings);

@@ -3,7 +3,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/flags/capture_flags.h"
-#include "cli/flags/page_output.h"
+#include "output/timeline/formats.h"
 #include "record/control/session.h"
 #include "record/launch/target.h"
 
@@ -33,7 +33,7 @@ int profile(Options& options, const Words& words) {
   std::erase_if(exports,
                 [](const std::string& type) { return type == "sqlite" || type == "none"; });
   for (const std::string& type : exports)
-    capture.companions.emplace_back(format_or_page(type).extension);
+    capture.companions.emplace_back(output::find_export_format(type).extension);
 
   const record::SessionResult result = record::run_session(capture);
   try {

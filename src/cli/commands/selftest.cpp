@@ -1,8 +1,11 @@
+#include <fcntl.h>
+
 #include <algorithm>
 #include <map>
 
+#include "base/bytes.h"
 #include "base/text.h"
-#include "cli/checks/probes.h"
+#include "cli/checks/machine_checks.h"
 #include "cli/commands/commands.h"
 #include "machine/selftest/checks.h"
 #include "machine/selftest/workload.h"
@@ -28,7 +31,7 @@ std::optional<Trace> record_workload(record::CaptureOptions capture, const Words
                                      Nanos time_limit) {
   capture.command = {record::own_program_path(), "selftest",
                      as_seconds_flag("--timeout", time_limit)};
-  capture.command.insert(capture.command.end(), flags.begin(), flags.end());
+  append(capture.command, flags);
   const record::SessionResult result = record::run_session(capture);
   if (result.status == 128 + SIGALRM)
     throw record::StatusError(1,
@@ -56,8 +59,8 @@ std::vector<Check> run_main_checks(const record::CaptureOptions& capture,
     for (const auto& [uuid, count] : probe_nvml(time_limit).process_counts)
       baseline.process_counts[uuid] = std::max(baseline.process_counts[uuid], count);
   }
-  return machine::selftest::check_trace(
-      *trace, machine::selftest::WorkloadReport::read(report_path), baseline);
+  const std::string report = File::open(report_path, O_RDONLY).read_to_end();
+  return check_trace(*trace, first_value<machine::selftest::WorkloadReport>(report), baseline);
 }
 
 Check run_window_check(const std::string& output, Nanos time_limit) {
@@ -117,7 +120,8 @@ int selftest(Options& options, const Words& words) {
     machine::selftest::set_time_limit(time_limit + life);
     runs_window
         ? machine::selftest::run_window_workload()
-        : machine::selftest::run_workload(record::collector_path(), life).write(report_path);
+        : File::open(report_path, O_WRONLY | O_CREAT | O_EXCL)
+              .write(to_bytes(machine::selftest::run_workload(record::collector_path(), life)));
     return 0;
   }
 

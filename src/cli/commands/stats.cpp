@@ -140,10 +140,9 @@ int stats(Options& options, const Words& words) {
   ReportCommand command;
   options.list("-r,--report", names, "REPORT,...",
                "The reports to print (default: kernels, copies, calls and ranges)");
-  std::vector<Choice> reports;
-  for (const output::Report& report : output::all_reports())
-    reports.push_back({report.name, report.title});
-  options.choices(std::move(reports));
+  options.choices(mapped(output::all_reports(), [](auto& one) {
+    return Choice{one.name, one.title};
+  }));
   options.flag("--help-reports", lists_reports, "List the reports");
   LayerInput layers;
   layers.declare(options);

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/checks/machine_checks.h"
 #include "cli/commands/commands.h"
-#include "cli/flags/table_or_json.h"
+#include "cli/flags/table_output.h"
 
 namespace gpuprof::cli::commands {
 namespace {

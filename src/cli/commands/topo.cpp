@@ -1,15 +1,168 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/console.h"
+#include "base/json.h"
 #include "base/output.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/topology_output.h"
-#include "cli/flags/table_or_json.h"
+#include "cli/flags/table_output.h"
+#include "machine/nvml/topology.h"
 
 namespace gpuprof::cli::commands {
 namespace {
+
+struct MachineTopology {
+  std::optional<std::string> driver_version;
+  std::vector<machine::GpuPlace> gpus;
+  std::vector<GpuLink> links;
+};
+
+using MatrixRows = std::vector<std::vector<std::string>>;
+
+std::string aligned_rows(const MatrixRows& rows) {
+  std::vector<size_t> widths(rows.front().size());
+  for (const auto& row : rows) {
+    for (size_t at = 0; at < row.size(); ++at) widths[at] = std::max(widths[at], row[at].size());
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (size_t at = 0; at + 1 < row.size(); ++at)
+      text += fmt::format("{:<{}}  ", row[at], widths[at]);
+    text += row.back() + "\n";
+  }
+  return text;
+}
+
+/// A heading and a row for each GPU. Their numbers start at 0 and have no gaps.
+MatrixRows pair_rows(const MachineTopology& topology, std::string GpuLink::*cell) {
+  const size_t size = topology.gpus.size() + 1;
+  MatrixRows rows(size, std::vector<std::string>(size));
+  for (size_t at = 1; at < size; ++at) {
+    rows[0][at] = rows[at][0] = fmt::format("GPU{}", at - 1);
+    rows[at][at] = "X";
+  }
+  for (const GpuLink& link : topology.links)
+    rows.at(link.from + 1).at(link.to + 1) = (link.*cell).empty() ? "U" : link.*cell;
+  return rows;
+}
+
+std::string_view peer_kind(const machine::NvLink& link) {
+  switch (link.peer) {
+    case machine::NvLink::Peer::kGpu: return "GPU";
+    case machine::NvLink::Peer::kSwitch: return "NVSwitch";
+    case machine::NvLink::Peer::kCpu: return "CPU";
+    default: return "";
+  }
+}
+
+std::string describe_nvlinks(const machine::GpuPlace& gpu) {
+  if (gpu.nvlinks.empty())
+    return gpu.nvlink_failure.empty() ? "no NVLink" : "unknown: " + gpu.nvlink_failure;
+  std::map<std::string, size_t> alike;
+  std::vector<std::string> down;
+  for (const machine::NvLink& link : gpu.nvlinks) {
+    if (!link.is_active) {
+      down.push_back(std::to_string(link.number));
+      continue;
+    }
+    std::string kind;
+    if (link.peer != machine::NvLink::Peer::kUnknown) kind = fmt::format(" to {}", peer_kind(link));
+    if (link.peer_gpu) kind += std::to_string(*link.peer_gpu);
+    if (link.megabytes_per_second)
+      kind += fmt::format(" at {:g} GB/s each", *link.megabytes_per_second / 1000);
+    ++alike[kind];
+  }
+  auto parts =
+      mapped(alike, [](auto& of) { return counted(of.second, "link") + " up" + of.first; });
+  if (!down.empty())
+    parts.push_back(fmt::format("{} down ({})", counted(down.size(), "link"), join(down, ", ")));
+  if (!gpu.nvlink_failure.empty()) parts.push_back("others unknown: " + gpu.nvlink_failure);
+  return join(parts, "; ");
+}
+
+Json nvlink_json(const machine::NvLink& link) {
+  return {{"link", link.number},
+          {"active", link.is_active},
+          {"peer", unless_empty(peer_kind(link))},
+          {"peer_gpu", link.peer_gpu},
+          {"megabytes_per_second", link.megabytes_per_second}};
+}
+
+Json gpu_place_json(const machine::GpuPlace& gpu) {
+  return {{"index", gpu.device.index},
+          {"name", unless_empty(gpu.device.name)},
+          {"uuid", unless_empty(gpu.device.uuid)},
+          {"bus_id", unless_empty(gpu.bus_id)},
+          {"cpu_affinity", unless_empty(gpu.cpus)},
+          {"numa_affinity", unless_empty(gpu.numa_nodes)},
+          {"gpu_numa_id", gpu.own_numa_node},
+          {"nvlink_error", unless_empty(gpu.nvlink_failure)},
+          {"nvlinks", json_array(gpu.nvlinks, nvlink_json)}};
+}
+
+Json gpu_pair_json(const GpuLink& link) {
+  const auto reason = [](const std::string& code) -> Json {
+    return unless_empty(code == "OK" ? "" : explain_p2p(code));
+  };
+  return {{"from", link.from},
+          {"to", link.to},
+          {"connection", unless_empty(link.connection)},
+          {"p2p_read", unless_empty(link.p2p_read)},
+          {"p2p_read_reason", reason(link.p2p_read)},
+          {"p2p_write", unless_empty(link.p2p_write)},
+          {"p2p_write_reason", reason(link.p2p_write)}};
+}
+
+/// The matrix of `nvidia-smi topo -m`, with its legend.
+std::string connection_matrix(const MachineTopology& topology) {
+  MatrixRows rows = pair_rows(topology, &GpuLink::connection);
+  rows[0].insert(rows[0].end(), {"CPU Affinity", "NUMA Affinity", "GPU NUMA ID"});
+  for (const machine::GpuPlace& gpu : topology.gpus) {
+    auto& row = rows.at(gpu.device.index + 1);
+    row.emplace_back(unless_empty(gpu.cpus).value_or("N/A"));
+    row.emplace_back(unless_empty(gpu.numa_nodes).value_or("N/A"));
+    row.push_back(gpu.own_numa_node ? std::to_string(*gpu.own_numa_node) : "N/A");
+  }
+  return aligned_rows(rows) + R"(
+Legend:
+  X    = itself
+  NV#  = # NVLinks, direct or through NVSwitch
+  PIX  = PCIe, through at most one switch
+  PXB  = PCIe, through several switches
+  PHB  = PCIe, through a host bridge (the CPU)
+  NODE = PCIe, and between host bridges of one NUMA node
+  SYS  = PCIe, and between NUMA nodes
+  U    = unknown
+)";
+}
+
+/// The matrix of `nvidia-smi topo -p2p`. `status` is GpuLink::p2p_read or p2p_write.
+std::string p2p_matrix(const MachineTopology& topology, std::string GpuLink::*status) {
+  std::set<std::string> codes;
+  for (const GpuLink& link : topology.links) codes.insert(link.*status);
+  std::string text = aligned_rows(pair_rows(topology, status));
+  for (const std::string& code : codes)
+    text += fmt::format("  {:<4} = {}\n", unless_empty(code).value_or("U"), explain_p2p(code));
+  return text;
+}
+
+std::string nvlink_summary(const MachineTopology& topology) {
+  MatrixRows rows;
+  for (const machine::GpuPlace& gpu : topology.gpus)
+    rows.push_back({fmt::format("GPU{}", gpu.device.index),
+                    printable(unless_empty(gpu.device.name).value_or("N/A")),
+                    printable(describe_nvlinks(gpu))});
+  return aligned_rows(rows);
+}
+
+std::string topology_json(const MachineTopology& topology) {
+  const Json json = {{"driver_version", topology.driver_version},
+                     {"gpus", json_array(topology.gpus, gpu_place_json)},
+                     {"pairs", json_array(topology.links, gpu_pair_json)}};
+  return json_text(json, 2) + '\n';
+}
 
 /// Says which pairs lack peer access, with a line for each reason.
 bool confirm_peer_access(const std::vector<GpuLink>& links) {

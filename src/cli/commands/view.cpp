@@ -8,22 +8,17 @@
 #include "base/progress.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/layer_input.h"
-#include "cli/flags/page_output.h"
 #include "cli/flags/trace_input.h"
+#include "output/viewer/pages.h"
 
 namespace gpuprof::cli::commands {
 namespace {
 
-std::string_view variable_or_empty(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 /// Empty where there is no browser to open, as over ssh.
 Words browser_command() {
-  const std::string_view chosen = variable_or_empty("BROWSER");
+  const std::string_view chosen = environment_variable("BROWSER");
   if (!chosen.empty()) return split_shell_words(chosen.substr(0, chosen.find(':')));
-  if (variable_or_empty("DISPLAY").empty() && variable_or_empty("WAYLAND_DISPLAY").empty())
+  if (environment_variable("DISPLAY").empty() && environment_variable("WAYLAND_DISPLAY").empty())
     return {};
   return {"xdg-open"};
 }
@@ -34,23 +29,8 @@ void open_in_browser(const std::string& path) {
   if (words.empty()) return notice("there is no browser here; open this file in one:");
   std::erase(words, "%s");
   words.push_back(path);
-  std::vector<char*> arguments;
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-
-  posix_spawn_file_actions_t streams;
-  posix_spawn_file_actions_init(&streams);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
-    posix_spawn_file_actions_addopen(&streams, stream, "/dev/null", O_RDWR, 0);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-  const int failure =
-      posix_spawnp(nullptr, arguments[0], &streams, &attributes, arguments.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&streams);
-  if (failure != 0)
-    notice("cannot run {}: {}; open this file in a browser:", words[0], errno_text(failure));
+  if (const pid_t child = spawn(words, "/dev/null", POSIX_SPAWN_SETSID); child < 0)
+    notice("cannot run {}: {}; open this file in a browser:", words[0], errno_text(-child));
 }
 
 /// A folder that only this user can enter. It stays, since the browser reads it after we end.
@@ -83,7 +63,7 @@ int view(Options& options, const Words& words) {
     check_writable(path, overwrite);
   }
 
-  const Trace trace = input.load(output::kPageFormat.parts);
+  const Trace trace = input.load(kEverything);
   const Analysis analysis(trace, {input.region_options().same_thread, true});
   output::ExportOptions settings;
   std::optional<analysis::LayerLink> link;
@@ -96,7 +76,7 @@ int view(Options& options, const Words& words) {
     output::write_trace_page(analysis, settings, file);
   }
   file.commit();
-  warn_if_page_is_large(file.bytes_written());
+  output::warn_if_page_is_large(file.bytes_written());
   if (!skips_browser) open_in_browser(absolute_path(path));
   fmt::print("{}\n", printable(absolute_path(path)));
   return 0;

@@ -27,14 +27,14 @@ void set_traces(const Words& names, record::CaptureOptions& capture) {
   capture.traces.clear();
   for (std::string name : names) {
     if (name == "cuDNN" || name == "cuDNN-verbose") name = "cudnn";
-    if (std::ranges::count(known, name) == 0) {
+    if (!holds(known, name)) {
       const std::string near = suggestion(name, known);
       fail("--trace: unknown trace '{}'{}", name,
            near.empty() ? fmt::format("; use {} or none", fmt::join(kTraces, ", ")) : near);
     }
     if (name == "cuda" || name.starts_with("cuda-")) {
       capture.traces.emplace("cuda");
-    } else if (std::ranges::count(kTraces, name) > 0) {
+    } else if (holds(kTraces, name)) {
       capture.traces.insert(name);
     } else if (name != "none") {
       lacking.push_back(name);
@@ -120,8 +120,7 @@ void declare_tracing(Options& options, record::CaptureOptions& capture, Words& t
       if (capture.domain_filter != spool::DomainFilter::kNone && capture.domain_filter != kind)
         fail("domains can be included or excluded, not both");
       capture.domain_filter = kind;
-      for (std::string& name : split(names, ','))
-        capture.filtered_domains.push_back(std::move(name));
+      append(capture.filtered_domains, split(names, ','));
     };
   };
   options.parsed("--nvtx-domain-include", "NAME,...",
@@ -271,7 +270,7 @@ void CaptureFlags::declare(Options& options, record::CaptureOptions& capture) {
   options.flag("-n,--inherit-environment", capture.inherit_environment,
                "If false, pass on only the -e variables");
   declare_tracing(options, capture, traces_);
-  sampling_.declare(options, capture);
+  declare_sampling(options, capture);
   declare_devices(options, capture);
   declare_windows(options, capture);
   declare_nsys_flags(options);
@@ -280,7 +279,7 @@ void CaptureFlags::declare(Options& options, record::CaptureOptions& capture) {
 void CaptureFlags::settle(record::CaptureOptions& capture) const {
   if (!traces_.empty()) set_traces(traces_, capture);
   check_combination(capture);
-  sampling_.settle(capture);
+  settle_sampling(capture);
 }
 
 }  // namespace gpuprof::cli::commands

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "cli/flags/options.h"
-#include "cli/flags/sampling_flags.h"
 #include "record/control/options.h"
 
 namespace gpuprof::cli::commands {
@@ -15,8 +14,15 @@ class CaptureFlags {
   void settle(record::CaptureOptions& capture) const;
 
  private:
+  // CPU samples, context switches and the stacks of CUDA calls.
+  void declare_sampling(Options& options, record::CaptureOptions& capture);
+  void settle_sampling(record::CaptureOptions& capture) const;
+
   Words traces_;
-  SamplingFlags sampling_;
+  std::optional<bool> samples_;
+  std::optional<bool> switches_;
+  /// A flag was given that makes sense only with samples.
+  bool implies_samples_ = false;
 };
 
 }  // namespace gpuprof::cli::commands

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "cli/flags/table_output.h"
-#include "output/reports/cuda/tensorrt_layers.h"
+#include "output/reports/registry.h"
 #include "output/reports/report.h"
 #include "storage/import/trtexec.h"
 

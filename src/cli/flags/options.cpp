@@ -44,9 +44,8 @@ class HelpFormatter : public CLI::Formatter {
 
 size_t choose(const std::string& value, std::string_view choices) {
   const Words words = split(choices, ' ');
-  const auto found = std::ranges::find(words, value);
-  if (found == words.end()) fail("'{}' is not one of {}", value, join(words, ", "));
-  return found - words.begin();
+  if (!holds(words, value)) fail("'{}' is not one of {}", value, join(words, ", "));
+  return position_in(words, value);
 }
 
 Options::Options(const std::string& command, const std::string& description)
@@ -120,7 +119,7 @@ void Options::list(const std::string& names, Words& values, const std::string& p
                    const std::string& help) {
   parsed(names, placeholder, help, [&values](const std::string& word) {
     if (word.empty()) fail("the value is empty");
-    for (std::string& value : split(word, ',')) values.push_back(std::move(value));
+    append(values, split(word, ','));
   });
 }
 

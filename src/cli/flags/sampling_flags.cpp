@@ -1,4 +1,3 @@
-#include "cli/flags/sampling_flags.h"
 
 #include <filesystem>
 
@@ -6,8 +5,9 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/flags/capture_flags.h"
 
-namespace gpuprof::cli {
+namespace gpuprof::cli::commands {
 namespace {
 
 using record::sampling::Unwinding;
@@ -53,7 +53,7 @@ spool::CallThresholds parse_call_thresholds(const std::string& text) {
 
 }  // namespace
 
-void SamplingFlags::declare(Options& options, record::CaptureOptions& capture) {
+void CaptureFlags::declare_sampling(Options& options, record::CaptureOptions& capture) {
   record::sampling::Request& request = capture.cpu_sampling;
   options.group("CPU samples and call stacks");
   options.parsed("-s,--sample", "SCOPE", "Sample call stacks: process-tree, or none (default)",
@@ -93,7 +93,7 @@ void SamplingFlags::declare(Options& options, record::CaptureOptions& capture) {
                  });
 }
 
-void SamplingFlags::settle(record::CaptureOptions& capture) const {
+void CaptureFlags::settle_sampling(record::CaptureOptions& capture) const {
   record::sampling::Request& request = capture.cpu_sampling;
   request.takes_samples = samples_.value_or(implies_samples_);
   request.takes_switches = switches_.value_or(request.takes_samples);
@@ -101,4 +101,4 @@ void SamplingFlags::settle(record::CaptureOptions& capture) const {
     fail("--cudabacktrace needs the CUDA calls; add cuda to --trace");
 }
 
-}  // namespace gpuprof::cli
+}  // namespace gpuprof::cli::commands

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "cli/flags/options.h"
 #include "output/tables/format.h"
 
@@ -33,5 +34,16 @@ class TableOutput {
   output::FormatOptions options_;
   bool overwrite_ = false;
 };
+
+/// The -f of a command that describes the machine.
+inline void declare_table_or_json(Options& options, bool& is_json) {
+  options.parsed("-f,--format", "FORMAT", "column (default) or json",
+                 [&is_json](const std::string& name) {
+                   if (name != "column" && name != "table" && name != "json")
+                     fail("'{}' is not column or json", name);
+                   is_json = name == "json";
+                 });
+  options.choices("column json");
+}
 
 }  // namespace gpuprof::cli

@@ -10,7 +10,7 @@
 #include "record/control/outcome.h"
 #include "record/recovery/recovery.h"
 #include "storage/import/import.h"
-#include "storage/trace_file/save_trace.h"
+#include "storage/trace_file/trace_writer.h"
 
 namespace gpuprof::cli {
 namespace {
@@ -44,12 +44,10 @@ std::string reading(const std::vector<std::string>& paths) {
 
 void warn_of_losses(const Trace& trace) {
   for (const Recording& recording : trace.recordings) {
-    std::vector<Diagnostic> notes = recording.diagnostics;
-    std::erase_if(notes, [](const Diagnostic& note) {
+    record::print_diagnostics(filtered(recording.diagnostics, [](const Diagnostic& note) {
       const bool lacks_cuda = note.code == "no-cuda" && note.pid;
-      return note.severity != Severity::kLoss && note.code != "no-wall-clock" && !lacks_cuda;
-    });
-    record::print_diagnostics(notes);
+      return note.severity == Severity::kLoss || note.code == "no-wall-clock" || lacks_cuda;
+    }));
   }
 }
 

@@ -5,8 +5,7 @@
 
 #include "base/console.h"
 #include "machine/monitor/pacer.h"
-#include "machine/monitor/plain_lines.h"
-#include "machine/monitor/view.h"
+#include "machine/monitor/readouts.h"
 #include "machine/nvml/topology.h"
 #include "storage/trace_file/metrics_log.h"
 

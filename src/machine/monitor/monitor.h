@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "machine/monitor/pmon.h"
-#include "machine/monitor/smi_query.h"
+#include "machine/monitor/readouts.h"
+#include "machine/monitor/smi_fields.h"
 #include "model/trace.h"
 
 namespace gpuprof::machine {

@@ -10,14 +10,12 @@
 namespace gpuprof::machine {
 
 /// Waits for the next sample, and meanwhile for signals and keys. There is one at a time.
-class Pacer {
+class Pacer : Pinned {
  public:
   enum class Event : uint8_t { kDue, kStop, kSuspend, kRedraw, kInput };
 
   /// Only a view that owns the terminal gets kSuspend and kRedraw.
   Pacer(Metronome::Clock::duration interval, bool owns_terminal);
-  Pacer(const Pacer&) = delete;
-  Pacer& operator=(const Pacer&) = delete;
   ~Pacer();
 
   /// `input` is a descriptor to watch, or -1.

@@ -1,8 +1,7 @@
-#include "machine/monitor/plain_lines.h"
-
 #include "base/json.h"
 #include "base/text.h"
 #include "machine/monitor/gauges.h"
+#include "machine/monitor/readouts.h"
 
 namespace gpuprof::machine {
 namespace {

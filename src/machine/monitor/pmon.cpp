@@ -1,9 +1,8 @@
-#include "machine/monitor/pmon.h"
-
 #include <fmt/format.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "machine/monitor/readouts.h"
 
 namespace gpuprof::machine {
 namespace {

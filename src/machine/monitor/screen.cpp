@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/file.h"
 #include "base/text.h"
 
 namespace gpuprof::machine {
@@ -27,14 +28,10 @@ bool is_in_foreground(int terminal) { return tcgetpgrp(terminal) == getpgrp(); }
 }  // namespace
 
 bool Screen::is_available() {
-  const char* kind = std::getenv("TERM");
-  return isatty(STDOUT_FILENO) == 1 && kind != nullptr && std::string_view(kind) != "dumb";
+  return isatty(STDOUT_FILENO) == 1 && !is_one_of(environment_variable("TERM"), {"", "dumb"});
 }
 
-bool Screen::allows_color() {
-  const char* refusal = std::getenv("NO_COLOR");
-  return refusal == nullptr || *refusal == '\0';
-}
+bool Screen::allows_color() { return environment_variable("NO_COLOR").empty(); }
 
 ScreenSize Screen::size() {
   constexpr ScreenSize kUsual{80, 24};

@@ -14,7 +14,7 @@ struct ScreenSize {
 };
 
 /// The terminal's alternate screen, and its keys. All is put back as it was on destruction.
-class Screen {
+class Screen : Pinned {
  public:
   /// True if standard output is a terminal that can move its cursor.
   static bool is_available();
@@ -23,8 +23,6 @@ class Screen {
   static ScreenSize size();
 
   Screen();
-  Screen(const Screen&) = delete;
-  Screen& operator=(const Screen&) = delete;
   ~Screen() { leave(); }
 
   /// Does nothing while the job has been sent to the background.

@@ -1,13 +1,13 @@
-#include "machine/monitor/view.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/sorting.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "machine/monitor/gauges.h"
+#include "machine/monitor/readouts.h"
 #include "machine/monitor/styled_line.h"
 
 namespace gpuprof::machine {
@@ -84,10 +84,7 @@ class View {
       lines_.erase(lines_.end() - hidden, lines_.end());
       new_line().add(counted(hidden, "more line") + "; enlarge the window or use -i", kFaint);
     }
-    std::vector<std::string> texts;
-    texts.reserve(lines_.size());
-    for (const StyledLine& line : lines_) texts.push_back(line.text());
-    return texts;
+    return mapped(lines_, [](const StyledLine& line) { return line.text(); });
   }
 
  private:
@@ -106,9 +103,8 @@ class View {
 
   /// Why a GPU needs attention, or empty.
   static std::string alarm_of(const WatchedGpu& gpu, const std::vector<Gauge>& gauges) {
-    const auto alarming = std::ranges::find_if(gauges, &Gauge::is_alarming);
-    return gpu.now().failure.empty() && alarming != gauges.end() ? alarming->value
-                                                                 : gpu.now().failure;
+    const Gauge* alarming = find_by(gauges, &Gauge::is_alarming, true);
+    return gpu.now().failure.empty() && alarming != nullptr ? alarming->value : gpu.now().failure;
   }
 
   void add_panel(const WatchedGpu& gpu) {
@@ -157,8 +153,8 @@ class View {
     add_titles(new_line().add("GPU", kFaint), kColumns, bars).add("  THROTTLING", kFaint);
     for (const WatchedGpu& gpu : gpus_) {
       const std::vector<Gauge> gauges = gauges_of(gpu);
-      const auto gauge_for = [&](Metric metric) -> const Gauge& {
-        return *std::ranges::find(gauges, metric, &Gauge::metric);
+      const auto gauge_for = [&](Metric of) -> auto& {
+        return *find_by(gauges, &Gauge::metric, of);
       };
       StyledLine& line =
           new_line().right(std::to_string(gpu.device().index), kIndexWidth, kHeading);
@@ -204,8 +200,7 @@ class View {
       }
       for (const NamedProcess& process : *processes) processes_.push_back({&gpu, &process});
     }
-    std::ranges::stable_sort(processes_, std::greater(),
-                             [](const ProcessRow& row) { return row.process->memory_bytes; });
+    sort_largest_first(processes_, [](const ProcessRow& row) { return row.process->memory_bytes; });
   }
 
   void add_processes() {

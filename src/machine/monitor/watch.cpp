@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "base/error.h"
+#include "base/sorting.h"
 #include "base/text.h"
 #include "machine/nvml/local_pids.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 bool has_bus_id(const Nvml& nvml, nvmlDevice_t device, const std::string& id) {
   nvmlPciInfo_t pci{};
-  if (GPUPROF_NVML(nvml, nvmlDeviceGetPciInfo_v3, device, &pci) != NVML_SUCCESS) return false;
+  if (!GPUPROF_NVML_OK(nvml, nvmlDeviceGetPciInfo_v3, device, &pci)) return false;
   // The domain comes with eight digits, with four, or not at all.
   const std::string full = to_lower(pci.busId);
   return id == full || id == to_lower(pci.busIdLegacy) ||
@@ -31,11 +32,7 @@ bool is_named_by(const Nvml& nvml, const Nvml::Device& device, const std::string
 }  // namespace
 
 std::string local_time(WallTime time, const char* pattern) {
-  const time_t seconds = std::chrono::system_clock::to_time_t(time);
-  tm parts{};
-  localtime_r(&seconds, &parts);
-  std::array<char, 64> text{};
-  return {text.data(), strftime(text.data(), text.size(), pattern, &parts)};
+  return format_time(Nanos(time.time_since_epoch()).count(), localtime_r, pattern);
 }
 
 std::string local_time_ms(WallTime time, const char* pattern) {
@@ -52,24 +49,22 @@ std::vector<Nvml::Device> select_devices(const Nvml& nvml, const std::vector<std
   if (ids.empty()) return all;
   std::vector<Nvml::Device> chosen;
   for (const std::string& id : ids) {
-    const auto found = std::ranges::find_if(all, [&](const Nvml::Device& device) {
-      return is_named_by(nvml, device, to_lower(trim(id)));
-    });
-    if (found == all.end())
+    const std::string key = to_lower(trim(id));
+    const auto* found =
+        find_first(all, [&](auto& device) { return is_named_by(nvml, device, key); });
+    if (found == nullptr)
       fail(
           "--id: there is no GPU '{}'; give an index below {}, a UUID, a PCI bus id or a serial "
           "number",
           id, all.size());
-    if (std::ranges::count(chosen, found->index, &Nvml::Device::index) == 0)
-      chosen.push_back(*found);
+    if (find_by(chosen, &Nvml::Device::index, found->index) == nullptr) chosen.push_back(*found);
   }
   return chosen;
 }
 
 std::optional<std::string> process_name(const Nvml& nvml, unsigned pid) {
   std::array<char, 4096> name{};
-  if (GPUPROF_NVML(nvml, nvmlSystemGetProcessName, pid, name.data(), name.size() - 1) !=
-          NVML_SUCCESS ||
+  if (!GPUPROF_NVML_OK(nvml, nvmlSystemGetProcessName, pid, name.data(), name.size() - 1) ||
       names_unrelated_process(pid, name.data()))
     return std::nullopt;
   return name.data();
@@ -89,10 +84,10 @@ WatchedGpu::WatchedGpu(const Nvml& nvml, Nvml::Device device)
 
 void WatchedGpu::read_limits() {
   if (nvmlMemory_t memory{};
-      GPUPROF_NVML(nvml_, nvmlDeviceGetMemoryInfo, device_.handle, &memory) == NVML_SUCCESS)
+      GPUPROF_NVML_OK(nvml_, nvmlDeviceGetMemoryInfo, device_.handle, &memory))
     memory_bytes_ = memory.total;
-  if (unsigned milliwatts = 0; GPUPROF_NVML(nvml_, nvmlDeviceGetEnforcedPowerLimit, device_.handle,
-                                            &milliwatts) == NVML_SUCCESS)
+  if (unsigned milliwatts = 0;
+      GPUPROF_NVML_OK(nvml_, nvmlDeviceGetEnforcedPowerLimit, device_.handle, &milliwatts))
     power_limit_watts_ = milliwatts / 1000.0;
 }
 
@@ -105,7 +100,7 @@ std::optional<std::vector<NamedProcess>> WatchedGpu::read_processes() {
       process.sm = process.memory = process.encoder = process.decoder = 0;
     named.push_back({process, process_name(nvml_, process.pid)});
   }
-  std::ranges::sort(named, {}, &NamedProcess::pid);
+  sort_by(named, [](const NamedProcess& process) { return process.pid; });
   return named;
 }
 

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <filesystem>
+#include <algorithm>
 
 #include "base/file.h"
 
@@ -19,22 +19,16 @@ bool is_in_host_pid_namespace() {
 }
 
 bool has_gpu_open(unsigned pid) {
-  std::error_code error;
-  std::filesystem::directory_iterator file(fmt::format("/proc/{}/fd", pid), error);
-  for (; !error && file != std::filesystem::directory_iterator(); file.increment(error)) {
-    std::error_code ignored;
-    if (std::filesystem::read_symlink(*file, ignored).native().starts_with("/dev/nvidia"))
-      return true;
-  }
-  return false;
+  return std::ranges::any_of(list_numbers(fmt::format("/proc/{}/fd", pid)), [pid](int file) {
+    return link_target(fmt::format("/proc/{}/fd/{}", pid, file)).starts_with("/dev/nvidia");
+  });
 }
 
 bool has_name(unsigned pid, std::string_view name) {
   const std::string command = try_read_file(fmt::format("/proc/{}/cmdline", pid)).value_or("");
   const std::string_view program = std::string_view(command).substr(0, command.find('\0'));
-  std::error_code ignored;
   return (!program.empty() && (program.starts_with(name) || name.starts_with(program))) ||
-         std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), ignored).native() == name;
+         link_target(fmt::format("/proc/{}/exe", pid)) == name;
 }
 
 }  // namespace

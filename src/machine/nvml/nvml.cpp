@@ -39,7 +39,7 @@ std::string Nvml::explain(nvmlReturn_t result) const {
 
 std::optional<std::string> Nvml::driver_version() const {
   std::array<char, NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE> text{};
-  if (GPUPROF_NVML(*this, nvmlSystemGetDriverVersion, text.data(), text.size()) != NVML_SUCCESS)
+  if (!GPUPROF_NVML_OK(*this, nvmlSystemGetDriverVersion, text.data(), text.size()))
     return std::nullopt;
   return text.data();
 }
@@ -58,12 +58,10 @@ std::vector<Nvml::Device> Nvml::devices() const {
       continue;
     }
     std::array<char, NVML_DEVICE_NAME_V2_BUFFER_SIZE> name{};
-    if (GPUPROF_NVML(*this, nvmlDeviceGetName, device.handle, name.data(), name.size()) ==
-        NVML_SUCCESS)
+    if (GPUPROF_NVML_OK(*this, nvmlDeviceGetName, device.handle, name.data(), name.size()))
       device.name = name.data();
     std::array<char, NVML_DEVICE_UUID_V2_BUFFER_SIZE> uuid{};
-    if (GPUPROF_NVML(*this, nvmlDeviceGetUUID, device.handle, uuid.data(), uuid.size()) ==
-        NVML_SUCCESS)
+    if (GPUPROF_NVML_OK(*this, nvmlDeviceGetUUID, device.handle, uuid.data(), uuid.size()))
       device.uuid = uuid.data();
   }
   return devices;

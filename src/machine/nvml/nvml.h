@@ -8,19 +8,21 @@
 #include <string>
 #include <vector>
 
+#include "base/pinned.h"
+
 namespace gpuprof::machine {
 
 /// Calls an NVML function by its exact name. A driver that lacks it gives FUNCTION_NOT_FOUND.
 #define GPUPROF_NVML(nvml, function, ...) \
   (nvml).call<decltype(function)>(#function __VA_OPT__(, ) __VA_ARGS__)
 
+#define GPUPROF_NVML_OK(...) (GPUPROF_NVML(__VA_ARGS__) == NVML_SUCCESS)
+
 /// NVIDIA's management library, loaded at run time.
-class Nvml {
+class Nvml : Pinned {
  public:
   /// Throws an Error that gives the cause and the remedy.
   Nvml();
-  Nvml(const Nvml&) = delete;
-  Nvml& operator=(const Nvml&) = delete;
   ~Nvml();
 
   template <class Function, class... Arguments>

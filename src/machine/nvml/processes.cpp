@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/lists.h"
+#include "base/sorting.h"
+
 namespace gpuprof::machine {
 namespace {
 
@@ -61,10 +64,7 @@ nvmlReturn_t list_processes(const Nvml& nvml, nvmlDevice_t device, const char* f
 std::vector<unsigned> ProcessWatcher::mps_clients() const {
   std::vector<nvmlProcessInfo_t> listed;
   list_processes(nvml_, device_, "nvmlDeviceGetMPSComputeRunningProcesses_v3", listed);
-  std::vector<unsigned> pids;
-  pids.reserve(listed.size());
-  for (const nvmlProcessInfo_t& info : listed) pids.push_back(info.pid);
-  return pids;
+  return mapped(listed, [](const nvmlProcessInfo_t& info) { return info.pid; });
 }
 
 std::optional<std::vector<GpuProcess>> ProcessWatcher::look() {
@@ -76,9 +76,9 @@ std::optional<std::vector<GpuProcess>> ProcessWatcher::look() {
     if (list_processes(nvml_, device_, function, listed) != NVML_SUCCESS && is_compute)
       return std::nullopt;
     for (const nvmlProcessInfo_t& info : listed) {
-      const auto known = std::ranges::find(processes, info.pid, &GpuProcess::pid);
+      GpuProcess* known = find_by(processes, &GpuProcess::pid, info.pid);
       GpuProcess& process =
-          known != processes.end() ? *known : processes.emplace_back(GpuProcess{info.pid});
+          known != nullptr ? *known : processes.emplace_back(GpuProcess{info.pid});
       (is_compute ? process.is_compute : process.is_graphics) = true;
       if (info.usedGpuMemory != static_cast<unsigned long long>(NVML_VALUE_NOT_AVAILABLE))
         process.memory_bytes = info.usedGpuMemory;
@@ -96,16 +96,12 @@ void ProcessWatcher::add_usage(std::vector<GpuProcess>& processes) {
                             last_sample_);
       });
   has_usage_ = result == NVML_SUCCESS || result == NVML_ERROR_NOT_FOUND;
-  std::ranges::stable_sort(samples, {}, &nvmlProcessUtilizationSample_t::timeStamp);
+  sort_by(samples, [](const auto& sample) { return sample.timeStamp; });
   for (const nvmlProcessUtilizationSample_t& sample : samples) {
     last_sample_ = std::max(last_sample_, sample.timeStamp);
-    for (GpuProcess& process : processes) {
-      if (process.pid != sample.pid) continue;
-      process.sm = sample.smUtil;
-      process.memory = sample.memUtil;
-      process.encoder = sample.encUtil;
-      process.decoder = sample.decUtil;
-    }
+    if (GpuProcess* process = find_by(processes, &GpuProcess::pid, sample.pid))
+      std::tie(process->sm, process->memory, process->encoder, process->decoder) =
+          std::tie(sample.smUtil, sample.memUtil, sample.encUtil, sample.decUtil);
   }
 }
 

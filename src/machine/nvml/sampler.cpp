@@ -25,11 +25,11 @@ constexpr auto kActivityMetrics = std::to_array<std::pair<Metric, unsigned>>({
 
 DeviceSampler::DeviceSampler(const Nvml& nvml, nvmlDevice_t device) : nvml_(nvml), device_(device) {
   nvmlGpmSupport_t support{NVML_GPM_SUPPORT_VERSION, 0};
-  if (GPUPROF_NVML(nvml_, nvmlGpmQueryDeviceSupport, device_, &support) != NVML_SUCCESS ||
+  if (!GPUPROF_NVML_OK(nvml_, nvmlGpmQueryDeviceSupport, device_, &support) ||
       support.isSupportedDevice == 0)
     return;
   for (nvmlGpmSample_t& sample : activity_) {
-    if (GPUPROF_NVML(nvml_, nvmlGpmSampleAlloc, &sample) != NVML_SUCCESS) sample = nullptr;
+    if (!GPUPROF_NVML_OK(nvml_, nvmlGpmSampleAlloc, &sample)) sample = nullptr;
   }
 }
 

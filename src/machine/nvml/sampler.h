@@ -15,11 +15,9 @@ inline uint64_t whole_mebibytes(uint64_t bytes) {
 }
 
 /// Reads one GPU's metrics, but for those about processes.
-class DeviceSampler {
+class DeviceSampler : Pinned {
  public:
   DeviceSampler(const Nvml& nvml, nvmlDevice_t device);
-  DeviceSampler(const DeviceSampler&) = delete;
-  DeviceSampler& operator=(const DeviceSampler&) = delete;
   ~DeviceSampler();
 
   /// SM, tensor, DRAM and link activity are means since the last sample that had them.

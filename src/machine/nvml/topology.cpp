@@ -38,16 +38,15 @@ std::string bus_id_text(const nvmlPciInfo_t& pci) {
 void read_remote_device(const Nvml& nvml, nvmlDevice_t gpu, const std::vector<GpuPlace>& all,
                         NvLink& link) {
   nvmlIntNvLinkDeviceType_t type{};
-  if (GPUPROF_NVML(nvml, nvmlDeviceGetNvLinkRemoteDeviceType, gpu, link.number, &type) ==
-      NVML_SUCCESS) {
+  if (GPUPROF_NVML_OK(nvml, nvmlDeviceGetNvLinkRemoteDeviceType, gpu, link.number, &type)) {
     link.peer = type == NVML_NVLINK_DEVICE_TYPE_GPU      ? NvLink::Peer::kGpu
                 : type == NVML_NVLINK_DEVICE_TYPE_SWITCH ? NvLink::Peer::kSwitch
                 : type == NVML_NVLINK_DEVICE_TYPE_IBMNPU ? NvLink::Peer::kCpu
                                                          : NvLink::Peer::kUnknown;
   }
   nvmlPciInfo_t pci{};
-  if (link.peer == NvLink::Peer::kSwitch || GPUPROF_NVML(nvml, nvmlDeviceGetNvLinkRemotePciInfo_v2,
-                                                         gpu, link.number, &pci) != NVML_SUCCESS)
+  if (link.peer == NvLink::Peer::kSwitch ||
+      !GPUPROF_NVML_OK(nvml, nvmlDeviceGetNvLinkRemotePciInfo_v2, gpu, link.number, &pci))
     return;
   for (const GpuPlace& other : all) {
     if (other.bus_id != bus_id_text(pci)) continue;
@@ -79,7 +78,7 @@ std::vector<GpuPlace> read_buses_and_nvlinks(const Nvml& nvml) {
     nvmlPciInfo_t pci{};
     if (device.handle == nullptr) {
       place.nvlink_failure = nvml.explain(device.status);
-    } else if (GPUPROF_NVML(nvml, nvmlDeviceGetPciInfo_v3, device.handle, &pci) == NVML_SUCCESS) {
+    } else if (GPUPROF_NVML_OK(nvml, nvmlDeviceGetPciInfo_v3, device.handle, &pci)) {
       place.bus_id = bus_id_text(pci);
     }
   }
@@ -112,8 +111,8 @@ std::string read_connection(const Nvml& nvml, const GpuPlace& from, const GpuPla
   nvmlGpuTopologyLevel_t level{};
   // If the links cannot be read, the PCIe path may not be the one in use.
   if (!from.nvlink_failure.empty() || !to.nvlink_failure.empty() ||
-      GPUPROF_NVML(nvml, nvmlDeviceGetTopologyCommonAncestor, from.device.handle, to.device.handle,
-                   &level) != NVML_SUCCESS)
+      !GPUPROF_NVML_OK(nvml, nvmlDeviceGetTopologyCommonAncestor, from.device.handle,
+                       to.device.handle, &level))
     return "";
   switch (number_of(level)) {
     case NVML_TOPOLOGY_INTERNAL:
@@ -143,7 +142,7 @@ std::optional<double> read_nvlink_speed(const Nvml& nvml, nvmlDevice_t gpu, unsi
     nvmlFieldValue_t field{};
     field.fieldId = id;
     field.scopeId = link;
-    if (GPUPROF_NVML(nvml, nvmlDeviceGetFieldValues, gpu, 1, &field) != NVML_SUCCESS ||
+    if (!GPUPROF_NVML_OK(nvml, nvmlDeviceGetFieldValues, gpu, 1, &field) ||
         field.nvmlReturn != NVML_SUCCESS)
       continue;
     if (field.valueType == NVML_VALUE_TYPE_UNSIGNED_INT) return field.value.uiVal;
@@ -166,11 +165,9 @@ std::vector<GpuLink> read_links(const Nvml& nvml) {
   for (const GpuPlace& from : places) {
     for (const GpuPlace& to : places) {
       if (&from == &to) continue;
-      GpuLink& link = links.emplace_back();
-      link.from = from.device.index;
-      link.to = to.device.index;
-      link.from_uuid = bare_uuid(from.device.uuid);
-      link.to_uuid = bare_uuid(to.device.uuid);
+      GpuLink& link = links.emplace_back(GpuLink{from.device.index, to.device.index,
+                                                 bare_uuid(from.device.uuid),
+                                                 bare_uuid(to.device.uuid), "", "", ""});
       if (from.device.handle == nullptr || to.device.handle == nullptr) continue;
       link.connection = read_connection(nvml, from, to);
       link.p2p_read = read_p2p(nvml, from, to, NVML_P2P_CAPS_INDEX_READ);
@@ -186,13 +183,13 @@ std::vector<GpuPlace> read_places(const Nvml& nvml) {
     nvmlDevice_t gpu = place.device.handle;
     if (gpu == nullptr) continue;
     AffinityMask cpus{};
-    if (GPUPROF_NVML(nvml, nvmlDeviceGetCpuAffinity, gpu, cpus.size(), cpus.data()) == NVML_SUCCESS)
+    if (GPUPROF_NVML_OK(nvml, nvmlDeviceGetCpuAffinity, gpu, cpus.size(), cpus.data()))
       place.cpus = list_of_bits(cpus);
     AffinityMask nodes{};
-    if (GPUPROF_NVML(nvml, nvmlDeviceGetMemoryAffinity, gpu, nodes.size(), nodes.data(),
-                     NVML_AFFINITY_SCOPE_NODE) == NVML_SUCCESS)
+    if (GPUPROF_NVML_OK(nvml, nvmlDeviceGetMemoryAffinity, gpu, nodes.size(), nodes.data(),
+                        NVML_AFFINITY_SCOPE_NODE))
       place.numa_nodes = list_of_bits(nodes);
-    if (unsigned node = 0; GPUPROF_NVML(nvml, nvmlDeviceGetNumaNodeId, gpu, &node) == NVML_SUCCESS)
+    if (unsigned node = 0; GPUPROF_NVML_OK(nvml, nvmlDeviceGetNumaNodeId, gpu, &node))
       place.own_numa_node = node;
     for (NvLink& link : place.nvlinks) {
       if (link.is_active) link.megabytes_per_second = read_nvlink_speed(nvml, gpu, link.number);
@@ -200,7 +197,7 @@ std::vector<GpuPlace> read_places(const Nvml& nvml) {
     unsigned mig = 0;
     unsigned pending_mig = 0;
     if (place.nvlinks.empty() &&
-        GPUPROF_NVML(nvml, nvmlDeviceGetMigMode, gpu, &mig, &pending_mig) == NVML_SUCCESS &&
+        GPUPROF_NVML_OK(nvml, nvmlDeviceGetMigMode, gpu, &mig, &pending_mig) &&
         mig == NVML_DEVICE_MIG_ENABLE)
       place.nvlink_failure = "the driver does not tell in MIG mode";
   }

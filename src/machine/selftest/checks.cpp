@@ -6,9 +6,8 @@
 #include <set>
 
 #include "analysis/core/analysis.h"
-#include "analysis/core/ordering.h"
+#include "base/sorting.h"
 #include "base/text.h"
-#include "machine/selftest/nvml_checks.h"
 
 namespace gpuprof::machine::selftest {
 namespace {
@@ -29,11 +28,7 @@ bool is_failure(const Diagnostic& note) {
 class Checker {
  public:
   explicit Checker(const Trace& trace)
-      : trace_(trace),
-        analysis_(trace),
-        ops_(analysis::sorted_ids<OpId>(trace.ops.size(), [&](OpId a, OpId b) {
-          return trace.ops[a].time.start < trace.ops[b].time.start;
-        })) {}
+      : trace_(trace), analysis_(trace), ops_(ops_by_start(trace)) {}
 
   std::vector<Check> run(const WorkloadReport& report, const NvmlBaseline& baseline) {
     check_counts();
@@ -57,8 +52,7 @@ class Checker {
 
   Check check_window() const {
     const std::string name = "capture window";
-    const std::vector<Diagnostic>& notes = trace_.recordings.front().diagnostics;
-    if (const auto problem = std::ranges::find_if(notes, is_failure); problem != notes.end())
+    if (const Diagnostic* problem = find_first(trace_.recordings.front().diagnostics, is_failure))
       return {Check::kFailed, name, problem->message};
     const int64_t inside = kernels_in("inside", "selftest_add");
     const int64_t others = std::ssize(ops_) - inside;
@@ -216,7 +210,7 @@ class Checker {
     if (!failure.empty()) return add(false, name, failure);
     // In a process of its own, which has none of its parent's GPU work.
     const auto is_of_child = [this](const Range& range) {
-      const ProcessId process = trace_.threads[range.thread].process;
+      const ProcessId process = trace_.process_id(range.thread);
       const auto is_own = [&](OpId, const GpuOp& op) { return trace_.process_id(op) == process; };
       return trace_.strings[range.name] == "child" && count(is_own) == 0;
     };
@@ -225,8 +219,8 @@ class Checker {
 
   void check_losses() {
     const std::vector<Diagnostic>& notes = trace_.recordings.front().diagnostics;
-    const auto problem = std::ranges::find_if(notes, is_failure);
-    add(problem == notes.end(), "losses", problem == notes.end() ? "none" : problem->message);
+    const Diagnostic* problem = find_first(notes, is_failure);
+    add(problem == nullptr, "losses", problem == nullptr ? "none" : problem->message);
     for (const Diagnostic& note : notes) {
       if (!is_failure(note) && (note.severity != Severity::kInfo || note.code.starts_with("cupti")))
         checks_.push_back({Check::kNotice, note.code, note.message});

@@ -30,11 +30,19 @@ struct NvmlBaseline {
   Nanos start_time{};
   /// By the GPU's UUID, for those that list their processes.
   std::map<std::string, int64_t> process_counts;
+
+  void serialize(auto& archive) { archive(start_time, process_counts); }
 };
 
 /// Each compares a trace of a workload with what that workload is known to do.
 std::vector<Check> check_trace(const Trace& trace, const WorkloadReport& report,
                                const NvmlBaseline& baseline);
 Check check_window(const Trace& trace);
+
+/// The most processes other than the workload that are known to have used its GPU.
+std::optional<int64_t> count_other_users(const Trace& trace, const NvmlBaseline& baseline);
+
+Check check_gpu_samples(const Trace& trace, const NvmlBaseline& baseline);
+Check check_gpu_sharing(const Trace& trace, const NvmlBaseline& baseline);
 
 }  // namespace gpuprof::machine::selftest

@@ -1,8 +1,8 @@
-#include "machine/selftest/nvml_checks.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
+
+#include "machine/selftest/checks.h"
 
 namespace gpuprof::machine::selftest {
 namespace {
@@ -11,7 +11,7 @@ constexpr const char* kCannotTell = "the trace claims none; NVML's pids cannot b
 
 /// kNone if no work was traced.
 GpuId gpu_in_use(const Trace& trace) {
-  return trace.ops.empty() ? kNone<GpuId> : trace.streams[trace.ops[OpId{}].stream].gpu;
+  return trace.ops.empty() ? kNone<GpuId> : trace.gpu_of(trace.ops[OpId{}]);
 }
 
 }  // namespace
@@ -50,9 +50,8 @@ Check check_gpu_sharing(const Trace& trace, const NvmlBaseline& baseline) {
   if (others == nullptr) return {Check::kSkipped, name, kCannotTell};
 
   // While the workload had its context. The fewest, since another user may come and go.
-  Interval life{Nanos::max(), Nanos::min()};
-  for (const Range& range : trace.ranges)
-    life = {std::min(life.start, range.time.start), std::max(life.end, range.time.end)};
+  Interval life = Interval::nothing();
+  for (const Range& range : trace.ranges) life.include(range.time);
   std::optional<int64_t> fewest;
   for (const Counter::Sample& sample : others->samples) {
     if (sample.time >= life.start && sample.time <= life.end)

@@ -1,6 +1,5 @@
 #include "machine/selftest/workload.h"
 
-#include <fcntl.h>
 #include <nvtx3/nvToolsExt.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,23 +12,20 @@
 #include <latch>
 #include <thread>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "machine/selftest/driver.h"
-#include "machine/selftest/runtime.h"
 
 namespace gpuprof::machine::selftest {
 namespace {
 
 constexpr const char* kKernelCode =
+#include "base/pinned.h"
 #include "machine/selftest/kernels.ptx.inc"
     ;
 
-class NvtxRange {
+class NvtxRange : Pinned {
  public:
   explicit NvtxRange(const char* name) { nvtxRangePushA(name); }
-  NvtxRange(const NvtxRange&) = delete;
-  NvtxRange& operator=(const NvtxRange&) = delete;
   ~NvtxRange() { nvtxRangePop(); }
 };
 
@@ -254,21 +250,6 @@ void set_time_limit(Nanos limit) {
   pthread_sigmask(SIG_UNBLOCK, &alarm_only, nullptr);
   std::signal(SIGALRM, SIG_DFL);
   alarm(std::chrono::ceil<std::chrono::seconds>(limit).count());
-}
-
-void WorkloadReport::write(const std::string& path) const {
-  std::vector<std::string> lines = {printable(capture_failure), printable(fork_failure),
-                                    printable(why_no_runtime)};
-  for (const Nanos timing : event_timings) lines.push_back(std::to_string(timing.count()));
-  File::open(path, O_WRONLY | O_CREAT | O_EXCL).write(join(lines, "\n") + "\n");
-}
-
-WorkloadReport WorkloadReport::read(const std::string& path) {
-  const std::vector<std::string> lines = split(File::open(path, O_RDONLY).read_to_end(), '\n');
-  WorkloadReport report{lines.at(0), lines.at(1), lines.at(2), {}};
-  for (size_t i = 3; i < lines.size(); ++i)
-    report.event_timings.emplace_back(parse_integer(lines[i]).value_or(0));
-  return report;
 }
 
 }  // namespace gpuprof::machine::selftest

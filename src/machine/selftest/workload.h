@@ -28,8 +28,9 @@ inline constexpr int kWindowLaunches = 20;
 
 /// What the workload saw for itself. Each text is empty if all went well.
 struct WorkloadReport {
-  void write(const std::string& path) const;
-  static WorkloadReport read(const std::string& path);
+  void serialize(auto& archive) {
+    archive(capture_failure, fork_failure, why_no_runtime, event_timings);
+  }
 
   std::string capture_failure;
   std::string fork_failure;

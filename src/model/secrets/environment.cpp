@@ -1,4 +1,3 @@
-#include "model/secrets/environment.h"
 
 #include <algorithm>
 
@@ -20,7 +19,7 @@ std::vector<std::string_view> secret_values(const Environment& environment) {
 }
 
 bool is_allowed_variable(std::string_view name) {
-  if (std::find(kRankVariables.begin(), kRankVariables.end(), name) != kRankVariables.end() ||
+  if (holds(kRankVariables, name) ||
       is_one_of(name, {"LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "GROUP_RANK",
                        "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "PMI_SIZE",
                        "SLURM_LOCALID", "SLURM_NTASKS", "SLURM_JOB_ID", "SLURM_NODEID",
@@ -43,18 +42,14 @@ Environment allowed_variables(const Environment& environment) {
 
 std::optional<int64_t> rank_from(const Environment& environment) {
   for (const char* name : kRankVariables) {
-    const auto found = environment.find(name);
-    if (found == environment.end()) continue;
-    if (const auto rank = parse_integer(found->second)) return rank;
+    if (const auto rank = parse_integer(value_or(environment, name))) return rank;
   }
   return std::nullopt;
 }
 
 std::string redacted_command(const std::vector<std::string>& arguments,
                              const Environment& environment) {
-  std::vector<std::string> words = blank_secrets(arguments, secret_values(environment));
-  for (std::string& word : words) word = shell_quote(word);
-  return join(words, " ");
+  return join(mapped(blank_secrets(arguments, secret_values(environment)), shell_quote), " ");
 }
 
 }  // namespace gpuprof

@@ -1,7 +1,6 @@
 // The reports that a kind gets from its descriptor.
 
-#include "analysis/core/ordering.h"
-#include "output/reports/event_times.h"
+#include "base/sorting.h"
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"
@@ -40,7 +39,6 @@ Table kind_sum(Reader& reader, const ReportOptions& options) {
 }
 
 Table kind_trace(const Analysis& analysis, const ReportOptions& options) {
-  using enum ColumnType;
   const Trace& trace = analysis.trace();
   const Kind& kind = *options.kind;
   const EventTable& table = trace.table(kind);
@@ -64,13 +62,11 @@ Table kind_trace(const Analysis& analysis, const ReportOptions& options) {
   }
   columns.push_back({"Pid", kId, 3});
   if (kind.has(Role::kThread)) columns.push_back({"Tid", kId, 2});
-  if (kind.has(Role::kStream)) columns.insert(columns.end(), {{"Device", kId, 2}, {"Stream", kId}});
+  if (kind.has(Role::kStream)) append(columns, {{"Device", kId, 2}, {"Stream", kId}});
 
   const size_t order = kind.find(kind.has(Role::kStart) ? Role::kStart : Role::kCorrelation);
-  const auto is_earlier = [&](uint32_t a, uint32_t b) {
-    return table.get(order, a) < table.get(order, b);
-  };
-  return make_table(std::move(columns), analysis::sorted_ids(table.size(), is_earlier),
+  auto rows = ids_by(table.size(), [&](uint32_t row) { return table.get(order, row); });
+  return make_table(std::move(columns), std::move(rows),
                     [&trace, &kind, &table, shown](uint32_t index, Row& row) {
                       if (kind.has(Role::kStart)) row.add(table.time(index).start);
                       if (!kind.is_instant()) row.add(table.time(index).duration());
@@ -82,9 +78,8 @@ Table kind_trace(const Analysis& analysis, const ReportOptions& options) {
                       if (!kind.has(Role::kStream)) return;
                       const Stream& stream =
                           trace.streams[table.get<StreamId>(Role::kStream, index)];
-                      stream.device == kUnknownDevice ? row.add(kMissing)
-                                                      : row.add(trace.gpus[stream.gpu].number);
-                      stream.number == kNotApplicable ? row.add(kMissing) : row.add(stream.number);
+                      row.add_if(stream.device != kUnknownDevice, trace.gpus[stream.gpu].number);
+                      row.add_if(stream.number != kNotApplicable, stream.number);
                     });
 }
 

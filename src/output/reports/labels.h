@@ -14,7 +14,6 @@ struct OpLabel {
   StringId name;
   /// Its innermost range under :nvtx-name, or else kNone.
   StringId range;
-  bool operator==(const OpLabel&) const = default;
 };
 
 OpLabel label_op(const Analysis& analysis, const ReportOptions& options, OpId id);
@@ -30,7 +29,6 @@ struct RangeLabel {
   RangeLabel() = default;
   explicit RangeLabel(const Range& range)
       : domain(range.domain), name(range.name), is_push_pop(range.is_push_pop() ? 1 : 0) {}
-  bool operator==(const RangeLabel&) const = default;
 
   /// "domain:name", and ":name" in the default domain.
   std::string text(const Trace& trace) const;

@@ -34,7 +34,7 @@ Table RankSplit::run(const ReportRequest& request) const {
       if (table.columns[i].audience == Audience::kAll) whole.columns[i].audience = Audience::kAll;
     }
   }
-  whole.columns.insert(whole.columns.begin(), {"Rank", ColumnType::kId});
+  whole.columns.insert(whole.columns.begin(), {"Rank", kId});
   whole.keep_all_rows = true;
   if (whole.row_count == 0) whole.note = tables.front().note;
   whole.fill = [this, tables = std::move(tables), first_rows](size_t index, Row& row) {

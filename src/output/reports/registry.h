@@ -1,6 +1,10 @@
 #pragma once
 
+#include <vector>
+
+#include "model/tensorrt.h"
 #include "output/reports/report.h"
+#include "output/tables/table.h"
 
 /// To add a report: write its function in reports/, declare it here, and list it in registry.cpp.
 namespace gpuprof::output::reports {
@@ -13,5 +17,10 @@ ReportFunction cpu_bottom_up, cpu_flat, cpu_top_down, cublas_sum, cuda_api_backt
     gpu_metrics, gpu_util, kernel_percentiles, kind_trace, mpi_event_sum, mpi_msg_size_sum,
     nccl_sum, nvtx_gpu_proj_sum, nvtx_gpu_proj_trace, nvtx_kern_sum, nvtx_pushpop_trace, openmp_sum,
     regions, summary, tensorrt_layers, thread_states, transfers, um_sum, um_total_sum;
+
+inline constexpr std::string_view kLayerReport = "tensorrt_layers";
+
+/// The same report from trtexec's own times. `engine` may be null, and must outlive the table.
+Table tensorrt_layers_of_profile(const std::vector<LayerTime>& times, const EngineInfo* engine);
 
 }  // namespace gpuprof::output::reports

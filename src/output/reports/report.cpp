@@ -7,12 +7,11 @@ namespace gpuprof::output {
 namespace {
 
 const Report& find_report(const std::string& name) {
-  std::vector<std::string> names;
   for (const Report& report : all_reports()) {
     if (report.name == name) return report;
-    names.emplace_back(report.name);
   }
-  const std::string near = suggestion(name, names);
+  const std::string near =
+      suggestion(name, mapped(all_reports(), [](auto& one) { return one.name; }));
   fail("unknown report '{}'{}", name,
        near.empty() ? "; gpuprof stats --help-reports lists them" : near);
 }

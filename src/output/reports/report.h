@@ -12,6 +12,7 @@
 namespace gpuprof::output {
 
 using analysis::Analysis;
+using enum ColumnType;
 
 enum class KernelNaming { kDemangled, kBase, kMangled };
 

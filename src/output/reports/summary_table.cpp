@@ -10,13 +10,19 @@ void add_spread_columns(std::vector<Column>& columns, std::string_view prefix, C
   }
 }
 
+std::vector<Column> time_summary_columns(std::string count_name,
+                                         const std::vector<Column>& key_columns) {
+  std::vector<Column> columns = {
+      {"Time (%)", kPercent}, {"Total Time", kDuration}, {std::move(count_name), kCount}};
+  add_spread_columns(columns, "", kDuration);
+  append(columns, key_columns);
+  return columns;
+}
+
 void add_spread(Row& row, const analysis::Summary& summary) {
-  if (summary.count == 0) {
-    row.add_missing(4);
-    row.add(summary.deviation);
-  } else {
-    row.add(summary.mean, summary.median, summary.min, summary.max, summary.deviation);
-  }
+  summary.count == 0 ? row.add_missing(4)
+                     : row.add(summary.mean, summary.median, summary.min, summary.max);
+  row.add(summary.deviation);
 }
 
 }  // namespace gpuprof::output

@@ -3,9 +3,11 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/core/ordering.h"
 #include "analysis/core/statistics.h"
+#include "analysis/selection/idle_selection.h"
 #include "base/dense_index.h"
+#include "base/sorting.h"
+#include "model/reader.h"
 #include "output/tables/table.h"
 
 namespace gpuprof::output {
@@ -37,19 +39,15 @@ class Grouped {
 
   /// In the order of the groups' numbers.
   std::vector<Group<Key>> summarize() && {
-    std::vector<Group<Key>> groups;
-    groups.reserve(size());
-    for (const analysis::Summary& summary : samples_.summaries(size()))
-      groups.push_back({keys_[groups.size()], summary});
-    return groups;
+    return mapped(samples_.summaries(size()), [this, group = 0](auto& summary) mutable {
+      return Group<Key>{keys_[group++], summary};
+    });
   }
 
   /// Largest total first.
   std::vector<Group<Key>> ranked() && {
     std::vector<Group<Key>> groups = std::move(*this).summarize();
-    std::stable_sort(groups.begin(), groups.end(), [](const auto& a, const auto& b) {
-      return a.summary.total > b.summary.total;
-    });
+    sort_largest_first(groups, [](const Group<Key>& group) { return group.summary.total; });
     return groups;
   }
 
@@ -58,27 +56,49 @@ class Grouped {
   analysis::Samples samples_;
 };
 
-/// The table that nsys's summaries share: share of time, total, count, spread, and then the
-/// `key_columns`, which `add_key(key, row)` fills.
-template <class Key, class AddKey>
+/// Share of time, total, count and spread, and then the `key_columns`.
+std::vector<Column> time_summary_columns(std::string count_name,
+                                         const std::vector<Column>& key_columns);
+
+/// The table that nsys's summaries share. `add_key(key, row)` fills the `key_columns`.
+template <class Key>
 Table time_summary_table(Grouped<Key> times, std::string count_name,
-                         const std::vector<Column>& key_columns, AddKey add_key) {
-  std::vector<Column> columns = {{"Time (%)", ColumnType::kPercent},
-                                 {"Total Time", ColumnType::kDuration},
-                                 {std::move(count_name), ColumnType::kCount}};
-  add_spread_columns(columns, "", ColumnType::kDuration);
-  columns.insert(columns.end(), key_columns.begin(), key_columns.end());
+                         const std::vector<Column>& key_columns, auto add_key) {
   std::vector<Group<Key>> groups = std::move(times).ranked();
   double whole = 0;
   for (const Group<Key>& group : groups) whole += static_cast<double>(group.summary.total);
-  return make_table(std::move(columns), std::move(groups),
-                    [whole, add_key](const Group<Key>& group, Row& row) {
-                      const analysis::Summary& summary = group.summary;
-                      row.add(whole == 0 ? 0 : 100 * static_cast<double>(summary.total) / whole,
-                              summary.total, summary.count);
-                      add_spread(row, summary);
-                      add_key(group.key, row);
-                    });
+  const auto fill = [whole, add_key](const Group<Key>& group, Row& row) {
+    const analysis::Summary& summary = group.summary;
+    row.add(whole == 0 ? 0 : 100 * static_cast<double>(summary.total) / whole, summary.total,
+            summary.count);
+    add_spread(row, summary);
+    add_key(group.key, row);
+  };
+  return make_table(time_summary_columns(std::move(count_name), key_columns), std::move(groups),
+                    fill);
+}
+
+/// Calls `add(time, values...)` for each event of the kind, with its values of `fields`. The time
+/// is what a summary counts of it.
+template <class Add, class... Fields>
+void for_each_time(Reader& reader, const Kind& kind, Add add, Fields... fields) {
+  const Trace& trace = reader.trace();
+  const size_t owner = trace.idle_times ? Trace::owner_field(kind) : Kind::kNoField;
+  reader.scan(
+      kind, only(kind.find(Role::kStart), kind.find(Role::kEnd), owner, fields...),
+      kAllTime, [&](Batch & batch) __attribute__((flatten)) {
+        const auto time_of = batch.times();
+        const auto add_rows = [&](auto... columns) {
+          for (size_t row = 0; row < batch.size; ++row)
+            add(owner == Kind::kNoField
+                    ? time_of(row).duration()
+                    : analysis::overlap((*trace.idle_times)[trace.process_id(
+                                            kind.fields[owner].role, batch[owner][row])],
+                                        time_of(row)),
+                columns[row]...);
+        };
+        add_rows(batch[fields]...);
+      });
 }
 
 }  // namespace gpuprof::output

@@ -175,14 +175,12 @@ class RowWriter {
 }  // namespace
 
 Format parse_format(std::string_view name) {
-  for (const FormatName& known : kFormats) {
-    if (known.name == name) return known.format;
-  }
+  if (const FormatName* known = find_by(kFormats, &FormatName::name, name)) return known->format;
   fail("unknown format '{}'; use column, csv, tsv, json or markdown", name);
 }
 
 std::string_view file_extension(Format format) {
-  return std::ranges::find(kFormats, format, &FormatName::format)->extension;
+  return find_by(kFormats, &FormatName::format, format)->extension;
 }
 
 TimeUnit parse_time_unit(std::string_view name) {

@@ -81,6 +81,10 @@ class Row {
   }
 
   void add_missing(size_t count) { cells_.resize(cells_.size() + count); }
+  template <class Value>
+  void add_if(bool is_known, Value&& value) {
+    is_known ? put(std::forward<Value>(value)) : put(kMissing);
+  }
 
   void clear() {
     cells_.clear();
@@ -90,13 +94,14 @@ class Row {
   const Cell& operator[](size_t column) const { return cells_.at(column); }
 
  private:
-  void put(std::monostate /*missing*/) { cells_.emplace_back(); }
-  void put(std::integral auto value) { cells_.emplace_back(static_cast<int64_t>(value)); }
+  [[gnu::noinline]] void push(Cell cell) { cells_.push_back(cell); }
+  void put(std::monostate /*missing*/) { push({}); }
+  void put(std::integral auto value) { push(static_cast<int64_t>(value)); }
   void put(Nanos value) { put(value.count()); }
-  void put(double value) { cells_.emplace_back(value); }
+  void put(double value) { push(value); }
   void put(const char* text) { put(std::string_view(text)); }
   /// The text must outlive the row.
-  void put(std::string_view text) { cells_.emplace_back(text); }
+  void put(std::string_view text) { push(text); }
   void put(const std::string& text) { put(std::string_view(text)); }
   void put(std::string&& text) { put(std::string_view(owned_.emplace_front(std::move(text)))); }
 

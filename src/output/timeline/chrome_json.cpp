@@ -1,5 +1,3 @@
-#include "output/timeline/chrome_json.h"
-
 #include <fmt/format.h>
 
 #include <charconv>
@@ -7,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "output/timeline/formats.h"
 #include "output/timeline/slice_arguments.h"
 
 namespace gpuprof::output {
@@ -60,11 +59,7 @@ class JsonArguments final : public ArgumentSink {
 class ChromeJsonWriter {
  public:
   ChromeJsonWriter(const Analysis& analysis, const analysis::LayerLink* layers, Sink& sink)
-      : analysis_(analysis),
-        layers_(layers),
-        trace_(analysis.trace()),
-        timeline_(build_timeline(analysis)),
-        sink_(sink) {
+      : analysis_(analysis), layers_(layers), sink_(sink) {
     for (const Track& track : timeline_.tracks) {
       places_.push_back(
           fmt::format(R"("pid":{},"tid":{},"ts":)", timeline_.groups[track.group].pid, track.tid));
@@ -168,8 +163,8 @@ class ChromeJsonWriter {
 
   const Analysis& analysis_;
   const analysis::LayerLink* layers_;
-  const Trace& trace_;
-  const Timeline timeline_;
+  const Trace& trace_ = analysis_.trace();
+  const Timeline timeline_ = build_timeline(analysis_);
   Sink& sink_;
   std::vector<std::string> places_;
   std::vector<std::string> categories_;

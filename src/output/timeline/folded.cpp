@@ -35,7 +35,7 @@ void write_folded(const Analysis& analysis, const ExportOptions& /*options*/, Si
     fail("there are no CPU samples to fold; gpuprof profile --sample process-tree records them");
   IdVector<ProcessId, std::vector<CpuSample>> samples(trace.processes.size());
   for (const CpuSample& sample : trace.cpu_samples)
-    samples[trace.threads[sample.thread].process].push_back(sample);
+    samples[trace.process_id(sample.thread)].push_back(sample);
 
   std::map<std::string, int64_t> lines;
   for (const ProcessId process : samples.ids()) {

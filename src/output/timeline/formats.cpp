@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/error.h"
-#include "output/timeline/chrome_json.h"
+#include "output/viewer/pages.h"
 
 namespace gpuprof::output {
 namespace {
@@ -22,15 +22,15 @@ constexpr auto kExportFormats = std::to_array<ExportFormat>({
     {"nsys2json", ".nsys2json.json", write_nsys2json,
      kAttribution | kMark | kOsCalls | kLibraryCalls | kThreadStates},
     {"folded", ".folded", write_folded, kCpuSamples},
+    {"html", ".html", write_trace_page},
     {"sqlite", ".sqlite", nullptr, kAsStored},
 });
 
 }  // namespace
 
 const ExportFormat& find_export_format(std::string_view name) {
-  for (const ExportFormat& format : kExportFormats) {
-    if (format.name == name) return format;
-  }
+  if (const ExportFormat* format = find_by(kExportFormats, &ExportFormat::name, name))
+    return *format;
   fail("unknown export type '{}'; use json, perfetto, html, nsys2json, folded or sqlite", name);
 }
 

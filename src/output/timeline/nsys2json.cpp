@@ -6,11 +6,10 @@
 #include <map>
 #include <memory>
 
-#include "analysis/core/ordering.h"
 #include "base/error.h"
 #include "base/json.h"
+#include "base/sorting.h"
 #include "base/text.h"
-#include "output/timeline/chrome_json.h"
 #include "output/timeline/formats.h"
 #include "output/timeline/lanes.h"
 
@@ -62,13 +61,9 @@ class ColorScheme {
 class Nsys2jsonWriter {
  public:
   Nsys2jsonWriter(const Analysis& analysis, const Nsys2jsonOptions& options)
-      : analysis_(analysis),
-        trace_(analysis.trace()),
-        options_(options),
-        colors_(options.color_scheme),
-        places_(trace_.processes.size()) {
-    for (const ProcessId id : trace_.processes.ids())
-      places_[id] = fmt::format("Process {}", trace_.processes[id].pid);
+      : analysis_(analysis), options_(options) {
+    for (const Process& process : trace_.processes)
+      places_.add(fmt::format("Process {}", process.pid));
     for (size_t i = trace_.ops.size(); i-- > 0;) {
       const Stream& stream = trace_.streams[trace_.ops[id_at<OpId>(i)].stream];
       if (i == 0 || trace_.ops[id_at<OpId>(i)].stream != trace_.ops[id_at<OpId>(i - 1)].stream)
@@ -129,10 +124,8 @@ class Nsys2jsonWriter {
 
   bool is_wanted(RangeId id) const {
     const std::string_view name = trace_.strings[trace_.ranges[id].name];
-    const auto& prefixes = options_.range_prefixes;
-    return prefixes.empty() ||
-           std::any_of(prefixes.begin(), prefixes.end(),
-                       [name](const std::string& prefix) { return name.starts_with(prefix); });
+    const auto starts = [name](const std::string& prefix) { return name.starts_with(prefix); };
+    return options_.range_prefixes.empty() || std::ranges::any_of(options_.range_prefixes, starts);
   }
 
   std::vector<RangeId> ranges_of(OpId op) const {
@@ -146,10 +139,8 @@ class Nsys2jsonWriter {
     if (options_.activities.empty()) return {true, false, true};
     std::array<bool, kActivityCount> wanted{};
     for (const std::string& name : options_.activities) {
-      const auto* found =
-          std::find_if(kSpellings.begin(), kSpellings.end(),
-                       [&](const Spelling& spelling) { return name == spelling.option; });
-      if (found == kSpellings.end())
+      const Spelling* found = find_by(kSpellings, &Spelling::option, name);
+      if (found == nullptr)
         fail(
             "--activity-type: '{}' is not one of kernel, nvtx, nvtx-kernel, cuda-api, osrt, "
             "thread-state, library",
@@ -162,7 +153,7 @@ class Nsys2jsonWriter {
   void gather() {
     const std::array<bool, kActivityCount> wanted = wanted_activities();
     const auto on_thread = [this](Activity activity, ThreadId id) -> std::vector<Item>& {
-      return rows_[{places_[trace_.threads[id].process], activity, trace_.threads[id].tid}];
+      return rows_[{places_[trace_.process_id(id)], activity, trace_.threads[id].tid}];
     };
     for (const RangeId id : trace_.ranges.ids()) {
       if (wanted[kNvtx] && is_wanted(id))
@@ -200,13 +191,9 @@ class Nsys2jsonWriter {
 
   template <class Lanes>
   static std::vector<uint32_t> place(std::vector<Item>& items) {
-    analysis::sort_nearly_sorted(
-        items, [](const Item& a, const Item& b) { return outer_first(a.time, b.time); });
-    Lanes lanes;
-    std::vector<uint32_t> placed;
-    placed.reserve(items.size());
-    for (const Item& item : items) placed.push_back(lanes.place(item.time));
-    return placed;
+    sort_with(items, [](const Item& a, const Item& b) { return outer_first(a.time, b.time); });
+    return mapped(items,
+                  [lanes = Lanes()](const Item& item) mutable { return lanes.place(item.time); });
   }
 
   StringId name_of(Activity activity, uint32_t index) const {
@@ -248,9 +235,9 @@ class Nsys2jsonWriter {
   }
 
   const Analysis& analysis_;
-  const Trace& trace_;
+  const Trace& trace_ = analysis_.trace();
   const Nsys2jsonOptions& options_;
-  ColorScheme colors_;
+  ColorScheme colors_{options_.color_scheme};
   /// Host events go with the first device that their process used.
   IdVector<ProcessId, std::string> places_;
   std::map<RowKey, std::vector<Item>> rows_;

@@ -119,11 +119,7 @@ class ProtoArguments final : public ArgumentSink {
 class PerfettoWriter {
  public:
   PerfettoWriter(const Analysis& analysis, const analysis::LayerLink* layers, Sink& sink)
-      : analysis_(analysis),
-        layers_(layers),
-        trace_(analysis.trace()),
-        timeline_(build_timeline(analysis)),
-        sink_(sink) {
+      : analysis_(analysis), layers_(layers), sink_(sink) {
     const analysis::Launches& launches = analysis.launches();
     first_op_.assign(trace_.calls.size(), kNone<OpId>);
     next_op_.resize(launches.size());
@@ -281,8 +277,8 @@ class PerfettoWriter {
 
   const Analysis& analysis_;
   const analysis::LayerLink* layers_;
-  const Trace& trace_;
-  const Timeline timeline_;
+  const Trace& trace_ = analysis_.trace();
+  const Timeline timeline_ = build_timeline(analysis_);
   Sink& sink_;
   /// The operations of each launch, as a linked list.
   IdVector<CallId, OpId> first_op_;

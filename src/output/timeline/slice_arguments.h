@@ -46,7 +46,7 @@ class ArgumentSink {
   virtual void texts(ArgumentName name, const std::vector<std::string>& values) = 0;
   virtual void dimensions(ArgumentName name, const Dimensions& value) = 0;
   virtual void range_names(ArgumentName name, const std::vector<RangeId>& ranges) = 0;
-  /// The range's structured payload. By default it is the text that payload_text() gives.
+  /// The range's structured payload. By default it is text.
   virtual void payload(ArgumentName name, const Analysis& analysis, const Range& range);
 };
 
@@ -54,9 +54,10 @@ class ArgumentSink {
 class SliceDescriber {
  public:
   /// `layers` may be null.
-  SliceDescriber(const Analysis& analysis, const analysis::LayerLink* layers);
+  SliceDescriber(const Analysis& analysis, const analysis::LayerLink* layers)
+      : analysis_(analysis), layers_(layers) {}
 
-  void describe(const Slice& slice, ArgumentSink& sink);
+  [[gnu::noinline]] void describe(const Slice& slice, ArgumentSink& sink);
 
   /// The call that launched the slice, or kNone.
   CallId launch_of(const Slice& slice) const {
@@ -71,8 +72,8 @@ class SliceDescriber {
   void describe_layer(const Slice& slice, ArgumentSink& sink) const;
 
   const Analysis& analysis_;
-  const Trace& trace_;
-  const analysis::Launches& launches_;
+  const Trace& trace_ = analysis_.trace();
+  const analysis::Launches& launches_ = analysis_.launches();
   const analysis::LayerLink* layers_;
   const analysis::Attribution* attribution_ = nullptr;
   std::vector<RangeId> ranges_;

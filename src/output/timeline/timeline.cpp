@@ -7,7 +7,7 @@
 #include <span>
 
 #include "analysis/core/memory_use.h"
-#include "analysis/core/ordering.h"
+#include "base/sorting.h"
 #include "output/timeline/lanes.h"
 
 namespace gpuprof::output {
@@ -43,11 +43,7 @@ using Rows = std::map<uint32_t, SliceRow>;
 
 class TimelineBuilder {
  public:
-  explicit TimelineBuilder(const Analysis& analysis)
-      : analysis_(analysis),
-        trace_(analysis.trace()),
-        thread_rows_(trace_.threads.size()),
-        stream_rows_(trace_.streams.size()) {}
+  explicit TimelineBuilder(const Analysis& analysis) : analysis_(analysis) {}
 
   Timeline build() && {
     parallel_for(2, [this](size_t half) { half == 0 ? gather_gpu() : gather_host(); });
@@ -156,7 +152,7 @@ class TimelineBuilder {
   }
 
   void sort_row(SliceRow& row) const {
-    analysis::sort_nearly_sorted(row, [this](const Slice& a, const Slice& b) {
+    sort_with(row, [this](const Slice& a, const Slice& b) {
       if (a.time != b.time) return outer_first(a.time, b.time);
       if (a.source != b.source) return a.style().depth < b.style().depth;
       return &a.kind() == &kRange &&
@@ -205,7 +201,7 @@ class TimelineBuilder {
   void lay_out() {
     IdVector<ProcessId, std::multimap<int64_t, ThreadId>> threads(trace_.processes.size());
     for (const ThreadId id : trace_.threads.ids())
-      threads[trace_.threads[id].process].emplace(trace_.threads[id].tid, id);
+      threads[trace_.process_id(id)].emplace(trace_.threads[id].tid, id);
     IdVector<ProcessId, std::map<GpuId, std::multimap<uint32_t, StreamId>>> streams(
         trace_.processes.size());
     for (const StreamId id : trace_.streams.ids()) {
@@ -215,9 +211,7 @@ class TimelineBuilder {
     const auto order_of = [this](ProcessId id) {
       return std::pair(trace_.processes[id].rank, trace_.processes[id].pid);
     };
-    for (const ProcessId id : analysis::sorted_ids<ProcessId>(
-             trace_.processes.size(),
-             [&](ProcessId a, ProcessId b) { return order_of(a) < order_of(b); })) {
+    for (const ProcessId id : ids_by<ProcessId>(trace_.processes.size(), order_of)) {
       const Process& process = trace_.processes[id];
       for (const Counter& counter : trace_.counters) {
         if (counter.process == id)
@@ -275,10 +269,10 @@ class TimelineBuilder {
   }
 
   const Analysis& analysis_;
-  const Trace& trace_;
+  const Trace& trace_ = analysis_.trace();
   const Interval shown_ = trace_.event_span();
-  IdVector<ThreadId, Rows> thread_rows_;
-  IdVector<StreamId, Rows> stream_rows_;
+  IdVector<ThreadId, Rows> thread_rows_ = IdVector<ThreadId, Rows>(trace_.threads.size());
+  IdVector<StreamId, Rows> stream_rows_ = IdVector<StreamId, Rows>(trace_.streams.size());
   UniqueIds track_ids_{2 * kFirstMadeUp};
   UniqueIds added_ids_{3 * kFirstMadeUp};
   UniqueIds group_ids_{kFirstMadeUp};

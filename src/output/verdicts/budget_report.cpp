@@ -58,8 +58,7 @@ std::string xml_attribute(std::string_view text) {
 void write_budget_results(std::span<const analysis::BudgetResult> results, FormatOptions options,
                           Sink& sink) {
   std::vector<analysis::BudgetResult> rows(results.begin(), results.end());
-  std::stable_partition(rows.begin(), rows.end(),
-                        [](const analysis::BudgetResult& result) { return !result.has_passed; });
+  sort_by(rows, [](const analysis::BudgetResult& result) { return result.has_passed; });
   const size_t failures = analysis::count_failures(results);
   const std::string verdict =
       failures == 0 ? fmt::format("Passed all {} checks.", results.size())

@@ -50,11 +50,8 @@ std::optional<double> only_if(bool is_known, double value) {
 
 /// Amounts are whole unless they are means, and should look it.
 void add_amount(Row& row, std::optional<double> value) {
-  if (value && *value == std::floor(*value) && std::abs(*value) < 1e18) {
-    row.add(static_cast<int64_t>(*value));
-  } else {
-    row.add(value);
-  }
+  const bool is_whole = value && *value == std::floor(*value) && std::abs(*value) < 1e18;
+  is_whole ? row.add(static_cast<int64_t>(*value)) : row.add(value);
 }
 
 /// The end of a path says the most, and the column format would cut it off.
@@ -237,8 +234,7 @@ void write_comparison(const Comparison& comparison, FormatOptions options, Sink&
     write_comparison_columns(comparison, options, sink);
   } else {
     std::vector<Change> all;
-    for (const ChangeList& list : kChangeLists)
-      all.insert(all.end(), (comparison.*list.changes).begin(), (comparison.*list.changes).end());
+    for (const ChangeList& list : kChangeLists) append(all, comparison.*list.changes);
     const NamedTable table{"diff", "", change_table(std::move(all), ColumnType::kText)};
     write_tables({&table, 1}, options, sink);
   }

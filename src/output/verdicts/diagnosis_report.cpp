@@ -153,7 +153,7 @@ std::vector<DiagnosisReport::IdlePlace> DiagnosisReport::idle_places(
       places.push_back({region, times[region]});
     }
   }
-  std::ranges::stable_sort(places, std::greater(), &IdlePlace::time);
+  sort_largest_first(places, [](const IdlePlace& place) { return place.time; });
   return places;
 }
 

@@ -14,12 +14,7 @@ constexpr size_t kMarkerWidth = 40;
 class DiagnosisWriter {
  public:
   DiagnosisWriter(const DiagnosisReport& report, const FormatOptions& options, Sink& sink)
-      : report_(report),
-        diagnosis_(report.diagnosis),
-        trace_(report.analysis.trace()),
-        tree_(report.analysis.regions()),
-        options_(options),
-        sink_(sink) {}
+      : report_(report), options_(options), sink_(sink) {}
 
   void write() {
     paragraph(report_.verdict());
@@ -65,7 +60,7 @@ class DiagnosisWriter {
   /// The largest few, as "compute 31%, copy 4%".
   std::string describe(std::vector<Share> shares, Nanos whole) const {
     const size_t most = is_brief() ? 2 : 4;
-    std::ranges::stable_sort(shares, std::greater(), &Share::second);
+    sort_largest_first(shares, [](const Share& share) { return share.second; });
     std::vector<std::string> parts;
     for (const auto& [name, time] : shares) {
       const double share = analysis::percent(time.count(), whole.count());
@@ -189,9 +184,9 @@ class DiagnosisWriter {
   }
 
   const DiagnosisReport& report_;
-  const analysis::Diagnosis& diagnosis_;
-  const Trace& trace_;
-  const analysis::RegionTree& tree_;
+  const analysis::Diagnosis& diagnosis_ = report_.diagnosis;
+  const Trace& trace_ = report_.analysis.trace();
+  const analysis::RegionTree& tree_ = report_.analysis.regions();
   const FormatOptions& options_;
   Sink& sink_;
 };

@@ -1,5 +1,3 @@
-#include "output/verdicts/starting_budget.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 #include "analysis/compare/budget.h"
 #include "analysis/diagnosis/diagnosis.h"
 #include "base/text.h"
+#include "output/verdicts/budget_report.h"
 
 namespace gpuprof::output {
 namespace {
@@ -36,7 +35,7 @@ std::vector<const analysis::Tally*> largest(const analysis::Digest& digest,
     if (tally.subject == subject) found.push_back(&tally);
   }
   if (found.empty()) return found;
-  std::ranges::stable_sort(found, std::greater(), [](auto* tally) { return tally->whole.time; });
+  sort_largest_first(found, [](auto* tally) { return tally->whole.time; });
   const double least =
       kLeastShare * (digest.has_gpu_work() ? digest.gpu_time() : found.front()->whole.time);
   std::erase_if(found, [&](const analysis::Tally* tally) { return tally->whole.time < least; });
@@ -70,7 +69,7 @@ std::string starting_budget(const analysis::Digest& digest, double headroom) {
     if (!rule.name.empty()) out += fmt::format("{} = {}\n", name_key, toml_string(rule.name));
     if (rule.is_optional) out += "optional = true\n";
     for (const analysis::BudgetMetric& metric : analysis::budget_metrics()) {
-      if (metric.table == rule.table && std::ranges::count(metrics, metric.name) > 0)
+      if (metric.table == rule.table && holds(metrics, metric.name))
         out += limit_line(metric, measure_rule(rule, metric, digest).value_or(0), headroom);
     }
   };

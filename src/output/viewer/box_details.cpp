@@ -5,7 +5,7 @@
 #include "model/names.h"
 #include "model/payload_strings.h"
 #include "output/timeline/slice_arguments.h"
-#include "output/viewer/number_column.h"
+#include "output/viewer/page.h"
 
 namespace gpuprof::output {
 
@@ -108,12 +108,7 @@ class BoxDetails::Encoder final : public ArgumentSink {
 
 BoxDetails::BoxDetails(const Analysis& analysis, const analysis::LayerLink* layers,
                        const Layout& layout)
-    : analysis_(analysis),
-      layers_(layers),
-      layout_(layout),
-      range_boxes_(analysis.trace().ranges.size(), -1),
-      call_boxes_(analysis.trace().calls.size(), -1),
-      launched_boxes_(analysis.trace().calls.size(), -1) {
+    : analysis_(analysis), layers_(layers), layout_(layout) {
   const analysis::Launches& launches = analysis.launches();
   for (int32_t box = 0; box < std::ssize(layout.boxes); ++box) {
     const Slice* slice = layout.boxes[box].slice;

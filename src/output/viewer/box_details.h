@@ -26,9 +26,11 @@ class BoxDetails {
   const analysis::LayerLink* layers_;
   const Layout& layout_;
   // These hold the numbers of boxes, or -1.
-  IdVector<RangeId, int32_t> range_boxes_;
-  IdVector<CallId, int32_t> call_boxes_;
-  IdVector<CallId, int32_t> launched_boxes_;
+  IdVector<RangeId, int32_t> range_boxes_ =
+      IdVector<RangeId, int32_t>(analysis_.trace().ranges.size(), -1);
+  IdVector<CallId, int32_t> call_boxes_ =
+      IdVector<CallId, int32_t>(analysis_.trace().calls.size(), -1);
+  IdVector<CallId, int32_t> launched_boxes_ = call_boxes_;
 };
 
 }  // namespace gpuprof::output

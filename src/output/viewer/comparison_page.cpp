@@ -2,7 +2,6 @@
 #include "output/verdicts/comparison_report.h"
 #include "output/viewer/page.h"
 #include "output/viewer/pages.h"
-#include "output/viewer/table_json.h"
 
 namespace gpuprof::output {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/core/ordering.h"
+#include "base/sorting.h"
 #include "output/timeline/lanes.h"
 
 namespace gpuprof::output {
@@ -81,16 +81,12 @@ class PageArranger {
     const auto blame_of = [&](const JoinedTrack& joined) {
       return joined.track->thread == kNone<ThreadId> ? Nanos(0) : blame[joined.track->thread];
     };
-    for (std::vector<JoinedTrack>& tracks : tracks_)
-      std::ranges::stable_sort(tracks, std::greater(), blame_of);
+    for (std::vector<JoinedTrack>& tracks : tracks_) sort_largest_first(tracks, blame_of);
   }
 
   std::vector<uint32_t> groups_of(GpuId gpu) const {
-    std::vector<uint32_t> groups;
-    for (uint32_t i = 0; i < timeline_.groups.size(); ++i) {
-      if (timeline_.groups[i].gpu == gpu) groups.push_back(i);
-    }
-    return groups;
+    return filtered(IdRange<uint32_t>(timeline_.groups.size()),
+                    [&](uint32_t i) { return timeline_.groups[i].gpu == gpu; });
   }
 
   Layout::Group& start_gpu(GpuId id, std::optional<int64_t> rank) {
@@ -123,11 +119,9 @@ class PageArranger {
     size_t processes = 0;
     for (const uint32_t group : groups) {
       processes += tracks_[group].empty() ? 0 : 1;
-      for (JoinedTrack& track : tracks_[group]) {
-        for (const Layout::Box& box : track.rows[kStreamRow]) {
-          if (box.slice->is(kCopy)) copies.push_back(box);
-        }
-      }
+      for (JoinedTrack& track : tracks_[group])
+        append(copies,
+               filtered(track.rows[kStreamRow], [](auto& box) { return box.slice->is(kCopy); }));
     }
     add_row("Copies", "copies", std::move(copies));
     for (const uint32_t group : groups) {
@@ -152,9 +146,7 @@ class PageArranger {
   void add_row(std::string title, std::string_view kind, Boxes boxes,
                ThreadId thread = kNone<ThreadId>) {
     if (boxes.empty()) return;
-    analysis::sort_nearly_sorted(boxes, [](const Layout::Box& a, const Layout::Box& b) {
-      return outer_first(a.time, b.time);
-    });
+    sort_with(boxes, [](auto& a, auto& b) { return outer_first(a.time, b.time); });
     FlatLanes placer;
     std::vector<Boxes> lanes;
     for (const Layout::Box& box : boxes) {
@@ -167,7 +159,7 @@ class PageArranger {
                     kind,
                     {static_cast<uint32_t>(layout_.boxes.size())}};
     for (const Boxes& lane : lanes) {
-      layout_.boxes.insert(layout_.boxes.end(), lane.begin(), lane.end());
+      append(layout_.boxes, lane);
       row.edges.push_back(layout_.boxes.size());
     }
     layout_.groups.back().rows.push_back(std::move(row));

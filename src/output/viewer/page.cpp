@@ -4,7 +4,6 @@
 #include <zlib.h>
 
 #include "base/parallel.h"
-#include "output/viewer/assets.h"
 
 namespace gpuprof::output {
 namespace {

@@ -7,13 +7,10 @@
 
 namespace gpuprof::output {
 
-/// Mail refuses more, and a browser needs some 20 times as much memory.
-inline constexpr uint64_t kLargestHandyPage = 25'000'000;
+void warn_if_page_is_large(uint64_t size);
 
 /// One HTML file with the overview, timeline and tables. `analysis` should fold numbered names.
 void write_trace_page(const Analysis& analysis, const ExportOptions& options, Sink& sink);
-
-inline constexpr ExportFormat kPageFormat{"html", ".html", write_trace_page};
 
 void write_comparison_page(const analysis::Comparison& comparison, Sink& sink);
 

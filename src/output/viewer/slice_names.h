@@ -28,7 +28,6 @@ class SliceNames {
     StringId text;
     /// What decides the colour: a kind of work, an idle cause or a region's name.
     StringId family;
-    bool operator==(const Name&) const = default;
   };
 
   uint32_t add(std::string_view category, std::string_view text, std::string_view family);

@@ -1,6 +1,5 @@
-#include "output/viewer/table_json.h"
-
 #include "base/json.h"
+#include "output/viewer/page.h"
 #include "output/viewer/slice_names.h"
 
 namespace gpuprof::output {

@@ -1,15 +1,14 @@
-#include "analysis/core/ordering.h"
 #include "base/bytes.h"
+#include "base/console.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "base/sorting.h"
 #include "output/reports/report.h"
 #include "output/verdicts/diagnosis_report.h"
 #include "output/viewer/box_details.h"
 #include "output/viewer/layout.h"
-#include "output/viewer/number_column.h"
 #include "output/viewer/page.h"
 #include "output/viewer/pages.h"
-#include "output/viewer/table_json.h"
 
 namespace gpuprof::output {
 namespace {
@@ -67,8 +66,7 @@ std::string encode_boxes(std::span<const Layout::Box> boxes) {
 }
 
 std::string encode_samples(std::vector<Counter::Sample> samples) {
-  analysis::sort_nearly_sorted(samples,
-                               [](const auto& a, const auto& b) { return a.time < b.time; });
+  sort_by(samples, [](const Counter::Sample& sample) { return sample.time; });
   std::string values;
   NumberColumn times;
   int64_t previous = 0;
@@ -155,6 +153,16 @@ Json add_boxes(std::span<const Layout::Box> all, const BoxDetails& details, Page
 }
 
 }  // namespace
+
+void warn_if_page_is_large(uint64_t size) {
+  // Mail refuses more, and a browser needs some 20 times as much memory.
+  constexpr uint64_t kLargestHandyPage = 25'000'000;
+  if (size > kLargestHandyPage)
+    warn(
+        "the page is {}; past {} it is slow to open and too large for mail, so select less with "
+        "--from and --to, --region, --skip-first or --rank",
+        human_bytes(size), human_bytes(kLargestHandyPage));
+}
 
 void write_trace_page(const Analysis& analysis, const ExportOptions& options, Sink& sink) {
   const DiagnosisReport report(analysis);

@@ -6,11 +6,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
+#include <cstdlib>
 
 #include "base/bytes.h"
+#include "base/error.h"
+#include "base/sorting.h"
 #include "base/text.h"
-#include "record/control/session_folder.h"
 
 namespace gpuprof::record {
 namespace {
@@ -136,16 +137,11 @@ std::optional<std::pair<ControlRequest, ControlClient>> ControlServer::accept() 
 std::vector<SessionInfo> list_sessions() {
   std::vector<SessionInfo> sessions;
   if (!check_private(session_folder())) return sessions;
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(session_folder(), error)) {
-    const std::optional<int64_t> id = parse_integer(entry.path().filename().string());
-    const std::optional<std::string> reply =
-        id ? ask(*id, {}, kDescribeTimeoutSeconds) : std::nullopt;
-    if (!reply) continue;
-    from_bytes(*reply, sessions.emplace_back());
-    sessions.back().id = *id;
+  for (const int id : list_numbers(session_folder())) {
+    if (const auto reply = ask(id, {}, kDescribeTimeoutSeconds))
+      sessions.emplace_back(first_value<SessionInfo>(*reply)).id = id;
   }
-  std::ranges::sort(sessions, {}, &SessionInfo::id);
+  sort_by(sessions, [](const SessionInfo& session) { return session.id; });
   return sessions;
 }
 
@@ -155,6 +151,21 @@ std::string send_to_session(const std::string& session, const ControlRequest& re
   if (!reply)
     fail("session {} ended before it answered; see its output, or try gpuprof recover", id);
   return *reply;
+}
+
+// Not under TMPDIR or XDG_RUNTIME_DIR, which differ between a job and a login to its node.
+std::string session_folder() {
+  const std::string chosen(environment_variable("GPUPROF_SESSION_DIR"));
+  return chosen.empty() ? fmt::format("/tmp/gpuprof-{}", geteuid()) : chosen;
+}
+
+bool check_private(const std::string& folder) {
+  struct stat status {};
+  if (lstat(folder.c_str(), &status) != 0) return false;
+  if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077) != 0) {
+    fail("{} is not a folder private to this user; remove it, or set GPUPROF_SESSION_DIR", folder);
+  }
+  return true;
 }
 
 }  // namespace gpuprof::record

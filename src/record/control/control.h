@@ -48,11 +48,9 @@ class ControlClient {
   File socket_;
 };
 
-class ControlServer {
+class ControlServer : Pinned {
  public:
   ControlServer();
-  ControlServer(const ControlServer&) = delete;
-  ControlServer& operator=(const ControlServer&) = delete;
   ~ControlServer();
 
   int descriptor() const { return socket_.descriptor(); }
@@ -70,5 +68,11 @@ std::vector<SessionInfo> list_sessions();
 /// `session` is an id or a name, or empty if there is only one. Returns the answer's text, or
 /// throws the reason for a refusal.
 std::string send_to_session(const std::string& session, const ControlRequest& request);
+
+/// Where this user's sessions keep what other processes must find. It may not exist yet.
+std::string session_folder();
+
+/// False if the folder does not exist. Throws if others could write to it.
+bool check_private(const std::string& folder);
 
 }  // namespace gpuprof::record

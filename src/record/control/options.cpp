@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "inject/spool/process_status.h"
-#include "record/launch/library_traces.h"
+#include "record/launch/launch_plan.h"
 
 namespace gpuprof::record {
 namespace {
@@ -54,8 +54,7 @@ spool::Settings collector_settings(const CaptureOptions& options) {
   settings.domain_filter = has_nvtx ? options.domain_filter : spool::DomainFilter::kInclude;
   std::vector<std::string> domains;
   if (settings.domain_filter == spool::DomainFilter::kInclude) domains = library_domains(options);
-  if (has_nvtx)
-    domains.insert(domains.end(), options.filtered_domains.begin(), options.filtered_domains.end());
+  if (has_nvtx) append(domains, options.filtered_domains);
   if (!domains.empty())
     store_text(settings.filtered_domains, "\n" + join(domains, "\n") + "\n",
                "the list of NVTX domains");

@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "events/registry.h"
 #include "inject/spool/layout.h"
-#include "record/sampling/request.h"
+#include "record/sampling/observations.h"
 
 namespace gpuprof::record {
 

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/console.h"
+#include "base/sorting.h"
 #include "base/text.h"
 #include "record/drain/losses.h"
 
@@ -21,7 +22,7 @@ std::string describe(const EventCounts& counts) {
   for (const Kind* kind : kKinds) {
     const auto& [noun, plural] = kind->noun;
     const std::string part = counted(counts.of_like(*kind), noun, plural);
-    if (counts.of_kinds[*kind] > 0 && std::ranges::count(parts, part) == 0) parts.push_back(part);
+    if (counts.of_kinds[*kind] > 0 && !holds(parts, part)) parts.push_back(part);
   }
   return parts.empty() ? "no events" : join(parts, ", ");
 }
@@ -70,7 +71,7 @@ void print_outcome(const Outcome& outcome) {
       processes, [&](const auto& process) { return weight(process).first > 0; });
   const size_t shown =
       std::min(processes.size(), std::clamp(active, kFewestProcessesShown, kMostProcessesShown));
-  if (processes.size() > shown) std::ranges::stable_sort(processes, std::greater(), weight);
+  if (processes.size() > shown) sort_largest_first(processes, weight);
   for (size_t i = 0; i < shown; ++i) {
     notice("  {} [{}]: {}", processes[i].name, processes[i].pid, describe(processes[i].counts));
     events -= processes[i].counts.total();

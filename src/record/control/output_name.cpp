@@ -24,10 +24,9 @@ std::string expand_stem(std::string_view pattern, int64_t pid, const Environment
     const size_t close = code.find('}');
     if (code.starts_with("q{") && close != std::string_view::npos) {
       const std::string variable(code.substr(2, close - 2));
-      const auto found = environment.find(variable);
-      if (found == environment.end())
+      if (!environment.contains(variable))
         fail("-o {}: variable {} is not set; set it, or use %p", pattern, variable);
-      name += found->second;
+      name += environment.at(variable);
       at += close;
     } else if (code.starts_with('p') || code.starts_with('n')) {
       name += std::to_string(code.starts_with('p') ? pid : number);

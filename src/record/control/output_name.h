@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/secrets/environment.h"
+#include "model/secrets/secrets.h"
 #include "record/control/options.h"
 #include "record/recovery/work_folder.h"
 

@@ -12,7 +12,6 @@
 #include "record/control/window_controller.h"
 #include "record/cpu/cpu_watch.h"
 #include "record/gpu/device_watch.h"
-#include "record/launch/descriptors.h"
 #include "record/launch/job_control.h"
 #include "record/launch/launch_plan.h"
 #include "record/launch/signal_relay.h"
@@ -82,9 +81,8 @@ class Session {
     if (result.traces.empty()) {
       warn("no trace was written: {}", controller_->explain_no_trace());
       // The trigger may have come in a program that could not be followed.
-      std::vector<Diagnostic> notes = recorder_->run_diagnostics();
-      std::erase_if(notes, [](const Diagnostic& note) { return note.code == "no-cuda"; });
-      print_diagnostics(notes);
+      print_diagnostics(filtered(recorder_->run_diagnostics(),
+                                 [](auto& note) { return note.code != "no-cuda"; }));
     }
     report_fatal_signal();
     clean_up();
@@ -142,8 +140,7 @@ class Session {
   /// Not before the target is done with the terminal.
   void show_progress() {
     if (progress_) return;
-    progress_.emplace("finishing the trace",
-                      [this] { return human_bytes(static_cast<double>(name_.folder.size())); });
+    progress_.emplace("finishing the trace", [this] { return human_bytes(name_.folder.size()); });
   }
 
   void open_control_socket() {

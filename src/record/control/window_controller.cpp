@@ -97,10 +97,9 @@ uint32_t WindowController::take_snapshot(spool::Timestamp end,
   const Window& window = recorder_.snapshot(end, target);
   if (window.start() >
       std::max(end - options_.flight_span->count(), recorder_.plan().launched_at)) {
-    notes_[window.number()].push_back(
-        {Severity::kWarning, "flight-size",
-         fmt::format("only the last {} fitted in the flight recorder; raise --flight-recorder-size",
-                     human_duration(Nanos(end - window.start())))});
+    add_warning(notes_[window.number()], "flight-size",
+                "only the last {} fitted in the flight recorder; raise --flight-recorder-size",
+                human_duration(Nanos(end - window.start())));
   }
   return window.number();
 }

@@ -19,9 +19,11 @@ bool CpuFacts::define(std::string_view record, StringPool& strings) try {
     const auto has = [&](FrameFlag flag) {
       return static_cast<uint8_t>((frame.flags & flag) != 0);
     };
+    const auto [function, module] =
+        std::array{strings.intern(frame.function), strings.intern(frame.module)};
     frames_.push_back({{},
-                       strings.intern(frame.function),
-                       strings.intern(frame.module),
+                       function,
+                       module,
                        frame.address,
                        0,
                        has(kInKernel),

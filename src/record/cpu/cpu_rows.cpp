@@ -37,8 +37,7 @@ const ProcessFacts* CpuRows::find_registered(const sampling::SeenProcess& seen) 
 CpuRows::Owner* CpuRows::owner_of(uint32_t number) {
   const auto& processes = catalog_.cpu().processes();
   for (auto found = processes.find(number); found != processes.end();) {
-    if (const auto known = owners_.find(found->first); known != owners_.end())
-      return &known->second;
+    if (Owner* known = find_value(owners_, found->first)) return known;
     const sampling::SeenProcess& seen = found->second.seen;
     const ProcessFacts* registered = find_registered(seen);
     // The moment between a fork and its exec is not worth a process of its own.
@@ -92,8 +91,7 @@ bool CpuRows::add_thread_event(const Event::Head& head, const CpuRecord& record,
     counts.of_kinds[kContextSwitch] += runs;
   }
   const auto& names = catalog_.cpu().processes().at(head.process).thread_names;
-  if (const auto name = names.find(head.tid); name != names.end())
-    owner->thread_names[head.tid] = name->second;
+  if (const StringId* name = find_value(names, head.tid)) owner->thread_names[head.tid] = *name;
   return true;
 }
 
@@ -110,11 +108,8 @@ void CpuRows::finish(Outcome& outcome) {
     const auto within = [this](int64_t time) {
       return std::clamp(Nanos(time), window_.start, window_.end) - window_.start;
     };
-    writer_.add(
-        storage::ProcessRow{owner.id,
-                            seen.name.data(),
-                            std::nullopt,
-                            {seen.parent_pid, Interval{within(seen.start), within(seen.end)}}});
+    const ProcessDetails details{seen.parent_pid, Interval{within(seen.start), within(seen.end)}};
+    writer_.add(storage::ProcessRow{owner.id, seen.name.data(), std::nullopt, details});
     outcome.processes.push_back({seen.pid, seen.name.data(), owner.counts});
   }
   const CountReporter report{outcome.diagnostics};

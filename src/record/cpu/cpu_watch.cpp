@@ -16,11 +16,10 @@ void describe_sampling(const sampling::Request& request, const sampling::PerfEve
       sampling::kUnwindingNames.at(static_cast<size_t>(request.unwinding));
   recording.settings["sample_kernel"] = events.samples_kernel() ? "true" : "false";
   if (request.unwinding == sampling::Unwinding::kDwarf && events.lacks_memory()) {
-    recording.diagnostics.push_back(
-        {Severity::kWarning, "cpu-memory",
-         fmt::format("there is little lockable memory, so a CPU sample holds only {} of its "
-                     "stack; raise ulimit -l or kernel.perf_event_mlock_kb",
-                     human_bytes(events.stack_size()))});
+    add_warning(recording.diagnostics, "cpu-memory",
+                "there is little lockable memory, so a CPU sample holds only {} of its "
+                "stack; raise ulimit -l or kernel.perf_event_mlock_kb",
+                human_bytes(events.stack_size()));
   }
 }
 
@@ -33,11 +32,9 @@ CpuWatch::CpuWatch(const sampling::Request& request, pid_t pid, const spool::Hea
     sampler_.emplace(request, pid, [&header] { return header.paused_at != 0; });
     describe_sampling(request, sampler_->events(), recording);
   } catch (const Error& refusal) {
-    recording.diagnostics.push_back(
-        {Severity::kWarning, "no-cpu-sampling",
-         fmt::format("{} not recorded: {}",
-                     request.takes_samples ? "CPU samples were" : "context switches were",
-                     refusal.what())});
+    add_warning(recording.diagnostics, "no-cpu-sampling", "{} not recorded: {}",
+                request.takes_samples ? "CPU samples were" : "context switches were",
+                refusal.what());
   }
 }
 

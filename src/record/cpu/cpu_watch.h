@@ -1,6 +1,6 @@
 #pragma once
 
-#include "record/cpu/frame_numbers.h"
+#include "record/cpu/call_unwinder.h"
 #include "record/sampling/sampler.h"
 
 namespace gpuprof::record {

@@ -31,11 +31,6 @@ std::optional<Severity> severity_of(spool::NoteRecord::Level level) {
 
 }  // namespace
 
-const Diagnostic* ProcessFacts::cuda_failure() const {
-  const auto found = std::ranges::find(notes, std::string_view("no-cuda"), &Diagnostic::code);
-  return found != notes.end() ? &*found : nullptr;
-}
-
 bool Catalog::define(uint32_t serial, std::string_view record) {
   const RecordType type = spool::type_of(record);
   if (type == RecordType::kProcess) return define_process(record);
@@ -43,9 +38,8 @@ bool Catalog::define(uint32_t serial, std::string_view record) {
   if (type == RecordType::kSeenProcess || type == RecordType::kSeenThread ||
       type == RecordType::kSeenFrame)
     return cpu_.define(record, strings_);
-  const auto found = processes_.find(serial);
-  if (found == processes_.end()) return false;
-  ProcessFacts& process = found->second;
+  if (!processes_.contains(serial)) return false;
+  ProcessFacts& process = processes_[serial];
   switch (type) {
     case RecordType::kSchema:
     case RecordType::kEnum: return define_schema(record);
@@ -175,18 +169,11 @@ bool Catalog::define_note(ProcessFacts& process, std::string_view record) {
   return true;
 }
 
-const ProcessFacts* Catalog::process(uint32_t serial) const {
-  const auto found = processes_.find(serial);
-  return found != processes_.end() ? &found->second : nullptr;
-}
-
 std::set<std::string> Catalog::gpu_uuids(bool only_in_use) const {
   std::set<std::string> uuids;
   for (const auto& [serial, process] : processes_) {
     for (const auto& [number, device] : process.devices) {
-      const auto is_on_it = [number = number](const auto& entry) {
-        return entry.second.device == number;
-      };
+      const auto is_on_it = [id = number](const auto& entry) { return entry.second.device == id; };
       if (!only_in_use || std::ranges::any_of(process.contexts, is_on_it))
         uuids.insert(device.uuid);
     }
@@ -196,12 +183,7 @@ std::set<std::string> Catalog::gpu_uuids(bool only_in_use) const {
 
 bool Catalog::has_met_cuda() const {
   return std::ranges::any_of(processes_,
-                             [](const auto& entry) { return entry.second.has_initialized_cuda(); });
-}
-
-const PayloadSchema* Catalog::schema(uint32_t domain, uint64_t id) const {
-  const auto found = schemas_.find({domain, id});
-  return found != schemas_.end() ? &found->second : nullptr;
+                             [](auto& entry) { return entry.second.has_initialized_cuda(); });
 }
 
 }  // namespace gpuprof::record

@@ -3,7 +3,6 @@
 #include <map>
 #include <set>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "base/bytes.h"
@@ -53,7 +52,7 @@ struct ProcessFacts {
   int32_t pid() const { return status.identity.pid; }
   std::string_view name() const { return status.identity.name.data(); }
   /// The note that says why its CUDA was not traced, or null.
-  const Diagnostic* cuda_failure() const;
+  const Diagnostic* cuda_failure() const { return find_by(notes, &Diagnostic::code, "no-cuda"); }
   bool has_initialized_cuda() const { return !cupti_path.empty() || cuda_failure() != nullptr; }
 };
 
@@ -75,8 +74,10 @@ class Catalog {
   const StringPool& strings() const { return strings_; }
   const std::map<uint32_t, ProcessFacts>& processes() const { return processes_; }
 
-  const ProcessFacts* process(uint32_t serial) const;
-  const PayloadSchema* schema(uint32_t domain, uint64_t id) const;
+  const ProcessFacts* process(uint32_t serial) const { return find_value(processes_, serial); }
+  const PayloadSchema* schema(uint32_t domain, uint64_t id) const {
+    return find_value(schemas_, {domain, id});
+  }
   const MachineFacts& machine() const { return machine_; }
   const CpuFacts& cpu() const { return cpu_; }
   /// True if any process copies the stacks of its CUDA calls.
@@ -109,7 +110,7 @@ class Catalog {
   StringId unknown_ = strings_.intern("[unknown]");
   DenseMap<uint32_t, StringId> names_;
   std::map<uint32_t, ProcessFacts> processes_;
-  std::unordered_map<int32_t, int64_t> uses_of_pid_;
+  std::map<int32_t, int64_t> uses_of_pid_;
   std::map<std::pair<uint32_t, uint64_t>, PayloadSchema> schemas_;
 };
 

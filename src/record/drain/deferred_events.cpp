@@ -1,7 +1,5 @@
 #include "record/drain/deferred_events.h"
 
-#include <unordered_map>
-
 #include "model/correlation_set.h"
 
 namespace gpuprof::record {
@@ -45,7 +43,7 @@ class CallchainsByCall {
  private:
   storage::TraceWriter& writer_;
   const CpuFacts& facts_;
-  std::unordered_map<std::string, CallchainId> by_frames_;
+  std::map<std::string, CallchainId> by_frames_;
   DenseMap<std::array<uint32_t, 2>, CallchainId> by_call_;
   std::vector<StackFrame> frames_;
 };

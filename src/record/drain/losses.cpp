@@ -80,7 +80,7 @@ bool leaves_trace_whole(const Diagnostic& note) {
       {"cupti-version", "left-open", "renamed", "spool-waits", "surplus-ends", "surplus-pops"});
   // With no process to blame, CUDA was not used.
   return note.severity == Severity::kInfo || (note.code == "no-cuda" && !note.pid) ||
-         std::ranges::count(kHarmless, note.code) > 0;
+         holds(kHarmless, note.code);
 }
 
 }  // namespace
@@ -103,15 +103,15 @@ void explain_process_losses(const ProcessFacts& process, const Tallies& before,
          "left open, and ended with the thread or process");
   report(counts.blocked_calls, kInfo, "blocked-calls", "call",
          "still blocked when the process or the window ended, and cut there");
+  const auto note = [&](Severity severity, const char* text) {
+    out.push_back({severity, "cut-off", text, 1, process.pid()});
+  };
   if (cut_off && process.status.uses_cupti != 0) {
-    out.push_back({kLoss, "cut-off",
-                   "ended without exit(), so CUDA records since the last flush are missing", 1,
-                   process.pid()});
+    note(kLoss, "ended without exit(), so CUDA records since the last flush are missing");
   } else if (cut_off && counts.of_kinds[kRange] + counts.of_kinds[kMark] > 0) {
-    out.push_back(
-        {kInfo, "cut-off", "ended without exit(); its NVTX events are complete", 1, process.pid()});
+    note(kInfo, "ended without exit(); its NVTX events are complete");
   }
-  out.insert(out.end(), process.notes.begin(), process.notes.end());
+  append(out, process.notes);
 }
 
 void explain_session_losses(const spool::Header& header, std::vector<Diagnostic>& out) {
@@ -130,8 +130,7 @@ void explain_session_losses(const spool::Header& header, std::vector<Diagnostic>
 }
 
 std::string_view completeness(const std::vector<Diagnostic>& diagnostics) {
-  if (std::ranges::count(diagnostics, Severity::kLoss, &Diagnostic::severity) > 0)
-    return "incomplete";
+  if (find_by(diagnostics, &Diagnostic::severity, Severity::kLoss) != nullptr) return "incomplete";
   return std::ranges::all_of(diagnostics, leaves_trace_whole) ? "none lost" : "may be incomplete";
 }
 

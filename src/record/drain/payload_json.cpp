@@ -1,5 +1,3 @@
-#include "record/drain/payload_json.h"
-
 #include <fmt/format.h>
 
 #include <bit>
@@ -8,6 +6,7 @@
 #include "base/text.h"
 #include "inject/spool/payload_types.h"
 #include "model/payload_strings.h"
+#include "record/drain/row_decoder.h"
 
 namespace gpuprof::record {
 namespace {
@@ -118,10 +117,7 @@ class PayloadDecoder {
   }
 
   void append_registered_string(uint64_t handle) {
-    if (handle == 0) {
-      out_ += "null";
-      return;
-    }
+    if (handle == 0) return void(out_ += "null");
     const StringId id = registered_string(handle);
     const std::string_view text = catalog_.strings()[id];
     text.size() > kLongestInlineString ? append_string_reference(out_, id)

@@ -36,11 +36,8 @@ void ProcessRows::add_names(const ProcessFacts& process) {
   }
   const auto add_name = [&](NvtxType type, int32_t tid, StringId name, uint32_t domain,
                             uint32_t category) {
-    const Range range{.time = {},
-                      .thread = id_at<ThreadId>(tid),
-                      .type = type,
-                      .domain_id = domain,
-                      .category = category};
+    Range range{{}, id_at<ThreadId>(tid)};
+    std::tie(range.type, range.domain_id, range.category) = std::tie(type, domain, category);
     storage::StoredRow row(kNvtxName, &range, process.id);
     row.nulls[nvtx::kEnd] = row.nulls[nvtx::kEndThread] = true;
     row.set(nvtx::kText, index_of(name));
@@ -58,7 +55,7 @@ void ProcessRows::add_names(const ProcessFacts& process) {
 }
 
 uint32_t ProcessRows::number_gpu(const std::string& key, Gpu gpu) {
-  if (const auto known = gpu_numbers_.find(key); known != gpu_numbers_.end()) return known->second;
+  if (const uint32_t* known = find_value(gpu_numbers_, key)) return *known;
   const auto is_taken = [&](const auto& entry) { return entry.second == gpu.number; };
   while (std::ranges::any_of(gpu_numbers_, is_taken)) ++gpu.number;
   writer_.add(gpu);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/sorting.h"
+
 namespace gpuprof::record {
 namespace {
 
@@ -125,8 +127,7 @@ void RangeMatcher::copy_open(uint32_t first_process, uint32_t last_process, Even
     for (const Stack::Push& push : at->second.pushes)
       note(at->first.stream.process, at->second.tid, push.time, at->second.record(push));
   }
-  std::stable_sort(open.begin(), open.end(),
-                   [](const Event& a, const Event& b) { return a.head.start < b.head.start; });
+  sort_by(open, [](const Event& event) { return event.head.start; });
   std::for_each(open.rbegin(), open.rend(), [&sink](const Event& event) { sink.add(event); });
 }
 

@@ -22,7 +22,7 @@ constexpr int64_t kLongestUnsaved = spool::kSecond;
 bool has_nvidia_driver() {
   constexpr std::array kSigns = {"/proc/driver/nvidia/version", "/dev/nvidia0", "/dev/dxg",
                                  "/dev/nvgpu"};
-  return std::any_of(kSigns.begin(), kSigns.end(), path_exists);
+  return std::ranges::any_of(kSigns, path_exists);
 }
 
 bool is_sane(spool::Timestamp time) { return time >= 0 && time < kTimeLimit.count(); }
@@ -244,9 +244,8 @@ void Recorder::add(const Event& event) {
 OutputTarget Recorder::numbered_target(uint32_t number) const {
   for (;; ++number) {
     const std::string path = fmt::format("{}.{}.sqlite", plan_.stem, number);
-    const bool is_pending = std::any_of(windows_.begin(), windows_.end(), [&](const auto& window) {
-      return window->target().path == path;
-    });
+    const bool is_pending =
+        std::ranges::any_of(windows_, [&](auto& window) { return window->target().path == path; });
     if (!is_pending && (plan_.overwrite || !path_exists(path))) return {path, plan_.overwrite};
   }
 }
@@ -270,9 +269,8 @@ Window& Recorder::snapshot(spool::Timestamp end, std::optional<OutputTarget> tar
 }
 
 Window* Recorder::open_window() const {
-  const auto found = std::find_if(windows_.begin(), windows_.end(),
-                                  [](const auto& window) { return window->is_open(); });
-  return found != windows_.end() ? found->get() : nullptr;
+  const auto* found = find_first(windows_, [](const auto& window) { return window->is_open(); });
+  return found != nullptr ? found->get() : nullptr;
 }
 
 std::vector<Diagnostic> Recorder::run_diagnostics() const {
@@ -294,21 +292,19 @@ std::vector<Diagnostic> Recorder::run_diagnostics() const {
     const spool::Settings& settings = spool_.header().settings;
     if (spool_.header().has_attached == 0 &&
         (settings.injects_nvtx || (settings.injects_cuda && has_nvidia_driver()))) {
-      notes.push_back(
-          {Severity::kWarning, "no-collector",
-           "no process loaded the collector: the program used neither NVTX nor CUDA, or first "
-           "cleared its environment, changed its user or root folder, or ran out of descriptors"});
+      add_warning(
+          notes, "no-collector",
+          "no process loaded the collector: the program used neither NVTX nor CUDA, or first "
+          "cleared its environment, changed its user or root folder, or ran out of descriptors");
     }
   }
   if (is_removed(spool_file_)) {
-    notes.push_back(
-        {Severity::kWarning, "spool-removed",
-         fmt::format(
-             "the spool ({}) was removed during the run, so a program started in a container "
-             "after that was not recorded; choose another --spool-dir",
-             plan_.spool_path)});
+    add_warning(notes, "spool-removed",
+                "the spool ({}) was removed during the run, so a program started in a container "
+                "after that was not recorded; choose another --spool-dir",
+                plan_.spool_path);
   }
-  notes.insert(notes.end(), catalog_.machine().notes.begin(), catalog_.machine().notes.end());
+  append(notes, catalog_.machine().notes);
   if (plan_.traces_cuda && !catalog_.has_met_cuda()) {
     notes.push_back({Severity::kWarning, "no-cuda",
                      has_nvidia_driver()
@@ -319,9 +315,8 @@ std::vector<Diagnostic> Recorder::run_diagnostics() const {
 }
 
 Outcome Recorder::finish(uint32_t number, const std::vector<Diagnostic>& extra) {
-  const auto found = std::find_if(windows_.begin(), windows_.end(), [number](const auto& window) {
-    return window->number() == number;
-  });
+  const auto found =
+      std::ranges::find_if(windows_, [&](auto& one) { return one->number() == number; });
   Window& window = **found;
   if (spool_.is_mapped()) reader_.report_processes(*this);
   matcher_.copy_open_ranges(window, window.end());
@@ -332,21 +327,19 @@ Outcome Recorder::finish(uint32_t number, const std::vector<Diagnostic>& extra) 
   if (!catalog_.machine().driver_version.empty())
     recording.settings["driver_version"] = catalog_.machine().driver_version;
   recording.diagnostics = run_diagnostics();
-  recording.diagnostics.insert(recording.diagnostics.end(), extra.begin(), extra.end());
+  append(recording.diagnostics, extra);
   if (sampling_.complete_until < window.end()) {
     const Nanos missing(window.end() - std::max(sampling_.complete_until, window.start()));
-    recording.diagnostics.push_back(
-        {Severity::kLoss, "cpu-ended",
-         fmt::format("CPU sampling ended early, so the last {} has no samples or thread states",
-                     human_duration(missing))});
+    add_note(recording.diagnostics, Severity::kLoss, "cpu-ended",
+             "CPU sampling ended early, so the last {} has no samples or thread states",
+             human_duration(missing));
   }
   try {
     check_writable(window.target().path, window.target().overwrite);
   } catch (const Error&) {
-    recording.diagnostics.push_back(
-        {Severity::kWarning, "renamed",
-         fmt::format("{} could no longer be written, so the trace has another name",
-                     window.target().path)});
+    add_warning(recording.diagnostics, "renamed",
+                "{} could no longer be written, so the trace has another name",
+                window.target().path);
     window.redirect(numbered_target(number));
   }
   Outcome outcome = window.finish(std::move(recording));

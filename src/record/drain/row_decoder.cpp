@@ -4,8 +4,6 @@
 
 #include <bit>
 
-#include "record/drain/payload_json.h"
-
 namespace gpuprof::record {
 namespace {
 
@@ -103,17 +101,16 @@ void set_attributes(storage::StoredRow& row, const spool::NvtxAttributes& attrib
       case Role::kStart: value = time.start.count(); break;
       case Role::kEnd: value = time.end.count(); break;
       case Role::kTime:
-        if (value > 0) value = saturating_sum(value, time.start.count() - event.head.start);
+        if (value > 0) add_to(value, time.start.count() - event.head.start);
         break;
       case Role::kString:
       case Role::kPayload:
         if (value != 0) value = index_of(out.catalog.name(value));
         break;
       case Role::kDevice:
-        if (value == kUnknownDevice) {
-          const auto context = process.contexts.find(event.get(Role::kContext));
-          if (context != process.contexts.end()) value = context->second.device;
-        }
+        if (value != kUnknownDevice) break;
+        if (const StreamInfo* context = find_value(process.contexts, event.get(Role::kContext)))
+          value = context->device;
         break;
       case Role::kCallchain:
         if (event.callchain != kNoCallchain) row.set(i, static_cast<int64_t>(event.callchain));

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
+#include "base/sorting.h"
+
 namespace gpuprof::spool {
 namespace {
 
@@ -67,9 +70,7 @@ std::vector<Reader::ChunkView> Reader::snapshot(bool definitions) const {
       chunks.push_back({{info.owner, info.stream}, info.sequence, index, progress, info.tid});
     }
   }
-  std::sort(chunks.begin(), chunks.end(), [](const ChunkView& a, const ChunkView& b) {
-    return std::tie(a.key, a.sequence) < std::tie(b.key, b.sequence);
-  });
+  sort_by(chunks, [](const ChunkView& chunk) { return std::pair(chunk.key, chunk.sequence); });
   return chunks;
 }
 
@@ -83,8 +84,7 @@ void Reader::admit_processes(Consumer& consumer) {
       continue;
     newcomers.push_back({index, slot.identity});
   }
-  std::sort(newcomers.begin(), newcomers.end(),
-            [](const Writer& a, const Writer& b) { return a.identity.serial < b.identity.serial; });
+  sort_by(newcomers, [](const Writer& writer) { return writer.identity.serial; });
   for (const Writer& newcomer : newcomers) {
     const ProcessIdentity& identity = newcomer.identity;
     for (auto& [serial, earlier] : living_) {
@@ -151,11 +151,9 @@ size_t Reader::read_chunks(const std::vector<ChunkView>& chunks, Consumer& consu
 bool Reader::read_records(const ChunkView& chunk, std::string_view bytes, Cursor& cursor,
                           Consumer& consumer) {
   const auto deliver = [&](std::string_view record) {
-    if (chunk.key.stream == kDefinitionStream) {
-      consumer.on_definition(chunk.key.process, record);
-    } else {
-      consumer.on_event(chunk.key, chunk.tid, record);
-    }
+    if (chunk.key.stream == kDefinitionStream)
+      return consumer.on_definition(chunk.key.process, record);
+    consumer.on_event(chunk.key, chunk.tid, record);
   };
   while (!bytes.empty()) {
     constexpr size_t kReadAhead = 1024;
@@ -184,8 +182,7 @@ void Reader::report_processes(Consumer& consumer) const {
   for (const auto& [serial, writer] : living_) consumer.on_process(describe(writer));
 }
 
-template <class Filter>
-std::vector<BlockedCall> Reader::blocked_calls_if(Filter is_wanted) const {
+std::vector<BlockedCall> Reader::blocked_calls(std::optional<uint32_t> process) const {
   std::vector<BlockedCall> calls;
   const uint32_t limit = std::min(spool_.header().call_limit.load(), spool_.call_capacity());
   for (uint32_t index = 0; index < limit; ++index) {
@@ -194,17 +191,10 @@ std::vector<BlockedCall> Reader::blocked_calls_if(Filter is_wanted) const {
     if (start == 0) continue;
     const BlockedCall seen{call.owner, call.tid,         call.source, call.library_kind,
                            call.name,  call.correlation, start};
-    if (is_wanted(seen.process) && call.start == start) calls.push_back(seen);
+    const bool is_wanted = process ? seen.process == process : living_.contains(seen.process);
+    if (is_wanted && call.start == start) calls.push_back(seen);
   }
   return calls;
-}
-
-std::vector<BlockedCall> Reader::blocked_calls() const {
-  return blocked_calls_if([this](uint32_t owner) { return living_.contains(owner); });
-}
-
-std::vector<BlockedCall> Reader::blocked_calls(uint32_t process) const {
-  return blocked_calls_if([process](uint32_t owner) { return owner == process; });
 }
 
 bool Reader::has_slot(uint32_t serial) const {
@@ -223,8 +213,7 @@ uint64_t Reader::stray_records() const {
     if (living_.contains(chunk.key.process) || has_slot(chunk.key.process)) continue;
     std::string_view bytes(spool_.data(chunk.index),
                            std::min<size_t>(chunk.progress & ChunkInfo::kSizeMask, kChunkSize));
-    for (; take_record(bytes); ++records) {
-    }
+    while (take_record(bytes)) ++records;
   }
   return records;
 }
@@ -233,7 +222,7 @@ void Reader::free_room_of_ended() {
   for (uint32_t index = 0; index < spool_.chunk_count(); ++index) {
     if (ended_.contains(spool_.info(index).owner)) read_chunks_.push_back(index);
   }
-  std::sort(read_chunks_.begin(), read_chunks_.end());
+  sort_by(read_chunks_, std::identity());
   read_chunks_.erase(std::unique(read_chunks_.begin(), read_chunks_.end()), read_chunks_.end());
   const uint32_t limit = std::min(spool_.header().call_limit.load(), spool_.call_capacity());
   for (uint32_t index = 0; index < limit; ++index) {
@@ -264,9 +253,7 @@ void Reader::release() {
 }
 
 std::vector<int32_t> Reader::living_pids() const {
-  std::vector<int32_t> pids;
-  for (const auto& [serial, writer] : living_) pids.push_back(writer.identity.pid);
-  return pids;
+  return mapped(living_, [](const auto& entry) { return entry.second.identity.pid; });
 }
 
 std::vector<int32_t> Reader::pids_awaiting_flush(uint32_t request) const {

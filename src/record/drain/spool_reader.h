@@ -74,9 +74,8 @@ class Reader {
 
   /// Those of the processes not yet seen to end. The record of such a call has not been delivered,
   /// since a thread writes it only after it has withdrawn the call.
-  std::vector<BlockedCall> blocked_calls() const;
-  /// Those of one process, until it is released.
-  std::vector<BlockedCall> blocked_calls(uint32_t process) const;
+  /// With `process`, those of that one, until it is released.
+  std::vector<BlockedCall> blocked_calls(std::optional<uint32_t> process = std::nullopt) const;
 
   /// The records of processes that went on writing after they were taken for dead.
   uint64_t stray_records() const;
@@ -120,8 +119,6 @@ class Reader {
                     Consumer& consumer);
   ProcessRecord describe(const Writer& writer) const;
 
-  template <class Filter>
-  std::vector<BlockedCall> blocked_calls_if(Filter is_wanted) const;
   bool has_slot(uint32_t serial) const;
   void free_room_of_ended();
 

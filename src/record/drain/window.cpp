@@ -6,7 +6,7 @@
 
 #include "base/output.h"
 #include "record/cpu/cpu_rows.h"
-#include "record/launch/library_traces.h"
+#include "record/launch/launch_plan.h"
 
 namespace gpuprof::record {
 namespace {
@@ -79,10 +79,9 @@ void Window::add_blocked_call(const Event& call) {
   const spool::RecordType type = spool::type_of(event.record);
   if (type == spool::RecordType::kGpuSample) return event.append_to(gpu_samples_);
   if (type == spool::RecordType::kCpuEvent) return event.append_to(cpu_events_);
-  if (policy == WindowPolicy::kClip && !blocked_calls_.empty()) {
-    const auto known = blocked_calls_.find(caller_of(event));
-    if (known != blocked_calls_.end() && known->second == event.head.start) return;
-  }
+  if (policy == WindowPolicy::kClip && !blocked_calls_.empty() &&
+      value_or(blocked_calls_, caller_of(event), int64_t{-1}) == event.head.start)
+    return;
   if (!deferred_.defer(event, is_in_window, catalog_.expects_call_stacks())) write(event);
 }
 
@@ -142,8 +141,7 @@ Outcome Window::finish(Recording recording) {
   report(damaged_, Severity::kLoss, "damaged", "damaged record", "left out");
   report(rows_.partial_payloads, Severity::kLoss, "partial-payloads", "NVTX payload",
          "decoded only in part: too large, too deep, or not as its schema says");
-  outcome.diagnostics.insert(outcome.diagnostics.end(), recording.diagnostics.begin(),
-                             recording.diagnostics.end());
+  append(outcome.diagnostics, recording.diagnostics);
 
   recording.diagnostics = outcome.diagnostics;
   recording.span = {Nanos(0), outcome.duration};

@@ -48,14 +48,12 @@ GpuSampleRecord sample_record(uint32_t device, const MetricValues& values) {
 std::vector<std::string> uuids_of(const machine::Nvml& nvml, const machine::Nvml::Device& device) {
   std::vector<std::string> uuids = {machine::bare_uuid(device.uuid)};
   unsigned slots = 0;
-  if (GPUPROF_NVML(nvml, nvmlDeviceGetMaxMigDeviceCount, device.handle, &slots) != NVML_SUCCESS)
-    return uuids;
+  if (!GPUPROF_NVML_OK(nvml, nvmlDeviceGetMaxMigDeviceCount, device.handle, &slots)) return uuids;
   for (unsigned slot = 0; slot < slots; ++slot) {
     nvmlDevice_t part = nullptr;
     std::array<char, NVML_DEVICE_UUID_V2_BUFFER_SIZE> uuid{};
-    if (GPUPROF_NVML(nvml, nvmlDeviceGetMigDeviceHandleByIndex, device.handle, slot, &part) ==
-            NVML_SUCCESS &&
-        GPUPROF_NVML(nvml, nvmlDeviceGetUUID, part, uuid.data(), uuid.size()) == NVML_SUCCESS)
+    if (GPUPROF_NVML_OK(nvml, nvmlDeviceGetMigDeviceHandleByIndex, device.handle, slot, &part) &&
+        GPUPROF_NVML_OK(nvml, nvmlDeviceGetUUID, part, uuid.data(), uuid.size()))
       uuids.push_back(machine::bare_uuid(uuid.data()));
   }
   return uuids;
@@ -111,7 +109,7 @@ class SamplingLoop {
     }
     for (const machine::Nvml::Device& device : devices) {
       if (sampling_.devices == GpuSampling::Devices::kNone ||
-          (!listed.empty() && std::ranges::count(listed, device.index) == 0))
+          (!listed.empty() && !holds(listed, device.index)))
         continue;
       if (device.handle != nullptr) {
         gpus_.emplace_back(nvml_, device);

@@ -5,17 +5,15 @@
 
 #include "record/control/options.h"
 #include "record/drain/recorder.h"
-#include "record/gpu/other_processes.h"
+#include "record/gpu/gpu_users.h"
 
 namespace gpuprof::record {
 
 /// Samples the GPUs on a thread of its own, since NVML can take seconds to start and can hang.
-class DeviceWatch {
+class DeviceWatch : Pinned {
  public:
   /// Without `traces_cuda` nothing tells which GPUs are in use, so all are.
   DeviceWatch(const GpuSampling& sampling, bool traces_cuda);
-  DeviceWatch(const DeviceWatch&) = delete;
-  DeviceWatch& operator=(const DeviceWatch&) = delete;
   ~DeviceWatch() { stop(); }
 
   /// Hands over what is new, and learns which GPUs the target uses.

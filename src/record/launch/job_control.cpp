@@ -13,10 +13,6 @@ namespace {
 /// `fg` continues the processes of a job one by one, so we may wake before the target does.
 constexpr int64_t kShortestStop = 20 * spool::kMillisecond;
 
-bool has_controlling_terminal() {
-  return File(open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC), "/dev/tty").is_open();
-}
-
 bool is_running(pid_t pid) {
   const auto status = spool::process_status(pid);
   return status && !status->is_stopped && !status->is_zombie;
@@ -25,7 +21,9 @@ bool is_running(pid_t pid) {
 }  // namespace
 
 JobControl::JobControl(SignalRelay& signals, Target& target)
-    : signals_(signals), target_(target), has_terminal_(has_controlling_terminal()) {}
+    : signals_(signals),
+      target_(target),
+      has_terminal_(File(open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC), "").is_open()) {}
 
 void JobControl::relay_signals() {
   for (const SignalRelay::Arrival& arrival : signals_.take()) relay(arrival);

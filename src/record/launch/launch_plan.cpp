@@ -5,8 +5,6 @@
 #include "base/console.h"
 #include "base/text.h"
 #include "record/control/output_name.h"
-#include "record/launch/library_traces.h"
-#include "record/launch/preload.h"
 #include "record/launch/target.h"
 
 namespace gpuprof::record {
@@ -68,7 +66,7 @@ Environment with_injection(Environment environment, const CaptureOptions& option
                            const SpoolFile& spool, std::vector<Diagnostic>& notes) {
   const std::string collector = collector_path();
   const auto inject = [&](const std::string& variable, bool is_wanted) {
-    const std::string earlier = environment.contains(variable) ? environment[variable] : "";
+    const std::string earlier = value_or(environment, variable);
     const bool is_ours = earlier.ends_with(kCollectorName);
     if (is_wanted && !earlier.empty() && !is_ours)
       warn("{} named another profiler, {}; only one can attach, so gpuprof takes its place",

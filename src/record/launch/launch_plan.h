@@ -1,10 +1,12 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "model/secrets/environment.h"
+#include "model/secrets/secrets.h"
 #include "model/trace.h"
 #include "record/control/options.h"
+#include "record/control/outcome.h"
 #include "record/recovery/spool_file.h"
 
 namespace gpuprof::record {
@@ -25,5 +27,19 @@ std::string collector_path();
 
 /// The running gpuprof, with links resolved.
 std::string own_program_path();
+
+/// The NVTX domains of the GPU libraries that are to be traced.
+std::vector<std::string> library_domains(const CaptureOptions& options);
+
+/// Sets the variables that make those libraries emit ranges, unless the user has set them.
+void switch_on_library_ranges(const CaptureOptions& options, Environment& environment);
+
+/// Warns if MPI or OpenMP was to be traced and nothing came of it.
+void explain_silent_libraries(const Recording& recording, Outcome& outcome);
+
+/// Adds to LD_PRELOAD the libraries in `folder` that the chosen traces need, after the user's own.
+/// `notes` gets the reason if they cannot reach the program.
+void preload_hooks(const CaptureOptions& options, const std::string& folder,
+                   Environment& environment, std::vector<Diagnostic>& notes);
 
 }  // namespace gpuprof::record

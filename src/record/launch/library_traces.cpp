@@ -1,9 +1,8 @@
-#include "record/launch/library_traces.h"
-
 #include <algorithm>
 
 #include "base/text.h"
 #include "events/library_call.h"
+#include "record/launch/launch_plan.h"
 
 namespace gpuprof::record {
 namespace {
@@ -31,29 +30,21 @@ void switch_on_library_ranges(const CaptureOptions& options, Environment& enviro
 }
 
 void explain_silent_libraries(const Recording& recording, Outcome& outcome) {
-  const auto setting = recording.settings.find("trace");
-  if (setting == recording.settings.end()) return;
   const auto has_none = [&](LibraryCallKind example) {
     return std::ranges::all_of(outcome.processes, [&](const ProcessOutcome& process) {
       return process.counts.of_like(kind_of(example)) == 0;
     });
   };
-  const auto explains = [](const Diagnostic& note) { return note.code == "no-ompt"; };
-  const bool is_explained = std::ranges::any_of(outcome.diagnostics, explains) ||
-                            std::ranges::any_of(recording.diagnostics, explains);
-  for (const std::string& trace : split(setting->second, ',')) {
-    if (trace == "mpi" && has_none(LibraryCallKind::kMpiOther)) {
-      outcome.diagnostics.push_back(
-          {Severity::kWarning, "no-mpi-calls",
-           "-t mpi saw no calls; it cannot see those to a static MPI, through dlsym() or on other "
-           "hosts"});
-    }
-    if (trace == "openmp" && has_none(LibraryCallKind::kOpenMpOther) && !is_explained) {
-      outcome.diagnostics.push_back(
-          {Severity::kWarning, "no-openmp-events",
-           "-t openmp saw no parallel regions; it needs a runtime with OMPT, such as libomp"});
-    }
-  }
+  const bool is_explained = find_by(outcome.diagnostics, &Diagnostic::code, "no-ompt") != nullptr ||
+                            find_by(recording.diagnostics, &Diagnostic::code, "no-ompt") != nullptr;
+  const std::vector<std::string> traces = split(recording.setting("trace"), ',');
+  if (holds(traces, "mpi") && has_none(LibraryCallKind::kMpiOther))
+    add_warning(outcome.diagnostics, "no-mpi-calls",
+                "-t mpi saw no calls; it cannot see those to a static MPI, through dlsym() or on "
+                "other hosts");
+  if (holds(traces, "openmp") && has_none(LibraryCallKind::kOpenMpOther) && !is_explained)
+    add_warning(outcome.diagnostics, "no-openmp-events",
+                "-t openmp saw no parallel regions; it needs a runtime with OMPT, such as libomp");
 }
 
 }  // namespace gpuprof::record

@@ -18,7 +18,7 @@
 #include "base/error.h"
 #include "inject/spool/clock.h"
 #include "inject/spool/process_status.h"
-#include "record/launch/descriptors.h"
+#include "record/launch/target.h"
 
 namespace gpuprof::record {
 namespace {
@@ -87,7 +87,7 @@ bool asks_to_quit(int signal) {
                                   SIGALRM, SIGXCPU, SIGPWR, SIGABRT};
   struct sigaction action {};
   sigaction(signal, nullptr, &action);
-  return action.sa_handler != SIG_IGN && std::ranges::count(kEnding, signal) > 0;
+  return action.sa_handler != SIG_IGN && holds(kEnding, signal);
 }
 
 }  // namespace
@@ -105,7 +105,7 @@ SignalRelay::SignalRelay() {
     channel_ = File(ends[0], "the signal witness");
     const size_t command_line_size = try_read_file("/proc/self/cmdline").value_or("").size();
     std::vector<int> unneeded = inherited_descriptors();
-    unneeded.insert(unneeded.end(), {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, ends[0]});
+    append(unneeded, {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, ends[0]});
     // A child with no exit signal is invisible to waitpid(-1), and so is not taken for the
     // target's.
     witness_ = static_cast<pid_t>(syscall(SYS_clone, 0, nullptr, nullptr, nullptr, nullptr));

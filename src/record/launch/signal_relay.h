@@ -16,7 +16,7 @@ namespace gpuprof::record {
 /// A signal sent to gpuprof alone must be passed on. One sent to the whole process group, as by
 /// Ctrl-C, mpirun or timeout, has reached the target already, and a second would cut its clean-up
 /// short. The two look the same, so an idle child in the group serves as a witness.
-class SignalRelay {
+class SignalRelay : Pinned {
  public:
   struct Arrival {
     int signal;
@@ -30,8 +30,6 @@ class SignalRelay {
   };
 
   SignalRelay();
-  SignalRelay(const SignalRelay&) = delete;
-  SignalRelay& operator=(const SignalRelay&) = delete;
   ~SignalRelay();
 
   /// The mask that gpuprof started with, for the target.

@@ -1,13 +1,15 @@
 #include "record/launch/target.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <filesystem>
 #include <map>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "inject/spool/process_status.h"
 
@@ -17,14 +19,6 @@ namespace {
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
 constexpr int kSignalBase = 128;
-
-std::vector<char*> c_strings(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 }  // namespace
 
@@ -43,15 +37,10 @@ Target::Target(const std::vector<std::string>& command, const Environment& envir
                const SignalRelay& signals)
     : program_(command.at(0)), witness_(signals.witness()) {
   reap();
-  if (has_children_) {
-    const std::vector<pid_t> earlier = processes();
-    inherited_.insert(earlier.begin(), earlier.end());
-  }
-  std::vector<std::string> arguments = command;
-  std::vector<std::string> assignments;
-  for (const auto& [name, value] : environment)
-    assignments.push_back(fmt::format("{}={}", name, value));
-  const std::vector<char*> argv = c_strings(arguments);
+  for (const pid_t earlier : has_children_ ? processes() : std::vector<pid_t>())
+    inherited_.insert(earlier);
+  const auto assignments = mapped(environment, [](auto& it) { return it.first + '=' + it.second; });
+  const std::vector<char*> argv = c_strings(command);
   std::vector<char*> envp = c_strings(assignments);
 
   // Orphans become our children, so that daemons can be waited for and ended.
@@ -122,13 +111,9 @@ bool Target::has_descendants() const {
 
 std::vector<pid_t> Target::processes() const {
   std::multimap<pid_t, pid_t> children;
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc", error)) {
-    const auto pid =
-        static_cast<pid_t>(parse_integer(entry.path().filename().string()).value_or(0));
-    const auto status = pid > 0 && pid != witness_ && !inherited_.contains(pid)
-                            ? spool::process_status(pid)
-                            : std::nullopt;
+  for (const pid_t pid : list_numbers("/proc")) {
+    if (pid == witness_ || inherited_.contains(pid)) continue;
+    const auto status = spool::process_status(pid);
     if (status && !status->is_zombie) children.emplace(status->parent_pid, pid);
   }
   if (children.empty() && pid_ != 0 && !status_) return {pid_};
@@ -139,6 +124,22 @@ std::vector<pid_t> Target::processes() const {
   }
   tree.erase(tree.begin());
   return tree;
+}
+
+std::vector<int> inherited_descriptors() {
+  return filtered(list_numbers("/proc/self/fd"), [](int number) {
+    struct stat status {};
+    return number > STDERR_FILENO && fcntl(number, F_GETFD) == 0 && fstat(number, &status) == 0 &&
+           !S_ISDIR(status.st_mode);
+  });
+}
+
+void release_inherited_descriptors(bool keeps_stdout) {
+  for (const int descriptor : inherited_descriptors()) close(descriptor);
+  const File nothing(open("/dev/null", O_RDWR | O_CLOEXEC), "/dev/null");
+  if (!nothing.is_open()) return;
+  dup2(nothing.descriptor(), STDIN_FILENO);
+  if (!keeps_stdout) dup2(nothing.descriptor(), STDOUT_FILENO);
 }
 
 }  // namespace gpuprof::record

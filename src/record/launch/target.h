@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "model/secrets/environment.h"
+#include "model/secrets/secrets.h"
 #include "record/launch/signal_relay.h"
 
 namespace gpuprof::record {
@@ -30,13 +30,11 @@ Environment current_environment();
 
 /// The profiled program and all its descendants. It stays in our process group and session, so it
 /// keeps its terminal.
-class Target {
+class Target : Pinned {
  public:
   /// Forks, so that the pid is known, but runs nothing until start().
   Target(const std::vector<std::string>& command, const Environment& environment,
          const SignalRelay& signals);
-  Target(const Target&) = delete;
-  Target& operator=(const Target&) = delete;
   ~Target();
 
   pid_t pid() const { return pid_; }
@@ -70,5 +68,13 @@ class Target {
   int stop_signal_ = 0;
   bool has_children_ = true;
 };
+
+/// Those past standard error that we were started with, but for folders, which a path may lead
+/// through. All that gpuprof opens itself is close-on-exec.
+std::vector<int> inherited_descriptors();
+
+/// Gives up what the target has inherited, so that the other end of a pipe sees it close them.
+/// Standard error stays.
+void release_inherited_descriptors(bool keeps_stdout);
 
 }  // namespace gpuprof::record

@@ -61,15 +61,15 @@ std::vector<Outcome> recover(const std::string& given, bool overwrite) {
     std::vector<Diagnostic> notes = {
         {Severity::kInfo, "recovered", "gpuprof did not finish this trace; gpuprof recover did"}};
     if (!spool.is_mapped()) {
-      notes.push_back({Severity::kLoss, "no-spool",
-                       fmt::format("the spool ({} on {}) is not here, so all after gpuprof's last "
-                                   "checkpoint is missing",
-                                   plan.spool_path, plan.recording.host)});
+      add_note(notes, Severity::kLoss, "no-spool",
+               "the spool ({} on {}) is not here, so all after gpuprof's last "
+               "checkpoint is missing",
+               plan.spool_path, plan.recording.host);
     } else if (living = catch_up(recorder); !living.empty()) {
-      notes.push_back({Severity::kWarning, "still-running",
-                       fmt::format("process {} is still running; when it has ended, recover again "
-                                   "with --force-overwrite",
-                                   living.front())});
+      add_warning(notes, "still-running",
+                  "process {} is still running; when it has ended, recover again "
+                  "with --force-overwrite",
+                  living.front());
     }
     if (Window* open = recorder.open_window()) open->close(recorder.last_event_time());
     if (plan.flight_span > 0)
@@ -104,13 +104,10 @@ std::optional<std::string> recovery_advice(const std::string& path) {
 }
 
 std::vector<std::string> unfinished_runs(const std::string& folder) {
-  std::vector<std::string> names;
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-    const std::string name = entry.path().filename();
-    if (name.ends_with(WorkFolder::kSuffix)) names.push_back(run_name(name));
-  }
-  return names;
+  const auto is_partial = [](const std::string& name) {
+    return name.ends_with(WorkFolder::kSuffix);
+  };
+  return mapped(filtered(list_folder(folder), is_partial), run_name);
 }
 
 }  // namespace gpuprof::record

@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <memory>
 #include <vector>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/units.h"
 #include "inject/spool/event_record.h"
 #include "inject/spool/os_calls.h"
@@ -37,7 +37,7 @@ std::optional<SpoolFolder> inspect_folder(const std::string& folder) {
     return std::nullopt;
   const auto type = static_cast<uint32_t>(status.f_type);
   return SpoolFolder{absolute_path(folder), status.f_bavail * status.f_bsize, type == kTmpfs,
-                     std::ranges::count(kRemote, type) > 0};
+                     holds(kRemote, type)};
 }
 
 std::string choose_folder(const std::string& wanted, uint64_t size) {
@@ -69,11 +69,9 @@ std::string choose_folder(const std::string& wanted, uint64_t size) {
 /// Removes our spools whose gpuprof died long ago and whose work folder has since been deleted.
 void remove_stale_spools(const std::string& folder) {
   constexpr int64_t kStaleAfter = 600 * spool::kSecond;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
-    const std::string path = entry.path();
-    if (!entry.path().filename().native().starts_with("gpuprof-") || !path.ends_with(".spool"))
-      continue;
+  for (const std::string& name : list_folder(folder)) {
+    if (!name.starts_with("gpuprof-") || !name.ends_with(".spool")) continue;
+    const std::string path = fmt::format("{}/{}", folder, name);
     const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK), path);
     struct stat status {};
     if (fstat(file.descriptor(), &status) != 0 || status.st_uid != geteuid() ||
@@ -130,7 +128,7 @@ SpoolFile::SpoolFile(const std::string& wanted_folder, uint64_t size,
     const std::string cause = errno_text();
     unlink(path.c_str());
     fail("cannot make a spool of {} in {}: {}; try --spool-dir or a smaller --spool-size",
-         human_bytes(static_cast<double>(size)), folder, cause);
+         human_bytes(size), folder, cause);
   }
 }
 

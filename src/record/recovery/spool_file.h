@@ -8,12 +8,10 @@
 namespace gpuprof::record {
 
 /// A new spool that only this user can open. It is removed unless keep() is called.
-class SpoolFile {
+class SpoolFile : Pinned {
  public:
   /// With no `folder`, takes tmpfs if that has room to spare, and else a local disk.
   SpoolFile(const std::string& folder, uint64_t size, const spool::Settings& settings);
-  SpoolFile(const SpoolFile&) = delete;
-  SpoolFile& operator=(const SpoolFile&) = delete;
   ~SpoolFile();
 
   const std::string& path() const { return file_.name(); }

@@ -89,11 +89,9 @@ std::optional<std::string> WorkFolder::read_checkpoint() const {
 
 uint64_t WorkFolder::size() const {
   uint64_t total = 0;
-  std::error_code error;
-  for (std::filesystem::directory_iterator at(path_, error), end; !error && at != end;
-       at.increment(error)) {
-    std::error_code is_gone;
-    if (const uintmax_t size = at->file_size(is_gone); !is_gone) total += size;
+  for (const std::string& name : list_folder(path_)) {
+    if (struct stat status{}; stat((path_ + '/' + name).c_str(), &status) == 0)
+      total += status.st_size;
   }
   return total;
 }

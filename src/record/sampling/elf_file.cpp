@@ -17,10 +17,7 @@
 namespace gpuprof::record::sampling {
 namespace {
 
-bool start_libelf() {
-  static const bool kHasStarted = elf_version(EV_CURRENT) != EV_NONE;
-  return kHasStarted;
-}
+const bool kHasLibelf = elf_version(EV_CURRENT) != EV_NONE;
 
 }  // namespace
 
@@ -29,7 +26,7 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
   // Opening a device or a pipe could block, or change it.
   if (stat(path.c_str(), &made->status_) != 0 || !S_ISREG(made->status_.st_mode)) return nullptr;
   made->file_ = File(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
-  if (!made->file_.is_open() || !start_libelf() ||
+  if (!made->file_.is_open() || !kHasLibelf ||
       !made->adopt(elf_begin(made->file_.descriptor(), ELF_C_READ, nullptr)))
     return nullptr;
   // Files are kept for the whole run, and must leave descriptors for the trace.
@@ -42,7 +39,7 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
 
 std::unique_ptr<ElfFile> ElfFile::own_vdso() {
   const auto* header = std::bit_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
-  if (header == nullptr || !start_libelf()) return nullptr;
+  if (header == nullptr || !kHasLibelf) return nullptr;
   auto made = std::make_unique<ElfFile>();
   // Its section headers come last.
   made->memory_.assign(reinterpret_cast<const char*>(header),

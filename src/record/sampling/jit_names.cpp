@@ -27,20 +27,13 @@ std::optional<uint64_t> take_hexadecimal(std::string_view& line) {
 
 }  // namespace
 
-JitNames::JitNames(int32_t pid, int64_t born_at, std::shared_ptr<JitNames> parent)
-    : pid_(pid), born_at_(born_at), parent_(std::move(parent)) {}
-
 const JitNames::Entry* JitNames::find(uint64_t address, int64_t now) {
   // Code is listed before it runs, so one reading serves all the samples from before it.
   if (now >= read_at_) read_new_lines();
-  const Entry* entry = find_known(address);
-  return entry != nullptr || !parent_ ? entry : parent_->find(address, born_at_);
-}
-
-const JitNames::Entry* JitNames::find_known(uint64_t address) const {
   const auto after = entries_.upper_bound(address);
-  if (after == entries_.begin() || address >= std::prev(after)->second.end) return nullptr;
-  return &std::prev(after)->second;
+  if (after != entries_.begin() && address < std::prev(after)->second.end)
+    return &std::prev(after)->second;
+  return parent_ ? parent_->find(address, born_at_) : nullptr;
 }
 
 void JitNames::read_new_lines() {

@@ -18,13 +18,13 @@ class JitNames {
   };
 
   /// A forked child goes on running the code of its `parent`. `born_at` is on CLOCK_MONOTONIC.
-  JitNames(int32_t pid, int64_t born_at, std::shared_ptr<JitNames> parent);
+  JitNames(int32_t pid, int64_t born_at, std::shared_ptr<JitNames> parent)
+      : pid_(pid), born_at_(born_at), parent_(std::move(parent)) {}
 
   /// Null if no line covers the address. `now` is the sample's time.
   const Entry* find(uint64_t address, int64_t now);
 
  private:
-  const Entry* find_known(uint64_t address) const;
   void read_new_lines();
   void add_line(std::string_view line);
 

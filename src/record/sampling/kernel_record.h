@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "record/sampling/request.h"
+#include "record/sampling/observations.h"
 #include "record/sampling/unwind_table.h"
 
 namespace gpuprof::record::sampling {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "record/sampling/elf_file.h"
 #include "record/sampling/observations.h"
-#include "record/sampling/symbol_table.h"
 #include "record/sampling/unwind_table.h"
 
 namespace gpuprof::record::sampling {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/bytes.h"
+#include "base/lists.h"
 #include "inject/spool/clock.h"
 #include "inject/spool/process_status.h"
 
@@ -112,12 +113,10 @@ void ProcessTree::change_state(const KernelRecord& record, const Process& proces
 
 ProcessTree::Process* ProcessTree::running_process(const KernelRecord& record) {
   if (record.pid <= 0 || record.tid <= 0) return nullptr;
-  const auto found = processes_.find(record.pid);
-  if (found != processes_.end() && found->second.threads.contains(record.tid))
-    return &found->second;
+  Process* process = find_value(processes_, record.pid);
+  if (process != nullptr && process->threads.contains(record.tid)) return process;
   // With nothing lost, this is a thread in the last moments of its exit.
   if (last_loss_at_ == 0) return nullptr;
-  Process* process = found != processes_.end() ? &found->second : nullptr;
   if (process == nullptr) {
     process = &start_process(record, record.pid, read_parent(record.pid),
                              read_task_name(record.pid, record.pid));
@@ -148,30 +147,28 @@ void ProcessTree::on_fork(const KernelRecord& record) {
 
 void ProcessTree::on_exit(const KernelRecord& record) {
   const auto task = first_value<TaskBody>(record.body);
-  const auto process = processes_.find(task.pid);
-  if (process == processes_.end()) return;
+  Process* process = find_value(processes_, task.pid);
+  if (process == nullptr) return;
   // Its events are gone before it leaves the CPU for the last time.
-  if (process->second.threads.erase(task.tid) > 0)
-    change_state(record, process->second, task.tid, Kind::kExits);
-  if (process->second.threads.empty()) end_process(record, task.pid);
+  if (process->threads.erase(task.tid) > 0) change_state(record, *process, task.tid, Kind::kExits);
+  if (process->threads.empty()) end_process(record, task.pid);
 }
 
 void ProcessTree::on_name(const KernelRecord& record) {
   const auto task = first_value<NameBody>(record.body);
   const TaskName name = task_name(std::string_view(record.body).substr(sizeof task));
-  const auto process = processes_.find(task.pid);
-  const bool is_known = process != processes_.end();
+  Process* process = find_value(processes_, task.pid);
+  const bool is_known = process != nullptr;
   if ((record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) {
-    const int32_t parent = is_known            ? process->second.seen.parent_pid
+    const int32_t parent = is_known            ? process->seen.parent_pid
                            : last_number_ == 0 ? getpid()
                                                : read_parent(task.pid);
-    if (is_known && process->second.is_forked)
-      process->second.seen.exec_successor = last_number_ + 1;
+    if (is_known && process->is_forked) process->seen.exec_successor = last_number_ + 1;
     start_process(record, task.pid, parent, name);
     // It is on the CPU already, so no switch will say so.
     on_switch(record, Kind::kRuns);
-  } else if (is_known && process->second.threads.contains(task.tid)) {
-    name_thread(process->second, task.tid, name);
+  } else if (is_known && process->threads.contains(task.tid)) {
+    name_thread(*process, task.tid, name);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "base/sorting.h"
 #include "inject/spool/clock.h"
 #include "record/sampling/process_tree.h"
 
@@ -115,7 +116,7 @@ void Sampler::interpret() {
     lock.unlock();
 
     std::ranges::move(fresh, std::back_inserter(records));
-    std::ranges::stable_sort(records, {}, &KernelRecord::time);
+    sort_by(records, [](const KernelRecord& record) { return record.time; });
     const auto later = std::ranges::upper_bound(records, until, {}, &KernelRecord::time);
     std::for_each(records.begin(), later,
                   [&tree](const KernelRecord& record) { tree.add(record); });

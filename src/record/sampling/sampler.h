@@ -13,12 +13,10 @@ namespace gpuprof::record::sampling {
 
 /// Samples a process tree from outside. One thread only empties the kernel's rings, which hold a
 /// few milliseconds; another unwinds, which can stop for a second to read a large library.
-class Sampler {
+class Sampler : Pinned {
  public:
   /// `pid` has yet to call exec. `is_paused` is asked from another thread. Throws as PerfEvents.
   Sampler(Request request, pid_t pid, std::function<bool()> is_paused);
-  Sampler(const Sampler&) = delete;
-  Sampler& operator=(const Sampler&) = delete;
   ~Sampler() { stop(); }
 
   /// Just before the exec.

@@ -1,8 +1,8 @@
-#include "record/sampling/symbol_table.h"
-
 #include <algorithm>
 #include <span>
 #include <tuple>
+
+#include "record/sampling/elf_file.h"
 
 namespace gpuprof::record::sampling {
 

@@ -11,11 +11,9 @@ struct z_stream_s;
 namespace gpuprof::storage {
 
 /// A file's content, unpacked if it is gzipped. The next block is read while the last is parsed.
-class ByteSource {
+class ByteSource : Pinned {
  public:
   explicit ByteSource(const std::string& path);
-  ByteSource(const ByteSource&) = delete;
-  ByteSource& operator=(const ByteSource&) = delete;
   ~ByteSource();
 
   /// False at the end, which comes early if the file is cut off.

@@ -95,9 +95,8 @@ OpenTrace::OpenTrace(const std::string& path, const ImportOptions& options)
   if (is_native(input)) {
     reader_ = std::make_unique<FileReader>(*input.database, trace_);
   } else {
-    const auto importer =
-        std::ranges::find_if(kImporters, [&](const Importer& each) { return each.accepts(input); });
-    if (importer == kImporters.end())
+    const auto* importer = find_first(kImporters, [&](auto& each) { return each.accepts(input); });
+    if (importer == nullptr)
       fail("{} is {}not a trace; gpuprof reads its own, Nsight Systems', nvprof's and PyTorch's",
            path, input.database != nullptr ? "a database, but " : "");
     trace_ = importer->read(input);

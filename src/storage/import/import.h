@@ -19,13 +19,11 @@ class OpenedInput;
 
 /// A trace in any known format, which is told by its content. Ours and nsys's are read as they are
 /// scanned, and the others at once.
-class OpenTrace {
+class OpenTrace : Pinned {
  public:
   explicit OpenTrace(const std::string& path, const ImportOptions& options = {});
   /// One that has been read already.
   explicit OpenTrace(Trace trace);
-  OpenTrace(const OpenTrace&) = delete;
-  OpenTrace& operator=(const OpenTrace&) = delete;
   ~OpenTrace();
 
   Reader& reader() { return *reader_; }

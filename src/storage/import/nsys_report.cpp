@@ -1,11 +1,7 @@
 // The format of .nsys-rep and .qdrep files is not public, so nsys itself must open them.
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#include <array>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -26,22 +22,13 @@ std::string export_nsys_report(const InputFile& input, const ScratchFolder& scra
   if (symlink(absolute_path(input.path).c_str(), link.c_str()) != 0)
     fail("cannot write {}: {}", link, errno_text());
 
-  posix_spawn_file_actions_t streams;
-  posix_spawn_file_actions_init(&streams);
-  posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&streams, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
-  posix_spawn_file_actions_adddup2(&streams, STDOUT_FILENO, STDERR_FILENO);
-  const std::array<const char*, 8> arguments = {
-      "nsys", "export", "--type", "sqlite", "--output", database.c_str(), link.c_str(), nullptr};
-  pid_t child = 0;
-  const int failure = posix_spawnp(&child, "nsys", &streams, nullptr,
-                                   const_cast<char* const*>(arguments.data()), environ);
-  posix_spawn_file_actions_destroy(&streams);
-  if (failure != 0) {
+  const pid_t child =
+      spawn({"nsys", "export", "--type", "sqlite", "--output", database, link}, log);
+  if (child < 0) {
     fail(
         "{} is an Nsight Systems report, which only nsys can open, and nsys {}; put it on PATH, or "
         "run nsys export --type sqlite where it is",
-        input.path, failure == ENOENT ? "is not on PATH" : "cannot run: " + errno_text(failure));
+        input.path, child == -ENOENT ? "is not on PATH" : "cannot run: " + errno_text(-child));
   }
   int status = 0;
   waitpid(child, &status, 0);

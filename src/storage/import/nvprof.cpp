@@ -70,15 +70,12 @@ class NvprofReader {
 
   template <class Add>
   void read_ops(TableScan& scan, Add add) {
-    const ColumnCursor start = scan.required("start");
-    const ColumnCursor end = scan.required("end");
-    const std::array place = {scan["deviceId"], scan["contextId"], scan["streamId"]};
-    const ColumnCursor correlation = scan["correlationId"];
-    const ColumnCursor runtime_correlation = scan["runtimeCorrelationId"];
-    for (StreamEvent op; next_timed(scan, start, end, op.time);) {
-      op.correlation = Correlation{runtime_correlation.u32() != 0 ? runtime_correlation.u32()
-                                                                  : correlation.u32()};
-      op.stream = stream(place[0].u32(), place[1].u32(), place[2].u32());
+    const auto [device, context, number, correlation, outer] =
+        scan.columns("deviceId", "contextId", "streamId", "correlationId", "runtimeCorrelationId");
+    const std::array times = {scan.required("start"), scan.required("end")};
+    for (StreamEvent op; next_timed(scan, times[0], times[1], op.time);) {
+      op.correlation = Correlation{outer.u32() != 0 ? outer.u32() : correlation.u32()};
+      op.stream = stream(device.u32(), context.u32(), number.u32());
       add(op);
     }
   }
@@ -88,10 +85,8 @@ class NvprofReader {
     const ColumnCursor start = scan.required("start");
     const ColumnCursor end = scan.required("end");
     const ColumnCursor id = scan["cbid"];
-    const ColumnCursor pid = scan["processId"];
-    const ColumnCursor tid = scan["threadId"];
-    const ColumnCursor correlation = scan["correlationId"];
-    const ColumnCursor result = scan["returnValue"];
+    const auto [pid, tid, correlation, result] =
+        scan.columns("processId", "threadId", "correlationId", "returnValue");
     DenseMap<int64_t, StringId> names;
     for (const CallName& call : known)
       names[call.id] = trace_.strings.intern(strip_api_version(call.name));
@@ -109,12 +104,9 @@ class NvprofReader {
   void read_markers() {
     enum { kInstant = 1, kBegin = 2, kEnd = 4 };
     TableScan scan(file_, table("MARKER"));
-    const ColumnCursor flags = scan["flags"];
     const ColumnCursor timestamp = scan.required("timestamp");
-    const ColumnCursor id = scan["id"];
-    const ColumnCursor owner = scan["objectId"];
-    const ColumnCursor name = scan["name"];
-    const ColumnCursor domain = scan["domain"];
+    const auto [flags, id, owner, name, domain] =
+        scan.columns("flags", "id", "objectId", "name", "domain");
     const auto text = [this](ColumnCursor field) {
       return field.integer() == 0 ? StringId{} : strings_[field.integer()];
     };
@@ -157,12 +149,9 @@ class NvprofReader {
 
   void read_devices() {
     TableScan scan(file_, table("DEVICE"));
-    const ColumnCursor id = scan["id"];
-    const ColumnCursor name = scan["name"];
-    const ColumnCursor memory = scan["globalMemorySize"];
-    const ColumnCursor sm_count = scan["numMultiprocessors"];
-    const ColumnCursor major = scan["computeCapabilityMajor"];
-    const ColumnCursor minor = scan["computeCapabilityMinor"];
+    const auto [id, name, memory, sm_count, major, minor] =
+        scan.columns("id", "name", "globalMemorySize", "numMultiprocessors",
+                     "computeCapabilityMajor", "computeCapabilityMinor");
     while (scan.next()) {
       Gpu& gpu = trace_.gpus[ids_.gpu(id.u32())];
       gpu.name = trace_.strings[strings_[name.integer(-1)]];
@@ -218,23 +207,16 @@ class NvprofReader {
                                                        {2, CopyKind::kUnifiedDeviceToHost},
                                                        {8, CopyKind::kUnifiedDeviceToDevice}};
     TableScan scan(file_, table("UNIFIED_MEMORY_COUNTER"));
-    const ColumnCursor counter = scan["counterKind"];
-    const ColumnCursor bytes = scan["value"];
-    const std::array times = {scan["start"], scan["end"]};
-    const std::array devices = {scan["srcId"], scan["dstId"]};
-    const ColumnCursor cause = scan["flags"];
+    const auto [counter, bytes, start, end, source, destination, cause] =
+        scan.columns("counterKind", "value", "start", "end", "srcId", "dstId", "flags");
     while (scan.next()) {
-      const auto kind = kKinds.find(counter.integer());
-      const Interval time{Nanos(times[0].integer()), Nanos(times[1].integer())};
-      if (kind == kKinds.end() || !is_plausible(time) || time.start <= Nanos(0)) continue;
-      const uint32_t device =
-          devices.at(kind->second == CopyKind::kUnifiedHostToDevice ? 1 : 0).u32();
-      Transfer copy{{time, {}, stream(device, 0, 0)},
-                    std::max<int64_t>(bytes.integer(), 0),
-                    kind->second,
-                    MemoryKind::kManaged,
-                    MemoryKind::kManaged,
-                    static_cast<MigrationCause>(cause.integer())};
+      const CopyKind kind = value_or(kKinds, counter.integer());
+      const Interval time{Nanos(start.integer()), Nanos(end.integer())};
+      if (!is_migration(kind) || !is_plausible(time) || time.start <= Nanos(0)) continue;
+      const uint32_t device = (kind == CopyKind::kUnifiedHostToDevice ? destination : source).u32();
+      Transfer copy{{time, {}, stream(device, 0, 0)}, std::max<int64_t>(bytes.integer(), 0), kind};
+      copy.source = copy.destination = MemoryKind::kManaged;
+      copy.cause = static_cast<MigrationCause>(cause.integer());
       trace_.add_op(OpKind::kCopy, copy);
     }
   }

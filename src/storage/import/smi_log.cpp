@@ -84,9 +84,7 @@ std::optional<std::pair<double, std::string_view>> parse_smi_value(std::string_v
 class SmiLogReader {
  public:
   SmiLogReader(Trace& trace, std::vector<std::string> header)
-      : trace_(trace), header_(std::move(header)) {
-    for (const std::string& cell : header_) fields_.push_back(smi_field(cell));
-  }
+      : trace_(trace), header_(std::move(header)) {}
 
   /// False if it is no row of this log.
   bool add_row(const std::vector<std::string>& cells) {
@@ -144,7 +142,7 @@ class SmiLogReader {
   Trace& trace_;
   Identities identities_{trace_};
   std::vector<std::string> header_;
-  std::vector<std::string> fields_;
+  std::vector<std::string> fields_ = mapped(header_, smi_field);
   /// With the number of its rows so far.
   std::map<std::string, std::pair<GpuId, int64_t>> gpus_;
   /// The name of each column that has had a value.

@@ -80,8 +80,7 @@ std::vector<std::string> onnx_nodes_in(std::string metadata) {
   for (const std::string& entry : split(metadata, '\x1E')) {
     if (!entry.starts_with(kLead) || !entry.ends_with(']')) continue;
     std::string node = entry.substr(kLead.size(), entry.size() - kLead.size() - 1);
-    if (!node.empty() && std::ranges::find(nodes, node) == nodes.end())
-      nodes.push_back(std::move(node));
+    if (!node.empty() && !holds(nodes, node)) nodes.push_back(std::move(node));
   }
   return nodes;
 }

@@ -21,9 +21,8 @@ SqliteFile::SqliteFile(const std::string& path)
   while (tables.step()) {
     const bool keyed_by_row_id = !contains(to_lower(tables.text(2)), "rowid");
     const auto root = static_cast<uint32_t>(tables.integer(1));
-    tables_[to_lower(tables.text(0))] = {std::string(tables.text(0)),
-                                         pages_are_current_ && keyed_by_row_id ? root : 0,
-                                         std::string(tables.text(2))};
+    tables_[to_lower(tables.text(0))] = {std::string(tables.text(0)), std::string(tables.text(2)),
+                                         pages_are_current_ && keyed_by_row_id ? root : 0};
   }
 }
 
@@ -57,10 +56,8 @@ void SqliteFile::read_header() {
 bool SqliteFile::has_table(std::string_view name) const { return tables_.contains(to_lower(name)); }
 
 std::optional<TableLayout> SqliteFile::layout(std::string_view name) const {
-  const auto found = tables_.find(to_lower(name));
-  if (found == tables_.end()) return std::nullopt;
-  TableLayout layout{found->second.name, {},           {},
-                     found->second.sql,  std::nullopt, found->second.root_page};
+  if (!has_table(name)) return std::nullopt;
+  TableLayout layout = tables_.at(to_lower(name));
 
   enum { kName = 1, kType = 2, kDefault = 4, kKeyPosition = 5, kHidden = 6 };
   Statement columns =

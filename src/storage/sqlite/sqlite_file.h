@@ -13,16 +13,16 @@ namespace gpuprof::storage {
 
 struct TableLayout {
   std::string name;
-  /// In lower case, as SQL ignores case.
-  std::vector<std::string> columns;
-  /// The name and type of each, as they were declared.
-  std::vector<std::pair<std::string, std::string>> declared;
   /// The CREATE statement.
   std::string sql;
-  /// The column declared INTEGER PRIMARY KEY, which is stored as the row's id.
-  std::optional<size_t> id_column;
   /// Zero if the table must be read through SQL.
   uint32_t root_page = 0;
+  /// In lower case, as SQL ignores case.
+  std::vector<std::string> columns = {};
+  /// The name and type of each, as they were declared.
+  std::vector<std::pair<std::string, std::string>> declared = {};
+  /// The column declared INTEGER PRIMARY KEY, which is stored as the row's id.
+  std::optional<size_t> id_column = {};
 };
 
 /// A database opened for scanning, by several threads at once. It is never changed.
@@ -41,12 +41,6 @@ class SqliteFile {
   uint64_t page_count() const { return page_count_; }
 
  private:
-  struct Entry {
-    std::string name;
-    uint32_t root_page;
-    std::string sql;
-  };
-
   void read_header();
 
   File file_;
@@ -55,7 +49,8 @@ class SqliteFile {
   size_t usable_page_size_ = 0;
   uint64_t page_count_ = 0;
   bool pages_are_current_ = false;
-  std::map<std::string, Entry> tables_;
+  /// Without their columns.
+  std::map<std::string, TableLayout> tables_;
 };
 
 }  // namespace gpuprof::storage

@@ -16,21 +16,16 @@ TableScan::TableScan(const SqliteFile& file, std::optional<TableLayout> layout)
 
 std::optional<size_t> TableScan::position_of(std::string_view column) const {
   if (!layout_) return std::nullopt;
-  const auto found = std::find(layout_->columns.begin(), layout_->columns.end(), to_lower(column));
-  if (found == layout_->columns.end()) return std::nullopt;
-  return found - layout_->columns.begin();
+  const size_t found = position_in(layout_->columns, to_lower(column));
+  return found < layout_->columns.size() ? std::optional(found) : std::nullopt;
 }
 
 ColumnCursor TableScan::operator[](std::string_view column) {
   std::optional<size_t> position = position_of(column);
   if (!position) return ColumnCursor(missing_);
   if (pages_ && position == layout_->id_column) return ColumnCursor(row_id_slot_);
-  if (!pages_) {
-    const auto known = std::find(selected_.begin(), selected_.end(), *position);
-    const size_t slot = known - selected_.begin();
-    if (known == selected_.end()) selected_.push_back(*position);
-    position = slot;
-  }
+  if (!pages_ && !holds(selected_, *position)) selected_.push_back(*position);
+  if (!pages_) position = position_in(selected_, *position);
   slots_in_use_ = std::max(slots_in_use_, *position + 1);
   return ColumnCursor(slots_[*position]);
 }

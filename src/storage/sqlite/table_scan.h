@@ -88,15 +88,15 @@ class ColumnCursor {
 ///   TableScan scan(file, "StringIds");
 ///   const ColumnCursor value = scan["value"];
 ///   while (scan.next()) use(value.text());
-class TableScan {
+class TableScan : Pinned {
  public:
   TableScan(const SqliteFile& file, std::string_view table) : TableScan(file, file.layout(table)) {}
   TableScan(const SqliteFile& file, std::optional<TableLayout> layout);
-  TableScan(const TableScan&) = delete;
-  TableScan& operator=(const TableScan&) = delete;
 
   /// Ask for every field before the first row.
   ColumnCursor operator[](std::string_view column);
+
+  auto columns(auto... names) { return std::array{(*this)[names]...}; }
 
   /// Like [], but a table that exists must have this column.
   ColumnCursor required(std::string_view column);

@@ -145,7 +145,7 @@ class BatchDecoder {
 
 std::vector<std::string_view> tables_of(const Kind& kind) {
   std::vector<std::string_view> names = {kind.table};
-  names.insert(names.end(), kind.other_tables.begin(), kind.other_tables.end());
+  append(names, kind.other_tables);
   return names;
 }
 

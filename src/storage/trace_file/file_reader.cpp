@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "storage/trace_file/read_metadata.h"
-
 namespace gpuprof::storage {
 namespace {
 
@@ -68,7 +66,7 @@ void FileReader::scan(const Kind& kind, Columns columns, Interval time, const Ba
     return Reader::scan(kind, columns, time, visit);
   if (&kind != &kContextSwitch) return scan_file(kind, columns, time, visit);
   scan_switches(columns, [&](Batch& batch) {
-    batch.filter([&, time_of = batch.times()](size_t row) { return time_of(row).touches(time); });
+    batch.keep_touching(time);
     visit(batch);
   });
 }
@@ -90,9 +88,7 @@ void FileReader::scan_file(const Kind& kind, Columns columns, Interval time,
       span = {Nanos(std::ranges::min(batch[Role::kStart])),
               Nanos(std::ranges::max(batch[Role::kEnd]))};
       trace_.table(kind).source_span.include(span);
-      if (!time.contains(span))
-        batch.filter(
-            [&, time_of = batch.times()](size_t row) { return time_of(row).touches(time); });
+      if (!time.contains(span)) batch.keep_touching(time);
     }
     resolve_strings(batch, Role::kString);
     if (is_nvtx) nvtx_.resolve_texts(batch);
@@ -144,9 +140,9 @@ void FileReader::scan_file(const Kind& kind, Columns columns, Interval time,
 void FileReader::resolve_metrics(Batch& batch) {
   if (metric_names_.size() == 0) {
     TableScan scan(file_, "TARGET_INFO_GPU_METRICS");
-    const std::array at = {scan["typeId"], scan["metricId"], scan["metricName"]};
+    const auto [type, id, name] = scan.columns("typeId", "metricId", "metricName");
     while (scan.next())
-      metric_names_[{at[0].integer(), at[1].integer()}] = trace_.strings.intern(at[2].text());
+      metric_names_[{type.integer(), id.integer()}] = trace_.strings.intern(name.text());
   }
   const std::span types = batch[kGpuSample.find("typeId")];
   const std::span metrics = batch[kGpuSample.find("metricId")];
@@ -199,7 +195,7 @@ void FileReader::scan_switches(Columns columns, const BatchVisitor& visit) {
   for (size_t thread = 0; thread < threads.size(); ++thread) {
     std::vector<uint32_t>& rows = threads.value(thread);
     const auto time_of = [&](uint32_t row) { return switches[row].time.start; };
-    if (!std::ranges::is_sorted(rows, {}, time_of)) std::ranges::stable_sort(rows, {}, time_of);
+    sort_by(rows, time_of);
     size_t next = 0;
     table.scan(columns, rows, [&](Batch& batch) {
       for (int64_t& end : batch[Role::kEnd]) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "model/reader.h"
+#include "model/trace.h"
+#include "storage/sqlite/sqlite_file.h"
 #include "storage/trace_file/nvtx_columns.h"
 #include "storage/trace_file/stored_identities.h"
 
@@ -42,5 +44,9 @@ class FileReader final : public Reader {
   DenseMap<std::array<int64_t, 2>, StringId> metric_names_;
   std::optional<bool> counts_callchains_from_zero_;
 };
+
+/// The command, host, clock, settings and diagnostics of a trace file. Throws if its format is
+/// newer than this build's.
+Recording read_recording(const SqliteFile& file);
 
 }  // namespace gpuprof::storage

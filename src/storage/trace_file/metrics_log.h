@@ -9,13 +9,11 @@
 namespace gpuprof::storage {
 
 /// A trace of device metrics alone. It is whole after every add(), however the program ends.
-class MetricsLog {
+class MetricsLog : Pinned {
  public:
   /// The recording's wall_clock_origin is time zero.
   MetricsLog(const std::string& path, bool overwrite, const Recording& recording,
              const std::vector<Gpu>& gpus);
-  MetricsLog(const MetricsLog&) = delete;
-  MetricsLog& operator=(const MetricsLog&) = delete;
   ~MetricsLog();
 
   /// One for each of the GPUs, in their order.

@@ -53,8 +53,7 @@ const DenseMap<int64_t, uint8_t>& NvtxColumns::partial_ranges() {
   if (partial_ranges_) return *partial_ranges_;
   auto& flags = partial_ranges_.emplace();
   TableScan scan(file_, "GPUPROF_PARTIAL_RANGES");
-  const std::array at = {scan["rangeRow"], scan["leftOpen"], scan["clippedAtStart"],
-                         scan["clippedAtEnd"]};
+  const auto at = scan.columns("rangeRow", "leftOpen", "clippedAtStart", "clippedAtEnd");
   while (scan.next())
     flags[at[0].integer()] = (at[1].integer() != 0 ? kLeftOpen : 0) |
                              (at[2].integer() != 0 ? kClippedAtStart : 0) |

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "storage/trace_file/read_metadata.h"
+#include "storage/trace_file/file_reader.h"
 #include "storage/trace_file/schema.h"
 
 namespace gpuprof::storage {
@@ -14,8 +14,7 @@ namespace {
 
 bool is_used_by_views(const std::string& name) {
   static const auto views = view_definitions();
-  return std::any_of(views.begin(), views.end(),
-                     [&](const ViewDefinition& view) { return contains(view.select, name); });
+  return std::ranges::any_of(views, [&](auto& view) { return contains(view.select, name); });
 }
 
 std::string labels_for(const std::string& table) {
@@ -40,9 +39,7 @@ std::string stand_ins(const SqliteFile& file) {
     const std::string table(tables.text(0));
     if (!is_used_by_views(table)) continue;
     const std::optional<TableLayout> layout = file.layout(table);
-    const auto has = [&](const std::string& column) {
-      return std::count(layout->columns.begin(), layout->columns.end(), to_lower(column)) > 0;
-    };
+    const auto has = [&](std::string_view name) { return holds(layout->columns, to_lower(name)); };
     if (!layout || (table.starts_with("ENUM_") && !has("label"))) {
       sql += fmt::format("{};{}", tables.text(1), labels_for(table));
       continue;
@@ -92,9 +89,7 @@ Query::Query(const std::string& path, const std::string& sql) : database_(open_f
 }
 
 std::vector<std::string> Query::columns() const {
-  std::vector<std::string> names(width_);
-  for (int i = 0; i < std::ssize(names); ++i) names[i] = statement_->column_name(i);
-  return names;
+  return mapped(IdRange<int>(width_), [this](int i) { return statement_->column_name(i); });
 }
 
 size_t Query::read_page(size_t most) {

@@ -1,12 +1,9 @@
-#include "storage/trace_file/read_metadata.h"
-
 #include "base/error.h"
 #include "base/text.h"
-#include "model/secrets/environment.h"
 #include "model/secrets/secrets.h"
 #include "storage/sqlite/table_scan.h"
+#include "storage/trace_file/file_reader.h"
 #include "storage/trace_file/schema.h"
-#include "storage/trace_file/trace_writer.h"
 
 namespace gpuprof::storage {
 namespace {
@@ -15,8 +12,7 @@ using Pairs = std::vector<std::pair<std::string, std::string>>;
 
 Pairs read_pairs(const SqliteFile& file, std::string_view table) {
   TableScan scan(file, table);
-  const ColumnCursor name = scan["name"];
-  const ColumnCursor value = scan["value"];
+  const auto [name, value] = scan.columns("name", "value");
   Pairs pairs;
   while (scan.next()) pairs.emplace_back(name.text(), value.text());
   return pairs;
@@ -24,8 +20,8 @@ Pairs read_pairs(const SqliteFile& file, std::string_view table) {
 
 void read_topology(const SqliteFile& file, std::vector<GpuLink>& links) {
   TableScan scan(file, "GPUPROF_TOPOLOGY");
-  const std::array at = {scan["fromIndex"],  scan["toIndex"], scan["fromUuid"], scan["toUuid"],
-                         scan["connection"], scan["p2pRead"], scan["p2pWrite"]};
+  const auto at = scan.columns("fromIndex", "toIndex", "fromUuid", "toUuid", "connection",
+                               "p2pRead", "p2pWrite");
   while (scan.next())
     links.push_back({at[0].u32(), at[1].u32(), at[2].string(), at[3].string(), at[4].string(),
                      at[5].string(), at[6].string()});
@@ -57,18 +53,12 @@ void read_own_metadata(const SqliteFile& file, Recording& recording) {
   read_topology(file, recording.topology);
 
   TableScan scan(file, "GPUPROF_DIAGNOSTICS");
-  const ColumnCursor severity = scan["severity"];
-  const ColumnCursor code = scan["code"];
-  const ColumnCursor count = scan["count"];
-  const ColumnCursor pid = scan["pid"];
-  const ColumnCursor message = scan["message"];
+  const auto [severity, code, count, pid, message] =
+      scan.columns("severity", "code", "count", "pid", "message");
   while (scan.next()) {
-    Diagnostic note{Severity::kInfo, code.string(), message.string(),
-                    static_cast<uint64_t>(count.integer()), pid.optional()};
-    for (const Severity level : {Severity::kWarning, Severity::kLoss}) {
-      if (severity.text() == severity_name(level)) note.severity = level;
-    }
-    recording.diagnostics.push_back(std::move(note));
+    const size_t level = position_in(kSeverityNames, severity.text()) % kSeverityNames.size();
+    recording.diagnostics.push_back({id_at<Severity>(level), code.string(), message.string(),
+                                     static_cast<uint64_t>(count.integer()), pid.optional()});
   }
 }
 
@@ -110,8 +100,7 @@ void read_nsys_metadata(const SqliteFile& file, Recording& recording) {
   constexpr int kWarning = 2;
   constexpr int kError = 3;
   TableScan scan(file, "DIAGNOSTIC_EVENT");
-  const ColumnCursor severity = scan["severity"];
-  const ColumnCursor text = scan["text"];
+  const auto [severity, text] = scan.columns("severity", "text");
   while (scan.next()) {
     if (severity.integer() == kWarning || severity.integer() == kError) {
       // Its other warnings are mostly routine, such as that events "might" be missing.
@@ -136,8 +125,7 @@ Recording read_recording(const SqliteFile& file) {
   if (clock.next()) recording.wall_clock_origin = origin.optional();
 
   TableScan details(file, "ANALYSIS_DETAILS");
-  const ColumnCursor duration = details["duration"];
-  const ColumnCursor start_time = details["startTime"];
+  const auto [duration, start_time] = details.columns("duration", "startTime");
   if (details.next()) {
     // nsys gives startTime on another clock than its events.
     const Nanos start(is_ours ? start_time.integer() : 0);

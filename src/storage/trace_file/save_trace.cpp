@@ -1,4 +1,3 @@
-#include "storage/trace_file/save_trace.h"
 
 #include <set>
 
@@ -22,7 +21,7 @@ ExtraFields find_extra_fields(Reader& reader) {
   }
   for (const Gpu& gpu : reader.trace().gpus) {
     for (const auto& [name, value] : gpu.properties) {
-      if (std::ranges::count(kGpuProperties, name) == 0)
+      if (!holds(kGpuProperties, name))
         add("TARGET_INFO_GPU",
             spare(name).stored_as(value.index() == 0 ? Storage::kInteger : Storage::kText));
     }
@@ -52,14 +51,11 @@ class TraceSaver {
     for (size_t i = 1; i < trace_.recordings.size(); ++i) {
       const Recording& other = trace_.recordings[id_at<RecordingId>(i)];
       whole.span.include(other.span);
-      whole.diagnostics.insert(whole.diagnostics.end(), other.diagnostics.begin(),
-                               other.diagnostics.end());
+      append(whole.diagnostics, other.diagnostics);
       if (!whole.wall_clock_origin) whole.wall_clock_origin = other.wall_clock_origin;
       if (whole.host != other.host) whole.host.clear();
-      std::erase_if(whole.environment, [&](const auto& entry) {
-        return !other.environment.contains(entry.first) ||
-               other.environment.at(entry.first) != entry.second;
-      });
+      std::erase_if(whole.environment,
+                    [&](const auto& entry) { return !holds(other.environment, entry); });
       whole.rank.reset();
       for (const char* name : {"capture_start", "capture_window"}) {
         if (!other.settings.contains(name) || other.settings.at(name) != whole.settings[name])

@@ -151,13 +151,10 @@ std::vector<EnumTable> enum_tables() {
 }
 
 std::vector<ViewDefinition> view_definitions() {
-  std::vector<ViewDefinition> views;
-  for (const Kind* kind : kKinds) {
-    if (kind->has_view)
-      views.push_back(
-          {kind->name, kind->view_sql.empty() ? default_view(*kind) : std::string(kind->view_sql)});
-  }
-  return views;
+  return mapped(filtered(kKinds, [](auto* kind) { return kind->has_view; }), [](auto* kind) {
+    return ViewDefinition{
+        kind->name, kind->view_sql.empty() ? default_view(*kind) : std::string(kind->view_sql)};
+  });
 }
 
 }  // namespace gpuprof::storage

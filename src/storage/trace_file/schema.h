@@ -11,6 +11,9 @@ namespace gpuprof::storage {
 /// Rises when a release could not read the files of the next. docs/trace-format.md has the rules.
 inline constexpr int kFormatVersion = 1;
 
+/// How GPUPROF_DIAGNOSTICS spells each Severity.
+inline constexpr auto kSeverityNames = std::to_array<std::string_view>({"info", "warning", "loss"});
+
 /// Columns to add to those that gpuprof declares, by table.
 using ExtraFields = std::map<std::string_view, std::vector<Field>>;
 

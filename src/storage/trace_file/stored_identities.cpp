@@ -21,8 +21,7 @@ void fill_by_runs(std::span<int64_t> ids, KeyOf key_of, IdOf id_of) {
 StoredIdentities::StoredIdentities(const SqliteFile& file, TraceFacts& trace)
     : Identities(trace), file_(file), facts_(trace) {
   TableScan scan(file_, "GPUPROF_PROCESSES");
-  const ColumnCursor id = scan["globalPid"];
-  const ColumnCursor rank = scan["rank"];
+  const auto [id, rank] = scan.columns("globalPid", "rank");
   while (scan.next()) facts_.processes[process_of(GlobalId{id.integer()})].rank = rank.optional();
   read_gpus();
 }
@@ -72,8 +71,7 @@ void StoredIdentities::read_gpus() {
 
 GpuId StoredIdentities::gpu_of(GlobalId owner, uint32_t device) {
   for (const GlobalId key : {process_part(owner), GlobalId{pid_of(owner)}}) {
-    if (const auto found = gpu_numbers_.find({key, device}); found != gpu_numbers_.end())
-      return gpu(found->second);
+    if (const uint32_t* number = find_value(gpu_numbers_, {key, device})) return gpu(*number);
   }
   // A wait whose device is unknown must not make up a GPU.
   return device == kUnknownDevice && !facts_.gpus.empty() ? GpuId{} : gpu(device);
@@ -93,8 +91,7 @@ void StoredIdentities::renumber_streams(Batch& batch) {
       // nsys gives every synchronisation device 0, so the work in its context says where it is.
       const std::pair context(process_of(owner), part(2));
       if (is_work) context_devices_.emplace(context, part(1));
-      const auto known = is_work ? context_devices_.end() : context_devices_.find(context);
-      const uint32_t device = known != context_devices_.end() ? known->second : part(1);
+      const uint32_t device = is_work ? part(1) : value_or(context_devices_, context, part(1));
       return stream({context.first, gpu_of(owner, device), device, part(2), part(3), part(4)});
     });
   });
@@ -136,9 +133,9 @@ void StoredIdentities::renumber(Batch& batch) {
   }
 }
 
-Process* StoredIdentities::known_process(GlobalId id) {
-  const auto found = find_process(static_cast<int64_t>(process_part(id)));
-  return found ? &facts_.processes[*found] : nullptr;
+Process* StoredIdentities::known_process(ColumnCursor id) {
+  const ProcessId* found = find_process(static_cast<int64_t>(process_part(GlobalId{id.integer()})));
+  return found != nullptr ? &facts_.processes[*found] : nullptr;
 }
 
 Thread* StoredIdentities::known_thread(GlobalId id) {
@@ -148,46 +145,38 @@ Thread* StoredIdentities::known_thread(GlobalId id) {
 
 void StoredIdentities::read_names(const StringTable& strings,
                                   const std::map<GlobalId, StringId>& thread_names) {
-  const auto for_each_row = [this](const char* table, const char* key, const char* first,
-                                   const char* second, auto visit) {
-    TableScan scan(file_, table);
-    const std::array at = {scan[key], scan[first], scan[second]};
-    while (scan.next()) visit(GlobalId{at[0].integer()}, at[1], at[2]);
-  };
-  for_each_row("PROCESSES", "globalPid", "name", "name",
-               [&](GlobalId id, auto name, auto /*same*/) {
-                 if (Process* found = known_process(id))
-                   found->name = facts_.strings.intern(name.text());
-               });
-  for_each_row("MPI_RANKS", "globalTid", "rank", "rank",
-               [&](GlobalId id, auto rank, auto /*same*/) {
-                 if (Process* found = known_process(id)) found->rank = rank.optional();
-               });
+  TableScan processes(file_, "PROCESSES");
+  for (const auto [id, name] = processes.columns("globalPid", "name"); processes.next();) {
+    if (Process* found = known_process(id)) found->name = facts_.strings.intern(name.text());
+  }
+  TableScan ranks(file_, "MPI_RANKS");
+  for (const auto [id, rank] = ranks.columns("globalTid", "rank"); ranks.next();) {
+    if (Process* found = known_process(id)) found->rank = rank.optional();
+  }
   TableScan ours(file_, "GPUPROF_PROCESSES");
   const auto [owner, parent, start, end, cut_off, cupti_path, cupti_version] =
-      std::array{ours["globalPid"], ours["parentPid"], ours["start"],       ours["end"],
-                 ours["cutOff"],    ours["cuptiPath"], ours["cuptiVersion"]};
+      ours.columns("globalPid", "parentPid", "start", "end", "cutOff", "cuptiPath", "cuptiVersion");
   while (ours.next()) {
     const Interval life{Nanos(start.integer(INT64_MIN)), Nanos(end.integer(INT64_MIN))};
-    if (Process* found = known_process(GlobalId{owner.integer()}))
+    if (Process* found = known_process(owner))
       found->details = {parent.optional(), is_plausible(life) ? std::optional(life) : std::nullopt,
                         cut_off.integer() != 0, cupti_path.string(), cupti_version.u32()};
   }
   for (Process& each : facts_.processes) {
     if (!each.rank) each.rank = facts_.recordings.front().rank;
   }
-  for_each_row("ThreadNames", "globalTid", "nameId", "priority",
-               [&](GlobalId id, auto name, auto priority) {
-                 Thread* found = known_thread(id);
-                 if (found != nullptr)
-                   found->name = strings[name.integer()], found->priority = priority.optional();
-               });
+  TableScan threads(file_, "ThreadNames");
+  const auto [id, name, priority] = threads.columns("globalTid", "nameId", "priority");
+  while (threads.next()) {
+    if (Thread* found = known_thread(GlobalId{id.integer()}))
+      found->name = strings[name.integer()], found->priority = priority.optional();
+  }
   for (const auto& [id, name] : thread_names) {
     if (Thread* found = known_thread(id)) found->name = name;
   }
 
   TableScan scan(file_, "TARGET_INFO_NVTX_CUDA_STREAM");
-  const std::array at = {scan["processId"], scan["contextId"], scan["streamId"], scan["name"]};
+  const std::array at = scan.columns("processId", "contextId", "streamId", "name");
   std::map<std::array<int64_t, 3>, StringId> names;
   while (scan.next())
     names[{at[0].integer(), at[1].integer(), at[2].integer()}] =

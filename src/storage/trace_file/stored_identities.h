@@ -28,7 +28,7 @@ class StoredIdentities : public Identities {
   void renumber_streams(Batch& batch);
   /// The GPU that a process knows as `device`.
   GpuId gpu_of(GlobalId owner, uint32_t device);
-  Process* known_process(GlobalId id);
+  Process* known_process(ColumnCursor id);
   Thread* known_thread(GlobalId id);
 
   const SqliteFile& file_;

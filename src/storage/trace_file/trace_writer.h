@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/file.h"
+#include "model/reader.h"
 #include "model/trace.h"
 #include "storage/sqlite/page_writer.h"
 #include "storage/trace_file/rows.h"
@@ -32,12 +34,10 @@ struct StoredRow {
 
 /// Streams rows into a new trace file, in constant memory. Text that is not UTF-8 is repaired,
 /// because nsys and Python stop at it.
-class TraceWriter {
+class TraceWriter : Pinned {
  public:
   /// Rows refer to `strings`, which may grow meanwhile.
   TraceWriter(const File& file, const StringPool& strings, ExtraFields extra = {});
-  TraceWriter(const TraceWriter&) = delete;
-  TraceWriter& operator=(const TraceWriter&) = delete;
 
   void add(const StoredRow& row);
   /// One row of a batch that has all columns, with the file's ids in them.
@@ -83,6 +83,8 @@ class TraceWriter {
   int64_t key_ = 0;
 };
 
-std::string_view severity_name(Severity severity);
+/// Writes every event of the reader, with every column, as a trace of ours. The file must be
+/// empty. A trace in memory must have been read with kAsStored. It finishes the reader.
+void save_trace(Reader& reader, const File& file);
 
 }  // namespace gpuprof::storage

@@ -20,11 +20,6 @@ std::optional<T> null_if_zero(T value) {
 
 }  // namespace
 
-std::string_view severity_name(Severity severity) {
-  constexpr std::array<std::string_view, 3> kNames = {"info", "warning", "loss"};
-  return kNames.at(static_cast<size_t>(severity));
-}
-
 void TraceWriter::add(const ProcessRow& row) {
   table("PROCESSES").append(row.id, pid_of(row.id), repair_utf8(row.name));
   const auto& [parent, life, cut_off, cupti_path, cupti_version] = row.details;
@@ -40,11 +35,9 @@ void TraceWriter::add(const ThreadRow& row) {
 
 void TraceWriter::add(const Gpu& gpu) {
   const auto property = [&](std::string_view name) {
-    const auto found = gpu.properties.find(std::string(name));
-    if (found == gpu.properties.end()) return StoredValue();
-    const auto* number = std::get_if<int64_t>(&found->second);
-    return number != nullptr ? StoredValue(*number)
-                             : text_value(std::get<std::string>(found->second));
+    const auto* found = find_value(gpu.properties, std::string(name));
+    if (const auto* number = std::get_if<int64_t>(found)) return StoredValue(*number);
+    return found != nullptr ? text_value(std::get<std::string>(*found)) : StoredValue();
   };
   const auto& [bus, l2_bytes, bandwidth, clock, device] = kGpuProperties;
   const auto known = [](int64_t value) { return StoredValue(null_if_zero(value)); };
@@ -96,8 +89,8 @@ void TraceWriter::write_recording(const Recording& recording) {
   }
   for (const Diagnostic& note : recording.diagnostics) {
     table("GPUPROF_DIAGNOSTICS")
-        .append(severity_name(note.severity), repair_utf8(note.code), note.count, note.pid,
-                repair_utf8(note.message));
+        .append(kSeverityNames.at(index_of(note.severity)), repair_utf8(note.code), note.count,
+                note.pid, repair_utf8(note.message));
   }
   for (const GpuLink& link : recording.topology) {
     const auto text = [](const std::string& value) { return null_if_zero(repair_utf8(value)); };
@@ -107,7 +100,7 @@ void TraceWriter::write_recording(const Recording& recording) {
   }
   if (const auto origin = recording.wall_clock_origin) {
     table("TARGET_INFO_SESSION_START_TIME")
-        .append(*origin, iso_time(*origin, gmtime_r), iso_time(*origin, localtime_r));
+        .append(*origin, format_time(*origin, gmtime_r), format_time(*origin, localtime_r));
   }
   if (const Interval span = recording.span; !span.is_nothing()) {
     table("ANALYSIS_DETAILS")

@@ -1,8 +1,8 @@
-#include "analysis/core/ordering.h"
-
 #include <gtest/gtest.h>
 
 #include <numeric>
+
+#include "base/sorting.h"
 
 namespace gpuprof::analysis {
 namespace {

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "spooled_run.h"
 #include "storage/import/import.h"
-#include "storage/trace_file/save_trace.h"
+#include "storage/trace_file/trace_writer.h"
 
 namespace gpuprof {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "model/secrets/environment.h"
+#include "model/secrets/secrets.h"
 
 namespace gpuprof {
 namespace {

@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 
 #include "base/text.h"
-#include "model/secrets/environment.h"
 
 namespace gpuprof {
 namespace {

@@ -57,13 +57,9 @@ struct Throttling {
 Findings worst_of(Findings each) {
   if (each.empty()) return {};
   Finding whole = std::ranges::max(each, {}, &Finding::cost);
-  whole.cost = {};
-  int64_t time = 0;
-  for (const Finding& finding : each) {
-    whole.cost = saturating_sum(whole.cost, finding.cost);
-    time = saturating_sum(time, finding.metrics.front().second);
-  }
-  whole.metrics.front().second = time;
+  whole.cost = total_time(each, [](const Finding& finding) { return finding.cost; });
+  whole.metrics[0].second =
+      total_time(each, [](auto& one) { return Nanos(one.metrics[0].second); }).count();
   whole.metrics.emplace_back("gpus", each.size());
   if (each.size() > 1)
     whole.evidence += fmt::format(" It also happens on {}.", counted(each.size() - 1, "other GPU"));
@@ -77,9 +73,9 @@ Findings clock_throttle(const Subject& subject) {
   for (const GpuAccount& gpu : subject.gpus) {
     const Throttling throttling(subject, gpu);
     if (!Subject::matters(throttling.cost, gpu.span(), kLeastHealthPercent)) continue;
-    std::vector<std::string> causes;
-    for (const auto& [reason, time] : throttling.by_reason)
-      causes.push_back(fmt::format("{} ({})", reason->label, human_duration(time)));
+    const auto causes = mapped(throttling.by_reason, [](const auto& cause) {
+      return fmt::format("{} ({})", cause.first->label, human_duration(cause.second));
+    });
     const auto duration = [](const auto& entry) { return entry.second; };
     const std::string_view main_cause =
         std::ranges::max_element(throttling.by_reason, {}, duration)->first->label;

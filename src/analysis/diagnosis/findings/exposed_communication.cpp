@@ -37,8 +37,7 @@ void add_straggler_waits(const Participants& kernels, std::vector<Nanos>& waited
         lengths.emplace_back(run->duration(), gpu);
     }
     const auto [shortest, last] = std::ranges::min(lengths);
-    for (const auto& [length, gpu] : lengths)
-      waited_for[last] = saturating_sum(waited_for[last], length - shortest);
+    for (const auto& [length, gpu] : lengths) add_to(waited_for[last], length - shortest);
   }
 }
 
@@ -64,8 +63,8 @@ Findings exposed_communication(const Subject& subject) {
     }
     subject.blame_exposed(kernels, gpu.use.compute, blame);
     if (!kernels.empty())
-      in_all = saturating_sum(in_all, overlap(gpu.use.communication,
-                                              {trace.ops[kernels.front()].time.start, kTimeLimit}));
+      add_to(in_all,
+             overlap(gpu.use.communication, {trace.ops[kernels.front()].time.start, kTimeLimit}));
   }
   if (!subject.matters(blame.total())) return {};
 
@@ -80,8 +79,7 @@ Findings exposed_communication(const Subject& subject) {
   std::vector<Nanos> waited_for(subject.gpus.size());
   for (const auto& [name, kernels] : collectives) add_straggler_waits(kernels, waited_for);
   const auto worst = std::ranges::max_element(waited_for);
-  Nanos waiting{};
-  for (const Nanos time : waited_for) waiting = saturating_sum(waiting, time);
+  const Nanos waiting = total_time(waited_for, std::identity());
   if (*worst > waiting / 2 && *worst > in_all / 10) {
     const GpuAccount& late = subject.gpus[worst - waited_for.begin()];
     finding.evidence += fmt::format(" The others wait {} for {}, which arrives last.",
@@ -89,8 +87,8 @@ Findings exposed_communication(const Subject& subject) {
     finding.advice =
         fmt::format("First find why {} is late: uneven work, slower input or lower clocks. {}",
                     subject.name_of(late), finding.advice);
-    finding.metrics.insert(finding.metrics.end(), {{"straggler_gpu", trace.gpus[late.gpu].number},
-                                                   {"straggler_wait_ns", worst->count()}});
+    append(finding.metrics,
+           {{"straggler_gpu", trace.gpus[late.gpu].number}, {"straggler_wait_ns", worst->count()}});
     if (late.rank) finding.metrics.emplace_back("straggler_rank", *late.rank);
   } else if (subject.gpus.size() == 1) {
     finding.advice += " Give analyze the traces of all ranks to see which one the others wait for.";

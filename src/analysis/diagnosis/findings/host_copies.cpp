@@ -26,8 +26,8 @@ bool uses(const Transfer& copy, MemoryKind kind) {
 struct CopyVolume {
   void add(const Trace& trace, OpId op) {
     ++copies;
-    bytes = saturating_sum(bytes, trace.transfer(trace.ops[op]).bytes);
-    time = saturating_sum(time, trace.ops[op].time.duration());
+    add_to(bytes, trace.transfer(trace.ops[op]).bytes);
+    add_to(time, trace.ops[op].time.duration());
   }
   double bytes_per_second() const {
     return 1e9 * static_cast<double>(bytes) /
@@ -35,7 +35,7 @@ struct CopyVolume {
   }
   std::string describe() const {
     return fmt::format("{} of {} in all, at {}/s", counted(copies, "copy", "copies"),
-                       human_bytes(static_cast<double>(bytes)), human_bytes(bytes_per_second()));
+                       human_bytes(bytes), human_bytes(bytes_per_second()));
   }
 
   int64_t copies = 0;
@@ -70,7 +70,7 @@ Findings copy_serialized(const Subject& subject) {
       }
     }
     subject.blame_exposed(copies, gpu.use.compute, blame);
-    compute = saturating_sum(compute, overlap(gpu.use.compute, {subject.steady_from, kTimeLimit}));
+    add_to(compute, overlap(gpu.use.compute, {subject.steady_from, kTimeLimit}));
   }
   if (turns < kFewestTurns || !subject.matters(blame.total())) return {};
 

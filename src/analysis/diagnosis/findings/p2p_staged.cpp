@@ -1,27 +1,25 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/core/ordering.h"
 #include "analysis/diagnosis/findings/rules.h"
 #include "analysis/diagnosis/staged_copies.h"
+#include "base/sorting.h"
 #include "base/text.h"
 
 namespace gpuprof::analysis::rules {
 namespace {
 
 const GpuLink* link_between(const Trace& trace, GpuId from, GpuId to) {
-  for (const GpuLink& link : trace.recordings[trace.gpus[from].recording].topology) {
-    if (!link.from_uuid.empty() && link.from_uuid == trace.gpus[from].uuid &&
-        link.to_uuid == trace.gpus[to].uuid)
-      return &link;
-  }
-  return nullptr;
+  return find_first(trace.recordings[trace.gpus[from].recording].topology,
+                    [&](const GpuLink& link) {
+                      return !link.from_uuid.empty() && link.from_uuid == trace.gpus[from].uuid &&
+                             link.to_uuid == trace.gpus[to].uuid;
+                    });
 }
 
 /// A leg's time, with the time for which its GPU sat waiting for the other leg.
 Interval with_wait(const Subject& subject, const GpuOp& leg) {
-  const GpuId gpu = subject.trace.streams[leg.stream].gpu;
-  const auto& idle = std::ranges::find(subject.gpus, gpu, &GpuAccount::gpu)->idle;
+  const auto& idle = find_by(subject.gpus, &GpuAccount::gpu, subject.trace.gpu_of(leg))->idle;
   const size_t next = partition_point_near(
       idle, 0, [&](const IdleStretch& stretch) { return stretch.time.end < leg.time.start; });
   const bool has_waited = next < idle.size() && idle[next].time.end == leg.time.start &&
@@ -47,15 +45,15 @@ Findings p2p_staged(const Subject& subject) {
     pair.destination = trace.gpus[copy.destination].number;
     for (DevicePair* sum : {&pair, &all}) {
       ++sum->copies;
-      sum->bytes = saturating_sum(sum->bytes, copy.bytes);
+      add_to(sum->bytes, copy.bytes);
     }
   }
   if (!Subject::matters(blame.total(), subject.span, kLeastPercent)) return {};
 
   Finding finding = finding_from(blame);
   for (const auto& [gpus, pair] : pairs) finding.device_pairs.push_back(pair);
-  std::ranges::sort(finding.device_pairs, {},
-                    [](const DevicePair& pair) { return std::tie(pair.source, pair.destination); });
+  sort_by(finding.device_pairs,
+          [](auto& pair) { return std::pair(pair.source, pair.destination); });
   std::vector<std::string> names;
   for (const DevicePair& pair : finding.device_pairs)
     names.push_back(fmt::format("{}->{}", pair.source, pair.destination));

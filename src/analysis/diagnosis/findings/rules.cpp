@@ -14,7 +14,7 @@ Subject::Subject(const Analysis& shared, const Diagnosis& diagnosis)
       span(diagnosis.span()),
       idle(span - diagnosis.busy()) {
   for (const GpuAccount& gpu : gpus)
-    steady_span = saturating_sum(steady_span, overlap({gpu.use.span}, {steady_from, kTimeLimit}));
+    add_to(steady_span, overlap({gpu.use.span}, {steady_from, kTimeLimit}));
 }
 
 bool Subject::matters(Nanos cost, Nanos out_of, double least_percent) {
@@ -27,7 +27,7 @@ void Subject::for_idle(std::initializer_list<IdleCause> causes,
   for (const GpuAccount& gpu : gpus) {
     // NOLINTNEXTLINE(modernize-loop-convert): most have another cause, and need not be unpacked.
     for (size_t i = 0; i < gpu.idle.size(); ++i) {
-      if (std::ranges::count(causes, gpu.idle[i].cause) == 0) continue;
+      if (!holds(causes, gpu.idle[i].cause)) continue;
       if (const IdleStretch stretch = gpu.idle[i]; stretch.time.start >= steady_from)
         visit(stretch);
     }

@@ -53,18 +53,8 @@ std::string share_of(Nanos part, Nanos whole);
 using Findings = std::vector<Finding>;
 using Rule = Findings(const Subject& subject);
 
-Rule allocation_stall;
-Rule clock_throttle;
-Rule copy_serialized;
-Rule cpu_bound;
-Rule exposed_communication;
-Rule launch_bound;
-Rule p2p_staged;
-Rule pageable_copy;
-Rule shared_gpu;
-Rule sync_stall;
-Rule unstable_clocks;
-Rule uvm_migration;
-Rule warm_up;
+Rule allocation_stall, clock_throttle, copy_serialized, cpu_bound, exposed_communication,
+    launch_bound, p2p_staged, pageable_copy, shared_gpu, sync_stall, unstable_clocks, uvm_migration,
+    warm_up;
 
 }  // namespace gpuprof::analysis::rules

@@ -27,7 +27,7 @@ Findings uvm_migration(const Subject& subject) {
       faults += copy.cause == MigrationCause::kPageFault ? 1 : 0;
       speculative += copy.cause == MigrationCause::kSpeculative ? 1 : 0;
       evictions += copy.cause == MigrationCause::kEviction ? 1 : 0;
-      bytes = saturating_sum(bytes, copy.bytes);
+      add_to(bytes, copy.bytes);
       if (!burst.is_nothing() && op.time.start - burst.end > kFaultService)
         blame.add(region, std::exchange(burst, Interval::nothing()));
       if (burst.is_nothing()) region = latest;
@@ -40,8 +40,8 @@ Findings uvm_migration(const Subject& subject) {
   Finding finding = finding_from(blame);
   finding.evidence = fmt::format(
       "Unified memory moves on demand: {} of {} in all, {} from page faults and {} speculative{}.",
-      counted(migrations, "migration"), human_bytes(static_cast<double>(bytes)),
-      with_separators(faults), with_separators(speculative),
+      counted(migrations, "migration"), human_bytes(bytes), with_separators(faults),
+      with_separators(speculative),
       evictions > 0 ? fmt::format(", and {}", counted(evictions, "eviction")) : "");
   finding.advice =
       "Move the data before it is used with cudaMemPrefetchAsync, initialise it on the GPU, and "

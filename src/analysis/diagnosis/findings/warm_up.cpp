@@ -13,14 +13,14 @@ Findings warm_up(const Subject& subject) {
   for (const GpuAccount& gpu : subject.gpus) {
     const Interval before = gpu.use.span.clipped_to({-kTimeLimit, slow_steps.start});
     if (!before.is_nothing()) {
-      start_up = saturating_sum(start_up, before.duration() - overlap(gpu.use.busy, before));
+      add_to(start_up, before.duration() - overlap(gpu.use.busy, before));
       finding.example.include(before);
     }
     const Nanos excess =
         overlap({gpu.use.span}, slow_steps) - usual * static_cast<int64_t>(steps.warm_up);
-    finding.cost = saturating_sum(finding.cost, std::max(Nanos(0), excess));
+    add_to(finding.cost, std::max(Nanos(0), excess));
   }
-  finding.cost = saturating_sum(finding.cost, start_up);
+  add_to(finding.cost, start_up);
   if (finding.cost < std::chrono::milliseconds(1) || !Subject::matters(finding.cost, subject.span))
     return {};
 

@@ -75,7 +75,6 @@ Table cuda_api_backtraces(const Analysis& analysis, const ReportOptions& /*optio
     });
     times.add({call.name, stack}, analysis::counted_time(trace, call.thread, call.time));
   }
-  using enum ColumnType;
   Table table = time_summary_table(std::move(times), "Num Calls",
                                    {{"Name"},
                                     {"Called From", kText, 0, Audience::kPeople},

@@ -1,21 +1,11 @@
 // A row for every GPU operation or CUDA call.
 
-#include "analysis/core/ordering.h"
+#include "base/sorting.h"
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 
 namespace gpuprof::output::reports {
 namespace {
-
-template <class Id>
-std::vector<Id> ids_by_start(const auto& events) {
-  return analysis::sorted_ids<Id>(
-      events.size(), [&](Id a, Id b) { return events[a].time.start < events[b].time.start; });
-}
-
-std::optional<int64_t> unless_zero(uint64_t value) {
-  return value == 0 ? std::nullopt : std::optional<int64_t>(value);
-}
 
 void add_kernel_cells(Row& row, const Kernel& kernel) {
   for (const Dimensions& size : {kernel.grid, kernel.block}) row.add(size[0], size[1], size[2]);
@@ -28,54 +18,49 @@ void add_transfer_cells(Row& row, const GpuOp& op, const Transfer& transfer) {
   // nsys divides a second by the duration in whole numbers first.
   const int64_t nanoseconds = op.time.duration().count();
   const int64_t per_second = nanoseconds == 0 ? 0 : 1'000'000'000 / nanoseconds;
-  row.add(transfer.bytes, nanoseconds == 0 ? std::nullopt
-                                           : std::optional(static_cast<double>(transfer.bytes) *
-                                                           static_cast<double>(per_second)));
-  if (op.kind == OpKind::kMemset) {
-    row.add(label(transfer.destination), kMissing);
-  } else {
-    row.add(label(transfer.source), label(transfer.destination));
-  }
+  row.add(transfer.bytes);
+  row.add_if(nanoseconds != 0,
+             static_cast<double>(transfer.bytes) * static_cast<double>(per_second));
+  op.kind == OpKind::kMemset ? row.add(label(transfer.destination), kMissing)
+                             : row.add(label(transfer.source), label(transfer.destination));
 }
 
 }  // namespace
 
 Table cuda_gpu_trace(const Analysis& analysis, const ReportOptions& options) {
   const Trace& trace = analysis.trace();
-  std::vector<OpId> ops = ids_by_start<OpId>(trace.ops);
+  std::vector<OpId> ops = ops_by_start(trace);
   std::erase_if(ops, [&](OpId id) { return trace.ops[id].kind == OpKind::kGraph; });
-  using enum ColumnType;
-  return make_table(
-      {{"Start", kTimestamp},      {"Duration", kDuration},
-       {"CorrId", kId, 6},         {"GrdX", kId, 2},
-       {"GrdY", kId, 4},           {"GrdZ", kId, 4},
-       {"BlkX", kId, 2},           {"BlkY", kId, 4},
-       {"BlkZ", kId, 4},           {"Reg/Trd", kId, 5},
-       {"StcSMem", kMegabytes, 7}, {"DymSMem", kMegabytes, 7},
-       {"Bytes", kMegabytes, 1},   {"Throughput", kRate, 3},
-       {"SrcMemKd", kText, 5},     {"DstMemKd", kText, 5},
-       {"Device", kText, 8},       {"Ctx", kId, 8},
-       {"GreenCtx", kId, 9},       {"Strm", kId},
-       {"Name", kSignature}},
-      std::move(ops), [&analysis, &trace, options](OpId id, Row& row) {
-        const GpuOp& op = trace.ops[id];
-        const Stream& stream = trace.streams[op.stream];
-        row.add(op.time.start, op.time.duration(), static_cast<uint64_t>(op.correlation));
-        if (op.is_transfer()) {
-          add_transfer_cells(row, op, trace.transfer(op));
-        } else {
-          add_kernel_cells(row, trace.kernels[op.row]);
-        }
-        row.add(gpu_label(trace.gpus[stream.gpu]), unless_zero(stream.context),
-                unless_zero(stream.green_context),
-                is_migration(trace, op) ? std::nullopt : std::optional(stream.number));
-        add_label(row, trace, label_op(analysis, options, id));
-      });
+  return make_table({{"Start", kTimestamp},      {"Duration", kDuration},
+                     {"CorrId", kId, 6},         {"GrdX", kId, 2},
+                     {"GrdY", kId, 4},           {"GrdZ", kId, 4},
+                     {"BlkX", kId, 2},           {"BlkY", kId, 4},
+                     {"BlkZ", kId, 4},           {"Reg/Trd", kId, 5},
+                     {"StcSMem", kMegabytes, 7}, {"DymSMem", kMegabytes, 7},
+                     {"Bytes", kMegabytes, 1},   {"Throughput", kRate, 3},
+                     {"SrcMemKd", kText, 5},     {"DstMemKd", kText, 5},
+                     {"Device", kText, 8},       {"Ctx", kId, 8},
+                     {"GreenCtx", kId, 9},       {"Strm", kId},
+                     {"Name", kSignature}},
+                    std::move(ops), [&analysis, &trace, options](OpId id, Row& row) {
+                      const GpuOp& op = trace.ops[id];
+                      const Stream& stream = trace.streams[op.stream];
+                      row.add(op.time.start, op.time.duration(),
+                              static_cast<uint64_t>(op.correlation));
+                      op.is_transfer() ? add_transfer_cells(row, op, trace.transfer(op))
+                                       : add_kernel_cells(row, trace.kernels[op.row]);
+                      row.add(gpu_label(trace.gpus[stream.gpu]));
+                      for (const uint32_t id : {stream.context, stream.green_context})
+                        row.add_if(id != 0, id);
+                      row.add_if(!is_migration(trace, op), stream.number);
+                      add_label(row, trace, label_op(analysis, options, id));
+                    });
 }
 
 Table cuda_api_trace(const Analysis& analysis, const ReportOptions& /*options*/) {
   const Trace& trace = analysis.trace();
-  using enum ColumnType;
+  auto calls =
+      ids_by<CallId>(trace.calls.size(), [&](CallId id) { return trace.calls[id].time.start; });
   return make_table({{"Start", kTimestamp},
                      {"Duration", kDuration},
                      {"Name"},
@@ -85,7 +70,7 @@ Table cuda_api_trace(const Analysis& analysis, const ReportOptions& /*options*/)
                      {"Tid", kId},
                      {"T-Pri", kId, 5},
                      {"Thread Name", kText, 4}},
-                    ids_by_start<CallId>(trace.calls), [&trace](CallId id, Row& row) {
+                    std::move(calls), [&trace](CallId id, Row& row) {
                       const Call& call = trace.calls[id];
                       const Thread& thread = trace.threads[call.thread];
                       row.add(call.time.start, call.time.duration(), trace.strings[call.name],

@@ -64,30 +64,26 @@ Table summarize_library(const Analysis& analysis, std::string_view domain,
   using Key = std::pair<StringId, std::optional<int64_t>>;
   const Trace& trace = analysis.trace();
   const bool is_nccl = domain == kNcclDomain;
-  std::map<std::string_view, int64_t> sizes;
-  if (is_nccl) sizes = communicator_sizes(trace);
+  const auto sizes = is_nccl ? communicator_sizes(trace) : std::map<std::string_view, int64_t>();
   std::map<Key, LibraryTotals> groups;
   for (const analysis::LibraryUse& use : analysis::find_library_use(analysis, domain, kind)) {
     NcclPayload payload =
         is_nccl && use.json != StringId{} ? NcclPayload(trace.strings[use.json]) : NcclPayload();
-    if (const auto size = sizes.find(payload.communicator); size != sizes.end())
-      payload.ranks = size->second;
+    if (const int64_t* size = find_value(sizes, payload.communicator)) payload.ranks = *size;
     LibraryTotals& totals = groups[{use.name, payload.ranks}];
     ++totals.calls;
-    totals.cpu_time =
-        saturating_sum(totals.cpu_time, analysis::counted_time(trace, use.thread, use.time));
+    add_to(totals.cpu_time, analysis::counted_time(trace, use.thread, use.time));
     totals.kernels += use.kernels;
-    totals.gpu_time = saturating_sum(totals.gpu_time, use.gpu_time);
+    add_to(totals.gpu_time, use.gpu_time);
     if (payload.bytes < 0) continue;
     ++totals.calls_with_bytes;
-    totals.bytes = saturating_sum(totals.bytes, *payload.bytes);
+    add_to(totals.bytes, *payload.bytes);
   }
   std::vector<std::pair<Key, LibraryTotals>> rows(groups.begin(), groups.end());
-  std::ranges::stable_sort(rows, std::greater(), [](const auto& group) {
+  sort_largest_first(rows, [](const auto& group) {
     return std::pair(group.second.gpu_time, group.second.cpu_time);
   });
 
-  using enum ColumnType;
   std::vector<Column> columns = {{"Name"},
                                  {"Calls", kCount},
                                  {"CPU Time", kDuration},

@@ -12,7 +12,7 @@ Table gpu_memory(const Analysis& analysis, const ReportOptions& /*options*/) {
     std::optional<int64_t> bytes;
     std::optional<int64_t> count;
     std::optional<Nanos> time = std::nullopt;
-    std::optional<analysis::RegionId> region = std::nullopt;
+    analysis::RegionId region = analysis::kRootRegion;
   };
   std::vector<MemoryFact> facts;
   for (const analysis::MemoryUse& use : analysis::measure_memory(analysis)) {
@@ -29,28 +29,25 @@ Table gpu_memory(const Analysis& analysis, const ReportOptions& /*options*/) {
           {use.gpu, use.kind, "allocated before the trace", std::nullopt, use.earlier_frees});
   }
 
-  using enum ColumnType;
-  Table table =
-      make_table({{"GPU", kText, 0, Audience::kPeople},
-                  {"Device", kId, 0, Audience::kMachines},
-                  {"Memory"},
-                  {"Fact"},
-                  {"Bytes", kBytes},
-                  {"Allocations", kCount, 1},
-                  {"Time", kTimestamp, 2},
-                  {"Region"}},
-                 std::move(facts), [&analysis](const MemoryFact& fact, Row& row) {
-                   if (fact.gpu == kNone<GpuId>) {
-                     row.add("Host", kMissing);
-                   } else {
-                     const Gpu& gpu = analysis.trace().gpus[fact.gpu];
-                     row.add(gpu_label(gpu), gpu.number);
-                   }
-                   row.add(label(fact.kind), fact.what, fact.bytes, fact.count, fact.time);
-                   fact.region.value_or(analysis::kRootRegion) == analysis::kRootRegion
-                       ? row.add(kMissing)
-                       : row.add(analysis.regions().path(*fact.region));
-                 });
+  Table table = make_table(
+      {{"GPU", kText, 0, Audience::kPeople},
+       {"Device", kId, 0, Audience::kMachines},
+       {"Memory"},
+       {"Fact"},
+       {"Bytes", kBytes},
+       {"Allocations", kCount, 1},
+       {"Time", kTimestamp, 2},
+       {"Region"}},
+      std::move(facts), [&analysis](const MemoryFact& fact, Row& row) {
+        if (fact.gpu == kNone<GpuId>) {
+          row.add("Host", kMissing);
+        } else {
+          const Gpu& gpu = analysis.trace().gpus[fact.gpu];
+          row.add(gpu_label(gpu), gpu.number);
+        }
+        row.add(label(fact.kind), fact.what, fact.bytes, fact.count, fact.time);
+        row.add_if(fact.region != analysis::kRootRegion, analysis.regions().path(fact.region));
+      });
   if (table.row_count == 0)
     table.note =
         "The trace has no allocations. Record them with gpuprof profile --cuda-memory-usage.";

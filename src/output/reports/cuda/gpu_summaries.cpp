@@ -1,6 +1,5 @@
 // GPU operations and CUDA calls, summed by name.
 
-#include "output/reports/event_times.h"
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"
@@ -19,7 +18,7 @@ void for_each_op(Reader& reader, const ReportOptions& options, std::initializer_
     const Analysis analysis(trace);
     for (const OpId id : trace.ops.ids()) {
       const GpuOp op = trace.ops[id];
-      if (std::ranges::count(kinds, op.kind) > 0)
+      if (holds(kinds, op.kind))
         add(op.kind, label_op(analysis, options, id), op.time.duration(),
             trace.table(kKernel).get(fields, op.row)...);
     }
@@ -52,7 +51,6 @@ Table by_category(Reader& reader, const ReportOptions& options, bool with_calls)
   struct Key {
     Category category;
     OpLabel label;
-    bool operator==(const Key&) const = default;
   };
   Grouped<Key> times;
   for_each_op(reader, options, {OpKind::kKernel, OpKind::kCopy, OpKind::kMemset},
@@ -63,21 +61,20 @@ Table by_category(Reader& reader, const ReportOptions& options, bool with_calls)
     times.add({kApi, {id_at<StringId>(name), kNone<StringId>}}, time);
   };
   if (with_calls) for_each_time(reader, kCudaCall, add_call, kCudaCall.find(Role::kString));
-  return time_summary_table(
-      std::move(times), "Instances",
-      {{"Category", ColumnType::kText, 1}, {"Operation", ColumnType::kSignature}},
-      [&trace = reader.trace()](const Key& key, Row& row) {
-        row.add(key.category == kKernels  ? "CUDA_KERNEL"
-                : key.category == kMemory ? "MEMORY_OPER"
-                                          : "CUDA_API");
-        add_label(row, trace, key.label);
-      });
+  return time_summary_table(std::move(times), "Instances",
+                            {{"Category", kText, 1}, {"Operation", kSignature}},
+                            [&trace = reader.trace()](const Key& key, Row& row) {
+                              row.add(key.category == kKernels  ? "CUDA_KERNEL"
+                                      : key.category == kMemory ? "MEMORY_OPER"
+                                                                : "CUDA_API");
+                              add_label(row, trace, key.label);
+                            });
 }
 
 }  // namespace
 
 Table cuda_gpu_kern_sum(Reader& reader, const ReportOptions& options) {
-  return by_name(reader, options, {OpKind::kKernel}, "Instances", {"Name", ColumnType::kSignature});
+  return by_name(reader, options, {OpKind::kKernel}, "Instances", {"Name", kSignature});
 }
 
 Table cuda_gpu_kern_gb_sum(Reader& reader, const ReportOptions& options) {
@@ -85,7 +82,6 @@ Table cuda_gpu_kern_gb_sum(Reader& reader, const ReportOptions& options) {
     Dimensions grid;
     Dimensions block;
     OpLabel label;
-    bool operator==(const Key&) const = default;
   };
   Grouped<Key> times;
   const auto add = [&](OpKind /*kind*/, OpLabel label, Nanos time, uint32_t x, uint32_t y,
@@ -96,13 +92,12 @@ Table cuda_gpu_kern_gb_sum(Reader& reader, const ReportOptions& options) {
   constexpr size_t kBlock = kKernel.find("blockX");
   for_each_op(reader, options, {OpKind::kKernel}, add, kGrid, kGrid + 1, kGrid + 2, kBlock,
               kBlock + 1, kBlock + 2);
-  return time_summary_table(
-      std::move(times), "Instances",
-      {{"GridXYZ"}, {"BlockXYZ", ColumnType::kText, 1}, {"Name", ColumnType::kSignature}},
-      [&trace = reader.trace()](const Key& key, Row& row) {
-        row.add(dimensions_label(key.grid), dimensions_label(key.block));
-        add_label(row, trace, key.label);
-      });
+  return time_summary_table(std::move(times), "Instances",
+                            {{"GridXYZ"}, {"BlockXYZ", kText, 1}, {"Name", kSignature}},
+                            [&trace = reader.trace()](const Key& key, Row& row) {
+                              row.add(dimensions_label(key.grid), dimensions_label(key.block));
+                              add_label(row, trace, key.label);
+                            });
 }
 
 Table cuda_gpu_mem_time_sum(Reader& reader, const ReportOptions& options) {
@@ -117,8 +112,8 @@ Table cuda_gpu_mem_size_sum(Reader& reader, const ReportOptions& /*options*/) {
   };
   for (const Kind* kind : {&kCopy, &kMemset})
     for_each_time(reader, *kind, add, kind->find(Role::kString), kind->find("bytes"));
-  std::vector<Column> columns = {{"Total", ColumnType::kMegabytes}, {"Count", ColumnType::kCount}};
-  add_spread_columns(columns, "", ColumnType::kMegabytes);
+  std::vector<Column> columns = {{"Total", kMegabytes}, {"Count", kCount}};
+  add_spread_columns(columns, "", kMegabytes);
   columns.push_back({"Operation"});
   return make_table(std::move(columns), std::move(sizes).ranked(),
                     [&trace](const Group<StringId>& group, Row& row) {

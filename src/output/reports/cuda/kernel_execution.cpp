@@ -19,12 +19,8 @@ struct Execution {
 };
 
 std::vector<OpId> launched_kernels(const Trace& trace, const analysis::Launches& launches) {
-  std::vector<OpId> kernels;
-  for (const OpId id : trace.ops.ids()) {
-    if (trace.ops[id].kind == OpKind::kKernel && launches[id] != kNone<CallId>)
-      kernels.push_back(id);
-  }
-  return kernels;
+  return filtered(ops_of(trace, OpKind::kKernel),
+                  [&](OpId id) { return launches[id] != kNone<CallId>; });
 }
 
 }  // namespace
@@ -35,7 +31,6 @@ Table cuda_kern_exec_sum(const Analysis& analysis, const ReportOptions& options)
     uint32_t device;
     StringId call;
     OpLabel kernel;
-    bool operator==(const Key&) const = default;
   };
   enum Phase { kTotal, kApi, kQueue, kKernel, kPhaseCount };
   struct Item {
@@ -65,18 +60,15 @@ Table cuda_kern_exec_sum(const Analysis& analysis, const ReportOptions& options)
     const std::vector<analysis::Summary> summaries = samples.at(phase).summaries(items.size());
     for (size_t i = 0; i < items.size(); ++i) items[i].phases.at(phase) = summaries[i];
   }
-  std::ranges::stable_sort(items, std::greater(),
-                           [](auto& item) { return item.phases[kTotal].mean; });
+  sort_largest_first(items, [](auto& item) { return item.phases[kTotal].mean; });
 
-  std::vector<Column> columns = {{"PID", ColumnType::kId, 1},
-                                 {"TID", ColumnType::kId, 1},
-                                 {"DevId", ColumnType::kId, 1},
-                                 {"Count", ColumnType::kCount},
-                                 {"QCount", ColumnType::kCount, 2}};
-  for (const char* prefix : {"T", "A", "Q", "K"})
-    add_spread_columns(columns, prefix, ColumnType::kDuration);
-  columns.insert(columns.end(),
-                 {{"API Name", ColumnType::kText, 1}, {"Kernel Name", ColumnType::kSignature}});
+  std::vector<Column> columns = {{"PID", kId, 1},
+                                 {"TID", kId, 1},
+                                 {"DevId", kId, 1},
+                                 {"Count", kCount},
+                                 {"QCount", kCount, 2}};
+  for (const char* prefix : {"T", "A", "Q", "K"}) add_spread_columns(columns, prefix, kDuration);
+  append(columns, {{"API Name", kText, 1}, {"Kernel Name", kSignature}});
   return make_table(std::move(columns), std::move(items), [&trace](const Item& item, Row& row) {
     add_thread(row, trace, item.key.thread);
     row.add(item.key.device, item.phases[kTotal].count, item.phases[kQueue].count);
@@ -90,10 +82,7 @@ Table cuda_kern_exec_trace(const Analysis& analysis, const ReportOptions& option
   const Trace& trace = analysis.trace();
   const analysis::Launches& launches = analysis.launches();
   std::vector<OpId> kernels = launched_kernels(trace, launches);
-  analysis::sort_nearly_sorted(kernels, [&](OpId a, OpId b) {
-    return trace.calls[launches[a]].time.start < trace.calls[launches[b]].time.start;
-  });
-  using enum ColumnType;
+  sort_by(kernels, [&](OpId id) { return trace.calls[launches[id]].time.start; });
   return make_table({{"API Start", kTimestamp},
                      {"API Dur", kDuration},
                      {"Queue Start", kTimestamp, 6},

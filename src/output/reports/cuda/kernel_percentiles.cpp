@@ -15,11 +15,9 @@ Table kernel_percentiles(const Analysis& analysis, const ReportOptions& options)
   const Trace& trace = analysis.trace();
   DenseIndex<OpLabel> labels;
   analysis::Samples samples;
-  for (const OpId id : trace.ops.ids()) {
-    if (trace.ops[id].kind == OpKind::kKernel)
-      samples.add(labels.insert(label_op(analysis, options, id)),
-                  trace.ops[id].time.duration().count());
-  }
+  for (const OpId id : ops_of(trace, OpKind::kKernel))
+    samples.add(labels.insert(label_op(analysis, options, id)),
+                trace.ops[id].time.duration().count());
   std::vector<Item> items;
   for (const std::span<int64_t> times : samples.by_group()) {
     items.push_back({labels[items.size()],
@@ -27,8 +25,7 @@ Table kernel_percentiles(const Analysis& analysis, const ReportOptions& options)
                      {analysis::quantile(times, 0.9), analysis::quantile(times, 0.95),
                       analysis::quantile(times, 0.99), analysis::quantile(times, 0.999)}});
   }
-  std::ranges::stable_sort(items, std::greater(), [](auto& item) { return item.summary.total; });
-  using enum ColumnType;
+  sort_largest_first(items, [](auto& item) { return item.summary.total; });
   return make_table({{"Total Time", kDuration, 2},
                      {"Instances", kCount},
                      {"Min", kDuration, 3},

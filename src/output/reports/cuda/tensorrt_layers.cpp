@@ -1,4 +1,3 @@
-#include "output/reports/cuda/tensorrt_layers.h"
 
 #include <fmt/format.h>
 
@@ -36,8 +35,7 @@ void fill_layer_row(const LayerRow& item, Nanos all_time, Row& row) {
   if (const LayerInfo* info = item.info) {
     row.add(unless_empty(info->type), unless_empty(info->precision),
             unless_empty(info->output_precision), unless_empty(info->tactic));
-    std::string nodes = join(info->onnx_nodes, kNameSeparator);
-    nodes.empty() ? row.add(kMissing) : row.add(std::move(nodes));
+    row.add_if(!info->onnx_nodes.empty(), join(info->onnx_nodes, kNameSeparator));
   } else {
     row.add_missing(5);
   }
@@ -77,7 +75,6 @@ std::vector<Column> layer_columns(const std::vector<LayerRow>& rows, bool has_un
       if_any([](const LayerRow& row) { return row.info != nullptr && !row.info->type.empty(); });
   const Audience nodes = if_any(
       [](const LayerRow& row) { return row.info != nullptr && !row.info->onnx_nodes.empty(); });
-  using enum ColumnType;
   return {{"Time (%)", kPercent},
           {"Total Time", kDuration, 4},
           {"Instances", kCount, 6},
@@ -99,10 +96,9 @@ std::vector<Column> layer_columns(const std::vector<LayerRow>& rows, bool has_un
 }
 
 Table layer_table(std::vector<LayerRow> rows, const EngineInfo* engine, std::string_view source) {
-  std::ranges::stable_sort(rows, std::greater(), [](auto& row) { return row.layer.time.total; });
-  Nanos all_time{};
-  for (const LayerRow& row : rows)
-    all_time = saturating_sum(all_time, row.layer.time.total.value_or(Nanos{}));
+  sort_largest_first(rows, [](auto& row) { return row.layer.time.total; });
+  const Nanos all_time =
+      total_time(rows, [](auto& row) { return row.layer.time.total.value_or(Nanos{}); });
   const std::string note = engine == nullptr ? "" : match_layers(rows, *engine, source);
   std::vector<Column> columns = layer_columns(rows, !note.empty());
   Table table = make_table(
@@ -119,7 +115,7 @@ std::string kernel_names_of(const Analysis& analysis, const analysis::LayerWork&
   std::vector<std::string> names;
   for (const OpId op : layer.kernels) {
     const std::string_view name = analysis.trace().strings[label_op(analysis, options, op).name];
-    if (std::ranges::find(names, name) == names.end()) names.emplace_back(name);
+    if (!holds(names, name)) names.emplace_back(name);
   }
   return join(names, kNameSeparator);
 }
@@ -139,12 +135,10 @@ std::string outside_note(const analysis::GpuWork& outside) {
 Table tensorrt_layers(const Analysis& analysis, const ReportOptions& options) {
   const analysis::LayerTotals totals =
       analysis::total_layers(analysis.trace(), analysis::LayerLink(analysis, options.engine));
-  std::vector<LayerRow> rows;
-  rows.reserve(totals.layers.size());
-  for (const analysis::LayerWork& layer : totals.layers) {
-    rows.push_back({layer, kernel_names_of(analysis, layer, options.naming),
-                    kernel_names_of(analysis, layer, KernelNaming::kBase)});
-  }
+  auto rows = mapped(totals.layers, [&](const analysis::LayerWork& layer) {
+    return LayerRow{layer, kernel_names_of(analysis, layer, options.naming),
+                    kernel_names_of(analysis, layer, KernelNaming::kBase)};
+  });
   Table table = layer_table(std::move(rows), options.engine, "trace");
   if (totals.layers.empty()) {
     table.note = "The trace has no TensorRT layer ranges. --layer-profile needs none.";
@@ -155,9 +149,7 @@ Table tensorrt_layers(const Analysis& analysis, const ReportOptions& options) {
 }
 
 Table tensorrt_layers_of_profile(const std::vector<LayerTime>& times, const EngineInfo* engine) {
-  std::vector<LayerRow> rows;
-  rows.reserve(times.size());
-  for (const LayerTime& time : times) rows.push_back({{time}});
+  auto rows = mapped(times, [](const LayerTime& time) { return LayerRow{{time}}; });
   return layer_table(std::move(rows), engine, "profile");
 }
 

@@ -50,13 +50,12 @@ Table transfers(const Analysis& analysis, const ReportOptions& /*options*/) {
     const Transfer& copy = trace.transfer(op);
     Traffic& traffic = routes[route_of(copy, trace.streams[op.stream])];
     ++traffic.copies;
-    traffic.bytes = saturating_sum(traffic.bytes, copy.bytes);
-    traffic.time = saturating_sum(traffic.time, op.time.duration());
+    add_to(traffic.bytes, copy.bytes);
+    add_to(traffic.time, op.time.duration());
     traffic.peak = std::max(traffic.peak, bytes_per_second(copy.bytes, op.time.duration()));
   }
   std::vector<std::pair<Route, Traffic>> rows(routes.begin(), routes.end());
-  std::ranges::stable_sort(rows, std::greater(), [](auto& item) { return item.second.time; });
-  using enum ColumnType;
+  sort_largest_first(rows, [](auto& item) { return item.second.time; });
   return make_table({{"Direction"},
                      {"Src Memory"},
                      {"Dst Memory", kText, 1},
@@ -71,7 +70,7 @@ Table transfers(const Analysis& analysis, const ReportOptions& /*options*/) {
                       const auto& [route, traffic] = item;
                       row.add(label(route.kind), label(route.source), label(route.destination));
                       for (const int64_t device : {route.source_device, route.destination_device})
-                        row.add(device < 0 ? std::nullopt : std::optional(device));
+                        row.add_if(device >= 0, device);
                       row.add(traffic.copies, traffic.bytes, traffic.time,
                               bytes_per_second(traffic.bytes, traffic.time), traffic.peak);
                     });

@@ -27,7 +27,7 @@ struct PageActivity {
   }
 };
 
-void add_to(std::optional<int64_t>& sum, int64_t amount) {
+void count_in(std::optional<int64_t>& sum, int64_t amount) {
   sum = saturating_sum(sum.value_or(0), amount);
 }
 
@@ -38,13 +38,14 @@ void add_page_activity(const Trace& trace, auto entry_for) {
     const Transfer& copy = trace.transfer(op);
     if (copy.kind == CopyKind::kUnifiedDeviceToDevice) continue;
     PageActivity& page = entry_for(copy.address);
-    add_to(copy.kind == CopyKind::kUnifiedHostToDevice ? page.to_device : page.to_host, copy.bytes);
-    page.time = saturating_sum(page.time, op.time.duration());
+    count_in(copy.kind == CopyKind::kUnifiedHostToDevice ? page.to_device : page.to_host,
+             copy.bytes);
+    add_to(page.time, op.time.duration());
   }
   for (const Kind* kind : {&kCpuFault, &kGpuFault}) {
     trace.for_each<PageFault>(*kind, [&](const PageFault& fault) {
       PageActivity& page = entry_for(fault.address);
-      add_to(fault.gpu == kNone<GpuId> ? page.cpu_faults : page.gpu_faults, fault.count);
+      count_in(fault.gpu == kNone<GpuId> ? page.cpu_faults : page.gpu_faults, fault.count);
     });
   }
 }
@@ -58,11 +59,9 @@ Table um_sum(const Analysis& analysis, const ReportOptions& options) {
   add_page_activity(analysis.trace(),
                     [&pages](uint64_t address) -> PageActivity& { return pages[address]; });
   std::vector<std::pair<uint64_t, PageActivity>> rows(pages.begin(), pages.end());
-  std::ranges::stable_sort(rows, std::greater(),
-                           [](auto& item) { return item.second.bytes_per_second(); });
+  sort_largest_first(rows, [](auto& item) { return item.second.bytes_per_second(); });
   const size_t all = rows.size();
   if (options.rows > 0) rows.resize(std::min(all, options.rows));
-  using enum ColumnType;
   Table table = make_table({{"Virtual Address"},
                             {"HtoD Migration size", kMegabytes},
                             {"DtoH Migration size", kMegabytes},
@@ -89,7 +88,6 @@ Table um_total_sum(const Analysis& analysis, const ReportOptions& /*options*/) {
     highest = std::max(highest, address);
     return total;
   });
-  using enum ColumnType;
   return make_table({{"Total HtoD Migration Size", kMegabytes},
                      {"Total DtoH Migration Size", kMegabytes},
                      {"Total CPU Page Faults", kCount},

@@ -33,9 +33,8 @@ std::string describe_samples(const Trace& trace, const CpuProfile& profile) {
   if (const double share = analysis::percent(profile.incomplete_samples, profile.samples);
       share >= 1)
     note += fmt::format(", at least {:.0f}% of them without their outermost callers", share);
-  const auto lacks_kernel = [](const Recording& recording) {
-    const auto setting = recording.settings.find("sample_kernel");
-    return setting != recording.settings.end() && setting->second == "false";
+  const auto lacks_kernel = [](auto& recording) {
+    return recording.setting("sample_kernel") == "false";
   };
   if (std::ranges::any_of(trace.recordings, lacks_kernel))
     note += ". Time in the kernel was not sampled, since that takes privilege";
@@ -44,11 +43,10 @@ std::string describe_samples(const Trace& trace, const CpuProfile& profile) {
 
 /// People see a module's name, and machines its path.
 void add_module_columns(std::vector<Column>& columns) {
-  using enum ColumnType;
-  columns.insert(columns.end(), {{"Module", kText, 1, Audience::kPeople},
-                                 {"Module", kText, 0, Audience::kMachines},
-                                 {"Unresolved", kId, 0, Audience::kMachines},
-                                 {"Kernel Mode", kId, 0, Audience::kMachines}});
+  append(columns, {{"Module", kText, 1, Audience::kPeople},
+                   {"Module", kText, 0, Audience::kMachines},
+                   {"Unresolved", kId, 0, Audience::kMachines},
+                   {"Kernel Mode", kId, 0, Audience::kMachines}});
 }
 
 void add_module(Row& row, const analysis::CpuFunction& function) {
@@ -102,17 +100,15 @@ Table call_tree_table(const Trace& trace, const RegionView& view,
 
   // Bottom up, a path ends at the outermost caller, so "self" would mean nothing.
   const bool has_self = direction == analysis::CallDirection::kTopDown;
-  using enum ColumnType;
   std::vector<Column> columns = {{"Id", kId, 0, Audience::kMachines},
                                  {"Parent Id", kId, 0, Audience::kMachines},
                                  {"Depth", kId, 0, Audience::kMachines},
                                  {"Total (%)", kPercent},
                                  {"Total Samples", kCount, 0, Audience::kMachines}};
   if (has_self)
-    columns.insert(columns.end(),
-                   {{"Self (%)", kPercent}, {"Self Samples", kCount, 0, Audience::kMachines}});
-  columns.insert(columns.end(), {{"Function", kText, 0, Audience::kPeople},
-                                 {"Function", kSignature, 0, Audience::kMachines}});
+    append(columns, {{"Self (%)", kPercent}, {"Self Samples", kCount, 0, Audience::kMachines}});
+  append(columns, {{"Function", kText, 0, Audience::kPeople},
+                   {"Function", kSignature, 0, Audience::kMachines}});
   add_module_columns(columns);
   Table table = make_table(
       std::move(columns), std::move(rows),
@@ -121,7 +117,7 @@ Table call_tree_table(const Trace& trace, const RegionView& view,
         const analysis::CallNode& node = tree[item.id];
         const analysis::CpuFunction& function = profile->functions[node.function];
         row.add(index_of(item.id));
-        node.parent == kNone<CallNodeId> ? row.add(kMissing) : row.add(index_of(node.parent));
+        row.add_if(node.parent != kNone<CallNodeId>, index_of(node.parent));
         row.add(node.depth, analysis::percent(node.total, profile->samples), node.total);
         if (has_self) row.add(analysis::percent(node.self, profile->samples), node.self);
         row.add(std::string(2 * size_t{item.indent}, ' ') + (item.is_branch ? "+ " : "  ") +
@@ -141,7 +137,6 @@ Table call_tree_table(const Trace& trace, const RegionView& view,
 
 Table cpu_flat(const Analysis& analysis, const ReportOptions& /*options*/) {
   const SharedProfile profile = profile_whole(analysis.trace());
-  using enum ColumnType;
   std::vector<Column> columns = {{"Self (%)", kPercent},
                                  {"Self Samples", kCount, 2},
                                  {"Total (%)", kPercent},

@@ -8,7 +8,6 @@ namespace {
 struct MpiEventKey {
   StringId name;
   LibraryCallKind kind;
-  bool operator==(const MpiEventKey&) const = default;
 };
 
 std::string_view mpi_source(LibraryCallKind kind) {
@@ -24,7 +23,6 @@ struct MpiMessageKey {
   enum Source : uint32_t { kPointToPoint, kSent, kReceived };
   StringId name;
   Source source;
-  bool operator==(const MpiMessageKey&) const = default;
 };
 
 }  // namespace
@@ -57,10 +55,9 @@ Table mpi_msg_size_sum(const Analysis& analysis, const ReportOptions& /*options*
     add(MpiMessageKey::kSent, call.details.bytes);
     add(MpiMessageKey::kReceived, call.details.received_bytes);
   }
-  std::vector<Column> columns = {{"Total Message Volume", ColumnType::kBytes},
-                                 {"Instances", ColumnType::kCount}};
-  add_spread_columns(columns, "", ColumnType::kBytes);
-  columns.insert(columns.end(), {{"Source"}, {"Name"}});
+  std::vector<Column> columns = {{"Total Message Volume", kBytes}, {"Instances", kCount}};
+  add_spread_columns(columns, "", kBytes);
+  append(columns, {{"Source"}, {"Name"}});
   return make_table(std::move(columns), std::move(sizes).ranked(),
                     [&trace](const Group<MpiMessageKey>& group, Row& row) {
                       constexpr std::array kSources = {"p2p", "coll_send", "coll_recv"};

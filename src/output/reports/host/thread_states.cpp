@@ -13,7 +13,6 @@ Table thread_states(const Analysis& analysis, const ReportOptions& /*options*/) 
   const bool has_reasons = std::ranges::any_of(threads, [](const analysis::ThreadTimes& thread) {
     return thread.states.has_reasons() && thread.states.off_cpu() > Nanos(0);
   });
-  using enum ColumnType;
   Table table =
       make_table({{"Running", kDuration},
                   {"Running (%)", kPercent},

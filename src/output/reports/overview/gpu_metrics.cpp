@@ -2,8 +2,8 @@
 #include <map>
 #include <numeric>
 
-#include "analysis/core/ordering.h"
 #include "analysis/diagnosis/idle.h"
+#include "base/sorting.h"
 #include "output/reports/registry.h"
 
 namespace gpuprof::output::reports {
@@ -22,12 +22,12 @@ class RegionFinder {
   }
 
   analysis::RegionId region_at(GpuId gpu, Nanos time) const {
-    const auto account = std::ranges::find(accounts_, gpu, &analysis::GpuAccount::gpu);
-    if (account == accounts_.end() || !account->use.span.contains({time, time}))
+    const auto* account = find_by(accounts_, &analysis::GpuAccount::gpu, gpu);
+    if (account == nullptr || !account->use.span.contains({time, time}))
       return main_thread_ == kNone<ThreadId> ? analysis::kRootRegion
                                              : analysis_.region_at(main_thread_, time).first;
     const auto& idle = account->idle;
-    const size_t next = analysis::partition_point_near(
+    const size_t next = partition_point_near(
         idle, 0, [time](const analysis::IdleStretch& stretch) { return stretch.time.end <= time; });
     if (next < idle.size() && idle[next].time.start <= time) return idle[next].region;
     const auto& ops = analysis_.trace().ops;
@@ -101,12 +101,11 @@ Table gpu_metrics(const Analysis& analysis, const ReportOptions& options) {
             summarize_metric(metric.gpu, region, trace.strings[metric.name], std::move(within)));
     }
   }
-  std::ranges::stable_sort(rows, {}, [&](const MetricSummary& row) {
+  sort_by(rows, [&](const MetricSummary& row) {
     const Gpu& gpu = trace.gpus[row.gpu];
     return std::tuple(row.region != analysis::kRootRegion, gpu.recording, gpu.number, row.region);
   });
 
-  using enum ColumnType;
   Table table =
       make_table({{"Device", kId},
                   {"Region"},

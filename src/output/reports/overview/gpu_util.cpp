@@ -40,7 +40,7 @@ std::vector<UtilRow> gather(const Trace& trace) {
   IdVector<GpuId, std::vector<OpId>> by_gpu(trace.gpus.size());
   for (const OpId id : trace.ops.ids()) {
     by_stream[trace.ops[id].stream].push_back(id);
-    by_gpu[trace.streams[trace.ops[id].stream].gpu].push_back(id);
+    by_gpu[trace.gpu_of(trace.ops[id])].push_back(id);
   }
   std::map<std::tuple<RecordingId, uint32_t, GpuId>,
            std::multimap<std::pair<int64_t, uint32_t>, StreamId>>
@@ -76,7 +76,6 @@ Table gpu_util(const Analysis& analysis, const ReportOptions& /*options*/) {
   parallel_for(rows.size(), [&](size_t i) { measure(trace, rows[i]); });
   const bool has_ranks =
       std::ranges::any_of(rows, [](const UtilRow& row) { return row.rank.has_value(); });
-  using enum ColumnType;
   Table table = make_table(
       {{"GPU", kText, 0, Audience::kPeople},
        {"Scope", kText, 0, Audience::kMachines},

@@ -27,7 +27,7 @@ void add_recording(const Recording& recording, std::vector<Fact>& facts) {
   if (recording.rank)
     facts.push_back({"Run", "Rank", std::to_string(*recording.rank), recording.rank});
   if (recording.wall_clock_origin)
-    add("Time zero", iso_time(*recording.wall_clock_origin, gmtime_r) + "Z");
+    add("Time zero", format_time(*recording.wall_clock_origin, gmtime_r) + "Z");
   if (!recording.span.is_nothing())
     facts.push_back({"Run", "Duration", human_duration(recording.span.duration()),
                      recording.span.duration().count(), "ns"});
@@ -64,7 +64,7 @@ std::string describe(const Gpu& gpu) {
   std::string text = gpu.name.empty() ? "unnamed" : gpu.name;
   if (gpu.compute_major > 0) text += fmt::format(", sm_{}{}", gpu.compute_major, gpu.compute_minor);
   if (gpu.sm_count > 0) text += fmt::format(", {} SMs", gpu.sm_count);
-  if (gpu.memory_bytes > 0) text += ", " + human_bytes(static_cast<double>(gpu.memory_bytes));
+  if (gpu.memory_bytes > 0) text += ", " + human_bytes(gpu.memory_bytes);
   return text;
 }
 
@@ -75,8 +75,7 @@ Table summary(const Analysis& analysis, const ReportOptions& /*options*/) {
   std::vector<Fact> facts;
   for (const Recording& recording : trace.recordings) add_recording(recording, facts);
   std::vector<Gpu> gpus = trace.gpus;
-  std::ranges::stable_sort(gpus, {},
-                           [](const Gpu& gpu) { return std::pair(gpu.recording, gpu.number); });
+  sort_by(gpus, [](const Gpu& gpu) { return std::pair(gpu.recording, gpu.number); });
   for (const Gpu& gpu : gpus)
     facts.push_back({"Device", std::to_string(gpu.number), describe(gpu)});
   for (const Process& process : trace.processes) {
@@ -93,7 +92,6 @@ Table summary(const Analysis& analysis, const ReportOptions& /*options*/) {
       facts.push_back({section, note.code, note.text()});
     }
   }
-  using enum ColumnType;
   Table table = make_table({{"Section"},
                             {"Item"},
                             {"Value", kText, 0, Audience::kPeople},

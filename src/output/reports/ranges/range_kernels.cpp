@@ -10,7 +10,6 @@ struct RangeAndKernel {
   RangeLabel range;
   ThreadId thread;
   OpLabel kernel;
-  bool operator==(const RangeAndKernel&) const = default;
 };
 
 struct RangeKernelRow {
@@ -26,15 +25,10 @@ std::vector<RangeKernelRow> group_by_range(const Analysis& analysis, const Repor
   const analysis::RangeIndex& index = analysis.range_index();
 
   // In order of launch, so that a range's kernels come together and it is easy to count once.
-  std::vector<OpId> kernels;
-  for (const OpId id : trace.ops.ids()) {
-    if (trace.ops[id].kind == OpKind::kKernel) kernels.push_back(id);
-  }
-  const auto launch_time = [&](OpId id) {
+  std::vector<OpId> kernels = ops_of(trace, OpKind::kKernel);
+  sort_by(kernels, [&](OpId id) {
     return launches[id] == kNone<CallId> ? Nanos::min() : trace.calls[launches[id]].time.start;
-  };
-  analysis::sort_nearly_sorted(kernels,
-                               [&](OpId a, OpId b) { return launch_time(a) < launch_time(b); });
+  });
 
   struct Tally {
     int64_t ranges = 0;
@@ -94,18 +88,16 @@ std::vector<uint32_t> row_order(const Trace& trace, const std::vector<RangeKerne
   }
   std::vector<uint32_t> rank(texts.size());
   uint32_t next_rank = 0;
-  for (const uint32_t label : analysis::sorted_ids(
-           texts.size(), [&](uint32_t a, uint32_t b) { return texts[a] < texts[b]; }))
+  for (const uint32_t label : ids_by(
+           texts.size(), [&](uint32_t i) -> auto& { return texts[i]; }))
     rank[label] = next_rank++;
 
-  const auto order_of = [&](uint32_t row) {
+  return ids_by(rows.size(), [&](uint32_t row) {
     const ThreadId thread = rows[row].group.key.thread;
     const bool known = thread != kNone<ThreadId>;
     return std::tuple(rank[label_of_row[row]], known ? trace.process_of(thread).pid : -1,
                       known ? trace.threads[thread].tid : -1, -rows[row].group.summary.total);
-  };
-  return analysis::sorted_ids(rows.size(),
-                              [&](uint32_t a, uint32_t b) { return order_of(a) < order_of(b); });
+  });
 }
 
 }  // namespace
@@ -116,7 +108,6 @@ Table nvtx_kern_sum(const Analysis& analysis, const ReportOptions& options) {
   if (trace.has_range_table) rows = group_by_range(analysis, options);
   std::vector<uint32_t> order = row_order(trace, rows);
 
-  using enum ColumnType;
   std::vector<Column> columns = {
       {"NVTX Range"},           {"Style", kText, 7},   {"PID", kId, 6},          {"TID", kId, 6},
       {"NVTX Inst", kCount, 1}, {"Kern Inst", kCount}, {"Total Time", kDuration}};
@@ -126,11 +117,9 @@ Table nvtx_kern_sum(const Analysis& analysis, const ReportOptions& options) {
                     [&trace, rows = std::move(rows)](uint32_t index, Row& row) {
                       const RangeKernelRow& item = rows[index];
                       const RangeAndKernel& key = item.group.key;
-                      if (key.range.name == kNone<StringId>) {
-                        row.add("", "");
-                      } else {
-                        row.add(key.range.text(trace), key.range.style_name());
-                      }
+                      key.range.name == kNone<StringId>
+                          ? row.add("", "")
+                          : row.add(key.range.text(trace), key.range.style_name());
                       add_thread(row, trace, key.thread);
                       row.add(item.ranges, item.kernels, item.group.summary.total);
                       add_spread(row, item.group.summary);

@@ -22,27 +22,25 @@ Table nvtx_gpu_proj_sum(const Analysis& analysis, const ReportOptions& /*options
     const uint32_t group = times.add(RangeLabel(trace.ranges[id]), projection.time.duration());
     if (group == items.size()) items.emplace_back();
     Item& item = items[group];
-    item.range_time = saturating_sum(item.range_time, trace.ranges[id].time.duration());
+    add_to(item.range_time, trace.ranges[id].time.duration());
     item.launches += projection.launches;
     item.levels += projection.level;
     item.children += projection.children;
   }
   size_t next = 0;
   for (const auto& group : std::move(times).summarize()) items[next++].group = group;
-  std::ranges::stable_sort(items, std::greater(),
-                           [](auto& item) { return item.group.summary.total; });
+  sort_largest_first(items, [](auto& item) { return item.group.summary.total; });
 
-  using enum ColumnType;
   std::vector<Column> columns = {{"Range"},
                                  {"Style", kText, 7},
                                  {"Total Proj Time", kDuration},
                                  {"Total Range Time", kDuration},
                                  {"Range Instances", kCount, 1}};
   add_spread_columns(columns, "Proj ", kDuration, 1);
-  columns.insert(columns.end(), {{"Total GPU Ops", kCount, 2},
-                                 {"Avg GPU Ops", kDecimal, 3},
-                                 {"Avg Range Lvl", kDecimal, 7},
-                                 {"Avg Num Child", kDecimal, 7}});
+  append(columns, {{"Total GPU Ops", kCount, 2},
+                   {"Avg GPU Ops", kDecimal, 3},
+                   {"Avg Range Lvl", kDecimal, 7},
+                   {"Avg Num Child", kDecimal, 7}});
   return make_table(std::move(columns), std::move(items), [&trace](const Item& item, Row& row) {
     const analysis::Summary& summary = item.group.summary;
     const auto average = [&](int64_t total) {

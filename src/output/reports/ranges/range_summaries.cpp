@@ -1,4 +1,3 @@
-#include "output/reports/event_times.h"
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"
@@ -19,7 +18,7 @@ Table summarize_ranges(Reader& reader, std::optional<bool> is_push_pop) {
   };
   for_each_time(reader, kRange, add, nvtx::kName, nvtx::kDomain, nvtx::kType);
   std::vector<Column> columns = {{"Range"}};
-  if (!only) columns.insert(columns.begin(), {"Style", ColumnType::kText, 6});
+  if (!only) columns.insert(columns.begin(), {"Style", kText, 6});
   return time_summary_table(std::move(times), "Instances", columns,
                             [&trace, only](RangeLabel label, Row& row) {
                               if (!only) row.add(label.style_name());

@@ -1,6 +1,6 @@
 // A row for every range, with its place in the nesting.
 
-#include "analysis/core/ordering.h"
+#include "base/sorting.h"
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 
@@ -42,15 +42,11 @@ Table nvtx_pushpop_trace(const Analysis& analysis, const ReportOptions& /*option
       if (parent == kNone<RangeId>) continue;
       nesting[id] = {parent, nesting[parent].level + 1};
       ++nesting[parent].children;
-      nesting[parent].child_time =
-          saturating_sum(nesting[parent].child_time, trace.ranges[id].time.duration());
+      add_to(nesting[parent].child_time, trace.ranges[id].time.duration());
     }
   }
-  analysis::sort_nearly_sorted(ranges, [&](RangeId a, RangeId b) {
-    return trace.ranges[a].time.start < trace.ranges[b].time.start;
-  });
+  sort_by(ranges, [&](RangeId id) { return trace.ranges[id].time.start; });
 
-  using enum ColumnType;
   return make_table(
       {{"Start", kTimestamp},
        {"End", kTimestamp, 3},
@@ -82,17 +78,11 @@ Table nvtx_pushpop_trace(const Analysis& analysis, const ReportOptions& /*option
 Table nvtx_gpu_proj_trace(const Analysis& analysis, const ReportOptions& /*options*/) {
   const Trace& trace = analysis.trace();
   const auto& projections = analysis.projections();
-  std::vector<RangeId> ranges;
-  for (const RangeId id : trace.ranges.ids()) {
-    if (projections[id].launches > 0) ranges.push_back(id);
-  }
-  const auto order_of = [&](RangeId id) {
-    return std::pair(projections[id].time.start, projections[id].level);
-  };
-  analysis::sort_nearly_sorted(ranges,
-                               [&](RangeId a, RangeId b) { return order_of(a) < order_of(b); });
+  auto ranges =
+      filtered(trace.ranges.ids(), [&](RangeId id) { return projections[id].launches > 0; });
+  sort_by(ranges,
+          [&](RangeId id) { return std::pair(projections[id].time.start, projections[id].level); });
 
-  using enum ColumnType;
   return make_table({{"Name"},
                      {"Projected Start", kTimestamp},
                      {"Projected Duration", kDuration},

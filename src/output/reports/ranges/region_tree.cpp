@@ -74,13 +74,10 @@ class TreeWalker {
     struct Key {
       analysis::RegionId region;
       StringId name;
-      bool operator==(const Key&) const = default;
     };
     DenseMap<Key, analysis::GpuWork> self;
-    for (const OpId id : trace.ops.ids()) {
-      if (trace.ops[id].kind == OpKind::kKernel)
-        self[{tree_.op_regions[id], trace.ops[id].name}].add(trace, trace.ops[id]);
-    }
+    for (const OpId id : ops_of(trace, OpKind::kKernel))
+      self[{tree_.op_regions[id], trace.ops[id].name}].add(trace, trace.ops[id]);
     DenseMap<Key, analysis::GpuWork> total;
     for (size_t i = 0; i < self.size(); ++i) {
       Key key = self.key(i);
@@ -92,7 +89,7 @@ class TreeWalker {
     for (size_t i = 0; i < total.size(); ++i)
       kernels_[total.key(i).region].push_back({total.key(i).name, total.value(i)});
     for (std::vector<KernelTotal>& kernels : kernels_) {
-      std::ranges::stable_sort(kernels, std::greater(), [](auto& each) { return each.work.time; });
+      sort_largest_first(kernels, [](auto& each) { return each.work.time; });
       kernels.resize(std::min(kernels.size(), view_.top_kernels));
     }
   }
@@ -125,17 +122,15 @@ void fill_row(const Trace& trace, const analysis::RegionTree& tree, const TreeRo
   const analysis::GpuWork& work = item.kernel  ? item.kernel->work
                                   : is_outside ? region.self
                                                : region.total;
-  const bool is_range = !item.kernel && !is_outside;
-  const auto if_range = [is_range](auto value) {
-    return is_range ? std::optional(value) : std::nullopt;
-  };
 
   row.add(std::string(2 * static_cast<size_t>(depth), ' ') +
           (item.kernel ? "* " + shorten_signature(name, kKernelNameWidth) : std::string(name)));
   row.add(is_outside ? std::string(kOutside) : tree.path(item.region), name, depth);
-  row.add(if_range(region.instances), if_range(region.cpu_time), work.kernels, work.kernel_time);
-  row.add(item.kernel ? std::nullopt : std::optional(region.self.kernel_time), work.copies,
-          work.copy_time, work.copy_bytes);
+  row.add_if(!item.kernel && !is_outside, region.instances);
+  row.add_if(!item.kernel && !is_outside, region.cpu_time);
+  row.add(work.kernels, work.kernel_time);
+  row.add_if(!item.kernel, region.self.kernel_time);
+  row.add(work.copies, work.copy_time, work.copy_bytes);
   row.add(
       work.memsets, work.graphs, work.time,
       analysis::percent(work.time.count(), tree.regions[analysis::kRootRegion].total.time.count()));
@@ -154,7 +149,6 @@ Table regions(const Analysis& analysis, const ReportOptions& options) {
   const analysis::GpuWork& all = tree.regions[analysis::kRootRegion].total;
   const Audience kernels = shown_if(all.kernels > 0);
   const Audience copies = shown_if(all.copies > 0);
-  using enum ColumnType;
   Table table = make_table({{"Region", kText, 0, Audience::kPeople},
                             {"Path", kText, 0, Audience::kMachines},
                             {"Name", kText, 0, Audience::kMachines},

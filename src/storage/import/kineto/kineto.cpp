@@ -33,10 +33,9 @@ class KinetoReader {
     if (!builder_.is_recognised())
       fail("{} is JSON, but not a trace from the PyTorch profiler", path_);
     if (problem) {
-      builder_.recording().diagnostics.push_back(
-          {Severity::kLoss, "cut-off-file",
-           fmt::format("{} {}; using the {} before that", file_name(path_), *problem,
-                       counted(builder_.event_count(), "event"))});
+      add_note(builder_.recording().diagnostics, Severity::kLoss, "cut-off-file",
+               "{} {}; using the {} before that", file_name(path_), *problem,
+               counted(builder_.event_count(), "event"));
     }
     return std::move(builder_).finish();
   }

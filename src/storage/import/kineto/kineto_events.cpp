@@ -30,10 +30,9 @@ Dimensions read_dimensions(JsonCursor& json) {
 }
 
 MemoryKind memory_kind_named(std::string_view name) {
-  for (size_t kind = 0; kind < kMemoryKindValues.size(); ++kind) {
-    if (kMemoryKindValues.at(kind)[1] == name) return id_at<MemoryKind>(kind);
-  }
-  return MemoryKind::kUnknown;
+  const auto* found = find_first(kMemoryKindValues, [&](auto& value) { return value[1] == name; });
+  return found != nullptr ? id_at<MemoryKind>(found - kMemoryKindValues.data())
+                          : MemoryKind::kUnknown;
 }
 
 /// From "Memcpy HtoD (Pageable -> Device)" or "Memset (Device)".
@@ -237,7 +236,7 @@ void KinetoBuilder::read_top_level_member(std::string_view key, JsonCursor& json
 Trace KinetoBuilder::finish() && {
   if (trace_.processes.empty()) ids_.process(-1, -1);
   const ProcessId owner =
-      trace_.calls.empty() ? ProcessId{} : trace_.threads[trace_.calls[CallId{}].thread].process;
+      trace_.calls.empty() ? ProcessId{} : trace_.process_id(trace_.calls[CallId{}].thread);
   for (Stream& stream : trace_.streams) stream.process = owner;
   for (Process& process : trace_.processes) {
     process.name = process_names_[process.pid];

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "output/timeline/chrome_json.h"
+#include "output/timeline/formats.h"
 #include "trace_builder.h"
 
 namespace gpuprof::output {

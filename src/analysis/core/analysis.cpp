@@ -1,0 +1,53 @@
+
+#include "analysis/core/analysis.h"
+
+#include "model/payload_strings.h"
+
+namespace gpuprof::analysis {
+
+Analysis::Analysis(const Trace& trace, RegionOptions options) : trace_(trace), options_(options) {}
+Analysis::~Analysis() = default;
+
+const Launches& Analysis::launches() const {
+  return launches_.get([this] { return find_launches(trace_); });
+}
+
+const RangeIndex& Analysis::range_index() const {
+  return *range_index_.get([this] { return std::make_unique<RangeIndex>(trace_); });
+}
+
+const Attribution& Analysis::attribution() const {
+  return *attribution_.get([this] {
+    return std::make_unique<Attribution>(trace_, launches(), range_index(), options_.same_thread);
+  });
+}
+
+const IdVector<RangeId, Projection>& Analysis::projections() const {
+  return projections_.get([this] { return project_ranges(trace_, launches(), range_index()); });
+}
+
+const RegionTree& Analysis::regions() const {
+  return regions_.get([this] { return build_regions(*this, options_.fold_numbered_names); });
+}
+
+std::pair<RegionId, Nanos> Analysis::region_at(ThreadId thread, Nanos time) const {
+  const auto [range, until] = range_index().open_at(thread, time);
+  return {range == kNone<RangeId> ? kRootRegion : regions().range_regions[range], until};
+}
+
+const DenseMap<StringId, Range>& Analysis::first_payload_uses() const {
+  return first_payload_uses_.get([this] {
+    DenseMap<StringId, Range> uses;
+    const auto add = [&](const Range& range) {
+      for_each_string_reference(trace_.strings[range.json], [&](StringId id) {
+        Range& first = uses.get(id, [&] { return range; });
+        if (range.time.start < first.time.start) first = range;
+      });
+    };
+    for (const Range& range : trace_.ranges) add(range);
+    for (const Range& mark : trace_.marks) add(mark);
+    return uses;
+  });
+}
+
+}  // namespace gpuprof::analysis
