@@ -33,7 +33,7 @@ class Archive {
   }
 
  private:
-  void transfer_bytes(void* data, size_t size) {
+  [[gnu::noinline]] void transfer_bytes(void* data, size_t size) {
     if (!unread_) return static_cast<void>(written_.append(static_cast<char*>(data), size));
     check_room(size);
     unread_->copy(static_cast<char*>(data), size);

@@ -3,10 +3,12 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <chrono>
+#include <condition_variable>
 #include <cstdio>
 #include <mutex>
-#include <utility>
 
+#include "base/file.h"
 #include "base/text.h"
 
 namespace gpuprof {
@@ -29,6 +31,23 @@ void write_to_console(std::string text) {
   std::fwrite(text.data(), 1, text.size(), stderr);
 }
 
+void show_progress(const std::stop_token& done, const std::string& activity,
+                   const std::function<std::string()>& amount) {
+  using namespace std::chrono_literals;
+  const auto start = std::chrono::steady_clock::now();
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any timer;
+  const auto is_done = [&] { return done.stop_requested(); };
+  for (auto pause = 700ms; !timer.wait_for(lock, done, pause, is_done); pause = 200ms) {
+    if (tcgetpgrp(STDERR_FILENO) != getpgrp()) continue;
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    show_passing_line(fmt::format("gpuprof: {} ({}{:.1f} s)", activity,
+                                  amount ? amount() + ", " : "", taken.count()));
+  }
+  show_passing_line("");
+}
+
 }  // namespace
 
 void print_diagnostic_line(std::string_view prefix, std::string_view text) {
@@ -41,5 +60,10 @@ void show_passing_line(std::string_view text) {
 }
 
 std::optional<size_t> terminal_width() { return width_of_terminal(STDOUT_FILENO); }
+
+Progress::Progress(std::string activity, std::function<std::string()> amount) {
+  if (isatty(STDERR_FILENO) == 0 || is_one_of(environment_variable("TERM"), {"", "dumb"})) return;
+  thread_ = std::jthread(show_progress, std::move(activity), std::move(amount));
+}
 
 }  // namespace gpuprof

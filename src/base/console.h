@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <cstddef>
+#include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 namespace gpuprof {
@@ -27,5 +30,16 @@ void show_passing_line(std::string_view text);
 
 /// The width of standard output, if it is a terminal.
 std::optional<size_t> terminal_width();
+
+/// While it lives, and once that is long enough to wonder, a line on the terminal says what is
+/// being done. Nothing is written unless standard error is a terminal that we are in front of.
+class Progress {
+ public:
+  /// `amount` tells how much is done so far. It is called on another thread.
+  explicit Progress(std::string activity, std::function<std::string()> amount = {});
+
+ private:
+  std::jthread thread_;
+};
 
 }  // namespace gpuprof

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "base/text.h"
-#include "base/utf8.h"
 
 namespace gpuprof {
 namespace {

@@ -52,9 +52,8 @@ OutputFile::OutputFile(std::string path, bool overwrite)
                        ? open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666)
                        : -1;
   unnamed_ = descriptor >= 0;
-  if (!unnamed_) {
+  if (!unnamed_)
     descriptor = open(staging_path_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
-  }
   if (descriptor < 0) fail("cannot write {}: {}", path_, errno_text());
   file_ = File(descriptor, path_);
 }

@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <atomic>
 #include <system_error>
 #include <thread>
 #include <vector>
@@ -34,9 +33,8 @@ void parallel_for(size_t count, const std::function<void(size_t)>& task) {
     constexpr size_t kMaxThreads = 16;
     std::vector<std::jthread> helpers;
     try {
-      while (helpers.size() + 1 < std::min({count, core_count(), kMaxThreads})) {
+      while (helpers.size() + 1 < std::min({count, core_count(), kMaxThreads}))
         helpers.emplace_back(work);
-      }
     } catch (const std::system_error&) {
       // At the thread limit: those that did start do all the work.
     }

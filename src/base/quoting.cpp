@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/text.h"
-#include "base/utf8.h"
 
 namespace gpuprof {
 

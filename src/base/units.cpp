@@ -96,7 +96,8 @@ std::string human_bytes(double bytes) {
 }
 
 Nanos parse_duration(std::string_view text, Nanos bare_unit) {
-  const auto value = parse_quantity(text, {{"", static_cast<double>(bare_unit.count())},
+  const auto bare = static_cast<double>(bare_unit.count());
+  const auto value = parse_quantity(text, {{"", bare},
                                            {"ns", 1},
                                            {"us", 1e3},
                                            {"ms", 1e6},

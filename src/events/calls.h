@@ -61,7 +61,6 @@ inline constexpr Kind kCudaCall{
     .name = "calls",
     .table = "CUPTI_ACTIVITY_KIND_RUNTIME",
     .fields = kCudaCallFields,
-    .size = sizeof(Call),
     .shape = Shape::kOnThread,
     .rows = {"eventClass",
              [](int64_t value) { return static_cast<CallClass>(value) != CallClass::kBacktrace; }},
@@ -69,8 +68,7 @@ inline constexpr Kind kCudaCall{
     .frames = "cuda_frames",
     .noun = {"CUDA call"},
     .track = {"cuda_api", "CUDA call", "CUDA calls", "call", "", 3},
-    .has_view = true,
-    .view_sql = R"sql(
+    .view = R"sql(
 SELECT c.start AS start, c.end AS end, c.end - c.start AS duration,
   CASE WHEN n.value GLOB '?*_v[0-9][0-9][0-9][0-9]' THEN substr(n.value, 1, length(n.value) - 6)
     ELSE n.value END AS name,
@@ -84,7 +82,6 @@ inline constexpr Kind kBacktraceRow{
     .name = "backtrace_rows",
     .table = kCudaCall.table,
     .fields = kCudaCallFields,
-    .size = sizeof(Call),
     .shape = Shape::kAttachment,
     .window = WindowPolicy::kWithCall,
     .rows = {"eventClass",
@@ -108,7 +105,6 @@ inline constexpr Kind kOsCall{
     .name = "os_calls",
     .table = "OSRT_API",
     .fields = kOsCallFields,
-    .size = sizeof(Call),
     .shape = Shape::kOnThread,
     .window = WindowPolicy::kClip,
     .rows = {"eventClass",
@@ -117,8 +113,7 @@ inline constexpr Kind kOsCall{
     .frames = "os_frames",
     .noun = {"OS call"},
     .track = {"osrt", "OS call", "OS calls", "os", "", 4},
-    .has_view = true,
-    .view_sql = R"sql(
+    .view = R"sql(
 SELECT c.start AS start, c.end AS end, c.end - c.start AS duration, n.value AS name,
   c.globalTid >> 24 & 16777215 AS pid, c.globalTid & 16777215 AS tid,
   c.globalTid >> 24 << 24 AS process

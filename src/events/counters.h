@@ -41,10 +41,8 @@ inline constexpr std::array kGpuSampleFields = {
 inline constexpr Kind kGpuSample{.name = "gpu_samples",
                                  .table = "GPU_METRICS",
                                  .fields = kGpuSampleFields,
-                                 .size = sizeof(CounterSample),
                                  .shape = Shape::kCounter,
-                                 .has_view = true,
-                                 .view_sql = R"sql(
+                                 .view = R"sql(
 SELECT timestamp AS time, typeId & 255 AS device, metricName AS name, value
 FROM GPU_METRICS JOIN TARGET_INFO_GPU_METRICS USING (typeId, metricId))sql"};
 
@@ -53,6 +51,6 @@ inline constexpr std::array kCounterFields = {
     column(&CounterSample::name, "nameId"), column(&CounterSample::value, "value").nullable()};
 
 inline constexpr Kind kProcessCounter{"counters", "GPUPROF_COUNTERS", kCounterFields,
-                                      sizeof(CounterSample), Shape::kCounter};
+                                      Shape::kCounter};
 
 }  // namespace gpuprof

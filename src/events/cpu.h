@@ -62,13 +62,11 @@ inline constexpr std::array kCpuSampleFields = {
 inline constexpr Kind kCpuSample{.name = "cpu_samples",
                                  .table = "COMPOSITE_EVENTS",
                                  .fields = kCpuSampleFields,
-                                 .size = sizeof(CpuSample),
                                  .shape = Shape::kOnThread,
                                  .rows = {"cpuCycles", [](int64_t cycles) { return cycles != 0; }},
                                  .frames = "cpu_frames",
                                  .noun = {"CPU sample"},
-                                 .has_view = true,
-                                 .view_sql = R"sql(
+                                 .view = R"sql(
 SELECT id, start AS time, cpu, globalTid >> 24 & 16777215 AS pid, globalTid & 16777215 AS tid,
   globalTid >> 24 << 24 AS process
 FROM COMPOSITE_EVENTS WHERE cpuCycles <> 0)sql"};
@@ -101,13 +99,11 @@ inline constexpr Kind kContextSwitch{
     .name = "context_switches",
     .table = "SCHED_EVENTS",
     .fields = kContextSwitchFields,
-    .size = sizeof(ContextSwitch),
     .shape = Shape::kState,
     .window = WindowPolicy::kClip,
     .noun = {"context switch", "context switches"},
     .track = {"thread_state", "Thread state", "State", "state", " state"},
-    .has_view = true,
-    .view_sql = R"sql(
+    .view = R"sql(
 SELECT start AS time, cpu,
   CASE WHEN isSchedIn THEN 'Running' WHEN threadState IN (1, 6) THEN 'Preempted'
     WHEN threadState IN (2, 3, 4, 7, 8) THEN 'Blocked' WHEN threadState = 5 THEN 'Exited'
@@ -148,17 +144,13 @@ inline constexpr auto kSampleFrameFields =
              column(&StackFrame::is_artificial, "specialEntry").nullable(), kAddressColumn,
              spare("unwindMethod"), kDepthColumn);
 
-inline constexpr Kind kCudaFrame{"cuda_frames", "CUDA_CALLCHAINS", kCudaFrameFields,
-                                 sizeof(StackFrame), Shape::kFrame};
-inline constexpr Kind kOsFrame{"os_frames", "OSRT_CALLCHAINS", kSampleFrameFields,
-                               sizeof(StackFrame), Shape::kFrame};
+inline constexpr Kind kCudaFrame{"cuda_frames", "CUDA_CALLCHAINS", kCudaFrameFields, Shape::kFrame};
+inline constexpr Kind kOsFrame{"os_frames", "OSRT_CALLCHAINS", kSampleFrameFields, Shape::kFrame};
 inline constexpr Kind kSampleFrame{.name = "cpu_frames",
                                    .table = "SAMPLING_CALLCHAINS",
                                    .fields = kSampleFrameFields,
-                                   .size = sizeof(StackFrame),
                                    .shape = Shape::kFrame,
-                                   .has_view = true,
-                                   .view_sql = R"sql(
+                                   .view = R"sql(
 SELECT c.id AS sample, c.stackDepth AS depth, f.value AS function, m.value AS module,
   coalesce(c.unresolved, 0) AS unresolved, coalesce(c.kernelMode, 0) AS in_kernel
 FROM SAMPLING_CALLCHAINS c LEFT JOIN StringIds f ON f.id = c.symbol

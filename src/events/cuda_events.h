@@ -31,13 +31,12 @@ inline constexpr Kind kCudaEvent{
     .name = "cuda_events",
     .table = "CUPTI_ACTIVITY_KIND_CUDA_EVENT",
     .fields = kCudaEventFields,
-    .size = sizeof(CudaEvent),
     .shape = Shape::kAttachment,
     .window = WindowPolicy::kWithCall,
     .noun = {"CUDA event"},
     .flag = {"--cuda-event-trace",
              "Record CUDA events: true, false or auto (on, except with CUPTI 12.8 and 12.9)", true},
     .reports = {"cuda_event", "CUDA events"},
-    .has_view = true};
+    .view = kDefaultView};
 
 }  // namespace gpuprof

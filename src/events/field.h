@@ -3,7 +3,9 @@
 // A field ties a member of an event's struct to a column of its table.
 
 #include <array>
+#include <bit>
 #include <cstddef>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -76,8 +78,9 @@ struct Field {
   Role role = Role::kValue;
   Storage storage = Storage::kInteger;
   Level level = Level::kCore;
-  /// Where the member lies. The size is zero if there is none.
+  /// Where the member lies, in a struct of what size. Its own size is zero if there is none.
   uint16_t offset = 0;
+  uint16_t event_size = 0;
   uint8_t size = 0;
   bool is_signed = false;
   bool is_nullable = false;
@@ -158,7 +161,7 @@ constexpr uint16_t offset_of(Member Event::*member) {
 }
 
 template <class T>
-constexpr Field field_of(std::string_view name, size_t offset) {
+constexpr Field field_of(std::string_view name, size_t offset, uint16_t event_size = 0) {
   using std::is_same_v;
   using Number = typename std::conditional_t<std::is_enum_v<T>, std::underlying_type<T>,
                                              std::type_identity<T>>::type;
@@ -174,6 +177,7 @@ constexpr Field field_of(std::string_view name, size_t offset) {
                                               : Role::kValue,
           .storage = is_same_v<T, double> ? Storage::kReal : Storage::kInteger,
           .offset = static_cast<uint16_t>(offset),
+          .event_size = event_size,
           .size = sizeof(T),
           .is_signed = std::is_signed_v<Number>};
 }
@@ -182,17 +186,17 @@ constexpr Field field_of(std::string_view name, size_t offset) {
 /// member.
 template <class Event, class Member>
 constexpr Field column(Member Event::*member, std::string_view name = {}) {
-  return field_of<Member>(name, offset_of(member));
+  return field_of<Member>(name, offset_of(member), sizeof(Event));
 }
 
 template <class Event, class Item, size_t Size>
 constexpr Field column(std::array<Item, Size> Event::*member, size_t index, std::string_view name) {
-  return field_of<Item>(name, offset_of(member) + index * sizeof(Item));
+  return field_of<Item>(name, offset_of(member) + index * sizeof(Item), sizeof(Event));
 }
 
 template <class Event, class Part, class Member>
 constexpr Field column(Part Event::*part, Member Part::*member, std::string_view name = {}) {
-  return field_of<Member>(name, offset_of(part) + offset_of(member));
+  return field_of<Member>(name, offset_of(part) + offset_of(member), sizeof(Event));
 }
 
 /// A column of nsys's that has no member. Producers leave it NULL, and saving keeps a file's
@@ -211,5 +215,32 @@ constexpr Field end_column(std::string_view name = "end") {
 }
 /// The end of an instant.
 inline constexpr Field kNoEnd = end_column("");
+
+// An event as one number for each field, which is how all that is written once for every kind
+// sees it. A real number is its bits.
+
+/// So that a set of a kind's fields fits in a word.
+inline constexpr size_t kMostFields = 63;
+
+[[gnu::always_inline]] inline int64_t get_member(const void* event, const Field& field) {
+  const auto read = [&](auto value) {
+    std::memcpy(&value, static_cast<const char*>(event) + field.offset, sizeof value);
+    return static_cast<int64_t>(value);
+  };
+  switch (field.size) {
+    case 0: return field.blank;
+    case 1: return field.is_signed ? read(int8_t{}) : read(uint8_t{});
+    case 4: return field.is_signed ? read(int32_t{}) : read(uint32_t{});
+    default: return read(int64_t{});
+  }
+}
+
+[[gnu::always_inline]] inline void set_member(void* event, const Field& field, int64_t value) {
+  static_assert(std::endian::native == std::endian::little);
+  char* member = static_cast<char*>(event) + field.offset;
+  if (field.size == 1) std::memcpy(member, &value, 1);
+  if (field.size == 4) std::memcpy(member, &value, 4);
+  if (field.size == 8) std::memcpy(member, &value, 8);
+}
 
 }  // namespace gpuprof

@@ -78,13 +78,11 @@ inline constexpr auto kKernelFields = extended(
 inline constexpr Kind kKernel{.name = "kernels",
                               .table = "CUPTI_ACTIVITY_KIND_KERNEL",
                               .fields = kKernelFields,
-                              .size = sizeof(Kernel),
                               .shape = Shape::kGpuWork,
                               .window = WindowPolicy::kWithLaunch,
                               .noun = {"kernel"},
                               .track = {"cuda", "Kernel", "", "compute"},
-                              .has_view = true,
-                              .view_sql = R"sql(
+                              .view = R"sql(
 SELECT k.start AS start, k.end AS end, k.end - k.start AS duration, n.value AS name,
   s.value AS short_name, k.globalPid >> 24 & 16777215 AS pid, k.deviceId AS device,
   k.streamId AS stream, k.gridX AS grid_x, k.gridY AS grid_y, k.gridZ AS grid_z,
@@ -138,7 +136,6 @@ inline constexpr auto kCopyFields = extended(
 inline constexpr Kind kCopy{.name = "memcpys",
                             .table = "CUPTI_ACTIVITY_KIND_MEMCPY",
                             .fields = kCopyFields,
-                            .size = sizeof(Transfer),
                             .shape = Shape::kGpuWork,
                             .window = WindowPolicy::kWithLaunch,
                             .naming = {"copyKind",
@@ -148,8 +145,7 @@ inline constexpr Kind kCopy{.name = "memcpys",
                                        }},
                             .noun = {"copy", "copies"},
                             .track = {"cuda_memcpy", "Copy", "", "copy"},
-                            .has_view = true,
-                            .view_sql = R"sql(
+                            .view = R"sql(
 SELECT c.start AS start, c.end AS end, c.end - c.start AS duration, c.bytes AS bytes,
   o.label AS kind, s.label AS source, d.label AS destination,
   c.globalPid >> 24 & 16777215 AS pid, c.deviceId AS device, c.streamId AS stream,
@@ -171,14 +167,12 @@ inline constexpr auto kMemsetFields = extended(
 inline constexpr Kind kMemset{.name = "memsets",
                               .table = "CUPTI_ACTIVITY_KIND_MEMSET",
                               .fields = kMemsetFields,
-                              .size = sizeof(Transfer),
                               .shape = Shape::kGpuWork,
                               .window = WindowPolicy::kWithLaunch,
                               .naming = {.constant = "[CUDA memset]"},
                               .noun = {"memset"},
                               .track = {"cuda_memset", "Memset", "", "memset"},
-                              .has_view = true,
-                              .view_sql = R"sql(
+                              .view = R"sql(
 SELECT start, end, end - start AS duration, bytes, globalPid >> 24 & 16777215 AS pid,
   deviceId AS device, streamId AS stream, globalPid AS process, correlationId AS correlation
 FROM CUPTI_ACTIVITY_KIND_MEMSET)sql"};
@@ -197,7 +191,6 @@ inline constexpr auto kGraphFields =
 inline constexpr Kind kGraph{.name = "graphs",
                              .table = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE",
                              .fields = kGraphFields,
-                             .size = sizeof(GraphRun),
                              .shape = Shape::kGpuWork,
                              .window = WindowPolicy::kWithLaunch,
                              .naming = {.constant = "[CUDA graph]"},
@@ -236,8 +229,8 @@ inline constexpr std::array kContextInfoFields = {column(&StreamInfo::stream, "n
                                                   column(&StreamInfo::process)};
 
 inline constexpr Kind kStreamInfo{"streams", "TARGET_INFO_CUDA_STREAM", kStreamInfoFields,
-                                  sizeof(StreamInfo), Shape::kDefinition};
+                                  Shape::kDefinition};
 inline constexpr Kind kContextInfo{"contexts", "TARGET_INFO_CUDA_CONTEXT_INFO", kContextInfoFields,
-                                   sizeof(StreamInfo), Shape::kDefinition};
+                                   Shape::kDefinition};
 
 }  // namespace gpuprof

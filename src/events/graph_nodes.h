@@ -30,12 +30,11 @@ inline constexpr Kind kGraphNode{
     .name = "graph_nodes",
     .table = "CUDA_GRAPH_NODE_EVENTS",
     .fields = kGraphNodeFields,
-    .size = sizeof(GraphNode),
     .shape = Shape::kDefinition,
     .window = WindowPolicy::kSinceLaunch,
     .noun = {"graph node"},
     .track = {"cuda_graph_node", "Graph node", "Graph nodes", "call", " graph nodes"},
     .reports = {"cuda_graph_node", "Graph nodes"},
-    .has_view = true};
+    .view = kDefaultView};
 
 }  // namespace gpuprof

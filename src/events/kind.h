@@ -99,14 +99,15 @@ constexpr std::array<int8_t, kMostRoles> index_roles(std::span<const Field> fiel
   return first;
 }
 
+/// A view of a kind's times, name, arguments and place.
+inline constexpr std::string_view kDefaultView = "default";
+
 struct Kind {
   /// Unique. It names the kind's SQL view and its Arrow table.
   std::string_view name;
   std::string_view table;
   /// In the order of the table's columns.
   std::span<const Field> fields;
-  /// Of the struct.
-  size_t size;
   Shape shape;
   WindowPolicy window = WindowPolicy::kWhole;
   RowTest rows = {};
@@ -120,12 +121,12 @@ struct Kind {
   Flag flag = {};
   TrackStyle track = {};
   DefaultReports reports = {};
-  /// Gives it a view, of its times, name, arguments and place unless `view_sql` says otherwise.
-  bool has_view = false;
-  std::string_view view_sql = {};
+  /// The SELECT of its SQL view, or kDefaultView, or empty for none.
+  std::string_view view = {};
 
   /// Worked out from the fields.
   std::array<int8_t, kMostRoles> first_of_role = index_roles(fields);
+  size_t size = std::ranges::max(fields, {}, &Field::event_size).event_size;
 
   static constexpr size_t kNoField = SIZE_MAX;
 

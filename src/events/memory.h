@@ -48,7 +48,6 @@ inline constexpr std::array kMemoryEventFields = {
 inline constexpr Kind kMemoryEvent{.name = "allocations",
                                    .table = "CUDA_GPU_MEMORY_USAGE_EVENTS",
                                    .fields = kMemoryEventFields,
-                                   .size = sizeof(MemoryEvent),
                                    .shape = Shape::kAttachment,
                                    .noun = {"memory event"},
                                    .flag = {"--cuda-memory-usage", "Record allocations and frees"}};
@@ -83,7 +82,6 @@ inline constexpr Kind kCpuFault{
     .name = "cpu_page_faults",
     .table = "CUDA_UM_CPU_PAGE_FAULT_EVENTS",
     .fields = kCpuFaultFields,
-    .size = sizeof(PageFault),
     .shape = Shape::kAttachment,
     .noun = kMemoryEvent.noun,
     .flag = {"--cuda-um-cpu-page-faults",
@@ -104,7 +102,6 @@ inline constexpr Kind kGpuFault{
     .name = "gpu_page_faults",
     .table = "CUDA_UM_GPU_PAGE_FAULT_EVENTS",
     .fields = kGpuFaultFields,
-    .size = sizeof(PageFault),
     .shape = Shape::kAttachment,
     .noun = kMemoryEvent.noun,
     .flag = {"--cuda-um-gpu-page-faults", "The same, with its faults on the GPU"}};

@@ -94,7 +94,6 @@ inline constexpr std::array kNvtxFields = {
 inline constexpr Kind kRange{.name = "ranges",
                              .table = "NVTX_EVENTS",
                              .fields = kNvtxFields,
-                             .size = sizeof(Range),
                              .shape = Shape::kOnThread,
                              .window = WindowPolicy::kClip,
                              .rows = {"eventType",
@@ -105,8 +104,7 @@ inline constexpr Kind kRange{.name = "ranges",
                                       }},
                              .noun = {"range"},
                              .track = {"nvtx", "Range", "NVTX", "range", "", 0},
-                             .has_view = true,
-                             .view_sql = R"sql(
+                             .view = R"sql(
 SELECT r.start AS start, r.end AS end, r.end - r.start AS duration,
   coalesce(n.value, r.text, '') AS name, coalesce(d.name, '') AS domain,
   CASE WHEN r.eventType IN (59, 70) THEN 'PushPop' ELSE 'StartEnd' END AS style,
@@ -143,14 +141,12 @@ inline constexpr Kind kMark{
     .name = "marks",
     .table = kRange.table,
     .fields = kNvtxFields,
-    .size = sizeof(Range),
     .shape = Shape::kOnThread,
     .rows = {"eventType",
              [](int64_t type) { return is_any_of(type, NvtxType::kMark, NvtxType::kTextMark); }},
     .noun = {"mark"},
     .track = {"nvtx_mark", "Mark", "Marks", "range", "", 1},
-    .has_view = true,
-    .view_sql = R"sql(
+    .view = R"sql(
 SELECT r.start AS time, coalesce(n.value, r.text, '') AS name, coalesce(d.name, '') AS domain,
   r.globalTid >> 24 & 16777215 AS pid, r.globalTid & 16777215 AS tid, r.category AS category,
   )sql" GPUPROF_PAYLOAD_SQL R"sql( AS payload, r.globalTid >> 24 << 24 AS process
@@ -161,7 +157,6 @@ WHERE r.eventType IN (34, 65))sql"};
 inline constexpr Kind kNvtxName{.name = "domains",
                                 .table = kRange.table,
                                 .fields = kNvtxFields,
-                                .size = sizeof(Range),
                                 .shape = Shape::kDefinition,
                                 .rows = {"eventType",
                                          [](int64_t type) {
@@ -169,8 +164,7 @@ inline constexpr Kind kNvtxName{.name = "domains",
                                            return is_any_of(type, kDomainName, kCategoryName,
                                                             kThreadName);
                                          }},
-                                .has_view = true,
-                                .view_sql = R"sql(
+                                .view = R"sql(
 SELECT globalTid >> 24 << 24 AS process, domainId AS id, max(text) AS name
 FROM NVTX_EVENTS WHERE eventType = 75 GROUP BY 1, 2)sql"};
 

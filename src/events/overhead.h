@@ -62,12 +62,11 @@ inline constexpr Kind kCudaOverhead{
     .name = "cuda_overheads",
     .table = "CUPTI_ACTIVITY_KIND_OVERHEAD",
     .fields = kCudaOverheadFields,
-    .size = sizeof(Overhead),
     .shape = Shape::kAttachment,
     .noun = {"CUDA overhead record"},
     .track = {"cuda_overhead", "CUDA overhead", "CUDA overhead", "os", " overhead"},
     .reports = {"cuda_overhead", "CUDA overhead"},
-    .has_view = true};
+    .view = kDefaultView};
 
 inline constexpr std::array kProfilerOverheadFields = {
     start_column(), end_column(), kOverheadThread, kOverheadName, kOverheadType};
@@ -75,10 +74,9 @@ inline constexpr std::array kProfilerOverheadFields = {
 inline constexpr Kind kProfilerOverhead{.name = "profiler_overheads",
                                         .table = "PROFILER_OVERHEAD",
                                         .fields = kProfilerOverheadFields,
-                                        .size = sizeof(Overhead),
                                         .shape = Shape::kAttachment,
                                         .noun = {"profiler overhead record"},
                                         .reports = {"profiler_overhead", "Profiler overhead"},
-                                        .has_view = true};
+                                        .view = kDefaultView};
 
 }  // namespace gpuprof

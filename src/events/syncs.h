@@ -41,7 +41,6 @@ inline constexpr Kind kSync{
     .name = "syncs",
     .table = "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION",
     .fields = kSyncFields,
-    .size = sizeof(Sync),
     .shape = Shape::kAttachment,
     .naming = {"syncType",
                [](int64_t type, std::string_view /*text*/) {
@@ -50,9 +49,8 @@ inline constexpr Kind kSync{
     .noun = {"synchronisation"},
     .track = {"cuda_sync", "Synchronisation", "Synchronisations", "call", " sync"},
     .reports = {"cuda_sync", "Synchronisations"},
-    .has_view = true,
     // nsys gives each of them device 0.
-    .view_sql = R"sql(
+    .view = R"sql(
 SELECT start, end, end - start AS duration,
   CASE WHEN eventId <> 4294967295 THEN iif(streamId <> 4294967295, 'Stream wait sync', 'Event sync')
     ELSE iif(streamId <> 4294967295, 'Stream sync', 'Context sync') END AS name,

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "events/values.h"
+#include "events/kind.h"
 
 namespace gpuprof {
 

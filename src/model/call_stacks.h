@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "base/dense_index.h"
 #include "base/ids.h"
@@ -36,16 +35,8 @@ class CallStacks {
   FrameId innermost(StackId stack) const { return nodes_[index_of(stack)].frame; }
   const Frame& operator[](FrameId frame) const { return frames_[index_of(frame)]; }
 
-  /// Innermost first.
-  std::vector<FrameId> frames_of(StackId stack) const {
-    std::vector<FrameId> frames;
-    for (; stack != kNone<StackId>; stack = caller(stack)) frames.push_back(innermost(stack));
-    return frames;
-  }
-
   size_t size() const { return nodes_.size(); }
   IdRange<StackId> ids() const { return IdRange<StackId>(nodes_.size()); }
-  IdRange<FrameId> frame_ids() const { return IdRange<FrameId>(frames_.size()); }
 
  private:
   struct Node {

@@ -1,7 +1,5 @@
 #include "model/event_table.h"
 
-#include <algorithm>
-
 namespace gpuprof {
 
 void EventTable::add_columns() {

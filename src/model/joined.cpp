@@ -1,6 +1,5 @@
 #include "model/joined.h"
 
-#include <algorithm>
 #include <cmath>
 #include <numeric>
 

@@ -1,7 +1,5 @@
 #include "model/merge.h"
 
-#include <algorithm>
-
 #include "model/payload_strings.h"
 
 namespace gpuprof {

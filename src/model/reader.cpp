@@ -39,6 +39,13 @@ class RowCalls {
 struct WindowContext {
   Interval time;
   CorrelationSet calls = {};
+
+  void filter(const Trace& trace, Batch& batch) const {
+    const bool has_time = batch.kind->has(Role::kStart);
+    batch.filter([&, rows = RowCalls(trace, batch), time_of = batch.times()](size_t row) {
+      return (has_time && time_of(row).touches(time)) || rows.is_in(row, calls);
+    });
+  }
 };
 
 WindowContext find_context(Reader& reader, Interval window) {
@@ -102,11 +109,11 @@ std::vector<const Kind*> load_order() {
 
 void Reader::scan(const Kind& kind, Columns columns, Interval time, const BatchVisitor& visit) {
   if (time == kAllTime || !kind.has(Role::kStart)) return trace_.table(kind).scan(columns, visit);
-  trace_.table(kind).scan(columns | only(kind.find(Role::kStart), kind.find(Role::kEnd)),
-                          [&](Batch& batch) {
-                            batch.keep_touching(time);
-                            visit(batch);
-                          });
+  columns |= only(kind.find(Role::kStart), kind.find(Role::kEnd));
+  trace_.table(kind).scan(columns, [&](Batch& batch) {
+    batch.keep_touching(time);
+    visit(batch);
+  });
 }
 
 void load(Reader& reader, Trace& trace, const Parts& parts, const LoadWindow& load_window) {
@@ -124,22 +131,14 @@ void load(Reader& reader, Trace& trace, const Parts& parts, const LoadWindow& lo
     const bool follows_stacks = !is_whole && kind->shape == Shape::kFrame;
     const DenseIndex<int64_t> stacks =
         follows_stacks ? callchains_in_use(trace, *kind) : DenseIndex<int64_t>();
-    reader.scan(*kind, columns_at(*kind, parts.levels[*kind]),
-                is_whole || follows_calls ? kAllTime : context.time, [&](Batch& batch) {
-                  if (follows_calls) {
-                    batch.filter([&, calls = RowCalls(trace, batch), time_of = batch.times(),
-                                  has_time = kind->has(Role::kStart)](size_t row) {
-                      return (has_time && time_of(row).touches(context.time)) ||
-                             calls.is_in(row, context.calls);
-                    });
-                  }
-                  if (follows_stacks) {
-                    batch.filter([&, ids = batch[Role::kCallchain]](size_t row) {
-                      return stacks.find(ids[row]).has_value();
-                    });
-                  }
-                  trace.table(*kind).append(batch);
-                });
+    const Interval time = is_whole || follows_calls ? kAllTime : context.time;
+    reader.scan(*kind, columns_at(*kind, parts.levels[*kind]), time, [&](Batch& batch) {
+      if (follows_calls) context.filter(trace, batch);
+      const std::span ids = batch[Role::kCallchain];
+      if (follows_stacks)
+        batch.filter([&](size_t row) { return stacks.find(ids[row]).has_value(); });
+      trace.table(*kind).append(batch);
+    });
   }
   trace.parts = parts;
   for (const OpKind kind : kOpKinds) {

@@ -1,7 +1,5 @@
 #include "model/trace.h"
 
-#include <fmt/format.h>
-
 namespace gpuprof {
 
 static_assert(std::ranges::all_of(kKinds, [](const Kind* kind) {

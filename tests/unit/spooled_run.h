@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sqlite3.h>
+
 #include "inject/spool/writer.h"
 #include "record/drain/recorder.h"
 #include "record/recovery/spool_file.h"
@@ -17,7 +19,7 @@ inline TextRows ask(const std::string& path, const std::string& sql) {
     std::string& row = rows.emplace_back();
     for (int i = 0; i < statement.column_count(); ++i) {
       row += i == 0 ? "" : " ";
-      row += statement.type(i) == storage::Statement::Type::kNull ? "NULL" : statement.text(i);
+      row += statement.type(i) == SQLITE_NULL ? "NULL" : statement.text(i);
     }
   }
   return rows;

@@ -1,11 +1,9 @@
 #include <toml++/toml.h>
 
-#include <algorithm>
 #include <cmath>
 
 #include "analysis/compare/budget.h"
 #include "analysis/diagnosis/diagnosis.h"
-#include "base/error.h"
 #include "base/text.h"
 
 namespace gpuprof::analysis {

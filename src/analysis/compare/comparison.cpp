@@ -1,10 +1,6 @@
 #include "analysis/compare/comparison.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "analysis/compare/noise.h"
 

@@ -1,7 +1,5 @@
 #include "analysis/core/library_use.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 
 namespace gpuprof::analysis {

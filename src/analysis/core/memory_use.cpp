@@ -1,10 +1,5 @@
 #include "analysis/core/memory_use.h"
 
-#include <algorithm>
-#include <map>
-
-#include "base/sorting.h"
-
 namespace gpuprof::analysis {
 namespace {
 

@@ -1,9 +1,6 @@
 #include "analysis/core/regions.h"
 
-#include <algorithm>
-
-#include "analysis/core/analysis.h"
-#include "analysis/selection/idle_selection.h"
+#include "analysis/selection/selection.h"
 #include "base/text.h"
 #include "model/names.h"
 

@@ -1,7 +1,5 @@
 #include "analysis/cpu/cpu_profile.h"
 
-#include <algorithm>
-
 namespace gpuprof::analysis {
 namespace {
 

@@ -1,9 +1,5 @@
 #include "analysis/cpu/thread_times.h"
 
-#include <algorithm>
-
-#include "base/sorting.h"
-
 namespace gpuprof::analysis {
 
 std::vector<ThreadTimes> total_thread_times(std::vector<ThreadSpan> spans) {

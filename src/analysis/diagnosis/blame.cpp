@@ -1,9 +1,5 @@
 #include "analysis/diagnosis/blame.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "base/text.h"
 #include "model/names.h"
 

@@ -1,7 +1,5 @@
 #include "analysis/diagnosis/diagnosis.h"
 
-#include <algorithm>
-
 #include "analysis/diagnosis/findings/rules.h"
 
 namespace gpuprof::analysis {

@@ -1,7 +1,5 @@
 #include "analysis/diagnosis/sampled.h"
 
-#include <algorithm>
-
 namespace gpuprof::analysis {
 
 Interval time_around(const Counter& metric, size_t sample) {

@@ -1,7 +1,5 @@
 #include "analysis/diagnosis/staged_copies.h"
 
-#include <map>
-
 namespace gpuprof::analysis {
 
 std::vector<StagedCopy> find_staged_copies(const Trace& trace) {

@@ -1,9 +1,6 @@
 #include "analysis/diagnosis/steps.h"
 
-#include <algorithm>
-
 #include "analysis/core/analysis.h"
-#include "base/sorting.h"
 #include "base/text.h"
 
 namespace gpuprof::analysis {

@@ -1,10 +1,6 @@
 #include "analysis/ncu/hot_kernels.h"
 
-#include <algorithm>
 #include <cmath>
-#include <tuple>
-
-#include "base/sorting.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -58,11 +54,8 @@ std::vector<HotKernel> find_hot_kernels(const Trace& trace, const Launches& laun
   for (const uint32_t i : ids_by(times.size(), [&](uint32_t name) { return -times[name].total; })) {
     if (whole == 0 || percent(covered, whole) >= kHotPercent) break;
     add_to(covered, times[i].total);
-    hot.push_back({names[i],
-                   {},
-                   times[i],
-                   percent(times[i].total, whole),
-                   infer_kernel_traits(trace.strings[names[i]])});
+    const auto traits = infer_kernel_traits(trace.strings[names[i]]);
+    hot.push_back({names[i], {}, times[i], percent(times[i].total, whole), traits});
   }
   choose_examples(trace, launches, diagnosis, hot);
   const auto examples = mapped(hot, [](const HotKernel& kernel) { return kernel.example; });

@@ -1,7 +1,5 @@
 #include "analysis/ncu/launch_order.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "events/cuda_calls.h"
 

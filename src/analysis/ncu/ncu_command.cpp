@@ -1,11 +1,6 @@
 #include "analysis/ncu/ncu_command.h"
 
-#include <fmt/format.h>
-
-#include <map>
-
 #include "analysis/ncu/launch_order.h"
-#include "analysis/ncu/signature_regex.h"
 #include "base/text.h"
 #include "model/secrets/secrets.h"
 

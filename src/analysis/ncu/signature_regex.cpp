@@ -1,10 +1,9 @@
-#include "analysis/ncu/signature_regex.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "analysis/ncu/ncu_command.h"
 #include "base/text.h"
 
 namespace gpuprof::analysis {

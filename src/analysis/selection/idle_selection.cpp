@@ -1,9 +1,6 @@
-#include "analysis/selection/idle_selection.h"
-
-#include <map>
 #include <set>
 
-#include "base/error.h"
+#include "analysis/selection/selection.h"
 #include "model/subset.h"
 
 namespace gpuprof::analysis {

@@ -1,12 +1,7 @@
 #include "analysis/selection/selection.h"
 
-#include <algorithm>
 #include <set>
 
-#include "analysis/core/intervals.h"
-#include "analysis/selection/idle_selection.h"
-#include "analysis/selection/selection_marks.h"
-#include "base/error.h"
 #include "model/correlation_set.h"
 #include "model/subset.h"
 

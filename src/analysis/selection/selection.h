@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "analysis/core/analysis.h"
+#include "analysis/core/intervals.h"
 #include "model/reader.h"
+#include "model/trace.h"
 
 namespace gpuprof::analysis {
 
@@ -43,5 +45,41 @@ struct Selection {
 /// A trace of the selected events. GPU work brings its launch and its ranges along. The analysed
 /// trace must have kAttribution. Throws if a name or number matches nothing in it.
 Trace select(const Analysis& analysis, const Selection& selection);
+
+/// For each process, when none of its GPUs ran anything, between their first operation and their
+/// last. A process with no GPU work, such as a data loader, goes by the GPUs of its recording.
+/// `is_wanted` marks the GPUs to go by. Throws if none of them did any work.
+IdVector<ProcessId, IntervalSet> find_idle_times(const Trace& trace,
+                                                 const IdVector<GpuId, char>& is_wanted);
+
+/// Keeps the host's events in those times, and drops everything else.
+Trace keep_idle_times(const Trace& trace, IdVector<ProcessId, IntervalSet> idle);
+
+/// What a summary counts of a call or range: all of it, unless idle time is selected.
+inline Nanos counted_time(const Trace& trace, ThreadId thread, Interval time) {
+  return trace.idle_times ? overlap((*trace.idle_times)[trace.process_id(thread)], time)
+                          : time.duration();
+}
+
+// What the names and numbers of a selection stand for in a trace. Each function marks the items
+// that match any wanted value, or all if none is wanted. It throws for a value that matches no
+// item, since that is more often a typo than a question.
+
+inline constexpr int64_t kNoRank = INT64_MAX;
+
+/// What a process without a rank counts as: 0 if no other is that, and else kNoRank.
+int64_t rank_of_unranked(const Trace& trace);
+
+IdVector<GpuId, char> mark_devices(const Trace& trace, const std::vector<int64_t>& numbers);
+IdVector<ProcessId, char> mark_processes(const Trace& trace, const Selection& selection);
+IdVector<StreamId, char> mark_streams(const Trace& trace, const Selection& selection);
+
+/// A region can be named as it is in the trace, as `regions` shows it, or as nsys's reports do.
+IdVector<RangeId, char> mark_regions(const Trace& trace, const std::vector<std::string>& patterns,
+                                     std::string_view flag);
+
+/// Empty if no kernel is asked for.
+IdVector<StringId, char> mark_kernel_names(const Trace& trace,
+                                           const std::vector<std::string>& patterns);
 
 }  // namespace gpuprof::analysis

@@ -1,8 +1,4 @@
-#include "analysis/selection/selection_marks.h"
-
-#include <algorithm>
-
-#include "base/error.h"
+#include "analysis/selection/selection.h"
 #include "base/text.h"
 #include "model/names.h"
 

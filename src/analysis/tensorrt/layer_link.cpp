@@ -1,6 +1,5 @@
 #include "analysis/tensorrt/layer_link.h"
 
-#include <algorithm>
 #include <set>
 
 #include "analysis/core/statistics.h"

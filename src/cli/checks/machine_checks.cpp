@@ -4,13 +4,10 @@
 
 #include <filesystem>
 
-#include "base/error.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "inject/cupti/cupti_search.h"
 #include "machine/nvml/nvml.h"
 #include "record/launch/launch_plan.h"
-#include "record/recovery/spool_file.h"
 #include "record/sampling/perf_events.h"
 
 namespace gpuprof::cli {

@@ -10,7 +10,6 @@
 #include <functional>
 
 #include "base/bytes.h"
-#include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/checks/machine_checks.h"

@@ -1,4 +1,3 @@
-#include "base/progress.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/result_output.h"
 #include "cli/flags/trace_input.h"

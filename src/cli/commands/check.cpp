@@ -1,13 +1,10 @@
 #include <fcntl.h>
 
-#include "analysis/compare/budget.h"
 #include "analysis/diagnosis/diagnosis.h"
-#include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/baseline_gate.h"
 #include "cli/flags/result_output.h"
-#include "cli/flags/trace_input.h"
-#include "output/verdicts/budget_report.h"
+#include "output/verdicts/ci_reports.h"
 
 namespace gpuprof::cli::commands {
 namespace {
@@ -45,7 +42,7 @@ int check(Options& options, const Words& words) {
   options.text("--write-budget", new_budget_path, "FILE",
                "Write a budget that the trace passes, and check nothing");
   options.parsed("--headroom", "P%", "How much that budget allows beyond the trace (default: 10%)",
-                 [&](const std::string& text) { headroom = analysis::parse_percent(text); });
+                 headroom, analysis::parse_percent);
   input.declare(options);
   options.examples(
       "  gpuprof check --write-budget budget.toml good.sqlite\n"

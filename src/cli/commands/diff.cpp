@@ -1,9 +1,8 @@
-#include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/result_output.h"
 #include "cli/flags/trace_input.h"
-#include "output/verdicts/comparison_report.h"
-#include "output/viewer/pages.h"
+#include "output/verdicts/ci_reports.h"
+#include "output/viewer/page.h"
 
 namespace gpuprof::cli::commands {
 

@@ -5,14 +5,11 @@
 #include <filesystem>
 
 #include "base/console.h"
-#include "base/error.h"
-#include "base/progress.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/layer_input.h"
 #include "cli/flags/trace_input.h"
-#include "output/timeline/formats.h"
 #include "output/timeline/gzip_sink.h"
-#include "output/viewer/pages.h"
+#include "output/viewer/page.h"
 
 namespace gpuprof::cli::commands {
 namespace {

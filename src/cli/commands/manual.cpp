@@ -57,13 +57,12 @@ Turns colour off.
 /// One line that roff takes for text.
 std::string roff_text(std::string_view text) {
   std::string line = text.starts_with('.') ? "\\&" : "";
-  for (const char c : text) {
+  for (const char c : text)
     line += c == '\\'   ? "\\e"
             : c == '-'  ? "\\-"
             : c == '\'' ? "\\(aq"
             : c == '~'  ? "\\(ti"
                         : std::string(1, c);
-  }
   return line;
 }
 

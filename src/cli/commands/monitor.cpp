@@ -1,6 +1,5 @@
 #include "machine/monitor/monitor.h"
 
-#include "base/error.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "record/control/output_name.h"
@@ -79,13 +78,13 @@ void declare_shared_flags(Options& options, machine::MonitorOptions& settings) {
                "Write the text to a file, replacing it");
 }
 
-/// Sets each flag by whether `text` has its letter.
-void parse_letters(const std::string& text, std::pair<char, bool&> first,
-                   std::pair<char, bool&> second) {
-  if (text.empty() || text.find_first_not_of({first.first, second.first}) != std::string::npos)
-    fail("'{0}' is not {1}, {2} or {1}{2}", text, first.first, second.first);
-  first.second = text.find(first.first) != std::string::npos;
-  second.second = text.find(second.first) != std::string::npos;
+/// Sets each flag by whether the value has its letter.
+Options::Setter letters(std::pair<char, bool&> first, std::pair<char, bool&> second) {
+  return [=](const std::string& text) {
+    if (text.empty() || text.find_first_not_of({first.first, second.first}) != std::string::npos)
+      fail("'{0}' is not {1}, {2} or {1}{2}", text, first.first, second.first);
+    for (const auto& [letter, flag] : {first, second}) flag = holds(text, letter);
+  };
 }
 
 }  // namespace
@@ -95,17 +94,11 @@ int monitor_processes(Options& options, const Words& words) {
   machine::PmonColumns& columns = settings.pmon.emplace();
   declare_shared_flags(options, settings);
   options.parsed("-d,--delay", "SECONDS", "The time between samples (default: 1)",
-                 [&](const std::string& text) {
-                   settings.interval = parse_interval(text, std::chrono::seconds(1));
-                 });
+                 settings.interval, parse_interval, std::chrono::seconds(1));
   options.parsed("-s,--select", "u|m|um", "Utilisation, memory or both (default: u)",
-                 [&](const std::string& text) {
-                   parse_letters(text, {'u', columns.usage}, {'m', columns.memory});
-                 });
+                 letters({'u', columns.usage}, {'m', columns.memory}));
   options.parsed("-o,--options", "D|T|DT", "Start each line with the date, the time or both",
-                 [&](const std::string& text) {
-                   parse_letters(text, {'D', columns.date}, {'T', columns.time});
-                 });
+                 letters({'D', columns.date}, {'T', columns.time}));
   options.examples("  gpuprof monitor pmon -s um -o DT -d 5");
   if (options.parse(words)) machine::run_monitor(settings);
   return 0;

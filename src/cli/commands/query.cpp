@@ -2,12 +2,11 @@
 
 #include <fcntl.h>
 
-#include "base/progress.h"
+#include "base/console.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/table_output.h"
 #include "cli/flags/trace_input.h"
-#include "storage/import/import.h"
 
 namespace gpuprof::cli::commands {
 namespace {
@@ -36,7 +35,7 @@ int query(Options& options, const Words& words) {
   input.declare(options, "SQL");
   std::vector<std::string> views;
   for (const Kind* kind : kKinds) {
-    if (kind->has_view)
+    if (!kind->view.empty())
       views.push_back((views.size() % 7 == 0 ? "\n  " : " ") + std::string(kind->name));
   }
   options.examples(

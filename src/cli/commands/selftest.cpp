@@ -7,8 +7,6 @@
 #include "base/text.h"
 #include "cli/checks/machine_checks.h"
 #include "cli/commands/commands.h"
-#include "machine/selftest/checks.h"
-#include "machine/selftest/workload.h"
 #include "record/control/session.h"
 #include "record/launch/launch_plan.h"
 #include "record/launch/target.h"

@@ -1,5 +1,4 @@
 #include "base/console.h"
-#include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/table_output.h"
 #include "record/control/control.h"

@@ -2,18 +2,22 @@
 #include <charconv>
 
 #include "base/console.h"
-#include "base/error.h"
-#include "base/progress.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/baseline_gate.h"
 #include "cli/flags/layer_input.h"
 #include "cli/flags/table_output.h"
-#include "cli/flags/trace_input.h"
-#include "output/reports/per_rank.h"
+#include "output/reports/report.h"
 
 namespace gpuprof::cli::commands {
 namespace {
+
+double parse_share(const std::string& text) {
+  double value = -1;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), value).ptr;
+  if (end == text.data() + text.size() && value >= 0 && value <= 100) return value;
+  fail("'{}' is not a number from 0 to 100", text);
+}
 
 /// What `stats` and `regions` share.
 class ReportCommand {
@@ -28,14 +32,7 @@ class ReportCommand {
                    [this](size_t count) { view_.top_kernels = count; });
     options.parsed("--min-percent", "P",
                    "Hide branches under P% of GPU and CPU time (default: 1 on a terminal, else 0)",
-                   [this](const std::string& text) {
-                     double value = -1;
-                     const char* end =
-                         std::from_chars(text.data(), text.data() + text.size(), value).ptr;
-                     if (end != text.data() + text.size() || !(value >= 0 && value <= 100))
-                       fail("'{}' is not a number from 0 to 100", text);
-                     min_percent_ = value;
-                   });
+                   min_percent_, parse_share);
     input_.declare(options);
   }
 

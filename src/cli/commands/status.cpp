@@ -1,5 +1,4 @@
 #include "base/json.h"
-#include "base/output.h"
 #include "base/text.h"
 #include "cli/checks/machine_checks.h"
 #include "cli/commands/commands.h"

@@ -4,7 +4,6 @@
 
 #include "base/console.h"
 #include "base/json.h"
-#include "base/output.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/table_output.h"

@@ -4,12 +4,11 @@
 
 #include <cstdlib>
 
-#include "base/error.h"
-#include "base/progress.h"
+#include "base/console.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/layer_input.h"
 #include "cli/flags/trace_input.h"
-#include "output/viewer/pages.h"
+#include "output/viewer/page.h"
 
 namespace gpuprof::cli::commands {
 namespace {

@@ -1,11 +1,9 @@
 #include "cli/flags/baseline_gate.h"
 
-#include "analysis/compare/budget.h"
 #include "analysis/compare/growth_gate.h"
 #include "analysis/diagnosis/diagnosis.h"
 #include "base/console.h"
-#include "base/error.h"
-#include "output/verdicts/comparison_report.h"
+#include "output/verdicts/ci_reports.h"
 
 namespace gpuprof::cli {
 
@@ -19,7 +17,7 @@ void BaselineGate::declare(Options& options) {
   declare_baseline(options, paths_);
   options.parsed("--fail-above", "P%",
                  "Exit 1 if kernel time, copy time, or a large kernel or region grew by more",
-                 [this](const std::string& text) { max_percent_ = analysis::parse_percent(text); });
+                 max_percent_, analysis::parse_percent);
 }
 
 Parts BaselineGate::prepare(const TraceInput& input) {

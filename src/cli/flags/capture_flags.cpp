@@ -2,13 +2,9 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <csignal>
-
 #include "base/console.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "base/units.h"
 
 namespace gpuprof::cli::commands {
 namespace {
@@ -97,24 +93,18 @@ void declare_tracing(Options& options, record::CaptureOptions& capture, Words& t
   options.choices(fmt::format("{} none", fmt::join(kTraces, " ")));
   options.parsed("--osrt-threshold", "NS",
                  "Record OS calls that take at least this long (default: 1000)",
-                 [&](const std::string& value) {
-                   capture.os_call_threshold = parse_duration(value, Nanos(1));
-                 });
+                 capture.os_call_threshold, parse_duration, Nanos(1));
   options.parsed("--mpi-impl", "openmpi|mpich", "Not needed: the MPI is recognised when it starts",
                  [](const std::string& value) { choose(value, "openmpi mpich"); });
-  options.parsed("--cuda-graph-trace", "node|graph",
-                 "Record each node of a CUDA graph (default), or only the whole",
-                 [&](const std::string& value) {
-                   capture.trace_whole_graphs =
-                       choose(value.substr(0, value.find(':')), "node graph") == 1;
-                 });
+  options.parsed(
+      "--cuda-graph-trace", "node|graph",
+      "Record each node of a CUDA graph (default), or only the whole", capture.trace_whole_graphs,
+      [](auto& text) { return choose(text.substr(0, text.find(':')), "node graph") == 1; });
   options.flag("--cuda-trace-all-apis", capture.trace_all_calls,
                "Keep trivial calls such as cudaGetDevice");
   options.parsed("--cuda-flush-interval", "MS",
                  "How often CUDA records are collected; 0 for no timer (default: 100)",
-                 [&](const std::string& value) {
-                   capture.flush_interval = parse_duration(value, std::chrono::milliseconds(1));
-                 });
+                 capture.flush_interval, parse_duration, std::chrono::milliseconds(1));
   const auto filter = [&capture](spool::DomainFilter kind) {
     return [&capture, kind](const std::string& names) {
       if (capture.domain_filter != spool::DomainFilter::kNone && capture.domain_filter != kind)
@@ -129,7 +119,7 @@ void declare_tracing(Options& options, record::CaptureOptions& capture, Words& t
   options.parsed("--nvtx-domain-exclude", "NAME,...", "Record all NVTX domains but these",
                  filter(spool::DomainFilter::kExclude));
   options.parsed("--spool-size", "SIZE", "The most shared memory to use (default: 256M)",
-                 [&](const std::string& value) { capture.spool_size = parse_size_limit(value); });
+                 capture.spool_size, parse_size_limit);
   options.text("--spool-dir", capture.spool_folder, "DIR",
                "Where it goes (default: /dev/shm if roomy, else a local disk)");
 }
@@ -185,7 +175,7 @@ void declare_windows(Options& options, record::CaptureOptions& capture) {
                    capture.duration = duration > Nanos(0) ? std::optional(duration) : std::nullopt;
                  });
   options.parsed("--kill", "SIGNAL", "How to end it: sigterm (default), sigkill, a number, or none",
-                 [&](const std::string& value) { capture.kill_signal = parse_signal(value); });
+                 capture.kill_signal, parse_signal);
   options.parsed(
       "--wait", "all|primary", "Wait for all its processes (default), or only the first",
       [&](const std::string& value) { capture.wait_for_all = choose(value, "all primary") == 0; });
@@ -200,7 +190,7 @@ void declare_windows(Options& options, record::CaptureOptions& capture) {
                "The NVTX range: NAME, NAME@DOMAIN or NAME@*");
   options.parsed("--capture-range-end", "ACTION",
                  "stop-shutdown (default), stop, none, repeat[:N] or repeat-shutdown:N",
-                 [&](const std::string& value) { capture.range_end = parse_range_end(value); });
+                 capture.range_end, parse_range_end);
   options.choices("stop-shutdown stop none repeat repeat-shutdown");
   options.flag("-Y,--start-later", capture.start_later, "Wait for gpuprof start");
   options.text("--session-new", capture.session_name, "NAME",
@@ -212,7 +202,7 @@ void declare_windows(Options& options, record::CaptureOptions& capture) {
                    if (capture.flight_span == Nanos(0)) fail("the span must be more than zero");
                  });
   options.parsed("--flight-recorder-size", "SIZE", "The most disk space for it (default: 1G)",
-                 [&](const std::string& value) { capture.flight_size = parse_size_limit(value); });
+                 capture.flight_size, parse_size_limit);
 }
 
 // Not --run-as or --command-file, without which the program would run in another way.
@@ -250,12 +240,10 @@ void check_combination(record::CaptureOptions& capture) {
     fail("-c nvtx and -p NAME go together; give both or neither");
   const bool has_trigger = capture.trigger != spool::Trigger::kNone;
   const bool has_delay = capture.delay > Nanos(0);
-  if (has_delay ? has_trigger || capture.start_later : has_trigger && capture.start_later) {
+  if (has_delay ? has_trigger || capture.start_later : has_trigger && capture.start_later)
     fail("--delay, --capture-range and --start-later each say when to start; give only one");
-  }
-  if (capture.flight_span && (has_trigger || has_delay || capture.duration)) {
+  if (capture.flight_span && (has_trigger || has_delay || capture.duration))
     fail("--flight-recorder always records, so it takes no --delay, --duration or --capture-range");
-  }
   if (!has_trigger) capture.range_end = {};
   if (parse_integer(capture.session_name))
     fail("--session-new {}: a number would pass for a session's id; start it with a letter",

@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/error.h"
 #include "cli/flags/table_output.h"
 #include "output/reports/registry.h"
-#include "output/reports/report.h"
-#include "storage/import/trtexec.h"
+#include "storage/import/import.h"
 
 namespace gpuprof::cli {
 namespace {

@@ -74,6 +74,12 @@ class Options {
   void parsed(const std::string& names, const std::string& placeholder, const std::string& help,
               Setter set);
 
+  /// Sets `value` to what `parse` makes of the text.
+  void parsed(const std::string& names, const std::string& placeholder, const std::string& help,
+              auto& value, auto parse, auto... more) {
+    parsed(names, placeholder, help,
+           [&value, parse, more...](const std::string& text) { value = parse(text, more...); });
+  }
   /// Takes comma-separated values, and can be repeated.
   void list(const std::string& names, Words& values, const std::string& placeholder,
             const std::string& help);

@@ -79,9 +79,7 @@ void CaptureFlags::declare_sampling(Options& options, record::CaptureOptions& ca
   options.parsed("--cudabacktrace", "KIND[:NS],...",
                  "Record the stacks of CUDA calls that take NS or more (default: 80000): all, "
                  "kernel, memory, sync or other",
-                 [&capture](const std::string& value) {
-                   capture.backtrace_thresholds = parse_call_thresholds(value);
-                 });
+                 capture.backtrace_thresholds, parse_call_thresholds);
   options.choices("all kernel memory sync other none");
   options.parsed("--debug-symbols", "DIR:...", "Look for debug files here too",
                  [&request](const std::string& value) {

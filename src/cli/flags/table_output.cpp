@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/console.h"
-#include "base/error.h"
 #include "base/text.h"
 
 namespace gpuprof::cli {

@@ -4,12 +4,8 @@
 
 #include "analysis/diagnosis/diagnosis.h"
 #include "base/console.h"
-#include "base/error.h"
-#include "base/progress.h"
 #include "base/text.h"
-#include "record/control/outcome.h"
-#include "record/recovery/recovery.h"
-#include "storage/import/import.h"
+#include "record/recovery/work_folder.h"
 #include "storage/trace_file/trace_writer.h"
 
 namespace gpuprof::cli {
@@ -28,6 +24,13 @@ Options::Setter adds_numbers(std::vector<int64_t>& numbers) {
 /// Names can hold commas, so these flags are repeated instead.
 Options::Setter adds_name(std::vector<std::string>& names) {
   return [&names](const std::string& name) { names.push_back(name); };
+}
+
+analysis::Selection::WarmUp parse_warm_up(const std::string& text) {
+  const size_t colon = text.rfind(':');
+  const int64_t count = parse_integer(text.substr(colon + 1)).value_or(-1);
+  if (count < 0) fail("'{}' has no count; write it like 'step *:3', or 3 with --region", text);
+  return {colon == std::string::npos ? "" : text.substr(0, colon), static_cast<size_t>(count)};
 }
 
 void check_recovery(const std::vector<std::string>& paths) {
@@ -65,12 +68,12 @@ void TraceInput::declare(Options& options, const std::string& last_argument) {
 }
 
 void TraceInput::declare_selection(Options& options) {
+  constexpr std::chrono::seconds kSecond(1);
   options.group("Selection");
-  options.parsed(
-      "--from", "TIME", "Events from this time on, such as 1.5s or 200ms",
-      [this](const std::string& time) { selection_.window.start = parse_duration(time); });
-  options.parsed("--to", "TIME", "Events up to this time",
-                 [this](const std::string& time) { selection_.window.end = parse_duration(time); });
+  options.parsed("--from", "TIME", "Events from this time on, such as 1.5s or 200ms",
+                 selection_.window.start, parse_duration, kSecond);
+  options.parsed("--to", "TIME", "Events up to this time", selection_.window.end, parse_duration,
+                 kSecond);
   options.parsed("--filter-time", "", "", [this](const std::string& text) {
     const std::vector<std::string> ends = split(text + "/", '/');
     if (ends.size() != 2) fail("write it as START/END");
@@ -82,14 +85,7 @@ void TraceInput::declare_selection(Options& options) {
                  adds_name(selection_.regions));
   options.parsed("--skip-first", "[REGION:]N",
                  "Leave out warm-up: all up to the end of the region's Nth instance",
-                 [this](const std::string& text) {
-                   const size_t colon = text.rfind(':');
-                   const int64_t count = parse_integer(text.substr(colon + 1)).value_or(-1);
-                   if (count < 0)
-                     fail("'{}' has no count; write it like 'step *:3', or 3 with --region", text);
-                   selection_.warm_up = {colon == std::string::npos ? "" : text.substr(0, colon),
-                                         static_cast<size_t>(count)};
-                 });
+                 selection_.warm_up, parse_warm_up);
   options.list("--process", selection_.processes, "PID|NAME,...", "These processes");
   options.parsed("--rank", "N,...", "These ranks", adds_numbers(selection_.ranks));
   options.parsed("--device", "N,...", "Work on these GPUs", adds_numbers(selection_.devices));
@@ -140,9 +136,8 @@ void TraceInput::check_is_not_read(const std::string& path) {
 
 void TraceInput::check_selection() const {
   if (selection_.window.is_nothing()) fail("--from is later than --to");
-  if (selection_.warm_up && selection_.warm_up->region.empty() && selection_.regions.empty()) {
+  if (selection_.warm_up && selection_.warm_up->region.empty() && selection_.regions.empty())
     fail("--skip-first needs a region; write it like 'step *:3', or add --region");
-  }
 }
 
 Trace TraceInput::load(const Parts& parts) {

@@ -1,8 +1,5 @@
 #include "inject/cupti/activity_buffers.h"
 
-#include <algorithm>
-#include <utility>
-
 #include "inject/runtime/thread_state.h"
 
 namespace gpuprof::collector {

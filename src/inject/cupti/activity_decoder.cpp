@@ -1,9 +1,5 @@
 #include "inject/cupti/activity_decoder.h"
 
-#include <utility>
-
-#include "inject/cupti/activity_records.h"
-
 namespace gpuprof::collector {
 namespace {
 
@@ -123,11 +119,8 @@ void ActivityDecoder::add_call(const CUpti_ActivityAPI& activity) {
   if (calls(domain).is_skipped(activity.cbid) ||
       (!skipped_calls_.empty() && skipped_calls_.contains(activity.correlationId)))
     return;
-  Call call{{},
-            Correlation{activity.correlationId},
-            id_at<ThreadId>(activity.threadId),
-            {},
-            static_cast<int32_t>(activity.returnValue)};
+  Call call{{}, Correlation{activity.correlationId}, id_at<ThreadId>(activity.threadId)};
+  call.result = static_cast<int32_t>(activity.returnValue);
   if (read_times(activity.start, activity.end, call.time)) add_call(domain, activity.cbid, call);
 }
 

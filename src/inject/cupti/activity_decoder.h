@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -96,5 +97,18 @@ class ActivityDecoder {
   spool::Timestamp earliest_;
   spool::Timestamp latest_ = 0;
 };
+
+/// One of CUPTI's kinds of activity record.
+struct ActivityRecord {
+  CUpti_ActivityKind kind;
+  void (*decode)(ActivityDecoder& out, const CUpti_Activity& record);
+  /// For a warning. Null if the kind is not turned on when tracing starts.
+  const char* description = nullptr;
+  /// Null for a kind that tracing depends on.
+  bool (*is_wanted)(const CuptiLibrary& cupti) = nullptr;
+};
+
+/// All that gpuprof decodes, in the order to turn them on.
+std::span<const ActivityRecord> activity_records();
 
 }  // namespace gpuprof::collector

@@ -1,8 +1,7 @@
-#include "inject/cupti/activity_records.h"
-
 #include <climits>
 #include <cstddef>
 
+#include "inject/cupti/activity_decoder.h"
 #include "inject/nvtx/nvtx_names.h"
 
 namespace gpuprof::collector {
@@ -145,14 +144,10 @@ void decode_sync(ActivityDecoder& out, const CUpti_Activity& record) {
 void decode_event(ActivityDecoder& out, const CUpti_Activity& record) {
   const auto& activity = as<CUpti_ActivityCudaEvent>(record);
   const Nanos now(spool::read_clock());
-  CudaEvent event{{{now, now},
-                   out.widen(activity.correlationId),
-                   id_at<StreamId>(activity.streamId),
-                   {},
-                   kUnknownDevice,
-                   activity.contextId},
-                  {},
-                  activity.eventId};
+  CudaEvent event{{{now, now}, out.widen(activity.correlationId)}, {}, activity.eventId};
+  event.stream = id_at<StreamId>(activity.streamId);
+  event.device = kUnknownDevice;
+  event.context = activity.contextId;
   if (out.cupti().version >= kVersionOf12Point8) {
     event.event_sync = tail_field(record, kEventOwnSyncIdOffset);
     const uint64_t reached = tail_field(record, kEventTimeOffset);
@@ -205,11 +200,9 @@ void decode_jit(ActivityDecoder& out, const CUpti_Activity& record) {
   constexpr std::array kNames = {"JIT", "JIT Cache Load", "JIT Cache Store", "JIT Compile"};
   const auto& activity = as<CUpti_ActivityJit2>(record);
   const auto operation = static_cast<size_t>(activity.jitOperationType);
-  Overhead overhead{{},
-                    out.widen(activity.correlationId),
-                    out.thread(activity.threadId),
-                    out.string(kNames.at(operation < kNames.size() ? operation : 0)),
-                    OverheadType::kCompiler};
+  Overhead overhead{{}, out.widen(activity.correlationId), out.thread(activity.threadId)};
+  overhead.name = out.string(kNames.at(operation < kNames.size() ? operation : 0));
+  overhead.type = OverheadType::kCompiler;
   if (out.read_times(activity.start, activity.end, overhead.time))
     out.write<kCudaOverhead>(overhead);
 }
@@ -235,12 +228,9 @@ void decode_allocation(ActivityDecoder& out, const CUpti_Activity& record) {
 void decode_unified_memory(ActivityDecoder& out, const CUpti_Activity& record) {
   const auto& activity = as<UnifiedActivity>(record);
   const auto migrate = [&](CopyKind kind, uint32_t device) {
-    Transfer copy{{},
-                  static_cast<int64_t>(activity.value),
-                  kind,
-                  MemoryKind::kManaged,
-                  MemoryKind::kManaged,
-                  static_cast<MigrationCause>(activity.flags)};
+    Transfer copy{{}, static_cast<int64_t>(activity.value), kind};
+    copy.source = copy.destination = MemoryKind::kManaged;
+    copy.cause = static_cast<MigrationCause>(activity.flags);
     copy.device = device;
     copy.address = activity.address;
     if (kind == CopyKind::kUnifiedDeviceToDevice) {
@@ -250,14 +240,8 @@ void decode_unified_memory(ActivityDecoder& out, const CUpti_Activity& record) {
     if (out.read_times(activity.start, activity.end, copy.time)) out.write<kCopy>(copy);
   };
   // The value is the instruction on the CPU, and the number of faults on a GPU.
-  PageFault fault{{},
-                  {},
-                  {},
-                  activity.srcId,
-                  activity.flags,
-                  activity.address,
-                  activity.value,
-                  static_cast<int64_t>(activity.value)};
+  PageFault fault{{}, {}, {}, activity.srcId, activity.flags, activity.address, activity.value};
+  fault.count = static_cast<int64_t>(activity.value);
   switch (activity.counterKind) {
     case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD:
       return migrate(CopyKind::kUnifiedHostToDevice, activity.dstId);
@@ -304,13 +288,10 @@ void define_context(ActivityDecoder& out, const CUpti_Activity& record) {
 
 void define_stream(ActivityDecoder& out, const CUpti_Activity& record) {
   const auto& stream = as<CUpti_ActivityStream>(record);
-  out.process().define(spool::RecordType::kStream,
-                       spool::StreamRecord{{},
-                                           stream.streamId,
-                                           stream.contextId,
-                                           0,
-                                           static_cast<int32_t>(stream.priority),
-                                           stream.flag});
+  const auto priority = static_cast<int32_t>(stream.priority);
+  const spool::StreamRecord defined{{}, stream.streamId, stream.contextId,
+                                    0,  priority,        stream.flag};
+  out.process().define(spool::RecordType::kStream, defined);
 }
 
 constexpr auto kActivityRecords = std::to_array<ActivityRecord>({

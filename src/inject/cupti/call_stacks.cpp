@@ -3,8 +3,6 @@
 #include <link.h>
 #include <pthread.h>
 
-#include <algorithm>
-#include <array>
 #include <cstdio>
 #include <memory>
 

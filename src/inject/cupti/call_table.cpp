@@ -18,10 +18,9 @@ CallTable::CallTable(const CuptiLibrary& cupti, CUpti_CallbackDomain domain,
 
 uint32_t CallTable::name_of(CUpti_CallbackId id, Process& process) const {
   const Entry& call = entry(id);
-  if (call.string == 0) {
+  if (call.string == 0)
     call.string = process.define_string(spool::RecordType::kString,
                                         call.name != nullptr ? call.name : "[unknown CUDA call]");
-  }
   return call.string;
 }
 

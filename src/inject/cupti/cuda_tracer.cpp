@@ -6,11 +6,8 @@
 #include <cstdlib>
 #include <optional>
 
-#include "inject/cupti/activity_buffers.h"
-#include "inject/cupti/activity_records.h"
-#include "inject/cupti/blocking_calls.h"
 #include "inject/cupti/call_stacks.h"
-#include "inject/cupti/late_calls.h"
+#include "inject/cupti/unrecorded_calls.h"
 #include "inject/runtime/hook_api.h"
 #include "inject/runtime/thread_state.h"
 #include "inject/runtime/window_trigger.h"
@@ -114,12 +111,11 @@ std::optional<CUptiResult> CudaTracer::enable_calls(auto is_wanted) {
 
 void CudaTracer::start() {
   if (!settings().trace_cuda) return enable_callbacks();
-  if (cupti_.version > kNewestCheckedVersion) {
+  if (cupti_.version > kNewestCheckedVersion)
     process_.note(
         NoteRecord::kWarning, "cupti-version",
         "CUPTI " + std::to_string(cupti_.version) +
             " is newer than any that this gpuprof was checked with; run gpuprof selftest");
-  }
 
   succeeded(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM),
             "CUDA calls may not match their NVTX ranges: cuptiSetThreadIdType");

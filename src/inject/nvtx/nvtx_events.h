@@ -71,10 +71,9 @@ bool add_nesting(ThreadState& thread, Domain domain) noexcept;
                                                const Message& message) {
   if (domain.is_excluded != 0) return false;
   // Before the clock is read, so that paging a chunk in does not count as part of the range.
-  if (type == spool::RecordType::kPush || type == spool::RecordType::kStart) {
+  if (type == spool::RecordType::kPush || type == spool::RecordType::kStart)
     thread.stream.make_room(2 * sizeof(spool::NvtxRecord) + sizeof(spool::NvtxAttributes) +
                             message.text.size());
-  }
   const spool::Timestamp time = thread.event_time();
   const auto fill = [&](spool::NvtxRecord& record) {
     record.domain = domain.id;

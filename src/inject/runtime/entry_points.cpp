@@ -5,7 +5,6 @@
 
 #include "inject/cupti/cuda_tracer.h"
 #include "inject/nvtx/nvtx_events.h"
-#include "inject/runtime/linkage.h"
 
 namespace gpuprof::collector {
 namespace {

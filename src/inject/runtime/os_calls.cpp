@@ -1,8 +1,6 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 
-#include <bit>
-
 #include "inject/runtime/hook_api.h"
 #include "inject/runtime/longjmp_guard.h"
 #include "inject/runtime/process.h"

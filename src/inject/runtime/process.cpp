@@ -6,11 +6,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdlib>
 #include <functional>
 
-#include "inject/runtime/linkage.h"
 #include "inject/runtime/rank_variables.h"
 #include "inject/spool/process_status.h"
 

@@ -1,10 +1,6 @@
 #include "inject/runtime/thread_state.h"
 
-#include <pthread.h>
-
-#include <algorithm>
 #include <memory>
-#include <utility>
 
 #include "inject/runtime/window_trigger.h"
 

@@ -6,7 +6,7 @@
 
 #include <cerrno>
 
-#include "inject/spool/liveness.h"
+#include "inject/spool/process_status.h"
 
 namespace gpuprof::spool {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "base/console.h"
 #include "machine/monitor/pacer.h"
-#include "machine/monitor/readouts.h"
 #include "machine/nvml/topology.h"
 #include "storage/trace_file/metrics_log.h"
 
@@ -65,11 +64,8 @@ class Monitor {
     std::vector<Gpu> described;
     for (const WatchedGpu& gpu : gpus_) {
       const Nvml::Device& device = gpu.device();
-      described.push_back({{},
-                           device.index,
-                           device.name,
-                           bare_uuid(device.uuid),
-                           static_cast<int64_t>(gpu.memory_bytes().value_or(0))});
+      const auto bytes = static_cast<int64_t>(gpu.memory_bytes().value_or(0));
+      described.push_back({{}, device.index, device.name, bare_uuid(device.uuid), bytes});
     }
     origin_ = Metronome::Clock::now();
     recording.wall_clock_origin =

@@ -1,6 +1,5 @@
 #include "base/error.h"
 #include "base/text.h"
-#include "machine/monitor/smi_fields.h"
 #include "machine/monitor/smi_readers.h"
 
 namespace gpuprof::machine {

@@ -1,12 +1,10 @@
 #include "machine/monitor/watch.h"
 
-#include <algorithm>
 #include <ctime>
 
 #include "base/error.h"
 #include "base/sorting.h"
 #include "base/text.h"
-#include "machine/nvml/local_pids.h"
 
 namespace gpuprof::machine {
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "machine/nvml/nvml.h"
@@ -40,5 +41,15 @@ class ProcessWatcher {
   unsigned long long last_sample_ = 0;
   bool has_usage_ = false;
 };
+
+// What the pids that NVML lists mean on this machine. They are the host's, so in a container they
+// name no process or an unrelated one. Under gVisor they are all 1.
+
+/// True if NVML's pid means the same here.
+bool is_local_pid(unsigned pid);
+
+/// NVML looks a pid's name up in our /proc, whichever namespace the pid is from. True if it found
+/// `name` so, and nothing shows that this process is the one on the GPU.
+bool names_unrelated_process(unsigned pid, std::string_view name);
 
 }  // namespace gpuprof::machine

@@ -1,7 +1,6 @@
 #include "machine/nvml/topology.h"
 
 #include <algorithm>
-#include <array>
 #include <climits>
 #include <cstring>
 
@@ -38,12 +37,11 @@ std::string bus_id_text(const nvmlPciInfo_t& pci) {
 void read_remote_device(const Nvml& nvml, nvmlDevice_t gpu, const std::vector<GpuPlace>& all,
                         NvLink& link) {
   nvmlIntNvLinkDeviceType_t type{};
-  if (GPUPROF_NVML_OK(nvml, nvmlDeviceGetNvLinkRemoteDeviceType, gpu, link.number, &type)) {
+  if (GPUPROF_NVML_OK(nvml, nvmlDeviceGetNvLinkRemoteDeviceType, gpu, link.number, &type))
     link.peer = type == NVML_NVLINK_DEVICE_TYPE_GPU      ? NvLink::Peer::kGpu
                 : type == NVML_NVLINK_DEVICE_TYPE_SWITCH ? NvLink::Peer::kSwitch
                 : type == NVML_NVLINK_DEVICE_TYPE_IBMNPU ? NvLink::Peer::kCpu
                                                          : NvLink::Peer::kUnknown;
-  }
   nvmlPciInfo_t pci{};
   if (link.peer == NvLink::Peer::kSwitch ||
       !GPUPROF_NVML_OK(nvml, nvmlDeviceGetNvLinkRemotePciInfo_v2, gpu, link.number, &pci))

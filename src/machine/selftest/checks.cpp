@@ -1,12 +1,8 @@
 #include "machine/selftest/checks.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <set>
 
 #include "analysis/core/analysis.h"
-#include "base/sorting.h"
 #include "base/text.h"
 
 namespace gpuprof::machine::selftest {
@@ -77,6 +73,13 @@ class Checker {
     return std::ranges::count_if(ops_, [&](OpId id) { return predicate(id, trace_.ops[id]); });
   }
 
+  int64_t count_launched(auto predicate) const {
+    return count([&](OpId id, const GpuOp& op) {
+      const CallId launch = analysis_.launches()[id];
+      return launch != kNone<CallId> && predicate(id, op, trace_.calls[launch]);
+    });
+  }
+
   std::string region_of(OpId id) const {
     return analysis_.regions().path(analysis_.regions().op_regions[id]);
   }
@@ -138,12 +141,10 @@ class Checker {
     }
     const std::string order = join(phases, ", ");
     add(order == "upload, add, graph, lead-in, timed, download", "order on the GPU", order);
-    expect("operations that start before their launch", count([this](OpId id, const GpuOp& op) {
-             const CallId launch = analysis_.launches()[id];
-             return launch != kNone<CallId> &&
-                    op.time.start + kClockSlack < trace_.calls[launch].time.start;
-           }),
-           0);
+    const auto is_early = [](OpId, const GpuOp& op, const Call& launch) {
+      return op.time.start + kClockSlack < launch.time.start;
+    };
+    expect("operations that start before their launch", count_launched(is_early), 0);
     Nanos host_end{};
     for (const Range& range : trace_.ranges) host_end = std::max(host_end, range.time.end);
     expect("operations that end after the host saw them done",
@@ -195,13 +196,11 @@ class Checker {
   void check_runtime(const std::string& why_no_runtime) {
     const std::string name = "runtime API calls with their GPU work";
     if (!why_no_runtime.empty()) return checks_.push_back({Check::kSkipped, name, why_no_runtime});
-    expect(name, count([this](OpId id, const GpuOp& op) {
-             const CallId launch = analysis_.launches()[id];
-             return op.kind == OpKind::kMemset && region_of(id) == "runtime" &&
-                    launch != kNone<CallId> &&
-                    trace_.strings[trace_.calls[launch].name].starts_with("cudaMemsetAsync");
-           }),
-           kRuntimeMemsets);
+    const auto is_wanted = [this](OpId id, const GpuOp& op, const Call& launch) {
+      return op.kind == OpKind::kMemset && region_of(id) == "runtime" &&
+             trace_.strings[launch.name].starts_with("cudaMemsetAsync");
+    };
+    expect(name, count_launched(is_wanted), kRuntimeMemsets);
   }
 
   void check_fork(const std::string& failure) {

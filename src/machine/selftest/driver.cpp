@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "base/error.h"
 #include "inject/cupti/cupti_search.h"
 
 namespace gpuprof::machine::selftest {

@@ -1,5 +1,4 @@
 
-#include <algorithm>
 
 #include "base/text.h"
 #include "inject/runtime/rank_variables.h"

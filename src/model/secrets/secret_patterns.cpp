@@ -1,4 +1,3 @@
-#include "model/secrets/secret_patterns.h"
 
 #include <algorithm>
 

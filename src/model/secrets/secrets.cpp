@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "model/names.h"
 #include "model/secrets/script_words.h"
-#include "model/secrets/secret_patterns.h"
 
 namespace gpuprof {
 namespace {

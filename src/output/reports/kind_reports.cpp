@@ -1,6 +1,5 @@
 // The reports that a kind gets from its descriptor.
 
-#include "base/sorting.h"
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"
@@ -66,21 +65,19 @@ Table kind_trace(const Analysis& analysis, const ReportOptions& options) {
 
   const size_t order = kind.find(kind.has(Role::kStart) ? Role::kStart : Role::kCorrelation);
   auto rows = ids_by(table.size(), [&](uint32_t row) { return table.get(order, row); });
-  return make_table(std::move(columns), std::move(rows),
-                    [&trace, &kind, &table, shown](uint32_t index, Row& row) {
-                      if (kind.has(Role::kStart)) row.add(table.time(index).start);
-                      if (!kind.is_instant()) row.add(table.time(index).duration());
-                      for (const size_t i : shown)
-                        add_value(row, trace, kind.fields[i], table.get(i, index));
-                      row.add(known_pid(trace.processes[trace.process_id(table, index)]));
-                      if (kind.has(Role::kThread))
-                        row.add(trace.threads[table.get<ThreadId>(Role::kThread, index)].tid);
-                      if (!kind.has(Role::kStream)) return;
-                      const Stream& stream =
-                          trace.streams[table.get<StreamId>(Role::kStream, index)];
-                      row.add_if(stream.device != kUnknownDevice, trace.gpus[stream.gpu].number);
-                      row.add_if(stream.number != kNotApplicable, stream.number);
-                    });
+  return make_table(
+      columns, std::move(rows), [&trace, &kind, &table, shown](uint32_t index, Row& row) {
+        if (kind.has(Role::kStart)) row.add(table.time(index).start);
+        if (!kind.is_instant()) row.add(table.time(index).duration());
+        for (const size_t i : shown) add_value(row, trace, kind.fields[i], table.get(i, index));
+        row.add(known_pid(trace.processes[trace.process_id(table, index)]));
+        if (kind.has(Role::kThread))
+          row.add(trace.threads[table.get<ThreadId>(Role::kThread, index)].tid);
+        if (!kind.has(Role::kStream)) return;
+        const Stream& stream = trace.streams[table.get<StreamId>(Role::kStream, index)];
+        row.add_if(stream.device != kUnknownDevice, trace.gpus[stream.gpu].number);
+        row.add_if(stream.number != kNotApplicable, stream.number);
+      });
 }
 
 }  // namespace gpuprof::output::reports

@@ -1,7 +1,5 @@
 #include "output/reports/labels.h"
 
-#include <fmt/format.h>
-
 namespace gpuprof::output {
 
 OpLabel label_op(const Analysis& analysis, const ReportOptions& options, OpId id) {

@@ -1,7 +1,5 @@
 #include "output/reports/registry.h"
 
-#include <fmt/format.h>
-
 namespace gpuprof::output {
 
 namespace {

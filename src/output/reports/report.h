@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <span>
 #include <string>
 #include <string_view>
@@ -89,5 +90,25 @@ struct ReportRequest {
 
 /// "cuda_gpu_kern_sum[:nvtx-name][:base|:mangled]"
 std::string usage_of(const Report& report);
+
+/// A trace split by rank. Launchers and the like come last, with no rank.
+class RankSplit {
+ public:
+  RankSplit(const Analysis& analysis, analysis::RegionOptions options);
+
+  /// The report's rows for each rank in turn, after a Rank column. They refer to this object.
+  Table run(const ReportRequest& request) const;
+
+ private:
+  struct Part {
+    Part(int64_t number, Trace selected, analysis::RegionOptions options)
+        : rank(number), trace(std::move(selected)), analysis(trace, options) {}
+
+    int64_t rank;
+    Trace trace;
+    Analysis analysis;
+  };
+  std::deque<Part> parts_;
+};
 
 }  // namespace gpuprof::output

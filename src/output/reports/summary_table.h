@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "analysis/core/statistics.h"
-#include "analysis/selection/idle_selection.h"
+#include "analysis/selection/selection.h"
 #include "base/dense_index.h"
 #include "base/sorting.h"
 #include "model/reader.h"
@@ -84,21 +84,19 @@ template <class Add, class... Fields>
 void for_each_time(Reader& reader, const Kind& kind, Add add, Fields... fields) {
   const Trace& trace = reader.trace();
   const size_t owner = trace.idle_times ? Trace::owner_field(kind) : Kind::kNoField;
-  reader.scan(
-      kind, only(kind.find(Role::kStart), kind.find(Role::kEnd), owner, fields...),
-      kAllTime, [&](Batch & batch) __attribute__((flatten)) {
-        const auto time_of = batch.times();
-        const auto add_rows = [&](auto... columns) {
-          for (size_t row = 0; row < batch.size; ++row)
-            add(owner == Kind::kNoField
-                    ? time_of(row).duration()
-                    : analysis::overlap((*trace.idle_times)[trace.process_id(
-                                            kind.fields[owner].role, batch[owner][row])],
-                                        time_of(row)),
-                columns[row]...);
-        };
-        add_rows(batch[fields]...);
-      });
+  const Columns wanted = only(kind.find(Role::kStart), kind.find(Role::kEnd), owner, fields...);
+  const auto in_idle_time = [&](int64_t id, Interval time) {
+    return analysis::overlap((*trace.idle_times)[trace.process_id(kind.fields[owner].role, id)],
+                             time);
+  };
+  const auto add_rows = [&](Batch & batch, auto... columns) __attribute__((flatten)) {
+    const auto time_of = batch.times();
+    for (size_t row = 0; row < batch.size; ++row)
+      add(owner == Kind::kNoField ? time_of(row).duration()
+                                  : in_idle_time(batch[owner][row], time_of(row)),
+          columns[row]...);
+  };
+  reader.scan(kind, wanted, kAllTime, [&](Batch& batch) { add_rows(batch, batch[fields]...); });
 }
 
 }  // namespace gpuprof::output

@@ -39,9 +39,8 @@ bool looks_like_formula(std::string_view text, ColumnType type) {
 void append_delimited(std::string& out, std::string_view text, ColumnType type,
                       const FormatOptions& options) {
   std::string changed;
-  if (options.terminal_width || !is_valid_utf8(text)) {
+  if (options.terminal_width || !is_valid_utf8(text))
     text = changed = options.terminal_width ? printable(text) : repair_utf8(text);
-  }
   const char separator = options.format == Format::kTsv ? '\t' : ',';
   uint8_t special = 0;
   for (const char c : text)

@@ -54,6 +54,13 @@ struct Column {
   Audience audience = Audience::kAll;
 };
 
+inline Column for_machines(const char* name, ColumnType type = ColumnType::kText) {
+  return {name, type, 0, Audience::kMachines};
+}
+inline Column for_people(const char* name) {
+  return {name, ColumnType::kText, 0, Audience::kPeople};
+}
+
 using Cell = std::variant<std::monostate, int64_t, double, std::string_view>;
 inline constexpr std::monostate kMissing;
 
@@ -131,9 +138,9 @@ struct Table {
 
 /// A table with one row for each item.
 template <class Item, class Fill>
-Table make_table(std::vector<Column> columns, std::vector<Item> items, Fill fill) {
+Table make_table(const std::vector<Column>& columns, std::vector<Item> items, Fill fill) {
   const size_t count = items.size();
-  return {std::move(columns), count,
+  return {columns, count,
           [items = std::move(items), fill = std::move(fill)](size_t index, Row& row) {
             fill(items[index], row);
           }};

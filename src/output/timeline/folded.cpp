@@ -6,7 +6,6 @@
 #include <map>
 
 #include "analysis/cpu/cpu_profile.h"
-#include "base/error.h"
 #include "base/text.h"
 #include "output/timeline/formats.h"
 

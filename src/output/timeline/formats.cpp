@@ -1,9 +1,6 @@
 #include "output/timeline/formats.h"
 
-#include <array>
-
-#include "base/error.h"
-#include "output/viewer/pages.h"
+#include "output/viewer/page.h"
 
 namespace gpuprof::output {
 namespace {

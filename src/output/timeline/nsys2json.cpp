@@ -6,9 +6,7 @@
 #include <map>
 #include <memory>
 
-#include "base/error.h"
 #include "base/json.h"
-#include "base/sorting.h"
 #include "base/text.h"
 #include "output/timeline/formats.h"
 #include "output/timeline/lanes.h"

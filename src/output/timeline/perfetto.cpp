@@ -158,14 +158,13 @@ class PerfettoWriter {
     }
     std::string out;
     const auto intern = [&out](int table, uint64_t id, std::string_view text) {
-      add_packet(out,
-                 out.empty() ? packet::kClearsState | packet::kNeedsState : packet::kNeedsState,
-                 [&](Message& message) {
-                   Message data(message, packet::kInterned);
-                   Message entry(data, table);
-                   entry.add_uint64(interned::kId, id);
-                   entry.add_string(interned::kText, repair_utf8(text));
-                 });
+      const uint32_t flags = packet::kNeedsState | (out.empty() ? packet::kClearsState : 0);
+      add_packet(out, flags, [&](Message& message) {
+        Message data(message, packet::kInterned);
+        Message entry(data, table);
+        entry.add_uint64(interned::kId, id);
+        entry.add_string(interned::kText, repair_utf8(text));
+      });
     };
     for (uint32_t source = 0; source <= Slice::kProjected; ++source)
       intern(interned::kCategories, source + 1, Slice{{}, 0, 0, source}.style().category);
@@ -244,20 +243,17 @@ class PerfettoWriter {
                                  SliceDescriber& describer) const {
     if (is_end)
       return add_event(out, slice.time.end, track_id(slice.track), event::kEnd, [](Message&) {});
-    add_event(
-        out, slice.time.start, track_id(slice.track),
-        slice.is_instant() ? event::kInstant : event::kBegin, [&](Message& body) {
-          body.add_uint64(event::kName, interned_id(slice_name(trace_, slice)));
-          body.add_uint64(event::kCategory, slice.source + 1);
-          if (describer.launch_of(slice) != kNone<CallId>)
-            body.add_fixed64(event::kFlow, slice.index + 1);
-          for (OpId op = slice.is(kCudaCall) ? first_op_[id_at<CallId>(slice.index)] : kNone<OpId>;
-               op != kNone<OpId>; op = next_op_[op]) {
-            body.add_fixed64(event::kFlow, index_of(op) + 1);
-          }
-          ProtoArguments arguments(trace_, body);
-          describer.describe(slice, arguments);
-        });
+    const int type = slice.is_instant() ? event::kInstant : event::kBegin;
+    add_event(out, slice.time.start, track_id(slice.track), type, [&](Message& body) {
+      body.add_uint64(event::kName, interned_id(slice_name(trace_, slice)));
+      body.add_uint64(event::kCategory, slice.source + 1);
+      if (describer.launch_of(slice) != kNone<CallId>)
+        body.add_fixed64(event::kFlow, slice.index + 1);
+      OpId op = slice.is(kCudaCall) ? first_op_[id_at<CallId>(slice.index)] : kNone<OpId>;
+      for (; op != kNone<OpId>; op = next_op_[op]) body.add_fixed64(event::kFlow, index_of(op) + 1);
+      ProtoArguments arguments(trace_, body);
+      describer.describe(slice, arguments);
+    });
   }
 
   void write_counter(const CounterTrack& counter, uint64_t id) {

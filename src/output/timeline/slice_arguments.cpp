@@ -1,7 +1,5 @@
 #include "output/timeline/slice_arguments.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "base/text.h"
@@ -134,9 +132,8 @@ void SliceDescriber::describe_library_call(const LibraryCall& call, ArgumentSink
   };
   if_known("bytes", call.details.bytes);
   if_known("receivedBytes", call.details.received_bytes);
-  if_known(
-      call.kind == LibraryCallKind::kMpiCollective ? ArgumentName("root") : ArgumentName("peer"),
-      call.details.peer);
+  const bool has_root = call.kind == LibraryCallKind::kMpiCollective;
+  if_known(has_root ? ArgumentName("root") : "peer", call.details.peer);
   if_known("tag", call.details.tag);
   if_known("receivedFrom", call.details.source);
   if_known("receivedTag", call.details.received_tag);

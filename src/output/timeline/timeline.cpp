@@ -1,13 +1,8 @@
 #include "output/timeline/timeline.h"
 
-#include <fmt/format.h>
-
-#include <map>
 #include <set>
-#include <span>
 
 #include "analysis/core/memory_use.h"
-#include "base/sorting.h"
 #include "output/timeline/lanes.h"
 
 namespace gpuprof::output {

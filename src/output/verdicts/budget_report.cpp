@@ -1,12 +1,6 @@
-#include "output/verdicts/budget_report.h"
-
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <map>
-
 #include "base/text.h"
 #include "model/names.h"
+#include "output/verdicts/ci_reports.h"
 
 namespace gpuprof::output {
 namespace {
@@ -22,18 +16,18 @@ std::string rule_label(const analysis::BudgetResult& result) {
 
 Table result_table(std::vector<analysis::BudgetResult> results) {
   using enum ColumnType;
-  using enum Audience;
-  return make_table({{"Result"},
-                     {"Line", kId},
-                     {"Rule", kText, 0, kPeople},
-                     {"Kind", kText, 0, kMachines},
-                     {"Name", kText, 0, kMachines},
-                     {"Limit"},
-                     {"Measured", kAny, 0, kMachines},
-                     {"Baseline", kAny, 0, kMachines},
-                     {"Allowed", kAny, 0, kMachines},
-                     {"Message"}},
-                    std::move(results), [](const analysis::BudgetResult& result, Row& row) {
+  const std::vector<Column> columns = {{"Result"},
+                                       {"Line", kId},
+                                       for_people("Rule"),
+                                       for_machines("Kind"),
+                                       for_machines("Name"),
+                                       {"Limit"},
+                                       for_machines("Measured", kAny),
+                                       for_machines("Baseline", kAny),
+                                       for_machines("Allowed", kAny),
+                                       {"Message"}};
+  return make_table(columns, std::move(results),
+                    [](const analysis::BudgetResult& result, Row& row) {
                       row.add(result.has_passed ? "pass" : "FAIL", result.line, rule_label(result),
                               result.table, result.name, result.limit, result.measured,
                               result.baseline, result.allowed, result.message);

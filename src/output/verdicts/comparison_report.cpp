@@ -1,10 +1,7 @@
-#include "output/verdicts/comparison_report.h"
-
-#include <cmath>
-
 #include "base/json.h"
 #include "base/text.h"
 #include "model/names.h"
+#include "output/verdicts/ci_reports.h"
 
 namespace gpuprof::output {
 namespace {
@@ -66,33 +63,32 @@ std::string name_for_people(const Change& change) {
 
 Table change_table(std::vector<Change> changes, ColumnType name_type) {
   using enum ColumnType;
-  return make_table({{"Trend"},
-                     {"Change", kDuration},
-                     {"Change (%)", kPercent},
-                     {"Base", kDuration},
-                     {"New", kDuration},
-                     {"Noise", kDuration, 2},
-                     {"Base Count", kCount, 3},
-                     {"New Count", kCount, 3},
-                     {"Base Bytes", kBytes, 0, Audience::kMachines},
-                     {"New Bytes", kBytes, 0, Audience::kMachines},
-                     {"Kind", kText, name_type == kSignature ? 4 : 1},
-                     {"Name", kText, 0, Audience::kMachines},
-                     {"Name", name_type, 0, Audience::kPeople}},
-                    std::move(changes), [](const Change& change, Row& row) {
-                      row.add(analysis::trend_key(change.trend));
-                      add_amount(row, change.delta());
-                      row.add(change.percent());
-                      add_amount(row, change.base.time);
-                      add_amount(row, change.next.time);
-                      row.add(change.noise);
-                      for (const analysis::Amount* side : {&change.base, &change.next})
-                        add_amount(row, only_if(has_count(change), side->count));
-                      for (const analysis::Amount* side : {&change.base, &change.next})
-                        add_amount(row, only_if(has_bytes(change), side->bytes));
-                      row.add(analysis::subject_key(change.subject), change.name,
-                              name_for_people(change));
-                    });
+  const std::vector<Column> columns = {{"Trend"},
+                                       {"Change", kDuration},
+                                       {"Change (%)", kPercent},
+                                       {"Base", kDuration},
+                                       {"New", kDuration},
+                                       {"Noise", kDuration, 2},
+                                       {"Base Count", kCount, 3},
+                                       {"New Count", kCount, 3},
+                                       for_machines("Base Bytes", kBytes),
+                                       for_machines("New Bytes", kBytes),
+                                       {"Kind", kText, name_type == kSignature ? 4 : 1},
+                                       for_machines("Name"),
+                                       {"Name", name_type, 0, Audience::kPeople}};
+  return make_table(columns, std::move(changes), [](const Change& change, Row& row) {
+    row.add(analysis::trend_key(change.trend));
+    add_amount(row, change.delta());
+    row.add(change.percent());
+    add_amount(row, change.base.time);
+    add_amount(row, change.next.time);
+    row.add(change.noise);
+    for (const analysis::Amount* side : {&change.base, &change.next})
+      add_amount(row, only_if(has_count(change), side->count));
+    for (const analysis::Amount* side : {&change.base, &change.next})
+      add_amount(row, only_if(has_bytes(change), side->bytes));
+    row.add(analysis::subject_key(change.subject), change.name, name_for_people(change));
+  });
 }
 
 void write_comparison_columns(const Comparison& comparison, const FormatOptions& options,

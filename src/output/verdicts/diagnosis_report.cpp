@@ -1,7 +1,5 @@
 #include "output/verdicts/diagnosis_report.h"
 
-#include <algorithm>
-
 #include "base/json.h"
 #include "base/text.h"
 
@@ -159,17 +157,13 @@ std::vector<DiagnosisReport::IdlePlace> DiagnosisReport::idle_places(
 
 Table DiagnosisReport::findings_table() const {
   using enum ColumnType;
-  return make_table({{"Finding"},
-                     {"Cost", kDuration},
-                     {"Cost (%)", kPercent},
-                     {"Region"},
-                     {"Evidence"},
-                     {"Advice"}},
-                    diagnosis.findings, [this](const analysis::Finding& finding, Row& row) {
-                      row.add(finding.id, finding.cost, cost_percent(finding),
-                              analysis.regions().path(finding.region), finding.evidence,
-                              finding.advice);
-                    });
+  const std::vector<Column> columns = {{"Finding"}, {"Cost", kDuration}, {"Cost (%)", kPercent},
+                                       {"Region"},  {"Evidence"},        {"Advice"}};
+  return make_table(
+      columns, diagnosis.findings, [this](const analysis::Finding& finding, Row& row) {
+        row.add(finding.id, finding.cost, cost_percent(finding),
+                analysis.regions().path(finding.region), finding.evidence, finding.advice);
+      });
 }
 
 Json DiagnosisReport::json() const {

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/compare/budget.h"
 #include "analysis/diagnosis/diagnosis.h"
 #include "base/text.h"
-#include "output/verdicts/budget_report.h"
+#include "output/verdicts/ci_reports.h"
 
 namespace gpuprof::output {
 namespace {

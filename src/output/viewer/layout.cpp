@@ -1,9 +1,5 @@
 #include "output/viewer/layout.h"
 
-#include <algorithm>
-#include <map>
-
-#include "base/sorting.h"
 #include "output/timeline/lanes.h"
 
 namespace gpuprof::output {

@@ -8,8 +8,10 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/compare/comparison.h"
 #include "base/output.h"
 #include "output/tables/table.h"
+#include "output/timeline/formats.h"
 
 namespace gpuprof::output {
 
@@ -61,5 +63,12 @@ class NumberColumn {
  private:
   std::string bytes_;
 };
+
+void warn_if_page_is_large(uint64_t size);
+
+/// One HTML file with the overview, timeline and tables. `analysis` should fold numbered names.
+void write_trace_page(const Analysis& analysis, const ExportOptions& options, Sink& sink);
+
+void write_comparison_page(const analysis::Comparison& comparison, Sink& sink);
 
 }  // namespace gpuprof::output

@@ -1,14 +1,10 @@
 #include "base/bytes.h"
 #include "base/console.h"
-#include "base/file.h"
 #include "base/json.h"
-#include "base/sorting.h"
 #include "output/reports/report.h"
 #include "output/verdicts/diagnosis_report.h"
 #include "output/viewer/box_details.h"
-#include "output/viewer/layout.h"
 #include "output/viewer/page.h"
-#include "output/viewer/pages.h"
 
 namespace gpuprof::output {
 namespace {
@@ -17,38 +13,19 @@ constexpr size_t kBoxesInBlock = 32'768;
 
 struct PageReport {
   std::string_view section;
-  std::string_view name;
-  /// A tree of calls has more small branches than anyone reads, and they would be most of the file.
-  double min_percent = 0;
+  std::string name;
 };
 
-/// Those that have no rows are left out.
-constexpr auto kPageReports = std::to_array<PageReport>({
-    {"Kernels", "cuda_gpu_kern_sum"},
-    {"Kernels", "cuda_gpu_kern_gb_sum"},
-    {"Kernels", "kernel_percentiles"},
-    {"Copies", "cuda_gpu_mem_time_sum"},
-    {"Copies", "cuda_gpu_mem_size_sum"},
-    {"Copies", "transfers"},
-    {"Copies", "um_total_sum"},
-    {"Calls", "cuda_api_sum"},
-    {"Calls", "osrt_sum"},
-    {"Calls", "cublas_sum"},
-    {"Calls", "cudnn_sum"},
-    {"Calls", "nccl_sum"},
-    {"Calls", "mpi_event_sum"},
-    {"Calls", "mpi_msg_size_sum"},
-    {"Calls", "openmp_sum"},
-    {"Calls", "cuda_api_backtraces"},
-    {"Regions", "regions"},
-    {"Regions", "nvtx_sum"},
-    {"CPU", "cpu_top_down", 0.02},
-    {"CPU", "cpu_bottom_up", 0.1},
-    {"CPU", "cpu_flat"},
-    {"CPU", "thread_states"},
-    {"Devices", "gpu_util"},
-    {"Devices", "gpu_metrics"},
-    {"Devices", "gpu_memory"},
+/// Each section of the page's tables, and its reports. Those that have no rows are left out.
+constexpr auto kPageSections = std::to_array<std::array<std::string_view, 2>>({
+    {"Kernels", "cuda_gpu_kern_sum cuda_gpu_kern_gb_sum kernel_percentiles"},
+    {"Copies", "cuda_gpu_mem_time_sum cuda_gpu_mem_size_sum transfers um_total_sum"},
+    {"Calls",
+     "cuda_api_sum osrt_sum cublas_sum cudnn_sum nccl_sum mpi_event_sum mpi_msg_size_sum "
+     "openmp_sum cuda_api_backtraces"},
+    {"Regions", "regions nvtx_sum"},
+    {"CPU", "cpu_top_down cpu_bottom_up cpu_flat thread_states"},
+    {"Devices", "gpu_util gpu_metrics gpu_memory"},
 });
 
 std::string encode_boxes(std::span<const Layout::Box> boxes) {
@@ -96,7 +73,10 @@ Json categories_json() {
 }
 
 Json add_reports(const Analysis& analysis, Page& page) {
-  std::vector<PageReport> listed(kPageReports.begin(), kPageReports.end());
+  std::vector<PageReport> listed;
+  for (const auto& [section, names] : kPageSections) {
+    for (const std::string& name : split(names, ' ')) listed.push_back({section, name});
+  }
   for (const Report& report : all_reports()) {
     if (report.kind != nullptr && !report.kind->reports.stem.empty() &&
         report.name.ends_with("_sum"))
@@ -105,7 +85,9 @@ Json add_reports(const Analysis& analysis, Page& page) {
   std::vector<Table> tables(listed.size());
   parallel_for(tables.size(), [&](size_t i) {
     ReportRequest request(listed.at(i).name);
-    request.options.regions.min_percent = listed.at(i).min_percent;
+    // A tree of calls has more small branches than anyone reads, and they would fill the file.
+    if (request.name == "cpu_top_down") request.options.regions.min_percent = 0.02;
+    if (request.name == "cpu_bottom_up") request.options.regions.min_percent = 0.1;
     tables.at(i) = request.run(analysis);
   });
   Json list = Json::array();

@@ -6,10 +6,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/bytes.h"
-#include "base/error.h"
 #include "base/sorting.h"
 #include "base/text.h"
 

@@ -1,7 +1,5 @@
 #include "record/control/options.h"
 
-#include "base/error.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "inject/spool/process_status.h"
 #include "record/launch/launch_plan.h"

@@ -1,12 +1,8 @@
 #include "record/control/outcome.h"
 
-#include <algorithm>
 #include <filesystem>
-#include <functional>
-#include <map>
 
 #include "base/console.h"
-#include "base/sorting.h"
 #include "base/text.h"
 #include "record/drain/losses.h"
 

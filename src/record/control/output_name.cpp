@@ -2,9 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-
-#include "base/error.h"
 #include "base/text.h"
 #include "record/launch/target.h"
 

@@ -5,18 +5,13 @@
 #include <unistd.h>
 
 #include "base/console.h"
-#include "base/progress.h"
 #include "base/text.h"
-#include "inject/spool/process_status.h"
 #include "record/control/output_name.h"
 #include "record/control/window_controller.h"
 #include "record/cpu/cpu_watch.h"
 #include "record/gpu/device_watch.h"
 #include "record/launch/job_control.h"
 #include "record/launch/launch_plan.h"
-#include "record/launch/signal_relay.h"
-#include "record/launch/target.h"
-#include "record/recovery/spool_file.h"
 
 namespace gpuprof::record {
 namespace {

@@ -1,7 +1,5 @@
 #include "record/cpu/cpu_facts.h"
 
-#include "base/bytes.h"
-
 namespace gpuprof::record {
 
 bool CpuFacts::define(std::string_view record, StringPool& strings) try {
@@ -16,19 +14,11 @@ bool CpuFacts::define(std::string_view record, StringPool& strings) try {
     processes_[thread.process].thread_names[thread.tid] = strings.intern(thread.name.data());
   } else {
     const auto frame = first_value<sampling::SeenFrame>(record);
-    const auto has = [&](FrameFlag flag) {
-      return static_cast<uint8_t>((frame.flags & flag) != 0);
-    };
-    const auto [function, module] =
-        std::array{strings.intern(frame.function), strings.intern(frame.module)};
-    frames_.push_back({{},
-                       function,
-                       module,
-                       frame.address,
-                       0,
-                       has(kInKernel),
-                       has(kUnresolved),
-                       has(kArtificial)});
+    StackFrame& row = frames_.emplace_back();
+    row = {{}, strings.intern(frame.function), strings.intern(frame.module), frame.address};
+    row.in_kernel = (frame.flags & kInKernel) != 0 ? 1 : 0;
+    row.is_unresolved = (frame.flags & kUnresolved) != 0 ? 1 : 0;
+    row.is_artificial = (frame.flags & kArtificial) != 0 ? 1 : 0;
   }
   return true;
 } catch (const Error&) {

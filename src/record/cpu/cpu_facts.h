@@ -3,7 +3,6 @@
 // What gpuprof learns of the target's use of the CPU, in the forms that its logs hold.
 
 #include <map>
-#include <string>
 #include <vector>
 
 #include "inject/spool/records.h"

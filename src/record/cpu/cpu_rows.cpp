@@ -1,7 +1,5 @@
 #include "record/cpu/cpu_rows.h"
 
-#include <algorithm>
-
 namespace gpuprof::record {
 namespace {
 
@@ -101,7 +99,7 @@ void CpuRows::finish(Outcome& outcome) {
     for (const auto& [tid, name] : owner.thread_names) {
       if (registered == nullptr || (!registered->os_thread_names.contains(tid) &&
                                     !registered->nvtx_thread_names.contains(tid)))
-        writer_.add(storage::ThreadRow{storage::global_tid(owner.id, tid), name, std::nullopt});
+        writer_.add_thread(storage::global_tid(owner.id, tid), name, std::nullopt);
     }
     if (registered != nullptr) continue;
     const sampling::SeenProcess& seen = *owner.seen;
@@ -109,7 +107,7 @@ void CpuRows::finish(Outcome& outcome) {
       return std::clamp(Nanos(time), window_.start, window_.end) - window_.start;
     };
     const ProcessDetails details{seen.parent_pid, Interval{within(seen.start), within(seen.end)}};
-    writer_.add(storage::ProcessRow{owner.id, seen.name.data(), std::nullopt, details});
+    writer_.add_process(owner.id, seen.name.data(), std::nullopt, details);
     outcome.processes.push_back({seen.pid, seen.name.data(), owner.counts});
   }
   const CountReporter report{outcome.diagnostics};

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/bytes.h"
 #include "inject/spool/records.h"
 
 namespace gpuprof::record {

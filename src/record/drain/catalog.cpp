@@ -1,9 +1,5 @@
 #include "record/drain/catalog.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "inject/spool/os_calls.h"
 #include "model/names.h"
 

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "base/bytes.h"
-#include "events/values.h"
+#include "events/kind.h"
 #include "inject/spool/event_record.h"
 #include "record/drain/append_log.h"
 

@@ -1,9 +1,5 @@
 #include "record/drain/losses.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
 namespace gpuprof::record {
 namespace {
 

@@ -1,24 +1,18 @@
 #include "record/drain/process_rows.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <cmath>
-
 #include "record/drain/event.h"
 
 namespace gpuprof::record {
 
 void ProcessRows::add(const ProcessFacts& process, Interval life, bool cut_off) {
   const spool::ProcessIdentity& identity = process.status.identity;
-  writer_.add(storage::ProcessRow{
-      process.id,
-      process.name(),
-      process.late_rank || identity.rank < 0 ? process.late_rank : std::optional(identity.rank),
-      {identity.parent_pid, life, cut_off, process.cupti_path, process.cupti_version}});
+  std::optional<int64_t> rank = process.late_rank;
+  if (!rank && identity.rank >= 0) rank = identity.rank;
+  writer_.add_process(
+      process.id, process.name(), rank,
+      {identity.parent_pid, life, cut_off, process.cupti_path, process.cupti_version});
   if (process.mpi_rank)
-    writer_.add(
-        storage::MpiRankRow{storage::global_tid(process.id, process.pid()), *process.mpi_rank});
+    writer_.add_mpi_rank(storage::global_tid(process.id, process.pid()), *process.mpi_rank);
   add_names(process);
   add_devices(process);
 }
@@ -51,7 +45,7 @@ void ProcessRows::add_names(const ProcessFacts& process) {
   for (const auto& [tid, name] : process.nvtx_thread_names)
     add_name(NvtxType::kThreadName, tid, threads[tid] = name, 0, 0);
   for (const auto& [tid, name] : threads)
-    writer_.add(storage::ThreadRow{storage::global_tid(process.id, tid), name, std::nullopt});
+    writer_.add_thread(storage::global_tid(process.id, tid), name, std::nullopt);
 }
 
 uint32_t ProcessRows::number_gpu(const std::string& key, Gpu gpu) {
@@ -92,7 +86,7 @@ void ProcessRows::add_gpu_samples(const AppendLog& samples, Interval window) {
         const CounterSample row{{time, time}, {}, {}, {}, sample.values.at(metric), type, metric};
         if (!std::isfinite(row.value)) continue;
         if (named.emplace(match->second, metric).second)
-          writer_.add(storage::MetricNameRow{row.type, metric, kMetricNames.at(metric)});
+          writer_.add_metric_name(row.type, metric, kMetricNames.at(metric));
         writer_.add(storage::StoredRow(kGpuSample, &row, {}));
       }
     }
@@ -102,7 +96,7 @@ void ProcessRows::add_gpu_samples(const AppendLog& samples, Interval window) {
 void ProcessRows::add_devices(const ProcessFacts& process) {
   for (const auto& [device, gpu] : process.devices) {
     const std::string key = gpu.uuid.empty() ? std::to_string(device) : gpu.uuid;
-    writer_.add(storage::DeviceRow{process.id, device, number_gpu(key, gpu)});
+    writer_.add_device(process.id, device, number_gpu(key, gpu));
   }
   for (const auto& [id, stream] : process.streams)
     writer_.add(storage::StoredRow(kStreamInfo, &stream, process.id));
@@ -111,8 +105,8 @@ void ProcessRows::add_devices(const ProcessFacts& process) {
     for (const auto& [key, name] : process.stream_names) {
       const bool is_default = key.second == spool::kDefaultStream;
       if (is_default || key.first == id)
-        writer_.add(storage::StreamNameRow{process.id, context.device, id,
-                                           is_default ? context.stream : key.second, name});
+        writer_.add_stream_name(process.id, context.device, id,
+                                is_default ? context.stream : key.second, name);
     }
   }
 }

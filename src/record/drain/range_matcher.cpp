@@ -1,7 +1,5 @@
 #include "record/drain/range_matcher.h"
 
-#include <algorithm>
-
 #include "base/sorting.h"
 
 namespace gpuprof::record {

@@ -3,10 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <algorithm>
-
 #include "record/cpu/call_unwinder.h"
-#include "record/drain/row_decoder.h"
 
 namespace gpuprof::record {
 namespace {
@@ -39,11 +36,8 @@ Recorder::Recorder(WorkFolder& folder, RunPlan plan, spool::Spool spool)
       plan_(std::move(plan)),
       spool_(spool),
       spool_file_(open(plan_.spool_path.c_str(), O_RDONLY | O_CLOEXEC), plan_.spool_path),
-      definitions_(folder.path() + "/definitions"),
-      lasting_events_(folder.path() + "/lasting-events"),
       earliest_time_(spool.is_mapped() ? std::max<spool::Timestamp>(spool.header().created_at, 0)
                                        : 0),
-      last_event_time_(plan_.launched_at),
       collects_names_(spool.is_mapped() &&
                       spool.header().settings.trigger == spool::Trigger::kNvtx) {
   if (plan_.flight_span > 0) flight_.emplace(folder.path(), plan_.flight_span, plan_.flight_size);

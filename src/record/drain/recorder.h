@@ -112,9 +112,9 @@ class Recorder final : private spool::Consumer, private EventSink {
   spool::Reader reader_{spool_, spool_file_.descriptor()};
   std::function<void()> during_backlog_;
   Catalog catalog_;
-  AppendLog definitions_;
+  AppendLog definitions_{folder_.path() + "/definitions"};
   /// Those of WindowPolicy::kSinceLaunch, which every later window gets.
-  AppendLog lasting_events_;
+  AppendLog lasting_events_{folder_.path() + "/lasting-events"};
   uint64_t lasting_count_ = 0;
   RangeMatcher matcher_{*this};
   ThreadSpans thread_spans_{*this};
@@ -130,7 +130,7 @@ class Recorder final : private spool::Consumer, private EventSink {
   /// Events between these need no look at the clock.
   spool::Timestamp earliest_time_;
   spool::Timestamp latest_time_ = 0;
-  spool::Timestamp last_event_time_;
+  spool::Timestamp last_event_time_ = plan_.launched_at;
   spool::Timestamp last_checkpoint_ = 0;
   spool::Timestamp drained_at_ = 0;
   bool has_unsaved_work_ = false;

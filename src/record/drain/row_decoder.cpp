@@ -2,8 +2,6 @@
 
 #include <nvtx3/nvToolsExt.h>
 
-#include <bit>
-
 namespace gpuprof::record {
 namespace {
 

@@ -1,7 +1,5 @@
 #include "record/drain/spool_reader.h"
 
-#include <algorithm>
-
 #include "base/lists.h"
 #include "base/sorting.h"
 
@@ -117,9 +115,8 @@ void Reader::read_edges(Consumer& consumer) {
     edges.claimed = published;
   }
   if (published - next_edge_ > WindowEdges::kCapacity) return consumer.on_damage();
-  for (; next_edge_ != published; ++next_edge_) {
+  for (; next_edge_ != published; ++next_edge_)
     consumer.on_window_edge(next_edge_ % 2 == 0, edges.times[next_edge_ % WindowEdges::kCapacity]);
-  }
 }
 
 size_t Reader::read_chunks(const std::vector<ChunkView>& chunks, Consumer& consumer) {

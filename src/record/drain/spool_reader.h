@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/bytes.h"
-#include "inject/spool/liveness.h"
+#include "inject/spool/process_status.h"
 #include "inject/spool/records.h"
 
 namespace gpuprof::spool {

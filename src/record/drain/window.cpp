@@ -1,6 +1,5 @@
 #include "record/drain/window.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -36,13 +35,8 @@ Window::Window(const Catalog& catalog, const std::string& folder, uint32_t numbe
     : catalog_(catalog),
       number_(number),
       start_(start),
-      wall_clock_origin_(spool::read_clock(CLOCK_REALTIME) - (spool::read_clock() - start)),
       target_(std::move(target)),
-      working_path_(working_path(folder, number)),
-      file_(File::open(working_path_, O_RDWR | O_CREAT)),
-      deferred_(working_path_ + "-deferred"),
-      gpu_samples_(working_path_ + "-samples"),
-      cpu_events_(working_path_ + "-cpu") {}
+      working_path_(working_path(folder, number)) {}
 
 std::string Window::working_path(const std::string& folder, uint32_t number) {
   return fmt::format("{}/trace-{}", folder, number);

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <fcntl.h>
+
 #include <map>
 #include <string>
 
+#include "inject/spool/clock.h"
 #include "record/control/outcome.h"
 #include "record/drain/catalog.h"
 #include "record/drain/deferred_events.h"
@@ -62,16 +65,16 @@ class Window final : public EventSink {
   uint32_t number_;
   spool::Timestamp start_;
   spool::Timestamp end_ = kStillOpen;
-  int64_t wall_clock_origin_;
+  int64_t wall_clock_origin_ = spool::read_clock(CLOCK_REALTIME) - (spool::read_clock() - start_);
   OutputTarget target_;
   std::string working_path_;
-  File file_;
+  File file_ = File::open(working_path_, O_RDWR | O_CREAT);
   storage::TraceWriter writer_{file_, catalog_.strings()};
   RowDecoder rows_{writer_, catalog_};
-  DeferredEvents deferred_;
+  DeferredEvents deferred_{working_path_ + "-deferred"};
   /// Only at the end is it known which GPUs were in use, and by which numbers.
-  AppendLog gpu_samples_;
-  AppendLog cpu_events_;
+  AppendLog gpu_samples_{working_path_ + "-samples"};
+  AppendLog cpu_events_{working_path_ + "-cpu"};
   /// By serial.
   std::map<uint32_t, EventCounts> counts_;
   std::map<uint32_t, Tallies> earlier_tallies_;

@@ -1,11 +1,7 @@
 #include "record/gpu/device_watch.h"
 
-#include <algorithm>
-#include <cmath>
 #include <condition_variable>
-#include <deque>
 
-#include "machine/nvml/processes.h"
 #include "machine/nvml/sampler.h"
 #include "machine/nvml/topology.h"
 

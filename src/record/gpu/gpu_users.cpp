@@ -1,17 +1,11 @@
 #include "record/gpu/gpu_users.h"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <functional>
 #include <numeric>
-#include <utility>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "inject/spool/process_status.h"
-#include "machine/nvml/local_pids.h"
 
 namespace gpuprof::record {
 namespace {

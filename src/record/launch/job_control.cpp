@@ -3,10 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
-
-#include "inject/spool/process_status.h"
-
 namespace gpuprof::record {
 namespace {
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "events/library_call.h"
 #include "record/launch/launch_plan.h"
 
 namespace gpuprof::record {

@@ -9,11 +9,7 @@
 #include <cstdint>
 #include <string>
 
-#include "base/dense_index.h"
-#include "base/error.h"
-#include "base/file.h"
 #include "base/text.h"
-#include "model/secrets/secrets.h"
 #include "record/control/control.h"
 #include "record/launch/launch_plan.h"
 
@@ -156,11 +152,10 @@ void preload_hooks(const CaptureOptions& options, const std::string& folder,
   for (const std::string_view trace : kPreloadedTraces) {
     if (kCanPreload && options.traces.contains(trace)) traces.emplace_back(trace);
   }
-  if (!path_exists(folder + "/libgpuprof_openmp.so") && std::erase(traces, "openmp") > 0) {
+  if (!path_exists(folder + "/libgpuprof_openmp.so") && std::erase(traces, "openmp") > 0)
     add_warning(notes, "no-ompt",
                 "-t openmp records nothing, as this gpuprof has no OpenMP tool; install "
                 "omp-tools.h (libomp-dev on Debian) and build gpuprof again");
-  }
   const auto note = [&](std::string_view reason) {
     add_warning(notes, "no-hooks", "-t {} cannot trace {}: {}", join(traces, ","),
                 options.command.at(0), reason);

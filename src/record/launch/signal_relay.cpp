@@ -15,8 +15,6 @@
 #include <set>
 #include <span>
 
-#include "base/error.h"
-#include "inject/spool/clock.h"
 #include "inject/spool/process_status.h"
 #include "record/launch/target.h"
 

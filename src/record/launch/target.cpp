@@ -6,10 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
-#include <map>
-
-#include "base/file.h"
 #include "base/text.h"
 #include "inject/spool/process_status.h"
 

@@ -1,5 +1,3 @@
-#include "record/recovery/recovery.h"
-
 #include <filesystem>
 
 #include "base/console.h"

@@ -6,13 +6,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <memory>
-#include <vector>
 
 #include "base/error.h"
-#include "base/lists.h"
-#include "base/units.h"
 #include "inject/spool/event_record.h"
 #include "inject/spool/os_calls.h"
 

@@ -5,7 +5,6 @@
 
 #include "base/bytes.h"
 #include "base/lists.h"
-#include "inject/spool/clock.h"
 #include "inject/spool/process_status.h"
 
 namespace gpuprof::record::sampling {

@@ -4,7 +4,6 @@
 
 #include <cstring>
 #include <span>
-#include <utility>
 
 namespace gpuprof::record::sampling {
 namespace {

@@ -2,8 +2,6 @@
 
 #include <linux/perf_event.h>
 
-#include <bit>
-
 #include "base/bytes.h"
 #include "model/call_stacks.h"
 

@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <memory>
-#include <vector>
 
 namespace gpuprof::storage {
 namespace {

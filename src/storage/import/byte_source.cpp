@@ -63,7 +63,7 @@ void ByteSource::inflate_block() {
     if (status == Z_STREAM_END) inflateReset(&stream);
     is_broken_ = status != Z_OK && status != Z_STREAM_END;
   }
-  block_.resize(block_.size() - stream.avail_out);
+  block_.erase(block_.size() - stream.avail_out);
   unpacked_total_ += block_.size();
   if (unpacked_total_ > kAlwaysAllowed &&
       unpacked_total_ > (packed_total_ - stream.avail_in) * kLargestRatio) {

@@ -3,15 +3,12 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <array>
 #include <filesystem>
 
-#include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "model/merge.h"
 #include "storage/import/importer.h"
-#include "storage/sqlite/file_format.h"
 #include "storage/trace_file/file_reader.h"
 
 namespace gpuprof::storage {

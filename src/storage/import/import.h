@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "model/reader.h"
+#include "model/tensorrt.h"
 
 namespace gpuprof::storage {
 
@@ -52,5 +53,11 @@ Trace load_traces(const std::vector<std::string>& paths, const Parts& parts,
 std::optional<std::string> native_database(const std::string& path, const ScratchFolder& scratch);
 
 std::optional<std::string> newest_trace_in(const std::string& folder);
+
+/// Reads what `trtexec --exportLayerInfo` writes, in detail or as names only.
+EngineInfo read_layer_info(const std::string& path);
+
+/// Reads what `trtexec --exportProfile` writes.
+std::vector<LayerTime> read_layer_profile(const std::string& path);
 
 }  // namespace gpuprof::storage

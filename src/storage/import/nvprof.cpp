@@ -6,7 +6,6 @@
 #include "model/identities.h"
 #include "model/names.h"
 #include "storage/import/importer.h"
-#include "storage/sqlite/table_scan.h"
 #include "storage/trace_file/string_table.h"
 
 namespace gpuprof::storage {

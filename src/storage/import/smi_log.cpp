@@ -8,7 +8,6 @@
 #include <ctime>
 #include <map>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "model/identities.h"
 #include "storage/import/importer.h"

@@ -1,16 +1,12 @@
-#include "storage/import/trtexec.h"
-
 #include <fcntl.h>
 #include <iconv.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "base/error.h"
-#include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "model/trace.h"
+#include "storage/import/import.h"
 
 namespace gpuprof::storage {
 namespace {

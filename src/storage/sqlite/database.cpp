@@ -24,15 +24,7 @@ std::string Statement::column_name(int column) const {
 int64_t Statement::integer(int column) const { return sqlite3_column_int64(handle(), column); }
 double Statement::real(int column) const { return sqlite3_column_double(handle(), column); }
 
-Statement::Type Statement::type(int column) const {
-  switch (sqlite3_column_type(handle(), column)) {
-    case SQLITE_INTEGER: return Type::kInteger;
-    case SQLITE_FLOAT: return Type::kReal;
-    case SQLITE_TEXT: return Type::kText;
-    case SQLITE_BLOB: return Type::kBlob;
-    default: return Type::kNull;
-  }
-}
+int Statement::type(int column) const { return sqlite3_column_type(handle(), column); }
 
 std::string_view Statement::text(int column) const {
   const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(handle(), column));

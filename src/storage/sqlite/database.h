@@ -14,14 +14,13 @@ class Database;
 
 class Statement {
  public:
-  enum class Type { kNull, kInteger, kReal, kText, kBlob };
-
   /// False after the last row.
   bool step();
 
   int column_count() const;
   std::string column_name(int column) const;
-  Type type(int column) const;
+  /// SQLITE_NULL, SQLITE_INTEGER and so on.
+  int type(int column) const;
   int64_t integer(int column) const;
   double real(int column) const;
   /// Valid until the next step.

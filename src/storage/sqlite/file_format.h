@@ -86,9 +86,8 @@ inline uint64_t read_varint(const uint8_t*& at) {
 inline size_t varint_size(uint64_t value) { return (std::bit_width(value | 1) + 6) / 7; }
 
 inline uint8_t* write_varint(uint8_t* at, uint64_t value) {
-  for (size_t rest = varint_size(value) - 1; rest > 0; --rest) {
+  for (size_t rest = varint_size(value) - 1; rest > 0; --rest)
     *at++ = static_cast<uint8_t>(0x80 | value >> (7 * rest));
-  }
   *at++ = value & 0x7F;
   return at;
 }

@@ -1,8 +1,8 @@
 #include "storage/sqlite/sqlite_file.h"
 
 #include <fcntl.h>
+#include <sqlite3.h>
 
-#include <algorithm>
 #include <array>
 
 #include "base/error.h"
@@ -69,8 +69,8 @@ std::optional<TableLayout> SqliteFile::layout(std::string_view name) const {
       if (to_lower(columns.text(kType)) == "integer") layout.id_column = layout.columns.size();
     }
     // Defaults and generated columns are not in the pages.
-    const bool has_default = columns.type(kDefault) != Statement::Type::kNull &&
-                             to_lower(columns.text(kDefault)) != "null";
+    const bool has_default =
+        columns.type(kDefault) != SQLITE_NULL && to_lower(columns.text(kDefault)) != "null";
     if (has_default || columns.integer(kHidden) != 0) layout.root_page = 0;
     layout.declared.emplace_back(columns.text(kName), to_lower(columns.text(kType)));
     layout.columns.push_back(to_lower(columns.text(kName)));

@@ -1,5 +1,7 @@
 #include "storage/sqlite/table_scan.h"
 
+#include <sqlite3.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -86,11 +88,11 @@ bool TableScan::next_through_sql() {
   numbers_.resize(selected_.size());
   for (size_t i = 0; i < selected_.size(); ++i) {
     const auto column = static_cast<int>(i);
-    const Statement::Type type = statement_->type(column);
-    if (type == Statement::Type::kNull) {
+    const int type = statement_->type(column);
+    if (type == SQLITE_NULL) {
       slots_[i] = {};
-    } else if (type == Statement::Type::kInteger || type == Statement::Type::kReal) {
-      const bool is_real = type == Statement::Type::kReal;
+    } else if (type == SQLITE_INTEGER || type == SQLITE_FLOAT) {
+      const bool is_real = type == SQLITE_FLOAT;
       sqlite_format::write64(numbers_[i].data(),
                              is_real ? std::bit_cast<uint64_t>(statement_->real(column))
                                      : statement_->integer(column));

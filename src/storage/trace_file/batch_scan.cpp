@@ -190,11 +190,8 @@ std::span<const Field> BatchScanner::extra_fields(const Kind& kind) {
 }
 
 void BatchScanner::scan(const Kind& kind, Columns columns, Interval time, const Visitor& visit) {
-  const Batch shape{&kind,
-                    columns == kStoredColumns ? extra_fields(kind) : std::span<const Field>(),
-                    columns,
-                    0,
-                    {}};
+  const auto extra = columns == kStoredColumns ? extra_fields(kind) : std::span<const Field>();
+  const Batch shape{&kind, extra, columns, 0, {}};
   uint64_t bad_rows = 0;
   for (const std::string_view name : tables_of(kind)) {
     if (table(name).layout) bad_rows += scan_table(table(name), shape, time, visit);

@@ -1,7 +1,5 @@
 #include "storage/trace_file/file_reader.h"
 
-#include <fmt/format.h>
-
 namespace gpuprof::storage {
 namespace {
 

@@ -1,11 +1,8 @@
 #include "storage/trace_file/metrics_log.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 #include <cstdio>
 
-#include "base/error.h"
 #include "base/output.h"
 #include "storage/trace_file/trace_writer.h"
 
@@ -22,8 +19,7 @@ const std::string& write_without_samples(const std::string& path, bool overwrite
   for (const Gpu& gpu : gpus) {
     writer.add(gpu);
     for (uint32_t metric = 0; metric < kMetricNames.size(); ++metric)
-      writer.add(
-          MetricNameRow{CounterSample::metrics_type(gpu.number), metric, kMetricNames.at(metric)});
+      writer.add_metric_name(CounterSample::metrics_type(gpu.number), metric, kMetricNames[metric]);
   }
   writer.finish(recording);
   // The log of an earlier run that was killed would be applied to this one.

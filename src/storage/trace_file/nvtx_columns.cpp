@@ -27,25 +27,21 @@ Columns NvtxColumns::sources(Columns wanted) {
 const NvtxColumns::Names& NvtxColumns::names() {
   if (names_) return *names_;
   Names& names = names_.emplace();
-  scanner_.scan(
-      kNvtxName, only(nvtx::kText, nvtx::kTextId, nvtx::kThread, nvtx::kDomainId, nvtx::kCategory),
-      kAllTime, [&](FileBatch& batch) {
-        for (size_t row = 0; row < batch.size; ++row) {
-          const int64_t text = batch[nvtx::kText][row];
-          const StringId name = batch.columns[nvtx::kTextId].nulls[row] == 0
-                                    ? file_strings_[batch[nvtx::kTextId][row]]
-                                    : strings_.intern(text < 0 ? "" : batch.text(text));
-          const auto type = static_cast<NvtxType>(batch[nvtx::kType][row]);
-          if (type == NvtxType::kThreadName) {
-            names.threads[GlobalId{batch[nvtx::kThread][row]}] = name;
-          } else {
-            const bool is_domain = type == NvtxType::kDomainName;
-            names.of_scopes[scope_of(batch, row, is_domain ? -1 : batch[nvtx::kCategory][row])] =
-                name;
-          }
-        }
-        return kAllTime;
-      });
+  using namespace nvtx;
+  const Columns columns = only(kText, kTextId, kThread, kDomainId, kCategory);
+  scanner_.scan(kNvtxName, columns, kAllTime, [&](FileBatch& batch) {
+    for (size_t row = 0; row < batch.size; ++row) {
+      const int64_t text = batch[kText][row];
+      const StringId name = batch.columns[kTextId].nulls[row] == 0
+                                ? file_strings_[batch[kTextId][row]]
+                                : strings_.intern(text < 0 ? "" : batch.text(text));
+      const auto type = static_cast<NvtxType>(batch[kType][row]);
+      const int64_t category = type == NvtxType::kDomainName ? -1 : batch[kCategory][row];
+      (type == NvtxType::kThreadName ? names.threads[GlobalId{batch[kThread][row]}]
+                                     : names.of_scopes[scope_of(batch, row, category)]) = name;
+    }
+    return kAllTime;
+  });
   return names;
 }
 

@@ -2,9 +2,6 @@
 
 #include <sqlite3.h>
 
-#include <algorithm>
-
-#include "base/error.h"
 #include "base/text.h"
 #include "storage/trace_file/file_reader.h"
 #include "storage/trace_file/schema.h"
@@ -102,9 +99,9 @@ size_t Query::read_page(size_t most) {
     for (int i = 0; i < static_cast<int>(width_); ++i) {
       Value& value = values_.emplace_back();
       switch (statement_->type(i)) {
-        case Statement::Type::kNull: break;
-        case Statement::Type::kInteger: value = statement_->integer(i); break;
-        case Statement::Type::kReal: value = statement_->real(i); break;
+        case SQLITE_NULL: break;
+        case SQLITE_INTEGER: value = statement_->integer(i); break;
+        case SQLITE_FLOAT: value = statement_->real(i); break;
         default:
           bytes +=
               value.emplace<std::string_view>(texts_[texts_.intern(statement_->text(i))]).size();

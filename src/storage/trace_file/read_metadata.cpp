@@ -1,7 +1,5 @@
-#include "base/error.h"
 #include "base/text.h"
 #include "model/secrets/secrets.h"
-#include "storage/sqlite/table_scan.h"
 #include "storage/trace_file/file_reader.h"
 #include "storage/trace_file/schema.h"
 

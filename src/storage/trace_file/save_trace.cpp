@@ -92,15 +92,15 @@ class TraceSaver {
     number_facts();
     for (const ProcessId id : trace_.processes.ids()) {
       const Process& process = trace_.processes[id];
-      writer_.add(
-          ProcessRow{processes_[id], trace_.strings[process.name], process.rank, process.details});
+      writer_.add_process(processes_[id], trace_.strings[process.name], process.rank,
+                          process.details);
       if (process.rank && mpi_threads_.contains(id))
-        writer_.add(MpiRankRow{threads_[mpi_threads_[id]], *process.rank});
+        writer_.add_mpi_rank(threads_[mpi_threads_[id]], *process.rank);
     }
     for (const ThreadId id : trace_.threads.ids()) {
       const Thread& thread = trace_.threads[id];
       if (thread.name == StringId{}) continue;
-      writer_.add(ThreadRow{threads_[id], thread.name, thread.priority});
+      writer_.add_thread(threads_[id], thread.name, thread.priority);
       used_strings_[index_of(thread.name)] = true;
     }
     for (const GpuId id : trace_.gpus.ids()) {
@@ -111,11 +111,11 @@ class TraceSaver {
     for (const Stream& stream : trace_.streams) {
       devices_.emplace(std::pair(stream.process, stream.device), stream.gpu);
       if (stream.name != StringId{})
-        writer_.add(StreamNameRow{processes_[stream.process], stream.device, stream.context,
-                                  stream.number, trace_.strings[stream.name]});
+        writer_.add_stream_name(processes_[stream.process], stream.device, stream.context,
+                                stream.number, trace_.strings[stream.name]);
     }
     for (const auto& [key, gpu] : devices_)
-      writer_.add(DeviceRow{processes_[key.first], key.second, gpu_numbers_[gpu]});
+      writer_.add_device(processes_[key.first], key.second, gpu_numbers_[gpu]);
   }
 
   void save_batch(Batch& batch) {
@@ -214,8 +214,7 @@ class TraceSaver {
             (types[row] & ~CounterSample::kGpuMask) | gpu_numbers_[id_at<GpuId>(gpus[row])],
             metrics[row]);
         while (!taken_metrics_.insert(ids).second) ids.second = (ids.second & INT32_MAX) + 1;
-        writer_.add(
-            MetricNameRow{ids.first, ids.second, trace_.strings[id_at<StringId>(names[row])]});
+        writer_.add_metric_name(ids.first, ids.second, trace_.strings[id_at<StringId>(names[row])]);
         return ids;
       });
     }

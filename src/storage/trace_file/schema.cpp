@@ -151,9 +151,9 @@ std::vector<EnumTable> enum_tables() {
 }
 
 std::vector<ViewDefinition> view_definitions() {
-  return mapped(filtered(kKinds, [](auto* kind) { return kind->has_view; }), [](auto* kind) {
+  return mapped(filtered(kKinds, [](auto* kind) { return !kind->view.empty(); }), [](auto* kind) {
     return ViewDefinition{
-        kind->name, kind->view_sql.empty() ? default_view(*kind) : std::string(kind->view_sql)};
+        kind->name, kind->view == kDefaultView ? default_view(*kind) : std::string(kind->view)};
   });
 }
 

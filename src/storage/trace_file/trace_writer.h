@@ -8,7 +8,7 @@
 #include "model/reader.h"
 #include "model/trace.h"
 #include "storage/sqlite/page_writer.h"
-#include "storage/trace_file/rows.h"
+#include "storage/trace_file/global_id.h"
 #include "storage/trace_file/schema.h"
 
 namespace gpuprof::storage {
@@ -49,13 +49,17 @@ class TraceWriter : Pinned {
   bool add_plain_range(Interval time, GlobalId thread, uint32_t domain, std::string_view text);
   int64_t row_count(const Kind& kind) const { return of_kinds_[kind]->last_row_id(); }
 
-  void add(const ProcessRow& row);
-  void add(const ThreadRow& row);
-  void add(const MpiRankRow& row);
+  void add_process(GlobalId id, std::string_view name, std::optional<int64_t> rank,
+                   const ProcessDetails& details);
+  void add_thread(GlobalId thread, StringId name, std::optional<int64_t> priority);
+  /// A thread of a process that has this rank in MPI_COMM_WORLD.
+  void add_mpi_rank(GlobalId thread, int64_t rank) { table("MPI_RANKS").append(thread, rank); }
   void add(const Gpu& gpu);
-  void add(const DeviceRow& row);
-  void add(const StreamNameRow& row);
-  void add(const MetricNameRow& row);
+  /// The GPU that a process knows as `device`.
+  void add_device(GlobalId process, uint32_t device, uint32_t gpu);
+  void add_stream_name(GlobalId process, uint32_t device, uint32_t context, uint32_t stream,
+                       std::string_view name);
+  void add_metric_name(int64_t type, int64_t metric, std::string_view name);
 
   /// Only now does the file become a database. `kept` can leave strings out.
   void finish(const Recording& recording, const std::vector<bool>* kept = nullptr);

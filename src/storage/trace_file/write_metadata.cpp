@@ -20,17 +20,18 @@ std::optional<T> null_if_zero(T value) {
 
 }  // namespace
 
-void TraceWriter::add(const ProcessRow& row) {
-  table("PROCESSES").append(row.id, pid_of(row.id), repair_utf8(row.name));
-  const auto& [parent, life, cut_off, cupti_path, cupti_version] = row.details;
+void TraceWriter::add_process(GlobalId id, std::string_view name, std::optional<int64_t> rank,
+                              const ProcessDetails& details) {
+  table("PROCESSES").append(id, pid_of(id), repair_utf8(name));
+  const auto& [parent, life, cut_off, cupti_path, cupti_version] = details;
   table("GPUPROF_PROCESSES")
-      .append(row.id, parent, null_if(!life, life.value_or(Interval{}).start.count()),
-              null_if(!life, life.value_or(Interval{}).end.count()), cut_off, row.rank,
+      .append(id, parent, null_if(!life, life.value_or(Interval{}).start.count()),
+              null_if(!life, life.value_or(Interval{}).end.count()), cut_off, rank,
               null_if_zero(repair_utf8(cupti_path)), null_if_zero(cupti_version));
 }
 
-void TraceWriter::add(const ThreadRow& row) {
-  table("ThreadNames").append(row.name, row.priority, row.thread);
+void TraceWriter::add_thread(GlobalId thread, StringId name, std::optional<int64_t> priority) {
+  table("ThreadNames").append(name, priority, thread);
 }
 
 void TraceWriter::add(const Gpu& gpu) {
@@ -41,6 +42,9 @@ void TraceWriter::add(const Gpu& gpu) {
   };
   const auto& [bus, l2_bytes, bandwidth, clock, device] = kGpuProperties;
   const auto known = [](int64_t value) { return StoredValue(null_if_zero(value)); };
+  const auto uuid = gpu.uuid.empty() ? StoredValue() : text_value(gpu.uuid);
+  const auto ordinal = property(device).is_null() ? StoredValue(gpu.number) : property(device);
+  const StoredValue minor(null_if(gpu.compute_major == 0, gpu.compute_minor));
   values_ = {StoredValue(kMachine),
              StoredValue(gpu.number),
              text_value(gpu.name),
@@ -50,30 +54,28 @@ void TraceWriter::add(const Gpu& gpu) {
              property(bandwidth),
              property(clock),
              known(gpu.sm_count),
-             gpu.uuid.empty() ? StoredValue() : text_value(gpu.uuid),
-             property(device).is_null() ? StoredValue(gpu.number) : property(device),
+             uuid,
+             ordinal,
              known(gpu.compute_major),
-             StoredValue(null_if(gpu.compute_major == 0, gpu.compute_minor))};
+             minor};
   for (const Field& field : extra_["TARGET_INFO_GPU"]) values_.push_back(property(field.name));
   append_values(table("TARGET_INFO_GPU"));
 }
 
-void TraceWriter::add(const MpiRankRow& row) { table("MPI_RANKS").append(row.thread, row.rank); }
-
-void TraceWriter::add(const MetricNameRow& row) {
-  table("TARGET_INFO_GPU_METRICS")
-      .append(row.type, row.type, "", row.metric, repair_utf8(row.name));
+void TraceWriter::add_metric_name(int64_t type, int64_t metric, std::string_view name) {
+  table("TARGET_INFO_GPU_METRICS").append(type, type, "", metric, repair_utf8(name));
 }
 
-void TraceWriter::add(const DeviceRow& row) {
-  table("TARGET_INFO_CUDA_DEVICE").append(row.gpu, row.device, pid_of(row.process));
-  table("GPUPROF_DEVICES").append(row.process, row.device, row.gpu);
+void TraceWriter::add_device(GlobalId process, uint32_t device, uint32_t gpu) {
+  table("TARGET_INFO_CUDA_DEVICE").append(gpu, device, pid_of(process));
+  table("GPUPROF_DEVICES").append(process, device, gpu);
 }
 
-void TraceWriter::add(const StreamNameRow& row) {
+void TraceWriter::add_stream_name(GlobalId process, uint32_t device, uint32_t context,
+                                  uint32_t stream, std::string_view name) {
   table("TARGET_INFO_NVTX_CUDA_STREAM")
-      .append(repair_utf8(row.name), hw_of(row.process), vm_of(row.process), pid_of(row.process),
-              row.device, row.context, row.stream);
+      .append(repair_utf8(name), hw_of(process), vm_of(process), pid_of(process), device, context,
+              stream);
 }
 
 void TraceWriter::write_recording(const Recording& recording) {
@@ -84,28 +86,24 @@ void TraceWriter::write_recording(const Recording& recording) {
   if (recording.rank) meta.append("rank", std::to_string(*recording.rank));
   for (const auto& [name, value] : recording.settings)
     meta.append(repair_utf8(name), repair_utf8(value));
-  for (const auto& [name, value] : recording.environment) {
+  for (const auto& [name, value] : recording.environment)
     table("GPUPROF_ENVIRONMENT").append(repair_utf8(name), repair_utf8(value));
-  }
-  for (const Diagnostic& note : recording.diagnostics) {
+  for (const Diagnostic& note : recording.diagnostics)
     table("GPUPROF_DIAGNOSTICS")
         .append(kSeverityNames.at(index_of(note.severity)), repair_utf8(note.code), note.count,
                 note.pid, repair_utf8(note.message));
-  }
   for (const GpuLink& link : recording.topology) {
     const auto text = [](const std::string& value) { return null_if_zero(repair_utf8(value)); };
     table("GPUPROF_TOPOLOGY")
         .append(link.from, link.to, text(link.from_uuid), text(link.to_uuid), text(link.connection),
                 text(link.p2p_read), text(link.p2p_write));
   }
-  if (const auto origin = recording.wall_clock_origin) {
+  if (const auto origin = recording.wall_clock_origin)
     table("TARGET_INFO_SESSION_START_TIME")
         .append(*origin, format_time(*origin, gmtime_r), format_time(*origin, localtime_r));
-  }
-  if (const Interval span = recording.span; !span.is_nothing()) {
+  if (const Interval span = recording.span; !span.is_nothing())
     table("ANALYSIS_DETAILS")
         .append(kMachine, span.duration().count(), span.start.count(), span.end.count());
-  }
   // nsys picks its queries by the schema version.
   TableAppender& product = table("META_DATA_EXPORT");
   product.append("EXPORT_PRODUCT_NAME", "gpuprof");

@@ -1,8 +1,8 @@
-#include "analysis/ncu/signature_regex.h"
-
 #include <gtest/gtest.h>
 
 #include <regex>
+
+#include "analysis/ncu/ncu_command.h"
 
 namespace gpuprof::analysis {
 namespace {

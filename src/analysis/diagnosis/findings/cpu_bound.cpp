@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/core/intervals.h"
-#include "analysis/core/statistics.h"
 #include "analysis/cpu/cpu_profile.h"
 #include "analysis/cpu/thread_times.h"
 #include "analysis/diagnosis/findings/rules.h"

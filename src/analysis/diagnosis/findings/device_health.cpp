@@ -79,23 +79,22 @@ Findings clock_throttle(const Subject& subject) {
     const auto duration = [](const auto& entry) { return entry.second; };
     const std::string_view main_cause =
         std::ranges::max_element(throttling.by_reason, {}, duration)->first->label;
-    each.push_back(
-        {.cost = throttling.cost,
-         .evidence = fmt::format(
-             "For {} of its work, {} is held to as little as {:.0f} of {:.0f} MHz by {}.",
-             human_duration(throttling.affected), subject.name_of(gpu), throttling.lowest_clock,
-             throttling.full_clock, join(causes, ", ")),
-         .advice = contains(main_cause, "thermal")
-                       ? "Improve the cooling: check fans, airflow and the inlet temperature."
-                   : main_cause == "power cap"
-                       ? "Raise the power limit if the board allows it (nvidia-smi -pl). Dense "
-                         "math reaches the cap on healthy GPUs too."
-                       : "Check the power supply, its cables and the cooling: the board itself is "
-                         "asking for the slowdown.",
-         .metrics = {{"affected_ns", throttling.affected.count()},
-                     {"lowest_mhz", std::llround(throttling.lowest_clock)},
-                     {"full_mhz", std::llround(throttling.full_clock)}},
-         .example = throttling.worst});
+    Finding& finding =
+        each.emplace_back(Finding{.cost = throttling.cost, .example = throttling.worst});
+    finding.evidence =
+        fmt::format("For {} of its work, {} is held to as little as {:.0f} of {:.0f} MHz by {}.",
+                    human_duration(throttling.affected), subject.name_of(gpu),
+                    throttling.lowest_clock, throttling.full_clock, join(causes, ", "));
+    finding.advice = contains(main_cause, "thermal")
+                         ? "Improve the cooling: check fans, airflow and the inlet temperature."
+                     : main_cause == "power cap"
+                         ? "Raise the power limit if the board allows it (nvidia-smi -pl). Dense "
+                           "math reaches the cap on healthy GPUs too."
+                         : "Check the power supply, its cables and the cooling: the board itself "
+                           "is asking for the slowdown.";
+    finding.metrics = {{"affected_ns", throttling.affected.count()},
+                       {"lowest_mhz", std::llround(throttling.lowest_clock)},
+                       {"full_mhz", std::llround(throttling.full_clock)}};
   }
   return worst_of(std::move(each));
 }

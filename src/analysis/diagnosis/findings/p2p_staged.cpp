@@ -1,9 +1,7 @@
-#include <algorithm>
 #include <map>
 
 #include "analysis/diagnosis/findings/rules.h"
 #include "analysis/diagnosis/staged_copies.h"
-#include "base/sorting.h"
 #include "base/text.h"
 
 namespace gpuprof::analysis::rules {

@@ -1,7 +1,5 @@
 #include "analysis/diagnosis/findings/rules.h"
 
-#include <algorithm>
-
 namespace gpuprof::analysis::rules {
 
 Subject::Subject(const Analysis& shared, const Diagnosis& diagnosis)

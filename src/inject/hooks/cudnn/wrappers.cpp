@@ -1,7 +1,6 @@
 #include "inject/hooks/cudnn/wrappers.h"
 
 #include <cstring>
-#include <utility>
 
 #include "inject/runtime/hook_api.h"
 

@@ -1,5 +1,3 @@
-#include "inject/hooks/mpi/rebind.h"
-
 #include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,6 +6,8 @@
 #include <bit>
 #include <cstdint>
 #include <span>
+
+#include "inject/hooks/mpi/library.h"
 
 namespace gpuprof::hooks {
 namespace {

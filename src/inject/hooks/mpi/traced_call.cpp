@@ -2,11 +2,8 @@
 
 #include <bit>
 #include <cerrno>
-#include <cstring>
 #include <span>
 #include <tuple>
-
-#include "inject/hooks/mpi/rebind.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker chose the names.
 extern "C" [[gnu::visibility("hidden")]] gpuprof::hooks::TracedFunction __start_gpuprof_mpi[];

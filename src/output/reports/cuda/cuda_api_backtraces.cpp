@@ -4,7 +4,6 @@
 #include <memory>
 
 #include "analysis/cpu/cpu_profile.h"
-#include "analysis/selection/idle_selection.h"
 #include "base/text.h"
 #include "model/names.h"
 #include "output/reports/registry.h"
@@ -75,15 +74,13 @@ Table cuda_api_backtraces(const Analysis& analysis, const ReportOptions& /*optio
     });
     times.add({call.name, stack}, analysis::counted_time(trace, call.thread, call.time));
   }
-  Table table = time_summary_table(std::move(times), "Num Calls",
-                                   {{"Name"},
-                                    {"Called From", kText, 0, Audience::kPeople},
-                                    {"Stack", kText, 0, Audience::kMachines}},
-                                   [&trace, sites](const Key& key, Row& row) {
-                                     row.add(trace.strings[key[0]],
-                                             sites->texts[*sites->nearest_callers.find(key[1])],
-                                             sites->texts[key[1]]);
-                                   });
+  const auto add_site = [&trace, sites](const Key& key, Row& row) {
+    const StringId nearest = *sites->nearest_callers.find(key[1]);
+    row.add(trace.strings[key[0]], sites->texts[nearest], sites->texts[key[1]]);
+  };
+  Table table =
+      time_summary_table(std::move(times), "Num Calls",
+                         {{"Name"}, for_people("Called From"), for_machines("Stack")}, add_site);
   if (table.row_count == 0)
     table.note = "No CUDA call has a stack. gpuprof profile --cudabacktrace all records them.";
   return table;

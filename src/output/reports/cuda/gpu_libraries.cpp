@@ -1,8 +1,7 @@
-#include <algorithm>
 #include <map>
 
 #include "analysis/core/library_use.h"
-#include "analysis/selection/idle_selection.h"
+#include "analysis/selection/selection.h"
 #include "base/json_cursor.h"
 #include "base/text.h"
 #include "output/reports/registry.h"
@@ -93,7 +92,7 @@ Table summarize_library(const Analysis& analysis, std::string_view domain,
   if (is_nccl)
     columns.insert(columns.begin() + 1,
                    {{"Ranks", kCount}, {"Bytes", kBytes}, {"Avg Bytes", kBytes, 3}});
-  return make_table(std::move(columns), std::move(rows), [&trace, is_nccl](auto& group, Row& row) {
+  return make_table(columns, std::move(rows), [&trace, is_nccl](auto& group, Row& row) {
     const auto& [key, totals] = group;
     row.add(trace.strings[key.first]);
     if (is_nccl) {

@@ -29,16 +29,16 @@ Table gpu_memory(const Analysis& analysis, const ReportOptions& /*options*/) {
           {use.gpu, use.kind, "allocated before the trace", std::nullopt, use.earlier_frees});
   }
 
-  Table table = make_table(
-      {{"GPU", kText, 0, Audience::kPeople},
-       {"Device", kId, 0, Audience::kMachines},
-       {"Memory"},
-       {"Fact"},
-       {"Bytes", kBytes},
-       {"Allocations", kCount, 1},
-       {"Time", kTimestamp, 2},
-       {"Region"}},
-      std::move(facts), [&analysis](const MemoryFact& fact, Row& row) {
+  const std::vector<Column> columns = {for_people("GPU"),
+                                       for_machines("Device", kId),
+                                       {"Memory"},
+                                       {"Fact"},
+                                       {"Bytes", kBytes},
+                                       {"Allocations", kCount, 1},
+                                       {"Time", kTimestamp, 2},
+                                       {"Region"}};
+  Table table =
+      make_table(columns, std::move(facts), [&analysis](const MemoryFact& fact, Row& row) {
         if (fact.gpu == kNone<GpuId>) {
           row.add("Host", kMissing);
         } else {

@@ -115,7 +115,7 @@ Table cuda_gpu_mem_size_sum(Reader& reader, const ReportOptions& /*options*/) {
   std::vector<Column> columns = {{"Total", kMegabytes}, {"Count", kCount}};
   add_spread_columns(columns, "", kMegabytes);
   columns.push_back({"Operation"});
-  return make_table(std::move(columns), std::move(sizes).ranked(),
+  return make_table(columns, std::move(sizes).ranked(),
                     [&trace](const Group<StringId>& group, Row& row) {
                       row.add(group.summary.total, group.summary.count);
                       add_spread(row, group.summary);

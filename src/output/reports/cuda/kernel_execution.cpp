@@ -69,7 +69,7 @@ Table cuda_kern_exec_sum(const Analysis& analysis, const ReportOptions& options)
                                  {"QCount", kCount, 2}};
   for (const char* prefix : {"T", "A", "Q", "K"}) add_spread_columns(columns, prefix, kDuration);
   append(columns, {{"API Name", kText, 1}, {"Kernel Name", kSignature}});
-  return make_table(std::move(columns), std::move(items), [&trace](const Item& item, Row& row) {
+  return make_table(columns, std::move(items), [&trace](const Item& item, Row& row) {
     add_thread(row, trace, item.key.thread);
     row.add(item.key.device, item.phases[kTotal].count, item.phases[kQueue].count);
     for (const analysis::Summary& phase : item.phases) add_spread(row, phase);
@@ -83,21 +83,22 @@ Table cuda_kern_exec_trace(const Analysis& analysis, const ReportOptions& option
   const analysis::Launches& launches = analysis.launches();
   std::vector<OpId> kernels = launched_kernels(trace, launches);
   sort_by(kernels, [&](OpId id) { return trace.calls[launches[id]].time.start; });
-  return make_table({{"API Start", kTimestamp},
-                     {"API Dur", kDuration},
-                     {"Queue Start", kTimestamp, 6},
-                     {"Queue Dur", kDuration},
-                     {"Kernel Start", kTimestamp, 1},
-                     {"Kernel Dur", kDuration},
-                     {"Total Dur", kDuration, 1},
-                     {"PID", kId, 3},
-                     {"TID", kId, 3},
-                     {"DevId", kId, 2},
-                     {"API Function", kText, 4},
-                     {"GridXYZ", kText, 5},
-                     {"BlockXYZ", kText, 5},
-                     {"Kernel Name", kSignature}},
-                    std::move(kernels), [&analysis, &trace, &launches, options](OpId id, Row& row) {
+  const std::vector<Column> columns = {{"API Start", kTimestamp},
+                                       {"API Dur", kDuration},
+                                       {"Queue Start", kTimestamp, 6},
+                                       {"Queue Dur", kDuration},
+                                       {"Kernel Start", kTimestamp, 1},
+                                       {"Kernel Dur", kDuration},
+                                       {"Total Dur", kDuration, 1},
+                                       {"PID", kId, 3},
+                                       {"TID", kId, 3},
+                                       {"DevId", kId, 2},
+                                       {"API Function", kText, 4},
+                                       {"GridXYZ", kText, 5},
+                                       {"BlockXYZ", kText, 5},
+                                       {"Kernel Name", kSignature}};
+  return make_table(columns, std::move(kernels),
+                    [&analysis, &trace, &launches, options](OpId id, Row& row) {
                       const GpuOp& op = trace.ops[id];
                       const Call& call = trace.calls[launches[id]];
                       const Kernel& kernel = trace.kernels[op.row];

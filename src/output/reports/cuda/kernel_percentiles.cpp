@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "analysis/core/statistics.h"
 #include "output/reports/labels.h"
@@ -26,23 +25,17 @@ Table kernel_percentiles(const Analysis& analysis, const ReportOptions& options)
                       analysis::quantile(times, 0.99), analysis::quantile(times, 0.999)}});
   }
   sort_largest_first(items, [](auto& item) { return item.summary.total; });
-  return make_table({{"Total Time", kDuration, 2},
-                     {"Instances", kCount},
-                     {"Min", kDuration, 3},
-                     {"P50", kDuration},
-                     {"P90", kDuration},
-                     {"P95", kDuration, 4},
-                     {"P99", kDuration},
-                     {"P99.9", kDuration, 5},
-                     {"Max", kDuration, 1},
-                     {"Name", kSignature}},
-                    std::move(items), [&trace](const Item& item, Row& row) {
-                      row.add(item.summary.total, item.summary.count, item.summary.min,
-                              item.summary.median);
-                      for (const double time : item.tail) row.add(time);
-                      row.add(item.summary.max);
-                      add_label(row, trace, item.label);
-                    });
+  const std::vector<Column> columns = {{"Total Time", kDuration, 2}, {"Instances", kCount},
+                                       {"Min", kDuration, 3},        {"P50", kDuration},
+                                       {"P90", kDuration},           {"P95", kDuration, 4},
+                                       {"P99", kDuration},           {"P99.9", kDuration, 5},
+                                       {"Max", kDuration, 1},        {"Name", kSignature}};
+  return make_table(columns, std::move(items), [&trace](const Item& item, Row& row) {
+    row.add(item.summary.total, item.summary.count, item.summary.min, item.summary.median);
+    for (const double time : item.tail) row.add(time);
+    row.add(item.summary.max);
+    add_label(row, trace, item.label);
+  });
 }
 
 }  // namespace gpuprof::output::reports

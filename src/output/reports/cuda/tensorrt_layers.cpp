@@ -81,15 +81,15 @@ std::vector<Column> layer_columns(const std::vector<LayerRow>& rows, bool has_un
           {"Avg", kDuration},
           {"Med", kDuration, 9},
           {"Kernels", kCount, 7, work},
-          {"Kernel Time", kDuration, 0, Audience::kMachines},
+          for_machines("Kernel Time", kDuration),
           {"Layer", kText},
           {"Found In", kText, 0, shown_if(has_unmatched)},
           {"Type", kText, 5, details},
           {"Precision", kText, 2, details},
-          {"Output Precision", kText, 0, Audience::kMachines},
+          for_machines("Output Precision"),
           {"Tactic", kText, 8, details},
           {"ONNX Nodes", kText, 0, nodes},
-          {"Kernel Names", kText, 0, Audience::kMachines},
+          for_machines("Kernel Names"),
 
           // Where both do not fit, whoever gave --layer-info is after the nodes.
           {"Short Kernel Names", kText, nodes == Audience::kAll ? 3 : 0, work}};
@@ -101,9 +101,9 @@ Table layer_table(std::vector<LayerRow> rows, const EngineInfo* engine, std::str
       total_time(rows, [](auto& row) { return row.layer.time.total.value_or(Nanos{}); });
   const std::string note = engine == nullptr ? "" : match_layers(rows, *engine, source);
   std::vector<Column> columns = layer_columns(rows, !note.empty());
-  Table table = make_table(
-      std::move(columns), std::move(rows),
-      [all_time](const LayerRow& item, Row& row) { fill_layer_row(item, all_time, row); });
+  Table table = make_table(columns, std::move(rows), [all_time](const LayerRow& item, Row& row) {
+    fill_layer_row(item, all_time, row);
+  });
   table.note = note;
   return table;
 }

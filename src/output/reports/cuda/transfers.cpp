@@ -56,24 +56,24 @@ Table transfers(const Analysis& analysis, const ReportOptions& /*options*/) {
   }
   std::vector<std::pair<Route, Traffic>> rows(routes.begin(), routes.end());
   sort_largest_first(rows, [](auto& item) { return item.second.time; });
-  return make_table({{"Direction"},
-                     {"Src Memory"},
-                     {"Dst Memory", kText, 1},
-                     {"Src Device", kId, 2},
-                     {"Dst Device", kId, 2},
-                     {"Count", kCount, 3},
-                     {"Bytes", kBytes},
-                     {"Total Time", kDuration},
-                     {"Bandwidth", kRate},
-                     {"Peak Bandwidth", kRate, 4}},
-                    std::move(rows), [](const std::pair<Route, Traffic>& item, Row& row) {
-                      const auto& [route, traffic] = item;
-                      row.add(label(route.kind), label(route.source), label(route.destination));
-                      for (const int64_t device : {route.source_device, route.destination_device})
-                        row.add_if(device >= 0, device);
-                      row.add(traffic.copies, traffic.bytes, traffic.time,
-                              bytes_per_second(traffic.bytes, traffic.time), traffic.peak);
-                    });
+  const std::vector<Column> columns = {{"Direction"},
+                                       {"Src Memory"},
+                                       {"Dst Memory", kText, 1},
+                                       {"Src Device", kId, 2},
+                                       {"Dst Device", kId, 2},
+                                       {"Count", kCount, 3},
+                                       {"Bytes", kBytes},
+                                       {"Total Time", kDuration},
+                                       {"Bandwidth", kRate},
+                                       {"Peak Bandwidth", kRate, 4}};
+  return make_table(columns, std::move(rows), [](const std::pair<Route, Traffic>& item, Row& row) {
+    const auto& [route, traffic] = item;
+    row.add(label(route.kind), label(route.source), label(route.destination));
+    for (const int64_t device : {route.source_device, route.destination_device})
+      row.add_if(device >= 0, device);
+    row.add(traffic.copies, traffic.bytes, traffic.time,
+            bytes_per_second(traffic.bytes, traffic.time), traffic.peak);
+  });
 }
 
 }  // namespace gpuprof::output::reports

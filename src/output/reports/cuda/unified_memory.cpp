@@ -62,17 +62,17 @@ Table um_sum(const Analysis& analysis, const ReportOptions& options) {
   sort_largest_first(rows, [](auto& item) { return item.second.bytes_per_second(); });
   const size_t all = rows.size();
   if (options.rows > 0) rows.resize(std::min(all, options.rows));
-  Table table = make_table({{"Virtual Address"},
-                            {"HtoD Migration size", kMegabytes},
-                            {"DtoH Migration size", kMegabytes},
-                            {"CPU Page Faults", kCount},
-                            {" GPU Page Faults", kCount},
-                            {"Migration Throughput", kRate}},
-                           std::move(rows), [](const auto& item, Row& row) {
-                             const PageActivity& page = item.second;
-                             row.add(address_label(item.first), page.to_device, page.to_host,
-                                     page.cpu_faults, page.gpu_faults, page.bytes_per_second());
-                           });
+  const std::vector<Column> columns = {{"Virtual Address"},
+                                       {"HtoD Migration size", kMegabytes},
+                                       {"DtoH Migration size", kMegabytes},
+                                       {"CPU Page Faults", kCount},
+                                       {" GPU Page Faults", kCount},
+                                       {"Migration Throughput", kRate}};
+  Table table = make_table(columns, std::move(rows), [](const auto& item, Row& row) {
+    const PageActivity& page = item.second;
+    row.add(address_label(item.first), page.to_device, page.to_host, page.cpu_faults,
+            page.gpu_faults, page.bytes_per_second());
+  });
   if (all > table.row_count)
     table.note = fmt::format("Not shown: {} (um_sum:rows=0).",
                              counted(all - table.row_count, "address", "addresses"));
@@ -88,13 +88,13 @@ Table um_total_sum(const Analysis& analysis, const ReportOptions& /*options*/) {
     highest = std::max(highest, address);
     return total;
   });
-  return make_table({{"Total HtoD Migration Size", kMegabytes},
-                     {"Total DtoH Migration Size", kMegabytes},
-                     {"Total CPU Page Faults", kCount},
-                     {"Total GPU PageFaults", kCount},
-                     {"Minimum Virtual Address"},
-                     {"Maximum Virtual Address"}},
-                    std::vector(lowest <= highest ? 1 : 0, total),
+  const std::vector<Column> columns = {{"Total HtoD Migration Size", kMegabytes},
+                                       {"Total DtoH Migration Size", kMegabytes},
+                                       {"Total CPU Page Faults", kCount},
+                                       {"Total GPU PageFaults", kCount},
+                                       {"Minimum Virtual Address"},
+                                       {"Maximum Virtual Address"}};
+  return make_table(columns, std::vector(lowest <= highest ? 1 : 0, total),
                     [lowest, highest](const PageActivity& sum, Row& row) {
                       row.add(sum.to_device, sum.to_host, sum.cpu_faults, sum.gpu_faults,
                               address_label(lowest), address_label(highest));

@@ -23,12 +23,11 @@ SharedProfile profile_whole(const Trace& trace) {
 }
 
 std::string describe_samples(const Trace& trace, const CpuProfile& profile) {
-  if (profile.samples == 0) {
+  if (profile.samples == 0)
     return !trace.table(kCpuSample).source_span.is_nothing() && trace.parent_threads
                ? "No CPU sample is selected."
                : "The trace has no CPU samples. gpuprof profile --sample process-tree records "
                  "them.";
-  }
   std::string note = counted(profile.samples, "sample");
   if (const double share = analysis::percent(profile.incomplete_samples, profile.samples);
       share >= 1)
@@ -44,9 +43,9 @@ std::string describe_samples(const Trace& trace, const CpuProfile& profile) {
 /// People see a module's name, and machines its path.
 void add_module_columns(std::vector<Column>& columns) {
   append(columns, {{"Module", kText, 1, Audience::kPeople},
-                   {"Module", kText, 0, Audience::kMachines},
-                   {"Unresolved", kId, 0, Audience::kMachines},
-                   {"Kernel Mode", kId, 0, Audience::kMachines}});
+                   for_machines("Module"),
+                   for_machines("Unresolved", kId),
+                   for_machines("Kernel Mode", kId)});
 }
 
 void add_module(Row& row, const analysis::CpuFunction& function) {
@@ -100,18 +99,16 @@ Table call_tree_table(const Trace& trace, const RegionView& view,
 
   // Bottom up, a path ends at the outermost caller, so "self" would mean nothing.
   const bool has_self = direction == analysis::CallDirection::kTopDown;
-  std::vector<Column> columns = {{"Id", kId, 0, Audience::kMachines},
-                                 {"Parent Id", kId, 0, Audience::kMachines},
-                                 {"Depth", kId, 0, Audience::kMachines},
+  std::vector<Column> columns = {for_machines("Id", kId),
+                                 for_machines("Parent Id", kId),
+                                 for_machines("Depth", kId),
                                  {"Total (%)", kPercent},
-                                 {"Total Samples", kCount, 0, Audience::kMachines}};
-  if (has_self)
-    append(columns, {{"Self (%)", kPercent}, {"Self Samples", kCount, 0, Audience::kMachines}});
-  append(columns, {{"Function", kText, 0, Audience::kPeople},
-                   {"Function", kSignature, 0, Audience::kMachines}});
+                                 for_machines("Total Samples", kCount)};
+  if (has_self) append(columns, {{"Self (%)", kPercent}, for_machines("Self Samples", kCount)});
+  append(columns, {for_people("Function"), for_machines("Function", kSignature)});
   add_module_columns(columns);
   Table table = make_table(
-      std::move(columns), std::move(rows),
+      columns, std::move(rows),
       [profile, has_self, tree = std::move(tree)](const ShownCall& item, Row& row) {
         constexpr size_t kNameWidth = 56;
         const analysis::CallNode& node = tree[item.id];
@@ -144,7 +141,7 @@ Table cpu_flat(const Analysis& analysis, const ReportOptions& /*options*/) {
                                  {"Function", kSignature}};
   add_module_columns(columns);
   Table table = make_table(
-      std::move(columns), analysis::flat_profile(*profile),
+      columns, analysis::flat_profile(*profile),
       [profile](const analysis::FunctionSamples& each, Row& row) {
         const analysis::CpuFunction& function = profile->functions[each.function];
         row.add(analysis::percent(each.self, profile->samples), each.self,

@@ -1,4 +1,3 @@
-#include "analysis/selection/idle_selection.h"
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"
 
@@ -58,7 +57,7 @@ Table mpi_msg_size_sum(const Analysis& analysis, const ReportOptions& /*options*
   std::vector<Column> columns = {{"Total Message Volume", kBytes}, {"Instances", kCount}};
   add_spread_columns(columns, "", kBytes);
   append(columns, {{"Source"}, {"Name"}});
-  return make_table(std::move(columns), std::move(sizes).ranked(),
+  return make_table(columns, std::move(sizes).ranked(),
                     [&trace](const Group<MpiMessageKey>& group, Row& row) {
                       constexpr std::array kSources = {"p2p", "coll_send", "coll_recv"};
                       row.add(group.summary.total, group.summary.count);

@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "analysis/diagnosis/idle.h"
-#include "base/sorting.h"
 #include "output/reports/registry.h"
 
 namespace gpuprof::output::reports {
@@ -106,23 +105,18 @@ Table gpu_metrics(const Analysis& analysis, const ReportOptions& options) {
     return std::tuple(row.region != analysis::kRootRegion, gpu.recording, gpu.number, row.region);
   });
 
+  const std::vector<Column> columns = {
+      {"Device", kId},        {"Region"},        {"Metric"},           {"Unit"},
+      {"Samples", kCount, 2}, {"Avg", kDecimal}, {"Med", kDecimal, 3}, {"Min", kDecimal, 1},
+      {"Max", kDecimal}};
   Table table =
-      make_table({{"Device", kId},
-                  {"Region"},
-                  {"Metric"},
-                  {"Unit"},
-                  {"Samples", kCount, 2},
-                  {"Avg", kDecimal},
-                  {"Med", kDecimal, 3},
-                  {"Min", kDecimal, 1},
-                  {"Max", kDecimal}},
-                 std::move(rows), [&trace, &tree](const MetricSummary& summary, Row& row) {
-                   row.add(trace.gpus[summary.gpu].number);
-                   summary.region == analysis::kRootRegion ? row.add("(all)")
-                                                           : row.add(tree.path(summary.region));
-                   row.add(summary.name, summary.unit, summary.samples);
-                   for (const double value : summary.values) row.add(value);
-                 });
+      make_table(columns, std::move(rows), [&trace, &tree](const MetricSummary& summary, Row& row) {
+        row.add(trace.gpus[summary.gpu].number);
+        summary.region == analysis::kRootRegion ? row.add("(all)")
+                                                : row.add(tree.path(summary.region));
+        row.add(summary.name, summary.unit, summary.samples);
+        for (const double value : summary.values) row.add(value);
+      });
   if (table.row_count == 0) table.note = "The trace has no GPU samples.";
   return table;
 }

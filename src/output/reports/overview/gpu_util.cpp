@@ -16,23 +16,21 @@ struct UtilRow {
   std::optional<int64_t> rank;
   std::vector<OpId> ops;
   /// In the order of the columns, from Span.
-  std::array<Nanos, 10> times{};
+  std::vector<Nanos> times = {};
 };
 
 void measure(const Trace& trace, UtilRow& row) {
   const analysis::Utilization use =
       analysis::measure_utilization(trace, std::exchange(row.ops, {}));
-  const Nanos busy = analysis::total_length(use.busy);
-  row.times = {use.span.duration(),
-               busy,
-               use.span.duration() - busy,
-               analysis::total_length(use.compute),
-               analysis::total_length(use.copy),
-               analysis::total_length(use.communication),
-               analysis::total_length(analysis::intersection_of(use.compute, use.copy)),
-               analysis::total_length(analysis::intersection_of(use.compute, use.communication)),
-               analysis::total_length(analysis::difference_of(use.copy, use.compute)),
-               analysis::total_length(analysis::difference_of(use.communication, use.compute))};
+  using analysis::total_length;
+  const Nanos busy = total_length(use.busy);
+  const Nanos copy = total_length(use.copy);
+  const Nanos communication = total_length(use.communication);
+  const Nanos hidden_copy = total_length(analysis::intersection_of(use.compute, use.copy));
+  const Nanos hidden = total_length(analysis::intersection_of(use.compute, use.communication));
+  row.times = {use.span.duration(), busy, use.span.duration() - busy};
+  append(row.times, {total_length(use.compute), copy, communication, hidden_copy, hidden});
+  append(row.times, {copy - hidden_copy, communication - hidden});
 }
 
 std::vector<UtilRow> gather(const Trace& trace) {
@@ -76,37 +74,36 @@ Table gpu_util(const Analysis& analysis, const ReportOptions& /*options*/) {
   parallel_for(rows.size(), [&](size_t i) { measure(trace, rows[i]); });
   const bool has_ranks =
       std::ranges::any_of(rows, [](const UtilRow& row) { return row.rank.has_value(); });
-  Table table = make_table(
-      {{"GPU", kText, 0, Audience::kPeople},
-       {"Scope", kText, 0, Audience::kMachines},
-       {"Device", kId, 0, Audience::kMachines},
-       {"Device Name", kText, 0, Audience::kMachines},
-       {"PID", kId, 0, Audience::kMachines},
-       {"Stream", kId, 0, Audience::kMachines},
-       {"Rank", kId, 1, shown_if(has_ranks)},
-       {"Busy (%)", kPercent},
-       {"Span", kDuration},
-       {"Busy", kDuration},
-       {"Idle", kDuration},
-       {"Compute", kDuration, 1},
-       {"Copy", kDuration, 1},
-       {"Communication", kDuration, 2},
-       {"Copy Overlap", kDuration, 3},
-       {"Communication Overlap", kDuration, 4},
-       {"Exposed Copy", kDuration, 5},
-       {"Exposed Communication", kDuration, 5}},
-      std::move(rows), [&trace](const UtilRow& item, Row& row) {
-        const Gpu& gpu = trace.gpus[item.gpu];
-        if (item.stream == kNone<StreamId>) {
-          row.add(gpu_label(gpu), "device", gpu.number, gpu.name, kMissing, kMissing);
-        } else {
-          const Stream& stream = trace.streams[item.stream];
-          row.add("  stream " + std::to_string(stream.number), "stream", gpu.number, gpu.name,
-                  known_pid(trace.processes[stream.process]), stream.number);
-        }
-        row.add(item.rank, analysis::percent(item.times[1].count(), item.times[0].count()));
-        for (const Nanos time : item.times) row.add(time);
-      });
+  const std::vector<Column> columns = {for_people("GPU"),
+                                       for_machines("Scope"),
+                                       for_machines("Device", kId),
+                                       for_machines("Device Name"),
+                                       for_machines("PID", kId),
+                                       for_machines("Stream", kId),
+                                       {"Rank", kId, 1, shown_if(has_ranks)},
+                                       {"Busy (%)", kPercent},
+                                       {"Span", kDuration},
+                                       {"Busy", kDuration},
+                                       {"Idle", kDuration},
+                                       {"Compute", kDuration, 1},
+                                       {"Copy", kDuration, 1},
+                                       {"Communication", kDuration, 2},
+                                       {"Copy Overlap", kDuration, 3},
+                                       {"Communication Overlap", kDuration, 4},
+                                       {"Exposed Copy", kDuration, 5},
+                                       {"Exposed Communication", kDuration, 5}};
+  Table table = make_table(columns, std::move(rows), [&trace](const UtilRow& item, Row& row) {
+    const Gpu& gpu = trace.gpus[item.gpu];
+    if (item.stream == kNone<StreamId>) {
+      row.add(gpu_label(gpu), "device", gpu.number, gpu.name, kMissing, kMissing);
+    } else {
+      const Stream& stream = trace.streams[item.stream];
+      row.add("  stream " + std::to_string(stream.number), "stream", gpu.number, gpu.name,
+              known_pid(trace.processes[stream.process]), stream.number);
+    }
+    row.add(item.rank, analysis::percent(item.times[1].count(), item.times[0].count()));
+    for (const Nanos time : item.times) row.add(time);
+  });
   table.keep_all_rows = true;
   return table;
 }

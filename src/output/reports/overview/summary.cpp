@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "output/reports/registry.h"
 
 namespace gpuprof::output::reports {
@@ -92,16 +90,16 @@ Table summary(const Analysis& analysis, const ReportOptions& /*options*/) {
       facts.push_back({section, note.code, note.text()});
     }
   }
-  Table table = make_table({{"Section"},
-                            {"Item"},
-                            {"Value", kText, 0, Audience::kPeople},
-                            {"Value", kAny, 0, Audience::kMachines},
-                            {"Unit", kText, 0, Audience::kMachines}},
-                           std::move(facts), [](const Fact& fact, Row& row) {
-                             row.add(fact.section, fact.item, fact.text);
-                             fact.number ? row.add(*fact.number) : row.add(fact.text);
-                             row.add(fact.unit);
-                           });
+  const std::vector<Column> columns = {{"Section"},
+                                       {"Item"},
+                                       for_people("Value"),
+                                       for_machines("Value", kAny),
+                                       for_machines("Unit")};
+  Table table = make_table(columns, std::move(facts), [](const Fact& fact, Row& row) {
+    row.add(fact.section, fact.item, fact.text);
+    fact.number ? row.add(*fact.number) : row.add(fact.text);
+    row.add(fact.unit);
+  });
   table.keep_all_rows = true;
   return table;
 }

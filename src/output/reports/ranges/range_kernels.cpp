@@ -113,18 +113,17 @@ Table nvtx_kern_sum(const Analysis& analysis, const ReportOptions& options) {
       {"NVTX Inst", kCount, 1}, {"Kern Inst", kCount}, {"Total Time", kDuration}};
   add_spread_columns(columns, "", kDuration, 1);
   columns.push_back({"Kernel Name", kSignature});
-  return make_table(std::move(columns), std::move(order),
-                    [&trace, rows = std::move(rows)](uint32_t index, Row& row) {
-                      const RangeKernelRow& item = rows[index];
-                      const RangeAndKernel& key = item.group.key;
-                      key.range.name == kNone<StringId>
-                          ? row.add("", "")
-                          : row.add(key.range.text(trace), key.range.style_name());
-                      add_thread(row, trace, key.thread);
-                      row.add(item.ranges, item.kernels, item.group.summary.total);
-                      add_spread(row, item.group.summary);
-                      add_label(row, trace, key.kernel);
-                    });
+  return make_table(
+      columns, std::move(order), [&trace, rows = std::move(rows)](uint32_t index, Row& row) {
+        const RangeKernelRow& item = rows[index];
+        const RangeAndKernel& key = item.group.key;
+        key.range.name == kNone<StringId> ? row.add("", "")
+                                          : row.add(key.range.text(trace), key.range.style_name());
+        add_thread(row, trace, key.thread);
+        row.add(item.ranges, item.kernels, item.group.summary.total);
+        add_spread(row, item.group.summary);
+        add_label(row, trace, key.kernel);
+      });
 }
 
 }  // namespace gpuprof::output::reports

@@ -41,7 +41,7 @@ Table nvtx_gpu_proj_sum(const Analysis& analysis, const ReportOptions& /*options
                    {"Avg GPU Ops", kDecimal, 3},
                    {"Avg Range Lvl", kDecimal, 7},
                    {"Avg Num Child", kDecimal, 7}});
-  return make_table(std::move(columns), std::move(items), [&trace](const Item& item, Row& row) {
+  return make_table(columns, std::move(items), [&trace](const Item& item, Row& row) {
     const analysis::Summary& summary = item.group.summary;
     const auto average = [&](int64_t total) {
       return static_cast<double>(total) / static_cast<double>(summary.count);

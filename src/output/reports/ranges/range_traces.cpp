@@ -1,6 +1,5 @@
 // A row for every range, with its place in the nesting.
 
-#include "base/sorting.h"
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 
@@ -47,22 +46,22 @@ Table nvtx_pushpop_trace(const Analysis& analysis, const ReportOptions& /*option
   }
   sort_by(ranges, [&](RangeId id) { return trace.ranges[id].time.start; });
 
+  const std::vector<Column> columns = {{"Start", kTimestamp},
+                                       {"End", kTimestamp, 3},
+                                       {"Duration", kDuration},
+                                       {"DurChild", kDuration, 2},
+                                       {"DurNonChild", kDuration, 1},
+                                       {"Name", kText, 7},
+                                       {"PID", kId, 4},
+                                       {"TID", kId},
+                                       {"Lvl", kId, 5},
+                                       {"NumChild", kCount, 3},
+                                       {"RangeId", kId, 6},
+                                       {"ParentId", kId, 6},
+                                       {"RangeStack", kText, 8},
+                                       {"NameTree", kDashedText}};
   return make_table(
-      {{"Start", kTimestamp},
-       {"End", kTimestamp, 3},
-       {"Duration", kDuration},
-       {"DurChild", kDuration, 2},
-       {"DurNonChild", kDuration, 1},
-       {"Name", kText, 7},
-       {"PID", kId, 4},
-       {"TID", kId},
-       {"Lvl", kId, 5},
-       {"NumChild", kCount, 3},
-       {"RangeId", kId, 6},
-       {"ParentId", kId, 6},
-       {"RangeStack", kText, 8},
-       {"NameTree", kDashedText}},
-      std::move(ranges), [&trace, nesting = std::move(nesting)](RangeId id, Row& row) {
+      columns, std::move(ranges), [&trace, nesting = std::move(nesting)](RangeId id, Row& row) {
         const Range& range = trace.ranges[id];
         const Nesting& place = nesting[id];
         const std::string name = RangeLabel(range).text(trace);
@@ -83,21 +82,21 @@ Table nvtx_gpu_proj_trace(const Analysis& analysis, const ReportOptions& /*optio
   sort_by(ranges,
           [&](RangeId id) { return std::pair(projections[id].time.start, projections[id].level); });
 
-  return make_table({{"Name"},
-                     {"Projected Start", kTimestamp},
-                     {"Projected Duration", kDuration},
-                     {"Orig Start", kTimestamp, 2},
-                     {"Orig Duration", kDuration, 1},
-                     {"Style", kText, 6},
-                     {"PID", kId, 4},
-                     {"TID", kId, 3},
-                     {"NumGPUOps", kCount, 1},
-                     {"Lvl", kId, 3},
-                     {"NumChild", kCount, 5},
-                     {"RangeId", kId, 7},
-                     {"ParentId", kId, 7},
-                     {"RangeStack", kText, 8}},
-                    std::move(ranges),
+  const std::vector<Column> columns = {{"Name"},
+                                       {"Projected Start", kTimestamp},
+                                       {"Projected Duration", kDuration},
+                                       {"Orig Start", kTimestamp, 2},
+                                       {"Orig Duration", kDuration, 1},
+                                       {"Style", kText, 6},
+                                       {"PID", kId, 4},
+                                       {"TID", kId, 3},
+                                       {"NumGPUOps", kCount, 1},
+                                       {"Lvl", kId, 3},
+                                       {"NumChild", kCount, 5},
+                                       {"RangeId", kId, 7},
+                                       {"ParentId", kId, 7},
+                                       {"RangeStack", kText, 8}};
+  return make_table(columns, std::move(ranges),
                     [&trace, &projections, &index = analysis.range_index()](RangeId id, Row& row) {
                       const Range& range = trace.ranges[id];
                       const analysis::Projection& projection = projections[id];

@@ -43,9 +43,8 @@ class TreeWalker {
         continue;
       }
       add_rows(id, rows);
-      if (view_.depth == 0 || static_cast<size_t>(region.depth) + 1 < view_.depth) {
+      if (view_.depth == 0 || static_cast<size_t>(region.depth) + 1 < view_.depth)
         pending.insert(pending.end(), region.children.rbegin(), region.children.rend());
-      }
     }
     const analysis::GpuWork& all = root().total;
     if (all.kernels + all.copies + all.memsets + all.graphs > 0)
@@ -149,27 +148,27 @@ Table regions(const Analysis& analysis, const ReportOptions& options) {
   const analysis::GpuWork& all = tree.regions[analysis::kRootRegion].total;
   const Audience kernels = shown_if(all.kernels > 0);
   const Audience copies = shown_if(all.copies > 0);
-  Table table = make_table({{"Region", kText, 0, Audience::kPeople},
-                            {"Path", kText, 0, Audience::kMachines},
-                            {"Name", kText, 0, Audience::kMachines},
-                            {"Depth", kId, 0, Audience::kMachines},
-                            {"Instances", kCount, 1},
-                            {"CPU Time", kDuration},
-                            {"Kernels", kCount, 2, kernels},
-                            {"Kernel Time", kDuration, 0, kernels},
-                            {"Self Kernel Time", kDuration, 6, kernels},
-                            {"Copies", kCount, 5, copies},
-                            {"Copy Time", kDuration, 3, copies},
-                            {"Copy Bytes", kBytes, 4, copies},
-                            {"Memsets", kCount, 0, Audience::kMachines},
-                            {"Graphs", kCount, 2, shown_if(all.graphs > 0)},
-                            {"GPU Time", kDuration, 0, shown_if(all.graphs > 0)},
-                            {"GPU (%)", kPercent, 0, shown_if(all.time > Nanos(0))},
-                            {"Domain", kText, 0, Audience::kMachines},
-                            {"Kind", kText, 0, Audience::kMachines}},
-                           walker.rows(), [&trace, &tree](const TreeRow& item, Row& row) {
-                             fill_row(trace, tree, item, row);
-                           });
+  const std::vector<Column> columns = {for_people("Region"),
+                                       for_machines("Path"),
+                                       for_machines("Name"),
+                                       for_machines("Depth", kId),
+                                       {"Instances", kCount, 1},
+                                       {"CPU Time", kDuration},
+                                       {"Kernels", kCount, 2, kernels},
+                                       {"Kernel Time", kDuration, 0, kernels},
+                                       {"Self Kernel Time", kDuration, 6, kernels},
+                                       {"Copies", kCount, 5, copies},
+                                       {"Copy Time", kDuration, 3, copies},
+                                       {"Copy Bytes", kBytes, 4, copies},
+                                       for_machines("Memsets", kCount),
+                                       {"Graphs", kCount, 2, shown_if(all.graphs > 0)},
+                                       {"GPU Time", kDuration, 0, shown_if(all.graphs > 0)},
+                                       {"GPU (%)", kPercent, 0, shown_if(all.time > Nanos(0))},
+                                       for_machines("Domain"),
+                                       for_machines("Kind")};
+  Table table = make_table(columns, walker.rows(), [&trace, &tree](const TreeRow& item, Row& row) {
+    fill_row(trace, tree, item, row);
+  });
   table.keep_all_rows = true;
   if (walker.small_regions() > 0) {
     table.note =

@@ -1,6 +1,5 @@
 // Walks a PyTorch profiler file in pieces, so that its size does not matter.
 
-#include "base/error.h"
 #include "base/text.h"
 #include "storage/import/byte_source.h"
 #include "storage/import/importer.h"

@@ -1,7 +1,5 @@
 #include "storage/import/kineto/kineto_events.h"
 
-#include <fmt/format.h>
-
 #include "base/text.h"
 #include "model/names.h"
 #include "storage/import/importer.h"
@@ -158,12 +156,9 @@ void KinetoBuilder::add_span(const RawEvent& event, Interval time) {
                       {},     static_cast<uint32_t>(trace_.ranges.size() + 1)};
     trace_.table(kRange).add(&range);
   } else if (kind == "cuda_runtime" || kind == "cuda_driver" || kind == "Runtime") {
-    const Call call{time,
-                    static_cast<Correlation>(integer_in(event.correlation)),
-                    thread_of(event),
-                    intern(strip_api_version(event.name)),
-                    0,
-                    kind == "cuda_driver" ? CallClass::kDriver : CallClass::kRuntime};
+    Call call{time, static_cast<Correlation>(integer_in(event.correlation)), thread_of(event)};
+    call.name = intern(strip_api_version(event.name));
+    call.call_class = kind == "cuda_driver" ? CallClass::kDriver : CallClass::kRuntime;
     trace_.table(kCudaCall).add(&call);
   } else if (kind == "kernel" || kind == "Kernel") {
     add_gpu_op(event, time, OpKind::kKernel);

@@ -1,6 +1,5 @@
-#include "storage/import/trtexec.h"
-
 #include "import_fixture.h"
+#include "storage/import/import.h"
 
 namespace gpuprof::storage {
 namespace {

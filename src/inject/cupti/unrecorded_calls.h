@@ -1,6 +1,8 @@
+// The CUDA calls of which CUPTI gives no record, and which only its callbacks show.
 #pragma once
 
 #include "inject/cupti/activity_buffers.h"
+#include "inject/cupti/activity_decoder.h"
 
 namespace gpuprof::collector {
 
@@ -20,5 +22,10 @@ class LateCalls {
   Process& process_;
   std::atomic<bool> has_reported_ = false;
 };
+
+/// Shows gpuprof the CUDA call in which a thread may be waiting for the GPU. CUPTI makes a call's
+/// record only when it returns, so one that outlasts the process or a window would leave none.
+void track_blocking_call(const ActivityDecoder& decoder, CUpti_CallbackDomain domain,
+                         CUpti_CallbackId id, const CUpti_CallbackData& call);
 
 }  // namespace gpuprof::collector
