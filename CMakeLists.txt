@@ -17,8 +17,6 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 option(CMAKE_UNITY_BUILD "" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
-# -O3 takes a tenth longer to compile, and gives no faster program.
-string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 # GCC spends a tenth of its time collecting garbage, unless it may first take this many kB.
 add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=1500000>")
 

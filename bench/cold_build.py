@@ -1,13 +1,14 @@
 """The CPU time of scripts/build in a new checkout, with the downloads already made."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from measure import ROOT, duration, run, show
 
 
-def build_time(revision: str) -> float:
-    checkout = Path("checkout").resolve()
+def build_time(revision: str, folder: str) -> float:
+    checkout = Path(folder).resolve()
     run(["git", "clone", "-q", "--shared", ROOT, checkout])
     run(["git", "-C", checkout, "checkout", "-q", "--detach", revision])
     (checkout / ".cache").symlink_to(ROOT / ".cache")
@@ -17,7 +18,9 @@ def build_time(revision: str) -> float:
 
 
 def cold_build(release: str) -> None:
-    ours, theirs = build_time("HEAD"), build_time(release)
+    # At once, since the machine's speed changes within minutes.
+    with ThreadPoolExecutor() as pool:
+        ours, theirs = pool.map(build_time, ["HEAD", release], ["ours", "theirs"])
     show(
         f"CPU time of a cold build, beside {release}",
         duration(ours),

@@ -69,6 +69,7 @@ class DenseIndex {
 
  private:
   static constexpr uint32_t kEmpty = UINT32_MAX;
+  using Words = std::array<uint32_t, sizeof(Key) / sizeof(uint32_t)>;
   struct Slot {
     uint32_t hash = 0;
     uint32_t index = kEmpty;
@@ -82,7 +83,7 @@ class DenseIndex {
       if constexpr (alignof(Key) == sizeof(uint32_t)) {
         // Field by field: loading two at once from a key that was just made stalls the processor.
         uint64_t hash = 0;
-        for (const uint32_t word : std::bit_cast<std::array<uint32_t, sizeof key / 4>>(key))
+        for (const uint32_t word : std::bit_cast<Words>(key))
           hash = (std::rotl(hash, 26) ^ word) * kHashMultiplier;
         return static_cast<uint32_t>(hash >> 32);
       }
@@ -91,8 +92,12 @@ class DenseIndex {
   }
 
   static bool are_equal(const Key& a, const Key& b) {
-    if constexpr (std::is_same_v<Key, std::string_view>) return a == b;
-    return std::memcmp(&a, &b, sizeof a) == 0;
+    if constexpr (std::is_same_v<Key, std::string_view> || alignof(Key) != sizeof(uint32_t)) {
+      return a == b;
+    } else {
+      const auto [ours, theirs] = std::pair(std::bit_cast<Words>(a), std::bit_cast<Words>(b));
+      return std::ranges::equal(ours, theirs, [](uint32_t x, uint32_t y) { return x == y; });
+    }
   }
 
   size_t probe(const Key& key, uint32_t hash) const {

@@ -208,7 +208,7 @@ std::string TraceInput::stem() {
   std::string path = paths().front();
   for (const std::string_view extension :
        {".gz", ".json", ".sqlite", ".sql", ".nsys-rep", ".qdrep", ".nvvp", ".nvprof"}) {
-    if (path.ends_with(extension)) path.resize(path.size() - extension.size());
+    if (path.ends_with(extension)) path.erase(path.size() - extension.size());
   }
   return paths().size() > 1 ? path + "_merged" : path;
 }
