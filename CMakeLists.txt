@@ -17,8 +17,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 option(CMAKE_UNITY_BUILD "" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
-# GCC spends a tenth of its time collecting garbage, unless it may first take this many kB.
-add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=1500000>")
+# GCC spends a tenth of its time collecting garbage, so it may first take half a core's memory.
+cmake_host_system_information(RESULT memory QUERY TOTAL_PHYSICAL_MEMORY)
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+math(EXPR heap_kilobytes "${memory} * 512 / ${cores}")
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=${heap_kilobytes}>")
 
 # GCC 12 warns of overlaps within std::string that cannot happen.
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>>")

@@ -69,7 +69,7 @@ class DenseIndex {
 
  private:
   static constexpr uint32_t kEmpty = UINT32_MAX;
-  using Words = std::array<uint32_t, sizeof(Key) / sizeof(uint32_t)>;
+  using Words = std::array<uint32_t, sizeof(Key) / 4>;
   struct Slot {
     uint32_t hash = 0;
     uint32_t index = kEmpty;

@@ -43,6 +43,7 @@ Value value_or(const Map& map, const typename Map::key_type& key, Value missing 
 
 auto mapped(const auto& items, auto convert) {
   std::vector<std::decay_t<decltype(convert(*items.begin()))>> converted;
+  converted.reserve(std::size(items));
   for (const auto& item : items) converted.push_back(convert(item));
   return converted;
 }

@@ -2,8 +2,6 @@
 
 #include <cstdint>
 
-#include "base/dense_index.h"
-#include "base/ids.h"
 #include "base/string_pool.h"
 #include "events/cpu.h"
 

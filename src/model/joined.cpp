@@ -140,7 +140,10 @@ std::vector<Counter> join_samples_of(const Trace& trace, const Kind& kind) {
     if (counter.samples.empty()) counter = {sample.process, sample.gpu, sample.name, {}};
     counter.samples.push_back({sample.time.start, sample.value});
   });
-  return mapped(series, [](const auto& entry) { return entry.second; });
+  std::vector<Counter> counters;
+  counters.reserve(series.size());
+  for (auto& [key, counter] : series) counters.push_back(std::move(counter));
+  return counters;
 }
 
 }  // namespace

@@ -58,8 +58,9 @@ struct TraceFacts {
 /// What is known of a run: a table for each kind, and typed views of them. Events are in no
 /// particular order.
 struct Trace : TraceFacts, JoinedEvents {
-  /// With no events yet. These are out of line, since each is much code.
+  /// With no events yet.
   explicit Trace(const TraceFacts& facts);
+  // Out of line, since each is much code.
   Trace();
   Trace(Trace&& other) noexcept;
   Trace& operator=(Trace&& other) noexcept;

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "analysis/diagnosis/sampled.h"
-#include "model/trace.h"
 
 namespace gpuprof::analysis {
 

@@ -1,10 +1,7 @@
 #pragma once
 
-#include "analysis/core/attribution.h"
 #include "analysis/core/projection.h"
-#include "analysis/core/range_index.h"
 #include "analysis/core/regions.h"
-#include "base/parallel.h"
 
 namespace gpuprof::analysis {
 

@@ -4,7 +4,6 @@
 
 #include "analysis/core/range_index.h"
 #include "base/pinned.h"
-#include "model/trace.h"
 
 namespace gpuprof::analysis {
 

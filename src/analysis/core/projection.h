@@ -1,7 +1,6 @@
 #pragma once
 
 #include "analysis/core/attribution.h"
-#include "analysis/core/range_index.h"
 
 namespace gpuprof::analysis {
 

@@ -1,11 +1,5 @@
 #include "analysis/core/range_index.h"
 
-#include <algorithm>
-#include <array>
-
-#include "base/parallel.h"
-#include "base/sorting.h"
-
 namespace gpuprof::analysis {
 
 bool is_outer(const Trace& trace, RangeId a, RangeId b) {

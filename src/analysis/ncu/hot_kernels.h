@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "analysis/core/attribution.h"
 #include "analysis/diagnosis/diagnosis.h"
 #include "analysis/ncu/ncu_command.h"
 

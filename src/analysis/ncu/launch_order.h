@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "analysis/core/attribution.h"
-#include "base/parallel.h"
 
 namespace gpuprof::analysis {
 

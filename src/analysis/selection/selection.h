@@ -7,7 +7,6 @@
 #include "analysis/core/analysis.h"
 #include "analysis/core/intervals.h"
 #include "model/reader.h"
-#include "model/trace.h"
 
 namespace gpuprof::analysis {
 

@@ -1,6 +1,6 @@
 #include "base/console.h"
 #include "cli/commands/commands.h"
-#include "record/recovery/work_folder.h"
+#include "record/recovery/recovery.h"
 
 namespace gpuprof::cli::commands {
 

@@ -114,12 +114,14 @@ int selftest(Options& options, const Words& words) {
   options.flag("--window-workload", runs_window, "");
   options.examples("  gpuprof selftest\n  CUDA_VISIBLE_DEVICES=1 gpuprof selftest -o second-gpu");
   if (!options.parse(words)) return 0;
-  if (runs_window || !report_path.empty()) {
-    machine::selftest::set_time_limit(time_limit + life);
-    runs_window
-        ? machine::selftest::run_window_workload()
-        : File::open(report_path, O_WRONLY | O_CREAT | O_EXCL)
-              .write(to_bytes(machine::selftest::run_workload(record::collector_path(), life)));
+  if (runs_window || !report_path.empty()) machine::selftest::set_time_limit(time_limit + life);
+  if (runs_window) {
+    machine::selftest::run_window_workload();
+    return 0;
+  }
+  if (!report_path.empty()) {
+    const auto report = machine::selftest::run_workload(record::collector_path(), life);
+    File::open(report_path, O_WRONLY | O_CREAT | O_EXCL).write(to_bytes(report));
     return 0;
   }
 

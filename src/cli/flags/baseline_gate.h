@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "cli/flags/options.h"
 #include "cli/flags/trace_input.h"
 
 namespace gpuprof::cli {

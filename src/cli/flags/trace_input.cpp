@@ -5,7 +5,7 @@
 #include "analysis/diagnosis/diagnosis.h"
 #include "base/console.h"
 #include "base/text.h"
-#include "record/recovery/work_folder.h"
+#include "record/recovery/recovery.h"
 #include "storage/trace_file/trace_writer.h"
 
 namespace gpuprof::cli {

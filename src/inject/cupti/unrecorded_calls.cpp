@@ -5,26 +5,21 @@
 namespace gpuprof::collector {
 namespace {
 
-/// The thread's outermost call. The driver calls within a runtime call get no rows.
-struct OpenLateCall {
+/// A thread's outermost call. The driver calls within a runtime call get no rows.
+struct OpenCall {
   CUpti_CallbackDomain domain;
   CUpti_CallbackId id;
-  spool::Timestamp start;
+  spool::Timestamp start = 0;
 };
-thread_local OpenLateCall open_late_call{};
-
-/// The thread's outermost call. The driver calls within a runtime call get no rows.
-struct ShownCall {
-  CUpti_CallbackDomain domain;
-  CUpti_CallbackId id;
-};
-thread_local ShownCall shown_call{};
+/// One made after the last flush, and one that gpuprof is shown while it blocks.
+thread_local OpenCall open_late_call{};
+thread_local OpenCall shown_call{};
 
 }  // namespace
 
 void LateCalls::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                         const CUpti_CallbackData& call) {
-  OpenLateCall& open = open_late_call;
+  OpenCall& open = open_late_call;
   if (call.callbackSite == CUPTI_API_ENTER) {
     if (open.start != 0) return;
     open = {domain, id, spool::read_clock()};

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "inject/cupti/activity_buffers.h"
-#include "inject/cupti/activity_decoder.h"
 
 namespace gpuprof::collector {
 

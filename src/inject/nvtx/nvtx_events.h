@@ -5,7 +5,6 @@
 
 #include <cstddef>
 
-#include "inject/nvtx/nvtx_names.h"
 #include "inject/nvtx/nvtx_payloads.h"
 #include "inject/runtime/thread_state.h"
 #include "inject/runtime/window_trigger.h"

@@ -1,7 +1,5 @@
 // The collector reaches a process through its environment. This notices when that chain breaks.
 
-#include <dlfcn.h>
-#include <link.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -96,21 +94,6 @@ bool gpuprof_count_if_unfollowed(const char* program, char* const* environment) 
 
 void gpuprof_uncount_unfollowed() {
   --attachment.header->tallies[spool::kUnfollowedPrograms].count;
-}
-
-// The dynamic loader is then only a library that came with us, and never started.
-bool is_static_program() { return _r_debug.r_version == 0; }
-
-void* entry_in_first_namespace(const char* symbol) {
-  Dl_info self{};
-  void* handle = nullptr;
-  Lmid_t space = LM_ID_BASE;
-  if (is_static_program() ||
-      dladdr1(reinterpret_cast<void*>(&is_static_program), &self, &handle, RTLD_DL_LINKMAP) == 0 ||
-      dlinfo(handle, RTLD_DI_LMID, &space) != 0 || space == LM_ID_BASE)
-    return nullptr;
-  void* first = dlmopen(LM_ID_BASE, self.dli_fname, RTLD_NOW);
-  return first != nullptr ? dlsym(first, symbol) : nullptr;
 }
 
 }  // namespace gpuprof::collector

@@ -2,9 +2,7 @@
 
 #include <vector>
 
-#include "model/tensorrt.h"
 #include "output/reports/report.h"
-#include "output/tables/table.h"
 
 /// To add a report: write its function in reports/, declare it here, and list it in registry.cpp.
 namespace gpuprof::output::reports {

@@ -5,9 +5,6 @@
 
 #include "analysis/core/statistics.h"
 #include "analysis/selection/selection.h"
-#include "base/dense_index.h"
-#include "base/sorting.h"
-#include "model/reader.h"
 #include "output/tables/table.h"
 
 namespace gpuprof::output {

@@ -4,7 +4,6 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/core/analysis.h"
 #include "analysis/tensorrt/layer_link.h"
 #include "base/output.h"
 

@@ -8,7 +8,6 @@
 
 #include "analysis/compare/budget.h"
 #include "analysis/compare/comparison.h"
-#include "analysis/compare/digest.h"
 #include "output/tables/format.h"
 
 namespace gpuprof::output {

@@ -3,7 +3,6 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
-#include "analysis/diagnosis/diagnosis.h"
 #include "analysis/ncu/hot_kernels.h"
 #include "output/tables/format.h"
 

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "analysis/diagnosis/diagnosis.h"
-#include "output/timeline/timeline.h"
 #include "output/viewer/slice_names.h"
 
 namespace gpuprof::output {

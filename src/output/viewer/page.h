@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "analysis/compare/comparison.h"
-#include "base/output.h"
 #include "output/tables/table.h"
 #include "output/timeline/formats.h"
 

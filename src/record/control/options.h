@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "base/units.h"
 #include "events/registry.h"
 #include "inject/spool/layout.h"
 #include "record/sampling/observations.h"

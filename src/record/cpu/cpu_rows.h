@@ -5,7 +5,6 @@
 #include "record/control/outcome.h"
 #include "record/drain/catalog.h"
 #include "record/drain/event.h"
-#include "storage/trace_file/trace_writer.h"
 
 namespace gpuprof::record {
 

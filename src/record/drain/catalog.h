@@ -5,13 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/bytes.h"
-#include "base/string_pool.h"
-#include "inject/spool/records.h"
-#include "model/trace.h"
 #include "record/cpu/cpu_facts.h"
 #include "record/gpu/machine_facts.h"
-#include "storage/trace_file/global_id.h"
 
 namespace gpuprof::record {
 

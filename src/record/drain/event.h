@@ -2,8 +2,6 @@
 
 #include <string_view>
 
-#include "base/bytes.h"
-#include "events/kind.h"
 #include "inject/spool/event_record.h"
 #include "record/drain/append_log.h"
 

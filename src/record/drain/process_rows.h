@@ -5,7 +5,6 @@
 
 #include "record/drain/append_log.h"
 #include "record/drain/catalog.h"
-#include "storage/trace_file/trace_writer.h"
 
 namespace gpuprof::record {
 

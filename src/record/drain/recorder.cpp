@@ -1,6 +1,5 @@
 #include "record/drain/recorder.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "record/cpu/call_unwinder.h"

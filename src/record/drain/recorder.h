@@ -9,7 +9,6 @@
 #include "record/cpu/thread_spans.h"
 #include "record/drain/flight_buffer.h"
 #include "record/drain/range_matcher.h"
-#include "record/drain/spool_reader.h"
 #include "record/drain/window.h"
 #include "record/recovery/work_folder.h"
 

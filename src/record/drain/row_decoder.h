@@ -6,7 +6,6 @@
 
 #include "record/drain/catalog.h"
 #include "record/drain/event.h"
-#include "storage/trace_file/trace_writer.h"
 
 namespace gpuprof::record {
 

@@ -5,14 +5,10 @@
 #include <map>
 #include <string>
 
-#include "inject/spool/clock.h"
-#include "record/control/outcome.h"
-#include "record/drain/catalog.h"
 #include "record/drain/deferred_events.h"
 #include "record/drain/losses.h"
 #include "record/drain/process_rows.h"
 #include "record/drain/row_decoder.h"
-#include "storage/trace_file/trace_writer.h"
 
 namespace gpuprof::record {
 

@@ -5,7 +5,6 @@
 #include <optional>
 #include <vector>
 
-#include "inject/spool/clock.h"
 #include "machine/nvml/processes.h"
 #include "record/drain/catalog.h"
 

@@ -2,9 +2,7 @@
 
 #include <optional>
 
-#include "inject/spool/clock.h"
 #include "record/drain/spool_reader.h"
-#include "record/launch/signal_relay.h"
 #include "record/launch/target.h"
 
 namespace gpuprof::record {

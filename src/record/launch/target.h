@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "model/secrets/secrets.h"
 #include "record/launch/signal_relay.h"
 

@@ -1,3 +1,5 @@
+#include "record/recovery/recovery.h"
+
 #include <filesystem>
 
 #include "base/console.h"

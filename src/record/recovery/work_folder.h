@@ -2,12 +2,10 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "base/file.h"
 #include "inject/spool/layout.h"
 #include "model/trace.h"
-#include "record/control/outcome.h"
 
 namespace gpuprof::record {
 
@@ -75,15 +73,5 @@ class WorkFolder {
   std::array<File, 2> checkpoints_;
   uint64_t checkpoint_count_ = 0;
 };
-
-/// Finishes the traces of a run whose gpuprof was killed. `given` is its -o name, its trace's name
-/// or its work folder.
-std::vector<Outcome> recover(const std::string& given, bool overwrite);
-
-/// Advice for a command that was asked for `path`, if a run to that name has not finished.
-std::optional<std::string> recovery_advice(const std::string& path);
-
-/// The -o names of the unfinished runs in a folder.
-std::vector<std::string> unfinished_runs(const std::string& folder);
 
 }  // namespace gpuprof::record

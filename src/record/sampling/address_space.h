@@ -5,7 +5,6 @@
 #include <string>
 #include <tuple>
 
-#include "record/sampling/elf_file.h"
 #include "record/sampling/observations.h"
 #include "record/sampling/unwind_table.h"
 

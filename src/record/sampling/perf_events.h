@@ -7,7 +7,6 @@
 #include <memory>
 #include <vector>
 
-#include "base/file.h"
 #include "record/sampling/kernel_record.h"
 
 namespace gpuprof::record::sampling {

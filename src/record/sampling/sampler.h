@@ -6,7 +6,6 @@
 #include <mutex>
 #include <thread>
 
-#include "record/sampling/observations.h"
 #include "record/sampling/perf_events.h"
 
 namespace gpuprof::record::sampling {

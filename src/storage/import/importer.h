@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include "model/trace.h"
 #include "storage/import/import.h"
 #include "storage/sqlite/sqlite_file.h"
 

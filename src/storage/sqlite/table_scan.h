@@ -8,7 +8,6 @@
 
 #include "storage/sqlite/file_format.h"
 #include "storage/sqlite/page_reader.h"
-#include "storage/sqlite/sqlite_file.h"
 
 namespace gpuprof::storage {
 

@@ -1,8 +1,6 @@
 #pragma once
 
 #include "model/reader.h"
-#include "model/trace.h"
-#include "storage/sqlite/sqlite_file.h"
 #include "storage/trace_file/nvtx_columns.h"
 #include "storage/trace_file/stored_identities.h"
 

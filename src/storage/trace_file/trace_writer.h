@@ -4,9 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
 #include "model/reader.h"
-#include "model/trace.h"
 #include "storage/sqlite/page_writer.h"
 #include "storage/trace_file/global_id.h"
 #include "storage/trace_file/schema.h"

@@ -32,7 +32,7 @@ export async function readTable(block) {
   return parseJson(await readBlock(block));
 }
 
-/** Reads what number_column.h wrote. Bit operators would stop at 32 bits, so it multiplies. */
+/** Reads what a NumberColumn wrote. Bit operators would stop at 32 bits, so it multiplies. */
 export class NumberReader {
   /** @param {Uint8Array} bytes */
   constructor(bytes) {

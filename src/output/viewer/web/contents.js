@@ -124,7 +124,7 @@
  * @property {BoxBlock[]} boxBlocks
  */
 
-// Two runs: comparison_page.cpp.
+// Two runs: page.cpp.
 
 /**
  * @typedef {object} Comparison What `gpuprof diff -f json` prints.
