@@ -37,6 +37,7 @@ class IdRange {
   explicit IdRange(size_t count) : count_(static_cast<uint32_t>(count)) {}
   Iterator begin() const { return {0}; }
   Iterator end() const { return {count_}; }
+  size_t size() const { return count_; }
 
  private:
   uint32_t count_;
