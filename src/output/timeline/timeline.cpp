@@ -123,26 +123,33 @@ class TimelineBuilder {
   void gather_gpu() {
     gather_tables(Role::kStream, stream_rows_);
     if (trace_.ops.empty()) return;
-    const analysis::Launches& launches = analysis_.launches();
-    const analysis::Attribution& attribution = analysis_.attribution();
-    DenseMap<std::array<uint32_t, 2>, size_t> positions;
-    std::vector<RangeId> ranges;
     for (const OpId id : trace_.ops.ids()) {
       const GpuOp& op = trace_.ops[id];
-      Rows& rows = stream_rows_[op.stream];
-      rows[kSharedRow].push_back(
+      stream_rows_[op.stream][kSharedRow].push_back(
           {op.time, index_of(id), 0, static_cast<uint32_t>(number_of(kind_of(op.kind)))});
-      ranges.clear();
-      attribution.append_ranges(launches[id], ranges);
-      if (ranges.empty()) continue;
-      SliceRow& projected = rows[kProjectedRow];
-      for (const RangeId range : ranges) {
-        const size_t position = positions.get({index_of(range), index_of(op.stream)}, [&] {
-          projected.push_back({op.time, index_of(range), 0, Slice::kProjected});
-          return projected.size() - 1;
-        });
-        projected[position].time.include(op.time);
+    }
+    const analysis::Launches& launches = analysis_.launches();
+    const analysis::Attribution& attribution = analysis_.attribution();
+    // All streams share this, so a position counts only if the slice there is the range's.
+    IdVector<RangeId, uint32_t> positions(trace_.ranges.size());
+    std::vector<RangeId> ranges;
+    for (Rows& rows : stream_rows_) {
+      if (!rows.contains(kSharedRow)) continue;
+      SliceRow projected;
+      for (const Slice& op : rows[kSharedRow]) {
+        if (!op.is_op()) continue;
+        ranges.clear();
+        attribution.append_ranges(launches[id_at<OpId>(op.index)], ranges);
+        for (const RangeId range : ranges) {
+          uint32_t& position = positions[range];
+          if (position >= projected.size() || projected[position].index != index_of(range)) {
+            position = projected.size();
+            projected.push_back({op.time, index_of(range), 0, Slice::kProjected});
+          }
+          projected[position].time.include(op.time);
+        }
       }
+      if (!projected.empty()) rows[kProjectedRow] = std::move(projected);
     }
   }
 
