@@ -216,10 +216,13 @@ void play_stream(const Line& line) {
 /// A node with an `original` is reported twice, as created and then as cloned.
 void play_node(const Line& line) {
   CUpti_GraphData graph{};
-  graph.node = std::bit_cast<CUgraphNode>(line["node"]);
   CUpti_ResourceData resource{};
   resource.resourceDescriptor = &graph;
-  cupti_double::notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &resource);
+  for (uint64_t i = 0; i < std::max<uint64_t>(line["repeat"], 1); ++i) {
+    graph.node = std::bit_cast<CUgraphNode>(line["node"] + i);
+    cupti_double::notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+                         &resource);
+  }
   graph.originalNode = std::bit_cast<CUgraphNode>(line["original"]);
   if (graph.originalNode != nullptr)
     cupti_double::notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, &resource);

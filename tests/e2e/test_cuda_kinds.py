@@ -54,6 +54,15 @@ def test_graph_nodes_outlive_a_capture_window_and_a_selection():
     assert sql("SELECT node FROM graph_nodes", "part.sqlite") == [(7,)]
 
 
+@pytest.mark.unsanitized
+def test_graph_nodes_past_the_first_million_are_counted_and_kept_in_their_own_window():
+    window = ["profiler_start", line("node", node=2_000_000), *launch(2), "profiler_stop"]
+    play([line("node", node=1, repeat=1_000_002), *window, FOREVER], "-c", "cudaProfilerApi")
+    assert sql("SELECT count(*) FROM graph_nodes WHERE node <= 1000000") == [(1_000_000,)]
+    assert sql("SELECT node FROM graph_nodes WHERE time >= 0") == [(2_000_000,)]
+    assert diagnostics()["many-graph-nodes"] == 3
+
+
 def test_whole_graphs_have_no_nodes():
     play([line("node", node=7)], "--cuda-graph-trace=graph")
     assert not sql("SELECT * FROM graph_nodes")

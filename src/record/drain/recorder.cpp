@@ -277,7 +277,7 @@ std::vector<Diagnostic> Recorder::run_diagnostics() const {
          "timed outside the run: a process changed its clock, as by entering a time namespace");
   report(lasting_count_ - std::min(lasting_count_, kMostLastingEvents), Severity::kInfo,
          "many-graph-nodes", "graph node",
-         "came after the first million, and so are only in the window in which they were made");
+         "came after the first million, and so may be missing from later capture windows");
   if (spool_.is_mapped()) {
     report(reader_.stray_records(), Severity::kLoss, "taken-for-dead", "record",
            "left out: gpuprof took their process for dead, since a sandbox hid it");
