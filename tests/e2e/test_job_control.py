@@ -104,9 +104,11 @@ def test_a_program_that_stops_itself_is_a_stopped_job(terminal, stop):
 def test_ctrl_z_and_fg(terminal):
     terminal.type(f"{PROFILE} {SCENARIO} say=pid say-pid read ranges=2\n")
     pid = terminal.pid_after("\rpid")
-    for _ in range(2):
+    for _ in range(20):
         terminal.type("\x1a")
         terminal.expect("Stopped")
+        # A process that has yet to stop could still read what is typed.
+        wait_until(lambda: state_of(pid) == "T")
         terminal.type("fg\n")
         wait_until(lambda: state_of(pid) != "T")
     terminal.type("\n")

@@ -35,7 +35,10 @@ void JobControl::relay(const SignalRelay::Arrival& arrival) {
     if (arrival.signal == SIGTSTP) signals_.stop_self(SIGTSTP, 0);
   } else if (arrival.signal == SIGCONT) {
     target_.reap();
-    if (target_.stop_signal() != 0) kill(pid, SIGCONT);
+    // A Ctrl-Z may have followed `fg` at once, and must not be undone.
+    sigset_t pending;
+    sigpending(&pending);
+    if (target_.stop_signal() != 0 && sigismember(&pending, SIGTSTP) == 0) kill(pid, SIGCONT);
   } else if (arrival.sender != pid && (!arrival.reached_group || getpgid(pid) != getpgrp())) {
     arrival.value ? sigqueue(pid, arrival.signal, *arrival.value) : kill(pid, arrival.signal);
   }

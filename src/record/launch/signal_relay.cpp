@@ -146,8 +146,12 @@ std::vector<SignalRelay::Arrival> SignalRelay::take() {
     const auto signal = static_cast<int>(info.ssi_signo);
     const auto sender = static_cast<pid_t>(info.ssi_pid);
     if (concerns_only_us(info) || (sender == witness_ && signal == SIGCONT)) continue;
-    // It may have been stopped with the group, and we continued alone.
-    if (signal == SIGCONT && witness_ > 0) kill(witness_, SIGCONT);
+    // It may have been stopped with the group, and we continued alone. A needless SIGCONT would
+    // discard a SIGTSTP that it has just witnessed.
+    if (signal == SIGCONT && witness_ > 0) {
+      const auto status = spool::process_status(witness_);
+      if (!status || status->is_stopped) kill(witness_, SIGCONT);
+    }
     Arrival arrival{signal, sender, false, asks_to_quit(signal), std::nullopt};
     if (info.ssi_code == SI_QUEUE) {
       arrival.value = std::bit_cast<sigval>(info.ssi_ptr);
