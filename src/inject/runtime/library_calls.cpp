@@ -48,17 +48,18 @@ void gpuprof_record_library_call(LibraryName* name, const LibraryCall* call) {
   const uint32_t name_id = string_of(*name).id;
   const ThreadScope thread;
   if (!thread) return;
+  const spool::Timestamp paused_at = attachment.header->paused_at.load(std::memory_order_relaxed);
+  if (paused_at == 0 || call->start < paused_at) {
+    thread->stream.write(
+        spool::library_record({{Nanos(call->start), Nanos(call->end)},
+                               id_at<ThreadId>(call->tid != 0 ? call->tid : thread->stream.tid()),
+                               id_at<StringId>(name_id),
+                               call->kind,
+                               call->details}));
+  }
   if (spool::CallInProgress* shown = thread->library_call.value_or(nullptr);
       shown != nullptr && is_mpi(call->kind))
     shown->start.store(0, std::memory_order_relaxed);
-  const spool::Timestamp paused_at = attachment.header->paused_at.load(std::memory_order_relaxed);
-  if (paused_at != 0 && call->start >= paused_at) return;
-  thread->stream.write(
-      spool::library_record({{Nanos(call->start), Nanos(call->end)},
-                             id_at<ThreadId>(call->tid != 0 ? call->tid : thread->stream.tid()),
-                             id_at<StringId>(name_id),
-                             call->kind,
-                             call->details}));
 }
 
 bool gpuprof_push_range(LibraryName* domain, LibraryName* name) {

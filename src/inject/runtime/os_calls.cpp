@@ -77,6 +77,9 @@ void end_os_stream(OsCallThread& thread) {
         record.event.name = id_at<StringId>(call.number + 1);
         record.event.result = static_cast<int32_t>(call.result);
         record.event.call_class = CallClass::kOsRuntime;
+        // The record takes the entry's place, so that an exit now neither loses nor repeats it.
+        if (thread.in_progress != nullptr && thread.in_progress->start == call.start)
+          thread.in_progress->start.store(0, std::memory_order_release);
       });
 }
 
@@ -98,11 +101,14 @@ void write_held_calls(OsCallThread& thread) {
   });
 }
 
+constexpr uint64_t kNotBegun = UINT64_MAX;
+
 /// A record that is being written, for the case that a signal handler jumps out meanwhile.
 struct PendingWrite {
   OsCallThread& thread;
   const OsCall& call;
-  uint64_t position;
+  /// The stream's, from when the write began.
+  uint64_t position = kNotBegun;
 };
 
 void finish_after_longjmp(void* argument) {
@@ -111,7 +117,8 @@ void finish_after_longjmp(void* argument) {
   spool::run_slow_path([&] {
     if (std::exchange(thread.is_busy, false) && has_stream(thread)) {
       thread.stream->roll_back();
-      if (thread.stream->position() == pending.position) write_os_call(thread, pending.call);
+      if (pending.position == kNotBegun || pending.position == thread.stream->position())
+        write_os_call(thread, pending.call);
     }
     write_held_calls(thread);
   });
@@ -158,12 +165,13 @@ void gpuprof_record_os_call(OsCallThread* thread, const OsCall* call) {
   }
   if (thread->is_busy) return hold_call(*thread, *call);
 
-  PendingWrite pending{*thread, *call, thread->stream->position()};
+  PendingWrite pending{*thread, *call};
   LongjmpGuard guard;
   guard.arm(finish_after_longjmp, &pending);
   thread->is_busy = true;
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  // Again, since a handler may have written a record meanwhile.
+  // First, since taking a chunk is slow, and until then the call still shows as in progress.
+  thread->stream->make_room(sizeof(spool::EventRecord<Call>));
   pending.position = thread->stream->position();
   std::atomic_signal_fence(std::memory_order_seq_cst);
   write_os_call(*thread, *call);

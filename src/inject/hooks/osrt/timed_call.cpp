@@ -57,10 +57,11 @@ bool is_own_call(const void* caller) {
   call->start.store(start, std::memory_order_release);
 }
 
-[[gnu::always_inline]] inline void clear_call_in_progress(const void* frame) {
-  if (this_thread.outermost_frame != frame) return;
-  this_thread.in_progress->start.store(0, std::memory_order_relaxed);
+/// Gives the entry that shows the call, or null.
+[[gnu::always_inline]] inline spool::CallInProgress* leave_call(const void* frame) {
+  if (this_thread.outermost_frame != frame) return nullptr;
   this_thread.outermost_frame = nullptr;
+  return this_thread.in_progress;
 }
 
 void record(const collector::OsCall& call) {
@@ -128,13 +129,15 @@ Word call_timed(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Hook& ho
   set_call_in_progress(&call, call.number, call.start);
   const Word result = real(a, b, c, d, e, f, g);
   call.end = now();
-  clear_call_in_progress(&call);
+  spool::CallInProgress* shown = leave_call(&call);
   if (call.end - call.start >= settings.threshold && call.start != this_thread.abandoned_start) {
     call.result = static_cast<int32_t>(hook.returns == Returns::kNumber ? result
                                        : result == 0                    ? -1
                                                                         : 0);
     record(call);
   }
+  // Not before it is recorded, since another thread may end the process meanwhile.
+  if (shown != nullptr) shown->start.store(0, std::memory_order_relaxed);
   return result;
 }
 
