@@ -49,17 +49,19 @@ void gpuprof_record_library_call(LibraryName* name, const LibraryCall* call) {
   const ThreadScope thread;
   if (!thread) return;
   const spool::Timestamp paused_at = attachment.header->paused_at.load(std::memory_order_relaxed);
-  if (paused_at == 0 || call->start < paused_at) {
-    thread->stream.write(
-        spool::library_record({{Nanos(call->start), Nanos(call->end)},
-                               id_at<ThreadId>(call->tid != 0 ? call->tid : thread->stream.tid()),
-                               id_at<StringId>(name_id),
-                               call->kind,
-                               call->details}));
-  }
+  const bool is_wanted = paused_at == 0 || call->start < paused_at;
+  // First, since taking a chunk is slow, and until then the call still shows as in progress.
+  if (is_wanted) thread->stream.make_room(sizeof(spool::library_record({})));
   if (spool::CallInProgress* shown = thread->library_call.value_or(nullptr);
       shown != nullptr && is_mpi(call->kind))
     shown->start.store(0, std::memory_order_relaxed);
+  if (!is_wanted) return;
+  thread->stream.write(
+      spool::library_record({{Nanos(call->start), Nanos(call->end)},
+                             id_at<ThreadId>(call->tid != 0 ? call->tid : thread->stream.tid()),
+                             id_at<StringId>(name_id),
+                             call->kind,
+                             call->details}));
 }
 
 bool gpuprof_push_range(LibraryName* domain, LibraryName* name) {
