@@ -140,6 +140,6 @@ if(GPUPROF_SANITIZE)
 endif()
 
 # Merging the fields of a record into vector loads stalls on the narrower stores just before them.
-foreach(target gpuprof_collector gpuprof_record gpuprof_storage)
+foreach(target gpuprof_collector gpuprof_record gpuprof_storage gpuprof_timelines)
   target_compile_options(${target} PRIVATE -fno-tree-slp-vectorize)
 endforeach()

@@ -69,17 +69,17 @@ class ChromeJsonWriter {
           fmt::format(R"(,"cat":"{}","name":)", Slice{{}, 0, 0, source}.style().category));
   }
 
-  void write() const {
+  void write() {
     write_names();
     // The arrows come last, because each binds to a slice that the viewer has already read.
     for (const bool are_arrows : {false, true}) {
-      for (const std::vector<Slice>& row : timeline_.rows) {
-        if (are_arrows && !row.front().is_op()) continue;
+      for (const SliceRow& row : timeline_.rows) {
+        if (are_arrows && !row[0].is_op()) continue;
         sink_.write_items(row.size(), [&](size_t first, size_t last, std::string& out) {
           SliceDescriber describer(analysis_, layers_);
-          for (const Slice& slice : std::span(row).subspan(first, last - first))
-            are_arrows ? append_arrow(out, slice, describer.launch_of(slice))
-                       : append_slice(out, slice, describer);
+          for (size_t i = first; i < last; ++i)
+            are_arrows ? append_arrow(out, row[i], describer)
+                       : append_slice(out, row[i], describer);
         });
       }
     }
@@ -121,7 +121,8 @@ class ChromeJsonWriter {
     append_microseconds(out += places_[track], time + timeline_.shift);
   }
 
-  void append_slice(std::string& out, const Slice& slice, SliceDescriber& describer) const {
+  void append_slice(std::string& out, const Slice& slice, SliceDescriber& describer) {
+    if (slice.is(kCudaCall)) call_tracks_[id_at<CallId>(slice.index)] = slice.track;
     const bool is_mark = slice.is_instant();
     out += is_mark ? ",\n{\"ph\":\"i\",\"s\":\"t\","sv : ",\n{\"ph\":\"X\","sv;
     append_place(out, slice.track, slice.time.start);
@@ -134,14 +135,15 @@ class ChromeJsonWriter {
     out += '}';
   }
 
-  void append_arrow(std::string& out, const Slice& op, CallId launch) const {
+  void append_arrow(std::string& out, const Slice& op, const SliceDescriber& describer) const {
+    const CallId launch = describer.launch_of(op);
     if (launch == kNone<CallId>) return;
     const auto append_end = [&](std::string_view phase, uint32_t track, Nanos time) {
       append_place(out += phase, track, time);
       append_integer(out += R"(,"cat":"launch","name":"launch","id":)", op.index + 1);
       out += '}';
     };
-    append_end(",\n{\"ph\":\"s\",", timeline_.call_tracks[launch], trace_.calls[launch].time.start);
+    append_end(",\n{\"ph\":\"s\",", call_tracks_[launch], trace_.calls[launch].time.start);
     append_end(",\n{\"ph\":\"f\",\"bp\":\"e\",", op.track, op.time.start);
   }
 
@@ -166,6 +168,7 @@ class ChromeJsonWriter {
   const Trace& trace_ = analysis_.trace();
   const Timeline timeline_ = build_timeline(analysis_);
   Sink& sink_;
+  IdVector<CallId, uint32_t> call_tracks_ = IdVector<CallId, uint32_t>(trace_.calls.size());
   std::vector<std::string> places_;
   std::vector<std::string> categories_;
 };

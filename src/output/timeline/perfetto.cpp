@@ -67,12 +67,26 @@ void add_packet(std::string& out, uint32_t flags, Fill fill) {
   fill(message);
 }
 
+/// A message of whole numbers, by field. A nested Message is slower, since it moves what it holds
+/// once it knows the length.
+template <size_t Count>
+void add_numbers(Message& parent, int field, const std::pair<int, uint64_t> (&numbers)[Count]) {
+  std::array<char, Count * 2 * protozero::max_varint_length> bytes;
+  size_t size = 0;
+  for (const auto& [number_field, value] : numbers) {
+    size += protozero::add_varint_to_buffer(&bytes[size], number_field << 3);
+    size += protozero::add_varint_to_buffer(&bytes[size], value);
+  }
+  parent.add_message(field, bytes.data(), size);
+}
+
 class ProtoArguments final : public ArgumentSink {
  public:
   ProtoArguments(const Trace& trace, Message& event) : trace_(trace), event_(event) {}
 
   [[gnu::flatten]] void integer(ArgumentName name, int64_t value) override {
-    open(name).add_int64(argument::kInteger, value);
+    add_numbers(event_, event::kArgument,
+                {{argument::kName, name.index + 1}, {argument::kInteger, value}});
   }
   void unsigned_integer(ArgumentName name, uint64_t value) override {
     open(name).add_uint64(argument::kUnsigned, value);
@@ -87,7 +101,7 @@ class ProtoArguments final : public ArgumentSink {
   [[gnu::flatten]] void dimensions(ArgumentName name, const Dimensions& value) override {
     Message list = open(name);
     for (const uint32_t size : value)
-      Message(list, argument::kElement).add_uint64(argument::kUnsigned, size);
+      add_numbers(list, argument::kElement, {{argument::kUnsigned, size}});
   }
 
   void texts(ArgumentName name, const std::vector<std::string>& values) override {
@@ -101,8 +115,8 @@ class ProtoArguments final : public ArgumentSink {
     if (ranges.empty()) return;
     Message list = open(name);
     for (const RangeId range : ranges)
-      Message(list, argument::kElement)
-          .add_uint64(argument::kInternedText, interned_id(trace_.ranges[range].name));
+      add_numbers(list, argument::kElement,
+                  {{argument::kInternedText, interned_id(trace_.ranges[range].name)}});
   }
 
  private:
@@ -131,8 +145,8 @@ class PerfettoWriter {
   void write() {
     write_names();
     write_tracks();
-    for (const std::vector<Slice>& row : timeline_.rows) {
-      const std::vector<uint64_t> edges = slice_edges(row);
+    for (const SliceRow& row : timeline_.rows) {
+      const PackedInts edges = slice_edges(row);
       sink_.write_items(edges.size(), [&](size_t first, size_t last, std::string& out) {
         SliceDescriber describer(analysis_, layers_);
         for (size_t i = first; i < last; ++i)
@@ -151,7 +165,7 @@ class PerfettoWriter {
   void write_names() {
     std::vector<uint8_t> uses(trace_.strings.size());
     enum { kAsName = 1, kAsRegion = 2 };
-    for (const std::vector<Slice>& row : timeline_.rows) {
+    for (const SliceRow& row : timeline_.rows) {
       for (const Slice& slice : row)
         uses[index_of(slice_name(trace_, slice))] |=
             slice.is_projected() ? kAsName | kAsRegion : kAsName;
@@ -209,22 +223,22 @@ class PerfettoWriter {
   }
 
   /// Twice a slice's index for its begin, and one more for its end, in the order that they nest.
-  static std::vector<uint64_t> slice_edges(const std::vector<Slice>& row) {
-    std::vector<uint64_t> edges;
-    edges.reserve(2 * row.size());
-    std::vector<std::vector<size_t>> lanes;
-    const auto close_until = [&](std::vector<size_t>& open, Nanos time) {
-      for (; !open.empty() && row[open.back()].time.end <= time; open.pop_back())
-        edges.push_back(2 * open.back() + 1);
+  static PackedInts slice_edges(const SliceRow& row) {
+    using OpenSlices = std::vector<std::pair<Nanos, int64_t>>;
+    PackedInts edges;
+    std::vector<OpenSlices> lanes(row.lanes);
+    const auto close_until = [&](OpenSlices& open, Nanos time) {
+      for (; !open.empty() && open.back().first <= time; open.pop_back())
+        edges.push_back(2 * open.back().second + 1);
     };
-    for (size_t i = 0; i < row.size(); ++i) {
-      const size_t lane = row[i].track - row.front().track;
-      if (lane == lanes.size()) lanes.emplace_back();
-      close_until(lanes[lane], row[i].time.start);
+    for (int64_t i = 0; std::cmp_less(i, row.size()); ++i) {
+      const Slice slice = row[i];
+      OpenSlices& open = lanes[slice.track - row.first_track];
+      close_until(open, slice.time.start);
       edges.push_back(2 * i);
-      if (!row[i].is_instant()) lanes[lane].push_back(i);
+      if (!slice.is_instant()) open.emplace_back(slice.time.end, i);
     }
-    for (std::vector<size_t>& open : lanes) close_until(open, Nanos::max());
+    for (OpenSlices& open : lanes) close_until(open, Nanos::max());
     return edges;
   }
 
@@ -241,8 +255,13 @@ class PerfettoWriter {
 
   [[gnu::flatten]] void add_edge(std::string& out, const Slice& slice, bool is_end,
                                  SliceDescriber& describer) const {
-    if (is_end)
-      return add_event(out, slice.time.end, track_id(slice.track), event::kEnd, [](Message&) {});
+    if (is_end) {
+      return add_packet(out, packet::kNeedsState, [&](Message& message) {
+        message.add_uint64(packet::kTimestamp, (slice.time.end + timeline_.shift).count());
+        add_numbers(message, packet::kEvent,
+                    {{event::kType, event::kEnd}, {event::kTrack, track_id(slice.track)}});
+      });
+    }
     const int type = slice.is_instant() ? event::kInstant : event::kBegin;
     add_event(out, slice.time.start, track_id(slice.track), type, [&](Message& body) {
       body.add_uint64(event::kName, interned_id(slice_name(trace_, slice)));

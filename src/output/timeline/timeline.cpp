@@ -1,5 +1,6 @@
 #include "output/timeline/timeline.h"
 
+#include <deque>
 #include <set>
 
 #include "analysis/core/memory_use.h"
@@ -25,8 +26,12 @@ class UniqueIds {
   int64_t next_;
 };
 
-/// The slices of one row of the picture, before overlaps split it into lanes.
-using SliceRow = std::vector<Slice>;
+/// One row of the picture, before it is put in order and overlaps split it into lanes.
+struct UnsortedRow : SliceRow {
+  std::map<uint32_t, std::vector<uint32_t>> by_source;
+  /// The ranges on a stream, which are in no table of the trace.
+  std::deque<Slice> projected;
+};
 
 // These tell a thread's or a stream's rows apart, and give their order. A kind with a track of its
 // own has kOwnRows plus its number.
@@ -34,7 +39,7 @@ constexpr uint32_t kProjectedRow = 0;
 constexpr uint32_t kSharedRow = 1;
 constexpr uint32_t kStartEndRow = 2;
 constexpr uint32_t kOwnRows = 3;
-using Rows = std::map<uint32_t, SliceRow>;
+using Rows = std::map<uint32_t, UnsortedRow>;
 
 class TimelineBuilder {
  public:
@@ -42,16 +47,18 @@ class TimelineBuilder {
 
   Timeline build() && {
     parallel_for(2, [this](size_t half) { half == 0 ? gather_gpu() : gather_host(); });
-    std::vector<SliceRow*> rows;
-    for (std::vector<Rows>* owners :
-         std::initializer_list<std::vector<Rows>*>{&thread_rows_, &stream_rows_}) {
-      for (Rows& of_owner : *owners) {
-        for (auto& [family, row] : of_owner) rows.push_back(&row);
-      }
+    // Ranges and calls nest. What overlaps by chance should not look as if it did.
+    std::vector<std::pair<UnsortedRow*, bool>> rows;
+    for (Rows& of_thread : thread_rows_) {
+      for (auto& [family, row] : of_thread) rows.emplace_back(&row, family == kSharedRow);
     }
-    parallel_for(rows.size(), [&](size_t row) { sort_row(*rows[row]); });
-    timeline_.call_tracks.resize(trace_.calls.size());
-
+    for (Rows& of_stream : stream_rows_) {
+      for (auto& [family, row] : of_stream) rows.emplace_back(&row, family == kProjectedRow);
+    }
+    parallel_for(rows.size(), [&](size_t i) {
+      const auto [row, nests] = rows[i];
+      nests ? sort_into_lanes<NestingLanes>(*row) : sort_into_lanes<FlatLanes>(*row);
+    });
     lay_out();
     add_device_counters();
     timeline_.shift = std::max(Nanos{}, -earliest_time());
@@ -61,8 +68,7 @@ class TimelineBuilder {
  private:
   Nanos earliest_time() const {
     Nanos earliest = trace_.event_span().start;
-    for (const SliceRow& row : timeline_.rows)
-      earliest = std::min(earliest, row.front().time.start);
+    for (const SliceRow& row : timeline_.rows) earliest = std::min(earliest, row[0].time.start);
     for (const CounterTrack& counter : timeline_.counters) {
       for (const Counter::Sample& sample : counter.samples)
         earliest = std::min(earliest, sample.time);
@@ -86,33 +92,22 @@ class TimelineBuilder {
       for (uint32_t row = 0; row < table.size(); ++row) {
         // What outlives capture windows would stretch the picture back to the program's start.
         if (kind.window == WindowPolicy::kSinceLaunch && !table.time(row).touches(shown_)) continue;
-        owners[table.get<size_t>(owner, row)][family].push_back(
-            {table.time(row), row, 0, blank.source});
+        owners[table.get<size_t>(owner, row)][family].by_source[blank.source].push_back(row);
       }
     }
   }
 
   void gather_host() {
-    // Growing a row would copy it, and touch twice the memory.
-    IdVector<ThreadId, size_t> counts(trace_.threads.size());
-    for (const Range& range : trace_.ranges) counts[range.thread] += range.is_push_pop() ? 1 : 0;
-    for (const Call& call : trace_.calls) ++counts[call.thread];
-    for (const Call& call : trace_.os_calls) ++counts[call.thread];
-    for (const Range& mark : trace_.marks) ++counts[mark.thread];
-    for (const LibraryCall& call : trace_.library_calls) ++counts[call.thread];
-    for (const ThreadId thread : counts.ids()) {
-      if (counts[thread] > 0) thread_rows_[thread][kSharedRow].reserve(counts[thread]);
-    }
     constexpr uint32_t kRangeNumber = number_of(kRange);
     for (const RangeId id : trace_.ranges.ids()) {
       const Range& range = trace_.ranges[id];
-      thread_rows_[range.thread][range.is_push_pop() ? kSharedRow : kStartEndRow].push_back(
-          {range.time, index_of(id), 0, kRangeNumber});
+      thread_rows_[range.thread][range.is_push_pop() ? kSharedRow : kStartEndRow]
+          .by_source[kRangeNumber]
+          .push_back(index_of(id));
     }
     gather_tables(Role::kThread, thread_rows_);
     const auto add = [this](const auto& event, uint32_t index, const Kind& kind) {
-      thread_rows_[event.thread][family_of(kind)].push_back(
-          {event.time, index, 0, static_cast<uint32_t>(number_of(kind))});
+      thread_rows_[event.thread][family_of(kind)].by_source[number_of(kind)].push_back(index);
     };
     for (uint32_t i = 0; i < trace_.thread_spans.size(); ++i)
       add(trace_.thread_spans[i], i, kContextSwitch);
@@ -125,8 +120,8 @@ class TimelineBuilder {
     if (trace_.ops.empty()) return;
     for (const OpId id : trace_.ops.ids()) {
       const GpuOp& op = trace_.ops[id];
-      stream_rows_[op.stream][kSharedRow].push_back(
-          {op.time, index_of(id), 0, static_cast<uint32_t>(number_of(kind_of(op.kind)))});
+      stream_rows_[op.stream][kSharedRow].by_source[number_of(kind_of(op.kind))].push_back(
+          index_of(id));
     }
     const analysis::Launches& launches = analysis_.launches();
     const analysis::Attribution& attribution = analysis_.attribution();
@@ -135,62 +130,86 @@ class TimelineBuilder {
     std::vector<RangeId> ranges;
     for (Rows& rows : stream_rows_) {
       if (!rows.contains(kSharedRow)) continue;
-      SliceRow projected;
-      for (const Slice& op : rows[kSharedRow]) {
-        if (!op.is_op()) continue;
-        ranges.clear();
-        attribution.append_ranges(launches[id_at<OpId>(op.index)], ranges);
-        for (const RangeId range : ranges) {
-          uint32_t& position = positions[range];
-          if (position >= projected.size() || projected[position].index != index_of(range)) {
-            position = projected.size();
-            projected.push_back({op.time, index_of(range), 0, Slice::kProjected});
+      std::deque<Slice> projected;
+      for (const OpKind kind : kOpKinds) {
+        for (const uint32_t op : rows[kSharedRow].by_source[number_of(kind_of(kind))]) {
+          const Interval time = trace_.ops[id_at<OpId>(op)].time;
+          ranges.clear();
+          attribution.append_ranges(launches[id_at<OpId>(op)], ranges);
+          for (const RangeId range : ranges) {
+            uint32_t& position = positions[range];
+            if (position >= projected.size() || projected[position].index != index_of(range)) {
+              position = projected.size();
+              projected.push_back({time, index_of(range), 0, Slice::kProjected});
+            }
+            projected[position].time.include(time);
           }
-          projected[position].time.include(op.time);
         }
       }
-      if (!projected.empty()) rows[kProjectedRow] = std::move(projected);
+      if (projected.empty()) continue;
+      rows[kProjectedRow].by_source[Slice::kProjected] =
+          mapped(IdRange<uint32_t>(projected.size()), std::identity());
+      rows[kProjectedRow].projected = std::move(projected);
     }
   }
 
-  void sort_row(SliceRow& row) const {
-    sort_with(row, [this](const Slice& a, const Slice& b) {
-      if (a.time != b.time) return outer_first(a.time, b.time);
-      if (a.source != b.source) return a.style().depth < b.style().depth;
-      return &a.kind() == &kRange &&
-             analysis::is_outer(trace_, id_at<RangeId>(a.index), id_at<RangeId>(b.index));
-    });
+  bool is_before(const Slice& a, const Slice& b) const {
+    if (a.time != b.time) return outer_first(a.time, b.time);
+    if (a.source != b.source || &a.kind() != &kRange)
+      return std::pair(a.style().depth, a.index) < std::pair(b.style().depth, b.index);
+    return analysis::is_outer(trace_, id_at<RangeId>(a.index), id_at<RangeId>(b.index));
   }
 
+  /// Sorts each source's events, which are nearly in order already, and merges them.
   template <class Lanes>
-  void add_tracks(SliceRow& row, const std::string& name, UniqueIds& ids, int64_t tid) {
-    Lanes lanes;
-    const size_t first_track = timeline_.tracks.size();
-    for (Slice& slice : row) {
-      const uint32_t lane = lanes.place(slice.time);
-      if (first_track + lane == timeline_.tracks.size()) {
-        timeline_.tracks.push_back({lane == 0 ? name : fmt::format("{} (lane {})", name, lane + 1),
-                                    static_cast<uint32_t>(timeline_.groups.size() - 1),
-                                    ids.take(lane == 0 ? tid : 0), lane});
-      }
-      slice.track = first_track + lane;
-      if (slice.is(kCudaCall)) timeline_.call_tracks[id_at<CallId>(slice.index)] = slice.track;
+  [[gnu::flatten]] void sort_into_lanes(UnsortedRow& row) const {
+    auto by_source = std::move(row.by_source);
+    const std::deque<Slice> projected = std::move(row.projected);
+    const auto find = [&](uint32_t source, uint32_t index) {
+      if (source == Slice::kProjected) return projected[index];
+      Slice slice{{}, index, 0, source};
+      slice.time = slice.is_op()              ? trace_.ops[id_at<OpId>(index)].time
+                   : slice.is_library_call()  ? trace_.library_calls[index].time
+                   : slice.is(kContextSwitch) ? trace_.thread_spans[index].time
+                                              : trace_.tables[source].time(index);
+      return slice;
+    };
+    // The next slice of each source, and its indexes from there on.
+    std::vector<std::pair<Slice, std::span<const uint32_t>>> heads;
+    for (auto& [source, indexes] : by_source) {
+      sort_with(indexes, [&, source = source](uint32_t a, uint32_t b) {
+        return is_before(find(source, a), find(source, b));
+      });
+      if (!indexes.empty()) heads.emplace_back(find(source, indexes[0]), indexes);
     }
-    timeline_.rows.push_back(std::move(row));
+    for (Lanes lanes; !heads.empty();) {
+      const auto head = std::ranges::min_element(
+          heads, [this](auto& a, auto& b) { return is_before(a.first, b.first); });
+      auto& [slice, rest] = *head;
+      row.push_back(slice, lanes.place(slice.time));
+      rest = rest.subspan(1);
+      if (rest.empty()) {
+        heads.erase(head);
+      } else {
+        slice = find(slice.source, rest[0]);
+      }
+    }
   }
 
-  void add_rows(Rows& rows, const std::string& name, std::optional<int64_t> tid) {
+  void add_rows(Rows& rows, const std::string& name, int64_t tid) {
     for (auto& [family, row] : rows) {
-      const Slice& first = row.front();
       const std::string title =
-          name + std::string(family == kStartEndRow ? " start/end" : first.style().suffix);
+          name + std::string(family == kStartEndRow ? " start/end" : row[0].style().suffix);
       // Tracks that a later release added leave the ids of the others as they were.
-      UniqueIds& ids = first.kind().reports.stem.empty() ? track_ids_ : added_ids_;
-      if (family == kProjectedRow || (tid && family == kSharedRow)) {
-        add_tracks<NestingLanes>(row, title, ids, tid.value_or(0));
-      } else {
-        add_tracks<FlatLanes>(row, title, ids, 0);
+      UniqueIds& ids = row[0].kind().reports.stem.empty() ? track_ids_ : added_ids_;
+      row.first_track = timeline_.tracks.size();
+      for (uint32_t lane = 0; lane < row.lanes; ++lane) {
+        timeline_.tracks.push_back(
+            {lane == 0 ? title : fmt::format("{} (lane {})", title, lane + 1),
+             static_cast<uint32_t>(timeline_.groups.size() - 1),
+             ids.take(lane == 0 && family == kSharedRow ? tid : 0), lane});
       }
+      timeline_.rows.push_back(std::move(row));
     }
   }
 
@@ -267,7 +286,7 @@ class TimelineBuilder {
     std::string name =
         stream.number == kNotApplicable ? "Context" : fmt::format("Stream {}", stream.number);
     if (stream.name != StringId{}) name += fmt::format(" {}", trace_.strings[stream.name]);
-    add_rows(stream_rows_[id], name, std::nullopt);
+    add_rows(stream_rows_[id], name, 0);
   }
 
   const Analysis& analysis_;

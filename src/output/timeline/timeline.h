@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "analysis/core/analysis.h"
 
 namespace gpuprof::output {
@@ -43,6 +40,32 @@ struct Slice {
   const TrackStyle& style() const { return is_projected() ? kProjectedStyle : kind().track; }
 };
 
+/// All the slices of some tracks, in order, each before those that it contains.
+struct SliceRow {
+  size_t size() const { return starts.size(); }
+  ListIterator<SliceRow, Slice> begin() const { return {this, 0}; }
+  ListIterator<SliceRow, Slice> end() const { return {this, size()}; }
+
+  [[gnu::always_inline]] Slice operator[](size_t i) const {
+    const auto place = static_cast<uint32_t>(places[i]);
+    return {{Nanos(starts[i]), Nanos(starts[i] + durations[i])},
+            static_cast<uint32_t>(indexes[i]),
+            first_track + place / 256,
+            place % 256};
+  }
+  void push_back(const Slice& slice, uint32_t lane) {
+    starts.push_back(slice.time.start.count());
+    durations.push_back(slice.time.duration().count());
+    indexes.push_back(slice.index);
+    places.push_back(lane * 256 + slice.source);
+    lanes = std::max(lanes, lane + 1);
+  }
+
+  uint32_t first_track = 0;
+  uint32_t lanes = 0;
+  PackedInts starts, durations, indexes, places;
+};
+
 /// A process, or a GPU as one process uses it.
 struct TrackGroup {
   std::string name;
@@ -74,9 +97,7 @@ struct Timeline {
   std::vector<TrackGroup> groups;
   /// In the order to show them.
   std::vector<Track> tracks;
-  /// Each has all the slices of some tracks, in order, each before those that it contains.
-  std::vector<std::vector<Slice>> rows;
-  IdVector<CallId, uint32_t> call_tracks;
+  std::vector<SliceRow> rows;
   std::vector<CounterTrack> counters;
   /// Added to every time, since viewers drop what lies before zero.
   Nanos shift{};

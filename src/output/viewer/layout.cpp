@@ -53,11 +53,11 @@ class PageArranger {
       positions.push_back(tracks_[track.group].size() - 1);
     }
     size_t count = 0;
-    for (const std::vector<Slice>& row : timeline_.rows) {
+    for (const SliceRow& row : timeline_.rows) {
       count += row.size();
-      const uint32_t first = row.front().track;
+      const uint32_t first = row.first_track;
       JoinedTrack& track = tracks_[timeline_.tracks[first].group][positions[first]];
-      for (const Slice& slice : row)
+      for (const Slice& slice : layout_.slices.emplace_back(mapped(row, std::identity())))
         track
             .rows[slice.is_op() ? kStreamRow
                                 : std::pair(slice.style().depth, slice.style().category)]

@@ -40,6 +40,8 @@ struct Layout {
 
   std::vector<Group> groups;
   std::vector<Box> boxes;
+  /// What the boxes point to.
+  std::vector<std::vector<Slice>> slices;
 };
 
 /// The result points into `timeline`.

@@ -23,8 +23,7 @@ TEST(Timeline, NoTwoSlicesOfATrackOverlapInPart) {
   const Timeline timeline = build_timeline(Analysis(made.trace));
   size_t events = 0;
   std::vector<Slice> slices;
-  for (const std::vector<Slice>& row : timeline.rows)
-    slices.insert(slices.end(), row.begin(), row.end());
+  for (const SliceRow& row : timeline.rows) append(slices, row);
   for (const Slice& a : slices) {
     events += a.is_projected() ? 0 : 1;
     ASSERT_GE(a.time.start + timeline.shift, Nanos(0));
