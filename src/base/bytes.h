@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -87,27 +86,25 @@ std::string to_bytes(const Values&... values) {
   return std::move(archive).take_bytes();
 }
 
-/// Takes a value off the front of `bytes`. Throws if there are too few.
-template <class T>
-T take_value(std::string_view& bytes) {
-  T value{};
-  Archive archive(bytes);
-  archive(value);
-  bytes = archive.unread();
-  return value;
-}
-
-template <class T>
-T first_value(std::string_view bytes) {
-  return take_value<T>(bytes);
-}
-
 /// Gives the bytes after the values. Throws if there are too few.
 template <class... Values>
 std::string_view from_bytes(std::string_view bytes, Values&... values) {
   Archive archive(bytes);
   archive(values...);
   return archive.unread();
+}
+
+/// Takes a value off the front of `bytes`. Throws if there are too few.
+template <class T>
+T take_value(std::string_view& bytes) {
+  T value{};
+  bytes = from_bytes(bytes, value);
+  return value;
+}
+
+template <class T>
+T first_value(std::string_view bytes) {
+  return take_value<T>(bytes);
 }
 
 }  // namespace gpuprof

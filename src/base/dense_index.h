@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <type_traits>
@@ -41,8 +42,8 @@ template <class Key>
 class DenseIndex {
  public:
   /// `keep(key)` gives the copy to store when the key is new.
-  template <class Keep>
-  uint32_t insert(const Key& key, Keep keep) {
+  template <class Keep = std::identity>
+  uint32_t insert(const Key& key, Keep keep = {}) {
     if (keys_.size() * 2 >= slots_.size()) rehash(std::max<size_t>(16, slots_.size() * 2));
     const uint32_t hash = hash_of(key);
     Slot& slot = slots_[probe(key, hash)];
@@ -51,10 +52,6 @@ class DenseIndex {
       slot = {hash, static_cast<uint32_t>(keys_.size() - 1)};
     }
     return slot.index;
-  }
-
-  uint32_t insert(const Key& key) {
-    return insert(key, [](const Key& same) { return same; });
   }
 
   std::optional<uint32_t> find(const Key& key) const {

@@ -73,6 +73,7 @@ struct ListIterator {
 
   [[gnu::always_inline]] Item operator*() const { return (*list)[static_cast<Index>(index)]; }
   ListIterator& operator++() { return ++index, *this; }
+  ListIterator operator++(int) { return {list, index++}; }
   bool operator==(const ListIterator&) const = default;
 };
 
@@ -94,17 +95,11 @@ class Packed {
     for (size_t i = 0; i < kWords; ++i) words_[i].push_back(words[i]);
   }
 
-  /// The items from one on.
-  struct Tail {
-    const Packed* list;
-    size_t first;
-
-    ListIterator<Packed, T> begin() const { return {list, first}; }
-    ListIterator<Packed, T> end() const { return list->end(); }
-  };
-
   ListIterator<Packed, T> begin() const { return {this, 0}; }
   ListIterator<Packed, T> end() const { return {this, size()}; }
+
+  using Tail = std::ranges::subrange<ListIterator<Packed, T>>;
+  Tail from(size_t first) const { return {ListIterator<Packed, T>{this, first}, end()}; }
 
  private:
   static constexpr size_t kWords = sizeof(T) / sizeof(int32_t);

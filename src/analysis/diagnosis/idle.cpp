@@ -68,7 +68,7 @@ Packed<HostActivity::Busy>::Tail HostActivity::calls_after(ThreadId thread, Nano
   const Packed<Busy>& calls = calls_[thread];
   first = partition_point_near(calls, first,
                                [time](const Busy& call) { return call.time.end <= time; });
-  return {&calls, first};
+  return calls.from(first);
 }
 
 using namespace std::chrono_literals;

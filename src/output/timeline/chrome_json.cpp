@@ -98,10 +98,9 @@ class ChromeJsonWriter {
       out += fmt::format(R"({}{{"ph":"M","name":"{}_name",{},"args":{{"name":)",
                          std::exchange(separator, ",\n"), kind, ids);
       append_json_string(out, name);
-      out += fmt::format(
-          "}}}},\n"
-          R"({{"ph":"M","name":"{}_sort_index",{},"args":{{"sort_index":{}}}}})",
-          kind, ids, order);
+      out += "}},\n";
+      out += fmt::format(R"({{"ph":"M","name":"{}_sort_index",{},"args":{{"sort_index":{}}}}})",
+                         kind, ids, order);
     };
     for (size_t i = 0; i < timeline_.groups.size(); ++i) {
       name_and_order("process", fmt::format(R"("pid":{})", timeline_.groups[i].pid),
@@ -148,10 +147,8 @@ class ChromeJsonWriter {
   }
 
   void write_counter(const CounterTrack& counter) const {
-    std::string lead = fmt::format(
-        ",\n"
-        R"({{"ph":"C","pid":{},"name":)",
-        timeline_.groups[counter.group].pid);
+    const int64_t pid = timeline_.groups[counter.group].pid;
+    std::string lead = ",\n" + fmt::format(R"({{"ph":"C","pid":{},"name":)", pid);
     append_json_string(lead, counter.name);
     sink_.write_items(counter.samples.size(), [&](size_t first, size_t last, std::string& out) {
       for (size_t i = first; i < last; ++i) {

@@ -1,10 +1,10 @@
 // The shape that the nsys2json converter writes, for scripts that were written against it.
 
+#include <fmt/ranges.h>
 #include <regex.h>
 
-#include <algorithm>
+#include <deque>
 #include <map>
-#include <memory>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -14,47 +14,34 @@
 namespace gpuprof::output {
 namespace {
 
-class ColorScheme {
- public:
-  explicit ColorScheme(const std::string& text) {
-    if (text.empty()) return;
-    Json scheme;
-    try {
-      scheme = parse_json(text, "");
-    } catch (const Error&) {
-      // It is short, so the example helps more than a line number.
-    }
-    if (!scheme.is_object())
-      fail(R"(--nvtx-color-scheme is not a JSON object; write it like '{{"comm.*": "bad"}}')");
-    for (const auto& [pattern, color] : scheme.items())
-      add(pattern, color.is_string() ? color.get<std::string>() : json_text(color));
-  }
-
-  const std::string* color_of(std::string_view name) const {
-    for (const auto& [pattern, color] : rules_) {
-      if (regexec(pattern.get(), std::string(name).c_str(), 0, nullptr, 0) == 0) return &color;
-    }
-    return nullptr;
-  }
-
- private:
-  // POSIX's, since std::regex overflows the stack on a long name. It lacks only Python's \d.
-  void add(std::string pattern, std::string color) {
+/// POSIX's expressions, since std::regex overflows the stack on a long name. They lack only \d.
+struct ColorRule : Pinned {
+  ColorRule(std::string pattern, std::string color_name) : color(std::move(color_name)) {
     for (size_t at = 0; (at = pattern.find("\\d", at)) != std::string::npos;)
       pattern.replace(at, 2, "[0-9]");
-    auto compiled = std::make_unique<regex_t>();
-    if (regcomp(compiled.get(), pattern.c_str(), REG_EXTENDED | REG_NOSUB) != 0)
+    if (regcomp(&compiled, pattern.c_str(), REG_EXTENDED | REG_NOSUB) != 0)
       fail("--nvtx-color-scheme: '{}' is not a regular expression", pattern);
-    rules_.emplace_back(std::shared_ptr<regex_t>(compiled.release(),
-                                                 [](regex_t* done) {
-                                                   regfree(done);
-                                                   delete done;
-                                                 }),
-                        std::move(color));
   }
+  ~ColorRule() { regfree(&compiled); }
 
-  std::vector<std::pair<std::shared_ptr<regex_t>, std::string>> rules_;
+  regex_t compiled{};
+  std::string color;
 };
+
+std::deque<ColorRule> parse_color_scheme(const std::string& text) {
+  Json scheme;
+  try {
+    scheme = parse_json(text.empty() ? "{}" : text, "");
+  } catch (const Error&) {
+    // It is short, so the example helps more than a line number.
+  }
+  if (!scheme.is_object())
+    fail(R"(--nvtx-color-scheme is not a JSON object; write it like '{{"comm.*": "bad"}}')");
+  std::deque<ColorRule> rules;
+  for (const auto& [pattern, color] : scheme.items())
+    rules.emplace_back(pattern, color.is_string() ? color.get<std::string>() : json_text(color));
+  return rules;
+}
 
 class Nsys2jsonWriter {
  public:
@@ -139,10 +126,8 @@ class Nsys2jsonWriter {
     for (const std::string& name : options_.activities) {
       const Spelling* found = find_by(kSpellings, &Spelling::option, name);
       if (found == nullptr)
-        fail(
-            "--activity-type: '{}' is not one of kernel, nvtx, nvtx-kernel, cuda-api, osrt, "
-            "thread-state, library",
-            name);
+        fail("--activity-type: '{}' is not one of {}", name,
+             fmt::join(mapped(kSpellings, std::mem_fn(&Spelling::option)), ", "));
       wanted.at(found - kSpellings.begin()) = true;
     }
     return wanted;
@@ -215,27 +200,26 @@ class Nsys2jsonWriter {
     append_microseconds(out += R"(,"dur":)", item.time.duration());
     out += fmt::format(R"(,"tid":"{} {}{}","pid":"{}")", spelling.row, number,
                        lane == 0 ? "" : fmt::format(" (lane {})", lane + 1), pid);
-    const std::string* color = activity == kNvtx || activity == kNvtxKernel
-                                   ? colors_.color_of(trace_.strings[name])
-                                   : nullptr;
-    if (color != nullptr) append_json_string(out += R"(,"cname":)", *color);
+    const ColorRule* rule = find_first(colors_, [&, row = activity](const ColorRule& each) {
+      return (row == kNvtx || row == kNvtxKernel) &&
+             regexec(&each.compiled, std::string(trace_.strings[name]).c_str(), 0, nullptr, 0) == 0;
+    });
+    if (rule != nullptr) append_json_string(out += R"(,"cname":)", rule->color);
     out += R"(,"args":{)";
     if (activity == kCudaApi)
       out +=
           fmt::format(R"("correlationId":{})",
                       static_cast<uint64_t>(trace_.calls[id_at<CallId>(item.index)].correlation));
-    if (const auto ranges =
-            activity == kKernel ? ranges_of(id_at<OpId>(item.index)) : std::vector<RangeId>();
-        !ranges.empty()) {
-      append_range_names(out += R"("NVTXRegions":)", trace_, ranges);
-    }
+    std::vector<RangeId> ranges;
+    if (activity == kKernel) ranges = ranges_of(id_at<OpId>(item.index));
+    if (!ranges.empty()) append_range_names(out += R"("NVTXRegions":)", trace_, ranges);
     out += "}}";
   }
 
   const Analysis& analysis_;
   const Trace& trace_ = analysis_.trace();
   const Nsys2jsonOptions& options_;
-  ColorScheme colors_{options_.color_scheme};
+  const std::deque<ColorRule> colors_ = parse_color_scheme(options_.color_scheme);
   /// Host events go with the first device that their process used.
   IdVector<ProcessId, std::string> places_;
   std::map<RowKey, std::vector<Item>> rows_;

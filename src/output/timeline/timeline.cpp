@@ -47,17 +47,14 @@ class TimelineBuilder {
 
   Timeline build() && {
     parallel_for(2, [this](size_t half) { half == 0 ? gather_gpu() : gather_host(); });
-    // Ranges and calls nest. What overlaps by chance should not look as if it did.
-    std::vector<std::pair<UnsortedRow*, bool>> rows;
-    for (Rows& of_thread : thread_rows_) {
-      for (auto& [family, row] : of_thread) rows.emplace_back(&row, family == kSharedRow);
-    }
-    for (Rows& of_stream : stream_rows_) {
-      for (auto& [family, row] : of_stream) rows.emplace_back(&row, family == kProjectedRow);
-    }
-    parallel_for(rows.size(), [&](size_t i) {
-      const auto [row, nests] = rows[i];
-      nests ? sort_into_lanes<NestingLanes>(*row) : sort_into_lanes<FlatLanes>(*row);
+    parallel_for(thread_rows_.size() + stream_rows_.size(), [this](size_t i) {
+      const bool is_thread = i < thread_rows_.size();
+      for (auto& [family, row] :
+           is_thread ? thread_rows_.at(i) : stream_rows_.at(i - thread_rows_.size())) {
+        // Ranges and calls nest. What overlaps by chance should not look as if it did.
+        const bool nests = family == (is_thread ? kSharedRow : kProjectedRow);
+        nests ? sort_into_lanes<NestingLanes>(row) : sort_into_lanes<FlatLanes>(row);
+      }
     });
     lay_out();
     add_device_counters();
@@ -196,7 +193,8 @@ class TimelineBuilder {
     }
   }
 
-  void add_rows(Rows& rows, const std::string& name, int64_t tid) {
+  void add_rows(Rows& rows, const std::string& name, ThreadId thread) {
+    const int64_t tid = thread == kNone<ThreadId> ? 0 : trace_.threads[thread].tid;
     for (auto& [family, row] : rows) {
       const std::string title =
           name + std::string(family == kStartEndRow ? " start/end" : row[0].style().suffix);
@@ -207,7 +205,7 @@ class TimelineBuilder {
         timeline_.tracks.push_back(
             {lane == 0 ? title : fmt::format("{} (lane {})", title, lane + 1),
              static_cast<uint32_t>(timeline_.groups.size() - 1),
-             ids.take(lane == 0 && family == kSharedRow ? tid : 0), lane});
+             ids.take(lane == 0 && family == kSharedRow ? tid : 0), thread});
       }
       timeline_.rows.push_back(std::move(row));
     }
@@ -241,7 +239,8 @@ class TimelineBuilder {
                                         counter.samples});
       }
       timeline_.groups.push_back({process_name(process), group_ids_.take(process.pid), id});
-      for (const auto& [tid, thread] : threads[id]) add_thread(thread);
+      for (const auto& [tid, thread] : threads[id])
+        add_rows(thread_rows_[thread], thread_title(trace_, thread), thread);
       for (const auto& [gpu_id, on_gpu] : streams[id]) {
         const bool has_work = std::ranges::any_of(on_gpu, [&](const auto& entry) {
           return stream_rows_[entry.second].contains(kSharedRow);
@@ -275,18 +274,12 @@ class TimelineBuilder {
     return fmt::format("GPU {}{}{}", gpu.number, gpu.name.empty() ? "" : " ", gpu.name);
   }
 
-  void add_thread(ThreadId id) {
-    const size_t first_track = timeline_.tracks.size();
-    add_rows(thread_rows_[id], thread_title(trace_, id), trace_.threads[id].tid);
-    for (Track& track : std::span(timeline_.tracks).subspan(first_track)) track.thread = id;
-  }
-
   void add_stream(StreamId id) {
     const Stream& stream = trace_.streams[id];
     std::string name =
         stream.number == kNotApplicable ? "Context" : fmt::format("Stream {}", stream.number);
     if (stream.name != StringId{}) name += fmt::format(" {}", trace_.strings[stream.name]);
-    add_rows(stream_rows_[id], name, 0);
+    add_rows(stream_rows_[id], name, kNone<ThreadId>);
   }
 
   const Analysis& analysis_;

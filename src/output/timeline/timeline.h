@@ -40,7 +40,8 @@ struct Slice {
   const TrackStyle& style() const { return is_projected() ? kProjectedStyle : kind().track; }
 };
 
-/// All the slices of some tracks, in order, each before those that it contains.
+/// Slices in order, each before those that it contains. Overlaps split a row into lanes, and each
+/// lane is a track.
 struct SliceRow {
   size_t size() const { return starts.size(); }
   ListIterator<SliceRow, Slice> begin() const { return {this, 0}; }
@@ -63,6 +64,7 @@ struct SliceRow {
 
   uint32_t first_track = 0;
   uint32_t lanes = 0;
+  /// A place is a lane and a source.
   PackedInts starts, durations, indexes, places;
 };
 
@@ -80,8 +82,6 @@ struct Track {
   uint32_t group;
   /// Unique. A real tid where there is one that has not been used yet.
   int64_t tid;
-  /// Above zero, it holds what overlaps the track before it.
-  uint32_t lane = 0;
   /// kNone for a stream's.
   ThreadId thread = kNone<ThreadId>;
 };

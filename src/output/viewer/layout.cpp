@@ -47,20 +47,13 @@ class PageArranger {
 
  private:
   void join_tracks() {
-    std::vector<size_t> positions;
-    for (const Track& track : timeline_.tracks) {
-      if (track.lane == 0) tracks_[track.group].push_back({&track});
-      positions.push_back(tracks_[track.group].size() - 1);
-    }
     size_t count = 0;
     for (const SliceRow& row : timeline_.rows) {
       count += row.size();
-      const uint32_t first = row.first_track;
-      JoinedTrack& track = tracks_[timeline_.tracks[first].group][positions[first]];
+      const Track& first = timeline_.tracks[row.first_track];
+      auto& rows = tracks_[first.group].emplace_back(JoinedTrack{&first}).rows;
       for (const Slice& slice : layout_.slices.emplace_back(mapped(row, std::identity())))
-        track
-            .rows[slice.is_op() ? kStreamRow
-                                : std::pair(slice.style().depth, slice.style().category)]
+        rows[slice.is_op() ? kStreamRow : std::pair(slice.style().depth, slice.style().category)]
             .push_back({slice.time, names_.of_slice(slice), &slice});
     }
     layout_.boxes.reserve(count);

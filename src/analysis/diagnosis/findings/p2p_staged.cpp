@@ -52,9 +52,9 @@ Findings p2p_staged(const Subject& subject) {
   for (const auto& [gpus, pair] : pairs) finding.device_pairs.push_back(pair);
   sort_by(finding.device_pairs,
           [](auto& pair) { return std::pair(pair.source, pair.destination); });
-  std::vector<std::string> names;
-  for (const DevicePair& pair : finding.device_pairs)
-    names.push_back(fmt::format("{}->{}", pair.source, pair.destination));
+  auto names = mapped(finding.device_pairs, [](auto& pair) {
+    return fmt::format("{}->{}", pair.source, pair.destination);
+  });
   if (names.size() > kPairsNamed) names.resize(kPairsNamed + 1), names.back() = "...";
   finding.evidence = fmt::format(
       "{} between GPUs, of {} bytes in all, went down to the host and up again: GPU {}.",

@@ -54,8 +54,7 @@ Table cuda_kern_exec_sum(const Analysis& analysis, const ReportOptions& options)
     samples[kKernel].add(group, op.time.duration().count());
   }
 
-  std::vector<Item> items;
-  for (const Key& key : keys.keys()) items.push_back({key, {}});
+  std::vector<Item> items = mapped(keys.keys(), [](const Key& key) { return Item{key, {}}; });
   for (size_t phase = 0; phase < kPhaseCount; ++phase) {
     const std::vector<analysis::Summary> summaries = samples.at(phase).summaries(items.size());
     for (size_t i = 0; i < items.size(); ++i) items[i].phases.at(phase) = summaries[i];
