@@ -23,13 +23,8 @@ cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
 math(EXPR heap_kilobytes "${memory} * 512 / ${cores}")
 add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=${heap_kilobytes}>")
 
-if(GPUPROF_BUILD_TESTS)
-  # GCC 12 warns of overlaps within std::string that cannot happen.
-  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>>")
-else()
-  # Warnings are for developers, and looking for them takes a tenth of the build's time.
-  add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-w>)
-endif()
+# GCC 12 warns of overlaps within std::string that cannot happen.
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>>")
 if(GPUPROF_SANITIZE)
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${GPUPROF_SANITIZE};-fno-sanitize-recover=all>")
