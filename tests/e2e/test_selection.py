@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import json
 import os
+import re
 import sqlite3
 from pathlib import Path
 
@@ -240,6 +241,24 @@ def test_nsys2json():
         "bad",
     ]
     assert sum("correlationId" in event["args"] for event in events) == 4 * STEPS
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"p [\d]", r"p[\s_][\w]$", r"^\w+\s\d$", r"[[:blank:]\d]{2}", r"\[|\d", r"\\d"]
+)
+def test_nsys2json_colours_the_ranges_that_python_would(pattern):
+    flags = ["--activity-type=nvtx", "--nvtx-color-scheme", json.dumps({pattern: "good"})]
+    events = json.loads(gpuprof("export", "-t", "nsys2json", "-o", "-", *flags, "t.sqlite").stdout)
+    python = re.compile(pattern.replace("[:blank:]", " "))
+    assert {(event["name"], "cname" in event) for event in events} == {
+        (name, bool(python.search(name)))
+        for name in ["forward", *(event["name"] for event in events)]
+    }
+
+
+def test_nsys2json_flags_are_not_ignored_in_silence():
+    result = gpuprof("export", "--activity-type=nvtx", "-o", "-", "t.sqlite")
+    assert "do nothing without --type nsys2json" in result.stderr
 
 
 def test_a_window_read_from_a_file_is_the_window_of_the_whole_trace():

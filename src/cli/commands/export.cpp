@@ -88,6 +88,8 @@ int export_trace(Options& options, const Words& words) {
   const output::ExportFormat& format = output::find_export_format(type);
   if (layers.engine() != nullptr && type != "json" && type != "perfetto" && !is_page)
     fail("--type {} has no place for --layer-info; use json, perfetto or html", type);
+  if (type != "nsys2json" && settings.nsys2json != output::Nsys2jsonOptions())
+    warn("--activity-type and the --nvtx flags do nothing without --type nsys2json");
   const bool is_timeline_json = format.extension.ends_with(".json");
   const bool is_text = is_timeline_json || type == "folded";
   use_gzip |= path.ends_with(".gz");

@@ -17,6 +17,8 @@ struct Nsys2jsonOptions {
   std::vector<std::string> range_prefixes;
   /// Regular expressions and Chrome's names for colours, as a JSON object.
   std::string color_scheme;
+
+  bool operator==(const Nsys2jsonOptions&) const = default;
 };
 
 struct ExportOptions {

@@ -14,12 +14,27 @@
 namespace gpuprof::output {
 namespace {
 
-/// POSIX's expressions, since std::regex overflows the stack on a long name. They lack only \d.
+/// Spells Python's \d, \w and \s as POSIX does, which has no escapes within brackets.
+std::string posix_expression(std::string_view pattern) {
+  static const std::map<std::string_view, std::string> kClasses = {
+      {"\\d", "[:digit:]"}, {"\\w", "[:alnum:]_"}, {"\\s", "[:space:]"}};
+  std::string posix;
+  for (int brackets = 0; !pattern.empty();) {
+    const std::string_view token = pattern.substr(0, pattern[0] == '\\' ? 2 : 1);
+    pattern.remove_prefix(token.size());
+    brackets = std::max(0, brackets + int{token == "["} - int{token == "]"});
+    const std::string* members = find_value(kClasses, token);
+    posix += members == nullptr ? std::string(token)
+             : brackets > 0     ? *members
+                                : '[' + *members + ']';
+  }
+  return posix;
+}
+
+/// POSIX's expressions, since std::regex overflows the stack on a long name.
 struct ColorRule : Pinned {
-  ColorRule(std::string pattern, std::string color_name) : color(std::move(color_name)) {
-    for (size_t at = 0; (at = pattern.find("\\d", at)) != std::string::npos;)
-      pattern.replace(at, 2, "[0-9]");
-    if (regcomp(&compiled, pattern.c_str(), REG_EXTENDED | REG_NOSUB) != 0)
+  ColorRule(const std::string& pattern, std::string color_name) : color(std::move(color_name)) {
+    if (regcomp(&compiled, posix_expression(pattern).c_str(), REG_EXTENDED | REG_NOSUB) != 0)
       fail("--nvtx-color-scheme: '{}' is not a regular expression", pattern);
   }
   ~ColorRule() { regfree(&compiled); }
@@ -73,29 +88,20 @@ class Nsys2jsonWriter {
   }
 
  private:
-  enum Activity {
-    kKernel,
-    kNvtx,
-    kNvtxKernel,
-    kCudaApi,
-    kOsCall,
-    kThreadState,
-    kLibraryCall,
-    kActivityCount
-  };
+  enum Activity { kKernel, kNvtx, kNvtxKernel, kCudaApi, kOsCall, kThreadState, kLibraryCall };
   struct Spelling {
     const char* option;
     const char* category;
     const char* row;
   };
-  static constexpr std::array<Spelling, kActivityCount> kSpellings = {
-      {{"kernel", "cuda", "Stream"},
-       {"nvtx", "nvtx", "NVTX Thread"},
-       {"nvtx-kernel", "nvtx-kernel", "NVTX Kernel Thread"},
-       {"cuda-api", "cuda_api", "CUDA API Thread"},
-       {"osrt", "osrt", "OS Runtime Thread"},
-       {"thread-state", "thread_state", "State of Thread"},
-       {"library", "library", "Library Thread"}}};
+  static constexpr auto kSpellings =
+      std::to_array<Spelling>({{"kernel", "cuda", "Stream"},
+                               {"nvtx", "nvtx", "NVTX Thread"},
+                               {"nvtx-kernel", "nvtx-kernel", "NVTX Kernel Thread"},
+                               {"cuda-api", "cuda_api", "CUDA API Thread"},
+                               {"osrt", "osrt", "OS Runtime Thread"},
+                               {"thread-state", "thread_state", "State of Thread"},
+                               {"library", "library", "Library Thread"}});
   /// The "pid", and the kind and number of the "tid".
   using RowKey = std::tuple<std::string, Activity, int64_t>;
   struct Item {
@@ -120,9 +126,9 @@ class Nsys2jsonWriter {
     return ranges;
   }
 
-  std::array<bool, kActivityCount> wanted_activities() const {
+  std::array<bool, kSpellings.size()> wanted_activities() const {
     if (options_.activities.empty()) return {true, false, true};
-    std::array<bool, kActivityCount> wanted{};
+    std::array<bool, kSpellings.size()> wanted{};
     for (const std::string& name : options_.activities) {
       const Spelling* found = find_by(kSpellings, &Spelling::option, name);
       if (found == nullptr)
@@ -134,21 +140,19 @@ class Nsys2jsonWriter {
   }
 
   void gather() {
-    const std::array<bool, kActivityCount> wanted = wanted_activities();
-    const auto on_thread = [this](Activity activity, ThreadId id) -> std::vector<Item>& {
-      return rows_[{places_[trace_.process_id(id)], activity, trace_.threads[id].tid}];
-    };
-    for (const RangeId id : trace_.ranges.ids()) {
-      if (wanted[kNvtx] && is_wanted(id))
-        on_thread(kNvtx, trace_.ranges[id].thread)
-            .push_back({trace_.ranges[id].time, index_of(id)});
-    }
+    const auto wanted = wanted_activities();
     const auto gather_all = [&](Activity activity, const auto& events) {
       if (!wanted.at(activity)) return;
       uint32_t index = 0;
-      for (const auto& event : events)
-        on_thread(activity, event.thread).push_back({event.time, index++});
+      for (const auto& event : events) {
+        if (activity != kNvtx || is_wanted(id_at<RangeId>(index)))
+          rows_[{places_[trace_.process_id(event.thread)], activity,
+                 trace_.threads[event.thread].tid}]
+              .push_back({event.time, index});
+        ++index;
+      }
     };
+    gather_all(kNvtx, trace_.ranges);
     gather_all(kCudaApi, trace_.calls);
     gather_all(kOsCall, trace_.os_calls);
     gather_all(kLibraryCall, trace_.library_calls);
@@ -200,8 +204,9 @@ class Nsys2jsonWriter {
     append_microseconds(out += R"(,"dur":)", item.time.duration());
     out += fmt::format(R"(,"tid":"{} {}{}","pid":"{}")", spelling.row, number,
                        lane == 0 ? "" : fmt::format(" (lane {})", lane + 1), pid);
-    const ColorRule* rule = find_first(colors_, [&, row = activity](const ColorRule& each) {
-      return (row == kNvtx || row == kNvtxKernel) &&
+    const bool is_range = activity == kNvtx || activity == kNvtxKernel;
+    const ColorRule* rule = find_first(colors_, [&](const ColorRule& each) {
+      return is_range &&
              regexec(&each.compiled, std::string(trace_.strings[name]).c_str(), 0, nullptr, 0) == 0;
     });
     if (rule != nullptr) append_json_string(out += R"(,"cname":)", rule->color);
