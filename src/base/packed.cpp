@@ -24,6 +24,7 @@ void PackedInts::add_to_all(int64_t amount) {
 }
 
 void PackedInts::pack_tail() {
+  const size_t count = tail_.size();
   int64_t least = INT64_MAX;
   int64_t most = INT64_MIN;
   for (const int64_t value : tail_) {
@@ -33,12 +34,12 @@ void PackedInts::pack_tail() {
   size_t bits = std::bit_width(static_cast<uint64_t>(most) - least);
   // One load of eight bytes must reach a value that starts at any bit of the first.
   if (bits > 56) bits = 64;
-  Block block{std::unique_ptr<char[]>(new char[kBlockSize * bits / 8 + sizeof(uint64_t)]),
+  Block block{std::unique_ptr<char[]>(new char[count * bits / 8 + sizeof(uint64_t)]),
               static_cast<uint64_t>(least), bits == 64 ? UINT64_MAX : (uint64_t{1} << bits) - 1,
               bits};
   char* out = block.bytes.get();
   uint64_t word = 0;
-  for (size_t i = 0, used = 0; i < kBlockSize && bits != 0; ++i) {
+  for (size_t i = 0, used = 0; i < count && bits != 0; ++i) {
     word |= (tail_[i] - block.least) << used;
     std::memcpy(out, &word, sizeof word);
     used += bits;
@@ -46,9 +47,9 @@ void PackedInts::pack_tail() {
     word = bits == 64 ? 0 : word >> (used & 56);
     used %= 8;
   }
-  std::memset(out, 0, sizeof word);
+  std::memcpy(out, &word, sizeof word);
   blocks_.push_back(std::move(block));
-  packed_ += kBlockSize;
+  packed_ += count;
   tail_.clear();
 }
 

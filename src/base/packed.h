@@ -35,6 +35,11 @@ class PackedInts {
   void append(std::span<const int64_t> values);
   void pad_to(size_t count);
   void add_to_all(int64_t amount);
+  /// Packs the last, partial block too. Nothing may be added afterwards.
+  void seal() {
+    if (!tail_.empty()) pack_tail();
+    tail_.shrink_to_fit();
+  }
 
  private:
   struct Block {
@@ -59,7 +64,8 @@ class PackedInts {
   int64_t blank_ = 0;
 };
 
-/// Goes through a list whose operator[] gives its items by value.
+/// Goes through a list whose operator[] gives its items by value. As a range, it is the rest of
+/// them.
 template <class List, class Item, class Index = size_t>
 struct ListIterator {
   using iterator_category = std::input_iterator_tag;
@@ -73,8 +79,9 @@ struct ListIterator {
 
   [[gnu::always_inline]] Item operator*() const { return (*list)[static_cast<Index>(index)]; }
   ListIterator& operator++() { return ++index, *this; }
-  ListIterator operator++(int) { return {list, index++}; }
   bool operator==(const ListIterator&) const = default;
+  ListIterator begin() const { return *this; }
+  ListIterator end() const { return {list, list->size()}; }
 };
 
 /// A list of structs, with a PackedInts for each four bytes of them.
@@ -97,9 +104,6 @@ class Packed {
 
   ListIterator<Packed, T> begin() const { return {this, 0}; }
   ListIterator<Packed, T> end() const { return {this, size()}; }
-
-  using Tail = std::ranges::subrange<ListIterator<Packed, T>>;
-  Tail from(size_t first) const { return {ListIterator<Packed, T>{this, first}, end()}; }
 
  private:
   static constexpr size_t kWords = sizeof(T) / sizeof(int32_t);

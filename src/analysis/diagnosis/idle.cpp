@@ -18,7 +18,15 @@ class HostActivity {
   explicit HostActivity(const Trace& trace);
 
   /// The thread's outermost calls that end after `time`, in order.
-  Packed<Busy>::Tail calls_after(ThreadId thread, Nanos time) const;
+  ListIterator<Packed<Busy>, Busy> calls_after(ThreadId thread, Nanos time) const {
+    // Gaps are explained in order, so the last answer is a good place to start.
+    thread_local std::array<size_t, 64> hints{};
+    size_t& first = hints[index_of(thread) % hints.size()];
+    const Packed<Busy>& calls = calls_[thread];
+    first = partition_point_near(calls, first,
+                                 [time](const Busy& call) { return call.time.end <= time; });
+    return {&calls, first};
+  }
 
  private:
   IdVector<ThreadId, Packed<Busy>> calls_;
@@ -59,16 +67,6 @@ HostActivity::HostActivity(const Trace& trace) : calls_(trace.threads.size()) {
           {time, call.name, i < first_os ? purposes.get(call.name, classify) : CallPurpose::kOs});
     }
   }
-}
-
-Packed<HostActivity::Busy>::Tail HostActivity::calls_after(ThreadId thread, Nanos time) const {
-  // Gaps are explained in order, so the last answer is a good place to start.
-  thread_local std::array<size_t, 64> hints{};
-  size_t& first = hints[index_of(thread) % hints.size()];
-  const Packed<Busy>& calls = calls_[thread];
-  first = partition_point_near(calls, first,
-                               [time](const Busy& call) { return call.time.end <= time; });
-  return calls.from(first);
 }
 
 using namespace std::chrono_literals;

@@ -165,6 +165,7 @@ class ChromeJsonWriter {
   const Trace& trace_ = analysis_.trace();
   const Timeline timeline_ = build_timeline(analysis_);
   Sink& sink_;
+  /// For the arrows. The thread that writes a call fills in its entry.
   IdVector<CallId, uint32_t> call_tracks_ = IdVector<CallId, uint32_t>(trace_.calls.size());
   std::vector<std::string> places_;
   std::vector<std::string> categories_;

@@ -143,10 +143,13 @@ class PerfettoWriter {
   }
 
   void write() {
-    write_names();
+    std::vector<PackedInts> all_edges;
+    parallel_for(2, [&](size_t half) {
+      half == 0 ? write_names() : void(all_edges = mapped(timeline_.rows, slice_edges));
+    });
     write_tracks();
     for (const SliceRow& row : timeline_.rows) {
-      const PackedInts edges = slice_edges(row);
+      const PackedInts& edges = all_edges[&row - timeline_.rows.data()];
       sink_.write_items(edges.size(), [&](size_t first, size_t last, std::string& out) {
         SliceDescriber describer(analysis_, layers_);
         for (size_t i = first; i < last; ++i)
@@ -224,9 +227,9 @@ class PerfettoWriter {
 
   /// Twice a slice's index for its begin, and one more for its end, in the order that they nest.
   static PackedInts slice_edges(const SliceRow& row) {
-    using OpenSlices = std::vector<std::pair<Nanos, int64_t>>;
+    using OpenSlices = std::vector<std::pair<Nanos, int64_t>>;  // Ends and indexes.
     PackedInts edges;
-    std::vector<OpenSlices> lanes(row.lanes);
+    std::vector<OpenSlices> lanes(row.lane_count);
     const auto close_until = [&](OpenSlices& open, Nanos time) {
       for (; !open.empty() && open.back().first <= time; open.pop_back())
         edges.push_back(2 * open.back().second + 1);
@@ -239,6 +242,7 @@ class PerfettoWriter {
       if (!slice.is_instant()) open.emplace_back(slice.time.end, i);
     }
     for (OpenSlices& open : lanes) close_until(open, Nanos::max());
+    edges.seal();
     return edges;
   }
 

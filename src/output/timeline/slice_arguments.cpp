@@ -151,9 +151,8 @@ void SliceDescriber::describe_op(const Slice& slice, ArgumentSink& sink) {
     sink.integer("sharedBytes", int64_t{kernel.static_shared_bytes} + kernel.dynamic_shared_bytes);
     if (kernel.graph_node != 0) sink.unsigned_integer("graphNodeId", kernel.graph_node);
   }
-  if (attribution_ == nullptr) attribution_ = &analysis_.attribution();
   ranges_.clear();
-  attribution_->append_ranges(launches_[id], ranges_);
+  analysis_.attribution().append_ranges(launches_[id], ranges_);
   sink.range_names("NVTXRegions", ranges_);
 }
 

@@ -75,7 +75,6 @@ class SliceDescriber {
   const Trace& trace_ = analysis_.trace();
   const analysis::Launches& launches_ = analysis_.launches();
   const analysis::LayerLink* layers_;
-  const analysis::Attribution* attribution_ = nullptr;
   std::vector<RangeId> ranges_;
 };
 

@@ -26,8 +26,9 @@ class UniqueIds {
   int64_t next_;
 };
 
-/// One row of the picture, before it is put in order and overlaps split it into lanes.
-struct UnsortedRow : SliceRow {
+/// One row of the picture, and its events until they are sorted into it.
+struct RowBuilder : SliceRow {
+  /// Each source's Slice::index values, or positions in `projected`.
   std::map<uint32_t, std::vector<uint32_t>> by_source;
   /// The ranges on a stream, which are in no table of the trace.
   std::deque<Slice> projected;
@@ -39,7 +40,7 @@ constexpr uint32_t kProjectedRow = 0;
 constexpr uint32_t kSharedRow = 1;
 constexpr uint32_t kStartEndRow = 2;
 constexpr uint32_t kOwnRows = 3;
-using Rows = std::map<uint32_t, UnsortedRow>;
+using Rows = std::map<uint32_t, RowBuilder>;
 
 class TimelineBuilder {
  public:
@@ -98,9 +99,8 @@ class TimelineBuilder {
     constexpr uint32_t kRangeNumber = number_of(kRange);
     for (const RangeId id : trace_.ranges.ids()) {
       const Range& range = trace_.ranges[id];
-      thread_rows_[range.thread][range.is_push_pop() ? kSharedRow : kStartEndRow]
-          .by_source[kRangeNumber]
-          .push_back(index_of(id));
+      const uint32_t family = range.is_push_pop() ? kSharedRow : kStartEndRow;
+      thread_rows_[range.thread][family].by_source[kRangeNumber].push_back(index_of(id));
     }
     gather_tables(Role::kThread, thread_rows_);
     const auto add = [this](const auto& event, uint32_t index, const Kind& kind) {
@@ -159,10 +159,10 @@ class TimelineBuilder {
 
   /// Sorts each source's events, which are nearly in order already, and merges them.
   template <class Lanes>
-  [[gnu::flatten]] void sort_into_lanes(UnsortedRow& row) const {
+  [[gnu::flatten]] void sort_into_lanes(RowBuilder& row) const {
     auto by_source = std::move(row.by_source);
     const std::deque<Slice> projected = std::move(row.projected);
-    const auto find = [&](uint32_t source, uint32_t index) {
+    const auto slice_at = [&](uint32_t source, uint32_t index) {
       if (source == Slice::kProjected) return projected[index];
       Slice slice{{}, index, 0, source};
       slice.time = slice.is_op()              ? trace_.ops[id_at<OpId>(index)].time
@@ -175,9 +175,9 @@ class TimelineBuilder {
     std::vector<std::pair<Slice, std::span<const uint32_t>>> heads;
     for (auto& [source, indexes] : by_source) {
       sort_with(indexes, [&, source = source](uint32_t a, uint32_t b) {
-        return is_before(find(source, a), find(source, b));
+        return is_before(slice_at(source, a), slice_at(source, b));
       });
-      if (!indexes.empty()) heads.emplace_back(find(source, indexes[0]), indexes);
+      if (!indexes.empty()) heads.emplace_back(slice_at(source, indexes[0]), indexes);
     }
     for (Lanes lanes; !heads.empty();) {
       const auto head = std::ranges::min_element(
@@ -188,9 +188,10 @@ class TimelineBuilder {
       if (rest.empty()) {
         heads.erase(head);
       } else {
-        slice = find(slice.source, rest[0]);
+        slice = slice_at(slice.source, rest[0]);
       }
     }
+    for (PackedInts* list : {&row.starts, &row.durations, &row.indexes, &row.places}) list->seal();
   }
 
   void add_rows(Rows& rows, const std::string& name, ThreadId thread) {
@@ -201,7 +202,7 @@ class TimelineBuilder {
       // Tracks that a later release added leave the ids of the others as they were.
       UniqueIds& ids = row[0].kind().reports.stem.empty() ? track_ids_ : added_ids_;
       row.first_track = timeline_.tracks.size();
-      for (uint32_t lane = 0; lane < row.lanes; ++lane) {
+      for (uint32_t lane = 0; lane < row.lane_count; ++lane) {
         timeline_.tracks.push_back(
             {lane == 0 ? title : fmt::format("{} (lane {})", title, lane + 1),
              static_cast<uint32_t>(timeline_.groups.size() - 1),

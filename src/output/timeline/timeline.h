@@ -43,6 +43,8 @@ struct Slice {
 /// Slices in order, each before those that it contains. Overlaps split a row into lanes, and each
 /// lane is a track.
 struct SliceRow {
+  static constexpr uint32_t kSources = Slice::kProjected + 1;
+
   size_t size() const { return starts.size(); }
   ListIterator<SliceRow, Slice> begin() const { return {this, 0}; }
   ListIterator<SliceRow, Slice> end() const { return {this, size()}; }
@@ -51,19 +53,20 @@ struct SliceRow {
     const auto place = static_cast<uint32_t>(places[i]);
     return {{Nanos(starts[i]), Nanos(starts[i] + durations[i])},
             static_cast<uint32_t>(indexes[i]),
-            first_track + place / 256,
-            place % 256};
+            first_track + place / kSources,
+            place % kSources};
   }
+  /// Its track will be first_track plus `lane`.
   void push_back(const Slice& slice, uint32_t lane) {
     starts.push_back(slice.time.start.count());
     durations.push_back(slice.time.duration().count());
     indexes.push_back(slice.index);
-    places.push_back(lane * 256 + slice.source);
-    lanes = std::max(lanes, lane + 1);
+    places.push_back(lane * kSources + slice.source);
+    lane_count = std::max(lane_count, lane + 1);
   }
 
   uint32_t first_track = 0;
-  uint32_t lanes = 0;
+  uint32_t lane_count = 0;
   /// A place is a lane and a source.
   PackedInts starts, durations, indexes, places;
 };

@@ -17,9 +17,9 @@ struct JoinedTrack {
 
 class PageArranger {
  public:
-  PageArranger(const Trace& trace, const Timeline& timeline, SliceNames& names)
+  PageArranger(const Trace& trace, Timeline& timeline, SliceNames& names)
       : trace_(trace), timeline_(timeline), names_(names), tracks_(timeline.groups.size()) {
-    join_tracks();
+    join_tracks(std::exchange(timeline.rows, {}));
   }
 
   Layout arrange(const analysis::Diagnosis& diagnosis) && {
@@ -46,9 +46,9 @@ class PageArranger {
   }
 
  private:
-  void join_tracks() {
+  void join_tracks(const std::vector<SliceRow>& packed) {
     size_t count = 0;
-    for (const SliceRow& row : timeline_.rows) {
+    for (const SliceRow& row : packed) {
       count += row.size();
       const Track& first = timeline_.tracks[row.first_track];
       auto& rows = tracks_[first.group].emplace_back(JoinedTrack{&first}).rows;
@@ -164,8 +164,8 @@ class PageArranger {
 
 }  // namespace
 
-Layout lay_out_page(const Trace& trace, const Timeline& timeline,
-                    const analysis::Diagnosis& diagnosis, SliceNames& names) {
+Layout lay_out_page(const Trace& trace, Timeline& timeline, const analysis::Diagnosis& diagnosis,
+                    SliceNames& names) {
   return PageArranger(trace, timeline, names).arrange(diagnosis);
 }
 

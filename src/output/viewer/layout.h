@@ -40,12 +40,12 @@ struct Layout {
 
   std::vector<Group> groups;
   std::vector<Box> boxes;
-  /// What the boxes point to.
+  /// What the boxes point to, so a layout may be moved but not copied.
   std::vector<std::vector<Slice>> slices;
 };
 
-/// The result points into `timeline`.
-Layout lay_out_page(const Trace& trace, const Timeline& timeline,
-                    const analysis::Diagnosis& diagnosis, SliceNames& names);
+/// Takes the timeline's rows. The result points into the rest of it.
+Layout lay_out_page(const Trace& trace, Timeline& timeline, const analysis::Diagnosis& diagnosis,
+                    SliceNames& names);
 
 }  // namespace gpuprof::output

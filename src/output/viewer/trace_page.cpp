@@ -148,7 +148,7 @@ void warn_if_page_is_large(uint64_t size) {
 
 void write_trace_page(const Analysis& analysis, const ExportOptions& options, Sink& sink) {
   const DiagnosisReport report(analysis);
-  const Timeline timeline = build_timeline(analysis);
+  Timeline timeline = build_timeline(analysis);
   SliceNames names(analysis);
   const Layout layout = lay_out_page(analysis.trace(), timeline, report.diagnosis, names);
   const BoxDetails details(analysis, options.layers, layout);

@@ -27,5 +27,17 @@ TEST(PackedInts, GivesBackValuesOfEveryWidth) {
   EXPECT_EQ(packed[values.size()], -7);
 }
 
+TEST(PackedInts, KeepsAPartialBlockWhenSealed) {
+  for (const int64_t count : {0, 1, 7, 1023, 1024, 1025}) {
+    for (const int64_t step : {int64_t{0}, int64_t{3}, int64_t{1} << 52}) {
+      PackedInts packed(-7);
+      for (int64_t i = 0; i < count; ++i) packed.push_back(i * step);
+      packed.seal();
+      for (int64_t i = 0; i < count; ++i) ASSERT_EQ(packed[i], i * step) << i;
+      EXPECT_EQ(packed[count], -7);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace gpuprof
