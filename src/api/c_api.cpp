@@ -28,12 +28,9 @@ class OwnedTable : public GpuprofTable {
       columns_.push_back(keep(output::machine_header(table.columns[i], {})));
     }
     values_.reserve(table.row_count * shown.size());
-    output::Row row;
-    for (size_t index = 0; index < table.row_count; ++index) {
-      row.clear();
-      table.fill(index, row);
+    table.for_each_row(0, table.row_count, [&](size_t /*index*/, const output::Row& row) {
       for (const size_t i : shown) values_.push_back(to_value(row[i], table.columns[i].type));
-    }
+    });
     column_count = shown.size();
     row_count = table.row_count;
     columns = columns_.data();

@@ -18,4 +18,9 @@ template <class... Args>
 
 inline std::string errno_text(int code = errno) { return std::generic_category().message(code); }
 
+/// For a system call that has just set errno.
+inline void check_call(bool succeeded, std::string_view verb, std::string_view name) {
+  if (!succeeded) fail("cannot {} {}: {}", verb, name, errno_text());
+}
+
 }  // namespace gpuprof

@@ -27,11 +27,8 @@ size_t transfer(size_t size, std::string_view verb, const std::string& name, Ste
   while (done < size) {
     const ssize_t moved = step(done);
     if (moved == 0) break;
-    if (moved > 0) {
-      done += moved;
-    } else if (errno != EINTR) {
-      fail("cannot {} {}: {}", verb, name, errno_text());
-    }
+    check_call(moved > 0 || errno == EINTR, verb, name);
+    done += std::max<ssize_t>(moved, 0);
   }
   return done;
 }
@@ -50,15 +47,13 @@ File::~File() {
 
 File File::open(const std::string& path, int flags, mode_t mode) {
   const int descriptor = ::open(path.c_str(), flags | O_CLOEXEC, mode);
-  if (descriptor < 0) {
-    fail("cannot {} {}: {}", (flags & O_CREAT) != 0 ? "write" : "open", path, errno_text());
-  }
+  check_call(descriptor >= 0, (flags & O_CREAT) != 0 ? "write" : "open", path);
   return {descriptor, path};
 }
 
 uint64_t File::size() const {
   struct stat status {};
-  if (fstat(descriptor_, &status) != 0) fail("cannot read {}: {}", name_, errno_text());
+  check_call(fstat(descriptor_, &status) == 0, "read", name_);
   return status.st_size;
 }
 
@@ -96,26 +91,22 @@ void File::write_at(std::string_view bytes, uint64_t offset) const {
 }
 
 void File::truncate(uint64_t size) const {
-  if (ftruncate(descriptor_, static_cast<off_t>(size)) != 0) {
-    fail("cannot write {}: {}", name_, errno_text());
-  }
+  check_call(ftruncate(descriptor_, static_cast<off_t>(size)) == 0, "write", name_);
 }
 
 void File::sync() const {
   // EINVAL: the file is of a kind that has no disk.
-  if (fdatasync(descriptor_) != 0 && errno != EINVAL)
-    fail("cannot write {}: {}", name_, errno_text());
+  check_call(fdatasync(descriptor_) == 0 || errno == EINVAL, "write", name_);
 }
 
 void File::close() {
-  if (is_open() && ::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) {
-    fail("cannot write {}: {}", name_, errno_text());
-  }
+  if (!is_open()) return;
+  check_call(::close(std::exchange(descriptor_, -1)) == 0 || errno == EINTR, "write", name_);
 }
 
 Pipe make_pipe() {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}", errno_text());
+  check_call(pipe2(ends.data(), O_CLOEXEC) == 0, "make", "a pipe");
   return {File(ends[0], "a pipe"), File(ends[1], "a pipe")};
 }
 
@@ -194,9 +185,8 @@ pid_t spawn(const std::vector<std::string>& command, const std::string& log, sho
 }
 
 ScratchFolder::ScratchFolder() : path_(temporary_folder() + "/gpuprof-XXXXXX") {
-  if (mkdtemp(path_.data()) == nullptr) {
+  if (mkdtemp(path_.data()) == nullptr)
     fail("cannot make a folder in {}: {}; set TMPDIR", temporary_folder(), errno_text());
-  }
 }
 
 ScratchFolder::~ScratchFolder() {
@@ -226,7 +216,7 @@ void publish_file(const std::string& from, const std::string& to, bool overwrite
     }
     if (path_exists(to)) fail_exists(to);
   }
-  if (std::rename(from.c_str(), to.c_str()) != 0) fail("cannot write {}: {}", to, errno_text());
+  check_call(std::rename(from.c_str(), to.c_str()) == 0, "write", to);
 }
 
 }  // namespace gpuprof

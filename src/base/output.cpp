@@ -54,7 +54,7 @@ OutputFile::OutputFile(std::string path, bool overwrite)
   unnamed_ = descriptor >= 0;
   if (!unnamed_)
     descriptor = open(staging_path_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
-  if (descriptor < 0) fail("cannot write {}: {}", path_, errno_text());
+  check_call(descriptor >= 0, "write", path_);
   file_ = File(descriptor, path_);
 }
 
@@ -70,9 +70,9 @@ void OutputFile::write(std::string_view bytes) {
 void OutputFile::commit() {
   if (unnamed_) {
     const std::string handle = fmt::format("/proc/self/fd/{}", file_.descriptor());
-    if (linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, staging_path_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-      fail("cannot write {}: {}", path_, errno_text());
-    }
+    check_call(
+        linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, staging_path_.c_str(), AT_SYMLINK_FOLLOW) == 0,
+        "write", path_);
   }
   file_.close();
   if (!is_stream()) publish_file(staging_path_, path_, overwrite_);

@@ -81,10 +81,9 @@ std::string with_separators(int64_t value) {
 }
 
 std::string counted(uint64_t count, std::string_view noun, std::string_view plural) {
-  const std::string number = with_separators(static_cast<int64_t>(count));
-  if (count == 1) return fmt::format("{} {}", number, noun);
-  return plural.empty() ? fmt::format("{} {}s", number, noun)
-                        : fmt::format("{} {}", number, plural);
+  const std::string many = plural.empty() ? fmt::format("{}s", noun) : std::string(plural);
+  return fmt::format("{} {}", with_separators(static_cast<int64_t>(count)),
+                     count == 1 ? noun : many);
 }
 
 std::string human_duration(double nanoseconds) {

@@ -68,9 +68,9 @@ IdVector<RangeId, char> mark_regions(const Trace& trace, const std::vector<std::
                                      std::string_view flag) {
   if (patterns.empty()) return IdVector<RangeId, char>(trace.ranges.size(), 1);
   DenseIndex<std::array<StringId, 2>> labels;
-  std::vector<uint32_t> label_of;
-  for (const Range& range : trace.ranges)
-    label_of.push_back(labels.insert({range.domain, range.name}));
+  const auto label_of = mapped(trace.ranges, [&](const Range& range) {
+    return labels.insert({range.domain, range.name});
+  });
   const auto folded = [&](uint32_t label) {
     return fold_pytorch_ids(trace.strings[labels[label][1]]);
   };

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/text.h"
@@ -50,14 +48,11 @@ class ColumnWriter {
  private:
   void write_rows(Sink& sink) {
     sink.write_items(row_count_, [this](size_t first, size_t last, std::string& out) {
-      Row row;
-      for (size_t index = first; index < last; ++index) {
-        row.clear();
-        table_.fill(index, row);
+      table_.for_each_row(first, last, [&](size_t /*index*/, const Row& row) {
         append_line(out, [&](const Shown& column) {
           return cell_text(row[column.index], column.type, column.width);
         });
-      }
+      });
     });
     rows_left_ -= row_count_;
   }
@@ -117,10 +112,7 @@ class ColumnWriter {
   }
 
   void measure(bool keeps_text_widths = false) {
-    Row row;
-    for (size_t index = 0; index < row_count_; ++index) {
-      row.clear();
-      table_.fill(index, row);
+    table_.for_each_row(0, row_count_, [&](size_t /*index*/, const Row& row) {
       for (Shown& column : columns_) {
         if (keeps_text_widths && column.is_text) continue;
         const Cell& cell = row[column.index];
@@ -128,7 +120,7 @@ class ColumnWriter {
             std::max(column.width, display_width(cell_text(cell, column.type, SIZE_MAX)));
         column.is_text |= std::holds_alternative<std::string_view>(cell);
       }
-    }
+    });
   }
 
   size_t total_width(size_t text_limit) const {

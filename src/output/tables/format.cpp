@@ -99,14 +99,11 @@ class RowWriter {
     for (size_t count = std::min(rows_left, table_.row_count); count > 0;
          count = table_.next_page && rows_left > 0 ? table_.next_page(rows_left) : 0) {
       sink.write_items(count, [&](size_t first, size_t last, std::string& out) {
-        Row row;
-        for (size_t index = first; index < last; ++index) {
-          row.clear();
-          table_.fill(index, row);
+        table_.for_each_row(first, last, [&](size_t index, const Row& row) {
           if (is_json()) out += written + index == 0 ? "\n" : ",\n";
           append_line(out,
                       [&](const Shown& column) { append_cell(out, row[column.index], column); });
-        }
+        });
       });
       written += count;
       rows_left -= count;
@@ -142,9 +139,8 @@ class RowWriter {
   std::string header_lines() const {
     std::string out;
     append_line(out, [&](const Shown& column) { out += column.header; });
-    if (options_.format == Format::kMarkdown) {
+    if (options_.format == Format::kMarkdown)
       append_line(out, [&](const Shown& column) { out += is_text(column.type) ? "---" : "--:"; });
-    }
     return out;
   }
 

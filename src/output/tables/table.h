@@ -134,6 +134,13 @@ struct Table {
   /// Set if the rows come in pages. It replaces them by the next page's, of at most `most` rows,
   /// and gives their number.
   std::function<size_t(size_t most)> next_page = {};
+
+  void for_each_row(size_t first, size_t last, auto visit) const {
+    for (Row row; first < last; ++first, row.clear()) {
+      fill(first, row);
+      visit(first, std::as_const(row));
+    }
+  }
 };
 
 /// A table with one row for each item.

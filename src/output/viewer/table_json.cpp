@@ -41,13 +41,10 @@ Json page_table(const Table& table) {
   const size_t shown =
       table.keep_all_rows ? table.row_count : std::min(table.row_count, kMostRowsInPage);
   Json rows(shown, Json::array());
-  Row row;
-  for (size_t index = 0; index < shown; ++index) {
-    row.clear();
-    table.fill(index, row);
+  table.for_each_row(0, shown, [&](size_t index, const Row& row) {
     for (size_t i = 0; i < table.columns.size(); ++i)
       rows[index] += page_cell(row[i], table.columns[i].type);
-  }
+  });
   return {{"columns", json_array(table.columns, page_column)},
           {"rows", std::move(rows)},
           {"note", shown == table.row_count

@@ -33,8 +33,7 @@ std::vector<uint32_t> reachable_cpus() {
   Mask before{};
   Mask widest;
   std::memset(widest.data(), 0xFF, sizeof widest);
-  if (sched_getaffinity(0, sizeof before, before.data()) != 0)
-    fail("cannot list the CPUs: {}", errno_text());
+  check_call(sched_getaffinity(0, sizeof before, before.data()) == 0, "list", "the CPUs");
   sched_setaffinity(0, sizeof widest, widest.data());
   sched_getaffinity(0, sizeof widest, widest.data());
   sched_setaffinity(0, sizeof before, before.data());

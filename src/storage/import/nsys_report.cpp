@@ -18,8 +18,7 @@ std::string export_nsys_report(const InputFile& input, const ScratchFolder& scra
       scratch / (input.path.ends_with(".qdrep") ? "report.qdrep" : "report.nsys-rep");
   const std::string log = scratch / "log";
   std::string database = scratch / "report.sqlite";
-  if (symlink(absolute_path(input.path).c_str(), link.c_str()) != 0)
-    fail("cannot write {}: {}", link, errno_text());
+  check_call(symlink(absolute_path(input.path).c_str(), link.c_str()) == 0, "write", link);
 
   const pid_t child =
       spawn({"nsys", "export", "--type", "sqlite", "--output", database, link}, log);
