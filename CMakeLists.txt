@@ -29,6 +29,7 @@ if(GPUPROF_SANITIZE)
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${GPUPROF_SANITIZE};-fno-sanitize-recover=all>")
   add_link_options(-fsanitize=${GPUPROF_SANITIZE})
+  add_compile_definitions(GPUPROF_SANITIZED)
 endif()
 
 include(cmake/Dependencies.cmake)

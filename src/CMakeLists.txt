@@ -135,9 +135,6 @@ if(OMP_TOOLS_HEADER)
   configure_file(${OMP_TOOLS_HEADER} ompt/omp-tools.h COPYONLY)
   target_include_directories(gpuprof_openmp SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/ompt)
 endif()
-if(GPUPROF_SANITIZE)
-  target_compile_definitions(gpuprof_record PRIVATE GPUPROF_SANITIZED)
-endif()
 
 # Merging the fields of a record into vector loads stalls on the narrower stores just before them.
 foreach(target gpuprof_collector gpuprof_record gpuprof_storage gpuprof_timelines)
