@@ -184,9 +184,11 @@ pid_t spawn(const std::vector<std::string>& command, const std::string& log, sho
   return failure == 0 ? child : -failure;
 }
 
-ScratchFolder::ScratchFolder() : path_(temporary_folder() + "/gpuprof-XXXXXX") {
-  if (mkdtemp(path_.data()) == nullptr)
-    fail("cannot make a folder in {}: {}; set TMPDIR", temporary_folder(), errno_text());
+std::string make_private_folder(std::string_view stem, std::string_view advice) {
+  std::string path = fmt::format("{}/{}-XXXXXX", temporary_folder(), stem);
+  if (mkdtemp(path.data()) == nullptr)
+    fail("cannot make a folder in {}: {}; {}", temporary_folder(), errno_text(), advice);
+  return path;
 }
 
 ScratchFolder::~ScratchFolder() {

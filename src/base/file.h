@@ -71,11 +71,13 @@ std::string file_name(const std::string& path);
 std::string_view environment_variable(const char* name);
 /// $TMPDIR, or /tmp.
 std::string temporary_folder();
+/// A new folder in it that only this user can enter. `advice` ends the message of a failure.
+std::string make_private_folder(std::string_view stem, std::string_view advice);
 
-/// A new folder that only this user can enter, removed with its contents.
+/// A private folder that is removed with its contents.
 class ScratchFolder : Pinned {
  public:
-  ScratchFolder();
+  ScratchFolder() : path_(make_private_folder("gpuprof", "set TMPDIR")) {}
   ~ScratchFolder();
 
   std::string operator/(std::string_view name) const { return path_ + "/" + std::string(name); }

@@ -32,14 +32,6 @@ void open_in_browser(const std::string& path) {
     notice("cannot run {}: {}; open this file in a browser:", words[0], errno_text(-child));
 }
 
-/// A folder that only this user can enter. It stays, since the browser reads it after we end.
-std::string lasting_temporary_folder() {
-  std::string folder = temporary_folder() + "/gpuprof-view-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr)
-    fail("cannot make a folder in {}: {}; name a file with -o", temporary_folder(), errno_text());
-  return folder;
-}
-
 }  // namespace
 
 int view(Options& options, const Words& words) {
@@ -67,8 +59,10 @@ int view(Options& options, const Words& words) {
   output::ExportOptions settings;
   std::optional<analysis::LayerLink> link;
   if (layers.engine() != nullptr) settings.layers = &link.emplace(analysis, layers.engine());
+  // The folder stays, since the browser reads it after we end.
   if (path.empty())
-    path = fmt::format("{}/{}.html", lasting_temporary_folder(), file_name(input.stem()));
+    path = fmt::format("{}/{}.html", make_private_folder("gpuprof-view", "name a file with -o"),
+                       file_name(input.stem()));
   OutputFile file(path, overwrite);
   {
     const Progress progress("writing " + path);

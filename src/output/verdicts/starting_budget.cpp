@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analysis/diagnosis/diagnosis.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "output/verdicts/ci_reports.h"
 
@@ -11,11 +12,7 @@ namespace gpuprof::output {
 namespace {
 
 /// TOML takes JSON's escapes.
-std::string toml_string(std::string_view text) {
-  std::string out;
-  append_json_string(out, text);
-  return out;
-}
+std::string toml_string(std::string_view text) { return json_text(text); }
 
 /// Rounded up to three digits, as many as human_duration() shows.
 std::string time_limit_text(double time) {
