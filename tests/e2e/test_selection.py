@@ -244,7 +244,8 @@ def test_nsys2json():
 
 
 @pytest.mark.parametrize(
-    "pattern", [r"p [\d]", r"p[\s_][\w]$", r"^\w+\s\d$", r"[[:blank:]\d]{2}", r"\[|\d", r"\\d"]
+    "pattern",
+    [r"p [\d]", r"p[\s_][\w]$", r"^\w+\s\d$", r"[[:blank:]\d]{2}", r"\[|\d", r"[^x[]\d", r"\\d"],
 )
 def test_nsys2json_colours_the_ranges_that_python_would(pattern):
     flags = ["--activity-type=nvtx", "--nvtx-color-scheme", json.dumps({pattern: "good"})]

@@ -22,7 +22,9 @@ std::string posix_expression(std::string_view pattern) {
   for (int brackets = 0; !pattern.empty();) {
     const std::string_view token = pattern.substr(0, pattern[0] == '\\' ? 2 : 1);
     pattern.remove_prefix(token.size());
-    brackets = std::max(0, brackets + (token == "[" ? 1 : 0) - (token == "]" ? 1 : 0));
+    // Within brackets, a "[" is literal unless it starts a class such as [:alpha:].
+    if (token == "[" && (brackets == 0 || pattern.starts_with(':'))) ++brackets;
+    if (token == "]" && brackets > 0) --brackets;
     const std::string* members = find_value(kClasses, token);
     posix += members == nullptr ? std::string(token)
              : brackets > 0     ? *members
