@@ -30,7 +30,7 @@ std::optional<std::string> run_in_child(std::string_view subject, Nanos time_lim
                                         const std::function<std::string()>& query) {
   Pipe pipe = make_pipe();
   const pid_t child = fork();
-  if (child < 0) fail("cannot fork to ask {}: {}", subject, errno_text());
+  check_call(child >= 0, "fork to ask", subject);
   if (child == 0) {
     std::string reply;
     try {

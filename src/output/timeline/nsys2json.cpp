@@ -41,6 +41,10 @@ struct ColorRule : Pinned {
   }
   ~ColorRule() { regfree(&compiled); }
 
+  bool matches(std::string_view name) const {
+    return regexec(&compiled, std::string(name).c_str(), 0, nullptr, 0) == 0;
+  }
+
   regex_t compiled{};
   std::string color;
 };
@@ -143,18 +147,20 @@ class Nsys2jsonWriter {
 
   void gather() {
     const auto wanted = wanted_activities();
+    const auto on_thread = [this](Activity activity, ThreadId id) -> std::vector<Item>& {
+      return rows_[{places_[trace_.process_id(id)], activity, trace_.threads[id].tid}];
+    };
+    for (const RangeId id : trace_.ranges.ids()) {
+      if (wanted[kNvtx] && is_wanted(id))
+        on_thread(kNvtx, trace_.ranges[id].thread)
+            .push_back({trace_.ranges[id].time, index_of(id)});
+    }
     const auto gather_all = [&](Activity activity, const auto& events) {
       if (!wanted.at(activity)) return;
       uint32_t index = 0;
-      for (const auto& event : events) {
-        if (activity != kNvtx || is_wanted(id_at<RangeId>(index)))
-          rows_[{places_[trace_.process_id(event.thread)], activity,
-                 trace_.threads[event.thread].tid}]
-              .push_back({event.time, index});
-        ++index;
-      }
+      for (const auto& event : events)
+        on_thread(activity, event.thread).push_back({event.time, index++});
     };
-    gather_all(kNvtx, trace_.ranges);
     gather_all(kCudaApi, trace_.calls);
     gather_all(kOsCall, trace_.os_calls);
     gather_all(kLibraryCall, trace_.library_calls);
@@ -206,11 +212,9 @@ class Nsys2jsonWriter {
     append_microseconds(out += R"(,"dur":)", item.time.duration());
     out += fmt::format(R"(,"tid":"{} {}{}","pid":"{}")", spelling.row, number,
                        lane == 0 ? "" : fmt::format(" (lane {})", lane + 1), pid);
+    const auto matches = [&](const ColorRule& rule) { return rule.matches(trace_.strings[name]); };
     const bool is_range = activity == kNvtx || activity == kNvtxKernel;
-    const ColorRule* rule = find_first(colors_, [&](const ColorRule& each) {
-      return is_range &&
-             regexec(&each.compiled, std::string(trace_.strings[name]).c_str(), 0, nullptr, 0) == 0;
-    });
+    const ColorRule* rule = is_range ? find_first(colors_, matches) : nullptr;
     if (rule != nullptr) append_json_string(out += R"(,"cname":)", rule->color);
     out += R"(,"args":{)";
     if (activity == kCudaApi)

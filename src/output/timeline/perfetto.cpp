@@ -145,7 +145,8 @@ class PerfettoWriter {
   void write() {
     std::vector<PackedInts> all_edges;
     parallel_for(2, [&](size_t half) {
-      half == 0 ? write_names() : void(all_edges = mapped(timeline_.rows, slice_edges));
+      if (half == 0) return write_names();
+      all_edges = mapped(timeline_.rows, slice_edges);
     });
     write_tracks();
     for (const SliceRow& row : timeline_.rows) {

@@ -48,14 +48,17 @@ class TimelineBuilder {
 
   Timeline build() && {
     parallel_for(2, [this](size_t half) { half == 0 ? gather_gpu() : gather_host(); });
-    parallel_for(thread_rows_.size() + stream_rows_.size(), [this](size_t i) {
-      const bool is_thread = i < thread_rows_.size();
-      for (auto& [family, row] :
-           is_thread ? thread_rows_.at(i) : stream_rows_.at(i - thread_rows_.size())) {
-        // Ranges and calls nest. What overlaps by chance should not look as if it did.
-        const bool nests = family == (is_thread ? kSharedRow : kProjectedRow);
-        nests ? sort_into_lanes<NestingLanes>(row) : sort_into_lanes<FlatLanes>(row);
-      }
+    // Ranges and calls nest. What overlaps by chance should not look as if it did.
+    std::vector<std::pair<RowBuilder*, bool>> rows;
+    for (Rows& of_thread : thread_rows_) {
+      for (auto& [family, row] : of_thread) rows.emplace_back(&row, family == kSharedRow);
+    }
+    for (Rows& of_stream : stream_rows_) {
+      for (auto& [family, row] : of_stream) rows.emplace_back(&row, family == kProjectedRow);
+    }
+    parallel_for(rows.size(), [&](size_t i) {
+      const auto [row, nests] = rows[i];
+      nests ? sort_into_lanes<NestingLanes>(*row) : sort_into_lanes<FlatLanes>(*row);
     });
     lay_out();
     add_device_counters();

@@ -114,7 +114,7 @@ SignalRelay::SignalRelay() {
     close(ends[1]);
   }
   signals_ = File(signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK), "signals");
-  if (!signals_.is_open()) fail("cannot watch for signals: {}", errno_text());
+  check_call(signals_.is_open(), "watch for", "signals");
 }
 
 SignalRelay::~SignalRelay() {

@@ -166,7 +166,7 @@ bool PerfEvents::open_rings(const std::vector<uint32_t>& cpus) {
     const size_t size = page_size() + ring_size_;
     void* page = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, tracker.descriptor(), 0);
     if (page == MAP_FAILED && (errno == EPERM || errno == ENOMEM)) return false;
-    if (page == MAP_FAILED) fail("cannot map a perf ring: {}", errno_text());
+    check_call(page != MAP_FAILED, "map", "a perf ring");
     const Ring& ring =
         rings_.emplace_back(Ring{cpu,
                                  std::move(tracker),

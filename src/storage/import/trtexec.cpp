@@ -14,7 +14,7 @@ namespace {
 /// The byte order mark tells the order. What is no character is dropped.
 std::string from_utf16(std::string bytes) {
   iconv_t converter = iconv_open("UTF-8//IGNORE", "UTF-16");
-  if (reinterpret_cast<intptr_t>(converter) == -1) fail("cannot read UTF-16: {}", errno_text());
+  check_call(reinterpret_cast<intptr_t>(converter) != -1, "read", "UTF-16");
   std::string text(bytes.size() * 3 / 2, '\0');
   char* in = bytes.data();
   char* out = text.data();
