@@ -8,7 +8,7 @@
 #include <chrono>
 #include <cstdio>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "storage/sqlite/table_scan.h"
 #include "storage/trace_file/trace_writer.h"
 

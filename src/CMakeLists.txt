@@ -55,7 +55,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS machine/selftest/
 file(READ machine/selftest/kernels.ptx ptx)
 file(CONFIGURE OUTPUT generated/machine/selftest/kernels.ptx.inc CONTENT "R\"ptx(@ptx@)ptx\"\n" @ONLY)
 
-file(GLOB web_sources CONFIGURE_DEPENDS output/viewer/web/*.js output/viewer/web/*.css)
+file(GLOB_RECURSE web_sources CONFIGURE_DEPENDS output/viewer/web/*.js output/viewer/web/*.css)
 set(embed_viewer ${PROJECT_SOURCE_DIR}/cmake/EmbedViewer.cmake)
 set(viewer_assets ${CMAKE_CURRENT_BINARY_DIR}/generated/viewer/assets.cpp)
 add_custom_command(

@@ -5,7 +5,7 @@
 
 #include <new>
 
-#include "base/console.h"
+#include "base/system/console.h"
 #include "cli/commands/commands.h"
 #include "record/launch/target.h"
 

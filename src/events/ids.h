@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "base/ids.h"
+#include "base/containers/ids.h"
 
 namespace gpuprof {
 

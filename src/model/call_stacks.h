@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "base/string_pool.h"
+#include "base/containers/string_pool.h"
 #include "events/cpu.h"
 
 namespace gpuprof {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/dense_index.h"
+#include "base/containers/dense_index.h"
 
 namespace gpuprof {
 

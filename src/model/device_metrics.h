@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/lists.h"
+#include "base/containers/lists.h"
 
 namespace gpuprof {
 

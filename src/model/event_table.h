@@ -3,7 +3,7 @@
 #include <forward_list>
 #include <functional>
 
-#include "base/packed.h"
+#include "base/containers/packed.h"
 #include "model/batch.h"
 
 namespace gpuprof {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/trace.h"
 
 namespace gpuprof {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 #ifdef GPUPROF_HAVE_LIBIBERTY
 #define HAVE_DECL_BASENAME 1

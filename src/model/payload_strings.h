@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/string_pool.h"
+#include "base/containers/string_pool.h"
 
 namespace gpuprof {
 

@@ -8,8 +8,8 @@
 #include <variant>
 #include <vector>
 
+#include "base/containers/string_pool.h"
 #include "base/error.h"
-#include "base/string_pool.h"
 #include "events/ids.h"
 #include "events/interval.h"
 #include "model/device_metrics.h"

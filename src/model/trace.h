@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 #include "model/gpu_ops.h"
 #include "model/joined.h"
 #include "model/parts.h"

@@ -38,7 +38,7 @@ def as_seen(color, vision):
 
 @pytest.mark.parametrize("selector", [":root", ':root[data-theme="dark"]'])
 def test_any_two_are_well_apart(selector):
-    sheet = (ROOT / "src/output/viewer/web/base.css").read_text()
+    sheet = (ROOT / "src/output/viewer/web/style/base.css").read_text()
     colors = dict(re.findall(r"--(\S+): #(\w{6});", sheet.split(f"{selector} {{")[1].split("}")[0]))
     for family, vision in itertools.product(FAMILIES, VISIONS):
         for a, b in itertools.combinations(family.split(), 2):

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "analysis/selection/selection.h"
-#include "base/json.h"
+#include "base/json/json.h"
 #include "gpuprof/error.h"
 #include "output/reports/report.h"
 #include "output/tables/format.h"

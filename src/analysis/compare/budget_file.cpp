@@ -4,7 +4,7 @@
 
 #include "analysis/compare/budget.h"
 #include "analysis/diagnosis/diagnosis.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace gpuprof::analysis {
 namespace {

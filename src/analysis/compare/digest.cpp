@@ -5,7 +5,7 @@
 #include "analysis/compare/noise.h"
 #include "analysis/diagnosis/diagnosis.h"
 #include "analysis/diagnosis/staged_copies.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/names.h"
 
 namespace gpuprof::analysis {

@@ -1,6 +1,6 @@
 #include "analysis/core/intervals.h"
 
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 
 namespace gpuprof::analysis {
 

@@ -1,6 +1,6 @@
 #include "analysis/core/library_use.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace gpuprof::analysis {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "base/parallel.h"
+#include "base/system/parallel.h"
 #include "model/trace.h"
 
 namespace gpuprof::analysis {

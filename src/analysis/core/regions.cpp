@@ -1,7 +1,7 @@
 #include "analysis/core/regions.h"
 
 #include "analysis/selection/selection.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/names.h"
 
 namespace gpuprof::analysis {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 namespace gpuprof::analysis {
 

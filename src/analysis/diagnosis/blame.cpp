@@ -1,6 +1,6 @@
 #include "analysis/diagnosis/blame.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/names.h"
 
 namespace gpuprof::analysis {

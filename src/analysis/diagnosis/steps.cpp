@@ -1,7 +1,7 @@
 #include "analysis/diagnosis/steps.h"
 
 #include "analysis/core/analysis.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace gpuprof::analysis {
 namespace {

@@ -2,7 +2,7 @@
 #include <span>
 
 #include "analysis/ncu/ncu_command.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/names.h"
 
 namespace gpuprof::analysis {

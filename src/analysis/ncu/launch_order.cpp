@@ -1,6 +1,6 @@
 #include "analysis/ncu/launch_order.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "events/cuda_calls.h"
 
 namespace gpuprof::analysis {

@@ -1,7 +1,7 @@
 #include "analysis/ncu/ncu_command.h"
 
 #include "analysis/ncu/launch_order.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/secrets/secrets.h"
 
 namespace gpuprof::analysis {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "analysis/ncu/ncu_command.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace gpuprof::analysis {
 namespace {

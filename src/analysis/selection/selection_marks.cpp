@@ -1,5 +1,5 @@
 #include "analysis/selection/selection.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/names.h"
 
 namespace gpuprof::analysis {

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "inject/cupti/cupti_search.h"
 #include "machine/nvml/nvml.h"
 #include "record/launch/launch_plan.h"

@@ -10,8 +10,8 @@
 #include <functional>
 
 #include "base/bytes.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "base/system/file.h"
+#include "base/text/text.h"
 #include "cli/checks/machine_checks.h"
 #include "machine/nvml/processes.h"
 #include "machine/nvml/sampler.h"

@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace gpuprof::cli::commands {
 namespace {

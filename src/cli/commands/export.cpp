@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/console.h"
+#include "base/system/console.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/layer_input.h"
 #include "cli/flags/trace_input.h"

@@ -1,6 +1,6 @@
 #include "machine/monitor/monitor.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "cli/commands/commands.h"
 #include "record/control/output_name.h"
 #include "record/launch/target.h"

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "base/console.h"
-#include "base/text.h"
+#include "base/system/console.h"
+#include "base/text/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/table_output.h"
 #include "cli/flags/trace_input.h"

@@ -1,4 +1,4 @@
-#include "base/console.h"
+#include "base/system/console.h"
 #include "cli/commands/commands.h"
 #include "record/recovery/recovery.h"
 

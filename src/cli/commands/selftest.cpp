@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/bytes.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "cli/checks/machine_checks.h"
 #include "cli/commands/commands.h"
 #include "record/control/session.h"

@@ -1,4 +1,4 @@
-#include "base/console.h"
+#include "base/system/console.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/table_output.h"
 #include "record/control/control.h"

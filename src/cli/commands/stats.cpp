@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "base/console.h"
-#include "base/text.h"
+#include "base/system/console.h"
+#include "base/text/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/baseline_gate.h"
 #include "cli/flags/layer_input.h"

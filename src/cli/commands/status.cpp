@@ -1,5 +1,5 @@
-#include "base/json.h"
-#include "base/text.h"
+#include "base/json/json.h"
+#include "base/text/text.h"
 #include "cli/checks/machine_checks.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/table_output.h"

@@ -2,9 +2,9 @@
 #include <map>
 #include <set>
 
-#include "base/console.h"
-#include "base/json.h"
-#include "base/text.h"
+#include "base/json/json.h"
+#include "base/system/console.h"
+#include "base/text/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/table_output.h"
 #include "machine/nvml/topology.h"

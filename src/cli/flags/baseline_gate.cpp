@@ -2,7 +2,7 @@
 
 #include "analysis/compare/growth_gate.h"
 #include "analysis/diagnosis/diagnosis.h"
-#include "base/console.h"
+#include "base/system/console.h"
 #include "output/verdicts/ci_reports.h"
 
 namespace gpuprof::cli {

@@ -2,9 +2,9 @@
 
 #include <fmt/ranges.h>
 
-#include "base/console.h"
 #include "base/error.h"
-#include "base/text.h"
+#include "base/system/console.h"
+#include "base/text/text.h"
 
 namespace gpuprof::cli::commands {
 namespace {

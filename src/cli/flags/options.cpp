@@ -5,9 +5,9 @@
 #include <CLI/Formatter.hpp>
 #include <cstdio>
 
-#include "base/console.h"
 #include "base/error.h"
-#include "base/text.h"
+#include "base/system/console.h"
+#include "base/text/text.h"
 
 namespace gpuprof::cli {
 namespace {

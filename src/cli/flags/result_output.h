@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/console.h"
+#include "base/system/console.h"
 #include "cli/flags/options.h"
 #include "output/tables/format.h"
 

@@ -1,10 +1,10 @@
 
 #include <filesystem>
 
-#include "base/console.h"
 #include "base/error.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "base/system/console.h"
+#include "base/system/file.h"
+#include "base/text/text.h"
 #include "cli/flags/capture_flags.h"
 
 namespace gpuprof::cli::commands {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/console.h"
-#include "base/text.h"
+#include "base/system/console.h"
+#include "base/text/text.h"
 
 namespace gpuprof::cli {
 namespace {

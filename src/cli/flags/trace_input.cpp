@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "analysis/diagnosis/diagnosis.h"
-#include "base/console.h"
-#include "base/text.h"
+#include "base/system/console.h"
+#include "base/text/text.h"
 #include "record/recovery/recovery.h"
 #include "storage/trace_file/trace_writer.h"
 

@@ -1,6 +1,6 @@
 #include "inject/nvtx/nvtx_events.h"
 
-#include "base/utf8.h"
+#include "base/text/utf8.h"
 
 namespace gpuprof::collector {
 namespace {

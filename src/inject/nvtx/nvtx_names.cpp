@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <map>
 
-#include "base/utf8.h"
+#include "base/text/utf8.h"
 #include "inject/cupti/cuda_tracer.h"
 #include "inject/runtime/process.h"
 

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/console.h"
+#include "base/system/console.h"
 #include "machine/monitor/pacer.h"
 #include "machine/nvml/topology.h"
 #include "storage/trace_file/metrics_log.h"

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "machine/nvml/sampler.h"
 
 namespace gpuprof::machine {

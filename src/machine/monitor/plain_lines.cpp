@@ -1,5 +1,5 @@
-#include "base/json.h"
-#include "base/text.h"
+#include "base/json/json.h"
+#include "base/text/text.h"
 #include "machine/monitor/gauges.h"
 #include "machine/monitor/readouts.h"
 

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/system/file.h"
+#include "base/text/text.h"
 #include "machine/monitor/readouts.h"
 
 namespace gpuprof::machine {

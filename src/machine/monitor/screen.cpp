@@ -7,8 +7,8 @@
 #include <csignal>
 #include <cstdio>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/system/file.h"
+#include "base/text/text.h"
 
 namespace gpuprof::machine {
 namespace {

@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "machine/monitor/smi_readers.h"
 
 namespace gpuprof::machine {

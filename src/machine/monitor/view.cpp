@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/file.h"
-#include "base/sorting.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "base/containers/sorting.h"
+#include "base/system/file.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "machine/monitor/gauges.h"
 #include "machine/monitor/readouts.h"
 #include "machine/monitor/styled_line.h"

@@ -2,9 +2,9 @@
 
 #include <ctime>
 
+#include "base/containers/sorting.h"
 #include "base/error.h"
-#include "base/sorting.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace gpuprof::machine {
 namespace {

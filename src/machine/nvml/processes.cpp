@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/file.h"
-#include "base/lists.h"
-#include "base/sorting.h"
+#include "base/containers/lists.h"
+#include "base/containers/sorting.h"
+#include "base/system/file.h"
 
 namespace gpuprof::machine {
 namespace {

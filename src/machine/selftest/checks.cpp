@@ -3,7 +3,7 @@
 #include <set>
 
 #include "analysis/core/analysis.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace gpuprof::machine::selftest {
 namespace {

@@ -12,7 +12,7 @@
 #include <latch>
 #include <thread>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "machine/selftest/driver.h"
 
 namespace gpuprof::machine::selftest {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 /// A known workload, written against the driver API and PTX so that it needs no toolkit.
 namespace gpuprof::machine::selftest {

@@ -1,6 +1,6 @@
 
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "inject/runtime/rank_variables.h"
 #include "model/secrets/secrets.h"
 

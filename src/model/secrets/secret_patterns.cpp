@@ -1,7 +1,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/secrets/secrets.h"
 
 namespace gpuprof {

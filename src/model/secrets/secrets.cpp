@@ -4,7 +4,7 @@
 #include <cstring>
 #include <span>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/names.h"
 #include "model/secrets/script_words.h"
 

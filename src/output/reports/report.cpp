@@ -3,7 +3,7 @@
 #include <set>
 
 #include "analysis/selection/selection.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace gpuprof::output {
 namespace {

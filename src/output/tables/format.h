@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/output.h"
+#include "base/system/output.h"
 #include "output/tables/table.h"
 
 namespace gpuprof::output {

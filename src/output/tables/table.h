@@ -11,7 +11,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 namespace gpuprof::output {
 

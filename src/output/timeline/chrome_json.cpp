@@ -3,8 +3,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "base/json.h"
-#include "base/text.h"
+#include "base/json/json.h"
+#include "base/text/text.h"
 #include "output/timeline/formats.h"
 #include "output/timeline/slice_arguments.h"
 

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "analysis/cpu/cpu_profile.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "output/timeline/formats.h"
 
 namespace gpuprof::output {

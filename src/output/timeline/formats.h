@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "analysis/tensorrt/layer_link.h"
-#include "base/output.h"
+#include "base/system/output.h"
 
 namespace gpuprof::output {
 

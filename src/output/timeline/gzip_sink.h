@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/output.h"
+#include "base/system/output.h"
 
 namespace gpuprof::output {
 

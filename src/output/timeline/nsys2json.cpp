@@ -6,8 +6,8 @@
 #include <deque>
 #include <map>
 
-#include "base/json.h"
-#include "base/text.h"
+#include "base/json/json.h"
+#include "base/text/text.h"
 #include "output/timeline/formats.h"
 #include "output/timeline/lanes.h"
 

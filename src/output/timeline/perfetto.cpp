@@ -2,7 +2,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "output/timeline/formats.h"
 #include "output/timeline/slice_arguments.h"
 

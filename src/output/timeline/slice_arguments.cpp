@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/payload_strings.h"
 
 namespace gpuprof::output {

@@ -1,4 +1,4 @@
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/names.h"
 #include "output/verdicts/ci_reports.h"
 

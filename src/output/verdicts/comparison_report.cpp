@@ -1,5 +1,5 @@
-#include "base/json.h"
-#include "base/text.h"
+#include "base/json/json.h"
+#include "base/text/text.h"
 #include "model/names.h"
 #include "output/verdicts/ci_reports.h"
 

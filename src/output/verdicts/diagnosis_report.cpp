@@ -1,7 +1,7 @@
 #include "output/verdicts/diagnosis_report.h"
 
-#include "base/json.h"
-#include "base/text.h"
+#include "base/json/json.h"
+#include "base/text/text.h"
 
 namespace gpuprof::output {
 namespace {

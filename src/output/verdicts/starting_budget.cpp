@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "analysis/diagnosis/diagnosis.h"
-#include "base/json.h"
-#include "base/text.h"
+#include "base/json/json.h"
+#include "base/text/text.h"
 #include "output/verdicts/ci_reports.h"
 
 namespace gpuprof::output {

@@ -1,7 +1,7 @@
 #include "output/viewer/box_details.h"
 
-#include "base/json.h"
-#include "base/text.h"
+#include "base/json/json.h"
+#include "base/text/text.h"
 #include "model/names.h"
 #include "model/payload_strings.h"
 #include "output/timeline/slice_arguments.h"

@@ -7,8 +7,8 @@
 
 namespace gpuprof::output {
 
-/// Encodes what the page shows of a selected box, for web/box_details.js. The page unpacks a block
-/// of these only when one of its boxes is selected.
+/// Encodes what the page shows of a selected box, for web/data/box_details.js. The page unpacks a
+/// block of these only when one of its boxes is selected.
 class BoxDetails {
  public:
   /// `layers` may be null.

@@ -2,7 +2,7 @@
 
 #include <zlib.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "output/verdicts/ci_reports.h"
 
 namespace gpuprof::output {

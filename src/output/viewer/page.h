@@ -14,8 +14,8 @@
 
 namespace gpuprof::output {
 
-/// An HTML file of the viewer and numbered blocks of data, which web/blocks.js unpacks. Blocks are
-/// deflated and in base64, so nothing from a trace is ever parsed as markup.
+/// An HTML file of the viewer and numbered blocks of data, which web/data/blocks.js unpacks. Blocks
+/// are deflated and in base64, so nothing from a trace is ever parsed as markup.
 class Page {
  public:
   using MakeBlock = std::function<std::string()>;
@@ -40,7 +40,7 @@ struct WebAsset {
 extern const WebAsset kViewerScript;
 extern const WebAsset kViewerStyle;
 
-/// A table with its column types, for web/table.js.
+/// A table with its column types, for web/widgets/table.js.
 nlohmann::ordered_json page_table(const Table& table);
 
 /// Whole numbers as varints. Values of a kind go in one column, where they deflate best.

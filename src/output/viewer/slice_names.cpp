@@ -1,7 +1,7 @@
 #include "output/viewer/slice_names.h"
 
-#include "base/json.h"
-#include "base/text.h"
+#include "base/json/json.h"
+#include "base/text/text.h"
 #include "model/names.h"
 
 namespace gpuprof::output {

@@ -1,4 +1,4 @@
-#include "base/json.h"
+#include "base/json/json.h"
 #include "output/viewer/page.h"
 #include "output/viewer/slice_names.h"
 

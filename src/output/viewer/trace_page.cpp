@@ -1,6 +1,6 @@
 #include "base/bytes.h"
-#include "base/console.h"
-#include "base/json.h"
+#include "base/json/json.h"
+#include "base/system/console.h"
 #include "output/reports/report.h"
 #include "output/verdicts/diagnosis_report.h"
 #include "output/viewer/box_details.h"
@@ -156,7 +156,7 @@ void write_trace_page(const Analysis& analysis, const ExportOptions& options, Si
     return {{"key", cause.key}, {"label", cause.label}};
   };
   Page page;
-  // The members are those of TraceContents in web/contents.js.
+  // The members are those of TraceContents in web/data/contents.js.
   const Json contents = {
       {"page", "trace"},
       {"title", page_title(analysis.trace())},

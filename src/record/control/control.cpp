@@ -8,8 +8,8 @@
 #include <algorithm>
 
 #include "base/bytes.h"
-#include "base/sorting.h"
-#include "base/text.h"
+#include "base/containers/sorting.h"
+#include "base/text/text.h"
 
 namespace gpuprof::record {
 namespace {

@@ -1,6 +1,6 @@
 #include "record/control/options.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "inject/spool/process_status.h"
 #include "record/launch/launch_plan.h"
 

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "record/launch/target.h"
 
 namespace gpuprof::record {

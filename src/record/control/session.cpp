@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/console.h"
-#include "base/text.h"
+#include "base/system/console.h"
+#include "base/text/text.h"
 #include "record/control/output_name.h"
 #include "record/control/window_controller.h"
 #include "record/cpu/cpu_watch.h"

@@ -1,6 +1,6 @@
 #include "record/control/window_controller.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace gpuprof::record {
 namespace {

@@ -1,6 +1,6 @@
 #include "record/cpu/cpu_watch.h"
 
-#include "base/console.h"
+#include "base/system/console.h"
 
 namespace gpuprof::record {
 namespace {

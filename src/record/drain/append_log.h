@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/bytes.h"
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace gpuprof::record {
 

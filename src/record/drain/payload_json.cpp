@@ -3,7 +3,7 @@
 #include <bit>
 #include <cmath>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "inject/spool/payload_types.h"
 #include "model/payload_strings.h"
 #include "record/drain/row_decoder.h"

@@ -1,6 +1,6 @@
 #include "record/drain/range_matcher.h"
 
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 
 namespace gpuprof::record {
 namespace {

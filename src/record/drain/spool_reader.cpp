@@ -1,7 +1,7 @@
 #include "record/drain/spool_reader.h"
 
-#include "base/lists.h"
-#include "base/sorting.h"
+#include "base/containers/lists.h"
+#include "base/containers/sorting.h"
 
 namespace gpuprof::spool {
 namespace {

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/output.h"
+#include "base/system/output.h"
 #include "record/cpu/cpu_rows.h"
 #include "record/launch/launch_plan.h"
 

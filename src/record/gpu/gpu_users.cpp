@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "inject/spool/process_status.h"
 
 namespace gpuprof::record {

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "base/console.h"
-#include "base/text.h"
+#include "base/system/console.h"
+#include "base/text/text.h"
 #include "record/control/output_name.h"
 #include "record/launch/target.h"
 

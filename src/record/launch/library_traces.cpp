@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "record/launch/launch_plan.h"
 
 namespace gpuprof::record {

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <string>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "record/control/control.h"
 #include "record/launch/launch_plan.h"
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace gpuprof::record {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "inject/spool/layout.h"
 
 namespace gpuprof::record {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "inject/spool/layout.h"
 #include "model/trace.h"
 

@@ -4,7 +4,7 @@
 
 #include <cinttypes>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "inject/spool/clock.h"
 #include "model/call_stacks.h"
 #include "model/names.h"

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace gpuprof::record::sampling {
 

@@ -8,7 +8,7 @@
 #include <atomic>
 #include <charconv>
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "inject/spool/clock.h"
 
 namespace gpuprof::record::sampling {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 namespace gpuprof::record::sampling {
 

@@ -10,7 +10,7 @@
 #include <bit>
 
 #include "base/bytes.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "inject/spool/clock.h"
 
 namespace gpuprof::record::sampling {

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/bytes.h"
-#include "base/lists.h"
+#include "base/containers/lists.h"
 #include "inject/spool/process_status.h"
 
 namespace gpuprof::record::sampling {

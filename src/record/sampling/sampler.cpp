@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/bytes.h"
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 #include "inject/spool/clock.h"
 #include "record/sampling/process_tree.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/dense_index.h"
+#include "base/containers/dense_index.h"
 #include "record/sampling/address_space.h"
 #include "record/sampling/jit_names.h"
 #include "record/sampling/kernel_record.h"

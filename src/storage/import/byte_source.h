@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "base/file.h"
+#include "base/system/file.h"
 
 struct z_stream_s;
 

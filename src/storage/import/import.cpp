@@ -5,8 +5,8 @@
 
 #include <filesystem>
 
-#include "base/parallel.h"
-#include "base/text.h"
+#include "base/system/parallel.h"
+#include "base/text/text.h"
 #include "model/merge.h"
 #include "storage/import/importer.h"
 #include "storage/trace_file/file_reader.h"

@@ -8,7 +8,7 @@
 #include <ctime>
 #include <map>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/identities.h"
 #include "storage/import/importer.h"
 

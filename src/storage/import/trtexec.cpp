@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/json.h"
-#include "base/text.h"
+#include "base/json/json.h"
+#include "base/text/text.h"
 #include "storage/import/import.h"
 
 namespace gpuprof::storage {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/bytes.h"
-#include "base/file.h"
+#include "base/system/file.h"
 #include "storage/sqlite/stored_value.h"
 
 namespace gpuprof::storage {

@@ -6,8 +6,8 @@
 #include <array>
 
 #include "base/error.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "base/text/text.h"
+#include "base/text/units.h"
 #include "storage/sqlite/file_format.h"
 
 namespace gpuprof::storage {

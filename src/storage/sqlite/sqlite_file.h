@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "storage/sqlite/database.h"
 
 namespace gpuprof::storage {

@@ -2,8 +2,8 @@
 
 #include <atomic>
 
-#include "base/parallel.h"
-#include "base/text.h"
+#include "base/system/parallel.h"
+#include "base/text/text.h"
 #include "model/reader.h"
 #include "storage/sqlite/table_scan.h"
 #include "storage/trace_file/global_id.h"

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdio>
 
-#include "base/output.h"
+#include "base/system/output.h"
 #include "storage/trace_file/trace_writer.h"
 
 namespace gpuprof::storage {

@@ -1,6 +1,6 @@
 #include "storage/trace_file/nvtx_columns.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/payload_strings.h"
 #include "model/reader.h"
 

@@ -2,7 +2,7 @@
 
 #include <sqlite3.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "storage/trace_file/file_reader.h"
 #include "storage/trace_file/schema.h"
 

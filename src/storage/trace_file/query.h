@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/string_pool.h"
+#include "base/containers/string_pool.h"
 #include "storage/sqlite/database.h"
 
 namespace gpuprof::storage {

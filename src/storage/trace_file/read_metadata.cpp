@@ -1,4 +1,4 @@
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/secrets/secrets.h"
 #include "storage/trace_file/file_reader.h"
 #include "storage/trace_file/schema.h"

@@ -1,7 +1,7 @@
 
 #include <set>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/payload_strings.h"
 #include "storage/trace_file/trace_writer.h"
 

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "events/registry.h"
 #include "storage/sqlite/database.h"
 

@@ -1,6 +1,6 @@
 #include "storage/trace_file/stored_identities.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace gpuprof::storage {
 namespace {

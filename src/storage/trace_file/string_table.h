@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/string_pool.h"
+#include "base/containers/string_pool.h"
 #include "storage/sqlite/table_scan.h"
 
 namespace gpuprof::storage {

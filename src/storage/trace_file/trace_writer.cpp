@@ -1,6 +1,6 @@
 #include "storage/trace_file/trace_writer.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "storage/sqlite/database.h"
 
 namespace gpuprof::storage {

@@ -1,6 +1,6 @@
 // The part of TraceWriter that describes the run: processes, devices, settings and enums.
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "storage/trace_file/trace_writer.h"
 
 namespace gpuprof::storage {

@@ -7,7 +7,7 @@
 #include <random>
 
 #include "analysis/ncu/hot_kernels.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "trace_builder.h"
 
 namespace gpuprof::analysis {

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 
 namespace gpuprof::analysis {
 namespace {

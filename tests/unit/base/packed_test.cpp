@@ -1,4 +1,4 @@
-#include "base/packed.h"
+#include "base/containers/packed.h"
 
 #include <gtest/gtest.h>
 

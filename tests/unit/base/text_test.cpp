@@ -1,8 +1,8 @@
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include <gtest/gtest.h>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "gpuprof/error.h"
 
 namespace gpuprof {

@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "analysis/selection/selection.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "spooled_run.h"
 #include "storage/import/import.h"
 #include "storage/trace_file/trace_writer.h"

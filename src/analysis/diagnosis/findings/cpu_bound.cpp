@@ -5,7 +5,7 @@
 #include "analysis/cpu/cpu_profile.h"
 #include "analysis/cpu/thread_times.h"
 #include "analysis/diagnosis/findings/rules.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/names.h"
 
 namespace gpuprof::analysis::rules {

@@ -6,7 +6,7 @@
 
 #include "analysis/diagnosis/findings/rules.h"
 #include "analysis/diagnosis/sampled.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace gpuprof::analysis::rules {
 namespace {

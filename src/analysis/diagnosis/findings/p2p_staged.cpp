@@ -2,7 +2,7 @@
 
 #include "analysis/diagnosis/findings/rules.h"
 #include "analysis/diagnosis/staged_copies.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace gpuprof::analysis::rules {
 namespace {

@@ -1,5 +1,5 @@
 #include "analysis/diagnosis/findings/rules.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace gpuprof::analysis::rules {
 

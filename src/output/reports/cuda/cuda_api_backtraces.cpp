@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "analysis/cpu/cpu_profile.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/names.h"
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"

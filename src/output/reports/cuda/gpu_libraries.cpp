@@ -2,8 +2,8 @@
 
 #include "analysis/core/library_use.h"
 #include "analysis/selection/selection.h"
-#include "base/json_cursor.h"
-#include "base/text.h"
+#include "base/json/json_cursor.h"
+#include "base/text/text.h"
 #include "output/reports/registry.h"
 
 namespace gpuprof::output::reports {

@@ -6,7 +6,7 @@
 
 #include "analysis/core/statistics.h"
 #include "analysis/tensorrt/layer_link.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 

@@ -7,7 +7,7 @@
 
 #include "analysis/core/statistics.h"
 #include "analysis/cpu/cpu_profile.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/names.h"
 #include "output/reports/registry.h"
 

@@ -1,12 +1,12 @@
-import { parseJson, readBlock } from "./blocks.js";
-import { showDiff } from "./diff_page.js";
-import { helpButton } from "./help.js";
-import { overviewTab } from "./overview_tab.js";
-import { Session } from "./session.js";
-import { showShell } from "./shell.js";
-import { tablesTab } from "./tables_tab.js";
-import { timelineTab } from "./timeline_tab.js";
-import { Trace } from "./trace.js";
+import { parseJson, readBlock } from "./data/blocks.js";
+import { showDiff } from "./pages/diff_page.js";
+import { helpButton } from "./widgets/help.js";
+import { overviewTab } from "./pages/overview_tab.js";
+import { Session } from "./data/session.js";
+import { showShell } from "./widgets/shell.js";
+import { tablesTab } from "./pages/tables_tab.js";
+import { timelineTab } from "./pages/timeline_tab.js";
+import { Trace } from "./data/trace.js";
 
 /** @param {TraceContents} contents */
 async function showTrace(contents) {

@@ -1,6 +1,6 @@
 // Walks a PyTorch profiler file in pieces, so that its size does not matter.
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "storage/import/byte_source.h"
 #include "storage/import/importer.h"
 #include "storage/import/kineto/kineto_events.h"

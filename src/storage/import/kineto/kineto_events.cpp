@@ -1,6 +1,6 @@
 #include "storage/import/kineto/kineto_events.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "model/names.h"
 #include "storage/import/importer.h"
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "base/json_cursor.h"
+#include "base/json/json_cursor.h"
 #include "model/identities.h"
 
 namespace gpuprof::storage {

@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "output/reports/report.h"
 #include "storage/import/import.h"
 
