@@ -346,7 +346,18 @@ def test_the_recording_questions_on_made_up_records(kit):
     stand_in(kit, "peer_copy", "bytes=64", plain=[*devices, *copies, line("sleep", ns=3 * MS)])
     # Kernels that end as they start are not of the 5 ms that the probe asks for.
     spins = [text for n in range(1, 21) for text in in_range("spin", kernels([n]))]
-    stand_in(kit, "timed_spins", **{"20": spins, "1": kernels([1])})
+    loading = [
+        line("overhead", kind=4 << 16, id=1, start=MS, end=2 * MS),
+        line("jit", operation=3, id=1, start=2 * MS, end=3 * MS),
+    ]
+    stand_in(kit, "timed_spins", **{"20": spins, "1": [*kernels([1]), *loading]})
+    events = []
+    for n in range(1, 101):
+        events.append(line("call", name="cudaEventRecord_v3020", id=n, start="now", end="now"))
+        events.append(line("event", id=n, event=1 + n % 2))
+        if n > 1:
+            events.append(line("sync", type=1, id=100 + n, event=2 - n % 2, start=n, end=n + 1))
+    stand_in(kit, "busy_window", plain=events)
     stand_in(kit, "takeover", plain=[line("switch", kind=10), line("launch", name="k", repeat=9)])
     put(Path("tools/nvidia-smi"), "#!/bin/sh\necho 'GPU 0: A (UUID: GPU-ab)'")
     outcomes = (done := run_kit(kit, "--only", "recording", status=1, env=doubled_gpu())).outcomes

@@ -67,6 +67,22 @@ def test_flush_during_a_capture() -> None:
     assert not trace.rows(f"{unknown} EXCEPT SELECT node FROM graph_nodes"), "a node was not seen"
 
 
+def test_cuda_events() -> None:
+    trace, _ = profile("events", "--cuda-event-trace=true", needs.program("busy_window"))
+    recorded = "SELECT count(*) FROM cuda_events JOIN calls c USING (correlation)"
+    assert trace.rows(f"{recorded} WHERE c.name LIKE 'cudaEventRecord%'") == [(100,)]
+    waits = "SELECT count(*) FROM syncs WHERE event_id IN (SELECT event_id FROM cuda_events)"
+    assert trace.rows(waits) == [(99,)], "a wait does not name its event"
+
+
+def test_loading_and_jit() -> None:
+    env = {"CUDA_FORCE_PTX_JIT": "1", "CUDA_CACHE_DISABLE": "1", "CUDA_MODULE_LOADING": "LAZY"}
+    trace, _ = profile("jit", needs.program("timed_spins"), 1, 1, 0, env=env)
+    names = [name for (name,) in trace.rows("SELECT name FROM cuda_overheads WHERE duration > 0")]
+    for part in ("JIT", "Loading"):
+        assert any(part in name for name in names), f"no record of {part} in {set(names)}"
+
+
 @pytest.mark.question("Is another user of CUPTI noticed, and a long kernel not taken for one?")
 def test_takeover() -> None:
     long_kernel, _ = profile("long", needs.program("timed_spins"), 1, 2000, 0)
