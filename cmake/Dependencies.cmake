@@ -72,9 +72,9 @@ else()
   add_library(gpuprof::fmt ALIAS fmt::fmt)
 endif()
 
-# Optional. Without it, kernel names over 1,024 bytes stay mangled.
-find_library(LIBIBERTY_LIBRARY iberty)
-find_path(LIBIBERTY_INCLUDE_DIR libiberty/demangle.h)
+# The C++ runtime's demangler refuses names over 1,024 bytes, and puts no bound on what it writes.
+find_library(LIBIBERTY_LIBRARY iberty REQUIRED)
+find_path(LIBIBERTY_INCLUDE_DIR libiberty/demangle.h REQUIRED)
 
 # NVIDIA's libraries are loaded at run time, so only their headers are needed. They are the same for
 # every processor, so a cross build takes them from outside its sysroot.

@@ -46,10 +46,7 @@ set_source_files_properties(analysis/compare/budget_file.cpp PROPERTIES COMPILE_
 target_compile_options(gpuprof_machine PRIVATE ${cold_code})
 target_compile_options(gpuprof_cli PRIVATE ${cold_code})
 
-if(LIBIBERTY_LIBRARY AND LIBIBERTY_INCLUDE_DIR)
-  target_compile_definitions(gpuprof_model PRIVATE GPUPROF_HAVE_LIBIBERTY)
-  target_link_libraries(gpuprof_model PRIVATE ${LIBIBERTY_LIBRARY})
-endif()
+target_link_libraries(gpuprof_model PRIVATE ${LIBIBERTY_LIBRARY})
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS machine/selftest/kernels.ptx)
 file(READ machine/selftest/kernels.ptx ptx)

@@ -1,141 +1,10 @@
 #include "model/names.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
 
 #include "base/text/text.h"
 
-#ifdef GPUPROF_HAVE_LIBIBERTY
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
-#else
-#include <cxxabi.h>
-#endif
-
 namespace gpuprof {
-namespace {
-
-bool opens(char c) { return c == '(' || c == '<' || c == '[' || c == '{'; }
-bool closes(char c) { return c == ')' || c == '>' || c == ']' || c == '}'; }
-
-/// Where the bracket opens that the last character closes.
-size_t last_group_start(std::string_view text) {
-  const char close = text.back();
-  const char open = close == ')' ? '(' : '<';
-  int depth = 0;
-  int parentheses = 0;
-  for (size_t at = text.size(); at-- > 0;) {
-    // Within parentheses, < and > may be operators.
-    if (close == '>') parentheses += (text[at] == ')' ? 1 : 0) - (text[at] == '(' ? 1 : 0);
-    if (parentheses > 0) continue;
-    if (text[at] == close) ++depth;
-    if (text[at] == open && --depth == 0) return at;
-  }
-  return std::string_view::npos;
-}
-
-std::string_view without_last_group(std::string_view text, char close) {
-  if (!text.ends_with(close)) return text;
-  const size_t start = last_group_start(text);
-  return start == std::string_view::npos || start == 0 ? text : text.substr(0, start);
-}
-
-std::string_view without_return_type(std::string_view text) {
-  return text.starts_with("void ") ? text.substr(5) : text;
-}
-
-std::string without_anonymous_namespaces(std::string_view text) {
-  std::string out(text);
-  for (const std::string_view marker : {"(anonymous namespace)::", "<unnamed>::"}) {
-    for (size_t at = 0; (at = out.find(marker, at)) != std::string::npos;)
-      out.erase(at, marker.size());
-  }
-  return out;
-}
-
-std::string without_namespaces(std::string_view text) {
-  std::string out;
-  const auto in_word = [&] { return !out.empty() && is_identifier_character(out.back()); };
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text.substr(at, 2) == "::" && in_word()) {
-      while (in_word()) out.pop_back();
-      ++at;
-    } else {
-      out += text[at];
-    }
-  }
-  return out;
-}
-
-/// Replaces what lies more than `levels` brackets deep with an ellipsis.
-std::string collapse_brackets(std::string_view text, int levels) {
-  std::string out;
-  int depth = 0;
-  for (const char c : text) {
-    if (closes(c) && depth > 0) --depth;
-    if (depth <= levels) out += c;
-    if (opens(c) && ++depth == levels + 1) out += "…";
-  }
-  return out;
-}
-
-/// nsys spells the template argument 4 as "(int)4".
-std::string without_casts(std::string_view text) {
-  std::string out;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '(') {
-      const size_t close = text.find_first_of("()", at + 1);
-      if (close != std::string_view::npos && close + 1 < text.size() && is_digit(text[close + 1])) {
-        at = close;
-        continue;
-      }
-    }
-    out += text[at];
-  }
-  return out;
-}
-
-}  // namespace
-
-std::string demangle(std::string_view name) {
-  // The demangler's stack grows with the name.
-  constexpr size_t kLongestName = 16384;
-  std::string mangled(name);
-  if (!name.starts_with("_Z") || name.size() > kLongestName) return mangled;
-#ifdef GPUPROF_HAVE_LIBIBERTY
-  // The C++ runtime's demangler refuses names over 1,024 bytes, which CUTLASS kernels have.
-  char* plain = cplus_demangle_v3(mangled.c_str(), DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT);
-#else
-  char* plain = abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr);
-#endif
-  const std::unique_ptr<char, decltype(&std::free)> owner(plain, &std::free);
-  return plain != nullptr ? plain : mangled;
-}
-
-std::string_view kernel_base_name(std::string_view demangled) {
-  const std::string_view name = without_last_group(without_last_group(demangled, ')'), '>');
-  if (name.size() == demangled.size() && !contains(name, "::")) return demangled;
-  const size_t qualifier = name.find_last_of(": ");
-  const std::string_view base =
-      name.substr(qualifier == std::string_view::npos ? 0 : qualifier + 1);
-  return base.empty() ? demangled : base;
-}
-
-std::string shorten_signature(std::string_view demangled, size_t width) {
-  const auto fits = [width](const std::string& text) { return display_width(text) <= width; };
-  std::string name = without_casts(
-      without_anonymous_namespaces(without_return_type(without_last_group(demangled, ')'))));
-  if (fits(name)) return name;
-  name = without_namespaces(name);
-  // The first levels tell one instance of a template from another; below them it is mostly noise.
-  constexpr int kMostLevels = 4;
-  for (int levels = kMostLevels; levels >= 1; --levels) {
-    std::string collapsed = collapse_brackets(name, levels);
-    if (fits(collapsed)) return collapsed;
-  }
-  return clip_to_width(collapse_brackets(name, 1), width);
-}
 
 std::string fold_pytorch_ids(std::string_view name) {
   std::string out(name);
@@ -188,9 +57,25 @@ std::vector<std::string> words_of_name(std::string_view name) {
   return words;
 }
 
+bool matches_kernel(const std::string& pattern, std::string_view name) {
+  return contains(name, pattern) || matches_glob(pattern, name) ||
+         matches_glob(pattern, kernel_base_name(name));
+}
+
 bool is_communication_kernel(std::string_view name) {
+  // torch.compile names a local kernel after the operators around it, collectives included.
+  if (name.starts_with("triton_") && contains(name, "_fused_")) return false;
+  // The function and its namespaces. Template arguments only name the types that it works on.
   const std::string_view base = kernel_base_name(name);
-  return base.starts_with("nccl") || base.starts_with("rccl");
+  const std::string words =
+      " " + join(words_of_name(name.substr(0, base.data() - name.data() + base.size())), " ") + " ";
+  // These reduce within one GPU, prepare for a collective, or hide one behind their own work.
+  if (contains_any(words, {" block all", " warp all", " layout ", " gemm ", " matmul "})) return false;
+  return contains_any(words, {" nccl", " rccl", " msccl", " nvshmem", " deep ep ", " userbuffers ",
+                              " allreduce", " all reduce ", " allgather", " all gather ",
+                              " reducescatter", " reduce scatter ", " alltoall", " all to all ",
+                              " sendrecv ", " pushrecv ", " pullrecv ", " cross device ",
+                              " multimem ", " on stream kernel "});
 }
 
 }  // namespace gpuprof

@@ -6,17 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "model/signatures.h"
+
 namespace gpuprof {
-
-/// The C++ spelling of a mangled name; any other name as it is.
-std::string demangle(std::string_view name);
-
-/// "void ns::scale<float>(float*, int)" gives "scale".
-std::string_view kernel_base_name(std::string_view demangled);
-
-/// A C++ signature cut down for a person: the parameters and return type go first, then the
-/// deepest template arguments, then namespaces, until it fits `width`.
-std::string shorten_signature(std::string_view demangled, size_t width);
 
 /// Drops the ", seq = N" and ", op_id = N" with which PyTorch makes every range's name unique.
 std::string fold_pytorch_ids(std::string_view name);
@@ -27,7 +19,8 @@ std::string fold_numbers(std::string_view name);
 /// In lower case: "--db.accessToken2" gives "db", "access" and "token".
 std::vector<std::string> words_of_name(std::string_view name);
 
-/// True for the kernels of NCCL and its ROCm twin.
+/// True for the kernels of NCCL, RCCL, MSCCL, NVSHMEM and DeepEP, and for those named after a
+/// collective, as vLLM's and SGLang's are. Analyses ask TraceFacts::communicates().
 bool is_communication_kernel(std::string_view name);
 
 /// True if the name is the pattern, or matches it with * and ?.
@@ -35,5 +28,8 @@ inline bool matches_glob(const std::string& pattern, std::string_view name) {
   return pattern == name || (pattern.find_first_of("*?") != std::string::npos &&
                              fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0);
 }
+
+/// As `--kernel` takes a pattern: any part of the name, or with * and ? all of it or its base.
+bool matches_kernel(const std::string& pattern, std::string_view name);
 
 }  // namespace gpuprof

@@ -28,6 +28,8 @@ struct Diagnostic {
 
   /// The message, after the process that it is about.
   std::string text() const;
+  /// True for what a reader of results must be told. The rest was for whoever recorded.
+  bool bears_on_results() const;
   void serialize(auto& archive) { archive(severity, code, message, count, pid); }
 };
 
@@ -121,6 +123,11 @@ inline constexpr Nanos kTimeLimit{(int64_t{1} << 62) - 1};
 inline bool is_plausible(Interval time) {
   return time.start > -kTimeLimit && time.start <= time.end && time.end < kTimeLimit;
 }
+
+/// Notes a fault that `count` things have, if any do. If they are 1% or more of `out_of`, it is a
+/// loss, which fails a gate.
+void note_fault(Recording& recording, const char* code, uint64_t count, uint64_t out_of,
+                std::string message);
 
 /// Notes how many events a reader left out for their times, if any.
 void note_impossible_times(Recording& recording, uint64_t count);

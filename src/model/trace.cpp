@@ -1,5 +1,8 @@
 #include "model/trace.h"
 
+#include "base/text/text.h"
+#include "model/names.h"
+
 namespace gpuprof {
 
 static_assert(std::ranges::all_of(kKinds, [](const Kind* kind) {
@@ -12,11 +15,35 @@ std::string Diagnostic::text() const {
   return pid ? fmt::format("process {}: {}", *pid, message) : message;
 }
 
+bool Diagnostic::bears_on_results() const {
+  return severity == Severity::kLoss || (code == "no-cuda" && pid) ||
+         (severity == Severity::kWarning &&
+          is_one_of(code, {"no-wall-clock", "wrong-type", "unresolved-names", "misdated",
+                           "before-launch", "impossible-duration", "no-gpu-work", "malformed",
+                           "guessed-rank", "unread-columns", "bad-cells", "no-index",
+                           "out-of-order", "unbalanced-ranges"}));
+}
+
+void note_fault(Recording& recording, const char* code, uint64_t count, uint64_t out_of,
+                std::string message) {
+  if (count == 0) return;
+  // A trace that was converted holds what was found then.
+  if (find_by(recording.diagnostics, &Diagnostic::message, message) != nullptr) return;
+  recording.diagnostics.push_back({100 * count >= out_of ? Severity::kLoss : Severity::kWarning, code,
+                                   std::move(message), count});
+}
+
 void note_impossible_times(Recording& recording, uint64_t count) {
   if (count > 0)
     recording.diagnostics.push_back(
         {Severity::kLoss, "bad-time",
          counted(count, "event") + " with missing or impossible times left out", count});
+}
+
+bool TraceFacts::communicates(StringId kernel) const {
+  const auto matches = [&](auto& pattern) { return matches_kernel(pattern, strings[kernel]); };
+  return is_communication_kernel(strings[kernel]) ||
+         std::ranges::any_of(communication_patterns, matches);
 }
 
 size_t TraceFacts::owner_field(const Kind& kind) {

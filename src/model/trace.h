@@ -39,7 +39,10 @@ struct TraceFacts {
   /// Set in a selection of idle time: when each process's GPUs were idle, in order. Calls and
   /// ranges are still whole, and summaries count only this much of them.
   std::optional<IdVector<ProcessId, std::vector<Interval>>> idle_times;
+  /// More kernels that count as communication, as matches_kernel() takes them.
+  std::vector<std::string> communication_patterns;
 
+  bool communicates(StringId kernel) const;
   const Process& process_of(ThreadId thread) const { return processes[threads[thread].process]; }
   GpuId gpu_of(const GpuOp& op) const { return streams[op.stream].gpu; }
   ProcessId process_id(ThreadId thread) const { return threads[thread].process; }

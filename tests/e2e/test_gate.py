@@ -253,7 +253,7 @@ def test_budgets_saved_on_windows():
     text = "\ufeff[[kernel]]\r\nname = 'gemm'\r\nmax_count = 9\r\n"
     assert check(text, run("a.json"), status=1)[0]["Line"] == 3
     Path("b.toml").write_bytes(text.encode("utf-16-le"))
-    assert "save it as UTF-8" in error_of("check", "--budget", "b.toml", "a.json")
+    assert "FAIL" in gpuprof("check", "--budget", "b.toml", "a.json", status=1).stdout
 
 
 def test_a_starting_budget_and_junit_keep_odd_names():

@@ -38,9 +38,7 @@ bool is_named_exactly(const Tally& tally, const std::string& name) {
 }
 
 bool is_named_loosely(const Tally& tally, const std::string& name) {
-  if (tally.subject == Subject::kKernel)
-    return contains(tally.name, name) || matches_glob(name, tally.name) ||
-           matches_glob(name, kernel_base_name(tally.name));
+  if (tally.subject == Subject::kKernel) return matches_kernel(name, tally.name);
   if (tally.subject == Subject::kCopy) return tally.name == fmt::format("[CUDA memcpy {}]", name);
   return matches_glob(name, tally.name) || matches_glob(name, tally.alias);
 }

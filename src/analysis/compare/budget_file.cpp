@@ -142,8 +142,6 @@ Budget read_budget(const std::string& path, const toml::table& document) {
 }  // namespace
 
 Budget parse_budget(std::string_view text, const std::string& path) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
-    fail("{}:1: the file is UTF-16; save it as UTF-8", path);
   try {
     return read_budget(path, toml::parse(text));
   } catch (const toml::parse_error& error) {

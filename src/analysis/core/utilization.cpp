@@ -1,7 +1,5 @@
 #include "analysis/core/utilization.h"
 
-#include "model/names.h"
-
 namespace gpuprof::analysis {
 
 Utilization measure_utilization(const Trace& trace, std::span<const OpId> ops) {
@@ -14,7 +12,7 @@ Utilization measure_utilization(const Trace& trace, std::span<const OpId> ops) {
     const GpuOp& op = trace.ops[id];
     result.span.include(op.time);
     const bool is_communication = communicates.get(op.name, [&] {
-      return static_cast<char>(is_communication_kernel(trace.strings[op.name]));
+      return static_cast<char>(trace.communicates(op.name));
     }) != 0;
     (op.kind == OpKind::kCopy ? result.copy
      : is_communication       ? result.communication

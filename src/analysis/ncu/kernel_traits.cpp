@@ -36,15 +36,20 @@ constexpr auto kKindHints = std::to_array<NameHint>({
 constexpr auto kTypeHints = std::to_array<NameHint>({
     {"fp4", "e2m1 fp4"},
     {"fp8", "e4m3 e5m2 fp8 float8"},
-    {"bf16", "bf16 bfloat16"},
+    {"bf16", "bf16 bfloat16 nvjet_t"},
     {"tf32", "tf32"},
     {"int8", "int8 i8i8 i8816 i16832 imma igemm icudnn"},
-    {"fp16", "f16 fp16 half h884 h1688 h16816 hgemm hcudnn"},
+    // Beside hmma, 884 and 16816, an "fp32" or "s" is the accumulator's type.
+    {"fp16", "f16 fp16 half h884 h1688 h16816 hgemm hcudnn hmma s884 s16816 nvjet_h"},
     {"fp64", "dgemm dgemv d884 f64 fp64 <double double, double> double*"},
     {"fp32", "sgemm scudnn f32 fp32 <float float, float> float*"},
 });
 
-std::optional<std::string_view> first_hint(std::string_view name, std::span<const NameHint> hints) {
+std::optional<std::string_view> first_hint(std::string name, std::span<const NameHint> hints) {
+  // Words that hold a hint by chance, as in a mangled name's types.
+  for (const std::string_view word : {"reduced", "fbgemm", "pooled", "mempool"}) {
+    for (size_t at = 0; (at = name.find(word, at)) != std::string::npos;) name[at + word.size() / 2] = ' ';
+  }
   for (const NameHint& hint : hints) {
     for (const std::string& part : split(hint.parts, ' ')) {
       if (contains(name, part)) return hint.label;
@@ -56,14 +61,15 @@ std::optional<std::string_view> first_hint(std::string_view name, std::span<cons
 }  // namespace
 
 KernelTraits infer_kernel_traits(std::string_view demangled_name) {
-  const std::string name = to_lower(demangled_name);
+  // Parameters name only types, such as a ReducedDivisor.
+  const std::string name = to_lower(without_parameters(demangled_name));
   KernelTraits traits;
   if (is_communication_kernel(demangled_name)) traits.kind = "communication";
   // The function's own name says more than those of its template arguments.
   if (!traits.kind)
     traits.kind = first_hint(to_lower(kernel_base_name(demangled_name)), kKindHints);
   if (!traits.kind) traits.kind = first_hint(name, kKindHints);
-  traits.data_type = first_hint(name, kTypeHints);
+  traits.data_type = first_hint(to_lower(demangled_name), kTypeHints);
 
   const bool multiplies =
       traits.kind == "gemm" || traits.kind == "convolution" || traits.kind == "attention";
@@ -78,21 +84,12 @@ KernelTraits infer_kernel_traits(std::string_view demangled_name) {
 }
 
 bool waits_for_other_gpus(std::string_view demangled_name) {
-  if (is_communication_kernel(demangled_name)) return true;
-  // torch.compile names a local kernel after the operators around it, collectives included.
   if (demangled_name.starts_with("triton_") && contains(demangled_name, "_fused_")) return false;
-  // The function and its namespaces. Template arguments only name the types that it works on.
-  const std::string_view base = kernel_base_name(demangled_name);
-  const std::string_view name =
-      demangled_name.substr(0, base.data() - demangled_name.data() + base.size());
-  const std::string words = " " + join(words_of_name(name), " ") + " ";
-  const bool names_library =
-      contains_any(words, {" nccl", " rccl", " msccl", " nvshmem", " deep ep ", " userbuffers "});
-  const bool names_collective = contains_any(
-      words, {" allreduce", " all reduce ", " allgather", " all gather ", " reducescatter",
-              " reduce scatter ", " alltoall", " all to all ", " sendrecv ", " pushrecv ",
-              " pullrecv ", " cross device ", " multimem "});
-  return names_library || names_collective ||
+  const std::string words = " " + join(words_of_name(kernel_base_name(demangled_name)), " ") + " ";
+  // A fused kernel counts as compute, and waits all the same.
+  const bool is_fused = contains_any(words, {" gemm ", " matmul "}) &&
+                        contains_any(words, {" all", " reduce scatter ", " reducescatter"});
+  return is_communication_kernel(demangled_name) || is_fused ||
          contains_any(words, {" barrier kernel ", " multi gpu barrier ", " wait signal "});
 }
 

@@ -116,9 +116,7 @@ IdVector<StringId, char> mark_kernel_names(const Trace& trace,
   const auto kernels = mark_wanted<uint32_t>(
       names.size(), patterns, "--kernel",
       [&](const std::string& pattern, uint32_t name) {
-        const std::string_view text = trace.strings[names[name]];
-        return contains(text, pattern) || matches_glob(pattern, text) ||
-               matches_glob(pattern, base_name(name));
+        return matches_kernel(pattern, trace.strings[names[name]]);
       },
       base_name);
 

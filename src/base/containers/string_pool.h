@@ -26,6 +26,11 @@ class StringPool {
     }));
   }
 
+  /// kNone if it was never interned.
+  StringId find(std::string_view text) const {
+    return id_at<StringId>(index_.find(text).value_or(UINT32_MAX));
+  }
+
   std::string_view operator[](StringId id) const { return index_[index_of(id)]; }
   size_t size() const { return index_.size(); }
   IdRange<StringId> ids() const { return IdRange<StringId>(size()); }

@@ -1,3 +1,4 @@
+#include "base/text/utf8.h"
 #include "base/system/file.h"
 
 #include <fcntl.h>
@@ -69,6 +70,8 @@ size_t File::read_at(void* buffer, size_t size, uint64_t offset) const {
                  static_cast<off_t>(offset + done));
   });
 }
+
+std::string File::read_text() const { return decode_text(read_to_end()); }
 
 std::string File::read_to_end() const {
   std::string content;

@@ -33,6 +33,8 @@ class File {
   size_t read(void* buffer, size_t size) const;
   size_t read_at(void* buffer, size_t size, uint64_t offset) const;
   std::string read_to_end() const;
+  /// The same for a file that a person may have saved: see decode_text().
+  std::string read_text() const;
 
   void write(std::string_view bytes) const;
   void write_at(std::string_view bytes, uint64_t offset) const;

@@ -1,9 +1,12 @@
 #include "base/text/utf8.h"
 
 #include <fmt/format.h>
+#include <iconv.h>
 
 #include <algorithm>
 #include <cstring>
+
+#include "base/error.h"
 
 namespace gpuprof {
 namespace {
@@ -29,6 +32,22 @@ std::string escape_bytes(std::string_view text, bool controls_too) {
 }
 
 }  // namespace
+
+std::string decode_text(std::string bytes) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  if (!is_utf16(bytes)) return std::move(bytes.erase(0, bytes.starts_with(kMark) ? kMark.size() : 0));
+  iconv_t converter = iconv_open("UTF-8//IGNORE", "UTF-16");
+  check_call(reinterpret_cast<intptr_t>(converter) != -1, "read", "UTF-16");
+  std::string text(bytes.size() * 3 / 2, '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  size_t in_left = bytes.size();
+  size_t out_left = text.size();
+  iconv(converter, &in, &in_left, &out, &out_left);
+  iconv_close(converter);
+  text.resize(text.size() - out_left);
+  return text;
+}
 
 char32_t decode_utf8(std::string_view sequence) {
   const auto lead = static_cast<uint8_t>(sequence[0]);

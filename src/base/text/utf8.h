@@ -5,7 +5,13 @@
 
 namespace gpuprof {
 
-inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+/// PowerShell's `>` writes UTF-16, and begins it with a byte order mark.
+inline bool is_utf16(std::string_view bytes) {
+  return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+}
+
+/// A text file's bytes as UTF-8, with no byte order mark.
+std::string decode_text(std::string bytes);
 
 /// The length of the valid UTF-8 sequence that starts `text`, or 0.
 size_t utf8_sequence_length(std::string_view text);

@@ -10,7 +10,7 @@ namespace gpuprof::cli::commands {
 namespace {
 
 analysis::Budget read_budget(const std::string& path, bool has_baseline) {
-  analysis::Budget budget = analysis::parse_budget(File::open(path, O_RDONLY).read_to_end(), path);
+  analysis::Budget budget = analysis::parse_budget(File::open(path, O_RDONLY).read_text(), path);
   for (const analysis::BudgetRule& rule : budget) {
     for (const analysis::BudgetLimit& limit : rule.limits) {
       if (limit.is_relative() && !has_baseline)

@@ -47,10 +47,8 @@ std::string reading(const std::vector<std::string>& paths) {
 
 void warn_of_losses(const Trace& trace) {
   for (const Recording& recording : trace.recordings) {
-    record::print_diagnostics(filtered(recording.diagnostics, [](const Diagnostic& note) {
-      const bool lacks_cuda = note.code == "no-cuda" && note.pid;
-      return note.severity == Severity::kLoss || note.code == "no-wall-clock" || lacks_cuda;
-    }));
+    record::print_diagnostics(
+        filtered(recording.diagnostics, std::mem_fn(&Diagnostic::bears_on_results)));
   }
 }
 

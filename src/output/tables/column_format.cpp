@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/containers/string_pool.h"
 #include "base/text/text.h"
 #include "model/names.h"
 #include "output/tables/format.h"
@@ -29,6 +30,9 @@ class ColumnWriter {
     choose_columns();
     measure();
     if (options.terminal_width) fit(*options.terminal_width);
+    for (Shown& column : columns_) {
+      if (options.terminal_width) column.shorten_names(column.width);
+    }
   }
 
   void write(Sink& sink) {
@@ -50,7 +54,9 @@ class ColumnWriter {
     sink.write_items(row_count_, [this](size_t first, size_t last, std::string& out) {
       table_.for_each_row(first, last, [&](size_t /*index*/, const Row& row) {
         append_line(out, [&](const Shown& column) {
-          return cell_text(row[column.index], column.type, column.width);
+          const std::string_view* name = column.signature_in(row);
+          return name != nullptr ? column.labels[index_of(column.names.find(*name))]
+                                 : cell_text(row[column.index], column.type, column.width);
         });
       });
     });
@@ -64,6 +70,17 @@ class ColumnWriter {
     std::string header;
     size_t width;
     bool is_text;
+    /// The distinct signatures in it, and how each is shown.
+    StringPool names = {};
+    std::vector<std::string> labels = {};
+
+    const std::string_view* signature_in(const Row& row) const {
+      return type == ColumnType::kSignature ? std::get_if<std::string_view>(&row[index]) : nullptr;
+    }
+    void shorten_names(size_t most) {
+      const auto safe = mapped(names.ids(), [&](StringId id) { return printable(names[id]); });
+      labels = shorten_signatures({safe.begin(), safe.end()}, most);
+    }
   };
 
   std::string number_text(const Cell& cell, double value, ColumnType type) const {
@@ -89,12 +106,8 @@ class ColumnWriter {
   }
 
   std::string cell_text(const Cell& cell, ColumnType type, size_t width) const {
-    if (const auto* text = std::get_if<std::string_view>(&cell)) {
-      const std::string safe = printable(*text);
-      if (type == ColumnType::kSignature)
-        return shorten_signature(safe, std::min(width, kSignatureWidthInFiles));
-      return clip_to_width(safe, width);
-    }
+    if (const auto* text = std::get_if<std::string_view>(&cell))
+      return clip_to_width(printable(*text), width);
     const std::optional<double> value = number_in(cell);
     return value ? number_text(cell, *value, type) : "";
   }
@@ -115,12 +128,21 @@ class ColumnWriter {
     table_.for_each_row(0, row_count_, [&](size_t /*index*/, const Row& row) {
       for (Shown& column : columns_) {
         if (keeps_text_widths && column.is_text) continue;
+        if (const std::string_view* name = column.signature_in(row)) {
+          column.names.intern(*name);
+          continue;
+        }
         const Cell& cell = row[column.index];
         column.width =
             std::max(column.width, display_width(cell_text(cell, column.type, SIZE_MAX)));
         column.is_text |= std::holds_alternative<std::string_view>(cell);
       }
     });
+    for (Shown& column : columns_) {
+      column.shorten_names(kSignatureWidthInFiles);
+      for (const std::string& label : column.labels)
+        column.width = std::max(column.width, display_width(label));
+    }
   }
 
   size_t total_width(size_t text_limit) const {

@@ -29,7 +29,7 @@ uint32_t SliceNames::of_slice(const Slice& slice) {
       const std::string folded = fold_pytorch_ids(text);
       return add(slice.style().category, folded, fold_numbers(folded));
     }
-    const bool communicates = slice.is_op() && is_communication_kernel(text);
+    const bool communicates = slice.is_op() && trace.communicates(name);
     return add(slice.style().category, text, communicates ? "communication" : "");
   });
 }

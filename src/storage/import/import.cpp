@@ -60,7 +60,7 @@ void start_at_first_event(Trace& trace, int64_t base) {
 class OpenedInput : public InputFile {
  public:
   explicit OpenedInput(const std::string& file_path)
-      : InputFile{file_path, std::string(4096, '\0')} {
+      : InputFile{file_path, std::string(8192, '\0')} {
     struct stat status {};
     if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
       fail("{} is {}; name a trace file", path,
@@ -69,6 +69,7 @@ class OpenedInput : public InputFile {
     head.resize(File::open(path, O_RDONLY).read(head.data(), head.size()));
     if (head.empty()) fail("{} is empty; copy or record it again", path);
     if (head.starts_with(sqlite_format::kMagic)) database = &database_.emplace(path);
+    if (database == nullptr) text = decode_text(head);
   }
 
   /// Has nsys turn its report into a database, and opens that.
@@ -92,9 +93,11 @@ OpenTrace::OpenTrace(const std::string& path, const ImportOptions& options)
   if (is_native(input)) {
     reader_ = std::make_unique<FileReader>(*input.database, trace_);
   } else {
+    refuse_look_alike(input);
     const auto* importer = find_first(kImporters, [&](auto& each) { return each.accepts(input); });
     if (importer == nullptr)
-      fail("{} is {}not a trace; gpuprof reads its own, Nsight Systems', nvprof's and PyTorch's",
+      fail("{} is {}not a trace; gpuprof reads its own, Nsight Systems', nvprof's and PyTorch's, "
+           "and the CSV of nvidia-smi --query-gpu",
            path, input.database != nullptr ? "a database, but " : "");
     trace_ = importer->read(input);
     reader_ = std::make_unique<Reader>(trace_);

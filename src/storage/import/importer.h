@@ -13,6 +13,8 @@ struct InputFile {
   std::string path;
   /// Its first bytes.
   std::string head;
+  /// The same as text.
+  std::string text = {};
   /// Set if it is a database.
   const SqliteFile* database = nullptr;
   ImportOptions options = {};
@@ -26,6 +28,10 @@ Trace import_nvprof(const InputFile& input);
 
 bool is_smi_log(const InputFile& input);
 Trace import_smi_log(const InputFile& input);
+
+/// Throws, with the remedy, if it is a file that people mistake for a trace.
+void refuse_look_alike(const InputFile& input);
+[[noreturn]] void refuse_xla_trace(const std::string& path);
 
 bool is_nsys_report(const InputFile& input);
 /// Has the user's nsys turn a report into a database in `scratch`, and returns its path.

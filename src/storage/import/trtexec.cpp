@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <iconv.h>
 
 #include <algorithm>
 #include <cmath>
@@ -10,28 +9,6 @@
 
 namespace gpuprof::storage {
 namespace {
-
-/// The byte order mark tells the order. What is no character is dropped.
-std::string from_utf16(std::string bytes) {
-  iconv_t converter = iconv_open("UTF-8//IGNORE", "UTF-16");
-  check_call(reinterpret_cast<intptr_t>(converter) != -1, "read", "UTF-16");
-  std::string text(bytes.size() * 3 / 2, '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  size_t in_left = bytes.size();
-  size_t out_left = text.size();
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  return text.substr(0, text.size() - out_left);
-}
-
-/// Windows editors add a byte order mark, and PowerShell's `>` writes UTF-16.
-std::string read_as_utf8(const std::string& path) {
-  std::string bytes = File::open(path, O_RDONLY).read_to_end();
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) bytes = from_utf16(bytes);
-  if (bytes.starts_with(kByteOrderMark)) bytes.erase(0, kByteOrderMark.size());
-  return bytes;
-}
 
 /// Null if `json` has no such member, or is no object.
 const Json& member(const Json& json, const char* key) {
@@ -127,7 +104,7 @@ struct TrtexecFile {
   std::vector<LayerTime> times;
 
   explicit TrtexecFile(const std::string& path) {
-    const std::string text = read_as_utf8(path);
+    const std::string text = File::open(path, O_RDONLY).read_text();
     if (!trim(text).starts_with('{') && !trim(text).starts_with('[')) return;
     Json json;
     try {

@@ -3,6 +3,8 @@
 #include <sqlite3.h>
 #include <sys/stat.h>
 
+#include <filesystem>
+
 #include "base/error.h"
 #include "base/system/file.h"
 
@@ -48,7 +50,10 @@ bool Database::has_pending_changes(const std::string& path) {
     struct stat status {};
     return stat(side_file.c_str(), &status) == 0 && status.st_size > 0;
   };
-  return has_content(path + "-wal") || has_content(path + "-journal");
+  // They lie beside the file itself, not beside a link to it.
+  std::error_code ignored;
+  const std::string real_path = std::filesystem::canonical(path, ignored);
+  return has_content(real_path + "-wal") || has_content(real_path + "-journal");
 }
 
 Database Database::open_for_reading(const std::string& path) {
@@ -90,7 +95,12 @@ std::string Database::image() const {
   return {reinterpret_cast<const char*>(bytes.get()), static_cast<size_t>(size)};
 }
 
-void Database::fail_with_last_error() const { fail("{}: {}", subject_, sqlite3_errmsg(handle())); }
+void Database::fail_with_last_error() const {
+  fail("{}: {}", subject_,
+       sqlite3_errcode(handle()) == SQLITE_INTERRUPT
+           ? "a view in place of a table takes too long; make it a table with CREATE TABLE ... AS"
+           : sqlite3_errmsg(handle()));
+}
 
 std::string quote_identifier(std::string_view name) {
   std::string out = "\"";

@@ -29,8 +29,11 @@ inline constexpr uint8_t kInteriorPage = 0x05;
 inline constexpr uint8_t kLeafPage = 0x0D;
 inline constexpr size_t kInteriorHeaderSize = 12;
 inline constexpr size_t kLeafHeaderSize = 8;
+inline constexpr size_t kSmallestCell = 4;
+inline constexpr size_t kFirstFreeBlockOffset = 1;
 inline constexpr size_t kCellCountOffset = 3;
 inline constexpr size_t kContentStartOffset = 5;
+inline constexpr size_t kFragmentsOffset = 7;
 inline constexpr size_t kRightChildOffset = 8;
 
 // Serial types: 1 to 6 are integers of 1, 2, 3, 4, 6 and 8 bytes.

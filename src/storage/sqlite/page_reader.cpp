@@ -9,15 +9,22 @@ namespace gpuprof::storage {
 
 namespace format = sqlite_format;
 
+namespace {
+
+constexpr std::string_view kOutOfOrder = "rows are out of order or repeated";
+constexpr std::string_view kWrongCount = "a page does not hold what its header says";
+
+}  // namespace
+
 PageReader::PageReader(const SqliteFile& file, const TableLayout& table)
     : file_(file),
       table_name_(table.name),
       usable_size_(file.usable_page_size()),
-      pending_{table.root_page},
+      pending_{{table.root_page}},
       visits_left_(file.page_count()) {}
 
-void PageReader::fail_damaged() const {
-  fail("{} is damaged in table {}; copy or record it again", file_.path(), table_name_);
+void PageReader::fail_damaged(std::string_view fault) const {
+  fail("{} is damaged in table {}: {}; copy or record it again", file_.path(), table_name_, fault);
 }
 
 bool PageReader::next() {
@@ -28,9 +35,15 @@ bool PageReader::next() {
   if (offset >= usable_size_) fail_damaged();
   const uint8_t* at = leaf_ + offset;
   const uint64_t size = format::read_varint(at);
-  row_id_ = static_cast<int64_t>(format::read_varint(at));
+  const auto id = static_cast<int64_t>(format::read_varint(at));
+  if (size == 0) fail_damaged("rows are blanked out");
+  if (id <= row_id_ || id > last_id_) fail_damaged(kOutOfOrder);
+  row_id_ = id;
   const size_t local = format::local_size(size, usable_size_);
-  if (at - leaf_ + local > usable_size_) fail_damaged();
+  const size_t end = at - leaf_ + local + (local == size ? 0 : sizeof(uint32_t));
+  if (end > usable_size_) fail_damaged();
+  bytes_left_ -= std::max(end - offset, format::kSmallestCell);
+  if (cell_ == cell_count_ && bytes_left_ != 0) fail_damaged(kWrongCount);
   if (local == size) {
     record_ = {at, size};
   } else {
@@ -40,11 +53,11 @@ bool PageReader::next() {
 }
 
 // All leaves are equally deep, so only the first need be read.
-std::vector<uint32_t> PageReader::find_leaves() {
-  for (std::vector<uint32_t> level = pending_;;) {
-    std::vector<uint32_t> children;
-    for (const uint32_t number : level) {
-      pending_ = {number};
+std::vector<TreePage> PageReader::find_leaves() {
+  for (std::vector<TreePage> level = pending_;;) {
+    std::vector<TreePage> children;
+    for (const TreePage page : level) {
+      pending_ = {page};
       if (visit_next_page()) {
         if (!children.empty()) fail_damaged();
         return level;
@@ -65,26 +78,55 @@ bool PageReader::next_leaf() {
 
 /// True if it is a leaf. Otherwise its children come next.
 bool PageReader::visit_next_page() {
-  const uint32_t number = pending_.back();
+  const TreePage place = pending_.back();
   pending_.pop_back();
   if (visits_left_-- == 0) fail_damaged();
-  const uint8_t* page = fetch(number);
+  const uint8_t* page = fetch(place.number);
   const size_t count = format::read16(page + format::kCellCountOffset);
-  if (format::kInteriorHeaderSize + 2 * count > usable_size_) fail_damaged();
-  if (page[0] == format::kLeafPage) {
-    leaf_ = page;
-    cell_ = 0;
-    cell_count_ = count;
-    return true;
+  if (format::kInteriorHeaderSize + 2 * count > usable_size_) fail_damaged(kWrongCount);
+  if (page[0] != format::kLeafPage) {
+    visit_interior(page, place, count);
+    return false;
   }
+  leaf_ = page;
+  cell_ = 0;
+  cell_count_ = count;
+  bytes_left_ = bytes_in_cells(page);
+  row_id_ = place.after;
+  last_id_ = place.last;
+  if (count == 0 && bytes_left_ != 0) fail_damaged(kWrongCount);
+  return true;
+}
+
+void PageReader::visit_interior(const uint8_t* page, TreePage place, size_t count) {
   if (page[0] != format::kInteriorPage || pending_.size() > file_.page_count()) fail_damaged();
-  pending_.push_back(format::read32(page + format::kRightChildOffset));
+  size_t bytes_left = bytes_in_cells(page);
+  pending_.push_back({format::read32(page + format::kRightChildOffset), place.after, place.last});
   for (size_t cell = count; cell-- > 0;) {
     const size_t offset = format::read16(page + format::kInteriorHeaderSize + 2 * cell);
     if (offset >= usable_size_) fail_damaged();
-    pending_.push_back(format::read32(page + offset));
+    const uint8_t* at = page + offset + sizeof(uint32_t);
+    const auto key = static_cast<int64_t>(format::read_varint(at));
+    if (key > pending_.back().last || key < place.after) fail_damaged(kOutOfOrder);
+    pending_.back().after = key;
+    pending_.push_back({format::read32(page + offset), place.after, key});
+    bytes_left -= at - (page + offset);
   }
-  return false;
+  if (bytes_left != 0) fail_damaged(kWrongCount);
+}
+
+/// By the page's header: its content area, less the free blocks and fragments in it.
+size_t PageReader::bytes_in_cells(const uint8_t* page) const {
+  const size_t start = format::read16(page + format::kContentStartOffset);
+  size_t bytes = usable_size_ - (start == 0 ? 65536 : start) - page[format::kFragmentsOffset];
+  for (size_t block = format::read16(page + format::kFirstFreeBlockOffset); block != 0;) {
+    if (block + format::kSmallestCell > usable_size_) fail_damaged();
+    bytes -= format::read16(page + block + 2);
+    const size_t next = format::read16(page + block);
+    if (next != 0 && next <= block) fail_damaged();
+    block = next;
+  }
+  return bytes;
 }
 
 const uint8_t* PageReader::fetch(uint32_t number) {
@@ -94,7 +136,7 @@ const uint8_t* PageReader::fetch(uint32_t number) {
     // Read ahead as far as the coming pages follow one another in the file.
     size_t count = 1;
     while (count * page_size < kBatchBytes && count <= pending_.size() &&
-           pending_[pending_.size() - count] == number + count) {
+           pending_[pending_.size() - count].number == number + count) {
       ++count;
     }
     batch_.resize(std::max(batch_.size(), count * page_size + kSlack));

@@ -15,15 +15,29 @@ namespace gpuprof::storage {
 SqliteFile::SqliteFile(const std::string& path)
     : file_(File::open(path, O_RDONLY)), database_(Database::open_for_reading(path)) {
   read_header();
-  // Views are left out: one from a stranger could run for ever.
   Statement tables = database_.prepare(
-      "SELECT name, rootpage, sql FROM sqlite_master WHERE type = 'table' AND rootpage > 0");
+      "SELECT name, rootpage, sql FROM sqlite_master WHERE type IN ('table', 'view')");
   while (tables.step()) {
-    const bool keyed_by_row_id = !contains(to_lower(tables.text(2)), "rowid");
     const auto root = static_cast<uint32_t>(tables.integer(1));
+    const bool has_row_ids = root != 0 && !contains(to_lower(tables.text(2)), "rowid");
     tables_[to_lower(tables.text(0))] = {std::string(tables.text(0)), std::string(tables.text(2)),
-                                         pages_are_current_ && keyed_by_row_id ? root : 0};
+                                         pages_are_current_ && has_row_ids ? root : 0, has_row_ids};
   }
+  static constexpr int kStepsBetweenLooks = 10'000;
+  const auto is_spent = [](void* steps_left) -> int {
+    return (*static_cast<std::atomic<int64_t>*>(steps_left) -= kStepsBetweenLooks) < 0;
+  };
+  sqlite3_progress_handler(database_.handle(), kStepsBetweenLooks, is_spent, &steps_left_);
+}
+
+void SqliteFile::renew_allowance() const {
+  constexpr int64_t kLeastSteps = 10'000'000;
+  constexpr int64_t kStepsPerByte = 20;
+  steps_left_ = kLeastSteps;
+  // With a pending log, the file's own size is not all.
+  Statement pages = database_.prepare("PRAGMA page_count");
+  pages.step();
+  steps_left_ += kStepsPerByte * pages.integer(0) * static_cast<int64_t>(page_size_);
 }
 
 void SqliteFile::read_header() {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/pinned.h"
 #include "base/system/file.h"
 #include "storage/sqlite/database.h"
 
@@ -17,6 +19,8 @@ struct TableLayout {
   std::string sql;
   /// Zero if the table must be read through SQL.
   uint32_t root_page = 0;
+  /// False for a view, and for a table WITHOUT ROWID.
+  bool has_row_ids = false;
   /// In lower case, as SQL ignores case.
   std::vector<std::string> columns = {};
   /// The name and type of each, as they were declared.
@@ -26,13 +30,17 @@ struct TableLayout {
 };
 
 /// A database opened for scanning, by several threads at once. It is never changed.
-class SqliteFile {
+class SqliteFile : Pinned {
  public:
   explicit SqliteFile(const std::string& path);
 
   const std::string& path() const { return file_.name(); }
   bool has_table(std::string_view name) const;
   std::optional<TableLayout> layout(std::string_view name) const;
+
+  /// Before each scan through SQL. A view could run for ever, so a scan that takes far more steps
+  /// than the file has bytes is stopped.
+  void renew_allowance() const;
 
   const File& file() const { return file_; }
   const Database& database() const { return database_; }
@@ -49,6 +57,7 @@ class SqliteFile {
   size_t usable_page_size_ = 0;
   uint64_t page_count_ = 0;
   bool pages_are_current_ = false;
+  mutable std::atomic<int64_t> steps_left_ = INT64_MAX;
   /// Without their columns.
   std::map<std::string, TableLayout> tables_;
 };

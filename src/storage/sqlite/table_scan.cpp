@@ -3,11 +3,33 @@
 #include <sqlite3.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "base/error.h"
 #include "base/text/text.h"
 
 namespace gpuprof::storage {
+
+double ColumnCursor::real() const {
+  if (slot_->type < kForms.size())
+    return slot_->type == sqlite_format::kReal
+               ? std::bit_cast<double>(sqlite_format::read64(slot_->data))
+               : static_cast<double>(integer());
+  const std::string_view digits = trim(text());
+  double value = NAN;
+  const char* end = digits.data() + digits.size();
+  return std::from_chars(digits.data(), end, value).ptr == end ? value : NAN;
+}
+
+std::optional<int64_t> ColumnCursor::converted() const {
+  if (const std::optional<int64_t> exact = parse_integer(trim(text()))) return exact;
+  return std::abs(real()) < 9e18 ? std::optional(static_cast<int64_t>(real())) : std::nullopt;
+}
+
+std::string ColumnCursor::string() const {
+  if (is_text() || is_null()) return std::string(text());
+  return real() == std::trunc(real()) ? std::to_string(integer()) : fmt::format("{}", real());
+}
 
 TableScan::TableScan(const SqliteFile& file, std::optional<TableLayout> layout)
     : file_(file), layout_(std::move(layout)) {
@@ -74,17 +96,21 @@ bool TableScan::split(std::span<const uint8_t> record) {
   return true;
 }
 
-// For what the pages alone cannot tell: a pending log, UTF-16, column defaults.
+// For what the pages alone cannot tell: a pending log, UTF-16, column defaults, a view.
 bool TableScan::next_through_sql() {
   if (!statement_) {
     std::string columns;
     for (const size_t position : selected_)
       columns += quote_identifier(layout_->columns[position]) + ", ";
+    // Other tables refer to rows by their ids.
     statement_ = file_.database().prepare(
-        fmt::format("SELECT {}NULL FROM main.{}", columns, quote_identifier(layout_->name)));
+        fmt::format("SELECT {}{} FROM main.{}", columns,
+                    layout_->has_row_ids ? "_rowid_" : "NULL", quote_identifier(layout_->name)));
+    file_.renew_allowance();
   }
   if (!statement_->step()) return false;
-  ++row_id_;
+  row_id_ = layout_->has_row_ids ? statement_->integer(static_cast<int>(selected_.size()))
+                                 : row_id_ + 1;
   numbers_.resize(selected_.size());
   for (size_t i = 0; i < selected_.size(); ++i) {
     const auto column = static_cast<int>(i);

@@ -27,13 +27,11 @@ class ColumnCursor {
 
   bool is_text() const { return slot_->type >= sqlite_format::kFirstBlob; }
 
-  /// `fallback` stands in for NULL and text.
+  /// `fallback` stands in for NULL, and for text that spells no number.
   int64_t integer(int64_t fallback = 0) const {
     const uint64_t type = slot_->type;
     if (type >= kForms.size() || type == sqlite_format::kReal) [[unlikely]]
-      return type == sqlite_format::kReal && std::abs(as_real()) < 9e18
-                 ? static_cast<int64_t>(as_real())
-                 : fallback;
+      return converted().value_or(fallback);
     // Without a branch, since a column's widths vary from row to row.
     const Form& form = kForms[type];
     const int64_t stored =
@@ -41,14 +39,15 @@ class ColumnCursor {
     return type == sqlite_format::kNull ? fallback : stored | form.constant;
   }
 
+  /// True for what is neither NULL nor a number, even to SQL's arithmetic.
+  bool is_no_number() const { return slot_->type >= kForms.size() && !converted(); }
+
   uint32_t u32(uint32_t fallback = 0) const { return static_cast<uint32_t>(integer(fallback)); }
   std::optional<int64_t> optional() const {
     return is_null() ? std::nullopt : std::optional(integer());
   }
 
-  double real() const {
-    return slot_->type == sqlite_format::kReal ? as_real() : static_cast<double>(integer());
-  }
+  double real() const;
 
   /// Text or a blob, valid until the next row; otherwise empty.
   std::string_view text() const {
@@ -56,7 +55,8 @@ class ColumnCursor {
     return {reinterpret_cast<const char*>(slot_->data), sqlite_format::value_size(slot_->type)};
   }
 
-  std::string string() const { return std::string(text()); }
+  /// Any value as text.
+  std::string string() const;
 
  private:
   /// How to make an integer of the eight bytes at a value, by its serial type.
@@ -76,7 +76,8 @@ class ColumnCursor {
                                                    {0, 0, 0},
                                                    {0, 0, 1}}};
 
-  double as_real() const { return std::bit_cast<double>(sqlite_format::read64(slot_->data)); }
+  /// A real number or a text as an integer.
+  std::optional<int64_t> converted() const;
 
   const Slot* slot_;
 };
@@ -101,7 +102,7 @@ class TableScan : Pinned {
   ColumnCursor required(std::string_view column);
 
   /// Goes on with the rows of these leaves alone. Only for a layout that has a root page.
-  void seek(std::span<const uint32_t> leaves) { pages_->seek(leaves); }
+  void seek(std::span<const TreePage> leaves) { pages_->seek(leaves); }
 
   bool next();
   int64_t row_id() const { return row_id_; }

@@ -48,6 +48,7 @@ class BatchDecoder {
     batch_.texts.clear();
     batch_.text_ends.assign(1, 0);
     batch_.has_other_rows = false;
+    batch_.counts = {};
     size_t row = 0;
     size_t room = 0;
     bool has_rows = false;
@@ -57,6 +58,7 @@ class BatchDecoder {
         resize(room = std::max({2 * room, usual_size_ + usual_size_ / 8, size_t{64}}));
       for (const Source& source : integers_) {
         source.values[row] = source.cursor.integer(source.blank);
+        if (source.cursor.is_no_number()) [[unlikely]] ++batch_.counts.wrong_cells;
         source.nulls[row] = static_cast<uint8_t>(source.cursor.is_null());
       }
       if (tested_ != Kind::kNoField && !kind_.rows.accepts(batch_[tested_][row])) {
@@ -102,16 +104,12 @@ class BatchDecoder {
       source.values[row] = source.blank;
     } else if (batch_.field(source.column).is_real()) {
       source.values[row] = std::bit_cast<int64_t>(cursor.real());
+      if (cursor.is_no_number()) ++batch_.counts.wrong_cells;
     } else {
       source.values[row] = std::ssize(batch_.text_ends) - 1;
-      batch_.texts += cursor.is_text() ? cursor.text() : number_text(cursor);
+      cursor.is_text() ? batch_.texts += cursor.text() : batch_.texts += cursor.string();
       batch_.text_ends.push_back(batch_.texts.size());
     }
-  }
-
-  [[gnu::noinline]] std::string_view number_text(const ColumnCursor& cursor) {
-    return number_ = cursor.real() == std::trunc(cursor.real()) ? std::to_string(cursor.integer())
-                                                                : fmt::format("{}", cursor.real());
   }
 
   [[gnu::noinline]] void complete() {
@@ -125,10 +123,10 @@ class BatchDecoder {
       for (size_t row = 0; row < substitutes.size(); ++row)
         values[row] = nulls[row] != 0 ? substitutes[row] : values[row];
     }
-    const size_t size = batch_.size;
+    batch_.counts.rows = batch_.size;
     if (kind_.has(Role::kStart) && &kind_ != &kNvtxName)
       batch_.filter([time_of = batch_.times()](size_t row) { return is_plausible(time_of(row)); });
-    batch_.bad_rows = size - batch_.size;
+    batch_.counts.bad_rows = batch_.counts.rows - batch_.size;
   }
 
   TableScan scan_;
@@ -140,7 +138,6 @@ class BatchDecoder {
   std::vector<Source> others_;
   int64_t* row_ids_ = nullptr;
   size_t usual_size_ = 0;
-  std::string number_;
 };
 
 std::vector<std::string_view> tables_of(const Kind& kind) {
@@ -192,25 +189,27 @@ std::span<const Field> BatchScanner::extra_fields(const Kind& kind) {
 void BatchScanner::scan(const Kind& kind, Columns columns, Interval time, const Visitor& visit) {
   const auto extra = columns == kStoredColumns ? extra_fields(kind) : std::span<const Field>();
   const Batch shape{&kind, extra, columns, 0, {}};
-  uint64_t bad_rows = 0;
+  ScanCounts counts;
   for (const std::string_view name : tables_of(kind)) {
-    if (table(name).layout) bad_rows += scan_table(table(name), shape, time, visit);
+    if (table(name).layout) counts += scan_table(table(name), shape, time, visit);
   }
-  if (!bad_rows_[kind]) bad_rows_[kind] = bad_rows;
+  ScanCounts& most = counts_[kind];
+  most = {std::max(most.rows, counts.rows), std::max(most.bad_rows, counts.bad_rows),
+          std::max(most.wrong_cells, counts.wrong_cells)};
 }
 
-uint64_t BatchScanner::scan_table(Table& table, const Batch& shape, Interval time,
-                                  const Visitor& visit) {
-  uint64_t bad_rows = 0;
+ScanCounts BatchScanner::scan_table(Table& table, const Batch& shape, Interval time,
+                                    const Visitor& visit) {
+  ScanCounts counts;
   if (table.leaves.empty()) {
     BatchDecoder decoder(file_, *table.layout, shape);
     for (bool has_more = true; has_more;) {
       decoder.decode(kRowsThroughSql);
-      has_more = decoder.batch().size + decoder.batch().bad_rows == kRowsThroughSql;
-      bad_rows += decoder.batch().bad_rows;
+      has_more = decoder.batch().counts.rows == kRowsThroughSql;
+      counts += decoder.batch().counts;
       if (decoder.batch().size > 0) visit(decoder.batch());
     }
-    return bad_rows;
+    return counts;
   }
   const size_t run_size = std::max<size_t>(kBytesInRun / file_.page_size(), 1);
   const size_t run_count = (table.leaves.size() + run_size - 1) / run_size;
@@ -235,7 +234,7 @@ uint64_t BatchScanner::scan_table(Table& table, const Batch& shape, Interval tim
         decoder.decode(SIZE_MAX);
       };
       turns.take(turn, decode, [&] {
-        bad_rows += batch.bad_rows;
+        counts += batch.counts;
         if (!batch.has_other_rows) others[run] = Interval::nothing();
         spans[run] = batch.size == 0 ? Interval::nothing() : visit(batch);
       });
@@ -245,13 +244,7 @@ uint64_t BatchScanner::scan_table(Table& table, const Batch& shape, Interval tim
   for (const Kind* sibling : kKinds) {
     if (sibling->table == shape.kind->table) table.spans.try_emplace(sibling, others);
   }
-  return bad_rows;
-}
-
-uint64_t BatchScanner::bad_rows() const {
-  uint64_t sum = 0;
-  for (const std::optional<uint64_t>& count : bad_rows_) sum += count.value_or(0);
-  return sum;
+  return counts;
 }
 
 }  // namespace gpuprof::storage

@@ -5,9 +5,24 @@
 
 #include "events/registry.h"
 #include "model/batch.h"
-#include "storage/sqlite/sqlite_file.h"
+#include "storage/sqlite/page_reader.h"
 
 namespace gpuprof::storage {
+
+struct ScanCounts {
+  /// Those that were left out too.
+  uint64_t rows = 0;
+  /// Left out because they end before they start, or at an impossible time.
+  uint64_t bad_rows = 0;
+  /// Text in place of a number.
+  uint64_t wrong_cells = 0;
+
+  void operator+=(const ScanCounts& more) {
+    rows += more.rows;
+    bad_rows += more.bad_rows;
+    wrong_cells += more.wrong_cells;
+  }
+};
 
 /// A batch that still has the file's own ids. A text's value is its number in `texts`.
 struct FileBatch : Batch {
@@ -18,8 +33,7 @@ struct FileBatch : Batch {
 
   std::string texts;
   std::vector<size_t> text_ends;
-  /// Rows that were left out because they end before they start, or at an impossible time.
-  uint64_t bad_rows = 0;
+  ScanCounts counts = {};
   /// Whether the same pages hold rows of other kinds.
   bool has_other_rows = false;
 };
@@ -38,23 +52,23 @@ class BatchScanner {
 
   std::span<const Field> extra_fields(const Kind& kind);
 
-  /// Over all kinds that were scanned.
-  uint64_t bad_rows() const;
+  /// The most that any scan of the kind met.
+  const ScanCounts& counts(const Kind& kind) const { return counts_[kind]; }
 
  private:
   struct Table {
     std::optional<TableLayout> layout;
-    std::vector<uint32_t> leaves;
+    std::vector<TreePage> leaves;
     /// What a scan has shown of each run of leaves: the span of a kind's rows, by kind.
     std::map<const Kind*, std::vector<Interval>> spans;
   };
 
   Table& table(std::string_view name);
-  uint64_t scan_table(Table& table, const Batch& shape, Interval time, const Visitor& visit);
+  ScanCounts scan_table(Table& table, const Batch& shape, Interval time, const Visitor& visit);
 
   const SqliteFile& file_;
   std::map<std::string_view, Table> tables_;
-  PerKind<std::optional<uint64_t>> bad_rows_;
+  PerKind<ScanCounts> counts_;
   std::map<std::string_view, std::vector<Field>> extra_fields_;
 };
 

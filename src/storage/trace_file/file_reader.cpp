@@ -40,6 +40,12 @@ void tidy_syncs(Batch& batch) {
   std::ranges::replace(batch[kSync.find("eventSyncId")], kNotApplicable, 0);
 }
 
+/// True for the columns that reports tell events apart by.
+bool is_name(const Kind& kind, size_t column) {
+  if (kind.table == kRange.table) return column == nvtx::kTextId;
+  return &kind == &kKernel || (!kind.track.category.empty() && column == kind.find(Role::kString));
+}
+
 Trace& with_recording(const SqliteFile& file, Trace& trace) {
   trace.recordings.add(read_recording(file));
   trace.has_range_table = file.has_table(kRange.table);
@@ -100,6 +106,8 @@ void FileReader::scan_file(const Kind& kind, Columns columns, Interval time,
     if (batch.size > 0) visit(batch);
     return span;
   });
+  for (auto& [place, count] : unresolved_)
+    count.most = std::max(count.most, std::exchange(count.in_this_scan, 0));
 }
 
 [[gnu::flatten]] void FileReader::resolve_strings(FileBatch& batch, Role role) {
@@ -109,10 +117,23 @@ void FileReader::scan_file(const Kind& kind, Columns columns, Interval time,
     if (field.storage == Storage::kText) {
       for (int64_t& value : batch[column])
         value = value < 0 ? 0 : index_of(trace_.strings.intern(batch.text(value)));
+    } else if (is_name(*batch.kind, column)) {
+      // Each missing string gets a name of its own, so that different events stay apart.
+      for (int64_t& value : batch[column]) {
+        const StringId* found = strings_.find(value);
+        value = found != nullptr                    ? index_of(*found)
+                : value == -1 && field.is_nullable ? 0
+                                                    : index_of(stand_in(*batch.kind, column, value));
+      }
     } else {
       for (int64_t& value : batch[column]) value = value == -1 ? 0 : index_of(strings_[value]);
     }
   }
+}
+
+[[gnu::noinline]] StringId FileReader::stand_in(const Kind& kind, size_t column, int64_t id) {
+  ++unresolved_[{&kind, column}].in_this_scan;
+  return trace_.strings.intern(id == -1 ? "[no name]" : fmt::format("[missing string {}]", id));
 }
 
 [[gnu::flatten]] void FileReader::resolve_names(Batch& batch) {
@@ -213,7 +234,28 @@ void FileReader::finish() {
   if (std::exchange(is_finished_, true)) return;
   identities_.read_names(strings_,
                          has_read_ranges_ ? nvtx_.thread_names() : std::map<GlobalId, StringId>());
-  note_impossible_times(trace_.recordings.front(), scanner_.bad_rows());
+  note_damage();
+}
+
+void FileReader::note_damage() {
+  Recording& recording = trace_.recordings.front();
+  uint64_t bad_rows = 0;
+  for (const Kind* kind : kKinds) {
+    const ScanCounts& counts = scanner_.counts(*kind);
+    bad_rows += counts.bad_rows;
+    // Kinds that share a table meet the same cells.
+    if (kind->table == kRange.table ? kind == &kRange : kind != &kBacktraceRow)
+      note_fault(recording, "wrong-type", counts.wrong_cells, counts.rows,
+                 fmt::format("text in place of a number in {} of table {}, taken as missing",
+                             counted(counts.wrong_cells, "cell"), kind->table));
+    uint64_t unnamed = 0;
+    for (const auto& [place, count] : unresolved_)
+      unnamed = std::max(unnamed, place.first == kind ? count.most : 0);
+    note_fault(recording, "unresolved-names", unnamed, counts.rows,
+               fmt::format("StringIds lacks the name of {} of table {}", counted(unnamed, "row"),
+                           kind->table));
+  }
+  note_impossible_times(recording, bad_rows);
 }
 
 }  // namespace gpuprof::storage

@@ -25,9 +25,16 @@ class FileReader final : public Reader {
   void scan_file(const Kind& kind, Columns columns, Interval time, const BatchVisitor& visit);
   void scan_switches(Columns columns, const BatchVisitor& visit);
   void resolve_strings(FileBatch& batch, Role role);
+  StringId stand_in(const Kind& kind, size_t column, int64_t id);
   void resolve_names(Batch& batch);
   void resolve_metrics(Batch& batch);
   bool counts_callchains_from_zero();
+  void note_damage();
+
+  struct Unresolved {
+    uint64_t in_this_scan = 0;
+    uint64_t most = 0;
+  };
 
   const SqliteFile& file_;
   Trace& trace_;
@@ -38,6 +45,8 @@ class FileReader final : public Reader {
   bool has_read_ranges_ = false;
   bool is_finished_ = false;
   PerKind<DenseMap<int64_t, StringId>> names_;
+  /// By kind and column.
+  std::map<std::pair<const Kind*, size_t>, Unresolved> unresolved_;
   /// By typeId and metricId.
   DenseMap<std::array<int64_t, 2>, StringId> metric_names_;
   std::optional<bool> counts_callchains_from_zero_;

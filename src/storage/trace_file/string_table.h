@@ -13,9 +13,13 @@ class StringTable {
     TableScan scan(file, table);
     const ColumnCursor id = scan.required(id_column);
     const ColumnCursor value = scan.required("value");
-    while (scan.next()) ids_[id.integer()] = pool.intern(value.text());
+    while (scan.next()) {
+      if (!value.is_null())
+        ids_[id.integer()] = value.is_text() ? pool.intern(value.text()) : pool.intern(value.string());
+    }
   }
 
+  const StringId* find(int64_t id) const { return ids_.find(id); }
   StringId operator[](int64_t id) const {
     const StringId* found = ids_.find(id);
     return found != nullptr ? *found : StringId{};

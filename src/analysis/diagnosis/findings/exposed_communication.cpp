@@ -2,7 +2,6 @@
 #include <map>
 
 #include "analysis/diagnosis/findings/rules.h"
-#include "model/names.h"
 
 namespace gpuprof::analysis::rules {
 namespace {
@@ -48,14 +47,14 @@ Findings exposed_communication(const Subject& subject) {
   Blame blame(subject.regions);
   Nanos in_all{};
   std::map<StringId, Participants> collectives;
-  DenseMap<StringId, char> is_nccl;
+  DenseMap<StringId, char> communicates;
   for (const GpuAccount& gpu : subject.gpus) {
     if (gpu.use.communication.empty()) continue;
     std::vector<OpId> kernels;
     for (const OpId id : gpu.ops) {
       const GpuOp& op = trace.ops[id];
-      const auto classify = [&] { return is_communication_kernel(trace.strings[op.name]); };
-      if (is_nccl.get(op.name, classify) == 0 || op.time.end <= subject.steady_from) continue;
+      const auto classify = [&] { return trace.communicates(op.name); };
+      if (communicates.get(op.name, classify) == 0 || op.time.end <= subject.steady_from) continue;
       kernels.push_back(id);
       collectives.try_emplace(op.name, subject.gpus.size())
           .first->second[&gpu - subject.gpus.data()]
@@ -69,7 +68,7 @@ Findings exposed_communication(const Subject& subject) {
   if (!subject.matters(blame.total())) return {};
 
   Finding finding = finding_from(blame);
-  finding.evidence = fmt::format("Of {} in NCCL kernels, {} has no compute beside it.",
+  finding.evidence = fmt::format("Of {} in communication kernels, {} has no compute beside it.",
                                  human_duration(in_all), share_of(blame.total(), in_all));
   finding.advice =
       "Overlap communication with compute (DDP buckets, FSDP prefetch, async_op=True), communicate "

@@ -80,7 +80,9 @@ class KinetoReader {
 
   void read_document() {
     read_more();
-    if (text_.starts_with(kByteOrderMark)) offset_ = kByteOrderMark.size();
+    while (is_utf16(text_) && source_.append_block(text_)) {
+    }
+    text_ = decode_text(std::move(text_));
     if (step([](JsonCursor& json) { return json.accept('['); })) return read_events();
     if (!step([](JsonCursor& json) { return json.accept('{'); }))
       fail("{} is not a trace: of gzipped files, gpuprof reads PyTorch's JSON only", path_);
@@ -108,9 +110,10 @@ class KinetoReader {
 }  // namespace
 
 bool is_kineto(const InputFile& input) {
-  std::string_view head = input.head;
-  if (head.starts_with(kByteOrderMark)) head.remove_prefix(kByteOrderMark.size());
-  return head.starts_with(kGzipMagic) || trim(head).starts_with('{') || trim(head).starts_with('[');
+  const std::string_view text = trim(input.text);
+  // A log can start with a title in brackets.
+  const bool is_array = text.starts_with('[') && !is_smi_log(input);
+  return input.head.starts_with(kGzipMagic) || text.starts_with('{') || is_array;
 }
 
 Trace import_kineto(const InputFile& input) { return KinetoReader(input.path).read(); }
