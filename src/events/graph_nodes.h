@@ -37,4 +37,36 @@ inline constexpr Kind kGraphNode{
     .reports = {"cuda_graph_node", "Graph nodes"},
     .view = kDefaultView};
 
+/// A range that was open when a node was made. The range itself may lie before the recording.
+struct CapturedRange {
+  /// That of the node.
+  Interval time;
+  ThreadId thread{};
+  StringId name{};
+  StringId domain{};
+  /// Zero for the node's outermost range.
+  uint32_t depth = 0;
+  uint64_t node = 0;
+
+  /// A node keeps its innermost ranges.
+  static constexpr size_t kMostForNode = 64;
+};
+
+inline constexpr std::array kCapturedRangeFields = {
+    start_column(),
+    kNoEnd,
+    column(&CapturedRange::thread, "globalTid"),
+    column(&CapturedRange::node, "graphNodeId").shown("node"),
+    column(&CapturedRange::depth, "depth").shown("depth"),
+    column(&CapturedRange::name, "name").stored_as(Storage::kText),
+    column(&CapturedRange::domain, "domain").stored_as(Storage::kText).shown("domain"),
+};
+
+inline constexpr Kind kCapturedRange{.name = "captured_ranges",
+                                     .table = "GPUPROF_CAPTURED_RANGES",
+                                     .fields = kCapturedRangeFields,
+                                     .shape = Shape::kDefinition,
+                                     .window = WindowPolicy::kSinceLaunch,
+                                     .view = kDefaultView};
+
 }  // namespace gpuprof

@@ -68,6 +68,8 @@ struct TrackStyle {
   std::string_view suffix = {};
   /// On a track that kinds share, lower depths lie outside higher ones.
   int depth = 0;
+  /// True if, on a track of its own, a slice within another is a part of it.
+  bool nests = false;
 };
 
 /// Gives a kind the report STEM_trace, STEM_sum if its events last, and a count in `summary`.

@@ -8,6 +8,7 @@
 #include "events/memory.h"
 #include "events/nvtx.h"
 #include "events/overhead.h"
+#include "events/pytorch.h"
 #include "events/syncs.h"
 
 namespace gpuprof {
@@ -29,6 +30,8 @@ inline constexpr auto kKinds = std::apply(
           &kCudaEvent,
           &kGraphNode,
           &kCudaOverhead, &kProfilerOverhead,
+          &kCapturedRange,
+          &kPythonCall, &kFlow, &kTensorMemory,
           // clang-format on
       };
     },

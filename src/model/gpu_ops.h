@@ -59,6 +59,7 @@ class GpuOps {
   ListIterator<GpuOps, GpuOp, OpId> begin() const { return {this, 0}; }
   ListIterator<GpuOps, GpuOp, OpId> end() const { return {this, size()}; }
 
+  void clear() { places_ = {}; }
   OpId add(OpKind kind, size_t row) {
     places_.push_back(static_cast<int64_t>(row * kOpKinds.size() + index_of(kind)));
     return id_at<OpId>(size() - 1);

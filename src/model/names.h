@@ -16,6 +16,9 @@ std::string fold_pytorch_ids(std::string_view name);
 /// "step 12" gives "step #". Digits that are part of a word, as in "conv2d", stay.
 std::string fold_numbers(std::string_view name);
 
+/// Both of those.
+inline std::string fold_name(std::string_view name) { return fold_numbers(fold_pytorch_ids(name)); }
+
 /// In lower case: "--db.accessToken2" gives "db", "access" and "token".
 std::vector<std::string> words_of_name(std::string_view name);
 

@@ -35,11 +35,13 @@ inline constexpr Parts kGpuOps = kKernels | kTransfers | kGraph;
 inline constexpr Parts kRanges = kRange;
 /// With their colours, categories and payloads.
 inline constexpr Parts kRangeDetails{kRange, Level::kDetail};
-/// What it takes to say which range launched what.
-inline constexpr Parts kAttribution = kCalls | kGpuOps | kRanges;
 inline constexpr Parts kOsCalls = kOsCall;
+/// What it takes to say which ranges of its own thread launched what, as nsys does.
+inline constexpr Parts kLaunches = kCalls | kGpuOps | kRanges;
+/// The same across threads and graphs.
+inline constexpr Parts kAttribution = kLaunches | kOsCalls | kFlow | kGraphNode | kCapturedRange;
 inline constexpr Parts kMetrics = kGpuSample;
-inline constexpr Parts kMemory = Parts(kMemoryEvent) | kCpuFault | kGpuFault;
+inline constexpr Parts kMemory = Parts(kMemoryEvent) | kCpuFault | kGpuFault | kTensorMemory;
 inline constexpr Parts kCpuSamples = Parts(kCpuSample) | kSampleFrame;
 inline constexpr Parts kThreadStates = kContextSwitch;
 inline constexpr Parts kBacktraces =

@@ -1,5 +1,6 @@
 #include "model/reader.h"
 
+#include "model/captured_ranges.h"
 #include "model/correlation_set.h"
 #include "model/subset.h"
 
@@ -61,13 +62,18 @@ WindowContext find_context(Reader& reader, Interval window) {
   reader.scan(kCudaCall, RowCalls::columns(kCudaCall), Interval::nothing(), [](Batch&) {});
   CorrelationSet launches;
   CorrelationSet launches_of_window;
+  WindowContext context{window};
+  DenseMap<int64_t, uint64_t> kernels_of_streams;
   for (const OpKind kind : kOpKinds) {
-    for_each_row(kind_of(kind), [&](Batch&, const RowCalls& calls, size_t row, Interval time) {
+    for_each_row(kind_of(kind), [&](Batch& batch, const RowCalls& calls, size_t row, Interval time) {
       calls.insert(row, launches);
       if (time.touches(window)) calls.insert(row, launches_of_window);
+      if (kind == OpKind::kCopy || kind == OpKind::kMemset) return;
+      // A thinning sample of each stream's kernels shows which threads share it.
+      const uint64_t count = kernels_of_streams[batch[Role::kStream][row]]++;
+      if (count % (1 + count / 64) == 0) calls.insert(row, context.calls);
     });
   }
-  WindowContext context{window};
   for_each_row(kCudaCall, [&](Batch&, const RowCalls& calls, size_t row, Interval time) {
     if (calls.is_in(row, launches_of_window)) context.time.include(time);
   });
@@ -140,11 +146,9 @@ void load(Reader& reader, Trace& trace, const Parts& parts, const LoadWindow& lo
       trace.table(*kind).append(batch);
     });
   }
+  if (parts.has(kCapturedRange)) add_captured_ranges(reader, trace);
   trace.parts = parts;
-  for (const OpKind kind : kOpKinds) {
-    for (size_t row = 0, count = trace.table(kind_of(kind)).size(); row < count; ++row)
-      trace.ops.add(kind, row);
-  }
+  trace.list_ops();
   join_events(trace);
 }
 

@@ -28,6 +28,9 @@ class Reader : Pinned {
   /// out.
   virtual void finish() {}
 
+  /// True if the scans met what calls for a full check: see health.h.
+  virtual bool met_signs_of_damage() const { return false; }
+
  private:
   const Trace& trace_;
 };

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "base/containers/sorting.h"
 #include "base/text/text.h"
 
 #define HAVE_DECL_BASENAME 1
@@ -201,26 +202,26 @@ std::vector<std::string> shorten_signatures(const std::vector<std::string_view>&
   for (size_t i = 0; i < names.size(); ++i) alike[labels[i]].push_back(i);
   for (const auto& [label, group] : alike) {
     if (group.size() == 1) continue;
-    // What follows the part that they all start with.
-    std::string_view start = names[group[0]];
+    const auto plain = mapped(group, [&](size_t i) { return without_namespaces(without_casts(names[i])); });
+    std::string_view start = plain[0];
     std::map<std::string_view, size_t> users;
-    for (const size_t i : group) {
-      start = start.substr(0, std::ranges::mismatch(start, names[i]).in1 - start.begin());
-      const std::vector<std::string_view> tokens = tokens_of(names[i]);
+    for (const std::string& name : plain) {
+      start = start.substr(0, std::ranges::mismatch(start, name).in1 - start.begin());
+      const std::vector<std::string_view> tokens = tokens_of(name);
       for (const std::string_view token : std::set(tokens.begin(), tokens.end())) ++users[token];
     }
     while (!start.empty() && is_identifier_character(start.back()) && start.back() != '_')
       start.remove_suffix(1);
-    for (const size_t i : group) {
-      const std::vector<std::string_view> rest = tokens_of(names[i].substr(start.size()));
-      std::vector<std::string> own;
-      for (const std::string_view token : rest) {
-        if (own.size() < 3 && value_or(users, token) < group.size() && !holds(own, token))
-          own.emplace_back(token);
-      }
-      if (own.empty() && !rest.empty()) own.emplace_back(rest[0]);
-      if (own.empty()) continue;
-      const std::string mark = " [" + clip_to_width(join(own, " "), width / 4 + 1) + "]";
+    for (size_t member = 0; member < group.size(); ++member) {
+      const size_t i = group[member];
+      const auto rest = tokens_of(std::string_view(plain[member]).substr(start.size()));
+      if (rest.empty()) continue;
+      // Words that few of the others have say most.
+      std::vector<std::string_view> own = filtered(rest, [&](auto token) { return value_or(users, token) < group.size(); });
+      sort_by(own, [&](auto token) { return std::pair(value_or(users, token), is_digit(token[0])); });
+      own.erase(std::unique(own.begin(), own.end()), own.end());
+      own.resize(std::clamp<size_t>(own.size(), 1, 2), rest[0]);
+      const std::string mark = " [" + clip_to_width(join({own.begin(), own.end()}, " "), width / 4 + 1) + "]";
       if (display_width(mark) < width)
         labels[i] = shorten_signature(names[i], width - display_width(mark)) + mark;
     }

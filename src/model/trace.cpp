@@ -1,5 +1,6 @@
 #include "model/trace.h"
 
+#include "base/system/file.h"
 #include "base/text/text.h"
 #include "model/names.h"
 
@@ -40,6 +41,15 @@ void note_impossible_times(Recording& recording, uint64_t count) {
          counted(count, "event") + " with missing or impossible times left out", count});
 }
 
+std::vector<Diagnostic> TraceFacts::notes_on_results(const Recording& recording, bool names_file) const {
+  auto notes = filtered(recording.diagnostics, std::mem_fn(&Diagnostic::bears_on_results));
+  for (Diagnostic& note : notes) {
+    if ((names_file || recordings.size() > 1) && !contains(note.message, file_name(recording.path)))
+      note.message += " (in " + recording.path + ")";
+  }
+  return notes;
+}
+
 bool TraceFacts::communicates(StringId kernel) const {
   const auto matches = [&](auto& pattern) { return matches_kernel(pattern, strings[kernel]); };
   return is_communication_kernel(strings[kernel]) ||
@@ -77,6 +87,58 @@ OpId Trace::add_op(OpKind kind, StreamEvent& event) {
   return ops.add(kind, table(descriptor).size() - 1);
 }
 
+void Trace::rewrite(const Kind& kind, const BatchVisitor& edit) {
+  EventTable& rows = table(kind);
+  EventTable edited(kind);
+  edited.add_extra_fields(rows.extra_fields());
+  rows.scan(columns_of(kind), [&](Batch& batch) {
+    edit(batch);
+    edited.append(batch);
+  });
+  edited.source_span = rows.source_span == rows.span() ? edited.span() : rows.source_span;
+  rows = std::move(edited);
+}
+
+void Trace::list_ops() {
+  launches.reset();
+  ops.clear();
+  for (const OpKind kind : kOpKinds) {
+    for (size_t row = 0, count = table(kind_of(kind)).size(); row < count; ++row) ops.add(kind, row);
+  }
+}
+
+// Ids rise with time, so the calls of a process are nearly sorted already, and operations ask for
+// them nearly in order. A sorted list searched from the last hit beats a hash table's cache misses.
+Launches find_launches(const Trace& trace) {
+  if (trace.ops.empty()) return {};
+  IdVector<ProcessId, std::vector<CallId>> calls(trace.processes.size());
+  if (calls.size() == 1) calls.front().reserve(trace.calls.size());
+  for (const CallId id : trace.calls.ids()) {
+    const Call& call = trace.calls[id];
+    if (call.correlation != Correlation{}) calls[trace.process_id(call.thread)].push_back(id);
+  }
+  // A runtime call sorts before the driver call nested in it, and so wins.
+  for (std::vector<CallId>& of_process : calls) {
+    sort_by(of_process, [&](CallId id) {
+      return std::pair(trace.calls[id].correlation, trace.calls[id].is_driver());
+    });
+  }
+
+  Launches launches;
+  launches.reserve(trace.ops.size());
+  IdVector<ProcessId, size_t> cursors(calls.size());
+  for (const GpuOp& op : trace.ops) {
+    const std::vector<CallId>& sorted = calls[trace.process_id(op)];
+    size_t& at = cursors[trace.process_id(op)];
+    at = partition_point_near(
+        sorted, at, [&](CallId id) { return trace.calls[id].correlation < op.correlation; });
+    const bool is_found =
+        at < sorted.size() && trace.calls[sorted[at]].correlation == op.correlation;
+    launches.push_back(is_found ? sorted[at] : kNone<CallId>);
+  }
+  return launches;
+}
+
 std::vector<OpId> ops_by_start(const Trace& trace) {
   return ids_by<OpId>(trace.ops.size(), [&](OpId id) { return trace.ops[id].time.start; });
 }
@@ -94,7 +156,7 @@ Interval Trace::event_span(bool of_source) const {
   Interval span = Interval::nothing();
   // Samples count only in a trace that has nothing else.
   for (const Parts& counted :
-       {kAttribution | kMark | kOsCalls | kLibraryCalls, kCpuSamples | kThreadStates | kMetrics}) {
+       {kLaunches | kMark | kOsCalls | kLibraryCalls, kCpuSamples | kThreadStates | kMetrics}) {
     for (const EventTable& rows : tables) {
       if (counted.has(rows.kind())) span.include(of_source ? rows.source_span : rows.span());
     }

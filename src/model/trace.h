@@ -13,6 +13,9 @@ namespace gpuprof {
 enum class CallId : uint32_t {};
 enum class RangeId : uint32_t {};
 
+/// For each GPU operation, the call that launched it, or kNone.
+using Launches = IdVector<OpId, CallId>;
+
 /// For each range and launch, the thread whose ranges it inherits, or kNone.
 struct ParentThreads {
   ThreadId of(RangeId range) const { return id_at<ThreadId>(of_ranges[index_of(range)]); }
@@ -42,6 +45,8 @@ struct TraceFacts {
   /// More kernels that count as communication, as matches_kernel() takes them.
   std::vector<std::string> communication_patterns;
 
+  /// Its diagnostics that bear on results. Among several recordings, each names its file.
+  std::vector<Diagnostic> notes_on_results(const Recording& recording, bool names_file = false) const;
   bool communicates(StringId kernel) const;
   const Process& process_of(ThreadId thread) const { return processes[threads[thread].process]; }
   GpuId gpu_of(const GpuOp& op) const { return streams[op.stream].gpu; }
@@ -75,6 +80,11 @@ struct Trace : TraceFacts, JoinedEvents {
 
   /// For importers. Sets the name, if the kind has a rule for it.
   OpId add_op(OpKind kind, StreamEvent& event);
+
+  /// Passes the kind's rows through `edit`, which may change or filter them.
+  void rewrite(const Kind& kind, const BatchVisitor& edit);
+  /// Lists the operations anew, kind by kind.
+  void list_ops();
 
   /// For kinds that share a struct. It is slower than a view.
   template <class Event, class Visit>
@@ -110,14 +120,18 @@ struct Trace : TraceFacts, JoinedEvents {
   Events<Transfer, kMemset> memsets{table(kMemset)};
   Events<GraphRun, kGraph> graphs{table(kGraph)};
   Events<MemoryEvent, kMemoryEvent> memory_events{table(kMemoryEvent)};
+  Events<CapturedRange, kCapturedRange> captured_ranges{table(kCapturedRange)};
   GpuOps ops{[this](const Kind& kind) -> const EventTable& { return table(kind); }};
 
+  /// Set if the health check has worked them out.
+  std::optional<Launches> launches;
   /// Set in a selection, where it could no longer be worked out.
   std::optional<ParentThreads> parent_threads;
   /// The calls and GPU work that a selection was taken from, if they were kept.
   std::shared_ptr<const Trace> whole;
 };
 
+Launches find_launches(const Trace& trace);
 std::vector<OpId> ops_by_start(const Trace& trace);
 std::vector<OpId> ops_of(const Trace& trace, OpKind kind);
 

@@ -74,7 +74,7 @@ Tally TallyBuilder::finish(size_t steady_steps) && {
 
 class DigestBuilder {
  public:
-  DigestBuilder(const Trace& trace, RegionOptions options)
+  DigestBuilder(const Trace& trace, const RegionOptions& options)
       : trace_(trace),
         analysis_(trace, options),
         tree_(analysis_.regions()),
@@ -83,6 +83,8 @@ class DigestBuilder {
         steady_steps_(steps_ != nullptr ? steps_->times.size() - steps_->warm_up : 0) {}
 
   void fill(Digest& digest) && {
+    for (const Diagnostic& note : analysis_.health())
+      (note.severity == Severity::kLoss ? digest.losses : digest.doubts).push_back(note.text());
     name_regions();
     add_ops(digest);
     for (TallyBuilder& builder : builders_)
@@ -92,7 +94,8 @@ class DigestBuilder {
     add_gpu_time(digest.tallies);
     if (steps_ == nullptr) return;
     digest.steps = steps_->times.size();
-    digest.step_region = steps_->region;
+    // Which phase is the heaviest may change from one run to the next.
+    digest.step_region = steps_->phases.empty() ? steps_->region : steps_->phases.front();
   }
 
  private:
@@ -222,6 +225,10 @@ class DigestBuilder {
       }
       tallies[gpu].whole.count = tallies[wall].whole.count;
       tallies[gpu].per_step.count = tallies[wall].per_step.count;
+      if (const auto replays = static_cast<double>(tree_.regions[id].replays); replays > 0) {
+        tallies[gpu].whole.count = replays;
+        if (steps_ != nullptr) tallies[gpu].per_step.count = replays / static_cast<double>(steps_->times.size());
+      }
     }
   }
 
@@ -304,21 +311,16 @@ double Digest::gpu_time() const {
   return time;
 }
 
-Digest make_digest(const Trace& trace, RegionOptions options) {
+Digest make_digest(const Trace& trace, const RegionOptions& options) {
   Digest digest;
   digest.setup = describe_setup(trace);
-  for (const Recording& recording : trace.recordings) {
+  for (const Recording& recording : trace.recordings)
     digest.path += (digest.path.empty() ? "" : ", ") + recording.path;
-    for (const Diagnostic& note : recording.diagnostics) {
-      if (note.severity == Severity::kLoss) digest.losses.push_back(note.text());
-    }
-  }
   for (const StagedCopy& copy : find_staged_copies(trace)) {
     ++digest.staged_copies;
     add_to(digest.staged_bytes, copy.bytes);
   }
-  options.fold_numbered_names = true;
-  DigestBuilder(trace, options).fill(digest);
+  DigestBuilder(trace, options.folded()).fill(digest);
   return digest;
 }
 

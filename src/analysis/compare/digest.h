@@ -89,8 +89,9 @@ struct Digest {
   int64_t peer_copies = 0;
   int64_t staged_copies = 0;
   int64_t staged_bytes = 0;
-  /// What the recordings say that they lost.
+  /// What was lost or cannot be true, where that is enough to fail a gate; and where it is not.
   std::vector<std::string> losses;
+  std::vector<std::string> doubts;
 
   /// The first tally of that subject, which for a total is the only one.
   const Tally* find(Subject subject) const { return find_by(tallies, &Tally::subject, subject); }
@@ -101,6 +102,6 @@ struct Digest {
 };
 
 /// The trace must have kDiagnosisParts. Numbers in regions' names are always folded.
-Digest make_digest(const Trace& trace, RegionOptions options);
+Digest make_digest(const Trace& trace, const RegionOptions& options);
 
 }  // namespace gpuprof::analysis

@@ -20,7 +20,10 @@ double outermost_wall_time(const Digest& digest) {
 GrowthVerdict judge_growth(const Digest& baseline, const Digest& digest, double max_percent) {
   Comparison comparison = compare(baseline, digest, Basis::kWholeRun);
   GrowthVerdict verdict{{}, {}, std::move(comparison.warnings)};
-  if (!digest.losses.empty()) verdict.faults.push_back(digest.path + " lost events");
+  // A damaged baseline can hide any growth.
+  for (const Digest* each : {&digest, &baseline}) {
+    if (!each->losses.empty()) verdict.faults.push_back(each->path + " lost events or is damaged");
+  }
   const bool is_on_gpu = baseline.has_gpu_work();
   if (is_on_gpu && !digest.has_gpu_work()) {
     verdict.faults.push_back(digest.path + " has no GPU work, and the baseline has");

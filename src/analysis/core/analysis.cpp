@@ -5,15 +5,31 @@
 
 namespace gpuprof::analysis {
 
-Analysis::Analysis(const Trace& trace, RegionOptions options) : trace_(trace), options_(options) {}
+Analysis::Analysis(const Trace& trace, RegionOptions options) : trace_(trace), options_(std::move(options)) {}
 Analysis::~Analysis() = default;
 
 const Launches& Analysis::launches() const {
+  if (trace_.launches) return *trace_.launches;
   return launches_.get([this] { return find_launches(trace_); });
 }
 
 const RangeIndex& Analysis::range_index() const {
-  return *range_index_.get([this] { return std::make_unique<RangeIndex>(trace_); });
+  return *range_index_.get([this] {
+    auto index = std::make_unique<RangeIndex>(trace_);
+    if (const std::optional<Diagnostic> note = index->crowding(); note && options_.warn) options_.warn(*note);
+    return index;
+  });
+}
+
+const Captures& Analysis::captures() const {
+  return captures_.get([this] { return Captures(trace_, launches(), attribution()); });
+}
+
+std::vector<Diagnostic> Analysis::health() const {
+  std::vector<Diagnostic> notes;
+  for (const Recording& recording : trace_.recordings) append(notes, trace_.notes_on_results(recording));
+  if (const std::optional<Diagnostic> note = range_index().crowding()) notes.push_back(*note);
+  return notes;
 }
 
 const Attribution& Analysis::attribution() const {

@@ -7,20 +7,15 @@
 
 namespace gpuprof::analysis {
 
-/// For each GPU operation, the call that launched it, or kNone.
-using Launches = IdVector<OpId, CallId>;
-Launches find_launches(const Trace& trace);
-
-/// Says which ranges a launch belongs to, across threads.
-///
-/// A launch's unit is its outermost range on its own thread, or else the call itself. It inherits
-/// the ranges of another thread of its process that wholly contain the unit, if that thread
-/// launched no GPU work during the unit. If several threads qualify, it inherits none. That is how
-/// PyTorch's backward pass, launched by a helper while the caller waits, finds the caller's ranges.
+/// Says which ranges a launch belongs to: those of its own thread, and around them those of a
+/// thread that it works for. See lending.h.
 class Attribution : Pinned {
  public:
   Attribution(const Trace& trace, const Launches& launches, const RangeIndex& index,
               bool same_thread);
+
+  /// The last of the call's ranges, or kNone.
+  RangeId innermost(CallId launch) const;
 
   /// Appends the call's ranges, outermost first.
   void append_ranges(CallId launch, std::vector<RangeId>& out) const;
@@ -31,9 +26,6 @@ class Attribution : Pinned {
   const ParentThreads& parent_threads() const { return parents_; }
 
  private:
-  void find_parent_threads(const Launches& launches);
-  void prepend_inherited(size_t own_start, std::vector<RangeId>& out) const;
-
   const Trace& trace_;
   const RangeIndex& index_;
   ParentThreads found_;

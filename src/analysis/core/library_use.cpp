@@ -39,13 +39,34 @@ std::vector<LibraryUse> outermost_library_calls(const Trace& trace, std::string_
   return uses;
 }
 
+/// In the same order. One may last until its collective ends, and so hold others.
+std::vector<LibraryUse> pytorch_collectives(const Analysis& analysis) {
+  const Trace& trace = analysis.trace();
+  const RangeIndex& index = analysis.range_index();
+  std::vector<LibraryUse> uses;
+  for (const ThreadId thread : trace.threads.ids()) {
+    Range last_record;
+    for (const RangeId id : index.ranges_of(thread)) {
+      const Range& range = trace.ranges[id];
+      const std::string_view name = trace.strings[range.name];
+      if (name.starts_with("record_param_comms")) last_record = range;
+      if (!name.starts_with("nccl:")) continue;
+      const bool is_recorded = last_record.time.contains({range.time.start, range.time.start});
+      uses.push_back({range.time, thread, range.name, range.json, 0, {}, is_recorded ? last_record.json : StringId{}});
+    }
+  }
+  return uses;
+}
+
 }  // namespace
 
 std::vector<LibraryUse> find_library_use(const Analysis& analysis, std::string_view domain,
                                          std::optional<LibraryCallKind> kind) {
   const Trace& trace = analysis.trace();
   std::vector<LibraryUse> uses = outermost_library_calls(trace, domain, kind);
+  if (uses.empty() && domain == kNcclDomain) uses = pytorch_collectives(analysis);
   if (uses.empty()) return uses;
+  DenseMap<StringId, char> communicates;
   const Launches& launches = analysis.launches();
   for (const OpId id : trace.ops.ids()) {
     if (launches[id] == kNone<CallId>) continue;
@@ -56,6 +77,8 @@ std::vector<LibraryUse> find_library_use(const Analysis& analysis, std::string_v
     if (later == uses.begin()) continue;
     LibraryUse& owner = *std::prev(later);
     if (owner.thread != launch.thread || !owner.time.contains(launch.time)) continue;
+    const auto classify = [&] { return static_cast<char>(trace.communicates(trace.ops[id].name)); };
+    if (owner.outer_json && communicates.get(trace.ops[id].name, classify) == 0) continue;
     if (trace.ops[id].kind == OpKind::kKernel) ++owner.kernels;
     add_to(owner.gpu_time, trace.ops[id].time.duration());
   }

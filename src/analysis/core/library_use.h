@@ -18,10 +18,13 @@ struct LibraryUse {
   int64_t kernels = 0;
   /// Of kernels, copies, memsets and graphs.
   Nanos gpu_time{};
+  /// Set if it is PyTorch's range around a collective: the payload of the range around that.
+  std::optional<StringId> outer_json = std::nullopt;
 };
 
 /// The library's calls are its push/pop ranges in `domain`, and any library calls of `kind`. Those
 /// that it made to itself count as part of the outer one, so that no time is counted twice.
+/// Where NCCL has none, PyTorch's ranges around its collectives stand in.
 std::vector<LibraryUse> find_library_use(const Analysis& analysis, std::string_view domain,
                                          std::optional<LibraryCallKind> kind);
 

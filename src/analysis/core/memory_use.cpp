@@ -13,21 +13,62 @@ std::vector<RegionId> regions_of_memory_events(const Analysis& analysis) {
   for (const MemoryEvent& event : trace.memory_events)
     wanted.insert(key(event.process, event.correlation));
   std::vector<RegionId> of_calls(wanted.size(), kRootRegion);
-  std::vector<RangeId> path;
   for (const CallId id : trace.calls.ids()) {
     const Call& call = trace.calls[id];
     const auto found = wanted.find(key(trace.process_id(call.thread), call.correlation));
     if (!found || call.correlation == Correlation{}) continue;
-    path.clear();
-    analysis.attribution().append_ranges(id, path);
-    if (!path.empty()) of_calls[*found] = analysis.regions().range_regions[path.back()];
+    const RangeId range = analysis.attribution().innermost(id);
+    if (range != kNone<RangeId>) of_calls[*found] = analysis.regions().range_regions[range];
   }
   return mapped(trace.memory_events, [&](const MemoryEvent& event) {
     return of_calls[*wanted.find(key(event.process, event.correlation))];
   });
 }
 
+/// `events` are those of one device and process, in order.
+MemoryUse measure_tensors(const Analysis& analysis, const std::vector<TensorMemory>& events) {
+  const GpuId gpu = events[0].gpu;
+  MemoryUse use{.gpu = gpu, .kind = gpu == kNone<GpuId> ? MemoryKind::kPageable : MemoryKind::kDevice, .is_tensors = true};
+  const auto region_of = [&](const TensorMemory& event) { return analysis.region_at(event.thread, event.time.start).first; };
+  std::map<uint64_t, const TensorMemory*> live;
+  int64_t in_use = 0;
+  for (const TensorMemory& event : events) {
+    // The allocator's own total also has what it handed out before the trace.
+    in_use = event.allocated >= 0 ? event.allocated : std::max<int64_t>(saturating_sum(in_use, event.bytes), 0);
+    if (event.bytes < 0) {
+      if (event.address != 0 && live.erase(event.address) == 0) ++use.earlier_frees;
+      continue;
+    }
+    ++use.allocations;
+    add_to(use.allocated_bytes, event.bytes);
+    if (event.address != 0) live[event.address] = &event;
+    if (in_use > use.peak_bytes)
+      std::tie(use.peak_bytes, use.peak_time, use.peak_region) = std::tuple(in_use, event.time.start, region_of(event));
+  }
+  std::map<RegionId, MemoryUse::Leftover> leftovers;
+  for (const auto& [address, event] : live) {
+    MemoryUse::Leftover& sum = leftovers[region_of(*event)];
+    sum = {region_of(*event), sum.allocations + 1, saturating_sum(sum.bytes, event->bytes)};
+  }
+  for (const auto& [region, leftover] : leftovers) use.leftovers.push_back(leftover);
+  sort_largest_first(use.leftovers, [](auto& leftover) { return leftover.bytes; });
+  return use;
+}
+
 }  // namespace
+
+std::vector<MemoryUse> measure_tensor_memory(const Analysis& analysis) {
+  std::map<std::pair<GpuId, ProcessId>, std::vector<TensorMemory>> pools;
+  analysis.trace().for_each<TensorMemory>(kTensorMemory, [&](const TensorMemory& event) {
+    pools[{event.gpu, event.process}].push_back(event);
+  });
+  std::vector<MemoryUse> uses;
+  for (auto& [place, events] : pools) {
+    sort_by(events, [](const TensorMemory& event) { return event.time.start; });
+    uses.push_back(measure_tensors(analysis, events));
+  }
+  return uses;
+}
 
 std::vector<MemoryUse> measure_memory(const Analysis& analysis) {
   const auto& events = analysis.trace().memory_events;

@@ -29,9 +29,13 @@ struct MemoryUse {
   std::vector<Leftover> leftovers = {};
   /// The bytes in use after each event.
   std::vector<Counter::Sample> level = {};
+  /// True for what PyTorch's allocator handed out. Then `level` is empty.
+  bool is_tensors = false;
 };
 
 /// The trace must have kMemory and kAttribution.
 std::vector<MemoryUse> measure_memory(const Analysis& analysis);
+/// The same from a PyTorch trace's events, for each device and process.
+std::vector<MemoryUse> measure_tensor_memory(const Analysis& analysis);
 
 }  // namespace gpuprof::analysis

@@ -1,5 +1,10 @@
 #include "analysis/core/range_index.h"
 
+#include <queue>
+
+#include "base/system/parallel.h"
+#include "model/names.h"
+
 namespace gpuprof::analysis {
 
 bool is_outer(const Trace& trace, RangeId a, RangeId b) {
@@ -40,14 +45,87 @@ void RangeIndex::index_thread(ThreadRanges& thread) {
       thread.is_nested = false;
     if (!open.empty()) parents_[id] = open.back().first;
     thread.starts.push_back(time.start.count());
+    thread.ends.push_back(time.end.count());
     open.emplace_back(id, time);
+    if (open.size() > kMostOpen) thread.is_nested = false;
+  }
+  if (!thread.is_nested) index_tangled_thread(thread);
+}
+
+void RangeIndex::index_tangled_thread(ThreadRanges& thread) {
+  std::priority_queue<Nanos, std::vector<Nanos>, std::greater<>> open;
+  for (size_t i = 0; i < thread.ranges.size(); ++i) {
+    const Range& range = trace_.ranges[thread.ranges[i]];
+    parents_[thread.ranges[i]] = choose_container(thread, i, range.time.end);
+    thread.push_pop_ends.push_back(range.is_push_pop() ? range.time.end.count() : INT64_MIN);
+    while (!open.empty() && open.top() < range.time.start) open.pop();
+    open.push(range.time.end);
+    if (open.size() > thread.most_open) thread.most_open = open.size(), thread.busiest = range.time.start;
+  }
+  if (thread.most_open > kMostOpen) flatten_recursion(thread);
+}
+
+/// A missing pop puts each step within the last. So a range that has an ancestor of its own name
+/// goes beside that one, and so does one that would be too deep beside its parent.
+void RangeIndex::flatten_recursion(ThreadRanges& thread) {
+  struct Node {
+    StringId name;
+    uint32_t depth;
+  };
+  StringPool names;
+  DenseMap<RangeId, Node> nodes;
+  for (const RangeId id : thread.ranges) {
+    const StringId name = names.intern(fold_name(trace_.strings[trace_.ranges[id].name]));
+    RangeId& parent = parents_[id];
+    for (RangeId outer = parent; outer != kNone<RangeId>; outer = parents_[outer]) {
+      if (nodes[outer].name == name) parent = parents_[outer];
+    }
+    if (parent != kNone<RangeId> && nodes[parent].depth + 1 == kMostOpen) parent = parents_[parent];
+    const uint32_t depth = parent == kNone<RangeId> ? 0 : nodes[parent].depth + 1;
+    nodes[id] = {name, depth};
   }
 }
 
-// Ranges between one and its parent end earlier than it does, so they can be skipped.
-RangeId RangeIndex::climb(RangeId range, Nanos end) const {
-  while (range != kNone<RangeId> && trace_.ranges[range].time.end < end) range = parents_[range];
-  return range;
+std::optional<Diagnostic> RangeIndex::crowding() const {
+  const auto worst = std::ranges::max_element(threads_, {}, &ThreadRanges::most_open);
+  if (worst == threads_.end() || worst->most_open <= kMostOpen) return std::nullopt;
+  std::map<std::string, size_t> open;
+  for (const RangeId id : worst->ranges) {
+    const Range& range = trace_.ranges[id];
+    if (range.time.contains({worst->busiest, worst->busiest})) ++open[fold_name(trace_.strings[range.name])];
+  }
+  const auto commonest = std::ranges::max_element(open, {}, [](auto& entry) { return entry.second; });
+  return Diagnostic{
+      Severity::kWarning, "unbalanced-ranges",
+      fmt::format("thread {} has {} open at once, past the limit of {}, and {} of them are \"{}\"; "
+                  "look for a missing pop or end. Ranges of one name are taken as siblings, and work "
+                  "counts only under the latest",
+                  trace_.threads[id_at<ThreadId>(worst - threads_.begin())].tid,
+                  counted(worst->most_open, "range"), kMostOpen,
+                  with_separators(static_cast<int64_t>(commonest->second)), commonest->first),
+      worst->most_open};
+}
+
+/// The position of the last of the first `count` ranges that lasts until `end`.
+size_t RangeIndex::last_reaching(const ThreadRanges& thread, size_t count, Nanos end) const {
+  return thread.ends.find(count, end.count(), [&](size_t i) {
+    return trace_.ranges[thread.ranges[i]].time.end.count();
+  });
+}
+
+/// A start/end range that reaches out of a push/pop range takes nothing from it.
+RangeId RangeIndex::choose_container(const ThreadRanges& thread, size_t count, Nanos end) const {
+  const size_t latest = last_reaching(thread, count, end);
+  if (latest == LastAtLeast::kNotFound) return kNone<RangeId>;
+  const Range& range = trace_.ranges[thread.ranges[latest]];
+  if (range.is_push_pop()) return thread.ranges[latest];
+  const size_t pushed = thread.push_pop_ends.find(latest, end.count(), [&](size_t i) {
+    const Range& other = trace_.ranges[thread.ranges[i]];
+    return other.is_push_pop() ? other.time.end.count() : INT64_MIN;
+  });
+  const bool reaches_out = pushed != LastAtLeast::kNotFound &&
+                           trace_.ranges[thread.ranges[pushed]].time.end < range.time.end;
+  return thread.ranges[reaches_out ? pushed : latest];
 }
 
 size_t RangeIndex::count_started(ThreadId thread, Nanos time) const {
@@ -58,9 +136,18 @@ size_t RangeIndex::count_started(ThreadId thread, Nanos time) const {
                                         [time](int64_t start) { return start <= time.count(); });
 }
 
-RangeId RangeIndex::innermost(ThreadId thread, Interval time) const {
-  const size_t started = count_started(thread, time.start);
-  return started == 0 ? kNone<RangeId> : climb(threads_[thread].ranges[started - 1], time.end);
+RangeId RangeIndex::innermost(ThreadId id, Interval time) const {
+  const ThreadRanges& thread = threads_[id];
+  const size_t started = count_started(id, time.start);
+  if (!thread.is_nested) return choose_container(thread, started, time.end);
+  RangeId range = started == 0 ? kNone<RangeId> : thread.ranges[started - 1];
+  while (range != kNone<RangeId> && trace_.ranges[range].time.end < time.end) range = parents_[range];
+  return range;
+}
+
+RangeId RangeIndex::outermost(RangeId range) const {
+  while (range != kNone<RangeId> && parents_[range] != kNone<RangeId>) range = parents_[range];
+  return range;
 }
 
 std::pair<RangeId, Nanos> RangeIndex::open_at(ThreadId thread, Nanos time) const {
@@ -71,37 +158,22 @@ std::pair<RangeId, Nanos> RangeIndex::open_at(ThreadId thread, Nanos time) const
   return {range, range == kNone<RangeId> ? next : std::min(next, trace_.ranges[range].time.end)};
 }
 
-RangeId RangeIndex::previous(RangeId range) const {
-  const uint32_t position = positions_.get([this] {
-    IdVector<RangeId, uint32_t> positions(parents_.size());
-    for (const ThreadRanges& thread : threads_) {
-      for (uint32_t i = 0; i < thread.ranges.size(); ++i) positions[thread.ranges[i]] = i;
-    }
-    return positions;
-  })[range];
-  return position == 0 ? kNone<RangeId>
-                       : threads_[trace_.ranges[range].thread].ranges[position - 1];
-}
-
-void RangeIndex::append_from(RangeId innermost, Interval time, std::vector<RangeId>& out) const {
-  if (innermost == kNone<RangeId>) return;
-  const ThreadRanges& thread = threads_[trace_.ranges[innermost].thread];
-  const bool parents_suffice = thread.is_nested && time.start != time.end;
-  const auto first = static_cast<ptrdiff_t>(out.size());
-  for (RangeId range = innermost; range != kNone<RangeId>;) {
-    out.push_back(range);
-    range = parents_suffice ? parents_[range] : climb(previous(range), time.end);
-  }
+void RangeIndex::append_path(RangeId range, std::vector<RangeId>& out) const {
+  const auto first = std::ssize(out);
+  for (; range != kNone<RangeId>; range = parents_[range]) out.push_back(range);
   std::reverse(out.begin() + first, out.end());
 }
 
-void RangeIndex::append_enclosing(ThreadId thread, Interval time, std::vector<RangeId>& out) const {
-  append_from(innermost(thread, time), time, out);
-}
-
-void RangeIndex::append_path(RangeId range, std::vector<RangeId>& out) const {
-  append_from(parents_[range], trace_.ranges[range].time, out);
-  out.push_back(range);
+void RangeIndex::append_enclosing(ThreadId id, Interval time, std::vector<RangeId>& out) const {
+  const ThreadRanges& thread = threads_[id];
+  // A moment where one range ends and the next starts lies in both.
+  if ((thread.is_nested && time.start != time.end) || is_crowded(id))
+    return append_path(innermost(id, time), out);
+  const auto first = std::ssize(out);
+  for (size_t at = count_started(id, time.start);
+       (at = last_reaching(thread, at, time.end)) != LastAtLeast::kNotFound;)
+    out.push_back(thread.ranges[at]);
+  std::reverse(out.begin() + first, out.end());
 }
 
 }  // namespace gpuprof::analysis

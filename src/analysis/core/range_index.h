@@ -3,56 +3,67 @@
 #include <span>
 #include <vector>
 
-#include "base/system/parallel.h"
+#include "base/containers/last_at_least.h"
 #include "model/trace.h"
 
 namespace gpuprof::analysis {
 
-/// Says which ranges of a thread contain an interval. Ranges may overlap in part, as those of
-/// different domains do. One that ends on another thread contains nothing.
+/// Arranges each thread's ranges in a tree. Ranges that overlap in part are siblings, and what lies
+/// in several of them goes to the one that started last. One that ends on another thread contains
+/// nothing.
 class RangeIndex {
  public:
+  /// With more open at once on a thread, the tree is cut down to this depth.
+  static constexpr size_t kMostOpen = 512;
+
   explicit RangeIndex(const Trace& trace);
 
   /// Each range comes before those that it contains.
   std::span<const RangeId> ranges_of(ThreadId thread) const { return threads_[thread].ranges; }
 
-  /// The latest-starting range that contains this one, or kNone.
+  /// Or kNone.
   RangeId parent(RangeId range) const { return parents_[range]; }
-
-  /// True if any two ranges of the thread are apart or one within the other. Then all that
-  /// contains a range is its chain of parents.
-  bool is_nested(ThreadId thread) const { return threads_[thread].is_nested; }
-
+  RangeId outermost(RangeId range) const;
   RangeId innermost(ThreadId thread, Interval time) const;
 
-  /// The latest-starting range that is open at `time`, or kNone, and the time when that changes.
+  /// The innermost range that is open at `time`, or kNone, and the time when that changes.
   std::pair<RangeId, Nanos> open_at(ThreadId thread, Nanos time) const;
 
-  /// Appends every range that contains `time`, outermost first.
+  /// Appends the range's ancestors, outermost first, and then the range. kNone has neither.
+  void append_path(RangeId range, std::vector<RangeId>& out) const;
+
+  /// As nsys counts: every range that contains `time`, siblings too, outermost first. Past
+  /// kMostOpen, only the path of the innermost.
   void append_enclosing(ThreadId thread, Interval time, std::vector<RangeId>& out) const;
 
-  /// Appends the ranges that contain `range`, and then the range.
-  void append_path(RangeId range, std::vector<RangeId>& out) const;
+  bool is_crowded(ThreadId thread) const { return threads_[thread].most_open > kMostOpen; }
+  /// Names the range that is most to blame, if any thread is crowded.
+  std::optional<Diagnostic> crowding() const;
 
  private:
   struct ThreadRanges {
     std::vector<RangeId> ranges;
     PackedInts starts;
+    LastAtLeast ends;
+    /// Filled only if the ranges are not nested.
+    LastAtLeast push_pop_ends;
+    /// True if the ranges around any moment are the path of the innermost.
     bool is_nested = true;
+    size_t most_open = 0;
+    /// When that many are.
+    Nanos busiest{};
   };
 
   void index_thread(ThreadRanges& thread);
+  void index_tangled_thread(ThreadRanges& thread);
+  void flatten_recursion(ThreadRanges& thread);
   size_t count_started(ThreadId thread, Nanos time) const;
-  RangeId previous(RangeId range) const;
-  RangeId climb(RangeId range, Nanos end) const;
-  void append_from(RangeId innermost, Interval time, std::vector<RangeId>& out) const;
+  size_t last_reaching(const ThreadRanges& thread, size_t count, Nanos end) const;
+  RangeId choose_container(const ThreadRanges& thread, size_t count, Nanos end) const;
 
   const Trace& trace_;
   IdVector<ThreadId, ThreadRanges> threads_;
   IdVector<RangeId, RangeId> parents_;
-  /// Each range's place among its thread's. Only ranges that overlap in part need it.
-  Lazy<IdVector<RangeId, uint32_t>> positions_;
 };
 
 /// Orders ranges so that each comes before those that it contains.

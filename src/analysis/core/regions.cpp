@@ -36,8 +36,7 @@ class RegionBuilder {
     return known;
   }
 
-  RegionId child(RegionId parent, RangeId id) {
-    const Range& range = trace_.ranges[id];
+  RegionId child(RegionId parent, const auto& range) {
     const ChildKey key{parent, folded(range.name), range.domain};
     return children_.get(key, [&] {
       const RegionId fresh =
@@ -53,60 +52,43 @@ class RegionBuilder {
            counted_time(trace_, trace_.ranges[range].thread, trace_.ranges[range].time));
   }
 
-  RegionId walk_path() {
-    RegionId region = kRootRegion;
-    for (const RangeId range : path_) region = child(region, range);
-    return region;
-  }
-
   void place_ranges() {
     tree_.range_regions.assign(trace_.ranges.size(), kNone<RegionId>);
+    std::vector<RangeId> path;
     for (const ThreadId thread : trace_.threads.ids()) {
       for (const RangeId range : index_.ranges_of(thread)) {
-        const RangeId parent = index_.parent(range);
-        if (parent != kNone<RangeId> && index_.is_nested(thread)) {
-          tree_.range_regions[range] = child(tree_.range_regions[parent], range);
+        RegionId region = kRootRegion;
+        path.clear();
+        if (const RangeId parent = index_.parent(range); parent != kNone<RangeId>) {
+          region = child(tree_.range_regions[parent], trace_.ranges[range]);
         } else {
-          path_.clear();
-          attribution_.append_path(range, path_);
-          tree_.range_regions[range] = walk_path();
+          attribution_.append_path(range, path);
         }
+        for (const RangeId step : path) region = child(region, trace_.ranges[step]);
+        tree_.range_regions[range] = region;
       }
     }
     for (const RangeId range : trace_.ranges.ids()) {
       RegionId& region = tree_.range_regions[range];
       // One that ends on another thread.
-      if (region == kNone<RegionId>) region = child(kRootRegion, range);
+      if (region == kNone<RegionId>) region = child(kRootRegion, trace_.ranges[range]);
       count_instance(region, range);
     }
   }
 
-  RegionId region_of(CallId launch) {
-    if (launch == kNone<CallId>) return kRootRegion;
-    const Call& call = trace_.calls[launch];
-    if (index_.is_nested(call.thread) && call.time.start != call.time.end) {
-      const RangeId innermost = index_.innermost(call.thread, call.time);
-      if (innermost != kNone<RangeId>) return tree_.range_regions[innermost];
-    }
-    path_.clear();
-    attribution_.append_ranges(launch, path_);
-    RegionId region = kRootRegion;
-    for (const RangeId range : path_) {
-      region = child(region, range);
-      // Where two ranges overlap in part, the later one also stands under the earlier.
-      const size_t known = extra_instances_.size();
-      if (region != tree_.range_regions[range] &&
-          extra_instances_.insert({index_of(region), index_of(range)}) == known) {
-        count_instance(region, range);
-      }
-    }
-    return region;
-  }
-
   void place_ops(const Launches& launches) {
+    const Captures& captures = analysis_.captures();
+    // Each launch of a graph is an instance of the ranges that it replays.
+    DenseIndex<std::array<uint32_t, 2>> replays;
     tree_.op_regions.reserve(trace_.ops.size());
     for (const OpId op : trace_.ops.ids()) {
-      const RegionId region = region_of(launches[op]);
+      const RangeId range = attribution_.innermost(launches[op]);
+      RegionId region = range == kNone<RangeId> ? kRootRegion : tree_.range_regions[range];
+      for (const uint32_t row : captures.of(op)) {
+        region = child(region, trace_.captured_ranges[row]);
+        const size_t known = replays.size();
+        if (replays.insert({index_of(region), index_of(launches[op])}) == known) ++tree_.regions[region].replays;
+      }
       tree_.op_regions.push_back(region);
       tree_.regions[region].self.add(trace_, trace_.ops[op]);
     }
@@ -131,8 +113,6 @@ class RegionBuilder {
   bool fold_numbered_names_;
   IdVector<StringId, StringId> folded_names_{trace_.strings.size(), kNone<StringId>};
   DenseMap<ChildKey, RegionId> children_;
-  DenseIndex<std::array<uint32_t, 2>> extra_instances_;
-  std::vector<RangeId> path_;
   RegionTree tree_;
 };
 

@@ -37,6 +37,8 @@ struct Region {
   /// Zero for the outermost regions.
   int depth = -1;
   int64_t instances = 0;
+  /// Launches of graphs that were captured within it. They take none of the host's time.
+  int64_t replays = 0;
   Nanos cpu_time{};
   GpuWork self = {};
   GpuWork total = {};

@@ -152,10 +152,7 @@ class GapExplainer {
   }
 
   RangeId outermost_range(const Call& call) const {
-    RangeId range = index_.innermost(call.thread, call.time);
-    while (range != kNone<RangeId> && index_.parent(range) != kNone<RangeId>)
-      range = index_.parent(range);
-    return range;
+    return index_.outermost(index_.innermost(call.thread, call.time));
   }
 
   void note_drain(ThreadId thread, Nanos drained_at) {

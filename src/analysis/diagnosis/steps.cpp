@@ -1,11 +1,15 @@
 #include "analysis/diagnosis/steps.h"
 
-#include "analysis/core/analysis.h"
-#include "base/text/text.h"
+#include "analysis/diagnosis/step_names.h"
+#include "analysis/ncu/ncu_command.h"
+#include "analysis/selection/selection.h"
+#include "events/cuda_calls.h"
+#include "model/names.h"
 
 namespace gpuprof::analysis {
 namespace {
 
+/// Where no name says that they are steps.
 constexpr size_t kFewestSteps = 3;
 constexpr size_t kMostTried = 16;
 
@@ -31,20 +35,19 @@ class StepFinder {
     time_before_.emplace_back();
     for (const Work& work : work_)
       time_before_.push_back(saturating_sum(time_before_.back(), weight(trace_.ops[work.op])));
+    total_regions();
   }
 
   std::optional<Steps> find() const {
-    bool has_few_named_steps = false;
+    if (!analysis_.options().step.empty()) return as_told();
+    bool has_one_step = false;
     for (const Candidate& candidate : rank_candidates()) {
-      // What repeats within one or two steps is their layers.
-      if (has_few_named_steps && !candidate.is_named_step) break;
-      if (candidate.instances < static_cast<int64_t>(kFewestSteps)) {
-        has_few_named_steps |= candidate.is_named_step;
-      } else if (std::optional<Steps> steps = by_region(candidate)) {
-        return steps;
-      }
+      // What repeats within one step is its layers.
+      if (has_one_step && !candidate.is_named_step) break;
+      if (std::optional<Steps> steps = by_region(candidate)) return steps;
+      has_one_step |= candidate.is_named_step && candidate.instances == 1 && candidate.time >= all_time() / 2;
     }
-    return has_few_named_steps ? std::nullopt : by_marker();
+    return has_one_step ? std::nullopt : by_marker();
   }
 
  private:
@@ -52,40 +55,165 @@ class StepFinder {
     Nanos launched;
     OpId op;
   };
-  struct Candidate {
-    StringId name{};
+  /// Of the process in hand. The time includes that of the regions within.
+  struct Total {
     int64_t instances = 0;
-    int depth = INT32_MAX;
-    Nanos gpu_time{};
+    Nanos time{};
+  };
+  /// All regions of one name.
+  struct Candidate : Total {
+    RegionId heaviest = kNone<RegionId>;
     bool is_named_step = false;
   };
   /// The positions in work_ at which steps begin, and that at which the last one ends.
   using Edges = std::vector<size_t>;
 
-  std::optional<Steps> by_region(const Candidate& candidate) const {
-    const RegionTree& tree = analysis_.regions();
-    std::vector<Interval> instances;
+  /// Copies count for little, since loading a model can take longer than the loop that uses it.
+  static Nanos weight(const GpuOp& op) { return op.is_transfer() ? Nanos(1) : op.time.duration(); }
+  Nanos all_time() const { return time_before_.back(); }
+  Nanos time_in(const Edges& edges) const { return time_before_[edges.back()] - time_before_[edges.front()]; }
+
+  size_t launched_before(Nanos time) const {
+    return std::ranges::lower_bound(work_, time, {}, &Work::launched) - work_.begin();
+  }
+
+  void total_regions() {
+    for (const Work& work : work_) add_to(totals_[tree_.op_regions[work.op]].time, weight(trace_.ops[work.op]));
+    for (size_t i = totals_.size(); i-- > 1;)
+      add_to(totals_[tree_.regions[id_at<RegionId>(i)].parent].time, totals_[id_at<RegionId>(i)].time);
     for (const RangeId id : trace_.ranges.ids()) {
+      if (trace_.process_id(trace_.ranges[id].thread) == process_) ++totals_[tree_.range_regions[id]].instances;
+    }
+  }
+
+  bool lies_in_namesake(RegionId id) const {
+    RegionId outer = tree_.regions[id].parent;
+    while (outer != kRootRegion && tree_.regions[outer].name != tree_.regions[id].name)
+      outer = tree_.regions[outer].parent;
+    return outer != kRootRegion;
+  }
+
+  /// Ranges that hold a fair part of the work: those called a step first, and then the outermost.
+  std::vector<Candidate> rank_candidates() const {
+    IdVector<StringId, Candidate> by_name(tree_.names.size());
+    for (const RegionId id : tree_.regions.ids()) {
+      if (id == kRootRegion || totals_[id].instances == 0 || lies_in_namesake(id)) continue;
+      Candidate& candidate = by_name[tree_.regions[id].name];
+      candidate.instances += totals_[id].instances;
+      add_to(candidate.time, totals_[id].time);
+      if (candidate.heaviest == kNone<RegionId> || totals_[id].time > totals_[candidate.heaviest].time)
+        candidate.heaviest = id;
+    }
+    auto candidates = filtered(by_name, [this](auto& one) { return one.time > all_time() / 5; });
+    for (Candidate& candidate : candidates) {
+      const RangeRole role = role_by_name(tree_.name(candidate.heaviest));
+      candidate.is_named_step =
+          role == RangeRole::kStep || (role == RangeRole::kBatch && candidate.time >= all_time() / 2);
+    }
+    sort_by(candidates, [this](const Candidate& one) {
+      return std::tuple(!one.is_named_step, tree_.regions[one.heaviest].depth, -one.time);
+    });
+    candidates.resize(std::min(candidates.size(), kMostTried));
+    return candidates;
+  }
+
+  /// Those of the process that pass `test`, in order, without any that lies in an earlier one.
+  std::vector<Interval> instances_where(auto test) const {
+    std::vector<RangeId> ranges = filtered(trace_.ranges.ids(), [&](RangeId id) {
+      return test(id) && trace_.process_id(trace_.ranges[id].thread) == process_;
+    });
+    sort_with(ranges, [this](RangeId a, RangeId b) { return is_outer(trace_, a, b); });
+    std::vector<Interval> times;
+    for (const RangeId id : ranges) {
       const Range& range = trace_.ranges[id];
-      if (tree.regions[tree.range_regions[id]].name == candidate.name &&
-          trace_.process_id(range.thread) == process_)
-        instances.push_back(range.time);
+      if (times.empty() || range.time.end > times.back().end || analysis_.range_index().is_crowded(range.thread))
+        times.push_back(range.time);
     }
-    sort_with(instances, outer_first);
-    Edges edges;
-    Nanos last_end = Nanos::min();
-    for (const Interval instance : instances) {
-      if (instance.end <= last_end) continue;
-      last_end = instance.end;
-      edges.push_back(launched_before(instance.start));
-    }
-    edges.push_back(launched_before(last_end));
+    return times;
+  }
+
+  std::vector<Interval> instances_like(RegionId region) const {
+    return instances_where([&, name = tree_.regions[region].name](RangeId id) {
+      return tree_.regions[tree_.range_regions[id]].name == name;
+    });
+  }
+
+  Edges edges_of(const std::vector<Interval>& instances, Nanos end) const {
+    Edges edges = mapped(instances, [this](Interval time) { return launched_before(time.start); });
+    edges.push_back(std::max(edges.back(), launched_before(end)));
     edges.erase(std::unique(edges.begin(), edges.end()), edges.end());
-    if (!holds_most_work(edges) || !(candidate.is_named_step || is_regular(edges)))
+    return edges;
+  }
+
+  /// Makes the last step as long as the one before, where nothing marks its end.
+  void guess_last_edge(Edges& edges) const {
+    edges.push_back(std::min(2 * edges.back() - edges[edges.size() - 2], work_.size()));
+  }
+
+  std::optional<Steps> as_told() const {
+    const RegionMarks marks = mark_regions(trace_, {analysis_.options().step}, "--step");
+    RegionId region = kRootRegion;
+    const std::vector<Interval> instances = instances_where([&](RangeId id) {
+      if (marks.ranges[id] != 0 && region == kRootRegion) region = tree_.range_regions[id];
+      return marks.ranges[id] != 0;
+    });
+    Edges edges = instances.empty() ? Edges() : edges_of(instances, instances.back().end);
+    if (edges.size() < 2)
+      fail("--step '{}' names ranges during which no GPU work was launched; name others", analysis_.options().step);
+    Steps steps{.region = std::string(tree_.name(region))};
+    if (is_phase(edges, instances, 10) && instances_like(region) == instances) edges = whole_steps(region, edges, steps);
+    return measure(edges, steps);
+  }
+
+  std::optional<Steps> by_region(const Candidate& candidate) const {
+    const size_t fewest = candidate.is_named_step ? 2 : kFewestSteps;
+    if (candidate.instances < static_cast<int64_t>(fewest)) return std::nullopt;
+    const RegionId region = candidate.heaviest;
+    const std::vector<Interval> instances = instances_like(region);
+    Edges edges = edges_of(instances, instances.back().end);
+    if (edges.size() <= fewest) return std::nullopt;
+    Steps steps{.region = std::string(tree_.name(region))};
+    if (is_phase(edges, instances, candidate.is_named_step ? 2 : 10))
+      edges = whole_steps(region, edges, steps);
+    if (candidate.is_named_step) return measure(edges, steps);
+    if (!holds_most_work(edges) || !is_regular(edges) || role_by_name(steps.region) == RangeRole::kLayer ||
+        may_be_layers(tree_.regions[region].parent, edges))
       return std::nullopt;
-    Steps steps = measure(edges, {.region = std::string(tree.names[candidate.name])});
-    if (!candidate.is_named_step && !has_even_period(steps)) return std::nullopt;
-    return steps;
+    steps = measure(edges, steps);
+    return has_even_period(steps) ? std::optional(steps) : std::nullopt;
+  }
+
+  /// True if over one part in `parts` of the work is launched between the instances.
+  bool is_phase(const Edges& edges, const std::vector<Interval>& instances, int parts) const {
+    Nanos between{};
+    for (size_t i = 1; i < instances.size(); ++i) {
+      if (instances[i - 1].end < instances[i].start)
+        between += time_in({launched_before(instances[i - 1].end), launched_before(instances[i].start)});
+    }
+    return edges.size() > 2 && between > time_in(edges) / parts;
+  }
+
+  /// A step runs from the first of the sibling ranges that come as often, to the last.
+  Edges whole_steps(RegionId phase, Edges edges, Steps& steps) const {
+    std::vector<RegionId> siblings = filtered(tree_.regions[tree_.regions[phase].parent].children, [&](RegionId id) {
+      return id != phase && totals_[id].instances == totals_[phase].instances && totals_[id].time > Nanos(0);
+    });
+    siblings.resize(std::min(siblings.size(), kMostTried));
+    siblings.push_back(phase);
+    auto phases = mapped(siblings, [this](RegionId id) { return std::pair(instances_like(id), id); });
+    std::erase_if(phases, [](const auto& one) { return one.first.empty(); });
+    sort_by(phases, [](const auto& one) { return one.first.front().start; });
+    // Not those of another loop, before or after.
+    const std::vector<Interval> own = instances_like(phase);
+    std::erase_if(phases, [&](const auto& one) {
+      const size_t last = own.size() - 1;
+      return one.first.size() != own.size() || one.first[0].start > own[1].start || one.first[last].start < own[last - 1].start;
+    });
+    steps.phases = mapped(phases, [this](auto& one) { return std::string(tree_.name(one.second)); });
+    if (phases.size() > 1) return edges_of(phases.front().first, phases.back().first.back().end);
+    edges.pop_back();
+    guess_last_edge(edges);
+    return edges;
   }
 
   /// The rarest operation that comes at regular distances marks the outermost loop.
@@ -102,55 +230,69 @@ class StepFinder {
     for (const uint32_t key : ids_by(positions.size(), count_of)) {
       Edges& edges = positions.value(key);
       if (edges.size() < kFewestSteps) continue;
-      edges.push_back(std::min(2 * edges.back() - edges[edges.size() - 2], work_.size()));
+      const RegionId region = tree_.op_regions[work_[edges[edges.size() / 2]].op];
+      guess_last_edge(edges);
       if (!holds_most_work(edges) || !is_regular(edges)) continue;
       Steps steps = measure(edges, {.marker = id_at<StringId>(positions.key(key)[0])});
-      if (has_even_period(steps)) return steps;
+      // Whatever comes more often lies within the same layers.
+      if (has_even_period(steps))
+        return may_be_layers(region, edges) || is_one_layer(edges) ? std::nullopt : std::optional(steps);
       if (++tried == kMostTried) break;
     }
     return std::nullopt;
   }
 
-  /// Copies count for little, since loading a model can take longer than the loop that uses it.
-  static Nanos weight(const GpuOp& op) { return op.is_transfer() ? Nanos(1) : op.time.duration(); }
-
-  /// True if a range is named as steps are, and holds most of the work.
-  bool is_named_like_step(StringId name, Nanos gpu_time) const {
-    const std::string text = to_lower(analysis_.regions().names[name]);
-    return gpu_time >= time_before_.back() / 2 && contains_any(text, {"step", "iter", "batch"}) &&
-           !contains(text, "::");
+  /// Within one range, a loop's iterations and a model's layers look alike. It takes the range's
+  /// name, or a wait for each result, to tell.
+  bool may_be_layers(RegionId region, const Edges& edges) const {
+    while (region != kRootRegion && (totals_[region].instances == 0 || 2 * totals_[region].instances >= std::ssize(edges)))
+      region = tree_.regions[region].parent;
+    if (region == kRootRegion) return false;
+    const RangeRole role = role_by_name(tree_.name(region));
+    return role != RangeRole::kLoop && (role != RangeRole::kUnknown || !waits_for_results(edges));
   }
 
-  size_t launched_before(Nanos time) const {
-    return std::ranges::lower_bound(work_, time, {}, &Work::launched) - work_.begin();
-  }
-
-  /// Ranges that hold a fair part of the work: those called a step first, and then the outermost.
-  std::vector<Candidate> rank_candidates() const {
-    const RegionTree& tree = analysis_.regions();
-    std::vector<Candidate> candidates(tree.names.size());
-    for (const Region& region : tree.regions) {
-      if (region.depth < 0) continue;
-      Candidate& candidate = candidates[index_of(region.name)];
-      candidate = {region.name, candidate.instances + region.instances,
-                   std::min(candidate.depth, region.depth),
-                   saturating_sum(candidate.gpu_time, region.total.time)};
+  /// True if the host synchronises, or copies something back, in most periods.
+  bool waits_for_results(const Edges& edges) const {
+    std::vector<bool> waits(edges.size() + 1);
+    const auto note = [&](size_t position) { waits[std::ranges::lower_bound(edges, position) - edges.begin()] = true; };
+    DenseMap<StringId, CallPurpose> purposes;
+    for (const Call& call : trace_.calls) {
+      const auto classify = [&] { return classify_cuda_call(trace_.strings[call.name]).purpose; };
+      if (purposes.get(call.name, classify) == CallPurpose::kSync && trace_.process_id(call.thread) == process_)
+        note(launched_before(call.time.start));
     }
-    std::erase_if(candidates, [this](const Candidate& candidate) {
-      return candidate.gpu_time <= time_before_.back() / 5;
-    });
-    for (Candidate& candidate : candidates)
-      candidate.is_named_step = is_named_like_step(candidate.name, candidate.gpu_time);
-    sort_by(candidates, [](const Candidate& one) {
-      return std::tuple(!one.is_named_step, one.depth, -one.gpu_time);
-    });
-    candidates.resize(std::min(candidates.size(), kMostTried));
-    return candidates;
+    for (size_t i = 0; i < work_.size(); ++i) {
+      const GpuOp& op = trace_.ops[work_[i].op];
+      if (op.kind == OpKind::kCopy && trace_.transfer(op).kind == CopyKind::kDeviceToHost) note(i + 1);
+    }
+    return 3 * std::count(waits.begin() + 1, waits.end() - 1, true) >= 2 * (std::ssize(edges) - 1);
+  }
+
+  /// True if a period in the middle has matrix products and a single attention, and the host does
+  /// not wait for it.
+  bool is_one_layer(const Edges& edges) const {
+    const size_t middle = edges.size() / 2 - 1;
+    DenseMap<StringId, int64_t> counts;
+    bool has_layer = false;
+    for (size_t i = edges[middle]; i < edges[middle + 1]; ++i) {
+      ++counts[trace_.ops[work_[i].op].name];
+      const RegionId region = tree_.op_regions[work_[i].op];
+      has_layer |= region != kRootRegion && totals_[region].instances < std::ssize(edges) &&
+                   role_by_name(tree_.name(region)) == RangeRole::kLayer;
+    }
+    bool multiplies = false;
+    for (size_t i = 0; i < counts.size(); ++i) {
+      const KernelTraits traits = infer_kernel_traits(trace_.strings[counts.key(i)]);
+      if (traits.kind == "optimizer" || (traits.kind == "attention" && counts.value(i) > 1)) return false;
+      multiplies |= traits.kind == "gemm";
+      has_layer |= traits.kind == "attention";
+    }
+    return has_layer && multiplies && !waits_for_results(edges);
   }
 
   bool holds_most_work(const Edges& edges) const {
-    return edges.size() > kFewestSteps &&
-           time_before_[edges.back()] - time_before_[edges.front()] >= time_before_.back() / 2;
+    return edges.size() > kFewestSteps && time_in(edges) >= all_time() / 2;
   }
 
   /// False for what comes in bursts, with the real steps between them.
@@ -185,6 +327,7 @@ class StepFinder {
     std::vector<int64_t> periods;
     for (size_t i = 0; i + 1 < steps.times.size(); ++i)
       periods.push_back(steps.times[i].duration().count());
+    if (periods.empty()) periods.push_back(steps.times[0].duration().count());
     steps.warm_up = count_warm_up(periods);
     const std::span steady = std::span(periods).subspan(steps.warm_up);
     steps.period = summarize(steady);
@@ -206,6 +349,8 @@ class StepFinder {
 
   const Analysis& analysis_;
   const Trace& trace_;
+  const RegionTree& tree_ = analysis_.regions();
+  IdVector<RegionId, Total> totals_ = IdVector<RegionId, Total>(tree_.regions.size());
   /// The one with the most GPU time.
   ProcessId process_{};
   /// In the order of launch.

@@ -17,7 +17,9 @@ struct Steps {
   std::string region = {};
   /// Without a region, the kernel or graph that each step has once.
   StringId marker{};
-  /// Three or more, in order. Each lasts until the next begins; the last ends with its work.
+  /// Set if that range is only a part of each step: the ranges that make up one, in order.
+  std::vector<std::string> phases = {};
+  /// In order. Each lasts until the next begins; the last ends with its work.
   std::vector<Interval> times = {};
   /// How many of the first are much slower than the rest.
   size_t warm_up = 0;
@@ -30,7 +32,8 @@ struct Steps {
   std::optional<size_t> step_at(Nanos time) const;
 };
 
-/// Nothing if the work does not repeat. The trace must have kAttribution.
+/// Nothing if the work does not repeat, or if what repeats may be the layers of one pass.
+/// The trace must have kAttribution.
 std::optional<Steps> find_steps(const Analysis& analysis);
 
 }  // namespace gpuprof::analysis

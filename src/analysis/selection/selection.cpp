@@ -31,7 +31,7 @@ class Selector {
     if (!selection_.warm_up || selection_.warm_up->instances == 0) return ends;
     const auto& [region, count] = *selection_.warm_up;
     const auto is_instance =
-        region.empty() ? regions_ : mark_regions(trace_, {region}, "--skip-first");
+        region.empty() ? regions_ : mark_regions(trace_, {region}, "--skip-first").ranges;
     IdVector<ProcessId, std::vector<Interval>> instances(trace_.processes.size());
     for (const RangeId id : trace_.ranges.ids()) {
       if (is_instance[id] != 0)
@@ -82,7 +82,8 @@ class Selector {
       }
       path_.clear();
       attribution_.append_ranges(launch, path_);
-      if (!trim_path_to_region()) continue;
+      const auto is_selected = [this](uint32_t row) { return marks_.captured_ranges[row] != 0; };
+      if (!trim_path_to_region() && std::ranges::none_of(analysis_.captures().of(id), is_selected)) continue;
       kept.push_back(id);
       if (launch != kNone<CallId>) is_launch_[index_of(launch)] = true;
       for (const RangeId range : path_) has_work_[index_of(range)] = true;
@@ -107,6 +108,7 @@ class Selector {
     const bool is_call = &kind == &kCudaCall;
     const EventTable& table = trace_.table(kind);
     const std::vector<uint32_t> rows = rows_where(table, [&](uint32_t row) {
+      if (selection_.keeps_to_window && !table.time(row).touches(selection_.window)) return false;
       return (is_call ? is_launch_ : has_work_)[row] ||
              is_selected_on_host(table.get<ThreadId>(Role::kThread, row), table.time(row), [&] {
                is_call ? attribution_.append_ranges(id_at<CallId>(row), path_)
@@ -138,7 +140,7 @@ class Selector {
         return keep_if([&](uint32_t row) {
           const auto thread = table.get<ThreadId>(Role::kThread, row);
           return is_selected_on_host(thread, table.time(row), [&] {
-            analysis_.range_index().append_enclosing(thread, table.time(row), path_);
+            attribution_.append_path(analysis_.range_index().innermost(thread, table.time(row)), path_);
           });
         });
       case Shape::kAttachment:
@@ -252,7 +254,8 @@ class Selector {
   const Trace& trace_ = analysis_.trace();
   const Attribution& attribution_ = analysis_.attribution();
   IdVector<ProcessId, char> processes_ = mark_processes(trace_, selection_);
-  IdVector<RangeId, char> regions_ = mark_regions(trace_, selection_.regions, "--region");
+  RegionMarks marks_ = mark_regions(trace_, selection_.regions, "--region");
+  const IdVector<RangeId, char>& regions_ = marks_.ranges;
   IdVector<ProcessId, Nanos> warm_until_ = find_warm_up_ends();
   IdVector<StreamId, char> streams_ = mark_streams(trace_, selection_);
   /// The calls and ranges that selected GPU work brings along.
@@ -267,7 +270,9 @@ class Selector {
 
 }  // namespace
 
-Trace select(const Analysis& analysis, const Selection& selection) {
+Trace select(const Analysis& analysis, Selection selection) {
+  if (!selection.window_range.empty())
+    selection.window = find_filter_range(analysis.trace(), selection.window_range);
   if (!selection.while_gpu_idle) return Selector(analysis, selection).select();
   if (!selection.streams.empty() || !selection.kernels.empty())
     fail("--gpu-idle leaves no GPU work for --stream or --kernel to select; give one or the other");
@@ -281,7 +286,7 @@ Trace select(const Analysis& analysis, const Selection& selection) {
 
 LoadWindow Selection::load_window() const {
   // Warm-up and idle time are found from the whole run, and a name must be told from a typo.
-  if (warm_up || while_gpu_idle) return {};
+  if (warm_up || while_gpu_idle || !window_range.empty()) return {};
   return {window, (regions.empty() ? Parts() : kRanges) | (kernels.empty() ? Parts() : kKernels)};
 }
 

@@ -20,6 +20,10 @@ struct Selection {
   };
 
   Interval window = kAllTime;
+  /// As nsys's --filter-nvtx takes it. Its time replaces `window`.
+  std::string window_range;
+  /// As in nsys, GPU work brings no launch or range along that lies outside the window.
+  bool keeps_to_window = false;
   std::vector<std::string> regions;
   /// Pids or names.
   std::vector<std::string> processes;
@@ -36,14 +40,14 @@ struct Selection {
 
   bool narrows_gpu_work() const { return !devices.empty() || !streams.empty() || !kernels.empty(); }
   bool is_everything() const {
-    return !narrows_gpu_work() && window == Selection().window && regions.empty() &&
+    return !narrows_gpu_work() && window == Selection().window && window_range.empty() && regions.empty() &&
            processes.empty() && ranks.empty() && !warm_up && !while_gpu_idle;
   }
 };
 
 /// A trace of the selected events. GPU work brings its launch and its ranges along. The analysed
 /// trace must have kAttribution. Throws if a name or number matches nothing in it.
-Trace select(const Analysis& analysis, const Selection& selection);
+Trace select(const Analysis& analysis, Selection selection);
 
 /// For each process, when none of its GPUs ran anything, between their first operation and their
 /// last. A process with no GPU work, such as a data loader, goes by the GPUs of its recording.
@@ -74,8 +78,15 @@ IdVector<ProcessId, char> mark_processes(const Trace& trace, const Selection& se
 IdVector<StreamId, char> mark_streams(const Trace& trace, const Selection& selection);
 
 /// A region can be named as it is in the trace, as `regions` shows it, or as nsys's reports do.
-IdVector<RangeId, char> mark_regions(const Trace& trace, const std::vector<std::string>& patterns,
-                                     std::string_view flag);
+struct RegionMarks {
+  IdVector<RangeId, char> ranges;
+  std::vector<char> captured_ranges;
+};
+RegionMarks mark_regions(const Trace& trace, const std::vector<std::string>& patterns,
+                         std::string_view flag);
+
+/// The time of the range that nsys's NAME[@DOMAIN][/INDEX] stands for.
+Interval find_filter_range(const Trace& trace, std::string_view filter);
 
 /// Empty if no kernel is asked for.
 IdVector<StringId, char> mark_kernel_names(const Trace& trace,

@@ -64,13 +64,14 @@ IdVector<ProcessId, char> mark_processes(const Trace& trace, const Selection& se
   return marks;
 }
 
-IdVector<RangeId, char> mark_regions(const Trace& trace, const std::vector<std::string>& patterns,
-                                     std::string_view flag) {
-  if (patterns.empty()) return IdVector<RangeId, char>(trace.ranges.size(), 1);
+RegionMarks mark_regions(const Trace& trace, const std::vector<std::string>& patterns,
+                         std::string_view flag) {
+  if (patterns.empty())
+    return {IdVector<RangeId, char>(trace.ranges.size(), 1), std::vector<char>(trace.captured_ranges.size(), 1)};
   DenseIndex<std::array<StringId, 2>> labels;
-  const auto label_of = mapped(trace.ranges, [&](const Range& range) {
-    return labels.insert({range.domain, range.name});
-  });
+  const auto label_of = [&](const auto& range) { return labels.insert({range.domain, range.name}); };
+  const auto of_ranges = mapped(trace.ranges, label_of);
+  const auto of_captured = mapped(trace.captured_ranges, label_of);
   const auto folded = [&](uint32_t label) {
     return fold_pytorch_ids(trace.strings[labels[label][1]]);
   };
@@ -83,9 +84,33 @@ IdVector<RangeId, char> mark_regions(const Trace& trace, const std::vector<std::
                matches_glob(pattern, fmt::format("{}:{}", trace.strings[labels[label][0]], name));
       },
       folded);
-  IdVector<RangeId, char> marks;
-  for (const uint32_t label : label_of) marks.add(wanted[label]);
+  RegionMarks marks{{}, mapped(of_captured, [&](uint32_t label) { return wanted[label]; })};
+  for (const uint32_t label : of_ranges) marks.ranges.add(wanted[label]);
   return marks;
+}
+
+Interval find_filter_range(const Trace& trace, std::string_view filter) {
+  const size_t slash = filter.rfind('/');
+  const int64_t index = slash == std::string_view::npos ? -1 : parse_integer(filter.substr(slash + 1)).value_or(-1);
+  const std::string wanted(filter.substr(0, index < 0 ? filter.size() : slash));
+  DenseIndex<std::array<StringId, 2>> labels;
+  const auto label_of = mapped(trace.ranges, [&](const Range& range) { return labels.insert({range.name, range.domain}); });
+  const auto spell = [&](uint32_t label) {
+    const auto [name, domain] = labels[label];
+    return fmt::format("{}{}{}", trace.strings[name], domain == StringId{} ? "" : "@", trace.strings[domain]);
+  };
+  const auto marks = mark_wanted<uint32_t>(
+      labels.size(), std::vector{wanted}, "--filter-nvtx",
+      [&](const std::string& name, uint32_t label) { return name == spell(label); }, spell);
+  std::vector<Interval> times;
+  for (const RangeId id : trace.ranges.ids()) {
+    if (marks[label_of[index_of(id)]] != 0) times.push_back(trace.ranges[id].time);
+  }
+  if (index >= std::ssize(times))
+    fail("--filter-nvtx '{}' matches nothing; the trace has {} of '{}', counted from 0", filter,
+         counted(times.size(), "instance"), wanted);
+  sort_by(times, [](Interval time) { return time.start; });
+  return times[std::max<int64_t>(index, 0)];
 }
 
 IdVector<StreamId, char> mark_streams(const Trace& trace, const Selection& selection) {

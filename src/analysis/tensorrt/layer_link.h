@@ -16,18 +16,27 @@ class LayerLink {
   /// `engine` may be null, and must outlive this.
   LayerLink(const Analysis& analysis, const EngineInfo* engine);
 
-  bool is_layer(RangeId range) const;
+  /// Takes a Range or a CapturedRange.
+  bool is_layer(const auto& range) const { return is_layer(range.name, range.domain); }
 
-  /// The innermost layer range around the operation's launch, or kNone.
-  RangeId layer_of(OpId op) const { return op_layers_[op]; }
+  /// One run of a layer: a range, or a graph's launch that replays one.
+  struct Run {
+    StringId name = kNone<StringId>;
+    RangeId range = kNone<RangeId>;
+    CallId launch = kNone<CallId>;
+  };
+  /// The innermost layer in which the operation was launched or captured. Its name may be kNone.
+  Run layer_of(OpId op) const { return op_layers_[op]; }
 
-  /// What the engine says of the layer that a range is named for, or null.
-  const LayerInfo* info_of(RangeId range) const { return infos_[trace_.ranges[range].name]; }
+  /// What the engine says of the layer of that name, or null.
+  const LayerInfo* info_of(StringId name) const { return infos_[name]; }
 
  private:
+  bool is_layer(StringId name, StringId domain) const;
+
   const Trace& trace_;
   IdVector<StringId, const LayerInfo*> infos_;
-  IdVector<OpId, RangeId> op_layers_;
+  IdVector<OpId, Run> op_layers_;
 };
 
 /// All the runs of a layer. Its time is that of the GPU work that it launched.

@@ -11,14 +11,16 @@ int analyze(Options& options, const Words& words) {
   output.declare(options, "Hot kernels to list, 0 for all (default: 5)");
   options.lacking("-r,--rule");
   input.declare(options);
+  input.declare_step(options);
   options.examples(
       "  gpuprof analyze run.sqlite\n  gpuprof analyze --skip-first 'step *:3' -f json "
       "run_*.sqlite");
   if (!options.parse(words)) return 0;
 
   output.check(output.path());
+  if (output.format() == output::Format::kColumn && output.path() == "-" && terminal_width()) input.keep_quiet();
   const Trace trace = input.load(analysis::kDiagnosisParts);
-  const Analysis analysis(trace, {input.region_options().same_thread, true});
+  const Analysis analysis(trace, input.region_options().folded());
   output.write([&](const output::FormatOptions& format, Sink& sink) {
     const Progress progress("analysing");
     output::write_diagnosis(output::DiagnosisReport(analysis), format, sink);

@@ -44,6 +44,7 @@ int check(Options& options, const Words& words) {
   options.parsed("--headroom", "P%", "How much that budget allows beyond the trace (default: 10%)",
                  headroom, analysis::parse_percent);
   input.declare(options);
+  input.declare_step(options);
   options.examples(
       "  gpuprof check --write-budget budget.toml good.sqlite\n"
       "  gpuprof check --budget budget.toml --baseline good.sqlite --junit gpu.xml run.sqlite");

@@ -18,6 +18,7 @@ int diff(Options& options, const Words& words) {
   options.flag("--whole-run", compares_whole_runs,
                "Compare totals, even if the numbers of steps differ");
   input.declare_selection(options);
+  input.declare_step(options);
   options.examples(
       "  gpuprof diff before.sqlite after.sqlite\n"
       "  gpuprof diff -f markdown --skip-first 'step *:3' main.sqlite branch.sqlite");

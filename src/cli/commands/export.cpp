@@ -78,6 +78,7 @@ int export_trace(Options& options, const Words& words) {
   options.text("--nvtx-color-scheme", settings.nsys2json.color_scheme, "JSON",
                "Regular expressions and the Chrome colours for their ranges");
   input.declare(options);
+  input.declare_step(options);
   input.declare_gpu_idle(options);
   options.examples(
       "  gpuprof export --json run.sqlite\n  gpuprof export --type perfetto -o job.pftrace "

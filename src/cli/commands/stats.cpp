@@ -38,16 +38,20 @@ class ReportCommand {
 
   /// The flags that `regions` lacks.
   void declare_for_stats(Options& options) {
+    is_stats_ = true;
     input_.declare_gpu_idle(options);
+    input_.declare_step(options);
     gate_.declare(options);
   }
 
   /// With `skips_empty`, people are not shown the reports that have no rows. Gives the exit status.
-  int run(const Words& names, bool skips_empty, const EngineInfo* engine = nullptr) {
+  int run(Words names, bool skips_empty, const EngineInfo* engine = nullptr) {
     const bool is_for_people = output_.format() == output::Format::kColumn;
     view_.min_percent = min_percent_.value_or(is_for_people && terminal_width() ? 1 : 0);
+    if (is_for_people && terminal_width()) input_.fold_unless_told();
+    if (is_stats_) input_.filter_as_nsys();
     std::vector<output::ReportRequest> requests;
-    Parts loaded = is_per_rank_ ? kAttribution : Parts();
+    Parts loaded = is_per_rank_ ? kLaunches : Parts();
     Parts scanned;
     const auto streams = [&](const output::ReportRequest& request) {
       return request.streams() && !is_per_rank_;
@@ -73,7 +77,7 @@ class ReportCommand {
     const Trace& trace = opened->trace();
     const Analysis analysis(trace, input_.region_options());
     std::optional<output::RankSplit> ranks;
-    if (is_per_rank_) ranks.emplace(analysis, input_.region_options());
+    if (is_per_rank_) ranks.emplace(analysis);
     std::optional<Progress> progress(std::in_place, "making the reports");
     parallel_for(requests.size(), [&](size_t turn) {
       // From the last, since people list the cheap summaries first and the joins after them.
@@ -84,6 +88,13 @@ class ReportCommand {
         tables[i].table = ranks ? ranks->run(requests[i]) : requests[i].run(analysis);
     });
     progress.reset();
+    // Then it may be a log of samples.
+    const auto is_empty = [](const output::NamedTable& named) { return named.table.row_count == 0; };
+    if (skips_empty && !holds(names, "gpu_metrics") && std::ranges::all_of(tables, is_empty) &&
+        !input_.load(kMetrics).gpu_metrics.empty()) {
+      names.emplace_back("gpu_metrics");
+      return run(names, skips_empty);
+    }
     // These are not recorded by default, and an empty file would not say so.
     for (size_t i = 0; i < tables.size() && !is_for_people; ++i) {
       const output::Table& table = tables[i].table;
@@ -93,9 +104,7 @@ class ReportCommand {
         notice("{}: {}", requests[i].name, table.note);
     }
 
-    if (skips_empty && is_for_people)
-      std::erase_if(tables,
-                    [](const output::NamedTable& named) { return named.table.row_count == 0; });
+    if (skips_empty && is_for_people) std::erase_if(tables, is_empty);
     if (tables.empty())
       notice(
           "the trace has no kernels, copies, calls or ranges; gpuprof stats -r summary says what "
@@ -109,6 +118,7 @@ class ReportCommand {
   TableOutput output_;
   BaselineGate gate_;
   output::RegionView view_;
+  bool is_stats_ = false;
   bool is_per_rank_ = false;
   std::optional<double> min_percent_;
 };
@@ -148,7 +158,7 @@ int stats(Options& options, const Words& words) {
   bool is_accepted = false;
   options.flag("-q,--quiet", is_accepted, "");
   options.flag("--force-export", is_accepted, "");
-  for (const char* name : {"--sqlite", "--report-dir", "--filter-nvtx"}) options.lacking(name);
+  for (const char* name : {"--sqlite", "--report-dir"}) options.lacking(name);
   command.declare(options);
   command.declare_for_stats(options);
   options.examples(

@@ -45,6 +45,7 @@ int view(Options& options, const Words& words) {
   options.flag("--no-browser", skips_browser, "Only write the page, and print its path");
   layers.declare(options);
   input.declare(options);
+  input.declare_step(options);
   options.examples(
       "  gpuprof view run.sqlite\n  gpuprof view --skip-first 'step *:3' -o job.html run_*.sqlite");
   if (!options.parse(words)) return 0;
@@ -55,7 +56,7 @@ int view(Options& options, const Words& words) {
   }
 
   const Trace trace = input.load(kEverything);
-  const Analysis analysis(trace, {input.region_options().same_thread, true});
+  const Analysis analysis(trace, input.region_options().folded());
   output::ExportOptions settings;
   std::optional<analysis::LayerLink> link;
   if (layers.engine() != nullptr) settings.layers = &link.emplace(analysis, layers.engine());

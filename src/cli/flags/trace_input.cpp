@@ -1,10 +1,13 @@
 #include "cli/flags/trace_input.h"
 
+#include <charconv>
 #include <filesystem>
 
 #include "analysis/diagnosis/diagnosis.h"
 #include "base/system/console.h"
 #include "base/text/text.h"
+#include "model/health.h"
+#include "model/names.h"
 #include "record/recovery/recovery.h"
 #include "storage/trace_file/trace_writer.h"
 
@@ -45,11 +48,22 @@ std::string reading(const std::vector<std::string>& paths) {
   return "reading " + (paths.size() == 1 ? paths.front() : counted(paths.size(), "trace"));
 }
 
-void warn_of_losses(const Trace& trace) {
-  for (const Recording& recording : trace.recordings) {
-    record::print_diagnostics(
-        filtered(recording.diagnostics, std::mem_fn(&Diagnostic::bears_on_results)));
+/// As nsys takes it: "1s250ms", "-2e3" or "5usec". A bare number is nanoseconds.
+Nanos parse_nsys_time(std::string_view text) {
+  Nanos sum{};
+  while (!text.empty()) {
+    const bool is_negative = text.starts_with('-');
+    if (is_negative || text.starts_with('+')) text.remove_prefix(1);
+    double number = 0;
+    const size_t digits = std::from_chars(text.data(), text.data() + text.size(), number).ptr - text.data();
+    const size_t end = std::find_if_not(text.begin() + digits, text.end(), is_letter) - text.begin();
+    std::string part(text.substr(0, digits == 0 ? text.size() : end));
+    if (part.ends_with("sec")) part.resize(part.size() - 2);
+    if (part.ends_with("hour")) part.resize(part.size() - 3);
+    add_to(sum, (is_negative ? -1 : 1) * parse_duration(part, Nanos(1)));
+    text.remove_prefix(end);
   }
+  return sum;
 }
 
 }  // namespace
@@ -61,8 +75,27 @@ void TraceInput::declare(Options& options, const std::string& last_argument) {
                          " (default: the newest trace in this folder)");
   declare_selection(options);
 
-  options.flag("--fold-numbers", region_options_.fold_numbered_names,
-               "Count 'step 1', 'step 2'... as one region, 'step #'");
+  options.flag("--fold-numbers",
+               "Count 'step 1', 'step 2'... as one region, 'step #' (default: only on a terminal)",
+               false, [this](std::optional<bool> folds) {
+                 folds_as_told_ = true;
+                 region_options_.fold_numbered_names = folds == true;
+               });
+}
+
+void TraceInput::fold_unless_told() { region_options_.fold_numbered_names |= !folds_as_told_; }
+
+void TraceInput::warn_once(std::vector<Diagnostic> notes) const {
+  const std::lock_guard lock(warned_mutex_);
+  std::erase_if(notes, [this](const Diagnostic& note) { return !warned_.insert(note.text()).second; });
+  if (!is_quiet_) record::print_diagnostics(notes);
+}
+
+void TraceInput::warn_of_damage(const Trace& trace, bool names_files) const {
+  std::vector<Diagnostic> notes;
+  for (const Recording& recording : trace.recordings)
+    append(notes, trace.notes_on_results(recording, names_files));
+  warn_once(std::move(notes));
 }
 
 void TraceInput::declare_selection(Options& options) {
@@ -72,12 +105,21 @@ void TraceInput::declare_selection(Options& options) {
                  selection_.window.start, parse_duration, kSecond);
   options.parsed("--to", "TIME", "Events up to this time", selection_.window.end, parse_duration,
                  kSecond);
-  options.parsed("--filter-time", "", "", [this](const std::string& text) {
-    const std::vector<std::string> ends = split(text + "/", '/');
-    if (ends.size() != 2) fail("write it as START/END");
-    if (!ends[0].empty()) selection_.window.start = parse_duration(ends[0], Nanos(1));
-    if (!ends[1].empty()) selection_.window.end = parse_duration(ends[1], Nanos(1));
-  });
+  options.parsed("--filter-time", "START/END", "The same as nsys spells it, such as 1s/1s250ms",
+                 [this](const std::string& text) {
+                   const std::vector<std::string> ends = split(text + "/", '/');
+                   if (ends.size() != 2 || text == "/") fail("write it as START/END");
+                   if (!ends[0].empty()) selection_.window.start = parse_nsys_time(ends[0]);
+                   if (!ends[1].empty()) selection_.window.end = parse_nsys_time(ends[1]);
+                   has_nsys_filter_ = true;
+                 });
+  options.parsed("--filter-nvtx", "NAME[@DOMAIN][/N]",
+                 "Events during this range's first instance, or number N from 0, as in nsys",
+                 [this](const std::string& text) {
+                   if (text.empty()) fail("name a range");
+                   selection_.window_range = text;
+                   has_nsys_filter_ = true;
+                 });
   options.parsed("--region", "NAME",
                  "What these NVTX ranges hold or launched; * and ? match anything",
                  adds_name(selection_.regions));
@@ -94,6 +136,21 @@ void TraceInput::declare_selection(Options& options) {
                "The fields of an nvidia-smi log that has no header");
   options.flag("--same-thread", region_options_.same_thread,
                "Give a launch the ranges of its own thread only, as nsys does");
+  options.parsed("--communication", "TEXT", "Also count kernels as communication, named as for --kernel",
+                 adds_name(communication_));
+}
+
+void TraceInput::declare_step(Options& options) {
+  options.text("--step", region_options_.step, "REGION", "The ranges that are the steps (default: looked for)");
+}
+
+void TraceInput::name_communication(Trace& trace) const {
+  trace.communication_patterns = communication_;
+  for (const std::string& pattern : trace.parts.has(kKernel) ? communication_ : Words()) {
+    const auto matches = [&](StringId id) { return matches_kernel(pattern, trace.strings[id]); };
+    // Not an error: one list may serve many programs.
+    if (filtered(trace.strings.ids(), matches).empty()) warn("--communication '{}' matches no kernel", pattern);
+  }
 }
 
 void TraceInput::declare_gpu_idle(Options& options) {
@@ -133,7 +190,8 @@ void TraceInput::check_is_not_read(const std::string& path) {
 }
 
 void TraceInput::check_selection() const {
-  if (selection_.window.is_nothing()) fail("--from is later than --to");
+  if (selection_.window.is_nothing())
+    fail("{}", has_nsys_filter_ ? "--filter-time starts after its end" : "--from is later than --to");
   if (selection_.warm_up && selection_.warm_up->region.empty() && selection_.regions.empty())
     fail("--skip-first needs a region; write it like 'step *:3', or add --region");
 }
@@ -152,11 +210,16 @@ std::unique_ptr<storage::OpenTrace> TraceInput::open(const Parts& loaded, const 
   }
   check_selection();
   const Progress progress(reading(paths()));
-  auto trace = std::make_unique<storage::OpenTrace>(paths().front(), import_options_);
-  trace->load(trace->is_in_memory() ? loaded | scanned : loaded);
-  scan(trace->reader());
-  warn_of_losses(trace->finish());
-  return trace;
+  for (Parts parts = loaded;; parts = parts | kHealthParts) {
+    auto file = std::make_unique<storage::OpenTrace>(paths().front(), import_options_);
+    file->load(file->is_in_memory() ? parts | scanned : parts);
+    scan(file->reader());
+    if (file->needs_full_check() && !scanned.includes(kAsStored)) continue;
+    Trace& trace = file->finish();
+    name_communication(trace);
+    warn_of_damage(trace, false);
+    return file;
+  }
 }
 
 void TraceInput::save(const File& file) {
@@ -181,7 +244,8 @@ Trace TraceInput::load_selected(const std::vector<std::string>& paths, const Par
   Trace trace = storage::load_traces(
       paths, selection_.is_everything() ? parts : parts | kAttribution, import_options_, window);
   progress.reset();
-  warn_of_losses(trace);
+  name_communication(trace);
+  warn_of_damage(trace, is_compared);
   if (selection_.is_everything()) return trace;
 
   Trace part;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +26,16 @@ class TraceInput {
   /// --gpu-idle, for the commands that have something to say without GPU work.
   void declare_gpu_idle(Options& options);
 
+  /// --step, for the commands that find steps.
+  void declare_step(Options& options);
+
+  // These three are for after the flags have been parsed.
+  void fold_unless_told();
+  /// Makes nsys's filters keep only what lies in their time, so that reports agree with its own.
+  void filter_as_nsys() { selection_.keeps_to_window = has_nsys_filter_; }
+  /// For a command whose own output shows what is wrong with a trace.
+  void keep_quiet() { is_quiet_ = true; }
+
   /// With none given, the newest trace in the current folder.
   const std::vector<std::string>& paths();
 
@@ -32,7 +44,7 @@ class TraceInput {
   /// Throws if writing to `path` would replace one of the traces.
   void check_is_not_read(const std::string& path);
 
-  /// Merges the traces and applies the selection. Also warns of what the recordings lost.
+  /// Merges the traces and applies the selection. Also warns of what is lost or damaged.
   Trace load(const Parts& parts);
 
   /// The same, for a command that needs the events of `scanned` only once: `scan` reads them. They
@@ -53,6 +65,9 @@ class TraceInput {
 
  private:
   void check_selection() const;
+  void name_communication(Trace& trace) const;
+  void warn_of_damage(const Trace& trace, bool names_files) const;
+  void warn_once(std::vector<Diagnostic> notes) const;
   Trace load_selected(const std::vector<std::string>& paths, const Parts& parts,
                       bool is_compared) const;
 
@@ -60,7 +75,13 @@ class TraceInput {
   bool are_paths_checked_ = false;
   storage::ImportOptions import_options_;
   analysis::Selection selection_;
-  analysis::RegionOptions region_options_;
+  analysis::RegionOptions region_options_{.warn = [this](const Diagnostic& note) { warn_once({note}); }};
+  std::vector<std::string> communication_;
+  bool has_nsys_filter_ = false;
+  bool folds_as_told_ = false;
+  bool is_quiet_ = false;
+  mutable std::mutex warned_mutex_;
+  mutable std::set<std::string> warned_;
 };
 
 }  // namespace gpuprof::cli

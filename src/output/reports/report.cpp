@@ -1,9 +1,8 @@
 #include "output/reports/report.h"
 
-#include <set>
-
 #include "analysis/selection/selection.h"
 #include "base/text/text.h"
+#include "model/split.h"
 
 namespace gpuprof::output {
 namespace {
@@ -54,21 +53,21 @@ std::string usage_of(const Report& report) {
                      (report.arguments & kNamingArgument) != 0 ? "[:base|:mangled]" : "");
 }
 
-RankSplit::RankSplit(const Analysis& analysis, analysis::RegionOptions options) {
-  std::set<int64_t> ranks;
-  const int64_t fallback = analysis::rank_of_unranked(analysis.trace());
-  for (const Process& process : analysis.trace().processes)
-    ranks.insert(process.rank.value_or(fallback));
-  if (ranks.empty())
-    parts_.emplace_back(0, Trace(static_cast<const TraceFacts&>(analysis.trace())), options);
-  for (const int64_t rank : ranks) {
-    analysis::Selection selection;
-    selection.ranks = {rank};
-    parts_.emplace_back(rank, analysis::select(analysis, selection), options);
-  }
+RankSplit::RankSplit(const Analysis& analysis) : whole_(analysis.trace()) {
+  const int64_t fallback = analysis::rank_of_unranked(whole_);
+  std::vector<int64_t> ranks = mapped(whole_.processes, [&](auto& one) { return one.rank.value_or(fallback); });
+  std::ranges::sort(ranks);
+  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+  if (ranks.empty()) parts_.emplace_back(0, Trace(static_cast<const TraceFacts&>(whole_)), analysis.options());
+  IdVector<ProcessId, uint32_t> groups;
+  for (const Process& process : whole_.processes)
+    groups.add(std::ranges::lower_bound(ranks, process.rank.value_or(fallback)) - ranks.begin());
+  for (Trace& part : split_trace(whole_, groups, ranks.size()))
+    parts_.emplace_back(ranks[parts_.size()], std::move(part), analysis.options());
 }
 
-Table RankSplit::run(const ReportRequest& request) const {
+Table RankSplit::run(ReportRequest request) const {
+  if (whole_.parent_threads) request.options.selection = &whole_;
   std::vector<Table> tables;
   std::vector<size_t> first_rows;
   Table whole;
@@ -80,6 +79,8 @@ Table RankSplit::run(const ReportRequest& request) const {
       if (table.columns[i].audience == Audience::kAll) whole.columns[i].audience = Audience::kAll;
     }
   }
+  // Where a report has the column already, its own goes: a key comes once in a row.
+  if (Column* own = find_by(whole.columns, &Column::name, "Rank")) own->audience = Audience::kNobody;
   whole.columns.insert(whole.columns.begin(), {"Rank", kId});
   whole.keep_all_rows = true;
   if (whole.row_count == 0) whole.note = tables.front().note;

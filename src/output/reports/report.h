@@ -37,6 +37,8 @@ struct ReportOptions {
   const EngineInfo* engine = nullptr;
   /// Of a report that any kind can have.
   const Kind* kind = nullptr;
+  /// Set for one rank of a selection: all of that.
+  const Trace* selection = nullptr;
   /// What the report reads.
   Parts parts;
 };
@@ -94,20 +96,21 @@ std::string usage_of(const Report& report);
 /// A trace split by rank. Launchers and the like come last, with no rank.
 class RankSplit {
  public:
-  RankSplit(const Analysis& analysis, analysis::RegionOptions options);
+  explicit RankSplit(const Analysis& analysis);
 
   /// The report's rows for each rank in turn, after a Rank column. They refer to this object.
-  Table run(const ReportRequest& request) const;
+  Table run(ReportRequest request) const;
 
  private:
   struct Part {
-    Part(int64_t number, Trace selected, analysis::RegionOptions options)
+    Part(int64_t number, Trace selected, const analysis::RegionOptions& options)
         : rank(number), trace(std::move(selected)), analysis(trace, options) {}
 
     int64_t rank;
     Trace trace;
     Analysis analysis;
   };
+  const Trace& whole_;
   std::deque<Part> parts_;
 };
 

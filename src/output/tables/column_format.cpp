@@ -115,7 +115,7 @@ class ColumnWriter {
   void choose_columns() {
     for (size_t i = 0; i < table_.columns.size(); ++i) {
       const Column& column = table_.columns[i];
-      if (column.audience == Audience::kMachines) continue;
+      if (column.audience != Audience::kAll && column.audience != Audience::kPeople) continue;
       const bool in_fixed_unit = options_.time_unit && is_time(column.type);
       const std::string header =
           printable(in_fixed_unit ? machine_header(column, *options_.time_unit) : column.name);

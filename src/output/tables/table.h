@@ -39,7 +39,7 @@ enum class ColumnType {
   kAny,
 };
 
-enum class Audience { kAll, kMachines, kPeople };
+enum class Audience { kAll, kMachines, kPeople, kNobody };
 
 /// Machines always get the same columns, but people are spared those that would be empty.
 inline Audience shown_if(bool has_values) {

@@ -33,8 +33,8 @@ class JsonArguments final : public ArgumentSink {
     out_ += ']';
   }
 
-  void range_names(ArgumentName name, const std::vector<RangeId>& ranges) override {
-    append_range_names(key(name), trace_, ranges);
+  void range_names(ArgumentName name, const std::vector<RangeId>& ranges, std::span<const uint32_t> captured) override {
+    append_range_names(key(name), trace_, ranges, captured);
   }
 
   void texts(ArgumentName name, const std::vector<std::string>& values) override {
@@ -192,12 +192,11 @@ void append_microseconds(std::string& out, Nanos time) {
   if (fraction != 0 && (!survives(nanoseconds) || !survives(fraction))) out += "01";
 }
 
-void append_range_names(std::string& out, const Trace& trace, const std::vector<RangeId>& ranges) {
+void append_range_names(std::string& out, const Trace& trace, const std::vector<RangeId>& ranges, std::span<const uint32_t> captured) {
   out += '[';
-  for (const RangeId& range : ranges) {
-    if (&range != ranges.data()) out += ',';
-    append_json_string(out, trace.strings[trace.ranges[range].name]);
-  }
+  const auto add = [&](StringId name) { append_json_string(out.back() == '[' ? out : out += ',', trace.strings[name]); };
+  for (const RangeId range : ranges) add(trace.ranges[range].name);
+  for (const uint32_t row : captured) add(trace.captured_ranges[row].name);
   out += ']';
 }
 

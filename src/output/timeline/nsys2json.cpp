@@ -119,8 +119,9 @@ class Nsys2jsonWriter {
     return fmt::format("Device {}", trace_.gpus[stream.gpu].number);
   }
 
-  bool is_wanted(RangeId id) const {
-    const std::string_view name = trace_.strings[trace_.ranges[id].name];
+  bool is_wanted(RangeId id) const { return is_wanted(trace_.ranges[id].name); }
+  bool is_wanted(StringId id) const {
+    const std::string_view name = trace_.strings[id];
     const auto starts = [name](const std::string& prefix) { return name.starts_with(prefix); };
     return options_.range_prefixes.empty() || std::ranges::any_of(options_.range_prefixes, starts);
   }
@@ -221,9 +222,13 @@ class Nsys2jsonWriter {
       out +=
           fmt::format(R"("correlationId":{})",
                       static_cast<uint64_t>(trace_.calls[id_at<CallId>(item.index)].correlation));
-    std::vector<RangeId> ranges;
-    if (activity == kKernel) ranges = ranges_of(id_at<OpId>(item.index));
-    if (!ranges.empty()) append_range_names(out += R"("NVTXRegions":)", trace_, ranges);
+    if (activity == kKernel) {
+      const std::vector<RangeId> ranges = ranges_of(id_at<OpId>(item.index));
+      const auto captured = filtered(analysis_.captures().of(id_at<OpId>(item.index)),
+                                     [this](uint32_t i) { return is_wanted(trace_.captured_ranges[i].name); });
+      if (!ranges.empty() || !captured.empty())
+        append_range_names(out += R"("NVTXRegions":)", trace_, ranges, captured);
+    }
     out += "}}";
   }
 

@@ -111,12 +111,12 @@ class ProtoArguments final : public ArgumentSink {
   }
 
   [[gnu::flatten]] void range_names(ArgumentName name,
-                                    const std::vector<RangeId>& ranges) override {
-    if (ranges.empty()) return;
+                                    const std::vector<RangeId>& ranges, std::span<const uint32_t> captured) override {
+    if (ranges.empty() && captured.empty()) return;
     Message list = open(name);
-    for (const RangeId range : ranges)
-      add_numbers(list, argument::kElement,
-                  {{argument::kInternedText, interned_id(trace_.ranges[range].name)}});
+    const auto add = [&](StringId text) { add_numbers(list, argument::kElement, {{argument::kInternedText, interned_id(text)}}); };
+    for (const RangeId range : ranges) add(trace_.ranges[range].name);
+    for (const uint32_t row : captured) add(trace_.captured_ranges[row].name);
   }
 
  private:
@@ -134,7 +134,7 @@ class PerfettoWriter {
  public:
   PerfettoWriter(const Analysis& analysis, const analysis::LayerLink* layers, Sink& sink)
       : analysis_(analysis), layers_(layers), sink_(sink) {
-    const analysis::Launches& launches = analysis.launches();
+    const Launches& launches = analysis.launches();
     first_op_.assign(trace_.calls.size(), kNone<OpId>);
     next_op_.resize(launches.size());
     for (const OpId op : launches.ids()) {

@@ -85,12 +85,12 @@ void SliceDescriber::describe_fields(uint32_t source, uint32_t row, ArgumentSink
 }
 
 void SliceDescriber::describe_layer(const Slice& slice, ArgumentSink& sink) const {
-  RangeId range = kNone<RangeId>;
-  if (&slice.kind() == &kRange) range = id_at<RangeId>(slice.index);
-  if (slice.is_op()) range = layers_->layer_of(id_at<OpId>(slice.index));
-  if (range == kNone<RangeId> || !layers_->is_layer(range)) return;
-  sink.text("layer", trace_.strings[trace_.ranges[range].name]);
-  const LayerInfo* info = layers_->info_of(range);
+  StringId name = slice.is_op() ? layers_->layer_of(id_at<OpId>(slice.index)).name : kNone<StringId>;
+  if (&slice.kind() == &kRange && layers_->is_layer(trace_.ranges[id_at<RangeId>(slice.index)]))
+    name = slice_name(trace_, slice);
+  if (name == kNone<StringId>) return;
+  sink.text("layer", trace_.strings[name]);
+  const LayerInfo* info = layers_->info_of(name);
   if (info == nullptr) return;
   if (!info->type.empty()) sink.text("layerType", info->type);
   if (!info->precision.empty()) sink.text("precision", info->precision);
@@ -153,7 +153,7 @@ void SliceDescriber::describe_op(const Slice& slice, ArgumentSink& sink) {
   }
   ranges_.clear();
   analysis_.attribution().append_ranges(launches_[id], ranges_);
-  sink.range_names("NVTXRegions", ranges_);
+  sink.range_names("NVTXRegions", ranges_, analysis_.captures().of(id));
 }
 
 }  // namespace gpuprof::output

@@ -14,7 +14,7 @@ inline constexpr auto kArgumentNames = [] {
       "data",          "domain",       "endThread",   "graphNodeId",  "grid",  "incomplete",
       "layer",         "layerType",    "onnxNodes",   "payload",      "peer",  "precision",
       "receivedBytes", "receivedFrom", "receivedTag", "registers",    "root",  "sharedBytes",
-      "tactic",        "tag"};
+      "tactic",        "tag", "capturedIn"};
   for (const Kind* kind : kKinds) {
     for (const Field& field : kind->fields) {
       if (field.argument.empty()) continue;
@@ -45,7 +45,8 @@ class ArgumentSink {
   virtual void text(ArgumentName name, std::string_view value) = 0;
   virtual void texts(ArgumentName name, const std::vector<std::string>& values) = 0;
   virtual void dimensions(ArgumentName name, const Dimensions& value) = 0;
-  virtual void range_names(ArgumentName name, const std::vector<RangeId>& ranges) = 0;
+  /// `captured` are rows of Trace::captured_ranges, which come after the others.
+  virtual void range_names(ArgumentName name, const std::vector<RangeId>& ranges, std::span<const uint32_t> captured) = 0;
   /// The range's structured payload. By default it is text.
   virtual void payload(ArgumentName name, const Analysis& analysis, const Range& range);
 };
@@ -73,7 +74,7 @@ class SliceDescriber {
 
   const Analysis& analysis_;
   const Trace& trace_ = analysis_.trace();
-  const analysis::Launches& launches_ = analysis_.launches();
+  const Launches& launches_ = analysis_.launches();
   const analysis::LayerLink* layers_;
   std::vector<RangeId> ranges_;
 };

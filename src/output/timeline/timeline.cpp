@@ -51,7 +51,7 @@ class TimelineBuilder {
     // Ranges and calls nest. What overlaps by chance should not look as if it did.
     std::vector<std::pair<RowBuilder*, bool>> rows;
     for (Rows& of_thread : thread_rows_) {
-      for (auto& [family, row] : of_thread) rows.emplace_back(&row, family == kSharedRow);
+      for (auto& [family, row] : of_thread) rows.emplace_back(&row, family == kSharedRow || (family >= kOwnRows && kKinds.at(family - kOwnRows)->track.nests));
     }
     for (Rows& of_stream : stream_rows_) {
       for (auto& [family, row] : of_stream) rows.emplace_back(&row, family == kProjectedRow);
@@ -123,7 +123,7 @@ class TimelineBuilder {
       stream_rows_[op.stream][kSharedRow].by_source[number_of(kind_of(op.kind))].push_back(
           index_of(id));
     }
-    const analysis::Launches& launches = analysis_.launches();
+    const Launches& launches = analysis_.launches();
     const analysis::Attribution& attribution = analysis_.attribution();
     // All streams share this, so a position counts only if the slice there is the range's.
     IdVector<RangeId, uint32_t> positions(trace_.ranges.size());

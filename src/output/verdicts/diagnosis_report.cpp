@@ -45,6 +45,7 @@ Json steps_json(const Trace& trace, const analysis::Steps& steps) {
   return {{"count", steps.times.size()},
           {"region", unless_empty(steps.region)},
           {"marker", steps.region.empty() ? Json(trace.strings[steps.marker]) : Json()},
+          {"phases", steps.phases},
           {"warm_up", steps.warm_up},
           {"median_ns", steps.period.median},
           {"mean_ns", steps.period.mean},
@@ -52,6 +53,13 @@ Json steps_json(const Trace& trace, const analysis::Steps& steps) {
           {"min_ns", steps.period.min},
           {"p90_ns", steps.period_p90},
           {"max_ns", steps.period.max}};
+}
+
+Json health_json(const Diagnostic& note) {
+  return {{"severity", note.severity == Severity::kLoss ? "loss" : "warning"},
+          {"code", note.code},
+          {"count", note.count},
+          {"message", note.text()}};
 }
 
 Json function_json(const analysis::SampledFunction& function) {
@@ -83,7 +91,8 @@ Json finding_json(const DiagnosisReport& report, const analysis::Finding& findin
 }
 
 Json hot_kernel_json(const Trace& trace, const analysis::HotKernel& kernel) {
-  return {{"name", trace.strings[kernel.name]},
+  return {{"name", kernel.full_name(trace)},
+          {"graph", kernel.graph},
           {"short_name", trace.strings[kernel.short_name]},
           {"count", kernel.time.count},
           {"total_ns", kernel.time.total},
@@ -108,7 +117,9 @@ DiagnosisReport::DiagnosisReport(const Analysis& shared)
 
 std::string DiagnosisReport::verdict() const {
   if (diagnosis.gpus.empty())
-    return "The trace has no GPU work, so there is nothing to account for.";
+    return find_by(health, &Diagnostic::severity, Severity::kLoss) != nullptr
+               ? "The trace is incomplete, and what is left of it has no GPU work."
+               : "The trace has no GPU work, so there is nothing to account for.";
   const size_t count = diagnosis.gpus.size();
   const Nanos span = diagnosis.span();
   std::string text = fmt::format("{} busy for {:.0f}% of {}.",
@@ -120,6 +131,9 @@ std::string DiagnosisReport::verdict() const {
     return text + (!is_busy ? " No one cause is large or frequent enough for a finding."
                    : hot_kernels.empty()
                        ? " Nothing holds it back."
+                   : hot_kernels.front().graph
+                       ? " Nothing holds it back, so any gain lies in its CUDA graphs; record with "
+                         "--cuda-graph-trace=node to see their kernels."
                        : " Nothing holds it back, so any gain lies in the hot kernels.");
   }
   const analysis::Finding& first = diagnosis.findings.front();
@@ -169,6 +183,7 @@ Table DiagnosisReport::findings_table() const {
 Json DiagnosisReport::json() const {
   const Trace& trace = analysis.trace();
   return {{"verdict", verdict()},
+          {"health", json_array(health, health_json)},
           {"gpus", json_array(diagnosis.gpus, [&](auto& gpu) { return gpu_json(*this, gpu); })},
           {"steps", diagnosis.steps ? steps_json(trace, *diagnosis.steps) : Json()},
           {"findings",

@@ -34,6 +34,7 @@ struct DiagnosisReport {
   const Analysis& analysis;
   const analysis::Diagnosis diagnosis;
   const std::vector<analysis::HotKernel> hot_kernels;
+  const std::vector<Diagnostic> health = analysis.health();
 };
 
 void write_diagnosis(const DiagnosisReport& report, const FormatOptions& options, Sink& sink);

@@ -17,6 +17,7 @@ class DiagnosisWriter {
       : report_(report), options_(options), sink_(sink) {}
 
   void write() {
+    write_health();
     paragraph(report_.verdict());
     if (diagnosis_.gpus.empty()) return;
     sink_.write("\n");
@@ -57,6 +58,17 @@ class DiagnosisWriter {
                                 std::string(kLabelWidth, ' ')));
   }
 
+  void write_health() {
+    constexpr size_t kMostShown = 8;
+    std::vector<Diagnostic> notes = report_.health;
+    sort_largest_first(notes, [](const Diagnostic& note) { return note.severity; });
+    for (const Diagnostic& note : std::span(notes).first(std::min(notes.size(), kMostShown)))
+      item(note.severity == Severity::kLoss ? "Loss" : "Warning", note.text());
+    if (notes.size() > kMostShown)
+      item("Warning", fmt::format("{} more; -f json lists them", notes.size() - kMostShown));
+    if (!notes.empty()) sink_.write("\n");
+  }
+
   /// The largest few, as "compute 31%, copy 4%".
   std::string describe(std::vector<Share> shares, Nanos whole) const {
     const size_t most = is_brief() ? 2 : 4;
@@ -71,11 +83,18 @@ class DiagnosisWriter {
   }
 
   std::string describe(const analysis::Steps& steps) const {
+    const auto quoted = [](const std::string& name) { return '"' + name + '"'; };
     const std::string sign =
-        steps.region.empty()
+        !steps.phases.empty() ? "whole steps, each with " + join(mapped(steps.phases, quoted), ", ")
+        : steps.region.empty()
             ? "marked by " +
                   shorten_signature(printable(trace_.strings[steps.marker]), kMarkerWidth)
-            : fmt::format("of \"{}\"", steps.region);
+            : "of " + quoted(steps.region);
+    // The last step has no next one to end it.
+    if (steps.period.count == 1)
+      return fmt::format("{} {}: {} takes {}", steps.times.size(), sign,
+                         steps.times.size() == 1 ? "it" : steps.warm_up == 0 ? "the first" : "the second",
+                         human_duration(steps.period.median));
     return fmt::format("{} {}{}: median {}, from {} to {}, deviation {}",
                        with_separators(static_cast<int64_t>(steps.times.size())), sign,
                        steps.warm_up > 0 ? fmt::format(", after {} of warm-up", steps.warm_up) : "",
@@ -130,11 +149,16 @@ class DiagnosisWriter {
   }
 
   void write_hot_kernels() {
-    heading("Hot kernels, with 80% of kernel time (* is inferred from the name)");
+    const bool has_graphs = std::ranges::any_of(report_.hot_kernels, [](auto& one) { return one.graph.has_value(); });
+    heading(fmt::format("Hot {} time (* is inferred from the name)",
+                        has_graphs ? "graphs and kernels, with 80% of their" : "kernels, with 80% of kernel"));
+    const auto names = mapped(report_.hot_kernels, [this](auto& one) { return printable(one.full_name(trace_)); });
+    const std::vector<std::string> labels = shorten_signatures({names.begin(), names.end()}, kKernelNameWidth);
     using enum ColumnType;
     // Texts, so that Markdown has units too.
     const ColumnType number = is_markdown() ? kText : kDuration;
-    const auto fill = [this](const analysis::HotKernel& kernel, Row& row) {
+    const auto fill = [&](uint32_t index, Row& row) {
+      const analysis::HotKernel& kernel = report_.hot_kernels[index];
       const auto add_time = [&](double time) {
         is_markdown() ? row.add(human_duration(time)) : row.add(time);
       };
@@ -145,12 +169,13 @@ class DiagnosisWriter {
       add_time(kernel.time.median);
       row.add(kernel.traits.kind, kernel.traits.data_type);
       tensor ? row.add(*tensor ? "yes" : "no") : row.add("");
-      row.add(label_of(kernel));
+      // A terminal may have less room, and then the whole name says best what to keep.
+      row.add(std::string_view(options_.terminal_width && !is_markdown() ? names[index] : labels[index]));
     };
     const std::vector<Column> columns = {
         {"Time (%)", kPercent}, {"Total", number},   {"Count", kCount, 2},  {"Median", number, 3},
         {"Class*", kText, 1},   {"Type*", kText, 1}, {"Tensor*", kText, 1}, {"Name", kSignature}};
-    const NamedTable named{"hot_kernels", "", make_table(columns, report_.hot_kernels, fill)};
+    const NamedTable named{"hot_kernels", "", make_table(columns, mapped(IdRange<uint32_t>(names.size()), std::identity()), fill)};
     FormatOptions options = options_;
     options.row_limit = options.row_limit.value_or(is_markdown() ? 0 : kHotKernelsShown);
     write_tables({&named, 1}, options, sink_);
@@ -159,7 +184,7 @@ class DiagnosisWriter {
   }
 
   std::string label_of(const analysis::HotKernel& kernel) const {
-    return shorten_signature(printable(trace_.strings[kernel.name]), kKernelNameWidth);
+    return shorten_signature(printable(kernel.full_name(trace_)), kKernelNameWidth);
   }
 
   /// That of the first kernel that has one.

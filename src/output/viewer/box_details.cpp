@@ -84,7 +84,11 @@ class BoxDetails::Encoder final : public ArgumentSink {
     for_each_string_reference(json, [this](StringId id) { payload_strings_.insert(id); });
     put(name, json);
   }
-  void range_names(ArgumentName /*name*/, const std::vector<RangeId>& ranges) override {
+  void range_names(ArgumentName /*name*/, const std::vector<RangeId>& ranges, std::span<const uint32_t> captured) override {
+    // They may lie before the recording, and so have no box to link to.
+    const Trace& trace = details_.analysis_.trace();
+    const auto name_of = [&](uint32_t row) { return std::string(trace.strings[trace.captured_ranges[row].name]); };
+    if (!captured.empty()) put("capturedIn", join(mapped(captured, name_of), " > "));
     region_count_ = ranges.size();
     previous_regions_.resize(std::max(previous_regions_.size(), ranges.size()));
     for (size_t depth = 0; depth < ranges.size(); ++depth)
@@ -109,7 +113,7 @@ class BoxDetails::Encoder final : public ArgumentSink {
 BoxDetails::BoxDetails(const Analysis& analysis, const analysis::LayerLink* layers,
                        const Layout& layout)
     : analysis_(analysis), layers_(layers), layout_(layout) {
-  const analysis::Launches& launches = analysis.launches();
+  const Launches& launches = analysis.launches();
   for (int32_t box = 0; box < std::ssize(layout.boxes); ++box) {
     const Slice* slice = layout.boxes[box].slice;
     if (slice == nullptr) continue;

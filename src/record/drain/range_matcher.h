@@ -29,6 +29,10 @@ class RangeMatcher {
   /// Gives `sink` the ranges that are still open, as if they ended at `time`.
   void copy_open_ranges(EventSink& sink, spool::Timestamp time) const;
 
+  /// The records of the innermost `most` ranges that a thread has pushed, outermost first. Between
+  /// windows they all have one time, and then the default domain's come first.
+  std::vector<std::string_view> open_pushes(spool::StreamKey stream, size_t most) const;
+
   uint64_t surplus_ends() const { return surplus_ends_; }
 
   void serialize(Archive& archive);

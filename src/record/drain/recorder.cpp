@@ -165,11 +165,12 @@ void Recorder::on_window_edge(bool opens, spool::Timestamp time) {
       remember_name(stream.process, head.domain, record);
     return matcher_.add(stream, tid, head, record);
   }
-  add_record(stream.process, tid, record);
+  add_record(stream, tid, record);
 }
 
-[[gnu::noinline]] void Recorder::add_record(uint32_t process, int32_t tid,
+[[gnu::noinline]] void Recorder::add_record(spool::StreamKey stream, int32_t tid,
                                             std::string_view record) {
+  const uint32_t process = stream.process;
   const RecordType type = spool::type_of(record);
   if (type == RecordType::kOsThreadName) return on_definition(process, record);
   const Kind* kind = type == RecordType::kEvent ? Event::kind_in(record) : nullptr;
@@ -184,11 +185,22 @@ void Recorder::on_window_edge(bool opens, spool::Timestamp time) {
     return;
   last_event_time_ = std::max(last_event_time_, event.head.end);
   if (kind != nullptr && kind->window == WindowPolicy::kSinceLaunch &&
-      ++lasting_count_ <= kMostLastingEvents)
+      ++lasting_count_ <= kMostLastingEvents) {
+    if (kind == &kGraphNode) note_open_ranges(stream, event);
     return event.append_to(lasting_events_);
+  }
   if (kind != nullptr) return add(event);
   if (!call_unwinder_) call_unwinder_ = std::make_unique<CallUnwinder>(*this);
   if (!call_unwinder_->add(event)) on_damage();
+}
+
+// Ranges outside a window have no true times, so only the order of the thread's records tells.
+void Recorder::note_open_ranges(spool::StreamKey stream, const Event& node) {
+  const auto made = node.as<GraphNode>();
+  if (made.original != 0) return;
+  uint32_t depth = 0;
+  for (const std::string_view push : matcher_.open_pushes(stream, CapturedRange::kMostForNode))
+    Event{node.head, &kRange, push, to_bytes(made.node, depth++)}.append_to(captured_ranges_);
 }
 
 void Recorder::add_switch(const sampling::CpuEvent& change) {
@@ -314,6 +326,8 @@ Outcome Recorder::finish(uint32_t number, const std::vector<Diagnostic>& extra) 
   if (spool_.is_mapped()) reader_.report_processes(*this);
   matcher_.copy_open_ranges(window, window.end());
   lasting_events_.replay([&](std::string_view entry) { window.add(Event::from_entry(entry)); });
+  captured_ranges_.replay(
+      [&](std::string_view entry) { window.add_captured_range(Event::from_entry(entry)); });
   thread_spans_.copy_open_spans(window, sampling_.complete_until);
   Recording recording = plan_.recording;
   recording.topology = catalog_.machine().links;
@@ -342,7 +356,7 @@ Outcome Recorder::finish(uint32_t number, const std::vector<Diagnostic>& extra) 
 }
 
 void Recorder::serialize(Archive& archive) {
-  archive(definitions_, lasting_events_, lasting_count_, windows_opened_, damaged_, off_clock_,
+  archive(definitions_, lasting_events_, captured_ranges_, lasting_count_, windows_opened_, damaged_, off_clock_,
           last_event_time_, reader_, matcher_, thread_spans_, sampling_.complete_until);
   if (flight_) archive(*flight_);
   // By number, and each apart, since one may have been moved into place after the checkpoint.

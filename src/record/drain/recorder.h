@@ -97,7 +97,8 @@ class Recorder final : private spool::Consumer, private EventSink {
                          Take take) const;
   bool is_on_our_clock(spool::Timestamp time);
   bool check_odd_time(spool::Timestamp time);
-  void add_record(uint32_t process, int32_t tid, std::string_view record);
+  void add_record(spool::StreamKey stream, int32_t tid, std::string_view record);
+  void note_open_ranges(spool::StreamKey stream, const Event& node);
   void checkpoint();
   void remember_name(uint32_t process, uint32_t domain, std::string_view record);
   Window& add_window(spool::Timestamp start, std::optional<OutputTarget> target);
@@ -115,6 +116,8 @@ class Recorder final : private spool::Consumer, private EventSink {
   /// Those of WindowPolicy::kSinceLaunch, which every later window gets.
   AppendLog lasting_events_{folder_.path() + "/lasting-events"};
   uint64_t lasting_count_ = 0;
+  /// For each graph node, the pushes that were open. The node and the depth are their `closing`.
+  AppendLog captured_ranges_{folder_.path() + "/captured-ranges"};
   RangeMatcher matcher_{*this};
   ThreadSpans thread_spans_{*this};
   SamplingProgress sampling_;

@@ -127,6 +127,18 @@ std::string_view nvtx_name(const Catalog& catalog, std::string_view record) {
   return parts.head.string != 0 ? catalog.strings()[catalog.name(parts.head.string)] : parts.text;
 }
 
+bool RowDecoder::write_captured_range(const ProcessFacts& process, const Event& push, Nanos time) {
+  NvtxParts parts;
+  if (!split_nvtx(push.record, parts)) return false;
+  CapturedRange range{{time, time}, id_at<ThreadId>(push.head.tid)};
+  from_bytes(push.closing, range.node, range.depth);
+  range.domain = value_or(process.domains, parts.head.domain);
+  storage::StoredRow row(kCapturedRange, &range, process.id);
+  row.texts[0] = {kCapturedRange.find("name"), nvtx_name(catalog, push.record)};
+  writer.add(row);
+  return true;
+}
+
 bool RowDecoder::write(const ProcessFacts& process, const Event& event, Interval time,
                        uint8_t range_flags) {
   const RecordType type = spool::type_of(event.record);

@@ -16,6 +16,8 @@ std::string_view nvtx_name(const Catalog& catalog, std::string_view record);
 struct RowDecoder {
   /// The row gets `time` in place of the event's own. False if its record is damaged.
   bool write(const ProcessFacts& process, const Event& event, Interval time, uint8_t range_flags);
+  /// `push.closing` has the node and the depth.
+  bool write_captured_range(const ProcessFacts& process, const Event& push, Nanos time);
 
   storage::TraceWriter& writer;
   const Catalog& catalog;

@@ -58,6 +58,14 @@ void Window::add_blocked_call(const Event& call) {
   if (call.kind != &kCudaCall) blocked_calls_[caller_of(call)] = call.head.start;
 }
 
+void Window::add_captured_range(const Event& push) {
+  const ProcessFacts* process = catalog_.process(push.head.process);
+  if (push.head.start > start_ || process == nullptr ||
+      (process->status.ended_at != 0 && process->status.ended_at < start_))
+    return;
+  if (!rows_.write_captured_range(*process, push, Nanos(push.head.start - start_))) ++damaged_;
+}
+
 [[gnu::noinline]] void Window::add_record(const Event& event) {
   const WindowPolicy policy = event.kind != nullptr ? event.kind->window : WindowPolicy::kWhole;
   if (event.head.end < start_) {

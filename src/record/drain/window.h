@@ -45,6 +45,10 @@ class Window final : public EventSink {
   /// A call that has not returned by the close. If it comes again when it has, that is ignored.
   void add_blocked_call(const Event& call);
 
+  /// A push that was open when a graph node was made. Only one from before the window is written,
+  /// since a reader can find the others.
+  void add_captured_range(const Event& push);
+
   /// Completes the trace and moves it into place.
   Outcome finish(Recording recording);
 

@@ -7,6 +7,7 @@
 
 #include "base/system/parallel.h"
 #include "base/text/text.h"
+#include "model/health.h"
 #include "model/merge.h"
 #include "storage/import/importer.h"
 #include "storage/trace_file/file_reader.h"
@@ -43,9 +44,39 @@ bool is_probably_trace(const std::filesystem::path& path) {
          contains(head, "\"schemaVersion\"");
 }
 
+/// These clocks count from 1970 or from boot, so zero means that the time was not taken.
+void leave_out_events_at_zero(Trace& trace) {
+  const auto is_suspect = [](const EventTable& table) {
+    return table.size() > 0 && table.span().start == Nanos(0);
+  };
+  if (std::ranges::none_of(trace.tables, is_suspect)) return;
+  Nanos first = Nanos::max();
+  uint64_t at_zero = 0;
+  uint64_t events = 0;
+  for (const EventTable& table : trace.tables) {
+    for (size_t row = 0; row < table.size() && table.kind().has(Role::kStart); ++row, ++events) {
+      const Nanos start = table.time(row).start;
+      start == Nanos(0) ? void(++at_zero) : void(first = std::min(first, start));
+    }
+  }
+  if (first < std::chrono::minutes(1) || first == Nanos::max()) return;
+  for (const EventTable& table : trace.tables) {
+    if (is_suspect(table))
+      trace.rewrite(table.kind(), [](Batch& batch) {
+        batch.filter([starts = batch[Role::kStart]](size_t row) { return starts[row] != 0; });
+      });
+  }
+  trace.list_ops();
+  note_fault(trace.recordings.front(), "misdated", at_zero, events,
+             counted(at_zero, "event") + " dated at zero left out");
+}
+
 }  // namespace
 
-void start_at_first_event(Trace& trace, int64_t base) {
+void finish_import(Trace& trace, int64_t base) {
+  trace.parts = kAsStored;
+  check_health(trace);
+  leave_out_events_at_zero(trace);
   const Interval span = trace.event_span();
   for (EventTable& table : trace.tables) table.shift(-span.start);
   Recording& recording = trace.recordings.front();
@@ -114,11 +145,17 @@ void OpenTrace::load(const Parts& parts, const LoadWindow& window) {
     return join_events(trace_);
   }
   gpuprof::load(*reader_, trace_, parts, window);
+  // A copy of a file has the file's own rows, true or not.
+  if (!parts.includes(kAsStored)) check_health(trace_);
   if (!window.keeps_launches || window.time == kAllTime) return;
   // From the file, and not from the part of it that is now in memory.
   trace_.parts = {};
   gpuprof::load(*reader_, *(launches_ = std::make_shared<Trace>()), kCalls | kGpuOps, {});
   trace_.parts = parts;
+}
+
+bool OpenTrace::needs_full_check() const {
+  return reader_->met_signs_of_damage() && !trace_.parts.includes(kHealthParts);
 }
 
 Trace& OpenTrace::finish() {
@@ -132,10 +169,16 @@ Trace load_traces(const std::vector<std::string>& paths, const Parts& parts,
                   const ImportOptions& options, const LoadWindow& window) {
   std::vector<Trace> traces(paths.size());
   parallel_for(paths.size(), [&](size_t i) {
-    OpenTrace file(paths[i], options);
-    // Where a window lies in each of several files is known only when they are merged.
-    file.load(parts, paths.size() == 1 ? window : LoadWindow());
-    traces[i] = std::move(file.finish());
+    for (const Parts& loaded : {parts, parts | kHealthParts}) {
+      OpenTrace file(paths[i], options);
+      // Where a window lies in each of several files is known only when they are merged.
+      file.load(loaded, paths.size() == 1 ? window : LoadWindow());
+      if (file.needs_full_check()) continue;
+      traces[i] = std::move(file.finish());
+      // Those that are merged must have the same parts.
+      if (paths.size() > 1) traces[i].parts = parts;
+      break;
+    }
   });
   return merge_traces(std::move(traces));
 }

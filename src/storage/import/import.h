@@ -34,6 +34,8 @@ class OpenTrace : Pinned {
 
   /// Once, before any scan. It may keep more than was asked for.
   void load(const Parts& parts, const LoadWindow& window = {});
+  /// True if what was read looks damaged, and it takes kHealthParts to be sure.
+  bool needs_full_check() const;
   /// Once, after the last scan.
   Trace& finish();
 

@@ -37,7 +37,8 @@ bool is_nsys_report(const InputFile& input);
 /// Has the user's nsys turn a report into a database in `scratch`, and returns its path.
 std::string export_nsys_report(const InputFile& input, const ScratchFolder& scratch);
 
-/// For formats whose times count from 1970 plus `base`: makes the first event time zero.
-void start_at_first_event(Trace& trace, int64_t base);
+/// For formats whose times count from 1970 plus `base`: checks the trace's health, and then makes
+/// the first event time zero.
+void finish_import(Trace& trace, int64_t base);
 
 }  // namespace gpuprof::storage

@@ -40,7 +40,7 @@ class NvprofReader {
     for (const char* kind : {"MEMCPY", "MEMCPY2", "MEMSET"}) read_transfers(kind);
     read_migrations();
     note_impossible_times(trace_.recordings.front(), bad_rows_);
-    start_at_first_event(trace_, 0);
+    finish_import(trace_, 0);
     return std::move(trace_);
   }
 

@@ -79,7 +79,7 @@ void FileReader::scan_file(const Kind& kind, Columns columns, Interval time,
                            const BatchVisitor& visit) {
   const bool is_nvtx = kind.table == kRange.table;
   has_read_ranges_ |= is_nvtx && (columns & only(nvtx::kThread)) != 0;
-  scanner_.scan(kind, with_sources(kind, columns), time, [&](FileBatch& batch) {
+  scanner_.scan(kind, with_sources(kind, columns | DamageSigns::columns(kind)), time, [&](FileBatch& batch) {
     batch.wanted = columns;
     if (is_nvtx) nvtx_.resolve_names(batch);
     if (&kind == &kGpuSample) resolve_metrics(batch);
@@ -103,9 +103,11 @@ void FileReader::scan_file(const Kind& kind, Columns columns, Interval time,
         id = CallchainId{id} == kNoCallchain ? id : saturating_sum(id, 1);
     }
     if (columns != kStoredColumns) tidy_values(batch);
+    if (time == kAllTime) signs_.see(batch);
     if (batch.size > 0) visit(batch);
     return span;
   });
+  if (time == kAllTime) signs_.end_scan(kind, trace_.strings);
   for (auto& [place, count] : unresolved_)
     count.most = std::max(count.most, std::exchange(count.in_this_scan, 0));
 }

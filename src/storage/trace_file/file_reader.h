@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/health.h"
 #include "model/reader.h"
 #include "storage/trace_file/nvtx_columns.h"
 #include "storage/trace_file/stored_identities.h"
@@ -20,6 +21,7 @@ class FileReader final : public Reader {
     return scanner_.extra_fields(kind);
   }
   void finish() override;
+  bool met_signs_of_damage() const override { return signs_.are_any(); }
 
  private:
   void scan_file(const Kind& kind, Columns columns, Interval time, const BatchVisitor& visit);
@@ -42,6 +44,7 @@ class FileReader final : public Reader {
   StoredIdentities identities_{file_, trace_};
   BatchScanner scanner_{file_};
   NvtxColumns nvtx_{file_, scanner_, strings_, trace_.strings};
+  DamageSigns signs_;
   bool has_read_ranges_ = false;
   bool is_finished_ = false;
   PerKind<DenseMap<int64_t, StringId>> names_;

@@ -194,6 +194,11 @@ class TraceSaver {
         batch[is_long ? nvtx::kTextId : nvtx::kText][row] = name;
         is_null(is_long ? nvtx::kTextId : nvtx::kText, row) = name == 0 ? 1 : 0;
       }
+      if (is_null(nvtx::kJsonText, row) != 0 && is_null(nvtx::kJsonTextId, row) != 0 &&
+          batch[nvtx::kJson][row] != 0) {
+        batch[nvtx::kJsonTextId][row] = batch[nvtx::kJson][row];
+        is_null(nvtx::kJsonTextId, row) = 0;
+      }
       if (batch.kind != &kRange && batch[nvtx::kEnd][row] == batch[Role::kStart][row])
         is_null(nvtx::kEnd, row) = 1;
       if (!is_any_of(batch[nvtx::kType][row], NvtxType::kStartEnd, NvtxType::kTextStartEnd) &&

@@ -133,6 +133,32 @@ void explain_host_waits(const Trace& trace, const Packed<IdleStretch>& stretches
 
 constexpr size_t kMostPlaces = 3;
 
+/// The gaps that end with data going to the GPU. What the host did in them made that data.
+IntervalSet gaps_before_input(const Subject& subject) {
+  // Less is a scalar or a table of pointers, which operators send all the time.
+  constexpr int64_t kLeastInput = 4096;
+  // Labels or a memset may go first.
+  constexpr size_t kOpsAfterGap = 3;
+  const Trace& trace = subject.trace;
+  std::vector<Interval> gaps;
+  for (const GpuAccount& gpu : subject.gpus) {
+    Nanos busy_until = Nanos::max();
+    std::vector<Interval> recent;
+    for (const OpId id : gpu.ops) {
+      const GpuOp& op = trace.ops[id];
+      if (recent.size() == kOpsAfterGap) recent.erase(recent.begin());
+      if (busy_until < op.time.start) recent.push_back({busy_until, op.time.start});
+      busy_until = busy_until == Nanos::max() ? op.time.end : std::max(busy_until, op.time.end);
+      if (!op.is_transfer()) recent.clear();
+      if (op.kind != OpKind::kCopy || trace.transfer(op).kind != CopyKind::kHostToDevice) continue;
+      // Zero if the trace does not say.
+      if (const int64_t bytes = trace.transfer(op).bytes; bytes >= kLeastInput || bytes == 0)
+        append(gaps, std::exchange(recent, {}));
+    }
+  }
+  return union_of(std::move(gaps));
+}
+
 Finding describe_starvation(const Subject& subject, RegionId place,
                             const Packed<IdleStretch>& stretches) {
   Blame blame(subject.regions);
@@ -141,8 +167,11 @@ Finding describe_starvation(const Subject& subject, RegionId place,
   Nanos waiting{};
   Nanos in_cuda{};
   Nanos in_mpi{};
+  Nanos before_input{};
+  const IntervalSet input_gaps = gaps_before_input(subject);
   for (const IdleStretch& stretch : stretches) {
     blame.add(stretch.region, stretch.time);
+    if (stretch.cause != IdleCause::kOtherCall) add_to(before_input, overlap(input_gaps, stretch.time));
     if (stretch.cause == IdleCause::kHostWork) continue;
     const bool is_wait = stretch.cause == IdleCause::kHostWait;
     (is_wait ? waits : cuda_calls).add(stretch.call, stretch.time.duration());
@@ -176,7 +205,11 @@ Finding describe_starvation(const Subject& subject, RegionId place,
         fmt::format(" For {} the host is in no traced call.", human_duration(working));
   const StateTimes states = explain_host_work(subject.trace, stretches, working, finding);
 
-  const std::string name = to_lower(subject.regions.name(place));
+  if (before_input > cost / 2) {
+    finding.evidence += fmt::format(" {} of it ends with a copy of input to the GPU.", share_of(before_input, cost));
+    finding.metrics.emplace_back("before_input_ns", before_input.count());
+  }
+
   if (states[ThreadState::kPreempted] > cost / 2) {
     finding.advice =
         "The thread is ready to run but has no CPU: give the job more cores, run fewer threads or "
@@ -185,7 +218,7 @@ Finding describe_starvation(const Subject& subject, RegionId place,
     finding.advice =
         "The host waits for other ranks: queue independent GPU work before it waits, start "
         "messages earlier with non-blocking calls, and even out the ranks' work.";
-  } else if (contains_any(name, {"data", "input", "preprocess"})) {
+  } else if (before_input > cost / 2) {
     finding.advice =
         "Prepare input ahead of the GPU: use more loader workers and prefetching (PyTorch: "
         "num_workers, persistent_workers), cache decoded samples, or move preprocessing to the "

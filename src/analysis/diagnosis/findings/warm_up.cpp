@@ -37,7 +37,7 @@ Findings warm_up(const Subject& subject) {
   finding.evidence = join(facts, " ");
   // One nanosecond later, or work that ends just then would be selected too.
   const std::string flag =
-      steps.warm_up > 0 && !steps.region.empty()
+      steps.warm_up > 0 && !steps.region.empty() && steps.phases.empty()
           ? "--skip-first " + shell_quote(fmt::format("{}:{}", steps.region, steps.warm_up))
           : fmt::format("--from {}ns", steps.steady_from().count() + 1);
   finding.advice = fmt::format(

@@ -7,7 +7,7 @@ namespace gpuprof::output::reports {
 Table gpu_memory(const Analysis& analysis, const ReportOptions& /*options*/) {
   struct MemoryFact {
     GpuId gpu;
-    MemoryKind kind;
+    std::string_view memory;
     std::string_view what;
     std::optional<int64_t> bytes;
     std::optional<int64_t> count;
@@ -15,18 +15,21 @@ Table gpu_memory(const Analysis& analysis, const ReportOptions& /*options*/) {
     analysis::RegionId region = analysis::kRootRegion;
   };
   std::vector<MemoryFact> facts;
-  for (const analysis::MemoryUse& use : analysis::measure_memory(analysis)) {
+  std::vector<analysis::MemoryUse> uses = analysis::measure_memory(analysis);
+  append(uses, analysis::measure_tensor_memory(analysis));
+  for (const analysis::MemoryUse& use : uses) {
+    const std::string_view memory = use.is_tensors ? "Tensors" : label(use.kind);
     if (use.allocations > 0) {
-      facts.push_back({use.gpu, use.kind, "peak", use.peak_bytes, std::nullopt, use.peak_time,
+      facts.push_back({use.gpu, memory, "peak", use.peak_bytes, std::nullopt, use.peak_time,
                        use.peak_region});
-      facts.push_back({use.gpu, use.kind, "allocated", use.allocated_bytes, use.allocations});
+      facts.push_back({use.gpu, memory, "allocated", use.allocated_bytes, use.allocations});
     }
     for (const analysis::MemoryUse::Leftover& leftover : use.leftovers)
-      facts.push_back({use.gpu, use.kind, "never freed", leftover.bytes, leftover.allocations,
+      facts.push_back({use.gpu, memory, "never freed", leftover.bytes, leftover.allocations,
                        std::nullopt, leftover.region});
     if (use.earlier_frees > 0)
       facts.push_back(
-          {use.gpu, use.kind, "allocated before the trace", std::nullopt, use.earlier_frees});
+          {use.gpu, memory, "allocated before the trace", std::nullopt, use.earlier_frees});
   }
 
   const std::vector<Column> columns = {for_people("GPU"),
@@ -45,12 +48,13 @@ Table gpu_memory(const Analysis& analysis, const ReportOptions& /*options*/) {
           const Gpu& gpu = analysis.trace().gpus[fact.gpu];
           row.add(gpu_label(gpu), gpu.number);
         }
-        row.add(label(fact.kind), fact.what, fact.bytes, fact.count, fact.time);
+        row.add(fact.memory, fact.what, fact.bytes, fact.count, fact.time);
         row.add_if(fact.region != analysis::kRootRegion, analysis.regions().path(fact.region));
       });
   if (table.row_count == 0)
     table.note =
-        "The trace has no allocations. Record them with gpuprof profile --cuda-memory-usage.";
+        "The trace has no allocations. Record them with gpuprof profile --cuda-memory-usage, or "
+        "with torch.profiler's profile_memory=True.";
   return table;
 }
 

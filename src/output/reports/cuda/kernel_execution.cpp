@@ -18,7 +18,7 @@ struct Execution {
   std::optional<Nanos> queue;
 };
 
-std::vector<OpId> launched_kernels(const Trace& trace, const analysis::Launches& launches) {
+std::vector<OpId> launched_kernels(const Trace& trace, const Launches& launches) {
   return filtered(ops_of(trace, OpKind::kKernel),
                   [&](OpId id) { return launches[id] != kNone<CallId>; });
 }
@@ -39,7 +39,7 @@ Table cuda_kern_exec_sum(const Analysis& analysis, const ReportOptions& options)
   };
 
   const Trace& trace = analysis.trace();
-  const analysis::Launches& launches = analysis.launches();
+  const Launches& launches = analysis.launches();
   DenseIndex<Key> keys;
   std::array<analysis::Samples, kPhaseCount> samples;
   for (const OpId id : launched_kernels(trace, launches)) {
@@ -79,7 +79,7 @@ Table cuda_kern_exec_sum(const Analysis& analysis, const ReportOptions& options)
 
 Table cuda_kern_exec_trace(const Analysis& analysis, const ReportOptions& options) {
   const Trace& trace = analysis.trace();
-  const analysis::Launches& launches = analysis.launches();
+  const Launches& launches = analysis.launches();
   std::vector<OpId> kernels = launched_kernels(trace, launches);
   sort_by(kernels, [&](OpId id) { return trace.calls[launches[id]].time.start; });
   const std::vector<Column> columns = {{"API Start", kTimestamp},

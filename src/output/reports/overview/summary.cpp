@@ -82,13 +82,14 @@ Table summary(const Analysis& analysis, const ReportOptions& /*options*/) {
     facts.push_back({"Process", process.pid < 0 ? "unknown" : std::to_string(process.pid), text});
   }
   add_counts(trace, facts);
-  for (const Recording& recording : trace.recordings) {
-    for (const Diagnostic& note : recording.diagnostics) {
-      const char* section = note.severity == Severity::kLoss      ? "Loss"
-                            : note.severity == Severity::kWarning ? "Warning"
-                                                                  : "Note";
-      facts.push_back({section, note.code, note.text()});
-    }
+  std::vector<Diagnostic> notes;
+  for (const Recording& recording : trace.recordings) append(notes, recording.diagnostics);
+  if (const std::optional<Diagnostic> note = analysis.range_index().crowding()) notes.push_back(*note);
+  for (const Diagnostic& note : notes) {
+    const char* section = note.severity == Severity::kLoss      ? "Loss"
+                          : note.severity == Severity::kWarning ? "Warning"
+                                                                : "Note";
+    facts.push_back({section, note.code, note.text()});
   }
   const std::vector<Column> columns = {{"Section"},
                                        {"Item"},

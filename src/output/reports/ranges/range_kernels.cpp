@@ -21,7 +21,7 @@ struct RangeKernelRow {
 /// A kernel counts under every range around its launch, and twice under two of one name.
 std::vector<RangeKernelRow> group_by_range(const Analysis& analysis, const ReportOptions& options) {
   const Trace& trace = analysis.trace();
-  const analysis::Launches& launches = analysis.launches();
+  const Launches& launches = analysis.launches();
   const analysis::RangeIndex& index = analysis.range_index();
 
   // In order of launch, so that a range's kernels come together and it is easy to count once.

@@ -125,7 +125,7 @@ void fill_row(const Trace& trace, const analysis::RegionTree& tree, const TreeRo
   row.add(std::string(2 * static_cast<size_t>(depth), ' ') +
           (item.kernel ? "* " + shorten_signature(name, kKernelNameWidth) : std::string(name)));
   row.add(is_outside ? std::string(kOutside) : tree.path(item.region), name, depth);
-  row.add_if(!item.kernel && !is_outside, region.instances);
+  row.add_if(!item.kernel && !is_outside, region.instances + region.replays);
   row.add_if(!item.kernel && !is_outside, region.cpu_time);
   row.add(work.kernels, work.kernel_time);
   row.add_if(!item.kernel, region.self.kernel_time);

@@ -17,6 +17,10 @@ std::optional<int64_t> whole_number(std::string_view text) {
 int64_t integer_in(std::string_view text) { return whole_number(text).value_or(0); }
 uint32_t u32_in(std::string_view text) { return static_cast<uint32_t>(integer_in(text)); }
 
+bool is_operator(std::string_view category) {
+  return category == "cpu_op" || category == "user_annotation" || category == "Operator";
+}
+
 Dimensions read_dimensions(JsonCursor& json) {
   Dimensions size{};
   size_t axis = 0;
@@ -73,15 +77,22 @@ Gpu read_gpu(JsonCursor& json) {
 KinetoBuilder::KinetoBuilder() {
   trace_.recordings.add({});
   trace_.has_range_table = true;
+  trace_.parts = kAsStored;
   recording().format = "PyTorch profiler";
 }
 
 [[gnu::flatten]] KinetoBuilder::RawEvent KinetoBuilder::parse(JsonCursor& json) {
   RawEvent event;
+  arguments_.clear();
   const auto read_argument = [&](std::string_view key) {
     if (key == "grid") return void(event.grid = read_dimensions(json));
     if (key == "block") return void(event.block = read_dimensions(json));
+    json.peek();
+    const char* const start = json.position();
     const std::string_view value = json.scalar();
+    // The category nearly always comes first.
+    if (event.category.empty() || is_operator(event.category))
+      arguments_.add(key, {start, static_cast<size_t>(json.position() - start)});
     if (key == "name") event.argument_name = value;
     if (key == "correlation") event.correlation = value;
     if (key == "device") event.device = value;
@@ -95,6 +106,14 @@ KinetoBuilder::KinetoBuilder() {
     if (key == "Device Id") event.memory_device = value;
     if (key == "Device Type") event.memory_device_type = value;
     if (key == "Total Allocated") event.memory_allocated = value;
+    if (key == "Total Reserved") event.memory_reserved = value;
+    if (key == "Addr") event.memory_address = value;
+    if (key == "Bytes") event.memory_bytes = value;
+    if (key == "Sequence number") event.sequence = value;
+    if (key == "Fwd thread id") event.forward_thread = value;
+    if (key == "wait_on_stream") event.waited_stream = value;
+    if (key == "wait_on_cuda_event_record_corr_id") event.waited_record = value;
+    if (key == "wait_on_cuda_event_id") event.waited_event = value;
   };
   json.members([&](std::string_view key) {
     if (key == "args") return json.members(read_argument);
@@ -106,6 +125,7 @@ KinetoBuilder::KinetoBuilder() {
     if (key == "tid") event.tid = value;
     if (key == "ts") event.start = value;
     if (key == "dur") event.duration = value;
+    if (key == "id") event.id = value;
   });
   return event;
 }
@@ -117,44 +137,79 @@ int64_t KinetoBuilder::number_for(std::string_view id) {
 }
 
 ThreadId KinetoBuilder::thread_of(const RawEvent& event) {
-  const int64_t pid = number_for(event.pid);
-  return ids_.thread(ids_.process(pid, whole_number(event.pid).value_or(-1)),
-                     number_for(event.tid));
+  const int64_t key = number_for(event.pid);
+  // A merging tool may have put a label before the pid.
+  const std::string_view digits = event.pid.substr(event.pid.find_last_not_of("0123456789.") + 1);
+  const ProcessId process = ids_.process(key, whole_number(digits).value_or(-1));
+  if (index_of(process) == process_keys_.size()) process_keys_.add(key);
+  ranks_.note_host_event(process, event.pid, event_count_);
+  return ids_.thread(process, number_for(event.tid));
+}
+
+void KinetoBuilder::add_metadata(const RawEvent& event) {
+  if (event.name == "process_name") {
+    process_names_[number_for(event.pid)] = intern(event.argument_name);
+    is_from_xla_ |= contains_any(event.argument_name, {"/device:", "/host:"});
+  }
+  if (event.name == "thread_name")
+    thread_names_[{number_for(event.pid), number_for(event.tid)}] = intern(event.argument_name);
 }
 
 void KinetoBuilder::read_event(JsonCursor& json) {
   const RawEvent event = parse(json);
   ++event_count_;
-  if (event.phase == "M") {
-    if (event.name == "process_name")
-      process_names_[number_for(event.pid)] = intern(event.argument_name);
-    if (event.name == "thread_name")
-      thread_names_[{number_for(event.pid), number_for(event.tid)}] = intern(event.argument_name);
-    return;
-  }
+  if (event.phase == "M") return add_metadata(event);
   const bool is_memory = event.phase == "i" && event.name == "[memory]";
-  if (event.phase != "X" && !is_memory) return;
+  const bool is_flow = (event.phase == "s" || event.phase == "f") &&
+                       (event.category == "fwdbwd" || event.category == "forward_backward");
+  if (event.phase != "X" && !is_memory && !is_flow) return;
   const std::optional<int64_t> start = parse_thousandths(event.start);
-  const std::optional<int64_t> duration = is_memory ? 0 : parse_thousandths(event.duration);
+  const std::optional<int64_t> duration = event.phase == "X" ? parse_thousandths(event.duration) : 0;
   const Interval time{Nanos(start.value_or(0)), Nanos(start.value_or(0) + duration.value_or(0))};
   if (!start || !duration || !is_plausible(time)) {
     ++bad_times_;
   } else if (is_memory) {
-    add_memory_sample(event, time.start);
+    add_memory_event(event, time.start);
+  } else if (is_flow) {
+    add_flow_end(flows_, number_for(event.id), event.phase == "f", {time.start, thread_of(event)});
   } else {
     add_span(event, time);
   }
 }
 
+void KinetoBuilder::add_range(const RawEvent& event, Interval time) {
+  const ThreadId thread = thread_of(event);
+  Range range{time, thread, thread, intern(event.name), {}, static_cast<uint32_t>(trace_.ranges.size() + 1)};
+  range.json = arguments_.payload(trace_.strings);
+  trace_.table(kRange).add(&range);
+  if (const std::optional<int64_t> sequence = whole_number(event.sequence); sequence >= 0)
+    add_flow_end(sequences_, *sequence, integer_in(event.forward_thread) != 0, {time.start, thread});
+}
+
+void KinetoBuilder::add_flow_end(Flows& flows, int64_t id, bool is_end, FlowEnd end) {
+  FlowEnd& known = flows[{index_of(trace_.process_id(end.thread)), id}][is_end ? 1 : 0];
+  if (end.time < known.time) known = end;
+}
+
+void KinetoBuilder::add_flows() {
+  const Flows& flows = flows_.size() > 0 ? flows_ : sequences_;
+  for (size_t i = 0; i < flows.size(); ++i) {
+    const auto& [from, to] = flows.value(i);
+    const Flow flow{{from.time, to.time}, from.thread, to.thread};
+    // One end may lie outside the recording.
+    if (is_plausible(flow.time)) trace_.table(kFlow).add(&flow);
+  }
+}
+
 void KinetoBuilder::add_span(const RawEvent& event, Interval time) {
   const std::string_view kind = event.category;
-  if (kind == "cpu_op" || kind == "user_annotation" || kind == "Operator" ||
-      event.pid == "CPU functions") {
-    const ThreadId thread = thread_of(event);
-    const Range range{time,   thread,
-                      thread, intern(event.name),
-                      {},     static_cast<uint32_t>(trace_.ranges.size() + 1)};
-    trace_.table(kRange).add(&range);
+  if (is_operator(kind) || event.pid == "CPU functions") {
+    add_range(event, time);
+  } else if (kind == "python_function") {
+    const PythonCall call{time, thread_of(event), intern(event.name)};
+    trace_.table(kPythonCall).add(&call);
+  } else if (kind == "cuda_sync") {
+    add_sync(event, time);
   } else if (kind == "cuda_runtime" || kind == "cuda_driver" || kind == "Runtime") {
     Call call{time, static_cast<Correlation>(integer_in(event.correlation)), thread_of(event)};
     call.name = intern(strip_api_version(event.name));
@@ -176,12 +231,39 @@ void KinetoBuilder::add_span(const RawEvent& event, Interval time) {
   is_recognised_ = true;
 }
 
-void KinetoBuilder::add_gpu_op(const RawEvent& event, Interval time, OpKind kind) {
+/// The stream's process is settled in finish().
+StreamEvent KinetoBuilder::on_stream(const RawEvent& event, Interval time, std::string_view number,
+                                     const Kind& kind) {
+  ranks_.note_gpu_event(kind, event.pid, event_count_);
   const uint32_t device = u32_in(event.device.empty() ? event.pid : event.device);
-  // The owner is settled in finish(), since the file does not say.
-  const StreamId stream = ids_.stream({ProcessId{}, ids_.gpu(device), device, u32_in(event.context),
-                                       0, u32_in(event.stream.empty() ? event.tid : event.stream)});
-  const StreamEvent common{time, static_cast<Correlation>(integer_in(event.correlation)), stream};
+  const uint32_t context = u32_in(event.context);
+  const StreamId stream = ids_.stream({{}, ids_.gpu(device), device, context, 0, u32_in(number)});
+  return {time, static_cast<Correlation>(integer_in(event.correlation)), stream, {}, device, context};
+}
+
+void KinetoBuilder::add_sync(const RawEvent& event, Interval time) {
+  Sync sync{on_stream(event, time, event.stream.empty() ? event.tid : event.stream, kSync)};
+  const bool has_stream = trace_.streams[sync.stream].number != kNotApplicable;
+  // The id is missing if the event was recorded before the trace.
+  const bool has_event = contains(event.name, "Event");
+  sync.type = sync_type(has_stream, has_event);
+  sync.name = trace_.strings.intern(kSyncTypes.label(sync.type));
+  if (has_event) sync.event = std::max<int64_t>(integer_in(event.waited_event), 0);
+  sync.event_sync = std::max<int64_t>(integer_in(event.waited_record), 0);
+  trace_.table(kSync).add(&sync);
+
+  const size_t known = recorded_events_.size();
+  if (sync.event_sync == 0 ||
+      recorded_events_.insert({number_for(event.pid), static_cast<int64_t>(sync.event_sync)}) < known)
+    return;
+  CudaEvent recorded{on_stream(event, {}, event.waited_stream, kCudaEvent), {}, sync.event, sync.event_sync};
+  recorded.correlation = Correlation{sync.event_sync};
+  trace_.table(kCudaEvent).add(&recorded);
+}
+
+void KinetoBuilder::add_gpu_op(const RawEvent& event, Interval time, OpKind kind) {
+  const StreamEvent common =
+      on_stream(event, time, event.stream.empty() ? event.tid : event.stream, kind_of(kind));
   if (kind == OpKind::kKernel) {
     const StringId name = intern(event.name);
     const StringId base = base_names_.get(
@@ -201,11 +283,23 @@ void KinetoBuilder::add_gpu_op(const RawEvent& event, Interval time, OpKind kind
   trace_.add_op(kind, transfer);
 }
 
-void KinetoBuilder::add_memory_sample(const RawEvent& event, Nanos time) {
-  const std::optional<int64_t> allocated = whole_number(event.memory_allocated);
-  if (allocated)
-    memory_[event.memory_device_type == "0" ? -1 : integer_in(event.memory_device)].push_back(
-        {time, static_cast<double>(*allocated)});
+void KinetoBuilder::add_memory_event(const RawEvent& event, Nanos time) {
+  TensorMemory memory{{time, time}, thread_of(event)};
+  memory.process = trace_.process_id(memory.thread);
+  if (event.memory_device_type != "0") memory.device = static_cast<int32_t>(integer_in(event.memory_device));
+  if (memory.device >= 0) memory.gpu = ids_.gpu(memory.device);
+  memory.address = integer_in(event.memory_address);
+  memory.bytes = integer_in(event.memory_bytes);
+  memory.allocated = whole_number(event.memory_allocated).value_or(-1);
+  memory.reserved = whole_number(event.memory_reserved).value_or(-1);
+  trace_.table(kTensorMemory).add(&memory);
+  if (memory.allocated < 0) return;
+  const StringId name = memory_counters_.get(memory.device, [&] {
+    return trace_.strings.intern(memory.device < 0 ? "Host memory allocated"
+                                                   : fmt::format("GPU {} memory allocated", memory.device));
+  });
+  const CounterSample sample{{time, time}, name, memory.process, {}, static_cast<double>(memory.allocated)};
+  trace_.table(kProcessCounter).add(&sample);
 }
 
 void KinetoBuilder::read_top_level_member(std::string_view key, JsonCursor& json) {
@@ -229,31 +323,19 @@ void KinetoBuilder::read_top_level_member(std::string_view key, JsonCursor& json
 }
 
 Trace KinetoBuilder::finish() && {
-  if (trace_.processes.empty()) ids_.process(-1, -1);
-  const ProcessId owner =
-      trace_.calls.empty() ? ProcessId{} : trace_.process_id(trace_.calls[CallId{}].thread);
-  for (Stream& stream : trace_.streams) stream.process = owner;
-  for (Process& process : trace_.processes) {
-    process.name = process_names_[process.pid];
-    process.rank = recording().rank;
-  }
+  add_flows();
+  for (const ProcessId id : process_keys_.ids())
+    trace_.processes[id].name = process_names_[process_keys_[id]];
   for (Thread& thread : trace_.threads)
-    thread.name = thread_names_[{trace_.processes[thread.process].pid, thread.tid}];
-  for (auto& [device, samples] : memory_) {
-    const std::string name =
-        device < 0 ? "Host memory allocated" : fmt::format("GPU {} memory allocated", device);
-    for (const auto& [time, value] : samples) {
-      const CounterSample sample{{time, time}, trace_.strings.intern(name), owner, {}, value};
-      trace_.table(kProcessCounter).add(&sample);
-    }
-  }
+    thread.name = thread_names_[{process_keys_[thread.process], thread.tid}];
+  ranks_.settle(trace_, ids_);
   for (const auto& [kind, count] : skipped_) {
     recording().diagnostics.push_back(
         {Severity::kInfo, "not-imported",
          fmt::format("{} of category '{}' not imported", counted(count, "event"), kind), count});
   }
   note_impossible_times(recording(), bad_times_);
-  start_at_first_event(trace_, base_time_);
+  finish_import(trace_, base_time_);
   return std::move(trace_);
 }
 

@@ -4,7 +4,8 @@
 #include <string>
 
 #include "base/json/json_cursor.h"
-#include "model/identities.h"
+#include "storage/import/kineto/kineto_arguments.h"
+#include "storage/import/kineto/kineto_ranks.h"
 
 namespace gpuprof::storage {
 
@@ -19,6 +20,7 @@ class KinetoBuilder {
 
   /// False until something has been read that only PyTorch writes.
   bool is_recognised() const { return is_recognised_; }
+  bool is_from_xla() const { return is_from_xla_; }
   uint64_t event_count() const { return event_count_; }
   Recording& recording() { return trace_.recordings.front(); }
 
@@ -27,18 +29,34 @@ class KinetoBuilder {
  private:
   /// Fields as they stand in the text.
   struct RawEvent {
-    std::string_view phase, category, name, pid, tid, start, duration;
+    std::string_view phase, category, name, pid, tid, start, duration, id;
     std::string_view argument_name, correlation, device, context, stream, bytes, registers,
         shared_bytes, graph, graph_node;
-    std::string_view memory_device, memory_device_type, memory_allocated;
+    std::string_view memory_device, memory_device_type, memory_allocated, memory_reserved,
+        memory_address, memory_bytes;
+    std::string_view sequence, forward_thread, waited_stream, waited_record, waited_event;
     Dimensions grid{};
     Dimensions block{};
   };
 
-  static RawEvent parse(JsonCursor& json);
+  /// One end of a flow.
+  struct FlowEnd {
+    Nanos time = Nanos::max();
+    ThreadId thread{};
+  };
+  /// By process and id: the start and the end.
+  using Flows = DenseMap<std::array<int64_t, 2>, std::array<FlowEnd, 2>>;
+
+  RawEvent parse(JsonCursor& json);
+  void add_metadata(const RawEvent& event);
   void add_span(const RawEvent& event, Interval time);
+  void add_range(const RawEvent& event, Interval time);
+  StreamEvent on_stream(const RawEvent& event, Interval time, std::string_view number, const Kind& kind);
   void add_gpu_op(const RawEvent& event, Interval time, OpKind kind);
-  void add_memory_sample(const RawEvent& event, Nanos time);
+  void add_sync(const RawEvent& event, Interval time);
+  void add_memory_event(const RawEvent& event, Nanos time);
+  void add_flow_end(Flows& flows, int64_t id, bool is_end, FlowEnd end);
+  void add_flows();
   int64_t number_for(std::string_view id);
   ThreadId thread_of(const RawEvent& event);
   StringId intern(std::string_view raw) {
@@ -49,15 +67,25 @@ class KinetoBuilder {
   Identities ids_{trace_};
   std::string scratch_;
   StringPool named_ids_;
+  KinetoRanks ranks_;
+  OperatorArguments arguments_;
+  /// By number_for() the pid, and the tid.
   std::map<int64_t, StringId> process_names_;
   std::map<std::pair<int64_t, int64_t>, StringId> thread_names_;
-  std::map<int64_t, std::vector<Counter::Sample>> memory_;
+  IdVector<ProcessId, int64_t> process_keys_;
+  /// Those that the file draws, and those that sequence numbers imply.
+  Flows flows_;
+  Flows sequences_;
+  /// Of the CUDA events that were waited for: the pid and the correlation id.
+  DenseIndex<std::array<int64_t, 2>> recorded_events_;
+  DenseMap<int32_t, StringId> memory_counters_;
   std::map<std::string, uint64_t, std::less<>> skipped_;
   DenseMap<StringId, StringId> base_names_;
   int64_t base_time_ = 0;
   uint64_t bad_times_ = 0;
   uint64_t event_count_ = 0;
   bool is_recognised_ = false;
+  bool is_from_xla_ = false;
 };
 
 }  // namespace gpuprof::storage

@@ -132,8 +132,8 @@ export function overviewTab(session) {
   const hostReports = gpus.length ? []
     : HOST_REPORTS.flatMap((name) => contents.reports.filter((report) => report.name === name));
   return el("div", "page",
-    headline(session),
     ...diagnostics(contents.summary),
+    headline(session),
     gpus.length > 0 && timeCard(contents),
     ...findings.map((finding, index) => findingCard(session, finding, index)),
     !findings.length && lanes.length > 0 && wholeRunCard(session),
