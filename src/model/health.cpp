@@ -103,6 +103,8 @@ void check_durations(Trace& trace) {
     Correlation correlation{};
     OpId op{};
     uint64_t later = 0;
+    /// Until the first of those starts.
+    Nanos room{};
   };
   IdVector<StreamId, Spanning> latest(trace.streams.size());
   std::vector<Spanning> impossible;
@@ -116,7 +118,8 @@ void check_durations(Trace& trace) {
     Spanning& last = latest[op.stream];
     // A graph's branches run side by side, and migrations are on no stream.
     if (lies_well_within(op.time, last.time)) {
-      if (op.correlation != last.correlation && !is_migration(trace, op)) ++last.later;
+      if (op.correlation == last.correlation || is_migration(trace, op)) continue;
+      if (last.later++ == 0) last.room = op.time.start - last.time.start;
     } else if (op.time.end > last.time.end && !is_migration(trace, op)) {
       close(std::exchange(last, {op.time, op.correlation, id}));
     }
@@ -125,7 +128,9 @@ void check_durations(Trace& trace) {
   if (impossible.empty()) return;
   const auto length_of = [](const Spanning& one) { return one.time.duration(); };
   const Spanning worst = std::ranges::max(impossible, {}, length_of);
-  const bool matters = total_time(impossible, length_of) >= all_time / 100;
+  // One that is only somewhat too long leaves the figures in proportion.
+  const auto wild_length = [&](const Spanning& one) { return length_of(one) / 10 > one.room ? length_of(one) : Nanos(0); };
+  const bool matters = total_time(impossible, wild_length) >= all_time / 100;
   note_fault(trace.recordings.front(), "impossible-duration", impossible.size(),
              matters ? 0 : UINT64_MAX,
              fmt::format("{} with a duration that cannot be, kept in all figures: {} lasts {}, and "

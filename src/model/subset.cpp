@@ -29,13 +29,13 @@ void Subset::keep_with_parents(const Kind& kind, std::span<const uint32_t> rows,
   keep(kind, rows, edit);
 }
 
-void Subset::keep_pieces(const Kind& kind, const IdVector<ThreadId, std::vector<Interval>>& times) {
+void Subset::keep_pieces(const Kind& kind, const std::function<const std::vector<Interval>&(ThreadId)>& times) {
   const EventTable& table = source_.table(kind);
   std::vector<uint32_t> rows;
   std::vector<Interval> pieces;
   for (uint32_t row = 0; row < table.size(); ++row) {
     const Interval time = table.time(row);
-    const std::vector<Interval>& wanted = times[table.get<ThreadId>(Role::kThread, row)];
+    const std::vector<Interval>& wanted = times(table.get<ThreadId>(Role::kThread, row));
     for (auto piece = std::ranges::upper_bound(wanted, time.start, {}, &Interval::end);
          piece != wanted.end() && piece->start < time.end; ++piece) {
       rows.push_back(row);

@@ -26,6 +26,9 @@ struct ParentThreads {
   PackedInts of_calls{-1};
 };
 
+/// Processes that use the same GPUs share a list.
+using IdleTimes = IdVector<ProcessId, std::shared_ptr<const std::vector<Interval>>>;
+
 /// All that events refer to.
 struct TraceFacts {
   StringPool strings;
@@ -41,7 +44,7 @@ struct TraceFacts {
   bool has_range_table = false;
   /// Set in a selection of idle time: when each process's GPUs were idle, in order. Calls and
   /// ranges are still whole, and summaries count only this much of them.
-  std::optional<IdVector<ProcessId, std::vector<Interval>>> idle_times;
+  std::optional<IdleTimes> idle_times;
   /// More kernels that count as communication, as matches_kernel() takes them.
   std::vector<std::string> communication_patterns;
 

@@ -37,7 +37,7 @@ def test_launches_are_counted_over_the_whole_run():
 
 
 def test_traces_that_start_late_say_so():
-    first = hot(unpack("torch-compile-graphs-2024.6"))[0]
+    first = hot("--kernel=*", unpack("torch-compile-graphs-2024.6"))[0]
     assert " --profile-from-start off " in first["ncu"] and not first["ncu_exact"]
     kernels = hot(unpack("nccl-2gpu-after-2026.2"))
     assert not any(kernel["ncu_exact"] for kernel in kernels)

@@ -253,7 +253,11 @@ class DigestBuilder {
       const IntervalSet intervals = intervals_of(gpu.use);
       add_to(outside_steps, total_length(intervals));
       if (steps_ == nullptr) continue;
-      for (const Interval piece : intersection_of(intervals, steps_->times)) {
+      // Each of many GPUs may work in only a few steps.
+      const auto& times = steps_->times;
+      const IntervalSet steps(std::ranges::lower_bound(times, gpu.use.span.start, {}, &Interval::end),
+                              std::ranges::upper_bound(times, gpu.use.span.end, {}, &Interval::start));
+      for (const Interval piece : intersection_of(intervals, steps)) {
         const std::optional<size_t> step = steady_step_at(piece.start);
         if (!step) continue;
         add_to(by_step[*step], piece.duration());

@@ -6,21 +6,22 @@
 namespace gpuprof::analysis {
 namespace {
 
-IntervalSet gaps_in_work(const Trace& trace, const std::set<GpuId>& gpus) {
+IntervalSet gaps_in_work(const IdVector<GpuId, IntervalSet>& of_gpus, const std::set<GpuId>& gpus) {
   std::vector<Interval> work;
-  for (const GpuOp& op : trace.ops) {
-    if (gpus.contains(trace.gpu_of(op))) work.push_back(op.time);
-  }
+  for (const GpuId gpu : gpus) append(work, of_gpus[gpu]);
   const IntervalSet busy = union_of(std::move(work));
   return busy.empty() ? busy : difference_of({{busy.front().start, busy.back().end}}, busy);
 }
 
 }  // namespace
 
-IdVector<ProcessId, IntervalSet> find_idle_times(const Trace& trace,
-                                                 const IdVector<GpuId, char>& is_wanted) {
+IdleTimes find_idle_times(const Trace& trace, const IdVector<GpuId, char>& is_wanted, Interval window) {
   IdVector<StreamId, char> has_work(trace.streams.size());
-  for (const GpuOp& op : trace.ops) has_work[op.stream] = 1;
+  IdVector<GpuId, IntervalSet> busy(trace.gpus.size());
+  for (const GpuOp& op : trace.ops) {
+    has_work[op.stream] = 1;
+    busy[trace.gpu_of(op)].push_back(op.time);
+  }
   std::map<ProcessId, std::set<GpuId>> of_process;
   std::map<RecordingId, std::set<GpuId>> of_recording;
   for (const StreamId id : trace.streams.ids()) {
@@ -34,29 +35,27 @@ IdVector<ProcessId, IntervalSet> find_idle_times(const Trace& trace,
   if (of_recording.empty())
     fail("--gpu-idle selects the gaps in GPU work, and there is no work; leave the flag out");
 
-  std::map<std::set<GpuId>, IntervalSet> known;
-  IdVector<ProcessId, IntervalSet> idle;
+  std::map<std::set<GpuId>, std::shared_ptr<const IntervalSet>> known;
+  IdleTimes idle;
   for (const ProcessId id : trace.processes.ids()) {
     const std::set<GpuId>& gpus =
         of_process.contains(id) ? of_process[id] : of_recording[trace.processes[id].recording];
-    if (!known.contains(gpus)) known[gpus] = gaps_in_work(trace, gpus);
+    if (!known.contains(gpus)) known[gpus] = std::make_shared<IntervalSet>(intersection_of(gaps_in_work(busy, gpus), {window}));
     idle.add(known[gpus]);
   }
   return idle;
 }
 
-Trace keep_idle_times(const Trace& trace, IdVector<ProcessId, IntervalSet> idle) {
+Trace keep_idle_times(const Trace& trace, IdleTimes idle) {
   Subset part(trace);
   for (const EventTable& table : trace.tables) {
     const Kind& kind = table.kind();
     if (kind.shape == Shape::kState) {
-      IdVector<ThreadId, IntervalSet> times(table.size() == 0 ? 0 : trace.threads.size());
-      for (const ThreadId thread : times.ids()) times[thread] = idle[trace.process_id(thread)];
-      part.keep_pieces(kind, times);
+      part.keep_pieces(kind, [&](ThreadId thread) -> auto& { return *idle[trace.process_id(thread)]; });
     } else if (kind.shape == Shape::kDefinition || kind.has(Role::kThread) || &kind == &kSync) {
       const auto is_kept = [&](uint32_t row) {
         return kind.shape == Shape::kDefinition ||
-               meets(idle[trace.process_id(table, row)], table.time(row));
+               meets(*idle[trace.process_id(table, row)], table.time(row));
       };
       part.keep_with_parents(kind, rows_where(table, is_kept), *trace.parent_threads);
     }

@@ -152,8 +152,8 @@ class Selector {
                  is_in_time(table, row);
         });
       case Shape::kState:
-        if (!selection_.narrows_gpu_work()) part_.keep_pieces(kind, times_of_threads());
-        return;
+        if (selection_.narrows_gpu_work()) return;
+        return part_.keep_pieces(kind, [times = times_of_threads()](ThreadId thread) -> auto& { return times[thread]; });
       case Shape::kDefinition:
         return keep_if([&](uint32_t row) {
           return Trace::owner_field(kind) == Kind::kNoField ||
@@ -277,8 +277,7 @@ Trace select(const Analysis& analysis, Selection selection) {
   if (!selection.streams.empty() || !selection.kernels.empty())
     fail("--gpu-idle leaves no GPU work for --stream or --kernel to select; give one or the other");
   const Trace& trace = analysis.trace();
-  auto idle = find_idle_times(trace, mark_devices(trace, selection.devices));
-  for (IntervalSet& times : idle) times = intersection_of(times, {selection.window});
+  IdleTimes idle = find_idle_times(trace, mark_devices(trace, selection.devices), selection.window);
   Selection on_host = selection;
   on_host.devices.clear();
   return keep_idle_times(Selector(analysis, on_host).select(), std::move(idle));

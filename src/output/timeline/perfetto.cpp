@@ -174,6 +174,7 @@ class PerfettoWriter {
         uses[index_of(slice_name(trace_, slice))] |=
             slice.is_projected() ? kAsName | kAsRegion : kAsName;
     }
+    for (const CapturedRange& range : trace_.captured_ranges) uses[index_of(range.name)] |= kAsRegion;
     std::string out;
     const auto intern = [&out](int table, uint64_t id, std::string_view text) {
       const uint32_t flags = packet::kNeedsState | (out.empty() ? packet::kClearsState : 0);

@@ -147,22 +147,23 @@ std::string DiagnosisReport::verdict() const {
 std::vector<DiagnosisReport::IdlePlace> DiagnosisReport::idle_places(
     const analysis::GpuAccount& gpu) const {
   const analysis::RegionTree& tree = analysis.regions();
-  IdVector<analysis::RegionId, Nanos> times(tree.regions.size());
-  for (const analysis::IdleStretch& stretch : gpu.idle)
-    times[stretch.region] += stretch.time.duration();
+  // Children come before their parents, which are added as the walk goes.
+  std::map<analysis::RegionId, Nanos, std::greater<>> times;
+  DenseMap<analysis::RegionId, Nanos> own;
+  for (const analysis::IdleStretch& stretch : gpu.idle) own[stretch.region] += stretch.time.duration();
+  for (size_t i = 0; i < own.size(); ++i) times[own.key(i)] = own.value(i);
   std::vector<IdlePlace> places;
-  for (size_t i = times.size(); i-- > 0;) {
-    const auto region = id_at<analysis::RegionId>(i);
+  for (const auto& [region, time] : times) {
     const analysis::RegionId parent = tree.regions[region].parent;
     // Detail goes to its parent, so that the rows stay few and still add up.
     const bool is_detail =
         region != analysis::kRootRegion &&
-        (times[region] < gpu.idle_time() / 100 ||
+        (time < gpu.idle_time() / 100 ||
          (parent != analysis::kRootRegion && tree.regions[parent].total.time == Nanos(0)));
     if (is_detail) {
-      times[parent] += times[region];
-    } else if (times[region] > Nanos(0)) {
-      places.push_back({region, times[region]});
+      times[parent] += time;
+    } else if (time > Nanos(0)) {
+      places.push_back({region, time});
     }
   }
   sort_largest_first(places, [](const IdlePlace& place) { return place.time; });

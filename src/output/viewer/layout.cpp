@@ -20,22 +20,28 @@ class PageArranger {
   PageArranger(const Trace& trace, Timeline& timeline, SliceNames& names)
       : trace_(trace), timeline_(timeline), names_(names), tracks_(timeline.groups.size()) {
     join_tracks(std::exchange(timeline.rows, {}));
+    for (uint32_t i = 0; i < timeline.groups.size(); ++i) groups_[timeline.groups[i].gpu].push_back(i);
+    for (const CounterTrack& counter : timeline.counters) {
+      if (!counter.samples.empty()) counters_[counter.group].push_back(&counter);
+    }
   }
 
   Layout arrange(const analysis::Diagnosis& diagnosis) && {
     put_blamed_threads_first(diagnosis);
+    IdVector<GpuId, char> has_account(trace_.gpus.size());
     for (size_t i = 0; i < diagnosis.gpus.size(); ++i) {
       const analysis::GpuAccount& account = diagnosis.gpus[i];
+      has_account[account.gpu] = 1;
       start_gpu(account.gpu, account.rank).account = i;
       add_activity(account);
       add_gpu_tracks(account.gpu);
     }
     for (const GpuId gpu : trace_.gpus.ids()) {
-      if (std::ranges::count(diagnosis.gpus, gpu, &analysis::GpuAccount::gpu) > 0) continue;
+      if (has_account[gpu] != 0) continue;
       start_gpu(gpu, std::nullopt);
       add_gpu_tracks(gpu);
     }
-    for (const uint32_t group : groups_of(kNone<GpuId>)) {
+    for (const uint32_t group : groups_[kNone<GpuId>]) {
       layout_.groups.push_back({timeline_.groups[group].name, ""});
       add_tracks(group, "");
     }
@@ -73,11 +79,6 @@ class PageArranger {
     for (std::vector<JoinedTrack>& tracks : tracks_) sort_largest_first(tracks, blame_of);
   }
 
-  std::vector<uint32_t> groups_of(GpuId gpu) const {
-    return filtered(IdRange<uint32_t>(timeline_.groups.size()),
-                    [&](uint32_t i) { return timeline_.groups[i].gpu == gpu; });
-  }
-
   Layout::Group& start_gpu(GpuId id, std::optional<int64_t> rank) {
     const Gpu& gpu = trace_.gpus[id];
     return layout_.groups.emplace_back(Layout::Group{
@@ -103,7 +104,7 @@ class PageArranger {
   }
 
   void add_gpu_tracks(GpuId gpu) {
-    const std::vector<uint32_t> groups = groups_of(gpu);
+    const std::vector<uint32_t>& groups = groups_[gpu];
     Boxes copies;
     size_t processes = 0;
     for (const uint32_t group : groups) {
@@ -125,10 +126,7 @@ class PageArranger {
       for (auto& [kind, boxes] : track.rows)
         add_row(track.track->name + suffix, kind.second, std::move(boxes), track.track->thread);
     }
-    for (const CounterTrack& counter : timeline_.counters) {
-      if (counter.group == group && !counter.samples.empty())
-        layout_.groups.back().counters.push_back(&counter);
-    }
+    append(layout_.groups.back().counters, counters_[group]);
   }
 
   /// Outer slices come first and take the lowest free lane, so a nested slice's lane is its depth.
@@ -159,6 +157,8 @@ class PageArranger {
   SliceNames& names_;
   /// For each of the timeline's groups.
   std::vector<std::vector<JoinedTrack>> tracks_;
+  std::map<uint32_t, std::vector<const CounterTrack*>> counters_;
+  std::map<GpuId, std::vector<uint32_t>> groups_;
   Layout layout_;
 };
 

@@ -17,7 +17,7 @@ StoredRow::StoredRow(const Kind& kind, const void* event, GlobalId process) : ki
   }
 }
 
-TraceWriter::TraceWriter(const File& file, const StringPool& strings, ExtraFields extra)
+TraceWriter::TraceWriter(const File& file, const StringPool& strings, ExtraFields extra, const Kind* absent)
     : strings_(strings), extra_(std::move(extra)), pages_(file) {
   // SQLite itself lays out the empty trace.
   const Database blank = Database::in_memory();
@@ -26,10 +26,12 @@ TraceWriter::TraceWriter(const File& file, const StringPool& strings, ExtraField
   for (const ViewDefinition& view : view_definitions())
     sql += fmt::format("CREATE VIEW {} AS {};", view.name, view.select);
   blank.execute(sql + "COMMIT");
+  if (absent != nullptr)
+    blank.execute(fmt::format("DROP VIEW {}; DROP TABLE {}; VACUUM", absent->name, absent->table));
   pages_.start(blank.image());
   Statement roots = blank.prepare("SELECT name, rootpage FROM sqlite_master WHERE type = 'table'");
   while (roots.step()) tables_.try_emplace(std::string(roots.text(0)), pages_, roots.integer(1));
-  for (const Kind* kind : kKinds) of_kinds_[*kind] = &table(kind->table);
+  for (const Kind* kind : kKinds) of_kinds_[*kind] = kind == absent ? nullptr : &table(kind->table);
 }
 
 StoredValue TraceWriter::text_value(std::string_view text) {

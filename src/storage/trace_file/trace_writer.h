@@ -35,7 +35,8 @@ struct StoredRow {
 class TraceWriter : Pinned {
  public:
   /// Rows refer to `strings`, which may grow meanwhile.
-  TraceWriter(const File& file, const StringPool& strings, ExtraFields extra = {});
+  /// The file gets no table and no view for `absent`, which has a table of its own and no rows.
+  TraceWriter(const File& file, const StringPool& strings, ExtraFields extra = {}, const Kind* absent = nullptr);
 
   void add(const StoredRow& row);
   /// One row of a batch that has all columns, with the file's ids in them.
