@@ -61,7 +61,8 @@ void add_captured_ranges(Reader& reader, Trace& trace) {
       CapturingThread* thread = find_value(threads, id);
       if (thread == nullptr || id_at<ThreadId>(batch[nvtx::kEndThread][row]) != id) continue;
       const Interval time = batch.times()(row);
-      const auto next = std::ranges::lower_bound(thread->moments, time.start, {}, &CaptureMoment::time);
+      const auto next =
+          std::ranges::lower_bound(thread->moments, time.start, {}, &CaptureMoment::time);
       if (next != thread->moments.end() && next->time <= time.end)
         thread->ranges.push_back({time, id, id, id_at<StringId>(batch[nvtx::kName][row]),
                                   id_at<StringId>(batch[nvtx::kDomain][row])});
@@ -83,8 +84,12 @@ void add_captured_ranges(Reader& reader, Trace& trace) {
         while (open.size() > CapturedRange::kMostForNode) open.pop_front();
         uint32_t& depth = depths[{index_of(trace.process_id(id)), moment.node}];
         for (const Range& range : open) {
-          const CapturedRange captured{
-              {moment.time, moment.time}, moment.maker, range.name, range.domain, depth++, moment.node};
+          const CapturedRange captured{{moment.time, moment.time},
+                                       moment.maker,
+                                       range.name,
+                                       range.domain,
+                                       depth++,
+                                       moment.node};
           trace.table(kCapturedRange).add(&captured);
         }
       }

@@ -64,7 +64,8 @@ void EventTable::append(const Batch& batch) {
 void EventTable::shift(Nanos by) {
   for (size_t column = 0; column < columns_.size(); ++column) {
     // A moment that was not measured stays zero.
-    if (!field(column).is_time() || (field(column).role == Role::kTime && is_unused(column))) continue;
+    if (!field(column).is_time() || (field(column).role == Role::kTime && is_unused(column)))
+      continue;
     columns_[column].values.pad_to(size_);
     columns_[column].values.add_to_all(by.count());
   }

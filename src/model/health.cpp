@@ -33,8 +33,9 @@ std::string label_of(const Trace& trace, const GpuOp& op) {
 /// Gives those that are to be left out, in order.
 std::vector<OpId> check_dates(Trace& trace, const Launches& launches) {
   const auto lead_of = [&](OpId id) {
-    return launches[id] == kNone<CallId> ? Nanos(0)
-                                         : trace.calls[launches[id]].time.start - trace.ops[id].time.start;
+    return launches[id] == kNone<CallId>
+               ? Nanos(0)
+               : trace.calls[launches[id]].time.start - trace.ops[id].time.start;
   };
   std::vector<OpId> suspects;
   Nanos first_start = Nanos::max();
@@ -129,14 +130,16 @@ void check_durations(Trace& trace) {
   const auto length_of = [](const Spanning& one) { return one.time.duration(); };
   const Spanning worst = std::ranges::max(impossible, {}, length_of);
   // One that is only somewhat too long leaves the figures in proportion.
-  const auto wild_length = [&](const Spanning& one) { return length_of(one) / 10 > one.room ? length_of(one) : Nanos(0); };
+  const auto wild_length = [&](const Spanning& one) {
+    return length_of(one) / 10 > one.room ? length_of(one) : Nanos(0);
+  };
   const bool matters = total_time(impossible, wild_length) >= all_time / 100;
-  note_fault(trace.recordings.front(), "impossible-duration", impossible.size(),
-             matters ? 0 : UINT64_MAX,
-             fmt::format("{} with a duration that cannot be, kept in all figures: {} lasts {}, and "
-                         "spans {} of its stream",
-                         operations(impossible.size()), label_of(trace, trace.ops[worst.op]),
-                         human_duration(length_of(worst)), counted(worst.later, "later operation")));
+  note_fault(
+      trace.recordings.front(), "impossible-duration", impossible.size(), matters ? 0 : UINT64_MAX,
+      fmt::format("{} with a duration that cannot be, kept in all figures: {} lasts {}, and "
+                  "spans {} of its stream",
+                  operations(impossible.size()), label_of(trace, trace.ops[worst.op]),
+                  human_duration(length_of(worst)), counted(worst.later, "later operation")));
 }
 
 /// Finds the launches that should have left work, and did not.
@@ -156,13 +159,14 @@ class LaunchCheck {
   }
 
   void note(Recording& recording) const {
-    const auto lost = filtered(unanswered_, [this](CallId id) { return !is_excused(trace_.calls[id]); });
-    note_fault(recording, "no-gpu-work", lost.size(), launch_count_,
-               fmt::format("{} of {} {} no GPU work in the trace, so GPU time is too low and idle "
-                           "time too high",
-                           with_separators(std::ssize(lost)),
-                           counted(launch_count_, "launch", "launches"),
-                           lost.size() == 1 ? "has" : "have"));
+    const auto lost =
+        filtered(unanswered_, [this](CallId id) { return !is_excused(trace_.calls[id]); });
+    note_fault(
+        recording, "no-gpu-work", lost.size(), launch_count_,
+        fmt::format("{} of {} {} no GPU work in the trace, so GPU time is too low and idle "
+                    "time too high",
+                    with_separators(std::ssize(lost)), counted(launch_count_, "launch", "launches"),
+                    lost.size() == 1 ? "has" : "have"));
   }
 
  private:
@@ -180,7 +184,8 @@ class LaunchCheck {
   }
   bool is_launch(StringId name) {
     return is_launch_.get(name, [&] {
-      const bool can_tell = !contains(trace_.strings[name], "Graph") || trace_.parts.includes(kGpuOps);
+      const bool can_tell =
+          !contains(trace_.strings[name], "Graph") || trace_.parts.includes(kGpuOps);
       return static_cast<char>(facts_of(name).group == kKernelCall && can_tell);
     }) != 0;
   }
@@ -223,7 +228,8 @@ class LaunchCheck {
   static bool is_captured(const ProcessCalls& process, Nanos time) {
     const auto& edges = process.capture_edges;
     const auto next = std::ranges::upper_bound(edges, std::pair(time, true));
-    return (next != edges.begin() && std::prev(next)->second) || (next != edges.end() && !next->second);
+    return (next != edges.begin() && std::prev(next)->second) ||
+           (next != edges.end() && !next->second);
   }
 
   /// A runtime call and the driver call within it are one launch.
@@ -239,7 +245,7 @@ class LaunchCheck {
     if (process.launching.is_nothing() || process.last_sync > time) return false;
     const Nanos tail = std::min<Nanos>(process.launching.duration() / 50, 100ms);
     return time >= process.launching.end - tail &&
-           time <= std::max(process.launching.end, process.work_end) + tail;
+           time <= std::max(process.launching.end + tail, process.work_end);
   }
 
   const Trace& trace_;
@@ -298,7 +304,8 @@ void DamageSigns::end_scan(const Kind& kind, const StringPool& strings) {
   uint64_t launches = 0;
   for (size_t name = 0; name < calls_.size(); ++name) {
     const std::string_view text = strings[id_at<StringId>(name)];
-    if (calls_[name] > 0 && classify_cuda_call(text).group == kKernelCall && !contains(text, "Graph"))
+    if (calls_[name] > 0 && classify_cuda_call(text).group == kKernelCall &&
+        !contains(text, "Graph"))
       launches += calls_[name];
   }
   kernel_launches_ = std::max(kernel_launches_, launches);

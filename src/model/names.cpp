@@ -70,12 +70,14 @@ bool is_communication_kernel(std::string_view name) {
   const std::string words =
       " " + join(words_of_name(name.substr(0, base.data() - name.data() + base.size())), " ") + " ";
   // These reduce within one GPU, prepare for a collective, or hide one behind their own work.
-  if (contains_any(words, {" block all", " warp all", " layout ", " gemm ", " matmul "})) return false;
-  return contains_any(words, {" nccl", " rccl", " msccl", " nvshmem", " deep ep ", " userbuffers ",
-                              " allreduce", " all reduce ", " allgather", " all gather ",
-                              " reducescatter", " reduce scatter ", " alltoall", " all to all ",
-                              " sendrecv ", " pushrecv ", " pullrecv ", " cross device ",
-                              " multimem ", " on stream kernel "});
+  if (contains_any(words, {" block all", " warp all", " layout ", " gemm ", " matmul "}))
+    return false;
+  return contains_any(words,
+                      {" nccl",      " rccl",          " msccl",         " nvshmem",
+                       " deep ep ",  " userbuffers ",  " allreduce",     " all reduce ",
+                       " allgather", " all gather ",   " reducescatter", " reduce scatter ",
+                       " alltoall",  " all to all ",   " sendrecv ",     " pushrecv ",
+                       " pullrecv ", " cross device ", " multimem ",     " on stream kernel "});
 }
 
 }  // namespace gpuprof

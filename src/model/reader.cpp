@@ -65,14 +65,15 @@ WindowContext find_context(Reader& reader, Interval window) {
   WindowContext context{window};
   DenseMap<int64_t, uint64_t> kernels_of_streams;
   for (const OpKind kind : kOpKinds) {
-    for_each_row(kind_of(kind), [&](Batch& batch, const RowCalls& calls, size_t row, Interval time) {
-      calls.insert(row, launches);
-      if (time.touches(window)) calls.insert(row, launches_of_window);
-      if (kind == OpKind::kCopy || kind == OpKind::kMemset) return;
-      // A thinning sample of each stream's kernels shows which threads share it.
-      const uint64_t count = kernels_of_streams[batch[Role::kStream][row]]++;
-      if (count % (1 + count / 64) == 0) calls.insert(row, context.calls);
-    });
+    for_each_row(kind_of(kind),
+                 [&](Batch& batch, const RowCalls& calls, size_t row, Interval time) {
+                   calls.insert(row, launches);
+                   if (time.touches(window)) calls.insert(row, launches_of_window);
+                   if (kind == OpKind::kCopy || kind == OpKind::kMemset) return;
+                   // A thinning sample of each stream's kernels shows which threads share it.
+                   const uint64_t count = kernels_of_streams[batch[Role::kStream][row]]++;
+                   if (count % (1 + count / 64) == 0) calls.insert(row, context.calls);
+                 });
   }
   for_each_row(kCudaCall, [&](Batch&, const RowCalls& calls, size_t row, Interval time) {
     if (calls.is_in(row, launches_of_window)) context.time.include(time);

@@ -95,7 +95,7 @@ std::string without_casts(std::string_view text) {
 /// The identifiers and numbers in `text`.
 std::vector<std::string_view> tokens_of(std::string_view text) {
   std::vector<std::string_view> tokens;
-  for (const char* at = text.data(), *end = at + text.size(); at != end;) {
+  for (const char *at = text.data(), *end = at + text.size(); at != end;) {
     const char* start = std::find_if(at, end, is_identifier_character);
     at = std::find_if_not(start, end, is_identifier_character);
     if (at != start) tokens.emplace_back(start, at - start);
@@ -103,7 +103,8 @@ std::vector<std::string_view> tokens_of(std::string_view text) {
   return tokens;
 }
 
-/// The length of the bracketed group that `text` starts with, or 0 if it does not start with `open`.
+/// The length of the bracketed group that `text` starts with, or 0 if it does not start with
+/// `open`.
 size_t group_length(std::string_view text, char open) {
   int depth = 0;
   for (size_t at = 0; text.starts_with(open) && at < text.size(); ++at) {
@@ -113,8 +114,8 @@ size_t group_length(std::string_view text, char open) {
   return 0;
 }
 
-/// Among the template arguments, the innermost functor or function that holds a lambda, with its own
-/// arguments. Those around it only adapt it.
+/// Among the template arguments, the innermost functor or function that holds a lambda, with its
+/// own arguments. Those around it only adapt it.
 std::string_view find_functor(std::string_view name) {
   constexpr size_t kMostTried = 200;
   std::string_view found;
@@ -146,12 +147,14 @@ std::string demangle(std::string_view name) {
   std::string mangled(name);
   if (!name.starts_with("_Z") || name.size() > kLongestName) return mangled;
   const auto add = [](const char* part, size_t size, void* out) {
-    if (static_cast<std::string*>(out)->append(part, size).size() > kLongestSpelling) throw TooLong{};
+    if (static_cast<std::string*>(out)->append(part, size).size() > kLongestSpelling)
+      throw TooLong{};
   };
   try {
     std::string plain;
     constexpr int kOptions = DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT;
-    return cplus_demangle_v3_callback(mangled.c_str(), kOptions, add, &plain) != 0 ? plain : mangled;
+    return cplus_demangle_v3_callback(mangled.c_str(), kOptions, add, &plain) != 0 ? plain
+                                                                                   : mangled;
   } catch (const TooLong&) {
     return mangled;
   }
@@ -185,7 +188,8 @@ std::string shorten_signature(std::string_view demangled, size_t width) {
     }
     constexpr size_t kLeastOfFunction = 8;
     const size_t room = width - std::min(width, bare.size() + 2);
-    return clip_to_width(clip_to_width(function, std::max(room, kLeastOfFunction)) + "<" + bare + ">", width);
+    return clip_to_width(
+        clip_to_width(function, std::max(room, kLeastOfFunction)) + "<" + bare + ">", width);
   }
   // The first levels tell one instance of a template from another; below them it is mostly noise.
   constexpr int kMostLevels = 4;
@@ -196,13 +200,15 @@ std::string shorten_signature(std::string_view demangled, size_t width) {
   return clip_to_width(collapse_brackets(name, 1), width);
 }
 
-std::vector<std::string> shorten_signatures(const std::vector<std::string_view>& names, size_t width) {
+std::vector<std::string> shorten_signatures(const std::vector<std::string_view>& names,
+                                            size_t width) {
   auto labels = mapped(names, [width](auto name) { return shorten_signature(name, width); });
   std::map<std::string, std::vector<size_t>> alike;
   for (size_t i = 0; i < names.size(); ++i) alike[labels[i]].push_back(i);
   for (const auto& [label, group] : alike) {
     if (group.size() == 1) continue;
-    const auto plain = mapped(group, [&](size_t i) { return without_namespaces(without_casts(names[i])); });
+    const auto plain =
+        mapped(group, [&](size_t i) { return without_namespaces(without_casts(names[i])); });
     std::string_view start = plain[0];
     std::map<std::string_view, size_t> users;
     for (const std::string& name : plain) {
@@ -217,11 +223,14 @@ std::vector<std::string> shorten_signatures(const std::vector<std::string_view>&
       const auto rest = tokens_of(std::string_view(plain[member]).substr(start.size()));
       if (rest.empty()) continue;
       // Words that few of the others have say most.
-      std::vector<std::string_view> own = filtered(rest, [&](auto token) { return value_or(users, token) < group.size(); });
-      sort_by(own, [&](auto token) { return std::pair(value_or(users, token), is_digit(token[0])); });
+      std::vector<std::string_view> own =
+          filtered(rest, [&](auto token) { return value_or(users, token) < group.size(); });
+      sort_by(own,
+              [&](auto token) { return std::pair(value_or(users, token), is_digit(token[0])); });
       own.erase(std::unique(own.begin(), own.end()), own.end());
       own.resize(std::clamp<size_t>(own.size(), 1, 2), rest[0]);
-      const std::string mark = " [" + clip_to_width(join({own.begin(), own.end()}, " "), width / 4 + 1) + "]";
+      const std::string mark =
+          " [" + clip_to_width(join({own.begin(), own.end()}, " "), width / 4 + 1) + "]";
       if (display_width(mark) < width)
         labels[i] = shorten_signature(names[i], width - display_width(mark)) + mark;
     }

@@ -24,6 +24,7 @@ std::string shorten_signature(std::string_view demangled, size_t width);
 
 /// The same for names that are shown together. Those that would look alike get the words in which
 /// they differ.
-std::vector<std::string> shorten_signatures(const std::vector<std::string_view>& names, size_t width);
+std::vector<std::string> shorten_signatures(const std::vector<std::string_view>& names,
+                                            size_t width);
 
 }  // namespace gpuprof

@@ -57,7 +57,8 @@ class PartBuilder {
     const auto list = &kind == &kRange ? &ParentThreads::of_ranges : &ParentThreads::of_calls;
     for (const uint32_t row : rows) {
       const int64_t lender = ((*whole_.parent_threads).*list)[row];
-      ((*trace.parent_threads).*list).push_back(lender < 0 ? lender : index_of(places_.threads[id_at<ThreadId>(lender)]));
+      ((*trace.parent_threads).*list)
+          .push_back(lender < 0 ? lender : index_of(places_.threads[id_at<ThreadId>(lender)]));
     }
   }
 
@@ -74,9 +75,10 @@ class PartBuilder {
 
   StringId payload(StringId id) {
     return payloads_.get(id, [&] {
-      return trace.strings.intern(replace_string_references(whole_.strings[id], [this](std::string& out, int64_t text) {
-        append_string_reference(out, string(id_at<StringId>(text)));
-      }));
+      return trace.strings.intern(
+          replace_string_references(whole_.strings[id], [this](std::string& out, int64_t text) {
+            append_string_reference(out, string(id_at<StringId>(text)));
+          }));
     });
   }
 
@@ -109,9 +111,11 @@ class PartBuilder {
 };
 
 /// For a kind that belongs to no process: gives each part the rows whose `role` it asks for.
-void copy_by_key(const Trace& whole, const Kind& kind, Role role, std::vector<PartBuilder>& parts, auto keys_of) {
+void copy_by_key(const Trace& whole, const Kind& kind, Role role, std::vector<PartBuilder>& parts,
+                 auto keys_of) {
   DenseMap<int64_t, std::vector<uint32_t>> rows;
-  for (uint32_t row = 0; row < whole.table(kind).size(); ++row) rows[whole.table(kind).get<int64_t>(role, row)].push_back(row);
+  for (uint32_t row = 0; row < whole.table(kind).size(); ++row)
+    rows[whole.table(kind).get<int64_t>(role, row)].push_back(row);
   for (size_t part = 0; part < parts.size() && rows.size() > 0; ++part) {
     std::vector<uint32_t> wanted;
     for (const int64_t key : keys_of(part)) append(wanted, rows[key]);
@@ -122,12 +126,22 @@ void copy_by_key(const Trace& whole, const Kind& kind, Role role, std::vector<Pa
 
 }  // namespace
 
-std::vector<Trace> split_trace(const Trace& whole, const IdVector<ProcessId, uint32_t>& groups, size_t count) {
+std::vector<Trace> split_trace(const Trace& whole, const IdVector<ProcessId, uint32_t>& groups,
+                               size_t count) {
   Places places;
   std::vector<PartBuilder> parts;
   parts.reserve(count);
   while (parts.size() < count) parts.emplace_back(whole, places);
   for (const ProcessId id : whole.processes.ids()) parts[groups[id]].adopt(id);
+  // Unused GPUs too, unless a recording is itself a merge of many machines.
+  constexpr size_t kMostGpusOfMachine = 64;
+  IdVector<RecordingId, std::vector<GpuId>> gpus(whole.recordings.size());
+  for (const GpuId id : whole.gpus.ids()) gpus[whole.gpus[id].recording].push_back(id);
+  for (const ProcessId id : whole.processes.ids()) {
+    const std::vector<GpuId>& own = gpus[whole.processes[id].recording];
+    for (size_t i = 0; i < own.size() && own.size() <= kMostGpusOfMachine; ++i)
+      parts[groups[id]].gpu(own[i]);
+  }
   for (const ThreadId id : whole.threads.ids()) parts[groups[whole.process_id(id)]].adopt(id);
   for (const StreamId id : whole.streams.ids()) parts[groups[whole.streams[id].process]].adopt(id);
 
@@ -135,7 +149,8 @@ std::vector<Trace> split_trace(const Trace& whole, const IdVector<ProcessId, uin
     if (Trace::owner_field(*kind) == Kind::kNoField || !whole.parts.has(*kind)) continue;
     const EventTable& table = whole.table(*kind);
     std::vector<std::vector<uint32_t>> rows(count);
-    for (uint32_t row = 0; row < table.size(); ++row) rows[groups[whole.process_id(table, row)]].push_back(row);
+    for (uint32_t row = 0; row < table.size(); ++row)
+      rows[groups[whole.process_id(table, row)]].push_back(row);
     for (size_t part = 0; part < count; ++part) parts[part].copy(*kind, rows[part]);
   }
   std::vector<std::set<int64_t>> used_gpus(count);
@@ -149,8 +164,9 @@ std::vector<Trace> split_trace(const Trace& whole, const IdVector<ProcessId, uin
     copy_by_key(whole, kGpuSample, Role::kGpu, parts, [&](size_t part) { return used_gpus[part]; });
   for (const Kind* kind : kKinds) {
     if (kind->shape == Shape::kFrame)
-      copy_by_key(whole, *kind, Role::kCallchain, parts,
-                  [&](size_t part) { return std::vector(callchains_in_use(parts[part].trace, *kind).keys()); });
+      copy_by_key(whole, *kind, Role::kCallchain, parts, [&](size_t part) {
+        return std::vector(callchains_in_use(parts[part].trace, *kind).keys());
+      });
   }
   std::vector<Trace> traces;
   for (PartBuilder& part : parts) join_events(traces.emplace_back(std::move(part.trace)));

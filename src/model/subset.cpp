@@ -29,7 +29,8 @@ void Subset::keep_with_parents(const Kind& kind, std::span<const uint32_t> rows,
   keep(kind, rows, edit);
 }
 
-void Subset::keep_pieces(const Kind& kind, const std::function<const std::vector<Interval>&(ThreadId)>& times) {
+void Subset::keep_pieces(const Kind& kind,
+                         const std::function<const std::vector<Interval>&(ThreadId)>& times) {
   const EventTable& table = source_.table(kind);
   std::vector<uint32_t> rows;
   std::vector<Interval> pieces;

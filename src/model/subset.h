@@ -16,7 +16,8 @@ class Subset {
                          const ParentThreads& parents, const BatchVisitor& edit = {});
   /// Copies each row once for each of its thread's `times` that it overlaps, cut to fit. The times
   /// are in order.
-  void keep_pieces(const Kind& kind, const std::function<const std::vector<Interval>&(ThreadId)>& times);
+  void keep_pieces(const Kind& kind,
+                   const std::function<const std::vector<Interval>&(ThreadId)>& times);
   void keep_ops(std::span<const OpId> ops);
 
   /// What has been kept so far.

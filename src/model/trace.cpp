@@ -30,8 +30,8 @@ void note_fault(Recording& recording, const char* code, uint64_t count, uint64_t
   if (count == 0) return;
   // A trace that was converted holds what was found then.
   if (find_by(recording.diagnostics, &Diagnostic::message, message) != nullptr) return;
-  recording.diagnostics.push_back({100 * count >= out_of ? Severity::kLoss : Severity::kWarning, code,
-                                   std::move(message), count});
+  recording.diagnostics.push_back({100 * count >= out_of ? Severity::kLoss : Severity::kWarning,
+                                   code, std::move(message), count});
 }
 
 void note_impossible_times(Recording& recording, uint64_t count) {
@@ -41,7 +41,8 @@ void note_impossible_times(Recording& recording, uint64_t count) {
          counted(count, "event") + " with missing or impossible times left out", count});
 }
 
-std::vector<Diagnostic> TraceFacts::notes_on_results(const Recording& recording, bool names_file) const {
+std::vector<Diagnostic> TraceFacts::notes_on_results(const Recording& recording,
+                                                     bool names_file) const {
   auto notes = filtered(recording.diagnostics, std::mem_fn(&Diagnostic::bears_on_results));
   for (Diagnostic& note : notes) {
     if ((names_file || recordings.size() > 1) && !contains(note.message, file_name(recording.path)))
@@ -103,7 +104,8 @@ void Trace::list_ops() {
   launches.reset();
   ops.clear();
   for (const OpKind kind : kOpKinds) {
-    for (size_t row = 0, count = table(kind_of(kind)).size(); row < count; ++row) ops.add(kind, row);
+    for (size_t row = 0, count = table(kind_of(kind)).size(); row < count; ++row)
+      ops.add(kind, row);
   }
 }
 

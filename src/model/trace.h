@@ -4,6 +4,7 @@
 
 #include "base/containers/sorting.h"
 #include "model/gpu_ops.h"
+#include "model/idle_time.h"
 #include "model/joined.h"
 #include "model/parts.h"
 #include "model/recording.h"
@@ -27,7 +28,7 @@ struct ParentThreads {
 };
 
 /// Processes that use the same GPUs share a list.
-using IdleTimes = IdVector<ProcessId, std::shared_ptr<const std::vector<Interval>>>;
+using IdleTimes = IdVector<ProcessId, std::shared_ptr<const IdleTime>>;
 
 /// All that events refer to.
 struct TraceFacts {
@@ -49,7 +50,8 @@ struct TraceFacts {
   std::vector<std::string> communication_patterns;
 
   /// Its diagnostics that bear on results. Among several recordings, each names its file.
-  std::vector<Diagnostic> notes_on_results(const Recording& recording, bool names_file = false) const;
+  std::vector<Diagnostic> notes_on_results(const Recording& recording,
+                                           bool names_file = false) const;
   bool communicates(StringId kernel) const;
   const Process& process_of(ThreadId thread) const { return processes[threads[thread].process]; }
   GpuId gpu_of(const GpuOp& op) const { return streams[op.stream].gpu; }

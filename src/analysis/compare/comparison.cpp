@@ -120,8 +120,9 @@ std::vector<std::string> comparison_warnings(const Digest& base, const Digest& n
   append(warnings, setup_differences(base.setup, next.setup));
   for (const Digest* digest : {&base, &next}) {
     if (!digest->losses.empty())
-      warnings.push_back(fmt::format("{} lost events or is damaged, so its amounts may be wrong: {}",
-                                     digest->path, digest->losses.front()));
+      warnings.push_back(
+          fmt::format("{} lost events or is damaged, so its amounts may be wrong: {}", digest->path,
+                      digest->losses.front()));
     if (!digest->doubts.empty()) warnings.push_back(digest->path + ": " + digest->doubts.front());
     if (!digest->has_gpu_work()) warnings.push_back(digest->path + " has no GPU work");
   }

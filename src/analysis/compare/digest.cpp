@@ -227,7 +227,8 @@ class DigestBuilder {
       tallies[gpu].per_step.count = tallies[wall].per_step.count;
       if (const auto replays = static_cast<double>(tree_.regions[id].replays); replays > 0) {
         tallies[gpu].whole.count = replays;
-        if (steps_ != nullptr) tallies[gpu].per_step.count = replays / static_cast<double>(steps_->times.size());
+        if (steps_ != nullptr)
+          tallies[gpu].per_step.count = replays / static_cast<double>(steps_->times.size());
       }
     }
   }
@@ -255,8 +256,9 @@ class DigestBuilder {
       if (steps_ == nullptr) continue;
       // Each of many GPUs may work in only a few steps.
       const auto& times = steps_->times;
-      const IntervalSet steps(std::ranges::lower_bound(times, gpu.use.span.start, {}, &Interval::end),
-                              std::ranges::upper_bound(times, gpu.use.span.end, {}, &Interval::start));
+      const IntervalSet steps(
+          std::ranges::lower_bound(times, gpu.use.span.start, {}, &Interval::end),
+          std::ranges::upper_bound(times, gpu.use.span.end, {}, &Interval::start));
       for (const Interval piece : intersection_of(intervals, steps)) {
         const std::optional<size_t> step = steady_step_at(piece.start);
         if (!step) continue;

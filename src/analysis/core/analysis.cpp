@@ -5,7 +5,8 @@
 
 namespace gpuprof::analysis {
 
-Analysis::Analysis(const Trace& trace, RegionOptions options) : trace_(trace), options_(std::move(options)) {}
+Analysis::Analysis(const Trace& trace, RegionOptions options)
+    : trace_(trace), options_(std::move(options)) {}
 Analysis::~Analysis() = default;
 
 const Launches& Analysis::launches() const {
@@ -16,7 +17,8 @@ const Launches& Analysis::launches() const {
 const RangeIndex& Analysis::range_index() const {
   return *range_index_.get([this] {
     auto index = std::make_unique<RangeIndex>(trace_);
-    if (const std::optional<Diagnostic> note = index->crowding(); note && options_.warn) options_.warn(*note);
+    if (const std::optional<Diagnostic> note = index->crowding(); note && options_.warn)
+      options_.warn(*note);
     return index;
   });
 }
@@ -27,7 +29,8 @@ const Captures& Analysis::captures() const {
 
 std::vector<Diagnostic> Analysis::health() const {
   std::vector<Diagnostic> notes;
-  for (const Recording& recording : trace_.recordings) append(notes, trace_.notes_on_results(recording));
+  for (const Recording& recording : trace_.recordings)
+    append(notes, trace_.notes_on_results(recording));
   if (const std::optional<Diagnostic> note = range_index().crowding()) notes.push_back(*note);
   return notes;
 }

@@ -22,15 +22,18 @@ Captures::Captures(const Trace& trace, const Launches& launches, const Attributi
   const auto key_of = [&](uint32_t row) {
     return NodeKey{index_of(trace.process_id(captured[row].thread)), captured[row].node};
   };
-  rows_ = ids_by(captured.size(), [&](uint32_t row) { return std::pair(key_of(row), captured[row].depth); });
+  rows_ = ids_by(captured.size(),
+                 [&](uint32_t row) { return std::pair(key_of(row), captured[row].depth); });
   DenseMap<NodeKey, std::span<const uint32_t>> of_nodes;
   for (const uint32_t& row : rows_) {
-    std::span<const uint32_t>& path = of_nodes.get(key_of(row), [&] { return std::span<const uint32_t>(&row, 0); });
+    std::span<const uint32_t>& path =
+        of_nodes.get(key_of(row), [&] { return std::span<const uint32_t>(&row, 0); });
     if (path.size() < 2 * CapturedRange::kMostForNode) path = {path.data(), path.size() + 1};
   }
   DenseMap<NodeKey, uint64_t> originals;
   trace.for_each<GraphNode>(kGraphNode, [&](const GraphNode& node) {
-    if (node.original != 0) originals[{index_of(trace.process_id(node.thread)), node.node}] = node.original;
+    if (node.original != 0)
+      originals[{index_of(trace.process_id(node.thread)), node.node}] = node.original;
   });
 
   StringPool names;
@@ -53,7 +56,8 @@ Captures::Captures(const Trace& trace, const Launches& launches, const Attributi
     if (std::exchange(last_launch, launches[id]) != launches[id]) {
       std::vector<RangeId> ranges;
       attribution.append_ranges(launches[id], ranges);
-      launch_names = mapped(ranges, [&](RangeId range) { return folded(trace.ranges[range].name); });
+      launch_names =
+          mapped(ranges, [&](RangeId range) { return folded(trace.ranges[range].name); });
     }
     const auto repeated = std::find_if(path->rbegin(), path->rend(), [&](uint32_t row) {
       return holds(launch_names, folded(captured[row].name));

@@ -16,7 +16,8 @@ constexpr size_t kMostLenders = 256;
 
 /// Waits that only another thread can end. Those with a timeout are also how threads poll.
 bool waits_for_thread(std::string_view call) {
-  return is_one_of(call, {"pthread_join", "pthread_cond_wait", "pthread_barrier_wait", "sem_wait", "futex"});
+  return is_one_of(
+      call, {"pthread_join", "pthread_cond_wait", "pthread_barrier_wait", "sem_wait", "futex"});
 }
 
 /// The lender and the borrower.
@@ -25,10 +26,13 @@ using ThreadPair = std::array<ThreadId, 2>;
 /// From a file's flows, and from the sequence numbers in the names that emit_nvtx() gives.
 std::set<ThreadPair> find_links(const Trace& trace) {
   std::set<ThreadPair> links;
-  trace.for_each<Flow>(kFlow, [&](const Flow& flow) { links.insert({flow.thread, flow.end_thread}); });
+  trace.for_each<Flow>(kFlow, [&](const Flow& flow) {
+    links.insert({flow.thread, flow.end_thread});
+  });
   // Each thread counts from zero, so a number is the latest forward operator's.
   DenseMap<std::array<int64_t, 2>, ThreadId> forward;
-  for (const RangeId id : ids_by<RangeId>(trace.ranges.size(), [&](RangeId each) { return trace.ranges[each].time.start; })) {
+  for (const RangeId id : ids_by<RangeId>(
+           trace.ranges.size(), [&](RangeId each) { return trace.ranges[each].time.start; })) {
     constexpr std::string_view kMarker = ", seq = ";
     const Range& range = trace.ranges[id];
     const std::string_view name = trace.strings[range.name];
@@ -104,7 +108,9 @@ class LenderFinder {
         bare_launches_[trace_.process_id(call.thread)].push_back(id);
     }
     // Linux numbers threads as they are made, and gives the first the process's own number.
-    const auto age_of = [this](ThreadId id) { return is_main(id) ? INT64_MIN : trace_.threads[id].tid; };
+    const auto age_of = [this](ThreadId id) {
+      return is_main(id) ? INT64_MIN : trace_.threads[id].tid;
+    };
     IdVector<ProcessId, int64_t> oldest(trace_.processes.size(), INT64_MAX);
     for (const ThreadId id : threads_.ids()) {
       threads_[id].launches = union_of(std::move(threads_[id].launches));
@@ -118,7 +124,9 @@ class LenderFinder {
   void gather_waits() {
     DenseMap<StringId, char> is_wait;
     for (const Call& call : trace_.os_calls) {
-      const auto classify = [&] { return static_cast<char>(waits_for_thread(trace_.strings[call.name])); };
+      const auto classify = [&] {
+        return static_cast<char>(waits_for_thread(trace_.strings[call.name]));
+      };
       if (threads_[call.thread].is_senior && is_wait.get(call.name, classify) != 0)
         threads_[call.thread].waits.push_back(call.time);
     }
@@ -126,14 +134,16 @@ class LenderFinder {
       thread.waits = union_of(std::move(thread.waits));
       thread.may_lend = !thread.launches.empty() || !thread.waits.empty();
     }
-    trace_.for_each<Flow>(kFlow, [this](const Flow& flow) { threads_[flow.thread].may_lend = true; });
+    trace_.for_each<Flow>(kFlow,
+                          [this](const Flow& flow) { threads_[flow.thread].may_lend = true; });
   }
 
   void gather_ranges() {
     const auto is_outermost = [this](RangeId id) { return index_.parent(id) == kNone<RangeId>; };
     for (const ThreadId thread : threads_.ids()) {
       if (threads_[thread].may_lend)
-        append(outermost_[trace_.process_id(thread)], filtered(index_.ranges_of(thread), is_outermost));
+        append(outermost_[trace_.process_id(thread)],
+               filtered(index_.ranges_of(thread), is_outermost));
     }
     for (const ProcessId process : outermost_.ids()) {
       sort_by(outermost_[process], [this](RangeId id) { return trace_.ranges[id].time.start; });
@@ -160,14 +170,16 @@ class LenderFinder {
         advance_to(events[id].time.start);
         found[index_of(id)] = static_cast<int32_t>(lender_of(events[id].thread, events[id].time));
       }
-      for (const ThreadId thread : std::exchange(open_, {})) threads_[thread].open_until = Nanos::min();
+      for (const ThreadId thread : std::exchange(open_, {}))
+        threads_[thread].open_until = Nanos::min();
     }
     for (const int32_t thread : found) lenders.push_back(thread);
   }
 
   /// Leaves in open_ the threads that are in a range at `time`.
   void advance_to(Nanos time) {
-    for (; !coming_.empty() && trace_.ranges[coming_[0]].time.start <= time; coming_ = coming_.subspan(1)) {
+    for (; !coming_.empty() && trace_.ranges[coming_[0]].time.start <= time;
+         coming_ = coming_.subspan(1)) {
       const Range& range = trace_.ranges[coming_[0]];
       Nanos& until = threads_[range.thread].open_until;
       if (until == Nanos::min()) open_.push_back(range.thread);
@@ -221,7 +233,8 @@ class LenderFinder {
       const bool has_ranges = !index_.ranges_of(borrower).empty();
       if (!caller.is_senior || (has_ranges && !caller.kernels.empty())) return Evidence::kNothing;
       // A new thread may start a little before its maker waits.
-      if (meets(caller.waits, unit) && overlap(caller.waits, unit) >= unit.duration() - unit.duration() / 10)
+      if (meets(caller.waits, unit) &&
+          overlap(caller.waits, unit) >= unit.duration() - unit.duration() / 10)
         return Evidence::kWait;
       if (has_ranges || caller.launches.empty() || pair.has_busy_ranges ||
           launches_during(lender, trace_.ranges[index_.innermost(lender, unit)].time))
@@ -268,8 +281,10 @@ class LenderFinder {
   const RangeIndex& index_;
   IdVector<ThreadId, ThreadFacts> threads_ = IdVector<ThreadId, ThreadFacts>(trace_.threads.size());
   /// The units of each process, in order.
-  IdVector<ProcessId, std::vector<RangeId>> outermost_ = decltype(outermost_)(trace_.processes.size());
-  IdVector<ProcessId, std::vector<CallId>> bare_launches_ = decltype(bare_launches_)(trace_.processes.size());
+  IdVector<ProcessId, std::vector<RangeId>> outermost_ =
+      decltype(outermost_)(trace_.processes.size());
+  IdVector<ProcessId, std::vector<CallId>> bare_launches_ =
+      decltype(bare_launches_)(trace_.processes.size());
   DenseMap<ThreadPair, Pair> pairs_;
   std::optional<std::set<ThreadPair>> links_;
   // Of the sweep in hand.

@@ -4,7 +4,8 @@
 
 namespace gpuprof::analysis {
 
-/// For each unit, which is an outermost range or a launch outside any, the thread that it works for.
+/// For each unit, which is an outermost range or a launch outside any, the thread that it works
+/// for.
 ///
 /// That thread must have a range around the whole unit, and launch nothing meanwhile. A coincidence
 /// can give that much, so there must also be evidence that the one works for the other.

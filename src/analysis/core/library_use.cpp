@@ -52,7 +52,13 @@ std::vector<LibraryUse> pytorch_collectives(const Analysis& analysis) {
       if (name.starts_with("record_param_comms")) last_record = range;
       if (!name.starts_with("nccl:")) continue;
       const bool is_recorded = last_record.time.contains({range.time.start, range.time.start});
-      uses.push_back({range.time, thread, range.name, range.json, 0, {}, is_recorded ? last_record.json : StringId{}});
+      uses.push_back({range.time,
+                      thread,
+                      range.name,
+                      range.json,
+                      0,
+                      {},
+                      is_recorded ? last_record.json : StringId{}});
     }
   }
   return uses;

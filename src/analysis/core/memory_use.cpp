@@ -28,13 +28,18 @@ std::vector<RegionId> regions_of_memory_events(const Analysis& analysis) {
 /// `events` are those of one device and process, in order.
 MemoryUse measure_tensors(const Analysis& analysis, const std::vector<TensorMemory>& events) {
   const GpuId gpu = events[0].gpu;
-  MemoryUse use{.gpu = gpu, .kind = gpu == kNone<GpuId> ? MemoryKind::kPageable : MemoryKind::kDevice, .is_tensors = true};
-  const auto region_of = [&](const TensorMemory& event) { return analysis.region_at(event.thread, event.time.start).first; };
+  MemoryUse use{.gpu = gpu,
+                .kind = gpu == kNone<GpuId> ? MemoryKind::kPageable : MemoryKind::kDevice,
+                .is_tensors = true};
+  const auto region_of = [&](const TensorMemory& event) {
+    return analysis.region_at(event.thread, event.time.start).first;
+  };
   std::map<uint64_t, const TensorMemory*> live;
   int64_t in_use = 0;
   for (const TensorMemory& event : events) {
     // The allocator's own total also has what it handed out before the trace.
-    in_use = event.allocated >= 0 ? event.allocated : std::max<int64_t>(saturating_sum(in_use, event.bytes), 0);
+    in_use = event.allocated >= 0 ? event.allocated
+                                  : std::max<int64_t>(saturating_sum(in_use, event.bytes), 0);
     if (event.bytes < 0) {
       if (event.address != 0 && live.erase(event.address) == 0) ++use.earlier_frees;
       continue;
@@ -43,7 +48,8 @@ MemoryUse measure_tensors(const Analysis& analysis, const std::vector<TensorMemo
     add_to(use.allocated_bytes, event.bytes);
     if (event.address != 0) live[event.address] = &event;
     if (in_use > use.peak_bytes)
-      std::tie(use.peak_bytes, use.peak_time, use.peak_region) = std::tuple(in_use, event.time.start, region_of(event));
+      std::tie(use.peak_bytes, use.peak_time, use.peak_region) =
+          std::tuple(in_use, event.time.start, region_of(event));
   }
   std::map<RegionId, MemoryUse::Leftover> leftovers;
   for (const auto& [address, event] : live) {

@@ -60,7 +60,8 @@ void RangeIndex::index_tangled_thread(ThreadRanges& thread) {
     thread.push_pop_ends.push_back(range.is_push_pop() ? range.time.end.count() : INT64_MIN);
     while (!open.empty() && open.top() < range.time.start) open.pop();
     open.push(range.time.end);
-    if (open.size() > thread.most_open) thread.most_open = open.size(), thread.busiest = range.time.start;
+    if (open.size() > thread.most_open)
+      thread.most_open = open.size(), thread.busiest = range.time.start;
   }
   if (thread.most_open > kMostOpen) flatten_recursion(thread);
 }
@@ -92,17 +93,20 @@ std::optional<Diagnostic> RangeIndex::crowding() const {
   std::map<std::string, size_t> open;
   for (const RangeId id : worst->ranges) {
     const Range& range = trace_.ranges[id];
-    if (range.time.contains({worst->busiest, worst->busiest})) ++open[fold_name(trace_.strings[range.name])];
+    if (range.time.contains({worst->busiest, worst->busiest}))
+      ++open[fold_name(trace_.strings[range.name])];
   }
-  const auto commonest = std::ranges::max_element(open, {}, [](auto& entry) { return entry.second; });
+  const auto commonest =
+      std::ranges::max_element(open, {}, [](auto& entry) { return entry.second; });
   return Diagnostic{
       Severity::kWarning, "unbalanced-ranges",
-      fmt::format("thread {} has {} open at once, past the limit of {}, and {} of them are \"{}\"; "
-                  "look for a missing pop or end. Ranges of one name are taken as siblings, and work "
-                  "counts only under the latest",
-                  trace_.threads[id_at<ThreadId>(worst - threads_.begin())].tid,
-                  counted(worst->most_open, "range"), kMostOpen,
-                  with_separators(static_cast<int64_t>(commonest->second)), commonest->first),
+      fmt::format(
+          "thread {} has {} open at once, past the limit of {}, and {} of them are \"{}\"; "
+          "look for a missing pop or end. Ranges of one name are taken as siblings, and work "
+          "counts only under the latest",
+          trace_.threads[id_at<ThreadId>(worst - threads_.begin())].tid,
+          counted(worst->most_open, "range"), kMostOpen,
+          with_separators(static_cast<int64_t>(commonest->second)), commonest->first),
       worst->most_open};
 }
 
@@ -141,7 +145,8 @@ RangeId RangeIndex::innermost(ThreadId id, Interval time) const {
   const size_t started = count_started(id, time.start);
   if (!thread.is_nested) return choose_container(thread, started, time.end);
   RangeId range = started == 0 ? kNone<RangeId> : thread.ranges[started - 1];
-  while (range != kNone<RangeId> && trace_.ranges[range].time.end < time.end) range = parents_[range];
+  while (range != kNone<RangeId> && trace_.ranges[range].time.end < time.end)
+    range = parents_[range];
   return range;
 }
 

@@ -87,7 +87,8 @@ class RegionBuilder {
       for (const uint32_t row : captures.of(op)) {
         region = child(region, trace_.captured_ranges[row]);
         const size_t known = replays.size();
-        if (replays.insert({index_of(region), index_of(launches[op])}) == known) ++tree_.regions[region].replays;
+        if (replays.insert({index_of(region), index_of(launches[op])}) == known)
+          ++tree_.regions[region].replays;
       }
       tree_.op_regions.push_back(region);
       tree_.regions[region].self.add(trace_, trace_.ops[op]);

@@ -45,7 +45,8 @@ class StepFinder {
       // What repeats within one step is its layers.
       if (has_one_step && !candidate.is_named_step) break;
       if (std::optional<Steps> steps = by_region(candidate)) return steps;
-      has_one_step |= candidate.is_named_step && candidate.instances == 1 && candidate.time >= all_time() / 2;
+      has_one_step |=
+          candidate.is_named_step && candidate.instances == 1 && candidate.time >= all_time() / 2;
     }
     return has_one_step ? std::nullopt : by_marker();
   }
@@ -71,18 +72,23 @@ class StepFinder {
   /// Copies count for little, since loading a model can take longer than the loop that uses it.
   static Nanos weight(const GpuOp& op) { return op.is_transfer() ? Nanos(1) : op.time.duration(); }
   Nanos all_time() const { return time_before_.back(); }
-  Nanos time_in(const Edges& edges) const { return time_before_[edges.back()] - time_before_[edges.front()]; }
+  Nanos time_in(const Edges& edges) const {
+    return time_before_[edges.back()] - time_before_[edges.front()];
+  }
 
   size_t launched_before(Nanos time) const {
     return std::ranges::lower_bound(work_, time, {}, &Work::launched) - work_.begin();
   }
 
   void total_regions() {
-    for (const Work& work : work_) add_to(totals_[tree_.op_regions[work.op]].time, weight(trace_.ops[work.op]));
+    for (const Work& work : work_)
+      add_to(totals_[tree_.op_regions[work.op]].time, weight(trace_.ops[work.op]));
     for (size_t i = totals_.size(); i-- > 1;)
-      add_to(totals_[tree_.regions[id_at<RegionId>(i)].parent].time, totals_[id_at<RegionId>(i)].time);
+      add_to(totals_[tree_.regions[id_at<RegionId>(i)].parent].time,
+             totals_[id_at<RegionId>(i)].time);
     for (const RangeId id : trace_.ranges.ids()) {
-      if (trace_.process_id(trace_.ranges[id].thread) == process_) ++totals_[tree_.range_regions[id]].instances;
+      if (trace_.process_id(trace_.ranges[id].thread) == process_)
+        ++totals_[tree_.range_regions[id]].instances;
     }
   }
 
@@ -101,14 +107,15 @@ class StepFinder {
       Candidate& candidate = by_name[tree_.regions[id].name];
       candidate.instances += totals_[id].instances;
       add_to(candidate.time, totals_[id].time);
-      if (candidate.heaviest == kNone<RegionId> || totals_[id].time > totals_[candidate.heaviest].time)
+      if (candidate.heaviest == kNone<RegionId> ||
+          totals_[id].time > totals_[candidate.heaviest].time)
         candidate.heaviest = id;
     }
     auto candidates = filtered(by_name, [this](auto& one) { return one.time > all_time() / 5; });
     for (Candidate& candidate : candidates) {
       const RangeRole role = role_by_name(tree_.name(candidate.heaviest));
-      candidate.is_named_step =
-          role == RangeRole::kStep || (role == RangeRole::kBatch && candidate.time >= all_time() / 2);
+      candidate.is_named_step = role == RangeRole::kStep ||
+                                (role == RangeRole::kBatch && candidate.time >= all_time() / 2);
     }
     sort_by(candidates, [this](const Candidate& one) {
       return std::tuple(!one.is_named_step, tree_.regions[one.heaviest].depth, -one.time);
@@ -126,7 +133,8 @@ class StepFinder {
     std::vector<Interval> times;
     for (const RangeId id : ranges) {
       const Range& range = trace_.ranges[id];
-      if (times.empty() || range.time.end > times.back().end || analysis_.range_index().is_crowded(range.thread))
+      if (times.empty() || range.time.end > times.back().end ||
+          analysis_.range_index().is_crowded(range.thread))
         times.push_back(range.time);
     }
     return times;
@@ -159,9 +167,11 @@ class StepFinder {
     });
     Edges edges = instances.empty() ? Edges() : edges_of(instances, instances.back().end);
     if (edges.size() < 2)
-      fail("--step '{}' names ranges during which no GPU work was launched; name others", analysis_.options().step);
+      fail("--step '{}' names ranges during which no GPU work was launched; name others",
+           analysis_.options().step);
     Steps steps{.region = std::string(tree_.name(region))};
-    if (is_phase(edges, instances, 10) && instances_like(region) == instances) edges = whole_steps(region, edges, steps);
+    if (is_phase(edges, instances, 10) && instances_like(region) == instances)
+      edges = whole_steps(region, edges, steps);
     return measure(edges, steps);
   }
 
@@ -176,7 +186,8 @@ class StepFinder {
     if (is_phase(edges, instances, candidate.is_named_step ? 2 : 10))
       edges = whole_steps(region, edges, steps);
     if (candidate.is_named_step) return measure(edges, steps);
-    if (!holds_most_work(edges) || !is_regular(edges) || role_by_name(steps.region) == RangeRole::kLayer ||
+    if (!holds_most_work(edges) || !is_regular(edges) ||
+        role_by_name(steps.region) == RangeRole::kLayer ||
         may_be_layers(tree_.regions[region].parent, edges))
       return std::nullopt;
     steps = measure(edges, steps);
@@ -188,28 +199,34 @@ class StepFinder {
     Nanos between{};
     for (size_t i = 1; i < instances.size(); ++i) {
       if (instances[i - 1].end < instances[i].start)
-        between += time_in({launched_before(instances[i - 1].end), launched_before(instances[i].start)});
+        between +=
+            time_in({launched_before(instances[i - 1].end), launched_before(instances[i].start)});
     }
     return edges.size() > 2 && between > time_in(edges) / parts;
   }
 
   /// A step runs from the first of the sibling ranges that come as often, to the last.
   Edges whole_steps(RegionId phase, Edges edges, Steps& steps) const {
-    std::vector<RegionId> siblings = filtered(tree_.regions[tree_.regions[phase].parent].children, [&](RegionId id) {
-      return id != phase && totals_[id].instances == totals_[phase].instances && totals_[id].time > Nanos(0);
-    });
+    std::vector<RegionId> siblings =
+        filtered(tree_.regions[tree_.regions[phase].parent].children, [&](RegionId id) {
+          return id != phase && totals_[id].instances == totals_[phase].instances &&
+                 totals_[id].time > Nanos(0);
+        });
     siblings.resize(std::min(siblings.size(), kMostTried));
     siblings.push_back(phase);
-    auto phases = mapped(siblings, [this](RegionId id) { return std::pair(instances_like(id), id); });
+    auto phases =
+        mapped(siblings, [this](RegionId id) { return std::pair(instances_like(id), id); });
     std::erase_if(phases, [](const auto& one) { return one.first.empty(); });
     sort_by(phases, [](const auto& one) { return one.first.front().start; });
     // Not those of another loop, before or after.
     const std::vector<Interval> own = instances_like(phase);
     std::erase_if(phases, [&](const auto& one) {
       const size_t last = own.size() - 1;
-      return one.first.size() != own.size() || one.first[0].start > own[1].start || one.first[last].start < own[last - 1].start;
+      return one.first.size() != own.size() || one.first[0].start > own[1].start ||
+             one.first[last].start < own[last - 1].start;
     });
-    steps.phases = mapped(phases, [this](auto& one) { return std::string(tree_.name(one.second)); });
+    steps.phases =
+        mapped(phases, [this](auto& one) { return std::string(tree_.name(one.second)); });
     if (phases.size() > 1) return edges_of(phases.front().first, phases.back().first.back().end);
     edges.pop_back();
     guess_last_edge(edges);
@@ -236,7 +253,8 @@ class StepFinder {
       Steps steps = measure(edges, {.marker = id_at<StringId>(positions.key(key)[0])});
       // Whatever comes more often lies within the same layers.
       if (has_even_period(steps))
-        return may_be_layers(region, edges) || is_one_layer(edges) ? std::nullopt : std::optional(steps);
+        return may_be_layers(region, edges) || is_one_layer(edges) ? std::nullopt
+                                                                   : std::optional(steps);
       if (++tried == kMostTried) break;
     }
     return std::nullopt;
@@ -245,7 +263,8 @@ class StepFinder {
   /// Within one range, a loop's iterations and a model's layers look alike. It takes the range's
   /// name, or a wait for each result, to tell.
   bool may_be_layers(RegionId region, const Edges& edges) const {
-    while (region != kRootRegion && (totals_[region].instances == 0 || 2 * totals_[region].instances >= std::ssize(edges)))
+    while (region != kRootRegion &&
+           (totals_[region].instances == 0 || 2 * totals_[region].instances >= std::ssize(edges)))
       region = tree_.regions[region].parent;
     if (region == kRootRegion) return false;
     const RangeRole role = role_by_name(tree_.name(region));
@@ -255,16 +274,20 @@ class StepFinder {
   /// True if the host synchronises, or copies something back, in most periods.
   bool waits_for_results(const Edges& edges) const {
     std::vector<bool> waits(edges.size() + 1);
-    const auto note = [&](size_t position) { waits[std::ranges::lower_bound(edges, position) - edges.begin()] = true; };
+    const auto note = [&](size_t position) {
+      waits[std::ranges::lower_bound(edges, position) - edges.begin()] = true;
+    };
     DenseMap<StringId, CallPurpose> purposes;
     for (const Call& call : trace_.calls) {
       const auto classify = [&] { return classify_cuda_call(trace_.strings[call.name]).purpose; };
-      if (purposes.get(call.name, classify) == CallPurpose::kSync && trace_.process_id(call.thread) == process_)
+      if (purposes.get(call.name, classify) == CallPurpose::kSync &&
+          trace_.process_id(call.thread) == process_)
         note(launched_before(call.time.start));
     }
     for (size_t i = 0; i < work_.size(); ++i) {
       const GpuOp& op = trace_.ops[work_[i].op];
-      if (op.kind == OpKind::kCopy && trace_.transfer(op).kind == CopyKind::kDeviceToHost) note(i + 1);
+      if (op.kind == OpKind::kCopy && trace_.transfer(op).kind == CopyKind::kDeviceToHost)
+        note(i + 1);
     }
     return 3 * std::count(waits.begin() + 1, waits.end() - 1, true) >= 2 * (std::ssize(edges) - 1);
   }
@@ -284,7 +307,8 @@ class StepFinder {
     bool multiplies = false;
     for (size_t i = 0; i < counts.size(); ++i) {
       const KernelTraits traits = infer_kernel_traits(trace_.strings[counts.key(i)]);
-      if (traits.kind == "optimizer" || (traits.kind == "attention" && counts.value(i) > 1)) return false;
+      if (traits.kind == "optimizer" || (traits.kind == "attention" && counts.value(i) > 1))
+        return false;
       multiplies |= traits.kind == "gemm";
       has_layer |= traits.kind == "attention";
     }

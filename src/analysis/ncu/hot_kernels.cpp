@@ -20,7 +20,8 @@ void choose_examples(const Trace& trace, const Launches& launches, const Diagnos
   // as any.
   std::vector<std::tuple<bool, bool, double>> best_scores(hot.size(), {true, true, HUGE_VAL});
   DenseIndex<HotKey> names;
-  for (const HotKernel& kernel : hot) names.insert({index_of(kernel.name), kernel.graph.value_or(UINT32_MAX)});
+  for (const HotKernel& kernel : hot)
+    names.insert({index_of(kernel.name), kernel.graph.value_or(UINT32_MAX)});
   const Nanos steady_from = diagnosis.steps ? diagnosis.steps->steady_from() : Nanos::min();
   std::vector<OpId> ops;
   for (const GpuAccount& gpu : diagnosis.gpus) append(ops, gpu.ops);
@@ -76,7 +77,8 @@ std::vector<HotKernel> find_hot_kernels(const Trace& trace, const Launches& laun
   auto command = commands.begin();
   for (HotKernel& kernel : hot) {
     if (kernel.graph)
-      kernel.ncu.notes = {"It was traced as a whole; record with --cuda-graph-trace=node to see its kernels."};
+      kernel.ncu.notes = {
+          "It was traced as a whole; record with --cuda-graph-trace=node to see its kernels."};
     else
       kernel.ncu = std::move(*command++);
   }

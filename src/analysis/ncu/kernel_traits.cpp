@@ -48,7 +48,8 @@ constexpr auto kTypeHints = std::to_array<NameHint>({
 std::optional<std::string_view> first_hint(std::string name, std::span<const NameHint> hints) {
   // Words that hold a hint by chance, as in a mangled name's types.
   for (const std::string_view word : {"reduced", "fbgemm", "pooled", "mempool"}) {
-    for (size_t at = 0; (at = name.find(word, at)) != std::string::npos;) name[at + word.size() / 2] = ' ';
+    for (size_t at = 0; (at = name.find(word, at)) != std::string::npos;)
+      name[at + word.size() / 2] = ' ';
   }
   for (const NameHint& hint : hints) {
     for (const std::string& part : split(hint.parts, ' ')) {

@@ -15,7 +15,8 @@ IntervalSet gaps_in_work(const IdVector<GpuId, IntervalSet>& of_gpus, const std:
 
 }  // namespace
 
-IdleTimes find_idle_times(const Trace& trace, const IdVector<GpuId, char>& is_wanted, Interval window) {
+IdleTimes find_idle_times(const Trace& trace, const IdVector<GpuId, char>& is_wanted,
+                          Interval window) {
   IdVector<StreamId, char> has_work(trace.streams.size());
   IdVector<GpuId, IntervalSet> busy(trace.gpus.size());
   for (const GpuOp& op : trace.ops) {
@@ -35,12 +36,13 @@ IdleTimes find_idle_times(const Trace& trace, const IdVector<GpuId, char>& is_wa
   if (of_recording.empty())
     fail("--gpu-idle selects the gaps in GPU work, and there is no work; leave the flag out");
 
-  std::map<std::set<GpuId>, std::shared_ptr<const IntervalSet>> known;
+  std::map<std::set<GpuId>, std::shared_ptr<const IdleTime>> known;
   IdleTimes idle;
   for (const ProcessId id : trace.processes.ids()) {
     const std::set<GpuId>& gpus =
         of_process.contains(id) ? of_process[id] : of_recording[trace.processes[id].recording];
-    if (!known.contains(gpus)) known[gpus] = std::make_shared<IntervalSet>(intersection_of(gaps_in_work(busy, gpus), {window}));
+    if (!known.contains(gpus))
+      known[gpus] = std::make_shared<IdleTime>(intersection_of(gaps_in_work(busy, gpus), {window}));
     idle.add(known[gpus]);
   }
   return idle;
@@ -51,11 +53,12 @@ Trace keep_idle_times(const Trace& trace, IdleTimes idle) {
   for (const EventTable& table : trace.tables) {
     const Kind& kind = table.kind();
     if (kind.shape == Shape::kState) {
-      part.keep_pieces(kind, [&](ThreadId thread) -> auto& { return *idle[trace.process_id(thread)]; });
+      part.keep_pieces(
+          kind, [&](ThreadId thread) -> auto& { return idle[trace.process_id(thread)]->gaps(); });
     } else if (kind.shape == Shape::kDefinition || kind.has(Role::kThread) || &kind == &kSync) {
       const auto is_kept = [&](uint32_t row) {
         return kind.shape == Shape::kDefinition ||
-               meets(*idle[trace.process_id(table, row)], table.time(row));
+               meets(idle[trace.process_id(table, row)]->gaps(), table.time(row));
       };
       part.keep_with_parents(kind, rows_where(table, is_kept), *trace.parent_threads);
     }

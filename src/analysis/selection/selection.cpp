@@ -83,7 +83,8 @@ class Selector {
       path_.clear();
       attribution_.append_ranges(launch, path_);
       const auto is_selected = [this](uint32_t row) { return marks_.captured_ranges[row] != 0; };
-      if (!trim_path_to_region() && std::ranges::none_of(analysis_.captures().of(id), is_selected)) continue;
+      if (!trim_path_to_region() && std::ranges::none_of(analysis_.captures().of(id), is_selected))
+        continue;
       kept.push_back(id);
       if (launch != kNone<CallId>) is_launch_[index_of(launch)] = true;
       for (const RangeId range : path_) has_work_[index_of(range)] = true;
@@ -140,7 +141,8 @@ class Selector {
         return keep_if([&](uint32_t row) {
           const auto thread = table.get<ThreadId>(Role::kThread, row);
           return is_selected_on_host(thread, table.time(row), [&] {
-            attribution_.append_path(analysis_.range_index().innermost(thread, table.time(row)), path_);
+            attribution_.append_path(analysis_.range_index().innermost(thread, table.time(row)),
+                                     path_);
           });
         });
       case Shape::kAttachment:
@@ -153,7 +155,8 @@ class Selector {
         });
       case Shape::kState:
         if (selection_.narrows_gpu_work()) return;
-        return part_.keep_pieces(kind, [times = times_of_threads()](ThreadId thread) -> auto& { return times[thread]; });
+        return part_.keep_pieces(
+            kind, [times = times_of_threads()](ThreadId thread) -> auto& { return times[thread]; });
       case Shape::kDefinition:
         return keep_if([&](uint32_t row) {
           return Trace::owner_field(kind) == Kind::kNoField ||

@@ -40,8 +40,8 @@ struct Selection {
 
   bool narrows_gpu_work() const { return !devices.empty() || !streams.empty() || !kernels.empty(); }
   bool is_everything() const {
-    return !narrows_gpu_work() && window == Selection().window && window_range.empty() && regions.empty() &&
-           processes.empty() && ranks.empty() && !warm_up && !while_gpu_idle;
+    return !narrows_gpu_work() && window == Selection().window && window_range.empty() &&
+           regions.empty() && processes.empty() && ranks.empty() && !warm_up && !while_gpu_idle;
   }
 };
 
@@ -52,14 +52,15 @@ Trace select(const Analysis& analysis, Selection selection);
 /// For each process, when none of its GPUs ran anything, between their first operation and their
 /// last. A process with no GPU work, such as a data loader, goes by the GPUs of its recording.
 /// `is_wanted` marks the GPUs to go by. Throws if none of them did any work.
-IdleTimes find_idle_times(const Trace& trace, const IdVector<GpuId, char>& is_wanted, Interval window);
+IdleTimes find_idle_times(const Trace& trace, const IdVector<GpuId, char>& is_wanted,
+                          Interval window);
 
 /// Keeps the host's events in those times, and drops everything else.
 Trace keep_idle_times(const Trace& trace, IdleTimes idle);
 
 /// What a summary counts of a call or range: all of it, unless idle time is selected.
 inline Nanos counted_time(const Trace& trace, ThreadId thread, Interval time) {
-  return trace.idle_times ? overlap(*(*trace.idle_times)[trace.process_id(thread)], time)
+  return trace.idle_times ? (*trace.idle_times)[trace.process_id(thread)]->within(time)
                           : time.duration();
 }
 

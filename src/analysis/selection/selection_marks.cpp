@@ -67,9 +67,12 @@ IdVector<ProcessId, char> mark_processes(const Trace& trace, const Selection& se
 RegionMarks mark_regions(const Trace& trace, const std::vector<std::string>& patterns,
                          std::string_view flag) {
   if (patterns.empty())
-    return {IdVector<RangeId, char>(trace.ranges.size(), 1), std::vector<char>(trace.captured_ranges.size(), 1)};
+    return {IdVector<RangeId, char>(trace.ranges.size(), 1),
+            std::vector<char>(trace.captured_ranges.size(), 1)};
   DenseIndex<std::array<StringId, 2>> labels;
-  const auto label_of = [&](const auto& range) { return labels.insert({range.domain, range.name}); };
+  const auto label_of = [&](const auto& range) {
+    return labels.insert({range.domain, range.name});
+  };
   const auto of_ranges = mapped(trace.ranges, label_of);
   const auto of_captured = mapped(trace.captured_ranges, label_of);
   const auto folded = [&](uint32_t label) {
@@ -91,13 +94,17 @@ RegionMarks mark_regions(const Trace& trace, const std::vector<std::string>& pat
 
 Interval find_filter_range(const Trace& trace, std::string_view filter) {
   const size_t slash = filter.rfind('/');
-  const int64_t index = slash == std::string_view::npos ? -1 : parse_integer(filter.substr(slash + 1)).value_or(-1);
+  const int64_t index =
+      slash == std::string_view::npos ? -1 : parse_integer(filter.substr(slash + 1)).value_or(-1);
   const std::string wanted(filter.substr(0, index < 0 ? filter.size() : slash));
   DenseIndex<std::array<StringId, 2>> labels;
-  const auto label_of = mapped(trace.ranges, [&](const Range& range) { return labels.insert({range.name, range.domain}); });
+  const auto label_of = mapped(trace.ranges, [&](const Range& range) {
+    return labels.insert({range.name, range.domain});
+  });
   const auto spell = [&](uint32_t label) {
     const auto [name, domain] = labels[label];
-    return fmt::format("{}{}{}", trace.strings[name], domain == StringId{} ? "" : "@", trace.strings[domain]);
+    return fmt::format("{}{}{}", trace.strings[name], domain == StringId{} ? "" : "@",
+                       trace.strings[domain]);
   };
   const auto marks = mark_wanted<uint32_t>(
       labels.size(), std::vector{wanted}, "--filter-nvtx",

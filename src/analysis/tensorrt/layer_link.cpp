@@ -35,8 +35,8 @@ LayerLink::LayerLink(const Analysis& analysis, const EngineInfo* engine)
 }
 
 bool LayerLink::is_layer(StringId name, StringId domain) const {
-  return info_of(name) != nullptr ||
-         (trace_.strings[domain] == "TensorRT" && !trace_.strings[name].starts_with("ExecutionContext::"));
+  return info_of(name) != nullptr || (trace_.strings[domain] == "TensorRT" &&
+                                      !trace_.strings[name].starts_with("ExecutionContext::"));
 }
 
 LayerTotals total_layers(const Trace& trace, const LayerLink& link) {
@@ -78,7 +78,8 @@ LayerTotals total_layers(const Trace& trace, const LayerLink& link) {
       samples.add(layer, runs_met.value(i).count());
   }
   const std::vector<Summary> summaries = samples.summaries(names.size());
-  // Without CUDA tracing, or where a whole graph replays them, the layers' times are unknown, not zero.
+  // Without CUDA tracing, or where a whole graph replays them, the layers' times are unknown, not
+  // zero.
   const bool is_timed =
       std::ranges::any_of(work, [](const GpuWork& one) { return one.time > Nanos{}; });
   for (size_t i = 0; i < names.size(); ++i) {

@@ -1,4 +1,3 @@
-#include "base/text/utf8.h"
 #include "base/system/file.h"
 
 #include <fcntl.h>
@@ -13,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/text/text.h"
+#include "base/text/utf8.h"
 
 namespace gpuprof {
 namespace {

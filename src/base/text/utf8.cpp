@@ -35,7 +35,8 @@ std::string escape_bytes(std::string_view text, bool controls_too) {
 
 std::string decode_text(std::string bytes) {
   constexpr std::string_view kMark = "\xEF\xBB\xBF";
-  if (!is_utf16(bytes)) return std::move(bytes.erase(0, bytes.starts_with(kMark) ? kMark.size() : 0));
+  if (!is_utf16(bytes))
+    return std::move(bytes.erase(0, bytes.starts_with(kMark) ? kMark.size() : 0));
   iconv_t converter = iconv_open("UTF-8//IGNORE", "UTF-16");
   check_call(reinterpret_cast<intptr_t>(converter) != -1, "read", "UTF-16");
   std::string text(bytes.size() * 3 / 2, '\0');

@@ -18,7 +18,8 @@ int analyze(Options& options, const Words& words) {
   if (!options.parse(words)) return 0;
 
   output.check(output.path());
-  if (output.format() == output::Format::kColumn && output.path() == "-" && terminal_width()) input.keep_quiet();
+  if (output.format() == output::Format::kColumn && output.path() == "-" && terminal_width())
+    input.keep_quiet();
   const Trace trace = input.load(analysis::kDiagnosisParts);
   const Analysis analysis(trace, input.region_options().folded());
   output.write([&](const output::FormatOptions& format, Sink& sink) {

@@ -89,9 +89,11 @@ class ReportCommand {
     });
     progress.reset();
     // Then it may be a log of samples.
-    const auto is_empty = [](const output::NamedTable& named) { return named.table.row_count == 0; };
+    const auto is_empty = [](const output::NamedTable& named) {
+      return named.table.row_count == 0;
+    };
     if (skips_empty && !holds(names, "gpu_metrics") && std::ranges::all_of(tables, is_empty) &&
-        !input_.load(kMetrics).gpu_metrics.empty()) {
+        input_.has_gpu_samples()) {
       names.emplace_back("gpu_metrics");
       return run(names, skips_empty);
     }

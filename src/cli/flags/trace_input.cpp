@@ -55,8 +55,10 @@ Nanos parse_nsys_time(std::string_view text) {
     const bool is_negative = text.starts_with('-');
     if (is_negative || text.starts_with('+')) text.remove_prefix(1);
     double number = 0;
-    const size_t digits = std::from_chars(text.data(), text.data() + text.size(), number).ptr - text.data();
-    const size_t end = std::find_if_not(text.begin() + digits, text.end(), is_letter) - text.begin();
+    const size_t digits =
+        std::from_chars(text.data(), text.data() + text.size(), number).ptr - text.data();
+    const size_t end =
+        std::find_if_not(text.begin() + digits, text.end(), is_letter) - text.begin();
     std::string part(text.substr(0, digits == 0 ? text.size() : end));
     if (part.ends_with("sec")) part.resize(part.size() - 2);
     if (part.ends_with("hour")) part.resize(part.size() - 3);
@@ -87,7 +89,8 @@ void TraceInput::fold_unless_told() { region_options_.fold_numbered_names |= !fo
 
 void TraceInput::warn_once(std::vector<Diagnostic> notes) const {
   const std::lock_guard lock(warned_mutex_);
-  std::erase_if(notes, [this](const Diagnostic& note) { return !warned_.insert(note.text()).second; });
+  std::erase_if(notes,
+                [this](const Diagnostic& note) { return !warned_.insert(note.text()).second; });
   if (!is_quiet_) record::print_diagnostics(notes);
 }
 
@@ -136,12 +139,14 @@ void TraceInput::declare_selection(Options& options) {
                "The fields of an nvidia-smi log that has no header");
   options.flag("--same-thread", region_options_.same_thread,
                "Give a launch the ranges of its own thread only, as nsys does");
-  options.parsed("--communication", "TEXT", "Also count kernels as communication, named as for --kernel",
+  options.parsed("--communication", "TEXT",
+                 "Also count kernels as communication, named as for --kernel",
                  adds_name(communication_));
 }
 
 void TraceInput::declare_step(Options& options) {
-  options.text("--step", region_options_.step, "REGION", "The ranges that are the steps (default: looked for)");
+  options.text("--step", region_options_.step, "REGION",
+               "The ranges that are the steps (default: looked for)");
 }
 
 void TraceInput::name_communication(Trace& trace) const {
@@ -149,7 +154,8 @@ void TraceInput::name_communication(Trace& trace) const {
   for (const std::string& pattern : trace.parts.has(kKernel) ? communication_ : Words()) {
     const auto matches = [&](StringId id) { return matches_kernel(pattern, trace.strings[id]); };
     // Not an error: one list may serve many programs.
-    if (filtered(trace.strings.ids(), matches).empty()) warn("--communication '{}' matches no kernel", pattern);
+    if (filtered(trace.strings.ids(), matches).empty())
+      warn("--communication '{}' matches no kernel", pattern);
   }
 }
 
@@ -191,7 +197,8 @@ void TraceInput::check_is_not_read(const std::string& path) {
 
 void TraceInput::check_selection() const {
   if (selection_.window.is_nothing())
-    fail("{}", has_nsys_filter_ ? "--filter-time starts after its end" : "--from is later than --to");
+    fail("{}",
+         has_nsys_filter_ ? "--filter-time starts after its end" : "--from is later than --to");
   if (selection_.warm_up && selection_.warm_up->region.empty() && selection_.regions.empty())
     fail("--skip-first needs a region; write it like 'step *:3', or add --region");
 }

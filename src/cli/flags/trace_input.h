@@ -41,6 +41,10 @@ class TraceInput {
 
   bool is_one_whole_file() { return paths().size() == 1 && selection_.is_everything(); }
 
+  bool has_gpu_samples() {
+    return !storage::load_traces(paths(), kMetrics, import_options_).gpu_metrics.empty();
+  }
+
   /// Throws if writing to `path` would replace one of the traces.
   void check_is_not_read(const std::string& path);
 
@@ -75,7 +79,8 @@ class TraceInput {
   bool are_paths_checked_ = false;
   storage::ImportOptions import_options_;
   analysis::Selection selection_;
-  analysis::RegionOptions region_options_{.warn = [this](const Diagnostic& note) { warn_once({note}); }};
+  analysis::RegionOptions region_options_{
+      .warn = [this](const Diagnostic& note) { warn_once({note}); }};
   std::vector<std::string> communication_;
   bool has_nsys_filter_ = false;
   bool folds_as_told_ = false;

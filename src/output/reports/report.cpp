@@ -55,10 +55,12 @@ std::string usage_of(const Report& report) {
 
 RankSplit::RankSplit(const Analysis& analysis) : whole_(analysis.trace()) {
   const int64_t fallback = analysis::rank_of_unranked(whole_);
-  std::vector<int64_t> ranks = mapped(whole_.processes, [&](auto& one) { return one.rank.value_or(fallback); });
+  std::vector<int64_t> ranks =
+      mapped(whole_.processes, [&](auto& one) { return one.rank.value_or(fallback); });
   std::ranges::sort(ranks);
   ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
-  if (ranks.empty()) parts_.emplace_back(0, Trace(static_cast<const TraceFacts&>(whole_)), analysis.options());
+  if (ranks.empty())
+    parts_.emplace_back(0, Trace(static_cast<const TraceFacts&>(whole_)), analysis.options());
   IdVector<ProcessId, uint32_t> groups;
   for (const Process& process : whole_.processes)
     groups.add(std::ranges::lower_bound(ranks, process.rank.value_or(fallback)) - ranks.begin());
@@ -80,7 +82,8 @@ Table RankSplit::run(ReportRequest request) const {
     }
   }
   // Where a report has the column already, its own goes: a key comes once in a row.
-  if (Column* own = find_by(whole.columns, &Column::name, "Rank")) own->audience = Audience::kNobody;
+  if (Column* own = find_by(whole.columns, &Column::name, "Rank"))
+    own->audience = Audience::kNobody;
   whole.columns.insert(whole.columns.begin(), {"Rank", kId});
   whole.keep_all_rows = true;
   if (whole.row_count == 0) whole.note = tables.front().note;

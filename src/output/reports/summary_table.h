@@ -83,8 +83,7 @@ void for_each_time(Reader& reader, const Kind& kind, Add add, Fields... fields) 
   const size_t owner = trace.idle_times ? Trace::owner_field(kind) : Kind::kNoField;
   const Columns wanted = only(kind.find(Role::kStart), kind.find(Role::kEnd), owner, fields...);
   const auto in_idle_time = [&](int64_t id, Interval time) {
-    return analysis::overlap(*(*trace.idle_times)[trace.process_id(kind.fields[owner].role, id)],
-                             time);
+    return (*trace.idle_times)[trace.process_id(kind.fields[owner].role, id)]->within(time);
   };
   const auto add_rows = [&](Batch & batch, auto... columns) __attribute__((flatten)) {
     const auto time_of = batch.times();

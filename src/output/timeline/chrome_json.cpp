@@ -33,7 +33,8 @@ class JsonArguments final : public ArgumentSink {
     out_ += ']';
   }
 
-  void range_names(ArgumentName name, const std::vector<RangeId>& ranges, std::span<const uint32_t> captured) override {
+  void range_names(ArgumentName name, const std::vector<RangeId>& ranges,
+                   std::span<const uint32_t> captured) override {
     append_range_names(key(name), trace_, ranges, captured);
   }
 
@@ -192,9 +193,12 @@ void append_microseconds(std::string& out, Nanos time) {
   if (fraction != 0 && (!survives(nanoseconds) || !survives(fraction))) out += "01";
 }
 
-void append_range_names(std::string& out, const Trace& trace, const std::vector<RangeId>& ranges, std::span<const uint32_t> captured) {
+void append_range_names(std::string& out, const Trace& trace, const std::vector<RangeId>& ranges,
+                        std::span<const uint32_t> captured) {
   out += '[';
-  const auto add = [&](StringId name) { append_json_string(out.back() == '[' ? out : out += ',', trace.strings[name]); };
+  const auto add = [&](StringId name) {
+    append_json_string(out.back() == '[' ? out : out += ',', trace.strings[name]);
+  };
   for (const RangeId range : ranges) add(trace.ranges[range].name);
   for (const uint32_t row : captured) add(trace.captured_ranges[row].name);
   out += ']';

@@ -48,6 +48,7 @@ void write_chrome_json(const Analysis& analysis, const ExportOptions& options, S
 void append_microseconds(std::string& out, Nanos time);
 
 /// The names of the ranges, as a JSON array.
-void append_range_names(std::string& out, const Trace& trace, const std::vector<RangeId>& ranges, std::span<const uint32_t> captured);
+void append_range_names(std::string& out, const Trace& trace, const std::vector<RangeId>& ranges,
+                        std::span<const uint32_t> captured);
 
 }  // namespace gpuprof::output

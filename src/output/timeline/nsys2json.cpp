@@ -224,8 +224,9 @@ class Nsys2jsonWriter {
                       static_cast<uint64_t>(trace_.calls[id_at<CallId>(item.index)].correlation));
     if (activity == kKernel) {
       const std::vector<RangeId> ranges = ranges_of(id_at<OpId>(item.index));
-      const auto captured = filtered(analysis_.captures().of(id_at<OpId>(item.index)),
-                                     [this](uint32_t i) { return is_wanted(trace_.captured_ranges[i].name); });
+      const auto captured =
+          filtered(analysis_.captures().of(id_at<OpId>(item.index)),
+                   [this](uint32_t i) { return is_wanted(trace_.captured_ranges[i].name); });
       if (!ranges.empty() || !captured.empty())
         append_range_names(out += R"("NVTXRegions":)", trace_, ranges, captured);
     }

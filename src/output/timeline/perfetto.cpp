@@ -110,11 +110,13 @@ class ProtoArguments final : public ArgumentSink {
       Message(list, argument::kElement).add_string(argument::kText, repair_utf8(value));
   }
 
-  [[gnu::flatten]] void range_names(ArgumentName name,
-                                    const std::vector<RangeId>& ranges, std::span<const uint32_t> captured) override {
+  [[gnu::flatten]] void range_names(ArgumentName name, const std::vector<RangeId>& ranges,
+                                    std::span<const uint32_t> captured) override {
     if (ranges.empty() && captured.empty()) return;
     Message list = open(name);
-    const auto add = [&](StringId text) { add_numbers(list, argument::kElement, {{argument::kInternedText, interned_id(text)}}); };
+    const auto add = [&](StringId text) {
+      add_numbers(list, argument::kElement, {{argument::kInternedText, interned_id(text)}});
+    };
     for (const RangeId range : ranges) add(trace_.ranges[range].name);
     for (const uint32_t row : captured) add(trace_.captured_ranges[row].name);
   }
@@ -174,7 +176,8 @@ class PerfettoWriter {
         uses[index_of(slice_name(trace_, slice))] |=
             slice.is_projected() ? kAsName | kAsRegion : kAsName;
     }
-    for (const CapturedRange& range : trace_.captured_ranges) uses[index_of(range.name)] |= kAsRegion;
+    for (const CapturedRange& range : trace_.captured_ranges)
+      uses[index_of(range.name)] |= kAsRegion;
     std::string out;
     const auto intern = [&out](int table, uint64_t id, std::string_view text) {
       const uint32_t flags = packet::kNeedsState | (out.empty() ? packet::kClearsState : 0);

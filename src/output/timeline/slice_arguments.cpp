@@ -85,7 +85,8 @@ void SliceDescriber::describe_fields(uint32_t source, uint32_t row, ArgumentSink
 }
 
 void SliceDescriber::describe_layer(const Slice& slice, ArgumentSink& sink) const {
-  StringId name = slice.is_op() ? layers_->layer_of(id_at<OpId>(slice.index)).name : kNone<StringId>;
+  StringId name =
+      slice.is_op() ? layers_->layer_of(id_at<OpId>(slice.index)).name : kNone<StringId>;
   if (&slice.kind() == &kRange && layers_->is_layer(trace_.ranges[id_at<RangeId>(slice.index)]))
     name = slice_name(trace_, slice);
   if (name == kNone<StringId>) return;

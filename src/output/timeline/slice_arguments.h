@@ -14,7 +14,7 @@ inline constexpr auto kArgumentNames = [] {
       "data",          "domain",       "endThread",   "graphNodeId",  "grid",  "incomplete",
       "layer",         "layerType",    "onnxNodes",   "payload",      "peer",  "precision",
       "receivedBytes", "receivedFrom", "receivedTag", "registers",    "root",  "sharedBytes",
-      "tactic",        "tag", "capturedIn"};
+      "tactic",        "tag",          "capturedIn"};
   for (const Kind* kind : kKinds) {
     for (const Field& field : kind->fields) {
       if (field.argument.empty()) continue;
@@ -46,7 +46,8 @@ class ArgumentSink {
   virtual void texts(ArgumentName name, const std::vector<std::string>& values) = 0;
   virtual void dimensions(ArgumentName name, const Dimensions& value) = 0;
   /// `captured` are rows of Trace::captured_ranges, which come after the others.
-  virtual void range_names(ArgumentName name, const std::vector<RangeId>& ranges, std::span<const uint32_t> captured) = 0;
+  virtual void range_names(ArgumentName name, const std::vector<RangeId>& ranges,
+                           std::span<const uint32_t> captured) = 0;
   /// The range's structured payload. By default it is text.
   virtual void payload(ArgumentName name, const Analysis& analysis, const Range& range);
 };

@@ -51,7 +51,10 @@ class TimelineBuilder {
     // Ranges and calls nest. What overlaps by chance should not look as if it did.
     std::vector<std::pair<RowBuilder*, bool>> rows;
     for (Rows& of_thread : thread_rows_) {
-      for (auto& [family, row] : of_thread) rows.emplace_back(&row, family == kSharedRow || (family >= kOwnRows && kKinds.at(family - kOwnRows)->track.nests));
+      for (auto& [family, row] : of_thread)
+        rows.emplace_back(&row,
+                          family == kSharedRow ||
+                              (family >= kOwnRows && kKinds.at(family - kOwnRows)->track.nests));
     }
     for (Rows& of_stream : stream_rows_) {
       for (auto& [family, row] : of_stream) rows.emplace_back(&row, family == kProjectedRow);

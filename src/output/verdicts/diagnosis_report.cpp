@@ -129,8 +129,7 @@ std::string DiagnosisReport::verdict() const {
   if (diagnosis.findings.empty()) {
     const bool is_busy = diagnosis.busy() >= span - span / 5;
     return text + (!is_busy ? " No one cause is large or frequent enough for a finding."
-                   : hot_kernels.empty()
-                       ? " Nothing holds it back."
+                   : hot_kernels.empty() ? " Nothing holds it back."
                    : hot_kernels.front().graph
                        ? " Nothing holds it back, so any gain lies in its CUDA graphs; record with "
                          "--cuda-graph-trace=node to see their kernels."
@@ -150,7 +149,8 @@ std::vector<DiagnosisReport::IdlePlace> DiagnosisReport::idle_places(
   // Children come before their parents, which are added as the walk goes.
   std::map<analysis::RegionId, Nanos, std::greater<>> times;
   DenseMap<analysis::RegionId, Nanos> own;
-  for (const analysis::IdleStretch& stretch : gpu.idle) own[stretch.region] += stretch.time.duration();
+  for (const analysis::IdleStretch& stretch : gpu.idle)
+    own[stretch.region] += stretch.time.duration();
   for (size_t i = 0; i < own.size(); ++i) times[own.key(i)] = own.value(i);
   std::vector<IdlePlace> places;
   for (const auto& [region, time] : times) {

@@ -93,7 +93,9 @@ class DiagnosisWriter {
     // The last step has no next one to end it.
     if (steps.period.count == 1)
       return fmt::format("{} {}: {} takes {}", steps.times.size(), sign,
-                         steps.times.size() == 1 ? "it" : steps.warm_up == 0 ? "the first" : "the second",
+                         steps.times.size() == 1 ? "it"
+                         : steps.warm_up == 0    ? "the first"
+                                                 : "the second",
                          human_duration(steps.period.median));
     return fmt::format("{} {}{}: median {}, from {} to {}, deviation {}",
                        with_separators(static_cast<int64_t>(steps.times.size())), sign,
@@ -149,11 +151,15 @@ class DiagnosisWriter {
   }
 
   void write_hot_kernels() {
-    const bool has_graphs = std::ranges::any_of(report_.hot_kernels, [](auto& one) { return one.graph.has_value(); });
-    heading(fmt::format("Hot {} time (* is inferred from the name)",
-                        has_graphs ? "graphs and kernels, with 80% of their" : "kernels, with 80% of kernel"));
-    const auto names = mapped(report_.hot_kernels, [this](auto& one) { return printable(one.full_name(trace_)); });
-    const std::vector<std::string> labels = shorten_signatures({names.begin(), names.end()}, kKernelNameWidth);
+    const bool has_graphs =
+        std::ranges::any_of(report_.hot_kernels, [](auto& one) { return one.graph.has_value(); });
+    heading(fmt::format(
+        "Hot {} time (* is inferred from the name)",
+        has_graphs ? "graphs and kernels, with 80% of their" : "kernels, with 80% of kernel"));
+    const auto names =
+        mapped(report_.hot_kernels, [this](auto& one) { return printable(one.full_name(trace_)); });
+    const std::vector<std::string> labels =
+        shorten_signatures({names.begin(), names.end()}, kKernelNameWidth);
     using enum ColumnType;
     // Texts, so that Markdown has units too.
     const ColumnType number = is_markdown() ? kText : kDuration;
@@ -170,12 +176,15 @@ class DiagnosisWriter {
       row.add(kernel.traits.kind, kernel.traits.data_type);
       tensor ? row.add(*tensor ? "yes" : "no") : row.add("");
       // A terminal may have less room, and then the whole name says best what to keep.
-      row.add(std::string_view(options_.terminal_width && !is_markdown() ? names[index] : labels[index]));
+      row.add(std::string_view(options_.terminal_width && !is_markdown() ? names[index]
+                                                                         : labels[index]));
     };
     const std::vector<Column> columns = {
         {"Time (%)", kPercent}, {"Total", number},   {"Count", kCount, 2},  {"Median", number, 3},
         {"Class*", kText, 1},   {"Type*", kText, 1}, {"Tensor*", kText, 1}, {"Name", kSignature}};
-    const NamedTable named{"hot_kernels", "", make_table(columns, mapped(IdRange<uint32_t>(names.size()), std::identity()), fill)};
+    const NamedTable named{
+        "hot_kernels", "",
+        make_table(columns, mapped(IdRange<uint32_t>(names.size()), std::identity()), fill)};
     FormatOptions options = options_;
     options.row_limit = options.row_limit.value_or(is_markdown() ? 0 : kHotKernelsShown);
     write_tables({&named, 1}, options, sink_);

@@ -84,10 +84,13 @@ class BoxDetails::Encoder final : public ArgumentSink {
     for_each_string_reference(json, [this](StringId id) { payload_strings_.insert(id); });
     put(name, json);
   }
-  void range_names(ArgumentName /*name*/, const std::vector<RangeId>& ranges, std::span<const uint32_t> captured) override {
+  void range_names(ArgumentName /*name*/, const std::vector<RangeId>& ranges,
+                   std::span<const uint32_t> captured) override {
     // They may lie before the recording, and so have no box to link to.
     const Trace& trace = details_.analysis_.trace();
-    const auto name_of = [&](uint32_t row) { return std::string(trace.strings[trace.captured_ranges[row].name]); };
+    const auto name_of = [&](uint32_t row) {
+      return std::string(trace.strings[trace.captured_ranges[row].name]);
+    };
     if (!captured.empty()) put("capturedIn", join(mapped(captured, name_of), " > "));
     region_count_ = ranges.size();
     previous_regions_.resize(std::max(previous_regions_.size(), ranges.size()));

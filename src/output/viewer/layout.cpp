@@ -20,7 +20,8 @@ class PageArranger {
   PageArranger(const Trace& trace, Timeline& timeline, SliceNames& names)
       : trace_(trace), timeline_(timeline), names_(names), tracks_(timeline.groups.size()) {
     join_tracks(std::exchange(timeline.rows, {}));
-    for (uint32_t i = 0; i < timeline.groups.size(); ++i) groups_[timeline.groups[i].gpu].push_back(i);
+    for (uint32_t i = 0; i < timeline.groups.size(); ++i)
+      groups_[timeline.groups[i].gpu].push_back(i);
     for (const CounterTrack& counter : timeline.counters) {
       if (!counter.samples.empty()) counters_[counter.group].push_back(&counter);
     }

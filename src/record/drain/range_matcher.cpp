@@ -139,15 +139,18 @@ void RangeMatcher::end_process(uint32_t process, spool::Timestamp time) {
   starts_.erase(starts_.lower_bound({process, 0}), starts_.upper_bound({process, UINT32_MAX}));
 }
 
-std::vector<std::string_view> RangeMatcher::open_pushes(spool::StreamKey stream, size_t most) const {
+std::vector<std::string_view> RangeMatcher::open_pushes(spool::StreamKey stream,
+                                                        size_t most) const {
   std::vector<std::pair<spool::Timestamp, std::string_view>> open;
-  for (auto at = stacks_.lower_bound({stream, 0}); at != stacks_.end() && at->first.stream == stream; ++at) {
+  for (auto at = stacks_.lower_bound({stream, 0});
+       at != stacks_.end() && at->first.stream == stream; ++at) {
     const std::span pushes(at->second.pushes);
     for (const Stack::Push& push : pushes.last(std::min(most, pushes.size())))
       open.emplace_back(push.time, at->second.record(push));
   }
   sort_by(open, [](const auto& push) { return push.first; });
-  return mapped(std::span(open).last(std::min(most, open.size())), [](auto& push) { return push.second; });
+  return mapped(std::span(open).last(std::min(most, open.size())),
+                [](auto& push) { return push.second; });
 }
 
 void RangeMatcher::copy_open_ranges(EventSink& sink, spool::Timestamp time) const {

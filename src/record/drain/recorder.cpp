@@ -356,8 +356,9 @@ Outcome Recorder::finish(uint32_t number, const std::vector<Diagnostic>& extra) 
 }
 
 void Recorder::serialize(Archive& archive) {
-  archive(definitions_, lasting_events_, captured_ranges_, lasting_count_, windows_opened_, damaged_, off_clock_,
-          last_event_time_, reader_, matcher_, thread_spans_, sampling_.complete_until);
+  archive(definitions_, lasting_events_, captured_ranges_, lasting_count_, windows_opened_,
+          damaged_, off_clock_, last_event_time_, reader_, matcher_, thread_spans_,
+          sampling_.complete_until);
   if (flight_) archive(*flight_);
   // By number, and each apart, since one may have been moved into place after the checkpoint.
   std::map<uint32_t, std::string> states;

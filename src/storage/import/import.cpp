@@ -127,9 +127,10 @@ OpenTrace::OpenTrace(const std::string& path, const ImportOptions& options)
     refuse_look_alike(input);
     const auto* importer = find_first(kImporters, [&](auto& each) { return each.accepts(input); });
     if (importer == nullptr)
-      fail("{} is {}not a trace; gpuprof reads its own, Nsight Systems', nvprof's and PyTorch's, "
-           "and the CSV of nvidia-smi --query-gpu",
-           path, input.database != nullptr ? "a database, but " : "");
+      fail(
+          "{} is {}not a trace; gpuprof reads its own, Nsight Systems', nvprof's and PyTorch's, "
+          "and the CSV of nvidia-smi --query-gpu",
+          path, input.database != nullptr ? "a database, but " : "");
     trace_ = importer->read(input);
     reader_ = std::make_unique<Reader>(trace_);
     source_.reset();

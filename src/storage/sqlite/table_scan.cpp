@@ -103,14 +103,14 @@ bool TableScan::next_through_sql() {
     for (const size_t position : selected_)
       columns += quote_identifier(layout_->columns[position]) + ", ";
     // Other tables refer to rows by their ids.
-    statement_ = file_.database().prepare(
-        fmt::format("SELECT {}{} FROM main.{}", columns,
-                    layout_->has_row_ids ? "_rowid_" : "NULL", quote_identifier(layout_->name)));
+    statement_ = file_.database().prepare(fmt::format("SELECT {}{} FROM main.{}", columns,
+                                                      layout_->has_row_ids ? "_rowid_" : "NULL",
+                                                      quote_identifier(layout_->name)));
     file_.renew_allowance();
   }
   if (!statement_->step()) return false;
-  row_id_ = layout_->has_row_ids ? statement_->integer(static_cast<int>(selected_.size()))
-                                 : row_id_ + 1;
+  row_id_ =
+      layout_->has_row_ids ? statement_->integer(static_cast<int>(selected_.size())) : row_id_ + 1;
   numbers_.resize(selected_.size());
   for (size_t i = 0; i < selected_.size(); ++i) {
     const auto column = static_cast<int>(i);

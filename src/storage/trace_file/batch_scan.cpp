@@ -58,7 +58,8 @@ class BatchDecoder {
         resize(room = std::max({2 * room, usual_size_ + usual_size_ / 8, size_t{64}}));
       for (const Source& source : integers_) {
         source.values[row] = source.cursor.integer(source.blank);
-        if (source.cursor.is_no_number()) [[unlikely]] ++batch_.counts.wrong_cells;
+        if (source.cursor.is_no_number()) [[unlikely]]
+          ++batch_.counts.wrong_cells;
         source.nulls[row] = static_cast<uint8_t>(source.cursor.is_null());
       }
       if (tested_ != Kind::kNoField && !kind_.rows.accepts(batch_[tested_][row])) {

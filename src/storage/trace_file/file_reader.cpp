@@ -79,34 +79,36 @@ void FileReader::scan_file(const Kind& kind, Columns columns, Interval time,
                            const BatchVisitor& visit) {
   const bool is_nvtx = kind.table == kRange.table;
   has_read_ranges_ |= is_nvtx && (columns & only(nvtx::kThread)) != 0;
-  scanner_.scan(kind, with_sources(kind, columns | DamageSigns::columns(kind)), time, [&](FileBatch& batch) {
-    batch.wanted = columns;
-    if (is_nvtx) nvtx_.resolve_names(batch);
-    if (&kind == &kGpuSample) resolve_metrics(batch);
-    if (&kind == &kSync && columns != kStoredColumns) tidy_syncs(batch);
-    identities_.renumber(batch);
-    // A payload may say what events at other times need, such as the size of a communicator.
-    resolve_strings(batch, Role::kPayload);
-    Interval span = kAllTime;
-    if (kind.has(Role::kStart) && kind.shape != Shape::kDefinition) {
-      span = {Nanos(std::ranges::min(batch[Role::kStart])),
-              Nanos(std::ranges::max(batch[Role::kEnd]))};
-      trace_.table(kind).source_span.include(span);
-      if (!time.contains(span)) batch.keep_touching(time);
-    }
-    resolve_strings(batch, Role::kString);
-    if (is_nvtx) nvtx_.resolve_texts(batch);
-    resolve_names(batch);
-    if (kind.table == kCudaCall.table && !batch[Role::kCallchain].empty() &&
-        counts_callchains_from_zero()) {
-      for (int64_t& id : batch[Role::kCallchain])
-        id = CallchainId{id} == kNoCallchain ? id : saturating_sum(id, 1);
-    }
-    if (columns != kStoredColumns) tidy_values(batch);
-    if (time == kAllTime) signs_.see(batch);
-    if (batch.size > 0) visit(batch);
-    return span;
-  });
+  scanner_.scan(kind, with_sources(kind, columns | DamageSigns::columns(kind)), time,
+                [&](FileBatch& batch) {
+                  batch.wanted = columns;
+                  if (is_nvtx) nvtx_.resolve_names(batch);
+                  if (&kind == &kGpuSample) resolve_metrics(batch);
+                  if (&kind == &kSync && columns != kStoredColumns) tidy_syncs(batch);
+                  identities_.renumber(batch);
+                  // A payload may say what events at other times need, such as the size of a
+                  // communicator.
+                  resolve_strings(batch, Role::kPayload);
+                  Interval span = kAllTime;
+                  if (kind.has(Role::kStart) && kind.shape != Shape::kDefinition) {
+                    span = {Nanos(std::ranges::min(batch[Role::kStart])),
+                            Nanos(std::ranges::max(batch[Role::kEnd]))};
+                    trace_.table(kind).source_span.include(span);
+                    if (!time.contains(span)) batch.keep_touching(time);
+                  }
+                  resolve_strings(batch, Role::kString);
+                  if (is_nvtx) nvtx_.resolve_texts(batch);
+                  resolve_names(batch);
+                  if (kind.table == kCudaCall.table && !batch[Role::kCallchain].empty() &&
+                      counts_callchains_from_zero()) {
+                    for (int64_t& id : batch[Role::kCallchain])
+                      id = CallchainId{id} == kNoCallchain ? id : saturating_sum(id, 1);
+                  }
+                  if (columns != kStoredColumns) tidy_values(batch);
+                  if (time == kAllTime) signs_.see(batch);
+                  if (batch.size > 0) visit(batch);
+                  return span;
+                });
   if (time == kAllTime) signs_.end_scan(kind, trace_.strings);
   for (auto& [place, count] : unresolved_)
     count.most = std::max(count.most, std::exchange(count.in_this_scan, 0));
@@ -120,12 +122,13 @@ void FileReader::scan_file(const Kind& kind, Columns columns, Interval time,
       for (int64_t& value : batch[column])
         value = value < 0 ? 0 : index_of(trace_.strings.intern(batch.text(value)));
     } else if (is_name(*batch.kind, column)) {
+      const bool may_be_null = field.is_nullable || batch.kind->shape == Shape::kDefinition;
       // Each missing string gets a name of its own, so that different events stay apart.
       for (int64_t& value : batch[column]) {
         const StringId* found = strings_.find(value);
-        value = found != nullptr                    ? index_of(*found)
-                : value == -1 && field.is_nullable ? 0
-                                                    : index_of(stand_in(*batch.kind, column, value));
+        value = found != nullptr             ? index_of(*found)
+                : value == -1 && may_be_null ? 0
+                                             : index_of(stand_in(*batch.kind, column, value));
       }
     } else {
       for (int64_t& value : batch[column]) value = value == -1 ? 0 : index_of(strings_[value]);

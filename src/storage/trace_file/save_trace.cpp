@@ -29,8 +29,8 @@ ExtraFields find_extra_fields(Reader& reader) {
   return extra;
 }
 
-/// PyTorch's kernels name their graph nodes, but its traces do not say when those were made. With no
-/// table in the way, one from elsewhere can be added.
+/// PyTorch's kernels name their graph nodes, but its traces do not say when those were made. With
+/// no table in the way, one from elsewhere can be added.
 const Kind* absent_kind(const Trace& trace) {
   const auto is_pytorch = [](const Recording& one) { return one.format == "PyTorch profiler"; };
   return std::ranges::all_of(trace.recordings, is_pytorch) ? &kGraphNode : nullptr;
@@ -39,7 +39,8 @@ const Kind* absent_kind(const Trace& trace) {
 class TraceSaver {
  public:
   TraceSaver(Reader& reader, const File& file)
-      : reader_(reader), writer_(file, trace_.strings, find_extra_fields(reader), absent_kind(trace_)) {}
+      : reader_(reader),
+        writer_(file, trace_.strings, find_extra_fields(reader), absent_kind(trace_)) {}
 
   void save() {
     for (const Kind* kind : kKinds)

@@ -15,7 +15,8 @@ class StringTable {
     const ColumnCursor value = scan.required("value");
     while (scan.next()) {
       if (!value.is_null())
-        ids_[id.integer()] = value.is_text() ? pool.intern(value.text()) : pool.intern(value.string());
+        ids_[id.integer()] =
+            value.is_text() ? pool.intern(value.text()) : pool.intern(value.string());
     }
   }
 

@@ -17,7 +17,8 @@ StoredRow::StoredRow(const Kind& kind, const void* event, GlobalId process) : ki
   }
 }
 
-TraceWriter::TraceWriter(const File& file, const StringPool& strings, ExtraFields extra, const Kind* absent)
+TraceWriter::TraceWriter(const File& file, const StringPool& strings, ExtraFields extra,
+                         const Kind* absent)
     : strings_(strings), extra_(std::move(extra)), pages_(file) {
   // SQLite itself lays out the empty trace.
   const Database blank = Database::in_memory();

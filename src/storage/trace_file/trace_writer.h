@@ -36,7 +36,8 @@ class TraceWriter : Pinned {
  public:
   /// Rows refer to `strings`, which may grow meanwhile.
   /// The file gets no table and no view for `absent`, which has a table of its own and no rows.
-  TraceWriter(const File& file, const StringPool& strings, ExtraFields extra = {}, const Kind* absent = nullptr);
+  TraceWriter(const File& file, const StringPool& strings, ExtraFields extra = {},
+              const Kind* absent = nullptr);
 
   void add(const StoredRow& row);
   /// One row of a batch that has all columns, with the file's ids in them.

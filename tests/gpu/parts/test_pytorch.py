@@ -1,10 +1,11 @@
 """PyTorch: eager, CUDA graphs and loader workers."""
 
+import json
 import sys
 
 import pytest
-from gpukit import WORKLOADS, needs
-from gpukit.commands import FRAMEWORK_SECONDS, analyze, profile
+from gpukit import GPUPROF, WORKLOADS, needs
+from gpukit.commands import FRAMEWORK_SECONDS, analyze, profile, run
 from gpukit.framework_runs import FrameworkChecks, Runs
 
 pytestmark = needs.package("torch")
@@ -18,6 +19,12 @@ class TestPytorch(FrameworkChecks):
         work = runs.kernels("graphs")[1:-1]
         replays = {kernel.launched for kernel in work if kernel.is_graph_node}
         assert len(replays) == runs.result("graphs")["steps"]
+
+    @needs.gpu()
+    def test_a_graphs_kernels_are_under_the_range_that_captured_them(self, runs: Runs) -> None:
+        rows = json.loads(run(GPUPROF, "regions", "-f", "json", runs.trace.path).out)
+        captured = sum(row["Kernels"] for row in rows if row["Name"] == "captured step")
+        assert captured >= sum(kernel.is_graph_node for kernel in runs.kernels("graphs")) > 0
 
     def test_loader_workers_are_recorded(self, runs: Runs) -> None:
         if not runs.trace.ranges("measured loader") and not needs.this_machine().gpu:
@@ -34,4 +41,5 @@ def test_the_training_example() -> None:
     assert not trace.losses(), trace.losses()
     for phase in ("forward", "backward", "optimizer"):
         assert trace.kernels_launched_in(trace.ranges(phase)[-1]), f"{phase} has no kernels"
-    assert analyze(trace)["steps"]["count"] == 20
+    found = analyze(trace)
+    assert found["steps"]["count"] == 20 and not found["health"], found["health"]

@@ -79,7 +79,7 @@ def graphs() -> Step:
             step()
     synchronize()
     graph = cuda.CUDAGraph()
-    with cuda.graph(graph):
+    with cuda.graph(graph), cuda.nvtx.range("captured step"):
         loss = step()
 
     # The default argument keeps alive the model and the batch that the graph points to.

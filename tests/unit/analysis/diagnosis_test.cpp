@@ -106,6 +106,25 @@ TEST_F(Findings, StarvationIsBlamedOnThePhaseThatLaunchesNothing) {
   EXPECT_EQ(steps.period.median, 10e6);
 }
 
+TEST_F(Findings, HostWorkThatFeedsAnUploadIsInputWhateverItsName) {
+  for (int64_t at = 0; at < 100'000; at += 10'000) {
+    range("fetch", at, at + 8000);
+    made_.copy(1, micros(at + 8000, at + 8005), micros(at + 8005, at + 8100),
+               {{}, 1 << 20, CopyKind::kHostToDevice, MemoryKind::kPinned, MemoryKind::kDevice});
+    run(at + 8100, 1900);
+  }
+  EXPECT_TRUE(contains(first().advice, "loader workers")) << first().advice;
+}
+
+TEST_F(Findings, HostWorkThatFeedsNoneIsNotWhateverItsName) {
+  for (int64_t at = 0; at < 100'000; at += 10'000) {
+    range("DataParallel.forward", at, at + 8000);
+    run(at + 8100, 1900);
+  }
+  EXPECT_EQ(place(), "DataParallel.forward");
+  EXPECT_FALSE(contains(first().advice, "loader")) << first().advice;
+}
+
 TEST_F(Findings, HostWorkBehindABusyGpuIsFree) {
   for (int i = 0; i < 10; ++i) {
     range("load", 10'000 * i + 100, 10'000 * i + 9000);
@@ -361,6 +380,13 @@ TEST(KernelTraits, ComeOnlyFromWhatTheNameTells) {
   EXPECT_EQ(traits("void flash_fwd_kernel<cutlass::half_t>(Params)"), "attention fp16 tensor");
   EXPECT_EQ(traits("ncclDevKernel_AllReduce_Sum_f32_RING_LL(Args)"), "communication fp32 ?");
   EXPECT_EQ(traits("my_kernel(int)"), "? ? ?");
+  EXPECT_EQ(traits("void lib::pad<__half>(__half*, rt::ReducedDivisor, float const*)"), "? fp16 ?");
+  EXPECT_EQ(traits("void fill(float*, SortOrder, PoolHandle)"), "? fp32 ?");
+  EXPECT_EQ(
+      traits("void xmma::gemm::kernel<xmma::Ampere_hmma_fp32_traits<unsigned short, float>>(P)"),
+      "gemm fp16 tensor");
+  EXPECT_EQ(traits("sm80_xmma_gemm_f16f16_f16f32_f32_tn_n_tensor16x8x16"), "gemm fp16 tensor");
+  EXPECT_EQ(traits("cutlass_80_tensorop_s16816gemm_128x64_32x6_nn"), "gemm fp16 tensor");
 }
 
 }  // namespace

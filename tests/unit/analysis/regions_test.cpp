@@ -12,46 +12,6 @@
 namespace gpuprof::analysis {
 namespace {
 
-std::string path_of(const TraceBuilder& made, OpId op, RegionOptions options = {}) {
-  const Analysis analysis(made.trace, options);
-  return analysis.regions().path(analysis.regions().op_regions[op]);
-}
-
-TEST(Attribution, AHelperThreadInheritsFromTheWaitingCaller) {
-  TraceBuilder made;
-  made.range(1, "step", 0, 100);
-  made.range(1, "backward", 10, 90);
-  made.kernel(1, 11);
-  made.range(2, "MulBackward, seq = 4", 20, 40);
-  const OpId in_range = made.kernel(2, 25);
-  const OpId bare = made.kernel(2, 50);
-  EXPECT_EQ(path_of(made, in_range), "step > backward > MulBackward");
-  EXPECT_EQ(path_of(made, bare), "step > backward");
-  EXPECT_EQ(path_of(made, in_range, {.same_thread = true}), "MulBackward");
-  EXPECT_EQ(path_of(made, bare, {.same_thread = true}), "");
-}
-
-TEST(Attribution, PeersWhoseRangesOverlapTakeNoneOfEachOthersWork) {
-  TraceBuilder made;
-  made.range(1, "first", 0, 100);
-  made.range(2, "second", 20, 60);
-  made.range(3, "third", 50, 150);
-  const std::array ops = {made.kernel(1, 30), made.kernel(2, 55), made.kernel(3, 70)};
-  EXPECT_EQ(path_of(made, ops[0]), "first");
-  EXPECT_EQ(path_of(made, ops[1]), "second");
-  EXPECT_EQ(path_of(made, ops[2]), "third");
-}
-
-TEST(Attribution, NothingIsInheritedFromTwoThreadsOrAnotherProcess) {
-  TraceBuilder made;
-  made.range(1, "a", 0, 100);
-  made.range(2, "b", 0, 100);
-  const OpId ambiguous = made.kernel(3, 50);
-  const OpId foreign = made.kernel(101, 50);
-  EXPECT_EQ(path_of(made, ambiguous), "");
-  EXPECT_EQ(path_of(made, foreign), "");
-}
-
 TEST(Regions, TotalsIncludeChildrenAndNumberedNamesFold) {
   TraceBuilder made;
   for (const int step : {1, 2}) {
@@ -85,64 +45,28 @@ std::vector<RangeId> naive_enclosing(const Trace& trace, ThreadId thread, Interv
   return found;
 }
 
-/// The rule as docs/reports.md words it.
-std::vector<RangeId> naive_ranges(const Trace& trace, const Call& launch) {
-  const std::vector<RangeId> own = naive_enclosing(trace, launch.thread, launch.time);
-  const Interval unit = own.empty() ? launch.time : trace.ranges[own.front()].time;
-  std::vector<std::vector<RangeId>> offers;
-  for (const ThreadId other : trace.threads.ids()) {
-    const bool launches =
-        std::any_of(trace.calls.begin(), trace.calls.end(), [&](const Call& call) {
-          return call.thread == other && call.time.start < unit.end && call.time.end > unit.start;
-        });
-    const bool is_sibling = other != launch.thread &&
-                            trace.threads[other].process == trace.threads[launch.thread].process;
-    const std::vector<RangeId> around = naive_enclosing(trace, other, unit);
-    if (is_sibling && !launches && !around.empty()) offers.push_back(around);
-  }
-  std::vector<RangeId> all = offers.size() == 1 ? offers.front() : std::vector<RangeId>();
-  all.insert(all.end(), own.begin(), own.end());
-  return all;
-}
-
-TEST(Attribution, AgreesWithANaiveVersionOnRandomTraces) {
-  size_t inherited = 0;
-  for (unsigned seed = 0; seed < 3000; ++seed) {
+TEST(RangeIndex, FindsTheRangesThatALookAtEachFinds) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
     std::mt19937 random(seed);
     const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
-    const auto some_thread = [&] { return std::array{1, 2, 3, 101}.at(below(4)); };
     TraceBuilder made;
-    for (int i = below(20); i > 0; --i) {
+    const ThreadId thread = made.thread(1);
+    for (int i = below(400); i > 0; --i) {
       // Halving gives ranges that nest; anything else gives partial overlaps and ties.
-      const int size = seed % 2 == 0 ? 64 >> below(5) : below(40);
-      const int start = seed % 2 == 0 ? below(64 / size) * size : below(60);
-      made.range(some_thread(), std::to_string(i), start, start + size);
+      const int size = seed % 2 == 0 ? 512 >> below(9) : below(1 + below(400));
+      const int start = seed % 2 == 0 ? below(512 / size) * size : below(500);
+      made.range(1, "r", start, start + size);
     }
-    for (int i = below(12); i > 0; --i) {
-      const int start = below(64);
-      made.kernel(some_thread(), between(start, start + 1 + below(3)), between(100, 101));
-    }
-    const Analysis analysis(made.trace);
-    for (const OpId op : made.trace.ops.ids()) {
-      const CallId launch = analysis.launches()[op];
-      ASSERT_EQ(index_of(launch), index_of(op));
-      const std::vector<RangeId> wanted = naive_ranges(made.trace, made.trace.calls[launch]);
+    const RangeIndex index(made.trace);
+    for (int start = 0; start < 600; start += 7) {
+      const Interval time = between(start, start + below(4));
+      const std::vector<RangeId> wanted = naive_enclosing(made.trace, thread, time);
       std::vector<RangeId> found;
-      analysis.attribution().append_ranges(launch, found);
+      index.append_enclosing(thread, time, found);
       ASSERT_EQ(found, wanted) << "seed " << seed;
-      std::string path;
-      for (const RangeId range : wanted)
-        path.append(path.empty() ? "" : " > ")
-            .append(made.trace.strings[made.trace.ranges[range].name]);
-      ASSERT_EQ(analysis.regions().path(analysis.regions().op_regions[op]), path)
-          << "seed " << seed;
-      inherited += !wanted.empty() && made.trace.ranges[wanted.front()].thread !=
-                                          made.trace.calls[launch].thread
-                       ? 1
-                       : 0;
+      ASSERT_EQ(index.innermost(thread, time), wanted.empty() ? kNone<RangeId> : wanted.back());
     }
   }
-  EXPECT_GT(inherited, 500U);
 }
 
 std::set<int64_t> ticks_of(const std::vector<Interval>& intervals) {

@@ -171,7 +171,8 @@ Finding describe_starvation(const Subject& subject, RegionId place,
   const IntervalSet input_gaps = gaps_before_input(subject);
   for (const IdleStretch& stretch : stretches) {
     blame.add(stretch.region, stretch.time);
-    if (stretch.cause != IdleCause::kOtherCall) add_to(before_input, overlap(input_gaps, stretch.time));
+    if (stretch.cause != IdleCause::kOtherCall)
+      add_to(before_input, overlap(input_gaps, stretch.time));
     if (stretch.cause == IdleCause::kHostWork) continue;
     const bool is_wait = stretch.cause == IdleCause::kHostWait;
     (is_wait ? waits : cuda_calls).add(stretch.call, stretch.time.duration());
@@ -206,7 +207,8 @@ Finding describe_starvation(const Subject& subject, RegionId place,
   const StateTimes states = explain_host_work(subject.trace, stretches, working, finding);
 
   if (before_input > cost / 2) {
-    finding.evidence += fmt::format(" {} of it ends with a copy of input to the GPU.", share_of(before_input, cost));
+    finding.evidence += fmt::format(" Gaps that end with an upload of input make up {}.",
+                                    human_duration(before_input));
     finding.metrics.emplace_back("before_input_ns", before_input.count());
   }
 

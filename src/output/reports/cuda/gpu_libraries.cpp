@@ -32,7 +32,10 @@ Table summarize_library(const Analysis& analysis, std::string_view domain,
   std::map<std::string, StringId> names;
   for (const analysis::LibraryUse& use : analysis::find_library_use(analysis, domain, kind)) {
     const Collective payload = collectives ? collectives->of(use) : Collective();
-    const StringId name = use.outer_json ? names.try_emplace(fold_pytorch_ids(trace.strings[use.name]), use.name).first->second : use.name;
+    const StringId name =
+        use.outer_json
+            ? names.try_emplace(fold_pytorch_ids(trace.strings[use.name]), use.name).first->second
+            : use.name;
     LibraryTotals& totals = groups[{name, payload.ranks, payload.group}];
     ++totals.calls;
     add_to(totals.cpu_time, analysis::counted_time(trace, use.thread, use.time));

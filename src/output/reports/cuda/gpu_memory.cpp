@@ -20,8 +20,8 @@ Table gpu_memory(const Analysis& analysis, const ReportOptions& /*options*/) {
   for (const analysis::MemoryUse& use : uses) {
     const std::string_view memory = use.is_tensors ? "Tensors" : label(use.kind);
     if (use.allocations > 0) {
-      facts.push_back({use.gpu, memory, "peak", use.peak_bytes, std::nullopt, use.peak_time,
-                       use.peak_region});
+      facts.push_back(
+          {use.gpu, memory, "peak", use.peak_bytes, std::nullopt, use.peak_time, use.peak_region});
       facts.push_back({use.gpu, memory, "allocated", use.allocated_bytes, use.allocations});
     }
     for (const analysis::MemoryUse::Leftover& leftover : use.leftovers)

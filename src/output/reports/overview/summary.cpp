@@ -84,7 +84,8 @@ Table summary(const Analysis& analysis, const ReportOptions& /*options*/) {
   add_counts(trace, facts);
   std::vector<Diagnostic> notes;
   for (const Recording& recording : trace.recordings) append(notes, recording.diagnostics);
-  if (const std::optional<Diagnostic> note = analysis.range_index().crowding()) notes.push_back(*note);
+  if (const std::optional<Diagnostic> note = analysis.range_index().crowding())
+    notes.push_back(*note);
   for (const Diagnostic& note : notes) {
     const char* section = note.severity == Severity::kLoss      ? "Loss"
                           : note.severity == Severity::kWarning ? "Warning"

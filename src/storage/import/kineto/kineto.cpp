@@ -105,7 +105,8 @@ class KinetoReader {
     } else {
       if (skipped_events_++ == 0) first_skipped_ = consumed_ + offset_;
       // No figure that a gate reads rests on Python's frames.
-      const bool is_frame = contains(event, "\"python_function\"") && !contains(event, std::string_view("\0", 1));
+      const bool is_frame =
+          contains(event, "\"python_function\"") && !contains(event, std::string_view("\0", 1));
       skipped_bytes_ += is_frame ? 0 : event.size();
     }
     offset_ += *end;
@@ -126,7 +127,8 @@ class KinetoReader {
     const auto read_event = [this](JsonCursor& json) {
       json.accept(',');
       if (json.accept(']')) return false;
-      if (json.peek() != '{' && builder_.is_recognised()) throw JsonCursor::Malformed{"unexpected character"};
+      if (json.peek() != '{' && builder_.is_recognised())
+        throw JsonCursor::Malformed{"unexpected character"};
       builder_.read_event(json);
       return true;
     };
@@ -141,8 +143,10 @@ class KinetoReader {
       if (!read_more()) return;
     }
     if (trim(unread()).starts_with('{') || trim(unread()).starts_with('['))
-      fail("{} holds a second JSON document after byte {}, as when files are joined with cat; name "
-           "each trace as a file of its own", path_, consumed_ + offset_);
+      fail(
+          "{} holds a second JSON document after byte {}, as when files are joined with cat; name "
+          "each trace as a file of its own",
+          path_, consumed_ + offset_);
     throw JsonCursor::Malformed{"text after the end"};
   }
 
@@ -152,17 +156,20 @@ class KinetoReader {
     if (repaired_events_ > 0)
       notes.push_back({Severity::kWarning, "malformed",
                        fmt::format("{} of {} had decimal commas, which were read as points",
-                                   counted(repaired_events_, "event"), name), repaired_events_});
+                                   counted(repaired_events_, "event"), name),
+                       repaired_events_});
     if (skipped_members_ > 0)
       notes.push_back({Severity::kWarning, "malformed",
                        fmt::format("{} of {} outside the events skipped: not valid JSON",
-                                   counted(skipped_members_, "field"), name), skipped_members_});
+                                   counted(skipped_members_, "field"), name),
+                       skipped_members_});
     if (skipped_events_ > 0)
-      notes.push_back({100 * skipped_bytes_ >= consumed_ + offset_ ? Severity::kLoss : Severity::kWarning,
-                       "malformed",
-                       fmt::format("{} of {} skipped: not valid JSON, first after byte {}",
-                                   counted(skipped_events_, "event"), name, first_skipped_),
-                       skipped_events_});
+      notes.push_back(
+          {100 * skipped_bytes_ >= consumed_ + offset_ ? Severity::kLoss : Severity::kWarning,
+           "malformed",
+           fmt::format("{} of {} skipped: not valid JSON, first after byte {}",
+                       counted(skipped_events_, "event"), name, first_skipped_),
+           skipped_events_});
   }
 
   void read_document() {

@@ -30,7 +30,9 @@ StringId OperatorArguments::payload(StringPool& strings) {
       if (!compact.empty() && !has_string_references(compact)) {
         json += compact;
       } else {
-        append_json_string(json, value.starts_with('"') ? unescape_json(value.substr(1, value.size() - 2), scratch) : value);
+        append_json_string(json, value.starts_with('"')
+                                     ? unescape_json(value.substr(1, value.size() - 2), scratch)
+                                     : value);
       }
     }
     return strings.intern(json + '}');

@@ -6,7 +6,8 @@
 
 namespace gpuprof::storage {
 
-/// Turns what an operator's arguments say of it, such as shapes and types, into its range's payload.
+/// Turns what an operator's arguments say of it, such as shapes and types, into its range's
+/// payload.
 class OperatorArguments {
  public:
   void clear() { members_.clear(); }

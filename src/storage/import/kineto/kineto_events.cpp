@@ -164,7 +164,8 @@ void KinetoBuilder::read_event(JsonCursor& json) {
                        (event.category == "fwdbwd" || event.category == "forward_backward");
   if (event.phase != "X" && !is_memory && !is_flow) return;
   const std::optional<int64_t> start = parse_thousandths(event.start);
-  const std::optional<int64_t> duration = event.phase == "X" ? parse_thousandths(event.duration) : 0;
+  const std::optional<int64_t> duration =
+      event.phase == "X" ? parse_thousandths(event.duration) : 0;
   const Interval time{Nanos(start.value_or(0)), Nanos(start.value_or(0) + duration.value_or(0))};
   if (!start || !duration || !is_plausible(time)) {
     ++bad_times_;
@@ -179,11 +180,14 @@ void KinetoBuilder::read_event(JsonCursor& json) {
 
 void KinetoBuilder::add_range(const RawEvent& event, Interval time) {
   const ThreadId thread = thread_of(event);
-  Range range{time, thread, thread, intern(event.name), {}, static_cast<uint32_t>(trace_.ranges.size() + 1)};
+  Range range{time,   thread,
+              thread, intern(event.name),
+              {},     static_cast<uint32_t>(trace_.ranges.size() + 1)};
   range.json = arguments_.payload(trace_.strings);
   trace_.table(kRange).add(&range);
   if (const std::optional<int64_t> sequence = whole_number(event.sequence); sequence >= 0)
-    add_flow_end(sequences_, *sequence, integer_in(event.forward_thread) != 0, {time.start, thread});
+    add_flow_end(sequences_, *sequence, integer_in(event.forward_thread) != 0,
+                 {time.start, thread});
 }
 
 void KinetoBuilder::add_flow_end(Flows& flows, int64_t id, bool is_end, FlowEnd end) {
@@ -206,7 +210,10 @@ void KinetoBuilder::add_span(const RawEvent& event, Interval time) {
   if (is_operator(kind) || event.pid == "CPU functions") {
     add_range(event, time);
   } else if (kind == "python_function") {
-    const PythonCall call{time, thread_of(event), intern(event.name)};
+    // PyTorch gives pid 0 to threads that ran no operator.
+    const bool lacks_pid = event.pid == "0" && trace_.processes.size() == 1;
+    const ThreadId thread = lacks_pid ? ids_.thread({}, number_for(event.tid)) : thread_of(event);
+    const PythonCall call{time, thread, intern(event.name)};
     trace_.table(kPythonCall).add(&call);
   } else if (kind == "cuda_sync") {
     add_sync(event, time);
@@ -238,7 +245,8 @@ StreamEvent KinetoBuilder::on_stream(const RawEvent& event, Interval time, std::
   const uint32_t device = u32_in(event.device.empty() ? event.pid : event.device);
   const uint32_t context = u32_in(event.context);
   const StreamId stream = ids_.stream({{}, ids_.gpu(device), device, context, 0, u32_in(number)});
-  return {time, static_cast<Correlation>(integer_in(event.correlation)), stream, {}, device, context};
+  return {time,   static_cast<Correlation>(integer_in(event.correlation)), stream, {}, device,
+          context};
 }
 
 void KinetoBuilder::add_sync(const RawEvent& event, Interval time) {
@@ -254,9 +262,11 @@ void KinetoBuilder::add_sync(const RawEvent& event, Interval time) {
 
   const size_t known = recorded_events_.size();
   if (sync.event_sync == 0 ||
-      recorded_events_.insert({number_for(event.pid), static_cast<int64_t>(sync.event_sync)}) < known)
+      recorded_events_.insert({number_for(event.pid), static_cast<int64_t>(sync.event_sync)}) <
+          known)
     return;
-  CudaEvent recorded{on_stream(event, {}, event.waited_stream, kCudaEvent), {}, sync.event, sync.event_sync};
+  CudaEvent recorded{
+      on_stream(event, {}, event.waited_stream, kCudaEvent), {}, sync.event, sync.event_sync};
   recorded.correlation = Correlation{sync.event_sync};
   trace_.table(kCudaEvent).add(&recorded);
 }
@@ -286,7 +296,8 @@ void KinetoBuilder::add_gpu_op(const RawEvent& event, Interval time, OpKind kind
 void KinetoBuilder::add_memory_event(const RawEvent& event, Nanos time) {
   TensorMemory memory{{time, time}, thread_of(event)};
   memory.process = trace_.process_id(memory.thread);
-  if (event.memory_device_type != "0") memory.device = static_cast<int32_t>(integer_in(event.memory_device));
+  if (event.memory_device_type != "0")
+    memory.device = static_cast<int32_t>(integer_in(event.memory_device));
   if (memory.device >= 0) memory.gpu = ids_.gpu(memory.device);
   memory.address = integer_in(event.memory_address);
   memory.bytes = integer_in(event.memory_bytes);
@@ -295,10 +306,12 @@ void KinetoBuilder::add_memory_event(const RawEvent& event, Nanos time) {
   trace_.table(kTensorMemory).add(&memory);
   if (memory.allocated < 0) return;
   const StringId name = memory_counters_.get(memory.device, [&] {
-    return trace_.strings.intern(memory.device < 0 ? "Host memory allocated"
-                                                   : fmt::format("GPU {} memory allocated", memory.device));
+    return trace_.strings.intern(memory.device < 0
+                                     ? "Host memory allocated"
+                                     : fmt::format("GPU {} memory allocated", memory.device));
   });
-  const CounterSample sample{{time, time}, name, memory.process, {}, static_cast<double>(memory.allocated)};
+  const CounterSample sample{
+      {time, time}, name, memory.process, {}, static_cast<double>(memory.allocated)};
   trace_.table(kProcessCounter).add(&sample);
 }
 

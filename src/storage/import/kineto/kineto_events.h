@@ -51,7 +51,8 @@ class KinetoBuilder {
   void add_metadata(const RawEvent& event);
   void add_span(const RawEvent& event, Interval time);
   void add_range(const RawEvent& event, Interval time);
-  StreamEvent on_stream(const RawEvent& event, Interval time, std::string_view number, const Kind& kind);
+  StreamEvent on_stream(const RawEvent& event, Interval time, std::string_view number,
+                        const Kind& kind);
   void add_gpu_op(const RawEvent& event, Interval time, OpKind kind);
   void add_sync(const RawEvent& event, Interval time);
   void add_memory_event(const RawEvent& event, Nanos time);

@@ -56,11 +56,13 @@ void KinetoRanks::share_out(Trace& trace, const std::vector<ProcessId>& callers)
     const std::vector<ProcessId>* same = find_value(labelled, event.label);
     const std::vector<ProcessId>& all = same != nullptr ? *same : callers;
     if (all.size() == 1) return all[0];
-    auto owners = filtered(all, [&](ProcessId id) { return calls.contains(index_of(id), correlation); });
+    auto owners =
+        filtered(all, [&](ProcessId id) { return calls.contains(index_of(id), correlation); });
     if (owners.empty()) owners = all;
     size_t last = 0;
     while (last + 1 < owners.size() && hosts_[owners[last + 1]].first_place <= event.place) ++last;
-    if (owners.size() > 1 && hosts_[owners[0]].last_place > hosts_[owners[1]].first_place) ++guesses;
+    if (owners.size() > 1 && hosts_[owners[0]].last_place > hosts_[owners[1]].first_place)
+      ++guesses;
     return owners[last];
   };
 
@@ -85,7 +87,8 @@ void KinetoRanks::share_out(Trace& trace, const std::vector<ProcessId>& callers)
     trace.rewrite(*kind, [&, event = gpu_events_[*kind].begin()](Batch& batch) mutable {
       for (size_t row = 0; row < batch.size; ++row, ++event, ++events) {
         int64_t& stream = batch[Role::kStream][row];
-        stream = index_of(stream_of(owner_of(*event, batch[Role::kCorrelation][row]), id_at<StreamId>(stream)));
+        stream = index_of(
+            stream_of(owner_of(*event, batch[Role::kCorrelation][row]), id_at<StreamId>(stream)));
       }
     });
   }

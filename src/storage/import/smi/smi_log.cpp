@@ -53,10 +53,16 @@ struct SmiLines {
   }
 
   static bool looks_like_values(const smi::Cells& cells) {
-    return cells.size() > 1 && std::ranges::any_of(cells, [](const std::string& cell) {
-      const std::optional<smi::Quantity> quantity = smi::parse_quantity(cell);
-      return quantity ? is_one_of(quantity->unit, {"%", "MiB"}) : smi::parse_time(cell).has_value();
-    }) && std::ranges::any_of(cells, [](auto& cell) { return smi::parse_quantity(cell).has_value(); });
+    return cells.size() > 1 &&
+           std::ranges::any_of(cells,
+                               [](const std::string& cell) {
+                                 const std::optional<smi::Quantity> quantity =
+                                     smi::parse_quantity(cell);
+                                 return quantity ? is_one_of(quantity->unit, {"%", "MiB"})
+                                                 : smi::parse_time(cell).has_value();
+                               }) &&
+           std::ranges::any_of(cells,
+                               [](auto& cell) { return smi::parse_quantity(cell).has_value(); });
   }
 
   std::vector<std::string_view> rows;
@@ -67,8 +73,8 @@ struct SmiLines {
   bool has_values = false;
 };
 
-/// nvidia-smi prints a row for each GPU in quick succession, and then sleeps. Gives each row's place
-/// in its round, or nothing if the rows do not come in rounds.
+/// nvidia-smi prints a row for each GPU in quick succession, and then sleeps. Gives each row's
+/// place in its round, or nothing if the rows do not come in rounds.
 std::vector<uint32_t> places_in_rounds(const std::vector<int64_t>& times) {
   constexpr size_t kMostGpus = 16;
   constexpr int64_t kSlowestRow = 250'000'000;
@@ -131,7 +137,9 @@ class SmiLogReader {
     return found - columns_.data();
   }
 
-  smi::Cells cells_of(std::string_view line) const { return smi::split_line(line, lines_.separator); }
+  smi::Cells cells_of(std::string_view line) const {
+    return smi::split_line(line, lines_.separator);
+  }
 
   void keep_rows_that_fit() {
     size_t first_size = 0;
@@ -145,21 +153,25 @@ class SmiLogReader {
     });
     if (lines_.rows.empty() && unread_lines_ > 0)
       fail("no line of {} fits the {} {}; its first has {}", path_,
-           counted(columns_.size(), "field"), join(lines_.header, ","), counted(first_size, "value"));
+           counted(columns_.size(), "field"), join(lines_.header, ","),
+           counted(first_size, "value"));
   }
 
   void read_times() {
     if (!time_column_ || lines_.rows.empty()) return;
-    const auto stamps = mapped(lines_.rows, [&](auto line) { return cells_of(line)[*time_column_]; });
+    const auto stamps =
+        mapped(lines_.rows, [&](auto line) { return cells_of(line)[*time_column_]; });
     // 02/03 is read in the way that fits more rows, or else gives the shorter log.
     const auto read_as = [&](bool is_day_first) {
-      const auto times = mapped(stamps, [&](auto& one) { return smi::parse_time(one, is_day_first); });
+      const auto times =
+          mapped(stamps, [&](auto& one) { return smi::parse_time(one, is_day_first); });
       Interval span = Interval::nothing();
       for (const auto& time : times) {
         if (time) span.include({Nanos(*time), Nanos(*time)});
       }
       const auto unread = std::ranges::count(times, std::optional<int64_t>());
-      return std::tuple(unread, span.is_nothing() ? Nanos(0) : span.duration(), is_day_first, times);
+      return std::tuple(unread, span.is_nothing() ? Nanos(0) : span.duration(), is_day_first,
+                        times);
     };
     const auto times = std::get<3>(std::min(read_as(false), read_as(true)));
     std::vector<std::string_view> timed_rows;
@@ -169,9 +181,11 @@ class SmiLogReader {
       times_.push_back(*times[row]);
     }
     if (times_.empty())
-      fail("{} has timestamps such as '{}', which is no date and time that gpuprof knows; write them as "
-           "2026/03/02 10:00:00.000, or as seconds since 1970",
-           path_, stamps.front());
+      fail(
+          "{} has timestamps such as '{}', which is no date and time that gpuprof knows; write "
+          "them as "
+          "2026/03/02 10:00:00.000, or as seconds since 1970",
+          path_, stamps.front());
     unread_lines_ += times.size() - times_.size();
     lines_.rows = std::move(timed_rows);
     recording_.wall_clock_origin = std::ranges::min(times_);
@@ -186,8 +200,10 @@ class SmiLogReader {
     const bool has_seconds_only =
         std::ranges::all_of(times_, [](int64_t time) { return time % 1'000'000'000 == 0; });
     if (!is_even || has_seconds_only)
-      fail("{} has rows with nearly the same time, as of several GPUs, and does not say which is "
-           "which; add index to --query-gpu", path_);
+      fail(
+          "{} has rows with nearly the same time, as of several GPUs, and does not say which is "
+          "which; add index to --query-gpu",
+          path_);
     add_warning(recording_.diagnostics, "no-index",
                 "{} has no index field; its rows come {} at a time, so they are taken as {} GPUs",
                 path_, last + 1, last + 1);
@@ -197,10 +213,10 @@ class SmiLogReader {
     const smi::Cells cells = cells_of(lines_.rows[row]);
     const auto cell = [&](std::optional<size_t> column) { return column ? cells[*column] : ""; };
     const std::string uuid = cell(uuid_column_);
-    const std::string key = index_column_      ? cell(index_column_)
-                            : has_ids_         ? uuid + cell(bus_column_) + cell(serial_column_)
+    const std::string key = index_column_     ? cell(index_column_)
+                            : has_ids_        ? uuid + cell(bus_column_) + cell(serial_column_)
                             : places_.empty() ? cell(name_column_)
-                                               : std::to_string(places_[row]);
+                                              : std::to_string(places_[row]);
     auto& [gpu, rows, last_time] = gpus_[key];
     if (rows == 0) {
       const bool is_number = index_column_ && parse_integer(key);
@@ -244,7 +260,8 @@ class SmiLogReader {
 
   void note_what_was_not_read() {
     std::vector<Diagnostic>& notes = recording_.diagnostics;
-    const auto note = [&](Severity severity, const char* code, uint64_t count, std::string message) {
+    const auto note = [&](Severity severity, const char* code, uint64_t count,
+                          std::string message) {
       if (count > 0) notes.push_back({severity, code, std::move(message), count});
     };
     std::vector<std::string> unread;
@@ -256,7 +273,8 @@ class SmiLogReader {
                        counted(column.bad_cells, "cell"), column.name, path_));
     }
     note(Severity::kWarning, "unread-columns", unread.size(),
-         fmt::format("{} has no measurements under {}, so that is not shown", path_, join(unread, ", ")));
+         fmt::format("{} has no measurements under {}, so that is not shown", path_,
+                     join(unread, ", ")));
     note(Severity::kLoss, "bad-lines", unread_lines_,
          fmt::format("{} of {} could not be read", counted(unread_lines_, "line"), path_));
     note(Severity::kWarning, "out-of-order", backward_steps_,

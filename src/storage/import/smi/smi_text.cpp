@@ -57,8 +57,7 @@ char separator_of(std::string_view line) {
   constexpr std::string_view kSeparators = ";\t|,";
   // Where there is any other, commas may be decimal.
   for (const char separator : kSeparators) {
-    if (split_line(line, separator).size() > 1 &&
-        (separator != '\t' || !contains(line, ",\t")))
+    if (split_line(line, separator).size() > 1 && (separator != '\t' || !contains(line, ",\t")))
       return separator;
   }
   return ',';
@@ -89,14 +88,19 @@ Heading::Heading(std::string_view text) {
 }
 
 bool is_header(const Cells& cells) {
-  return std::ranges::any_of(cells, [](const std::string& cell) {
-    const std::string name = Heading(cell).name;
-    const size_t dot = name.find('.');
-    // A title may hold the command, but has more than field names in its cells.
-    return dot != std::string::npos && is_one_of(name.substr(0, dot),
-                     {"utilization", "memory", "clocks", "power", "temperature", "fan", "pcie",
-                      "ecc", "encoder", "clocks_event_reasons", "clocks_throttle_reasons"});
-  }) && std::ranges::none_of(cells, [](const std::string& cell) { return contains(cell, "--"); });
+  return std::ranges::any_of(
+             cells,
+             [](const std::string& cell) {
+               const std::string name = Heading(cell).name;
+               const size_t dot = name.find('.');
+               // A title may hold the command, but has more than field names in its cells.
+               return dot != std::string::npos &&
+                      is_one_of(
+                          name.substr(0, dot),
+                          {"utilization", "memory", "clocks", "power", "temperature", "fan", "pcie",
+                           "ecc", "encoder", "clocks_event_reasons", "clocks_throttle_reasons"});
+             }) &&
+         std::ranges::none_of(cells, [](const std::string& cell) { return contains(cell, "--"); });
 }
 
 std::optional<double> Quantity::in(std::string_view wanted) const {
@@ -106,18 +110,18 @@ std::optional<double> Quantity::in(std::string_view wanted) const {
     double size;
   };
   static constexpr auto kUnits = std::to_array<Unit>({{"b", 'B', 1},
-                                               {"kib", 'B', 0x1p10},
-                                               {"mib", 'B', 0x1p20},
-                                               {"gib", 'B', 0x1p30},
-                                               {"mb", 'B', 1e6},
-                                               {"gb", 'B', 1e9},
-                                               {"mw", 'W', 1e-3},
-                                               {"w", 'W', 1},
-                                               {"kw", 'W', 1e3},
-                                               {"mhz", 'H', 1},
-                                               {"ghz", 'H', 1e3},
-                                               {"c", 'C', 1},
-                                               {"°c", 'C', 1}});
+                                                      {"kib", 'B', 0x1p10},
+                                                      {"mib", 'B', 0x1p20},
+                                                      {"gib", 'B', 0x1p30},
+                                                      {"mb", 'B', 1e6},
+                                                      {"gb", 'B', 1e9},
+                                                      {"mw", 'W', 1e-3},
+                                                      {"w", 'W', 1},
+                                                      {"kw", 'W', 1e3},
+                                                      {"mhz", 'H', 1},
+                                                      {"ghz", 'H', 1e3},
+                                                      {"c", 'C', 1},
+                                                      {"°c", 'C', 1}});
   if (unit.empty() || wanted.empty() || to_lower(unit) == to_lower(wanted)) return value;
   const Unit* from = find_by(kUnits, &Unit::name, to_lower(unit));
   const Unit* to = find_by(kUnits, &Unit::name, to_lower(wanted));
@@ -132,13 +136,15 @@ std::optional<Quantity> parse_quantity(std::string_view text) {
   // A performance state, such as P0.
   if (lower.starts_with('p') && parse_integer(text.substr(1))) text.remove_prefix(1);
   const bool is_hex = lower.starts_with("0x");
-  std::string number(text.substr(0, is_hex ? text.size() : text.find_first_not_of("0123456789+-.,")));
+  std::string number(
+      text.substr(0, is_hex ? text.size() : text.find_first_not_of("0123456789+-.,")));
   const std::string_view unit = trim(text.substr(number.size()));
   // The last mark is the decimal one, unless it is a comma before three digits: nvidia-smi never
   // prints three decimals.
   const size_t mark = number.find_last_of(".,");
   if (mark != std::string::npos) {
-    const bool parts_thousands = number[mark] == ',' && mark + 4 == number.size() && number[0] != '0';
+    const bool parts_thousands =
+        number[mark] == ',' && mark + 4 == number.size() && number[0] != '0';
     const std::string last_digits = number.substr(mark + 1);
     const char other = number[mark] == ',' ? '.' : ',';
     number.resize(mark);
@@ -167,9 +173,11 @@ std::optional<int64_t> parse_time(std::string_view text, bool is_day_first) {
   take(rest, ":%S", parts);
   int64_t fraction = 0;
   if (*rest == '.' || *rest == ',') {
-    for (int64_t unit = kNanosInSecond; is_digit(*++rest);) fraction += (*rest - '0') * (unit /= 10);
+    for (int64_t unit = kNanosInSecond; is_digit(*++rest);)
+      fraction += (*rest - '0') * (unit /= 10);
   }
-  if (const std::string half = to_lower(trim(rest)); half.starts_with("am") || half.starts_with("pm")) {
+  if (const std::string half = to_lower(trim(rest));
+      half.starts_with("am") || half.starts_with("pm")) {
     parts.tm_hour = parts.tm_hour % 12 + (half.starts_with('p') ? 12 : 0);
     take(rest, " %p", parts);
   }
