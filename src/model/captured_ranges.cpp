@@ -39,7 +39,7 @@ std::map<ThreadId, CapturingThread> find_capture_moments(const Trace& trace) {
                                             [&] { return node.thread; });
     const CaptureMoment moment{node.time.start, node.node, node.thread};
     threads[node.thread].moments.push_back(moment);
-    if (graph != 0 && beginner != node.thread) threads[beginner].moments.push_back(moment);
+    if (beginner != node.thread) threads[beginner].moments.push_back(moment);
   }
   return threads;
 }
@@ -78,6 +78,8 @@ void add_captured_ranges(Reader& reader, Trace& trace) {
       auto next = thread.ranges.begin();
       for (const CaptureMoment& moment : thread.moments) {
         if ((moment.maker == id) != is_maker) continue;
+        // Where ids name no graph, a thread with ranges of its own may be capturing another.
+        if (!is_maker && moment.node >> 32 == 0 && !threads.at(moment.maker).ranges.empty()) continue;
         for (; next != thread.ranges.end() && next->time.start <= moment.time; ++next)
           open.push_back(*next);
         std::erase_if(open, [&](const Range& range) { return range.time.end < moment.time; });

@@ -1,5 +1,6 @@
 #include "model/reader.h"
 
+#include "events/cuda_calls.h"
 #include "model/captured_ranges.h"
 #include "model/correlation_set.h"
 #include "model/subset.h"
@@ -51,8 +52,8 @@ struct WindowContext {
 
 WindowContext find_context(Reader& reader, Interval window) {
   const Trace& trace = reader.trace();
-  const auto for_each_row = [&](const Kind& kind, auto visit) {
-    reader.scan(kind, RowCalls::columns(kind), kAllTime, [&](Batch& batch) {
+  const auto for_each_row = [&](const Kind& kind, auto visit, Columns more = 0) {
+    reader.scan(kind, RowCalls::columns(kind) | more, kAllTime, [&](Batch& batch) {
       const RowCalls calls(trace, batch);
       const auto time_of = batch.times();
       for (size_t row = 0; row < batch.size; ++row) visit(batch, calls, row, time_of(row));
@@ -64,17 +65,15 @@ WindowContext find_context(Reader& reader, Interval window) {
   CorrelationSet launches_of_window;
   WindowContext context{window};
   DenseMap<int64_t, uint64_t> kernels_of_streams;
-  for (const OpKind kind : kOpKinds) {
-    for_each_row(kind_of(kind),
-                 [&](Batch& batch, const RowCalls& calls, size_t row, Interval time) {
-                   calls.insert(row, launches);
-                   if (time.touches(window)) calls.insert(row, launches_of_window);
-                   if (kind == OpKind::kCopy || kind == OpKind::kMemset) return;
-                   // A thinning sample of each stream's kernels shows which threads share it.
-                   const uint64_t count = kernels_of_streams[batch[Role::kStream][row]]++;
-                   if (count % (1 + count / 64) == 0) calls.insert(row, context.calls);
-                 });
-  }
+  const auto note_op = [&](Batch& batch, const RowCalls& calls, size_t row, Interval time) {
+    calls.insert(row, launches);
+    if (time.touches(window)) calls.insert(row, launches_of_window);
+    if (batch.kind == &kCopy || batch.kind == &kMemset) return;
+    // A thinning sample of each stream's kernels shows which threads share it.
+    const uint64_t count = kernels_of_streams[batch[Role::kStream][row]]++;
+    if (count % (1 + count / 64) == 0) calls.insert(row, context.calls);
+  };
+  for (const OpKind kind : kOpKinds) for_each_row(kind_of(kind), note_op);
   for_each_row(kCudaCall, [&](Batch&, const RowCalls& calls, size_t row, Interval time) {
     if (calls.is_in(row, launches_of_window)) context.time.include(time);
   });
@@ -88,14 +87,23 @@ WindowContext find_context(Reader& reader, Interval window) {
   IdVector<ThreadId, std::array<Nearest, 2>> nearest(trace.threads.size());
   constexpr size_t kThread = kCudaCall.find(Role::kThread);
   constexpr size_t kCorrelation = kCudaCall.find(Role::kCorrelation);
-  for_each_row(kCudaCall, [&](Batch& batch, const RowCalls& calls, size_t row, Interval time) {
+  constexpr size_t kName = kCudaCall.find(Role::kString);
+  DenseMap<int64_t, char> is_edge;
+  const auto note_call = [&](Batch& batch, const RowCalls& calls, size_t row, Interval time) {
     if (time.touches(context.time)) return calls.insert(row, context.calls);
-    if (!calls.is_in(row, launches)) return;
+    if (!calls.is_in(row, launches)) {
+      // They tell whether the window lies in a capture, where launches leave no work.
+      const int64_t name = batch[kName][row];
+      const auto classify = [&] { return static_cast<char>(is_capture_edge(trace.strings[id_at<StringId>(name)])); };
+      if (is_edge.get(name, classify) != 0) calls.insert(row, context.calls);
+      return;
+    }
     const bool is_after = time.start > context.time.end;
     Nearest& known = nearest[id_at<ThreadId>(batch[kThread][row])][is_after ? 1 : 0];
     const Nanos distance = is_after ? time.start : -time.end;
     if (distance < known.distance) known = {distance, batch[kCorrelation][row]};
-  });
+  };
+  for_each_row(kCudaCall, note_call, only(kName));
   for (const ThreadId thread : nearest.ids()) {
     for (const Nearest& launch : nearest[thread])
       context.calls.insert(index_of(trace.process_id(thread)), launch.correlation);

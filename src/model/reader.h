@@ -28,7 +28,7 @@ class Reader : Pinned {
   /// out.
   virtual void finish() {}
 
-  /// True if the scans met what calls for a full check: see health.h.
+  /// True if the scans met what calls for a full check: see health/.
   virtual bool met_signs_of_damage() const { return false; }
 
  private:

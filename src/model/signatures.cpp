@@ -37,8 +37,15 @@ std::string_view without_last_group(std::string_view text, char close) {
   return start == std::string_view::npos || start == 0 ? text : text.substr(0, start);
 }
 
+/// `text` has no parameters and no anonymous namespaces.
 std::string_view without_return_type(std::string_view text) {
-  return text.starts_with("void ") ? text.substr(5) : text;
+  if (text.starts_with("void ")) return text.substr(5);
+  // Only a template has one, and it may hold anything, as enable_if's does.
+  const std::string_view name = without_last_group(text, '>');
+  const size_t start = name.find_last_of(" <>()");
+  const bool has_type = name.size() < text.size() && start != std::string_view::npos && name[start] == ' ' &&
+                        !name.substr(0, start).ends_with("operator");
+  return has_type ? text.substr(start + 1) : text;
 }
 
 std::string without_anonymous_namespaces(std::string_view text) {
@@ -176,7 +183,7 @@ std::string_view without_parameters(std::string_view demangled) {
 std::string shorten_signature(std::string_view demangled, size_t width) {
   const auto fits = [width](const std::string& text) { return display_width(text) <= width; };
   std::string name = without_casts(
-      without_anonymous_namespaces(without_return_type(without_parameters(demangled))));
+      without_return_type(without_anonymous_namespaces(without_parameters(demangled))));
   if (fits(name)) return name;
   name = without_namespaces(name);
   if (fits(name)) return name;
@@ -206,7 +213,8 @@ std::vector<std::string> shorten_signatures(const std::vector<std::string_view>&
   std::map<std::string, std::vector<size_t>> alike;
   for (size_t i = 0; i < names.size(); ++i) alike[labels[i]].push_back(i);
   for (const auto& [label, group] : alike) {
-    if (group.size() == 1) continue;
+    const size_t count = group.size();
+    if (count == 1) continue;
     const auto plain =
         mapped(group, [&](size_t i) { return without_namespaces(without_casts(names[i])); });
     std::string_view start = plain[0];
@@ -218,13 +226,13 @@ std::vector<std::string> shorten_signatures(const std::vector<std::string_view>&
     }
     while (!start.empty() && is_identifier_character(start.back()) && start.back() != '_')
       start.remove_suffix(1);
-    for (size_t member = 0; member < group.size(); ++member) {
+    for (size_t member = 0; member < count; ++member) {
       const size_t i = group[member];
       const auto rest = tokens_of(std::string_view(plain[member]).substr(start.size()));
       if (rest.empty()) continue;
       // Words that few of the others have say most.
       std::vector<std::string_view> own =
-          filtered(rest, [&](auto token) { return value_or(users, token) < group.size(); });
+          filtered(rest, [&](auto token) { return value_or(users, token) < count; });
       sort_by(own,
               [&](auto token) { return std::pair(value_or(users, token), is_digit(token[0])); });
       own.erase(std::unique(own.begin(), own.end()), own.end());

@@ -22,7 +22,7 @@ bool Diagnostic::bears_on_results() const {
           is_one_of(code, {"no-wall-clock", "wrong-type", "unresolved-names", "misdated",
                            "before-launch", "impossible-duration", "no-gpu-work", "malformed",
                            "guessed-rank", "unread-columns", "bad-cells", "no-index",
-                           "out-of-order", "unbalanced-ranges"}));
+                           "out-of-order", "duplicate", "repeated-ids", "unbalanced-ranges"}));
 }
 
 void note_fault(Recording& recording, const char* code, uint64_t count, uint64_t out_of,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/core/captures.h"
+#include "analysis/attribution/captures.h"
 #include "analysis/core/projection.h"
 #include "analysis/core/regions.h"
 #include "base/system/parallel.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/core/attribution.h"
+#include "analysis/attribution/attribution.h"
 
 namespace gpuprof::analysis {
 

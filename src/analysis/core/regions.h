@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/core/attribution.h"
+#include "analysis/attribution/attribution.h"
 
 namespace gpuprof::analysis {
 

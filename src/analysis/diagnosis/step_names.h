@@ -5,12 +5,15 @@
 
 namespace gpuprof::analysis {
 
-/// What the words of a range's name say that it is, by the habits of the field.
+/// What the words of a range's name say that it is, by the habits of the field. The first are
+/// the likeliest to be the steps.
 enum class RangeRole : uint8_t {
-  kUnknown,
   kStep,
+  /// A step, but seldom of the main loop.
+  kValidationStep,
   /// A step, or the work of preparing one.
   kBatch,
+  kUnknown,
   /// Holds many steps.
   kLoop,
   /// Goes through a model once.
@@ -18,6 +21,7 @@ enum class RangeRole : uint8_t {
   kLayer,
 };
 
+/// The name's numbers should be folded.
 RangeRole role_by_name(std::string_view name);
 
 }  // namespace gpuprof::analysis

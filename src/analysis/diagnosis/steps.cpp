@@ -3,6 +3,7 @@
 #include "analysis/diagnosis/step_names.h"
 #include "analysis/ncu/ncu_command.h"
 #include "analysis/selection/selection.h"
+#include "base/text/text.h"
 #include "events/cuda_calls.h"
 #include "model/names.h"
 
@@ -19,6 +20,13 @@ class StepFinder {
     IdVector<ProcessId, Nanos> times(trace_.processes.size());
     for (const GpuOp& op : trace_.ops)
       add_to(times[trace_.process_id(op)], op.time.duration() + Nanos(1));
+    if (!analysis.options().step.empty()) {
+      told_ = mark_regions(trace_, {analysis.options().step}, "--step").ranges;
+      IdVector<ProcessId, Nanos> told_times(times.size());
+      for (const RangeId id : filtered(told_.ids(), [this](RangeId each) { return told_[each] != 0; }))
+        told_times[trace_.process_id(trace_.ranges[id].thread)] = times[trace_.process_id(trace_.ranges[id].thread)];
+      times = std::move(told_times);
+    }
     process_ = id_at<ProcessId>(std::ranges::max_element(times) - times.begin());
 
     const Launches& launches = analysis.launches();
@@ -40,13 +48,13 @@ class StepFinder {
 
   std::optional<Steps> find() const {
     if (!analysis_.options().step.empty()) return as_told();
+    const std::vector<Candidate> candidates = rank_candidates();
     bool has_one_step = false;
-    for (const Candidate& candidate : rank_candidates()) {
+    for (const Candidate& candidate : candidates) {
       // What repeats within one step is its layers.
-      if (has_one_step && !candidate.is_named_step) break;
+      if (has_one_step && !candidate.is_named_step()) return std::nullopt;
       if (std::optional<Steps> steps = by_region(candidate)) return steps;
-      has_one_step |=
-          candidate.is_named_step && candidate.instances == 1 && candidate.time >= all_time() / 2;
+      has_one_step |= candidate.role == RangeRole::kStep && candidate.instances == 1 && candidate.time >= all_time() / 2;
     }
     return has_one_step ? std::nullopt : by_marker();
   }
@@ -64,7 +72,9 @@ class StepFinder {
   /// All regions of one name.
   struct Candidate : Total {
     RegionId heaviest = kNone<RegionId>;
-    bool is_named_step = false;
+    RangeRole role = RangeRole::kUnknown;
+
+    bool is_named_step() const { return role < RangeRole::kUnknown; }
   };
   /// The positions in work_ at which steps begin, and that at which the last one ends.
   using Edges = std::vector<size_t>;
@@ -113,12 +123,13 @@ class StepFinder {
     }
     auto candidates = filtered(by_name, [this](auto& one) { return one.time > all_time() / 5; });
     for (Candidate& candidate : candidates) {
-      const RangeRole role = role_by_name(tree_.name(candidate.heaviest));
-      candidate.is_named_step = role == RangeRole::kStep ||
-                                (role == RangeRole::kBatch && candidate.time >= all_time() / 2);
+      candidate.role = role_by_name(tree_.name(candidate.heaviest));
+      if (candidate.role == RangeRole::kBatch && candidate.time < all_time() / 2) candidate.role = RangeRole::kUnknown;
     }
+    // An epoch is a step only if no range within it is.
     sort_by(candidates, [this](const Candidate& one) {
-      return std::tuple(!one.is_named_step, tree_.regions[one.heaviest].depth, -one.time);
+      return std::tuple(std::min(one.role, RangeRole::kUnknown), one.role == RangeRole::kLoop,
+                        tree_.regions[one.heaviest].depth, -one.time);
     });
     candidates.resize(std::min(candidates.size(), kMostTried));
     return candidates;
@@ -159,11 +170,10 @@ class StepFinder {
   }
 
   std::optional<Steps> as_told() const {
-    const RegionMarks marks = mark_regions(trace_, {analysis_.options().step}, "--step");
     RegionId region = kRootRegion;
     const std::vector<Interval> instances = instances_where([&](RangeId id) {
-      if (marks.ranges[id] != 0 && region == kRootRegion) region = tree_.range_regions[id];
-      return marks.ranges[id] != 0;
+      if (told_[id] != 0 && region == kRootRegion) region = tree_.range_regions[id];
+      return told_[id] != 0;
     });
     Edges edges = instances.empty() ? Edges() : edges_of(instances, instances.back().end);
     if (edges.size() < 2)
@@ -176,19 +186,19 @@ class StepFinder {
   }
 
   std::optional<Steps> by_region(const Candidate& candidate) const {
-    const size_t fewest = candidate.is_named_step ? 2 : kFewestSteps;
+    const size_t fewest = candidate.is_named_step() ? 2 : kFewestSteps;
     if (candidate.instances < static_cast<int64_t>(fewest)) return std::nullopt;
     const RegionId region = candidate.heaviest;
     const std::vector<Interval> instances = instances_like(region);
     Edges edges = edges_of(instances, instances.back().end);
     if (edges.size() <= fewest) return std::nullopt;
     Steps steps{.region = std::string(tree_.name(region))};
-    if (is_phase(edges, instances, candidate.is_named_step ? 2 : 10))
+    if (is_phase(edges, instances, candidate.is_named_step() ? 2 : 10))
       edges = whole_steps(region, edges, steps);
-    if (candidate.is_named_step) return measure(edges, steps);
+    if (candidate.is_named_step()) return measure(edges, steps);
     if (!holds_most_work(edges) || !is_regular(edges) ||
-        role_by_name(steps.region) == RangeRole::kLayer ||
-        may_be_layers(tree_.regions[region].parent, edges))
+        candidate.role == RangeRole::kLayer || may_be_layers(tree_.regions[region].parent, edges) ||
+        (contains(steps.region, "#") && is_one_layer(edges)))
       return std::nullopt;
     steps = measure(edges, steps);
     return has_even_period(steps) ? std::optional(steps) : std::nullopt;
@@ -268,7 +278,8 @@ class StepFinder {
       region = tree_.regions[region].parent;
     if (region == kRootRegion) return false;
     const RangeRole role = role_by_name(tree_.name(region));
-    return role != RangeRole::kLoop && (role != RangeRole::kUnknown || !waits_for_results(edges));
+    if (role == RangeRole::kUnknown || role == RangeRole::kBatch) return !waits_for_results(edges);
+    return role != RangeRole::kLoop;
   }
 
   /// True if the host synchronises, or copies something back, in most periods.
@@ -292,8 +303,8 @@ class StepFinder {
     return 3 * std::count(waits.begin() + 1, waits.end() - 1, true) >= 2 * (std::ssize(edges) - 1);
   }
 
-  /// True if a period in the middle has matrix products and a single attention, and the host does
-  /// not wait for it.
+  /// True if a period in the middle has matrix products and a single attention, or a few convolutions
+  /// and their normalisation, and the host does not wait for it.
   bool is_one_layer(const Edges& edges) const {
     const size_t middle = edges.size() / 2 - 1;
     DenseMap<StringId, int64_t> counts;
@@ -304,15 +315,15 @@ class StepFinder {
       has_layer |= region != kRootRegion && totals_[region].instances < std::ssize(edges) &&
                    role_by_name(tree_.name(region)) == RangeRole::kLayer;
     }
-    bool multiplies = false;
+    std::map<std::string_view, int64_t> kinds;
     for (size_t i = 0; i < counts.size(); ++i) {
-      const KernelTraits traits = infer_kernel_traits(trace_.strings[counts.key(i)]);
-      if (traits.kind == "optimizer" || (traits.kind == "attention" && counts.value(i) > 1))
-        return false;
-      multiplies |= traits.kind == "gemm";
-      has_layer |= traits.kind == "attention";
+      int64_t& most = kinds[infer_kernel_traits(trace_.strings[counts.key(i)]).kind.value_or("")];
+      most = std::max(most, counts.value(i));
     }
-    return has_layer && multiplies && !waits_for_results(edges);
+    if (kinds["optimizer"] > 0 || kinds["attention"] > 1 || kinds["convolution"] > 3) return false;
+    const bool is_transformer = (has_layer || kinds["attention"] > 0) && kinds["gemm"] > 0;
+    const bool is_convolutional = kinds["convolution"] > 0 && kinds["normalization"] > 0 && kinds["gemm"] == 0;
+    return (is_transformer || is_convolutional) && !waits_for_results(edges);
   }
 
   bool holds_most_work(const Edges& edges) const {
@@ -375,6 +386,8 @@ class StepFinder {
   const Trace& trace_;
   const RegionTree& tree_ = analysis_.regions();
   IdVector<RegionId, Total> totals_ = IdVector<RegionId, Total>(tree_.regions.size());
+  /// Those that --step names.
+  IdVector<RangeId, char> told_;
   /// The one with the most GPU time.
   ProcessId process_{};
   /// In the order of launch.

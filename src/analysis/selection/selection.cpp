@@ -21,6 +21,7 @@ class Selector {
       if (kind != &kCudaCall && kind != &kRange && trace_.table(*kind).size() > 0)
         select_rows(trace_.table(*kind));
     }
+    if (trace_.parts.includes(kAsStored)) keep_lending_as_flows();
     return std::move(part_).finish();
   }
 
@@ -128,6 +129,24 @@ class Selector {
         batch[nvtx::kFlags][row] |= kClippedAtStart;
       }
     });
+  }
+
+  /// A file has no place for who lends to whom, and the evidence for it may not be selected.
+  void keep_lending_as_flows() {
+    Trace& part = part_.trace();
+    std::map<std::pair<ThreadId, ThreadId>, Interval> times;
+    const auto note = [&](const auto& events) {
+      for (const auto id : events.ids()) {
+        if (const ThreadId lender = part.parent_threads->of(id); lender != kNone<ThreadId>)
+          times.try_emplace({lender, events[id].thread}, events[id].time).first->second.include(events[id].time);
+      }
+    };
+    note(part.calls);
+    note(part.ranges);
+    for (const auto& [threads, time] : times) {
+      const Flow flow{time, threads.first, threads.second};
+      part.table(kFlow).add(&flow);
+    }
   }
 
   /// Any other kind goes by its shape.

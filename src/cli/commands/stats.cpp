@@ -48,7 +48,11 @@ class ReportCommand {
   int run(Words names, bool skips_empty, const EngineInfo* engine = nullptr) {
     const bool is_for_people = output_.format() == output::Format::kColumn;
     view_.min_percent = min_percent_.value_or(is_for_people && terminal_width() ? 1 : 0);
-    if (is_for_people && terminal_width()) input_.fold_unless_told();
+    if (const std::optional<size_t> width = is_for_people ? terminal_width() : std::nullopt) {
+      // Beside the columns of numbers, of which a narrow terminal drops some.
+      view_.name_width = std::max<size_t>(*width, 136) - 100;
+      input_.fold_unless_told();
+    }
     if (is_stats_) input_.filter_as_nsys();
     std::vector<output::ReportRequest> requests;
     Parts loaded = is_per_rank_ ? kLaunches : Parts();

@@ -6,7 +6,7 @@
 #include "analysis/diagnosis/diagnosis.h"
 #include "base/system/console.h"
 #include "base/text/text.h"
-#include "model/health.h"
+#include "model/health/health.h"
 #include "model/names.h"
 #include "record/recovery/recovery.h"
 #include "storage/trace_file/trace_writer.h"
@@ -102,12 +102,15 @@ void TraceInput::warn_of_damage(const Trace& trace, bool names_files) const {
 }
 
 void TraceInput::declare_selection(Options& options) {
-  constexpr std::chrono::seconds kSecond(1);
   options.group("Selection");
-  options.parsed("--from", "TIME", "Events from this time on, such as 1.5s or 200ms",
-                 selection_.window.start, parse_duration, kSecond);
-  options.parsed("--to", "TIME", "Events up to this time", selection_.window.end, parse_duration,
-                 kSecond);
+  const auto sets = [this](Nanos& edge) {
+    return [this, &edge](const std::string& text) {
+      edge = parse_duration(text, std::chrono::seconds(1));
+      has_own_window_ = true;
+    };
+  };
+  options.parsed("--from", "TIME", "Events from this time on, such as 1.5s or 200ms", sets(selection_.window.start));
+  options.parsed("--to", "TIME", "Events up to this time", sets(selection_.window.end));
   options.parsed("--filter-time", "START/END", "The same as nsys spells it, such as 1s/1s250ms",
                  [this](const std::string& text) {
                    const std::vector<std::string> ends = split(text + "/", '/');
@@ -196,6 +199,10 @@ void TraceInput::check_is_not_read(const std::string& path) {
 }
 
 void TraceInput::check_selection() const {
+  if (has_nsys_filter_ && has_own_window_)
+    fail("--from and --to cannot be given with --filter-time or --filter-nvtx; use one kind");
+  if (!selection_.window_range.empty() && selection_.window != kAllTime)
+    warn_once({{Severity::kWarning, "", "--filter-nvtx replaces --filter-time, as in nsys"}});
   if (selection_.window.is_nothing())
     fail("{}",
          has_nsys_filter_ ? "--filter-time starts after its end" : "--from is later than --to");
@@ -217,16 +224,18 @@ std::unique_ptr<storage::OpenTrace> TraceInput::open(const Parts& loaded, const 
   }
   check_selection();
   const Progress progress(reading(paths()));
-  for (Parts parts = loaded;; parts = parts | kHealthParts) {
-    auto file = std::make_unique<storage::OpenTrace>(paths().front(), import_options_);
-    file->load(file->is_in_memory() ? parts | scanned : parts);
+  auto file = std::make_unique<storage::OpenTrace>(paths().front(), import_options_);
+  file->load(file->is_in_memory() ? loaded | scanned : loaded);
+  scan(file->reader());
+  if (file->needs_full_check() && !scanned.includes(kAsStored)) {
+    file->start_again();
+    file->load(loaded | kHealthParts);
     scan(file->reader());
-    if (file->needs_full_check() && !scanned.includes(kAsStored)) continue;
-    Trace& trace = file->finish();
-    name_communication(trace);
-    warn_of_damage(trace, false);
-    return file;
   }
+  Trace& trace = file->finish();
+  name_communication(trace);
+  warn_of_damage(trace, false);
+  return file;
 }
 
 void TraceInput::save(const File& file) {

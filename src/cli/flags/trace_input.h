@@ -82,6 +82,7 @@ class TraceInput {
   analysis::RegionOptions region_options_{
       .warn = [this](const Diagnostic& note) { warn_once({note}); }};
   std::vector<std::string> communication_;
+  bool has_own_window_ = false;
   bool has_nsys_filter_ = false;
   bool folds_as_told_ = false;
   bool is_quiet_ = false;

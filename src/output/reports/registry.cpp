@@ -1,5 +1,7 @@
 #include "output/reports/registry.h"
 
+#include "model/health/health.h"
+
 namespace gpuprof::output {
 
 namespace {
@@ -10,7 +12,7 @@ std::vector<Report> list_reports() {
   std::vector<Report> list = {
       {"summary", "Summary", kEverything, kNoArguments, summary,
        "The command, devices, processes, duration, event counts and diagnostics."},
-      {"gpu_util", "GPU utilisation", kGpuOps, kNoArguments, gpu_util,
+      {"gpu_util", "GPU utilisation", kHealthParts, kNoArguments, gpu_util,
        "For each GPU and stream: busy and idle time, compute, copies, communication and their "
        "overlap."},
       {"gpu_metrics", "GPU metrics", kMetrics | kAttribution | kOsCalls, kNoArguments, gpu_metrics,

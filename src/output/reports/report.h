@@ -24,6 +24,8 @@ struct RegionView {
   size_t top_kernels = 0;
   /// Leaves out regions with less than this share of both GPU time and CPU time.
   double min_percent = 0;
+  /// The room for an indented name.
+  size_t name_width = SIZE_MAX;
 };
 
 struct ReportOptions {

@@ -116,6 +116,8 @@ DiagnosisReport::DiagnosisReport(const Analysis& shared)
       hot_kernels(analysis::find_hot_kernels(shared.trace(), shared.launches(), diagnosis)) {}
 
 std::string DiagnosisReport::verdict() const {
+  if (diagnosis.gpus.empty() && analysis.trace().recordings.front().format == "nvidia-smi")
+    return "The log has samples, and no GPU work to account for. gpuprof stats shows them.";
   if (diagnosis.gpus.empty())
     return find_by(health, &Diagnostic::severity, Severity::kLoss) != nullptr
                ? "The trace is incomplete, and what is left of it has no GPU work."

@@ -7,7 +7,7 @@
 
 #include "base/system/parallel.h"
 #include "base/text/text.h"
-#include "model/health.h"
+#include "model/health/health.h"
 #include "model/merge.h"
 #include "storage/import/importer.h"
 #include "storage/trace_file/file_reader.h"
@@ -75,7 +75,7 @@ void leave_out_events_at_zero(Trace& trace) {
 
 void finish_import(Trace& trace, int64_t base) {
   trace.parts = kAsStored;
-  check_health(trace);
+  check_health(trace, kAllTime);
   leave_out_events_at_zero(trace);
   const Interval span = trace.event_span();
   for (EventTable& table : trace.tables) table.shift(-span.start);
@@ -147,7 +147,7 @@ void OpenTrace::load(const Parts& parts, const LoadWindow& window) {
   }
   gpuprof::load(*reader_, trace_, parts, window);
   // A copy of a file has the file's own rows, true or not.
-  if (!parts.includes(kAsStored)) check_health(trace_);
+  if (!parts.includes(kAsStored)) check_health(trace_, window.time);
   if (!window.keeps_launches || window.time == kAllTime) return;
   // From the file, and not from the part of it that is now in memory.
   trace_.parts = {};
@@ -157,6 +157,14 @@ void OpenTrace::load(const Parts& parts, const LoadWindow& window) {
 
 bool OpenTrace::needs_full_check() const {
   return reader_->met_signs_of_damage() && !trace_.parts.includes(kHealthParts);
+}
+
+void OpenTrace::start_again() {
+  const std::string path = trace_.recordings.front().path;
+  reader_.reset();
+  trace_ = Trace();
+  reader_ = std::make_unique<FileReader>(*source_->database, trace_);
+  trace_.recordings.front().path = path;
 }
 
 Trace& OpenTrace::finish() {
@@ -170,16 +178,17 @@ Trace load_traces(const std::vector<std::string>& paths, const Parts& parts,
                   const ImportOptions& options, const LoadWindow& window) {
   std::vector<Trace> traces(paths.size());
   parallel_for(paths.size(), [&](size_t i) {
-    for (const Parts& loaded : {parts, parts | kHealthParts}) {
-      OpenTrace file(paths[i], options);
-      // Where a window lies in each of several files is known only when they are merged.
-      file.load(loaded, paths.size() == 1 ? window : LoadWindow());
-      if (file.needs_full_check()) continue;
-      traces[i] = std::move(file.finish());
-      // Those that are merged must have the same parts.
-      if (paths.size() > 1) traces[i].parts = parts;
-      break;
+    OpenTrace file(paths[i], options);
+    // Where a window lies in each of several files is known only when they are merged.
+    const LoadWindow own_window = paths.size() == 1 ? window : LoadWindow();
+    file.load(parts, own_window);
+    if (file.needs_full_check()) {
+      file.start_again();
+      file.load(parts | kHealthParts, own_window);
     }
+    traces[i] = std::move(file.finish());
+    // Those that are merged must have the same parts.
+    if (paths.size() > 1) traces[i].parts = parts;
   });
   return merge_traces(std::move(traces));
 }

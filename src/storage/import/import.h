@@ -36,6 +36,8 @@ class OpenTrace : Pinned {
   void load(const Parts& parts, const LoadWindow& window = {});
   /// True if what was read looks damaged, and it takes kHealthParts to be sure.
   bool needs_full_check() const;
+  /// Forgets what was loaded and scanned, for that check.
+  void start_again();
   /// Once, after the last scan.
   Trace& finish();
 

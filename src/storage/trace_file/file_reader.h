@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/health.h"
+#include "model/health/damage_signs.h"
 #include "model/reader.h"
 #include "storage/trace_file/nvtx_columns.h"
 #include "storage/trace_file/stored_identities.h"

@@ -110,8 +110,7 @@ bool has_numbered_siblings(const analysis::RegionTree& tree) {
   });
 }
 
-void fill_row(const Trace& trace, const analysis::RegionTree& tree, const TreeRow& item, Row& row) {
-  constexpr size_t kKernelNameWidth = 72;
+void fill_row(const Trace& trace, const analysis::RegionTree& tree, const TreeRow& item, size_t width, Row& row) {
   const analysis::Region& region = tree.regions[item.region];
   const bool is_outside = item.region == analysis::kRootRegion;
   const int depth = std::max(region.depth, 0) + (item.kernel ? 1 : 0);
@@ -121,9 +120,11 @@ void fill_row(const Trace& trace, const analysis::RegionTree& tree, const TreeRo
   const analysis::GpuWork& work = item.kernel  ? item.kernel->work
                                   : is_outside ? region.self
                                                : region.total;
+  constexpr size_t kNarrowestName = 20;
+  const size_t kernel_width = std::clamp(width - std::min(width, 2 * static_cast<size_t>(depth) + 2), kNarrowestName, size_t{72});
 
   row.add(std::string(2 * static_cast<size_t>(depth), ' ') +
-          (item.kernel ? "* " + shorten_signature(name, kKernelNameWidth) : std::string(name)));
+          (item.kernel ? "* " + shorten_signature(name, kernel_width) : std::string(name)));
   row.add(is_outside ? std::string(kOutside) : tree.path(item.region), name, depth);
   row.add_if(!item.kernel && !is_outside, region.instances + region.replays);
   row.add_if(!item.kernel && !is_outside, region.cpu_time);
@@ -166,8 +167,8 @@ Table regions(const Analysis& analysis, const ReportOptions& options) {
                                        {"GPU (%)", kPercent, 0, shown_if(all.time > Nanos(0))},
                                        for_machines("Domain"),
                                        for_machines("Kind")};
-  Table table = make_table(columns, walker.rows(), [&trace, &tree](const TreeRow& item, Row& row) {
-    fill_row(trace, tree, item, row);
+  Table table = make_table(columns, walker.rows(), [&trace, &tree, width = options.regions.name_width](const TreeRow& item, Row& row) {
+    fill_row(trace, tree, item, width, row);
   });
   table.keep_all_rows = true;
   if (walker.small_regions() > 0) {

@@ -275,7 +275,8 @@ void KinetoBuilder::add_gpu_op(const RawEvent& event, Interval time, OpKind kind
   const StreamEvent common =
       on_stream(event, time, event.stream.empty() ? event.tid : event.stream, kind_of(kind));
   if (kind == OpKind::kKernel) {
-    const StringId name = intern(event.name);
+    unnamed_kernels_ += event.name.empty() ? 1 : 0;
+    const StringId name = intern(event.name.empty() ? "[no name]" : event.name);
     const StringId base = base_names_.get(
         name, [&] { return trace_.strings.intern(kernel_base_name(trace_.strings[name])); });
     Kernel kernel{common, base, name, event.grid, event.block};
@@ -348,6 +349,8 @@ Trace KinetoBuilder::finish() && {
          fmt::format("{} of category '{}' not imported", counted(count, "event"), kind), count});
   }
   note_impossible_times(recording(), bad_times_);
+  note_fault(recording(), "unresolved-names", unnamed_kernels_, trace_.kernels.size(),
+ counted(unnamed_kernels_, "kernel") + " with no name");
   finish_import(trace_, base_time_);
   return std::move(trace_);
 }

@@ -84,6 +84,7 @@ class KinetoBuilder {
   DenseMap<StringId, StringId> base_names_;
   int64_t base_time_ = 0;
   uint64_t bad_times_ = 0;
+  uint64_t unnamed_kernels_ = 0;
   uint64_t event_count_ = 0;
   bool is_recognised_ = false;
   bool is_from_xla_ = false;

@@ -49,21 +49,26 @@ void KinetoRanks::share_out(Trace& trace, const std::vector<ProcessId>& callers)
   std::map<StringId, std::vector<ProcessId>> labelled;
   for (const ProcessId process : callers) labelled[hosts_[process].label].push_back(process);
 
-  // By its label, then by its launch, and then by whose part of the file it lies in.
+  // Launchers start ranks in the order of their GPUs.
+  std::vector<ProcessId> by_pid = callers;
+  sort_by(by_pid, [&](ProcessId id) { return trace.processes[id].pid; });
+  const bool is_interleaved = hosts_[callers[0]].last_place > hosts_[callers[1]].first_place;
+
+  // By its label; else by whose part of the file it lies in; else by its launch; else by its GPU.
   uint64_t guesses = 0;
   uint64_t events = 0;
-  const auto owner_of = [&](GpuEvent event, uint64_t correlation) {
+  const auto owner_of = [&](GpuEvent event, uint64_t correlation, uint32_t device) {
     const std::vector<ProcessId>* same = find_value(labelled, event.label);
     const std::vector<ProcessId>& all = same != nullptr ? *same : callers;
-    if (all.size() == 1) return all[0];
-    auto owners =
-        filtered(all, [&](ProcessId id) { return calls.contains(index_of(id), correlation); });
-    if (owners.empty()) owners = all;
-    size_t last = 0;
-    while (last + 1 < owners.size() && hosts_[owners[last + 1]].first_place <= event.place) ++last;
-    if (owners.size() > 1 && hosts_[owners[0]].last_place > hosts_[owners[1]].first_place)
-      ++guesses;
-    return owners[last];
+    const auto launched = [&](ProcessId id) { return calls.contains(index_of(id), correlation); };
+    const ProcessId by_place = *std::prev(std::partition_point(
+        all.begin() + 1, all.end(), [&](ProcessId id) { return hosts_[id].first_place <= event.place; }));
+    if (all.size() == 1 || (!is_interleaved && launched(by_place))) return by_place;
+    const auto first = std::ranges::find_if(all, launched);
+    if (first == all.end()) return by_place;
+    if (std::none_of(first + 1, all.end(), launched)) return *first;
+    ++guesses;
+    return device < by_pid.size() && launched(by_pid[device]) ? by_pid[device] : *first;
   };
 
   // Ranks may each call their GPU 0.
@@ -87,8 +92,8 @@ void KinetoRanks::share_out(Trace& trace, const std::vector<ProcessId>& callers)
     trace.rewrite(*kind, [&, event = gpu_events_[*kind].begin()](Batch& batch) mutable {
       for (size_t row = 0; row < batch.size; ++row, ++event, ++events) {
         int64_t& stream = batch[Role::kStream][row];
-        stream = index_of(
-            stream_of(owner_of(*event, batch[Role::kCorrelation][row]), id_at<StreamId>(stream)));
+        const auto id = id_at<StreamId>(stream);
+ stream = index_of(stream_of(owner_of(*event, batch[Role::kCorrelation][row], unowned[id].device), id));
       }
     });
   }

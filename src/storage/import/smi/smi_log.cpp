@@ -108,6 +108,9 @@ class SmiLogReader {
           "--query-gpu=timestamp,utilization.gpu",
           path_);
     recording_.format = "nvidia-smi";
+    // pandas numbers its rows in a first column with no name.
+    columns_.front().is_used |= columns_.front().name.empty();
+    drop_cut_off_line();
     keep_rows_that_fit();
     read_times();
     if (!has_ids_) number_gpus_by_rounds();
@@ -141,6 +144,18 @@ class SmiLogReader {
     return smi::split_line(line, lines_.separator);
   }
 
+  /// A logger that is killed may leave "1" of "150.50 W".
+  void drop_cut_off_line() {
+    std::vector<std::string_view>& rows = lines_.rows;
+    if (rows.size() < 3 || text_.ends_with('\n') || text_.ends_with('\r')) return;
+    const std::array cells = {cells_of(rows[rows.size() - 2]).back(), cells_of(rows.back()).back()};
+    const auto before = smi::parse_quantity(cells[0]);
+    const auto last = smi::parse_quantity(cells[1]);
+    if (!before || !last || !last->unit.empty() || before->unit.empty()) return;
+    rows.pop_back();
+    ++unread_lines_;
+  }
+
   void keep_rows_that_fit() {
     size_t first_size = 0;
     std::erase_if(lines_.rows, [&](std::string_view line) {
@@ -159,8 +174,10 @@ class SmiLogReader {
 
   void read_times() {
     if (!time_column_ || lines_.rows.empty()) return;
-    const auto stamps =
-        mapped(lines_.rows, [&](auto line) { return cells_of(line)[*time_column_]; });
+    const auto stamps = mapped(lines_.rows, [&](std::string_view line) {
+      const smi::Cells cells = cells_of(line);
+      return (date_column_ && date_column_ != time_column_ ? cells[*date_column_] + " " : "") + cells[*time_column_];
+    });
     // 02/03 is read in the way that fits more rows, or else gives the shorter log.
     const auto read_as = [&](bool is_day_first) {
       const auto times =
@@ -236,7 +253,7 @@ class SmiLogReader {
 
   void add_value(Column& column, const std::string& text, GpuId gpu, Nanos time) {
     const bool is_label = column.name.starts_with("pci.") || column.name.starts_with("inforom.");
-    auto quantity = is_label ? std::nullopt : smi::parse_quantity(text);
+    auto quantity = is_label ? std::nullopt : smi::parse_quantity(text, column.unit);
     if (quantity && column.series == StringId{}) name_series(column, quantity->unit);
     if (quantity && quantity->unit.empty()) quantity->unit = column.unit;
     const auto value = quantity ? quantity->in(column.series_unit) : std::nullopt;
@@ -300,7 +317,9 @@ class SmiLogReader {
   Recording& recording_ = trace_.recordings.emplace_back();
   Identities identities_{trace_};
   std::vector<Column> columns_ = mapped(lines_.header, [](auto& text) { return Column(text); });
-  std::optional<size_t> time_column_ = use_column({"timestamp", "time", "date", "datetime"});
+  std::optional<size_t> date_column_ = use_column({"date"});
+  std::optional<size_t> clock_column_ = use_column({"timestamp", "time", "datetime"});
+  std::optional<size_t> time_column_ = clock_column_ ? clock_column_ : date_column_;
   std::optional<size_t> index_column_ = use_column({"index", "gpu"});
   std::optional<size_t> uuid_column_ = use_column({"uuid", "gpu_uuid"});
   std::optional<size_t> bus_column_ = use_column({"pci.bus_id", "gpu_bus_id"});

@@ -17,7 +17,8 @@ constexpr int64_t kNanosInSecond = 1'000'000'000;
 std::optional<int64_t> parse_epoch(std::string_view text) {
   const std::string_view whole = text.substr(0, text.find_first_of(".,"));
   std::optional<int64_t> time = parse_integer(whole);
-  if (!time || *time < kNanosInSecond / 10) return std::nullopt;
+  // Other lengths are dates written without separators.
+  if (!time || *time < 0 || whole.size() < 10 || whole.size() % 3 != 1) return std::nullopt;
   int64_t unit = 1;
   for (; *time < INT64_MAX / 2000 && unit < kNanosInSecond; unit *= 1000) *time *= 1000;
   for (const char digit : text.substr(std::min(text.size(), whole.size() + 1))) {
@@ -129,7 +130,7 @@ std::optional<double> Quantity::in(std::string_view wanted) const {
   return value * from->size / to->size;
 }
 
-std::optional<Quantity> parse_quantity(std::string_view text) {
+std::optional<Quantity> parse_quantity(std::string_view text, std::string_view column_unit) {
   const std::string lower = to_lower(text);
   if (is_one_of(lower, {"active", "enabled", "yes"})) return Quantity{1};
   if (is_one_of(lower, {"not active", "disabled", "no"})) return Quantity{0};
@@ -139,16 +140,17 @@ std::optional<Quantity> parse_quantity(std::string_view text) {
   std::string number(
       text.substr(0, is_hex ? text.size() : text.find_first_not_of("0123456789+-.,")));
   const std::string_view unit = trim(text.substr(number.size()));
-  // The last mark is the decimal one, unless it is a comma before three digits: nvidia-smi never
-  // prints three decimals.
+  // The last mark is the decimal one, unless it parts the thousands of what nvidia-smi counts in
+  // whole numbers.
   const size_t mark = number.find_last_of(".,");
   if (mark != std::string::npos) {
-    const bool parts_thousands =
-        number[mark] == ',' && mark + 4 == number.size() && number[0] != '0';
+    const bool is_whole = is_one_of(to_lower(unit.empty() ? column_unit : unit), {"mib", "mhz"});
+    const bool parts_thousands = is_whole && mark + 4 == number.size() && mark > 0 && number[0] != '0' &&
+                                 (mark <= 3 || number[mark - 4] == number[mark]);
     const std::string last_digits = number.substr(mark + 1);
-    const char other = number[mark] == ',' ? '.' : ',';
+    const char grouping = parts_thousands == (number[mark] == ',') ? ',' : '.';
     number.resize(mark);
-    std::erase(number, parts_thousands ? ',' : other);
+    std::erase(number, grouping);
     number += (parts_thousands ? "" : ".") + last_digits;
   }
   double value = 0;
@@ -163,7 +165,9 @@ std::optional<Quantity> parse_quantity(std::string_view text) {
 
 std::optional<int64_t> parse_time(std::string_view text, bool is_day_first) {
   if (const std::optional<int64_t> epoch = parse_epoch(text)) return epoch;
-  const std::string whole(text);
+  std::string whole(text);
+  // As `date +%Y%m%d%H%M%S` prints it.
+  if (whole.size() == 14 && parse_integer(whole)) whole.insert(12, ":").insert(10, ":").insert(8, " ");
   const char* rest = whole.c_str();
   tm parts{};
   // As `date` prints it, with the year last.

@@ -33,7 +33,7 @@ struct Quantity {
   std::optional<double> in(std::string_view wanted) const;
 };
 /// "40 %", "40%" or "11,5 W". Nothing for text, and for the likes of [N/A].
-std::optional<Quantity> parse_quantity(std::string_view text);
+std::optional<Quantity> parse_quantity(std::string_view text, std::string_view column_unit = {});
 
 /// Nanoseconds since 1970. Without a zone, the time is local. `is_day_first` settles 02/03/2026.
 std::optional<int64_t> parse_time(std::string_view text, bool is_day_first = false);

@@ -1,19 +1,10 @@
 #pragma once
 
-// Finds GPU work that cannot be true, before anything is concluded from it.
-
 #include "model/trace.h"
 
 namespace gpuprof {
 
-/// What a full check needs.
-inline constexpr Parts kHealthParts = kCalls | kGpuOps;
-
-/// Checks one file's operations against their launches and their streams, as far as those were
-/// loaded. Each fault becomes a diagnostic. Only work with no true time is left out.
-void check_health(Trace& trace);
-
-/// Watches batches go by, in constant memory, for signs that a full check would find something.
+/// Watches batches go by, without keeping them, for signs that check_health() would find something.
 class DamageSigns {
  public:
   /// What see() needs beside the times.
@@ -25,9 +16,14 @@ class DamageSigns {
   bool are_any() const;
 
  private:
+  struct Operation {
+    Interval time;
+    int64_t correlation = 0;
+  };
+
   bool has_odd_times_ = false;
-  /// By stream, the operation that ends last.
-  DenseMap<int64_t, Interval> latest_;
+  /// By stream, the row before.
+  DenseMap<int64_t, Operation> last_;
   /// In the scan in hand: rows, and those of each call's name.
   uint64_t rows_ = 0;
   std::vector<uint64_t> calls_;

@@ -1,6 +1,6 @@
-#include "analysis/core/attribution.h"
+#include "analysis/attribution/attribution.h"
 
-#include "analysis/core/lending.h"
+#include "analysis/attribution/lending.h"
 
 namespace gpuprof::analysis {
 

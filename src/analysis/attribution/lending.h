@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/core/range_index.h"
+#include "analysis/attribution/range_index.h"
 
 namespace gpuprof::analysis {
 
@@ -9,7 +9,7 @@ namespace gpuprof::analysis {
 ///
 /// That thread must have a range around the whole unit, and launch nothing meanwhile. A coincidence
 /// can give that much, so there must also be evidence that the one works for the other.
-/// docs/reports.md lists what counts.
+/// docs/attribution.md lists what counts.
 ParentThreads find_lenders(const Trace& trace, const Launches& launches, const RangeIndex& index);
 
 }  // namespace gpuprof::analysis

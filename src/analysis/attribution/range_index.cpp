@@ -1,4 +1,4 @@
-#include "analysis/core/range_index.h"
+#include "analysis/attribution/range_index.h"
 
 #include <queue>
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "analysis/core/range_index.h"
+#include "analysis/attribution/range_index.h"
 #include "base/pinned.h"
 
 namespace gpuprof::analysis {

@@ -1,4 +1,4 @@
-#include "analysis/core/captures.h"
+#include "analysis/attribution/captures.h"
 
 #include "model/names.h"
 
@@ -7,12 +7,6 @@ namespace {
 
 /// A process and one of its nodes.
 using NodeKey = std::array<uint64_t, 2>;
-
-uint64_t node_of(const Trace& trace, const GpuOp& op) {
-  return op.kind == OpKind::kKernel ? trace.kernels[op.row].graph_node
-         : op.is_transfer()         ? trace.transfer(op).graph_node
-                                    : 0;
-}
 
 }  // namespace
 
@@ -45,7 +39,7 @@ Captures::Captures(const Trace& trace, const Launches& launches, const Attributi
   std::vector<StringId> launch_names;
   paths_.resize(trace.ops.size());
   for (const OpId id : trace.ops.ids()) {
-    NodeKey key{index_of(trace.process_id(trace.ops[id])), node_of(trace, trace.ops[id])};
+    NodeKey key{index_of(trace.process_id(trace.ops[id])), graph_node_of(trace, trace.ops[id])};
     if (key[1] == 0) continue;
     // Instantiating, cloning and embedding a graph each copy its nodes.
     constexpr int kMostCopies = 32;

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <set>
+
+#include "analysis/attribution/range_index.h"
+#include "analysis/core/intervals.h"
+
+namespace gpuprof::analysis {
+
+/// That one thread works for another. Weakest first; docs/attribution.md explains each.
+enum class Evidence : uint8_t { kNothing, kQuietRange, kWait, kHelper, kLink };
+
+/// The lender and the borrower.
+using ThreadPair = std::array<ThreadId, 2>;
+
+/// What a trace shows of how its threads depend on each other.
+class ThreadEvidence {
+ public:
+  ThreadEvidence(const Trace& trace, const Launches& launches, const RangeIndex& index);
+
+  bool is_launch(CallId call) const { return is_launch_[index_of(call)]; }
+  bool launches(ThreadId thread) const { return !threads_[thread].launches.empty(); }
+  bool launches_during(ThreadId thread, Interval time);
+  bool may_lend(ThreadId thread) const { return threads_[thread].may_lend; }
+
+  /// For one unit of the borrower, which lies in a range of the lender. It is never kLink.
+  Evidence weigh(ThreadPair pair, Interval unit);
+  /// The first call takes a pass over all ranges.
+  bool is_linked(ThreadPair pair);
+
+ private:
+  struct Work {
+    int64_t kernels = 0;
+    Nanos time{};
+  };
+  struct ThreadFacts {
+    IntervalSet launches;
+    std::map<StreamId, Work> streams;
+    int64_t kernels = 0;
+    /// For another thread.
+    IntervalSet waits;
+    /// True if no other thread of its process that launches is older.
+    bool is_senior = false;
+    bool is_autograd = false;
+    bool may_lend = false;
+    size_t hint = 0;
+  };
+  /// What holds for nearly all of a borrower's launches.
+  struct Habits {
+    bool helps = false;
+    bool is_waited_for = false;
+    bool has_quiet_ranges = false;
+  };
+
+  void gather_launches(const Launches& launches);
+  void rank_by_age();
+  void gather_waits();
+  void find_autograd();
+  bool is_main(ThreadId thread) const;
+  Habits find_habits(ThreadId lender, ThreadId borrower);
+  bool shares_streams(const ThreadFacts& lender, const ThreadFacts& borrower) const;
+  bool shares_gpu(const ThreadFacts& lender, const ThreadFacts& borrower) const;
+  bool is_in_quiet_range(ThreadId lender, Interval time);
+
+  const Trace& trace_;
+  const RangeIndex& index_;
+  IdVector<ThreadId, ThreadFacts> threads_;
+  std::vector<bool> is_launch_;
+  /// Those of the oldest thread that launches.
+  IdVector<ProcessId, int64_t> senior_kernels_;
+  DenseMap<ThreadPair, Habits> habits_;
+  std::optional<std::set<ThreadPair>> links_;
+};
+
+}  // namespace gpuprof::analysis

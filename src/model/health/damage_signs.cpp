@@ -1,0 +1,61 @@
+#include "model/health/damage_signs.h"
+
+#include "base/text/text.h"
+#include "events/cuda_calls.h"
+#include "model/health/health.h"
+
+namespace gpuprof {
+
+Columns DamageSigns::columns(const Kind& kind) {
+  return kind.shape == Shape::kGpuWork ? only(kind.find(Role::kStream), kind.find(Role::kCorrelation)) : 0;
+}
+
+void DamageSigns::see(Batch& batch) {
+  rows_ += batch.size;
+  if (batch.kind == &kCudaCall) {
+    for (const int64_t name : batch[Role::kString]) {
+      if (name >= std::ssize(calls_)) calls_.resize(name + 1);
+      ++calls_[name];
+    }
+  }
+  if (batch.kind->shape != Shape::kGpuWork) return;
+  const std::span streams = batch[Role::kStream];
+  const auto time_of = batch.times();
+  const std::span correlations = batch[Role::kCorrelation];
+  Operation* last = nullptr;
+  for (size_t row = 0; row < batch.size; ++row) {
+    const Operation next{time_of(row), correlations[row]};
+    if (row == 0 || streams[row] != streams[row - 1]) last = &last_[streams[row]];
+    has_odd_times_ |= next.time.start <= Nanos(0);
+    if (next.correlation != 0 && last->correlation != 0) {
+      // Rows may be in order of their starts, of their ends or of their launches.
+      const Nanos wait = (next.correlation > last->correlation ? 1 : -1) * (next.time.start - last->time.start);
+      has_odd_times_ |= next.correlation == last->correlation
+                            ? next.time == last->time
+                            : lies_well_within(next.time, last->time) || lies_well_within(last->time, next.time) ||
+                                  wait < -kLargestDrift;
+    }
+    *last = next;
+  }
+}
+
+void DamageSigns::end_scan(const Kind& kind, const StringPool& strings) {
+  if (&kind == &kKernel) kernels_ = rows_;
+  uint64_t launches = 0;
+  for (size_t name = 0; name < calls_.size(); ++name) {
+    const std::string_view text = strings[id_at<StringId>(name)];
+    if (calls_[name] > 0 && classify_cuda_call(text).group == kKernelCall &&
+        !contains(text, "Graph"))
+      launches += calls_[name];
+  }
+  kernel_launches_ = std::max(kernel_launches_, launches);
+  rows_ = 0;
+  calls_.clear();
+  last_ = {};
+}
+
+bool DamageSigns::are_any() const {
+  return has_odd_times_ || (kernels_ && kernel_launches_ > *kernels_ + *kernels_ / 100);
+}
+
+}  // namespace gpuprof
