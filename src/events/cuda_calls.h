@@ -96,7 +96,8 @@ inline constexpr auto kCudaCallFacts = [] {
 
 /// True if it begins or ends the capture of a stream into a graph.
 constexpr bool is_capture_edge(std::string_view name) {
-  return name.find("BeginCapture") != std::string_view::npos || name.find("EndCapture") != std::string_view::npos;
+  return name.find("BeginCapture") != std::string_view::npos ||
+         name.find("EndCapture") != std::string_view::npos;
 }
 
 /// `name` should lack suffixes such as _v2 and _ptsz, which only patterns that end with * allow.

@@ -79,7 +79,8 @@ void add_captured_ranges(Reader& reader, Trace& trace) {
       for (const CaptureMoment& moment : thread.moments) {
         if ((moment.maker == id) != is_maker) continue;
         // Where ids name no graph, a thread with ranges of its own may be capturing another.
-        if (!is_maker && moment.node >> 32 == 0 && !threads.at(moment.maker).ranges.empty()) continue;
+        if (!is_maker && moment.node >> 32 == 0 && !threads.at(moment.maker).ranges.empty())
+          continue;
         for (; next != thread.ranges.end() && next->time.start <= moment.time; ++next)
           open.push_back(*next);
         std::erase_if(open, [&](const Range& range) { return range.time.end < moment.time; });

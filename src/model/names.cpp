@@ -67,8 +67,8 @@ bool is_communication_kernel(std::string_view name) {
   if (name.starts_with("triton_") && contains(name, "_fused_")) return false;
   // The function and its namespaces. Template arguments only name the types that it works on.
   const std::string_view base = kernel_base_name(name);
-  const std::string words =
-      " " + join(words_of_name(name.substr(0, base.data() - name.data() + base.size())), " ") + " ";
+  const std::string words = fmt::format(
+      " {} ", join(words_of_name(name.substr(0, base.data() - name.data() + base.size())), " "));
   // These reduce within one GPU, prepare for a collective, or hide one behind their own work.
   if (contains_any(words, {" block all", " warp all", " layout ", " gemm ", " matmul "}))
     return false;

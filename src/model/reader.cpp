@@ -94,7 +94,9 @@ WindowContext find_context(Reader& reader, Interval window) {
     if (!calls.is_in(row, launches)) {
       // They tell whether the window lies in a capture, where launches leave no work.
       const int64_t name = batch[kName][row];
-      const auto classify = [&] { return static_cast<char>(is_capture_edge(trace.strings[id_at<StringId>(name)])); };
+      const auto classify = [&] {
+        return static_cast<char>(is_capture_edge(trace.strings[id_at<StringId>(name)]));
+      };
       if (is_edge.get(name, classify) != 0) calls.insert(row, context.calls);
       return;
     }

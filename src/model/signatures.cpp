@@ -43,8 +43,8 @@ std::string_view without_return_type(std::string_view text) {
   // Only a template has one, and it may hold anything, as enable_if's does.
   const std::string_view name = without_last_group(text, '>');
   const size_t start = name.find_last_of(" <>()");
-  const bool has_type = name.size() < text.size() && start != std::string_view::npos && name[start] == ' ' &&
-                        !name.substr(0, start).ends_with("operator");
+  const bool has_type = name.size() < text.size() && start != std::string_view::npos &&
+                        name[start] == ' ' && !name.substr(0, start).ends_with("operator");
   return has_type ? text.substr(start + 1) : text;
 }
 

@@ -142,7 +142,9 @@ std::vector<OpId> ops_of(const Trace& trace, OpKind kind);
 
 /// Zero if it is no node of a graph.
 inline uint64_t graph_node_of(const Trace& trace, const GpuOp& op) {
-  return op.kind == OpKind::kKernel ? trace.kernels[op.row].graph_node : op.is_transfer() ? trace.transfer(op).graph_node : 0;
+  return op.kind == OpKind::kKernel ? trace.kernels[op.row].graph_node
+         : op.is_transfer()         ? trace.transfer(op).graph_node
+                                    : 0;
 }
 
 inline bool is_migration(const Trace& trace, const GpuOp& op) {

@@ -101,6 +101,8 @@ def test_a_window_keeps_the_evidence_that_lies_outside_it():
         made.launch("backward", at, 50, tid=51)
     gpuprof("export", "--type=sqlite", "-o", "t.sqlite", made.save())
     assert own_times("--from=50ms", "--to=51ms", "t.sqlite") == {"step > grad": 500_000}
+    gpuprof("export", "--type=sqlite", "--from=50ms", "--to=51ms", "-o", "cut.sqlite", "t.sqlite")
+    assert own_times("cut.sqlite") == {"step > grad": 500_000}
 
 
 def test_whole_graphs_lead_the_hot_kernels():
@@ -166,6 +168,16 @@ def test_a_filter_that_matches_nothing_is_an_error():
     path = captured_engine()
     assert "conv@TensorRT" in error_of("stats", "--filter-nvtx=conv", path)
     assert "2 instances" in error_of("stats", "--filter-nvtx=pool@TensorRT/2", path)
+
+
+def test_filters_do_not_override_each_other_in_silence():
+    made = PytorchTrace()
+    made.steps(5)
+    made.add("user_annotation", "epoch 1/2", 1000, 1995)
+    nvtx = "--filter-nvtx=epoch 1/2"
+    assert len(report("cuda_gpu_trace", nvtx, made.save())) == 2
+    assert "cannot be given with" in error_of("stats", nvtx, "--from=1ms", "t.json")
+    assert "replaces --filter-time" in gpuprof("stats", nvtx, "--filter-time=0/1s", "t.json").stderr
 
 
 def on_terminal(*words):

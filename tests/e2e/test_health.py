@@ -68,6 +68,20 @@ def test_a_healthy_trace_has_no_notes():
             8,
             "spans 6 later",
         ),
+        (
+            f"UPDATE {KERNELS} SET end = end + 3e9 WHERE rowid = 7",
+            "impossible-duration",
+            8,
+            "spans 1 later",
+        ),
+        (
+            f"UPDATE {KERNELS} SET start = start + 6e10, end = end + 6e10 WHERE rowid = 3",
+            "misdated",
+            7,
+            "after later work",
+        ),
+        (f"INSERT INTO {KERNELS} SELECT * FROM {KERNELS} WHERE rowid = 8", "duplicate", 8, "copy"),
+        (f"INSERT INTO {KERNELS} SELECT * FROM {KERNELS} WHERE rowid = 2", "duplicate", 8, "copy"),
         (f"DELETE FROM {KERNELS} WHERE rowid = 3", "no-gpu-work", 7, "1 of 8 launches"),
         (f"DELETE FROM {KERNELS} WHERE rowid = 8", "no-gpu-work", 7, "1 of 8 launches"),
         (
@@ -132,6 +146,49 @@ def test_launches_that_leave_no_work_for_a_reason():
     # Then the last launch's work must have ended.
     made.call("cudaDeviceSynchronize", 199_200, 900)
     assert health(made.save()) == [("warning", "no-gpu-work", 1)]
+
+
+def test_work_that_was_still_queued_at_the_end_is_not_lost():
+    made = PytorchTrace()
+    for index in range(100):
+        made.call("cudaLaunchKernel", 100 * index)
+        if index < 10:
+            made.on_gpu("kernel", "gemm", 10 + 1000 * index, 990)
+    assert health(made.save()) == []
+
+
+def test_a_window_within_a_capture():
+    made = PytorchTrace()
+    made.steps(2)
+    made.call("cudaStreamBeginCapture", 3000)
+    for at in range(3100, 9000, 100):
+        made.call("cudaLaunchKernel", at)
+    made.call("cudaStreamEndCapture", 9100)
+    made.launch("gemm", 20_000, 10)
+    gpuprof("export", "--type=sqlite", "-o", "t.sqlite", made.save())
+    assert health("--from=5ms", "--to=6ms", "t.sqlite") == []
+
+
+def test_ranks_that_share_a_pid_are_flagged():
+    made, other = PytorchTrace(), PytorchTrace(device=1)
+    made.steps(4)
+    for at in range(500, 4000, 1000):
+        other.launch("gemm", at, 100, tid=51)
+    made.events += other.events
+    assert health(made.save()) == [("loss", "repeated-ids", 4)]
+
+
+def test_a_converted_trace_counts_its_damage_once():
+    made = PytorchTrace()
+    made.steps(8)[3]["ts"] = 0
+    gpuprof("export", "--type=sqlite", "-o", "t.sqlite", made.save())
+    assert health("t.sqlite") == health("t.json") == [("loss", "misdated", 1)]
+
+
+def test_a_kernel_with_no_name():
+    made = PytorchTrace()
+    del made.steps(4)[1]["name"]
+    assert health(made.save()) == [("loss", "unresolved-names", 1)]
 
 
 def test_a_trace_whose_kernels_are_all_lost_is_not_called_idle():

@@ -52,6 +52,12 @@ SPELLINGS = {
     "seconds": log(["1768312799.5", "1768312801"]),
     "milliseconds": log(["1768312799500", "1768312801000"]),
     "nanoseconds": log(["1768312799500000000", "1768312801000000000"]),
+    "date and time apart": log().replace("timestamp", "date, time").replace("/13 ", "/13, "),
+    "pandas": "\n".join(map("{},{}".format, ["", 0, 1], log().splitlines())),
+    "points between thousands": log()
+    .replace(", ", ";")
+    .replace(".50 W", ",50 W")
+    .replace("1024", "1.024"),
     "ISO": log(["2026-01-13T13:59:59.5Z", "2026-01-13T15:00:01+01:00"]),
     "day first": log(["13/01/2026 13:59:59.5", "13/01/2026 14:00:01"]),
     "dots": log(["13.01.2026 13:59:59.5", "13.01.2026 14:00:01"]),
@@ -70,6 +76,16 @@ def test_nothing_is_dropped_in_silence():
     rows, errors = read(text.replace("80 %", "high"))
     assert len(rows) == 5
     assert "no measurements under compute_mode" in errors and "1 cell of utilization.gpu" in errors
+
+
+def test_a_line_cut_short_is_not_a_low_reading():
+    rows, errors = read(log() + "2026/01/13 14:00:02.000, 3, 80 %, 3072 MiB, 7")
+    assert rows == CLEAN and "1 line" in errors
+
+
+def test_dates_without_separators():
+    rows, _ = read(log(["20260113135959", "20260113140001"]))
+    assert {row[0] for row in rows} == {0, 2_000_000_000}
 
 
 def test_a_time_that_a_spreadsheet_ruined():
@@ -101,6 +117,7 @@ def test_stats_shows_the_metrics_unasked():
     assert "GPU Utilization" in gpuprof("stats", "log.csv").stdout
     reports = json.loads(gpuprof("stats", "-f", "json", "log.csv").stdout)
     assert reports["gpu_metrics"][0]["Avg"] == 50 and reports["cuda_gpu_kern_sum"] == []
+    assert "gpuprof stats shows them" in " ".join(gpuprof("analyze", "log.csv").stdout.split())
 
 
 @pytest.mark.parametrize(

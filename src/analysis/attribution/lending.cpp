@@ -11,8 +11,11 @@ constexpr size_t kMostLenders = 256;
 class LenderFinder {
  public:
   LenderFinder(const Trace& trace, const Launches& launches, const RangeIndex& index)
-      : trace_(trace), evidence_(trace, launches, index), outermost_(trace.processes.size()),
-        bare_launches_(trace.processes.size()), open_until_(trace.threads.size(), Nanos::min()) {
+      : trace_(trace),
+        evidence_(trace, launches, index),
+        outermost_(trace.processes.size()),
+        bare_launches_(trace.processes.size()),
+        open_until_(trace.threads.size(), Nanos::min()) {
     for (const CallId id : trace.calls.ids()) {
       const Call& call = trace.calls[id];
       if (evidence_.is_launch(id) && index.innermost(call.thread, call.time) == kNone<RangeId>)
@@ -21,7 +24,8 @@ class LenderFinder {
     const auto is_outermost = [&](RangeId id) { return index.parent(id) == kNone<RangeId>; };
     for (const ThreadId thread : trace.threads.ids()) {
       if (evidence_.may_lend(thread))
-        append(outermost_[trace.process_id(thread)], filtered(index.ranges_of(thread), is_outermost));
+        append(outermost_[trace.process_id(thread)],
+               filtered(index.ranges_of(thread), is_outermost));
     }
     for (const ProcessId process : outermost_.ids()) {
       sort_by(outermost_[process], [&](RangeId id) { return trace.ranges[id].time.start; });
@@ -64,8 +68,7 @@ class LenderFinder {
         advance_to(events[id].time.start);
         found[index_of(id)] = static_cast<int32_t>(lender_of(events[id].thread, events[id].time));
       }
-      for (const ThreadId thread : std::exchange(open_, {}))
-        open_until_[thread] = Nanos::min();
+      for (const ThreadId thread : std::exchange(open_, {})) open_until_[thread] = Nanos::min();
     }
     for (const int32_t thread : found) lenders.push_back(thread);
   }
@@ -100,7 +103,9 @@ class LenderFinder {
       if (evidence_.launches_during(lender, unit)) {
         ++pair.clashes;
       } else if (open_until_[lender] >= unit.end) {
-        offers_.emplace_back(pair.are_peers ? Evidence::kNothing : evidence_.weigh({lender, borrower}, unit), lender);
+        offers_.emplace_back(
+            pair.are_peers ? Evidence::kNothing : evidence_.weigh({lender, borrower}, unit),
+            lender);
         pair.has_offered |= offers_.back().first != Evidence::kNothing;
       }
     }

@@ -6,7 +6,8 @@ namespace gpuprof::analysis {
 namespace {
 
 bool waits_for_thread(std::string_view call) {
-  return call == "futex" || (call.starts_with("pthread_") && contains_any(call, {"wait", "join"})) ||
+  return call == "futex" ||
+         (call.starts_with("pthread_") && contains_any(call, {"wait", "join"})) ||
          (call.starts_with("sem_") && call.ends_with("wait"));
 }
 
@@ -46,8 +47,12 @@ std::set<ThreadPair> find_links(const Trace& trace) {
 
 }  // namespace
 
-ThreadEvidence::ThreadEvidence(const Trace& trace, const Launches& launches, const RangeIndex& index)
-    : trace_(trace), index_(index), threads_(trace.threads.size()), is_launch_(trace.calls.size()),
+ThreadEvidence::ThreadEvidence(const Trace& trace, const Launches& launches,
+                               const RangeIndex& index)
+    : trace_(trace),
+      index_(index),
+      threads_(trace.threads.size()),
+      is_launch_(trace.calls.size()),
       senior_kernels_(trace.processes.size()) {
   gather_launches(launches);
   rank_by_age();
@@ -79,7 +84,9 @@ void ThreadEvidence::gather_launches(const Launches& launches) {
 
 // Linux numbers threads as they are made, and gives the first the process's own number.
 void ThreadEvidence::rank_by_age() {
-  const auto age_of = [this](ThreadId id) { return is_main(id) ? INT64_MIN : trace_.threads[id].tid; };
+  const auto age_of = [this](ThreadId id) {
+    return is_main(id) ? INT64_MIN : trace_.threads[id].tid;
+  };
   IdVector<ProcessId, int64_t> oldest(trace_.processes.size(), INT64_MAX);
   for (const ThreadId id : threads_.ids()) {
     const ProcessId process = trace_.process_id(id);
@@ -87,13 +94,16 @@ void ThreadEvidence::rank_by_age() {
     oldest[process] = age_of(id);
     senior_kernels_[process] = threads_[id].kernels;
   }
-  for (const ThreadId id : threads_.ids()) threads_[id].is_senior = age_of(id) <= oldest[trace_.process_id(id)];
+  for (const ThreadId id : threads_.ids())
+    threads_[id].is_senior = age_of(id) <= oldest[trace_.process_id(id)];
 }
 
 void ThreadEvidence::gather_waits() {
   DenseMap<StringId, char> is_wait;
   for (const Call& call : trace_.os_calls) {
-    const auto classify = [&] { return static_cast<char>(waits_for_thread(trace_.strings[call.name])); };
+    const auto classify = [&] {
+      return static_cast<char>(waits_for_thread(trace_.strings[call.name]));
+    };
     if (threads_[call.thread].is_senior && is_wait.get(call.name, classify) != 0)
       threads_[call.thread].waits.push_back(call.time);
   }
@@ -108,9 +118,11 @@ void ThreadEvidence::find_autograd() {
   trace_.for_each<Flow>(kFlow, [this](const Flow& flow) { threads_[flow.thread].may_lend = true; });
   for (const ThreadId id : threads_.ids()) {
     const std::span ranges = index_.ranges_of(id);
-    const std::string_view first = ranges.empty() ? "" : trace_.strings[trace_.ranges[ranges[0]].name];
-    threads_[id].is_autograd = trace_.strings[trace_.threads[id].name].starts_with("pt_autograd") ||
-                               contains_any(first, {"autograd::", "Backward0", "Backward1", "Backward, seq"});
+    const std::string_view first =
+        ranges.empty() ? "" : trace_.strings[trace_.ranges[ranges[0]].name];
+    threads_[id].is_autograd =
+        trace_.strings[trace_.threads[id].name].starts_with("pt_autograd") ||
+        contains_any(first, {"autograd::", "Backward0", "Backward1", "Backward, seq"});
   }
 }
 
@@ -146,7 +158,8 @@ bool ThreadEvidence::shares_streams(const ThreadFacts& lender, const ThreadFacts
 bool ThreadEvidence::shares_gpu(const ThreadFacts& lender, const ThreadFacts& borrower) const {
   std::set<GpuId> gpus;
   for (const auto& [stream, work] : lender.streams) gpus.insert(trace_.streams[stream].gpu);
-  return std::ranges::any_of(borrower.streams, [&](auto& one) { return gpus.contains(trace_.streams[one.first].gpu); });
+  return std::ranges::any_of(
+      borrower.streams, [&](auto& one) { return gpus.contains(trace_.streams[one.first].gpu); });
 }
 
 ThreadEvidence::Habits ThreadEvidence::find_habits(ThreadId lender_id, ThreadId borrower_id) {
@@ -154,8 +167,10 @@ ThreadEvidence::Habits ThreadEvidence::find_habits(ThreadId lender_id, ThreadId 
   const ThreadFacts& borrower = threads_[borrower_id];
   if (is_main(borrower_id) || lender.is_autograd) return {};
   // A loader may launch a few kernels on the stream of the thread that it feeds.
-  const bool leads = lender.is_senior || lender.kernels >= senior_kernels_[trace_.process_id(lender_id)];
-  if (leads && ((borrower.is_autograd && lender.kernels > 0) || shares_streams(lender, borrower))) return {.helps = true};
+  const bool leads =
+      lender.is_senior || lender.kernels >= senior_kernels_[trace_.process_id(lender_id)];
+  if (leads && ((borrower.is_autograd && lender.kernels > 0) || shares_streams(lender, borrower)))
+    return {.helps = true};
 
   // With ranges of its own, and its own streams on the lender's GPU, it is a pipeline beside it.
   const bool has_ranges = !index_.ranges_of(borrower_id).empty();
@@ -163,11 +178,13 @@ ThreadEvidence::Habits ThreadEvidence::find_habits(ThreadId lender_id, ThreadId 
   if (!lender.is_senior || only_copies || (has_ranges && shares_gpu(lender, borrower))) return {};
   Habits habits;
   if (!lender.waits.empty())
-    habits.is_waited_for = nearly_all(borrower.launches, {lender.waits.front().start, lender.waits.back().end},
-                                      [&](Interval launch) { return meets(lender.waits, launch); });
+    habits.is_waited_for =
+        nearly_all(borrower.launches, {lender.waits.front().start, lender.waits.back().end},
+                   [&](Interval launch) { return meets(lender.waits, launch); });
   if (!has_ranges && lender.kernels > 0)
-    habits.has_quiet_ranges = nearly_all(borrower.launches, trace_.table(kRange).span(),
-                                         [&](Interval launch) { return is_in_quiet_range(lender_id, launch); });
+    habits.has_quiet_ranges =
+        nearly_all(borrower.launches, trace_.table(kRange).span(),
+                   [&](Interval launch) { return is_in_quiet_range(lender_id, launch); });
   return habits;
 }
 
@@ -175,7 +192,8 @@ Evidence ThreadEvidence::weigh(ThreadPair pair, Interval unit) {
   const Habits habits = habits_.get(pair, [&] { return find_habits(pair[0], pair[1]); });
   if (habits.helps) return Evidence::kHelper;
   if (habits.is_waited_for && meets(threads_[pair[0]].waits, unit)) return Evidence::kWait;
-  return habits.has_quiet_ranges && is_in_quiet_range(pair[0], unit) ? Evidence::kQuietRange : Evidence::kNothing;
+  return habits.has_quiet_ranges && is_in_quiet_range(pair[0], unit) ? Evidence::kQuietRange
+                                                                     : Evidence::kNothing;
 }
 
 bool ThreadEvidence::is_linked(ThreadPair pair) {

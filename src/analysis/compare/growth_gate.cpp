@@ -22,7 +22,8 @@ GrowthVerdict judge_growth(const Digest& baseline, const Digest& digest, double 
   GrowthVerdict verdict{{}, {}, std::move(comparison.warnings)};
   // A damaged baseline can hide any growth.
   for (const Digest* each : {&digest, &baseline}) {
-    if (!each->losses.empty() && (each == &digest || baseline.path != digest.path)) verdict.faults.push_back(each->path + " lost events or is damaged");
+    if (!each->losses.empty() && (each == &digest || baseline.path != digest.path))
+      verdict.faults.push_back(each->path + " lost events or is damaged");
   }
   const bool is_on_gpu = baseline.has_gpu_work();
   if (is_on_gpu && !digest.has_gpu_work()) {

@@ -6,18 +6,22 @@
 namespace gpuprof::analysis {
 
 RangeRole role_by_name(std::string_view name) {
-  const std::string words = " " + join(words_of_name(name), " ") + " ";
+  const std::string words = fmt::format(" {} ", join(words_of_name(name), " "));
   const auto has = [&](std::initializer_list<std::string_view> any) {
     return contains_any(words, any);
   };
   // An operator or an optimiser has a step of its own.
-  const bool is_part = contains(name, "::") || has({" optimizer ", " optimiser ", " optim ", " scheduler "});
+  const bool is_part =
+      contains(name, "::") || has({" optimizer ", " optimiser ", " optim ", " scheduler "});
   if (!is_part && has({" loop ", " steps ", " iterations ", " batches "})) return RangeRole::kLoop;
   if (!is_part && has({"step ", " iter ", " iteration "}))
-    return has({" val ", " valid", " eval", " test "}) ? RangeRole::kValidationStep : RangeRole::kStep;
+    return has({" val ", " valid", " eval", " test "}) ? RangeRole::kValidationStep
+                                                       : RangeRole::kStep;
   // Such as "model.layers.#", the path of a module in a list.
-  if (name.starts_with("nn.Module") || (contains(name, ".#") && !contains(name, "#.#")) || (contains(name, "#") && has({" layers ", " blocks "})) ||
-      has({"layer ", " block ", " attention ", " attn ", " mlp ", " ffn ", " moe ", "norm ", " bottleneck ", " expert "}))
+  if (name.starts_with("nn.Module") || (contains(name, ".#") && !contains(name, "#.#")) ||
+      (contains(name, "#") && has({" layers ", " blocks "})) ||
+      has({"layer ", " block ", " attention ", " attn ", " mlp ", " ffn ", " moe ", "norm ",
+           " bottleneck ", " expert "}))
     return RangeRole::kLayer;
   if (is_part) return RangeRole::kUnknown;
   if (has({"batch "})) return RangeRole::kBatch;

@@ -23,8 +23,10 @@ class StepFinder {
     if (!analysis.options().step.empty()) {
       told_ = mark_regions(trace_, {analysis.options().step}, "--step").ranges;
       IdVector<ProcessId, Nanos> told_times(times.size());
-      for (const RangeId id : filtered(told_.ids(), [this](RangeId each) { return told_[each] != 0; }))
-        told_times[trace_.process_id(trace_.ranges[id].thread)] = times[trace_.process_id(trace_.ranges[id].thread)];
+      for (const RangeId id :
+           filtered(told_.ids(), [this](RangeId each) { return told_[each] != 0; }))
+        told_times[trace_.process_id(trace_.ranges[id].thread)] =
+            times[trace_.process_id(trace_.ranges[id].thread)];
       times = std::move(told_times);
     }
     process_ = id_at<ProcessId>(std::ranges::max_element(times) - times.begin());
@@ -54,7 +56,8 @@ class StepFinder {
       // What repeats within one step is its layers.
       if (has_one_step && !candidate.is_named_step()) return std::nullopt;
       if (std::optional<Steps> steps = by_region(candidate)) return steps;
-      has_one_step |= candidate.role == RangeRole::kStep && candidate.instances == 1 && candidate.time >= all_time() / 2;
+      has_one_step |= candidate.role == RangeRole::kStep && candidate.instances == 1 &&
+                      candidate.time >= all_time() / 2;
     }
     return has_one_step ? std::nullopt : by_marker();
   }
@@ -124,7 +127,8 @@ class StepFinder {
     auto candidates = filtered(by_name, [this](auto& one) { return one.time > all_time() / 5; });
     for (Candidate& candidate : candidates) {
       candidate.role = role_by_name(tree_.name(candidate.heaviest));
-      if (candidate.role == RangeRole::kBatch && candidate.time < all_time() / 2) candidate.role = RangeRole::kUnknown;
+      if (candidate.role == RangeRole::kBatch && candidate.time < all_time() / 2)
+        candidate.role = RangeRole::kUnknown;
     }
     // An epoch is a step only if no range within it is.
     sort_by(candidates, [this](const Candidate& one) {
@@ -196,8 +200,8 @@ class StepFinder {
     if (is_phase(edges, instances, candidate.is_named_step() ? 2 : 10))
       edges = whole_steps(region, edges, steps);
     if (candidate.is_named_step()) return measure(edges, steps);
-    if (!holds_most_work(edges) || !is_regular(edges) ||
-        candidate.role == RangeRole::kLayer || may_be_layers(tree_.regions[region].parent, edges) ||
+    if (!holds_most_work(edges) || !is_regular(edges) || candidate.role == RangeRole::kLayer ||
+        may_be_layers(tree_.regions[region].parent, edges) ||
         (contains(steps.region, "#") && is_one_layer(edges)))
       return std::nullopt;
     steps = measure(edges, steps);
@@ -303,8 +307,8 @@ class StepFinder {
     return 3 * std::count(waits.begin() + 1, waits.end() - 1, true) >= 2 * (std::ssize(edges) - 1);
   }
 
-  /// True if a period in the middle has matrix products and a single attention, or a few convolutions
-  /// and their normalisation, and the host does not wait for it.
+  /// True if a period in the middle has matrix products and a single attention, or a few
+  /// convolutions and their normalisation, and the host does not wait for it.
   bool is_one_layer(const Edges& edges) const {
     const size_t middle = edges.size() / 2 - 1;
     DenseMap<StringId, int64_t> counts;
@@ -322,7 +326,8 @@ class StepFinder {
     }
     if (kinds["optimizer"] > 0 || kinds["attention"] > 1 || kinds["convolution"] > 3) return false;
     const bool is_transformer = (has_layer || kinds["attention"] > 0) && kinds["gemm"] > 0;
-    const bool is_convolutional = kinds["convolution"] > 0 && kinds["normalization"] > 0 && kinds["gemm"] == 0;
+    const bool is_convolutional =
+        kinds["convolution"] > 0 && kinds["normalization"] > 0 && kinds["gemm"] == 0;
     return (is_transformer || is_convolutional) && !waits_for_results(edges);
   }
 

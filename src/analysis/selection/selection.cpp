@@ -138,7 +138,8 @@ class Selector {
     const auto note = [&](const auto& events) {
       for (const auto id : events.ids()) {
         if (const ThreadId lender = part.parent_threads->of(id); lender != kNone<ThreadId>)
-          times.try_emplace({lender, events[id].thread}, events[id].time).first->second.include(events[id].time);
+          times.try_emplace({lender, events[id].thread}, events[id].time)
+              .first->second.include(events[id].time);
       }
     };
     note(part.calls);

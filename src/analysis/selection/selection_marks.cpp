@@ -93,8 +93,12 @@ RegionMarks mark_regions(const Trace& trace, const std::vector<std::string>& pat
 }
 
 Interval find_filter_range(const Trace& trace, std::string_view filter) {
-  const auto is_whole_name = [&](const Range& range) { return trace.strings[range.name] == filter; };
-  const size_t slash = std::any_of(trace.ranges.begin(), trace.ranges.end(), is_whole_name) ? std::string_view::npos : filter.rfind('/');
+  const auto is_whole_name = [&](const Range& range) {
+    return trace.strings[range.name] == filter;
+  };
+  const size_t slash = std::any_of(trace.ranges.begin(), trace.ranges.end(), is_whole_name)
+                           ? std::string_view::npos
+                           : filter.rfind('/');
   const int64_t index =
       slash == std::string_view::npos ? -1 : parse_integer(filter.substr(slash + 1)).value_or(-1);
   const std::string wanted(filter.substr(0, index < 0 ? filter.size() : slash));

@@ -37,7 +37,8 @@ size_t display_width(std::string_view text) { return measure(text, SIZE_MAX).sec
 
 std::string clip_to_width(std::string_view text, size_t width) {
   if (measure(text, width).first == text.size()) return std::string(text);
-  return std::string(text.substr(0, measure(text, std::max<size_t>(width, 1) - 1).first)) + "…";
+  const std::string_view kept = text.substr(0, measure(text, std::max<size_t>(width, 1) - 1).first);
+  return std::string(kept) + (kept.ends_with("…") ? "" : "…");
 }
 
 std::string wrap_text(std::string_view text, size_t width, std::string_view first_lead,

@@ -109,7 +109,8 @@ void TraceInput::declare_selection(Options& options) {
       has_own_window_ = true;
     };
   };
-  options.parsed("--from", "TIME", "Events from this time on, such as 1.5s or 200ms", sets(selection_.window.start));
+  options.parsed("--from", "TIME", "Events from this time on, such as 1.5s or 200ms",
+                 sets(selection_.window.start));
   options.parsed("--to", "TIME", "Events up to this time", sets(selection_.window.end));
   options.parsed("--filter-time", "START/END", "The same as nsys spells it, such as 1s/1s250ms",
                  [this](const std::string& text) {

@@ -7,7 +7,9 @@
 namespace gpuprof {
 
 Columns DamageSigns::columns(const Kind& kind) {
-  return kind.shape == Shape::kGpuWork ? only(kind.find(Role::kStream), kind.find(Role::kCorrelation)) : 0;
+  return kind.shape == Shape::kGpuWork
+             ? only(kind.find(Role::kStream), kind.find(Role::kCorrelation))
+             : 0;
 }
 
 void DamageSigns::see(Batch& batch) {
@@ -29,11 +31,12 @@ void DamageSigns::see(Batch& batch) {
     has_odd_times_ |= next.time.start <= Nanos(0);
     if (next.correlation != 0 && last->correlation != 0) {
       // Rows may be in order of their starts, of their ends or of their launches.
-      const Nanos wait = (next.correlation > last->correlation ? 1 : -1) * (next.time.start - last->time.start);
+      const Nanos wait =
+          (next.correlation > last->correlation ? 1 : -1) * (next.time.start - last->time.start);
       has_odd_times_ |= next.correlation == last->correlation
                             ? next.time == last->time
-                            : lies_well_within(next.time, last->time) || lies_well_within(last->time, next.time) ||
-                                  wait < -kLargestDrift;
+                            : lies_well_within(next.time, last->time) ||
+                                  lies_well_within(last->time, next.time) || wait < -kLargestDrift;
     }
     *last = next;
   }

@@ -47,10 +47,13 @@ std::vector<OpId> check_dates(Trace& trace, const Launches& launches) {
     const Interval time = trace.ops[id].time;
     // A converted trace counts from its first event, which may well be an operation: one with no
     // launch, or one of several that are early.
-    const bool is_first_event = launches[id] == kNone<CallId>
-                                    ? first_start == Nanos::max() || first_start < 60s
-                                    : time.end > Nanos(0) && (lead_of(id) <= 1ms || (is_any_early && time.end < lead_of(id)));
-    const bool is_at_zero = time.start == Nanos(0) && !is_first_event && (launches[id] == kNone<CallId> || lead_of(id) > Nanos(0));
+    const bool is_first_event =
+        launches[id] == kNone<CallId>
+            ? first_start == Nanos::max() || first_start < 60s
+            : time.end > Nanos(0) &&
+                  (lead_of(id) <= 1ms || (is_any_early && time.end < lead_of(id)));
+    const bool is_at_zero = time.start == Nanos(0) && !is_first_event &&
+                            (launches[id] == kNone<CallId> || lead_of(id) > Nanos(0));
     if (is_at_zero || (lead_of(id) > kLargestDrift && !is_shifted)) {
       misdated.push_back(id);
     } else if (lead_of(id) > kClockError) {
@@ -74,8 +77,8 @@ std::vector<OpId> check_dates(Trace& trace, const Launches& launches) {
   return misdated;
 }
 
-/// Gives the operations that are in the trace twice, and those that run long after later launches of
-/// their stream.
+/// Gives the operations that are in the trace twice, and those that run long after later launches
+/// of their stream.
 std::vector<OpId> check_order(Trace& trace, const std::vector<OpId>& in_order) {
   IdVector<StreamId, GpuOp> last_ops(trace.streams.size());
   std::vector<OpId> repeated;
@@ -85,12 +88,13 @@ std::vector<OpId> check_order(Trace& trace, const std::vector<OpId>& in_order) {
     GpuOp& last = last_ops[op.stream];
     if (op.correlation == Correlation{}) continue;
     // Ids rise with each call of a process, until they wrap at 32 bits.
-    const uint64_t overtaken_by = static_cast<uint64_t>(last.correlation) - static_cast<uint64_t>(op.correlation);
-    if (overtaken_by == 0 && op.time == last.time && op.name == last.name && op.time.duration() > Nanos(0) &&
-        graph_node_of(trace, op) == graph_node_of(trace, last)) {
+    const uint64_t overtaken_by =
+        static_cast<uint64_t>(last.correlation) - static_cast<uint64_t>(op.correlation);
+    if (overtaken_by == 0 && op.time == last.time && op.name == last.name &&
+        op.time.duration() > Nanos(0) && graph_node_of(trace, op) == graph_node_of(trace, last)) {
       repeated.push_back(id);
-    } else if (overtaken_by > 0 && overtaken_by < INT32_MAX && op.time.start - last.time.end > kLargestDrift &&
-               graph_node_of(trace, op) == 0) {
+    } else if (overtaken_by > 0 && overtaken_by < INT32_MAX &&
+               op.time.start - last.time.end > kLargestDrift && graph_node_of(trace, op) == 0) {
       late.push_back(id);
     } else {
       last = op;
@@ -99,12 +103,14 @@ std::vector<OpId> check_order(Trace& trace, const std::vector<OpId>& in_order) {
   Recording& recording = trace.recordings.front();
   if (!repeated.empty())
     note_fault(recording, "duplicate", repeated.size(), trace.ops.size(),
-               fmt::format("{} left out as the copy of another; the first is {}", operations(repeated.size()),
-                           label_of(trace, trace.ops[repeated[0]])));
+               fmt::format("{} left out as the copy of another; the first is {}",
+                           operations(repeated.size()), label_of(trace, trace.ops[repeated[0]])));
   if (!late.empty())
-    note_fault(recording, "misdated", late.size(), trace.ops.size(),
-               fmt::format("{} dated over a second after later work of the same stream, left out; the first is {}",
-                           operations(late.size()), label_of(trace, trace.ops[late[0]])));
+    note_fault(
+        recording, "misdated", late.size(), trace.ops.size(),
+        fmt::format(
+            "{} dated over a second after later work of the same stream, left out; the first is {}",
+            operations(late.size()), label_of(trace, trace.ops[late[0]])));
   append(repeated, late);
   return repeated;
 }
@@ -139,7 +145,8 @@ void check_durations(Trace& trace, const std::vector<OpId>& in_order) {
   IdVector<StreamId, Spanning> latest(trace.streams.size());
   std::vector<Spanning> impossible;
   const auto close = [&](const Spanning& last) {
-    if (last.later >= 2 || (last.later == 1 && last.time.duration() - last.room > 100ms)) impossible.push_back(last);
+    if (last.later >= 2 || (last.later == 1 && last.time.duration() - last.room > 100ms))
+      impossible.push_back(last);
   };
   Nanos all_time{};
   for (const OpId id : in_order) {
@@ -177,7 +184,8 @@ void check_health(Trace& trace, Interval window) {
   if (trace.parts.has(kKernel) && trace.parts.has(kCudaCall)) {
     const Launches& launches = trace.launches.emplace(find_launches(trace));
     // A saved selection has calls without their work on purpose.
-    if (trace.recordings.front().setting("selection").empty()) check_launches(trace, launches, window);
+    if (trace.recordings.front().setting("selection").empty())
+      check_launches(trace, launches, window);
     leave_out(trace, check_dates(trace, launches));
   }
   std::vector<OpId> in_order = ops_by_start(trace);

@@ -36,16 +36,20 @@ class LaunchCheck {
     }
     // A converted trace lacks the work that was left out then, and has said so.
     for (const Diagnostic& earlier : recording.diagnostics) {
-      if (earlier.code == "misdated") lost -= static_cast<int64_t>(std::min<uint64_t>(lost, earlier.count));
+      if (earlier.code == "misdated")
+        lost -= static_cast<int64_t>(std::min<uint64_t>(lost, earlier.count));
     }
-    note_fault(recording, "no-gpu-work", lost, launch_count_,
-               fmt::format("{} of {} {} no GPU work in the trace, so GPU time is too low and idle time too high",
-                           with_separators(lost), counted(launch_count_, "launch", "launches"),
-                           lost == 1 ? "has" : "have"));
-    note_fault(recording, "repeated-ids", repeated, launch_count_,
-               fmt::format("{} with the correlation id of another, as when ranks with one pid are merged; "
-                           "work may be under the wrong ranges",
-                           counted(repeated, "launch", "launches")));
+    note_fault(
+        recording, "no-gpu-work", lost, launch_count_,
+        fmt::format(
+            "{} of {} {} no GPU work in the trace, so GPU time is too low and idle time too high",
+            with_separators(lost), counted(launch_count_, "launch", "launches"),
+            lost == 1 ? "has" : "have"));
+    note_fault(
+        recording, "repeated-ids", repeated, launch_count_,
+        fmt::format("{} with the correlation id of another, as when ranks with one pid are merged; "
+                    "work may be under the wrong ranges",
+                    counted(repeated, "launch", "launches")));
   }
 
  private:
@@ -61,7 +65,9 @@ class LaunchCheck {
     Nanos last_device_sync = Nanos::min();
 
     /// What counts as the end of the recording.
-    Nanos tail() const { return std::min<Nanos>(launching.duration() / 50, std::chrono::milliseconds(100)); }
+    Nanos tail() const {
+      return std::min<Nanos>(launching.duration() / 50, std::chrono::milliseconds(100));
+    }
   };
 
   const CudaCallFacts& facts_of(StringId name) {
@@ -84,7 +90,8 @@ class LaunchCheck {
       const std::string_view name = trace_.strings[call.name];
       const CallPurpose purpose = facts_of(call.name).purpose;
       if (purpose == CallPurpose::kSync && call.result == 0) {
-        Nanos& last = contains_any(name, {"Device", "Ctx"}) ? process.last_device_sync : last_syncs_[call.thread];
+        Nanos& last = contains_any(name, {"Device", "Ctx"}) ? process.last_device_sync
+                                                            : last_syncs_[call.thread];
         last = std::max(last, call.time.start);
       } else if (purpose == CallPurpose::kOtherCuda && is_capture_edge(name)) {
         process.capture_edges.emplace_back(call.time.start, contains(name, "Begin"));
@@ -118,7 +125,8 @@ class LaunchCheck {
       ProcessCalls& process = processes_[trace_.process_id(trace_.ops[id])];
       // The kernel after it, which was still running, may have been as long.
       const bool had_queued = time.start - launch.end > time.duration();
-      if (process.calls_end - time.end <= (had_queued ? std::max(time.duration(), process.tail()) : Nanos(0)))
+      if (process.calls_end - time.end <=
+          (had_queued ? std::max(time.duration(), process.tail()) : Nanos(0)))
         process.backlog_from = std::min(process.backlog_from, launch.start);
     }
   }
@@ -127,7 +135,8 @@ class LaunchCheck {
   bool is_captured(const Call& call) const {
     const auto& edges = processes_[trace_.process_id(call.thread)].capture_edges;
     const auto next = std::ranges::upper_bound(edges, std::pair(call.time.start, true));
-    return (next != edges.begin() && std::prev(next)->second) || (next != edges.end() && !next->second);
+    return (next != edges.begin() && std::prev(next)->second) ||
+           (next != edges.end() && !next->second);
   }
 
   /// A runtime call and the driver call within it are one launch.
@@ -144,7 +153,8 @@ class LaunchCheck {
   bool was_cut_off(const Call& call) const {
     const ProcessCalls& process = processes_[trace_.process_id(call.thread)];
     const Nanos time = call.time.start;
-    if (process.launching.is_nothing() || std::max(process.last_device_sync, last_syncs_[call.thread]) > time)
+    if (process.launching.is_nothing() ||
+        std::max(process.last_device_sync, last_syncs_[call.thread]) > time)
       return false;
     return time >= process.backlog_from ||
            (time >= process.launching.end - process.tail() &&

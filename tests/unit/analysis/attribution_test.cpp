@@ -34,7 +34,7 @@ class Job : public testing::Test {
 
 constexpr int kTrainer = 1;
 
-/// A training thread, autograd's, and three that have nothing to do with them.
+/// A training thread, autograd's, and four that have nothing to do with them.
 class TrainingJob : public Job, public testing::WithParamInterface<unsigned> {
  protected:
   int64_t some(int64_t most) { return 2 + static_cast<int64_t>(random_() % most); }
@@ -79,6 +79,11 @@ class TrainingJob : public Job, public testing::WithParamInterface<unsigned> {
       wanted_.emplace_back(made_.copy(5, between(start, start + 1), between(now, now + 1), {}),
                            "prefetch");
     }
+    // It normalises each batch on the trainer's stream, early in a range that spans whole phases.
+    for (int64_t now = 0; GetParam() % 4 == 1 && now < end; now += 700) {
+      made_.range(6, "next batch", now, now + 690);
+      launch(6, now + 1, "next batch");
+    }
   }
 
   std::mt19937 random_{GetParam()};
@@ -99,6 +104,38 @@ TEST_F(Job, SameThreadLendsNothing) {
   check({.same_thread = true});
 }
 
+TEST_F(Job, AutogradHasAThreadForEachGpuThatTheTrainerNeverLaunchesOn) {
+  made_.range(1, "forward", 0, 90);
+  launch(1, 10, "forward");
+  made_.range(1, "backward", 100, 900);
+  for (const int tid : {2, 3}) {
+    made_.gpu = tid - 1;
+    made_.range(tid, "autograd::engine::evaluate_function", 200, 300);
+    launch(tid, 210, "backward > autograd::engine::evaluate_function");
+  }
+  check();
+}
+
+TEST_F(Job, ATrainerThatWaitsForItsLoaderLendsItNothing) {
+  for (int64_t at = 0; at < 1000; at += 100) {
+    made_.range(1, "step", at, at + 95);
+    made_.os_call(1, "sem_timedwait", between(at + 1, at + 50));
+    launch(1, at + 60, "step");
+    made_.range(2, "decode", at + 5, at + 45);
+    launch(2, at + 10, "decode", 13);
+  }
+  check();
+}
+
+TEST_F(Job, ACallerThatPollsItsWorkerStillWaitsForIt) {
+  made_.range(1, "request", 0, 1000);
+  for (int64_t at = 0; at < 1000; at += 100) {
+    made_.os_call(1, "pthread_cond_timedwait", between(at + 1, at + 98));
+    launch(2, at + 50, "request");
+  }
+  check();
+}
+
 TEST_F(Job, WorkersBelongToTheThreadThatJoinsThem) {
   made_.range(1, "solve", 0, 1000);
   made_.os_call(1, "pthread_join", between(21, 990));
@@ -112,7 +149,7 @@ TEST_F(Job, WorkersBelongToTheThreadThatJoinsThem) {
 TEST_F(Job, AThreadThatSleepsOrReadsWaitsForNobody) {
   made_.range(1, "watch", 0, 1000);
   made_.os_call(1, "read", between(0, 300));
-  made_.os_call(1, "pthread_cond_timedwait", between(300, 1000));
+  made_.os_call(1, "nanosleep", between(300, 1000));
   launch(2, 100, "");
   launch(2, 500, "");
   check();

@@ -107,6 +107,38 @@ TEST_F(Program, APhaseStandsForTheWholeStep) {
   EXPECT_EQ(steps("backward"), steps());
 }
 
+TEST_F(Program, ModulesOfAListAreLayers) {
+  for (int i = 0; i < 12; ++i) phase(fmt::format("model.decoders.{}", i), {"a", "b"});
+  EXPECT_EQ(steps(), "none");
+}
+
+TEST_F(Program, SoAreConvolutionsWithTheirNormalisation) {
+  repeat(12, [&] { run({"implicit_convolve_sgemm", "bn_fw_inf_1C11_kernel_NCHW", "relu"}); });
+  EXPECT_EQ(steps(), "none");
+}
+
+TEST_F(Program, TrainingStepsWinOverEpochsAndValidation) {
+  repeat(3, [&] {
+    within("epoch", [&] {
+      repeat(4, [&] { phase("train_step", {"a", "b"}); });
+      repeat(5, [&] { phase("validation_step", {"a", "c"}); });
+    });
+  });
+  EXPECT_EQ(steps(), "12 train_step 2000 from 0");
+}
+
+TEST_F(Program, AnEpochIsNoStepIfSomethingRepeatsInIt) {
+  repeat(3, [&] { within("epoch", [&] { repeat(6, [&] { phase("update", {"a", "b"}); }); }); });
+  EXPECT_EQ(steps(), "18 update 2000 from 0");
+}
+
+TEST_F(Program, TheUsersStepsNeedNotBeInTheBusiestProcess) {
+  repeat(20, [&] { run({"a"}); });
+  tid_ = 101;
+  repeat(3, [&] { phase("score", {"b"}); });
+  EXPECT_EQ(steps("score"), "3 score 1000 from 20");
+}
+
 TEST_F(Program, ABatchNormIsNoBatch) {
   repeat(3, [&] { within("request", [&] { repeat(5, [&] { phase("batch_norm", {"a"}); }); }); });
   EXPECT_EQ(steps(), "3 request 5000 from 0");

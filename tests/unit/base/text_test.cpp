@@ -32,6 +32,7 @@ TEST(Text, NamesCannotDriveATerminal) {
 TEST(Text, ClipsByCells) {
   EXPECT_EQ(display_width("a漢b"), 4U);
   EXPECT_EQ(clip_to_width("abcdef", 6), "abcdef");
+  EXPECT_EQ(clip_to_width("apply<…> and more", 8), "apply<…");
   EXPECT_EQ(clip_to_width("ab漢def", 4), "ab…");
 }
 

@@ -44,6 +44,12 @@ TEST(Names, AShortNameKeepsItsFunctor) {
   EXPECT_EQ(shown("at::AddFunctor<float>", 24), "elementwise…<AddFunctor>");
 }
 
+TEST(Names, AShortNameHasNoReturnTypeAndOneEllipsis) {
+  EXPECT_EQ(shorten_signature("std::enable_if<!(false), void>::type gemvx<int, 4>(int)", 60),
+            "gemvx<int, 4>");
+  EXPECT_EQ(shorten_signature("apply<Pair<float, float>>(int)", 7), "apply<…");
+}
+
 TEST(Names, ThatAreShownTogetherStayApart) {
   EXPECT_EQ(shorten_signatures({"fill(float*, int)", "fill(double*, int)", "sum(int)"}, 40),
             (std::vector<std::string>{"fill [float]", "fill [double]", "sum"}));

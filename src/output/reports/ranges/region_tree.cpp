@@ -110,7 +110,8 @@ bool has_numbered_siblings(const analysis::RegionTree& tree) {
   });
 }
 
-void fill_row(const Trace& trace, const analysis::RegionTree& tree, const TreeRow& item, size_t width, Row& row) {
+void fill_row(const Trace& trace, const analysis::RegionTree& tree, const TreeRow& item,
+              size_t width, Row& row) {
   const analysis::Region& region = tree.regions[item.region];
   const bool is_outside = item.region == analysis::kRootRegion;
   const int depth = std::max(region.depth, 0) + (item.kernel ? 1 : 0);
@@ -121,7 +122,8 @@ void fill_row(const Trace& trace, const analysis::RegionTree& tree, const TreeRo
                                   : is_outside ? region.self
                                                : region.total;
   constexpr size_t kNarrowestName = 20;
-  const size_t kernel_width = std::clamp(width - std::min(width, 2 * static_cast<size_t>(depth) + 2), kNarrowestName, size_t{72});
+  const size_t kernel_width = std::clamp(
+      width - std::min(width, 2 * static_cast<size_t>(depth) + 2), kNarrowestName, size_t{72});
 
   row.add(std::string(2 * static_cast<size_t>(depth), ' ') +
           (item.kernel ? "* " + shorten_signature(name, kernel_width) : std::string(name)));
@@ -167,9 +169,10 @@ Table regions(const Analysis& analysis, const ReportOptions& options) {
                                        {"GPU (%)", kPercent, 0, shown_if(all.time > Nanos(0))},
                                        for_machines("Domain"),
                                        for_machines("Kind")};
-  Table table = make_table(columns, walker.rows(), [&trace, &tree, width = options.regions.name_width](const TreeRow& item, Row& row) {
-    fill_row(trace, tree, item, width, row);
-  });
+  Table table =
+      make_table(columns, walker.rows(),
+                 [&trace, &tree, width = options.regions.name_width](
+                     const TreeRow& item, Row& row) { fill_row(trace, tree, item, width, row); });
   table.keep_all_rows = true;
   if (walker.small_regions() > 0) {
     table.note =

@@ -350,7 +350,7 @@ Trace KinetoBuilder::finish() && {
   }
   note_impossible_times(recording(), bad_times_);
   note_fault(recording(), "unresolved-names", unnamed_kernels_, trace_.kernels.size(),
- counted(unnamed_kernels_, "kernel") + " with no name");
+             counted(unnamed_kernels_, "kernel") + " with no name");
   finish_import(trace_, base_time_);
   return std::move(trace_);
 }

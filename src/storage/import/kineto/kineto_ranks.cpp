@@ -61,8 +61,10 @@ void KinetoRanks::share_out(Trace& trace, const std::vector<ProcessId>& callers)
     const std::vector<ProcessId>* same = find_value(labelled, event.label);
     const std::vector<ProcessId>& all = same != nullptr ? *same : callers;
     const auto launched = [&](ProcessId id) { return calls.contains(index_of(id), correlation); };
-    const ProcessId by_place = *std::prev(std::partition_point(
-        all.begin() + 1, all.end(), [&](ProcessId id) { return hosts_[id].first_place <= event.place; }));
+    const ProcessId by_place =
+        *std::prev(std::partition_point(all.begin() + 1, all.end(), [&](ProcessId id) {
+          return hosts_[id].first_place <= event.place;
+        }));
     if (all.size() == 1 || (!is_interleaved && launched(by_place))) return by_place;
     const auto first = std::ranges::find_if(all, launched);
     if (first == all.end()) return by_place;
@@ -93,7 +95,8 @@ void KinetoRanks::share_out(Trace& trace, const std::vector<ProcessId>& callers)
       for (size_t row = 0; row < batch.size; ++row, ++event, ++events) {
         int64_t& stream = batch[Role::kStream][row];
         const auto id = id_at<StreamId>(stream);
- stream = index_of(stream_of(owner_of(*event, batch[Role::kCorrelation][row], unowned[id].device), id));
+        stream = index_of(
+            stream_of(owner_of(*event, batch[Role::kCorrelation][row], unowned[id].device), id));
       }
     });
   }

@@ -176,7 +176,8 @@ class SmiLogReader {
     if (!time_column_ || lines_.rows.empty()) return;
     const auto stamps = mapped(lines_.rows, [&](std::string_view line) {
       const smi::Cells cells = cells_of(line);
-      return (date_column_ && date_column_ != time_column_ ? cells[*date_column_] + " " : "") + cells[*time_column_];
+      return (date_column_ && date_column_ != time_column_ ? cells[*date_column_] + " " : "") +
+             cells[*time_column_];
     });
     // 02/03 is read in the way that fits more rows, or else gives the shorter log.
     const auto read_as = [&](bool is_day_first) {

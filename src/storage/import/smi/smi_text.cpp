@@ -145,7 +145,8 @@ std::optional<Quantity> parse_quantity(std::string_view text, std::string_view c
   const size_t mark = number.find_last_of(".,");
   if (mark != std::string::npos) {
     const bool is_whole = is_one_of(to_lower(unit.empty() ? column_unit : unit), {"mib", "mhz"});
-    const bool parts_thousands = is_whole && mark + 4 == number.size() && mark > 0 && number[0] != '0' &&
+    const bool parts_thousands = is_whole && mark + 4 == number.size() && mark > 0 &&
+                                 number[0] != '0' &&
                                  (mark <= 3 || number[mark - 4] == number[mark]);
     const std::string last_digits = number.substr(mark + 1);
     const char grouping = parts_thousands == (number[mark] == ',') ? ',' : '.';
@@ -167,7 +168,8 @@ std::optional<int64_t> parse_time(std::string_view text, bool is_day_first) {
   if (const std::optional<int64_t> epoch = parse_epoch(text)) return epoch;
   std::string whole(text);
   // As `date +%Y%m%d%H%M%S` prints it.
-  if (whole.size() == 14 && parse_integer(whole)) whole.insert(12, ":").insert(10, ":").insert(8, " ");
+  if (whole.size() == 14 && parse_integer(whole))
+    whole.insert(12, ":").insert(10, ":").insert(8, " ");
   const char* rest = whole.c_str();
   tm parts{};
   // As `date` prints it, with the year last.
