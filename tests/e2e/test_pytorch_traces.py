@@ -194,7 +194,7 @@ def test_the_frameworks_links_make_a_helper(link, saved):
     made.add("user_annotation", "step", 0, 1000)
     forward = made.add("cpu_op", "aten::mm", 10, 40)
     made.launch("gemm", 20, 100)
-    backward = made.add("cpu_op", "MmBackward0", 500, 40, tid=51)
+    backward = made.add("cpu_op", "grad_mm", 500, 40, tid=51)
     made.launch("gemm", 510, 200, tid=51, stream=9)
     if link == "flow":
         made.add("fwdbwd", "fwdbwd", 10, 0, ph="s")["id"] = 1

@@ -307,17 +307,21 @@ class StepFinder {
     return 3 * std::count(waits.begin() + 1, waits.end() - 1, true) >= 2 * (std::ssize(edges) - 1);
   }
 
-  /// True if a period in the middle has matrix products and a single attention, or a few
-  /// convolutions and their normalisation, and the host does not wait for it.
+  /// True if the host does not wait for each period, and one in the middle has a single numbered
+  /// layer, matrix products and a single attention, or a few convolutions and their normalisation.
   bool is_one_layer(const Edges& edges) const {
     const size_t middle = edges.size() / 2 - 1;
     DenseMap<StringId, int64_t> counts;
     bool has_layer = false;
+    bool has_numbered_layer = false;
     for (size_t i = edges[middle]; i < edges[middle + 1]; ++i) {
       ++counts[trace_.ops[work_[i].op].name];
       const RegionId region = tree_.op_regions[work_[i].op];
-      has_layer |= region != kRootRegion && totals_[region].instances < std::ssize(edges) &&
-                   role_by_name(tree_.name(region)) == RangeRole::kLayer;
+      if (region == kRootRegion || totals_[region].instances >= std::ssize(edges) ||
+          role_by_name(tree_.name(region)) != RangeRole::kLayer)
+        continue;
+      has_layer = true;
+      has_numbered_layer |= contains(tree_.name(region), "#");
     }
     std::map<std::string_view, int64_t> kinds;
     for (size_t i = 0; i < counts.size(); ++i) {
@@ -328,7 +332,7 @@ class StepFinder {
     const bool is_transformer = (has_layer || kinds["attention"] > 0) && kinds["gemm"] > 0;
     const bool is_convolutional =
         kinds["convolution"] > 0 && kinds["normalization"] > 0 && kinds["gemm"] == 0;
-    return (is_transformer || is_convolutional) && !waits_for_results(edges);
+    return (has_numbered_layer || is_transformer || is_convolutional) && !waits_for_results(edges);
   }
 
   bool holds_most_work(const Edges& edges) const {

@@ -12,6 +12,15 @@ Columns DamageSigns::columns(const Kind& kind) {
              : 0;
 }
 
+bool DamageSigns::is_out_of_turn(const Operation& last, const Operation& next) {
+  if (last.correlation == 0 || next.correlation == 0) return false;
+  // Rows may be in order of their starts, of their ends or of their launches.
+  const Nanos wait =
+      (next.correlation > last.correlation ? 1 : -1) * (next.time.start - last.time.start);
+  return lies_well_within(next.time, last.time) || lies_well_within(last.time, next.time) ||
+         wait < -kLargestDrift;
+}
+
 void DamageSigns::see(Batch& batch) {
   rows_ += batch.size;
   if (batch.kind == &kCudaCall) {
@@ -29,14 +38,13 @@ void DamageSigns::see(Batch& batch) {
     const Operation next{time_of(row), correlations[row]};
     if (row == 0 || streams[row] != streams[row - 1]) last = &last_[streams[row]];
     has_odd_times_ |= next.time.start <= Nanos(0);
-    if (next.correlation != 0 && last->correlation != 0) {
-      // Rows may be in order of their starts, of their ends or of their launches.
-      const Nanos wait =
-          (next.correlation > last->correlation ? 1 : -1) * (next.time.start - last->time.start);
-      has_odd_times_ |= next.correlation == last->correlation
-                            ? next.time == last->time
-                            : lies_well_within(next.time, last->time) ||
-                                  lies_well_within(last->time, next.time) || wait < -kLargestDrift;
+    if (next.correlation == last->correlation) {
+      has_odd_times_ |= next.correlation != 0 && next.time == last->time;
+    } else {
+      has_odd_times_ |=
+          is_out_of_turn(*last, next) ||
+          (next.time.start <= last->time.start && seen_.contains(streams[row], next.correlation));
+      seen_.insert(streams[row], next.correlation);
     }
     *last = next;
   }
@@ -55,6 +63,7 @@ void DamageSigns::end_scan(const Kind& kind, const StringPool& strings) {
   rows_ = 0;
   calls_.clear();
   last_ = {};
+  seen_ = {};
 }
 
 bool DamageSigns::are_any() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/correlation_set.h"
 #include "model/trace.h"
 
 namespace gpuprof {
@@ -21,9 +22,12 @@ class DamageSigns {
     int64_t correlation = 0;
   };
 
+  static bool is_out_of_turn(const Operation& last, const Operation& next);
+
   bool has_odd_times_ = false;
-  /// By stream, the row before.
+  /// By stream: the row before, and the ids of all before it.
   DenseMap<int64_t, Operation> last_;
+  CorrelationSet seen_;
   /// In the scan in hand: rows, and those of each call's name.
   uint64_t rows_ = 0;
   std::vector<uint64_t> calls_;
