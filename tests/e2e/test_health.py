@@ -82,6 +82,18 @@ def test_a_healthy_trace_has_no_notes():
         ),
         (f"INSERT INTO {KERNELS} SELECT * FROM {KERNELS} WHERE rowid = 8", "duplicate", 8, "copy"),
         (f"INSERT INTO {KERNELS} SELECT * FROM {KERNELS} WHERE rowid = 2", "duplicate", 8, "copy"),
+        (
+            f"UPDATE {KERNELS} SET start = start + 36e11, end = end + 36e11 WHERE rowid = 8",
+            "misdated",
+            7,
+            "after all other events",
+        ),
+        (
+            f"UPDATE {KERNELS} SET start = start + 1, end = start + 1 WHERE rowid = 5",
+            "impossible-duration",
+            8,
+            "duration of zero",
+        ),
         (f"DELETE FROM {KERNELS} WHERE rowid = 3", "no-gpu-work", 7, "1 of 8 launches"),
         (f"DELETE FROM {KERNELS} WHERE rowid = 8", "no-gpu-work", 7, "1 of 8 launches"),
         (
@@ -154,6 +166,42 @@ def test_work_that_was_still_queued_at_the_end_is_not_lost():
         made.call("cudaLaunchKernel", 100 * index)
         if index < 10:
             made.on_gpu("kernel", "gemm", 10 + 1000 * index, 990)
+    assert health(made.save()) == []
+    # Then nothing can have been queued before it.
+    made.call("cudaMemcpy", 10_000, 50)
+    made.on_gpu("gpu_memcpy", "Memcpy DtoH (Device -> Pageable)", 10_020, 5, bytes=4)
+    assert health(made.save()) == [("loss", "no-gpu-work", 90)]
+
+
+def test_a_slow_launch_or_one_odd_id_makes_no_work_late():
+    made = PytorchTrace()
+    made.call("cudaLaunchKernel", 0, 2_000_000)
+    made.on_gpu("kernel", "compiled on first use", 2_000_010, 900)
+    made.launch("meanwhile", 5000, 50, tid=51)
+    made.on_gpu("kernel", "odd", 6000, 50)["args"]["correlation"] = 999_999
+    made.launch("later", 2_100_000, 900)
+    assert health(made.save()) == []
+
+
+def test_early_kernels_at_the_start_show_in_summaries():
+    change(
+        "UPDATE CUPTI_ACTIVITY_KIND_RUNTIME SET start = start + 9e9, end = end + 9e9;"
+        f"UPDATE {KERNELS} SET start = start + 9e9, end = end + 9e9 WHERE rowid > 2",
+        database(8),
+    )
+    assert "2 GPU operations dated" in gpuprof("stats", "t.sqlite").stderr
+
+
+def test_a_trace_that_lost_all_its_copies():
+    made = PytorchTrace()
+    made.steps(12)
+    for step in range(12):
+        made.call("cudaMemcpyAsync", 1000 * step)
+    made.call("cudaDeviceSynchronize", 11_100, 900)
+    assert health(made.save()) == [("loss", "no-gpu-work", 12)]
+    # The others may have been within the host.
+    made.call("cudaMemcpyAsync", 12_100)
+    made.on_gpu("gpu_memcpy", "Memcpy HtoD (Pinned -> Device)", 12_110, 5, bytes=4)
     assert health(made.save()) == []
 
 

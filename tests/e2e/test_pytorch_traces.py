@@ -235,3 +235,16 @@ def test_ranks_that_cannot_be_told_apart_say_so():
     other.steps(3)
     made.events = sorted(made.events + other.events, key=lambda event: event["ts"])
     assert "could belong to any of several processes" in gpuprof("stats", made.save()).stderr
+
+
+def test_two_of_three_ranks_are_interleaved():
+    made, *others = (PytorchTrace(50 + rank, device=rank) for rank in range(3))
+    for rank, each in enumerate([made, *others]):
+        each.steps(3, f"k{rank}")
+    made.events += sorted(others[0].events + others[1].events, key=lambda event: event["ts"])
+    rows = report("cuda_kern_exec_sum", made.save())
+    assert {(row["PID"], row["Kernel Name"], row["Count"]) for row in rows} == {
+        (50, "k0", 3),
+        (51, "k1", 3),
+        (52, "k2", 3),
+    }

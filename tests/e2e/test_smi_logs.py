@@ -58,6 +58,11 @@ SPELLINGS = {
     .replace(", ", ";")
     .replace(".50 W", ",50 W")
     .replace("1024", "1.024"),
+    "three decimals": log().replace("1024 MiB", "1.000 GiB").replace("0 %", "0.000 %"),
+    "commas between thousands": log().replace(", ", "\t").replace(".50 W", ",500 mW"),
+    "a date beside the timestamp": log()
+    .replace("index", "date, index")
+    .replace(", 3,", ", 2026-01-13, 3,"),
     "ISO": log(["2026-01-13T13:59:59.5Z", "2026-01-13T15:00:01+01:00"]),
     "day first": log(["13/01/2026 13:59:59.5", "13/01/2026 14:00:01"]),
     "dots": log(["13.01.2026 13:59:59.5", "13.01.2026 14:00:01"]),
@@ -106,6 +111,24 @@ def without_index(rounds):
 @pytest.mark.parametrize(("rounds", "means"), [([3, 3, 3, 1], [0, 40, 80]), ([1, 1, 1], [0])])
 def test_gpus_with_no_index_are_told_by_their_rounds(rounds, means):
     assert [row["Avg"] for row in report("gpu_metrics", without_index(rounds))] == means
+
+
+def test_rounds_of_a_fast_loop():
+    rows = [
+        f"{1768312799000 + 100 * turn + 40 * gpu}, {100 * gpu} %"
+        for turn in range(20)
+        for gpu in (0, 1)
+    ]
+    Path("log.csv").write_text("\n".join(["timestamp, utilization.gpu [%]", *rows]))
+    assert [row["Avg"] for row in report("gpu_metrics", "log.csv")] == [0, 100]
+
+
+@pytest.mark.parametrize("field", ["uuid", "hostname"])
+def test_one_index_for_two_gpus_is_refused(field):
+    Path("log.csv").write_text(f"index, {field}, utilization.gpu [%]\n0, a, 0 %\n0, b, 100 %\n")
+    assert "different GPUs with index 0" in error_of("stats", "log.csv")
+    Path("log.csv").write_text(Path("log.csv").read_text().replace("b,", "[Unknown Error],"))
+    assert [row["Avg"] for row in report("gpu_metrics", "log.csv")] == [50]
 
 
 def test_uneven_rounds_ask_for_the_index():

@@ -92,7 +92,6 @@ class LenderFinder {
     });
   }
 
-  /// kNone unless one thread has stronger evidence than all others.
   ThreadId lender_of(ThreadId borrower, Interval unit) {
     if (open_.size() > kMostLenders) return kNone<ThreadId>;
     offers_.clear();
@@ -117,9 +116,29 @@ class LenderFinder {
       }
     }
     std::ranges::sort(offers_, std::greater());
-    const auto [evidence, lender] = offers_[0];
-    const bool is_tied = offers_.size() > 1 && offers_[1].first == evidence;
-    return evidence == Evidence::kNothing || is_tied ? kNone<ThreadId> : lender;
+    const Evidence strongest = offers_[0].first;
+    std::erase_if(offers_, [&](auto& offer) { return offer.first < strongest; });
+    return strongest == Evidence::kNothing ? kNone<ThreadId> : innermost_offer();
+  }
+
+  /// Of equal offers, that of the thread that itself works for all the others.
+  ThreadId innermost_offer() const {
+    const auto works_for = [this](ThreadId borrower, ThreadId lender) {
+      const PairRecord* pair = pairs_.find({lender, borrower});
+      return borrower == lender || (pair != nullptr && pair->has_offered);
+    };
+    if (offers_.size() == 1) return offers_[0].second;
+    const auto is_innermost = [&](ThreadId thread) {
+      return std::ranges::all_of(offers_,
+                                 [&](auto& offer) { return works_for(thread, offer.second); });
+    };
+    ThreadId found = kNone<ThreadId>;
+    for (const auto& [evidence, thread] : offers_) {
+      if (!is_innermost(thread)) continue;
+      if (found != kNone<ThreadId>) return kNone<ThreadId>;
+      found = thread;
+    }
+    return found;
   }
 
   /// True if that changes anything.

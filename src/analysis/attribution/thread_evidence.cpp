@@ -5,6 +5,8 @@
 namespace gpuprof::analysis {
 namespace {
 
+constexpr Nanos kShortestWait = std::chrono::microseconds(50);
+
 bool waits_for_thread(std::string_view call) {
   return call == "futex" ||
          (call.starts_with("pthread_") && contains_any(call, {"wait", "join"})) ||
@@ -49,11 +51,7 @@ std::set<ThreadPair> find_links(const Trace& trace) {
 
 ThreadEvidence::ThreadEvidence(const Trace& trace, const Launches& launches,
                                const RangeIndex& index)
-    : trace_(trace),
-      index_(index),
-      threads_(trace.threads.size()),
-      is_launch_(trace.calls.size()),
-      senior_kernels_(trace.processes.size()) {
+    : trace_(trace), index_(index), threads_(trace.threads.size()), is_launch_(trace.calls.size()) {
   gather_launches(launches);
   rank_by_age();
   gather_waits();
@@ -69,15 +67,22 @@ void ThreadEvidence::gather_launches(const Launches& launches) {
     if (op.is_transfer()) continue;
     ThreadFacts& thread = threads_[trace_.calls[launches[id]].thread];
     Work& work = thread.streams[op.stream];
+    if (work.kernels == 0) thread.gpus.insert(trace_.streams[op.stream].gpu);
     ++thread.kernels;
     ++work.kernels;
     add_to(work.time, op.time.duration());
   }
   for (const CallId id : trace_.calls.ids()) {
-    if (is_launch(id)) threads_[trace_.calls[id].thread].launches.push_back(trace_.calls[id].time);
+    const Call& call = trace_.calls[id];
+    if (is_launch(id)) {
+      threads_[call.thread].launches.push_back(call.time);
+    } else if (call.time.duration() > kShortestWait) {
+      threads_[call.thread].waits_for_gpu.push_back(call.time);
+    }
   }
   for (ThreadFacts& thread : threads_) {
     thread.launches = union_of(std::move(thread.launches));
+    thread.waits_for_gpu = union_of(std::move(thread.waits_for_gpu));
     thread.may_lend = !thread.launches.empty();
   }
 }
@@ -87,15 +92,22 @@ void ThreadEvidence::rank_by_age() {
   const auto age_of = [this](ThreadId id) {
     return is_main(id) ? INT64_MIN : trace_.threads[id].tid;
   };
-  IdVector<ProcessId, int64_t> oldest(trace_.processes.size(), INT64_MAX);
+  IdVector<ProcessId, ThreadId> seniors(trace_.processes.size(), kNone<ThreadId>);
+  IdVector<ProcessId, char> has_main(trace_.processes.size());
   for (const ThreadId id : threads_.ids()) {
-    const ProcessId process = trace_.process_id(id);
-    if (!launches(id) || age_of(id) > oldest[process]) continue;
-    oldest[process] = age_of(id);
-    senior_kernels_[process] = threads_[id].kernels;
+    ThreadId& senior = seniors[trace_.process_id(id)];
+    if (launches(id) && (senior == kNone<ThreadId> || age_of(id) < age_of(senior))) senior = id;
+    if (is_main(id)) has_main[trace_.process_id(id)] = 1;
   }
-  for (const ThreadId id : threads_.ids())
-    threads_[id].is_senior = age_of(id) <= oldest[trace_.process_id(id)];
+  for (const ThreadId id : threads_.ids()) {
+    const ThreadId senior = seniors[trace_.process_id(id)];
+    if (senior == kNone<ThreadId>) continue;
+    ThreadFacts& thread = threads_[id];
+    thread.is_senior = age_of(id) <= age_of(senior);
+    thread.is_first = is_main(id) || (id == senior && has_main[trace_.process_id(id)] == 0);
+    thread.is_outranked =
+        threads_[senior].kernels > thread.kernels && shares_streams(threads_[senior], thread);
+  }
 }
 
 void ThreadEvidence::gather_waits() {
@@ -116,6 +128,7 @@ void ThreadEvidence::gather_waits() {
 // By the names that PyTorch itself gives to the thread, and to the ranges that it starts with.
 void ThreadEvidence::find_autograd() {
   trace_.for_each<Flow>(kFlow, [this](const Flow& flow) { threads_[flow.thread].may_lend = true; });
+  std::set<StreamId> autograd_streams;
   for (const ThreadId id : threads_.ids()) {
     const std::span ranges = index_.ranges_of(id);
     const std::string_view first =
@@ -123,7 +136,12 @@ void ThreadEvidence::find_autograd() {
     threads_[id].is_autograd =
         trace_.strings[trace_.threads[id].name].starts_with("pt_autograd") ||
         contains_any(first, {"autograd::", "Backward0", "Backward1", "Backward, seq"});
+    if (!threads_[id].is_autograd) continue;
+    for (const auto& [stream, work] : threads_[id].streams) autograd_streams.insert(stream);
   }
+  for (ThreadFacts& thread : threads_)
+    thread.has_autograd_stream = std::ranges::any_of(
+        thread.streams, [&](auto& one) { return autograd_streams.contains(one.first); });
 }
 
 bool ThreadEvidence::is_main(ThreadId thread) const {
@@ -139,11 +157,12 @@ bool ThreadEvidence::launches_during(ThreadId id, Interval time) {
 
 bool ThreadEvidence::is_in_quiet_range(ThreadId lender, Interval time) {
   const RangeId range = index_.innermost(lender, time);
-  return range != kNone<RangeId> && !launches_during(lender, trace_.ranges[range].time);
+  return range != kNone<RangeId> && !launches_during(lender, trace_.ranges[range].time) &&
+         !meets(threads_[lender].waits_for_gpu, time);
 }
 
 /// A quarter of the borrower's kernels, by number or by time, is enough.
-bool ThreadEvidence::shares_streams(const ThreadFacts& lender, const ThreadFacts& borrower) const {
+bool ThreadEvidence::shares_streams(const ThreadFacts& lender, const ThreadFacts& borrower) {
   Work shared;
   Nanos all{};
   for (const auto& [stream, work] : borrower.streams) {
@@ -155,27 +174,31 @@ bool ThreadEvidence::shares_streams(const ThreadFacts& lender, const ThreadFacts
   return shared.kernels > 0 && (4 * shared.kernels >= borrower.kernels || shared.time > all / 4);
 }
 
-bool ThreadEvidence::shares_gpu(const ThreadFacts& lender, const ThreadFacts& borrower) const {
-  std::set<GpuId> gpus;
-  for (const auto& [stream, work] : lender.streams) gpus.insert(trace_.streams[stream].gpu);
-  return std::ranges::any_of(
-      borrower.streams, [&](auto& one) { return gpus.contains(trace_.streams[one.first].gpu); });
+bool ThreadEvidence::shares_gpu(const ThreadFacts& lender, const ThreadFacts& borrower) {
+  return std::ranges::any_of(borrower.gpus, [&](GpuId gpu) { return lender.gpus.contains(gpu); });
+}
+
+bool ThreadEvidence::is_helped(const ThreadFacts& lender, const ThreadFacts& borrower) {
+  // A loader may launch a few kernels on the stream of the thread that it feeds.
+  if (!lender.is_first && (lender.is_outranked || 4 * lender.kernels < borrower.kernels))
+    return false;
+  if (shares_streams(lender, borrower)) return true;
+  // Autograd has a thread for each GPU, also for those that the trainer leaves to workers.
+  return borrower.is_autograd && lender.kernels > 0 &&
+         (lender.has_autograd_stream || (lender.is_first && !shares_gpu(lender, borrower)));
 }
 
 ThreadEvidence::Habits ThreadEvidence::find_habits(ThreadId lender_id, ThreadId borrower_id) {
   const ThreadFacts& lender = threads_[lender_id];
   const ThreadFacts& borrower = threads_[borrower_id];
   if (is_main(borrower_id) || lender.is_autograd) return {};
-  // A loader may launch a few kernels on the stream of the thread that it feeds.
-  const bool leads =
-      lender.is_senior || lender.kernels >= senior_kernels_[trace_.process_id(lender_id)];
-  if (leads && ((borrower.is_autograd && lender.kernels > 0) || shares_streams(lender, borrower)))
-    return {.helps = true};
+  if (is_helped(lender, borrower)) return {.helps = true};
 
   // With ranges of its own, and its own streams on the lender's GPU, it is a pipeline beside it.
   const bool has_ranges = !index_.ranges_of(borrower_id).empty();
   const bool only_copies = borrower.kernels == 0 && lender.kernels > 0;
-  if (!lender.is_senior || only_copies || (has_ranges && shares_gpu(lender, borrower))) return {};
+  const bool is_beside = shares_gpu(lender, borrower);
+  if (!lender.is_senior || only_copies || (has_ranges && is_beside)) return {};
   Habits habits;
   if (!lender.waits.empty())
     habits.is_waited_for =
@@ -185,6 +208,11 @@ ThreadEvidence::Habits ThreadEvidence::find_habits(ThreadId lender_id, ThreadId 
     habits.has_quiet_ranges =
         nearly_all(borrower.launches, trace_.table(kRange).span(),
                    [&](Interval launch) { return is_in_quiet_range(lender_id, launch); });
+  if (lender.kernels > 0 && !is_beside) {
+    const Interval life{borrower.launches.front().start, borrower.launches.back().end};
+    habits.is_forked =
+        index_.innermost(lender_id, life) != kNone<RangeId> && !launches_during(lender_id, life);
+  }
   return habits;
 }
 
@@ -192,6 +220,7 @@ Evidence ThreadEvidence::weigh(ThreadPair pair, Interval unit) {
   const Habits habits = habits_.get(pair, [&] { return find_habits(pair[0], pair[1]); });
   if (habits.helps) return Evidence::kHelper;
   if (habits.is_waited_for && meets(threads_[pair[0]].waits, unit)) return Evidence::kWait;
+  if (habits.is_forked) return Evidence::kFork;
   return habits.has_quiet_ranges && is_in_quiet_range(pair[0], unit) ? Evidence::kQuietRange
                                                                      : Evidence::kNothing;
 }

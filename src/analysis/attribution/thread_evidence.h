@@ -8,7 +8,7 @@
 namespace gpuprof::analysis {
 
 /// That one thread works for another. Weakest first; docs/attribution.md explains each.
-enum class Evidence : uint8_t { kNothing, kQuietRange, kWait, kHelper, kLink };
+enum class Evidence : uint8_t { kNothing, kQuietRange, kFork, kWait, kHelper, kLink };
 
 /// The lender and the borrower.
 using ThreadPair = std::array<ThreadId, 2>;
@@ -36,12 +36,20 @@ class ThreadEvidence {
   struct ThreadFacts {
     IntervalSet launches;
     std::map<StreamId, Work> streams;
+    std::set<GpuId> gpus;
     int64_t kernels = 0;
     /// For another thread.
     IntervalSet waits;
+    /// Long CUDA calls that launch nothing, such as synchronisations.
+    IntervalSet waits_for_gpu;
     /// True if no other thread of its process that launches is older.
     bool is_senior = false;
+    /// Its process's first thread, or the senior one where the trace does not say.
+    bool is_first = false;
+    /// The senior thread launches on its streams too, and launches more.
+    bool is_outranked = false;
     bool is_autograd = false;
+    bool has_autograd_stream = false;
     bool may_lend = false;
     size_t hint = 0;
   };
@@ -50,6 +58,8 @@ class ThreadEvidence {
     bool helps = false;
     bool is_waited_for = false;
     bool has_quiet_ranges = false;
+    /// They all come in one pause of the lender, within one of its ranges.
+    bool is_forked = false;
   };
 
   void gather_launches(const Launches& launches);
@@ -58,16 +68,15 @@ class ThreadEvidence {
   void find_autograd();
   bool is_main(ThreadId thread) const;
   Habits find_habits(ThreadId lender, ThreadId borrower);
-  bool shares_streams(const ThreadFacts& lender, const ThreadFacts& borrower) const;
-  bool shares_gpu(const ThreadFacts& lender, const ThreadFacts& borrower) const;
+  static bool shares_streams(const ThreadFacts& lender, const ThreadFacts& borrower);
+  static bool shares_gpu(const ThreadFacts& lender, const ThreadFacts& borrower);
+  static bool is_helped(const ThreadFacts& lender, const ThreadFacts& borrower);
   bool is_in_quiet_range(ThreadId lender, Interval time);
 
   const Trace& trace_;
   const RangeIndex& index_;
   IdVector<ThreadId, ThreadFacts> threads_;
   std::vector<bool> is_launch_;
-  /// Those of the oldest thread that launches.
-  IdVector<ProcessId, int64_t> senior_kernels_;
   DenseMap<ThreadPair, Habits> habits_;
   std::optional<std::set<ThreadPair>> links_;
 };

@@ -10,16 +10,17 @@ RangeRole role_by_name(std::string_view name) {
   const auto has = [&](std::initializer_list<std::string_view> any) {
     return contains_any(words, any);
   };
+  if (name.starts_with("nn.Module")) return RangeRole::kLayer;
   // An operator or an optimiser has a step of its own.
   const bool is_part =
       contains(name, "::") || has({" optimizer ", " optimiser ", " optim ", " scheduler "});
   if (!is_part && has({" loop ", " steps ", " iterations ", " batches "})) return RangeRole::kLoop;
-  if (!is_part && has({"step ", " iter ", " iteration "}))
+  if (!is_part && (has({" step ", " iter ", " iteration "}) || words.ends_with("step ")))
     return has({" val ", " valid", " eval", " test "}) ? RangeRole::kValidationStep
                                                        : RangeRole::kStep;
   // Such as "model.layers.#", the path of a module in a list.
-  if (name.starts_with("nn.Module") || (contains(name, ".#") && !contains(name, "#.#")) ||
-      (contains(name, "#") && has({" layers ", " blocks "})) ||
+  if ((contains(name, ".#") && !contains(name, "#.#")) ||
+      (contains(name, "#") && has({" layers ", " blocks ", " encoder", " decoder"})) ||
       has({"layer ", " block ", " attention ", " attn ", " mlp ", " ffn ", " moe ", "norm ",
            " bottleneck ", " expert "}))
     return RangeRole::kLayer;
@@ -27,8 +28,9 @@ RangeRole role_by_name(std::string_view name) {
   if (has({"batch "})) return RangeRole::kBatch;
   if (has({" forward ", " fwd ", " backward ", " bwd ", " prefill ", " layers "}))
     return RangeRole::kPass;
-  if (has({" epoch ", " train", " bench", " solve", " simulat", " main ", " timing ", " timed "}))
-    return RangeRole::kLoop;
+  if (has({" epoch "})) return RangeRole::kLoop;
+  if (has({" train", " bench", " solve", " simulat", " main ", " timing ", " timed "}))
+    return RangeRole::kRun;
   return RangeRole::kUnknown;
 }
 

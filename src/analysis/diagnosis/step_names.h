@@ -14,6 +14,8 @@ enum class RangeRole : uint8_t {
   /// A step, or the work of preparing one.
   kBatch,
   kUnknown,
+  /// Holds many steps, or is one if it repeats.
+  kRun,
   /// Holds many steps.
   kLoop,
   /// Goes through a model once.

@@ -130,10 +130,11 @@ class StepFinder {
       if (candidate.role == RangeRole::kBatch && candidate.time < all_time() / 2)
         candidate.role = RangeRole::kUnknown;
     }
-    // An epoch is a step only if no range within it is.
+    // An epoch is a step only if no range within it is, PyTorch's operators aside.
     sort_by(candidates, [this](const Candidate& one) {
-      return std::tuple(std::min(one.role, RangeRole::kUnknown), one.role == RangeRole::kLoop,
-                        tree_.regions[one.heaviest].depth, -one.time);
+      return std::tuple(std::min(one.role, RangeRole::kUnknown),
+                        tree_.name(one.heaviest).starts_with("aten::"),
+                        one.role == RangeRole::kLoop, tree_.regions[one.heaviest].depth, -one.time);
     });
     candidates.resize(std::min(candidates.size(), kMostTried));
     return candidates;
@@ -283,7 +284,7 @@ class StepFinder {
     if (region == kRootRegion) return false;
     const RangeRole role = role_by_name(tree_.name(region));
     if (role == RangeRole::kUnknown || role == RangeRole::kBatch) return !waits_for_results(edges);
-    return role != RangeRole::kLoop;
+    return role != RangeRole::kLoop && role != RangeRole::kRun;
   }
 
   /// True if the host synchronises, or copies something back, in most periods.

@@ -21,6 +21,10 @@ class DamageSigns {
     Interval time;
     int64_t correlation = 0;
   };
+  struct Calls {
+    uint64_t count = 0;
+    Nanos first = Nanos::max();
+  };
 
   static bool is_out_of_turn(const Operation& last, const Operation& next);
 
@@ -30,7 +34,12 @@ class DamageSigns {
   CorrelationSet seen_;
   /// In the scan in hand: rows, and those of each call's name.
   uint64_t rows_ = 0;
-  std::vector<uint64_t> calls_;
+  std::vector<Calls> calls_;
+  /// Kernels before the last gap that is longer than all before it.
+  uint64_t rows_before_silence_ = 0;
+  // From all scans.
+  Interval kernel_starts_ = Interval::nothing();
+  Nanos first_launch_ = Nanos::max();
   std::optional<uint64_t> kernels_;
   uint64_t kernel_launches_ = 0;
 };

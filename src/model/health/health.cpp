@@ -77,42 +77,58 @@ std::vector<OpId> check_dates(Trace& trace, const Launches& launches) {
   return misdated;
 }
 
-/// Gives the operations that are in the trace twice, and those that run long after later launches
-/// of their stream.
-std::vector<OpId> check_order(Trace& trace, const std::vector<OpId>& in_order) {
+bool is_copy_of(const Trace& trace, const GpuOp& op, const GpuOp& other) {
+  return op.correlation == other.correlation && op.correlation != Correlation{} &&
+         op.time == other.time && op.time.duration() > Nanos(0) && op.kind == other.kind &&
+         op.name == other.name && graph_node_of(trace, op) == graph_node_of(trace, other) &&
+         (!op.is_transfer() || trace.transfer(op).bytes == trace.transfer(other).bytes);
+}
+
+std::vector<OpId> check_copies(Trace& trace, const std::vector<OpId>& in_order) {
   IdVector<StreamId, GpuOp> last_ops(trace.streams.size());
-  std::vector<OpId> repeated;
-  std::vector<OpId> late;
-  for (const OpId id : in_order) {
+  const std::vector<OpId> repeated = filtered(in_order, [&](OpId id) {
     const GpuOp& op = trace.ops[id];
-    GpuOp& last = last_ops[op.stream];
-    if (op.correlation == Correlation{}) continue;
-    // Ids rise with each call of a process, until they wrap at 32 bits.
-    const uint64_t overtaken_by =
-        static_cast<uint64_t>(last.correlation) - static_cast<uint64_t>(op.correlation);
-    if (overtaken_by == 0 && op.time == last.time && op.name == last.name &&
-        op.time.duration() > Nanos(0) && graph_node_of(trace, op) == graph_node_of(trace, last)) {
-      repeated.push_back(id);
-    } else if (overtaken_by > 0 && overtaken_by < INT32_MAX &&
-               op.time.start - last.time.end > kLargestDrift && graph_node_of(trace, op) == 0) {
-      late.push_back(id);
-    } else {
-      last = op;
-    }
-  }
-  Recording& recording = trace.recordings.front();
+    return is_copy_of(trace, op, std::exchange(last_ops[op.stream], op));
+  });
   if (!repeated.empty())
-    note_fault(recording, "duplicate", repeated.size(), trace.ops.size(),
+    note_fault(trace.recordings.front(), "duplicate", repeated.size(), trace.ops.size(),
                fmt::format("{} left out as the copy of another; the first is {}",
                            operations(repeated.size()), label_of(trace, trace.ops[repeated[0]])));
-  if (!late.empty())
-    note_fault(
-        recording, "misdated", late.size(), trace.ops.size(),
-        fmt::format(
-            "{} dated over a second after later work of the same stream, left out; the first is {}",
-            operations(late.size()), label_of(trace, trace.ops[late[0]])));
-  append(repeated, late);
   return repeated;
+}
+
+/// Gives the operations that nothing can have held up for so long: those that run long after later
+/// launches of their stream, and a few that come after a long silence at the trace's end.
+std::vector<OpId> check_delays(Trace& trace, const std::vector<OpId>& in_order, bool is_whole) {
+  const Launches& launches = *trace.launches;
+  IdVector<StreamId, OpId> last_ops(trace.streams.size(), kNone<OpId>);
+  Interval active = trace.table(kCudaCall).span();
+  std::vector<OpId> late;
+  for (size_t i = 0; i < in_order.size(); ++i) {
+    const OpId id = in_order[i];
+    const GpuOp& op = trace.ops[id];
+    if (launches[id] != kNone<CallId>) {
+      OpId& last = last_ops[op.stream];
+      const bool was_overtaken =
+          last != kNone<OpId> && op.time.start - trace.ops[last].time.end > kLargestDrift &&
+          trace.calls[launches[id]].time.end < trace.calls[launches[last]].time.start &&
+          graph_node_of(trace, op) == 0;
+      const bool is_stray = is_whole && 2 * i > in_order.size() &&
+                            op.time.start - active.end > std::max(kLargestDrift, active.duration());
+      if (was_overtaken || is_stray) {
+        late.push_back(id);
+        continue;
+      }
+      last = id;
+    }
+    active.include(op.time);
+  }
+  if (!late.empty())
+    note_fault(trace.recordings.front(), "misdated", late.size(), trace.ops.size(),
+               fmt::format("{} dated over a second after later work of the stream, or after all "
+                           "other events, left out; the first is {}",
+                           operations(late.size()), label_of(trace, trace.ops[late[0]])));
+  return late;
 }
 
 void leave_out(Trace& trace, const std::vector<OpId>& ops) {
@@ -130,6 +146,14 @@ void leave_out(Trace& trace, const std::vector<OpId>& ops) {
     });
   }
   trace.list_ops();
+}
+
+void check_zero_durations(Trace& trace) {
+  const uint64_t count = std::count_if(trace.ops.begin(), trace.ops.end(), [](const GpuOp& op) {
+    return op.kind == OpKind::kKernel && takes_no_time(op.time);
+  });
+  note_fault(trace.recordings.front(), "impossible-duration", count, trace.kernels.size(),
+             counted(count, "kernel") + " with a duration of zero, so GPU time is too low");
 }
 
 /// A stream runs one thing at a time, so an operation cannot outlast several that came after it.
@@ -181,7 +205,8 @@ void check_durations(Trace& trace, const std::vector<OpId>& in_order) {
 }  // namespace
 
 void check_health(Trace& trace, Interval window) {
-  if (trace.parts.has(kKernel) && trace.parts.has(kCudaCall)) {
+  const bool has_launches = trace.parts.has(kKernel) && trace.parts.has(kCudaCall);
+  if (has_launches) {
     const Launches& launches = trace.launches.emplace(find_launches(trace));
     // A saved selection has calls without their work on purpose.
     if (trace.recordings.front().setting("selection").empty())
@@ -189,10 +214,16 @@ void check_health(Trace& trace, Interval window) {
     leave_out(trace, check_dates(trace, launches));
   }
   std::vector<OpId> in_order = ops_by_start(trace);
-  if (const std::vector<OpId> misplaced = check_order(trace, in_order); !misplaced.empty()) {
+  std::vector<OpId> misplaced = check_copies(trace, in_order);
+  if (has_launches) {
+    if (!trace.launches) trace.launches = find_launches(trace);
+    append(misplaced, check_delays(trace, in_order, window == kAllTime));
+  }
+  if (!misplaced.empty()) {
     leave_out(trace, misplaced);
     in_order = ops_by_start(trace);
   }
+  check_zero_durations(trace);
   check_durations(trace, in_order);
 }
 

@@ -6,10 +6,19 @@
 namespace gpuprof {
 namespace {
 
+/// A copy within the host, or of no bytes, leaves no work. So only a trace with this many calls,
+/// and no copy at all, shows that copies are missing.
+constexpr int64_t kFewestCopyCalls = 10;
+
 /// Finds the launches that should have left work, and did not.
 class LaunchCheck {
  public:
   LaunchCheck(const Trace& trace, const Launches& launches, Interval window) : trace_(trace) {
+    lacks_copies_ = window == kAllTime && trace.parts.includes(kGpuOps) &&
+                    trace.table(kCopy).size() == 0 &&
+                    std::count_if(trace.calls.begin(), trace.calls.end(), [this](const Call& call) {
+                      return facts_of(call.name).purpose == CallPurpose::kCopy;
+                    }) >= kFewestCopyCalls;
     std::vector<bool> has_work(trace.calls.size());
     for (const CallId id : launches) {
       if (id != kNone<CallId>) has_work[index_of(id)] = true;
@@ -77,7 +86,8 @@ class LaunchCheck {
     return is_launch_.get(name, [&] {
       const bool can_tell =
           !contains(trace_.strings[name], "Graph") || trace_.parts.includes(kGpuOps);
-      return static_cast<char>(facts_of(name).group == kKernelCall && can_tell);
+      return static_cast<char>((facts_of(name).group == kKernelCall && can_tell) ||
+                               (lacks_copies_ && facts_of(name).purpose == CallPurpose::kCopy));
     }) != 0;
   }
 
@@ -129,6 +139,15 @@ class LaunchCheck {
           (had_queued ? std::max(time.duration(), process.tail()) : Nanos(0)))
         process.backlog_from = std::min(process.backlog_from, launch.start);
     }
+    // A copy that ended shows that nothing was queued before it, as a synchronisation does.
+    for (const OpId id : trace_.ops.ids()) {
+      const OpId kernel = last_ops[trace_.ops[id].stream];
+      if (!trace_.ops[id].is_transfer() || launches[id] == kNone<CallId> || kernel == kNone<OpId>)
+        continue;
+      const Call& copy = trace_.calls[launches[id]];
+      if (copy.thread == trace_.calls[launches[kernel]].thread)
+        last_syncs_[copy.thread] = std::max(last_syncs_[copy.thread], copy.time.start);
+    }
   }
 
   /// The recording may hold only one end of a capture.
@@ -164,6 +183,7 @@ class LaunchCheck {
   const Trace& trace_;
   DenseMap<StringId, CudaCallFacts> facts_;
   DenseMap<StringId, char> is_launch_;
+  bool lacks_copies_ = false;
   uint64_t launch_count_ = 0;
   std::vector<CallId> unanswered_;
   IdVector<ProcessId, ProcessCalls> processes_;

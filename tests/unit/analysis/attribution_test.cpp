@@ -116,6 +116,65 @@ TEST_F(Job, AutogradHasAThreadForEachGpuThatTheTrainerNeverLaunchesOn) {
   check();
 }
 
+TEST_F(Job, ATrainerOnAWorkerThreadPassesOnWhatItBorrows) {
+  made_.range(1, "main", 0, 2000);
+  launch(1, 5, "main");
+  for (int64_t at = 100; at < 2000; at += 100) {
+    made_.range(2, "forward", at, at + 30);
+    launch(2, at + 10, "main > forward");
+    made_.range(2, "backward", at + 40, at + 90);
+    launch(3, at + 50, "main > backward");
+  }
+  check();
+}
+
+TEST_F(Job, ALoaderThatIsOlderAndBusierThanTheTrainerTakesNothing) {
+  for (int64_t at = 0; at < 1000; at += 100) {
+    made_.range(1, "decode", at, at + 95);
+    for (const int64_t offset : {2, 6, 10, 14}) launch(1, at + offset, "decode", 13);
+    made_.range(2, "step", at + 1, at + 90);
+    launch(2, at + 8, "step");
+    made_.range(3, "MulBackward0", at + 50, at + 60);
+    launch(3, at + 52, "step > MulBackward0");
+  }
+  check();
+}
+
+TEST_F(Job, NorDoesALoaderOnTheTrainersStreamWhenTheFirstThreadOnlyCopies) {
+  made_.copy(1, between(0, 1), between(2, 3), {});
+  for (int64_t at = 100; at < 1000; at += 100) {
+    made_.range(3, "load", at, at + 99);
+    launch(3, at + 1, "load");
+    made_.range(2, "step", at + 5, at + 95);
+    for (int64_t offset = 10; offset < 90; offset += 10) launch(2, at + offset, "step");
+  }
+  check();
+}
+
+TEST_F(Job, AWorkerForEachGpuIsStartedWithinOneRange) {
+  int tid = 2;
+  for (int64_t at = 0; at < 300; at += 100) {
+    made_.range(1, "forward", at, at + 90);
+    made_.gpu = 0;
+    launch(1, at + 5, "forward");
+    for (made_.gpu = 0; made_.gpu < 4; ++made_.gpu, ++tid) {
+      launch(tid, at + 20, "forward");
+      launch(tid, at + 40, "forward");
+    }
+  }
+  check();
+}
+
+TEST_F(Job, AThreadThatWaitsForTheGpuIsNotStandingBy) {
+  for (int64_t at = 0; at < 10'000'000; at += 1'000'000) {
+    launch(1, at, "");
+    made_.range(1, "log", at + 100, at + 900'000);
+    made_.call(1, "cudaStreamSynchronize", between(at + 200, at + 800'000));
+    launch(2, at + 5000, "", 21);
+  }
+  check();
+}
+
 TEST_F(Job, ATrainerThatWaitsForItsLoaderLendsItNothing) {
   for (int64_t at = 0; at < 1000; at += 100) {
     made_.range(1, "step", at, at + 95);

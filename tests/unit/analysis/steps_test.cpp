@@ -132,6 +132,18 @@ TEST_F(Program, AnEpochIsNoStepIfSomethingRepeatsInIt) {
   EXPECT_EQ(steps(), "18 update 2000 from 0");
 }
 
+TEST_F(Program, OperatorsAreNotTheStepsOfARangeThatRepeats) {
+  repeat(5, [&] { within("train", [&] { repeat(8, [&] { phase("linear", {"a"}); }); }); });
+  EXPECT_EQ(steps(), "5 train 8000 from 0");
+}
+
+TEST_F(Program, ATimestepEmbeddingIsNoStep) {
+  repeat(5, [&] {
+    within("denoise", [&] { repeat(8, [&] { phase("TimestepEmbedding", {"a"}); }); });
+  });
+  EXPECT_EQ(steps(), "5 denoise 8000 from 0");
+}
+
 TEST_F(Program, TheUsersStepsNeedNotBeInTheBusiestProcess) {
   repeat(20, [&] { run({"a"}); });
   tid_ = 101;

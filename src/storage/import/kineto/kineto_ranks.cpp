@@ -52,7 +52,13 @@ void KinetoRanks::share_out(Trace& trace, const std::vector<ProcessId>& callers)
   // Launchers start ranks in the order of their GPUs.
   std::vector<ProcessId> by_pid = callers;
   sort_by(by_pid, [&](ProcessId id) { return trace.processes[id].pid; });
-  const bool is_interleaved = hosts_[callers[0]].last_place > hosts_[callers[1]].first_place;
+  // Then its place in the file says nothing.
+  std::set<ProcessId> interleaved;
+  ProcessId furthest = callers[0];
+  for (const ProcessId id : std::span(callers).subspan(1)) {
+    if (hosts_[furthest].last_place > hosts_[id].first_place) interleaved.insert({furthest, id});
+    if (hosts_[id].last_place > hosts_[furthest].last_place) furthest = id;
+  }
 
   // By its label; else by whose part of the file it lies in; else by its launch; else by its GPU.
   uint64_t guesses = 0;
@@ -65,7 +71,7 @@ void KinetoRanks::share_out(Trace& trace, const std::vector<ProcessId>& callers)
         *std::prev(std::partition_point(all.begin() + 1, all.end(), [&](ProcessId id) {
           return hosts_[id].first_place <= event.place;
         }));
-    if (all.size() == 1 || (!is_interleaved && launched(by_place))) return by_place;
+    if (all.size() == 1 || (!interleaved.contains(by_place) && launched(by_place))) return by_place;
     const auto first = std::ranges::find_if(all, launched);
     if (first == all.end()) return by_place;
     if (std::none_of(first + 1, all.end(), launched)) return *first;

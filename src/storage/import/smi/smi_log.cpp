@@ -74,8 +74,9 @@ struct SmiLines {
 };
 
 /// nvidia-smi prints a row for each GPU in quick succession, and then sleeps. Gives each row's
-/// place in its round, or nothing if the rows do not come in rounds.
-std::vector<uint32_t> places_in_rounds(const std::vector<int64_t>& times) {
+/// place in its round, or nothing if the rows do not come in rounds. The rows of a round are less
+/// than a `share` of the sleep apart.
+std::vector<uint32_t> places_in_rounds(const std::vector<int64_t>& times, double share) {
   constexpr size_t kMostGpus = 16;
   constexpr int64_t kSlowestRow = 250'000'000;
   std::vector<int64_t> gaps;
@@ -84,9 +85,11 @@ std::vector<uint32_t> places_in_rounds(const std::vector<int64_t>& times) {
   std::ranges::sort(gaps);
   // One of the longest, but not a rare pause.
   const int64_t sleep = gaps[gaps.size() - 1 - gaps.size() / (2 * kMostGpus)];
+  const auto longest =
+      std::min(static_cast<int64_t>(share * static_cast<double>(sleep)), kSlowestRow);
   std::vector<uint32_t> places = {0};
   for (size_t i = 1; i < times.size(); ++i) {
-    const bool follows = times[i] - times[i - 1] < std::min(sleep / 3, kSlowestRow);
+    const bool follows = times[i] - times[i - 1] < longest;
     places.push_back(follows ? places.back() + 1 : 0);
   }
   const bool has_rounds = 4 * std::ranges::count(places, 0) < 3 * std::ssize(places) &&
@@ -113,6 +116,7 @@ class SmiLogReader {
     drop_cut_off_line();
     keep_rows_that_fit();
     read_times();
+    find_decimal_mark();
     if (!has_ids_) number_gpus_by_rounds();
     for (size_t row = 0; row < lines_.rows.size(); ++row) add_row(row);
     note_what_was_not_read();
@@ -176,8 +180,10 @@ class SmiLogReader {
     if (!time_column_ || lines_.rows.empty()) return;
     const auto stamps = mapped(lines_.rows, [&](std::string_view line) {
       const smi::Cells cells = cells_of(line);
-      return (date_column_ && date_column_ != time_column_ ? cells[*date_column_] + " " : "") +
-             cells[*time_column_];
+      const std::string& time = cells[*time_column_];
+      const bool lacks_date = date_column_ && date_column_ != time_column_ &&
+                              !smi::parse_time(time) && !smi::parse_time(time, true);
+      return lacks_date ? cells[*date_column_] + " " + time : time;
     });
     // 02/03 is read in the way that fits more rows, or else gives the shorter log.
     const auto read_as = [&](bool is_day_first) {
@@ -209,15 +215,38 @@ class SmiLogReader {
     recording_.wall_clock_origin = std::ranges::min(times_);
   }
 
+  /// Where no cell tells, semicolons go with decimal commas.
+  void find_decimal_mark() {
+    std::map<char, uint64_t> votes = {{lines_.separator == ';' ? ',' : '.', 1}};
+    for (const std::string_view line : lines_.rows) {
+      const smi::Cells cells = cells_of(line);
+      for (size_t i = 0; i < cells.size(); ++i) {
+        if (!columns_[i].is_used) votes[smi::decimal_mark_in(cells[i], columns_[i].unit)] += 2;
+      }
+    }
+    decimal_mark_ = votes[','] > votes['.'] ? ',' : '.';
+  }
+
+  /// Only the last may be short, where the log was cut off.
+  bool has_even_rounds() const {
+    return std::ranges::count(places_, std::ranges::max(places_)) + 1 >=
+           std::ranges::count(places_, 0U);
+  }
+
   void number_gpus_by_rounds() {
-    places_ = places_in_rounds(times_);
-    if (places_.empty()) return;
+    constexpr int64_t kFewestSlowRounds = 8;
+    places_ = places_in_rounds(times_, 1.0 / 3);
+    if (places_.empty()) {
+      // In a fast loop the sleep stands out less, so it takes a long, even pattern.
+      places_ = places_in_rounds(times_, 0.8);
+      if (places_.empty() || std::ranges::count(places_, 0U) < kFewestSlowRounds ||
+          !has_even_rounds())
+        return places_.clear();
+    }
     const uint32_t last = std::ranges::max(places_);
-    // Only the last round may be short, where the log was cut off.
-    const bool is_even = std::ranges::count(places_, last) + 1 >= std::ranges::count(places_, 0);
     const bool has_seconds_only =
         std::ranges::all_of(times_, [](int64_t time) { return time % 1'000'000'000 == 0; });
-    if (!is_even || has_seconds_only)
+    if (!has_even_rounds() || has_seconds_only)
       fail(
           "{} has rows with nearly the same time, as of several GPUs, and does not say which is "
           "which; add index to --query-gpu",
@@ -235,7 +264,15 @@ class SmiLogReader {
                             : has_ids_        ? uuid + cell(bus_column_) + cell(serial_column_)
                             : places_.empty() ? cell(name_column_)
                                               : std::to_string(places_[row]);
-    auto& [gpu, rows, last_time] = gpus_[key];
+    auto& [gpu, rows, last_time, place] = gpus_[key];
+    const std::string own_place = uuid + cell(bus_column_) + cell(host_column_);
+    // A GPU that was lost has the likes of [Unknown Error] there.
+    if (!contains(own_place, "[") && !own_place.empty() &&
+        !is_one_of(std::exchange(place, own_place), {"", own_place}))
+      fail(
+          "{} has rows of different GPUs{}, as from several hosts or containers; give each its own "
+          "log",
+          path_, index_column_ ? " with index " + printable(key) : "");
     if (rows == 0) {
       const bool is_number = index_column_ && parse_integer(key);
       gpu = identities_.gpu(is_number ? *parse_integer(key) : gpus_.size() - 1);
@@ -254,7 +291,7 @@ class SmiLogReader {
 
   void add_value(Column& column, const std::string& text, GpuId gpu, Nanos time) {
     const bool is_label = column.name.starts_with("pci.") || column.name.starts_with("inforom.");
-    auto quantity = is_label ? std::nullopt : smi::parse_quantity(text, column.unit);
+    auto quantity = is_label ? std::nullopt : smi::parse_quantity(text, decimal_mark_);
     if (quantity && column.series == StringId{}) name_series(column, quantity->unit);
     if (quantity && quantity->unit.empty()) quantity->unit = column.unit;
     const auto value = quantity ? quantity->in(column.series_unit) : std::nullopt;
@@ -309,6 +346,8 @@ class SmiLogReader {
     GpuId gpu{};
     int64_t rows = 0;
     Nanos last_time = Nanos::min();
+    /// What else says which GPU it is.
+    std::string place;
   };
 
   std::string path_;
@@ -327,6 +366,8 @@ class SmiLogReader {
   std::optional<size_t> serial_column_ = use_column({"serial", "gpu_serial"});
   std::optional<size_t> name_column_ = use_column({"name", "gpu_name"});
   std::optional<size_t> driver_column_ = use_column({"driver_version"});
+  std::optional<size_t> host_column_ = use_column({"host", "hostname", "node"});
+  char decimal_mark_ = '.';
   bool has_ids_ = index_column_ || uuid_column_ || bus_column_ || serial_column_;
   /// These two are by row, or empty.
   std::vector<int64_t> times_;

@@ -11,6 +11,7 @@
 namespace gpuprof::storage::smi {
 namespace {
 
+constexpr std::string_view kNumberCharacters = "0123456789+-.,";
 constexpr int64_t kNanosInSecond = 1'000'000'000;
 
 /// Seconds, or thousandths, millionths or billionths of them: only one gives a date near ours.
@@ -130,7 +131,16 @@ std::optional<double> Quantity::in(std::string_view wanted) const {
   return value * from->size / to->size;
 }
 
-std::optional<Quantity> parse_quantity(std::string_view text, std::string_view column_unit) {
+char decimal_mark_in(std::string_view text, std::string_view column_unit) {
+  const std::string_view number = text.substr(0, text.find_first_not_of(kNumberCharacters));
+  const size_t mark = number.find_last_of(".,");
+  if (mark == std::string_view::npos || number.find(number[mark]) != mark) return 0;
+  const bool may_part_thousands = mark + 4 == number.size() && mark > 0 && mark <= 3 &&
+                                  number[0] != '0' && column_unit != "%" && !text.ends_with('%');
+  return may_part_thousands ? '\0' : number[mark];
+}
+
+std::optional<Quantity> parse_quantity(std::string_view text, char decimal_mark) {
   const std::string lower = to_lower(text);
   if (is_one_of(lower, {"active", "enabled", "yes"})) return Quantity{1};
   if (is_one_of(lower, {"not active", "disabled", "no"})) return Quantity{0};
@@ -138,16 +148,12 @@ std::optional<Quantity> parse_quantity(std::string_view text, std::string_view c
   if (lower.starts_with('p') && parse_integer(text.substr(1))) text.remove_prefix(1);
   const bool is_hex = lower.starts_with("0x");
   std::string number(
-      text.substr(0, is_hex ? text.size() : text.find_first_not_of("0123456789+-.,")));
+      text.substr(0, is_hex ? text.size() : text.find_first_not_of(kNumberCharacters)));
   const std::string_view unit = trim(text.substr(number.size()));
-  // The last mark is the decimal one, unless it parts the thousands of what nvidia-smi counts in
-  // whole numbers.
   const size_t mark = number.find_last_of(".,");
   if (mark != std::string::npos) {
-    const bool is_whole = is_one_of(to_lower(unit.empty() ? column_unit : unit), {"mib", "mhz"});
-    const bool parts_thousands = is_whole && mark + 4 == number.size() && mark > 0 &&
-                                 number[0] != '0' &&
-                                 (mark <= 3 || number[mark - 4] == number[mark]);
+    const bool parts_thousands =
+        number[mark] != decimal_mark && mark + 4 == number.size() && decimal_mark_in(text, {}) == 0;
     const std::string last_digits = number.substr(mark + 1);
     const char grouping = parts_thousands == (number[mark] == ',') ? ',' : '.';
     number.resize(mark);
