@@ -191,7 +191,7 @@ std::string shorten_signature(std::string_view demangled, size_t width) {
     const std::string function = name.substr(0, name.find('<'));
     const std::string bare(functor.substr(0, functor.find('<')));
     for (const std::string& kept : {collapse_brackets(functor, 1), bare}) {
-      if (std::string text = function + "<…" + kept + "…>"; fits(text)) return text;
+      if (std::string text = fmt::format("{}<…{}…>", function, kept); fits(text)) return text;
     }
     constexpr size_t kLeastOfFunction = 8;
     const size_t room = width - std::min(width, bare.size() + 2);

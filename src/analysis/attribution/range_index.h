@@ -24,7 +24,7 @@ class RangeIndex {
   /// Or kNone.
   RangeId parent(RangeId range) const { return parents_[range]; }
   RangeId outermost(RangeId range) const;
-  RangeId innermost(ThreadId thread, Interval time) const;
+  RangeId innermost(ThreadId id, Interval time) const;
 
   /// The innermost range that is open at `time`, or kNone, and the time when that changes.
   std::pair<RangeId, Nanos> open_at(ThreadId thread, Nanos time) const;
@@ -34,7 +34,7 @@ class RangeIndex {
 
   /// As nsys counts: every range that contains `time`, siblings too, outermost first. Past
   /// kMostOpen, only the path of the innermost.
-  void append_enclosing(ThreadId thread, Interval time, std::vector<RangeId>& out) const;
+  void append_enclosing(ThreadId id, Interval time, std::vector<RangeId>& out) const;
 
   bool is_crowded(ThreadId thread) const { return threads_[thread].most_open > kMostOpen; }
   /// Names the range that is most to blame, if any thread is crowded.

@@ -20,7 +20,7 @@ class ThreadEvidence {
 
   bool is_launch(CallId call) const { return is_launch_[index_of(call)]; }
   bool launches(ThreadId thread) const { return !threads_[thread].launches.empty(); }
-  bool launches_during(ThreadId thread, Interval time);
+  bool launches_during(ThreadId id, Interval time);
   bool may_lend(ThreadId thread) const { return threads_[thread].may_lend; }
 
   /// For one unit of the borrower, which lies in a range of the lender. It is never kLink.

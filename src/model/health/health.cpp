@@ -86,7 +86,7 @@ bool is_copy_of(const Trace& trace, const GpuOp& op, const GpuOp& other) {
 
 std::vector<OpId> check_copies(Trace& trace, const std::vector<OpId>& in_order) {
   IdVector<StreamId, GpuOp> last_ops(trace.streams.size());
-  const std::vector<OpId> repeated = filtered(in_order, [&](OpId id) {
+  std::vector<OpId> repeated = filtered(in_order, [&](OpId id) {
     const GpuOp& op = trace.ops[id];
     return is_copy_of(trace, op, std::exchange(last_ops[op.stream], op));
   });

@@ -25,7 +25,7 @@ SqliteFile::SqliteFile(const std::string& path)
   }
   static constexpr int kStepsBetweenLooks = 10'000;
   const auto is_spent = [](void* steps_left) -> int {
-    return (*static_cast<std::atomic<int64_t>*>(steps_left) -= kStepsBetweenLooks) < 0;
+    return (*static_cast<std::atomic<int64_t>*>(steps_left) -= kStepsBetweenLooks) < 0 ? 1 : 0;
   };
   sqlite3_progress_handler(database_.handle(), kStepsBetweenLooks, is_spent, &steps_left_);
 }

@@ -67,7 +67,6 @@ TEST(Names, OfCommunication) {
         "void deep_ep::intranode::combine<__nv_bfloat16, 8>(int)",
         "nvshmemi_proxy_rma_entrypoint(void*)",
         "void (anonymous namespace)::multimem_all_reduce_kernel<c10::BFloat16, 16>(int)",
-        "void "
         "flashinfer::trtllm_allreduce_fusion::allreduce_fusion_kernel_oneshot_lamport<half>(P)"})
     EXPECT_TRUE(is_communication_kernel(name)) << name;
   for (const char* name :
