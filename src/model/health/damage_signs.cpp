@@ -22,60 +22,72 @@ bool DamageSigns::is_out_of_turn(const Operation& last, const Operation& next) {
 }
 
 void DamageSigns::see(Batch& batch) {
-  rows_ += batch.size;
-  if (batch.kind != &kCudaCall && batch.kind->shape != Shape::kGpuWork) return;
-  const auto time_of = batch.times();
-  if (batch.kind == &kCudaCall) {
-    const std::span names = batch[Role::kString];
-    for (size_t row = 0; row < names.size(); ++row) {
-      if (names[row] >= std::ssize(calls_)) calls_.resize(names[row] + 1);
-      ++calls_[names[row]].count;
-      calls_[names[row]].first = std::min(calls_[names[row]].first, time_of(row).start);
-    }
-    return;
+  if (batch.kind == &kCudaCall) see_calls(batch);
+  if (batch.kind->shape == Shape::kGpuWork && !holds(seen_, batch.kind)) see_work(batch);
+}
+
+void DamageSigns::see_calls(Batch& batch) {
+  const std::span names = batch[Role::kString];
+  const std::span starts = batch[Role::kStart];
+  for (size_t row = 0; row < names.size(); ++row) {
+    if (names[row] >= std::ssize(scan_.calls)) scan_.calls.resize(names[row] + 1);
+    Calls& calls = scan_.calls[names[row]];
+    ++calls.count;
+    calls.first = std::min(calls.first, Nanos(starts[row]));
   }
+}
+
+void DamageSigns::see_work(Batch& batch) {
+  const auto time_of = batch.times();
   const std::span streams = batch[Role::kStream];
   const std::span correlations = batch[Role::kCorrelation];
   Operation* last = nullptr;
   for (size_t row = 0; row < batch.size; ++row) {
     const Operation next{time_of(row), correlations[row]};
-    if (row == 0 || streams[row] != streams[row - 1]) last = &last_[streams[row]];
-    has_odd_times_ |= next.time.start <= Nanos(0);
+    const Nanos start = next.time.start;
+    if (row == 0 || streams[row] != streams[row - 1]) last = &scan_.last[streams[row]];
+    has_odd_times_ |= start <= Nanos(0);
     if (batch.kind == &kKernel) {
       has_odd_times_ |= takes_no_time(next.time);
       if (!kernel_starts_.is_nothing() &&
-          next.time.start - kernel_starts_.end > std::max(kLargestDrift, kernel_starts_.duration()))
-        rows_before_silence_ = rows_ - batch.size + row;
-      kernel_starts_.include({next.time.start, next.time.start});
+          start - kernel_starts_.end > std::max(kLargestDrift, kernel_starts_.duration()))
+        scan_.rows_before_silence = scan_.starts.size() + row;
+      kernel_starts_.include({start, start});
     }
     if (next.correlation == last->correlation) {
       has_odd_times_ |= next.correlation != 0 && next.time == last->time;
     } else {
-      has_odd_times_ |=
-          is_out_of_turn(*last, next) ||
-          (next.time.start <= last->time.start && seen_.contains(streams[row], next.correlation));
-      seen_.insert(streams[row], next.correlation);
+      has_odd_times_ |= is_out_of_turn(*last, next);
+      if (start <= last->time.start) scan_.steps_back[start.count()] = 0;
     }
     *last = next;
+  }
+  scan_.starts.append(batch[Role::kStart]);
+}
+
+void DamageSigns::end_work(const Kind& kind) {
+  seen_.push_back(&kind);
+  const size_t rows = scan_.starts.size();
+  if (&kind == &kKernel) kernels_ = rows;
+  has_odd_times_ |= 2 * scan_.rows_before_silence > rows;
+  for (size_t row = 0; row < rows && scan_.steps_back.size() > 0; ++row) {
+    const int64_t start = scan_.starts[row];
+    if (scan_.steps_back.find(start) != nullptr) has_odd_times_ |= ++scan_.steps_back[start] > 1;
   }
 }
 
 void DamageSigns::end_scan(const Kind& kind, const StringPool& strings) {
-  if (&kind == &kKernel) kernels_ = rows_;
-  has_odd_times_ |= 2 * std::exchange(rows_before_silence_, 0) > rows_;
+  if (kind.shape == Shape::kGpuWork && !holds(seen_, &kind)) end_work(kind);
   uint64_t launches = 0;
-  for (size_t name = 0; name < calls_.size(); ++name) {
-    if (calls_[name].count == 0) continue;
+  for (size_t name = 0; name < scan_.calls.size(); ++name) {
+    const Calls& calls = scan_.calls[name];
     const std::string_view text = strings[id_at<StringId>(name)];
-    if (classify_cuda_call(text).group != kKernelCall) continue;
-    first_launch_ = std::min(first_launch_, calls_[name].first);
-    if (!contains(text, "Graph")) launches += calls_[name].count;
+    if (calls.count == 0 || classify_cuda_call(text).group != kKernelCall) continue;
+    first_launch_ = std::min(first_launch_, calls.first);
+    if (!contains(text, "Graph")) launches += calls.count;
   }
   kernel_launches_ = std::max(kernel_launches_, launches);
-  rows_ = 0;
-  calls_.clear();
-  last_ = {};
-  seen_ = {};
+  scan_ = {};
 }
 
 bool DamageSigns::are_any() const {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "model/correlation_set.h"
 #include "model/trace.h"
 
 namespace gpuprof {
 
-/// Watches batches go by, without keeping them, for signs that check_health() would find something.
+/// Watches batches go by, keeping little of them, for signs that check_health() would find
+/// something.
 class DamageSigns {
  public:
   /// What see() needs beside the times.
@@ -26,18 +26,27 @@ class DamageSigns {
     Nanos first = Nanos::max();
   };
 
-  static bool is_out_of_turn(const Operation& last, const Operation& next);
+  struct Scan {
+    /// By name.
+    std::vector<Calls> calls;
+    /// By stream, the row before.
+    DenseMap<int64_t, Operation> last;
+    PackedInts starts;
+    /// The starts of the rows that go back in time, which may repeat earlier ones.
+    DenseMap<int64_t, int64_t> steps_back;
+    /// Kernels before the last gap that is longer than all before it.
+    uint64_t rows_before_silence = 0;
+  };
 
+  static bool is_out_of_turn(const Operation& last, const Operation& next);
+  void see_calls(Batch& batch);
+  void see_work(Batch& batch);
+  void end_work(const Kind& kind);
+
+  Scan scan_;
+  /// Tables of GPU work, whose second scan would show nothing new.
+  std::vector<const Kind*> seen_;
   bool has_odd_times_ = false;
-  /// By stream: the row before, and the ids of all before it.
-  DenseMap<int64_t, Operation> last_;
-  CorrelationSet seen_;
-  /// In the scan in hand: rows, and those of each call's name.
-  uint64_t rows_ = 0;
-  std::vector<Calls> calls_;
-  /// Kernels before the last gap that is longer than all before it.
-  uint64_t rows_before_silence_ = 0;
-  // From all scans.
   Interval kernel_starts_ = Interval::nothing();
   Nanos first_launch_ = Nanos::max();
   std::optional<uint64_t> kernels_;
