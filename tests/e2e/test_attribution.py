@@ -195,3 +195,14 @@ def test_a_terminal_folds_numbers_unless_told():
     assert "step 2" in on_terminal("regions", "--fold-numbers=false", "t.json")
     assert "step 2" in on_terminal("regions", "-f", "csv", "t.json")
     assert "step 2" in gpuprof("regions", "t.json").stdout
+
+
+def test_a_region_keeps_its_synchronisations():
+    made = PytorchTrace()
+    made.steps(3)
+    for step in range(3):
+        made.call("cudaStreamSynchronize", 1000 * step + 100, 850)
+        made.on_gpu("cuda_sync", "Stream Sync", 1000 * step + 101, 840 + step)
+    gpuprof("export", "--type=sqlite", "-o", "t.sqlite", made.save())
+    words = ["query", "-f", "csv", "--region=step 1", "t.sqlite", "SELECT duration FROM syncs"]
+    assert gpuprof(*words).stdout.split() == ["duration", "841000"]

@@ -44,3 +44,9 @@ def test_a_row_for_each_rank_costs_little_more_than_their_sum():
         made.launch(f"kernel {index}", 1000 * index, 900)
     paths = [made.save(f"rank{rank}.json") for rank in range(512)]
     assert peak_memory("stats", "--per-rank", *paths) < 3 * peak_memory("stats", *paths)
+
+
+def test_query_stops_at_its_limit():
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n"
+    found = gpuprof("query", "--limit=3", with_missing_pops(1), endless)
+    assert found.stdout.split()[2:6] == ["1", "2", "3", "Not"]
