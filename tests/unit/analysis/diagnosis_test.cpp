@@ -49,7 +49,10 @@ class Findings : public testing::Test {
     return join(found, " ");
   }
   const Finding& first() { return diagnosis().findings.at(0); }
-  std::string place() { return analysis_->regions().path(first().region); }
+  std::string place() {
+    const RegionId region = first().region;
+    return analysis_->regions().path(region);
+  }
   int64_t metric(std::string_view name) {
     for (const auto& [key, value] : first().metrics) {
       if (key == name) return value;
