@@ -56,6 +56,7 @@ ThreadEvidence::ThreadEvidence(const Trace& trace, const Launches& launches,
   rank_by_age();
   gather_waits();
   find_autograd();
+  trace_.for_each<Flow>(kFlow, [this](const Flow& flow) { threads_[flow.thread].may_lend = true; });
 }
 
 void ThreadEvidence::gather_launches(const Launches& launches) {
@@ -127,7 +128,6 @@ void ThreadEvidence::gather_waits() {
 
 // By the names that PyTorch itself gives to the thread, and to the ranges that it starts with.
 void ThreadEvidence::find_autograd() {
-  trace_.for_each<Flow>(kFlow, [this](const Flow& flow) { threads_[flow.thread].may_lend = true; });
   std::set<StreamId> autograd_streams;
   for (const ThreadId id : threads_.ids()) {
     const std::span ranges = index_.ranges_of(id);

@@ -17,19 +17,9 @@ constexpr size_t kMostTried = 16;
 class StepFinder {
  public:
   explicit StepFinder(const Analysis& analysis) : analysis_(analysis), trace_(analysis.trace()) {
-    IdVector<ProcessId, Nanos> times(trace_.processes.size());
-    for (const GpuOp& op : trace_.ops)
-      add_to(times[trace_.process_id(op)], op.time.duration() + Nanos(1));
-    if (!analysis.options().step.empty()) {
+    if (!analysis.options().step.empty())
       told_ = mark_regions(trace_, {analysis.options().step}, "--step").ranges;
-      IdVector<ProcessId, Nanos> told_times(times.size());
-      for (const RangeId id :
-           filtered(told_.ids(), [this](RangeId each) { return told_[each] != 0; }))
-        told_times[trace_.process_id(trace_.ranges[id].thread)] =
-            times[trace_.process_id(trace_.ranges[id].thread)];
-      times = std::move(told_times);
-    }
-    process_ = id_at<ProcessId>(std::ranges::max_element(times) - times.begin());
+    process_ = busiest_process();
 
     const Launches& launches = analysis.launches();
     work_.reserve(trace_.ops.size());
@@ -84,6 +74,21 @@ class StepFinder {
 
   /// Copies count for little, since loading a model can take longer than the loop that uses it.
   static Nanos weight(const GpuOp& op) { return op.is_transfer() ? Nanos(1) : op.time.duration(); }
+  /// With --step, among those that have its ranges.
+  ProcessId busiest_process() const {
+    IdVector<ProcessId, char> is_eligible(trace_.processes.size(),
+                                          analysis_.options().step.empty() ? 1 : 0);
+    for (const RangeId id : told_.ids()) {
+      if (told_[id] != 0) is_eligible[trace_.process_id(trace_.ranges[id].thread)] = 1;
+    }
+    IdVector<ProcessId, Nanos> times(trace_.processes.size());
+    for (const GpuOp& op : trace_.ops) {
+      const ProcessId process = trace_.process_id(op);
+      if (is_eligible[process] != 0) add_to(times[process], op.time.duration() + Nanos(1));
+    }
+    return id_at<ProcessId>(std::ranges::max_element(times) - times.begin());
+  }
+
   Nanos all_time() const { return time_before_.back(); }
   Nanos time_in(const Edges& edges) const {
     return time_before_[edges.back()] - time_before_[edges.front()];

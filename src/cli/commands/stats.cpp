@@ -47,8 +47,9 @@ class ReportCommand {
   /// With `skips_empty`, people are not shown the reports that have no rows. Gives the exit status.
   int run(Words names, bool skips_empty, const EngineInfo* engine = nullptr) {
     const bool is_for_people = output_.format() == output::Format::kColumn;
-    view_.min_percent = min_percent_.value_or(is_for_people && terminal_width() ? 1 : 0);
-    if (const std::optional<size_t> width = is_for_people ? terminal_width() : std::nullopt) {
+    const std::optional<size_t> width = is_for_people ? terminal_width() : std::nullopt;
+    view_.min_percent = min_percent_.value_or(width ? 1 : 0);
+    if (width) {
       // Beside the columns of numbers, of which a narrow terminal drops some.
       view_.name_width = std::max<size_t>(*width, 136) - 100;
       input_.fold_unless_told();

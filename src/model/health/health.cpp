@@ -20,6 +20,14 @@ std::string label_of(const Trace& trace, const GpuOp& op) {
                      trace.streams[op.stream].number, static_cast<uint64_t>(op.correlation));
 }
 
+void note_left_out(Trace& trace, const char* code, const std::vector<OpId>& ops,
+                   std::string_view fate) {
+  if (ops.empty()) return;
+  note_fault(trace.recordings.front(), code, ops.size(), trace.ops.size(),
+             fmt::format("{} {}; the first is {}", operations(ops.size()), fate,
+                         label_of(trace, trace.ops[ops[0]])));
+}
+
 /// Gives those that are to be left out, in order.
 std::vector<OpId> check_dates(Trace& trace, const Launches& launches) {
   const auto lead_of = [&](OpId id) {
@@ -60,15 +68,11 @@ std::vector<OpId> check_dates(Trace& trace, const Launches& launches) {
       early.push_back(id);
     }
   }
-  Recording& recording = trace.recordings.front();
-  if (!misdated.empty())
-    note_fault(recording, "misdated", misdated.size(), trace.ops.size(),
-               fmt::format("{} dated at zero, or over a second before the launch, left out; the "
-                           "first is {}",
-                           operations(misdated.size()), label_of(trace, trace.ops[misdated[0]])));
+  note_left_out(trace, "misdated", misdated,
+                "dated at zero, or over a second before the launch, left out");
   if (!early.empty()) {
     // Gates rest on durations, which a shifted clock leaves as they are.
-    note_fault(recording, "before-launch", early.size(), UINT64_MAX,
+    note_fault(trace.recordings.front(), "before-launch", early.size(), UINT64_MAX,
                fmt::format("{} dated up to {} before the launch: the GPU's clock and the host's "
                            "disagree, so the causes of idle time may be wrong",
                            operations(early.size()),
@@ -77,23 +81,20 @@ std::vector<OpId> check_dates(Trace& trace, const Launches& launches) {
   return misdated;
 }
 
-bool is_copy_of(const Trace& trace, const GpuOp& op, const GpuOp& other) {
+bool is_duplicate_of(const Trace& trace, const GpuOp& op, const GpuOp& other) {
   return op.correlation == other.correlation && op.correlation != Correlation{} &&
          op.time == other.time && op.time.duration() > Nanos(0) && op.kind == other.kind &&
          op.name == other.name && graph_node_of(trace, op) == graph_node_of(trace, other) &&
          (!op.is_transfer() || trace.transfer(op).bytes == trace.transfer(other).bytes);
 }
 
-std::vector<OpId> check_copies(Trace& trace, const std::vector<OpId>& in_order) {
+std::vector<OpId> check_duplicates(Trace& trace, const std::vector<OpId>& in_order) {
   IdVector<StreamId, GpuOp> last_ops(trace.streams.size());
   std::vector<OpId> repeated = filtered(in_order, [&](OpId id) {
     const GpuOp& op = trace.ops[id];
-    return is_copy_of(trace, op, std::exchange(last_ops[op.stream], op));
+    return is_duplicate_of(trace, op, std::exchange(last_ops[op.stream], op));
   });
-  if (!repeated.empty())
-    note_fault(trace.recordings.front(), "duplicate", repeated.size(), trace.ops.size(),
-               fmt::format("{} left out as the copy of another; the first is {}",
-                           operations(repeated.size()), label_of(trace, trace.ops[repeated[0]])));
+  note_left_out(trace, "duplicate", repeated, "left out as the copy of another");
   return repeated;
 }
 
@@ -123,11 +124,9 @@ std::vector<OpId> check_delays(Trace& trace, const std::vector<OpId>& in_order, 
     }
     active.include(op.time);
   }
-  if (!late.empty())
-    note_fault(trace.recordings.front(), "misdated", late.size(), trace.ops.size(),
-               fmt::format("{} dated over a second after later work of the stream, or after all "
-                           "other events, left out; the first is {}",
-                           operations(late.size()), label_of(trace, trace.ops[late[0]])));
+  note_left_out(
+      trace, "misdated", late,
+      "dated over a second after later work of the stream, or after all other events, left out");
   return late;
 }
 
@@ -214,7 +213,7 @@ void check_health(Trace& trace, Interval window) {
     leave_out(trace, check_dates(trace, launches));
   }
   std::vector<OpId> in_order = ops_by_start(trace);
-  std::vector<OpId> misplaced = check_copies(trace, in_order);
+  std::vector<OpId> misplaced = check_duplicates(trace, in_order);
   if (has_launches) {
     if (!trace.launches) trace.launches = find_launches(trace);
     append(misplaced, check_delays(trace, in_order, window == kAllTime));

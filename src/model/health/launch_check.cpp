@@ -31,6 +31,8 @@ class LaunchCheck {
     if (unanswered_.empty()) return;
     gather_calls();
     gather_work(launches);
+    find_backlogs(launches);
+    count_copies_as_syncs(launches);
   }
 
   void note(Recording& recording) const {
@@ -41,7 +43,11 @@ class LaunchCheck {
       if (is_part_of_answered(call) || is_captured(call)) continue;
       const bool has_namesake = correlations_.contains(index_of(trace_.process_id(call.thread)),
                                                        static_cast<uint64_t>(call.correlation));
-      has_namesake ? void(++repeated) : void(lost += was_cut_off(call) ? 0 : 1);
+      if (has_namesake) {
+        ++repeated;
+      } else if (!was_cut_off(call)) {
+        ++lost;
+      }
     }
     // A converted trace lacks the work that was left out then, and has said so.
     for (const Diagnostic& earlier : recording.diagnostics) {
@@ -112,7 +118,7 @@ class LaunchCheck {
 
   void gather_work(const Launches& launches) {
     answered_.resize(trace_.threads.size());
-    IdVector<StreamId, OpId> last_ops(trace_.streams.size(), kNone<OpId>);
+    last_kernels_.assign(trace_.streams.size(), kNone<OpId>);
     for (const OpId id : trace_.ops.ids()) {
       const GpuOp& op = trace_.ops[id];
       ProcessCalls& process = processes_[trace_.process_id(op)];
@@ -123,12 +129,15 @@ class LaunchCheck {
       if (op.is_transfer()) continue;
       process.work_end = std::max(process.work_end, op.time.end);
       process.launching.include(launch.time);
-      OpId& last = last_ops[op.stream];
+      OpId& last = last_kernels_[op.stream];
       if (last == kNone<OpId> || trace_.ops[last].time.end < op.time.end) last = id;
     }
     for (std::vector<CallId>& calls : answered_)
       sort_by(calls, [this](CallId id) { return trace_.calls[id].time.start; });
-    for (const OpId id : last_ops) {
+  }
+
+  void find_backlogs(const Launches& launches) {
+    for (const OpId id : last_kernels_) {
       if (id == kNone<OpId>) continue;
       const Interval time = trace_.ops[id].time;
       const Interval launch = trace_.calls[launches[id]].time;
@@ -139,9 +148,12 @@ class LaunchCheck {
           (had_queued ? std::max(time.duration(), process.tail()) : Nanos(0)))
         process.backlog_from = std::min(process.backlog_from, launch.start);
     }
-    // A copy that ended shows that nothing was queued before it, as a synchronisation does.
+  }
+
+  /// A copy that ended shows that nothing was queued before it.
+  void count_copies_as_syncs(const Launches& launches) {
     for (const OpId id : trace_.ops.ids()) {
-      const OpId kernel = last_ops[trace_.ops[id].stream];
+      const OpId kernel = last_kernels_[trace_.ops[id].stream];
       if (!trace_.ops[id].is_transfer() || launches[id] == kNone<CallId> || kernel == kNone<OpId>)
         continue;
       const Call& copy = trace_.calls[launches[id]];
@@ -190,6 +202,7 @@ class LaunchCheck {
   IdVector<ThreadId, std::vector<CallId>> answered_;
   /// Of a stream or an event, which says nothing of other threads' work.
   IdVector<ThreadId, Nanos> last_syncs_;
+  IdVector<StreamId, OpId> last_kernels_;
   CorrelationSet correlations_;
 };
 

@@ -52,7 +52,7 @@ void KinetoRanks::share_out(Trace& trace, const std::vector<ProcessId>& callers)
   // Launchers start ranks in the order of their GPUs.
   std::vector<ProcessId> by_pid = callers;
   sort_by(by_pid, [&](ProcessId id) { return trace.processes[id].pid; });
-  // Then its place in the file says nothing.
+  // Where ranks' events are mixed, an event's place in the file says nothing.
   std::set<ProcessId> interleaved;
   ProcessId furthest = callers[0];
   for (const ProcessId id : std::span(callers).subspan(1)) {

@@ -267,8 +267,9 @@ class SmiLogReader {
     auto& [gpu, rows, last_time, place] = gpus_[key];
     const std::string own_place = uuid + cell(bus_column_) + cell(host_column_);
     // A GPU that was lost has the likes of [Unknown Error] there.
-    if (!contains(own_place, "[") && !own_place.empty() &&
-        !is_one_of(std::exchange(place, own_place), {"", own_place}))
+    const bool is_known = !own_place.empty() && !contains(own_place, "[");
+    if (is_known && place.empty()) place = own_place;
+    if (is_known && place != own_place)
       fail(
           "{} has rows of different GPUs{}, as from several hosts or containers; give each its own "
           "log",
