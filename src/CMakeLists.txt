@@ -38,11 +38,11 @@ target_include_directories(gpuprof_analysis SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUD
 target_include_directories(gpuprof_timelines SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
 # toml++ is slow to compile, and only this file needs it.
-set_source_files_properties(analysis/compare/budget_file.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(analysis/gates/budget_file.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Little time is spent in this code, and -O1 compiles it a third sooner.
 set(cold_code $<$<CONFIG:Release>:-O1>)
-set_source_files_properties(analysis/compare/budget_file.cpp PROPERTIES COMPILE_OPTIONS ${cold_code})
+set_source_files_properties(analysis/gates/budget_file.cpp PROPERTIES COMPILE_OPTIONS ${cold_code})
 target_compile_options(gpuprof_machine PRIVATE ${cold_code})
 target_compile_options(gpuprof_cli PRIVATE ${cold_code})
 

@@ -2,99 +2,13 @@
 
 #include <cmath>
 
-#include "analysis/compare/noise.h"
+#include "analysis/compare/likeness.h"
 
 namespace gpuprof::analysis {
 namespace {
 
-/// Many things are compared at once, so two would let too many through by chance.
-constexpr double kErrorsInNoise = 3;
-
-bool runs_once_a_step(const Digest& digest, const std::string& kernel) {
-  return std::ranges::any_of(digest.tallies, [&](const Tally& tally) {
-    return is_gpu_op(tally.subject) && tally.key == kernel &&
-           std::abs(tally.per_step.count - 1) < 0.1;
-  });
-}
-
-bool have_the_same_loop(const Digest& a, const Digest& b) {
-  if (a.steps == 0 || b.steps == 0) return false;
-  if (!a.step_region.empty() && !b.step_region.empty()) return a.step_region == b.step_region;
-  return a.step_kernel == b.step_kernel || runs_once_a_step(a, b.step_kernel) ||
-         runs_once_a_step(b, a.step_kernel);
-}
-
-using TallyPairs =
-    std::map<std::pair<Subject, std::string_view>, std::pair<const Tally*, const Tally*>>;
-
-/// How far apart the numbers of operations are, weighed by their time.
-double count_mismatch(const TallyPairs& pairs, bool is_per_step) {
-  double mismatch = 0;
-  for (const auto& [key, pair] : pairs) {
-    const auto [base, next] = pair;
-    if (!is_gpu_op(key.first) || base == nullptr || next == nullptr) continue;
-    const auto [fewer, more] =
-        std::minmax(base->amount(is_per_step).count, next->amount(is_per_step).count);
-    if (more > 0) mismatch += (base->whole.time + next->whole.time) * (more - fewer) / more;
-  }
-  return mismatch;
-}
-
-/// Means that are equal can differ in their last bits.
-bool are_equal_amounts(double a, double b) { return std::abs(a - b) <= 1e-13 * std::max(a, b); }
-
-Trend trend_of(const Change& change) {
-  const auto is_absent = [](const Amount& amount) { return amount.count == 0 && amount.time == 0; };
-  const Amount& base = change.base;
-  const Amount& next = change.next;
-  if (!is_total(change.subject) && is_absent(base) != is_absent(next))
-    return is_absent(base) ? Trend::kNew : Trend::kGone;
-  if (are_equal_amounts(base.time, next.time)) {
-    if (change.subject != Subject::kCopy || are_equal_amounts(base.bytes, next.bytes))
-      return Trend::kSame;
-    return next.bytes > base.bytes ? Trend::kGrew : Trend::kShrank;
-  }
-  if (change.noise && std::abs(change.delta()) <= *change.noise) return Trend::kNoise;
-  return change.delta() > 0 ? Trend::kGrew : Trend::kShrank;
-}
-
-Change change_between(const Tally* base, const Tally* next, bool is_per_step) {
-  const Tally& either = next != nullptr ? *next : *base;
-  Change change{.subject = either.subject, .name = either.name};
-  if (base != nullptr) change.base = base->amount(is_per_step);
-  if (next != nullptr) change.next = next->amount(is_per_step);
-  if (base != nullptr && next != nullptr) {
-    std::optional<double> error;
-    if (change.base.error && change.next.error)
-      error = std::hypot(*change.base.error, *change.next.error);
-    if (!is_per_step) error = least_error(error, paired_error(base->durations, next->durations));
-    if (error) change.noise = kErrorsInNoise * *error;
-  }
-  change.trend = trend_of(change);
-  return change;
-}
-
-void add_change(Comparison& comparison, Change change) {
-  if (is_total(change.subject)) return comparison.totals.push_back(std::move(change));
-  // A region that launches nothing is listed for its wall time alone.
-  const bool is_host_only =
-      change.subject == Subject::kRegion && change.base.time == 0 && change.next.time == 0;
-  if (change.trend == Trend::kSame || is_host_only) return;
-  auto& list = change.subject == Subject::kFinding ? comparison.findings
-               : is_gpu_op(change.subject)         ? comparison.work
-                                                   : comparison.regions;
-  list.push_back(std::move(change));
-}
-
-void rank_changes(std::vector<Change>& changes) {
-  // Of a region and its parent that changed alike, the longer path says more.
-  sort_largest_first(changes, [](const Change& change) {
-    return std::tuple(change.is_real(), std::abs(change.delta()), change.name.size());
-  });
-}
-
-Comparison::Side side_of(const Digest& digest, bool is_per_step) {
-  Comparison::Side side{digest.path, digest.steps, digest.step_region, std::nullopt};
+Comparison::Side side_of(const Runs& runs, const Digest& digest, bool is_per_step) {
+  Comparison::Side side{name_runs(runs), digest.steps, digest.step_region, std::nullopt};
   if (const Tally* span = digest.find(Subject::kSpan);
       span != nullptr && span->amount(is_per_step).time > 0) {
     side.utilization = 100 * digest.find(Subject::kBusy)->amount(is_per_step).time /
@@ -118,49 +32,103 @@ std::vector<std::string> comparison_warnings(const Digest& base, const Digest& n
         with_separators(base.peer_copies), with_separators(base.staged_copies)));
   }
   append(warnings, setup_differences(base.setup, next.setup));
-  for (const Digest* digest : {&base, &next}) {
-    if (!digest->losses.empty())
-      warnings.push_back(
-          fmt::format("{} lost events or is damaged, so its amounts may be wrong: {}", digest->path,
-                      digest->losses.front()));
-    if (!digest->doubts.empty()) warnings.push_back(digest->path + ": " + digest->doubts.front());
-    if (!digest->has_gpu_work()) warnings.push_back(digest->path + " has no GPU work");
-  }
-  warnings.erase(std::unique(warnings.begin(), warnings.end()), warnings.end());
   return warnings;
+}
+
+void warn_of_traces(const Runs& runs, std::vector<std::string>& warnings) {
+  for (const Digest& digest : runs) {
+    if (!digest.losses.empty())
+      warnings.push_back(
+          fmt::format("{} lost events or is damaged, so its amounts may be wrong: {}", digest.path,
+                      digest.losses.front()));
+    if (!digest.doubts.empty()) warnings.push_back(digest.path + ": " + digest.doubts.front());
+  }
+  const Runs::const_pointer lacking =
+      find_first(runs, [](auto& run) { return !run.has_gpu_work(); });
+  if (lacking == nullptr) return;
+  const bool is_all = std::ranges::none_of(runs, &Digest::has_gpu_work) && runs.size() > 1;
+  warnings.push_back(is_all ? name_runs(runs) + " have no GPU work"
+                            : lacking->path + " has no GPU work");
+}
+
+/// What makes the elapsed times less comparable than they look.
+void warn_of_unlike_work(const ElapsedChange& elapsed, std::vector<std::string>& warnings) {
+  const Digest& base = *elapsed.base.typical;
+  const Digest& next = *elapsed.next.typical;
+  if (elapsed.is_per_step()) {
+    constexpr double kOtherBatch = 1.2;
+    const auto [less, more] = std::minmax({input_bytes(base, true), input_bytes(next, true)});
+    if (less > 0 && more > kOtherBatch * less) {
+      warnings.push_back(fmt::format(
+          "a step copies {} to the GPU, then {}; if the batch size changed, the steps do unlike "
+          "amounts of work",
+          human_bytes(input_bytes(base, true)), human_bytes(input_bytes(next, true))));
+    }
+    return;
+  }
+  if (elapsed.base.scale != elapsed.next.scale) return;
+  if (base.steps != next.steps && base.steps > 0 && next.steps > 0 &&
+      only_steps_are_alike(base, next)) {
+    warnings.push_back(
+        fmt::format("the number of steps differs: {}, then {}; whole runs are compared", base.steps,
+                    next.steps));
+  } else if (const std::optional<WorkRatio> work = find_work_ratio(base, next)) {
+    warnings.push_back(fmt::format(
+        "the new run launches its kernels and copies {:.3g} times as often; check that both runs "
+        "did the same job",
+        work->ratio));
+  }
+}
+
+std::vector<Change> changes_without_effect(const Comparison& comparison) {
+  const ElapsedChange& elapsed = comparison.elapsed;
+  const bool is_same = elapsed.verdict == ElapsedChange::Verdict::kSame;
+  std::map<std::string_view, double> effects;
+  for (const Cause& cause : elapsed.causes) {
+    for (const Cause::Part& part : cause.parts) {
+      if (cause.component.activity < Activity::kIdle)
+        effects[part.key] += static_cast<double>(part.change);
+    }
+  }
+  // The lists may be of whole runs where the causes are of a step.
+  const double steps = elapsed.is_per_step() && !comparison.footing.is_per_step
+                           ? static_cast<double>(comparison.next.steps)
+                           : 1;
+  const auto longer = static_cast<double>(std::max(elapsed.base.time, elapsed.next.time));
+  const bool has_staging =
+      elapsed.base.typical->staged_copies + elapsed.next.typical->staged_copies > 0;
+  return filtered(comparison.work, [&](const Change& change) {
+    const double own = change.delta() / steps;
+    if (!change.is_real() || std::abs(own) < longer * (kSameWithin - 1)) return false;
+    // These have causes of other names.
+    const bool is_named_alike =
+        change.subject == Subject::kKernel || (change.subject == Subject::kCopy && !has_staging);
+    return (is_same && std::abs(own) > 2 * std::abs(static_cast<double>(elapsed.delta()))) ||
+           (is_named_alike && value_or(effects, change.key) / own < 0.25);
+  });
 }
 
 }  // namespace
 
-std::string_view trend_key(Trend trend) {
-  constexpr auto kKeys =
-      std::to_array<std::string_view>({"same", "noise", "grew", "shrank", "new", "gone"});
-  return kKeys.at(static_cast<size_t>(trend));
-}
-
-Comparison compare(const Digest& base, const Digest& next, Basis basis) {
-  TallyPairs pairs;
-  for (const Tally& tally : base.tallies) pairs[{tally.subject, tally.key}].first = &tally;
-  for (const Tally& tally : next.tallies) pairs[{tally.subject, tally.key}].second = &tally;
-
+Comparison compare(const Runs& base_runs, const Runs& next_runs, Basis basis) {
   Comparison result;
-  // If whole runs launched more nearly the same work than steps did, the steps were misread.
-  const bool counts_differ = base.steps != next.steps && base.steps > 0 && next.steps > 0 &&
-                             count_mismatch(pairs, true) < count_mismatch(pairs, false);
-  result.is_per_step =
-      basis == Basis::kPerStepIfCountsDiffer && counts_differ && have_the_same_loop(base, next);
-  result.base = side_of(base, result.is_per_step);
-  result.next = side_of(next, result.is_per_step);
-  result.warnings = comparison_warnings(base, next);
-  if (counts_differ && !result.is_per_step) {
-    result.warnings.push_back(
-        fmt::format("the number of steps differs: {}, then {}; whole runs are compared", base.steps,
-                    next.steps));
-  }
+  result.elapsed = compare_elapsed(base_runs, next_runs, basis);
+  const ElapsedChange& elapsed = result.elapsed;
+  const Digest& base = *elapsed.base.typical;
+  const Digest& next = *elapsed.next.typical;
+  result.footing = {elapsed.is_per_step() && base.has_gpu_work() == next.has_gpu_work() &&
+                        (base.steps != next.steps || only_steps_are_alike(base, next)),
+                    elapsed.base.scale, elapsed.next.scale};
+  static_cast<Changes&>(result) = find_changes(base_runs, next_runs, result.footing);
+  result.base = side_of(base_runs, base, result.footing.is_per_step);
+  result.next = side_of(next_runs, next, result.footing.is_per_step);
+  result.without_effect = changes_without_effect(result);
 
-  for (const auto& [key, pair] : pairs)
-    add_change(result, change_between(pair.first, pair.second, result.is_per_step));
-  for (auto* list : {&result.work, &result.regions, &result.findings}) rank_changes(*list);
+  result.warnings = comparison_warnings(base, next);
+  for (const Runs* runs : {&base_runs, &next_runs}) warn_of_traces(*runs, result.warnings);
+  result.warnings.erase(std::unique(result.warnings.begin(), result.warnings.end()),
+                        result.warnings.end());
+  warn_of_unlike_work(elapsed, result.warnings);
   return result;
 }
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "analysis/compare/noise.h"
-#include "analysis/diagnosis/diagnosis.h"
+#include "analysis/compare/repeats.h"
 #include "analysis/diagnosis/staged_copies.h"
 #include "base/text/text.h"
 #include "model/names.h"
@@ -79,8 +79,11 @@ class DigestBuilder {
         analysis_(trace, options),
         tree_(analysis_.regions()),
         diagnosis_(diagnose(analysis_)),
-        steps_(diagnosis_.steps ? &*diagnosis_.steps : nullptr),
-        steady_steps_(steps_ != nullptr ? steps_->times.size() - steps_->warm_up : 0) {}
+        host_steps_(find_host_steps(analysis_)),
+        steps_(diagnosis_.steps                   ? &*diagnosis_.steps
+               : host_steps_ && trace.ops.empty() ? &host_steps_->steps
+                                                  : nullptr),
+        steady_steps_(count_steady_steps()) {}
 
   void fill(Digest& digest) && {
     for (const Diagnostic& note : analysis_.health())
@@ -92,6 +95,9 @@ class DigestBuilder {
     add_ranges(digest.tallies);
     add_findings(digest.tallies);
     add_gpu_time(digest.tallies);
+    if (!trace_.ops.empty()) digest.gpu = time_gpu_work(analysis_, diagnosis_);
+    if (!trace_.ranges.empty()) digest.ranges = time_ranges(analysis_, host_steps_);
+    digest.recording = time_recording(trace_);
     if (steps_ == nullptr) return;
     digest.steps = steps_->times.size();
     // Which phase is the heaviest may change from one run to the next.
@@ -112,9 +118,29 @@ class DigestBuilder {
     return known->second;
   }
 
+  /// Without the last, if the end of the recording cut it short.
+  size_t count_steady_steps() const {
+    if (steps_ == nullptr) return 0;
+    const size_t count = steps_->times.size() - steps_->warm_up;
+    const Interval last = steps_->times.back();
+    size_t in_last = 0;
+    size_t in_all = 0;
+    for (const GpuOp& op : trace_.ops) {
+      if (op.time.start < steps_->steady_from() || op.time.start > last.end) continue;
+      ++in_all;
+      if (op.time.start >= last.start) ++in_last;
+    }
+    return in_last * count < in_all ? count - 1 : count;
+  }
+
+  Interval steady_time() const {
+    return {steps_->steady_from(), steps_->times[steps_->warm_up + steady_steps_ - 1].end};
+  }
+
   std::optional<size_t> steady_step_at(Nanos time) const {
     const auto step = steps_ != nullptr ? steps_->step_at(time) : std::nullopt;
-    return step && *step >= steps_->warm_up ? std::optional(*step - steps_->warm_up) : std::nullopt;
+    if (!step || *step < steps_->warm_up || *step >= steps_->warm_up + steady_steps_) return {};
+    return *step - steps_->warm_up;
   }
 
   void name_regions() {
@@ -140,9 +166,8 @@ class DigestBuilder {
                                                          : Subject::kGraph;
     const std::string_view mangled = trace_.strings[mangled_name];
     const std::string_view name = trace_.strings[op.name];
-    // Tools demangle in ways of their own, so the key is our spelling, which is also PyTorch's.
     return {.subject = subject,
-            .key = demangle(mangled.starts_with("_Z") ? mangled : name),
+            .key = op_key(mangled, name),
             .name = std::string(name),
             .alias = std::string(mangled)};
   }
@@ -155,12 +180,8 @@ class DigestBuilder {
     for (const GpuOp& op : trace_.ops) {
       const StringId mangled =
           op.kind == OpKind::kKernel ? trace_.kernels[op.row].mangled_name : StringId{};
-      tallies.add(by_name.get({index_of(op.name), index_of(mangled), index_of(op.kind)}, [&] {
-        Tally blank = blank_for(op, mangled);
-        if (steps_ != nullptr && steps_->region.empty() && op.name == steps_->marker)
-          digest.step_kernel = repair_utf8(blank.key);
-        return tally_for(std::move(blank));
-      }));
+      tallies.add(by_name.get({index_of(op.name), index_of(mangled), index_of(op.kind)},
+                              [&] { return tally_for(blank_for(op, mangled)); }));
       sums[tallies.back()].add({1, static_cast<double>(op.time.duration().count())});
     }
 
@@ -184,30 +205,35 @@ class DigestBuilder {
     }
   }
 
-  /// The host runs ahead of the steps that the GPU saw, so its ranges are placed by their order.
   void measure_ranges(const std::vector<Interval>& ranges, Tally& wall) const {
     const bool repeats = steps_ != nullptr && ranges.size() * 2 > steps_->times.size();
-    const size_t first_steady =
-        repeats ? ranges.size() * steps_->warm_up / steps_->times.size() : 0;
+    wall.warm_up = repeats ? ranges.size() * steps_->warm_up / steps_->times.size() : 0;
     Variance spread;
-    double steady_time = 0;
     for (size_t i = 0; i < ranges.size(); ++i) {
       const auto time = static_cast<double>(ranges[i].duration().count());
       wall.durations.push_back(ranges[i].duration().count());
-      wall.whole.time += time;
-      if (i >= first_steady) spread.add(time);
-      if (steps_ == nullptr || i < first_steady) continue;
-      const Interval part =
-          repeats ? ranges[i]
-                  : ranges[i].clipped_to({steps_->steady_from(), steps_->times.back().end});
-      if (!part.is_nothing()) steady_time += static_cast<double>(part.duration().count());
+      wall.whole.add({1, time});
+      if (i >= wall.warm_up) spread.add(time);
     }
-    wall.whole.count = static_cast<double>(ranges.size());
     wall.whole.error = spread.error_of_sum();
-    if (steps_ == nullptr) return;
-    const auto steps = static_cast<double>(steady_steps_);
-    wall.per_step.time = steady_time / steps;
-    if (repeats) wall.per_step.count = static_cast<double>(ranges.size() - first_steady) / steps;
+    if (steps_ == nullptr || ranges.empty()) return;
+
+    // The host runs ahead of the steps that the GPU saw, so its ranges are placed by their order.
+    // But those that outlast the steps on both sides belong to more of them than were counted.
+    const Interval steady = steady_time();
+    const bool is_by_order =
+        repeats && !(steps_->region.empty() && ranges.front().start < steady.start &&
+                     ranges.back().start > steady.end);
+    const auto steps =
+        static_cast<double>(is_by_order ? steps_->times.size() - steps_->warm_up : steady_steps_);
+    for (size_t i = is_by_order ? wall.warm_up : 0; i < ranges.size(); ++i) {
+      const Interval part = is_by_order ? ranges[i] : ranges[i].clipped_to(steady);
+      if (part.is_nothing()) continue;
+      wall.per_step.add({repeats && part.start == ranges[i].start ? 1.0 : 0.0,
+                         static_cast<double>(part.duration().count())});
+    }
+    wall.per_step.count /= steps;
+    wall.per_step.time /= steps;
     if (wall.whole.error) wall.per_step.error = *wall.whole.error / steps;
   }
 
@@ -289,6 +315,7 @@ class DigestBuilder {
   const Analysis analysis_;
   const RegionTree& tree_;
   const Diagnosis diagnosis_;
+  const std::optional<HostSteps> host_steps_;
   const Steps* steps_;
   size_t steady_steps_;
   std::vector<TallyBuilder> builders_;
@@ -317,9 +344,22 @@ double Digest::gpu_time() const {
   return time;
 }
 
+void Digest::forget_op_durations() {
+  for (Tally& tally : tallies) {
+    if (tally.subject != Subject::kRegionWall) tally.durations = std::vector<int64_t>();
+  }
+}
+
+std::string name_runs(const Runs& runs) {
+  if (runs.size() == 1) return runs.front().path;
+  return fmt::format("{} and {}", runs.front().path, counted(runs.size() - 1, "more run"));
+}
+
 Digest make_digest(const Trace& trace, const RegionOptions& options) {
   Digest digest;
   digest.setup = describe_setup(trace);
+  digest.rank = only_rank(trace);
+  digest.likely_repeats = find_likely_repeats(trace);
   for (const Recording& recording : trace.recordings)
     digest.path += (digest.path.empty() ? "" : ", ") + recording.path;
   for (const StagedCopy& copy : find_staged_copies(trace)) {

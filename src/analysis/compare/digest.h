@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "analysis/compare/setup.h"
-#include "analysis/core/analysis.h"
+#include "analysis/elapsed/timing.h"
 
 namespace gpuprof::analysis {
 
@@ -33,9 +33,12 @@ inline bool is_gpu_op(Subject subject) {
   return subject == kKernel || subject == kGraph || subject == kCopy || subject == kMemset;
 }
 
+inline bool is_region(Subject subject) {
+  return subject == Subject::kRegion || subject == Subject::kRegionWall;
+}
+
 inline bool is_total(Subject subject) {
-  using enum Subject;
-  return !is_gpu_op(subject) && subject != kRegion && subject != kRegionWall && subject != kFinding;
+  return !is_gpu_op(subject) && !is_region(subject) && subject != Subject::kFinding;
 }
 
 /// "kernel", "region_wall", "total"...
@@ -72,6 +75,8 @@ struct Tally {
   Amount per_step = {};
   /// The durations that make up `whole.time`, in the order that they happened.
   std::vector<int64_t> durations = {};
+  /// How many of a region's first ranges belong to the warm-up.
+  size_t warm_up = 0;
 
   const Amount& amount(bool is_per_step) const { return is_per_step ? per_step : whole; }
 };
@@ -81,11 +86,18 @@ struct Digest {
   std::string path;
   Setup setup;
   std::vector<Tally> tallies;
+  /// Elapsed time by three clocks, the best first. A comparison takes one that all its runs have.
+  std::optional<GpuTiming> gpu;
+  std::optional<Timing> ranges;
+  Timing recording;
+  /// The rank of all its processes, if they have just one.
+  std::optional<int64_t> rank;
+  /// Two of its files that look like repeats, not like ranks of one job.
+  std::optional<std::pair<std::string, std::string>> likely_repeats;
   /// Zero if the work does not repeat.
   size_t steps = 0;
-  /// The region, or else the key of the kernel, that marks each step.
+  /// The region that marks each step, if one does.
   std::string step_region;
-  std::string step_kernel;
   int64_t peer_copies = 0;
   int64_t staged_copies = 0;
   int64_t staged_bytes = 0;
@@ -99,7 +111,16 @@ struct Digest {
   bool is_empty() const { return tallies.empty(); }
   /// The time of all GPU operations, added up.
   double gpu_time() const;
+  /// They serve only the comparison of two single runs, and are most of a digest's size.
+  void forget_op_durations();
+  const Timing& timing() const { return gpu ? *gpu : ranges ? *ranges : recording; }
 };
+
+/// One side of a comparison: a run, or repeats of one.
+using Runs = std::vector<Digest>;
+
+/// "a.sqlite", or "a.1.sqlite and 4 more runs"
+std::string name_runs(const Runs& runs);
 
 /// The trace must have kDiagnosisParts. Numbers in regions' names are always folded.
 Digest make_digest(const Trace& trace, const RegionOptions& options);

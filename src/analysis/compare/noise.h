@@ -9,6 +9,9 @@
 
 namespace gpuprof::analysis {
 
+/// Many things are compared at once, so two would let too many through by chance.
+inline constexpr double kErrorsInNoise = 3;
+
 /// The spread of values that are added one at a time.
 class Variance {
  public:

@@ -7,7 +7,7 @@
 
 #include "analysis/core/analysis.h"
 #include "analysis/diagnosis/idle.h"
-#include "analysis/diagnosis/steps.h"
+#include "analysis/steps/steps.h"
 
 namespace gpuprof::analysis {
 

@@ -4,7 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags/capture_flags.h"
 #include "output/timeline/formats.h"
-#include "record/control/session.h"
+#include "record/control/repeats.h"
 #include "record/launch/target.h"
 
 namespace gpuprof::cli::commands {
@@ -13,11 +13,18 @@ int profile(Options& options, const Words& words) {
   record::CaptureOptions capture;
   Words exports;
   bool prints_stats = false;
+  std::optional<size_t> repeats;
   options.program(capture.command);
   options.text(
       "-o,--output", capture.output, "NAME",
       "Write NAME.sqlite; %p pid, %h host, %q{VAR}, %n next free number (default: report%n)");
   options.flag("-f,--force-overwrite", capture.overwrite, "Replace files that exist");
+  options.number("--repeat", "Record N runs, as NAME.1.sqlite and so on, to compare with --runs",
+                 [&repeats](size_t count) {
+                   constexpr size_t kMost = 1000;
+                   if (count < 1 || count > kMost) fail("write a number from 1 to {}", kMost);
+                   repeats = count;
+                 });
   options.flag("--stats", prints_stats, "Print the default reports afterwards");
   options.list("--export", exports, "TYPE,...",
                "Also export the trace, as gpuprof export --type does");
@@ -35,7 +42,8 @@ int profile(Options& options, const Words& words) {
   for (const std::string& type : exports)
     capture.companions.emplace_back(output::find_export_format(type).extension);
 
-  const record::SessionResult result = record::run_session(capture);
+  const record::SessionResult result =
+      repeats ? record::run_repeats(capture, *repeats) : record::run_session(capture);
   try {
     for (const std::string& trace : result.traces) {
       for (const std::string& type : exports)

@@ -4,8 +4,8 @@
 #include "base/system/console.h"
 #include "base/text/text.h"
 #include "cli/commands/commands.h"
-#include "cli/flags/baseline_gate.h"
 #include "cli/flags/layer_input.h"
+#include "cli/flags/stats_gate.h"
 #include "cli/flags/table_output.h"
 #include "output/reports/report.h"
 
@@ -67,9 +67,9 @@ class ReportCommand {
       Parts& parts = streams(requests.back()) ? scanned : loaded;
       parts = parts | requests.back().parts();
     }
+    loaded = loaded | gate_.prepare(input_, output_);
     output_.check(names, input_.stem());
     std::vector<output::NamedTable> tables(requests.size());
-    loaded = loaded | gate_.prepare(input_);
     // What has been loaded can wait, and be summed up beside the other reports.
     const auto is_scanned = [&](size_t i) {
       return streams(requests[i]) && !loaded.includes(requests[i].parts());
@@ -116,14 +116,14 @@ class ReportCommand {
       notice(
           "the trace has no kernels, copies, calls or ranges; gpuprof stats -r summary says what "
           "it holds");
-    output_.write(std::move(tables), input_.stem());
-    return gate_.judge(input_, trace);
+    return gate_.judge(input_, trace, output_,
+                       [&] { output_.write(std::move(tables), input_.stem()); });
   }
 
  private:
   TraceInput input_;
   TableOutput output_;
-  BaselineGate gate_;
+  StatsGate gate_;
   output::RegionView view_;
   bool is_stats_ = false;
   bool is_per_rank_ = false;

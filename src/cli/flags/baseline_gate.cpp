@@ -1,44 +1,71 @@
 #include "cli/flags/baseline_gate.h"
 
-#include "analysis/compare/growth_gate.h"
-#include "analysis/diagnosis/diagnosis.h"
-#include "base/system/console.h"
+#include "cli/flags/result_output.h"
 #include "output/verdicts/ci_reports.h"
 
 namespace gpuprof::cli {
 
-void declare_baseline(Options& options, std::vector<std::string>& paths) {
-  options.parsed("--baseline", "TRACE", "The trace to compare with; repeat it for each rank",
-                 [&paths](const std::string& path) { paths.push_back(path); });
-}
+using analysis::Gate;
+using analysis::Outcome;
 
 void BaselineGate::declare(Options& options) {
   options.group("Gate");
-  declare_baseline(options, paths_);
+  sides_.declare(options);
   options.parsed("--fail-above", "P%",
-                 "Exit 1 if kernel time, copy time, or a large kernel or region grew by more",
+                 "Exit 1 if the elapsed time, or a large kernel, copy or region, grew by more",
                  max_percent_, analysis::parse_percent);
+  options.parsed("--gate", "both|time|work",
+                 "Limit the elapsed time, the summed work of kernels, copies and regions, or both "
+                 "(default)",
+                 [this](const std::string& name) {
+                   mode_ = static_cast<Gate::Mode>(choose(name, "both time work"));
+                 });
+  options.text("--junit", junit_path_, "FILE", "Also write the gate's results as JUnit XML");
 }
 
-Parts BaselineGate::prepare(const TraceInput& input) {
-  if (paths_.empty() && !max_percent_) return {};
-  if (paths_.empty()) fail("--fail-above needs a trace to compare with; add --baseline TRACE");
-  if (!max_percent_) fail("--baseline needs a limit; add --fail-above 5%, or use gpuprof diff");
-  baseline_ = input.digest_of(paths_);
-  return analysis::kDiagnosisParts;
+void BaselineGate::settle(const TraceInput& input, bool overwrite) {
+  if (is_on() && !sides_.has_baseline())
+    fail("--fail-above needs a trace to compare with; add --baseline TRACE");
+  if (!is_on() && (mode_ || !junit_path_.empty()))
+    fail("{} needs a limit; add --fail-above 5%", mode_ ? "--gate" : "--junit");
+  // Who selects some kernels asks about those, and not about the gaps between them.
+  const Gate::Mode usual = input.selects_some_work() ? Gate::Mode::kWork : Gate::Mode::kBoth;
+  gate_ = {mode_.value_or(usual), max_percent_.value_or(Gate::kUsualLimit), sides_.are_repeats()};
+  overwrite_ = overwrite;
+  if (junit_path_ == "-") fail("--junit needs a file, since the results go to the console");
+  if (!junit_path_.empty()) check_writable(junit_path_, overwrite);
 }
 
-int BaselineGate::judge(const TraceInput& input, const Trace& trace) const {
-  if (!baseline_ || !max_percent_) return 0;
-  const analysis::GrowthVerdict verdict = analysis::judge_growth(
-      *baseline_, analysis::make_digest(trace, input.region_options()), *max_percent_);
-  for (const std::string& warning : verdict.warnings) warn("{}", warning);
-  for (const std::string& fault : verdict.faults) notice("FAIL: {}", fault);
-  for (const analysis::Change& change : verdict.breaches)
-    notice("FAIL: {}", output::describe_change(change));
-  notice("{} the limit of +{:g}% against {}", verdict.has_passed() ? "passed" : "failed",
-         *max_percent_, baseline_->path);
-  return verdict.has_passed() ? 0 : kGateFailedStatus;
+std::vector<analysis::CheckResult> BaselineGate::judge(
+    const analysis::Runs& base, const analysis::Runs& next,
+    const analysis::Comparison& comparison) const {
+  return output::gate_results(analysis::judge(gate_, base, next, comparison), comparison);
+}
+
+int BaselineGate::conclude(std::span<const analysis::CheckResult> results,
+                           const analysis::Comparison& comparison) const {
+  if (!junit_path_.empty())
+    write_result_file(junit_path_, output::junit_xml(results, "gpuprof gate"), overwrite_);
+  for (const analysis::CheckResult& result : results) {
+    if (!result.message.empty())
+      notice("{}: {}", output::outcome_label(result.outcome), result.message);
+  }
+  const bool has_failed = count_outcomes(results, Outcome::kFail) > 0;
+  const bool is_unsure = !has_failed && count_outcomes(results, Outcome::kUnsure) > 0;
+  notice("{} the limit of +{:g}% against {}{}", has_failed ? "failed" : "passed", gate_.max_percent,
+         comparison.base.path, is_unsure ? ", for want of confidence that it is over" : "");
+  return has_failed ? kGateFailedStatus : 0;
+}
+
+analysis::Comparison compare_selected(const TraceInput& input, const analysis::Runs& base,
+                                      const analysis::Runs& next, analysis::Basis basis) {
+  analysis::Comparison comparison = analysis::compare(base, next, basis);
+  if (input.selects_some_work()) {
+    comparison.warnings.emplace_back(
+        "the work that --kernel or --stream leaves out still takes elapsed time, and is shown as "
+        "idle");
+  }
+  return comparison;
 }
 
 }  // namespace gpuprof::cli

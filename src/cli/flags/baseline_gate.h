@@ -1,33 +1,44 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "cli/flags/trace_input.h"
+#include "analysis/gates/gate.h"
+#include "cli/flags/compared_runs.h"
 
 namespace gpuprof::cli {
 
 inline constexpr int kGateFailedStatus = 1;
 
-void declare_baseline(Options& options, std::vector<std::string>& paths);
-
-/// `--baseline TRACE --fail-above 5%`. Without those flags it does nothing.
+/// `--fail-above 5%`, with the flags that go with it.
 class BaselineGate {
  public:
   void declare(Options& options);
 
-  /// Reads the baseline, so that a mistake in it ends the command before anything is printed.
-  /// Returns what the trace must be loaded with.
-  Parts prepare(const TraceInput& input);
+  /// Throws if the flags do not fit together, or the JUnit file could not be written.
+  void settle(const TraceInput& input, bool overwrite);
+
+  bool is_on() const { return max_percent_.has_value(); }
+  /// While it is off, it has the usual limit.
+  const analysis::Gate& gate() const { return gate_; }
+  ComparedRuns& sides() { return sides_; }
+  const std::string& junit_path() const { return junit_path_; }
+
+  std::vector<analysis::CheckResult> judge(const analysis::Runs& base, const analysis::Runs& next,
+                                           const analysis::Comparison& comparison) const;
 
   /// Gives the exit status. The verdict goes to stderr, which keeps machine formats valid.
-  int judge(const TraceInput& input, const Trace& trace) const;
+  int conclude(std::span<const analysis::CheckResult> results,
+               const analysis::Comparison& comparison) const;
 
  private:
-  std::vector<std::string> paths_;
+  ComparedRuns sides_;
   std::optional<double> max_percent_;
-  std::optional<analysis::Digest> baseline_;
+  std::optional<analysis::Gate::Mode> mode_;
+  analysis::Gate gate_;
+  std::string junit_path_;
+  bool overwrite_ = false;
 };
+
+/// The comparison, with a warning if the selection bends its elapsed time.
+analysis::Comparison compare_selected(const TraceInput& input, const analysis::Runs& base,
+                                      const analysis::Runs& next, analysis::Basis basis);
 
 }  // namespace gpuprof::cli

@@ -8,6 +8,14 @@
 
 namespace gpuprof::cli {
 
+/// "-" is the console.
+inline void write_result_file(const std::string& path, std::string_view content, bool overwrite) {
+  OutputFile file(path, overwrite);
+  file.write(content);
+  file.commit();
+  if (path != "-") notice("wrote {}", path);
+}
+
 /// The flags of a command whose result is one document.
 class ResultOutput {
  public:
@@ -30,6 +38,7 @@ class ResultOutput {
 
   output::Format format() const { return options_.format; }
   const std::string& path() const { return path_; }
+  bool overwrites() const { return overwrite_; }
 
   /// Throws if the file could not be written, before the work is done.
   void check(const std::string& path) const {
@@ -46,10 +55,7 @@ class ResultOutput {
   }
 
   void write_file(const std::string& path, std::string_view content) const {
-    OutputFile file(path, overwrite_);
-    file.write(content);
-    file.commit();
-    if (path != "-") notice("wrote {}", path);
+    write_result_file(path, content, overwrite_);
   }
 
  private:

@@ -23,6 +23,8 @@ class TableOutput {
   /// As in nsys, reports, formats and outputs pair up by position, and the last of each repeats.
   void write(std::vector<output::NamedTable> tables, const std::string& stem) const;
 
+  const output::FormatOptions& options() const { return options_; }
+  bool overwrites() const { return overwrite_; }
   size_t row_limit() const { return options_.max_rows(); }
 
  private:

@@ -39,6 +39,13 @@ class TraceInput {
   /// With none given, the newest trace in the current folder.
   const std::vector<std::string>& paths();
 
+  /// Replaces what was typed by the files that it stands for.
+  void set_paths(std::vector<std::string> paths) { paths_ = std::move(paths); }
+
+  bool selects_some_work() const {
+    return !selection_.kernels.empty() || !selection_.streams.empty();
+  }
+
   bool is_one_whole_file() { return paths().size() == 1 && selection_.is_everything(); }
 
   bool has_gpu_samples() {

@@ -1,7 +1,7 @@
 #include "base/json/json.h"
 #include "base/text/text.h"
-#include "model/names.h"
 #include "output/verdicts/ci_reports.h"
+#include "output/verdicts/elapsed_text.h"
 
 namespace gpuprof::output {
 namespace {
@@ -11,13 +11,12 @@ using analysis::Comparison;
 using analysis::Subject;
 using analysis::Trend;
 
-constexpr size_t kChangesForPeople = 10;
-constexpr size_t kNameWidthInSentences = 70;
+constexpr size_t kPathWidthInTables = 45;
 
 struct ChangeList {
   const char* key;
   const char* title;
-  std::vector<Change> Comparison::*changes;
+  std::vector<Change> analysis::Changes::*changes;
 };
 
 constexpr auto kChangeLists = std::to_array<ChangeList>({
@@ -30,10 +29,6 @@ constexpr auto kChangeLists = std::to_array<ChangeList>({
 bool has_count(const Change& change) {
   return change.subject != Subject::kBusy && change.subject != Subject::kIdle &&
          change.subject != Subject::kSpan;
-}
-
-bool is_region(const Change& change) {
-  return change.subject == Subject::kRegion || change.subject == Subject::kRegionWall;
 }
 
 bool has_bytes(const Change& change) {
@@ -51,14 +46,8 @@ void add_amount(Row& row, std::optional<double> value) {
   is_whole ? row.add(static_cast<int64_t>(*value)) : row.add(value);
 }
 
-/// The end of a path says the most, and the column format would cut it off.
 std::string name_for_people(const Change& change) {
-  std::string_view name = change.name;
-  if (!is_region(change)) return std::string(name);
-  for (size_t at = 0; name.size() > kNameWidthInSentences / 2 + 10 &&
-                      (at = name.find(" > ")) != std::string_view::npos;)
-    name.remove_prefix(at + 3);
-  return fmt::format("{}{}", name.size() < change.name.size() ? "… > " : "", name);
+  return is_region(change.subject) ? shorten_path(change.name, kPathWidthInTables) : change.name;
 }
 
 Table change_table(std::vector<Change> changes, ColumnType name_type) {
@@ -91,37 +80,72 @@ Table change_table(std::vector<Change> changes, ColumnType name_type) {
   });
 }
 
-void write_comparison_columns(const Comparison& comparison, const FormatOptions& options,
-                              Sink& sink) {
-  const size_t width = options.terminal_width.value_or(SIZE_MAX);
-  sink.write(fmt::format("Base: {}\nNew:  {}\n\n", printable(comparison.base.path),
-                         printable(comparison.next.path)));
-  for (const std::string& sentence : comparison_summary(comparison))
-    sink.write(wrap_text(sentence, width));
-  for (const std::string& warning : comparison.warnings)
-    sink.write(wrap_text(warning, width, "Warning: ", "  "));
-  for (const NamedTable& named : comparison_tables(comparison)) {
-    sink.write(fmt::format("\n{}\n\n", named.title));
-    write_columns(named.table, options, sink);
-  }
+std::string_view verdict_key(const analysis::ElapsedChange& elapsed) {
+  constexpr auto kVerdicts = std::to_array<std::string_view>({"same", "slower", "faster"});
+  return kVerdicts.at(index_of(elapsed.verdict));
 }
 
-void write_comparison_markdown(const Comparison& comparison, size_t max_rows, Sink& sink) {
-  std::string out = "### ";
-  append_markdown(
-      out, fmt::format("gpuprof diff: {} to {}", comparison.base.path, comparison.next.path));
-  out += "\n\n";
-  append_markdown(out, join(comparison_summary(comparison), " "));
-  out += '\n';
-  for (const std::string& warning : comparison.warnings) {
-    append_markdown(out += "\n> **Warning:** ", warning);
-    out += '\n';
+/// The elapsed time and its causes, as rows that follow those of `changes`.
+Table with_elapsed_rows(Table changes, const analysis::ElapsedChange& elapsed) {
+  const size_t first =
+      std::exchange(changes.row_count, changes.row_count + 1 + elapsed.causes.size());
+  changes.fill = [first, &elapsed, fill = changes.fill](size_t index, Row& row) {
+    if (index < first) return fill(index, row);
+    if (index == first) {
+      row.add(verdict_key(elapsed), elapsed.delta(), elapsed.percent(), elapsed.base.time,
+              elapsed.next.time);
+      row.add_missing(5);
+      return row.add("elapsed", elapsed.is_per_step() ? "step" : "run", kMissing);
+    }
+    const analysis::Cause& cause = elapsed.causes[index - first - 1];
+    row.add(trend_key(cause.change > 0 ? Trend::kGrew : Trend::kShrank), cause.change);
+    row.add_missing(8);
+    row.add("cause", cause_name(cause, Spelling::kFull), kMissing);
+  };
+  return changes;
+}
+
+Json elapsed_json(const analysis::ElapsedChange& elapsed) {
+  constexpr auto kMeasures = std::to_array({"median_step", "mean_step", "run"});
+  Json interval;
+  if (const std::optional<analysis::Bounds>& bounds = elapsed.bounds) {
+    interval = {{"low_percent", 100 * (bounds->low - 1)},
+                {"high_percent", 100 * (bounds->high - 1)},
+                {"confidence_percent", 100 * bounds->confidence}};
   }
-  sink.write(out);
-  for (const NamedTable& named : comparison_tables(comparison)) {
-    sink.write(fmt::format("\n#### {}\n\n", named.title));
-    write_readable_markdown(named.table, max_rows, sink);
-  }
+  return {{"basis", elapsed.is_per_step() ? "step" : "run"},
+          {"base_ns", elapsed.base.time},
+          {"new_ns", elapsed.next.time},
+          {"change_percent", elapsed.percent()},
+          {"verdict", verdict_key(elapsed)},
+          {"measure", kMeasures.at(index_of(elapsed.measure))},
+          {"base_runs", elapsed.base.times.size()},
+          {"new_runs", elapsed.next.times.size()},
+          {"confidence_interval", interval},
+          {"is_too_noisy", is_too_noisy(elapsed)},
+          {"notes", elapsed_notes(elapsed)}};
+}
+
+Json cause_json(const analysis::Cause& cause) {
+  constexpr auto kActivities = std::to_array({"kernel", "communication", "copy", "idle", "host"});
+  const auto part_json = [&](const analysis::Cause::Part& part) -> Json {
+    return {{"name", part_name(cause, part, Spelling::kFull)}, {"change_ns", part.change}};
+  };
+  return {{"name", cause_name(cause, Spelling::kFull)},
+          {"change_ns", cause.change},
+          {"kind", kActivities.at(index_of(cause.component.activity))},
+          {"parts", json_array(cause.parts, part_json)}};
+}
+
+Json gate_json(CheckResults results) {
+  const auto result_json = [](const analysis::CheckResult& result) -> Json {
+    return {{"result", to_lower(outcome_label(result.outcome))},
+            {"kind", result.table},
+            {"name", result.name},
+            {"message", result.message}};
+  };
+  return {{"passed", count_outcomes(results, analysis::Outcome::kFail) == 0},
+          {"checks", json_array(results, result_json)}};
 }
 
 Json side_json(const Comparison::Side& side) {
@@ -148,60 +172,12 @@ Json change_json(const Change& change) {
 
 }  // namespace
 
-std::vector<std::string> comparison_summary(const Comparison& comparison) {
-  std::vector<std::string> sentences;
-  bool is_same = true;
-  for (const ChangeList& list : kChangeLists) {
-    for (const Change& change : comparison.*list.changes) {
-      is_same &= change.trend == Trend::kSame;
-      if (change.is_real() && sentences.empty())
-        sentences.push_back(fmt::format("Largest change: {}.", describe_change(change)));
-    }
-  }
-  if (sentences.empty())
-    sentences.emplace_back(is_same ? "No changes." : "No changes beyond the measured noise.");
-  const auto& [base, next] = std::tie(comparison.base, comparison.next);
-  if (!is_same && base.utilization && next.utilization) {
-    sentences.push_back(fmt::format("GPU utilisation: {:.1f}%, then {:.1f}%.", *base.utilization,
-                                    *next.utilization));
-  }
-  if (comparison.is_per_step) {
-    sentences.push_back(fmt::format(
-        "The runs have {} and {} steps{}, so amounts are per step, without set-up and warm-up.",
-        with_separators(static_cast<int64_t>(base.steps)),
-        with_separators(static_cast<int64_t>(next.steps)),
-        next.step_region.empty() ? "" : fmt::format(" of '{}'", next.step_region)));
-  }
-  return sentences;
-}
-
-std::string describe_change(const Change& change) {
-  std::string out;
-  if (change.subject == Subject::kKernel) {
-    out = "kernel " + shorten_signature(printable(change.name), kNameWidthInSentences);
-  } else if (is_region(change)) {
-    out = fmt::format("the {} time of region '{}'",
-                      change.subject == Subject::kRegion ? "GPU" : "wall", change.name);
-  } else {
-    out = (change.subject == Subject::kFinding ? "finding " : "") + change.name;
-  }
-  const std::string before = human_duration(change.base.time);
-  const std::string after = human_duration(change.next.time);
-  if (change.trend == Trend::kNew) return fmt::format("{} is new, with {}", out, after);
-  if (change.trend == Trend::kGone) return fmt::format("{} is gone, and had {}", out, before);
-  if (change.delta() == 0) {
-    return fmt::format("{} went from {} to {}", out, human_bytes(change.base.bytes),
-                       human_bytes(change.next.bytes));
-  }
-  out += fmt::format(" {} from {} to {}", change.delta() > 0 ? "grew" : "shrank", before, after);
-  if (const auto percent = change.percent()) out += fmt::format(" ({:+.1f}%)", *percent);
-  return change.trend == Trend::kNoise ? out + ", within the measured noise" : out;
-}
-
 Json comparison_json(const Comparison& comparison) {
-  Json json = {{"base", side_json(comparison.base)},
+  Json json = {{"elapsed", elapsed_json(comparison.elapsed)},
+               {"causes", json_array(comparison.elapsed.causes, cause_json)},
+               {"base", side_json(comparison.base)},
                {"new", side_json(comparison.next)},
-               {"per_step", comparison.is_per_step},
+               {"per_step", comparison.footing.is_per_step},
                {"warnings", comparison.warnings}};
   for (const ChangeList& list : kChangeLists)
     json[list.key] = json_array(comparison.*list.changes, change_json);
@@ -220,20 +196,19 @@ std::vector<NamedTable> comparison_tables(const Comparison& comparison) {
   return tables;
 }
 
-void write_comparison(const Comparison& comparison, FormatOptions options, Sink& sink) {
+void write_comparison_data(const Comparison& comparison, CheckResults gate,
+                           const FormatOptions& options, Sink& sink) {
   if (options.format == Format::kJson) {
-    sink.write(json_text(comparison_json(comparison), 2) + '\n');
-  } else if (options.format == Format::kMarkdown) {
-    write_comparison_markdown(comparison, options.max_rows(kChangesForPeople), sink);
-  } else if (options.format == Format::kColumn) {
-    options.row_limit = options.row_limit.value_or(kChangesForPeople);
-    write_comparison_columns(comparison, options, sink);
-  } else {
-    std::vector<Change> all;
-    for (const ChangeList& list : kChangeLists) append(all, comparison.*list.changes);
-    const NamedTable table{"diff", "", change_table(std::move(all), ColumnType::kText)};
-    write_tables({&table, 1}, options, sink);
+    Json json = comparison_json(comparison);
+    if (!gate.empty()) json["gate"] = gate_json(gate);
+    return sink.write(json_text(json, 2) + '\n');
   }
+  std::vector<Change> all;
+  for (const ChangeList& list : kChangeLists) append(all, comparison.*list.changes);
+  const NamedTable table{
+      "diff", "",
+      with_elapsed_rows(change_table(std::move(all), ColumnType::kText), comparison.elapsed)};
+  write_tables({&table, 1}, options, sink);
 }
 
 }  // namespace gpuprof::output

@@ -60,7 +60,8 @@ std::string starting_budget(const analysis::Digest& digest, double headroom) {
       printable(digest.path), headroom);
   const auto add_rule = [&](const analysis::BudgetRule& rule,
                             std::initializer_list<std::string_view> metrics) {
-    out += rule.table == "gpu" ? "\n[gpu]\n" : fmt::format("\n[[{}]]\n", rule.table);
+    out += is_one_of(rule.table, {"step", "gpu"}) ? fmt::format("\n[{}]\n", rule.table)
+                                                  : fmt::format("\n[[{}]]\n", rule.table);
     const char* name_key = rule.table == "finding" ? "id" : "name";
     if (!rule.name.empty()) out += fmt::format("{} = {}\n", name_key, toml_string(rule.name));
     if (rule.is_optional) out += "optional = true\n";
@@ -69,6 +70,7 @@ std::string starting_budget(const analysis::Digest& digest, double headroom) {
         out += limit_line(metric, measure_rule(rule, metric, digest).value_or(0), headroom);
     }
   };
+  if (digest.timing().loop) add_rule({"step"}, {"time"});
   if (!digest.has_gpu_work()) {
     for (const analysis::Tally* region : largest(digest, Subject::kRegionWall))
       add_rule({"region", region->key}, {"wall_time"});

@@ -2,8 +2,7 @@
 
 #include <zlib.h>
 
-#include "base/json/json.h"
-#include "output/verdicts/ci_reports.h"
+#include "base/system/parallel.h"
 
 namespace gpuprof::output {
 namespace {
@@ -69,17 +68,6 @@ void Page::write(const std::string& contents, Sink& sink) const {
   sink.write(fmt::format("<script type=\"module\">{}</script>\n", kViewerScript.text));
   for (const std::string& element : elements) sink.write(element);
   sink.write(block_element("contents", contents) + "</html>\n");
-}
-
-void write_comparison_page(const analysis::Comparison& comparison, Sink& sink) {
-  Json tables = json_array(comparison_tables(comparison), [](const NamedTable& named) -> Json {
-    return {{"title", named.title}, {"table", page_table(named.table)}};
-  });
-  Page().write(json_text({{"page", "diff"},
-                          {"summary", comparison_summary(comparison)},
-                          {"comparison", comparison_json(comparison)},
-                          {"tables", std::move(tables)}}),
-               sink);
 }
 
 }  // namespace gpuprof::output

@@ -41,6 +41,8 @@ struct CaptureOptions {
   bool inherit_environment = true;
   /// Whether the caller has anything to print afterwards. If not, the target alone holds stdout.
   bool keeps_stdout = true;
+  /// Another run follows, which needs all that gpuprof inherited.
+  bool keeps_descriptors = false;
 
   std::string output = "report%n";
   bool overwrite = false;

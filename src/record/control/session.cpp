@@ -53,7 +53,7 @@ class Session {
       // Before the target runs, so that its first event is in the window.
       controller_->step(false);
       cpu_->start(*recorder_);
-      release_inherited_descriptors(options_.keeps_stdout);
+      if (!options_.keeps_descriptors) release_inherited_descriptors(options_.keeps_stdout);
       target_.start();
     } catch (const Error&) {
       clean_up();
@@ -72,7 +72,7 @@ class Session {
     progress_.reset();
     if (failure_) throw StatusError(kOwnFailureStatus, *failure_);
     SessionResult result{has_cut_target_short_ ? 0 : target_.status().value_or(0),
-                         controller_->traces(), job_.was_interrupted()};
+                         controller_->traces(), job_.was_interrupted(), job_.has_met_quit_signal()};
     if (result.traces.empty()) {
       warn("no trace was written: {}", controller_->explain_no_trace());
       // The trigger may have come in a program that could not be followed.

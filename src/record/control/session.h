@@ -13,6 +13,8 @@ struct SessionResult {
   std::vector<std::string> traces;
   /// Ctrl-C ended the target.
   bool was_interrupted = false;
+  /// A signal asked the run to end, whatever the target made of it.
+  bool was_asked_to_quit = false;
 };
 
 /// Runs a program and records it. Throws before launch if the output cannot be written, and a

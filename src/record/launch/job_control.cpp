@@ -27,6 +27,7 @@ void JobControl::relay_signals() {
 
 void JobControl::relay(const SignalRelay::Arrival& arrival) {
   const pid_t pid = target_.pid();
+  has_met_quit_signal_ |= arrival.asks_to_quit;
   has_seen_interrupt_ |= arrival.signal == SIGINT && arrival.reached_group;
   if (arrival.signal == SIGTSTP || arrival.signal == SIGCONT)
     is_asked_to_stop_ = arrival.signal == SIGTSTP;

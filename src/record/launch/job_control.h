@@ -22,6 +22,9 @@ class JobControl {
   /// A signal that asks to quit came after the first process had ended.
   bool is_told_to_quit() const { return is_told_to_quit_; }
 
+  /// One came at any time.
+  bool has_met_quit_signal() const { return has_met_quit_signal_; }
+
   /// Ctrl-C ended the target. A shell then ends its script only if its child died of SIGINT too.
   bool was_interrupted() const { return has_seen_interrupt_ && target_.fatal_signal() == SIGINT; }
 
@@ -34,6 +37,7 @@ class JobControl {
   bool has_terminal_;
   bool is_asked_to_stop_ = false;
   bool is_told_to_quit_ = false;
+  bool has_met_quit_signal_ = false;
   bool has_seen_interrupt_ = false;
   std::optional<spool::Timestamp> stopped_since_;
 };

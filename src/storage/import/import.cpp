@@ -199,6 +199,22 @@ std::optional<std::string> native_database(const std::string& path, const Scratc
   return is_native(input) ? std::optional(path) : std::nullopt;
 }
 
+std::vector<std::string> traces_in(const std::string& folder) {
+  std::vector<std::string> paths;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    const std::filesystem::path& path = entry.path();
+    const bool is_trace = entry.is_regular_file(error) &&
+                          (is_probably_trace(path) || path.string().ends_with(".json.gz"));
+    // An export beside its report is the same trace.
+    const bool is_exported = path.extension() == ".nsys-rep" &&
+                             path_exists(std::filesystem::path(path).replace_extension(".sqlite"));
+    if (is_trace && !is_exported) paths.push_back(path);
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
 std::optional<std::string> newest_trace_in(const std::string& folder) {
   std::optional<std::pair<std::filesystem::file_time_type, std::string>> newest;
   std::error_code error;

@@ -1,4 +1,4 @@
-#include "analysis/diagnosis/steps.h"
+#include "analysis/steps/steps.h"
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>

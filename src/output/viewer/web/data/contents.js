@@ -124,10 +124,11 @@
  * @property {BoxBlock[]} boxBlocks
  */
 
-// Two runs: page.cpp.
+// Two runs: comparison_page.cpp.
 
 /**
  * @typedef {object} Comparison What `gpuprof diff -f json` prints.
+ * @property {{basis: "step" | "run", base_ns: number, new_ns: number, notes: string[]}} elapsed
  * @property {{path: string}} base
  * @property {{path: string}} new
  * @property {boolean} per_step
@@ -136,8 +137,21 @@
  */
 
 /**
+ * @typedef {object} StripData A step or a run, in equal columns.
+ * @property {number} duration
+ * @property {[number, number][][]} columns Each has the numbers of its components, and their times.
+ */
+
+/** @typedef {{label: string, paint: string}} Component What elapsed time is spent on. */
+/** @typedef {{label: string, name: string, change: number, component: number | null}} CauseLine */
+
+/**
  * @typedef {object} DiffContents
  * @property {"diff"} page
+ * @property {string} headline
+ * @property {Component[]} components
+ * @property {CauseLine[]} waterfall
+ * @property {StripData[]} strips
  * @property {string[]} summary
  * @property {Comparison} comparison
  * @property {{title: string, table: TableData}[]} tables

@@ -1,10 +1,13 @@
 import { card, el } from "../widgets/dom.js";
 import { formatDuration, typeset } from "../widgets/format.js";
+import { highlight, stripPair } from "../widgets/strips.js";
+import { kernelPaint, rangePaint } from "../widgets/palette.js";
 import { reportSource } from "../data/report_source.js";
 import { showShell } from "../widgets/shell.js";
 import { State } from "../data/state.js";
 import { Table } from "../widgets/table.js";
 import { timeBar } from "../widgets/time_bar.js";
+import { waterfall } from "../widgets/waterfall.js";
 
 const ROWS_SHOWN = 12;
 
@@ -38,12 +41,28 @@ function timeCard({ totals, per_step: isPerStep }) {
 }
 
 /** @param {DiffContents} contents */
-function comparisonTab({ summary, comparison, tables }) {
+function elapsedCards({ comparison: { elapsed }, components: given, waterfall: causes, strips }) {
+  const components = given.map(({ label, paint }) =>
+    ({ label, paint: paint === "kernel" ? kernelPaint(label) : paint === "range" ? rangePaint(label) : paint }));
+  const isPerStep = elapsed.basis === "step";
+  const pair = stripPair(strips, components);
+  return [
+    causes.length > 0 && card("Causes", isPerStep ? "per step" : "of the whole run",
+      waterfall(elapsed, causes, components, (component) => highlight(pair, component))),
+    card(isPerStep ? "A typical step" : "The whole run", "what each moment went to", pair),
+  ];
+}
+
+/** @param {DiffContents} contents */
+function comparisonTab(contents) {
+  const { headline, summary, comparison, tables } = contents;
   return el("div", "page comparison",
     el("header", "headline",
-      el("div", "verdict", el("h1", "", typeset(summary[0])), el("p", "", summary.slice(1).join(" ")),
+      el("div", "verdict", el("h1", "", typeset(headline)), el("p", "", typeset(comparison.elapsed.notes.join(" "))),
         el("p", "muted", `Base: ${comparison.base.path}`, el("br"), `New: ${comparison.new.path}`))),
     ...comparison.warnings.map((warning) => el("p", "notice", el("b", "", "Warning"), warning)),
+    ...elapsedCards(contents),
+    el("p", "summary", typeset(summary.join(" "))),
     timeCard(comparison),
     ...tables.map(({ title, table }) => changeCard(title, table)));
 }

@@ -35,8 +35,8 @@ function inTurn(paints) {
   };
 }
 
-const kernelPaint = inTurn(KERNEL_PAINTS);
-const rangePaint = inTurn(RANGE_PAINTS);
+export const kernelPaint = inTurn(KERNEL_PAINTS);
+export const rangePaint = inTurn(RANGE_PAINTS);
 export const modulePaint = inTurn(RANGE_PAINTS);
 
 /** @param {BoxName} name */

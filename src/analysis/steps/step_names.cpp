@@ -1,4 +1,4 @@
-#include "analysis/diagnosis/step_names.h"
+#include "analysis/steps/step_names.h"
 
 #include "base/text/text.h"
 #include "model/names.h"

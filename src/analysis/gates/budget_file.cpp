@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "analysis/compare/budget.h"
 #include "analysis/diagnosis/diagnosis.h"
+#include "analysis/gates/budget.h"
 #include "base/text/text.h"
 
 namespace gpuprof::analysis {
@@ -22,7 +22,8 @@ std::vector<BudgetLimit> possible_limits(std::string_view table) {
 
 /// The key that says what a rule is about.
 std::string_view naming_key(std::string_view table) {
-  return table == "gpu" ? "" : table == "copy" ? "direction" : table == "finding" ? "id" : "name";
+  if (is_one_of(table, {"run", "step", "gpu"})) return "";
+  return table == "copy" ? "direction" : table == "finding" ? "id" : "name";
 }
 
 /// What that key can be, or nothing if it can be anything.
@@ -71,12 +72,14 @@ void read_name(const toml::node& value, BudgetRule& rule) {
 void read_entry(std::string_view key, const toml::node& value, BudgetRule& rule) {
   const std::string_view naming = naming_key(rule.table);
   if (!naming.empty() && key == naming) return read_name(value, rule);
-  if (key == "per_step" || key == "optional") {
+  const bool is_elapsed = is_one_of(rule.table, {"run", "step"});
+  if (!is_elapsed && (key == "per_step" || key == "optional")) {
     if (!value.is_boolean()) fail("write true or false, without quotes");
     (key == "optional" ? rule.is_optional : rule.is_per_step) = value.value_or(false);
     return;
   }
-  std::vector<std::string> known = {"per_step", "optional"};
+  std::vector<std::string> known;
+  if (!is_elapsed) known = {"per_step", "optional"};
   if (!naming.empty()) known.emplace_back(naming);
   std::vector<std::string> hint = known;
   for (BudgetLimit limit : possible_limits(rule.table)) {
@@ -118,7 +121,8 @@ BudgetRule read_rule(const std::string& path, const std::string& table, const to
 
 Budget read_budget(const std::string& path, const toml::table& document) {
   Budget budget;
-  const std::vector<std::string> tables = {"gpu", "kernel", "copy", "region", "finding"};
+  const std::vector<std::string> tables = {"run",  "step",   "gpu",    "kernel",
+                                           "copy", "region", "finding"};
   for (const auto& [key, node] : document) {
     const std::string table(key.str());
     if (!holds(tables, table)) {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/compare/digest.h"
+#include "analysis/gates/check_result.h"
 
 namespace gpuprof::analysis {
 
@@ -14,13 +14,15 @@ enum class BudgetUnit : uint8_t { kTime, kBytes, kCount, kPercent };
 
 /// Something that a rule can limit.
 struct BudgetMetric {
-  enum class Reading : uint8_t { kTime, kMeanTime, kCount, kBytes, kShareOfSpan };
+  enum class Reading : uint8_t { kTime, kMeanTime, kCount, kBytes, kShareOfSpan, kQuantile };
 
   /// The table of the budget file that has it.
   std::string_view table;
   std::string_view name;
-  Subject subject;
+  /// Nothing for the elapsed time of the run or of its steps.
+  std::optional<Subject> subject;
   Reading reading;
+  double quantile = 0;
 
   BudgetUnit unit() const;
 };
@@ -54,37 +56,17 @@ struct BudgetRule {
 
 using Budget = std::vector<BudgetRule>;
 
-/// How one limit, or one check of the capture, came out.
-struct BudgetResult {
-  std::string table;
-  std::string name;
-  std::string limit;
-  bool has_passed = false;
-  /// What was found, for people.
-  std::string message = {};
-  std::optional<size_t> line = std::nullopt;
-  /// In nanoseconds, bytes, a count or percent.
-  std::optional<double> measured = std::nullopt;
-  std::optional<double> baseline = std::nullopt;
-  std::optional<double> allowed = std::nullopt;
-};
-
 /// Nothing if the rule matches nothing.
 std::optional<double> measure_rule(const BudgetRule& rule, const BudgetMetric& metric,
                                    const Digest& digest);
 
 /// The checks of the captures, and then a result for each limit. A budget with relative limits
-/// needs the baseline.
-std::vector<BudgetResult> check_budget(const Budget& budget, const Digest& digest,
-                                       const Digest* baseline);
-
-size_t count_failures(std::span<const BudgetResult> results);
+/// needs a baseline. With `needs_confidence` the runs are repeats, however few.
+std::vector<CheckResult> check_budget(const Budget& budget, const Runs& runs, const Runs& baseline,
+                                      bool needs_confidence);
 
 /// Reads "5%" as 5. Throws without the sign, since 0.05 could mean either.
 double parse_percent(std::string_view text);
-
-/// A value that is exactly at its limit passes, whatever the rounding of the percentage.
-inline bool exceeds(double value, double limit) { return value > limit * (1 + 1e-12); }
 
 /// Reads a budget's TOML, which docs/ci.md describes. A mistake throws, with `path` and its line.
 Budget parse_budget(std::string_view text, const std::string& path);

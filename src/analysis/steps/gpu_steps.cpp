@@ -1,8 +1,7 @@
-#include "analysis/diagnosis/steps.h"
-
-#include "analysis/diagnosis/step_names.h"
+#include "analysis/core/analysis.h"
 #include "analysis/ncu/ncu_command.h"
-#include "analysis/selection/selection.h"
+#include "analysis/steps/step_names.h"
+#include "analysis/steps/steps.h"
 #include "base/text/text.h"
 #include "events/cuda_calls.h"
 #include "model/names.h"
@@ -10,27 +9,52 @@
 namespace gpuprof::analysis {
 namespace {
 
-/// Where no name says that they are steps.
-constexpr size_t kFewestSteps = 3;
 constexpr size_t kMostTried = 16;
+
+/// Some of a trace's events, or all of them without the cost of a list.
+template <class Id>
+struct EventSubset {
+  std::optional<std::vector<Id>> listed;
+
+  void for_each(IdRange<Id> all, auto visit) const {
+    if (listed) {
+      for (const Id id : *listed) visit(id);
+    } else {
+      for (const Id id : all) visit(id);
+    }
+  }
+};
+
+/// A process, and where to look for its events.
+struct ProcessEvents {
+  ProcessId process{};
+  EventSubset<OpId> ops = {};
+  EventSubset<RangeId> ranges = {};
+  EventSubset<CallId> calls = {};
+};
+
+/// With --step, among those that have its ranges.
+ProcessId busiest_process(const Analysis& analysis, const IdVector<RangeId, char>& told) {
+  const Trace& trace = analysis.trace();
+  IdVector<ProcessId, char> is_eligible(trace.processes.size(),
+                                        analysis.options().step.empty() ? 1 : 0);
+  for (const RangeId id : told.ids()) {
+    if (told[id] != 0) is_eligible[trace.process_id(trace.ranges[id].thread)] = 1;
+  }
+  IdVector<ProcessId, Nanos> times(trace.processes.size());
+  for (const GpuOp& op : trace.ops) {
+    const ProcessId process = trace.process_id(op);
+    if (is_eligible[process] != 0) add_to(times[process], op.time.duration() + Nanos(1));
+  }
+  return id_at<ProcessId>(std::ranges::max_element(times) - times.begin());
+}
 
 class StepFinder {
  public:
-  explicit StepFinder(const Analysis& analysis) : analysis_(analysis), trace_(analysis.trace()) {
-    if (!analysis.options().step.empty())
-      told_ = mark_regions(trace_, {analysis.options().step}, "--step").ranges;
-    process_ = busiest_process();
-
-    const Launches& launches = analysis.launches();
-    work_.reserve(trace_.ops.size());
-    for (const OpId id : trace_.ops.ids()) {
-      const GpuOp& op = trace_.ops[id];
-      if (trace_.process_id(op) != process_ || is_migration(trace_, op)) continue;
-      work_.push_back(
-          {launches[id] == kNone<CallId> ? op.time.start : trace_.calls[launches[id]].time.start,
-           id});
-    }
-    sort_by(work_, [](const Work& work) { return work.launched; });
+  StepFinder(const Analysis& analysis, const IdVector<RangeId, char>& told,
+             const ProcessEvents& events)
+      : analysis_(analysis), trace_(analysis.trace()), told_(told), events_(events) {
+    list_work();
     time_before_.reserve(work_.size() + 1);
     time_before_.emplace_back();
     for (const Work& work : work_)
@@ -74,19 +98,38 @@ class StepFinder {
 
   /// Copies count for little, since loading a model can take longer than the loop that uses it.
   static Nanos weight(const GpuOp& op) { return op.is_transfer() ? Nanos(1) : op.time.duration(); }
-  /// With --step, among those that have its ranges.
-  ProcessId busiest_process() const {
-    IdVector<ProcessId, char> is_eligible(trace_.processes.size(),
-                                          analysis_.options().step.empty() ? 1 : 0);
-    for (const RangeId id : told_.ids()) {
-      if (told_[id] != 0) is_eligible[trace_.process_id(trace_.ranges[id].thread)] = 1;
+
+  void list_work() {
+    const Launches& launches = analysis_.launches();
+    work_.reserve(events_.ops.listed ? events_.ops.listed->size() : trace_.ops.size());
+    bool lacks_launches = false;
+    events_.ops.for_each(trace_.ops.ids(), [&](OpId id) {
+      const GpuOp& op = trace_.ops[id];
+      if (trace_.process_id(op) != events_.process || is_migration(trace_, op)) return;
+      const bool has_launch = launches[id] != kNone<CallId>;
+      lacks_launches |= !has_launch;
+      work_.push_back({has_launch ? trace_.calls[launches[id]].time.start : op.time.start, id});
+    });
+    if (lacks_launches) backdate_queued_work();
+    sort_by(work_, [](const Work& work) { return work.launched; });
+  }
+
+  /// Work that was queued before recording began comes before its stream's first known launch.
+  void backdate_queued_work() {
+    sort_by(work_, [this](const Work& work) { return trace_.ops[work.op].time.start; });
+    DenseMap<StreamId, Nanos> next_launch;
+    for (size_t i = work_.size(); i-- > 0;) {
+      Work& work = work_[i];
+      Nanos& next = next_launch.get(trace_.ops[work.op].stream, [] { return Nanos::max(); });
+      if (analysis_.launches()[work.op] != kNone<CallId>) next = work.launched;
+      work.launched = std::min(work.launched, next);
     }
-    IdVector<ProcessId, Nanos> times(trace_.processes.size());
-    for (const GpuOp& op : trace_.ops) {
-      const ProcessId process = trace_.process_id(op);
-      if (is_eligible[process] != 0) add_to(times[process], op.time.duration() + Nanos(1));
-    }
-    return id_at<ProcessId>(std::ranges::max_element(times) - times.begin());
+  }
+
+  void for_each_range(auto visit) const {
+    events_.ranges.for_each(trace_.ranges.ids(), [&](RangeId id) {
+      if (trace_.process_id(trace_.ranges[id].thread) == events_.process) visit(id);
+    });
   }
 
   Nanos all_time() const { return time_before_.back(); }
@@ -104,10 +147,7 @@ class StepFinder {
     for (size_t i = totals_.size(); i-- > 1;)
       add_to(totals_[tree_.regions[id_at<RegionId>(i)].parent].time,
              totals_[id_at<RegionId>(i)].time);
-    for (const RangeId id : trace_.ranges.ids()) {
-      if (trace_.process_id(trace_.ranges[id].thread) == process_)
-        ++totals_[tree_.range_regions[id]].instances;
-    }
+    for_each_range([this](RangeId id) { ++totals_[tree_.range_regions[id]].instances; });
   }
 
   bool lies_in_namesake(RegionId id) const {
@@ -147,8 +187,9 @@ class StepFinder {
 
   /// Those of the process that pass `test`, in order, without any that lies in an earlier one.
   std::vector<Interval> instances_where(auto test) const {
-    std::vector<RangeId> ranges = filtered(trace_.ranges.ids(), [&](RangeId id) {
-      return test(id) && trace_.process_id(trace_.ranges[id].thread) == process_;
+    std::vector<RangeId> ranges;
+    for_each_range([&](RangeId id) {
+      if (test(id)) ranges.push_back(id);
     });
     sort_with(ranges, [this](RangeId a, RangeId b) { return is_outer(trace_, a, b); });
     std::vector<Interval> times;
@@ -186,10 +227,8 @@ class StepFinder {
       return told_[id] != 0;
     });
     Edges edges = instances.empty() ? Edges() : edges_of(instances, instances.back().end);
-    if (edges.size() < 2)
-      fail("--step '{}' names ranges during which no GPU work was launched; name others",
-           analysis_.options().step);
-    Steps steps{.region = std::string(tree_.name(region))};
+    if (edges.size() < 2) return std::nullopt;
+    Steps steps{.region = std::string(tree_.name(region)), .is_named = true};
     if (is_phase(edges, instances, 10) && instances_like(region) == instances)
       edges = whole_steps(region, edges, steps);
     return measure(edges, steps);
@@ -202,7 +241,7 @@ class StepFinder {
     const std::vector<Interval> instances = instances_like(region);
     Edges edges = edges_of(instances, instances.back().end);
     if (edges.size() <= fewest) return std::nullopt;
-    Steps steps{.region = std::string(tree_.name(region))};
+    Steps steps{.region = std::string(tree_.name(region)), .is_named = candidate.is_named_step()};
     if (is_phase(edges, instances, candidate.is_named_step() ? 2 : 10))
       edges = whole_steps(region, edges, steps);
     if (candidate.is_named_step()) return measure(edges, steps);
@@ -211,7 +250,7 @@ class StepFinder {
         (contains(steps.region, "#") && is_one_layer(edges)))
       return std::nullopt;
     steps = measure(edges, steps);
-    return has_even_period(steps) ? std::optional(steps) : std::nullopt;
+    return steps.has_even_period() ? std::optional(steps) : std::nullopt;
   }
 
   /// True if over one part in `parts` of the work is launched between the instances.
@@ -272,7 +311,7 @@ class StepFinder {
       if (!holds_most_work(edges) || !is_regular(edges)) continue;
       Steps steps = measure(edges, {.marker = id_at<StringId>(positions.key(key)[0])});
       // Whatever comes more often lies within the same layers.
-      if (has_even_period(steps))
+      if (steps.has_even_period())
         return may_be_layers(region, edges) || is_one_layer(edges) ? std::nullopt
                                                                    : std::optional(steps);
       if (++tried == kMostTried) break;
@@ -299,12 +338,13 @@ class StepFinder {
       waits[std::ranges::lower_bound(edges, position) - edges.begin()] = true;
     };
     DenseMap<StringId, CallPurpose> purposes;
-    for (const Call& call : trace_.calls) {
+    events_.calls.for_each(trace_.calls.ids(), [&](CallId id) {
+      const Call& call = trace_.calls[id];
       const auto classify = [&] { return classify_cuda_call(trace_.strings[call.name]).purpose; };
       if (purposes.get(call.name, classify) == CallPurpose::kSync &&
-          trace_.process_id(call.thread) == process_)
+          trace_.process_id(call.thread) == events_.process)
         note(launched_before(call.time.start));
-    }
+    });
     for (size_t i = 0; i < work_.size(); ++i) {
       const GpuOp& op = trace_.ops[work_[i].op];
       if (op.kind == OpKind::kCopy && trace_.transfer(op).kind == CopyKind::kDeviceToHost)
@@ -345,11 +385,6 @@ class StepFinder {
     return edges.size() > kFewestSteps && time_in(edges) >= all_time() / 2;
   }
 
-  /// False for what comes in bursts, with the real steps between them.
-  static bool has_even_period(const Steps& steps) {
-    return steps.period.median >= steps.period.mean / 3;
-  }
-
   /// True if most steps do about as many things.
   static bool is_regular(const Edges& edges) {
     std::vector<int64_t> sizes;
@@ -374,37 +409,16 @@ class StepFinder {
       }
       steps.times.push_back(time);
     }
-    std::vector<int64_t> periods;
-    for (size_t i = 0; i + 1 < steps.times.size(); ++i)
-      periods.push_back(steps.times[i].duration().count());
-    if (periods.empty()) periods.push_back(steps.times[0].duration().count());
-    steps.warm_up = count_warm_up(periods);
-    const std::span steady = std::span(periods).subspan(steps.warm_up);
-    steps.period = summarize(steady);
-    steps.period_p90 = quantile(steady, 0.9);
+    steps.summarize_periods();
     return steps;
-  }
-
-  static size_t count_warm_up(const std::vector<int64_t>& periods) {
-    const size_t half = periods.size() / 2;
-    std::vector<int64_t> later(periods.begin() + static_cast<ptrdiff_t>(half), periods.end());
-    const double slow = std::max(1.5 * quantile(later, 0.5), 1.25 * quantile(later, 0.9));
-    size_t count = 0;
-    // A quick step may come between, as when the second is the one that compiles.
-    for (size_t i = 0; i < half && i <= count + 1; ++i) {
-      if (static_cast<double>(periods[i]) > slow) count = i + 1;
-    }
-    return count;
   }
 
   const Analysis& analysis_;
   const Trace& trace_;
+  const IdVector<RangeId, char>& told_;
+  const ProcessEvents& events_;
   const RegionTree& tree_ = analysis_.regions();
   IdVector<RegionId, Total> totals_ = IdVector<RegionId, Total>(tree_.regions.size());
-  /// Those that --step names.
-  IdVector<RangeId, char> told_;
-  /// The one with the most GPU time.
-  ProcessId process_{};
   /// In the order of launch.
   std::vector<Work> work_;
   std::vector<Nanos> time_before_;
@@ -412,14 +426,35 @@ class StepFinder {
 
 }  // namespace
 
-std::optional<size_t> Steps::step_at(Nanos time) const {
-  if (time < times.front().start || time > times.back().end) return std::nullopt;
-  return std::ranges::upper_bound(times, time, {}, &Interval::start) - times.begin() - 1;
-}
-
 std::optional<Steps> find_steps(const Analysis& analysis) {
   if (analysis.trace().ops.empty()) return std::nullopt;
-  return StepFinder(analysis).find();
+  const IdVector<RangeId, char> told = mark_told_steps(analysis);
+  std::optional<Steps> steps = StepFinder(analysis, told, {busiest_process(analysis, told)}).find();
+  if (!steps && !analysis.options().step.empty())
+    fail("--step '{}' names ranges during which no GPU work was launched; name others",
+         analysis.options().step);
+  return steps;
+}
+
+std::vector<std::optional<Steps>> find_steps_of(const Analysis& analysis,
+                                                const std::vector<ProcessId>& processes) {
+  const Trace& trace = analysis.trace();
+  IdVector<ProcessId, ProcessEvents> events;
+  for (const ProcessId id : trace.processes.ids())
+    events.add({id, {std::vector<OpId>()}, {std::vector<RangeId>()}, {std::vector<CallId>()}});
+  for (const OpId id : trace.ops.ids())
+    events[trace.process_id(trace.ops[id])].ops.listed->push_back(id);
+  for (const RangeId id : trace.ranges.ids())
+    events[trace.process_id(trace.ranges[id].thread)].ranges.listed->push_back(id);
+  for (const CallId id : trace.calls.ids())
+    events[trace.process_id(trace.calls[id].thread)].calls.listed->push_back(id);
+
+  const IdVector<RangeId, char> told = mark_told_steps(analysis);
+  std::vector<std::optional<Steps>> steps(processes.size());
+  parallel_for(steps.size(), [&](size_t i) {
+    steps[i] = StepFinder(analysis, told, events[processes[i]]).find();
+  });
+  return steps;
 }
 
 }  // namespace gpuprof::analysis

@@ -1,0 +1,144 @@
+#include "analysis/elapsed/timing.h"
+
+#include <cmath>
+
+#include "base/text/utf8.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+/// The position of a step that is far longer than any other. One that recurs is part of the loop.
+std::optional<size_t> find_lone_stall(const std::vector<double>& periods, double median) {
+  constexpr size_t kFewestToTell = 5;
+  if (periods.size() < kFewestToTell) return std::nullopt;
+  const auto order = ids_by(periods.size(), [&](uint32_t i) { return -periods[i]; });
+  const double excess = periods[order[0]] - median;
+  if (excess > median / 4 && excess > 3 * (periods[order[1]] - median)) return order[0];
+  return std::nullopt;
+}
+
+Interval nearest_in_length(std::span<const Interval> times, double length) {
+  return *std::ranges::min_element(times, {}, [length](Interval time) {
+    return std::abs(static_cast<double>(time.duration().count()) - length);
+  });
+}
+
+}  // namespace
+
+void measure_loop(LoopTiming& loop, const Steps& steps, double median, Interval run,
+                  PeriodMeter& meter) {
+  const std::span<const Interval> times = steps.timed();
+  loop.steps = steps.times.size();
+  // Which phase is the heaviest may change from one run to the next.
+  loop.region = steps.phases.empty() ? steps.region : steps.phases.front();
+  loop.is_named = steps.is_named;
+  loop.periods = mapped(times, [](Interval time) { return time.duration().count(); });
+  loop.before = std::max(Nanos(0), steps.steady_from() - run.start);
+  loop.after = std::max(Nanos(0), run.end - steps.times.back().end);
+
+  const auto periods = mapped(loop.periods, [](int64_t time) { return static_cast<double>(time); });
+  const std::vector<double> weights = weights_around(periods, median);
+  const std::optional<size_t> stall = find_lone_stall(periods, steps.period.median);
+  if (stall) loop.lone_stall = times[*stall].duration();
+  const auto usual_count = static_cast<double>(times.size() - (stall ? 1 : 0));
+  std::vector<WeightedTime> middle;
+  std::vector<WeightedTime> usual;
+  std::vector<int64_t> usual_periods;
+  for (size_t i = 0; i < times.size(); ++i) {
+    middle.push_back({times[i], weights[i]});
+    if (i == stall) continue;
+    usual.push_back({times[i], 1 / usual_count});
+    usual_periods.push_back(loop.periods[i]);
+  }
+  const Summary summary = summarize(usual_periods);
+  loop.error = summary.deviation / std::sqrt(usual_count);
+  meter.measure(loop.median, std::move(middle), nearest_in_length(times, median));
+  meter.measure(loop.mean, std::move(usual), nearest_in_length(times, summary.mean));
+}
+
+ThreadId main_thread(const Analysis& analysis, Interval time,
+                     const std::function<bool(ThreadId)>& is_wanted) {
+  const Trace& trace = analysis.trace();
+  const RangeIndex& index = analysis.range_index();
+  std::pair longest(Nanos(0), kNone<ThreadId>);
+  for (const ThreadId thread : trace.threads.ids()) {
+    if (!is_wanted(thread)) continue;
+    Nanos covered{};
+    Nanos until = time.start;
+    for (const RangeId id : index.ranges_of(thread)) {
+      const Interval part = trace.ranges[id].time.clipped_to({until, time.end});
+      if (part.is_nothing()) continue;
+      covered += part.duration();
+      until = part.end;
+    }
+    if (covered > longest.first) longest = {covered, thread};
+  }
+  return longest.second;
+}
+
+void add_host_time(const Analysis& analysis, ThreadId thread, Interval time, PeriodMeter& meter) {
+  DenseMap<RegionId, uint32_t> numbers;
+  while (time.start < time.end) {
+    const std::pair<RegionId, Nanos> open = thread == kNone<ThreadId>
+                                                ? std::pair(kRootRegion, time.end)
+                                                : analysis.region_at(thread, time.start);
+    const uint32_t number = numbers.get(open.first, [&] {
+      const std::string path = analysis.regions().path(open.first);
+      return meter.number_of({Activity::kHost, "", repair_utf8(path)}, path);
+    });
+    meter.add_exposed(number, {time.start, std::min(open.second, time.end)});
+    time.start = open.second;
+  }
+}
+
+IdVector<RecordingId, Interval> range_spans(const Trace& trace) {
+  IdVector<RecordingId, Interval> spans(trace.recordings.size(), Interval::nothing());
+  for (const Range& range : trace.ranges)
+    spans[trace.process_of(range.thread).recording].include(range.time);
+  return spans;
+}
+
+Timing time_ranges(const Analysis& analysis, const std::optional<HostSteps>& steps) {
+  const Trace& trace = analysis.trace();
+  const auto recording_of = [&](ThreadId thread) { return trace.process_of(thread).recording; };
+  const IdVector<RecordingId, Interval> spans = range_spans(trace);
+  const auto longest = std::ranges::max_element(
+      spans, {}, [](Interval span) { return span.is_nothing() ? Nanos(-1) : span.duration(); });
+  const auto recording = id_at<RecordingId>(longest - spans.begin());
+  const ThreadId thread = steps && recording_of(steps->thread) == recording
+                              ? steps->thread
+                              : main_thread(analysis, *longest, [&](ThreadId other) {
+                                  return recording_of(other) == recording;
+                                });
+
+  Timing timing;
+  PeriodMeter run_meter;
+  run_meter.measure(timing.run, {{*longest}}, *longest);
+  add_host_time(analysis, thread, *longest, run_meter);
+  run_meter.finish();
+  if (!steps) return timing;
+
+  PeriodMeter loop_meter;
+  const Interval span = spans[recording_of(steps->thread)];
+  measure_loop(timing.loop.emplace(), steps->steps, steps->steps.period.median, span, loop_meter);
+  add_host_time(analysis, steps->thread, span, loop_meter);
+  loop_meter.finish();
+  return timing;
+}
+
+Timing time_recording(const Trace& trace) {
+  Interval span;
+  for (const Recording& recording : trace.recordings) {
+    if (!recording.span.is_nothing() && recording.span.duration() > span.duration())
+      span = recording.span;
+  }
+  if (span == Interval{}) span = trace.event_span();
+  Timing timing;
+  PeriodMeter meter;
+  meter.measure(timing.run, {{span}}, span);
+  meter.add_exposed(meter.number_of({Activity::kHost, "the whole recording"}, ""), span);
+  meter.finish();
+  return timing;
+}
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,133 @@
+#include "cli/flags/compared_runs.h"
+
+#include <glob.h>
+
+#include <filesystem>
+
+#include "base/system/console.h"
+#include "base/text/text.h"
+
+namespace gpuprof::cli {
+namespace {
+
+bool is_folder(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored) && !contains(path, ".sqlite.partial");
+}
+
+Words expand_pattern(const std::string& argument) {
+  if (path_exists(argument) || argument.find_first_of("*?[") == std::string::npos)
+    return {argument};
+  glob_t found{};
+  glob(argument.c_str(), 0, nullptr, &found);
+  Words paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  if (paths.empty()) fail("no file matches '{}'", argument);
+  return paths;
+}
+
+Words traces_of(const std::string& path) {
+  if (!is_folder(path)) return {path};
+  Words traces = storage::traces_in(path);
+  if (traces.empty()) fail("the folder {} holds no trace; name its files, or a pattern", path);
+  return traces;
+}
+
+/// Ranks and repeats are named alike but for their numbers. Those of folders tell sides apart.
+std::string name_family(const std::string& path) {
+  std::string name = file_name(path);
+  std::erase_if(name, is_digit);
+  return parent_folder(path) + "/" + name;
+}
+
+}  // namespace
+
+void ComparedRuns::declare(Options& options) {
+  options.parsed("--baseline", "TRACE",
+                 "What to compare with: a trace, a folder or a quoted pattern; can be repeated",
+                 [this](const std::string& path) { baseline_.push_back(path); });
+  options.flag("--runs", are_repeats_,
+               "The files on each side are repeats, not ranks; judge with a confidence interval");
+}
+
+void ComparedRuns::take_baseline_from(Words& arguments) {
+  if (has_baseline() && arguments.empty()) fail("name the new trace after --baseline TRACE");
+  if (has_baseline()) return;
+  if (arguments.size() < 2) fail("diff needs two traces; write gpuprof diff BASE NEW");
+  const auto families = mapped(arguments, name_family);
+  const auto count = arguments.size() == 2 ? 1 : std::ranges::count(families, families.front());
+  const auto first_new = families.begin() + count;
+  if (arguments.size() > 2 &&
+      (first_new == families.end() || *first_new == families.front() ||
+       std::count(first_new, families.end(), *first_new) != families.end() - first_new)) {
+    fail(
+        "cannot tell which of the {} traces are the base; name each side by a folder or a quoted "
+        "pattern, such as 'base*.sqlite', or give --baseline for each base trace",
+        arguments.size());
+  }
+  baseline_.assign(arguments.begin(), arguments.begin() + count);
+  arguments.erase(arguments.begin(), arguments.begin() + count);
+}
+
+std::vector<Words> ComparedRuns::files_of(const Words& arguments) const {
+  Words paths;
+  for (const std::string& argument : arguments) append(paths, expand_pattern(argument));
+  if (!are_repeats_) {
+    Words ranks;
+    for (const std::string& path : paths) append(ranks, traces_of(path));
+    return {ranks};
+  }
+  // One folder holds the repeats. Of several, each holds the ranks of one.
+  return mapped(paths.size() == 1 ? traces_of(paths.front()) : paths, traces_of);
+}
+
+void ComparedRuns::check_sides(const Words& new_arguments) const {
+  if (baseline_.size() != 1 || new_arguments.empty()) return;
+  const std::string family = name_family(baseline_.front());
+  if (name_family(new_arguments.front()) != family || name_family(new_arguments.back()) == family)
+    return;
+  const std::string problem = fmt::format(
+      "{} is named like the baseline, but is on the new side; quote a pattern after --baseline, or "
+      "repeat the flag",
+      new_arguments.front());
+  if (are_repeats_) throw Error(problem);
+  warn("{}", problem);
+}
+
+analysis::Runs ComparedRuns::read_baseline(const TraceInput& input) const {
+  return has_baseline() ? read(input, files_of(baseline_)) : analysis::Runs();
+}
+
+analysis::Runs ComparedRuns::read(const TraceInput& input, const std::vector<Words>& files) const {
+  constexpr size_t kMostRuns = 1000;
+  if (files.size() > kMostRuns)
+    fail("--runs takes up to {} runs a side, and has {}; name fewer", kMostRuns, files.size());
+  analysis::Runs runs;
+  for (const Words& ranks : files) {
+    runs.push_back(input.digest_of(ranks));
+    if (files.size() > 1) runs.back().forget_op_durations();
+  }
+  check_kind(runs);
+  return runs;
+}
+
+void ComparedRuns::check_kind(const analysis::Runs& runs) const {
+  const analysis::Digest& first = runs.front();
+  if (const auto& repeats = first.likely_repeats) {
+    warn("{} and {} look like repeats, but are read as the ranks of one job; {}", repeats->first,
+         repeats->second, are_repeats_ ? "name the files, not their folders" : "pass --runs");
+  }
+  std::set<std::string> paths;
+  for (const analysis::Digest& run : runs) {
+    if (run.rank && first.rank && run.rank != first.rank) {
+      return warn(
+          "{} and {} are of different ranks, but --runs reads them as repeats; put each "
+          "run's ranks in a folder of its own",
+          first.path, run.path);
+    }
+    if (!paths.insert(run.path).second)
+      return warn("{} is given twice, which makes the runs look steadier than they are", run.path);
+  }
+}
+
+}  // namespace gpuprof::cli
