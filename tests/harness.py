@@ -43,7 +43,7 @@ def gpuprof(*words, status=0, env=None, under=(), **options):
         env={**os.environ, **(env or {})},
         **options,
     )
-    assert done.returncode == status, done.stderr
+    assert status is None or done.returncode == status, done.stderr
     return done
 
 

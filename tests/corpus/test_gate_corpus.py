@@ -18,6 +18,7 @@ def assert_equals_itself(trace):
     found = diff(trace, trace)
     assert found["changes"] == found["regions"] == found["findings"] == []
     assert all(total["trend"] == "same" for total in found["totals"])
+    assert found["elapsed"]["verdict"] == "same" and found["causes"] == []
     gpuprof("stats", "-r", "summary", "--baseline", trace, "--fail-above", "0%", trace)
     if found["totals"]:
         gpuprof("check", "--write-budget", "start.toml", "--headroom", "0%", trace)

@@ -275,7 +275,7 @@ def test_a_starting_budget_and_junit_keep_odd_names():
 def test_the_manuals_budget_is_valid():
     (text,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/ci.md").read_text(), re.S)
     trace = run("a.json", {"gemm": 200})
-    assert len(check(text, "--baseline", trace, trace)) == 6
+    assert len(check(text, "--baseline", trace, trace)) == 8
 
 
 def test_the_stats_gate():

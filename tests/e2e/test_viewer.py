@@ -6,6 +6,7 @@ import os
 import random
 from pathlib import Path
 
+import made_up_runs
 import pytest
 from browser import assert_same_rows, expect
 from harness import BUILD, FIXTURE, SCENARIO, error_of, gpuprof, profile, report, wait_until
@@ -276,13 +277,33 @@ def test_diff(viewer):
     paths = training("a.json"), training("b.json", slowdown=2)
     Path("diff.html").write_text(gpuprof("diff", "-f", "html", *paths).stdout)
     page = viewer.load("diff.html")
-    expect(page.locator("h1")).to_contain_text("gemm<float> grew from 12.1 ms to 24.1 ms")
+    found = json.loads(gpuprof("diff", "-f", "json", *paths).stdout)
+    expect(page.locator("h1")).to_contain_text("It is the same")
+    expect(page.locator(".summary")).to_contain_text("gemm<float> grew from 12.1 ms to 24.1 ms")
     base, new = (bar.bounding_box()["width"] for bar in page.locator("[data-paint=compute]").all())
     assert new / base == pytest.approx((24.1 + 10.8) / (12.1 + 10.8), rel=0.02)
-    changes = json.loads(gpuprof("diff", "-f", "json", *paths).stdout)["changes"]
     assert [(row["Name"], row["Base"], row["New"]) for row in viewer.rows(".page")] == [
-        (change["name"], change["base_ns"], change["new_ns"]) for change in changes
+        (change["name"], change["base_ns"], change["new_ns"]) for change in found["changes"]
     ]
+
+
+def test_the_waterfall_and_the_steps_of_a_diff(viewer):
+    paths = made_up_runs.training("a.json"), made_up_runs.training("b.json", load=1000, gemm=800)
+    gpuprof("diff", "-f", "html", "-o", "diff.html", *paths)
+    page = viewer.load("diff.html")
+    expect(page.locator("h1")).to_contain_text("It is slower: a step went from 2.01 ms to 2.31 ms")
+    bars = [bar.bounding_box() for bar in page.locator(".fall").all()]
+    scale = 2006 / bars[0]["width"]
+    edges = [(bar["x"] + at - bars[0]["x"]) * scale for bar in bars for at in (0, bar["width"])]
+    assert edges == pytest.approx([0, 2006, 2006, 2506, 2306, 2506, 0, 2306], abs=5)
+    above, below = (strip.bounding_box() for strip in page.locator(".strip").all())
+    assert above["x"] == below["x"] and above["y"] < below["y"]
+    assert below["width"] / above["width"] == pytest.approx(2306 / 2006, rel=0.01)
+    page.locator(".cause", has_text="load").hover()
+    lit = page.locator(".strip").last.locator("[data-component]:not(.faded)").all()
+    boxes = [part.bounding_box() for part in lit]
+    share = sum(box["width"] * box["height"] for box in boxes) / below["width"] / below["height"]
+    assert share == pytest.approx(1000 / 2306, abs=0.01)
 
 
 def test_ranks_lie_side_by_side_and_a_selection_opens_its_track(viewer):

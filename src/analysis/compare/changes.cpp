@@ -48,7 +48,14 @@ std::optional<double> noise_within_runs(const Tally& base, const Tally& next, Fo
   if (ours && theirs) error = std::hypot(footing.base_scale * *ours, footing.next_scale * *theirs);
   if (footing == Footing())
     error = least_error(error, paired_error(base.durations, next.durations));
-  return error ? std::optional(kErrorsInNoise * *error) : std::nullopt;
+  if (!error) return std::nullopt;
+  // Ranks are not quite in step, so the edges of the steps take in a few more calls or fewer.
+  const Amount& before = base.per_step;
+  const Amount& after = next.per_step;
+  const bool is_edge = footing.is_per_step && std::round(before.count) >= 1 &&
+                       std::round(before.count) == std::round(after.count);
+  const double per_call = is_edge ? (before.time + after.time) / (before.count + after.count) : 0;
+  return kErrorsInNoise * *error + per_call * std::abs(after.count - before.count);
 }
 
 /// As far as the confidence interval reaches from the change towards none.

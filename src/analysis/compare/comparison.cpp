@@ -43,12 +43,18 @@ void warn_of_traces(const Runs& runs, std::vector<std::string>& warnings) {
                       digest.losses.front()));
     if (!digest.doubts.empty()) warnings.push_back(digest.path + ": " + digest.doubts.front());
   }
-  const Runs::const_pointer lacking =
-      find_first(runs, [](auto& run) { return !run.has_gpu_work(); });
-  if (lacking == nullptr) return;
-  const bool is_all = std::ranges::none_of(runs, &Digest::has_gpu_work) && runs.size() > 1;
-  warnings.push_back(is_all ? name_runs(runs) + " have no GPU work"
-                            : lacking->path + " has no GPU work");
+}
+
+void warn_of_no_gpu_work(const Runs& base, const Runs& next, std::vector<std::string>& warnings) {
+  std::vector<std::string> lacking;
+  for (const Runs* runs : {&base, &next}) {
+    for (const Digest& run : *runs) {
+      if (!run.has_gpu_work()) lacking.push_back(run.path + " has no GPU work");
+    }
+  }
+  if (lacking.size() == base.size() + next.size())
+    lacking = {"there is no GPU work on either side"};
+  append(warnings, lacking);
 }
 
 /// What makes the elapsed times less comparable than they look.
@@ -128,6 +134,7 @@ Comparison compare(const Runs& base_runs, const Runs& next_runs, Basis basis) {
   for (const Runs* runs : {&base_runs, &next_runs}) warn_of_traces(*runs, result.warnings);
   result.warnings.erase(std::unique(result.warnings.begin(), result.warnings.end()),
                         result.warnings.end());
+  warn_of_no_gpu_work(base_runs, next_runs, result.warnings);
   warn_of_unlike_work(elapsed, result.warnings);
   return result;
 }

@@ -86,8 +86,11 @@ class DigestBuilder {
         steady_steps_(count_steady_steps()) {}
 
   void fill(Digest& digest) && {
-    for (const Diagnostic& note : analysis_.health())
+    for (const Diagnostic& note : analysis_.health()) {
+      // Each rank is timed by its own clock.
+      if (note.code == "no-wall-clock") continue;
       (note.severity == Severity::kLoss ? digest.losses : digest.doubts).push_back(note.text());
+    }
     name_regions();
     add_ops(digest);
     for (TallyBuilder& builder : builders_)
@@ -360,8 +363,11 @@ Digest make_digest(const Trace& trace, const RegionOptions& options) {
   digest.setup = describe_setup(trace);
   digest.rank = only_rank(trace);
   digest.likely_repeats = find_likely_repeats(trace);
-  for (const Recording& recording : trace.recordings)
-    digest.path += (digest.path.empty() ? "" : ", ") + recording.path;
+  constexpr size_t kMostNamed = 8;
+  const auto paths = mapped(trace.recordings, [](const Recording& one) { return one.path; });
+  digest.path = paths.size() <= kMostNamed
+                    ? join(paths, ", ")
+                    : fmt::format("{} and {}", paths[0], counted(paths.size() - 1, "more rank"));
   for (const StagedCopy& copy : find_staged_copies(trace)) {
     ++digest.staged_copies;
     add_to(digest.staged_bytes, copy.bytes);

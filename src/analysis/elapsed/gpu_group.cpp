@@ -126,6 +126,8 @@ class GroupSweep {
       if (stretch.time.end <= gap.start) continue;
       if (stretch.time.start >= gap.end) break;
       meter_.add_exposed(idle_number(stretch), stretch.time.clipped_to(gap));
+      // An operation that takes no time can part two gaps within one stretch.
+      if (stretch.time.end > gap.end) return;
       gap.start = stretch.time.end;
     }
     add_unplaced("idle, before a GPU's first work", IdleCause::kOtherCall, gap);

@@ -38,7 +38,7 @@ int diff(Options& options, const Words& words) {
   const std::vector<Words> new_files = sides.files_of(paths);
   const analysis::Runs base = sides.read_baseline(input);
   const analysis::Runs next = sides.read(input, new_files);
-  const analysis::Comparison comparison = compare_selected(
+  analysis::Comparison comparison = compare_selected(
       input, base, next,
       compares_whole_runs ? analysis::Basis::kWholeRun : analysis::Basis::kStepIfAlike);
   const std::vector<analysis::CheckResult> results = gate.judge(base, next, comparison);
@@ -46,6 +46,11 @@ int diff(Options& options, const Words& words) {
     for (const std::string& warning : comparison.warnings) warn("{}", warning);
     if (comparison.footing.is_per_step)
       notice("the runs differ in length, so amounts are per step");
+  }
+  // A document is read far from the console that these went to.
+  for (const analysis::Runs* runs : {&base, &next}) {
+    const std::optional<std::string> doubt = sides.doubt_kind(*runs);
+    if (doubt && output.format() != output::Format::kColumn) comparison.warnings.push_back(*doubt);
   }
   output.write([&](const output::FormatOptions& format, Sink& sink) {
     if (is_html) return output::write_comparison_page(comparison, sink);

@@ -111,23 +111,29 @@ analysis::Runs ComparedRuns::read(const TraceInput& input, const std::vector<Wor
   return runs;
 }
 
-void ComparedRuns::check_kind(const analysis::Runs& runs) const {
+std::optional<std::string> ComparedRuns::doubt_kind(const analysis::Runs& runs) const {
   const analysis::Digest& first = runs.front();
   if (const auto& repeats = first.likely_repeats) {
-    warn("{} and {} look like repeats, but are read as the ranks of one job; {}", repeats->first,
-         repeats->second, are_repeats_ ? "name the files, not their folders" : "pass --runs");
+    return fmt::format("{} and {} look like repeats, but are read as the ranks of one job; {}",
+                       repeats->first, repeats->second,
+                       are_repeats_ ? "name the files, not their folders" : "pass --runs");
   }
   std::set<std::string> paths;
   for (const analysis::Digest& run : runs) {
     if (run.rank && first.rank && run.rank != first.rank) {
-      return warn(
-          "{} and {} are of different ranks, but --runs reads them as repeats; put each "
-          "run's ranks in a folder of its own",
+      return fmt::format(
+          "{} and {} are of different ranks, but --runs reads them as repeats; put each run's "
+          "ranks in a folder of its own",
           first.path, run.path);
     }
     if (!paths.insert(run.path).second)
-      return warn("{} is given twice, which makes the runs look steadier than they are", run.path);
+      return run.path + " is given twice, which makes the runs look steadier than they are";
   }
+  return std::nullopt;
+}
+
+void ComparedRuns::check_kind(const analysis::Runs& runs) const {
+  if (const std::optional<std::string> doubt = doubt_kind(runs)) warn("{}", *doubt);
 }
 
 }  // namespace gpuprof::cli

@@ -25,7 +25,9 @@ class ComparedRuns {
   analysis::Runs read_baseline(const TraceInput& input) const;
   analysis::Runs read(const TraceInput& input, const std::vector<Words>& files) const;
 
-  /// Warns if ranks seem to have been taken for repeats, or repeats for ranks.
+  /// A warning, if ranks seem to have been taken for repeats, or repeats for ranks.
+  std::optional<std::string> doubt_kind(const analysis::Runs& runs) const;
+  /// Prints it.
   void check_kind(const analysis::Runs& runs) const;
 
  private:

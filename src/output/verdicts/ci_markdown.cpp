@@ -82,10 +82,19 @@ std::string gate_markdown(const analysis::Gate& gate, CheckResults results,
                                                             : "Passed",
                                 gate.max_percent);
   out += elapsed_markdown(comparison);
-  const auto in_view = filtered(listed, [](auto& it) { return it.outcome != Outcome::kNote; });
+  // If the elapsed time fails, the lines above say why, and the work that grew is detail.
+  const auto is_slower = [](auto& it) {
+    return it.table == "elapsed" && it.outcome == Outcome::kFail;
+  };
+  const bool has_slowed = std::ranges::any_of(listed, is_slower);
+  std::erase_if(listed, is_slower);
+  const auto in_view = filtered(listed, [&](const analysis::CheckResult& result) {
+    return result.table == "capture" || (!has_slowed && result.outcome != Outcome::kNote);
+  });
   out += result_list(in_view, kResultsInView);
   if (listed.size() > std::min(in_view.size(), kResultsInView))
-    out += folded("All that is over the limit", result_list(listed, options.max_rows(50)));
+    out +=
+        folded("Work that grew by more than the limit", result_list(listed, options.max_rows(50)));
   return out + changes_markdown(comparison, max_rows);
 }
 

@@ -86,7 +86,7 @@ std::string spell(Activity activity, const std::string& name, Spelling spelling)
 std::string name_alone(Activity activity, const std::string& name, Spelling spelling) {
   if (activity != Activity::kHost) return "kernel " + spell(activity, name, spelling);
   return name.empty() ? "host time outside any range"
-                      : "host time in " + spell(activity, name, spelling);
+                      : fmt::format("host time in '{}'", spell(activity, name, spelling));
 }
 
 }  // namespace
@@ -175,6 +175,8 @@ std::string cause_name(const Cause& cause, Spelling spelling) {
   const char* link = is_all_named(cause)
                          ? (activity == Activity::kIdle ? " in " : ": ")
                          : (activity == Activity::kIdle ? ", mostly in " : ", mostly ");
+  if (activity == Activity::kIdle)
+    return fmt::format("{}{}'{}'", cause.component.group, link, names[0]);
   return cause.component.group + link + join(names, " and ");
 }
 

@@ -17,7 +17,7 @@ class DrawnComponents {
   const Json& json() const { return json_; }
 
  private:
-  /// Kernels and regions have several, which the viewer gives out in turn.
+  /// Kernels and regions have several, which the viewer gives to the largest.
   static std::string_view paint_of(const analysis::Component& whole) {
     switch (whole.activity) {
       case analysis::Activity::kKernel: return "kernel";
@@ -33,12 +33,16 @@ class DrawnComponents {
 };
 
 Json strip_json(const analysis::Strip& strip, DrawnComponents& drawn) {
-  const auto share_json = [&](const auto& share) {
-    return Json::array({drawn.number_of(strip.components[share.first]), share.second});
+  const auto column_json = [&](const std::map<uint32_t, int64_t>& column) {
+    std::vector<std::pair<uint32_t, int64_t>> shares(column.begin(), column.end());
+    sort_with(shares, [&](auto& a, auto& b) {
+      return strip.components[a.first] < strip.components[b.first];
+    });
+    return json_array(shares, [&](const auto& share) {
+      return Json::array({drawn.number_of(strip.components[share.first]), share.second});
+    });
   };
-  return {{"duration", strip.duration}, {"columns", json_array(strip.columns, [&](auto& column) {
-                                           return json_array(column, share_json);
-                                         })}};
+  return {{"duration", strip.duration}, {"columns", json_array(strip.columns, column_json)}};
 }
 
 }  // namespace

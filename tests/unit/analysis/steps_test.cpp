@@ -151,6 +151,21 @@ TEST_F(Program, TheUsersStepsNeedNotBeInTheBusiestProcess) {
   EXPECT_EQ(steps("score"), "3 score 1000 from 20");
 }
 
+TEST(Steps, WorkQueuedBeforeTheRecordingIsNotSpreadOverItsSteps) {
+  TraceBuilder made;
+  Transfer copy;
+  copy.kind = CopyKind::kDeviceToDevice;
+  for (int64_t i = 0; i < 10; ++i) made.copy_without_call(between(100 * i, 100 * i + 90), copy);
+  // The host is through all its steps before the GPU starts on the first.
+  for (int64_t i = 0; i < 8; ++i) {
+    made.range(1, "step", 100 * i, 100 * i + 90);
+    made.kernel(1, between(100 * i + 1, 100 * i + 2), between(1000 * i + 1000, 1000 * i + 1990));
+  }
+  const Steps steps = find_steps(Analysis(made.trace)).value_or(Steps());
+  EXPECT_EQ(steps.period.min, 1000);
+  EXPECT_EQ(steps.period.max, 1000);
+}
+
 TEST_F(Program, ABatchNormIsNoBatch) {
   repeat(3, [&] { within("request", [&] { repeat(5, [&] { phase("batch_norm", {"a"}); }); }); });
   EXPECT_EQ(steps(), "3 request 5000 from 0");

@@ -1,7 +1,6 @@
 import { card, el } from "../widgets/dom.js";
 import { formatDuration, typeset } from "../widgets/format.js";
-import { highlight, stripPair } from "../widgets/strips.js";
-import { kernelPaint, rangePaint } from "../widgets/palette.js";
+import { givePaints, highlight, stripPair } from "../widgets/strips.js";
 import { reportSource } from "../data/report_source.js";
 import { showShell } from "../widgets/shell.js";
 import { State } from "../data/state.js";
@@ -42,10 +41,9 @@ function timeCard({ totals, per_step: isPerStep }) {
 
 /** @param {DiffContents} contents */
 function elapsedCards({ comparison: { elapsed }, components: given, waterfall: causes, strips }) {
-  const components = given.map(({ label, paint }) =>
-    ({ label, paint: paint === "kernel" ? kernelPaint(label) : paint === "range" ? rangePaint(label) : paint }));
+  const { components, legend } = givePaints(strips, given);
   const isPerStep = elapsed.basis === "step";
-  const pair = stripPair(strips, components);
+  const pair = stripPair(strips, components, legend);
   return [
     causes.length > 0 && card("Causes", isPerStep ? "per step" : "of the whole run",
       waterfall(elapsed, causes, components, (component) => highlight(pair, component))),

@@ -4,8 +4,8 @@ import { el } from "./dom.js";
 
 const IDLE_PAINTS = ["launch", "host_work", "host_wait", "sync", "allocation", "copy_call",
   "other_call", "dependency", "migration", "unknown"];
-const KERNEL_PAINTS = ["compute", "kernel-1", "kernel-2"];
-const RANGE_PAINTS = ["range-0", "range-1", "range-2", "range-3", "range-4", "range-5", "range-6"];
+export const KERNEL_PAINTS = ["compute", "kernel-1", "kernel-2"];
+export const RANGE_PAINTS = ["range-0", "range-1", "range-2", "range-3", "range-4", "range-5", "range-6"];
 
 export const CALL_PAINTS = ["call", "library", "os"];
 
@@ -35,8 +35,8 @@ function inTurn(paints) {
   };
 }
 
-export const kernelPaint = inTurn(KERNEL_PAINTS);
-export const rangePaint = inTurn(RANGE_PAINTS);
+const kernelPaint = inTurn(KERNEL_PAINTS);
+const rangePaint = inTurn(RANGE_PAINTS);
 export const modulePaint = inTurn(RANGE_PAINTS);
 
 /** @param {BoxName} name */

@@ -2,10 +2,14 @@
 
 import { el, withAttributes } from "./dom.js";
 import { formatDuration } from "./format.js";
-import { painted, swatch } from "./palette.js";
+import { KERNEL_PAINTS, painted, RANGE_PAINTS, swatch } from "./palette.js";
 import { showTooltip } from "./tooltip.js";
 
-const MOST_IN_LEGEND = 12;
+/** @type {Record<string, {paints: string[], others: string}>} */
+const FAMILIES = {
+  kernel: { paints: KERNEL_PAINTS, others: "other kernels" },
+  range: { paints: RANGE_PAINTS, others: "other regions" },
+};
 
 /** @typedef {{shares: [number, number][], width: number}} Block Columns that look alike. */
 
@@ -38,25 +42,44 @@ function blockElement({ shares, width }, components) {
   return element;
 }
 
-/** @param {StripData[]} strips @param {Component[]} components */
-function stripLegend(strips, components) {
-  const times = components.map(() => 0);
+/**
+ * The largest kernels and regions get paints of their own, and the others share the last.
+ * @param {StripData[]} strips
+ * @param {Component[]} given
+ */
+export function givePaints(strips, given) {
+  const times = given.map(() => 0);
   for (const [number, time] of strips.flatMap(({ columns }) => columns.flat())) times[number] += time;
   const least = times.reduce((sum, time) => sum + time, 0) / 200;
-  const shown = [...times.keys()].filter((number) => times[number] > least).sort((a, b) => times[b] - times[a]);
-  return el("div", "legend", el("div", "", ...shown.slice(0, MOST_IN_LEGEND).map((number) =>
-    el("span", "", swatch(components[number].paint), components[number].label))));
+  const components = given.map((component) => ({ ...component }));
+  /** @type {Record<string, number>} */
+  const used = { kernel: 0, range: 0 };
+  /** @type {Map<string, string>} */
+  const legend = new Map();
+  for (const number of [...times.keys()].sort((a, b) => times[b] - times[a])) {
+    const component = components[number];
+    const family = FAMILIES[component.paint];
+    if (family) component.paint = family.paints[Math.min(used[component.paint]++, family.paints.length - 1)];
+    if (times[number] <= least) continue;
+    legend.set(component.paint, family && legend.has(component.paint) ? family.others : legend.get(component.paint) || component.label);
+  }
+  return { components, legend };
 }
 
-/** @param {StripData[]} strips The base's and the new run's. @param {Component[]} components */
-export function stripPair(strips, components) {
+/**
+ * @param {StripData[]} strips The base's and the new run's.
+ * @param {Component[]} components
+ * @param {Map<string, string>} legend The label of each paint.
+ */
+export function stripPair(strips, components, legend) {
   const longest = Math.max(1, ...strips.map(({ duration }) => duration));
   const rows = strips.map((strip, i) => {
     const bar = el("div", "strip", ...blocksOf(strip).map((block) => blockElement(block, components)));
     bar.style.width = `${100 * strip.duration / longest}%`;
     return el("div", "gpu", el("span", "", ["Base", "New"][i]), bar, el("b", "", formatDuration(strip.duration)));
   });
-  return el("div", "", el("div", "gpus", ...rows), stripLegend(strips, components));
+  const entries = [...legend].map(([paint, label]) => el("span", "", swatch(paint), label));
+  return el("div", "", el("div", "gpus", ...rows), el("div", "legend", el("div", "", ...entries)));
 }
 
 /**
