@@ -18,10 +18,12 @@ class Run(PytorchTrace):
         self.now = 0
         self.rank = rank
 
-    def kernel(self, name, duration, beside=None):
+    def kernel(self, name, duration, beside=None, blocks=1):
         """`beside` is (name, duration) of a kernel on another stream that starts 1 us later."""
         self.call("cudaLaunchKernel", self.now, 1)
-        self.on_gpu("kernel", name, self.now + LAUNCH, duration)
+        self.on_gpu(
+            "kernel", name, self.now + LAUNCH, duration, grid=[blocks, 1, 1], block=[32, 1, 1]
+        )
         if beside:
             self.call("cudaLaunchKernel", self.now + 1, 1)
             self.on_gpu("kernel", beside[0], self.now + LAUNCH + 1, beside[1], stream=8)

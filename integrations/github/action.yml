@@ -9,7 +9,7 @@ inputs:
     description: Tells several uses of this action apart. Letters, digits, - and _
     default: benchmark
   runs:
-    description: How many times to record it. With 1, there is no confidence interval
+    description: How many times to record it. At least 4, or 1 for no confidence interval
     default: "5"
   fail-above:
     description: The slowdown that fails the job
@@ -35,7 +35,7 @@ inputs:
 
 outputs:
   result:
-    description: pass, fail, or no-baseline
+    description: pass, fail, unsure or no-baseline
     value: ${{ steps.gate.outputs.result }}
 
 runs:

@@ -10,7 +10,7 @@ fail() {
 command -v gpuprof >/dev/null || fail "gpuprof is not on PATH; install it in an earlier step"
 [[ -n $INPUT_COMMAND ]] || fail "the input 'command' is missing"
 [[ $INPUT_NAME =~ ^[A-Za-z0-9_-]+$ ]] || fail "the input 'name' may hold only letters, digits, - and _"
-[[ $INPUT_RUNS != 2 ]] || fail "two runs are too few ever to fail; set 'runs' to 1, or to 3 or more"
+[[ $INPUT_RUNS != [23] ]] || fail "that is too few runs for confidence; set 'runs' to 1, or to 4 or more"
 
 # The recorded program has no need of it.
 token=$INPUT_TOKEN
@@ -33,7 +33,7 @@ judged() { "$@" || status=$(($? > status ? $? : status)); }
 comment() {
   local issues=repos/$GITHUB_REPOSITORY/issues earlier
   earlier=$(gh api --paginate "$issues/$PULL_REQUEST/comments" \
-    --jq ".[] | select(.user.type == \"Bot\" and (.body | startswith(\"$marker\"))) | .id") || return
+    --jq ".[] | select(.body | startswith(\"$marker\")) | .id") || return
   if [[ -n $earlier ]]; then
     gh api --silent -X PATCH "$issues/comments/${earlier##*$'\n'}" -F "body=@$summary"
   else
@@ -59,10 +59,15 @@ else
   echo "::warning::There is no stored baseline, so nothing was compared"
   printf '### gpuprof: no baseline\n\nNothing was compared. A push to the default branch stores one.\n' >>"$summary"
 fi
-if [[ -n $INPUT_BUDGET ]]; then
-  echo >>"$summary"
+if [[ -n $INPUT_BUDGET ]] && ((${#against[@]} == 0)) && grep -qsE '^[^#]*_(growth|drop) *=' "$INPUT_BUDGET"; then
+  printf '\nThe budget has limits that need a baseline, so it was not checked.\n' >>"$summary"
+elif [[ -n $INPUT_BUDGET ]]; then
+  check_flags=()
+  for flag in "${compare_flags[@]}"; do [[ $flag == --whole-run* ]] || check_flags+=("$flag"); done
   judged gpuprof check -f markdown --budget "$INPUT_BUDGET" --junit "$results/budget.xml" \
-    "${compare_flags[@]}" "${against[@]}" "$results" >>"$summary"
+    "${check_flags[@]}" "${against[@]}" "$results" >"$results/budget.md"
+  # From the bold line on, it repeats the comparison.
+  { echo && sed '/^\*\*/,$d' "$results/budget.md"; } >>"$summary"
 fi
 ((status < 2)) || printf '\n**gpuprof could not finish.** The log of the job says why.\n' >>"$summary"
 
@@ -81,6 +86,7 @@ if [[ $INPUT_UPDATE_BASELINE == true ]]; then
 fi
 
 result=pass
+! grep -qs "<skipped" "$results"/*.xml || result=unsure
 ((${#against[@]})) || result=no-baseline
 ((status == 0)) || result=fail
 echo "result=$result" >>"$GITHUB_OUTPUT"

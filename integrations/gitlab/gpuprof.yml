@@ -19,21 +19,21 @@
       variables: {BASELINE_POLICY: pull-push}
   script:
     - |
+      if [ "$RUNS" -lt 4 ]; then echo "RUNS must be at least 4, for confidence."; exit 2; fi
       rm -rf gpuprof-results
       mkdir gpuprof-results
       env -u GITLAB_NOTE_TOKEN gpuprof profile --repeat "$RUNS" -o gpuprof-results/run -- sh -c "$BENCHMARK"
     - |
       status=0
       summary=gpuprof-results/summary.md
-      repeats=true
-      [ "$RUNS" != 1 ] || repeats=false
       if [ -e gpuprof-baseline/run.1.sqlite ]; then
-        gpuprof diff --runs=$repeats -f html -o gpuprof-results/diff.html gpuprof-baseline gpuprof-results || true
-        gpuprof diff --runs=$repeats -f markdown --fail-above "$FAIL_ABOVE" --junit gpuprof-results/gate.xml \
+        gpuprof diff --runs -f html -o gpuprof-results/diff.html gpuprof-baseline gpuprof-results || true
+        gpuprof diff --runs -f markdown --fail-above "$FAIL_ABOVE" --junit gpuprof-results/gate.xml \
           gpuprof-baseline gpuprof-results >"$summary" || status=$?
       else
         echo "gpuprof has no baseline yet. A pipeline on the default branch stores one." >"$summary"
       fi
+      [ "$status" -lt 2 ] || echo "gpuprof could not finish. The log of the job says why." >>"$summary"
       cat "$summary"
     - |
       if [ -n "${GITLAB_NOTE_TOKEN:-}" ] && [ -n "${CI_MERGE_REQUEST_IID:-}" ]; then

@@ -114,6 +114,8 @@ struct Trace : TraceFacts, JoinedEvents {
   /// those that a selection left out.
   Interval event_span(bool of_source = false) const;
 
+  bool is_selection() const { return parent_threads.has_value(); }
+
   /// The views point into this, so it is never resized.
   std::vector<EventTable> tables = mapped(kKinds, [](auto* kind) { return EventTable(*kind); });
   Events<Call, kCudaCall, CallId> calls{table(kCudaCall)};

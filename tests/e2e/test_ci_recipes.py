@@ -64,7 +64,7 @@ def run_script(script, variables, status):
 def run_action(status=0, pull_request="12", **given):
     (step,) = (step for step in ACTION["runs"]["steps"] if "run" in step)
     inputs = {name: spec.get("default") for name, spec in ACTION["inputs"].items()}
-    inputs |= {"update-baseline": "false", "token": "allowed", "runs": "3"}
+    inputs |= {"update-baseline": "false", "token": "allowed", "runs": "4"}
     inputs |= {name.replace("_", "-"): value for name, value in given.items()}
     context = {f"inputs.{name}": value for name, value in inputs.items()}
     context["github.event.pull_request.number"] = pull_request
@@ -84,33 +84,39 @@ def run_action(status=0, pull_request="12", **given):
 def test_the_action():
     Path("gh").write_text(FAKE_GH)
     Path("gh").chmod(0o755)
-    other = {"id": 0, "user": {"type": "User"}, "body": "<!-- gpuprof benchmark --> quoted"}
+    other = {"id": 0, "user": {"type": "User"}, "body": "> <!-- gpuprof benchmark --> quoted"}
     Path("comments.json").write_text(json.dumps([other]))
 
-    _, outputs = run_action(command=program(20), update_baseline="true", pull_request="")
+    Path("b.toml").write_text("[run]\nmax_time_growth = '9999999%'")
+    on_main = {"update_baseline": "true", "pull_request": "", "budget": "b.toml"}
+    _, outputs = run_action(command=program(20), **on_main)
     assert outputs == {"baseline-updated": "true", "result": "no-baseline"}
     assert "no baseline" in Path("summary").read_text()
 
-    _, outputs = run_action(1, command=program(900), compare_flags="--limit '5'")
+    _, outputs = run_action(1, command=program(700), compare_flags="--limit '5'")
     assert outputs == {"result": "fail"} and "It is slower" in Path("summary").read_text()
     results = Path(".gpuprof/benchmark/results")
     assert ElementTree.parse(results / "gate.xml").findall(".//failure")
     assert (results / "diff.html").exists()
 
-    Path("b.toml").write_text("[run]\nmax_time = '1000s'")
     lenient = {
         "command": 'test -z "$INPUT_TOKEN"; ' + program(20),
         "fail_above": "9999999%",
         "gate": "time",
     }
-    assert run_action(**lenient, budget="b.toml", runs="1")[1] == {"result": "pass"}
+    once = {"budget": "b.toml", "runs": "1", "compare_flags": "--whole-run"}
+    assert run_action(**lenient, **once)[1] == {"result": "pass"}
     first, ours = json.loads(Path("comments.json").read_text())
     assert first == other and ours["body"] == Path("summary").read_text()
     assert "Passed the limit" in ours["body"] and "Passed all" in ours["body"]
+    assert ours["body"].count("All changes") == 1
 
     assert "::warning::" in run_action(**lenient, token="refused")[0]
     run_action(2, **lenient, budget="missing.toml")
     assert "could not finish" in Path("summary").read_text()
+    for stored in Path(".gpuprof/benchmark/baseline").glob("run.[234].sqlite"):
+        stored.unlink()
+    assert run_action(**lenient)[1] == {"result": "unsure"}
     assert run_action(3, command="exit 3", update_baseline="true")[1] == {}
     assert "'name'" in run_action(2, command="true", name="../x")[0]
 
@@ -153,12 +159,12 @@ def test_the_gitlab_recipe(gitlab):
     on_request, on_default = (rule["variables"] for rule in GITLAB["rules"])
     assert set(yaml.safe_load(PIPELINE)["gpu-time"]["variables"]) <= set(GITLAB["variables"])
     script = "\n".join(GITLAB["script"])
-    usual = GITLAB["variables"] | {"RUNS": "3", "CI_API_V4_URL": url, "GITLAB_NOTE_TOKEN": "secret"}
+    usual = GITLAB["variables"] | {"RUNS": "4", "CI_API_V4_URL": url, "GITLAB_NOTE_TOKEN": "secret"}
     assert "no baseline" in run_script(script, usual | on_default | {"BENCHMARK": program(20)}, 0)
     stored = Path("gpuprof-baseline/run.1.sqlite").read_bytes()
 
     request = {"CI_MERGE_REQUEST_IID": "12", "CI_MERGE_REQUEST_PROJECT_ID": "7"}
-    run_script(script, usual | on_request | request | {"BENCHMARK": program(900)}, 1)
+    run_script(script, usual | on_request | request | {"BENCHMARK": program(700)}, 1)
     summary = Path("gpuprof-results/summary.md").read_text()
     assert notes == [("/api/v4/projects/7/merge_requests/12/notes", "secret", summary)]
     assert "It is slower" in summary and Path(GITLAB["artifacts"]["reports"]["junit"]).exists()

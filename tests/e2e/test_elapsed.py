@@ -141,8 +141,7 @@ def test_windows_without_steps_are_scaled_to_equal_work():
     def order():
         chance = random.Random(3)
         while True:
-            for name in chance.sample("abc", 3):
-                yield from name * chance.choice([4, 5, 6])
+            yield from chance.sample("abc", 3)
 
     def unordered(path, gap):
         run, names = Run(), order()
@@ -152,9 +151,12 @@ def test_windows_without_steps_are_scaled_to_equal_work():
         return run.save(path)
 
     base, new = unordered("a.json", 98), unordered("b.json", 148)
-    elapsed, _ = explain(base, new)
-    assert elapsed["verdict"] == "slower" and elapsed["change_percent"] == pytest.approx(25, abs=1)
-    assert all(abs(change["change_percent"]) < 4 for change in diff(base, new)["changes"])
+    # Whole runs may have done the same job in fewer launches.
+    assert "0.8 times as often" in diff(base, new)["warnings"][0]
+    cut = ["--from=10ms", "--to=890ms"]
+    elapsed, _ = explain(base, new, *cut)
+    assert elapsed["basis"] == "run" and elapsed["change_percent"] == pytest.approx(25, abs=1)
+    assert all(abs(change["change_percent"]) < 4 for change in diff(*cut, base, new)["changes"])
 
 
 def test_what_is_hidden_is_no_cause():
@@ -206,6 +208,7 @@ def test_of_several_ranks_the_slowest_is_explained(waits):
     base, new = job("old", [500] * 4, waits), job("new", [500, 500, 1200, 500], waits)
     elapsed, causes = explain(base, new)
     assert causes == [("idle, host working in 'step # > load'", 700_000)]
+    assert "then rank 2" in elapsed["notes"][-1]
     files = sorted(Path("old").iterdir()), sorted(Path("new").iterdir())
     flagged = [f"--baseline={path}" for path in files[0]]
     for words in (["old/*.json", "new/*.json"], files[0] + files[1], flagged + files[1]):
@@ -217,6 +220,9 @@ def test_of_several_ranks_the_slowest_is_explained(waits):
 def test_sides_that_cannot_be_told_apart_are_refused():
     paths = [training(f"{name}.json") for name in ("a1", "a2", "b", "c")]
     assert "cannot tell which" in error_of("diff", *paths)
+    assert "takes no number" in error_of("diff", "--runs", 5, *paths[2:])
+    sized = [training(f"batch{size}.{run}.json") for size in (32, 64) for run in (1, 2)]
+    assert diff("--runs", *sized[1:])["elapsed"]["new_runs"] == 2
     assert "no file matches 'z*'" in error_of("diff", "z*", "b.json")
     Path("empty").mkdir()
     assert "holds no trace" in error_of("diff", "empty", "b.json")
@@ -249,6 +255,8 @@ def test_ranges_alone_are_timed():
         ({"copy": 110, "load": 450}, [1, 0, 1]),
         ({"copy": 110, "load": 200}, [0, 0, 1]),
         ({"steps": 20}, [1, 0, 1]),
+        ({"steps": 20, "load": 200}, [1, 0, 1]),
+        ({"steps": 13, "load": 0}, [0, 0, 1]),
     ],
 )
 def test_the_three_gates(change, statuses):
@@ -310,3 +318,115 @@ def test_a_step_rule_needs_like_steps():
     base, check = training("a.json", 20), ["check", "--budget", "b.toml", "--baseline"]
     assert "not like" in gpuprof(*check, base, training("b.json", size=8000), status=1).stdout
     assert "no steps" in gpuprof(*check, base, training("c.json", 1), status=1).stdout
+
+
+def test_the_first_line_says_when_the_run_disagrees_with_its_step():
+    base = training("a.json", 20)
+    longer = training("b.json", 40, load=200)
+    stalled = training("c.json", 20, load=lambda step: 30_500 if step == 10 else 500)
+    assert "steps went from 20 to 40" in gpuprof("diff", base, longer).stdout.splitlines()[0]
+    assert (
+        "run went from 39.6 ms to 69.6 ms" in gpuprof("diff", base, stalled).stdout.splitlines()[0]
+    )
+
+
+def test_a_long_slow_start_is_no_warm_up():
+    new = training("b.json", 100, load=lambda step: 4500 if step < 40 else 500)
+    elapsed, causes = explain(training("a.json", 100), new)
+    assert elapsed["verdict"] == "slower"
+    assert causes == [("idle, host working in 'step # > load'", 39 * 4_000_000)]
+
+
+def two_loops(path, steps=20, train=2000, wait=200, set_up=5000):
+    run = Run()
+    run.kernel("initialise", set_up)
+    for _ in run.loop(steps, "train_step"):
+        run.kernel("sgemm_tn", train)
+    for _ in run.loop(50, "eval_step"):
+        run.host("score", wait)
+        run.kernel("predict", 100)
+    return run.save(path)
+
+
+@pytest.mark.parametrize("change", [{"train": 1800}, {"steps": 19}])
+def test_a_slower_second_loop_is_not_hidden_by_the_first(change):
+    elapsed, causes = explain(two_loops("a.json"), two_loops("b.json", wait=500, **change))
+    assert elapsed["verdict"] == "slower"
+    assert causes[0] == ("idle, host working in 'eval_step # > score'", 50 * 300_000)
+
+
+def test_set_up_is_gated_when_the_steps_are_compared_one_by_one():
+    new = two_loops("b.json", steps=19, set_up=8000)
+    assert "kernel initialise grew" in gate(two_loops("a.json"), new, status=1)
+
+
+def test_a_selection_is_gated_by_its_own_work():
+    def made(path, load, forward):
+        run = Run()
+        for _ in run.loop(10):
+            run.host("load", load)
+            with run.range("forward"):
+                run.kernel("sgemm_tn", forward)
+        return run.save(path)
+
+    base = made("a.json", 1000, 1000)
+    assert "leaves out" in gate(base, made("b.json", 2000, 1000), "--region=forward")
+    gate(base, made("c.json", 100, 1200), "--region=forward", status=1)
+    assert diff("--from=9s", base, "b.json")["elapsed"]["new_ns"] == 0
+
+
+def test_the_steps_of_a_short_recording_are_found_by_those_of_a_long_one():
+    def made(path, passes, solve):
+        run = Run()
+        for _ in range(passes):
+            with run.range("pass"):
+                run.kernel("solve", solve)
+        return run.save(path)
+
+    elapsed, _ = explain(made("a.json", 10, 998), made("b.json", 2, 1198))
+    assert summary(elapsed) == ("step", 1_000_000, 1_200_000, "slower")
+
+
+def test_a_kernel_launched_twice_as_often_leaves_the_steps_alike():
+    def made(path, repeats):
+        run = Run()
+        while run.now < 50_000:
+            for name, time in [("solve", 598), *[("bias", 298)] * repeats, ("check", 98)]:
+                run.kernel(name, time)
+        return run.save(path)
+
+    elapsed, causes = explain(made("a.json", 1), made("b.json", 2))
+    assert summary(elapsed) == ("step", 1_000_000, 1_300_000, "slower")
+    assert causes[0] == ("kernel bias", 298_000)
+
+
+def test_a_server_gets_a_warning():
+    run = Run()
+    for _ in run.loop(20, None):
+        run.now += 4000
+        with run.range("request"):
+            run.kernel("predict", 500)
+    assert "waits for requests" in diff(run.save("a.json"), "a.json")["warnings"][0]
+
+
+def test_a_name_mentions_nobody_in_a_pull_request():
+    base, new = (
+        training("a.json", name="@octocat step"),
+        training("b.json", load=900, name="@octocat step"),
+    )
+    text = gpuprof("diff", "-f", "markdown", base, new).stdout
+    assert "octocat" in text and "@octocat" not in text
+
+
+def test_a_larger_batch_of_data_on_the_gpu_is_no_slower_step():
+    def made(path, batch, time):
+        run = Run()
+        for _ in run.loop(640 // batch):
+            run.kernel("sgemm_tn", time, blocks=batch)
+            run.kernel("update", 100)
+        return run.save(path)
+
+    base, new = made("a.json", 32, 1000), made("b.json", 64, 1700)
+    elapsed, _ = explain(base, new)
+    assert (elapsed["basis"], elapsed["verdict"]) == ("run", "faster")
+    gate(base, new)

@@ -62,6 +62,11 @@ def test_work_fails_only_with_confidence():
             training(f"{side}/{number}.json", copy=copy)
     assert "FAIL: Copy time grew" in gate("a", "b", "--runs", status=1)
     assert "unsure: Copy time grew" in gate("a", "c", "--runs")
+    for side, loads in (("d", [100] * 5), ("e", [100, 100, 100, 900, 900])):
+        for number, load in enumerate(loads):
+            training(f"{side}/{number}.json", copy=150, load=load)
+    assert "note: Copy time grew" in gate("a", "d", "--runs")
+    assert "unsure: Copy time grew" in gate("a", "e", "--runs")
 
 
 def test_a_budget_on_repeats():

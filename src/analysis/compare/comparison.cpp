@@ -43,24 +43,28 @@ void warn_of_traces(const Runs& runs, std::vector<std::string>& warnings) {
                       digest.losses.front()));
     if (!digest.doubts.empty()) warnings.push_back(digest.path + ": " + digest.doubts.front());
   }
+  const Digest* lacking = find_first(runs, [](const Digest& run) { return !run.has_gpu_work(); });
+  if (lacking != nullptr) warnings.push_back(lacking->path + " has no GPU work");
 }
 
-void warn_of_no_gpu_work(const Runs& base, const Runs& next, std::vector<std::string>& warnings) {
-  std::vector<std::string> lacking;
-  for (const Runs* runs : {&base, &next}) {
-    for (const Digest& run : *runs) {
-      if (!run.has_gpu_work()) lacking.push_back(run.path + " has no GPU work");
-    }
-  }
-  if (lacking.size() == base.size() + next.size())
-    lacking = {"there is no GPU work on either side"};
-  append(warnings, lacking);
+/// True if the host spends most of each step outside any range, while the GPU has little to do.
+bool waits_between_steps(const Digest& digest) {
+  if (!digest.ranges || !digest.ranges->loop || digest.is_selection) return false;
+  const Period& step = digest.ranges->loop->mean;
+  const Tally* busy = digest.find(Subject::kBusy);
+  return value_or(step.breakdown, {Activity::kHost}).exposed > step.time / 2 &&
+         (busy == nullptr || busy->per_step.time < digest.find(Subject::kIdle)->per_step.time);
 }
 
 /// What makes the elapsed times less comparable than they look.
 void warn_of_unlike_work(const ElapsedChange& elapsed, std::vector<std::string>& warnings) {
   const Digest& base = *elapsed.base.typical;
   const Digest& next = *elapsed.next.typical;
+  if (waits_between_steps(base) || waits_between_steps(next)) {
+    warnings.emplace_back(
+        "most of the time passes between the ranges; if the program waits for requests there, the "
+        "elapsed time follows their arrival, so limit a range's percentiles in a budget instead");
+  }
   if (elapsed.is_per_step()) {
     constexpr double kOtherBatch = 1.2;
     const auto [less, more] = std::minmax({input_bytes(base, true), input_bytes(next, true)});
@@ -78,11 +82,15 @@ void warn_of_unlike_work(const ElapsedChange& elapsed, std::vector<std::string>&
     warnings.push_back(
         fmt::format("the number of steps differs: {}, then {}; whole runs are compared", base.steps,
                     next.steps));
-  } else if (const std::optional<WorkRatio> work = find_work_ratio(base, next)) {
-    warnings.push_back(fmt::format(
-        "the new run launches its kernels and copies {:.3g} times as often; check that both runs "
-        "did the same job",
-        work->ratio));
+  } else if (const std::optional<double> ratio = find_work_ratio(base, next)) {
+    warnings.push_back(
+        fmt::format("the new run launches its work {:.2g} times as often; check that both runs did "
+                    "the same job",
+                    *ratio));
+  } else if (elapsed.verdict == ElapsedChange::Verdict::kSame && !have_like_totals(base, next)) {
+    warnings.emplace_back(
+        "the runs are as long but launch unlike work; if they are windows of one length, that says "
+        "nothing of their speed, so name their steps with --step");
   }
 }
 
@@ -134,7 +142,6 @@ Comparison compare(const Runs& base_runs, const Runs& next_runs, Basis basis) {
   for (const Runs* runs : {&base_runs, &next_runs}) warn_of_traces(*runs, result.warnings);
   result.warnings.erase(std::unique(result.warnings.begin(), result.warnings.end()),
                         result.warnings.end());
-  warn_of_no_gpu_work(base_runs, next_runs, result.warnings);
   warn_of_unlike_work(elapsed, result.warnings);
   return result;
 }

@@ -17,6 +17,7 @@ class TallyBuilder {
   struct Event {
     Nanos duration{};
     int64_t bytes = 0;
+    double threads = 0;
     /// Counted from the end of the warm-up; nothing for an event outside those steps.
     std::optional<size_t> step = std::nullopt;
     /// How much longer it took than the mean of its like, if that is known.
@@ -40,7 +41,7 @@ class TallyBuilder {
 
 void TallyBuilder::add(const Event& event) {
   const Amount amount{1, static_cast<double>(event.duration.count()),
-                      static_cast<double>(event.bytes)};
+                      static_cast<double>(event.bytes), event.threads};
   tally_.whole.add(amount);
   tally_.durations.push_back(event.duration.count());
   if (event.excess) instances_.add(*event.excess);
@@ -68,7 +69,8 @@ Tally TallyBuilder::finish(size_t steady_steps) && {
   // The steps speak for the whole only if most of its time lies in them.
   if (across_steps && step.time * 2 > whole.time)
     whole.error = least_error(whole.error, *across_steps * std::sqrt(whole.time / step.time));
-  step = {step.count / count, step.time / count, step.bytes / count, step.error};
+  step = {step.count / count, step.time / count, step.bytes / count, step.threads / count,
+          step.error};
   return std::move(tally_);
 }
 
@@ -103,8 +105,7 @@ class DigestBuilder {
     digest.recording = time_recording(trace_);
     if (steps_ == nullptr) return;
     digest.steps = steps_->times.size();
-    // Which phase is the heaviest may change from one run to the next.
-    digest.step_region = steps_->phases.empty() ? steps_->region : steps_->phases.front();
+    digest.step_region = steps_->first_region();
   }
 
  private:
@@ -196,7 +197,13 @@ class DigestBuilder {
                                 .step = steady_step_at(op.time.start)};
       if (const Amount& like = sums[tallies[id]]; like.count > 1)
         event.excess = static_cast<double>(event.duration.count()) - like.time / like.count;
-      if (op.kind == OpKind::kKernel) builders_[kernels].add(event);
+      if (op.kind == OpKind::kKernel) {
+        const Kernel kernel = trace_.kernels[op.row];
+        event.threads = 1;
+        for (size_t i = 0; i < kernel.grid.size(); ++i)
+          event.threads *= static_cast<double>(kernel.grid.at(i)) * kernel.block.at(i);
+        builders_[kernels].add(event);
+      }
       if (op.kind == OpKind::kCopy) {
         event.bytes = trace_.transfer(op).bytes;
         builders_[copies].add(event);
@@ -361,10 +368,12 @@ std::string name_runs(const Runs& runs) {
 Digest make_digest(const Trace& trace, const RegionOptions& options) {
   Digest digest;
   digest.setup = describe_setup(trace);
+  digest.is_selection = trace.is_selection();
   digest.rank = only_rank(trace);
   digest.likely_repeats = find_likely_repeats(trace);
   constexpr size_t kMostNamed = 8;
-  const auto paths = mapped(trace.recordings, [](const Recording& one) { return one.path; });
+  const auto& paths = digest.files =
+      mapped(trace.recordings, [](const Recording& one) { return one.path; });
   digest.path = paths.size() <= kMostNamed
                     ? join(paths, ", ")
                     : fmt::format("{} and {}", paths[0], counted(paths.size() - 1, "more rank"));

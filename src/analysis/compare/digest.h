@@ -49,6 +49,8 @@ struct Amount {
   /// In nanoseconds.
   double time = 0;
   double bytes = 0;
+  /// Those of a kernel's grids.
+  double threads = 0;
   /// The standard error of `time`, if there were enough steps or instances to measure it.
   std::optional<double> error = std::nullopt;
 
@@ -56,6 +58,7 @@ struct Amount {
     count += more.count;
     time += more.time;
     bytes += more.bytes;
+    threads += more.threads;
   }
 };
 
@@ -83,8 +86,11 @@ struct Tally {
 
 /// What comparisons and budgets need of a trace. It does not refer to the trace.
 struct Digest {
+  std::vector<std::string> files;
+  /// The files, for people.
   std::string path;
   Setup setup;
+  bool is_selection = false;
   std::vector<Tally> tallies;
   /// Elapsed time by three clocks, the best first. A comparison takes one that all its runs have.
   std::optional<GpuTiming> gpu;
@@ -122,7 +128,9 @@ using Runs = std::vector<Digest>;
 /// "a.sqlite", or "a.1.sqlite and 4 more runs"
 std::string name_runs(const Runs& runs);
 
-/// The trace must have kDiagnosisParts. Numbers in regions' names are always folded.
+inline constexpr Parts kDigestParts = kDiagnosisParts | kKernelDetails;
+
+/// The trace must have kDigestParts. Numbers in regions' names are always folded.
 Digest make_digest(const Trace& trace, const RegionOptions& options);
 
 }  // namespace gpuprof::analysis

@@ -114,12 +114,16 @@ class ElapsedComparer {
     // The median is steadier, but is blind to a stall every few steps.
     const double by_median = times(Measure::kMedianStep).log_ratio();
     const double by_mean = times(Measure::kMeanStep).log_ratio();
+    const Figures errors = medians([this](const Digest& run) { return loop_of(run).error; });
+    const double least = std::log(kSameWithin);
+    const bool mean_differs =
+        std::abs(by_mean - by_median) > std::max(least, std::abs(by_median) / 5);
+    const bool is_mean_astray =
+        by_mean * by_median < 0 && std::abs(by_median) > least &&
+        times(Measure::kMeanStep).gap() < 2 * std::hypot(errors.base, errors.next);
     const Measure measure =
-        std::abs(by_mean - by_median) > std::max(std::log(kSameWithin), std::abs(by_median) / 5)
-            ? Measure::kMeanStep
-            : Measure::kMedianStep;
-    const bool are_as_many = loop_of(base).steps == loop_of(next).steps;
-    return are_as_many && has_changed_outside_steps(measure) ? Measure::kRun : measure;
+        mean_differs && !is_mean_astray ? Measure::kMeanStep : Measure::kMedianStep;
+    return has_changed_outside_steps(measure) ? Measure::kRun : measure;
   }
 
   /// True if the steps miss the change. What comes before them is start-up, and is left out, if
@@ -134,23 +138,35 @@ class ElapsedComparer {
       return loop_of(run).is_named ||
              count(run) * period_of(run, measure).time > as_double(loop_of(run).before);
     });
-    const Figures totals = medians([&](const Digest& run) {
-      if (!is_main_loop) return period_of(run, Measure::kRun).time;
-      const double tail = period_of(run, Measure::kRun).time - timing_of(run).run.time;
-      return count(run) * period_of(run, measure).time + as_double(loop_of(run).after) + tail;
+    const Figures rests = medians([&](const Digest& run) {
+      const double whole = period_of(run, Measure::kRun).time;
+      if (!is_main_loop) return whole - count(run) * period_of(run, measure).time;
+      const double tail = whole - timing_of(run).run.time;
+      return loop_of(run).long_warm_up + as_double(loop_of(run).after) + tail;
     });
+    // Whole runs are comparable only if their numbers of steps are close, and the rest outweighs
+    // the difference.
+    const Figures counts = medians(count);
+    const Figures step = times(measure);
+    if (counts.gap() > std::max(1.0, counts.larger() / 10) ||
+        rests.gap() < 2 * counts.gap() * step.larger())
+      return false;
+    const Figures totals{std::max(0.0, counts.smaller() * step.base + rests.base),
+                         std::max(0.0, counts.smaller() * step.next + rests.next)};
+    const bool is_contrary = is_main_loop && totals.log_ratio() * step.log_ratio() < 0;
     return !totals.is_within(kLeastChange) &&
-           std::abs(totals.log_ratio()) > kTimesTheSteps * std::abs(times(measure).log_ratio());
+           (is_contrary ||
+            std::abs(totals.log_ratio()) > kTimesTheSteps * std::abs(step.log_ratio()));
   }
 
   /// Two windows of one length tell only how much work fitted in each.
   Figures scales_for_equal_work() const {
-    constexpr size_t kFewestNames = 3;
-    if (clock_ != Clock::kGpu || !times(Measure::kRun).is_within(kSameWithin)) return {1, 1};
-    const std::optional<WorkRatio> work =
-        find_work_ratio(typical(base_, Measure::kRun), typical(next_, Measure::kRun));
-    if (!work || work->names < kFewestNames) return {1, 1};
-    return work->ratio < 1 ? Figures{work->ratio, 1} : Figures{1, 1 / work->ratio};
+    if (clock_ != Clock::kGpu || !times(Measure::kRun).is_within(kSameWithin) ||
+        !all_runs([](const Digest& run) { return run.gpu->is_window; }))
+      return {1, 1};
+    const double ratio =
+        find_work_ratio(typical(base_, Measure::kRun), typical(next_, Measure::kRun)).value_or(1);
+    return ratio < 1 ? Figures{ratio, 1} : Figures{1, 1 / ratio};
   }
 
   Breakdown measure_side(const Runs& runs, Measure measure, double scale,
@@ -161,7 +177,7 @@ class ElapsedComparer {
     side.whole_run =
         median_of(mapped(runs, [&](auto& run) { return period_of(run, Measure::kRun).time; }));
     side.typical = &typical(runs, measure);
-    side.strip = &period_of(*side.typical, measure).strip;
+    side.period = &period_of(*side.typical, measure);
     if (measure != Measure::kRun) side.loop = &loop_of(*side.typical);
 
     Breakdown blend;

@@ -24,9 +24,14 @@ struct ElapsedChange {
     double scale = 1;
     /// The repeat with the median time.
     const Digest* typical = nullptr;
-    /// Of that one: its loop if the measure is a step, and its timeline.
+    /// Of that one: its loop if the measure is a step, and what was measured.
     const LoopTiming* loop = nullptr;
-    const Strip* strip = nullptr;
+    const Period* period = nullptr;
+
+    /// Of all its steps, without start-up.
+    double total() const {
+      return static_cast<double>(time) * (loop != nullptr ? static_cast<double>(loop->steps) : 1);
+    }
   };
 
   Measure measure = Measure::kRun;

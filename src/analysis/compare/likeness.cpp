@@ -34,24 +34,60 @@ std::vector<std::pair<const Tally*, const Tally*>> common_work(const Digest& a, 
 }
 
 /// How far apart the counts are, weighed by time: from 0 for equal to 1.
-double count_mismatch(const Digest& a, const Digest& b, bool is_per_step) {
+double count_mismatch(const Digest& a, const Digest& b, bool is_per_step,
+                      double Amount::*count = &Amount::count) {
   double mismatch = 0;
   double weights = 0;
   for (const auto& [ours, theirs] : common_work(a, b)) {
     const double weight = ours->whole.time + theirs->whole.time;
     mismatch +=
-        weight * disparity(ours->amount(is_per_step).count, theirs->amount(is_per_step).count);
+        weight * disparity(ours->amount(is_per_step).*count, theirs->amount(is_per_step).*count);
     weights += weight;
   }
   return weights > 0 ? mismatch / weights : 0;
 }
 
-/// The same work, or the same input, in larger or smaller steps.
+bool have_kernels(const Digest& a, const Digest& b) {
+  return a.find(Subject::kKernel) != nullptr && b.find(Subject::kKernel) != nullptr;
+}
+
+/// How much of their work the pairs that `agree` are. Kernels speak for the work if both have
+/// some, since copies also come with set-up.
+struct Agreement {
+  double lesser_share = 0;
+  double greater_share = 0;
+};
+
+Agreement measure_agreement(const Digest& a, const Digest& b, bool is_per_step, auto agree) {
+  const bool is_by_kernels = have_kernels(a, b);
+  const auto time_of = [&](const Tally& tally) {
+    return is_by_kernels && tally.subject != Subject::kKernel ? 0 : tally.amount(is_per_step).time;
+  };
+  std::array<double, 2> shares{};
+  for (const auto& [ours, theirs] : common_work(a, b)) {
+    if (time_of(*ours) == 0 ||
+        !agree(ours->amount(is_per_step).count, theirs->amount(is_per_step).count))
+      continue;
+    shares = {shares[0] + time_of(*ours), shares[1] + time_of(*theirs)};
+  }
+  for (const size_t side : {0, 1}) {
+    const Digest& digest = side == 0 ? a : b;
+    double all = 0;
+    for (const Tally& tally : digest.tallies)
+      all += counts_as_work(digest, tally) ? time_of(tally) : 0;
+    if (all > 0) shares.at(side) /= all;
+  }
+  return {std::ranges::min(shares), std::ranges::max(shares)};
+}
+
+/// The same launches, threads or input, in larger or smaller steps.
 bool is_cut_otherwise(const Digest& a, const Digest& b) {
   const auto only_wholes_match = [](double of_steps, double of_wholes) {
     return of_steps > kCountSlack && of_wholes < of_steps / 2;
   };
   return only_wholes_match(count_mismatch(a, b, true), count_mismatch(a, b, false)) ||
+         only_wholes_match(count_mismatch(a, b, true, &Amount::threads),
+                           count_mismatch(a, b, false, &Amount::threads)) ||
          only_wholes_match(disparity(input_bytes(a, true), input_bytes(b, true)),
                            disparity(input_bytes(a, false), input_bytes(b, false)));
 }
@@ -62,11 +98,23 @@ bool have_like_steps(const Digest& a, const Digest& b) {
   if (a.steps == 0 || b.steps == 0) return false;
   if (a.steps != b.steps && is_cut_otherwise(a, b)) return false;
   if (!a.step_region.empty() && a.step_region == b.step_region) return true;
-  const bool share_a_marker = std::ranges::any_of(common_work(a, b), [](const auto& pair) {
+  if (a.steps != b.steps) return have_like_counts(a, b);
+  return std::ranges::any_of(common_work(a, b), [](const auto& pair) {
     const double count = pair.first->per_step.count;
     return count > 0 && disparity(count, pair.second->per_step.count) < kCountSlack;
   });
-  return share_a_marker && (a.steps == b.steps || count_mismatch(a, b, true) < kCountSlack);
+}
+
+bool have_like_counts(const Digest& a, const Digest& b) {
+  // A fix can replace most of the kernels of one side.
+  constexpr double kLeastShare = 0.2;
+  const Agreement like = measure_agreement(
+      a, b, true, [](double ours, double theirs) { return disparity(ours, theirs) < kCountSlack; });
+  return like.lesser_share >= kLeastShare && like.greater_share >= 0.5;
+}
+
+bool have_like_totals(const Digest& a, const Digest& b) {
+  return count_mismatch(a, b, false) < kCountSlack;
 }
 
 bool only_steps_are_alike(const Digest& a, const Digest& b) {
@@ -75,29 +123,25 @@ bool only_steps_are_alike(const Digest& a, const Digest& b) {
   return of_wholes > kLeastMismatch && count_mismatch(a, b, true) < of_wholes / 2;
 }
 
-std::optional<WorkRatio> find_work_ratio(const Digest& a, const Digest& b) {
+std::optional<double> find_work_ratio(const Digest& a, const Digest& b) {
   constexpr double kTolerance = 0.04;
   constexpr double kLeastAgreement = 0.8;
+  const bool is_by_kernels = have_kernels(a, b);
   double our_count = 0;
   double their_count = 0;
-  const auto pairs = common_work(a, b);
-  for (const auto& [ours, theirs] : pairs) {
+  for (const auto& [ours, theirs] : common_work(a, b)) {
+    if (is_by_kernels && ours->subject != Subject::kKernel) continue;
     our_count += ours->whole.count;
     their_count += theirs->whole.count;
   }
-  if (!a.has_gpu_work() || disparity(our_count, their_count) < kTolerance) return std::nullopt;
-  WorkRatio found{their_count / our_count};
-  double our_time = 0;
-  double their_time = 0;
-  for (const auto& [ours, theirs] : pairs) {
-    if (disparity(ours->whole.count * found.ratio, theirs->whole.count) > kTolerance) continue;
-    our_time += ours->whole.time;
-    their_time += theirs->whole.time;
-    ++found.names;
-  }
-  if (our_time < kLeastAgreement * a.gpu_time() || their_time < kLeastAgreement * b.gpu_time())
-    return std::nullopt;
-  return found;
+  const double apart = disparity(our_count, their_count);
+  if (!a.has_gpu_work() || apart < kTolerance) return std::nullopt;
+  const double ratio = their_count / our_count;
+  const Agreement like = measure_agreement(a, b, false, [&](double ours, double theirs) {
+    return disparity(ours * ratio, theirs) <= std::max(kTolerance, apart / 2);
+  });
+  if (like.lesser_share < kLeastAgreement) return std::nullopt;
+  return ratio;
 }
 
 double input_bytes(const Digest& digest, bool is_per_step) {

@@ -2,14 +2,14 @@
 
 #include <set>
 
+#include "analysis/elapsed/timing.h"
+
 namespace gpuprof::analysis {
 
 std::optional<std::pair<std::string, std::string>> find_likely_repeats(const Trace& trace) {
   if (trace.recordings.size() < 2) return std::nullopt;
-  IdVector<RecordingId, Interval> spans(trace.recordings.size(), Interval::nothing());
+  IdVector<RecordingId, Interval> spans = range_spans(trace);
   IdVector<RecordingId, std::set<std::pair<std::string, uint32_t>>> gpus(spans.size());
-  for (const Range& range : trace.ranges)
-    spans[trace.process_of(range.thread).recording].include(range.time);
   for (const GpuOp& op : trace.ops)
     spans[trace.processes[trace.process_id(op)].recording].include(op.time);
   for (const Stream& stream : trace.streams) {

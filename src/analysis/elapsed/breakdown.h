@@ -57,6 +57,8 @@ struct Period {
   double time = 0;
   Breakdown breakdown;
   Strip strip;
+  /// Whose it is, in a job of several.
+  std::optional<int64_t> rank;
 };
 
 /// A stretch of the timeline, and how much it counts.

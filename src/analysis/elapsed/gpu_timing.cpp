@@ -56,24 +56,43 @@ class GpuTimer {
 
     std::vector<std::optional<Steps>> steps;
     const GroupPace loop = slowest_loop(steps);
-    if (loop.group == &group)
-      measure_loop(timing.loop.emplace(), *loop.steps, loop.median, run, meter);
+    if (loop.group != nullptr) timing.loop.emplace();
+    if (loop.group == &group) measure_loop(*timing.loop, *loop.steps, loop.median, run, meter);
     add_gpu_time(analysis_, group, run, meter);
     if (tail.start < tail.end) {
       const auto is_ours = [&](ThreadId thread) { return is_of(group, thread); };
       add_host_time(analysis_, main_thread(analysis_, tail, is_ours), tail, meter);
     }
     meter.finish();
-    if (loop.group == nullptr || loop.group == &group) return timing;
+    timing.run.rank = timing.run_with_tail.rank = rank_of(group);
+    timing.is_window = is_window();
+    if (loop.group == nullptr) return timing;
 
-    PeriodMeter loop_meter;
-    measure_loop(timing.loop.emplace(), *loop.steps, loop.median, run_of(*loop.group), loop_meter);
-    add_gpu_time(analysis_, *loop.group, run_of(*loop.group), loop_meter);
-    loop_meter.finish();
+    if (loop.group != &group) {
+      PeriodMeter loop_meter;
+      measure_loop(*timing.loop, *loop.steps, loop.median, run_of(*loop.group), loop_meter);
+      add_gpu_time(analysis_, *loop.group, run_of(*loop.group), loop_meter);
+      loop_meter.finish();
+    }
+    timing.loop->median.rank = timing.loop->mean.rank = rank_of(*loop.group);
     return timing;
   }
 
  private:
+  std::optional<int64_t> rank_of(const GpuGroup& group) const {
+    return groups_.size() > 1 ? trace_.processes[group.main_process].rank : std::nullopt;
+  }
+
+  /// By --duration or a selection, or else it starts with work whose launch came before it.
+  bool is_window() const {
+    const auto lacks_launch = [this](OpId id) {
+      return analysis_.launches()[id] == kNone<CallId> && !is_migration(trace_, trace_.ops[id]);
+    };
+    const std::vector<OpId>& ops = diagnosis_.gpus.front().ops;
+    return trace_.is_selection() || !trace_.recordings.front().setting("duration").empty() ||
+           (lacks_launch(ops.front()) && !lacks_launch(ops.back()));
+  }
+
   bool is_of(const GpuGroup& group, ThreadId thread) const {
     return group.recordings.contains(trace_.process_of(thread).recording);
   }

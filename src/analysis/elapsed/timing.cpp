@@ -29,12 +29,20 @@ void measure_loop(LoopTiming& loop, const Steps& steps, double median, Interval 
                   PeriodMeter& meter) {
   const std::span<const Interval> times = steps.timed();
   loop.steps = steps.times.size();
-  // Which phase is the heaviest may change from one run to the next.
-  loop.region = steps.phases.empty() ? steps.region : steps.phases.front();
+  loop.warm_up = steps.warm_up;
+  loop.region = steps.first_region();
   loop.is_named = steps.is_named;
   loop.periods = mapped(times, [](Interval time) { return time.duration().count(); });
   loop.before = std::max(Nanos(0), steps.steady_from() - run.start);
   loop.after = std::max(Nanos(0), run.end - steps.times.back().end);
+  constexpr size_t kUsualWarmUp = 3;
+  const size_t usual_warm_up = std::max(kUsualWarmUp, loop.steps / 10);
+  if (steps.warm_up > usual_warm_up) {
+    const Nanos slow_steps = steps.steady_from() - steps.times[usual_warm_up].start;
+    loop.long_warm_up =
+        std::max(0.0, static_cast<double>(slow_steps.count()) -
+                          median * static_cast<double>(steps.warm_up - usual_warm_up));
+  }
 
   const auto periods = mapped(loop.periods, [](int64_t time) { return static_cast<double>(time); });
   const std::vector<double> weights = weights_around(periods, median);
@@ -132,7 +140,8 @@ Timing time_recording(const Trace& trace) {
     if (!recording.span.is_nothing() && recording.span.duration() > span.duration())
       span = recording.span;
   }
-  if (span == Interval{}) span = trace.event_span();
+  // A selection keeps the span of its source.
+  if (span == Interval{} || trace.is_selection()) span = trace.event_span();
   Timing timing;
   PeriodMeter meter;
   meter.measure(timing.run, {{span}}, span);

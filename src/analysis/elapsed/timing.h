@@ -11,6 +11,7 @@ namespace gpuprof::analysis {
 struct LoopTiming {
   /// With the warm-up.
   size_t steps = 0;
+  size_t warm_up = 0;
   /// The region that marks them, or the first of their phases.
   std::string region;
   bool is_named = false;
@@ -26,6 +27,8 @@ struct LoopTiming {
   /// The rest of the run.
   Nanos before{};
   Nanos after{};
+  /// The extra time of slow steps that went on for too long to be start-up. It is part of `before`.
+  double long_warm_up = 0;
 };
 
 /// How long a run and its steps took, and on what.
@@ -41,6 +44,8 @@ struct GpuTiming : Timing {
   Nanos tail{};
   /// The run up to the end of the last range.
   Period run_with_tail;
+  /// The recording was cut out of a longer run by time.
+  bool is_window = false;
 };
 
 /// The trace must have GPU work.

@@ -1,5 +1,7 @@
 #include "analysis/gates/gate.h"
 
+#include "analysis/compare/likeness.h"
+
 namespace gpuprof::analysis {
 namespace {
 
@@ -56,6 +58,30 @@ std::vector<Change> gated_changes(const Changes& changes, const Digest& baseline
   return gated;
 }
 
+/// All that the gate looks at, whether or not it grew.
+std::vector<GateVerdict::Breach> gated_work(const Runs& base, const Runs& next,
+                                            const Comparison& comparison, Footing footing) {
+  const Digest& baseline = *comparison.elapsed.base.typical;
+  const auto on = [&](Footing wanted) {
+    return wanted == comparison.footing
+               ? gated_changes(comparison, baseline, wanted)
+               : gated_changes(find_changes(base, next, wanted), baseline, wanted);
+  };
+  auto gated = mapped(on(footing), [&](const Change& change) {
+    return GateVerdict::Breach{change, footing.is_per_step};
+  });
+  if (!footing.is_per_step) return gated;
+  // Set-up is in no step.
+  std::set<TallyKey> in_steps;
+  for (const Tally& tally : baseline.tallies) {
+    if (tally.per_step.time > 0) in_steps.emplace(tally.subject, tally.key);
+  }
+  for (const Change& change : on(Footing())) {
+    if (!in_steps.contains({change.subject, change.key})) gated.push_back({change, false});
+  }
+  return gated;
+}
+
 }  // namespace
 
 GateVerdict judge(const Gate& gate, const Runs& base, const Runs& next,
@@ -73,24 +99,25 @@ GateVerdict judge(const Gate& gate, const Runs& base, const Runs& next,
   if (gate.mode == Gate::Mode::kTime) return verdict;
 
   // More steps in no more time are no more work. More steps in more time may be.
-  const bool is_levelled = gate.mode == Gate::Mode::kBoth &&
-                           !exceeds(elapsed.next.whole_run, elapsed.base.whole_run * factor);
-  const Footing footing = is_levelled ? comparison.footing : Footing();
-  verdict.is_per_step = footing.is_per_step;
-  const std::vector<Change> gated =
-      footing == comparison.footing
-          ? gated_changes(comparison, *elapsed.base.typical, footing)
-          : gated_changes(find_changes(base, next, footing), *elapsed.base.typical, footing);
-  const bool is_excused =
-      gate.mode == Gate::Mode::kBoth && exceeds(before * (1 - gate.max_percent / 100), after);
-  for (const Change& change : gated) {
+  const bool is_no_longer = gate.mode == Gate::Mode::kBoth &&
+                            !exceeds(elapsed.next.total(), elapsed.base.total() * factor);
+  const bool are_as_many =
+      !elapsed.is_per_step() || elapsed.base.loop->steps == elapsed.next.loop->steps;
+  const bool is_levelled = gate.mode == Gate::Mode::kBoth && (is_no_longer || are_as_many);
+  const std::vector<GateVerdict::Breach> gated =
+      gated_work(base, next, comparison, is_levelled ? comparison.footing : Footing());
+  const double quicker = 1 - gate.max_percent / 100;
+  const bool is_excused = is_no_longer && exceeds(before * quicker, after);
+  const bool is_surely_excused =
+      !gate.needs_confidence || judge_bounds(elapsed.bounds, quicker) == Outcome::kPass;
+  for (GateVerdict::Breach breach : gated) {
+    const Change& change = breach.change;
     if (!exceeds(change.next.time, change.base.time * factor)) continue;
-    GateVerdict::Breach breach{change};
     if (gate.needs_confidence) {
       breach.bounds = ratio_bounds(change.base_times, change.next_times, gated.size());
       breach.outcome = std::min(judge_bounds(breach.bounds, factor), Outcome::kUnsure);
     }
-    if (is_excused) breach.outcome = Outcome::kNote;
+    if (is_excused) breach.outcome = is_surely_excused ? Outcome::kNote : Outcome::kUnsure;
     verdict.breaches.push_back(std::move(breach));
   }
   return verdict;

@@ -19,6 +19,7 @@ struct Gate {
 struct GateVerdict {
   struct Breach {
     Change change;
+    bool is_per_step = false;
     Outcome outcome = Outcome::kFail;
     std::optional<Bounds> bounds = std::nullopt;
   };
@@ -30,8 +31,6 @@ struct GateVerdict {
   std::optional<Outcome> elapsed = std::nullopt;
   /// The work that grew by more than the limit: kernels, then regions, then totals.
   std::vector<Breach> breaches = {};
-  /// Their amounts are those of a step.
-  bool is_per_step = false;
 };
 
 /// Work is total kernel time, total copy time, and each kernel, graph and region that has 1% of

@@ -7,7 +7,7 @@ namespace {
 
 /// The steps of the slowest process, among the ranges that pass `test`. Nothing if a process
 /// spreads them over its threads, as a server does its requests.
-std::optional<HostSteps> steps_among(const Analysis& analysis, Steps blank, size_t fewest,
+std::optional<HostSteps> steps_among(const Analysis& analysis, const Steps& blank, size_t fewest,
                                      auto test) {
   const Trace& trace = analysis.trace();
   std::map<ThreadId, std::vector<Interval>> by_thread;

@@ -36,6 +36,8 @@ struct Steps {
   /// The step that GPU work which starts at `time` belongs to.
   std::optional<size_t> step_at(Nanos time) const;
 
+  /// The region, or the first of the phases: which is the heaviest may change from run to run.
+  const std::string& first_region() const { return phases.empty() ? region : phases.front(); }
   /// The steps that `period` is of. The last step has no period, unless it is the only one.
   std::span<const Interval> timed() const;
   /// False for what comes in bursts, with the real steps between them.

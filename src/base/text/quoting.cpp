@@ -31,6 +31,11 @@ void append_json_string(std::string& out, std::string_view text) {
 
 void append_markdown(std::string& out, std::string_view text) {
   for (const char c : printable(text)) {
+    // In a comment on a pull request, it would notify the user of that name.
+    if (c == '@' && (out.empty() || !is_identifier_character(out.back()))) {
+      out += "@<!---->";
+      continue;
+    }
     if (c == '<' || c == '>' || c == '&') {
       out += c == '<' ? "&lt;" : c == '>' ? "&gt;" : "&amp;";
       continue;

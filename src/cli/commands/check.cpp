@@ -1,6 +1,5 @@
 #include <fcntl.h>
 
-#include "analysis/diagnosis/diagnosis.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/baseline_gate.h"
 #include "cli/flags/result_output.h"
@@ -27,8 +26,7 @@ analysis::Runs read_runs(TraceInput& input, const ComparedRuns& sides) {
   if (files.size() > 1) return sides.read(input, files);
   input.set_paths(files.front());
   analysis::Runs runs;
-  runs.push_back(
-      analysis::make_digest(input.load(analysis::kDiagnosisParts), input.region_options()));
+  runs.push_back(analysis::make_digest(input.load(analysis::kDigestParts), input.region_options()));
   sides.check_kind(runs);
   return runs;
 }
@@ -83,8 +81,8 @@ int check(Options& options, const Words& words) {
   output.check(output.path());
   if (!junit_path.empty()) output.check(junit_path);
 
-  const analysis::Runs baseline = sides.read_baseline(input);
-  const analysis::Runs runs = read_runs(input, sides);
+  analysis::Runs baseline = sides.read_baseline(input);
+  analysis::Runs runs = read_runs(input, sides);
   if (!baseline.empty()) {
     for (const std::string& difference : setup_differences(baseline[0].setup, runs[0].setup))
       warn("{}", difference);

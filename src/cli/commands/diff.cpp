@@ -36,8 +36,8 @@ int diff(Options& options, const Words& words) {
   output.check(output.path());
 
   const std::vector<Words> new_files = sides.files_of(paths);
-  const analysis::Runs base = sides.read_baseline(input);
-  const analysis::Runs next = sides.read(input, new_files);
+  analysis::Runs base = sides.read_baseline(input);
+  analysis::Runs next = sides.read(input, new_files);
   analysis::Comparison comparison = compare_selected(
       input, base, next,
       compares_whole_runs ? analysis::Basis::kWholeRun : analysis::Basis::kStepIfAlike);
@@ -52,8 +52,13 @@ int diff(Options& options, const Words& words) {
     const std::optional<std::string> doubt = sides.doubt_kind(*runs);
     if (doubt && output.format() != output::Format::kColumn) comparison.warnings.push_back(*doubt);
   }
+  std::vector<std::string> failures;
+  for (const analysis::CheckResult& result : results) {
+    if (gate.is_on() && result.outcome == analysis::Outcome::kFail)
+      failures.push_back(result.message);
+  }
   output.write([&](const output::FormatOptions& format, Sink& sink) {
-    if (is_html) return output::write_comparison_page(comparison, sink);
+    if (is_html) return output::write_comparison_page(comparison, failures, sink);
     if (format.format == output::Format::kColumn)
       return output::write_comparison_columns(comparison, format, sink);
     if (format.format == output::Format::kMarkdown)

@@ -1,12 +1,44 @@
 #include "cli/flags/baseline_gate.h"
 
+#include <filesystem>
+
+#include "analysis/compare/likeness.h"
 #include "cli/flags/result_output.h"
 #include "output/verdicts/ci_reports.h"
 
 namespace gpuprof::cli {
 
+namespace {
+
 using analysis::Gate;
 using analysis::Outcome;
+
+/// A short recording can have too few steps for them to be found. Its counterpart may name them.
+void borrow_steps(const TraceInput& input, analysis::Runs& runs, const analysis::Digest& other) {
+  if (other.step_region.empty() || !other.has_gpu_work()) return;
+  const auto is_step = [&](const analysis::Tally& tally) {
+    return tally.subject == analysis::Subject::kRegion && tally.alias == other.step_region &&
+           tally.whole.time > 0;
+  };
+  const auto is_rereadable = [](const std::string& path) {
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(path, ignored);
+  };
+  for (analysis::Digest& run : runs) {
+    if (run.steps > 0 || std::ranges::none_of(run.tallies, is_step) ||
+        !std::ranges::all_of(run.files, is_rereadable))
+      continue;
+    try {
+      analysis::Digest retried = input.digest_of(run.files, other.step_region);
+      if (retried.steps > 1 && have_like_counts(retried, other)) run = std::move(retried);
+    } catch (const Error&) {
+      // They launch nothing in the process that has them, so they are no steps.
+      return;
+    }
+  }
+}
+
+}  // namespace
 
 void BaselineGate::declare(Options& options) {
   options.group("Gate");
@@ -28,7 +60,7 @@ void BaselineGate::settle(const TraceInput& input, bool overwrite) {
     fail("--fail-above needs a trace to compare with; add --baseline TRACE");
   if (!is_on() && (mode_ || !junit_path_.empty()))
     fail("{} needs a limit; add --fail-above 5%", mode_ ? "--gate" : "--junit");
-  // Who selects some kernels asks about those, and not about the gaps between them.
+  // A selection of some work asks about that work, and not about the gaps between.
   const Gate::Mode usual = input.selects_some_work() ? Gate::Mode::kWork : Gate::Mode::kBoth;
   gate_ = {mode_.value_or(usual), max_percent_.value_or(Gate::kUsualLimit), sides_.are_repeats()};
   overwrite_ = overwrite;
@@ -53,17 +85,21 @@ int BaselineGate::conclude(std::span<const analysis::CheckResult> results,
   const bool has_failed = count_outcomes(results, Outcome::kFail) > 0;
   const bool is_unsure = !has_failed && count_outcomes(results, Outcome::kUnsure) > 0;
   notice("{} the limit of +{:g}% against {}{}", has_failed ? "failed" : "passed", gate_.max_percent,
-         comparison.base.path, is_unsure ? ", for want of confidence that it is over" : "");
+         comparison.base.path, is_unsure ? ", but the runs cannot rule out a slowdown" : "");
   return has_failed ? kGateFailedStatus : 0;
 }
 
-analysis::Comparison compare_selected(const TraceInput& input, const analysis::Runs& base,
-                                      const analysis::Runs& next, analysis::Basis basis) {
+analysis::Comparison compare_selected(const TraceInput& input, analysis::Runs& base,
+                                      analysis::Runs& next, analysis::Basis basis) {
+  if (basis == analysis::Basis::kStepIfAlike) {
+    borrow_steps(input, base, next.front());
+    borrow_steps(input, next, base.front());
+  }
   analysis::Comparison comparison = analysis::compare(base, next, basis);
   if (input.selects_some_work()) {
     comparison.warnings.emplace_back(
-        "the work that --kernel or --stream leaves out still takes elapsed time, and is shown as "
-        "idle");
+        "the elapsed time includes what --region, --kernel or --stream leaves out, as idle time; "
+        "the gate limits only the work, unless --gate says otherwise");
   }
   return comparison;
 }

@@ -37,8 +37,9 @@ class BaselineGate {
   bool overwrite_ = false;
 };
 
-/// The comparison, with a warning if the selection bends its elapsed time.
-analysis::Comparison compare_selected(const TraceInput& input, const analysis::Runs& base,
-                                      const analysis::Runs& next, analysis::Basis basis);
+/// The comparison, with a warning if the selection bends its elapsed time. A run without steps may
+/// be read again, to look for those of the other side.
+analysis::Comparison compare_selected(const TraceInput& input, analysis::Runs& base,
+                                      analysis::Runs& next, analysis::Basis basis);
 
 }  // namespace gpuprof::cli

@@ -40,6 +40,22 @@ std::string name_family(const std::string& path) {
   return parent_folder(path) + "/" + name;
 }
 
+/// For names such as "batch32.1" and "batch64.1".
+std::string without_last_number(std::string path) {
+  constexpr const char* kDigits = "0123456789";
+  const size_t last = path.find_last_of(kDigits);
+  if (last == std::string::npos) return path;
+  const size_t first = path.find_last_not_of(kDigits, last) + 1;
+  return path.erase(first, last + 1 - first);
+}
+
+/// The length of the first, if the names are two families, one after the other. Else zero.
+size_t first_of_two(const Words& families) {
+  Words distinct = families;
+  distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
+  return distinct.size() == 2 ? std::ranges::count(families, families.front()) : 0;
+}
+
 }  // namespace
 
 void ComparedRuns::declare(Options& options) {
@@ -54,19 +70,19 @@ void ComparedRuns::take_baseline_from(Words& arguments) {
   if (has_baseline() && arguments.empty()) fail("name the new trace after --baseline TRACE");
   if (has_baseline()) return;
   if (arguments.size() < 2) fail("diff needs two traces; write gpuprof diff BASE NEW");
-  const auto families = mapped(arguments, name_family);
-  const auto count = arguments.size() == 2 ? 1 : std::ranges::count(families, families.front());
-  const auto first_new = families.begin() + count;
-  if (arguments.size() > 2 &&
-      (first_new == families.end() || *first_new == families.front() ||
-       std::count(first_new, families.end(), *first_new) != families.end() - first_new)) {
+  if (are_repeats_ && parse_integer(arguments.front()) && !path_exists(arguments.front()))
+    fail("--runs takes no number; every file of a side is a run");
+  size_t count = arguments.size() == 2 ? 1 : first_of_two(mapped(arguments, name_family));
+  if (count == 0) count = first_of_two(mapped(arguments, without_last_number));
+  if (count == 0) {
     fail(
         "cannot tell which of the {} traces are the base; name each side by a folder or a quoted "
         "pattern, such as 'base*.sqlite', or give --baseline for each base trace",
         arguments.size());
   }
-  baseline_.assign(arguments.begin(), arguments.begin() + count);
-  arguments.erase(arguments.begin(), arguments.begin() + count);
+  const auto first_new = arguments.begin() + static_cast<ptrdiff_t>(count);
+  baseline_.assign(arguments.begin(), first_new);
+  arguments.erase(arguments.begin(), first_new);
 }
 
 std::vector<Words> ComparedRuns::files_of(const Words& arguments) const {

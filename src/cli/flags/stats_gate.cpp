@@ -23,7 +23,7 @@ Parts StatsGate::prepare(TraceInput& input, const TableOutput& output) {
       notice("the reports are of the first run, {}", runs_.front().path);
     }
   }
-  return runs_.empty() ? analysis::kDiagnosisParts : Parts();
+  return runs_.empty() ? analysis::kDigestParts : Parts();
 }
 
 int StatsGate::judge(const TraceInput& input, const Trace& trace, const TableOutput& output,
@@ -34,7 +34,7 @@ int StatsGate::judge(const TraceInput& input, const Trace& trace, const TableOut
     gate_.sides().check_kind(runs_);
   }
   const analysis::Comparison comparison =
-      gate_.gate().mode == analysis::Gate::Mode::kWork
+      gate_.gate().mode == analysis::Gate::Mode::kWork && !input.selects_some_work()
           ? analysis::compare(baseline_, runs_, analysis::Basis::kWholeRun)
           : compare_selected(input, baseline_, runs_, analysis::Basis::kStepIfAlike);
   const std::vector<analysis::CheckResult> results = gate_.judge(baseline_, runs_, comparison);

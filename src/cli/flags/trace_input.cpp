@@ -243,12 +243,14 @@ void TraceInput::save(const File& file) {
   open({}, kAsStored, [&](Reader& reader) { storage::save_trace(reader, file); });
 }
 
-analysis::Digest TraceInput::digest_of(const std::vector<std::string>& paths) const {
+analysis::Digest TraceInput::digest_of(const std::vector<std::string>& paths,
+                                       const std::string& step) const {
   if (selection_.while_gpu_idle) fail("--gpu-idle leaves no GPU work to compare; leave it out");
   check_selection();
   check_recovery(paths);
-  return analysis::make_digest(load_selected(paths, analysis::kDiagnosisParts, true),
-                               region_options_);
+  analysis::RegionOptions options = region_options_;
+  if (!step.empty()) options.step = step;
+  return analysis::make_digest(load_selected(paths, analysis::kDigestParts, true), options);
 }
 
 Trace TraceInput::load_selected(const std::vector<std::string>& paths, const Parts& parts,

@@ -43,7 +43,8 @@ class TraceInput {
   void set_paths(std::vector<std::string> paths) { paths_ = std::move(paths); }
 
   bool selects_some_work() const {
-    return !selection_.kernels.empty() || !selection_.streams.empty();
+    return !selection_.regions.empty() || !selection_.kernels.empty() ||
+           !selection_.streams.empty();
   }
 
   bool is_one_whole_file() { return paths().size() == 1 && selection_.is_everything(); }
@@ -66,8 +67,10 @@ class TraceInput {
   /// Writes what is selected as a trace, with every column.
   void save(const File& file);
 
-  /// Loads these traces in the same way, for a command that reads more than one run.
-  analysis::Digest digest_of(const std::vector<std::string>& paths) const;
+  /// Loads these traces in the same way, for a command that reads more than one run. A `step`
+  /// stands in for --step.
+  analysis::Digest digest_of(const std::vector<std::string>& paths,
+                             const std::string& step = "") const;
 
   const analysis::RegionOptions& region_options() const { return region_options_; }
 

@@ -101,10 +101,10 @@ std::string gate_markdown(const analysis::Gate& gate, CheckResults results,
 std::string budget_markdown(CheckResults results, const analysis::Comparison* comparison,
                             const FormatOptions& options) {
   std::string out = fmt::format("### gpuprof check\n\n{}\n", summarize_results(results));
-  if (comparison != nullptr) out += elapsed_markdown(*comparison);
   const auto passes = filtered(results, [](auto& it) { return it.outcome == Outcome::kPass; });
   const auto others = filtered(results, [](auto& it) { return it.outcome != Outcome::kPass; });
   if (!others.empty()) out += "\n" + markdown_table(result_table(others), options.max_rows());
+  if (comparison != nullptr) out += elapsed_markdown(*comparison);
   if (!passes.empty()) {
     out += folded("Checks that passed",
                   "\n" + markdown_table(result_table(passes), options.max_rows()));

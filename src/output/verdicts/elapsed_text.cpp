@@ -12,19 +12,27 @@ using analysis::Cause;
 using analysis::ElapsedChange;
 
 std::string percent_suffix(double before, double after) {
-  return before > 0 ? fmt::format(" ({:+.1f}%)", 100 * (after - before) / before) : "";
+  // Adding zero turns -0.0 into 0.0.
+  return before > 0
+             ? fmt::format(" ({:+.1f}%)", std::round(1000 * (after - before) / before) / 10 + 0.0)
+             : "";
 }
 
 std::string describe_steps(const ElapsedChange& elapsed) {
   const analysis::LoopTiming& base = *elapsed.base.loop;
   const analysis::LoopTiming& next = *elapsed.next.loop;
-  std::string text = fmt::format(
-      "That is the {} step after the warm-up, of {}{}",
-      elapsed.measure == ElapsedChange::Measure::kMeanStep ? "mean" : "median",
-      base.steps == next.steps ? "" : with_separators(static_cast<int64_t>(base.steps)) + " and ",
-      counted(next.steps, "step"));
+  const auto both = [](size_t before, size_t after) {
+    const auto text = [](size_t count) { return with_separators(static_cast<int64_t>(count)); };
+    return before == after ? text(after) : text(before) + " and " + text(after);
+  };
+  std::string text =
+      fmt::format("That is the {} of {} steps",
+                  elapsed.measure == ElapsedChange::Measure::kMeanStep ? "mean" : "median",
+                  both(base.steps, next.steps));
   if (!next.region.empty() && next.region == base.region)
-    text += fmt::format(" marked by '{}'", next.region);
+    text += fmt::format(" that start with '{}'", next.region);
+  if (base.warm_up + next.warm_up > 0)
+    text += fmt::format(", without {} of warm-up", both(base.warm_up, next.warm_up));
   if (elapsed.measure == ElapsedChange::Measure::kMeanStep) {
     text += fmt::format("; the steps are uneven, and the median took {}, then {}",
                         human_duration(base.median.time), human_duration(next.median.time));
@@ -32,6 +40,23 @@ std::string describe_steps(const ElapsedChange& elapsed) {
   return fmt::format("{}. The whole run took {}, then {}{}.", text,
                      human_duration(elapsed.base.whole_run), human_duration(elapsed.next.whole_run),
                      percent_suffix(elapsed.base.whole_run, elapsed.next.whole_run));
+}
+
+/// What a reader of the step's time alone would get wrong.
+std::string describe_contrary_run(const ElapsedChange& elapsed) {
+  constexpr double kLarge = 1.1;
+  if (!elapsed.is_per_step()) return "";
+  const auto is_contrary = [&](double before, double after) {
+    return (after > before * kLarge && elapsed.verdict != ElapsedChange::Verdict::kSlower) ||
+           (before > after * kLarge && elapsed.verdict != ElapsedChange::Verdict::kFaster);
+  };
+  const auto [base, next] = std::pair(&elapsed.base, &elapsed.next);
+  if (base->loop->steps != next->loop->steps && is_contrary(base->total(), next->total()))
+    return fmt::format(", but the number of steps went from {} to {}", base->loop->steps,
+                       next->loop->steps);
+  if (!is_contrary(base->whole_run, next->whole_run)) return "";
+  return fmt::format(", but the whole run went from {} to {}", human_duration(base->whole_run),
+                     human_duration(next->whole_run));
 }
 
 std::string describe_run(const ElapsedChange& elapsed) {
@@ -43,7 +68,8 @@ std::string describe_run(const ElapsedChange& elapsed) {
              "host's time after the GPU's work changed.";
     case ElapsedChange::Clock::kRanges:
       return "That is the time from the start of the first range to the end of the last.";
-    default: return "That is the length of the recording, for want of GPU work or ranges.";
+    default:
+      return "That is the length of the recording, since a side has no GPU work and no ranges.";
   }
 }
 
@@ -112,13 +138,13 @@ std::string describe_elapsed(const ElapsedChange& elapsed) {
   const auto before = static_cast<double>(elapsed.base.time);
   const auto after = static_cast<double>(elapsed.next.time);
   const bool is_same = elapsed.verdict == ElapsedChange::Verdict::kSame;
-  return fmt::format("{} {} {}{} {}{}",
+  return fmt::format("{} {} {}{} {}{}{}",
                      elapsed.is_per_step()                      ? "a step"
                      : elapsed.base.scale != elapsed.next.scale ? "equal work"
                                                                 : "the run",
                      is_same ? "took" : "went from", human_duration(before),
                      is_same ? ", then" : " to", human_duration(after),
-                     percent_suffix(before, after));
+                     percent_suffix(before, after), describe_contrary_run(elapsed));
 }
 
 std::string elapsed_headline(const ElapsedChange& elapsed) {
@@ -126,7 +152,7 @@ std::string elapsed_headline(const ElapsedChange& elapsed) {
   return fmt::format("{}: {}.",
                      elapsed.verdict == kSlower   ? "It is slower"
                      : elapsed.verdict == kFaster ? "It is faster"
-                     : is_too_noisy(elapsed)      ? "It may be the same, but is too noisy to tell"
+                     : is_too_noisy(elapsed)      ? "The runs are too noisy to tell"
                                                   : "It is the same",
                      describe_elapsed(elapsed));
 }
@@ -152,6 +178,10 @@ std::vector<std::string> elapsed_notes(const ElapsedChange& elapsed) {
                                 side == &elapsed.base ? "base" : "new", human_duration(stall)));
   }
   note_uncounted_time(elapsed, notes);
+  const std::optional<int64_t>& before = elapsed.base.period->rank;
+  const std::optional<int64_t>& after = elapsed.next.period->rank;
+  if (before && after && elapsed.verdict != ElapsedChange::Verdict::kSame)
+    notes.push_back(fmt::format("Rank {} set the pace, then rank {}.", *before, *after));
   return notes;
 }
 

@@ -48,7 +48,7 @@ CheckResult breach_result(const GateVerdict& verdict, const GateVerdict::Breach&
   CheckResult result = growth_result(verdict, breach.outcome, change.base.time, change.next.time);
   result.table = subject_key(change.subject);
   result.name = change.name;
-  result.message = describe_change(change) + (verdict.is_per_step ? " per step" : "");
+  result.message = describe_change(change) + (breach.is_per_step ? " per step" : "");
   result.message += breach.outcome == Outcome::kNote
                         ? ", but the elapsed time fell by more than the limit"
                         : describe_certainty(verdict, breach.outcome, breach.bounds);
@@ -67,8 +67,14 @@ std::vector<CheckResult> gate_results(const GateVerdict& verdict,
     results.push_back(elapsed_result(verdict, *verdict.elapsed, comparison.elapsed));
   for (const GateVerdict::Breach& breach : verdict.breaches)
     results.push_back(breach_result(verdict, breach));
-  if (verdict.breaches.empty() && verdict.gate.mode != analysis::Gate::Mode::kTime)
-    results.push_back({"work", "kernels, copies and regions", "max_time_growth", Outcome::kPass});
+  if (verdict.breaches.empty() && verdict.gate.mode != analysis::Gate::Mode::kTime) {
+    // Said here if the elapsed time is not there to say it.
+    const bool lacks_runs =
+        verdict.gate.needs_confidence && !comparison.elapsed.bounds && !verdict.elapsed;
+    results.push_back({"work", "kernels, copies and regions", "max_time_growth",
+                       lacks_runs ? Outcome::kUnsure : Outcome::kPass,
+                       lacks_runs ? "the runs are too few to tell, so record 5 a side" : ""});
+  }
   return results;
 }
 

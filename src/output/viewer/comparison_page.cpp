@@ -47,7 +47,8 @@ Json strip_json(const analysis::Strip& strip, DrawnComponents& drawn) {
 
 }  // namespace
 
-void write_comparison_page(const analysis::Comparison& comparison, Sink& sink) {
+void write_comparison_page(const analysis::Comparison& comparison,
+                           const std::vector<std::string>& failures, Sink& sink) {
   constexpr size_t kCausesInWaterfall = 10;
   const analysis::ElapsedChange& elapsed = comparison.elapsed;
   DrawnComponents drawn;
@@ -59,12 +60,14 @@ void write_comparison_page(const analysis::Comparison& comparison, Sink& sink) {
                 {"change", line.change},
                 {"component", is_rest ? Json() : Json(drawn.number_of(line.cause->component))}};
       });
-  Json strips = {strip_json(*elapsed.base.strip, drawn), strip_json(*elapsed.next.strip, drawn)};
+  Json strips = {strip_json(elapsed.base.period->strip, drawn),
+                 strip_json(elapsed.next.period->strip, drawn)};
   Json tables = json_array(comparison_tables(comparison), [](const NamedTable& named) -> Json {
     return {{"title", named.title}, {"table", page_table(named.table)}};
   });
   Page().write(json_text({{"page", "diff"},
                           {"headline", elapsed_headline(elapsed)},
+                          {"failures", failures},
                           {"summary", changes_summary(comparison)},
                           {"comparison", comparison_json(comparison)},
                           {"components", drawn.json()},

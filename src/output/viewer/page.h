@@ -68,6 +68,8 @@ void warn_if_page_is_large(uint64_t size);
 /// One HTML file with the overview, timeline and tables. `analysis` should fold numbered names.
 void write_trace_page(const Analysis& analysis, const ExportOptions& options, Sink& sink);
 
-void write_comparison_page(const analysis::Comparison& comparison, Sink& sink);
+/// `failures` are those of the gate, if there is one.
+void write_comparison_page(const analysis::Comparison& comparison,
+                           const std::vector<std::string>& failures, Sink& sink);
 
 }  // namespace gpuprof::output

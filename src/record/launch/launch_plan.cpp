@@ -99,6 +99,7 @@ Recording describe_run(const CaptureOptions& options, const Environment& environ
     if (is_on || (options.kinds[*kind] == spool::KindSwitch::kOff && kind->flag.has_auto))
       recording.settings[kind->flag.setting()] = is_on ? "true" : "false";
   }
+  if (options.duration) recording.settings["duration"] = std::to_string(options.duration->count());
   if (!options.range_end.closes_window) recording.settings["capture_range_end"] = "none";
   if (options.traces.contains("osrt"))
     recording.settings["osrt_threshold"] = std::to_string(options.os_call_threshold.count());

@@ -149,6 +149,7 @@
  * @typedef {object} DiffContents
  * @property {"diff"} page
  * @property {string} headline
+ * @property {string[]} failures Of the gate.
  * @property {Component[]} components
  * @property {CauseLine[]} waterfall
  * @property {StripData[]} strips

@@ -53,11 +53,13 @@ function elapsedCards({ comparison: { elapsed }, components: given, waterfall: c
 
 /** @param {DiffContents} contents */
 function comparisonTab(contents) {
-  const { headline, summary, comparison, tables } = contents;
+  const { headline, failures, summary, comparison, tables } = contents;
   return el("div", "page comparison",
     el("header", "headline",
       el("div", "verdict", el("h1", "", typeset(headline)), el("p", "", typeset(comparison.elapsed.notes.join(" "))),
         el("p", "muted", `Base: ${comparison.base.path}`, el("br"), `New: ${comparison.new.path}`))),
+    failures.length > 0 && el("p", "notice", el("b", "", "Failed the gate"),
+      typeset(failures[0]), failures.length > 1 && `, and ${failures.length - 1} more`),
     ...comparison.warnings.map((warning) => el("p", "notice", el("b", "", "Warning"), warning)),
     ...elapsedCards(contents),
     el("p", "summary", typeset(summary.join(" "))),

@@ -61,7 +61,8 @@ export function givePaints(strips, given) {
     const family = FAMILIES[component.paint];
     if (family) component.paint = family.paints[Math.min(used[component.paint]++, family.paints.length - 1)];
     if (times[number] <= least) continue;
-    legend.set(component.paint, family && legend.has(component.paint) ? family.others : legend.get(component.paint) || component.label);
+    if (!legend.has(component.paint)) legend.set(component.paint, component.label);
+    else if (family) legend.set(component.paint, family.others);
   }
   return { components, legend };
 }
@@ -90,5 +91,6 @@ export function stripPair(strips, components, legend) {
 export function highlight(pair, component) {
   const own = `[data-component="${component}"]`;
   const isThere = pair.querySelector(own) !== null;
-  pair.querySelectorAll("[data-component]").forEach((part) => part.classList.toggle("faded", isThere && !part.matches(own)));
+  pair.querySelectorAll("[data-component]").forEach((part) =>
+    part.classList.toggle("faded", isThere && !part.matches(own)));
 }
