@@ -81,10 +81,10 @@ class DigestBuilder {
         analysis_(trace, options),
         tree_(analysis_.regions()),
         diagnosis_(diagnose(analysis_)),
-        host_steps_(find_host_steps(analysis_)),
-        steps_(diagnosis_.steps                   ? &*diagnosis_.steps
-               : host_steps_ && trace.ops.empty() ? &host_steps_->steps
-                                                  : nullptr),
+        host_steps_(trace.ops.empty() ? find_host_steps(analysis_) : std::nullopt),
+        steps_(diagnosis_.steps ? &*diagnosis_.steps
+               : host_steps_    ? &host_steps_->steps
+                                : nullptr),
         steady_steps_(count_steady_steps()) {}
 
   void fill(Digest& digest) && {
@@ -93,16 +93,7 @@ class DigestBuilder {
       if (note.code == "no-wall-clock") continue;
       (note.severity == Severity::kLoss ? digest.losses : digest.doubts).push_back(note.text());
     }
-    name_regions();
-    add_ops(digest);
-    for (TallyBuilder& builder : builders_)
-      digest.tallies.push_back(std::move(builder).finish(steady_steps_));
-    add_ranges(digest.tallies);
-    add_findings(digest.tallies);
-    add_gpu_time(digest.tallies);
-    if (!trace_.ops.empty()) digest.gpu = time_gpu_work(analysis_, diagnosis_);
-    if (!trace_.ranges.empty()) digest.ranges = time_ranges(analysis_, host_steps_);
-    digest.recording = time_recording(trace_);
+    parallel_for(2, [&](size_t half) { half == 0 ? add_tallies(digest) : add_timings(digest); });
     if (steps_ == nullptr) return;
     digest.steps = steps_->times.size();
     digest.step_region = steps_->first_region();
@@ -114,6 +105,24 @@ class DigestBuilder {
     size_t gpu = 0;
     size_t wall = 0;
   };
+
+  void add_tallies(Digest& digest) {
+    name_regions();
+    add_ops(digest);
+    for (TallyBuilder& builder : builders_)
+      digest.tallies.push_back(std::move(builder).finish(steady_steps_));
+    add_ranges(digest.tallies);
+    add_findings(digest.tallies);
+    add_gpu_time(digest.tallies);
+  }
+
+  void add_timings(Digest& digest) const {
+    if (!trace_.ops.empty()) digest.gpu = time_gpu_work(analysis_, diagnosis_);
+    if (!trace_.ranges.empty())
+      digest.ranges =
+          time_ranges(analysis_, trace_.ops.empty() ? host_steps_ : find_host_steps(analysis_));
+    digest.recording = time_recording(trace_);
+  }
 
   size_t tally_for(Tally blank) {
     blank.key = repair_utf8(blank.key.empty() ? blank.name : blank.key);
@@ -325,6 +334,7 @@ class DigestBuilder {
   const Analysis analysis_;
   const RegionTree& tree_;
   const Diagnosis diagnosis_;
+  /// Only without GPU work, when they are the steps of the tallies too.
   const std::optional<HostSteps> host_steps_;
   const Steps* steps_;
   size_t steady_steps_;

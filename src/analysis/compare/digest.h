@@ -113,7 +113,7 @@ struct Digest {
 
   /// The first tally of that subject, which for a total is the only one.
   const Tally* find(Subject subject) const { return find_by(tallies, &Tally::subject, subject); }
-  bool has_gpu_work() const { return find(Subject::kSpan) != nullptr; }
+  bool has_gpu_work() const { return gpu.has_value(); }
   bool is_empty() const { return tallies.empty(); }
   /// The time of all GPU operations, added up.
   double gpu_time() const;

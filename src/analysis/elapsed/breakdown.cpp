@@ -26,11 +26,14 @@ std::vector<double> weights_around(const std::vector<double>& values, double mid
 
 void PeriodMeter::measure(Period& period, std::vector<WeightedTime> windows, Interval shown) {
   std::erase_if(windows, [](const WeightedTime& window) { return window.weight == 0; });
-  for (const WeightedTime& window : windows)
+  std::vector<double> earlier;
+  for (const WeightedTime& window : windows) {
+    earlier.push_back(period.time);
     period.time += window.weight * static_cast<double>(window.time.duration().count());
+  }
   period.strip.duration = shown.duration();
   period.strip.columns.resize(Strip::kColumns);
-  gauges_.push_back({&period, std::move(windows), shown});
+  gauges_.push_back({&period, std::move(windows), shown, std::move(earlier)});
 }
 
 uint32_t PeriodMeter::number_of(const Component& component, std::string name) {
@@ -46,14 +49,21 @@ uint32_t PeriodMeter::number_of(const Component& component, std::string name) {
 }
 
 double PeriodMeter::Gauge::weigh(Interval time) {
+  const auto part_of = [&](size_t i) {
+    return windows[i].weight *
+           static_cast<double>(windows[i].time.clipped_to(time).duration().count());
+  };
+  // Most pieces lie in the same window as the last.
+  if (hint < windows.size() && windows[hint].time.contains(time)) return part_of(hint);
   hint = partition_point_near(
       windows, hint, [&](const WeightedTime& window) { return window.time.end <= time.start; });
-  double sum = 0;
-  for (size_t i = hint; i < windows.size() && windows[i].time.start < time.end; ++i) {
-    sum += windows[i].weight *
-           static_cast<double>(windows[i].time.clipped_to(time).duration().count());
-  }
-  return sum;
+  if (hint == windows.size() || windows[hint].time.start >= time.end) return 0;
+  const size_t last =
+      partition_point_near(
+          windows, hint, [&](const WeightedTime& window) { return window.time.start < time.end; }) -
+      1;
+  if (last == hint) return part_of(hint);
+  return part_of(hint) + (earlier[last] - earlier[hint + 1]) + part_of(last);
 }
 
 void PeriodMeter::Gauge::draw(uint32_t whole, Interval time) const {

@@ -90,6 +90,8 @@ class PeriodMeter {
     Period* period = nullptr;
     std::vector<WeightedTime> windows;
     Interval shown;
+    /// For each window, the weighted time of those before it.
+    std::vector<double> earlier;
     size_t hint = 0;
     std::vector<double> exposed = {};
     std::vector<double> summed = {};
