@@ -17,6 +17,7 @@ struct Gate {
 };
 
 struct GateVerdict {
+  /// Some work, and how it fared.
   struct Breach {
     Change change;
     bool is_per_step = false;
