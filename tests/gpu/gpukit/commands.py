@@ -54,6 +54,10 @@ def analyze(trace: Trace, *flags: str) -> dict[str, Any]:
     return dict(json.loads(run(GPUPROF, "analyze", "-f", "json", *flags, trace.path).out))
 
 
+def diff(base: str, new: str) -> dict[str, Any]:
+    return dict(json.loads(run(GPUPROF, "diff", "-f", "json", base, new).out))
+
+
 def finding_costs(analysis: Mapping[str, Any]) -> dict[str, int]:
     """In rank order. A finding may come once for each region."""
     costs: dict[str, int] = {}

@@ -2,7 +2,7 @@
 
 import pytest
 from gpukit import needs
-from gpukit.commands import analyze, finding_costs, profile
+from gpukit.commands import analyze, diff, finding_costs, profile
 from gpukit.examples import EXAMPLES
 from gpukit.plugin import note
 
@@ -28,3 +28,6 @@ def test_example(name: str) -> None:
         # A fix need not remove it: the kernels of a graph still have gaps.
         assert after.get(finding, 0) <= before[finding] / 2, f"the fix did not halve {finding}"
     assert fast_span < slow_span, "the fixed form is no faster"
+    found = diff(f"{name}.sqlite", f"{name}-fixed.sqlite")
+    note(f"diff: {found['elapsed']['change_percent']:+.1f}%, first {found['causes'][0]['name']}")
+    assert found["elapsed"]["verdict"] == "faster", "diff does not call the fixed form faster"
