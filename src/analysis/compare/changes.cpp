@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "analysis/compare/confidence.h"
-#include "analysis/compare/likeness.h"
 #include "analysis/compare/noise.h"
 
 namespace gpuprof::analysis {

@@ -84,6 +84,9 @@ struct Tally {
   const Amount& amount(bool is_per_step) const { return is_per_step ? per_step : whole; }
 };
 
+/// What matches a tally with its like in another digest.
+using TallyKey = std::pair<Subject, std::string_view>;
+
 /// What comparisons and budgets need of a trace. It does not refer to the trace.
 struct Digest {
   std::vector<std::string> files;
@@ -124,6 +127,7 @@ struct Digest {
 
 /// One side of a comparison: a run, or repeats of one.
 using Runs = std::vector<Digest>;
+inline constexpr size_t kMostRuns = 1000;
 
 /// "a.sqlite", or "a.1.sqlite and 4 more runs"
 std::string name_runs(const Runs& runs);

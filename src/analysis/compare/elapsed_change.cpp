@@ -63,7 +63,7 @@ class ElapsedComparer {
   }
 
   Clock choose_clock() const {
-    if (!all_runs([](const Digest& run) { return run.gpu.has_value(); })) {
+    if (!all_runs([](const Digest& run) { return run.has_gpu_work(); })) {
       return all_runs([](const Digest& run) { return run.ranges.has_value(); }) ? Clock::kRanges
                                                                                 : Clock::kRecording;
     }

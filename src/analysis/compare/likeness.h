@@ -6,8 +6,6 @@
 
 namespace gpuprof::analysis {
 
-using TallyKey = std::pair<Subject, std::string_view>;
-
 /// True if a step of one does the same job as a step of the other.
 bool have_like_steps(const Digest& a, const Digest& b);
 

@@ -1,6 +1,6 @@
 #include "analysis/gates/gate.h"
 
-#include "analysis/compare/likeness.h"
+#include <set>
 
 namespace gpuprof::analysis {
 namespace {

@@ -1,6 +1,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "analysis/compare/digest.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/capture_flags.h"
 #include "output/timeline/formats.h"
@@ -21,8 +22,9 @@ int profile(Options& options, const Words& words) {
   options.flag("-f,--force-overwrite", capture.overwrite, "Replace files that exist");
   options.number("--repeat", "Record N runs, as NAME.1.sqlite and so on, to compare with --runs",
                  [&repeats](size_t count) {
-                   constexpr size_t kMost = 1000;
-                   if (count < 1 || count > kMost) fail("write a number from 1 to {}", kMost);
+                   using analysis::kMostRuns;
+                   if (count < 1 || count > kMostRuns)
+                     fail("write a number from 1 to {}", kMostRuns);
                    repeats = count;
                  });
   options.flag("--stats", prints_stats, "Print the default reports afterwards");

@@ -55,7 +55,7 @@ int query(Options& options, const Words& words) {
     input.save(File::open(*database, O_RDWR | O_CREAT));
   }
   storage::Query query(*database, sql);
-  output.write({{"query", "", to_table(query, output.row_limit())}}, input.stem());
+  output.write({{"query", "", to_table(query, output.options().max_rows())}}, input.stem());
   return 0;
 }
 

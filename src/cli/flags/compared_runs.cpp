@@ -115,7 +115,7 @@ analysis::Runs ComparedRuns::read_baseline(const TraceInput& input) const {
 }
 
 analysis::Runs ComparedRuns::read(const TraceInput& input, const std::vector<Words>& files) const {
-  constexpr size_t kMostRuns = 1000;
+  using analysis::kMostRuns;
   if (files.size() > kMostRuns)
     fail("--runs takes up to {} runs a side, and has {}; name fewer", kMostRuns, files.size());
   analysis::Runs runs;

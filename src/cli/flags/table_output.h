@@ -25,7 +25,6 @@ class TableOutput {
 
   const output::FormatOptions& options() const { return options_; }
   bool overwrites() const { return overwrite_; }
-  size_t row_limit() const { return options_.max_rows(); }
 
  private:
   output::Format format_of(size_t index) const;

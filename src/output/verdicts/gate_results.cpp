@@ -8,6 +8,8 @@ using analysis::CheckResult;
 using analysis::GateVerdict;
 using analysis::Outcome;
 
+constexpr const char* kGrowthLimit = "max_time_growth";
+
 std::string describe_certainty(const GateVerdict& verdict, Outcome outcome,
                                const std::optional<analysis::Bounds>& bounds) {
   if (!verdict.gate.needs_confidence) return "";
@@ -16,23 +18,9 @@ std::string describe_certainty(const GateVerdict& verdict, Outcome outcome,
                      outcome == Outcome::kUnsure ? ", so the runs are too noisy to tell" : "");
 }
 
-CheckResult growth_result(const GateVerdict& verdict, Outcome outcome, double before,
-                          double after) {
-  return {.table = "",
-          .name = "",
-          .limit = "max_time_growth",
-          .outcome = outcome,
-          .measured = after,
-          .baseline = before,
-          .allowed = before * (1 + verdict.gate.max_percent / 100)};
-}
-
 CheckResult elapsed_result(const GateVerdict& verdict, Outcome outcome,
                            const analysis::ElapsedChange& elapsed) {
-  CheckResult result = growth_result(verdict, outcome, static_cast<double>(elapsed.base.time),
-                                     static_cast<double>(elapsed.next.time));
-  result.table = "elapsed";
-  result.name = "elapsed time";
+  CheckResult result{"elapsed", "elapsed time", kGrowthLimit, outcome};
   result.message = describe_elapsed(elapsed) + describe_certainty(verdict, outcome, elapsed.bounds);
   if (outcome == Outcome::kFail && !elapsed.causes.empty()) {
     const analysis::Cause& first = elapsed.causes.front();
@@ -45,9 +33,8 @@ CheckResult elapsed_result(const GateVerdict& verdict, Outcome outcome,
 
 CheckResult breach_result(const GateVerdict& verdict, const GateVerdict::Breach& breach) {
   const analysis::Change& change = breach.change;
-  CheckResult result = growth_result(verdict, breach.outcome, change.base.time, change.next.time);
-  result.table = subject_key(change.subject);
-  result.name = change.name;
+  CheckResult result{std::string(subject_key(change.subject)), change.name, kGrowthLimit,
+                     breach.outcome};
   result.message = describe_change(change) + (breach.is_per_step ? " per step" : "");
   result.message += breach.outcome == Outcome::kNote
                         ? ", but the elapsed time fell by more than the limit"
@@ -71,7 +58,7 @@ std::vector<CheckResult> gate_results(const GateVerdict& verdict,
     // Said here if the elapsed time is not there to say it.
     const bool lacks_runs =
         verdict.gate.needs_confidence && !comparison.elapsed.bounds && !verdict.elapsed;
-    results.push_back({"work", "kernels, copies and regions", "max_time_growth",
+    results.push_back({"work", "kernels, copies and regions", kGrowthLimit,
                        lacks_runs ? Outcome::kUnsure : Outcome::kPass,
                        lacks_runs ? "the runs are too few to tell, so record 5 a side" : ""});
   }
