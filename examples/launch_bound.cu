@@ -28,4 +28,5 @@ int main(int argc, char** argv) {
     step != nullptr ? check(cudaGraphLaunch(step, stream)) : launch_step();
   }
   check(cudaStreamSynchronize(stream));
+  return 0;
 }

@@ -19,4 +19,5 @@ int main(int argc, char** argv) {
     check(cudaMemcpy(&residual, data, sizeof residual, cudaMemcpyDeviceToHost));
   }
   std::printf("%f\n", residual);
+  return 0;
 }

@@ -27,4 +27,5 @@ int main(int argc, char** argv) {
                           stream));
   }
   check(cudaDeviceSynchronize());
+  return 0;
 }

@@ -44,4 +44,5 @@ int main(int argc, char** argv) {
     launch_relax(device, kBatch, 20000);
   }
   check(cudaDeviceSynchronize());
+  return 0;
 }
