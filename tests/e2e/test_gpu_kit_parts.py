@@ -8,6 +8,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import venv
 import zipfile
 from pathlib import Path
 
@@ -28,7 +29,7 @@ from gpukit.cost import Estimate
 from gpukit.examples import EXAMPLES
 from gpukit.trace import Trace
 from gpukit.turns import Worker, take_turns
-from harness import BUILD, ROOT, cupti_double, gpuprof, line, play
+from harness import BUILD, ROOT, compile_c, cupti_double, gpuprof, line, play
 
 pytestmark = pytest.mark.unsanitized
 
@@ -72,6 +73,13 @@ def stand_in(kit, name, says="", **scripts):
     script = f'"{Path(name).resolve()}.${{1:-plain}}"'
     plays = f'[ -z "$GPUPROF_SPOOL" ] || exec {PLAYER} < {script}' if scripts else ""
     put(kit / "programs" / name, f"#!/bin/sh\nprintf '%s\\n' {says}\n{plays}\n")
+
+
+def keep_only_stand_ins(kit):
+    """As if the kit were made without nvcc, so that a check with no stand-in is skipped at once."""
+    put(kit / "manifest.txt", re.sub(r"nvcc .*", "nvcc none", (kit / "manifest.txt").read_text()))
+    for name in EXAMPLES:
+        (kit / "programs" / name).unlink(missing_ok=True)
 
 
 def kernels(ids, name="tick", **fields):
@@ -151,21 +159,51 @@ def timed_kernels(count, period, length):
 
 
 def test_an_example_needs_its_finding_and_a_fix_that_helps(kit):
+    keep_only_stand_ins(kit)
     slow, fast = list(timed_kernels(10_000, 5000, 1000)), list(timed_kernels(10_000, 1500, 1000))
     stand_in(kit, "launch_bound", **{"plain": slow, "--fixed": fast})
     plain = list(timed_kernels(2000, 5000, 1000))
     stand_in(kit, "needless_sync", **{"plain": plain, "--fixed": plain})
-    for name in ("starved_input", "serialized_copies"):
-        stand_in(kit, name, plain=kernels([1]))
+    stand_in(kit, "starved_input", plain=kernels([1]))
     done = run_kit(kit, "--only", "examples", status=1, env=doubled_gpu())
-    assert list(done.outcomes.values()) == ["passed", "FAILED", "FAILED", "FAILED"]
+    assert {name: outcome for name, outcome in done.outcomes.items() if outcome != "skipped"} == {
+        f"{check}[{name}]": "passed" if name == "launch_bound" else "FAILED"
+        for check in ("example", "predicted_saving")
+        for name in ("launch_bound", "needless_sync", "starved_input")
+    }
     for text in (
         "launch_bound: 50.0 ms; launch-bound 40.0 ms",
         "sync-stall was not",
+        "no saving was predicted",
         "1 kernels of 60",
     ):
         assert text in done.report
+    assert re.search(
+        r"\| `launch_bound` \| 50.0 ms \|.*\| 35.0 ms \| [\d.]+ \| yes \|", done.report
+    )
     assert "examples/launch_bound-fixed.sqlite" in zipfile.ZipFile("out/traces.zip").namelist()
+
+
+def test_precision_runs_with_the_cublas_of_pip_and_is_skipped_with_none(kit):
+    keep_only_stand_ins(kit)
+    library = Path("site/nvidia/cu99/lib/libcublas.so.99")
+    library.parent.mkdir(parents=True)
+    compile_c("int gemm() { return 42; }", library, "-shared", f"-Wl,-soname,{library.name}")
+    compile_c(
+        "int gemm(); int main() { return gemm(); }", kit / "programs/precision", "-xnone", library
+    )
+    done = run_kit(kit, "--only", "examples", status=3, env=doubled_gpu())
+    assert "`example[precision]`: precision needs libcublas.so.99" in done.report
+    # The kit's Python finds the folder as it would find site-packages.
+    venv.create("python", symlinks=True)
+    (packages,) = Path("python").glob("lib/*/site-packages")
+    put(packages / "more.pth", f"{Path('site').resolve()}\n{Path(pytest.__file__).parent.parent}\n")
+    options = {
+        "env": doubled_gpu(),
+        "python": Path("python/bin/python").absolute(),
+        "output": "out2",
+    }
+    assert "ended with status 42" in run_kit(kit, "--only", "examples", status=1, **options).report
 
 
 def test_what_the_probes_say_becomes_the_answers(kit):
@@ -205,6 +243,7 @@ NCU = """#!/bin/bash
 [[ "$*" =~ --launch-skip\\ ([0-9]+) ]] && skip=${BASH_REMATCH[1]}
 [[ "$*" == *"--profile-from-start off"* ]] && skip=$((skip + 4))
 echo "==PROF== Connected"
+[[ "$*" != *"--clock-control none"* ]] || echo "clocks left alone"
 [ -z "$NO_COUNTERS" ] || { echo "==ERROR== LibraryNotLoaded"; exit 1; }
 printf '"ID","Grid Size"\\n"",""\\n"0","(%d, 1, 1)"\\n' $((2 * skip + 2 + ${MISS:-0}))
 """
@@ -214,6 +253,7 @@ printf '"ID","Grid Size"\\n"",""\\n"0","(%d, 1, 1)"\\n' $((2 * skip + 2 + ${MISS
     ("fault", "outcome"), [("", "passed"), ("MISS", "FAILED"), ("NO_COUNTERS", "skipped")]
 )
 def test_ncu_must_profile_the_launch_that_analyze_names(kit, fault, outcome):
+    keep_only_stand_ins(kit)
     lines = []
     for step in range(12):
         kernel = line("kernel", name="twin", id=step + 1, gx=2 * step + 2, start="now", end="now")
@@ -224,7 +264,37 @@ def test_ncu_must_profile_the_launch_that_analyze_names(kit, fault, outcome):
     env = doubled_gpu() | ({fault: "1"} if fault else {})
     status = {"passed": 0, "FAILED": 1, "skipped": 3}[outcome]
     done = run_kit(kit, "--only", "ncu", status=status, env=env)
-    assert list(done.outcomes.values()) == [outcome] * 3
+    assert list(done.outcomes.values()) == [outcome] * 3 + ["skipped"]
+
+
+# Answers in gpuprof's place wherever it would need a real ncu.
+GPUPROF_WITH_COUNTERS = """#!/bin/bash
+case "$*" in
+  "counters slow_kernel.sqlite -o blur"*)
+    ncu --launch-count 1 | grep -q "clocks left alone" && echo "$LIMIT" > blur.1.ncu-rep ;;
+  "stats -r roofline --counters blur.1.ncu-rep "*) echo blur ;;
+  analyze*"--counters blur.1.ncu-rep "*)
+    printf '{"findings": [{"id": "slow-kernel", "limit": "%s", "evidence": "Why."}]}' "$(< blur.1.ncu-rep)" ;;
+  *) exec "$0.real" "$@" ;;
+esac
+"""
+
+
+@pytest.mark.parametrize(("limit", "status"), [("uncoalesced access", 0), ("bandwidth", 1)])
+def test_the_counters_must_show_uncoalesced_access(kit, limit, status):
+    keep_only_stand_ins(kit)
+    stand_in(kit, "slow_kernel", plain=kernels([1], "blur"))
+    stand_in(kit, "twins")
+    put(Path("tools/ncu"), NCU)
+    program = kit / "gpuprof/bin/gpuprof"
+    program.rename(f"{program}.real")
+    put(program, GPUPROF_WITH_COUNTERS)
+    put(
+        kit / "parts/test_ncu.py",
+        (kit / "parts/test_ncu.py").read_text() + "del test_the_command\n",
+    )
+    done = run_kit(kit, "--only", "ncu", status=status, env=doubled_gpu() | {"LIMIT": limit})
+    assert f"  - {limit}: Why." in done.report
 
 
 FRAMEWORK_PART = """
@@ -446,6 +516,6 @@ def test_a_real_recording_of_an_example_gets_its_findings(name):
     path = ROOT / f"tests/fixtures/recordings/{name}.sqlite"
     if not path.exists():
         pytest.skip("no GPU has recorded it yet")
-    Trace(path).expect_kernels(EXAMPLES[name].kernels)
+    EXAMPLES[name].expect_kernels(Trace(path))
     found = finding_costs(json.loads(gpuprof("analyze", "-f", "json", path).stdout))
     assert set(EXAMPLES[name].findings) <= set(found)

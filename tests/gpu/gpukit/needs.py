@@ -3,13 +3,16 @@
 import functools
 import json
 import os
+import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 from gpukit import PROGRAMS
 from gpukit.machine import Machine, glibc_shortfall, manifest
+from gpukit.processes import execute
 
 
 @functools.cache
@@ -37,3 +40,19 @@ def program(name: str) -> Path:
     if not (PROGRAMS / name).exists() and manifest()["nvcc"] == "none":
         pytest.skip(f"needs {name}, and the kit was made without nvcc or its CUPTI")
     return PROGRAMS / name
+
+
+def cublas(name: str) -> dict[str, str]:
+    """The environment in which a program finds cuBLAS: the system's, or else one that pip installed,
+    as it does for PyTorch. Skips the running check if there is none."""
+    if not (path := program(name)).exists():
+        pytest.skip(f"needs {name}, and the kit was made without cuBLAS")
+    found = [lib for folder in sys.path for lib in Path(folder).glob("nvidia/*/lib/libcublas.so.*")]
+    inherited = os.environ.get("LD_LIBRARY_PATH", "")
+    for folder in ["", *(str(library.parent) for library in found)]:
+        env = {"LD_LIBRARY_PATH": ":".join(filter(None, [inherited, folder]))}
+        # The loader lists the libraries, and does not run the program.
+        listed = execute(path, seconds=10, env=env | {"LD_TRACE_LOADED_OBJECTS": "1"}).out
+        if not (missing := re.findall(r"(\S+) => not found", listed)):
+            return env
+    pytest.skip(f"{name} needs {missing[0]}; add its folder to LD_LIBRARY_PATH")

@@ -36,6 +36,11 @@ def add_cost_row(cells: list[str]) -> None:
     _log(_running())
 
 
+def add_saving_row(cells: list[str]) -> None:
+    _running().saving_rows.append(cells)
+    _log(_running())
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "question(text): the check answers an open question")
     adopt_orphans()

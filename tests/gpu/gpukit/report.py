@@ -16,6 +16,15 @@ COST_COLUMNS = (
     "torch.profiler adds",
     "Target",
 )
+SAVING_COLUMNS = (
+    "Example",
+    "Slow form",
+    "Predicted saving",
+    "Predicted range",
+    "Measured saving",
+    "Measured / predicted",
+    "In range",
+)
 
 
 def tally(checks: Iterable[Check]) -> str:
@@ -69,6 +78,9 @@ def render(machine: Machine, parts: Sequence[Part]) -> str:
     lines += _table(["Fact", "Value"], machine.facts.items())
     if questions := [(c.question, f"`{c.name}`", _answer(c)) for c in checks if c.question]:
         lines += ["", "## Open questions", "", *_table(["Question", "Check", "Answer"], questions)]
+    if savings := [row for check in checks for row in check.saving_rows]:
+        lines += ["", "## Predicted savings", "", *_table(SAVING_COLUMNS, savings), ""]
+        lines += [f"On {machine.gpu}. Each form ran once, and warm-up steps are left out."]
     if costs := [row for check in checks for row in check.cost_rows]:
         lines += ["", "## Cost", "", *_table(COST_COLUMNS, costs), ""]
         lines += [

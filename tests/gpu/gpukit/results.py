@@ -21,6 +21,7 @@ class Check:
     question: str = ""
     notes: list[str] = field(default_factory=list)
     cost_rows: list[list[str]] = field(default_factory=list)
+    saving_rows: list[list[str]] = field(default_factory=list)
 
     def append_to(self, log: Path) -> None:
         with log.open("a") as file:

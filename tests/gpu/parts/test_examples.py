@@ -1,33 +1,44 @@
-"""Each example gets the finding that it was written for, and its fixed form is better."""
+"""Each example leads with the finding that it was written for, and its fix saves what was said."""
 
 import pytest
 from gpukit import needs
 from gpukit.commands import analyze, diff, finding_costs, profile
-from gpukit.examples import EXAMPLES
-from gpukit.plugin import note
+from gpukit.examples import EXAMPLES, Run, faults, saving_of
+from gpukit.plugin import add_saving_row, note
 
 pytestmark = needs.gpu()
 
+Recorded = tuple[str, Run, Run]
 
-def record(name: str, is_fixed: bool) -> tuple[dict[str, int], int]:
-    """The findings' costs, and the kernels' span, which leaves out start-up."""
+
+def record(name: str, is_fixed: bool) -> Run:
     form = f"{name}-fixed" if is_fixed else name
-    trace, _ = profile(form, "--", needs.program(name), *(["--fixed"] if is_fixed else []))
-    kernels = trace.expect_kernels(EXAMPLES[name].kernels)
-    costs, span = finding_costs(analyze(trace)), kernels[-1].end - kernels[0].start
+    env = needs.cublas(name) if EXAMPLES[name].uses_cublas else None
+    trace, _ = profile(form, "--", needs.program(name), *(["--fixed"] if is_fixed else []), env=env)
+    run = Run(EXAMPLES[name].expect_kernels(trace, is_fixed), analyze(trace))
+    costs = finding_costs(run.analysis)
     ranked = ", ".join(f"{finding} {cost / 1e6:.1f} ms" for finding, cost in costs.items())
-    note(f"{form}: {span / 1e6:.1f} ms; {ranked or 'no findings'}")
-    return costs, span
+    note(f"{form}: {run.elapsed() / 1e6:.1f} ms; {ranked or 'no findings'}")
+    return run
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
-def test_example(name: str) -> None:
-    (before, slow_span), (after, fast_span) = record(name, False), record(name, True)
-    for finding in EXAMPLES[name].findings:
-        assert finding in before, f"{finding} was not found"
-        # A fix need not remove it: the kernels of a graph still have gaps.
-        assert after.get(finding, 0) <= before[finding] / 2, f"the fix did not halve {finding}"
-    assert fast_span < slow_span, "the fixed form is no faster"
-    found = diff(f"{name}.sqlite", f"{name}-fixed.sqlite")
-    note(f"diff: {found['elapsed']['change_percent']:+.1f}%, first {found['causes'][0]['name']}")
-    assert found["elapsed"]["verdict"] == "faster", "diff does not call the fixed form faster"
+@pytest.fixture(scope="module", params=EXAMPLES)
+def recorded(request: pytest.FixtureRequest) -> Recorded:
+    return request.param, record(request.param, False), record(request.param, True)
+
+
+def test_example(recorded: Recorded) -> None:
+    name, slow, fixed = recorded
+    if found := faults(EXAMPLES[name], slow, fixed):
+        pytest.fail("; ".join(found), pytrace=False)
+    change = diff(f"{name}.sqlite", f"{name}-fixed.sqlite")
+    note(f"diff: {change['elapsed']['change_percent']:+.1f}%, first {change['causes'][0]['name']}")
+    assert change["elapsed"]["verdict"] == "faster", "diff does not call the fixed form faster"
+
+
+def test_predicted_saving(recorded: Recorded) -> None:
+    name, slow, fixed = recorded
+    saving = saving_of(EXAMPLES[name], slow, fixed)
+    add_saving_row([f"`{name}`", *saving.cells()])
+    assert saving.predicted > 0, "no saving was predicted"
+    assert saving.is_in_range, "the measured saving is outside the predicted range"

@@ -1,11 +1,15 @@
-"""The ncu command that `analyze` prints profiles the launch that it names. See probes/twins.cpp."""
+"""The ncu command that `analyze` prints profiles the launch that it names (see probes/twins.cpp),
+and `gpuprof counters` finds the uncoalesced access in examples/slow_kernel.cu."""
 
 import csv
 import functools
+import os
 import shlex
+import shutil
+from pathlib import Path
 
 import pytest
-from gpukit import needs
+from gpukit import GPUPROF, needs
 from gpukit.commands import analyze, profile, run
 from gpukit.plugin import note
 
@@ -50,3 +54,31 @@ def test_the_command(name: str, recording: list[str], selection: list[str]) -> N
     note(f"`{hot['ncu']}` should profile the launch with {meant.blocks} blocks")
     done = run(*NCU, *shlex.split(hot["ncu"])[1:], seconds=NCU_SECONDS)
     assert profiled_grids(done.out) == [f"({meant.blocks}, 1, 1)"]
+
+
+def ncu_that_leaves_the_clocks(folder: Path) -> dict[str, str]:
+    """An environment for `gpuprof counters`, whose ncu would otherwise lock them."""
+    (folder / "ncu").write_text(
+        '#!/bin/sh\ncase "$*" in *--launch-count*) set -- --clock-control none "$@" ;; esac\n'
+        f'exec {shlex.quote(str(shutil.which("ncu")))} "$@"\n'
+    )
+    (folder / "ncu").chmod(0o755)
+    return {"PATH": f"{folder}:{os.environ['PATH']}"}
+
+
+def test_counters_tell_why_a_kernel_is_slow(tmp_path: Path) -> None:
+    program = needs.program("slow_kernel")
+    if reason := why_ncu_cannot_work():
+        pytest.skip(f"ncu cannot read the counters here: {reason}")
+    trace, _ = profile("slow_kernel", "--", program)
+    env = ncu_that_leaves_the_clocks(tmp_path)
+    run(GPUPROF, "counters", trace.path, "-o", "blur", seconds=NCU_SECONDS, env=env)
+    reports = list(Path().glob("blur*.ncu-rep"))
+    assert len(reports) == 1, "the one hot kernel should have one report"
+    counters = ("--counters", str(reports[0]))
+    roofline = run(GPUPROF, "stats", "-r", "roofline", *counters, trace.path).out
+    assert "blur" in roofline, "the roofline report lacks the kernel"
+    found = [f for f in analyze(trace, *counters)["findings"] if f["id"] == "slow-kernel"]
+    assert found, "slow-kernel was not found"
+    note(f"{found[0].get('limit')}: {found[0]['evidence']}")
+    assert found[0].get("limit") == "uncoalesced access"
