@@ -151,6 +151,8 @@ class NvprofReader {
     const auto [id, name, memory, sm_count, major, minor] =
         scan.columns("id", "name", "globalMemorySize", "numMultiprocessors",
                      "computeCapabilityMajor", "computeCapabilityMinor");
+    const auto [kilohertz, kilobytes_per_second] =
+        scan.columns("coreClockRate", "globalMemoryBandwidth");
     while (scan.next()) {
       Gpu& gpu = trace_.gpus[ids_.gpu(id.u32())];
       gpu.name = trace_.strings[strings_[name.integer(-1)]];
@@ -158,6 +160,8 @@ class NvprofReader {
       gpu.sm_count = sm_count.integer();
       gpu.compute_major = major.integer();
       gpu.compute_minor = minor.integer();
+      gpu.properties["clockRate"] = int64_t{kilohertz.u32()} * 1000;
+      gpu.properties["memoryBandwidth"] = int64_t{kilobytes_per_second.u32()} * 1000;
     }
   }
 

@@ -68,6 +68,7 @@ Gpu read_gpu(JsonCursor& json) {
     if (key == "numSms") gpu.sm_count = integer_in(value);
     if (key == "computeMajor") gpu.compute_major = integer_in(value);
     if (key == "computeMinor") gpu.compute_minor = integer_in(value);
+    if (key == "warpSize") gpu.properties["threadsPerWarp"] = integer_in(value);
   });
   return gpu;
 }
