@@ -54,8 +54,7 @@ inline constexpr Parts kLibraryCalls = [] {
 /// All that any report or timeline shows.
 inline constexpr Parts kEverything = [] {
   Parts parts = Parts::all(Level::kDetail);
-  for (const Kind* kind : {&kNvtxName, &kOsFrame, &kStreamInfo, &kContextInfo})
-    parts.levels[*kind] = Level::kNothing;
+  for (const Kind* kind : {&kNvtxName, &kOsFrame}) parts.levels[*kind] = Level::kNothing;
   return parts;
 }();
 /// All that a copy of the trace must keep.

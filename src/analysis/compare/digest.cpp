@@ -80,7 +80,7 @@ class DigestBuilder {
       : trace_(trace),
         analysis_(trace, options),
         tree_(analysis_.regions()),
-        diagnosis_(diagnose(analysis_)),
+        diagnosis_(diagnose(analysis_, Pricing::kCostsOnly)),
         host_steps_(trace.ops.empty() ? find_host_steps(analysis_) : std::nullopt),
         steps_(diagnosis_.steps ? &*diagnosis_.steps
                : host_steps_    ? &host_steps_->steps

@@ -132,7 +132,7 @@ inline constexpr size_t kMostRuns = 1000;
 /// "a.sqlite", or "a.1.sqlite and 4 more runs"
 std::string name_runs(const Runs& runs);
 
-inline constexpr Parts kDigestParts = kDiagnosisParts | kKernelDetails;
+inline constexpr Parts kDigestParts = kDiagnosisParts;
 
 /// The trace must have kDigestParts. Numbers in regions' names are always folded.
 Digest make_digest(const Trace& trace, const RegionOptions& options);

@@ -1,6 +1,8 @@
 #include "analysis/diagnosis/diagnosis.h"
 
+#include "analysis/diagnosis/busy.h"
 #include "analysis/diagnosis/findings/rules.h"
+#include "analysis/diagnosis/savings.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -20,15 +22,35 @@ constexpr auto kRules = std::to_array<NamedRule>({
     {"p2p-staged", rules::p2p_staged},
     {"uvm-migration", rules::uvm_migration},
     {"exposed-communication", rules::exposed_communication},
-    {"warm-up", rules::warm_up},
+    {"precision", rules::precision},
+    {"unfused-kernels", rules::unfused_kernels},
+    {"small-grid", rules::small_grid},
+    {"low-occupancy", rules::low_occupancy},
+    {"serial-kernels", rules::serial_kernels},
+    {"default-stream", rules::default_stream},
+    {kWarmUpId, rules::warm_up},
     {"clock-throttle", rules::clock_throttle},
     {"unstable-clocks", rules::unstable_clocks},
     {"shared-gpu", rules::shared_gpu},
 });
 
+/// Its rule runs last, since it speaks only of what the others leave unexplained.
+constexpr std::string_view kSlowKernelId = "slow-kernel";
+
+std::vector<Finding> apply_rules(const rules::Subject& subject) {
+  std::array<rules::Findings, kRules.size()> found;
+  parallel_for(kRules.size(), [&](size_t i) { found.at(i) = kRules.at(i).run(subject); });
+  std::vector<Finding> findings;
+  for (size_t i = 0; i < kRules.size(); ++i) {
+    for (Finding& finding : found.at(i))
+      findings.emplace_back(std::move(finding)).id = kRules.at(i).id;
+  }
+  return findings;
+}
+
 }  // namespace
 
-Diagnosis diagnose(const Analysis& analysis) {
+Diagnosis diagnose(const Analysis& analysis, Pricing pricing) {
   Diagnosis diagnosis;
   const auto do_half = [&](size_t half) {
     if (half == 0) diagnosis.gpus = account_for_gpus(analysis);
@@ -46,19 +68,33 @@ Diagnosis diagnose(const Analysis& analysis) {
   }
   if (diagnosis.gpus.empty()) return diagnosis;
 
-  const rules::Subject subject(analysis, diagnosis);
-  std::array<rules::Findings, kRules.size()> found;
-  parallel_for(kRules.size(), [&](size_t i) { found.at(i) = kRules.at(i).run(subject); });
-  for (size_t i = 0; i < kRules.size(); ++i) {
-    for (Finding& finding : found.at(i))
-      diagnosis.findings.emplace_back(std::move(finding)).id = kRules.at(i).id;
+  const KernelCatalog kernels(analysis.trace());
+  rules::Subject subject(analysis, diagnosis, kernels);
+  diagnosis.findings = apply_rules(subject);
+  diagnosis.main_idle_cause = subject.main_idle_cause();
+  const auto is_warm_up = [](const Finding& finding) { return finding.id == kWarmUpId; };
+  if (diagnosis.main_idle_cause && std::ranges::all_of(diagnosis.findings, is_warm_up)) {
+    subject.needs_a_cause = true;
+    diagnosis.findings = apply_rules(subject);
   }
-  sort_largest_first(diagnosis.findings, [](const Finding& finding) { return finding.cost; });
+  for (Finding& finding : rules::slow_kernel(subject, diagnosis.findings))
+    diagnosis.findings.emplace_back(std::move(finding)).id = kSlowKernelId;
+
+  if (pricing == Pricing::kWithSavings) {
+    diagnosis.percent_near_limits = rules::percent_near_limits(subject);
+    for (GpuAccount& gpu : diagnosis.gpus)
+      gpu.busy_by_class = busy_by_class(analysis.trace(), kernels, gpu);
+    price_findings(subject.schedule(), diagnosis);
+  }
+  // They refer to the subject.
+  for (Finding& finding : diagnosis.findings) finding.remedy.edit = {};
   return diagnosis;
 }
 
 std::vector<std::string> finding_ids() {
-  return mapped(kRules, [](const NamedRule& rule) { return std::string(rule.id); });
+  auto ids = mapped(kRules, [](const NamedRule& rule) { return std::string(rule.id); });
+  ids.emplace_back(kSlowKernelId);
+  return ids;
 }
 
 }  // namespace gpuprof::analysis

@@ -7,6 +7,7 @@
 
 #include "analysis/core/analysis.h"
 #include "analysis/diagnosis/idle.h"
+#include "analysis/diagnosis/remedy.h"
 #include "analysis/steps/steps.h"
 
 namespace gpuprof::analysis {
@@ -24,6 +25,8 @@ struct SampledFunction {
   /// Taken in the function itself.
   int64_t samples = 0;
 };
+
+inline constexpr std::string_view kWarmUpId = "warm-up";
 
 struct Finding {
   /// One of finding_ids(). Several findings can have the same id, each for another region.
@@ -44,14 +47,43 @@ struct Finding {
   std::vector<SampledFunction> other_functions = {};
   /// A stretch of the timeline that shows it.
   Interval example = Interval::nothing();
+  /// Which form of the fault it is, for those that have several.
+  std::string_view form = {};
+  /// The kernels that it is about, with their time. Longest first.
+  std::vector<std::pair<StringId, Nanos>> kernels = {};
+  /// Its edit is gone once it has been priced.
+  Remedy remedy = {};
+  Saving saving = {};
 };
 
 /// Where the GPUs' time went, and what to do about it.
 struct Diagnosis {
   std::vector<GpuAccount> gpus;
   std::optional<Steps> steps;
-  /// Costliest first.
+  /// The largest saving first, and the warm-up last.
   std::vector<Finding> findings;
+
+  struct Together {
+    /// Places in `findings`.
+    std::vector<size_t> findings;
+    Saving saving;
+  };
+  /// What the first few fixes save if all are made.
+  std::optional<Together> together;
+  /// From the first launch to the end of the last GPU operation, and the same in a replay.
+  Nanos measured{};
+  Nanos replayed{};
+  /// The share of the steady state's kernel time that is known to be near the hardware's limits.
+  double percent_near_limits = 0;
+  /// The steady state's largest cause of idle time, if it is mostly idle.
+  std::optional<IdleCause> main_idle_cause;
+
+  /// From the first GPU operation to the end of the last.
+  Nanos elapsed() const {
+    Interval all = Interval::nothing();
+    for (const GpuAccount& gpu : gpus) all.include(gpu.use.span);
+    return gpus.empty() ? Nanos(0) : all.duration();
+  }
 
   /// These are added over the GPUs.
   Nanos span() const {
@@ -64,10 +96,16 @@ struct Diagnosis {
 
 /// What a trace must have been loaded with.
 inline constexpr Parts kDiagnosisParts =
-    kAttribution | kOsCalls | kLibraryCalls | kMetrics | kCpuSamples | kThreadStates;
+    replay::kReplayParts | kKernelDetails | kCudaOverhead | kMetrics | kCpuSamples | kThreadStates;
+
+enum class Pricing : uint8_t {
+  /// The findings have no savings and no order.
+  kCostsOnly,
+  kWithSavings,
+};
 
 /// Regions are those of `analysis`, which should fold numbered names.
-Diagnosis diagnose(const Analysis& analysis);
+Diagnosis diagnose(const Analysis& analysis, Pricing pricing = Pricing::kWithSavings);
 
 std::vector<std::string> finding_ids();
 

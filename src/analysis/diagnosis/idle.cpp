@@ -1,75 +1,13 @@
 #include "analysis/diagnosis/idle.h"
 
 #include "analysis/core/analysis.h"
-#include "events/cuda_calls.h"
+#include "analysis/diagnosis/host_activity.h"
 
 namespace gpuprof::analysis {
 namespace {
 
-/// Which call each thread was in at any moment.
-class HostActivity {
- public:
-  struct Busy {
-    Interval time;
-    StringId name;
-    CallPurpose purpose;
-  };
-
-  explicit HostActivity(const Trace& trace);
-
-  /// The thread's outermost calls that end after `time`, in order.
-  ListIterator<Packed<Busy>, Busy> calls_after(ThreadId thread, Nanos time) const {
-    // Gaps are explained in order, so the last answer is a good place to start.
-    thread_local std::array<size_t, 64> hints{};
-    size_t& first = hints[index_of(thread) % hints.size()];
-    const Packed<Busy>& calls = calls_[thread];
-    first = partition_point_near(calls, first,
-                                 [time](const Busy& call) { return call.time.end <= time; });
-    return {&calls, first};
-  }
-
- private:
-  IdVector<ThreadId, Packed<Busy>> calls_;
-};
-
-HostActivity::HostActivity(const Trace& trace) : calls_(trace.threads.size()) {
-  // The CUDA calls, the OS calls and the library calls are numbered one after another.
-  const size_t first_os = trace.calls.size();
-  const size_t first_library = first_os + trace.os_calls.size();
-  const auto call_at = [&](uint32_t i) __attribute__((always_inline)) {
-    if (i < first_os) return trace.calls[id_at<CallId>(i)];
-    if (i < first_library) return trace.os_calls[i - first_os];
-    const LibraryCall& call = trace.library_calls[i - first_library];
-    return Call{call.time, {}, call.thread, call.name};
-  };
-  const auto waits = [](LibraryCallKind kind) {
-    return is_mpi(kind) || kind == LibraryCallKind::kOpenMpSyncWait ||
-           kind == LibraryCallKind::kOpenMpMutexWait;
-  };
-  IdVector<ThreadId, std::vector<uint32_t>> numbers(calls_.size());
-  for (uint32_t i = 0; i < first_library + trace.library_calls.size(); ++i) {
-    if (i < first_library || waits(trace.library_calls[i - first_library].kind))
-      numbers[call_at(i).thread].push_back(i);
-  }
-  DenseMap<StringId, CallPurpose> purposes;
-  for (const ThreadId thread : calls_.ids()) {
-    sort_with(numbers[thread], [&](uint32_t a, uint32_t b) {
-      return outer_first(call_at(a).time, call_at(b).time);
-    });
-    Nanos busy_until = Nanos::min();
-    for (const uint32_t i : std::exchange(numbers[thread], {})) {
-      const Call call = call_at(i);
-      const Interval time{std::max(call.time.start, busy_until), call.time.end};
-      if (time.start >= time.end) continue;
-      busy_until = time.end;
-      const auto classify = [&] { return classify_cuda_call(trace.strings[call.name]).purpose; };
-      calls_[thread].push_back(
-          {time, call.name, i < first_os ? purposes.get(call.name, classify) : CallPurpose::kOs});
-    }
-  }
-}
-
 using namespace std::chrono_literals;
+using Doing = HostActivity::Doing;
 
 /// Up to this, the host's time between two launches is the cost of launching.
 constexpr Nanos kShortGap = 100us;
@@ -77,8 +15,8 @@ constexpr Nanos kShortGap = 100us;
 constexpr Nanos kQueueLatency = 50us;
 /// A copy call that takes longer is moving data itself, or waiting.
 constexpr Nanos kQuickCall = 20us;
-/// A launch that takes longer is loading or compiling its kernel.
-constexpr Nanos kSlowLaunch = 1ms;
+/// Host work that takes longer, and ends with an upload, is making that input.
+constexpr Nanos kShortestInputWork = 1ms;
 /// GPU times are interpolated onto the host's clock.
 constexpr Nanos kClockSlack = 10us;
 
@@ -90,9 +28,15 @@ class GapExplainer {
 
   void explain_all() {
     OpId last_to_end = account_.ops.front();
-    for (const OpId op : account_.ops) {
+    for (const OpId& op : account_.ops) {
       const Interval gap{trace_.ops[last_to_end].time.end, trace_.ops[op].time.start};
-      if (gap.start < gap.end) explain(gap, last_to_end, op);
+      if (gap.start < gap.end) {
+        upload_ = gap.duration() > kShortGap
+                      ? upload_that_opens(
+                            trace_, std::span(account_.ops).subspan(&op - account_.ops.data()))
+                      : Upload::kNone;
+        explain(gap, last_to_end, op);
+      }
       if (trace_.ops[op].time.end >= gap.start) last_to_end = op;
     }
     if (last_) account_.idle.push_back(*last_);
@@ -136,9 +80,20 @@ class GapExplainer {
     note_drain(handover > late.start ? earlier : thread, late.start);
     is_drained_ = late.duration() <= drain_.lead;
     drain_.lead = is_drained_ ? drain_.lead - late.duration() : Nanos(0);
-    is_short_ = trace_.calls[launch].time.start - late.start <= kShortGap;
+    is_short_ = launches_throughout(thread, {late.start, trace_.calls[launch].time.start});
+    makes_input_ = upload_ == Upload::kBulk && late.duration() > kShortestInputWork;
     if (handover > late.start) explain_by_thread(previous, {late.start, handover});
     explain_by_thread(launch, {handover, late.end});
+  }
+
+  /// True if the thread never pauses for long between launches, as when it serves several GPUs.
+  bool launches_throughout(ThreadId thread, Interval time) const {
+    if (time.duration() <= kShortGap) return true;
+    for (const HostActivity::Busy& call : host_.calls_after(thread, time.start)) {
+      if (call.time.start >= time.end || call.time.start - time.start > kShortGap) break;
+      if (call.doing == Doing::kLaunch || call.doing == Doing::kCopy) time.start = call.time.end;
+    }
+    return time.duration() <= kShortGap;
   }
 
   /// When a thread that was waiting for work at `time` got some.
@@ -147,7 +102,7 @@ class GapExplainer {
     if (outermost != kNone<RangeId> && trace_.ranges[outermost].time.start > time)
       return trace_.ranges[outermost].time.start;
     for (const HostActivity::Busy& call : host_.calls_after(launch.thread, time))
-      return call.purpose == CallPurpose::kOs && call.time.start < time ? call.time.end : time;
+      return call.doing == Doing::kBlocked && call.time.start < time ? call.time.end : time;
     return time;
   }
 
@@ -158,17 +113,16 @@ class GapExplainer {
   void note_drain(ThreadId thread, Nanos drained_at) {
     for (const HostActivity::Busy& call : host_.calls_after(thread, drained_at - kClockSlack)) {
       if (call.time.start >= drained_at) return;
-      const bool blocks = call.purpose == CallPurpose::kSync ||
-                          call.purpose == CallPurpose::kCopy ||
-                          call.purpose == CallPurpose::kAllocation;
+      const bool blocks = call.doing == Doing::kSync || call.doing == Doing::kCopy ||
+                          call.doing == Doing::kAllocation;
       if (!blocks || call.time.start == drain_.call_start) continue;
       const Interval blocked{call.time.start, drained_at};
       // A copy's own time is not spent waiting for other work.
-      const Nanos lead = overlap(
-          call.purpose == CallPurpose::kCopy ? account_.use.compute : account_.use.busy, blocked);
+      const Nanos lead =
+          overlap(call.doing == Doing::kCopy ? account_.use.compute : account_.use.busy, blocked);
       if (lead <= drain_.lead) continue;
       const IdleCause cause =
-          call.purpose == CallPurpose::kAllocation ? IdleCause::kAllocation : IdleCause::kSync;
+          call.doing == Doing::kAllocation ? IdleCause::kAllocation : IdleCause::kSync;
       drain_ = {call.time.start,
                 lead,
                 {{}, analysis_.region_at(thread, call.time.start).first, thread, call.name, cause}};
@@ -185,23 +139,29 @@ class GapExplainer {
       if (is_short_ && cause == IdleCause::kLaunch) continue;
       const Interval part = call.time.clipped_to(time);
       add_host(launch, {at, part.start}, {}, is_short_ ? IdleCause::kLaunch : IdleCause::kHostWork);
+      // A message cannot be sent before its data is ready, so the wait for that is not to blame.
+      const bool was_drained = is_drained_;
+      is_drained_ &= call.doing != Doing::kMpi;
       add_host(launch, part, call.name, cause);
+      is_drained_ = was_drained;
       at = part.end;
     }
     add_host(launch, {at, time.end}, {}, is_short_ ? IdleCause::kLaunch : IdleCause::kHostWork);
   }
 
   IdleCause cause_of(const HostActivity::Busy& call) const {
-    const Nanos length = call.time.duration();
-    switch (call.purpose) {
-      case CallPurpose::kEnqueue:
-        return length > kSlowLaunch ? IdleCause::kOtherCall : IdleCause::kLaunch;
-      case CallPurpose::kSync: return IdleCause::kSync;
-      case CallPurpose::kAllocation: return IdleCause::kAllocation;
-      case CallPurpose::kCopy:
-        return length > kQuickCall ? IdleCause::kCopyCall : IdleCause::kLaunch;
-      case CallPurpose::kOtherCuda: return is_short_ ? IdleCause::kLaunch : IdleCause::kOtherCall;
-      case CallPurpose::kOs: return is_short_ ? IdleCause::kLaunch : IdleCause::kHostWait;
+    switch (call.doing) {
+      case Doing::kLaunch:
+      case Doing::kOrdering: return IdleCause::kLaunch;
+      case Doing::kSync: return IdleCause::kSync;
+      case Doing::kAllocation: return IdleCause::kAllocation;
+      case Doing::kCopy:
+        return call.time.duration() > kQuickCall ? IdleCause::kCopyCall : IdleCause::kLaunch;
+      case Doing::kLoading: return IdleCause::kOtherCall;
+      case Doing::kFullQueue: return IdleCause::kDependency;
+      case Doing::kOtherCuda: return is_short_ ? IdleCause::kLaunch : IdleCause::kOtherCall;
+      case Doing::kMpi: return IdleCause::kHostWait;
+      case Doing::kBlocked: return is_short_ ? IdleCause::kLaunch : IdleCause::kHostWait;
     }
     return IdleCause::kUnknown;
   }
@@ -209,7 +169,9 @@ class GapExplainer {
   void add_host(CallId launch, Interval time, StringId call, IdleCause cause) {
     if (time.start >= time.end) return;
     using enum IdleCause;
-    if (is_drained_ && (cause == kLaunch || cause == kHostWork || cause == kHostWait))
+    const bool is_input =
+        (cause == kHostWait && upload_ != Upload::kNone) || (cause == kHostWork && makes_input_);
+    if (is_drained_ && !is_input && (cause == kLaunch || cause == kHostWork || cause == kHostWait))
       return add_to_drain(time);
     const ThreadId thread = trace_.calls[launch].thread;
     if (cause == IdleCause::kLaunch) return add({time, op_region_, thread, {}, cause});
@@ -264,6 +226,8 @@ class GapExplainer {
   std::optional<IdleStretch> last_;
   // Of the gap in hand.
   RegionId op_region_ = kRootRegion;
+  Upload upload_ = Upload::kNone;
+  bool makes_input_ = false;
   bool is_short_ = false;
   bool is_drained_ = false;
 };
@@ -292,11 +256,29 @@ std::vector<GpuAccount> group_ops_by_gpu(const Trace& trace) {
 
 }  // namespace
 
+Upload upload_that_opens(const Trace& trace, std::span<const OpId> ops) {
+  // Less is a scalar or a table of pointers, which operators send all the time.
+  constexpr int64_t kLeastInput = 4096;
+  // Labels or a memset may go first.
+  constexpr size_t kOpsAfterGap = 3;
+  Upload found = Upload::kNone;
+  for (const OpId id : ops.first(std::min(ops.size(), kOpsAfterGap))) {
+    const GpuOp op = trace.ops[id];
+    if (!op.is_transfer()) break;
+    if (op.kind != OpKind::kCopy || trace.transfer(op).kind != CopyKind::kHostToDevice) continue;
+    // Zero if the trace does not say.
+    if (const int64_t bytes = trace.transfer(op).bytes; bytes >= kLeastInput || bytes == 0)
+      return Upload::kBulk;
+    found = Upload::kSmall;
+  }
+  return found;
+}
+
 std::vector<GpuAccount> account_for_gpus(const Analysis& analysis) {
   std::vector<GpuAccount> accounts;
   std::optional<HostActivity> host;
   parallel_for(2, [&](size_t half) {
-    if (half == 0) host.emplace(analysis.trace());
+    if (half == 0) host.emplace(analysis.trace(), analysis.launches());
     if (half == 1) accounts = group_ops_by_gpu(analysis.trace());
   });
   parallel_for(accounts.size(),

@@ -54,6 +54,8 @@ struct IdleStretch {
   IdleCause cause;
 };
 
+using BusyClasses = std::vector<std::pair<std::string_view, Nanos>>;
+
 /// All of a GPU's time, from the start of its first operation to the end of its last.
 struct GpuAccount {
   GpuId gpu;
@@ -65,10 +67,17 @@ struct GpuAccount {
   Packed<IdleStretch> idle;
   std::array<Nanos, kIdleCauses.size()> idle_by_cause{};
   Nanos busy{};
+  /// Filled in a Diagnosis.
+  BusyClasses busy_by_class;
 
   Nanos span() const { return use.span.duration(); }
   Nanos idle_time() const { return span() - busy; }
 };
+
+enum class Upload : uint8_t { kNone, kSmall, kBulk };
+
+/// The largest copy to the GPU among the first of `ops`, before any kernel.
+Upload upload_that_opens(const Trace& trace, std::span<const OpId> ops);
 
 /// One for each GPU that did any work. The trace must have kAttribution, and should have kOsCalls.
 std::vector<GpuAccount> account_for_gpus(const Analysis& analysis);

@@ -1,5 +1,7 @@
 #include "analysis/diagnosis/staged_copies.h"
 
+#include "analysis/core/intervals.h"
+
 namespace gpuprof::analysis {
 
 std::vector<StagedCopy> find_staged_copies(const Trace& trace) {
@@ -31,6 +33,37 @@ std::vector<StagedCopy> find_staged_copies(const Trace& trace) {
       copies.push_back(std::move(staged));
   }
   return copies;
+}
+
+std::vector<OpId> find_mpi_staging(const Trace& trace, const Launches& launches) {
+  // Less is a norm or a flag that the host needs anyway.
+  constexpr int64_t kLeastMessage = 1024;
+  IdVector<ThreadId, std::vector<Interval>> in_mpi(trace.threads.size());
+  // By thread and size, the number of copies and of messages.
+  std::map<std::pair<ThreadId, int64_t>, std::array<int64_t, 2>> counts;
+  for (const LibraryCall& call : trace.library_calls) {
+    if (!is_mpi(call.kind)) continue;
+    in_mpi[call.thread].push_back(call.time);
+    for (const int64_t bytes : {call.details.bytes, call.details.received_bytes}) {
+      if (bytes >= kLeastMessage) ++counts[{call.thread, bytes}].back();
+    }
+  }
+  if (counts.empty()) return {};
+  for (IntervalSet& times : in_mpi) times = union_of(std::move(times));
+  std::vector<OpId> copies;
+  for (const OpId id : ops_of(trace, OpKind::kCopy)) {
+    const Transfer copy = trace.transfer(trace.ops[id]);
+    if (!crosses_to_or_from_host(copy.kind) || launches[id] == kNone<CallId>) continue;
+    copies.push_back(id);
+    ++counts[{trace.calls[launches[id]].thread, copy.bytes}].front();
+  }
+  return filtered(copies, [&](OpId id) {
+    const Call call = trace.calls[launches[id]];
+    const int64_t bytes = trace.transfer(trace.ops[id]).bytes;
+    // A collective sends and receives in one call, which then has two copies.
+    const auto [copied, sent] = counts[{call.thread, bytes}];
+    return bytes >= kLeastMessage && (meets(in_mpi[call.thread], call.time) || 3 * sent >= copied);
+  });
 }
 
 }  // namespace gpuprof::analysis

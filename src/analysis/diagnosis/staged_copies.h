@@ -18,4 +18,9 @@ struct StagedCopy {
 
 std::vector<StagedCopy> find_staged_copies(const Trace& trace);
 
+/// The copies to and from the host that only carry an MPI message, in order of their ids: those
+/// that MPI makes itself, and those that are as large, and about as frequent, as the thread's
+/// messages.
+std::vector<OpId> find_mpi_staging(const Trace& trace, const Launches& launches);
+
 }  // namespace gpuprof::analysis

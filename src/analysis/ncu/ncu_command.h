@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/kernels/kernel_traits.h"
 #include "model/trace.h"
 
 namespace gpuprof::analysis {
@@ -23,18 +24,6 @@ struct NcuCommand {
 
 /// One for each launch. If `trace` is a selection, launches are counted in its `whole`.
 std::vector<NcuCommand> ncu_commands(const Trace& trace, std::span<const OpId> launches);
-
-/// What a kernel's name suggests. Each is empty where the name does not tell.
-struct KernelTraits {
-  std::optional<std::string_view> kind;
-  std::optional<std::string_view> data_type;
-  std::optional<bool> uses_tensor_cores;
-};
-
-KernelTraits infer_kernel_traits(std::string_view demangled_name);
-
-/// True if the name is that of a collective or a barrier, which ends only when its peers run too.
-bool waits_for_other_gpus(std::string_view demangled_name);
 
 /// A regular expression for one kernel's demangled name, both as GCC's demangler spells it, which
 /// PyTorch's traces have, and as NVIDIA's does, which ncu compares:

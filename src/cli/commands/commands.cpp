@@ -19,6 +19,7 @@ struct Command {
 constexpr auto kCommands = std::to_array<Command>({
     {"profile", profile, "Run a program and record it"},
     {"analyze", analyze, "Name the bottleneck, and say what to do about it"},
+    {"whatif", whatif, "Predict how long the run would take if some part were faster"},
     {"view", view, "Open a trace in the browser: overview, timeline and tables"},
     {"stats", stats, "Print reports on a trace"},
     {"regions", regions, "Show GPU work by NVTX region"},

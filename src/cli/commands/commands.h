@@ -9,7 +9,7 @@ namespace gpuprof::cli::commands {
 
 using Function = int(Options& options, const Words& words);
 
-Function profile, stats, regions, analyze, diff, check, view, export_trace, query, recover,
+Function profile, stats, regions, analyze, whatif, diff, check, view, export_trace, query, recover,
     sessions, start, stop, snapshot, topo, status, monitor, monitor_processes, selftest, completion,
     manual;
 

@@ -19,7 +19,8 @@ inline void write_result_file(const std::string& path, std::string_view content,
 /// The flags of a command whose result is one document.
 class ResultOutput {
  public:
-  /// A command that can write a page passes `is_html`, which `-f html` sets.
+  /// With no `limit_help` there is no --limit. A command that can write a page passes `is_html`,
+  /// which `-f html` sets.
   void declare(Options& options, const std::string& limit_help, bool* is_html = nullptr) {
     options.parsed("-f,--format", "FORMAT",
                    fmt::format("column (default), json, markdown, {}csv or tsv",
@@ -33,7 +34,8 @@ class ResultOutput {
                                        : "column json markdown csv tsv");
     options.text("-o,--output", path_, "FILE", "Write to this file instead of the console");
     options.flag("--force-overwrite", overwrite_, "Replace files that exist");
-    options.number("--limit", limit_help, [this](size_t rows) { options_.row_limit = rows; });
+    if (!limit_help.empty())
+      options.number("--limit", limit_help, [this](size_t rows) { options_.row_limit = rows; });
   }
 
   output::Format format() const { return options_.format; }

@@ -1,5 +1,6 @@
 #include "output/reports/registry.h"
 
+#include "analysis/replay/graph.h"
 #include "model/health/health.h"
 
 namespace gpuprof::output {
@@ -15,6 +16,10 @@ std::vector<Report> list_reports() {
       {"gpu_util", "GPU utilisation", kHealthParts, kNoArguments, gpu_util,
        "For each GPU and stream: busy and idle time, compute, copies, communication and their "
        "overlap."},
+      {"critical_path", "Critical path", analysis::replay::kReplayParts, kNoArguments,
+       critical_path,
+       "What the run waited for, from its first launch to its last GPU operation. The rows of "
+       "regions add up to that time, and so do the others."},
       {"gpu_metrics", "GPU metrics", kMetrics | kAttribution | kOsCalls, kNoArguments, gpu_metrics,
        "Sampled utilisation, clocks, power and activity, overall and for each region."},
       {"gpu_memory", "GPU memory", kMemory | kAttribution, kNoArguments, gpu_memory,

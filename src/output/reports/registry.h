@@ -10,11 +10,12 @@ namespace gpuprof::output::reports {
 StreamingReport cuda_api_gpu_sum, cuda_gpu_kern_gb_sum, cuda_gpu_kern_sum, cuda_gpu_mem_size_sum,
     cuda_gpu_mem_time_sum, cuda_gpu_sum, kind_sum, nvtx_pushpop_sum, nvtx_startend_sum, nvtx_sum;
 
-ReportFunction cpu_bottom_up, cpu_flat, cpu_top_down, cublas_sum, cuda_api_backtraces,
-    cuda_api_trace, cuda_gpu_trace, cuda_kern_exec_sum, cuda_kern_exec_trace, cudnn_sum, gpu_memory,
-    gpu_metrics, gpu_util, kernel_percentiles, kind_trace, mpi_event_sum, mpi_msg_size_sum,
-    nccl_sum, nvtx_gpu_proj_sum, nvtx_gpu_proj_trace, nvtx_kern_sum, nvtx_pushpop_trace, openmp_sum,
-    regions, summary, tensorrt_layers, thread_states, transfers, um_sum, um_total_sum;
+ReportFunction cpu_bottom_up, cpu_flat, cpu_top_down, critical_path, cublas_sum,
+    cuda_api_backtraces, cuda_api_trace, cuda_gpu_trace, cuda_kern_exec_sum, cuda_kern_exec_trace,
+    cudnn_sum, gpu_memory, gpu_metrics, gpu_util, kernel_percentiles, kind_trace, mpi_event_sum,
+    mpi_msg_size_sum, nccl_sum, nvtx_gpu_proj_sum, nvtx_gpu_proj_trace, nvtx_kern_sum,
+    nvtx_pushpop_trace, openmp_sum, regions, summary, tensorrt_layers, thread_states, transfers,
+    um_sum, um_total_sum;
 
 inline constexpr std::string_view kLayerReport = "tensorrt_layers";
 

@@ -29,6 +29,9 @@ Json gpu_json(const DiagnosisReport& report, const analysis::GpuAccount& account
   const auto times = busy_by_kind(account.use);
   for (size_t i = 0; i < times.size(); ++i)
     json["busy_by_kind"][std::string(analysis::kBusyKinds.at(i))] = times.at(i);
+  json["busy_by_class"] = Json::object();
+  for (const auto& [name, time] : account.busy_by_class)
+    json["busy_by_class"][std::string(name)] = time;
   for (size_t i = 0; i < analysis::kIdleCauses.size(); ++i)
     json["idle_by_cause"][std::string(analysis::kIdleCauses.at(i).key)] =
         account.idle_by_cause.at(i);
@@ -66,10 +69,34 @@ Json function_json(const analysis::SampledFunction& function) {
   return {{"name", function.name}, {"module", function.module}, {"samples", function.samples}};
 }
 
+void add_saving(Json& json, const DiagnosisReport& report, const analysis::Saving& saving) {
+  const std::optional<analysis::Steps>& steps = report.diagnosis.steps;
+  json["saving_ns"] = saving.likely;
+  json["saving_low_ns"] = saving.low;
+  json["saving_high_ns"] = saving.high;
+  json["saving_percent"] = report.saving_percent(saving);
+  json["step_ns"] = steps ? Json(std::llround(steps->period.median)) : Json();
+  json["predicted_step_ns"] = !steps ? Json() : saving.step ? Json(*saving.step) : json["step_ns"];
+  json["next_limit"] = saving.pace ? Json(saving.pace->limit().key) : Json();
+}
+
+Json together_json(const DiagnosisReport& report) {
+  const auto& together = report.diagnosis.together;
+  if (!together) return {};
+  Json json = {{"findings", json_array(together->findings,
+                                       [&](size_t i) { return report.diagnosis.findings[i].id; })}};
+  add_saving(json, report, together->saving);
+  return json;
+}
+
 Json finding_json(const DiagnosisReport& report, const analysis::Finding& finding) {
   Json json = {{"id", finding.id},
                {"cost_ns", finding.cost},
                {"cost_percent", report.cost_percent(finding)}};
+  add_saving(json, report, finding.saving);
+  json["saving_is_guess"] = finding.remedy.is_guess;
+  json["remedy"] = finding.remedy.action;
+  json["form"] = unless_empty(finding.form);
   add_region(json, report.analysis.regions(), finding.region);
   json["evidence"] = finding.evidence;
   json["advice"] = finding.advice;
@@ -86,6 +113,10 @@ Json finding_json(const DiagnosisReport& report, const analysis::Finding& findin
   for (const auto& other : finding.other_functions) json["other_functions"] += function_json(other);
   for (const auto& [name, time] : finding.waits)
     json["waits"].push_back({{"name", report.analysis.trace().strings[name]}, {"time_ns", time}});
+  constexpr size_t kMostKernels = 10;
+  for (const auto& [name, time] :
+       std::span(finding.kernels).first(std::min(finding.kernels.size(), kMostKernels)))
+    json["kernels"].push_back({{"name", report.analysis.trace().strings[name]}, {"time_ns", time}});
   json["example"] = interval_json(finding.example);
   return json;
 }
@@ -114,36 +145,6 @@ DiagnosisReport::DiagnosisReport(const Analysis& shared)
     : analysis(shared),
       diagnosis(analysis::diagnose(shared)),
       hot_kernels(analysis::find_hot_kernels(shared.trace(), shared.launches(), diagnosis)) {}
-
-std::string DiagnosisReport::verdict() const {
-  if (diagnosis.gpus.empty() && analysis.trace().recordings.front().format == "nvidia-smi")
-    return "The log has samples, and no GPU work to account for. gpuprof stats shows them.";
-  if (diagnosis.gpus.empty())
-    return find_by(health, &Diagnostic::severity, Severity::kLoss) != nullptr
-               ? "The trace is incomplete, and what is left of it has no GPU work."
-               : "The trace has no GPU work, so there is nothing to account for.";
-  const size_t count = diagnosis.gpus.size();
-  const Nanos span = diagnosis.span();
-  std::string text = fmt::format("{} busy for {:.0f}% of {}.",
-                                 count == 1 ? "The GPU is" : fmt::format("The {} GPUs are", count),
-                                 analysis::percent(diagnosis.busy().count(), span.count()),
-                                 human_duration(span / static_cast<int64_t>(count)));
-  if (diagnosis.findings.empty()) {
-    const bool is_busy = diagnosis.busy() >= span - span / 5;
-    return text + (!is_busy ? " No one cause is large or frequent enough for a finding."
-                   : hot_kernels.empty() ? " Nothing holds it back."
-                   : hot_kernels.front().graph
-                       ? " Nothing holds it back, so any gain lies in its CUDA graphs; record with "
-                         "--cuda-graph-trace=node to see their kernels."
-                       : " Nothing holds it back, so any gain lies in the hot kernels.");
-  }
-  const analysis::Finding& first = diagnosis.findings.front();
-  text += fmt::format(" The bottleneck is {}", first.id);
-  if (first.region != analysis::kRootRegion)
-    text += fmt::format(" in \"{}\"", analysis.regions().name(first.region));
-  return text +
-         fmt::format(": fixing it could save up to {:.0f}% of the time.", cost_percent(first));
-}
 
 std::vector<DiagnosisReport::IdlePlace> DiagnosisReport::idle_places(
     const analysis::GpuAccount& gpu) const {
@@ -174,23 +175,37 @@ std::vector<DiagnosisReport::IdlePlace> DiagnosisReport::idle_places(
 
 Table DiagnosisReport::findings_table() const {
   using enum ColumnType;
-  const std::vector<Column> columns = {{"Finding"}, {"Cost", kDuration}, {"Cost (%)", kPercent},
-                                       {"Region"},  {"Evidence"},        {"Advice"}};
+  const std::vector<Column> columns = {{"Finding"},
+                                       {"Cost", kDuration},
+                                       {"Cost (%)", kPercent},
+                                       {"Region"},
+                                       {"Evidence"},
+                                       {"Advice"},
+                                       {"Saving", kDuration},
+                                       {"Saving Low", kDuration},
+                                       {"Saving High", kDuration}};
   return make_table(
       columns, diagnosis.findings, [this](const analysis::Finding& finding, Row& row) {
         row.add(finding.id, finding.cost, cost_percent(finding),
-                analysis.regions().path(finding.region), finding.evidence, finding.advice);
+                analysis.regions().path(finding.region), finding.evidence, finding.advice,
+                finding.saving.likely, finding.saving.low, finding.saving.high);
       });
 }
 
 Json DiagnosisReport::json() const {
   const Trace& trace = analysis.trace();
   return {{"verdict", verdict()},
+          {"outlook", outlook()},
+          {"elapsed_ns", diagnosis.elapsed()},
+          {"replay", diagnosis.gpus.empty() ? Json()
+                                            : Json{{"measured_ns", diagnosis.measured},
+                                                   {"replayed_ns", diagnosis.replayed}}},
           {"health", json_array(health, health_json)},
           {"gpus", json_array(diagnosis.gpus, [&](auto& gpu) { return gpu_json(*this, gpu); })},
           {"steps", diagnosis.steps ? steps_json(trace, *diagnosis.steps) : Json()},
           {"findings",
            json_array(diagnosis.findings, [&](auto& one) { return finding_json(*this, one); })},
+          {"together", together_json(*this)},
           {"hot_kernels",
            json_array(hot_kernels, [&](auto& one) { return hot_kernel_json(trace, one); })}};
 }

@@ -10,12 +10,22 @@ namespace gpuprof::output {
 
 using analysis::Analysis;
 
+/// A replay that misses the measured time by more gets a warning.
+inline constexpr double kLargestReplayErrorPercent = 10;
+
 /// All that `gpuprof analyze` says, ready for any format.
 struct DiagnosisReport {
   explicit DiagnosisReport(const Analysis& shared);
 
-  /// A sentence or two on where the time went.
+  /// A sentence on how long the steady state takes, and one on what to do first.
   std::string verdict() const;
+  /// What would limit the program after that, and what the first few fixes save together.
+  std::string outlook() const;
+  /// "saves about 1.20 s (36%; 900 ms to 1.50 s)"
+  std::string describe(const analysis::Finding& finding) const;
+  double saving_percent(const analysis::Saving& saving) const {
+    return analysis::percent(saving.likely.count(), diagnosis.elapsed().count());
+  }
   double cost_percent(const analysis::Finding& finding) const {
     return analysis::percent(finding.cost.count(), diagnosis.span().count());
   }

@@ -18,7 +18,7 @@ class DiagnosisWriter {
 
   void write() {
     write_health();
-    paragraph(report_.verdict());
+    paragraph(trim(report_.verdict() + " " + report_.outlook()));
     if (diagnosis_.gpus.empty()) return;
     sink_.write("\n");
     for (const analysis::GpuAccount& gpu : diagnosis_.gpus) write_gpu(gpu);
@@ -108,9 +108,8 @@ class DiagnosisWriter {
   void write_gpu(const analysis::GpuAccount& account) {
     const Gpu& gpu = trace_.gpus[account.gpu];
     std::vector<Share> busy;
-    const auto kinds = busy_by_kind(account.use);
-    for (size_t i = 0; i < kinds.size(); ++i)
-      busy.emplace_back(analysis::kBusyKinds.at(i), kinds.at(i));
+    for (const auto& [name, time] : account.busy_by_class)
+      busy.emplace_back(name == "other" ? "other kernels" : name, time);
     std::vector<Share> idle;
     for (size_t i = 0; i < analysis::kIdleCauses.size(); ++i)
       idle.emplace_back(analysis::kIdleCauses.at(i).label, account.idle_by_cause.at(i));
@@ -143,8 +142,8 @@ class DiagnosisWriter {
 
   void write_finding(const analysis::Finding& finding) {
     heading(fmt::format(
-        "{}. {}: {} ({:.0f}%){}", &finding - diagnosis_.findings.data() + 1, finding.id,
-        human_duration(finding.cost), report_.cost_percent(finding),
+        "{}. {}: {}{}", &finding - diagnosis_.findings.data() + 1, finding.id,
+        report_.describe(finding),
         finding.region == analysis::kRootRegion ? "" : " in " + tree_.path(finding.region)));
     item("   Why", finding.evidence);
     item("   Fix", finding.advice);

@@ -134,29 +134,55 @@ void explain_host_waits(const Trace& trace, const Packed<IdleStretch>& stretches
 constexpr size_t kMostPlaces = 3;
 
 /// The gaps that end with data going to the GPU. What the host did in them made that data.
-IntervalSet gaps_before_input(const Subject& subject) {
-  // Less is a scalar or a table of pointers, which operators send all the time.
-  constexpr int64_t kLeastInput = 4096;
-  // Labels or a memset may go first.
-  constexpr size_t kOpsAfterGap = 3;
-  const Trace& trace = subject.trace;
+IntervalSet gaps_before_input(const Subject& subject, Upload least) {
   std::vector<Interval> gaps;
   for (const GpuAccount& gpu : subject.gpus) {
-    Nanos busy_until = Nanos::max();
-    std::vector<Interval> recent;
-    for (const OpId id : gpu.ops) {
-      const GpuOp& op = trace.ops[id];
-      if (recent.size() == kOpsAfterGap) recent.erase(recent.begin());
-      if (busy_until < op.time.start) recent.push_back({busy_until, op.time.start});
-      busy_until = busy_until == Nanos::max() ? op.time.end : std::max(busy_until, op.time.end);
-      if (!op.is_transfer()) recent.clear();
-      if (op.kind != OpKind::kCopy || trace.transfer(op).kind != CopyKind::kHostToDevice) continue;
-      // Zero if the trace does not say.
-      if (const int64_t bytes = trace.transfer(op).bytes; bytes >= kLeastInput || bytes == 0)
-        append(gaps, std::exchange(recent, {}));
+    Nanos busy_until = subject.trace.ops[gpu.ops.front()].time.start;
+    for (size_t i = 0; i < gpu.ops.size(); ++i) {
+      const GpuOp op = subject.trace.ops[gpu.ops[i]];
+      if (op.is_transfer() && busy_until < op.time.start &&
+          upload_that_opens(subject.trace, std::span(gpu.ops).subspan(i)) >= least)
+        gaps.push_back({busy_until, op.time.start});
+      busy_until = std::max(busy_until, op.time.end);
     }
   }
   return union_of(std::move(gaps));
+}
+
+std::string advice_on_input(const Subject& subject, bool is_blocked) {
+  // A host that sleeps until a batch comes has workers already.
+  const bool has_workers = subject.program.has_loader_workers || is_blocked;
+  return subject.advice(
+      "Prepare the input ahead of the GPU, on other threads: use more loader workers, keep what "
+      "is decoded, or move that work to the GPU.",
+      {{Toolchain::kPyTorch,
+        has_workers
+            ? "The loader workers do not keep up: raise num_workers, set "
+              "persistent_workers=True, cache decoded samples, or move preprocessing to the GPU."
+            : "Prepare the input ahead of the GPU, in loader workers: give the DataLoader "
+              "num_workers and pin_memory=True, or move preprocessing to the GPU."},
+       {Toolchain::kDirectives,
+        "Do this host work on the GPU too, or start it while the kernels before it still run."}});
+}
+
+/// Takes the host's time in the stretches out of a replay.
+Remedy speeding_up_host(const Subject& subject, const Packed<IdleStretch>& stretches, Nanos cost,
+                        bool is_input) {
+  // Input still has to be handed over. Of other host code, nothing says how much can go.
+  const Estimate removed = is_input ? Estimate{0.6, 0.85, 1} : Estimate{0.4, 0.7, 1};
+  IdVector<ProcessId, IntervalSet> times(subject.trace.processes.size());
+  for (const IdleStretch& stretch : stretches)
+    times[subject.trace.process_id(stretch.thread)].push_back(stretch.time);
+  for (IntervalSet& set : times) set = union_of(std::move(set));
+  return {is_input ? "Preparing the input ahead" : "Speeding up the host's code",
+          [&trace = subject.trace, times = std::move(times), removed](
+              const Node& node, Scenario scenario, Timing& timing) {
+            // Only a long pause or a slow call can hold such a stretch.
+            constexpr Nanos kShortest = std::chrono::microseconds(20);
+            if (node.is_on_host() && node.time.end - node.lead.start > kShortest)
+              shorten_within(node, times[trace.process_id(node.thread)], removed[scenario], timing);
+          },
+          subject.elapsed(cost, {1, 1, 1})};
 }
 
 Finding describe_starvation(const Subject& subject, RegionId place,
@@ -166,19 +192,19 @@ Finding describe_starvation(const Subject& subject, RegionId place,
   NamedTimes cuda_calls;
   Nanos waiting{};
   Nanos in_cuda{};
-  Nanos in_mpi{};
   Nanos before_input{};
-  const IntervalSet input_gaps = gaps_before_input(subject);
+  const IntervalSet input_gaps = gaps_before_input(subject, Upload::kBulk);
+  // A host that is blocked waits for input however small that is.
+  const IntervalSet upload_gaps = gaps_before_input(subject, Upload::kSmall);
   for (const IdleStretch& stretch : stretches) {
     blame.add(stretch.region, stretch.time);
     if (stretch.cause != IdleCause::kOtherCall)
-      add_to(before_input, overlap(input_gaps, stretch.time));
+      add_to(before_input, overlap(stretch.cause == IdleCause::kHostWait ? upload_gaps : input_gaps,
+                                   stretch.time));
     if (stretch.cause == IdleCause::kHostWork) continue;
     const bool is_wait = stretch.cause == IdleCause::kHostWait;
     (is_wait ? waits : cuda_calls).add(stretch.call, stretch.time.duration());
     add_to(is_wait ? waiting : in_cuda, stretch.time.duration());
-    if (subject.trace.strings[stretch.call].starts_with("MPI_"))
-      add_to(in_mpi, stretch.time.duration());
   }
   const Nanos cost = blame.total();
   const Nanos working = cost - waiting - in_cuda;
@@ -216,15 +242,8 @@ Finding describe_starvation(const Subject& subject, RegionId place,
     finding.advice =
         "The thread is ready to run but has no CPU: give the job more cores, run fewer threads or "
         "workers (OMP_NUM_THREADS), or pin it to a core of its own.";
-  } else if (in_mpi > cost / 2) {
-    finding.advice =
-        "The host waits for other ranks: queue independent GPU work before it waits, start "
-        "messages earlier with non-blocking calls, and even out the ranks' work.";
   } else if (before_input > cost / 2) {
-    finding.advice =
-        "Prepare input ahead of the GPU: use more loader workers and prefetching (PyTorch: "
-        "num_workers, persistent_workers), cache decoded samples, or move preprocessing to the "
-        "GPU.";
+    finding.advice = advice_on_input(subject, waiting > cost / 2);
   } else if (in_cuda > cost / 2) {
     finding.advice =
         "Create contexts, streams, modules and graphs once, before the work starts, and reuse "
@@ -238,6 +257,9 @@ Finding describe_starvation(const Subject& subject, RegionId place,
         "Speed up this host code, move it to another thread or to the GPU, or queue GPU work "
         "before it.";
   }
+  finding.form = before_input > cost / 2 ? "input" : in_cuda > cost / 2 ? "set-up" : "host";
+  finding.remedy = speeding_up_host(subject, stretches, cost, finding.form == "input");
+  if (finding.form == "set-up") finding.remedy.action = "Setting up once";
   if (subject.trace.ranges.empty()) finding.advice += " NVTX ranges would show which phase it is.";
   if (working - states.off_cpu() > cost / 2 && subject.trace.cpu_samples.empty())
     finding.advice += " gpuprof profile --sample process-tree would name the functions.";
@@ -248,7 +270,10 @@ Finding describe_starvation(const Subject& subject, RegionId place,
 
 Findings cpu_bound(const Subject& subject) {
   const auto for_starved = [&](auto visit) {
-    subject.for_idle({IdleCause::kHostWork, IdleCause::kHostWait, IdleCause::kOtherCall}, visit);
+    subject.for_idle({IdleCause::kHostWork, IdleCause::kHostWait, IdleCause::kOtherCall},
+                     [&](const IdleStretch& stretch) {
+                       if (!is_in_mpi(subject.trace, stretch)) visit(stretch);
+                     });
   };
   Findings findings;
   std::optional<Blame> rest(std::in_place, subject.regions);

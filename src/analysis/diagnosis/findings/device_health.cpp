@@ -54,9 +54,11 @@ struct Throttling {
 
 /// One finding for all the GPUs that have a fault, in the words of the worst. The first metric of
 /// each is a time, and they are added up.
-Findings worst_of(Findings each) {
+Findings worst_of(Findings each, std::string action) {
   if (each.empty()) return {};
   Finding whole = std::ranges::max(each, {}, &Finding::cost);
+  // GPUs that work together go at the pace of the worst. Memory-bound kernels gain less.
+  whole.remedy = {std::move(action), {}, Estimate{0.3, 0.7, 1} * length_of(whole.cost)};
   whole.cost = total_time(each, [](const Finding& finding) { return finding.cost; });
   whole.metrics[0].second =
       total_time(each, [](auto& one) { return Nanos(one.metrics[0].second); }).count();
@@ -96,7 +98,7 @@ Findings clock_throttle(const Subject& subject) {
                        {"lowest_mhz", std::llround(throttling.lowest_clock)},
                        {"full_mhz", std::llround(throttling.full_clock)}};
   }
-  return worst_of(std::move(each));
+  return worst_of(std::move(each), "Full clocks");
 }
 
 Findings unstable_clocks(const Subject& subject) {
@@ -120,7 +122,7 @@ Findings unstable_clocks(const Subject& subject) {
                                 {"high_mhz", std::llround(clock->high)}},
                     .example = gpu.use.span});
   }
-  return worst_of(std::move(each));
+  return worst_of(std::move(each), "Locking the clocks");
 }
 
 Findings shared_gpu(const Subject& subject) {
@@ -163,7 +165,7 @@ Findings shared_gpu(const Subject& subject) {
     finding.metrics = {{"shared_ns", shared.count()}, {"processes", std::llround(most)}};
     each.push_back(std::move(finding));
   }
-  return worst_of(std::move(each));
+  return worst_of(std::move(each), "Having the GPU alone");
 }
 
 }  // namespace gpuprof::analysis::rules

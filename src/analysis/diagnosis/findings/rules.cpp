@@ -2,8 +2,10 @@
 
 namespace gpuprof::analysis::rules {
 
-Subject::Subject(const Analysis& shared, const Diagnosis& diagnosis)
+Subject::Subject(const Analysis& shared, const Diagnosis& diagnosis, const KernelCatalog& catalog)
     : analysis(shared),
+      kernels(catalog),
+      program(describe_program(shared, catalog)),
       trace(shared.trace()),
       regions(shared.regions()),
       gpus(diagnosis.gpus),
@@ -58,6 +60,66 @@ std::string Subject::name_of(const GpuAccount& gpu) const {
   const uint32_t number = trace.gpus[gpu.gpu].number;
   return gpu.rank ? fmt::format("rank {} (GPU {})", *gpu.rank, number)
                   : fmt::format("GPU {}", number);
+}
+
+std::optional<IdleCause> Subject::main_idle_cause() const {
+  std::array<Nanos, kIdleCauses.size()> times{};
+  for (const GpuAccount& gpu : gpus) {
+    for (size_t i = 0; i < times.size(); ++i) add_to(times.at(i), gpu.idle_by_cause.at(i));
+    for (size_t i = 0; i < gpu.idle.size() && gpu.idle[i].time.start < steady_from; ++i)
+      times.at(index_of(gpu.idle[i].cause)) -= gpu.idle[i].time.duration();
+  }
+  if (total_time(times, std::identity()) <= steady_span / 2) return std::nullopt;
+  return static_cast<IdleCause>(std::ranges::max_element(times) - times.begin());
+}
+
+std::string Subject::advice(
+    std::string_view for_cuda,
+    std::initializer_list<std::pair<Toolchain, std::string_view>> others) const {
+  for (const auto& [toolchain, text] : others) {
+    if (toolchain == program.toolchain) return std::string(text);
+  }
+  return std::string(for_cuda);
+}
+
+const IdVector<VariantId, Subject::KernelUse>& Subject::kernel_uses() const {
+  return kernel_uses_.get([this] {
+    IdVector<VariantId, KernelUse> uses(kernels.variants().size());
+    for (const GpuAccount& gpu : gpus) {
+      // The kernel that ends last so far, and since when it has been alone.
+      KernelUse* leader = nullptr;
+      Interval alone{Nanos::min(), Nanos::min()};
+      const auto settle = [&](Nanos until) {
+        if (leader != nullptr && std::min(until, alone.end) > alone.start)
+          add_to(leader->alone, std::min(until, alone.end) - alone.start);
+      };
+      for (const OpId op : steady_ops(gpu)) {
+        if (kernels.id_of(op) == kNone<VariantId>) continue;
+        const Interval time = trace.ops[op].time;
+        KernelUse& use = uses[kernels.id_of(op)];
+        ++use.count;
+        add_to(use.time, time.duration());
+        settle(time.start);
+        alone.start = std::max({alone.start, time.start, std::min(alone.end, time.end)});
+        if (time.end > alone.end) alone.end = time.end, leader = &use;
+      }
+      settle(kTimeLimit);
+    }
+    return uses;
+  });
+}
+
+const replay::Schedule& Subject::schedule() const {
+  return *schedule_.get(
+      [this] { return std::make_unique<replay::Schedule>(trace, analysis.launches()); });
+}
+
+const std::vector<StagedCopy>& Subject::staged_copies() const {
+  return staged_copies_.get([this] { return find_staged_copies(trace); });
+}
+
+const std::vector<OpId>& Subject::mpi_staging() const {
+  return mpi_staging_.get([this] { return find_mpi_staging(trace, analysis.launches()); });
 }
 
 std::string share_of(Nanos part, Nanos whole) {

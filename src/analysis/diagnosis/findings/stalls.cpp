@@ -4,6 +4,8 @@
 #include <set>
 
 #include "analysis/diagnosis/findings/rules.h"
+#include "analysis/diagnosis/findings/transfers/copies.h"
+#include "base/text/text.h"
 
 namespace gpuprof::analysis::rules {
 namespace {
@@ -40,35 +42,146 @@ bool recurs(const Subject& subject, const std::vector<Nanos>& times) {
   return places.size() >= (subject.steps ? kFewestSteps : kFewestGaps);
 }
 
+/// Small copies to the host that it waits for, again and again.
+struct Readbacks {
+  /// A framework's own work for a copy, which goes away with it.
+  static constexpr Estimate kDispatch = {5'000, 10'000, 20'000};
+
+  explicit Readbacks(const Subject& subject) {
+    constexpr int64_t kLargest = 4096;
+    constexpr size_t kFewest = 20;
+    const Trace& trace = subject.trace;
+    std::vector<Interval> found;
+    for (const GpuAccount& gpu : subject.gpus) {
+      for (const OpId id : subject.steady_ops(gpu)) {
+        const std::optional<Transfer> copy = host_copy(subject, id);
+        const CallId launch = copy ? subject.analysis.launches()[id] : kNone<CallId>;
+        if (launch == kNone<CallId> || copy->kind != CopyKind::kDeviceToHost ||
+            copy->bytes > kLargest)
+          continue;
+        const Call call = trace.calls[launch];
+        if (call.time.end < copy->time.start && !is_followed_by_sync(trace, launch)) continue;
+        ops.push_back(id);
+        found.push_back({call.time.start - to_nanos(kDispatch.likely),
+                         std::max(call.time.end, copy->time.end) + to_nanos(kDispatch.poor)});
+      }
+    }
+    if (ops.size() < kFewest) ops.clear();
+    times = union_of(std::move(found));
+  }
+
+  /// Calls are stored in about the order in which they end.
+  static bool is_followed_by_sync(const Trace& trace, CallId launch) {
+    const auto next = id_at<CallId>(index_of(launch) + 1);
+    return index_of(next) < trace.calls.size() &&
+           trace.calls[next].thread == trace.calls[launch].thread &&
+           contains(trace.strings[trace.calls[next].name], "Synchronize");
+  }
+
+  std::vector<OpId> ops;
+  IntervalSet times;
+};
+
+Remedy running_ahead(const Subject& subject, const Readbacks& readbacks) {
+  return {readbacks.ops.empty() ? "Not waiting for the GPU" : "Reading results back once",
+          [is_readback = mark_ops(subject.trace, readbacks.ops)](
+              const Node& node, Scenario scenario, Timing& timing) {
+            if (node.op != kNone<OpId> && is_readback[index_of(node.op)]) {
+              timing.remove();
+              if (node.kind == NodeKind::kLaunch)
+                timing.lead = std::max(0.0, timing.lead - Readbacks::kDispatch[scenario]);
+            }
+            if (node.kind != NodeKind::kWait) return;
+            timing.ignored |= bit(replay::EdgeKind::kSync);
+            if (node.op == kNone<OpId>) timing.duration = 0;
+          }};
+}
+
 }  // namespace
 
 Findings sync_stall(const Subject& subject) {
-  const Stall stall(subject, IdleCause::kSync);
+  Stall stall(subject, IdleCause::kSync);
+  const Nanos in_gaps = stall.blame.total();
+  const Readbacks readbacks(subject);
+  if (!readbacks.ops.empty()) {
+    subject.for_idle({IdleCause::kLaunch, IdleCause::kCopyCall}, [&](const IdleStretch& stretch) {
+      const Nanos within = overlap(readbacks.times, stretch.time);
+      if (within > Nanos(0))
+        stall.blame.add(stretch.region, {stretch.time.end - within, stretch.time.end});
+    });
+  }
   if (!subject.matters(stall.blame.total())) return {};
   Finding finding = finding_from(stall.blame);
-  finding.evidence = fmt::format(
-      "The host waits for the GPU to drain, and the GPU then waits for the host, in {}: {}.",
-      counted(stall.starts.size(), "gap"), stall.calls.describe(subject.trace.strings));
-  finding.advice =
-      "Let the host run ahead: drop the synchronisation, order streams with cudaStreamWaitEvent, "
-      "and read results every few steps or a step late. In PyTorch, .item(), .cpu() and printing a "
-      "tensor all synchronise; torch.cuda.set_sync_debug_mode(\"warn\") finds them.";
   finding.metrics = {{"gaps", stall.starts.size()}};
+  const bool reads_back = in_gaps < finding.cost / 2;
+  finding.form = reads_back ? "readbacks" : "waits";
+  if (!reads_back)
+    finding.evidence = fmt::format(
+        "The host waits for the GPU to drain, and the GPU then waits for the host, in {}: {}. ",
+        counted(stall.starts.size(), "gap"), stall.calls.describe(subject.trace.strings));
+  if (!readbacks.ops.empty()) {
+    finding.evidence += fmt::format("The host reads back {} of up to 4 KiB, and waits for each.",
+                                    counted(readbacks.ops.size(), "small result"));
+    finding.metrics.emplace_back("readbacks", readbacks.ops.size());
+  }
+  finding.evidence = trim(finding.evidence);
+  finding.advice =
+      std::string(
+          reads_back
+              ? "Keep the values on the GPU, and read them back together. "
+              : "Let the host run ahead, and read results every few steps or a step late. ") +
+      subject.advice(
+          subject.program.orders_streams_with_events || reads_back
+              ? "Drop each wait that the host does not need."
+              : "Drop each wait that the host does not need, and order streams with "
+                "cudaStreamWaitEvent.",
+          {{Toolchain::kPyTorch,
+            "In PyTorch, .item(), .cpu() and printing a tensor all synchronise; "
+            "torch.cuda.set_sync_debug_mode(\"warn\") finds them."},
+           {Toolchain::kXla,
+            "Printing an array, or converting it to NumPy or a float, waits for it."},
+           {Toolchain::kDirectives, "The host waits for each loop unless it is async or nowait."}});
+  finding.remedy = running_ahead(subject, readbacks);
+  if (!reads_back) finding.remedy.action = "Not waiting for the GPU";
+  // Some waits turn out to be needed.
+  const Nanos copying =
+      total_time(readbacks.ops, [&](OpId op) { return subject.trace.ops[op].time.duration(); });
+  finding.remedy.most = subject.elapsed(finding.cost + copying,
+                                        reads_back ? Estimate{1, 1, 1.5} : Estimate{0.6, 0.9, 1});
   return {finding};
 }
 
 Findings allocation_stall(const Subject& subject) {
   const Stall stall(subject, IdleCause::kAllocation);
-  if (!subject.matters(stall.blame.total()) || !recurs(subject, stall.starts)) return {};
+  if (!subject.matters(stall.blame.total()) ||
+      !(subject.needs_a_cause || recurs(subject, stall.starts)))
+    return {};
   Finding finding = finding_from(stall.blame);
   finding.evidence = fmt::format(
       "Memory is allocated or freed between launches, and the GPU idles {}: {}.",
       counted(stall.starts.size(), "time"), stall.calls.describe(subject.trace.strings));
-  finding.advice =
-      "Allocate before the loop and reuse the buffers, or use a pool (cudaMallocAsync). cudaFree "
-      "also waits for the whole GPU. In PyTorch, avoid empty_cache() and try "
-      "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.";
+  finding.advice = subject.advice(
+      subject.program.uses_memory_pool
+          ? "Allocate before the loop and reuse the buffers, or raise the pool's release threshold "
+            "(cudaMemPoolAttrReleaseThreshold), so that it keeps its memory."
+          : "Allocate before the loop and reuse the buffers, or use a pool (cudaMallocAsync). "
+            "cudaFree also waits for the whole GPU.",
+      {{Toolchain::kPyTorch,
+        "Avoid empty_cache(), keep the shapes fixed, and try "
+        "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."},
+       {Toolchain::kDirectives,
+        "Create the arrays once, in a data region around the loop (acc data, or omp target "
+        "data)."}});
   finding.metrics = {{"gaps", stall.starts.size()}};
+  std::vector<StringId> names;
+  for (const auto& [name, time] : stall.calls.ranked()) names.push_back(name);
+  finding.remedy = {"Reusing the buffers",
+                    [names](const Node& node, Scenario /*scenario*/, Timing& timing) {
+                      if (!node.is_on_host() || !holds(names, node.name)) return;
+                      timing.remove();
+                      timing.ignored |= bit(replay::EdgeKind::kSync);
+                    },
+                    subject.elapsed(finding.cost, {0.75, 1, 1})};
   return {finding};
 }
 

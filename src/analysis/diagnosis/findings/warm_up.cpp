@@ -47,6 +47,8 @@ Findings warm_up(const Subject& subject) {
   finding.metrics = {{"steps", steps.warm_up},
                      {"start_up_ns", start_up.count()},
                      {"steady_from_ns", steps.steady_from().count()}};
+  finding.remedy = {.action = "Skipping the warm-up",
+                    .most = subject.elapsed(finding.cost, {1, 1, 1})};
   return {finding};
 }
 

@@ -1,7 +1,8 @@
+#include "analysis/kernels/kernel_traits.h"
+
 #include <array>
 #include <span>
 
-#include "analysis/ncu/ncu_command.h"
 #include "base/text/text.h"
 #include "model/names.h"
 
@@ -41,6 +42,7 @@ constexpr auto kTypeHints = std::to_array<NameHint>({
     {"int8", "int8 i8i8 i8816 i16832 imma igemm icudnn"},
     // Beside hmma, 884 and 16816, an "fp32" or "s" is the accumulator's type.
     {"fp16", "f16 fp16 half h884 h1688 h16816 hgemm hcudnn hmma s884 s16816 nvjet_h"},
+    {"tf32", "s1688 nvjet_s"},
     {"fp64", "dgemm dgemv d884 f64 fp64 <double double, double> double*"},
     {"fp32", "sgemm scudnn f32 fp32 <float float, float> float*"},
 });
@@ -59,22 +61,45 @@ std::optional<std::string_view> first_hint(std::string name, std::span<const Nam
   return std::nullopt;
 }
 
+/// For a program's own kernels. These are too short to look for within other words.
+bool names_elementwise_work(std::string_view base_name) {
+  return std::ranges::any_of(words_of_name(base_name), [](const std::string& word) {
+    return is_one_of(
+        word, {"add", "sub", "subtract", "mul", "div", "scale", "bias", "axpy", "saxpy", "daxpy",
+               "relu", "gelu", "silu", "sigmoid", "tanh", "clamp", "square", "sqrt", "dropout"});
+  });
+}
+
+bool is_from_library(const std::string& name, const std::string& base_name) {
+  for (const std::string& prefix : split(
+           "maxwell_ volta_ turing_ ampere_ hopper_ sm5 sm6 sm7 sm8 sm9 sm1 trt_ nvjet magma_ "
+           "gemv2 gemvn gemmsn gemmk1 implicit_convolve explicit_convolve flash_fwd flash_bwd fmha",
+           ' ')) {
+    if (base_name.starts_with(prefix)) return true;
+  }
+  return contains_any(name, {"cudnn", "cublas", "cutlass", "xmma", "cufft", "cusparse", "cusolver",
+                             "flash::", "cub::", "internal::gemvx"});
+}
+
 }  // namespace
 
 KernelTraits infer_kernel_traits(std::string_view demangled_name) {
   // Parameters name only types, such as a ReducedDivisor.
   const std::string name = to_lower(without_parameters(demangled_name));
+  const std::string base_name = to_lower(kernel_base_name(demangled_name));
   KernelTraits traits;
+  traits.is_tuned = is_from_library(name, base_name);
+  traits.is_fused = base_name.starts_with("triton_") ||
+                    contains_any(name, {"fused", "fusion", "__myl_", "generatednativepointwise"});
   if (is_communication_kernel(demangled_name)) traits.kind = "communication";
   // The function's own name says more than those of its template arguments.
-  if (!traits.kind)
-    traits.kind = first_hint(to_lower(kernel_base_name(demangled_name)), kKindHints);
+  if (!traits.kind) traits.kind = first_hint(base_name, kKindHints);
   if (!traits.kind) traits.kind = first_hint(name, kKindHints);
+  if (!traits.kind && names_elementwise_work(kernel_base_name(demangled_name)))
+    traits.kind = "elementwise";
   traits.data_type = first_hint(to_lower(demangled_name), kTypeHints);
 
-  const bool multiplies =
-      traits.kind == "gemm" || traits.kind == "convolution" || traits.kind == "attention";
-  if (!multiplies) return traits;
+  if (!traits.multiplies()) return traits;
   const bool names_tensor_cores =
       contains_any(name, {"tensorop", "_tensor", "wmma", "hmma", "imma", "gmma", "884", "1688",
                           "16816", "8816", "16832", "nvjet", "flash", "fmha", "tf32"});

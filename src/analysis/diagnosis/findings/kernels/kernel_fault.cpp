@@ -1,0 +1,114 @@
+#include "analysis/diagnosis/findings/kernels/kernel_fault.h"
+
+#include "analysis/kernels/kernel_limit.h"
+#include "model/names.h"
+
+namespace gpuprof::analysis::rules {
+
+KernelFault::KernelFault(
+    const Subject& subject,
+    const std::function<std::optional<Estimate>(const KernelVariant&, const Subject::KernelUse&)>&
+        judge)
+    : subject_(subject), speed_ups_(subject.kernels.variants().size()) {
+  Nanos worst_cost = Nanos::min();
+  for (const VariantId id : speed_ups_.ids()) {
+    const Subject::KernelUse& use = subject.kernel_uses()[id];
+    const std::optional<Estimate> speed_up =
+        use.count > 0 ? judge(subject.kernels.variants()[id], use) : std::nullopt;
+    if (!speed_up) continue;
+    speed_ups_[id] = *speed_up;
+    const Nanos cost = to_nanos(length_of(use.alone) * (1 - 1 / speed_up->good));
+    add_to(cost_, cost);
+    add_to(time_, use.time);
+    if (cost > worst_cost) worst_cost = cost, worst_ = id;
+  }
+}
+
+Finding KernelFault::finding(std::string action) const {
+  const Trace& trace = subject_.trace;
+  Blame blame(subject_.regions);
+  NamedTimes names;
+  int64_t launches = 0;
+  for (const GpuAccount& gpu : subject_.gpus) {
+    for (const OpId id : subject_.steady_ops(gpu)) {
+      const VariantId variant = subject_.kernels.id_of(id);
+      if (variant == kNone<VariantId> || speed_ups_[variant].good == 0) continue;
+      blame.add(subject_.regions.op_regions[id], trace.ops[id].time);
+      names.add(trace.ops[id].name, trace.ops[id].time.duration());
+      ++launches;
+    }
+  }
+  Finding finding = finding_from(blame);
+  finding.cost = cost_;
+  finding.kernels = names.ranked();
+  finding.metrics = {{"kernels", launches}, {"kernel_ns", time_.count()}};
+  finding.remedy = {std::move(action), [&kernels = subject_.kernels, speed_ups = speed_ups_](
+                                           const Node& node, Scenario scenario, Timing& timing) {
+                      // However little it has to do, a kernel takes about this long.
+                      constexpr double kShortestKernel = 3000;
+                      if (!node.is_kernel()) return;
+                      const double speed_up = speed_ups[kernels.id_of(node.op)][scenario];
+                      if (speed_up > 0 && timing.duration > kShortestKernel)
+                        timing.duration =
+                            kShortestKernel + (timing.duration - kShortestKernel) / speed_up;
+                    }};
+  return finding;
+}
+
+std::string short_name(const Subject& subject, StringId kernel) {
+  constexpr size_t kNameWidth = 48;
+  return shorten_signature(printable(subject.trace.strings[kernel]), kNameWidth);
+}
+
+bool is_measured_near_limit(const Subject& subject, StringId kernel) {
+  constexpr double kNearLimit = 0.8;
+  const std::optional<KernelLimit> limit = limit_from_counters(subject.trace, kernel);
+  return limit && limit->useful_fraction >= kNearLimit;
+}
+
+KernelRuns::KernelRuns(const Subject& subject)
+    : continues(subject.trace.ops.size()), comes_in_batches(subject.kernels.variants().size()) {
+  // Launches further apart had a wait or host work between them.
+  constexpr Nanos kLongestGap = std::chrono::microseconds(5);
+  constexpr int64_t kFewestBatches = 3;
+  constexpr int64_t kLargestBatch = 128;
+  struct Run {
+    VariantId variant = kNone<VariantId>;
+    Nanos end{};
+    Nanos step_end{};
+    int64_t length = 0;
+  };
+  const Trace& trace = subject.trace;
+  // The length of each kernel's last run, and how many have been as long.
+  IdVector<VariantId, std::pair<int64_t, int64_t>> lengths(comes_in_batches.size());
+  const auto close = [&](const Run& run) {
+    if (run.length < 2 || run.length > kLargestBatch) return;
+    auto& [length, count] = lengths[run.variant];
+    count = std::exchange(length, run.length) == run.length ? count + 1 : 1;
+    if (count >= kFewestBatches) comes_in_batches[run.variant] = 1;
+  };
+  const auto step_end_after = [&](Nanos time) {
+    const bool has_steps = subject.steps && !subject.steps->region.empty();
+    const std::optional<size_t> step = has_steps ? subject.steps->step_at(time) : std::nullopt;
+    return step ? subject.steps->times[*step].end : kTimeLimit;
+  };
+  IdVector<StreamId, Run> runs(trace.streams.size());
+  for (const GpuAccount& gpu : subject.gpus) {
+    for (const OpId id : subject.steady_ops(gpu)) {
+      const GpuOp op = trace.ops[id];
+      const VariantId variant = subject.kernels.id_of(id);
+      Run& run = runs[op.stream];
+      if (variant != kNone<VariantId> && variant == run.variant &&
+          op.time.start - run.end <= kLongestGap) {
+        if (run.length == 1) run.step_end = step_end_after(run.step_end);
+        continues[index_of(id)] = op.time.start < run.step_end;
+      }
+      if (!continues[index_of(id)]) close(std::exchange(run, {variant, {}, op.time.start}));
+      run.end = op.time.end;
+      ++run.length;
+    }
+  }
+  for (const Run& run : runs) close(run);
+}
+
+}  // namespace gpuprof::analysis::rules

@@ -1,0 +1,76 @@
+#include "analysis/diagnosis/findings/transfers/copies.h"
+
+namespace gpuprof::analysis::rules {
+namespace {
+
+Remedy pinning(const Subject& subject, std::span<const OpId> copies, const HostLink& link) {
+  return {"Pinning the host memory",
+          [&trace = subject.trace, is_pageable = mark_ops(subject.trace, copies), rate = link.rate](
+              const Node& node, Scenario scenario, Timing& timing) {
+            // The call only queues a pinned copy.
+            constexpr double kQueueing = 5000;
+            if (node.op == kNone<OpId> || !is_pageable[index_of(node.op)]) return;
+            const auto bytes = static_cast<double>(trace.transfer(trace.ops[node.op]).bytes);
+            timing.duration = std::min(
+                timing.duration, node.is_on_host() ? kQueueing : 1e9 * bytes / rate[scenario]);
+          }};
+}
+
+}  // namespace
+
+Findings pageable_copy(const Subject& subject) {
+  constexpr int64_t kFewestCopies = 3;
+  Blame blame(subject.regions);
+  CopyVolume pageable;
+  std::vector<OpId> copies;
+  std::vector<Interval> calls;
+  for (const GpuAccount& gpu : subject.gpus) {
+    const size_t first = copies.size();
+    for (const OpId op : subject.steady_ops(gpu)) {
+      const std::optional<Transfer> copy = host_copy(subject, op);
+      if (!copy || copy->bytes < kBulkBytes || !uses(*copy, MemoryKind::kPageable)) continue;
+      pageable.add(subject.trace, op);
+      copies.push_back(op);
+      if (const CallId call = subject.analysis.launches()[op]; call != kNone<CallId>)
+        calls.push_back(subject.trace.calls[call].time);
+    }
+    subject.blame_exposed(std::span(copies).subspan(first), gpu.use.compute, blame);
+  }
+  if (copies.empty()) return {};
+  const IntervalSet in_calls = union_of(std::move(calls));
+  Nanos staging{};
+  subject.for_idle({IdleCause::kCopyCall},
+                   [&](const IdleStretch& stretch) { staging += overlap(in_calls, stretch.time); });
+  const HostLink link(subject);
+  const double faster = std::max(0.0, 1 - pageable.bytes_per_second() / link.rate.good);
+  Finding finding = finding_from(blame);
+  finding.cost = saturating_sum(staging, to_nanos(faster * length_of(blame.total())));
+  // Pinning a buffer takes about as long as it saves in one copy.
+  const bool is_enough = pageable.copies >= kFewestCopies || finding.cost > subject.steady_span / 4;
+  if (!is_enough || !subject.matters(finding.cost)) return {};
+
+  finding.evidence = fmt::format(
+      "Pageable host memory is used by {}; {} {}/s. The GPU also idles for {} while the driver "
+      "stages them.",
+      pageable.describe(),
+      link.is_measured ? "pinned copies here reach" : "this GPU's link carries up to",
+      human_bytes(link.rate.good), human_duration(staging));
+  finding.advice =
+      subject.advice(
+          "Pin the host buffers with cudaMallocHost or cudaHostRegister, once.",
+          {{Toolchain::kPyTorch,
+            "Use pinned tensors (pin_memory=True) and copy with non_blocking=True."},
+           {Toolchain::kDirectives,
+            "Pin the host arrays: with NVIDIA's compilers, -gpu=mem:separate:pinnedalloc."},
+           {Toolchain::kXla, "Prefetch batches to the device, which uses pinned memory."}}) +
+      " The copies get faster, and stop blocking the host.";
+  finding.metrics = {{"copies", pageable.copies},
+                     {"bytes", pageable.bytes},
+                     {"staging_ns", staging.count()},
+                     {"link_bytes_per_second", std::llround(link.rate.good)}};
+  finding.remedy = pinning(subject, copies, link);
+  finding.remedy.most = subject.elapsed(finding.cost, {1, 1, 1});
+  return {finding};
+}
+
+}  // namespace gpuprof::analysis::rules

@@ -1,0 +1,119 @@
+#include "analysis/diagnosis/host_activity.h"
+
+#include "analysis/core/intervals.h"
+#include "base/text/text.h"
+#include "events/cuda_calls.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+using namespace std::chrono_literals;
+using Doing = HostActivity::Doing;
+
+Doing doing_of(std::string_view name) {
+  const CudaCallFacts facts = classify_cuda_call(name);
+  switch (facts.purpose) {
+    case CallPurpose::kEnqueue:
+      return facts.has(kStartsGpuWork) ? Doing::kLaunch : Doing::kOrdering;
+    case CallPurpose::kSync: return Doing::kSync;
+    case CallPurpose::kAllocation: return Doing::kAllocation;
+    case CallPurpose::kCopy: return Doing::kCopy;
+    default:
+      return contains_any(name, {"ModuleLoad", "LibraryLoad"}) ? Doing::kLoading
+                                                               : Doing::kOtherCuda;
+  }
+}
+
+/// Tells why a launch was slow.
+class SlowLaunches {
+ public:
+  SlowLaunches(const Trace& trace, const Launches& launches)
+      : loading_(trace.threads.size()), full_queue_(trace.threads.size()) {
+    // Older versions of nsys give only the name.
+    trace.for_each<Overhead>(kCudaOverhead, [&](const Overhead& overhead) {
+      const std::string name = to_lower(trace.strings[overhead.name]);
+      if (overhead.type == OverheadType::kCommandBufferFull || contains(name, "buffer full"))
+        full_queue_[overhead.thread].push_back(overhead.time);
+      else if (contains_any(name, {"loading", "compil"}))
+        loading_[overhead.thread].push_back(overhead.time);
+    });
+    for (auto* sets : {&loading_, &full_queue_}) {
+      for (IntervalSet& set : *sets) set = union_of(std::move(set));
+    }
+    IdVector<StringId, CallId> first(trace.strings.size(), kNone<CallId>);
+    for (const OpId id : trace.ops.ids()) {
+      if (const GpuOp op = trace.ops[id]; op.kind == OpKind::kKernel)
+        first[op.name] = std::min(first[op.name], launches[id]);
+    }
+    for (const CallId call : first) {
+      if (call != kNone<CallId>) first_launches_.insert(call);
+    }
+  }
+
+  Doing explain(CallId id, const Call& call) const {
+    constexpr Nanos kUsualLaunch = 20us;
+    // Where no record says so, these are taken to load their kernel.
+    constexpr Nanos kSlowFirstLaunch = 100us;
+    constexpr Nanos kSlowLaunch = 1ms;
+    const Nanos length = call.time.duration();
+    if (length <= kUsualLaunch) return Doing::kLaunch;
+    if (overlap(full_queue_[call.thread], call.time) > length / 2) return Doing::kFullQueue;
+    const bool loads = overlap(loading_[call.thread], call.time) > length / 2 ||
+                       length > (first_launches_.find(id) ? kSlowFirstLaunch : kSlowLaunch);
+    return loads ? Doing::kLoading : Doing::kLaunch;
+  }
+
+ private:
+  IdVector<ThreadId, IntervalSet> loading_;
+  IdVector<ThreadId, IntervalSet> full_queue_;
+  DenseIndex<CallId> first_launches_;
+};
+
+}  // namespace
+
+HostActivity::HostActivity(const Trace& trace, const Launches& launches)
+    : calls_(trace.threads.size()) {
+  // The CUDA calls, the OS calls and the library calls are numbered one after another.
+  const size_t first_os = trace.calls.size();
+  const size_t first_library = first_os + trace.os_calls.size();
+  const auto call_at = [&](uint32_t i) __attribute__((always_inline)) {
+    if (i < first_os) return trace.calls[id_at<CallId>(i)];
+    if (i < first_library) return trace.os_calls[i - first_os];
+    const LibraryCall& call = trace.library_calls[i - first_library];
+    return Call{call.time, {}, call.thread, call.name};
+  };
+  const auto waits = [](LibraryCallKind kind) {
+    return is_mpi(kind) || kind == LibraryCallKind::kOpenMpSyncWait ||
+           kind == LibraryCallKind::kOpenMpMutexWait;
+  };
+  IdVector<ThreadId, std::vector<uint32_t>> numbers(calls_.size());
+  for (uint32_t i = 0; i < first_library + trace.library_calls.size(); ++i) {
+    if (i < first_library || waits(trace.library_calls[i - first_library].kind))
+      numbers[call_at(i).thread].push_back(i);
+  }
+  const SlowLaunches slow(trace, launches);
+  DenseMap<StringId, Doing> by_name;
+  const auto doing_in = [&](uint32_t i, const Call& call) {
+    if (i >= first_os)
+      return i >= first_library && is_mpi(trace.library_calls[i - first_library].kind)
+                 ? Doing::kMpi
+                 : Doing::kBlocked;
+    const Doing doing = by_name.get(call.name, [&] { return doing_of(trace.strings[call.name]); });
+    return doing == Doing::kLaunch ? slow.explain(id_at<CallId>(i), call) : doing;
+  };
+  for (const ThreadId thread : calls_.ids()) {
+    sort_with(numbers[thread], [&](uint32_t a, uint32_t b) {
+      return outer_first(call_at(a).time, call_at(b).time);
+    });
+    Nanos busy_until = Nanos::min();
+    for (const uint32_t i : std::exchange(numbers[thread], {})) {
+      const Call call = call_at(i);
+      const Interval time{std::max(call.time.start, busy_until), call.time.end};
+      if (time.start >= time.end) continue;
+      busy_until = time.end;
+      calls_[thread].push_back({time, call.name, doing_in(i, call)});
+    }
+  }
+}
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <deque>
+
+#include "analysis/kernels/kernel_traits.h"
+#include "analysis/kernels/occupancy.h"
+#include "model/trace.h"
+
+namespace gpuprof::analysis {
+
+enum class VariantId : uint32_t {};
+
+/// The launches of one kernel that have one shape and one GPU.
+struct KernelVariant {
+  StringId name;
+  GpuId gpu;
+  LaunchShape shape;
+  const KernelTraits* traits;
+  /// Null if they are not known.
+  const GpuLimits* limits;
+  std::optional<Occupancy> occupancy;
+  /// It is launched into several streams, so the program means it to share the GPU.
+  bool is_in_several_streams = false;
+
+  /// The part of the GPU's SMs that its blocks take up, from 0 to 1.
+  double sm_share() const;
+};
+
+/// What is known of each kernel from its name and its launch. The trace should have kKernelDetails.
+class KernelCatalog {
+ public:
+  explicit KernelCatalog(const Trace& trace);
+
+  const IdVector<VariantId, KernelVariant>& variants() const { return variants_; }
+  /// kNone for other work.
+  VariantId id_of(OpId op) const { return id_at<VariantId>(ids_[index_of(op)]); }
+  const KernelVariant* find(OpId op) const {
+    return id_of(op) == kNone<VariantId> ? nullptr : &variants_[id_of(op)];
+  }
+
+ private:
+  // Variants point into these two.
+  IdVector<GpuId, std::optional<GpuLimits>> limits_;
+  std::deque<KernelTraits> traits_;
+  IdVector<VariantId, KernelVariant> variants_;
+  PackedInts ids_;
+};
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,86 @@
+#include "analysis/replay/replay.h"
+
+namespace gpuprof::analysis::replay {
+namespace {
+
+/// When the edge's source has done as much as the edge needs.
+double released_at(const Edge& edge, const std::vector<Timeline::Run>& runs) {
+  const Timeline::Run& from = runs[edge.from];
+  return from.end - edge.overlap * (from.end - from.start);
+}
+
+void note_end(const Graph& graph, uint32_t index, double end, Timeline& timeline) {
+  if (graph.nodes[index].kind != NodeKind::kOp || end < timeline.finish) return;
+  timeline.finish = end;
+  timeline.last = index;
+}
+
+}  // namespace
+
+void shorten_within(const Node& node, const IntervalSet& times, double part, Timing& timing) {
+  const auto shorten = [&](Interval time, double& length) {
+    if (time.start < time.end)
+      length *= 1 - part * length_of(overlap(times, time)) / length_of(time.duration());
+  };
+  shorten(node.lead, timing.lead);
+  shorten(node.time, timing.duration);
+}
+
+void replay(const Graph& graph, const Edit& edit, Timeline& result) {
+  result.runs.resize(graph.nodes.size());
+  result.finish = result.last = 0;
+  // The last is kSharedResource's.
+  std::vector<double> free_at(graph.resource_count + 1);
+  for (uint32_t i = 0; i < graph.nodes.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    Timing timing{.lead = length_of(node.lead.duration()),
+                  .duration = length_of(node.time.duration()),
+                  .resource = node.resource};
+    if (edit && i > 0) edit(node, timing);
+    Timeline::Run run{0, 0, Timeline::kNoEdge};
+    for (uint32_t e = graph.first_edges[i]; e < graph.first_edges[i + 1]; ++e) {
+      const Edge& edge = graph.edges[e];
+      if ((timing.ignored & bit(edge.kind)) != 0) continue;
+      const double delay = edge.kind == EdgeKind::kHost ? timing.lead
+                           : edge.from == 0             ? edge.latency
+                                                        : edge.latency * timing.latency;
+      if (const double at = released_at(edge, result.runs) + delay; at >= run.start) {
+        run.start = at;
+        run.edge = e;
+      }
+    }
+    run.end = run.start + timing.duration;
+    if (timing.load > 0) {
+      double& free = free_at[std::min(timing.resource, graph.resource_count)];
+      free = std::max(free, run.start) + timing.load;
+      if (!timing.is_in_background) run.end = std::max(run.end, free);
+      note_end(graph, i, free, result);
+    }
+    result.runs[i] = run;
+    note_end(graph, i, run.end, result);
+  }
+}
+
+Timeline measured_timeline(const Graph& graph) {
+  Timeline result;
+  result.runs.reserve(graph.nodes.size());
+  for (uint32_t i = 0; i < graph.nodes.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    Timeline::Run run{length_of(node.time.start - graph.measured.start),
+                      length_of(node.time.end - graph.measured.start), Timeline::kNoEdge};
+    double latest = -HUGE_VAL;
+    for (uint32_t e = graph.first_edges[i]; e < graph.first_edges[i + 1]; ++e) {
+      const Edge& edge = graph.edges[e];
+      const double at = released_at(edge, result.runs) +
+                        (edge.kind == EdgeKind::kHost ? length_of(node.lead.duration()) : 0);
+      if (at < latest) continue;
+      latest = at;
+      run.edge = e;
+    }
+    result.runs.push_back(run);
+    note_end(graph, i, run.end, result);
+  }
+  return result;
+}
+
+}  // namespace gpuprof::analysis::replay
