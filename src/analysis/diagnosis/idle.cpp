@@ -2,6 +2,7 @@
 
 #include "analysis/core/analysis.h"
 #include "analysis/diagnosis/host_activity.h"
+#include "analysis/replay/graph.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -9,8 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 using Doing = HostActivity::Doing;
 
-/// Up to this, the host's time between two launches is the cost of launching.
-constexpr Nanos kShortGap = 100us;
+constexpr Nanos kShortGap = replay::kLongestDispatch;
 /// Up to this, work that is already queued is just getting started.
 constexpr Nanos kQueueLatency = 50us;
 /// A copy call that takes longer is moving data itself, or waiting.

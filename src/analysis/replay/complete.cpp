@@ -14,8 +14,6 @@ using namespace std::chrono_literals;
 constexpr Nanos kClockError = 5us;
 /// Work that starts within this of what it is known to wait for needs no other reason.
 constexpr Nanos kPromptStart = 8us;
-/// A longer delay is a wait for something, and no latency.
-constexpr Nanos kLongestLatency = 200us;
 
 /// The usual delay on each sort of edge of each GPU.
 class Latencies {

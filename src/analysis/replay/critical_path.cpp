@@ -16,7 +16,6 @@ class PathLister {
 
   /// These come from the end of the run to its start.
   void add(const Node& node, Interval before, Interval own) {
-    constexpr Nanos kLongestLatency = std::chrono::microseconds(200);
     const size_t first = path_.size();
     const auto gap_kind = [&](Interval gap) {
       return gap.duration() > kLongestLatency ? PathKind::kUnexplained : PathKind::kLatency;

@@ -10,6 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr Nanos kSlowestCallback = 1ms;
+
 class Drafter {
  public:
   Drafter(const Schedule& schedule, const Piece& piece)
@@ -46,6 +48,15 @@ class Drafter {
     StreamId stream = kNone<StreamId>;
     StringId mpi_call{};
     bool has_launched = false;
+    Nanos next_start{};
+  };
+  struct ProcessState {
+    /// Of a thread that launches work. One that only polls or allocates hands nothing over.
+    uint32_t last_call = kOrigin;
+    /// The latest first. It may not have ended yet.
+    std::array<uint32_t, 2> last_waits{};
+    uint32_t last_op = kOrigin;
+    uint32_t calls_back = kOrigin;
   };
   struct StreamState {
     uint32_t last = kOrigin;
@@ -75,19 +86,26 @@ class Drafter {
     entry(newest()).order = std::max(entry(newest()).order, entry(from).order);
   }
 
-  /// The call of another thread that this one was waiting for, or the thread's own last one.
+  /// What the thread was waiting for before this call: another thread's call, GPU work that calls
+  /// back, or else its own last call.
   uint32_t predecessor_of(const HostCall& call) {
     const uint32_t own = threads_[call.thread].last;
-    const Nanos since = entry(own).node.time.end;
+    const ProcessState& process = processes_[trace_.process_id(call.thread)];
+    const Nanos quiet = call.time.start - entry(own).node.time.end;
     uint32_t best = own;
-    const ProcessId process = trace_.process_id(call.thread);
-    for (const uint32_t other : {last_calls_[process], last_waits_[process]}) {
+    for (const uint32_t other :
+         {process.last_call, process.last_waits[0], process.last_waits[1], process.calls_back}) {
       const Node& node = entry(other).node;
       if (node.time.end <= entry(best).node.time.end || node.time.end > call.time.start) continue;
-      // It was quiet for a long time, and went on just as the other's wait ended.
-      const bool was_woken = node.kind == NodeKind::kWait &&
-                             call.time.start - node.time.end < (call.time.start - since) / 5 &&
-                             call.time.start - node.time.end < node.time.duration();
+      const Nanos delay = call.time.start - node.time.end;
+      if (!node.is_on_host()) {
+        if (delay < kSlowestCallback) best = other;
+        continue;
+      }
+      // After a long pause it went on just as the other's wait ended, or as the other stopped.
+      const bool was_woken =
+          delay < quiet / 5 && ((node.kind == NodeKind::kWait && delay < node.time.duration()) ||
+                                threads_[node.thread].next_start - call.time.start > quiet / 5);
       if (own == kOrigin || was_woken || schedule_.share_stream(node.thread, call.thread))
         best = other;
     }
@@ -99,6 +117,7 @@ class Drafter {
     ThreadState& thread = threads_[call.thread];
     if (before == UINT32_MAX) before = predecessor_of(call);
     const Node& previous = entry(before).node;
+    const bool follows_call = previous.thread != kNone<ThreadId>;
     // Calls that overlap in part cannot be true, and the later one gives way.
     time.start = std::min(std::max(time.start, entry(thread.last).node.time.end), time.end);
     Node node{.time = time,
@@ -106,11 +125,11 @@ class Drafter {
               .work_start = time.start,
               .call = call.id,
               .thread = call.thread,
-              .lead_thread = before == kOrigin ? call.thread : previous.thread,
+              .lead_thread = follows_call ? previous.thread : call.thread,
               .name = call.name,
               .mpi_call = thread.mpi_call,
               .kind = kind};
-    node.follows_launch = before != kOrigin && threads_[previous.thread].has_launched;
+    node.follows_launch = follows_call && threads_[previous.thread].has_launched;
     if (call.op_count > 0) {
       node.op = host_.ops[call.first_op];
       node.op_kind = trace_.ops[node.op].kind;
@@ -122,11 +141,11 @@ class Drafter {
     thread.last = newest();
     if (kind != NodeKind::kCall || call.purpose == CallPurpose::kAllocation)
       thread.has_launched = kind == NodeKind::kLaunch;
-    // A thread that only polls or allocates hands nothing over.
-    const ProcessId process = trace_.process_id(call.thread);
-    if (kind == NodeKind::kWait) last_waits_[process] = newest();
-    if (thread.stream != kNone<StreamId> || kind == NodeKind::kLaunch)
-      last_calls_[process] = newest();
+    thread.next_start = call.next_start;
+    ProcessState& process = processes_[trace_.process_id(call.thread)];
+    if (kind == NodeKind::kWait) process.last_waits = {newest(), process.last_waits[0]};
+    if (thread.stream != kNone<StreamId> || kind == NodeKind::kLaunch) process.last_call = newest();
+    if (call.asks_for_callback) process.calls_back = process.last_op;
   }
 
   /// True if the call returned only when its copy was done, or nearly.
@@ -225,7 +244,7 @@ class Drafter {
       follow(newest() - 1, EdgeKind::kPeer);
     }
     if (launch == kOrigin) return;
-    stream.last = newest();
+    stream.last = processes_[trace_.process_id(op)].last_op = newest();
     if (!std::exchange(stream.is_unsynchronised, true))
       unsynchronised_[context_of(op.stream)].push_back(op.stream);
   }
@@ -292,10 +311,7 @@ class Drafter {
   DefaultStreams defaults_{trace_};
   IdVector<ThreadId, ThreadState> threads_{trace_.threads.size()};
   IdVector<StreamId, StreamState> streams_;
-  IdVector<ProcessId, uint32_t> last_calls_ =
-      IdVector<ProcessId, uint32_t>(trace_.processes.size());
-  IdVector<ProcessId, uint32_t> last_waits_ =
-      IdVector<ProcessId, uint32_t>(trace_.processes.size());
+  IdVector<ProcessId, ProcessState> processes_{trace_.processes.size()};
   uint32_t last_mpi_start_ = kOrigin;
   DenseMap<std::array<uint64_t, 2>, uint32_t> events_;
   DenseMap<ContextKey, std::vector<StreamId>> unsynchronised_;

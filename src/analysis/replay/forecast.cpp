@@ -5,9 +5,7 @@
 namespace gpuprof::analysis::replay {
 namespace {
 
-Pace pace_of(const Graph& graph, const Timeline& timeline, Nanos steady_from) {
-  // As for idle time: up to this, the host's time between two launches is the cost of launching.
-  constexpr double kLongestDispatch = 100'000;
+Pace pace_of(const Graph& graph, const Timeline& timeline, Interval steady) {
   Pace pace;
   const Node& last = graph.nodes[timeline.last];
   const auto limit_of = [](const Node& node) {
@@ -26,12 +24,13 @@ Pace pace_of(const Graph& graph, const Timeline& timeline, Nanos steady_from) {
   }
   walk_back(graph, timeline,
             [&](const Node& node, const Edge* edge, double released, double start, double end) {
-              if (node.work_start < steady_from) return;
+              if (node.work_start < steady.start || node.work_start >= steady.end) return;
               const bool is_host_work = edge != nullptr && edge->kind == EdgeKind::kHost;
               const Pace::Limit before = !is_host_work                 ? Pace::kLatency
                                          : node.mpi_call != StringId{} ? Pace::kCommunication
-                                         : start - released <= kLongestDispatch ? Pace::kLaunches
-                                                                                : Pace::kHostWork;
+                                         : start - released <= length_of(kLongestDispatch)
+                                             ? Pace::kLaunches
+                                             : Pace::kHostWork;
               pace.times.at(before) += start - released;
               pace.times.at(limit_of(node)) += end - start;
             });
@@ -103,7 +102,9 @@ Forecaster::PieceForecasts Forecaster::run_piece(const Graph& graph,
       Forecast& forecast = result.edited[i];
       forecast.saving = unedited.finish - edited.finish;
       if (!requests[i].wants_details) continue;
-      forecast.pace = pace_of(graph, edited, step_edges_.empty() ? Nanos::min() : step_edges_[0]);
+      forecast.pace = pace_of(
+          graph, edited,
+          step_edges_.empty() ? kAllTime : Interval{step_edges_.front(), step_edges_.back()});
       for (const uint32_t node : openers)
         forecast.step_savings.push_back(unedited.runs[node].start - edited.runs[node].start);
     }

@@ -9,6 +9,11 @@
 
 namespace gpuprof::analysis::replay {
 
+/// Up to this, the host's time between two launches is the cost of launching.
+inline constexpr Nanos kLongestDispatch = std::chrono::microseconds(100);
+/// A longer delay before queued work starts is a wait for something, and no latency.
+inline constexpr Nanos kLongestLatency = std::chrono::microseconds(200);
+
 enum class NodeKind : uint8_t {
   kOrigin,
   /// A call that queues GPU work.

@@ -32,6 +32,11 @@ class HostCallLister {
       result_.ops.push_back(id);
     }
     add_mpi_calls();
+    IdVector<ThreadId, HostCall*> previous(threads_.size());
+    for (HostCall& call : result_.calls) {
+      if (HostCall* before = std::exchange(previous[call.thread], &call))
+        before->next_start = call.time.start;
+    }
     return std::move(result_);
   }
 
@@ -39,7 +44,7 @@ class HostCallLister {
   static constexpr uint32_t kNoCall = UINT32_MAX;
   struct Facts {
     CallPurpose purpose;
-    bool is_async, polls, waits_for_device;
+    bool is_async, polls, waits_for_device, asks_for_callback;
   };
   struct ThreadState {
     uint32_t last = kNoCall;
@@ -55,7 +60,8 @@ class HostCallLister {
       const bool frees = facts.purpose == CallPurpose::kAllocation && facts.has(kCanWaitForGpu);
       return {facts.purpose, contains(text, "Async"),
               contains_any(text, {"EventQuery", "StreamQuery"}),
-              frees || contains_any(text, {"DeviceSync", "CtxSync", "ThreadSync"})};
+              frees || contains_any(text, {"DeviceSync", "CtxSync", "ThreadSync"}),
+              contains_any(text, {"LaunchHostFunc", "StreamAddCallback"})};
     });
   }
 
@@ -77,11 +83,12 @@ class HostCallLister {
     if (facts.polls && !launches) return add_poll(id, call, thread);
     thread.poll_count = 0;
     if (!launches && ordering == nullptr && facts.purpose != CallPurpose::kSync &&
-        !facts.waits_for_device && call.time.duration() < kQuickCall)
+        !facts.waits_for_device && !facts.asks_for_callback && call.time.duration() < kQuickCall)
       return kNoCall;
     thread.last = static_cast<uint32_t>(result_.calls.size());
     result_.calls.push_back({call.time, id, call.thread, call.name, facts.purpose, 0, 0, ordering,
-                             false, facts.is_async, facts.waits_for_device});
+                             false, facts.is_async, facts.waits_for_device,
+                             facts.asks_for_callback});
     return thread.last;
   }
 

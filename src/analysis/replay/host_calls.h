@@ -19,6 +19,10 @@ struct HostCall {
   bool is_mpi_end = false;
   bool is_async = false;
   bool waits_for_device = false;
+  /// The GPU is to call the host back.
+  bool asks_for_callback = false;
+  /// When its thread makes the next call.
+  Nanos next_start = kTimeLimit;
 };
 
 struct HostCalls {

@@ -3,6 +3,33 @@
 namespace gpuprof::analysis::replay {
 namespace {
 
+/// Serves one node at a time. Nodes come in their measured order, which an edit may upset, so one
+/// that is ready early gets the idle time that was left before.
+class Server {
+ public:
+  /// Gives the time when the load is done.
+  double serve(double ready, double load) {
+    constexpr size_t kMostHoles = 64;
+    for (auto hole = std::ranges::upper_bound(holes_, ready, {}, &Hole::end); hole != holes_.end();
+         ++hole) {
+      const double start = std::max(hole->start, ready);
+      const double used = std::min(load, hole->end - start);
+      hole->start = start + used;
+      if ((load -= used) <= 0) return hole->start;
+    }
+    if (ready > free_at_) holes_.push_back({free_at_, ready});
+    if (holes_.size() == 2 * kMostHoles) holes_.erase(holes_.begin(), holes_.begin() + kMostHoles);
+    return free_at_ = std::max(free_at_, ready) + load;
+  }
+
+ private:
+  struct Hole {
+    double start, end;
+  };
+  std::vector<Hole> holes_;
+  double free_at_ = 0;
+};
+
 /// When the edge's source has done as much as the edge needs.
 double released_at(const Edge& edge, const std::vector<Timeline::Run>& runs) {
   const Timeline::Run& from = runs[edge.from];
@@ -30,7 +57,7 @@ void replay(const Graph& graph, const Edit& edit, Timeline& result) {
   result.runs.resize(graph.nodes.size());
   result.finish = result.last = 0;
   // The last is kSharedResource's.
-  std::vector<double> free_at(graph.resource_count + 1);
+  std::vector<Server> servers(graph.resource_count + 1);
   for (uint32_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
     Timing timing{.lead = length_of(node.lead.duration()),
@@ -51,10 +78,10 @@ void replay(const Graph& graph, const Edit& edit, Timeline& result) {
     }
     run.end = run.start + timing.duration;
     if (timing.load > 0) {
-      double& free = free_at[std::min(timing.resource, graph.resource_count)];
-      free = std::max(free, run.start) + timing.load;
-      if (!timing.is_in_background) run.end = std::max(run.end, free);
-      note_end(graph, i, free, result);
+      const double served =
+          servers[std::min(timing.resource, graph.resource_count)].serve(run.start, timing.load);
+      if (!timing.is_in_background) run.end = std::max(run.end, served);
+      note_end(graph, i, served, result);
     }
     result.runs[i] = run;
     note_end(graph, i, run.end, result);

@@ -1,6 +1,5 @@
 #include "output/reports/registry.h"
 
-#include "analysis/replay/graph.h"
 #include "model/health/health.h"
 
 namespace gpuprof::output {

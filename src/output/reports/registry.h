@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "analysis/replay/critical_path.h"
 #include "output/reports/report.h"
 
 /// To add a report: write its function in reports/, declare it here, and list it in registry.cpp.
@@ -16,6 +17,9 @@ ReportFunction cpu_bottom_up, cpu_flat, cpu_top_down, critical_path, cublas_sum,
     mpi_msg_size_sum, nccl_sum, nvtx_gpu_proj_sum, nvtx_gpu_proj_trace, nvtx_kern_sum,
     nvtx_pushpop_trace, openmp_sum, regions, summary, tensorrt_layers, thread_states, transfers,
     um_sum, um_total_sum;
+
+Table critical_path_table(const Analysis& analysis,
+                          std::span<const analysis::replay::PathStretch> stretches);
 
 inline constexpr std::string_view kLayerReport = "tensorrt_layers";
 

@@ -94,6 +94,7 @@ Json finding_json(const DiagnosisReport& report, const analysis::Finding& findin
                {"cost_ns", finding.cost},
                {"cost_percent", report.cost_percent(finding)}};
   add_saving(json, report, finding.saving);
+  json["saving_text"] = report.describe(finding);
   json["saving_is_guess"] = finding.remedy.is_guess;
   json["remedy"] = finding.remedy.action;
   json["form"] = unless_empty(finding.form);

@@ -82,9 +82,11 @@ std::string DiagnosisReport::verdict() const {
                                 ? ""
                                 : fmt::format(" in \"{}\"", analysis.regions().name(first->region));
   if (first->remedy.is_guess)
-    return fmt::format("{} Most of it is in {}, and only gpuprof counters can tell why ({}).",
-                       duration_now(diagnosis, of_step), counted(first->kernels.size(), "kernel"),
-                       first->id);
+    return fmt::format(
+        "{} Most of it is in {}, and only gpuprof counters can tell why ({}).",
+        duration_now(diagnosis, of_step),
+        first->kernels.size() == 1 ? "one kernel" : counted(first->kernels.size(), "kernel"),
+        first->id);
   return fmt::format("{} {} could bring it to about {} ({}{}).", duration_now(diagnosis, of_step),
                      first->remedy.action, duration_after(diagnosis, first->saving, of_step),
                      first->id, place);

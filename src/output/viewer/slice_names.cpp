@@ -1,5 +1,6 @@
 #include "output/viewer/slice_names.h"
 
+#include "analysis/kernels/kernel_traits.h"
 #include "base/json/json.h"
 #include "base/text/text.h"
 #include "model/names.h"
@@ -30,7 +31,9 @@ uint32_t SliceNames::of_slice(const Slice& slice) {
       return add(slice.style().category, folded, fold_numbers(folded));
     }
     const bool communicates = slice.is_op() && trace.communicates(name);
-    return add(slice.style().category, text, communicates ? "communication" : "");
+    if (communicates) return add(slice.style().category, text, "communication");
+    return add(slice.style().category, text,
+               slice.is(kKernel) ? analysis::infer_kernel_traits(text).kind.value_or("") : "");
   });
 }
 

@@ -26,7 +26,8 @@ class SliceNames {
   struct Name {
     StringId category;
     StringId text;
-    /// What decides the colour: a kind of work, an idle cause or a region's name.
+    /// What decides the colour: a kind of work, a class of kernel, an idle cause or a region's
+    /// name.
     StringId family;
   };
 

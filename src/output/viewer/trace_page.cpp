@@ -1,7 +1,7 @@
 #include "base/bytes.h"
 #include "base/json/json.h"
 #include "base/system/console.h"
-#include "output/reports/report.h"
+#include "output/reports/registry.h"
 #include "output/verdicts/diagnosis_report.h"
 #include "output/viewer/box_details.h"
 #include "output/viewer/page.h"
@@ -10,6 +10,8 @@ namespace gpuprof::output {
 namespace {
 
 constexpr size_t kBoxesInBlock = 32'768;
+
+using CriticalPath = std::vector<analysis::replay::PathStretch>;
 
 struct PageReport {
   std::string_view section;
@@ -25,7 +27,7 @@ constexpr auto kPageSections = std::to_array<std::array<std::string_view, 2>>({
      "openmp_sum cuda_api_backtraces"},
     {"Regions", "regions nvtx_sum"},
     {"CPU", "cpu_top_down cpu_bottom_up cpu_flat thread_states"},
-    {"Devices", "gpu_util gpu_metrics gpu_memory"},
+    {"Devices", "gpu_util critical_path gpu_metrics gpu_memory"},
 });
 
 std::string encode_boxes(std::span<const Layout::Box> boxes) {
@@ -72,7 +74,29 @@ Json categories_json() {
   return styles;
 }
 
-Json add_reports(const Analysis& analysis, Page& page) {
+/// A byte for each box: 1 if it is on the critical path, or is open on a thread while that is.
+std::string encode_path(const Trace& trace, const CriticalPath& path, const Timeline& timeline,
+                        std::span<const Layout::Box> boxes) {
+  IdVector<OpId, char> ops(trace.ops.size());
+  IdVector<ThreadId, analysis::IntervalSet> threads(trace.threads.size());
+  for (const analysis::replay::PathStretch& stretch : path) {
+    if (stretch.op != kNone<OpId>) ops[stretch.op] = 1;
+    if (stretch.thread != kNone<ThreadId>) threads[stretch.thread].push_back(stretch.time);
+  }
+  std::string marks;
+  for (const Layout::Box& box : boxes) {
+    const ThreadId thread =
+        box.slice == nullptr ? kNone<ThreadId> : timeline.tracks[box.slice->track].thread;
+    marks +=
+        static_cast<char>(box.slice == nullptr ? true
+                          : box.slice->is_op() ? ops[id_at<OpId>(box.slice->index)] != 0
+                                               : thread != kNone<ThreadId> &&
+                                                     analysis::meets(threads[thread], box.time));
+  }
+  return marks;
+}
+
+Json add_reports(const Analysis& analysis, const CriticalPath& path, Page& page) {
   std::vector<PageReport> listed;
   for (const auto& [section, names] : kPageSections) {
     for (const std::string& name : split(names, ' ')) listed.push_back({section, name});
@@ -88,7 +112,8 @@ Json add_reports(const Analysis& analysis, Page& page) {
     // A tree of calls has more small branches than anyone reads, and they would fill the file.
     if (request.name == "cpu_top_down") request.options.regions.min_percent = 0.02;
     if (request.name == "cpu_bottom_up") request.options.regions.min_percent = 0.1;
-    tables.at(i) = request.run(analysis);
+    tables.at(i) = request.name == "critical_path" ? reports::critical_path_table(analysis, path)
+                                                   : request.run(analysis);
   });
   Json list = Json::array();
   for (size_t i = 0; i < tables.size(); ++i) {
@@ -148,6 +173,7 @@ void warn_if_page_is_large(uint64_t size) {
 
 void write_trace_page(const Analysis& analysis, const ExportOptions& options, Sink& sink) {
   const DiagnosisReport report(analysis);
+  const CriticalPath path = analysis::replay::find_critical_path(analysis);
   Timeline timeline = build_timeline(analysis);
   SliceNames names(analysis);
   const Layout layout = lay_out_page(analysis.trace(), timeline, report.diagnosis, names);
@@ -164,9 +190,12 @@ void write_trace_page(const Analysis& analysis, const ExportOptions& options, Si
       {"causes", json_array(analysis::kIdleCauses, cause_json)},
       {"categories", categories_json()},
       {"summary", page_table(ReportRequest("summary").run(analysis))},
-      {"reports", add_reports(analysis, page)},
+      {"reports", add_reports(analysis, path, page)},
       {"names", names.json()},
       {"groups", json_array(layout.groups, [&](auto& group) { return add_group(group, page); })},
+      {"pathBlock", path.empty() ? Json() : Json(page.add_block([&] {
+         return encode_path(analysis.trace(), path, timeline, layout.boxes);
+       }))},
       {"boxBlocks", add_boxes(layout.boxes, details, page)}};
   page.write(json_text(contents), sink);
 }

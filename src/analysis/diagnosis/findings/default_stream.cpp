@@ -83,9 +83,9 @@ struct ImplicitWaits {
 };
 
 Remedy own_streams(const Subject& subject) {
-  static constexpr Estimate kCopySlowdown = {1.5, 1.25, 1};
-  // Staged copies all pass through the host's memory, so few of them run at once.
-  static constexpr Estimate kStagingLoad = {1, 0.75, 0.4};
+  // Staged copies all pass through the host's memory, so they slow each other, and few run at once.
+  static constexpr Estimate kCopySlowdown = {2, 1.5, 1};
+  static constexpr Estimate kStagingLoad = {0.8, 0.6, 0.3};
   static constexpr Estimate kLeastSmShare = {0.5, 0.2, 0};
   std::vector<OpId> legs;
   for (const StagedCopy& copy : subject.staged_copies()) append(legs, copy.legs);
@@ -97,9 +97,9 @@ Remedy own_streams(const Subject& subject) {
               timing.load = std::min(timing.duration, length_of(node.exposed)) *
                             std::max(sm_share_of(subject, node.op), kLeastSmShare[scenario]);
             } else if (is_leg[index_of(node.op)]) {
+              timing.duration *= kCopySlowdown[scenario];
               timing.load = timing.duration * kStagingLoad[scenario];
               timing.resource = replay::kSharedResource;
-              timing.duration *= kCopySlowdown[scenario];
             }
           }};
 }

@@ -17,7 +17,9 @@ Nanos longest_dispatch(const Subject& subject) {
         gaps.push_back((busy[i].start - busy[i - 1].end).count());
     }
   }
-  return gaps.empty() ? 100us : std::clamp<Nanos>(to_nanos(10 * quantile(gaps, 0.75)), 100us, 1ms);
+  return gaps.empty() ? replay::kLongestDispatch
+                      : std::clamp<Nanos>(to_nanos(10 * quantile(gaps, 0.75)),
+                                          replay::kLongestDispatch, 1ms);
 }
 
 /// The idle time that launching causes, with the host's work in gaps of up to `longest`.
@@ -30,7 +32,7 @@ Nanos idle_in_dispatch(const Subject& subject, Nanos longest) {
     other_work = {};
   };
   using enum IdleCause;
-  subject.for_idle({kLaunch, kHostWork, kDependency}, [&](const IdleStretch& stretch) {
+  subject.for_idle({kLaunch, kHostWork}, [&](const IdleStretch& stretch) {
     if (stretch.time.start != gap.end) close_gap(), gap = stretch.time;
     gap.include(stretch.time);
     add_to(stretch.cause == kLaunch ? total : other_work, stretch.time.duration());
@@ -60,8 +62,9 @@ Remedy graph_capture(const Subject& subject, int64_t kernels, bool has_graphs) {
             // A graph cannot reach across a wait.
             if (!node.follows_launch || node.kind == NodeKind::kWait || node.kind == NodeKind::kMpi)
               return;
-            if (node.lead.duration() <= longest) timing.lead *= kHostTimeLeft[scenario];
-            if (node.time.duration() <= longest) timing.duration *= kHostTimeLeft[scenario];
+            const Nanos limit = scenario == Scenario::kPoor ? replay::kLongestDispatch : longest;
+            if (node.lead.duration() <= limit) timing.lead *= kHostTimeLeft[scenario];
+            if (node.time.duration() <= limit) timing.duration *= kHostTimeLeft[scenario];
           },
           most};
 }

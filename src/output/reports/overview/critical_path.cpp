@@ -5,7 +5,8 @@
 
 namespace gpuprof::output::reports {
 
-Table critical_path(const Analysis& analysis, const ReportOptions& /*options*/) {
+Table critical_path_table(const Analysis& analysis,
+                          std::span<const analysis::replay::PathStretch> stretches) {
   using analysis::replay::PathKind;
   struct Item {
     std::string_view kind;
@@ -16,8 +17,7 @@ Table critical_path(const Analysis& analysis, const ReportOptions& /*options*/) 
   DenseMap<std::array<uint32_t, 2>, Item> by_name;
   DenseMap<analysis::RegionId, Item> by_region;
   Nanos whole{};
-  for (const analysis::replay::PathStretch& stretch :
-       analysis::replay::find_critical_path(analysis)) {
+  for (const analysis::replay::PathStretch& stretch : stretches) {
     const auto name = [&] {
       return std::string(stretch.kind == PathKind::kHost      ? "(in no traced call)"
                          : stretch.kind == PathKind::kLatency ? "(starting queued work)"
@@ -58,6 +58,10 @@ Table critical_path(const Analysis& analysis, const ReportOptions& /*options*/) 
     row.add(analysis::percent(item.time.count(), whole.count()), item.time, item.count, item.kind,
             std::string_view(item.name));
   });
+}
+
+Table critical_path(const Analysis& analysis, const ReportOptions& /*options*/) {
+  return critical_path_table(analysis, analysis::replay::find_critical_path(analysis));
 }
 
 }  // namespace gpuprof::output::reports

@@ -50,11 +50,11 @@ void add_side_effects(const Subject& subject, Remedy& remedy) {
   if (!converts && subject.program.toolchain != Toolchain::kXla) return;
   remedy.edit = [&kernels = subject.kernels, converts, speed_up = std::move(remedy.edit)](
                     const Node& node, Scenario scenario, Timing& timing) {
-    constexpr Nanos kLongestDispatch = std::chrono::microseconds(100);
     if (node.is_kernel() && !kernels.find(node.op)->traits->multiplies() &&
         kernels.find(node.op)->traits->data_type == "fp32")
       timing.duration /= kOtherKernels[scenario];
-    if (converts && node.kind == NodeKind::kLaunch && node.lead.duration() < kLongestDispatch) {
+    if (converts && node.kind == NodeKind::kLaunch &&
+        node.lead.duration() < replay::kLongestDispatch) {
       timing.lead *= kMoreLaunches[scenario];
       timing.duration *= kMoreLaunches[scenario];
     }

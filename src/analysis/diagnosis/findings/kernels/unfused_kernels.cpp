@@ -211,9 +211,9 @@ Findings unfused_kernels(const Subject& subject) {
           return;
         }
         // Its launch goes too, which counts as far as the GPU was waiting for it.
-        constexpr double kLongestDispatch = 100'000;
+
         const double launching = timing.lead + timing.duration;
-        if (launching <= 0 || launching > kLongestDispatch) return;
+        if (launching <= 0 || launching > length_of(replay::kLongestDispatch)) return;
         const double kept =
             1 - (1 - left) * std::clamp(length_of(node.exposed) / launching, 0.0, 1.0);
         timing.lead *= kept;

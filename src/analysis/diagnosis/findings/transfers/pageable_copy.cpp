@@ -42,9 +42,12 @@ Findings pageable_copy(const Subject& subject) {
   subject.for_idle({IdleCause::kCopyCall},
                    [&](const IdleStretch& stretch) { staging += overlap(in_calls, stretch.time); });
   const HostLink link(subject);
-  const double faster = std::max(0.0, 1 - pageable.bytes_per_second() / link.rate.good);
+  const auto saved_at = [&](double rate) {
+    return length_of(staging) +
+           length_of(blame.total()) * std::max(0.0, 1 - pageable.bytes_per_second() / rate);
+  };
   Finding finding = finding_from(blame);
-  finding.cost = saturating_sum(staging, to_nanos(faster * length_of(blame.total())));
+  finding.cost = to_nanos(saved_at(link.rate.good));
   // Pinning a buffer takes about as long as it saves in one copy.
   const bool is_enough = pageable.copies >= kFewestCopies || finding.cost > subject.steady_span / 4;
   if (!is_enough || !subject.matters(finding.cost)) return {};
@@ -69,7 +72,12 @@ Findings pageable_copy(const Subject& subject) {
                      {"staging_ns", staging.count()},
                      {"link_bytes_per_second", std::llround(link.rate.good)}};
   finding.remedy = pinning(subject, copies, link);
-  finding.remedy.most = subject.elapsed(finding.cost, {1, 1, 1});
+  // At worst the host has to copy the data into pinned buffers, or to pin new ones as it goes.
+  constexpr double kHostBytesPerNanosecond = 20;
+  const double own_cost = static_cast<double>(pageable.bytes) / kHostBytesPerNanosecond;
+  finding.remedy.most = Estimate{saved_at(link.rate.poor) - own_cost, saved_at(link.rate.likely),
+                                 saved_at(link.rate.good)} *
+                        (1 / static_cast<double>(subject.gpus.size()));
   return {finding};
 }
 

@@ -6,25 +6,49 @@ namespace {
 /// The driver takes about this long to serve a fault, and the program waits all the while.
 constexpr Nanos kFaultService = std::chrono::microseconds(200);
 
+/// For each kernel, its shortest launch that met no burst, or else zero.
+IdVector<VariantId, Nanos> undisturbed_times(const Subject& subject, const IntervalSet& bursts) {
+  IdVector<VariantId, Nanos> times(subject.kernels.variants().size());
+  for (const OpId op : ops_of(subject.trace, OpKind::kKernel)) {
+    const Interval time = subject.trace.ops[op].time;
+    Nanos& shortest = times[subject.kernels.id_of(op)];
+    if (!meets(bursts, time) && (shortest == Nanos(0) || time.duration() < shortest))
+      shortest = time.duration();
+  }
+  return times;
+}
+
 /// What ran during a burst of faults waited for it. Afterwards it waits only for the link.
 Remedy prefetching(const Subject& subject, IntervalSet bursts, int64_t bytes) {
   // The host's faults come as it touches the pages, so the gaps between them may be longer.
   static constexpr Estimate kLongestGap = {100'000, 200'000, 1'000'000};
   const Estimate rate = HostLink(subject).rate;
-  const auto saved = [&](Scenario scenario) {
-    const double moving = 1e9 * static_cast<double>(bytes) / rate[scenario];
-    return std::max(0.0, 1 - moving / std::max(length_of(total_length(bursts)), 1.0));
+  const auto moving = [&](Scenario scenario) {
+    return std::min(1.0, 1e9 * static_cast<double>(bytes) / rate[scenario] /
+                             std::max(length_of(total_length(bursts)), 1.0));
   };
-  const Estimate part = {saved(Scenario::kPoor), saved(Scenario::kLikely), saved(Scenario::kGood)};
+  const Estimate left = {moving(Scenario::kPoor), moving(Scenario::kLikely),
+                         moving(Scenario::kGood)};
+  auto undisturbed = undisturbed_times(subject, bursts);
   return {.action = "Prefetching",
           .edit =
-              [&trace = subject.trace, bursts = std::move(bursts), part](
-                  const Node& node, Scenario scenario, Timing& timing) {
-                const bool migrates = !node.is_on_host() && node.call == kNone<CallId> &&
-                                      is_migration(trace, trace.ops[node.op]);
-                if (!migrates) return shorten_within(node, bursts, part[scenario], timing);
-                timing.duration *= 1 - part[scenario];
-                if (timing.lead <= kLongestGap[scenario]) timing.lead *= 1 - part[scenario];
+              [&subject, bursts = std::move(bursts), undisturbed = std::move(undisturbed), rate,
+               left](const Node& node, Scenario scenario, Timing& timing) {
+                const Trace& trace = subject.trace;
+                if (node.kind == NodeKind::kOp && node.call == kNone<CallId> &&
+                    is_migration(trace, trace.ops[node.op])) {
+                  const auto size = static_cast<double>(trace.transfer(trace.ops[node.op]).bytes);
+                  timing.duration = std::min(timing.duration, 1e9 * size / rate[scenario]);
+                  if (timing.lead <= kLongestGap[scenario]) timing.lead = 0;
+                  return;
+                }
+                shorten_within(node, bursts, 1 - left[scenario], timing);
+                if (!node.is_kernel() || scenario == Scenario::kPoor) return;
+                const Nanos stalled = overlap(bursts, node.time);
+                const Nanos alone = undisturbed[subject.kernels.id_of(node.op)];
+                if (stalled > Nanos(0) && alone > Nanos(0))
+                  timing.duration = std::min(
+                      timing.duration, length_of(alone) + left[scenario] * length_of(stalled));
               },
           .applies_throughout = true};
 }

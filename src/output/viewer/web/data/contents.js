@@ -26,6 +26,7 @@
  * @property {number} start_ns
  * @property {number} busy_ns
  * @property {Record<string, number>} busy_by_kind
+ * @property {Record<string, number>} busy_by_class
  * @property {Record<string, number>} idle_by_cause
  * @property {{region: string | null, idle_ns: number}[]} idle_by_region
  */
@@ -33,8 +34,7 @@
 /**
  * @typedef {object} Finding
  * @property {string} id
- * @property {number} cost_ns
- * @property {number} cost_percent
+ * @property {string} saving_text
  * @property {string | null} region_path
  * @property {string} evidence
  * @property {string} advice
@@ -56,6 +56,7 @@
 /**
  * @typedef {object} Diagnosis
  * @property {string} verdict
+ * @property {string} outlook
  * @property {GpuAccount[]} gpus
  * @property {{count: number, median_ns: number} | null} steps
  * @property {Finding[]} findings
@@ -121,6 +122,7 @@
  * @property {ReportData[]} reports
  * @property {BoxName[]} names
  * @property {GroupData[]} groups
+ * @property {number | null} pathBlock A byte for each box: 1 if it is on the critical path.
  * @property {BoxBlock[]} boxBlocks
  */
 

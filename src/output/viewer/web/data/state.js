@@ -9,6 +9,7 @@
  * @property {number | null} box The selection.
  * @property {number | null} finding
  * @property {string} search
+ * @property {string} lit "path" if only the critical path is in colour.
  * @property {string} table
  * @property {string} toggled The tracks that are not open or closed as they were at first.
  */
@@ -38,6 +39,7 @@ function readFragment() {
     box: parseIndex(fields.get("box")),
     finding: parseIndex(fields.get("finding")),
     search: fields.get("search") || "",
+    lit: fields.get("lit") || "",
     table: fields.get("table") || "",
     toggled: fields.get("toggled") || "",
   };

@@ -36,6 +36,7 @@ export class Trace {
     const trace = new Trace(contents);
     await Promise.all([
       ...contents.boxBlocks.map((block) => trace.loadBoxes(block)),
+      contents.pathBlock !== null && readBlock(contents.pathBlock).then((bytes) => (trace.onPath = bytes)),
       ...contents.groups.flatMap((group) => group.counters).map(async (data) =>
         trace.counters.set(data, await Counter.load(data))),
     ]);
@@ -52,6 +53,11 @@ export class Trace {
     this.ends = new Float64Array(count);
     /** Into contents.names. */
     this.names = new Uint32Array(count);
+    /**
+     * For each box, 1 if it is on the critical path.
+     * @type {Uint8Array | null}
+     */
+    this.onPath = null;
     /** @type {Map<CounterData, Counter>} */
     this.counters = new Map();
     /** @type {Interval} */

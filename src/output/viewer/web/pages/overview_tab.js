@@ -7,7 +7,7 @@ import { lengthOf } from "../data/intervals.js";
 import { reportSource } from "../data/report_source.js";
 import { diagnostics, factsIn, runCard } from "../widgets/run_summary.js";
 import { Table } from "../widgets/table.js";
-import { legend, sharesOfGpus, timeBar } from "../widgets/time_bar.js";
+import { classLegend, legend, sharesOfGpus, timeBar } from "../widgets/time_bar.js";
 import { labelOf } from "../data/trace.js";
 
 /** @typedef {import("../data/session.js").Session} Session */
@@ -17,17 +17,13 @@ const FINDINGS_WITH_PICTURES = 3;
 /** What stands in for the hot kernels where there is no GPU work. */
 const HOST_REPORTS = ["regions", "cpu_flat", "cuda_api_sum", "osrt_sum", "gpu_metrics"];
 
-/**
- * The bottleneck leads, if there is one: a GPU can be 100% busy with needless copies.
- * @param {Diagnosis} diagnosis
- */
-function verdictBlock({ verdict, findings }) {
+/** @param {Diagnosis} diagnosis */
+function verdictBlock({ verdict, outlook }) {
   // The first sentence holds no name from the trace, so its end is plain.
   const split = verdict.indexOf(". ") + 1 || verdict.length;
-  const sentences = [typeset(verdict.slice(0, split)), verdict.slice(split + 1)];
-  const [lead, rest] = findings.length ? sentences.reverse() : sentences;
-  const [, claim = lead, gain = ""] = /^([^]*: )([^:]*)$/.exec(lead) || [];
-  return el("div", "verdict", el("h1", "", claim, el("span", "", gain)), el("p", "muted", rest));
+  return el("div", "verdict",
+    el("h1", "", typeset(verdict.slice(0, split)), el("span", "", typeset(verdict.slice(split)))),
+    el("p", "muted", typeset(outlook)));
 }
 
 /** @param {Session} session */
@@ -56,8 +52,10 @@ function timeCard(contents) {
         el("span", "muted", ` of ${formatDuration(gpu.span_ns)}`)))];
   });
   const models = new Set(contents.groups.filter((group) => group.account !== null).map((group) => group.subtitle));
+  const key = legend(sharesOfGpus(contents, gpus), true);
+  key.append(classLegend(gpus, true));
   return card("Where the time went", [...models].join(", "),
-    el("div", bars.length > 2 ? "gpus many" : "gpus", ...bars), legend(sharesOfGpus(contents, gpus), true));
+    el("div", bars.length > 2 ? "gpus many" : "gpus", ...bars), key);
 }
 
 /** @param {Session} session @param {Finding} finding @param {number} index */

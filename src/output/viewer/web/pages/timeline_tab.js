@@ -7,7 +7,7 @@ import { addKeyControls } from "../timeline/key_controls.js";
 import { minimap } from "../timeline/minimap.js";
 import { CALL_PAINTS, categories, paintOf, swatch } from "../widgets/palette.js";
 import { addPointerControls } from "../timeline/pointer_controls.js";
-import { legend, sharesOfGpus } from "../widgets/time_bar.js";
+import { classLegend, legend, sharesOfGpus } from "../widgets/time_bar.js";
 import { TrackView } from "../timeline/track_view.js";
 
 /** @typedef {import("../data/session.js").Session} Session */
@@ -58,6 +58,16 @@ function dragModes(tracks) {
 }
 
 /** @param {Session} session */
+function pathSwitch({ state }) {
+  const toggle = button("", () => state.update({ lit: state.values.lit ? "" : "path" }), "Critical path");
+  toggle.title = "Dim all that the run did not wait for";
+  const show = () => withAttributes(toggle, { "aria-pressed": state.values.lit === "path" });
+  state.watch(["lit"], show);
+  show();
+  return el("div", "segments", toggle);
+}
+
+/** @param {Session} session */
 function findingBanner(session) {
   const { state } = session;
   const banner = el("section", "finding banner");
@@ -78,6 +88,7 @@ function findingBanner(session) {
 /** @param {TraceContents} contents */
 function timelineLegend(contents) {
   const element = legend(sharesOfGpus(contents, contents.diagnosis.gpus), false);
+  element.append(classLegend(contents.diagnosis.gpus, false));
   const states = contents.names.filter((name) => name.category === "thread_state");
   if (states.length) {
     element.append(el("div", "", el("b", "", "Threads"), ...states.map((name) =>
@@ -106,7 +117,7 @@ export function timelineTab(session) {
   state.watch(["view"], showScale);
   showScale();
   return el("div", "timeline",
-    el("div", "toolbar", search.element, dragModes(tracks),
+    el("div", "toolbar", search.element, dragModes(tracks), trace.onPath !== null && pathSwitch(session),
       iconButton("minus", "Zoom out (S)", () => session.zoom(2)),
       iconButton("plus", "Zoom in (W)", () => session.zoom(0.5)),
       iconButton("fit", "Show everything (0)", () => state.update({ view: session.everything }))),

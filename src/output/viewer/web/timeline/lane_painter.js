@@ -29,13 +29,17 @@ export class LanePainter {
   /**
    * @param {import("../data/trace.js").Trace} trace
    * @param {Uint8Array | null} matches For each name, whether it stands out. The rest are dimmed.
+   * @param {Uint8Array | null} lit The same for each box.
    */
-  constructor(trace, matches = null) {
+  constructor(trace, matches = null, lit = null) {
     this.trace = trace;
-    this.paints = Uint8Array.from(trace.contents.names, (name, i) => {
+    const byName = Uint8Array.from(trace.contents.names, (name, i) => {
       const isActivity = name.category === "busy" || name.category === "idle";
       return !matches || matches[i] || isActivity ? PAINTS.indexOf(paintOf(name)) : DIMMED;
     });
+    /** For each box. */
+    this.paints = new Uint8Array(trace.names.length);
+    trace.names.forEach((name, box) => (this.paints[box] = !lit || lit[box] ? byName[name] : DIMMED));
     this.sums = new PaintSums(trace, this.paints);
     /** @type {string | undefined} */
     this.theme = undefined;
@@ -98,10 +102,10 @@ export class LanePainter {
    * @param {number} end
    */
   sumsWithin(lane, first, last, start, end) {
-    const { starts, ends, names } = this.trace;
+    const { starts, ends } = this.trace;
     const sums = this.sums.of(lane, first, last);
-    sums[this.paints[names[first]]] -= Math.max(0, start - starts[first]);
-    sums[this.paints[names[last - 1]]] -= Math.max(0, ends[last - 1] - end);
+    sums[this.paints[first]] -= Math.max(0, start - starts[first]);
+    sums[this.paints[last - 1]] -= Math.max(0, ends[last - 1] - end);
     return sums;
   }
 
@@ -115,7 +119,7 @@ export class LanePainter {
    * @param {number} height
    */
   paintBox({ context, isBare }, box, x, top, width, height) {
-    const paint = this.paints[this.trace.names[box]];
+    const paint = this.paints[box];
     context.fillStyle = this.fills[paint];
     context.fillRect(x, top, width, height);
     if (isBare || width < NARROWEST_LABELLED || height < LOWEST_LABELLED) return;

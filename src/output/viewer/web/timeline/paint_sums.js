@@ -9,7 +9,7 @@ const STRIDE = 32;
 export class PaintSums {
   /**
    * @param {import("../data/trace.js").Trace} trace
-   * @param {Uint8Array} paints Into PAINTS, for each name.
+   * @param {Uint8Array} paints Into PAINTS, for each box.
    */
   constructor(trace, paints) {
     this.trace = trace;
@@ -46,9 +46,9 @@ export class PaintSums {
    * @param {number} last
    */
   add(sums, first, last) {
-    const { starts, ends, names } = this.trace;
+    const { starts, ends } = this.trace;
     for (let box = first; box < last; ++box) {
-      sums[this.paints[names[box]]] += ends[box] - starts[box] || 1;
+      sums[this.paints[box]] += ends[box] - starts[box] || 1;
     }
     return sums;
   }

@@ -43,9 +43,9 @@ export class TrackView {
       this.scrollToSelection();
     }).observe(this.scroller);
 
-    state.watch(["view", "span", "box", "finding", "search", "toggled"], () => this.invalidate());
+    state.watch(["view", "span", "box", "finding", "search", "lit", "toggled"], () => this.invalidate());
     state.watch(["toggled"], () => this.arrange());
-    state.watch(["search"], () => this.followSearch());
+    state.watch(["search", "lit"], () => this.followSearch());
     state.watch(["box"], () => this.followSelection(true));
     this.arrange();
     this.followSearch();
@@ -93,8 +93,9 @@ export class TrackView {
 
   /** @private */
   followSearch() {
-    const { search, trace, painter } = this.session;
-    this.painter = search ? new LanePainter(trace, search.matches) : painter;
+    const { search, trace, painter, state } = this.session;
+    const lit = state.values.lit === "path" ? trace.onPath : null;
+    this.painter = search || lit ? new LanePainter(trace, search && search.matches, lit) : painter;
   }
 
   /**

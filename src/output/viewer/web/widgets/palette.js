@@ -5,12 +5,21 @@ import { el } from "./dom.js";
 const IDLE_PAINTS = ["launch", "host_work", "host_wait", "sync", "allocation", "copy_call",
   "other_call", "dependency", "migration", "unknown"];
 export const KERNEL_PAINTS = ["compute", "kernel-1", "kernel-2"];
+/** Classes of kernel that share a paint, by what limits them. */
+const CLASS_PAINTS = {
+  gemm: ["gemm"],
+  convolution: ["convolution"],
+  attention: ["attention"],
+  elementwise: ["elementwise", "reduction", "normalization", "softmax", "optimizer", "pooling", "indexing"],
+  layout: ["layout"],
+  communication: ["communication"],
+};
 export const RANGE_PAINTS = ["range-0", "range-1", "range-2", "range-3", "range-4", "range-5", "range-6"];
 
 export const CALL_PAINTS = ["call", "library", "os"];
 
 /** In a stack, the first is at the bottom. */
-export const PAINTS = [...KERNEL_PAINTS, "communication", "copy", "memset", ...IDLE_PAINTS,
+export const PAINTS = [...KERNEL_PAINTS, ...Object.keys(CLASS_PAINTS), "copy", "memset", ...IDLE_PAINTS,
   ...RANGE_PAINTS, ...CALL_PAINTS, "running", "preempted", "blocked", "dimmed"];
 
 /**
@@ -35,16 +44,23 @@ function inTurn(paints) {
   };
 }
 
-const kernelPaint = inTurn(KERNEL_PAINTS);
+// Kernels of no known class.
+const kernelPaint = inTurn(KERNEL_PAINTS.slice(1));
 const rangePaint = inTurn(RANGE_PAINTS);
 export const modulePaint = inTurn(RANGE_PAINTS);
+
+/** @param {string} kind A class of kernel. */
+export function classPaint(kind) {
+  const [paint = ""] = Object.entries(CLASS_PAINTS).find(([, kinds]) => kinds.includes(kind)) || [];
+  return paint;
+}
 
 /** @param {BoxName} name */
 export function paintOf({ category, text, family }) {
   switch (category) {
     case "busy": return family;
     case "idle": return IDLE_PAINTS.includes(family) ? family : "unknown";
-    case "cuda": return family || kernelPaint(text);
+    case "cuda": return classPaint(family) || kernelPaint(text);
     case "nvtx":
     case "nvtx-kernel": return rangePaint(family);
     case "thread_state": return PAINTS.includes(text.toLowerCase()) ? text.toLowerCase() : "blocked";

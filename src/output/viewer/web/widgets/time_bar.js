@@ -2,7 +2,7 @@
 
 import { el, withAttributes } from "./dom.js";
 import { formatDuration, formatPercent } from "./format.js";
-import { inkOn, painted, swatch } from "./palette.js";
+import { KERNEL_PAINTS, classPaint, inkOn, painted, swatch } from "./palette.js";
 import { THEME_EVENT } from "./shell.js";
 import { showTooltip } from "./tooltip.js";
 
@@ -76,4 +76,23 @@ export function legend(shares, hasAmounts) {
       el("span", "", swatch(share.paint), share.label,
         hasAmounts && el("span", "muted", formatPercent(100 * share.time / total)))));
   }));
+}
+
+/**
+ * The classes of kernel, as a line of a legend.
+ * @param {GpuAccount[]} gpus
+ * @param {boolean} hasAmounts
+ */
+export function classLegend(gpus, hasAmounts) {
+  const total = gpus.reduce((sum, gpu) => sum + gpu.span_ns, 0);
+  /** @type {Map<string, number>} */
+  const times = new Map();
+  for (const [kind, time] of gpus.flatMap((gpu) => Object.entries(gpu.busy_by_class))) {
+    if (!(kind in gpus[0].busy_by_kind) && kind !== "memset") times.set(kind, (times.get(kind) || 0) + time);
+  }
+  const entries = [...times].filter(([, time]) => time >= total / 200).sort((a, b) => b[1] - a[1]);
+  if (!entries.some(([kind]) => classPaint(kind))) return "";
+  return el("div", "", el("b", "", "Kernels"), ...entries.map(([kind, time]) =>
+    el("span", "", swatch(classPaint(kind) || KERNEL_PAINTS[1]), kind,
+      hasAmounts && el("span", "muted", formatPercent(100 * time / total)))));
 }
