@@ -191,6 +191,10 @@ void play_device(const Line& line) {
   record.id = line["device"];
   record.name = line.name();
   record.numMultiprocessors = line["sms"];
+  record.computeCapabilityMajor = line["major"];
+  record.maxWarpsPerMultiprocessor = line["warps"];
+  record.maxBlocksPerMultiprocessor = line["blocks"];
+  record.maxSharedMemoryPerMultiprocessor = line["shared"];
   record.isCudaVisible = line["hidden"] == 0 ? 1 : 0;
   std::memset(record.uuid.bytes, static_cast<int>(line["uuid"]), sizeof record.uuid.bytes);
   emit(record);

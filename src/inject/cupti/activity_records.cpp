@@ -272,7 +272,11 @@ void define_device(ActivityDecoder& out, const CUpti_Activity& record) {
                              activity.coreClockRate,
                              activity.numMultiprocessors,
                              static_cast<uint16_t>(activity.computeCapabilityMajor),
-                             static_cast<uint16_t>(activity.computeCapabilityMinor)};
+                             static_cast<uint16_t>(activity.computeCapabilityMinor),
+                             activity.maxSharedMemoryPerMultiprocessor,
+                             activity.maxRegistersPerMultiprocessor,
+                             activity.maxWarpsPerMultiprocessor,
+                             activity.maxBlocksPerMultiprocessor};
   std::memcpy(device.uuid.data(),
               activity.isMigEnabled != 0 ? activity.migUuid.bytes : activity.uuid.bytes,
               device.uuid.size());

@@ -179,6 +179,11 @@ struct DeviceRecord {
   uint32_t sm_count;
   uint16_t compute_major;
   uint16_t compute_minor;
+  // The most that one SM holds.
+  uint32_t sm_shared_bytes;
+  uint32_t sm_registers;
+  uint32_t sm_warps;
+  uint32_t sm_blocks;
 };
 
 struct StreamRecord {
@@ -207,7 +212,7 @@ static_assert(sizeof(NvtxRecord) == 24 && sizeof(NvtxAttributes) == 24 &&
 static_assert(sizeof(StackCopyRecord) == 56);
 static_assert(sizeof(NameRecord) == 16 && sizeof(NoteRecord) == 8);
 static_assert(sizeof(SchemaRecord) == 24 && sizeof(SchemaField) == 32 &&
-              sizeof(DeviceRecord) == 56);
+              sizeof(DeviceRecord) == 72);
 static_assert(sizeof(StreamRecord) == 24 && sizeof(ProcessRecord) == 224);
 
 /// Takes a T off the front of `bytes`, if there is one.

@@ -149,7 +149,11 @@ bool Catalog::define_device(ProcessFacts& process, std::string_view record) {
   for (const auto& [name, value] :
        {std::pair<const char*, uint64_t>("l2CacheSize", device->l2_bytes),
         {"memoryBandwidth", device->kilobytes_per_second * 1000},
-        {"clockRate", uint64_t{device->clock_kilohertz} * 1000}}) {
+        {"clockRate", uint64_t{device->clock_kilohertz} * 1000},
+        {"maxShmemPerSm", device->sm_shared_bytes},
+        {"maxRegistersPerSm", device->sm_registers},
+        {"maxWarpsPerSm", device->sm_warps},
+        {"maxBlocksPerSm", device->sm_blocks}}) {
     if (value != 0) gpu.properties[name] = static_cast<int64_t>(value);
   }
   return true;

@@ -23,7 +23,8 @@ CREATE TABLE ThreadNames (nameId INTEGER NOT NULL, priority INTEGER, globalTid I
 CREATE TABLE TARGET_INFO_GPU (
   vmId INTEGER NOT NULL, id INTEGER NOT NULL, name TEXT, busLocation TEXT, l2CacheSize INTEGER,
   totalMemory INTEGER, memoryBandwidth INTEGER, clockRate INTEGER, smCount INTEGER, uuid TEXT,
-  cuDevice INTEGER, computeMajor INTEGER, computeMinor INTEGER);
+  cuDevice INTEGER, computeMajor INTEGER, computeMinor INTEGER, maxShmemPerSm INTEGER,
+  maxRegistersPerSm INTEGER, maxWarpsPerSm INTEGER, maxBlocksPerSm INTEGER);
 CREATE TABLE TARGET_INFO_CUDA_DEVICE (
   gpuId INTEGER, cudaId INTEGER NOT NULL, pid INTEGER NOT NULL, uuid TEXT,
   numMultiprocessors INTEGER);

@@ -22,7 +22,8 @@ std::string table_definitions(const ExtraFields& extra = {});
 
 /// The columns of TARGET_INFO_GPU that a Gpu keeps among its properties, and any trace has.
 inline constexpr auto kGpuProperties = std::to_array<std::string_view>(
-    {"busLocation", "l2CacheSize", "memoryBandwidth", "clockRate", "cuDevice"});
+    {"busLocation", "l2CacheSize", "memoryBandwidth", "clockRate", "cuDevice", "maxShmemPerSm",
+     "maxRegistersPerSm", "maxWarpsPerSm", "maxBlocksPerSm"});
 
 /// Those that any field is labelled with.
 std::vector<EnumTable> enum_tables();

@@ -40,7 +40,8 @@ void TraceWriter::add(const Gpu& gpu) {
     if (const auto* number = std::get_if<int64_t>(found)) return StoredValue(*number);
     return found != nullptr ? text_value(std::get<std::string>(*found)) : StoredValue();
   };
-  const auto& [bus, l2_bytes, bandwidth, clock, device] = kGpuProperties;
+  const auto& [bus, l2_bytes, bandwidth, clock, device, shared, registers, warps, blocks] =
+      kGpuProperties;
   const auto known = [](int64_t value) { return StoredValue(null_if_zero(value)); };
   const auto uuid = gpu.uuid.empty() ? StoredValue() : text_value(gpu.uuid);
   const auto ordinal = property(device).is_null() ? StoredValue(gpu.number) : property(device);
@@ -57,7 +58,11 @@ void TraceWriter::add(const Gpu& gpu) {
              uuid,
              ordinal,
              known(gpu.compute_major),
-             minor};
+             minor,
+             property(shared),
+             property(registers),
+             property(warps),
+             property(blocks)};
   for (const Field& field : extra_["TARGET_INFO_GPU"]) values_.push_back(property(field.name));
   append_values(table("TARGET_INFO_GPU"));
 }
