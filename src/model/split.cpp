@@ -22,6 +22,7 @@ class PartBuilder {
     trace.parts = whole.parts;
     trace.has_range_table = whole.has_range_table;
     trace.communication_patterns = whole.communication_patterns;
+    trace.kernel_counters = whole.kernel_counters;
     if (whole.idle_times) trace.idle_times.emplace();
     if (whole.parent_threads) trace.parent_threads.emplace();
   }

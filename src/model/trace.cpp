@@ -17,7 +17,8 @@ std::string Diagnostic::text() const {
 }
 
 bool Diagnostic::bears_on_results() const {
-  return severity == Severity::kLoss || (code == "no-cuda" && pid) ||
+  return severity == Severity::kLoss || code.starts_with("counters-") ||
+         (code == "no-cuda" && pid) ||
          (severity == Severity::kWarning &&
           is_one_of(code, {"no-wall-clock", "wrong-type", "unresolved-names", "misdated",
                            "before-launch", "impossible-duration", "no-gpu-work", "malformed",

@@ -11,6 +11,8 @@
 
 namespace gpuprof {
 
+struct KernelCounters;
+
 enum class CallId : uint32_t {};
 enum class RangeId : uint32_t {};
 
@@ -48,6 +50,8 @@ struct TraceFacts {
   std::optional<IdleTimes> idle_times;
   /// More kernels that count as communication, as matches_kernel() takes them.
   std::vector<std::string> communication_patterns;
+  /// Set if Nsight Compute's counters were joined to it, which is done after any merge.
+  std::shared_ptr<const std::vector<KernelCounters>> kernel_counters;
 
   /// Its diagnostics that bear on results. Among several recordings, each names its file.
   std::vector<Diagnostic> notes_on_results(const Recording& recording,

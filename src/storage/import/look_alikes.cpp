@@ -2,6 +2,7 @@
 
 #include "base/text/text.h"
 #include "storage/import/importer.h"
+#include "storage/import/ncu/ncu_files.h"
 
 namespace gpuprof::storage {
 
@@ -21,9 +22,11 @@ void refuse_look_alike(const InputFile& input) {
          contains(line, " pid ") ? "pmon" : "dmon", kLogCommand);
   }
   if (input.path.ends_with(".xplane.pb")) refuse_xla_trace(input.path);
-  if (input.path.ends_with(".ncu-rep") && input.head.starts_with("NVR"))
-    fail("{} is an Nsight Compute report, which has no timeline; record one with gpuprof profile",
-         input.path);
+  if (is_ncu_report(input.head) || is_ncu_csv(input.head))
+    fail(
+        "{} is an Nsight Compute report, which has no timeline; record one with gpuprof profile, "
+        "or read this with gpuprof analyze, stats or view",
+        input.path);
 }
 
 void refuse_xla_trace(const std::string& path) {
