@@ -22,6 +22,9 @@ struct KernelLimit {
 /// "compute", "bandwidth", "uncoalesced access" or "latency".
 std::string_view label(KernelBound bound);
 
+/// Nothing if the report lacks the section SpeedOfLight.
+std::optional<KernelLimit> limit_of(const KernelCounters& counters);
+
 /// Nothing if no counters were joined to the trace for the kernel of this name.
 std::optional<KernelLimit> limit_from_counters(const Trace& trace, StringId kernel);
 

@@ -56,7 +56,7 @@ class NcuCommandMaker {
     add_name_filter(trace_.strings[exact_name(trace_, op)], words);
     append(words, {"--launch-skip", std::to_string(place.earlier_launches), "--launch-count", "1"});
 
-    NcuCommand command{{}, place.doubts.empty(), {}};
+    NcuCommand command{{}, place.doubts.empty(), {}, {words.begin() + 1, words.end()}};
     if (!command.is_exact)
       command.notes.push_back("This picks the right kernel, but perhaps another launch of it. " +
                               join(place.doubts, " "));

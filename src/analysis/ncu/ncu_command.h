@@ -19,6 +19,8 @@ struct NcuCommand {
   bool is_exact = false;
   /// What to know before running it, or why there is none.
   std::vector<std::string> notes;
+  /// The words of `line` between ncu and the program.
+  std::vector<std::string> options = {};
 };
 
 /// One for each launch. If `trace` is a selection, launches are counted in its `whole`.
