@@ -16,6 +16,8 @@ ReportFunction cpu_bottom_up, cpu_flat, cpu_top_down, cublas_sum, cuda_api_backt
     nccl_sum, nvtx_gpu_proj_sum, nvtx_gpu_proj_trace, nvtx_kern_sum, nvtx_pushpop_trace, openmp_sum,
     regions, summary, tensorrt_layers, thread_states, transfers, um_sum, um_total_sum;
 
+ReportFunction occupancy, roofline;
+
 inline constexpr std::string_view kLayerReport = "tensorrt_layers";
 
 /// The same report from trtexec's own times. `engine` may be null, and must outlive the table.

@@ -96,6 +96,9 @@ class ColumnWriter {
         if (options_.time_unit) break;
         append_decimal(out, value / 1e9, 6);
         return out + " s";
+      case ColumnType::kRatio:
+        append_decimal(out, value, value > 0 && value < 0.01 ? 3 : 2);
+        return out;
       case ColumnType::kBytes:
       case ColumnType::kMegabytes: return human_bytes(value);
       case ColumnType::kRate: return human_bytes(value) + "/s";

@@ -205,6 +205,7 @@ void append_machine_number(std::string& out, const Cell& cell, ColumnType type,
   if (is_time(type) && unit.nanoseconds != 1)
     return append_decimal(out, *value / unit.nanoseconds, unit.places);
   if (const auto* whole = std::get_if<int64_t>(&cell)) return append_integer(out, *whole);
+  if (type == ColumnType::kRatio) return append_decimal(out, *value, 3);
   if (type != ColumnType::kAny) return append_decimal(out, *value, 1);
   out += fmt::format("{}", *value);
 }

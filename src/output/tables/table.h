@@ -27,6 +27,8 @@ enum class ColumnType {
   kCount,
   kDecimal,
   kPercent,
+  /// A decimal that is often below one, and so has more places.
+  kRatio,
   /// Nanoseconds, whole or as a mean. The header gains the unit.
   kDuration,
   kTimestamp,

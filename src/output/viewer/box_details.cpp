@@ -1,5 +1,6 @@
 #include "output/viewer/box_details.h"
 
+#include "analysis/kernels/occupancy.h"
 #include "base/json/json.h"
 #include "base/text/text.h"
 #include "model/names.h"
@@ -24,6 +25,7 @@ class BoxDetails::Encoder final : public ArgumentSink {
     if (slice != nullptr) {
       add_full_name(*slice);
       describer_.describe(*slice, *this);
+      if (slice->is(kKernel)) add_occupancy(*slice);
     }
     arguments_.add(index_of(distinct_arguments_.intern(arguments_text_ += '}')));
     correlations_.add_step(previous_correlation_, correlation_);
@@ -51,6 +53,19 @@ class BoxDetails::Encoder final : public ArgumentSink {
     const Trace& trace = details_.analysis_.trace();
     const std::string_view name = trace.strings[slice_name(trace, slice)];
     if (fold_pytorch_ids(name) != name) append_json_string(key("fullName"), name);
+  }
+
+  void add_occupancy(const Slice& slice) {
+    const Trace& trace = details_.analysis_.trace();
+    const GpuOp op = trace.ops[id_at<OpId>(slice.index)];
+    const std::optional<analysis::GpuLimits>& gpu = limits_[index_of(trace.gpu_of(op))];
+    const auto occupancy =
+        gpu ? analysis::occupancy_of(analysis::shape_of(trace.kernels[op.row]), *gpu)
+            : std::nullopt;
+    if (!occupancy) return;
+    key("occupancy") += fmt::format("\"{:.3g}%\"", 100 * occupancy->fraction);
+    append_json_string(key("occupancyLimiter"), label(occupancy->limiter));
+    key("waves") += fmt::format("\"{:.{}f}\"", occupancy->waves, occupancy->waves < 0.01 ? 3 : 2);
   }
 
   std::string& key(std::string_view name) {
@@ -100,6 +115,8 @@ class BoxDetails::Encoder final : public ArgumentSink {
 
   const BoxDetails& details_;
   SliceDescriber describer_;
+  const std::vector<std::optional<analysis::GpuLimits>> limits_ =
+      mapped(details_.analysis_.trace().gpus, analysis::limits_of);
   StringPool distinct_arguments_;
   DenseIndex<StringId> payload_strings_;
   NumberColumn arguments_, correlations_, partners_, region_counts_, regions_;

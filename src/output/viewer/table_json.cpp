@@ -11,6 +11,7 @@ std::string_view page_type(ColumnType type) {
   switch (type) {
     case ColumnType::kId: return "id";
     case ColumnType::kCount: return "count";
+    case ColumnType::kRatio:
     case ColumnType::kDecimal: return "decimal";
     case ColumnType::kPercent: return "percent";
     case ColumnType::kDuration: return "duration";

@@ -1,7 +1,9 @@
+#include "analysis/kernels/counter_join.h"
 #include "base/bytes.h"
 #include "base/json/json.h"
 #include "base/system/console.h"
 #include "output/reports/report.h"
+#include "output/verdicts/counters_report.h"
 #include "output/verdicts/diagnosis_report.h"
 #include "output/viewer/box_details.h"
 #include "output/viewer/page.h"
@@ -18,7 +20,7 @@ struct PageReport {
 
 /// Each section of the page's tables, and its reports. Those that have no rows are left out.
 constexpr auto kPageSections = std::to_array<std::array<std::string_view, 2>>({
-    {"Kernels", "cuda_gpu_kern_sum cuda_gpu_kern_gb_sum kernel_percentiles"},
+    {"Kernels", "cuda_gpu_kern_sum cuda_gpu_kern_gb_sum kernel_percentiles occupancy roofline"},
     {"Copies", "cuda_gpu_mem_time_sum cuda_gpu_mem_size_sum transfers um_total_sum"},
     {"Calls",
      "cuda_api_sum osrt_sum cublas_sum cudnn_sum nccl_sum mpi_event_sum mpi_msg_size_sum "
@@ -157,7 +159,7 @@ void write_trace_page(const Analysis& analysis, const ExportOptions& options, Si
   };
   Page page;
   // The members are those of TraceContents in web/data/contents.js.
-  const Json contents = {
+  Json contents = {
       {"page", "trace"},
       {"title", page_title(analysis.trace())},
       {"diagnosis", report.json()},
@@ -168,6 +170,8 @@ void write_trace_page(const Analysis& analysis, const ExportOptions& options, Si
       {"names", names.json()},
       {"groups", json_array(layout.groups, [&](auto& group) { return add_group(group, page); })},
       {"boxBlocks", add_boxes(layout.boxes, details, page)}};
+  if (analysis::has_only_counters(analysis.trace()))
+    contents["diagnosis"]["verdict"] = counters_verdict(analysis.trace());
   page.write(json_text(contents), sink);
 }
 

@@ -5,6 +5,7 @@ import { findingHeading, findingText } from "../widgets/finding_text.js";
 import { counted, formatDuration, formatPercent, typeset } from "../widgets/format.js";
 import { lengthOf } from "../data/intervals.js";
 import { reportSource } from "../data/report_source.js";
+import { rooflineCard } from "../widgets/roofline.js";
 import { diagnostics, factsIn, runCard } from "../widgets/run_summary.js";
 import { Table } from "../widgets/table.js";
 import { legend, sharesOfGpus, timeBar } from "../widgets/time_bar.js";
@@ -138,6 +139,7 @@ export function overviewTab(session) {
     ...findings.map((finding, index) => findingCard(session, finding, index)),
     !findings.length && lanes.length > 0 && wholeRunCard(session),
     hotKernels.length > 0 && hotKernelsCard(session),
+    rooflineCard(contents),
     ...hostReports.map((report) => reportCard(session, report)),
     runCard(contents.summary));
 }
