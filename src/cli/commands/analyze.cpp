@@ -1,6 +1,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags/result_output.h"
 #include "cli/flags/trace_input.h"
+#include "output/verdicts/counters_report.h"
 #include "output/verdicts/diagnosis_report.h"
 
 namespace gpuprof::cli::commands {
@@ -10,6 +11,7 @@ int analyze(Options& options, const Words& words) {
   ResultOutput output;
   output.declare(options, "Hot kernels to list, 0 for all (default: 5)");
   options.lacking("-r,--rule");
+  input.declare_counters(options);
   input.declare(options);
   input.declare_step(options);
   options.examples(
@@ -23,6 +25,7 @@ int analyze(Options& options, const Words& words) {
   const Trace trace = input.load(analysis::kDiagnosisParts);
   const Analysis analysis(trace, input.region_options().folded());
   output.write([&](const output::FormatOptions& format, Sink& sink) {
+    if (input.has_only_counters()) return output::write_kernel_limits(trace, format, sink);
     const Progress progress("analysing");
     output::write_diagnosis(output::DiagnosisReport(analysis), format, sink);
   });

@@ -22,6 +22,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"view", view, "Open a trace in the browser: overview, timeline and tables"},
     {"stats", stats, "Print reports on a trace"},
     {"regions", regions, "Show GPU work by NVTX region"},
+    {"counters", counters, "Run the program again under ncu, to see what limits its hot kernels"},
     {"diff", diff, "Compare two runs"},
     {"check", check, "Enforce a budget, for CI"},
     {"export", export_trace, "Convert a trace, for a timeline viewer or to SQLite"},

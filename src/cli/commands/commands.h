@@ -13,6 +13,8 @@ Function profile, stats, regions, analyze, diff, check, view, export_trace, quer
     sessions, start, stop, snapshot, topo, status, monitor, monitor_processes, selftest, completion,
     manual;
 
+Function counters;
+
 std::vector<CommandHelp> describe_commands();
 
 /// Runs the command that the first word names.

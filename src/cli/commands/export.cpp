@@ -67,6 +67,7 @@ int export_trace(Options& options, const Words& words) {
   options.flag("-z,--gzip", use_gzip, "Compress; a name that ends in .gz does so too");
   options.flag("-f,--force-overwrite", overwrite, "Replace a file that exists");
   layers.declare(options);
+  input.declare_counters(options);
   options.lacking("--lazy", "true");
   options.group("With --type nsys2json");
   options.list("--activity-type", settings.nsys2json.activities, "TYPE,...",
@@ -89,6 +90,9 @@ int export_trace(Options& options, const Words& words) {
   const output::ExportFormat& format = output::find_export_format(type);
   if (layers.engine() != nullptr && type != "json" && type != "perfetto" && !is_page)
     fail("--type {} has no place for --layer-info; use json, perfetto or html", type);
+  if (!is_page && input.has_counters())
+    fail("--type {} has no place for Nsight Compute's counters, which have no timeline; use html",
+         type);
   if (type != "nsys2json" && settings.nsys2json != output::Nsys2jsonOptions())
     warn("--activity-type and the --nvtx flags do nothing without --type nsys2json");
   const bool is_timeline_json = format.extension.ends_with(".json");

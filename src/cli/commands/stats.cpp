@@ -36,6 +36,24 @@ class ReportCommand {
     input_.declare(options);
   }
 
+  /// Makes the reports that read counters the default, and fails if others would be empty.
+  void choose_counter_reports(Words& names) {
+    const Words readers = {"roofline", "occupancy"};
+    const auto reads = [&](auto& name) {
+      return holds(readers, output::ReportRequest(name).report->name);
+    };
+    const auto other = std::ranges::find_if_not(names, reads);
+    if (!input_.has_counters()) return;
+    if (other != names.end() && input_.has_only_counters())
+      fail("report {} needs a trace; counters alone give roofline and occupancy", *other);
+    if (names.empty()) names = readers;
+    if (std::ranges::none_of(names, reads))
+      warn("only the reports roofline and occupancy use the counters; add one to -r");
+  }
+
+  /// --counters, apart from the flags that select.
+  void declare_counters(Options& options) { input_.declare_counters(options); }
+
   /// The flags that `regions` lacks.
   void declare_for_stats(Options& options) {
     is_stats_ = true;
@@ -106,8 +124,8 @@ class ReportCommand {
     for (size_t i = 0; i < tables.size() && !is_for_people; ++i) {
       const output::Table& table = tables[i].table;
       const Parts parts = requests[i].parts();
-      if (table.row_count == 0 &&
-          (parts.has(kCpuSample) || parts.has(kContextSwitch) || parts.has(kCudaFrame)))
+      if (table.row_count == 0 && (requests[i].name == "roofline" || parts.has(kCpuSample) ||
+                                   parts.has(kContextSwitch) || parts.has(kCudaFrame)))
         notice("{}: {}", requests[i].name, table.note);
     }
 
@@ -160,6 +178,7 @@ int stats(Options& options, const Words& words) {
   options.flag("--help-reports", lists_reports, "List the reports");
   LayerInput layers;
   layers.declare(options);
+  command.declare_counters(options);
   std::string listed_for_help;
   declare_layer_profile(options, listed_for_help);
   bool is_accepted = false;
@@ -174,6 +193,7 @@ int stats(Options& options, const Words& words) {
   if (!options.parse(words)) return 0;
   if (lists_reports) return print_report_help({});
   layers.choose_reports(names);
+  command.choose_counter_reports(names);
   return command.run(names.empty() ? split(output::kDefaultReports, ',') : names, names.empty(),
                      layers.engine());
 }

@@ -44,6 +44,7 @@ int view(Options& options, const Words& words) {
   options.flag("-f,--force-overwrite", overwrite, "Replace a file that exists");
   options.flag("--no-browser", skips_browser, "Only write the page, and print its path");
   layers.declare(options);
+  input.declare_counters(options);
   input.declare(options);
   input.declare_step(options);
   options.examples(

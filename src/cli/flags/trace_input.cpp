@@ -4,11 +4,13 @@
 #include <filesystem>
 
 #include "analysis/diagnosis/diagnosis.h"
+#include "analysis/kernels/counter_join.h"
 #include "base/system/console.h"
 #include "base/text/text.h"
 #include "model/health/health.h"
 #include "model/names.h"
 #include "record/recovery/recovery.h"
+#include "storage/import/ncu/ncu_files.h"
 #include "storage/trace_file/trace_writer.h"
 
 namespace gpuprof::cli {
@@ -153,6 +155,34 @@ void TraceInput::declare_step(Options& options) {
                "The ranges that are the steps (default: looked for)");
 }
 
+void TraceInput::declare_counters(Options& options) {
+  takes_counters_ = true;
+  options.parsed("--counters", "FILE",
+                 "A report of Nsight Compute, or its CSV, to join to the trace or read alone",
+                 adds_name(counter_paths_));
+}
+
+std::vector<KernelCounters> TraceInput::read_counters() const {
+  std::vector<KernelCounters> launches;
+  for (const std::string& path : counter_paths_)
+    std::ranges::move(storage::read_counters(path), std::back_inserter(launches));
+  return launches;
+}
+
+Trace TraceInput::load_counters_alone() const {
+  analysis::Selection rest = selection_;
+  rest.kernels.clear();
+  if (!rest.is_everything())
+    fail("counters have no timeline, so only --kernel selects from them; name a trace too");
+  std::vector<KernelCounters> launches = read_counters();
+  std::erase_if(launches, [&](const KernelCounters& launch) {
+    const auto matches = [&](auto& text) { return matches_kernel(text, demangle(launch.name)); };
+    return !selection_.kernels.empty() && std::ranges::none_of(selection_.kernels, matches);
+  });
+  if (launches.empty()) fail("--kernel matches no kernel in {}", join(counter_paths_, ", "));
+  return analysis::trace_of_counters(std::move(launches));
+}
+
 void TraceInput::name_communication(Trace& trace) const {
   trace.communication_patterns = communication_;
   for (const std::string& pattern : trace.parts.has(kKernel) ? communication_ : Words()) {
@@ -178,6 +208,11 @@ std::string TraceInput::take_last_argument() {
 const std::vector<std::string>& TraceInput::paths() {
   if (std::exchange(are_paths_checked_, true)) return paths_;
   check_recovery(paths_);
+  if (takes_counters_) {
+    append(counter_paths_, filtered(paths_, storage::holds_counters));
+    std::erase_if(paths_, [this](const std::string& path) { return holds(counter_paths_, path); });
+    if (paths_.empty()) paths_ = counter_paths_;
+  }
   if (!paths_.empty()) return paths_;
   const std::optional<std::string> newest = storage::newest_trace_in(".");
   for (const std::string& name : record::unfinished_runs(".")) {
@@ -197,6 +232,10 @@ void TraceInput::check_is_not_read(const std::string& path) {
     if (std::filesystem::equivalent(path, trace, ignored))
       fail("{} is the trace that is being read; choose another name with -o", path);
   }
+  for (const std::string& counters : counter_paths_) {
+    if (std::filesystem::equivalent(path, counters, ignored))
+      fail("{} has the counters that are being read; choose another name with -o", path);
+  }
 }
 
 void TraceInput::check_selection() const {
@@ -213,12 +252,12 @@ void TraceInput::check_selection() const {
 
 Trace TraceInput::load(const Parts& parts) {
   check_selection();
-  return load_selected(paths(), parts, false);
+  return has_only_counters() ? load_counters_alone() : load_selected(paths(), parts, false);
 }
 
 std::unique_ptr<storage::OpenTrace> TraceInput::open(const Parts& loaded, const Parts& scanned,
                                                      const std::function<void(Reader&)>& scan) {
-  if (!is_one_whole_file()) {
+  if (!is_one_whole_file() || has_counters()) {
     auto trace = std::make_unique<storage::OpenTrace>(load(loaded | scanned));
     scan(trace->reader());
     return trace;
@@ -259,11 +298,16 @@ Trace TraceInput::load_selected(const std::vector<std::string>& paths, const Par
   // The `ncu` commands of a diagnosis count launches from the start of the run.
   window.keeps_launches =
       !is_compared && parts.includes(analysis::kDiagnosisParts) && !parts.includes(kAsStored);
+  // First, since a trace takes longer to read.
+  std::vector<KernelCounters> counters =
+      is_compared ? std::vector<KernelCounters>() : read_counters();
+  const Parts needed = counters.empty() ? parts : parts | kKernelDetails;
   std::optional<Progress> progress(std::in_place, reading(paths));
   Trace trace = storage::load_traces(
-      paths, selection_.is_everything() ? parts : parts | kAttribution, import_options_, window);
+      paths, selection_.is_everything() ? needed : needed | kAttribution, import_options_, window);
   progress.reset();
   name_communication(trace);
+  if (!counters.empty()) analysis::join_counters(trace, std::move(counters));
   warn_of_damage(trace, is_compared);
   if (selection_.is_everything()) return trace;
 
@@ -288,9 +332,10 @@ Trace TraceInput::load_selected(const std::vector<std::string>& paths, const Par
 std::string TraceInput::stem() {
   std::string path = paths().front();
   for (const std::string_view extension :
-       {".gz", ".json", ".sqlite", ".sql", ".nsys-rep", ".qdrep", ".nvvp", ".nvprof"}) {
+       {".gz", ".json", ".sqlite", ".sql", ".nsys-rep", ".qdrep", ".nvvp", ".nvprof", ".ncu-rep"}) {
     if (path.ends_with(extension)) path.erase(path.size() - extension.size());
   }
+  if (has_only_counters() && path.ends_with(".csv")) path.erase(path.size() - 4);
   return paths().size() > 1 ? path + "_merged" : path;
 }
 

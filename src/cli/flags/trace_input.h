@@ -29,6 +29,12 @@ class TraceInput {
   /// --step, for the commands that find steps.
   void declare_step(Options& options);
 
+  /// --counters, for the commands that use them. They also take such a file in place of a trace.
+  void declare_counters(Options& options);
+  bool has_counters() { return has_only_counters() || !counter_paths_.empty(); }
+  /// Then what is loaded has no events.
+  bool has_only_counters() { return paths() == counter_paths_; }
+
   // These three are for after the flags have been parsed.
   void fold_unless_told();
   /// Makes nsys's filters keep only what lies in their time, so that reports agree with its own.
@@ -79,6 +85,8 @@ class TraceInput {
 
  private:
   void check_selection() const;
+  std::vector<KernelCounters> read_counters() const;
+  Trace load_counters_alone() const;
   void name_communication(Trace& trace) const;
   void warn_of_damage(const Trace& trace, bool names_files) const;
   void warn_once(std::vector<Diagnostic> notes) const;
@@ -86,6 +94,8 @@ class TraceInput {
                       bool is_compared) const;
 
   std::vector<std::string> paths_;
+  std::vector<std::string> counter_paths_;
+  bool takes_counters_ = false;
   bool are_paths_checked_ = false;
   storage::ImportOptions import_options_;
   analysis::Selection selection_;
