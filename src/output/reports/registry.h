@@ -21,6 +21,8 @@ ReportFunction cpu_bottom_up, cpu_flat, cpu_top_down, critical_path, cublas_sum,
 Table critical_path_table(const Analysis& analysis,
                           std::span<const analysis::replay::PathStretch> stretches);
 
+ReportFunction occupancy, roofline;
+
 inline constexpr std::string_view kLayerReport = "tensorrt_layers";
 
 /// The same report from trtexec's own times. `engine` may be null, and must outlive the table.
