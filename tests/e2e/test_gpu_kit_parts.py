@@ -274,7 +274,7 @@ case "$*" in
     ncu --launch-count 1 | grep -q "clocks left alone" && echo "$LIMIT" > blur.1.ncu-rep ;;
   "stats -r roofline --counters blur.1.ncu-rep "*) echo blur ;;
   analyze*"--counters blur.1.ncu-rep "*)
-    printf '{"findings": [{"id": "slow-kernel", "limit": "%s", "evidence": "Why."}]}' "$(< blur.1.ncu-rep)" ;;
+    printf '{"findings": [{"id": "slow-kernel", "form": "%s", "evidence": "Why."}]}' "$(< blur.1.ncu-rep)" ;;
   *) exec "$0.real" "$@" ;;
 esac
 """

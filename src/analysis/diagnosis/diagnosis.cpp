@@ -52,9 +52,12 @@ std::vector<Finding> apply_rules(const rules::Subject& subject) {
 
 Diagnosis diagnose(const Analysis& analysis, Pricing pricing) {
   Diagnosis diagnosis;
+  std::unique_ptr<KernelCatalog> catalog;
   const auto do_half = [&](size_t half) {
     if (half == 0) diagnosis.gpus = account_for_gpus(analysis);
-    if (half == 1) diagnosis.steps = find_steps(analysis);
+    if (half == 0) return;
+    diagnosis.steps = find_steps(analysis);
+    catalog = std::make_unique<KernelCatalog>(analysis.trace());
   };
   // Side by side, their working memory adds up.
   constexpr size_t kMostOpsSideBySide = 1'000'000;
@@ -68,9 +71,16 @@ Diagnosis diagnose(const Analysis& analysis, Pricing pricing) {
   }
   if (diagnosis.gpus.empty()) return diagnosis;
 
-  const KernelCatalog kernels(analysis.trace());
+  const KernelCatalog& kernels = *catalog;
   rules::Subject subject(analysis, diagnosis, kernels);
-  diagnosis.findings = apply_rules(subject);
+  // The rules leave a core idle at times.
+  parallel_for(2, [&](size_t half) {
+    if (half == 0) diagnosis.findings = apply_rules(subject);
+    if (half == 0 || pricing == Pricing::kCostsOnly) return;
+    subject.schedule();
+    for (GpuAccount& gpu : diagnosis.gpus)
+      gpu.busy_by_class = busy_by_class(analysis.trace(), kernels, gpu);
+  });
   diagnosis.main_idle_cause = subject.main_idle_cause();
   const auto is_warm_up = [](const Finding& finding) { return finding.id == kWarmUpId; };
   if (diagnosis.main_idle_cause && std::ranges::all_of(diagnosis.findings, is_warm_up)) {
@@ -82,8 +92,6 @@ Diagnosis diagnose(const Analysis& analysis, Pricing pricing) {
 
   if (pricing == Pricing::kWithSavings) {
     diagnosis.percent_near_limits = rules::percent_near_limits(subject);
-    for (GpuAccount& gpu : diagnosis.gpus)
-      gpu.busy_by_class = busy_by_class(analysis.trace(), kernels, gpu);
     price_findings(subject.schedule(), diagnosis);
   }
   // They refer to the subject.

@@ -10,24 +10,44 @@ using replay::to_nanos;
 constexpr double kModelError = 0.2;
 constexpr size_t kMostTogether = 3;
 /// Pieces stay in the processor's cache, and are long against the GPU's queue.
-constexpr size_t kOpsInPiece = 1 << 16;
-constexpr size_t kOpsInPiecePerGpu = 1 << 14;
+constexpr size_t kOpsInPiece = 1 << 14;
+
+size_t ops_in_piece(const Trace& trace, size_t gpus) {
+  return std::max(kOpsInPiece * gpus, 8 * (trace.streams.size() + trace.threads.size()));
+}
+
+/// The first few that a replay can make at once.
+std::vector<size_t> combinable(const std::vector<Finding>& findings,
+                               const std::vector<uint32_t>& ranking) {
+  std::vector<size_t> top;
+  for (const size_t i : ranking) {
+    if (top.size() < kMostTogether && findings[i].remedy.edit && !findings[i].remedy.is_guess)
+      top.push_back(i);
+  }
+  std::ranges::sort(top);
+  return top;
+}
 
 class Pricer {
  public:
   Pricer(const replay::Schedule& schedule, Diagnosis& diagnosis)
       : diagnosis_(diagnosis),
         forecaster_(schedule, diagnosis.steps,
-                    std::max(kOpsInPiece, kOpsInPiecePerGpu * diagnosis.gpus.size())) {}
+                    ops_in_piece(schedule.trace(), diagnosis.gpus.size())) {}
 
   void price_each() {
     std::vector<replay::Forecaster::Request> requests;
-    for (const Finding& finding : diagnosis_.findings) {
-      if (!finding.remedy.edit) continue;
-      for (const Scenario scenario : kScenarios)
-        requests.push_back({edit_of({&finding}, scenario), scenario == Scenario::kLikely});
+    const std::vector<Finding>& findings = diagnosis_.findings;
+    for (size_t i = 0; i < findings.size(); ++i) {
+      if (!findings[i].remedy.edit) continue;
+      for (const Scenario scenario : kScenarios) requests.push_back(request_for({i}, scenario));
     }
+    // The costliest mostly save most, and trying them now spares building the graphs again.
+    tried_ = combinable(findings,
+                        ids_by(findings.size(), [&](uint32_t i) { return -findings[i].cost; }));
+    if (tried_.size() > 1) requests.push_back(request_for(tried_, Scenario::kLikely));
     const replay::Forecasts forecasts = forecaster_.run(requests);
+    if (tried_.size() > 1) together_ = forecasts.edited.back();
     diagnosis_.measured = forecasts.measured;
     diagnosis_.replayed = forecasts.replayed;
     const replay::Forecast* next = forecasts.edited.data();
@@ -46,39 +66,41 @@ class Pricer {
     }
   }
 
-  void price_together() {
-    std::vector<const Finding*> top;
-    for (const Finding& finding : diagnosis_.findings) {
-      if (top.size() < kMostTogether && finding.remedy.edit && !finding.remedy.is_guess)
-        top.push_back(&finding);
-    }
-    if (top.size() < 2 || top.front() != diagnosis_.findings.data()) return;
-    const replay::Forecast forecast =
-        forecaster_.run({{edit_of(top, Scenario::kLikely), true}}).edited.front();
-    const Saving& first = top.front()->saving;
-    const double likely = std::max(forecast.saving, length_of(first.likely));
+  void price_together(const std::vector<uint32_t>& ranking) {
+    const std::vector<Finding>& findings = diagnosis_.findings;
+    const std::vector<size_t> top = combinable(findings, ranking);
+    if (top.size() < 2 || !holds(top, ranking.front())) return;
+    if (top != tried_)
+      together_ = forecaster_.run({request_for(top, Scenario::kLikely)}).edited.front();
+    const double likely =
+        std::max(together_.saving, length_of(findings[ranking.front()].saving.likely));
     // As uncertain as its parts are.
-    const auto scaled = [&](Nanos Saving::*end) {
-      const auto sum = [&](Nanos Saving::*member) {
-        return length_of(total_time(top, [&](const Finding* one) { return one->saving.*member; }));
-      };
-      return likely * sum(end) / std::max(sum(&Saving::likely), 1.0);
+    const auto sum = [&](Nanos Saving::*member) {
+      return length_of(total_time(top, [&](size_t i) { return findings[i].saving.*member; }));
     };
-    diagnosis_.together = {
-        mapped(top, [&](const Finding* one) -> size_t { return one - top.front(); }),
-        saving_of({scaled(&Saving::low), likely, scaled(&Saving::high)}, &forecast)};
+    const Estimate saved = Estimate{sum(&Saving::low), sum(&Saving::likely), sum(&Saving::high)} *
+                           (likely / std::max(sum(&Saving::likely), 1.0));
+    auto places = mapped(top, [&](size_t i) { return position_in(ranking, i); });
+    std::ranges::sort(places);
+    diagnosis_.together = {std::move(places), saving_of(saved, &together_)};
   }
 
  private:
-  replay::Edit edit_of(std::vector<const Finding*> findings, Scenario scenario) const {
+  replay::Forecaster::Request request_for(const std::vector<size_t>& findings,
+                                          Scenario scenario) const {
     const Nanos steady_from = diagnosis_.steps ? diagnosis_.steps->steady_from() : Nanos::min();
-    return [findings = std::move(findings), scenario, steady_from](const replay::Node& node,
-                                                                   replay::Timing& timing) {
-      for (const Finding* finding : findings) {
-        if (node.work_start >= steady_from || finding->remedy.applies_throughout)
-          finding->remedy.edit(node, scenario, timing);
+    const auto remedies =
+        mapped(findings, [this](size_t i) { return &diagnosis_.findings[i].remedy; });
+    const auto edit = [remedies, scenario, steady_from](const replay::Node& node,
+                                                        replay::Timing& timing) {
+      for (const Remedy* remedy : remedies) {
+        if (node.work_start >= steady_from || remedy->applies_throughout)
+          remedy->edit(node, scenario, timing);
       }
     };
+    return {
+        edit, scenario == Scenario::kLikely,
+        std::ranges::any_of(remedies, &Remedy::applies_throughout) ? Nanos::min() : steady_from};
   }
 
   Saving saving_of(Estimate saved, const replay::Forecast* forecast) const {
@@ -115,6 +137,9 @@ class Pricer {
   Diagnosis& diagnosis_;
   const Nanos elapsed_ = diagnosis_.elapsed();
   const replay::Forecaster forecaster_;
+  /// The findings that `together_` is of.
+  std::vector<size_t> tried_;
+  replay::Forecast together_;
 };
 
 }  // namespace
@@ -122,10 +147,12 @@ class Pricer {
 void price_findings(const replay::Schedule& schedule, Diagnosis& diagnosis) {
   Pricer pricer(schedule, diagnosis);
   pricer.price_each();
-  sort_largest_first(diagnosis.findings, [](const Finding& finding) {
-    return std::tuple(finding.id != kWarmUpId, finding.saving.likely, finding.cost);
+  std::vector<Finding>& findings = diagnosis.findings;
+  const std::vector<uint32_t> ranking = ids_by(findings.size(), [&](uint32_t i) {
+    return std::tuple(findings[i].id == kWarmUpId, -findings[i].saving.likely, -findings[i].cost);
   });
-  pricer.price_together();
+  pricer.price_together(ranking);
+  findings = mapped(ranking, [&](uint32_t i) { return std::move(findings[i]); });
 }
 
 }  // namespace gpuprof::analysis

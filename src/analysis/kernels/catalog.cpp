@@ -4,6 +4,17 @@ namespace gpuprof::analysis {
 
 double KernelVariant::sm_share() const { return occupancy ? std::min(occupancy->waves, 1.0) : 1; }
 
+double KernelVariant::grid_fill() const {
+  // With fewer warps an SM waits for memory. Libraries hide that wait within a thread.
+  constexpr double kWarpsThatFillAnSm = 16;
+  const double blocks_per_sm =
+      static_cast<double>(shape.blocks) / static_cast<double>(limits->sm_count);
+  const double warps =
+      std::max(blocks_per_sm, 1.0) * static_cast<double>(shape.threads) / kThreadsInWarp;
+  return std::min(blocks_per_sm, 1.0) *
+         (traits->is_tuned ? 1 : std::min(warps / kWarpsThatFillAnSm, 1.0));
+}
+
 KernelCatalog::KernelCatalog(const Trace& trace) {
   for (const Gpu& gpu : trace.gpus) limits_.push_back(limits_of(gpu));
   DenseMap<StringId, const KernelTraits*> traits;

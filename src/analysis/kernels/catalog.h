@@ -8,6 +8,8 @@
 
 namespace gpuprof::analysis {
 
+inline constexpr double kThreadsInWarp = 32;
+
 enum class VariantId : uint32_t {};
 
 /// The launches of one kernel that have one shape and one GPU.
@@ -24,6 +26,10 @@ struct KernelVariant {
 
   /// The part of the GPU's SMs that its blocks take up, from 0 to 1.
   double sm_share() const;
+  /// A communication kernel is small on purpose, so its shape does not count.
+  bool has_known_shape() const { return occupancy && traits->kind != "communication"; }
+  /// The part of the GPU that its grid can keep busy. Its shape must be known.
+  double grid_fill() const;
 };
 
 /// What is known of each kernel from its name and its launch. The trace should have kKernelDetails.

@@ -129,6 +129,15 @@ class Completer {
     graph_.edges.push_back({from, overlap, 0, kind});
   }
 
+  void link_earlier_work(Nanos end) {
+    if (end == Nanos::min()) return;
+    graph_.edges.push_back({kOrigin, 0, static_cast<float>((end - graph_.measured.start).count()),
+                            EdgeKind::kEarlierWork});
+    if (end <= ready_) return;
+    ready_ = end;
+    binding_ = SIZE_MAX;
+  }
+
   void add(uint32_t index) {
     const Draft::Entry& entry = draft_.entries[index];
     Node added = entry.node;
@@ -165,6 +174,8 @@ class Completer {
     if (entry.only_waits && wait.time.end - ready_ > 2 * kPromptStart &&
         node(last).time.end > ready_)
       link(last, EdgeKind::kSync, wait.time.end);
+    if (entry.only_waits && ready_ < earlier_work_end_)
+      link_earlier_work(std::min(earlier_work_end_, wait.time.end));
     wait.time.start = std::min(ready_, wait.time.end);
     if (entry.only_waits && wait.time.duration() > kLongestReturn)
       wait.time.start = wait.time.end - kPromptStart;
@@ -178,7 +189,7 @@ class Completer {
     const Nanos length = launch.time.duration();
     // A graph may hold any number of kernels.
     const bool is_deep =
-        gpu.queued >= kDeepQueue ||
+        gpu.queued >= kDeepQueue || launch.time.end < earlier_work_end_ ||
         (launch.op_kind == OpKind::kGraph && gpu.queued > 0 &&
          launch.work_start - launch.time.end > length / 2 && length > kLongestLatency);
     auto& [total, count] = usual_launches_[launch.name];
@@ -209,14 +220,7 @@ class Completer {
     if (const uint32_t before = streams_[entry.stream]; before != kOrigin) {
       link(before, EdgeKind::kStream, start);
     } else if (!piece_.busy_until.empty()) {
-      const Nanos until = std::min(piece_.busy_until[trace_.streams[entry.stream].gpu], start);
-      if (until > ready_) {
-        graph_.edges.push_back({kOrigin, 0,
-                                static_cast<float>((until - graph_.measured.start).count()),
-                                EdgeKind::kStream});
-        ready_ = until;
-        binding_ = SIZE_MAX;
-      }
+      link_earlier_work(std::min(piece_.busy_until[trace_.streams[entry.stream].gpu], start));
     }
     if (op.call == kNone<CallId>) return follow_earlier_work(op, gpu);
     const uint32_t engine = engines_[op.resource];
@@ -276,6 +280,8 @@ class Completer {
   const Draft& draft_;
   const Trace& trace_;
   const Piece& piece_;
+  const Nanos earlier_work_end_ =
+      piece_.busy_until.empty() ? Nanos::min() : std::ranges::max(piece_.busy_until);
   Graph graph_;
   std::vector<uint32_t> places_ = std::vector(draft_.entries.size(), kNotPlaced);
   std::priority_queue<Running> running_;

@@ -5,8 +5,7 @@
 namespace gpuprof::analysis::replay {
 namespace {
 
-Pace pace_of(const Graph& graph, const Timeline& timeline, Interval steady) {
-  Pace pace;
+void add_pace(const Graph& graph, const Timeline& timeline, Interval steady, Pace& pace) {
   const Node& last = graph.nodes[timeline.last];
   const auto limit_of = [](const Node& node) {
     switch (path_kind_of(node)) {
@@ -19,8 +18,8 @@ Pace pace_of(const Graph& graph, const Timeline& timeline, Interval steady) {
   };
   // Work in the background that ends well after all else has been busy throughout.
   if (timeline.finish > 1.1 * timeline.runs[timeline.last].end) {
-    pace.times.at(limit_of(last)) = timeline.finish;
-    return pace;
+    pace.times.at(limit_of(last)) += timeline.finish;
+    return;
   }
   walk_back(graph, timeline,
             [&](const Node& node, const Edge* edge, double released, double start, double end) {
@@ -34,8 +33,58 @@ Pace pace_of(const Graph& graph, const Timeline& timeline, Interval steady) {
               pace.times.at(before) += start - released;
               pace.times.at(limit_of(node)) += end - start;
             });
-  return pace;
 }
+
+/// A piece of the run, replayed as it is.
+struct Baseline {
+  Baseline() = default;
+  Baseline(Graph made, const std::vector<Nanos>& step_edges) : graph(std::move(made)) {
+    replay(graph, {}, 0, timeline);
+    std::optional<size_t> edge;
+    for (uint32_t i = 0; i < graph.nodes.size(); ++i) {
+      const Node& node = graph.nodes[i];
+      if (node.kind == NodeKind::kLaunch) last_launch = i;
+      if (node.is_on_host()) continue;
+      if (!edge)
+        edge = first_edge =
+            std::ranges::lower_bound(step_edges, node.work_start) - step_edges.begin();
+      for (; *edge < step_edges.size() && step_edges[*edge] <= node.work_start; ++*edge)
+        openers.push_back(i);
+    }
+  }
+
+  Graph graph;
+  Timeline timeline;
+  /// The origin if there is none.
+  uint32_t last_launch = 0;
+  /// The first operation of each step that starts in the piece, and the number of the first step.
+  std::vector<uint32_t> openers;
+  size_t first_edge = 0;
+};
+
+/// An edit's replay, piece after piece. The host and the GPU may have gained different times.
+struct EditedRun {
+  void add(const Baseline& piece, const Forecaster::Request& request, Interval steady,
+           Timeline& edited) {
+    if (piece.graph.measured.end < request.from) return;
+    replay(piece.graph, request.edit, forecast.saving - host_gain, edited);
+    const auto gain_at = [&](uint32_t node) {
+      return host_gain + piece.timeline.runs[node].start - edited.runs[node].start;
+    };
+    if (request.wants_details) {
+      add_pace(piece.graph, edited, steady, forecast.pace);
+      if (!piece.openers.empty()) edge_gains.resize(piece.first_edge, forecast.saving);
+      for (const uint32_t node : piece.openers) edge_gains.push_back(gain_at(node));
+    }
+    forecast.saving = host_gain + piece.timeline.finish - edited.finish;
+    host_gain = piece.last_launch == 0 ? forecast.saving : gain_at(piece.last_launch);
+  }
+
+  Forecast forecast;
+  double host_gain = 0;
+  /// How much sooner each step starts.
+  std::vector<double> edge_gains;
+};
 
 }  // namespace
 
@@ -57,95 +106,46 @@ double Forecast::saving_in_steps() const {
   return std::accumulate(step_savings.begin(), step_savings.end(), 0.0);
 }
 
-struct Forecaster::PieceForecasts {
-  Interval measured;
-  double replayed = 0;
-  /// The first of the step edges that lie in the piece.
-  size_t first_edge = 0;
-  /// Their `step_savings` say how much sooner each of those edges comes.
-  std::vector<Forecast> edited;
-};
-
 Forecaster::Forecaster(const Schedule& schedule, const std::optional<Steps>& steps,
                        size_t piece_ops)
     : schedule_(schedule), pieces_(schedule.split(piece_ops)) {
-  if (steps) {
-    for (const Interval step : steps->timed()) step_edges_.push_back(step.start);
-    step_edges_.push_back(steps->timed().back().end);
-  }
-  if (pieces_.size() == 1) graph_ = schedule.graph_of(pieces_.front());
-}
-
-Forecaster::PieceForecasts Forecaster::run_piece(const Graph& graph,
-                                                 const std::vector<Request>& requests) const {
-  Timeline unedited;
-  replay(graph, {}, unedited);
-  PieceForecasts result{graph.measured, unedited.finish, 0, std::vector<Forecast>(requests.size())};
-  // A step starts with its first operation.
-  std::vector<uint32_t> openers;
-  auto edge = step_edges_.end();
-  for (uint32_t i = 0; i < graph.nodes.size(); ++i) {
-    const Node& node = graph.nodes[i];
-    if (node.is_on_host()) continue;
-    if (openers.empty() && edge == step_edges_.end()) {
-      edge = std::ranges::lower_bound(step_edges_, node.work_start);
-      result.first_edge = edge - step_edges_.begin();
-    }
-    for (; edge != step_edges_.end() && *edge <= node.work_start; ++edge) openers.push_back(i);
-    if (edge == step_edges_.end()) break;
-  }
-  const size_t lanes = graph_ ? std::min(core_count(), requests.size()) : 1;
-  const auto run_lane = [&](size_t lane) {
-    Timeline edited;
-    for (size_t i = lane; i < requests.size(); i += lanes) {
-      replay(graph, requests[i].edit, edited);
-      Forecast& forecast = result.edited[i];
-      forecast.saving = unedited.finish - edited.finish;
-      if (!requests[i].wants_details) continue;
-      forecast.pace = pace_of(
-          graph, edited,
-          step_edges_.empty() ? kAllTime : Interval{step_edges_.front(), step_edges_.back()});
-      for (const uint32_t node : openers)
-        forecast.step_savings.push_back(unedited.runs[node].start - edited.runs[node].start);
-    }
-  };
-  lanes == 1 ? run_lane(0) : parallel_for(lanes, run_lane);
-  return result;
+  if (!steps) return;
+  for (const Interval step : steps->timed()) step_edges_.push_back(step.start);
+  step_edges_.push_back(steps->timed().back().end);
 }
 
 Forecasts Forecaster::run(const std::vector<Request>& requests) const {
-  std::vector<PieceForecasts> pieces(pieces_.size());
-  if (graph_) {
-    pieces.front() = run_piece(*graph_, requests);
-  } else {
-    parallel_for(pieces.size(), [&](size_t i) {
-      pieces[i] = run_piece(schedule_.graph_of(pieces_[i]), requests);
-    });
-  }
-  Forecasts result{.edited = std::vector<Forecast>(requests.size())};
+  const Interval steady =
+      step_edges_.empty() ? kAllTime : Interval{step_edges_.front(), step_edges_.back()};
+  std::vector<EditedRun> runs(requests.size());
   Interval measured = Interval::nothing();
   double error = 0;
-  for (const PieceForecasts& piece : pieces) {
-    measured.include(piece.measured);
-    error += piece.replayed - length_of(piece.measured.duration());
-  }
-  result.measured = measured.duration();
-  result.replayed = std::max(Nanos(0), to_nanos(length_of(result.measured) + error));
-  for (size_t i = 0; i < requests.size(); ++i) {
-    Forecast& whole = result.edited[i];
-    // How much sooner each step edge comes.
-    std::vector<double> gains;
-    for (const PieceForecasts& piece : pieces) {
-      const Forecast& part = piece.edited[i];
-      if (!part.step_savings.empty()) gains.resize(piece.first_edge, whole.saving);
-      for (const double gain : part.step_savings) gains.push_back(whole.saving + gain);
-      whole.saving += part.saving;
-      for (size_t k = 0; k < part.pace.times.size(); ++k)
-        whole.pace.times.at(k) += part.pace.times.at(k);
+  const size_t lanes = std::min(core_count(), std::max(pieces_.size(), requests.size()));
+  std::vector<Timeline> scratch(lanes);
+  for (size_t first = 0; first < pieces_.size(); first += lanes) {
+    std::vector<Baseline> batch(std::min(lanes, pieces_.size() - first));
+    parallel_for(batch.size(), [&](size_t i) {
+      batch[i] = {schedule_.graph_of(pieces_[first + i]), step_edges_};
+    });
+    parallel_for(lanes, [&](size_t lane) {
+      for (const Baseline& piece : batch) {
+        for (size_t i = lane; i < requests.size(); i += lanes)
+          runs[i].add(piece, requests[i], steady, scratch[lane]);
+      }
+    });
+    for (const Baseline& piece : batch) {
+      measured.include(piece.graph.measured);
+      error += piece.timeline.finish - length_of(piece.graph.measured.duration());
     }
-    if (!requests[i].wants_details) continue;
-    gains.resize(step_edges_.size(), whole.saving);
-    for (size_t k = 1; k < gains.size(); ++k) whole.step_savings.push_back(gains[k] - gains[k - 1]);
+  }
+  Forecasts result{
+      measured.duration(), std::max(Nanos(0), measured.duration() + to_nanos(error)), {}};
+  for (size_t i = 0; i < requests.size(); ++i) {
+    EditedRun& run = runs[i];
+    if (requests[i].wants_details) run.edge_gains.resize(step_edges_.size(), run.forecast.saving);
+    for (size_t k = 1; k < run.edge_gains.size(); ++k)
+      run.forecast.step_savings.push_back(run.edge_gains[k] - run.edge_gains[k - 1]);
+    result.edited.push_back(std::move(run.forecast));
   }
   return result;
 }

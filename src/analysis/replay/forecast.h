@@ -53,23 +53,20 @@ class Forecaster {
     /// It may be called on several threads at once.
     Edit edit;
     bool wants_details = false;
+    /// The edit changes nothing before this.
+    Nanos from = Nanos::min();
   };
 
-  /// A run of over `piece_ops` operations is replayed in pieces, whose savings are added up.
+  /// A run of over `piece_ops` operations is replayed in pieces, one after another.
   Forecaster(const Schedule& schedule, const std::optional<Steps>& steps, size_t piece_ops);
 
   Forecasts run(const std::vector<Request>& requests) const;
 
  private:
-  struct PieceForecasts;
-  PieceForecasts run_piece(const Graph& graph, const std::vector<Request>& requests) const;
-
   const Schedule& schedule_;
   const std::vector<Piece> pieces_;
   /// The starts of the timed steps, and the end of the last.
   std::vector<Nanos> step_edges_;
-  /// Kept if there is only one.
-  std::optional<Graph> graph_;
 };
 
 }  // namespace gpuprof::analysis::replay

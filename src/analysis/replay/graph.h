@@ -47,6 +47,8 @@ enum class EdgeKind : uint8_t {
   kSync,
   /// The host waits for room in the GPU's queue.
   kFullQueue,
+  /// From the origin: work of an earlier piece of the run, which ends after the edge's latency.
+  kEarlierWork,
 };
 
 constexpr uint16_t bit(EdgeKind kind) { return static_cast<uint16_t>(1U << index_of(kind)); }
@@ -100,13 +102,10 @@ struct Edge {
 };
 
 struct Graph {
-  std::span<const Edge> edges_of(size_t node) const {
-    return {edges.data() + first_edges[node], edges.data() + first_edges[node + 1]};
-  }
-
   /// Each comes after all that it waits for. The first is the origin.
   std::vector<Node> nodes;
   std::vector<Edge> edges;
+  /// Node i has the edges from first_edges[i] to first_edges[i + 1] - 1.
   std::vector<uint32_t> first_edges;
   /// From the first launch to the end of the last operation.
   Interval measured;

@@ -36,6 +36,22 @@ double released_at(const Edge& edge, const std::vector<Timeline::Run>& runs) {
   return from.end - edge.overlap * (from.end - from.start);
 }
 
+Timeline::Run earliest_start(const Graph& graph, uint32_t node, const Timing& timing,
+                             double head_start, const Timeline& so_far) {
+  Timeline::Run run{0, 0, Timeline::kNoEdge};
+  for (uint32_t e = graph.first_edges[node]; e < graph.first_edges[node + 1]; ++e) {
+    const Edge& edge = graph.edges[e];
+    if ((timing.ignored & bit(edge.kind)) != 0) continue;
+    const double delay = edge.kind == EdgeKind::kHost          ? timing.lead
+                         : edge.kind == EdgeKind::kEarlierWork ? edge.latency - head_start
+                                                               : edge.latency * timing.latency;
+    const double at = released_at(edge, so_far.runs) + delay;
+    run.edge = at >= run.start ? e : run.edge;
+    run.start = std::max(run.start, at);
+  }
+  return run;
+}
+
 void note_end(const Graph& graph, uint32_t index, double end, Timeline& timeline) {
   if (graph.nodes[index].kind != NodeKind::kOp || end < timeline.finish) return;
   timeline.finish = end;
@@ -53,29 +69,19 @@ void shorten_within(const Node& node, const IntervalSet& times, double part, Tim
   shorten(node.time, timing.duration);
 }
 
-void replay(const Graph& graph, const Edit& edit, Timeline& result) {
-  result.runs.resize(graph.nodes.size());
-  result.finish = result.last = 0;
+void replay(const Graph& graph, const Edit& edit, double head_start, Timeline& result) {
   // The last is kSharedResource's.
   std::vector<Server> servers(graph.resource_count + 1);
-  for (uint32_t i = 0; i < graph.nodes.size(); ++i) {
+  result.runs.resize(graph.nodes.size());
+  result.runs.front() = {0, 0, Timeline::kNoEdge};
+  result.finish = result.last = 0;
+  for (uint32_t i = 1; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
     Timing timing{.lead = length_of(node.lead.duration()),
                   .duration = length_of(node.time.duration()),
                   .resource = node.resource};
-    if (edit && i > 0) edit(node, timing);
-    Timeline::Run run{0, 0, Timeline::kNoEdge};
-    for (uint32_t e = graph.first_edges[i]; e < graph.first_edges[i + 1]; ++e) {
-      const Edge& edge = graph.edges[e];
-      if ((timing.ignored & bit(edge.kind)) != 0) continue;
-      const double delay = edge.kind == EdgeKind::kHost ? timing.lead
-                           : edge.from == 0             ? edge.latency
-                                                        : edge.latency * timing.latency;
-      if (const double at = released_at(edge, result.runs) + delay; at >= run.start) {
-        run.start = at;
-        run.edge = e;
-      }
-    }
+    if (edit) edit(node, timing);
+    Timeline::Run run = earliest_start(graph, i, timing, head_start, result);
     run.end = run.start + timing.duration;
     if (timing.load > 0) {
       const double served =

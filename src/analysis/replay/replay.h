@@ -62,8 +62,9 @@ struct Timeline {
 };
 
 /// Works out when each node starts, from the edges and the nodes' own times alone. `edit` may be
-/// empty. The result's memory is used again.
-void replay(const Graph& graph, const Edit& edit, Timeline& result);
+/// empty. The work of earlier pieces ends sooner by `head_start`. The result's memory is used
+/// again.
+void replay(const Graph& graph, const Edit& edit, double head_start, Timeline& result);
 
 /// What really happened, in the same form.
 Timeline measured_timeline(const Graph& graph);

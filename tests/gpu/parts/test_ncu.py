@@ -81,4 +81,4 @@ def test_counters_tell_why_a_kernel_is_slow(tmp_path: Path) -> None:
     found = [f for f in analyze(trace, *counters)["findings"] if f["id"] == "slow-kernel"]
     assert found, "slow-kernel was not found"
     note(f"{found[0].get('limit')}: {found[0]['evidence']}")
-    assert found[0].get("limit") == "uncoalesced access"
+    assert found[0].get("form") == "uncoalesced access"

@@ -43,9 +43,12 @@ class Findings : public testing::Test {
       diagnosis_ = diagnose(analysis_.emplace(made_.trace, RegionOptions{false, true}));
     return diagnosis_;
   }
+  /// The one kernel of these timelines is often most of their time, which is not what they test.
   std::string ids() {
     std::vector<std::string> found;
-    for (const Finding& finding : diagnosis().findings) found.emplace_back(finding.id);
+    for (const Finding& finding : diagnosis().findings) {
+      if (finding.id != "slow-kernel") found.emplace_back(finding.id);
+    }
     return join(found, " ");
   }
   const Finding& first() { return diagnosis().findings.at(0); }
@@ -305,8 +308,9 @@ TEST_F(Findings, SlowFirstStepsAreWarmUpAndNothingElse) {
     run(at, 1000);
   }
   ASSERT_EQ(ids(), "warm-up");
-  EXPECT_EQ(first().cost, 2 * (6000us - 1005us));
-  EXPECT_TRUE(contains(first().advice, R"(--skip-first 'it'\''s step #:2')")) << first().advice;
+  const Finding& last = diagnosis().findings.back();
+  EXPECT_EQ(last.cost, 2 * (6000us - 1005us));
+  EXPECT_TRUE(contains(last.advice, R"(--skip-first 'it'\''s step #:2')")) << last.advice;
 }
 
 TEST_F(Findings, EvenStepsAreFoundWithoutRangesAndNeedNoWarmUp) {

@@ -3,37 +3,21 @@
 #include <cmath>
 
 #include "analysis/diagnosis/findings/kernels/kernel_fault.h"
+#include "analysis/diagnosis/findings/kernels/kernel_runs.h"
 
 namespace gpuprof::analysis::rules {
 namespace {
-
-constexpr double kWarpSize = 32;
 
 /// A shorter kernel spends its time starting and ending, whatever its shape.
 bool is_long(const Subject::KernelUse& use) {
   return use.time / use.count >= std::chrono::microseconds(20);
 }
 
-bool has_known_shape(const KernelVariant& kernel) {
-  return kernel.occupancy && kernel.traits->kind != "communication";
-}
-
-/// The part of the GPU that the grid can keep busy.
-double grid_fill(const KernelVariant& kernel) {
-  // With fewer warps an SM waits for memory. Libraries hide that wait within a thread.
-  constexpr double kWarpsThatFillAnSm = 16;
-  const auto blocks = static_cast<double>(kernel.shape.blocks);
-  const auto sms = static_cast<double>(kernel.limits->sm_count);
-  const double warps =
-      std::max(blocks / sms, 1.0) * static_cast<double>(kernel.shape.threads) / kWarpSize;
-  const double by_warps = kernel.traits->is_tuned ? 1 : std::min(warps / kWarpsThatFillAnSm, 1.0);
-  return std::min(blocks / sms, 1.0) * by_warps;
-}
-
 /// Counts only the lanes that a block's threads use.
 double useful_occupancy(const KernelVariant& kernel) {
   const auto threads = static_cast<double>(kernel.shape.threads);
-  return kernel.occupancy->fraction * threads / (kWarpSize * std::ceil(threads / kWarpSize));
+  return kernel.occupancy->fraction * threads /
+         (kThreadsInWarp * std::ceil(threads / kThreadsInWarp));
 }
 
 Estimate powers_of(double ratio, Estimate exponents) {
@@ -65,8 +49,8 @@ std::string advice_on_occupancy(const KernelVariant& kernel, double target) {
 Findings small_grid(const Subject& subject) {
   constexpr double kLargestFill = 0.5;
   const auto is_small = [&](const KernelVariant& kernel, const Subject::KernelUse& use) {
-    return has_known_shape(kernel) && is_long(use) && !kernel.is_in_several_streams &&
-           kernel.occupancy->waves < 1 && grid_fill(kernel) <= kLargestFill &&
+    return kernel.has_known_shape() && is_long(use) && !kernel.is_in_several_streams &&
+           kernel.occupancy->waves < 1 && kernel.grid_fill() <= kLargestFill &&
            !is_measured_near_limit(subject, kernel.name);
   };
   Lazy<KernelRuns> runs;
@@ -77,9 +61,9 @@ Findings small_grid(const Subject& subject) {
       return std::optional<Estimate>();
     // Memory or the work itself runs out before all SMs do. A library has already split what it
     // can.
-    return std::optional(powers_of(1 / grid_fill(kernel), kernel.traits->is_tuned
-                                                              ? Estimate{0.2, 0.5, 0.8}
-                                                              : Estimate{0.6, 0.85, 1}));
+    return std::optional(powers_of(1 / kernel.grid_fill(), kernel.traits->is_tuned
+                                                               ? Estimate{0.2, 0.5, 0.8}
+                                                               : Estimate{0.6, 0.85, 1}));
   });
   if (!subject.matters(fault.cost())) return {};
   const KernelVariant& worst = subject.kernels.variants()[fault.worst()];
@@ -90,7 +74,7 @@ Findings small_grid(const Subject& subject) {
       counted(worst.shape.threads, "thread"), worst.limits->sm_count,
       share_of(fault.time(), subject.steady_span));
   const int64_t threads =
-      worst.limits->sm_count * worst.limits->warps * static_cast<int64_t>(kWarpSize);
+      worst.limits->sm_count * worst.limits->warps * static_cast<int64_t>(kThreadsInWarp);
   constexpr std::string_view kLargerBatch =
       "Give each launch more work, with a larger batch or by joining small operations into one.";
   finding.advice =
@@ -119,7 +103,7 @@ Findings low_occupancy(const Subject& subject) {
   constexpr double kEnough = 0.75;
   const KernelFault fault(subject, [&](const KernelVariant& kernel, const Subject::KernelUse& use) {
     // Libraries, and kernels on tensor cores, trade warps for registers on purpose.
-    if (!has_known_shape(kernel) || !is_long(use) || kernel.traits->is_tuned ||
+    if (!kernel.has_known_shape() || !is_long(use) || kernel.traits->is_tuned ||
         kernel.traits->is_fused || kernel.traits->uses_tensor_cores == true ||
         kernel.occupancy->waves < 1)
       return std::optional<Estimate>();
@@ -159,68 +143,6 @@ Findings low_occupancy(const Subject& subject) {
                            {"threads_per_block", shape.threads},
                            {"registers_per_thread", shape.registers},
                            {"shared_bytes", shape.shared_bytes}});
-  return {finding};
-}
-
-Findings serial_kernels(const Subject& subject) {
-  // While a kernel's first blocks start and its last ones drain, another could use the SMs.
-  static constexpr Estimate kRampTime = {0, 1000, 2000};
-  // The streams must be joined again, and their kernels share the memory's bandwidth.
-  static constexpr Estimate kLeastShare = {0.6, 0.3, 0.1};
-  const Trace& trace = subject.trace;
-  // A framework's kernels work on each other's results.
-  if (subject.program.toolchain != Toolchain::kCuda &&
-      subject.program.toolchain != Toolchain::kDirectives)
-    return {};
-  KernelRuns runs(subject);
-  const auto share_of_gpu = [](const KernelVariant& kernel) {
-    return std::max(kernel.sm_share(), grid_fill(kernel));
-  };
-  Blame blame(subject.regions);
-  NamedTimes names;
-  int64_t count = 0;
-  for (const GpuAccount& gpu : subject.gpus) {
-    Nanos busy_until = Nanos::min();
-    for (const OpId id : subject.steady_ops(gpu)) {
-      const GpuOp op = trace.ops[id];
-      const Nanos free_from = std::exchange(busy_until, std::max(busy_until, op.time.end));
-      if (!runs.continues[index_of(id)]) continue;
-      const KernelVariant& kernel = *subject.kernels.find(id);
-      runs.continues[index_of(id)] = has_known_shape(kernel) && !kernel.is_in_several_streams &&
-                                     free_from <= op.time.start && graph_node_of(trace, op) == 0;
-      if (!runs.continues[index_of(id)]) continue;
-      const double needed =
-          std::max(0.0, length_of(op.time.duration()) - kRampTime.good) * share_of_gpu(kernel);
-      blame.add(subject.regions.op_regions[id], {free_from, op.time.end - to_nanos(needed)});
-      names.add(op.name, op.time.duration());
-      ++count;
-    }
-  }
-  constexpr int64_t kFewestQueued = 3;
-  if (count < kFewestQueued || !subject.matters(blame.total())) return {};
-  Finding finding = finding_from(blame);
-  finding.kernels = names.ranked();
-  finding.evidence = fmt::format(
-      "{} wait in one stream for the launch before, of the same kernel: {}. The GPU has room "
-      "beside "
-      "them, or while each starts and ends. The trace cannot tell whether they depend on each "
-      "other.",
-      counted(count, "launch", "launches"), names.describe(trace.strings));
-  finding.advice = subject.advice(
-      "If they are independent, launch them into several streams, or as one larger grid. If each "
-      "needs the last one's result, a CUDA graph still closes the gaps.",
-      {{Toolchain::kDirectives,
-        "If they are independent, give them different async queues, or make them one loop."}});
-  finding.metrics = {{"kernels", count}};
-  finding.remedy = {"Running the kernels side by side",
-                    [&kernels = subject.kernels, continues = std::move(runs.continues),
-                     share_of_gpu](const Node& node, Scenario scenario, Timing& timing) {
-                      if (!node.is_kernel() || !continues[index_of(node.op)]) return;
-                      timing.latency = 0;
-                      timing.duration =
-                          std::max(0.0, timing.duration - kRampTime[scenario]) *
-                          std::max(share_of_gpu(*kernels.find(node.op)), kLeastShare[scenario]);
-                    }};
   return {finding};
 }
 

@@ -156,7 +156,9 @@ Findings copies_around_one_pass(const Subject& subject) {
   Finding finding = finding_from(blame);
   // The longest of the three stages remains.
   finding.cost = blame.total() + compute - std::max({up.time, down.time, compute});
-  if (!Subject::matters(finding.cost, gpu.span(), 20)) return {};
+  constexpr double kLeastPercent = 20;
+  const bool surrounds_kernels = up.copies > 0 && down.copies > 0 && compute > Nanos(0);
+  if (!surrounds_kernels || !Subject::matters(finding.cost, gpu.span(), kLeastPercent)) return {};
   finding.form = "not-overlapped";
   finding.evidence =
       fmt::format("The upload ({}), the kernels ({}) and the download ({}) run one after another.",
