@@ -7,6 +7,7 @@ import contextlib
 import json
 import sqlite3
 from collections import defaultdict
+from pathlib import Path
 
 from harness import gpuprof
 
@@ -194,9 +195,9 @@ class Program:
                 ids | {"streamId": stream, "flag": flag} for stream, flag in flags.items()
             ],
         }
+        Path(path).unlink(missing_ok=True)
         with contextlib.closing(sqlite3.connect(path)) as database, database:
             for name, rows in tables.items():
-                database.execute(f"DROP TABLE IF EXISTS {name}")
                 database.execute(f"CREATE TABLE {name} ({', '.join(rows[0])})")
                 marks = ", ".join("?" * len(rows[0]))
                 database.executemany(

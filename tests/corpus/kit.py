@@ -14,7 +14,18 @@ from harness import command
 
 KIT = Path(os.environ.get("GPUPROF_CORPUS_KIT", "/nonexistent"))
 NSYS_TRACES = sorted(path.name.split(".sqlite")[0] for path in KIT.glob("corpus/nsys/*"))
+LARGE = 100_000
 needs_kit = pytest.mark.skipif(not NSYS_TRACES, reason="GPUPROF_CORPUS_KIT is not set")
+
+
+def with_large_ones_slow(values, paths):
+    """Parameters for a test whose time grows with the trace. The large ones run with --full."""
+    return [
+        pytest.param(
+            value, id=Path(value).name, marks=[pytest.mark.full] * (path.stat().st_size > LARGE)
+        )
+        for value, path in zip(values, paths, strict=True)
+    ]
 
 
 def unpack(name, folder="nsys"):
@@ -52,3 +63,8 @@ def assert_same_table(wanted, found):
                 and abs(float(x) - float(y))
                 <= max(1.01 * 10 ** -len(decimal(x)[1]), float(x) * 1e-12)
             ), (a, b)
+
+
+SIZED_NSYS_TRACES = with_large_ones_slow(
+    NSYS_TRACES, [KIT / f"corpus/nsys/{name}.sqlite.xz" for name in NSYS_TRACES]
+)

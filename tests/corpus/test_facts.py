@@ -102,7 +102,8 @@ def test_other_cases():
         database.executescript((CASES / "pytorch/graph-capture-nodes.sql").read_text())
     assert [gpu_times("t.sqlite")[name] for name in ("attention", "mlp")] == [900_000, 1_500_000]
     assert analysis(CASES / "pytorch/custom-allreduce.json")["findings"][0]["cost_ns"] == 2_360_000
-    assert "busy for 92% of 3.90 ms" in analysis(CASES / "pytorch/zero-timestamp.json")["verdict"]
+    (gpu,) = analysis(CASES / "pytorch/zero-timestamp.json")["gpus"]
+    assert (round(gpu["busy_percent"]), round(gpu["span_ns"] / 1e4)) == (92, 390)
     assert (
         "relu_kernel"
         in analysis(CASES / "pytorch/impossible-duration.json")["health"][0]["message"]

@@ -30,7 +30,8 @@ def test_a_slow_data_loader():
 
 def test_copies_around_every_kernel_and_their_fix():
     assert next(iter(findings("pageable-copy-per-iter"))) == "copy-serialized"
-    assert findings("pageable-copy-per-iter-fixed") == {}
+    # Its loop is spread over 64 blocks, and the GPU has 84 SMs.
+    assert list(findings("pageable-copy-per-iter-fixed")) == ["small-grid"]
 
 
 def test_staged_peer_copies():
@@ -78,8 +79,12 @@ def test_all_time_is_accounted_for(name):
         assert sum(gpu["idle_by_cause"].values()) == gpu["idle_ns"]
         assert sum(place["idle_ns"] for place in gpu["idle_by_region"]) == gpu["idle_ns"]
         assert sum(gpu["busy_by_kind"].values()) + gpu["idle_ns"] == gpu["span_ns"]
-    costs = [finding["cost_ns"] for finding in result["findings"]]
-    assert costs == sorted(costs, reverse=True)
+        assert sum(gpu["busy_by_class"].values()) == gpu["busy_ns"]
+    order = [(each["id"] == "warm-up", -each["saving_ns"]) for each in result["findings"]]
+    assert order == sorted(order)
+    for each in result["findings"]:
+        savings = [each[f"saving{end}_ns"] for end in ("_low", "", "_high")]
+        assert 0 <= savings[0] <= savings[1] <= savings[2] <= result["elapsed_ns"]
     shares = [kernel["percent"] for kernel in result["hot_kernels"]]
     assert not shares or sum(shares[:-1]) < 80 <= sum(shares) + 1e-9
 

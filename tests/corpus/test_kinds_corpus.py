@@ -15,7 +15,7 @@ TABLES = {
 }
 
 
-@pytest.mark.parametrize("name", NSYS_TRACES)
+@pytest.mark.parametrize("name", SIZED_NSYS_TRACES)
 def test_every_row_is_reported_and_saved(name):
     path = unpack(name)
     gpuprof("export", "--type=sqlite", "--from=0", "-o", "copy.sqlite", path)

@@ -72,12 +72,15 @@ def check_timelines(path):
     assert perfetto_numbers("t.pftrace", LOADED) == wanted
 
 
-@pytest.mark.parametrize("trace", NSYS_TRACES)
+@pytest.mark.parametrize("trace", SIZED_NSYS_TRACES)
 def test_timelines_load_whole_in_perfetto(trace):
     check_timelines(unpack(trace))
 
 
-@pytest.mark.parametrize("path", sorted(KIT.glob("corpus/kineto/*.gz")), ids=lambda path: path.name)
+KINETO = sorted(KIT.glob("corpus/kineto/*.gz"))
+
+
+@pytest.mark.parametrize("path", with_large_ones_slow(KINETO, KINETO))
 def test_pytorch_timelines_load_whole_in_perfetto(path):
     check_timelines(path)
 

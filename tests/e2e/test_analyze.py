@@ -15,7 +15,7 @@ def test_json_accounts_for_the_span():
 
 @pytest.mark.parametrize("form", ["column", "markdown"])
 def test_text_starts_with_the_verdict(form):
-    assert gpuprof("analyze", "-f", form, FIXTURE).stdout.startswith("The GPU is busy for ")
+    assert gpuprof("analyze", "-f", form, FIXTURE).stdout.startswith("The GPU's work takes 7.20 us")
 
 
 def test_a_trace_without_gpu_work():

@@ -47,7 +47,8 @@ def metrics(*words, region="(all)"):
 
 def findings():
     result = json.loads(gpuprof("analyze", "-f", "json", "t.sqlite").stdout)
-    return {finding["id"]: finding for finding in result["findings"]}
+    # The one kernel of these runs is most of their time, which is not what they test.
+    return {each["id"]: each for each in result["findings"] if each["id"] != "slow-kernel"}
 
 
 def test_the_gpu_in_use_is_found_by_uuid():

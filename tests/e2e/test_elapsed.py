@@ -397,7 +397,7 @@ def test_a_kernel_launched_twice_as_often_leaves_the_steps_alike():
 
     elapsed, causes = explain(made("a.json", 1), made("b.json", 2))
     assert summary(elapsed) == ("step", 1_000_000, 1_300_000, "slower")
-    assert causes[0] == ("kernel bias", 298_000)
+    assert causes[0] == ("elementwise kernels: bias", 298_000)
 
 
 def test_a_server_gets_a_warning():

@@ -148,7 +148,10 @@ STEPS = {
 
 def imitate(step, count=12):
     """The host queues every step at once. The default stream and the others wait for each other."""
-    lines = [line("device", name="NVIDIA H100 80GB HBM3", sms=132), line("context", context=1)]
+    lines = [
+        line("device", name="NVIDIA H100 80GB HBM3", sms=132, major=9),
+        line("context", context=1),
+    ]
     ends = defaultdict(int)
     for number, launch in enumerate(step * count, start=1):
         called = 4 * US * number

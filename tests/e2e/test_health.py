@@ -110,7 +110,7 @@ def test_damage_is_counted_shown_first_and_fails_gates(damage, code, kernels, wo
     assert health("t.sqlite") == [("loss", code, 1)]
     first, verdict = gpuprof("analyze", "t.sqlite").stdout.split("\n\n")[:2]
     assert first.startswith("Loss") and words in " ".join(first.split())
-    assert verdict.startswith("The GPU is busy")
+    assert verdict.startswith(("The GPU's work takes", "A step takes"))
     assert words in gpuprof("stats", "t.sqlite").stderr
     assert sum(count for count, _ in kernel_totals("t.sqlite")) == kernels
     for pair in (["good.sqlite", "t.sqlite"], ["t.sqlite", "good.sqlite"]):

@@ -87,6 +87,6 @@ def test_analyze_names_the_mpi_wait_behind_the_gaps():
     for launch in range(7):
         add("MPI_START_WAIT_EVENTS", launch, name="MPI_Waitall", after=9 * MS)
     first = json.loads(gpuprof("analyze", "-f", "json", "t.sqlite").stdout)["findings"][0]
-    assert first["id"] == "cpu-bound" and "waits in MPI_Waitall" in first["evidence"]
+    assert first["id"] == "exposed-communication" and "in MPI_Waitall" in first["evidence"]
     assert "other ranks" in first["advice"]
     assert columns("mpi_event_sum", "Instances", "Max (ns)", flags=["--gpu-idle"]) == [(7, 8 * MS)]

@@ -108,7 +108,7 @@ def heavy_tailed(chance):
     return math.exp(0.05 * t)
 
 
-@pytest.mark.unsanitized
+@pytest.mark.full
 @pytest.mark.parametrize(("slowdown", "least", "most"), [(1, 0, 0.05), (1.25, 0.9, 1)])
 def test_the_gate_in_a_simulation(slowdown, least, most):
     trials = 400

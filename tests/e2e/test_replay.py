@@ -75,7 +75,7 @@ def hands_over_to_a_thread(gpu, speed):
         gpu.sync()
         gpu.tid += 1
         gpu.host(100)
-        gpu.kernel("backward", 200)
+        gpu.kernel("later", 200)
         gpu.tid -= 1
         gpu.host(50)
 
@@ -133,6 +133,16 @@ def test_random_programs(seed):
 
     result = what_if(run(write, 1), "kernel:k=4")
     assert result["predicted_ns"] == pytest.approx(run(write, 4).elapsed(), rel=0.03)
+
+
+def test_kernels_that_fill_the_gpu_still_take_turns_when_the_host_is_quick():
+    def write(gpu, pause):
+        for step in gpu.steps(40):
+            gpu.host(pause)
+            gpu.kernel("k", 1000, 13 + step % 4)
+
+    result = what_if(run(write, 2000), "host:*=inf")
+    assert result["predicted_ns"] == pytest.approx(run(write, 0).elapsed(), rel=0.01)
 
 
 def test_a_wait_that_nothing_explains_is_not_kept():
@@ -207,7 +217,7 @@ def test_the_critical_path_holds_only_what_the_run_waited_for():
         gpu.host(300, "hidden")
         gpu.sync()
         gpu.host(500, "log", "write")
-    rows = report("critical_path", gpu.save())
+    rows = report("critical_path", "--fold-numbers", gpu.save())
     times = {row["Name"]: row["Time (ns)"] for row in rows}
     assert (times["long"], times["write"], times["step # > log"]) == (10e6, 4.5e6, 4.5e6)
     assert not [name for name in times if "hidden" in name or "memcpy" in name]

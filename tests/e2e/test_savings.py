@@ -55,8 +55,8 @@ def readbacks(gpu, fixed):
     for _ in range(200):
         gpu.kernel("advance", 5)
         if not fixed:
-            gpu.copy("down", 4, memory=PAGEABLE)
             gpu.host(8)
+            gpu.copy("down", 4, memory=PAGEABLE)
 
 
 def waits(gpu, fixed):
@@ -95,6 +95,13 @@ def pageable(gpu, fixed):
     for _ in gpu.steps(10):
         gpu.copy("up", 100 * MB, memory=PINNED if fixed else PAGEABLE)
         gpu.kernel("advance", 200)
+
+
+def copies_around_a_loop(gpu, fixed):
+    gpu.copy("up", 500 * MB, memory=PINNED if fixed else PAGEABLE)
+    for _ in gpu.steps(10):
+        gpu.kernel("advance", 500)
+    gpu.copy("down", 500 * MB, memory=PINNED if fixed else PAGEABLE)
 
 
 def peer_copies(gpu, fixed):
@@ -152,6 +159,7 @@ CASES = [
     (new_input, "copy-serialized", "not-overlapped"),
     (one_pass, "copy-serialized", "not-overlapped"),
     (pageable, "pageable-copy", None),
+    (copies_around_a_loop, "pageable-copy", None),
     (peer_copies, "exposed-communication", "peer-copies"),
     (messages, "exposed-communication", "mpi"),
     (staged_messages, "p2p-staged", "mpi"),
@@ -171,7 +179,9 @@ def test_the_fault_leads_with_its_saving_and_goes_with_its_fix(write, name, form
     first = result["findings"][0]
     assert (first["id"], first["form"]) == (name, form)
     assert name in result["verdict"]
-    assert first["saving_low_ns"] <= before.elapsed() - after.elapsed() <= first["saving_high_ns"]
+    # The first and the last step may be unlike the others.
+    real, slack = before.elapsed() - after.elapsed(), before.elapsed() / 50
+    assert first["saving_low_ns"] - slack <= real <= first["saving_high_ns"] + slack
     assert first["saving_high_ns"] <= result["elapsed_ns"]
     left = found(analyze(after)).get(name, {"saving_ns": 0})
     assert left["saving_ns"] <= first["saving_ns"] / 10
@@ -226,7 +236,13 @@ def test_the_forms_of_unfused_kernels(kernels, form, advice):
 
 
 @pytest.mark.parametrize(
-    "kernels", [["scale"] * 4, ["scale", "relu"], ["scale", GEMM, "relu", GEMM, "add"]]
+    "kernels",
+    [
+        ["scale"] * 4,
+        ["scale", "relu"],
+        ["hadamard_x", "hadamard_y", "hadamard_z"],
+        ["scale", GEMM, "relu", GEMM, "add"],
+    ],
 )
 def test_what_is_no_chain(kernels):
     assert "unfused-kernels" not in found(loop_of(*kernels))
@@ -236,7 +252,7 @@ def test_what_is_no_chain(kernels):
 @pytest.mark.parametrize(
     ("shape", "form", "cure"),
     [
-        ({"threads": 32}, "block size", "blocks of 64 threads"),
+        ({"threads": 32}, "block size", "blocks of 128 threads"),
         ({"registers": 128}, "registers", "at most 64 registers"),
     ],
 )
@@ -252,6 +268,7 @@ def test_a_library_runs_at_low_occupancy_on_purpose():
 
 def test_one_long_thread_is_a_small_grid():
     gpu = Program()
+    gpu.kernel("add", 500, stream=13, blocks=1, threads=1)
     gpu.kernel("add", 26e6, blocks=1, threads=1)
     (finding,) = analyze(gpu)["findings"]
     assert finding["id"] == "small-grid" and finding["saving_percent"] > 99
@@ -350,7 +367,7 @@ def test_busy_time_is_split_by_class():
     [
         ("solve_42_gpu", "data region", "PyTorch|torch|cuda"),
         (ADD.format("A"), ".cpu()", "cudaM|acc "),
-        ("k", "before the loop", "torch|acc "),
+        ("stencil2_gpu(float*)", "before the loop", "torch|acc "),
     ],
 )
 def test_advice_fits_the_program(kernel, wanted, unwanted):
@@ -373,3 +390,48 @@ def test_a_long_run_is_priced_as_a_short_one_is():
     first = analyze(run(write, False))["findings"][0]
     real = run(write, False).elapsed() - run(write, True).elapsed()
     assert first["saving_ns"] == pytest.approx(real, rel=0.005)
+
+
+@pytest.mark.parametrize(("registers", "first"), [(64, "precision"), (16, "slow-kernel")])
+def test_doubles_matter_in_a_kernel_that_computes(registers, first):
+    result = loop_of("integrate(const double *, double *)", gpu="A40", registers=registers)
+    assert result["findings"][0]["id"] == first
+
+
+def test_a_library_kernel_on_half_of_the_gpu_is_not_near_its_limits():
+    assert "Nothing holds" not in loop_of(GEMM, blocks=55)["verdict"]
+
+
+def test_the_inner_loop_of_a_solver_is_a_small_grid():
+    gpu = Program()
+    for _ in gpu.steps(10):
+        for _ in range(50):
+            gpu.kernel("jacobi", 200, blocks=16)
+        gpu.sync()
+    assert list(found(analyze(gpu))) == ["small-grid"]
+
+
+def test_fixes_together_hide_no_more_than_the_kernels_can():
+    gpu = Program()
+    for _ in gpu.steps(20):
+        gpu.kernel("stencil", 1000)
+        gpu.sync()
+        gpu.mpi("MPI_Sendrecv", MB, 10_000)
+        gpu.host(1000)
+    assert analyze(gpu)["together"]["predicted_step_ns"] > 9.9e6
+
+
+def test_the_start_up_is_not_the_next_limit():
+    gpu = Program()
+    gpu.kernel("prepare", 10)
+    gpu.host(5e6)
+    precision(gpu, False)
+    assert analyze(gpu)["findings"][0]["next_limit"] == "kernels"
+
+
+def test_input_that_comes_by_mpi_once_is_not_staged():
+    gpu = Program()
+    gpu.mpi("MPI_Recv", 100 * MB, 1000)
+    gpu.copy("up", 100 * MB)
+    gpu.kernel("advance", 1000)
+    assert "p2p-staged" not in found(analyze(gpu))

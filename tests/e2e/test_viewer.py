@@ -77,7 +77,7 @@ def test_the_overview_says_what_analyze_says_and_leads_to_the_evidence(viewer):
     wanted = analyze("t.json")
     (gpu,), finding = wanted["gpus"], wanted["findings"][0]
     lead, rest = page.locator(".verdict > *").all_text_contents()
-    assert f"{rest} {lead}" == wanted["verdict"]
+    assert (lead, rest) == (wanted["verdict"], wanted["outlook"])
     bar = page.locator(".time-bar > div").evaluate_all(
         "(parts) => parts.map((part) => [part.dataset.paint, Number(part.dataset.value)])"
     )

@@ -1,6 +1,7 @@
 
 #include "analysis/core/analysis.h"
 
+#include "analysis/kernels/catalog.h"
 #include "model/payload_strings.h"
 
 namespace gpuprof::analysis {
@@ -43,6 +44,10 @@ const Attribution& Analysis::attribution() const {
 
 const IdVector<RangeId, Projection>& Analysis::projections() const {
   return projections_.get([this] { return project_ranges(trace_, launches(), range_index()); });
+}
+
+const KernelCatalog& Analysis::kernels() const {
+  return *kernels_.get([this] { return std::make_unique<KernelCatalog>(trace_); });
 }
 
 const RegionTree& Analysis::regions() const {

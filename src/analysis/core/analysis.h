@@ -7,6 +7,8 @@
 
 namespace gpuprof::analysis {
 
+class KernelCatalog;
+
 struct RegionOptions {
   /// Attribute a launch to the ranges of its own thread only, as nsys does.
   bool same_thread = false;
@@ -38,6 +40,8 @@ class Analysis {
   const Captures& captures() const;
   const IdVector<RangeId, Projection>& projections() const;
   const RegionTree& regions() const;
+  /// The trace should have kKernelDetails.
+  const KernelCatalog& kernels() const;
 
   /// All that the recordings and the ranges have wrong, and that bears on results.
   std::vector<Diagnostic> health() const;
@@ -57,6 +61,7 @@ class Analysis {
   Lazy<Captures> captures_;
   Lazy<IdVector<RangeId, Projection>> projections_;
   Lazy<RegionTree> regions_;
+  Lazy<std::unique_ptr<KernelCatalog>> kernels_;
   Lazy<DenseMap<StringId, Range>> first_payload_uses_;
 };
 

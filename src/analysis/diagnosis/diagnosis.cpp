@@ -37,6 +37,12 @@ constexpr auto kRules = std::to_array<NamedRule>({
 /// Its rule runs last, since it speaks only of what the others leave unexplained.
 constexpr std::string_view kSlowKernelId = "slow-kernel";
 
+using Task = std::function<void()>;
+
+void side_by_side(const Task& first, const Task& second) {
+  parallel_for(2, [&](size_t half) { (half == 0 ? first : second)(); });
+}
+
 std::vector<Finding> apply_rules(const rules::Subject& subject) {
   std::array<rules::Findings, kRules.size()> found;
   parallel_for(kRules.size(), [&](size_t i) { found.at(i) = kRules.at(i).run(subject); });
@@ -52,35 +58,30 @@ std::vector<Finding> apply_rules(const rules::Subject& subject) {
 
 Diagnosis diagnose(const Analysis& analysis, Pricing pricing) {
   Diagnosis diagnosis;
-  std::unique_ptr<KernelCatalog> catalog;
-  const auto do_half = [&](size_t half) {
-    if (half == 0) diagnosis.gpus = account_for_gpus(analysis);
-    if (half == 0) return;
+  const Task find_idle_time = [&] { diagnosis.gpus = account_for_gpus(analysis); };
+  const Task find_work = [&] {
     diagnosis.steps = find_steps(analysis);
-    catalog = std::make_unique<KernelCatalog>(analysis.trace());
+    analysis.kernels();
   };
   // Side by side, their working memory adds up.
   constexpr size_t kMostOpsSideBySide = 1'000'000;
   if (analysis.trace().ops.size() <= kMostOpsSideBySide) {
-    parallel_for(2, do_half);
+    side_by_side(find_idle_time, find_work);
   } else {
-    parallel_for(2, [&](size_t half) {
-      half == 0 ? (void)analysis.launches() : (void)analysis.range_index();
-    });
-    for (const size_t half : {1, 0}) do_half(half);
+    side_by_side([&] { analysis.launches(); }, [&] { analysis.range_index(); });
+    find_work();
+    find_idle_time();
   }
   if (diagnosis.gpus.empty()) return diagnosis;
 
-  const KernelCatalog& kernels = *catalog;
-  rules::Subject subject(analysis, diagnosis, kernels);
-  // The rules leave a core idle at times.
-  parallel_for(2, [&](size_t half) {
-    if (half == 0) diagnosis.findings = apply_rules(subject);
-    if (half == 0 || pricing == Pricing::kCostsOnly) return;
+  rules::Subject subject(analysis, diagnosis);
+  const Task prepare_pricing = [&] {
+    if (pricing == Pricing::kCostsOnly) return;
     subject.schedule();
     for (GpuAccount& gpu : diagnosis.gpus)
-      gpu.busy_by_class = busy_by_class(analysis.trace(), kernels, gpu);
-  });
+      gpu.busy_by_class = busy_by_class(analysis.trace(), analysis.kernels(), gpu);
+  };
+  side_by_side([&] { diagnosis.findings = apply_rules(subject); }, prepare_pricing);
   diagnosis.main_idle_cause = subject.main_idle_cause();
   const auto is_warm_up = [](const Finding& finding) { return finding.id == kWarmUpId; };
   if (diagnosis.main_idle_cause && std::ranges::all_of(diagnosis.findings, is_warm_up)) {

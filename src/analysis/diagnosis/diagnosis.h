@@ -85,6 +85,13 @@ struct Diagnosis {
     return gpus.empty() ? Nanos(0) : all.duration();
   }
 
+  /// The same from the start of the steady state.
+  Nanos steady_elapsed() const {
+    Nanos end = Nanos::min();
+    for (const GpuAccount& gpu : gpus) end = std::max(end, gpu.use.span.end);
+    return steps ? std::min(end - steps->steady_from(), elapsed()) : elapsed();
+  }
+
   /// These are added over the GPUs.
   Nanos span() const {
     return total_time(gpus, [](const GpuAccount& gpu) { return gpu.span(); });
@@ -96,7 +103,7 @@ struct Diagnosis {
 
 /// What a trace must have been loaded with.
 inline constexpr Parts kDiagnosisParts =
-    replay::kReplayParts | kKernelDetails | kCudaOverhead | kMetrics | kCpuSamples | kThreadStates;
+    replay::kReplayParts | kCudaOverhead | kMetrics | kCpuSamples | kThreadStates;
 
 enum class Pricing : uint8_t {
   /// The findings have no savings and no order.

@@ -9,14 +9,21 @@ Toolchain toolchain_of(std::string_view kernel) {
   if (contains_any(kernel, {"at::native", "at_cuda_detail", "pytorch_flash", "_ZN2at6native"}) ||
       (kernel.starts_with("triton_") && contains(kernel, "_fused")))
     return Toolchain::kPyTorch;
-  if (contains_any(kernel, {"tensorflow::", "xla::", "_fusion"})) return Toolchain::kXla;
+  if (contains_any(kernel, {"tensorflow::", "xla::"}) ||
+      (contains(kernel, "_fusion") &&
+       (kernel.starts_with("loop_") || kernel.starts_with("input_") ||
+        kernel.starts_with("gemm_"))))
+    return Toolchain::kXla;
   if (kernel.starts_with("trt_") || kernel.ends_with("_trt") ||
       contains_any(kernel, {"nvinfer1::", "__myl_", "generatedNativePointwise"}))
     return Toolchain::kTensorRt;
   // NVIDIA's compilers name a loop after its routine and line, as in solve_42_gpu.
   const size_t suffix = kernel.rfind("_gpu");
+  const size_t line = suffix == std::string_view::npos
+                          ? suffix
+                          : kernel.substr(0, suffix).find_last_not_of("0123456789");
   const bool names_line =
-      suffix != std::string_view::npos && suffix > 0 && is_digit(kernel[suffix - 1]);
+      line != std::string_view::npos && line + 1 < suffix && kernel[line] == '_';
   if (names_line || contains_any(kernel, {"nvkernel_", "__omp_offloading", "$_omp_fn", "$ck_L"}))
     return Toolchain::kDirectives;
   return Toolchain::kCuda;
@@ -24,7 +31,7 @@ Toolchain toolchain_of(std::string_view kernel) {
 
 }  // namespace
 
-Program describe_program(const Analysis& analysis, const KernelCatalog& kernels) {
+Program describe_program(const Analysis& analysis) {
   const Trace& trace = analysis.trace();
   Program program;
   // A framework calls libraries of the later kinds, but not the other way round.
@@ -34,7 +41,7 @@ Program describe_program(const Analysis& analysis, const KernelCatalog& kernels)
       program.toolchain = seen;
   };
   IdVector<StringId, char> is_seen(trace.strings.size());
-  for (const KernelVariant& variant : kernels.variants()) {
+  for (const KernelVariant& variant : analysis.kernels().variants()) {
     if (std::exchange(is_seen[variant.name], 1) != 0) continue;
     const std::string_view name = trace.strings[variant.name];
     note(toolchain_of(name));

@@ -28,6 +28,6 @@ struct Program {
   bool orders_streams_with_events = false;
 };
 
-Program describe_program(const Analysis& analysis, const KernelCatalog& kernels);
+Program describe_program(const Analysis& analysis);
 
 }  // namespace gpuprof::analysis

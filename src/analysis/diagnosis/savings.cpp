@@ -50,6 +50,7 @@ class Pricer {
     if (tried_.size() > 1) together_ = forecasts.edited.back();
     diagnosis_.measured = forecasts.measured;
     diagnosis_.replayed = forecasts.replayed;
+    const Nanos steady = diagnosis_.steady_elapsed();
     const replay::Forecast* next = forecasts.edited.data();
     for (Finding& finding : diagnosis_.findings) {
       const Remedy& remedy = finding.remedy;
@@ -62,7 +63,14 @@ class Pricer {
         next += kScenarios.size();
       }
       finding.saving = saving_of(saved, likely);
-      if (!remedy.edit && finding.id != kWarmUpId) spread_over_steps(finding.saving);
+      uncredited_.push_back(likely == nullptr ? 0 : likely->saving - saved.likely);
+      // A fix helps the warm-up too, but a trace says little of how much.
+      if (!remedy.applies_throughout && finding.id != kWarmUpId)
+        finding.saving.high =
+            std::max(std::min(finding.saving.high, steady + steady / 20), finding.saving.likely);
+      if (!remedy.edit && finding.id != kWarmUpId)
+        spread_over_steps(finding.saving,
+                          remedy.applies_throughout ? elapsed_ : diagnosis_.steady_elapsed());
     }
   }
 
@@ -72,12 +80,16 @@ class Pricer {
     if (top.size() < 2 || !holds(top, ranking.front())) return;
     if (top != tried_)
       together_ = forecaster_.run({request_for(top, Scenario::kLikely)}).edited.front();
-    const double likely =
-        std::max(together_.saving, length_of(findings[ranking.front()].saving.likely));
-    // As uncertain as its parts are.
     const auto sum = [&](Nanos Saving::*member) {
       return length_of(total_time(top, [&](size_t i) { return findings[i].saving.*member; }));
     };
+    // What a rule would not credit to its fix alone counts only as far as another fix accounts for
+    // it.
+    double likely = together_.saving;
+    for (const size_t i : top) likely -= uncredited_[i];
+    likely = std::max({likely, std::min(together_.saving, sum(&Saving::likely)),
+                       length_of(findings[ranking.front()].saving.likely)});
+    // As uncertain as its parts are.
     const Estimate saved = Estimate{sum(&Saving::low), sum(&Saving::likely), sum(&Saving::high)} *
                            (likely / std::max(sum(&Saving::likely), 1.0));
     auto places = mapped(top, [&](size_t i) { return position_in(ranking, i); });
@@ -115,7 +127,7 @@ class Pricer {
     Saving saving{bounded(std::min(saved.poor, likely * (1 - error))), bounded(likely),
                   bounded(std::max(saved.good, likely * (1 + error)))};
     if (forecast == nullptr) return saving;
-    saving.pace = forecast->pace;
+    saving.pace = forecast->pace(false);
     if (!diagnosis_.steps) return saving;
     const double whole = std::max(forecast->saving, forecast->saving_in_steps());
     const double part = whole > 0 ? likely / whole : 0;
@@ -123,20 +135,23 @@ class Pricer {
     saving.step = std::min(forecast->median_step(*diagnosis_.steps, part), now);
     const auto count = static_cast<double>(diagnosis_.steps->timed().size());
     saving.lies_in_steps = length_of(now - *saving.step) * count >= likely / 3;
+    saving.pace = forecast->pace(saving.lies_in_steps);
     return saving;
   }
 
   /// For a rule's own figure, which is taken to come from all steps alike.
-  void spread_over_steps(Saving& saving) const {
-    if (!diagnosis_.steps || elapsed_ <= Nanos(0)) return;
+  void spread_over_steps(Saving& saving, Nanos out_of) const {
+    if (!diagnosis_.steps || saving.likely >= out_of) return;
     saving.step = to_nanos(diagnosis_.steps->period.median *
-                           (1 - length_of(saving.likely) / length_of(elapsed_)));
+                           (1 - length_of(saving.likely) / length_of(out_of)));
     saving.lies_in_steps = true;
   }
 
   Diagnosis& diagnosis_;
   const Nanos elapsed_ = diagnosis_.elapsed();
   const replay::Forecaster forecaster_;
+  /// For each finding, what its replay saves beyond the rule's own figure.
+  std::vector<double> uncredited_;
   /// The findings that `together_` is of.
   std::vector<size_t> tried_;
   replay::Forecast together_;

@@ -57,13 +57,21 @@ std::vector<OpId> find_mpi_staging(const Trace& trace, const Launches& launches)
     copies.push_back(id);
     ++counts[{trace.calls[launches[id]].thread, copy.bytes}].front();
   }
-  return filtered(copies, [&](OpId id) {
+  copies = filtered(copies, [&](OpId id) {
     const Call call = trace.calls[launches[id]];
     const int64_t bytes = trace.transfer(trace.ops[id]).bytes;
     // A collective sends and receives in one call, which then has two copies.
     const auto [copied, sent] = counts[{call.thread, bytes}];
     return bytes >= kLeastMessage && (meets(in_mpi[call.thread], call.time) || 3 * sent >= copied);
   });
+  // Input that is received and uploaded once would have to reach the GPU anyway.
+  constexpr size_t kFewestCopies = 3;
+  const auto goes_down = [&](OpId id) {
+    return trace.transfer(trace.ops[id]).kind == CopyKind::kDeviceToHost;
+  };
+  return copies.size() >= kFewestCopies && std::ranges::any_of(copies, goes_down)
+             ? copies
+             : std::vector<OpId>();
 }
 
 }  // namespace gpuprof::analysis

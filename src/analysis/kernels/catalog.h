@@ -2,13 +2,12 @@
 
 #include <deque>
 
+#include "analysis/kernels/kernel_limit.h"
 #include "analysis/kernels/kernel_traits.h"
 #include "analysis/kernels/occupancy.h"
 #include "model/trace.h"
 
 namespace gpuprof::analysis {
-
-inline constexpr double kThreadsInWarp = 32;
 
 enum class VariantId : uint32_t {};
 
@@ -21,10 +20,12 @@ struct KernelVariant {
   /// Null if they are not known.
   const GpuLimits* limits;
   std::optional<Occupancy> occupancy;
-  /// It is launched into several streams, so the program means it to share the GPU.
+  /// Null without counters for it.
+  const KernelLimit* counters;
+  /// Its time is spread over several streams, so the program means it to share the GPU.
   bool is_in_several_streams = false;
 
-  /// The part of the GPU's SMs that its blocks take up, from 0 to 1.
+  /// The part of the GPU that it takes from other kernels, from 0 to 1. All if that is not known.
   double sm_share() const;
   /// A communication kernel is small on purpose, so its shape does not count.
   bool has_known_shape() const { return occupancy && traits->kind != "communication"; }
@@ -38,6 +39,8 @@ class KernelCatalog {
   explicit KernelCatalog(const Trace& trace);
 
   const IdVector<VariantId, KernelVariant>& variants() const { return variants_; }
+  /// True if kernels of different streams may meet on it.
+  bool has_several_streams(GpuId gpu) const { return has_several_streams_[gpu] != 0; }
   /// kNone for other work.
   VariantId id_of(OpId op) const { return id_at<VariantId>(ids_[index_of(op)]); }
   const KernelVariant* find(OpId op) const {
@@ -45,9 +48,11 @@ class KernelCatalog {
   }
 
  private:
-  // Variants point into these two.
+  // Variants point into these three.
   IdVector<GpuId, std::optional<GpuLimits>> limits_;
   std::deque<KernelTraits> traits_;
+  std::deque<KernelLimit> counters_;
+  IdVector<GpuId, char> has_several_streams_;
   IdVector<VariantId, KernelVariant> variants_;
   PackedInts ids_;
 };

@@ -43,13 +43,13 @@ constexpr auto kTypeHints = std::to_array<NameHint>({
     // Beside hmma, 884 and 16816, an "fp32" or "s" is the accumulator's type.
     {"fp16", "f16 fp16 half h884 h1688 h16816 hgemm hcudnn hmma s884 s16816 nvjet_h"},
     {"tf32", "s1688 nvjet_s"},
-    {"fp64", "dgemm dgemv d884 f64 fp64 <double double, double> double*"},
-    {"fp32", "sgemm scudnn f32 fp32 <float float, float> float*"},
+    {"fp64", "dgemm dgemv d884 f64 fp64 <double double, double> double* doubleconst*"},
+    {"fp32", "sgemm scudnn f32 fp32 <float float, float> float* floatconst*"},
 });
 
 std::optional<std::string_view> first_hint(std::string name, std::span<const NameHint> hints) {
   // Words that hold a hint by chance, as in a mangled name's types.
-  for (const std::string_view word : {"reduced", "fbgemm", "pooled", "mempool"}) {
+  for (const std::string_view word : {"reduced", "fbgemm", "pooled", "mempool", "hadam"}) {
     for (size_t at = 0; (at = name.find(word, at)) != std::string::npos;)
       name[at + word.size() / 2] = ' ';
   }
@@ -97,7 +97,10 @@ KernelTraits infer_kernel_traits(std::string_view demangled_name) {
   if (!traits.kind) traits.kind = first_hint(name, kKindHints);
   if (!traits.kind && names_elementwise_work(kernel_base_name(demangled_name)))
     traits.kind = "elementwise";
-  traits.data_type = first_hint(to_lower(demangled_name), kTypeHints);
+  // NVIDIA's demangler writes "double *", and GCC's "double const*".
+  std::string types = to_lower(demangled_name);
+  std::erase(types, ' ');
+  traits.data_type = first_hint(types, kTypeHints);
 
   if (!traits.multiplies()) return traits;
   const bool names_tensor_cores =

@@ -7,7 +7,6 @@
 namespace gpuprof::analysis {
 namespace {
 
-constexpr int64_t kWarpThreads = 32;
 constexpr int64_t kMostBlockThreads = 1024;
 
 int64_t units_for(int64_t amount, int64_t unit) { return (amount + unit - 1) / unit; }

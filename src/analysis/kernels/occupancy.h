@@ -8,6 +8,8 @@
 
 namespace gpuprof::analysis {
 
+inline constexpr int64_t kWarpThreads = 32;
+
 /// What a launch asks of the GPU.
 struct LaunchShape {
   int64_t blocks = 0;

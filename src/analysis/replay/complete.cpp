@@ -46,8 +46,12 @@ class Latencies {
 
 class Completer {
  public:
-  Completer(const Draft& draft, const Trace& trace, const Piece& piece)
-      : draft_(draft), trace_(trace), piece_(piece) {}
+  Completer(const Draft& draft, const Schedule& schedule, const Piece& piece)
+      : draft_(draft),
+        trace_(schedule.trace()),
+        kernels_(schedule.kernels()),
+        piece_(piece),
+        first_launch_time_(schedule.first_launch_time()) {}
 
   Graph complete() && {
     const size_t count = draft_.entries.size();
@@ -184,7 +188,6 @@ class Completer {
   /// The driver holds about a thousand launches. When they are all taken, a launch waits for room.
   void complete_launch(const Draft::Entry& entry, Node& launch) {
     constexpr int64_t kDeepQueue = 256;
-    constexpr Nanos kFirstGuess = 5us;
     GpuState& gpu = gpu_of(entry.stream);
     const Nanos length = launch.time.duration();
     // A graph may hold any number of kernels.
@@ -193,14 +196,15 @@ class Completer {
         (launch.op_kind == OpKind::kGraph && gpu.queued > 0 &&
          launch.work_start - launch.time.end > length / 2 && length > kLongestLatency);
     auto& [total, count] = usual_launches_[launch.name];
-    const Nanos usual = count == 0 ? kFirstGuess * entry.op_count : total / count;
+    const Nanos usual = count == 0 ? first_launch_time_ * entry.op_count : total / count;
     if (!is_deep && (length < kLongestLatency || entry.op_count > 1)) total += length, ++count;
     if (is_deep && length > 2 * usual) {
       if (node(gpu.last_ended).time.end > launch.time.start)
         link(gpu.last_ended, EdgeKind::kFullQueue, launch.time.end - usual);
       launch.time.start = launch.time.end - usual;
     }
-    if (gpu.queued == 0) launch.exposed = launch.time.end - node(gpu.last_ended).time.end;
+    if (gpu.queued == 0)
+      launch.idle = static_cast<float>((launch.time.end - node(gpu.last_ended).time.end).count());
     gpu.queued += entry.op_count;
   }
 
@@ -266,8 +270,12 @@ class Completer {
       if (op.time.end >= node(kept).time.end) kept = place;
     };
     if (op.uses(Resource::kSms)) {
-      const Nanos shared_until = std::max(op.time.start, node(gpu.kernel_ends_last).time.end);
-      op.exposed = std::max(op.time.end - shared_until, 0ns);
+      // Time that it shared with an earlier kernel counts for that one.
+      const Nanos own = op.time.end - std::max(op.time.start, node(gpu.kernel_ends_last).time.end);
+      if (op.is_kernel() && own > 0ns && kernels_.has_several_streams(trace_.streams[stream].gpu))
+        op.sm_share =
+            static_cast<float>(kernels_.find(op.op)->sm_share() * static_cast<double>(own.count()) /
+                               static_cast<double>(op.time.duration().count()));
       keep_later(gpu.kernel_ends_last);
     }
     keep_later(gpu.ends_last);
@@ -279,7 +287,9 @@ class Completer {
 
   const Draft& draft_;
   const Trace& trace_;
+  const KernelCatalog& kernels_;
   const Piece& piece_;
+  const Nanos first_launch_time_;
   const Nanos earlier_work_end_ =
       piece_.busy_until.empty() ? Nanos::min() : std::ranges::max(piece_.busy_until);
   Graph graph_;
@@ -300,8 +310,8 @@ class Completer {
 
 }  // namespace
 
-Graph complete(const Draft& draft, const Trace& trace, const Piece& piece) {
-  return Completer(draft, trace, piece).complete();
+Graph complete(const Draft& draft, const Schedule& schedule, const Piece& piece) {
+  return Completer(draft, schedule, piece).complete();
 }
 
 }  // namespace gpuprof::analysis::replay

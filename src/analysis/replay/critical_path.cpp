@@ -112,7 +112,7 @@ PathKind path_kind_of(const Node& node) {
 
 std::vector<PathStretch> find_critical_path(const Analysis& analysis) {
   if (analysis.trace().ops.empty()) return {};
-  const Schedule schedule(analysis.trace(), analysis.launches());
+  const Schedule schedule(analysis);
   const Graph graph = schedule.graph_of(schedule.whole());
   const auto at = [&](double time) { return graph.measured.start + to_nanos(time); };
   PathLister lister(analysis);

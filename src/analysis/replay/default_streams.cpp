@@ -18,8 +18,9 @@ DefaultStreams::DefaultStreams(const Trace& trace)
   });
   for (const StreamId id : trace.streams.ids()) {
     const Stream& stream = trace.streams[id];
-    if (const Role* role = stored.find({index_of(stream.process), stream.number}))
-      roles_[id] = *role;
+    // One that was made before the recording began may block, as streams do unless told not to.
+    const Role* role = stored.find({index_of(stream.process), stream.number});
+    roles_[id] = role != nullptr ? *role : Role::kBlocking;
     are_known_ |= is_default(id);
   }
 }

@@ -33,6 +33,6 @@ struct Draft {
 };
 
 Draft draft_graph(const Schedule& schedule, const Piece& piece);
-Graph complete(const Draft& draft, const Trace& trace, const Piece& piece);
+Graph complete(const Draft& draft, const Schedule& schedule, const Piece& piece);
 
 }  // namespace gpuprof::analysis::replay

@@ -5,7 +5,11 @@
 namespace gpuprof::analysis::replay {
 namespace {
 
-void add_pace(const Graph& graph, const Timeline& timeline, Interval steady, Pace& pace) {
+void add_pace(const Graph& graph, const Timeline& timeline, Interval steps, Forecast& forecast) {
+  const auto add = [&](Pace::Limit limit, double time, bool is_in_steps) {
+    forecast.run_pace.times.at(limit) += time;
+    if (is_in_steps) forecast.step_pace.times.at(limit) += time;
+  };
   const Node& last = graph.nodes[timeline.last];
   const auto limit_of = [](const Node& node) {
     switch (path_kind_of(node)) {
@@ -18,20 +22,22 @@ void add_pace(const Graph& graph, const Timeline& timeline, Interval steady, Pac
   };
   // Work in the background that ends well after all else has been busy throughout.
   if (timeline.finish > 1.1 * timeline.runs[timeline.last].end) {
-    pace.times.at(limit_of(last)) += timeline.finish;
-    return;
+    return add(limit_of(last), timeline.finish, true);
   }
   walk_back(graph, timeline,
             [&](const Node& node, const Edge* edge, double released, double start, double end) {
-              if (node.work_start < steady.start || node.work_start >= steady.end) return;
+              const bool is_in_steps =
+                  steps.start <= node.work_start && node.work_start < steps.end;
               const bool is_host_work = edge != nullptr && edge->kind == EdgeKind::kHost;
               const Pace::Limit before = !is_host_work                 ? Pace::kLatency
                                          : node.mpi_call != StringId{} ? Pace::kCommunication
                                          : start - released <= length_of(kLongestDispatch)
                                              ? Pace::kLaunches
                                              : Pace::kHostWork;
-              pace.times.at(before) += start - released;
-              pace.times.at(limit_of(node)) += end - start;
+              // The first step may follow the whole start-up.
+              add(before, start - released,
+                  is_in_steps && (!is_host_work || node.lead.start >= steps.start));
+              add(limit_of(node), end - start, is_in_steps);
             });
 }
 
@@ -72,7 +78,7 @@ struct EditedRun {
       return host_gain + piece.timeline.runs[node].start - edited.runs[node].start;
     };
     if (request.wants_details) {
-      add_pace(piece.graph, edited, steady, forecast.pace);
+      add_pace(piece.graph, edited, steady, forecast);
       if (!piece.openers.empty()) edge_gains.resize(piece.first_edge, forecast.saving);
       for (const uint32_t node : piece.openers) edge_gains.push_back(gain_at(node));
     }

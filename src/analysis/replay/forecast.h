@@ -6,7 +6,7 @@
 
 namespace gpuprof::analysis::replay {
 
-/// What a replayed steady state waits for, as parts of its critical path.
+/// What a replay waits for, as parts of its critical path.
 struct Pace {
   enum Limit : uint8_t { kKernels, kCopies, kCommunication, kLaunches, kHostWork, kLatency };
   struct Name {
@@ -32,11 +32,17 @@ struct Forecast {
   /// The median steady step, with `part` of what each step saves.
   Nanos median_step(const Steps& steps, double part = 1) const;
   double saving_in_steps() const;
+  /// That of the steps, if it is wanted and the critical path runs through them.
+  const Pace& pace(bool of_steps) const {
+    return of_steps && step_pace.percent() > 0 ? step_pace : run_pace;
+  }
 
   double saving = 0;
-  /// These two are filled only for an edit that asks for details. One for each timed step.
+  /// These three are filled only for an edit that asks for details. One for each timed step.
   std::vector<double> step_savings;
-  Pace pace;
+  /// Of the timed steps, and of the whole run.
+  Pace step_pace;
+  Pace run_pace;
 };
 
 struct Forecasts {

@@ -66,8 +66,11 @@ struct Node {
   Interval lead = {};
   /// When its GPU work started, or without any when it did.
   Nanos work_start{};
-  /// For a launch, how long its GPU had been idle. For a kernel, its share of the busy time.
-  Nanos exposed{};
+  /// For a launch, how long its GPU had been idle, in nanoseconds.
+  float idle = 0;
+  /// For a kernel, the part of the GPU that it needs while it runs. Zero if nothing competes for
+  /// it.
+  float sm_share = 0;
   /// For a call, the first operation that it launched.
   OpId op = kNone<OpId>;
   CallId call = kNone<CallId>;
@@ -114,6 +117,6 @@ struct Graph {
 
 /// What a trace must have been loaded with.
 inline constexpr Parts kReplayParts =
-    kAttribution | kLibraryCalls | kSync | kCudaEvent | kStreamInfo | kContextInfo;
+    kAttribution | kKernelDetails | kLibraryCalls | kSync | kCudaEvent | kStreamInfo | kContextInfo;
 
 }  // namespace gpuprof::analysis::replay

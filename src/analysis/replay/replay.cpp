@@ -10,8 +10,9 @@ class Server {
   /// Gives the time when the load is done.
   double serve(double ready, double load) {
     constexpr size_t kMostHoles = 64;
-    for (auto hole = std::ranges::upper_bound(holes_, ready, {}, &Hole::end); hole != holes_.end();
-         ++hole) {
+    for (auto hole = ready >= free_at_ ? holes_.end()
+                                       : std::ranges::upper_bound(holes_, ready, {}, &Hole::end);
+         hole != holes_.end(); ++hole) {
       const double start = std::max(hole->start, ready);
       const double used = std::min(load, hole->end - start);
       hole->start = start + used;
@@ -83,6 +84,7 @@ void replay(const Graph& graph, const Edit& edit, double head_start, Timeline& r
     if (edit) edit(node, timing);
     Timeline::Run run = earliest_start(graph, i, timing, head_start, result);
     run.end = run.start + timing.duration;
+    if (node.sm_share > 0) timing.load = std::max(timing.load, timing.duration * node.sm_share);
     if (timing.load > 0) {
       const double served =
           servers[std::min(timing.resource, graph.resource_count)].serve(run.start, timing.load);

@@ -1,5 +1,6 @@
 #include "analysis/replay/schedule.h"
 
+#include "analysis/core/statistics.h"
 #include "analysis/replay/draft.h"
 #include "base/system/parallel.h"
 
@@ -14,8 +15,10 @@ std::span<const T> starting_in(const std::vector<T>& sorted, Interval time, auto
 
 }  // namespace
 
-Schedule::Schedule(const Trace& trace, const Launches& launches)
-    : trace_(trace), launches_(launches) {
+Schedule::Schedule(const Analysis& analysis)
+    : trace_(analysis.trace()), launches_(analysis.launches()), kernels_(analysis.kernels()) {
+  const Trace& trace = trace_;
+  const Launches& launches = launches_;
   const auto call_order = [&](CallId id) {
     const Interval time = trace.calls[id].time;
     return std::tuple(time.start, -time.end, id);
@@ -104,8 +107,20 @@ std::vector<Piece> Schedule::split(size_t ops) const {
   return pieces;
 }
 
+Nanos Schedule::first_launch_time() const {
+  constexpr size_t kFirst = 200;
+  std::vector<int64_t> times;
+  for (const OpId op : std::span(ops_).first(std::min(ops_.size(), kFirst))) {
+    if (launches_[op] != kNone<CallId> && trace_.ops[op].kind == OpKind::kKernel)
+      times.push_back(trace_.calls[launches_[op]].time.duration().count());
+  }
+  // The queue may have been full when the recording began.
+  constexpr Nanos kLongest = std::chrono::microseconds(10);
+  return times.empty() ? kLongest : std::min(Nanos(std::llround(quantile(times, 0.5))), kLongest);
+}
+
 Graph Schedule::graph_of(const Piece& piece) const {
-  return complete(draft_graph(*this, piece), trace_, piece);
+  return complete(draft_graph(*this, piece), *this, piece);
 }
 
 std::span<const CallId> Schedule::calls_in(Interval time) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "analysis/core/analysis.h"
+#include "analysis/kernels/catalog.h"
 #include "analysis/replay/graph.h"
 
 namespace gpuprof::analysis::replay {
@@ -18,7 +20,7 @@ struct Piece {
 class Schedule {
  public:
   /// The trace must have kReplayParts and some GPU work.
-  Schedule(const Trace& trace, const Launches& launches);
+  explicit Schedule(const Analysis& analysis);
 
   Piece whole() const { return {{issued_at(ops_.front()), kTimeLimit}, ops_}; }
   /// Pieces of about this many operations, so that a graph's memory does not grow with the trace.
@@ -27,6 +29,7 @@ class Schedule {
 
   const Trace& trace() const { return trace_; }
   const Launches& launches() const { return launches_; }
+  const KernelCatalog& kernels() const { return kernels_; }
   /// Each comes before those that are nested in it.
   std::span<const CallId> calls_in(Interval time) const;
   std::span<const LibraryCall* const> mpi_calls_in(Interval time) const;
@@ -45,6 +48,10 @@ class Schedule {
     return orderings_.find({index_of(trace_.process_id(call.thread)), index_of(call.correlation)});
   }
 
+  /// How long a launch call takes when it need not wait: the median of the first, which fit the
+  /// queue.
+  Nanos first_launch_time() const;
+
   /// True if the two threads launch into one stream, as a framework's do when they take turns.
   bool share_stream(ThreadId a, ThreadId b) const { return teams_[a] == teams_[b]; }
 
@@ -58,6 +65,7 @@ class Schedule {
 
   const Trace& trace_;
   const Launches& launches_;
+  const KernelCatalog& kernels_;
   std::vector<CallId> calls_;
   std::vector<OpId> ops_;
   std::vector<const LibraryCall*> mpi_calls_;

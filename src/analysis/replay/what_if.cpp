@@ -192,7 +192,7 @@ WhatIf what_if(const Analysis& analysis, const std::vector<SpeedUp>& speed_ups) 
       timing.duration *= 1 + own * change;
     }
   };
-  const Schedule schedule(analysis.trace(), analysis.launches());
+  const Schedule schedule(analysis);
   // One graph and one edit, so the edit runs once, on one thread.
   const Forecasts forecasts = Forecaster(schedule, result.steps, SIZE_MAX / 2).run({{edit, true}});
   for (size_t i = 0; i < speed_ups.size(); ++i) {
@@ -211,7 +211,9 @@ WhatIf what_if(const Analysis& analysis, const std::vector<SpeedUp>& speed_ups) 
   result.replayed = forecasts.replayed;
   result.predicted = to_nanos(length_of(result.replayed) - forecast.saving);
   if (result.steps) result.predicted_step = forecast.median_step(*result.steps);
-  result.pace = forecast.pace;
+  result.pace = forecast.pace(
+      result.steps && total_length({result.steps->timed().begin(), result.steps->timed().end()}) >
+                          result.measured / 2);
   return result;
 }
 

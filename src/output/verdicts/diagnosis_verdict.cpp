@@ -11,20 +11,16 @@ using analysis::Finding;
 /// A fix that saves less than this share of the steady state is not worth leading with.
 constexpr double kLeastSavingPercent = 1;
 
-Nanos steady_elapsed(const analysis::Diagnosis& diagnosis) {
-  Nanos end = Nanos::min();
-  for (const analysis::GpuAccount& gpu : diagnosis.gpus) end = std::max(end, gpu.use.span.end);
-  return diagnosis.steps ? std::min(end - diagnosis.steps->steady_from(), diagnosis.elapsed())
-                         : diagnosis.elapsed();
+bool is_worthwhile(const analysis::Diagnosis& diagnosis, const Finding& finding) {
+  return analysis::percent(finding.saving.likely.count(), diagnosis.steady_elapsed().count()) >=
+         kLeastSavingPercent;
 }
 
 /// The first finding, unless it is the warm-up or saves next to nothing.
 const Finding* leading_finding(const analysis::Diagnosis& diagnosis) {
   if (diagnosis.findings.empty()) return nullptr;
   const Finding& first = diagnosis.findings.front();
-  const double share =
-      analysis::percent(first.saving.likely.count(), steady_elapsed(diagnosis).count());
-  return first.id != analysis::kWarmUpId && share >= kLeastSavingPercent ? &first : nullptr;
+  return first.id != analysis::kWarmUpId && is_worthwhile(diagnosis, first) ? &first : nullptr;
 }
 
 std::string duration_now(const analysis::Diagnosis& diagnosis, bool of_step) {
@@ -34,10 +30,9 @@ std::string duration_now(const analysis::Diagnosis& diagnosis, bool of_step) {
                            human_duration(diagnosis.elapsed()));
 }
 
-std::string duration_after(const analysis::Diagnosis& diagnosis, const analysis::Saving& saving,
-                           bool of_step) {
-  return human_duration(of_step && saving.step ? *saving.step
-                                               : diagnosis.elapsed() - saving.likely);
+Nanos time_after(const analysis::Diagnosis& diagnosis, const analysis::Saving& saving,
+                 bool of_step) {
+  return of_step && saving.step ? *saving.step : diagnosis.elapsed() - saving.likely;
 }
 
 std::string without_a_fix(const DiagnosisReport& report) {
@@ -57,6 +52,9 @@ std::string without_a_fix(const DiagnosisReport& report) {
            "kernels.";
   const Nanos computing = total_time(
       diagnosis.gpus, [](const auto& gpu) { return analysis::total_length(gpu.use.compute); });
+  if (diagnosis.busy() - computing > diagnosis.span() / 2)
+    return "Most of the run is copies that no kernel could hide, so only copying less would "
+           "shorten it.";
   if (computing < diagnosis.span() - diagnosis.span() / 5)
     return "No one cause is large or frequent enough for a finding.";
   return diagnosis.percent_near_limits >= kNearLimitsPercent
@@ -88,28 +86,39 @@ std::string DiagnosisReport::verdict() const {
         first->kernels.size() == 1 ? "one kernel" : counted(first->kernels.size(), "kernel"),
         first->id);
   return fmt::format("{} {} could bring it to about {} ({}{}).", duration_now(diagnosis, of_step),
-                     first->remedy.action, duration_after(diagnosis, first->saving, of_step),
-                     first->id, place);
+                     first->remedy.action,
+                     human_duration(time_after(diagnosis, first->saving, of_step)), first->id,
+                     place);
 }
 
 std::string DiagnosisReport::outlook() const {
   const Finding* first = leading_finding(diagnosis);
-  if (first == nullptr || first->remedy.is_guess) return {};
+  if (first == nullptr) return {};
+  if (first->remedy.is_guess) {
+    const Finding* next = diagnosis.findings.size() > 1 ? &diagnosis.findings[1] : nullptr;
+    if (next == nullptr || next->id == analysis::kWarmUpId || !is_worthwhile(diagnosis, *next))
+      return {};
+    return fmt::format(
+        "The largest fault that the trace does show is {}, with about {:.0f}% of the time.",
+        next->id, saving_percent(next->saving));
+  }
   std::vector<std::string> sentences;
-  if (const auto& pace = first->saving.pace)
+  if (const auto& pace = first->saving.pace; pace && pace->percent() > 0)
     sentences.push_back(fmt::format("The next limit is then {}, with {:.0f}% of the time.",
                                     pace->limit().label, pace->percent()));
   const auto& together = diagnosis.together;
+  const bool of_step = first->saving.lies_in_steps;
+  const Nanos after_first = time_after(diagnosis, first->saving, of_step);
   // Only if the other fixes add something.
   if (together &&
-      together->saving.likely - first->saving.likely > steady_elapsed(diagnosis) / 100) {
+      time_after(diagnosis, together->saving, of_step) < after_first - after_first / 50) {
     auto numbers = mapped(together->findings, [](size_t i) { return std::to_string(i + 1); });
     const std::string last = numbers.back();
     numbers.pop_back();
-    const bool of_step = first->saving.lies_in_steps;
-    sentences.push_back(fmt::format("Fixes {} and {} together could bring {} to about {}.",
-                                    join(numbers, ", "), last, of_step ? "a step" : "it",
-                                    duration_after(diagnosis, together->saving, of_step)));
+    sentences.push_back(
+        fmt::format("Fixes {} and {} together could bring {} to about {}.", join(numbers, ", "),
+                    last, of_step ? "a step" : "it",
+                    human_duration(time_after(diagnosis, together->saving, of_step))));
   }
   const double error = analysis::percent((diagnosis.replayed - diagnosis.measured).count(),
                                          diagnosis.measured.count());
@@ -126,9 +135,7 @@ std::string DiagnosisReport::describe(const Finding& finding) const {
     return fmt::format("{} ({:.0f}%)", human_duration(saving.likely), saving_percent(saving));
   if (finding.remedy.is_guess)
     return fmt::format("could save anything up to {}", human_duration(saving.high));
-  if (analysis::percent(saving.likely.count(), steady_elapsed(diagnosis).count()) <
-      kLeastSavingPercent)
-    return "saves little by itself";
+  if (!is_worthwhile(diagnosis, finding)) return "saves little by itself";
   return fmt::format("saves about {} ({:.0f}%; {} to {})", human_duration(saving.likely),
                      saving_percent(saving), human_duration(saving.low),
                      human_duration(saving.high));

@@ -80,5 +80,5 @@ def test_counters_tell_why_a_kernel_is_slow(tmp_path: Path) -> None:
     assert "blur" in roofline, "the roofline report lacks the kernel"
     found = [f for f in analyze(trace, *counters)["findings"] if f["id"] == "slow-kernel"]
     assert found, "slow-kernel was not found"
-    note(f"{found[0].get('limit')}: {found[0]['evidence']}")
+    note(f"{found[0].get('form')}: {found[0]['evidence']}")
     assert found[0].get("form") == "uncoalesced access"

@@ -86,16 +86,16 @@ Remedy own_streams(const Subject& subject) {
   // Staged copies all pass through the host's memory, so they slow each other, and few run at once.
   static constexpr Estimate kCopySlowdown = {2, 1.5, 1};
   static constexpr Estimate kStagingLoad = {0.8, 0.6, 0.3};
+  // Small kernels too share the memory's bandwidth.
   static constexpr Estimate kLeastSmShare = {0.5, 0.2, 0};
   std::vector<OpId> legs;
   for (const StagedCopy& copy : subject.staged_copies()) append(legs, copy.legs);
-  return {"Leaving the default stream", [&subject, is_leg = mark_ops(subject.trace, legs)](
+  return {"Leaving the default stream", [is_leg = mark_ops(subject.trace, legs)](
                                             const Node& node, Scenario scenario, Timing& timing) {
             if (node.is_on_host()) return;
             timing.ignored |= bit(replay::EdgeKind::kDefaultStream);
             if (node.uses(replay::Resource::kSms)) {
-              timing.load = std::min(timing.duration, length_of(node.exposed)) *
-                            std::max(sm_share_of(subject, node.op), kLeastSmShare[scenario]);
+              timing.load = timing.duration * kLeastSmShare[scenario];
             } else if (is_leg[index_of(node.op)]) {
               timing.duration *= kCopySlowdown[scenario];
               timing.load = timing.duration * kStagingLoad[scenario];
@@ -108,6 +108,10 @@ Remedy own_streams(const Subject& subject) {
 
 Findings default_stream(const Subject& subject) {
   constexpr int64_t kFewestWaits = 2;
+  // The frameworks' streams never block, so their waits are ones that they asked for.
+  if (subject.program.toolchain == Toolchain::kPyTorch ||
+      subject.program.toolchain == Toolchain::kXla)
+    return {};
   const ImplicitWaits waits(subject);
   if (waits.count < kFewestWaits || !subject.matters(waits.blame.total())) return {};
   Finding finding = finding_from(waits.blame);

@@ -2,10 +2,10 @@
 
 namespace gpuprof::analysis::rules {
 
-Subject::Subject(const Analysis& shared, const Diagnosis& diagnosis, const KernelCatalog& catalog)
+Subject::Subject(const Analysis& shared, const Diagnosis& diagnosis)
     : analysis(shared),
-      kernels(catalog),
-      program(describe_program(shared, catalog)),
+      kernels(shared.kernels()),
+      program(describe_program(shared)),
       trace(shared.trace()),
       regions(shared.regions()),
       gpus(diagnosis.gpus),
@@ -110,8 +110,7 @@ const IdVector<VariantId, Subject::KernelUse>& Subject::kernel_uses() const {
 }
 
 const replay::Schedule& Subject::schedule() const {
-  return *schedule_.get(
-      [this] { return std::make_unique<replay::Schedule>(trace, analysis.launches()); });
+  return *schedule_.get([this] { return std::make_unique<replay::Schedule>(analysis); });
 }
 
 const std::vector<StagedCopy>& Subject::staged_copies() const {

@@ -19,7 +19,7 @@ using replay::to_nanos;
 
 /// What a rule looks at. It outlives the edits of the rules' remedies.
 struct Subject {
-  Subject(const Analysis& shared, const Diagnosis& diagnosis, const KernelCatalog& catalog);
+  Subject(const Analysis& shared, const Diagnosis& diagnosis);
 
   /// True if `cost` is worth a finding, out of the steady state's time.
   bool matters(Nanos cost) const {

@@ -146,8 +146,8 @@ Findings sync_stall(const Subject& subject) {
   // Some waits turn out to be needed.
   const Nanos copying =
       total_time(readbacks.ops, [&](OpId op) { return subject.trace.ops[op].time.duration(); });
-  finding.remedy.most = subject.elapsed(finding.cost + copying,
-                                        reads_back ? Estimate{1, 1, 1.5} : Estimate{0.6, 0.9, 1});
+  finding.remedy.most = subject.elapsed(
+      finding.cost + copying, reads_back ? Estimate{1, 1, HUGE_VAL} : Estimate{0.6, 0.9, 1});
   return {finding};
 }
 

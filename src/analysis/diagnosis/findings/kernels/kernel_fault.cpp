@@ -1,6 +1,5 @@
 #include "analysis/diagnosis/findings/kernels/kernel_fault.h"
 
-#include "analysis/kernels/kernel_limit.h"
 #include "model/names.h"
 
 namespace gpuprof::analysis::rules {
@@ -58,12 +57,6 @@ Finding KernelFault::finding(std::string action) const {
 std::string short_name(const Subject& subject, StringId kernel) {
   constexpr size_t kNameWidth = 48;
   return shorten_signature(printable(subject.trace.strings[kernel]), kNameWidth);
-}
-
-bool is_measured_near_limit(const Subject& subject, StringId kernel) {
-  constexpr double kNearLimit = 0.8;
-  const std::optional<KernelLimit> limit = limit_from_counters(subject.trace, kernel);
-  return limit && limit->useful_fraction >= kNearLimit;
 }
 
 }  // namespace gpuprof::analysis::rules

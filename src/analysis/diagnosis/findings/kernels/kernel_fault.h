@@ -34,6 +34,9 @@ class KernelFault {
 std::string short_name(const Subject& subject, StringId kernel);
 
 /// True if Nsight Compute's counters show that the kernel already keeps some unit busy.
-bool is_measured_near_limit(const Subject& subject, StringId kernel);
+inline bool is_measured_near_limit(const KernelVariant& kernel) {
+  constexpr double kNearLimit = 0.8;
+  return kernel.counters != nullptr && kernel.counters->useful_fraction >= kNearLimit;
+}
 
 }  // namespace gpuprof::analysis::rules

@@ -3,11 +3,10 @@
 namespace gpuprof::analysis::rules {
 
 KernelRuns::KernelRuns(const Subject& subject)
-    : continues(subject.trace.ops.size()), comes_in_batches(subject.kernels.variants().size()) {
+    : places(subject.trace.ops.size()), comes_in_batches(subject.kernels.variants().size()) {
   // Launches further apart had a wait or host work between them.
   constexpr Nanos kLongestGap = std::chrono::microseconds(5);
   constexpr int64_t kFewestBatches = 3;
-  constexpr int64_t kLargestBatch = 128;
   struct Run {
     VariantId variant = kNone<VariantId>;
     Nanos end{};
@@ -37,9 +36,9 @@ KernelRuns::KernelRuns(const Subject& subject)
       if (variant != kNone<VariantId> && variant == run.variant &&
           op.time.start - run.end <= kLongestGap) {
         if (run.length == 1) run.step_end = step_end_after(run.step_end);
-        continues[index_of(id)] = op.time.start < run.step_end;
+        if (op.time.start < run.step_end) places[id] = std::min<int64_t>(run.length, UINT8_MAX);
       }
-      if (!continues[index_of(id)]) close(std::exchange(run, {variant, {}, op.time.start}));
+      if (places[id] == 0) close(std::exchange(run, {variant, {}, op.time.start}));
       run.end = op.time.end;
       ++run.length;
     }

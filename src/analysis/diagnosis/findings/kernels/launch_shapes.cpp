@@ -16,8 +16,7 @@ bool is_long(const Subject::KernelUse& use) {
 /// Counts only the lanes that a block's threads use.
 double useful_occupancy(const KernelVariant& kernel) {
   const auto threads = static_cast<double>(kernel.shape.threads);
-  return kernel.occupancy->fraction * threads /
-         (kThreadsInWarp * std::ceil(threads / kThreadsInWarp));
+  return kernel.occupancy->fraction * threads / (kWarpThreads * std::ceil(threads / kWarpThreads));
 }
 
 Estimate powers_of(double ratio, Estimate exponents) {
@@ -27,7 +26,14 @@ Estimate powers_of(double ratio, Estimate exponents) {
 
 std::string advice_on_occupancy(const KernelVariant& kernel, double target) {
   const LaunchShape& now = kernel.shape;
-  const std::optional<LaunchShape> cure = shape_for_occupancy(now, *kernel.limits, target);
+  std::optional<LaunchShape> cure = shape_for_occupancy(now, *kernel.limits, target);
+  // Smaller blocks can fill an SM too, but leave no room for a kernel that grows.
+  constexpr int64_t kUsualBlock = 128;
+  if (cure && cure->threads > now.threads && cure->threads < kUsualBlock) {
+    LaunchShape usual = *cure;
+    usual.threads = kUsualBlock;
+    if (occupancy_of(usual, *kernel.limits).value_or(Occupancy{}).fraction >= target) cure = usual;
+  }
   std::vector<std::string> changes;
   if (cure && cure->threads != now.threads)
     changes.push_back(fmt::format("blocks of {} threads", cure->threads));
@@ -51,7 +57,7 @@ Findings small_grid(const Subject& subject) {
   const auto is_small = [&](const KernelVariant& kernel, const Subject::KernelUse& use) {
     return kernel.has_known_shape() && is_long(use) && !kernel.is_in_several_streams &&
            kernel.occupancy->waves < 1 && kernel.grid_fill() <= kLargestFill &&
-           !is_measured_near_limit(subject, kernel.name);
+           !is_measured_near_limit(kernel);
   };
   Lazy<KernelRuns> runs;
   const KernelFault fault(subject, [&](const KernelVariant& kernel, const Subject::KernelUse& use) {
@@ -73,8 +79,7 @@ Findings small_grid(const Subject& subject) {
       short_name(subject, worst.name), counted(worst.shape.blocks, "block"),
       counted(worst.shape.threads, "thread"), worst.limits->sm_count,
       share_of(fault.time(), subject.steady_span));
-  const int64_t threads =
-      worst.limits->sm_count * worst.limits->warps * static_cast<int64_t>(kThreadsInWarp);
+  const int64_t threads = worst.limits->sm_count * worst.limits->warps * kWarpThreads;
   constexpr std::string_view kLargerBatch =
       "Give each launch more work, with a larger batch or by joining small operations into one.";
   finding.advice =
@@ -109,8 +114,7 @@ Findings low_occupancy(const Subject& subject) {
       return std::optional<Estimate>();
     const double occupancy = useful_occupancy(kernel);
     const bool has_tiny_blocks = kernel.occupancy->limiter == OccupancyLimiter::kBlockSize;
-    if (occupancy > (has_tiny_blocks ? kLowForTinyBlocks : kLow) ||
-        is_measured_near_limit(subject, kernel.name))
+    if (occupancy > (has_tiny_blocks ? kLowForTinyBlocks : kLow) || is_measured_near_limit(kernel))
       return std::optional<Estimate>();
     // Taking registers away makes a kernel spill.
     const bool spills = kernel.occupancy->limiter == OccupancyLimiter::kRegisters;
@@ -138,6 +142,9 @@ Findings low_occupancy(const Subject& subject) {
                         with_separators(shape.shared_bytes), counted(shape.threads, "thread"))
           : fmt::format("block size of {}", counted(shape.threads, "thread")),
       share_of(fault.time(), subject.steady_span));
+  if (shape.threads < kWarpThreads)
+    finding.evidence += fmt::format(" Each warp also leaves {} of its 32 lanes unused.",
+                                    kWarpThreads - shape.threads);
   finding.advice = advice_on_occupancy(worst, limiter == OccupancyLimiter::kBlockSize ? 1 : 0.5);
   append(finding.metrics, {{"warps_per_sm", occupancy.warps_per_sm},
                            {"threads_per_block", shape.threads},

@@ -24,19 +24,28 @@ double peak_ratio(const KernelVariant& kernel) {
 
 std::optional<Estimate> speed_up_in_lower_precision(const Subject& subject,
                                                     const KernelVariant& kernel) {
-  const std::string name = to_lower(subject.trace.strings[kernel.name]);
-  const bool is_fp64_fft = kernel.traits->kind == "fft" && kernel.traits->data_type == "fp64";
-  if (kernel.limits == nullptr || !(kernel.traits->multiplies() || is_fp64_fft))
-    return std::nullopt;
+  if (kernel.limits == nullptr) return std::nullopt;
   const double ratio = peak_ratio(kernel);
   if (ratio <= 1) return std::nullopt;
+  const std::string name = to_lower(subject.trace.strings[kernel.name]);
+  if (kernel.traits->data_type == "fp64" &&
+      !(kernel.traits->is_tuned && kernel.traits->multiplies())) {
+    // A kernel with few registers does little arithmetic for each byte, and waits for memory.
+    constexpr int64_t kRegistersOfAStream = 32;
+    const bool computes = kernel.counters != nullptr
+                              ? kernel.counters->bound == KernelBound::kCompute
+                              : kernel.shape.registers > kRegistersOfAStream;
+    // A scalar of type double says nothing of the data.
+    if (!computes || contains_any(name, {"float*", "float *", "<float"})) return std::nullopt;
+    return Estimate{1.3, 3, ratio / 2};
+  }
+  if (!kernel.traits->multiplies()) return std::nullopt;
   // Half the bytes make even a kernel that waits for memory up to twice as fast.
   const Estimate from_bytes = {1.3, 1.7, 2};
   if (contains_any(name, {"gemv", "splitkreduce", "nonfused"})) return from_bytes;
   // The faster the arithmetic, the more often it waits for memory. Convolutions reuse less.
-  const Estimate reached = kernel.traits->kind == "gemm" && kernel.traits->is_tuned
-                               ? Estimate{0.25, 0.5, 0.8}
-                               : Estimate{0.1, 0.3, 0.5};
+  const Estimate reached =
+      kernel.traits->kind == "gemm" ? Estimate{0.25, 0.5, 0.8} : Estimate{0.1, 0.3, 0.5};
   return Estimate{std::max(from_bytes.poor, ratio * reached.poor),
                   std::max(from_bytes.likely, ratio * reached.likely),
                   std::max(from_bytes.good, ratio * reached.good)};

@@ -6,15 +6,27 @@ Findings serial_kernels(const Subject& subject) {
   // While a kernel's first blocks start and its last ones drain, another could use the SMs.
   static constexpr Estimate kRampTime = {0, 1000, 2000};
   // The streams must be joined again, and their kernels share the memory's bandwidth.
-  static constexpr Estimate kLeastShare = {0.6, 0.3, 0.1};
+  static constexpr Estimate kLeastShare = {1, 0.3, 0.1};
+  // A loop of shorter kernels is launch-bound's.
+  constexpr Nanos kShortest = std::chrono::microseconds(10);
   const Trace& trace = subject.trace;
   // A framework's kernels work on each other's results.
   if (subject.program.toolchain != Toolchain::kCuda &&
       subject.program.toolchain != Toolchain::kDirectives)
     return {};
   KernelRuns runs(subject);
-  const auto share_of_gpu = [](const KernelVariant& kernel) {
-    return std::max(kernel.sm_share(), kernel.grid_fill());
+  // The part of its time that a kernel adds to the run, once those before it have filled the GPU.
+  // The room beside the kernel of a time loop is small-grid's, and at worst they all depend.
+  IdVector<VariantId, double> shares(runs.comes_in_batches.size(), 1);
+  for (const VariantId id : shares.ids()) {
+    if (runs.comes_in_batches[id] != 0 ||
+        subject.kernel_uses()[id].count <= KernelRuns::kLargestBatch)
+      shares[id] = subject.kernels.variants()[id].sm_share();
+  }
+  const auto added_part = [&kernels = subject.kernels, shares](OpId op, uint8_t place,
+                                                               Scenario scenario) {
+    const double share = std::max(shares[kernels.id_of(op)], kLeastShare[scenario]);
+    return std::clamp((place + 1) * share - 1, 0.0, share);
   };
   Blame blame(subject.regions);
   NamedTimes names;
@@ -24,13 +36,16 @@ Findings serial_kernels(const Subject& subject) {
     for (const OpId id : subject.steady_ops(gpu)) {
       const GpuOp op = trace.ops[id];
       const Nanos free_from = std::exchange(busy_until, std::max(busy_until, op.time.end));
-      if (!runs.continues[index_of(id)]) continue;
+      if (runs.places[id] == 0) continue;
       const KernelVariant& kernel = *subject.kernels.find(id);
-      runs.continues[index_of(id)] = kernel.has_known_shape() && !kernel.is_in_several_streams &&
-                                     free_from <= op.time.start && graph_node_of(trace, op) == 0;
-      if (!runs.continues[index_of(id)]) continue;
-      const double needed =
-          std::max(0.0, length_of(op.time.duration()) - kRampTime.good) * share_of_gpu(kernel);
+      if (!kernel.has_known_shape() || kernel.is_in_several_streams || free_from > op.time.start ||
+          (op.time.duration() < kShortest && shares[subject.kernels.id_of(id)] == 1) ||
+          graph_node_of(trace, op) != 0) {
+        runs.places[id] = 0;
+        continue;
+      }
+      const double needed = std::max(0.0, length_of(op.time.duration()) - kRampTime.good) *
+                            added_part(id, runs.places[id], Scenario::kGood);
       blame.add(subject.regions.op_regions[id], {free_from, op.time.end - to_nanos(needed)});
       names.add(op.name, op.time.duration());
       ++count;
@@ -52,14 +67,13 @@ Findings serial_kernels(const Subject& subject) {
       {{Toolchain::kDirectives,
         "If they are independent, give them different async queues, or make them one loop."}});
   finding.metrics = {{"kernels", count}};
-  finding.remedy = {"Running the kernels side by side",
-                    [&kernels = subject.kernels, continues = std::move(runs.continues),
-                     share_of_gpu](const Node& node, Scenario scenario, Timing& timing) {
-                      if (!node.is_kernel() || !continues[index_of(node.op)]) return;
+  finding.remedy = {"If the kernels are independent, running them side by side",
+                    [places = std::move(runs.places), added_part](
+                        const Node& node, Scenario scenario, Timing& timing) {
+                      if (!node.is_kernel() || places[node.op] == 0) return;
                       timing.latency = 0;
-                      timing.duration =
-                          std::max(0.0, timing.duration - kRampTime[scenario]) *
-                          std::max(share_of_gpu(*kernels.find(node.op)), kLeastShare[scenario]);
+                      timing.duration = std::max(0.0, timing.duration - kRampTime[scenario]) *
+                                        added_part(node.op, places[node.op], scenario);
                     }};
   return {finding};
 }

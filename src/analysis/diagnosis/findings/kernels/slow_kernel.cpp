@@ -1,24 +1,21 @@
 #include "analysis/diagnosis/findings/kernels/kernel_fault.h"
-#include "analysis/kernels/kernel_limit.h"
 #include "base/text/text.h"
 
 namespace gpuprof::analysis::rules {
 namespace {
 
 /// By its counters, or else because a library runs it on the fastest units over the whole GPU.
-bool is_near_limit(const Subject& subject, const KernelVariant& kernel) {
-  if (limit_from_counters(subject.trace, kernel.name))
-    return is_measured_near_limit(subject, kernel.name);
+bool is_near_limit(const KernelVariant& kernel) {
+  if (kernel.counters != nullptr) return is_measured_near_limit(kernel);
   const KernelTraits& traits = *kernel.traits;
-  const bool fills_gpu = kernel.limits == nullptr || kernel.shape.blocks == 0 ||
-                         2 * kernel.shape.blocks > kernel.limits->sm_count;
+  const bool fills_gpu = kernel.has_known_shape() && kernel.grid_fill() >= 0.8;
   return traits.is_tuned && fills_gpu &&
          (traits.uses_tensor_cores == true ||
-          (traits.kind == "gemm" && kernel.limits != nullptr &&
+          (traits.kind == "gemm" &&
            (kernel.limits->half_tensor_rate == 0 || traits.data_type == "fp64")));
 }
 
-/// The fewest kernels, three at most, that run alone for half of the steady state.
+/// The fewest kernels, three at most, that take half of the steady state.
 std::vector<StringId> dominant_kernels(const Subject& subject) {
   constexpr size_t kMostKernels = 3;
   // A shorter one has little inside it to look at.
@@ -28,7 +25,7 @@ std::vector<StringId> dominant_kernels(const Subject& subject) {
     const KernelVariant& kernel = subject.kernels.variants()[id];
     const Subject::KernelUse& use = subject.kernel_uses()[id];
     if (use.count > 0 && use.time / use.count >= kShortest &&
-        kernel.traits->kind != "communication" && !is_near_limit(subject, kernel))
+        kernel.traits->kind != "communication" && !is_near_limit(kernel))
       times.add(kernel.name, use.time);
   }
   std::vector<StringId> names;
@@ -47,21 +44,23 @@ std::vector<StringId> dominant_kernels(const Subject& subject) {
 Findings slow_kernel(const Subject& subject, const Findings& others) {
   // Without counters any gain is a guess, which must not outrank a fault that the trace shows.
   constexpr double kLargeFindingPercent = 15;
-  constexpr Estimate kGuess = {1, 1.5, 4};
+  constexpr Estimate kGuess = {1, 1.5, 10};
   // A well-tuned kernel reaches this much of its busiest unit's peak.
   constexpr Estimate kReachable = {0.5, 0.75, 0.9};
   const std::vector<StringId> names = dominant_kernels(subject);
   if (names.empty()) return {};
-  const std::optional<KernelLimit> limit = limit_from_counters(subject.trace, names.front());
+  const KernelLimit* limit =
+      find_by(subject.kernels.variants(), &KernelVariant::name, names.front())->counters;
   const bool is_explained = std::ranges::any_of(others, [&](const Finding& other) {
     return other.id != kWarmUpId &&
            Subject::matters(other.cost, subject.steady_span, kLargeFindingPercent);
   });
-  if (is_explained && !limit) return {};
+  if (is_explained && limit == nullptr) return {};
   const KernelFault fault(subject, [&](const KernelVariant& kernel, const auto& /*use*/) {
     if (!holds(names, kernel.name)) return std::optional<Estimate>();
-    const std::optional<KernelLimit> own = limit_from_counters(subject.trace, kernel.name);
-    if (!own) return std::optional(limit ? Estimate{1, 1, kGuess.good} : kGuess);
+    const KernelLimit* own = kernel.counters;
+    if (own == nullptr)
+      return std::optional(limit != nullptr ? Estimate{1, 1, kGuess.good} : kGuess);
     const Estimate room = kReachable * (1 / std::max(own->useful_fraction, 0.01));
     return std::optional(Estimate{std::max(std::sqrt(room.poor), 1.0), std::max(room.likely, 1.0),
                                   std::max(room.good, 1.0)});
@@ -75,7 +74,7 @@ Findings slow_kernel(const Subject& subject, const Findings& others) {
       join(mapped(names, [&](StringId name) { return short_name(subject, name); }), ", "),
       is_one ? "takes" : "take",
       share_of(std::min(fault.time(), subject.steady_span), subject.steady_span));
-  if (limit) {
+  if (limit != nullptr) {
     finding.form = label(limit->bound);
     finding.evidence += fmt::format(" {}{}", is_one ? "" : "For the first: ", limit->evidence);
     finding.advice = limit->advice;
@@ -106,8 +105,7 @@ double percent_near_limits(const Subject& subject) {
   for (const VariantId id : subject.kernels.variants().ids()) {
     const Nanos time = subject.kernel_uses()[id].time;
     add_to(all, time);
-    if (time > Nanos(0) && is_near_limit(subject, subject.kernels.variants()[id]))
-      add_to(near, time);
+    if (time > Nanos(0) && is_near_limit(subject.kernels.variants()[id])) add_to(near, time);
   }
   return percent(near.count(), all.count());
 }

@@ -19,10 +19,10 @@ struct FusionFacts {
 /// own remain to be read.
 constexpr auto kFusions = std::to_array<FusionFacts>({
     {},
-    {"chain", "in chains of elementwise and reduction kernels", {0.6, 0.35, 0.1}},
+    {"chain", "in chains of elementwise and reduction kernels", {0.6, 0.3, 0}},
     {"attention", "in attention that is spelled out as matmul, softmax and matmul", {0.4, 0.15, 0}},
     {"layout", "that only convert between NCHW and NHWC", {0.3, 0, 0}},
-    {"optimizer", "in an optimiser that makes several passes over the weights", {0.6, 0.35, 0.1}},
+    {"optimizer", "in an optimiser that makes several passes over the weights", {0.6, 0.3, 0}},
 });
 
 /// Goes through one stream's kernels, and marks those that fusing would remove.
@@ -214,8 +214,7 @@ Findings unfused_kernels(const Subject& subject) {
 
         const double launching = timing.lead + timing.duration;
         if (launching <= 0 || launching > length_of(replay::kLongestDispatch)) return;
-        const double kept =
-            1 - (1 - left) * std::clamp(length_of(node.exposed) / launching, 0.0, 1.0);
+        const double kept = 1 - (1 - left) * std::clamp(node.idle / launching, 0.0, 1.0);
         timing.lead *= kept;
         timing.duration *= kept;
       }};

@@ -127,13 +127,19 @@ void advise_overlap(const Subject& subject, const CopiesBetweenKernels& found, F
   if (found.any_pageable) finding.advice += " That needs pinned host memory.";
   if (found.blame.total() > found.compute)
     finding.advice += " The copies outlast the kernels, so also copy less, or in a smaller type.";
-  finding.remedy = {"Overlapping the copies",
-                    [is_marked = mark_ops(subject.trace, found.copies)](
-                        const Node& node, Scenario scenario, Timing& timing) {
-                      if (node.op != kNone<OpId> && is_marked[index_of(node.op)])
-                        overlap_copy(node, scenario, timing);
-                    },
-                    subject.elapsed(found.blame.total(), {0.7, 1, 1})};
+  const bool may_repeat =
+      !found.uses_several_streams && found.round_trips.time > found.volume.time / 2;
+  if (may_repeat)
+    finding.advice +=
+        " If what comes down is what goes up again, it cannot overlap: keep it on the GPU instead.";
+  finding.remedy = {
+      may_repeat ? "If each turn has new data, overlapping the copies" : "Overlapping the copies",
+      [is_marked = mark_ops(subject.trace, found.copies)](const Node& node, Scenario scenario,
+                                                          Timing& timing) {
+        if (node.op != kNone<OpId> && is_marked[index_of(node.op)])
+          overlap_copy(node, scenario, timing);
+      },
+      subject.elapsed(found.blame.total(), {may_repeat ? 0.3 : 0.7, 1, 1})};
 }
 
 /// One upload, a kernel or two and one download, which could be a pipeline of chunks.

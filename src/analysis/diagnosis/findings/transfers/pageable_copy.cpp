@@ -16,19 +16,40 @@ Remedy pinning(const Subject& subject, std::span<const OpId> copies, const HostL
           }};
 }
 
+bool is_bulk_and_pageable(const Subject& subject, OpId op) {
+  const std::optional<Transfer> copy = host_copy(subject, op);
+  return copy && copy->bytes >= kBulkBytes && uses(*copy, MemoryKind::kPageable);
+}
+
+/// True for a program that uploads, loops and downloads. Its upload is no start-up, but half of its
+/// copying.
+bool copies_around_its_steps(const Subject& subject) {
+  if (!subject.steps) return false;
+  return std::ranges::none_of(ops_of(subject.trace, OpKind::kCopy),
+                              [&](OpId op) {
+                                const Nanos start = subject.trace.ops[op].time.start;
+                                return start >= subject.steady_from &&
+                                       start < subject.steps->times.back().start &&
+                                       is_bulk_and_pageable(subject, op);
+                              }) &&
+         std::ranges::any_of(subject.gpus, [&](const GpuAccount& gpu) {
+           return is_bulk_and_pageable(subject, gpu.ops.back());
+         });
+}
+
 }  // namespace
 
 Findings pageable_copy(const Subject& subject) {
   constexpr int64_t kFewestCopies = 3;
+  const bool counts_all = copies_around_its_steps(subject);
   Blame blame(subject.regions);
   CopyVolume pageable;
   std::vector<OpId> copies;
   std::vector<Interval> calls;
   for (const GpuAccount& gpu : subject.gpus) {
     const size_t first = copies.size();
-    for (const OpId op : subject.steady_ops(gpu)) {
-      const std::optional<Transfer> copy = host_copy(subject, op);
-      if (!copy || copy->bytes < kBulkBytes || !uses(*copy, MemoryKind::kPageable)) continue;
+    for (const OpId op : counts_all ? std::span<const OpId>(gpu.ops) : subject.steady_ops(gpu)) {
+      if (!is_bulk_and_pageable(subject, op)) continue;
       pageable.add(subject.trace, op);
       copies.push_back(op);
       if (const CallId call = subject.analysis.launches()[op]; call != kNone<CallId>)
@@ -72,12 +93,14 @@ Findings pageable_copy(const Subject& subject) {
                      {"staging_ns", staging.count()},
                      {"link_bytes_per_second", std::llround(link.rate.good)}};
   finding.remedy = pinning(subject, copies, link);
+  finding.remedy.applies_throughout = counts_all;
   // At worst the host has to copy the data into pinned buffers, or to pin new ones as it goes.
   constexpr double kHostBytesPerNanosecond = 20;
   const double own_cost = static_cast<double>(pageable.bytes) / kHostBytesPerNanosecond;
-  finding.remedy.most = Estimate{saved_at(link.rate.poor) - own_cost, saved_at(link.rate.likely),
-                                 saved_at(link.rate.good)} *
-                        (1 / static_cast<double>(subject.gpus.size()));
+  finding.remedy.most =
+      Estimate{std::min(saved_at(link.rate.poor), saved_at(link.rate.likely) - own_cost),
+               saved_at(link.rate.likely), saved_at(link.rate.good)} *
+      (1 / static_cast<double>(subject.gpus.size()));
   return {finding};
 }
 
