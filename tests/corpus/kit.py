@@ -14,7 +14,8 @@ from harness import command
 
 KIT = Path(os.environ.get("GPUPROF_CORPUS_KIT", "/nonexistent"))
 NSYS_TRACES = sorted(path.name.split(".sqlite")[0] for path in KIT.glob("corpus/nsys/*"))
-LARGE = 100_000
+# Packed bytes.
+LARGE = 600_000
 needs_kit = pytest.mark.skipif(not NSYS_TRACES, reason="GPUPROF_CORPUS_KIT is not set")
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from harness import gpuprof, report, sql
-from kit import NSYS_TRACES, needs_kit, unpack
+from kit import SIZED_NSYS_TRACES, needs_kit, unpack
 
 pytestmark = [needs_kit]
 

@@ -9,7 +9,17 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, FIXTURE, SCENARIO, error_of, gpuprof, profile
-from kit import KIT, NSYS_TRACES, assert_same_table, needs_kit, perfetto_numbers, tool, unpack
+from kit import (
+    KIT,
+    NSYS_TRACES,
+    SIZED_NSYS_TRACES,
+    assert_same_table,
+    needs_kit,
+    perfetto_numbers,
+    tool,
+    unpack,
+    with_large_ones_slow,
+)
 
 pytestmark = [needs_kit, pytest.mark.unsanitized]
 

@@ -1,6 +1,10 @@
 """Each rule on a program with its fault and on the same program without it, both simulated."""
 
+import json
+
 import pytest
+from harness import gpuprof
+from ncu_reports import SECTORS, measured, raw_page, save
 from simulated_cuda import PAGEABLE, PINNED, Program, analyze, run
 
 MB = 1_000_000
@@ -279,6 +283,29 @@ def test_a_kernel_of_unknown_worth_is_handed_to_the_counters():
     (finding,) = result["findings"]
     assert (finding["id"], finding["saving_low_ns"]) == ("slow-kernel", 0)
     assert "gpuprof counters" in result["verdict"] and "about" not in result["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("counters", "form"),
+    [
+        ({"compute": 70, "memory": 20}, "compute"),
+        ({"compute": 20, "memory": 65}, "bandwidth"),
+        ({"compute": 10, "memory": 15}, "latency"),
+        (
+            {"memory": 85, "dram": 20, "more": {SECTORS: 8000, SECTORS + "_ideal": 1000}},
+            "uncoalesced access",
+        ),
+        ({"memory": 92}, None),
+    ],
+)
+def test_counters_say_what_limits_a_slow_kernel(counters, form):
+    gpu = Program()
+    for _ in gpu.steps(10):
+        gpu.kernel("blur(float *)", 1000, blocks=4320, registers=64)
+    report = save(raw_page(measured("blur(float *)", **counters)))
+    result = json.loads(gpuprof("analyze", "-f", "json", "--counters", report, gpu.save()).stdout)
+    assert [each["form"] for each in result["findings"]] == [form] * bool(form)
+    assert ("Nothing holds it back" in result["verdict"]) == (form is None)
 
 
 def test_many_kernels_of_unknown_worth_are_not_called_fast():

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import made_up_runs
 import pytest
+import simulated_cuda
 from browser import assert_same_rows, expect
 from harness import BUILD, FIXTURE, SCENARIO, error_of, gpuprof, profile, report, wait_until
 
@@ -174,6 +175,24 @@ def test_zoom_and_pan_by_wheel_drag_keys_and_minimap(viewer):
     assert sum(viewer.view()) / 2 == pytest.approx(60_000 * US, rel=0.01)
     page.keyboard.press("0")
     assert viewer.view()[0] <= 0 and viewer.view()[1] >= 120_000 * US
+
+
+def test_kernels_have_their_classes_colour_and_the_critical_path_lights_up(viewer):
+    gpu = simulated_cuda.Program()
+    for _ in gpu.steps(3):
+        gpu.kernel("ampere_sgemm_128x64_nn", 1000, blocks=50)
+        gpu.kernel("relu", 800, stream=13, blocks=50)
+        gpu.sync()
+    page = viewer.export(gpu.save(), fragment="tab=timeline&view=1000000_4000000")
+
+    def colors():
+        points = [viewer.point(f"Stream {stream}", 1700 * US) for stream in (7, 13)]
+        return [viewer.pixels(x, y - 6)[0] for x, y in points]
+
+    assert colors() == [viewer.color("gemm"), viewer.color("elementwise")]
+    expect(page.locator(".legend")).to_contain_text("gemm")
+    page.get_by_role("button", name="Critical path").click()
+    assert colors() == [viewer.color("gemm"), viewer.color("dimmed")]
 
 
 def test_search_steps_through_the_matches_and_the_fragment_keeps_the_view(viewer):
