@@ -19,6 +19,9 @@ class Subset {
   void keep_pieces(const Kind& kind,
                    const std::function<const std::vector<Interval>&(ThreadId)>& times);
   void keep_ops(std::span<const OpId> ops);
+  void set_left_out(IdVector<GpuId, std::vector<Interval>> times) {
+    part_.left_out = std::move(times);
+  }
 
   /// What has been kept so far.
   Trace& trace() { return part_; }

@@ -138,6 +138,9 @@ struct Trace : TraceFacts, JoinedEvents {
   std::optional<Launches> launches;
   /// Set in a selection, where it could no longer be worked out.
   std::optional<ParentThreads> parent_threads;
+  /// For each GPU, when it ran work that a selection left out, between the work that was kept. In
+  /// order and apart. Empty unless this is a selection.
+  IdVector<GpuId, std::vector<Interval>> left_out;
   /// The calls and GPU work that a selection was taken from, if they were kept.
   std::shared_ptr<const Trace> whole;
 };

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import gpuprof
+from harness import error_of, gpuprof, report
 from ncu_reports import SECTORS, measured, raw_page, save
 from simulated_cuda import PAGEABLE, PINNED, Program, analyze, run
 
@@ -302,10 +302,11 @@ def test_counters_say_what_limits_a_slow_kernel(counters, form):
     gpu = Program()
     for _ in gpu.steps(10):
         gpu.kernel("blur(float *)", 1000, blocks=4320, registers=64)
-    report = save(raw_page(measured("blur(float *)", **counters)))
-    result = json.loads(gpuprof("analyze", "-f", "json", "--counters", report, gpu.save()).stdout)
+    path = save(raw_page(measured("blur(float *)", **counters)))
+    result = json.loads(gpuprof("analyze", "-f", "json", "--counters", path, gpu.save()).stdout)
     assert [each["form"] for each in result["findings"]] == [form] * bool(form)
     assert ("Nothing holds it back" in result["verdict"]) == (form is None)
+    assert result["hot_kernels"][0]["limit"] == (form or "bandwidth")
 
 
 def test_many_kernels_of_unknown_worth_are_not_called_fast():
@@ -462,3 +463,32 @@ def test_input_that_comes_by_mpi_once_is_not_staged():
     gpu.copy("up", 100 * MB)
     gpu.kernel("advance", 1000)
     assert "p2p-staged" not in found(analyze(gpu))
+
+
+def test_work_that_was_not_selected_is_no_idle_time():
+    path = run(precision, False).save()
+    result = json.loads(gpuprof("analyze", "-f", "json", "--kernel", "stencil", path).stdout)
+    assert list(found(result)) == ["slow-kernel"] and "was not replayed" in result["outlook"]
+    assert "leaves out GPU work" in error_of("whatif", "--kernel", "stencil", path)
+    assert not report("critical_path", "--kernel", "stencil", path)
+    gpuprof("whatif", "--skip-first", "step *:2", path)
+
+
+def test_runs_at_different_times_are_no_job():
+    later = Program()
+    later.host(1e9)
+    precision(later, False)
+    paths = [run(precision, False).save("a.sqlite"), later.save("b.sqlite")]
+    assert "use diff" in gpuprof("whatif", *paths, status=2).stderr
+    assert json.loads(gpuprof("analyze", "-f", "json", *paths).stdout)["elapsed_ns"] < 1e9
+
+
+def test_first_uses_are_start_up_even_without_steps():
+    gpu = Program()
+    names = [f"layer_{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
+    for is_first in (True, False):
+        for name in names:
+            gpu.call("cudaMalloc", 5000 * is_first)
+            gpu.kernel(name, 100)
+    result = analyze(gpu)
+    assert list(found(result)) == ["warm-up"] and "2.6" in result["verdict"]

@@ -1,8 +1,12 @@
 #include "analysis/diagnosis/diagnosis.h"
 
+#include <malloc.h>
+
 #include "analysis/diagnosis/busy.h"
 #include "analysis/diagnosis/findings/rules.h"
 #include "analysis/diagnosis/savings.h"
+#include "analysis/diagnosis/start_up.h"
+#include "analysis/replay/obstacles.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -39,8 +43,16 @@ constexpr std::string_view kSlowKernelId = "slow-kernel";
 
 using Task = std::function<void()>;
 
-void side_by_side(const Task& first, const Task& second) {
-  parallel_for(2, [&](size_t half) { (half == 0 ? first : second)(); });
+/// Side by side, their working memory adds up, so on a large trace they take turns.
+void run_all(const Trace& trace, const std::vector<Task>& tasks) {
+  constexpr size_t kMostOpsSideBySide = 1'000'000;
+  if (trace.ops.size() <= kMostOpsSideBySide)
+    return parallel_for(tasks.size(), [&](size_t i) { tasks[i](); });
+  for (const Task& task : tasks) {
+    task();
+    // It freed many small blocks, which the large lists that follow could not use.
+    malloc_trim(0);
+  }
 }
 
 std::vector<Finding> apply_rules(const rules::Subject& subject) {
@@ -54,34 +66,8 @@ std::vector<Finding> apply_rules(const rules::Subject& subject) {
   return findings;
 }
 
-}  // namespace
-
-Diagnosis diagnose(const Analysis& analysis, Pricing pricing) {
-  Diagnosis diagnosis;
-  const Task find_idle_time = [&] { diagnosis.gpus = account_for_gpus(analysis); };
-  const Task find_work = [&] {
-    diagnosis.steps = find_steps(analysis);
-    analysis.kernels();
-  };
-  // Side by side, their working memory adds up.
-  constexpr size_t kMostOpsSideBySide = 1'000'000;
-  if (analysis.trace().ops.size() <= kMostOpsSideBySide) {
-    side_by_side(find_idle_time, find_work);
-  } else {
-    side_by_side([&] { analysis.launches(); }, [&] { analysis.range_index(); });
-    find_work();
-    find_idle_time();
-  }
-  if (diagnosis.gpus.empty()) return diagnosis;
-
-  rules::Subject subject(analysis, diagnosis);
-  const Task prepare_pricing = [&] {
-    if (pricing == Pricing::kCostsOnly) return;
-    subject.schedule();
-    for (GpuAccount& gpu : diagnosis.gpus)
-      gpu.busy_by_class = busy_by_class(analysis.trace(), analysis.kernels(), gpu);
-  };
-  side_by_side([&] { diagnosis.findings = apply_rules(subject); }, prepare_pricing);
+void find_faults(rules::Subject& subject, Diagnosis& diagnosis) {
+  diagnosis.findings = apply_rules(subject);
   diagnosis.main_idle_cause = subject.main_idle_cause();
   const auto is_warm_up = [](const Finding& finding) { return finding.id == kWarmUpId; };
   if (diagnosis.main_idle_cause && std::ranges::all_of(diagnosis.findings, is_warm_up)) {
@@ -90,10 +76,42 @@ Diagnosis diagnose(const Analysis& analysis, Pricing pricing) {
   }
   for (Finding& finding : rules::slow_kernel(subject, diagnosis.findings))
     diagnosis.findings.emplace_back(std::move(finding)).id = kSlowKernelId;
+  diagnosis.percent_near_limits = rules::percent_near_limits(subject);
+}
 
-  if (pricing == Pricing::kWithSavings) {
-    diagnosis.percent_near_limits = rules::percent_near_limits(subject);
-    price_findings(subject.schedule(), diagnosis);
+}  // namespace
+
+Diagnosis diagnose(const Analysis& analysis, Pricing pricing,
+                   const std::function<void(const Diagnosis&)>& meanwhile) {
+  const Trace& trace = analysis.trace();
+  Diagnosis diagnosis;
+  parallel_for(3, [&](size_t i) {
+    if (i == 0) analysis.range_index();
+    if (i == 1) analysis.launches();
+    if (i == 2) analysis.kernels();
+  });
+  run_all(trace, {[&] { diagnosis.steps = find_steps(analysis); },
+                  [&] { diagnosis.gpus = account_for_gpus(analysis); }});
+  if (diagnosis.gpus.empty()) return diagnosis;
+  diagnosis.steady_from = diagnosis.steps
+                              ? diagnosis.steps->steady_from()
+                              : find_end_of_start_up(trace, diagnosis.gpus).value_or(-kTimeLimit);
+  diagnosis.obstacle_to_replay = replay::obstacle_to_replay(trace);
+
+  rules::Subject subject(analysis, diagnosis);
+  if (pricing == Pricing::kCostsOnly) {
+    find_faults(subject, diagnosis);
+  } else {
+    const Task describe = [&] {
+      if (meanwhile) meanwhile(diagnosis);
+      for (GpuAccount& gpu : diagnosis.gpus)
+        gpu.busy_by_class = busy_by_class(trace, analysis.kernels(), gpu);
+    };
+    const Task price = [&] {
+      run_all(trace, {[&] { find_faults(subject, diagnosis); }, [&] { subject.schedule(); }});
+      price_findings(subject.schedule(), diagnosis);
+    };
+    run_all(trace, {describe, price});
   }
   // They refer to the subject.
   for (Finding& finding : diagnosis.findings) finding.remedy.edit = {};

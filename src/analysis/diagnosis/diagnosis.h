@@ -60,6 +60,8 @@ struct Finding {
 struct Diagnosis {
   std::vector<GpuAccount> gpus;
   std::optional<Steps> steps;
+  /// After the start-up and the warm-up, which have a finding of their own.
+  Nanos steady_from = -kTimeLimit;
   /// The largest saving first, and the warm-up last.
   std::vector<Finding> findings;
 
@@ -78,19 +80,20 @@ struct Diagnosis {
   /// The steady state's largest cause of idle time, if it is mostly idle.
   std::optional<IdleCause> main_idle_cause;
 
-  /// From the first GPU operation to the end of the last.
-  Nanos elapsed() const {
-    Interval all = Interval::nothing();
-    for (const GpuAccount& gpu : gpus) all.include(gpu.use.span);
-    return gpus.empty() ? Nanos(0) : all.duration();
-  }
+  /// Why the savings are the rules' own figures, if no replay was made.
+  std::optional<std::string_view> obstacle_to_replay;
 
-  /// The same from the start of the steady state.
-  Nanos steady_elapsed() const {
-    Nanos end = Nanos::min();
-    for (const GpuAccount& gpu : gpus) end = std::max(end, gpu.use.span.end);
-    return steps ? std::min(end - steps->steady_from(), elapsed()) : elapsed();
+  /// From the first GPU operation to the end of the last, as far as that lies after `from`.
+  Nanos elapsed(Nanos from = -kTimeLimit) const {
+    const IntervalSet spans =
+        union_of(mapped(gpus, [](const GpuAccount& gpu) { return gpu.use.span; }));
+    if (spans.empty()) return {};
+    // The time between unrelated traces is no part of either.
+    return overlap(
+        obstacle_to_replay ? spans : IntervalSet{{spans.front().start, spans.back().end}},
+        {from, kTimeLimit});
   }
+  Nanos steady_elapsed() const { return elapsed(steady_from); }
 
   /// These are added over the GPUs.
   Nanos span() const {
@@ -111,8 +114,10 @@ enum class Pricing : uint8_t {
   kWithSavings,
 };
 
-/// Regions are those of `analysis`, which should fold numbered names.
-Diagnosis diagnose(const Analysis& analysis, Pricing pricing = Pricing::kWithSavings);
+/// Regions are those of `analysis`, which should fold numbered names. With savings and some GPU
+/// work, `meanwhile` runs beside the rules, and may read the GPUs' accounts and the steady state.
+Diagnosis diagnose(const Analysis& analysis, Pricing pricing = Pricing::kWithSavings,
+                   const std::function<void(const Diagnosis&)>& meanwhile = {});
 
 std::vector<std::string> finding_ids();
 

@@ -10,7 +10,7 @@ using replay::to_nanos;
 constexpr double kModelError = 0.2;
 constexpr size_t kMostTogether = 3;
 /// Pieces stay in the processor's cache, and are long against the GPU's queue.
-constexpr size_t kOpsInPiece = 1 << 14;
+constexpr size_t kOpsInPiece = 1 << 13;
 
 size_t ops_in_piece(const Trace& trace, size_t gpus) {
   return std::max(kOpsInPiece * gpus, 8 * (trace.streams.size() + trace.threads.size()));
@@ -26,6 +26,14 @@ std::vector<size_t> combinable(const std::vector<Finding>& findings,
   }
   std::ranges::sort(top);
   return top;
+}
+
+/// Without a replay, nothing says how much of a cost the rest of the run would take up.
+void drop_edit(Finding& finding, size_t gpus) {
+  if (!std::exchange(finding.remedy.edit, {})) return;
+  const double cost = length_of(finding.cost) / static_cast<double>(gpus);
+  finding.remedy.most =
+      Estimate{finding.remedy.is_guess ? 0 : 0.25, finding.remedy.is_guess ? 0.3 : 0.6, 1} * cost;
 }
 
 class Pricer {
@@ -46,7 +54,8 @@ class Pricer {
     tried_ = combinable(findings,
                         ids_by(findings.size(), [&](uint32_t i) { return -findings[i].cost; }));
     if (tried_.size() > 1) requests.push_back(request_for(tried_, Scenario::kLikely));
-    const replay::Forecasts forecasts = forecaster_.run(requests);
+    const replay::Forecasts forecasts =
+        diagnosis_.obstacle_to_replay ? replay::Forecasts{} : forecaster_.run(requests);
     if (tried_.size() > 1) together_ = forecasts.edited.back();
     diagnosis_.measured = forecasts.measured;
     diagnosis_.replayed = forecasts.replayed;
@@ -64,8 +73,9 @@ class Pricer {
       }
       finding.saving = saving_of(saved, likely);
       uncredited_.push_back(likely == nullptr ? 0 : likely->saving - saved.likely);
+      if (finding.id == kWarmUpId) finding.saving.low = finding.saving.high = finding.saving.likely;
       // A fix helps the warm-up too, but a trace says little of how much.
-      if (!remedy.applies_throughout && finding.id != kWarmUpId)
+      if (!remedy.applies_throughout)
         finding.saving.high =
             std::max(std::min(finding.saving.high, steady + steady / 20), finding.saving.likely);
       if (!remedy.edit && finding.id != kWarmUpId)
@@ -100,7 +110,7 @@ class Pricer {
  private:
   replay::Forecaster::Request request_for(const std::vector<size_t>& findings,
                                           Scenario scenario) const {
-    const Nanos steady_from = diagnosis_.steps ? diagnosis_.steps->steady_from() : Nanos::min();
+    const Nanos steady_from = diagnosis_.steady_from;
     const auto remedies =
         mapped(findings, [this](size_t i) { return &diagnosis_.findings[i].remedy; });
     const auto edit = [remedies, scenario, steady_from](const replay::Node& node,
@@ -160,6 +170,9 @@ class Pricer {
 }  // namespace
 
 void price_findings(const replay::Schedule& schedule, Diagnosis& diagnosis) {
+  if (diagnosis.obstacle_to_replay) {
+    for (Finding& finding : diagnosis.findings) drop_edit(finding, diagnosis.gpus.size());
+  }
   Pricer pricer(schedule, diagnosis);
   pricer.price_each();
   std::vector<Finding>& findings = diagnosis.findings;

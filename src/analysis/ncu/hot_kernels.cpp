@@ -22,7 +22,7 @@ void choose_examples(const Trace& trace, const Launches& launches, const Diagnos
   DenseIndex<HotKey> names;
   for (const HotKernel& kernel : hot)
     names.insert({index_of(kernel.name), kernel.graph.value_or(UINT32_MAX)});
-  const Nanos steady_from = diagnosis.steps ? diagnosis.steps->steady_from() : Nanos::min();
+  const Nanos steady_from = diagnosis.steady_from;
   std::vector<OpId> ops;
   for (const GpuAccount& gpu : diagnosis.gpus) append(ops, gpu.ops);
   sort_by(ops, [&](OpId id) { return trace.ops[id].correlation; });

@@ -1,5 +1,6 @@
 #include "analysis/replay/critical_path.h"
 
+#include "analysis/replay/obstacles.h"
 #include "analysis/replay/schedule.h"
 
 namespace gpuprof::analysis::replay {
@@ -29,7 +30,10 @@ class PathLister {
       push({own, path_kind_of(node), node.name, region, kNone<OpId>, node.thread});
     } else {
       const RegionId region = analysis_.regions().op_regions[node.op];
-      push({before, gap_kind(before), {}, region, node.op, kNone<ThreadId>});
+      // The time before a page moves goes on serving its fault.
+      const bool migrates = is_migration(trace_, trace_.ops[node.op]);
+      push({before, migrates ? PathKind::kCopy : gap_kind(before),
+            migrates ? node.name : StringId{}, region, node.op, kNone<ThreadId>});
       push({own, path_kind_of(node), node.name, region, node.op, kNone<ThreadId>});
     }
     std::reverse(path_.begin() + static_cast<ptrdiff_t>(first), path_.end());
@@ -111,7 +115,7 @@ PathKind path_kind_of(const Node& node) {
 }
 
 std::vector<PathStretch> find_critical_path(const Analysis& analysis) {
-  if (analysis.trace().ops.empty()) return {};
+  if (analysis.trace().ops.empty() || obstacle_to_replay(analysis.trace())) return {};
   const Schedule schedule(analysis);
   const Graph graph = schedule.graph_of(schedule.whole());
   const auto at = [&](double time) { return graph.measured.start + to_nanos(time); };

@@ -54,7 +54,7 @@ struct PathStretch {
 };
 
 /// In order. Together they are all the time from the first launch to the end of the last GPU
-/// operation. The trace must have kReplayParts.
+/// operation. Empty if there is an obstacle_to_replay(). The trace must have kReplayParts.
 std::vector<PathStretch> find_critical_path(const Analysis& analysis);
 
 }  // namespace gpuprof::analysis::replay

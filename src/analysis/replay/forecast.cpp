@@ -126,24 +126,32 @@ Forecasts Forecaster::run(const std::vector<Request>& requests) const {
   std::vector<EditedRun> runs(requests.size());
   Interval measured = Interval::nothing();
   double error = 0;
-  const size_t lanes = std::min(core_count(), std::max(pieces_.size(), requests.size()));
-  std::vector<Timeline> scratch(lanes);
-  for (size_t first = 0; first < pieces_.size(); first += lanes) {
-    std::vector<Baseline> batch(std::min(lanes, pieces_.size() - first));
-    parallel_for(batch.size(), [&](size_t i) {
-      batch[i] = {schedule_.graph_of(pieces_[first + i]), step_edges_};
-    });
-    parallel_for(lanes, [&](size_t lane) {
-      for (const Baseline& piece : batch) {
-        for (size_t i = lane; i < requests.size(); i += lanes)
-          runs[i].add(piece, requests[i], steady, scratch[lane]);
-      }
-    });
-    for (const Baseline& piece : batch) {
-      measured.include(piece.graph.measured);
-      error += piece.timeline.finish - length_of(piece.graph.measured.duration());
+  // Each edit goes through the pieces in order, so a piece follows one edit behind the one before.
+  std::vector<Turns> turns(requests.size() + 1);
+  parallel_for(pieces_.size(), [&](size_t number) {
+    Baseline piece;
+    Timeline edited;
+    size_t done = 0;
+    turns.back().take(
+        number,
+        [&] {
+          piece = {schedule_.graph_of(pieces_[number]), step_edges_};
+        },
+        [&] {
+          measured.include(piece.graph.measured);
+          error += piece.timeline.finish - length_of(piece.graph.measured.duration());
+          ++done;
+        });
+    // A turn is skipped only if another piece has thrown.
+    for (size_t i = 0; i < requests.size() && done == i + 1; ++i) {
+      turns[i].take(
+          number, [] {},
+          [&] {
+            runs[i].add(piece, requests[i], steady, edited);
+            ++done;
+          });
     }
-  }
+  });
   Forecasts result{
       measured.duration(), std::max(Nanos(0), measured.duration() + to_nanos(error)), {}};
   for (size_t i = 0; i < requests.size(); ++i) {

@@ -34,7 +34,7 @@ class Server {
 /// When the edge's source has done as much as the edge needs.
 double released_at(const Edge& edge, const std::vector<Timeline::Run>& runs) {
   const Timeline::Run& from = runs[edge.from];
-  return from.end - edge.overlap * (from.end - from.start);
+  return edge.overlap == 0 ? from.end : from.end - edge.overlap * (from.end - from.start);
 }
 
 Timeline::Run earliest_start(const Graph& graph, uint32_t node, const Timing& timing,
@@ -54,7 +54,7 @@ Timeline::Run earliest_start(const Graph& graph, uint32_t node, const Timing& ti
 }
 
 void note_end(const Graph& graph, uint32_t index, double end, Timeline& timeline) {
-  if (graph.nodes[index].kind != NodeKind::kOp || end < timeline.finish) return;
+  if (end < timeline.finish || graph.nodes[index].kind != NodeKind::kOp) return;
   timeline.finish = end;
   timeline.last = index;
 }

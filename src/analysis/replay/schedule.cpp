@@ -23,17 +23,24 @@ Schedule::Schedule(const Analysis& analysis)
     const Interval time = trace.calls[id].time;
     return std::tuple(time.start, -time.end, id);
   };
+  const auto op_order = [&](OpId op) {
+    const Nanos start = trace.ops[op].time.start;
+    return std::pair(launches[op] == kNone<CallId> ? std::tuple(start, start, kNone<CallId>)
+                                                   : call_order(launches[op]),
+                     start);
+  };
   parallel_for(2, [&](size_t half) {
     if (half == 0) {
       calls_ = ids_by<CallId>(trace.calls.size(), call_order);
       read_orderings();
       return;
     }
-    ops_ = ids_by<OpId>(trace.ops.size(), [&](OpId op) {
-      const Nanos start = trace.ops[op].time.start;
-      return std::pair(launches[op] == kNone<CallId> ? std::tuple(start, start, kNone<CallId>)
-                                                     : call_order(launches[op]),
-                       start);
+    ops_.resize(trace.ops.size());
+    std::ranges::generate(ops_, [next = size_t{0}]() mutable { return id_at<OpId>(next++); });
+    sort_with(ops_, [&](OpId a, OpId b) {
+      // The rest of the key is slow to fetch, and seldom needed.
+      const auto [first, second] = std::pair(issued_at(a), issued_at(b));
+      return first != second ? first < second : op_order(a) < op_order(b);
     });
     find_teams();
   });

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "analysis/replay/obstacles.h"
 #include "analysis/selection/selection.h"
 #include "base/text/text.h"
 #include "model/names.h"
@@ -170,7 +171,9 @@ SpeedUp::SpeedUp(std::string_view text) {
 
 WhatIf what_if(const Analysis& analysis, const std::vector<SpeedUp>& speed_ups) {
   if (analysis.trace().ops.empty())
-    fail("the trace has no GPU work, so there is nothing to replay");
+    fail("the {} has no GPU work, so there is nothing to replay",
+         analysis.trace().is_selection() ? "selection" : "trace");
+  if (const auto obstacle = obstacle_to_replay(analysis.trace())) fail("{}", *obstacle);
   // Steps need folded names, and "step 3" needs them as they are.
   RegionOptions options = analysis.options();
   options.fold_numbered_names = false;
@@ -199,7 +202,7 @@ WhatIf what_if(const Analysis& analysis, const std::vector<SpeedUp>& speed_ups) 
     const WhatIf::Matched& matched = result.matched[i];
     if (matched.ops > 0 || matched.host_time > Nanos(0)) continue;
     constexpr auto kWhereToLook = std::to_array<std::string_view>(
-        {"stats -r cuda_gpu_kern_sum lists the kernels, and NCCL's go under communication:",
+        {"stats -r cuda_gpu_kern_sum lists the kernels, and NCCL's count as communication",
          "the region has no time between the first launch and the last GPU operation",
          "try HtoD, DtoH, DtoD, PtoP, memset or *", "no thread that drives a GPU spends time in it",
          "it matches NCCL's kernels and their like, peer copies and MPI calls"});

@@ -91,6 +91,25 @@ class Selector {
       for (const RangeId range : path_) has_work_[index_of(range)] = true;
     }
     part_.keep_ops(kept);
+    note_left_out(kept);
+  }
+
+  /// It would otherwise pass for idle time.
+  void note_left_out(const std::vector<OpId>& kept) {
+    IdVector<GpuId, Interval> spans(trace_.gpus.size(), Interval::nothing());
+    for (const OpId id : kept) spans[trace_.gpu_of(trace_.ops[id])].include(trace_.ops[id].time);
+    IdVector<GpuId, IntervalSet> left_out(trace_.gpus.size());
+    auto next = kept.begin();
+    for (const OpId id : trace_.ops.ids()) {
+      const GpuOp op = trace_.ops[id];
+      if (next != kept.end() && *next == id) {
+        ++next;
+      } else if (spans[trace_.gpu_of(op)].contains(op.time)) {
+        left_out[trace_.gpu_of(op)].push_back(op.time);
+      }
+    }
+    for (IntervalSet& times : left_out) times = union_of(std::move(times));
+    part_.set_left_out(std::move(left_out));
   }
 
   /// `find_path` fills path_ with the ranges around the event.

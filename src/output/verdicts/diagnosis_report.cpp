@@ -1,5 +1,6 @@
 #include "output/verdicts/diagnosis_report.h"
 
+#include "analysis/kernels/kernel_limit.h"
 #include "base/json/json.h"
 #include "base/text/text.h"
 
@@ -74,7 +75,6 @@ void add_saving(Json& json, const DiagnosisReport& report, const analysis::Savin
   json["saving_ns"] = saving.likely;
   json["saving_low_ns"] = saving.low;
   json["saving_high_ns"] = saving.high;
-  json["saving_percent"] = report.saving_percent(saving);
   json["step_ns"] = steps ? Json(std::llround(steps->period.median)) : Json();
   json["predicted_step_ns"] = !steps ? Json() : saving.step ? Json(*saving.step) : json["step_ns"];
   json["next_limit"] = saving.pace ? Json(saving.pace->limit().key) : Json();
@@ -94,6 +94,7 @@ Json finding_json(const DiagnosisReport& report, const analysis::Finding& findin
                {"cost_ns", finding.cost},
                {"cost_percent", report.cost_percent(finding)}};
   add_saving(json, report, finding.saving);
+  json["saving_percent"] = report.saving_percent(finding);
   json["saving_text"] = report.describe(finding);
   json["saving_is_guess"] = finding.remedy.is_guess;
   json["remedy"] = finding.remedy.action;
@@ -123,6 +124,7 @@ Json finding_json(const DiagnosisReport& report, const analysis::Finding& findin
 }
 
 Json hot_kernel_json(const Trace& trace, const analysis::HotKernel& kernel) {
+  const auto limit = analysis::limit_from_counters(trace, kernel.name);
   return {{"name", kernel.full_name(trace)},
           {"graph", kernel.graph},
           {"short_name", trace.strings[kernel.short_name]},
@@ -134,6 +136,7 @@ Json hot_kernel_json(const Trace& trace, const analysis::HotKernel& kernel) {
            {{"class", kernel.traits.kind},
             {"data_type", kernel.traits.data_type},
             {"tensor_cores", kernel.traits.uses_tensor_cores}}},
+          {"limit", limit ? Json(label(limit->bound)) : Json()},
           {"ncu", kernel.ncu.line},
           {"ncu_exact", kernel.ncu.is_exact},
           {"ncu_notes", kernel.ncu.notes},
@@ -144,8 +147,10 @@ Json hot_kernel_json(const Trace& trace, const analysis::HotKernel& kernel) {
 
 DiagnosisReport::DiagnosisReport(const Analysis& shared)
     : analysis(shared),
-      diagnosis(analysis::diagnose(shared)),
-      hot_kernels(analysis::find_hot_kernels(shared.trace(), shared.launches(), diagnosis)) {}
+      diagnosis(
+          diagnose(shared, analysis::Pricing::kWithSavings, [&](const analysis::Diagnosis& so_far) {
+            hot_kernels = find_hot_kernels(shared.trace(), shared.launches(), so_far);
+          })) {}
 
 std::vector<DiagnosisReport::IdlePlace> DiagnosisReport::idle_places(
     const analysis::GpuAccount& gpu) const {
@@ -198,9 +203,10 @@ Json DiagnosisReport::json() const {
   return {{"verdict", verdict()},
           {"outlook", outlook()},
           {"elapsed_ns", diagnosis.elapsed()},
-          {"replay", diagnosis.gpus.empty() ? Json()
-                                            : Json{{"measured_ns", diagnosis.measured},
-                                                   {"replayed_ns", diagnosis.replayed}}},
+          {"replay",
+           diagnosis.gpus.empty() || diagnosis.obstacle_to_replay
+               ? Json()
+               : Json{{"measured_ns", diagnosis.measured}, {"replayed_ns", diagnosis.replayed}}},
           {"health", json_array(health, health_json)},
           {"gpus", json_array(diagnosis.gpus, [&](auto& gpu) { return gpu_json(*this, gpu); })},
           {"steps", diagnosis.steps ? steps_json(trace, *diagnosis.steps) : Json()},

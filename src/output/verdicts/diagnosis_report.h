@@ -23,8 +23,12 @@ struct DiagnosisReport {
   std::string outlook() const;
   /// "saves about 1.20 s (36%; 900 ms to 1.50 s)"
   std::string describe(const analysis::Finding& finding) const;
-  double saving_percent(const analysis::Saving& saving) const {
-    return analysis::percent(saving.likely.count(), diagnosis.elapsed().count());
+  /// Of the steady state; of the whole run for the warm-up and for what counts throughout.
+  double saving_percent(const analysis::Finding& finding) const {
+    const bool is_of_all = finding.remedy.applies_throughout || finding.id == analysis::kWarmUpId;
+    return analysis::percent(
+        finding.saving.likely.count(),
+        (is_of_all ? diagnosis.elapsed() : diagnosis.steady_elapsed()).count());
   }
   double cost_percent(const analysis::Finding& finding) const {
     return analysis::percent(finding.cost.count(), diagnosis.span().count());
@@ -42,8 +46,8 @@ struct DiagnosisReport {
   std::vector<IdlePlace> idle_places(const analysis::GpuAccount& gpu) const;
 
   const Analysis& analysis;
+  std::vector<analysis::HotKernel> hot_kernels;
   const analysis::Diagnosis diagnosis;
-  const std::vector<analysis::HotKernel> hot_kernels;
   const std::vector<Diagnostic> health = analysis.health();
 };
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/kernels/kernel_limit.h"
 #include "model/names.h"
 #include "output/verdicts/diagnosis_report.h"
 
@@ -99,7 +100,7 @@ class DiagnosisWriter {
                          human_duration(steps.period.median));
     return fmt::format("{} {}{}: median {}, from {} to {}, deviation {}",
                        with_separators(static_cast<int64_t>(steps.times.size())), sign,
-                       steps.warm_up > 0 ? fmt::format(", after {} of warm-up", steps.warm_up) : "",
+                       steps.warm_up > 0 ? fmt::format(", of which {} warm up", steps.warm_up) : "",
                        human_duration(steps.period.median), human_duration(Nanos(steps.period.min)),
                        human_duration(Nanos(steps.period.max)),
                        human_duration(steps.period.deviation));
@@ -188,7 +189,18 @@ class DiagnosisWriter {
     options.row_limit = options.row_limit.value_or(is_markdown() ? 0 : kHotKernelsShown);
     write_tables({&named, 1}, options, sink_);
     sink_.write("\n");
-    write_ncu_command();
+    if (!write_counters()) write_ncu_command();
+  }
+
+  /// False if no hot kernel has any.
+  bool write_counters() {
+    bool has_any = false;
+    for (const analysis::HotKernel& kernel : report_.hot_kernels) {
+      const auto limit = analysis::limit_from_counters(trace_, kernel.name);
+      if (limit) item("Counters", fmt::format("{}: {}", label_of(kernel), limit->evidence));
+      has_any |= limit.has_value();
+    }
+    return has_any;
   }
 
   std::string label_of(const analysis::HotKernel& kernel) const {

@@ -23,16 +23,25 @@ const Finding* leading_finding(const analysis::Diagnosis& diagnosis) {
   return first.id != analysis::kWarmUpId && is_worthwhile(diagnosis, first) ? &first : nullptr;
 }
 
+/// Where there are steps, a fix that is not told in steps may lie before them.
+Nanos run_time(const analysis::Diagnosis& diagnosis) {
+  const bool has_fix_throughout =
+      !diagnosis.findings.empty() && diagnosis.findings.front().remedy.applies_throughout;
+  return diagnosis.steps || has_fix_throughout ? diagnosis.elapsed() : diagnosis.steady_elapsed();
+}
+
 std::string duration_now(const analysis::Diagnosis& diagnosis, bool of_step) {
-  return of_step && diagnosis.steps
-             ? fmt::format("A step takes {}.", human_duration(diagnosis.steps->period.median))
-             : fmt::format("The GPU's work takes {} from first to last.",
-                           human_duration(diagnosis.elapsed()));
+  if (of_step && diagnosis.steps)
+    return fmt::format("A step takes {}.", human_duration(diagnosis.steps->period.median));
+  const bool skips_start_up = run_time(diagnosis) < diagnosis.elapsed();
+  return fmt::format("The GPU's work takes {} {}.", human_duration(run_time(diagnosis)),
+                     skips_start_up ? "after its start-up" : "from first to last");
 }
 
 Nanos time_after(const analysis::Diagnosis& diagnosis, const analysis::Saving& saving,
                  bool of_step) {
-  return of_step && saving.step ? *saving.step : diagnosis.elapsed() - saving.likely;
+  return of_step && saving.step ? *saving.step
+                                : std::max(run_time(diagnosis) - saving.likely, Nanos(0));
 }
 
 std::string without_a_fix(const DiagnosisReport& report) {
@@ -43,6 +52,11 @@ std::string without_a_fix(const DiagnosisReport& report) {
                        analysis::kIdleCauses.at(index_of(*diagnosis.main_idle_cause)).label);
   if (!diagnosis.findings.empty() && diagnosis.findings.front().id != analysis::kWarmUpId)
     return "No one fix below would shorten it by much.";
+  const Nanos computing = total_time(
+      diagnosis.gpus, [](const auto& gpu) { return analysis::total_length(gpu.use.compute); });
+  if (diagnosis.busy() - computing > diagnosis.span() / 2)
+    return "Most of the run is copies that no kernel could hide, so only copying less would "
+           "shorten it.";
   if (!diagnosis.findings.empty())
     return fmt::format("The only fault in the timeline is a warm-up of {}.",
                        human_duration(diagnosis.findings.front().saving.likely));
@@ -50,11 +64,6 @@ std::string without_a_fix(const DiagnosisReport& report) {
   if (report.hot_kernels.front().graph)
     return "The time lies in its CUDA graphs; record with --cuda-graph-trace=node to see their "
            "kernels.";
-  const Nanos computing = total_time(
-      diagnosis.gpus, [](const auto& gpu) { return analysis::total_length(gpu.use.compute); });
-  if (diagnosis.busy() - computing > diagnosis.span() / 2)
-    return "Most of the run is copies that no kernel could hide, so only copying less would "
-           "shorten it.";
   if (computing < diagnosis.span() - diagnosis.span() / 5)
     return "No one cause is large or frequent enough for a finding.";
   return diagnosis.percent_near_limits >= kNearLimitsPercent
@@ -68,6 +77,8 @@ std::string without_a_fix(const DiagnosisReport& report) {
 std::string DiagnosisReport::verdict() const {
   if (diagnosis.gpus.empty() && analysis.trace().recordings.front().format == "nvidia-smi")
     return "The log has samples, and no GPU work to account for. gpuprof stats shows them.";
+  if (diagnosis.gpus.empty() && analysis.trace().is_selection())
+    return "The selection has no GPU work, so there is nothing to account for.";
   if (diagnosis.gpus.empty())
     return find_by(health, &Diagnostic::severity, Severity::kLoss) != nullptr
                ? "The trace is incomplete, and what is left of it has no GPU work."
@@ -76,9 +87,10 @@ std::string DiagnosisReport::verdict() const {
   if (first == nullptr)
     return fmt::format("{} {}", duration_now(diagnosis, true), without_a_fix(*this));
   const bool of_step = first->saving.lies_in_steps;
-  const std::string place = first->region == analysis::kRootRegion
-                                ? ""
-                                : fmt::format(" in \"{}\"", analysis.regions().name(first->region));
+  const std::string place =
+      first->region == analysis::kRootRegion
+          ? ""
+          : fmt::format(", mostly in \"{}\"", analysis.regions().name(first->region));
   if (first->remedy.is_guess)
     return fmt::format(
         "{} Most of it is in {}, and only gpuprof counters can tell why ({}).",
@@ -92,6 +104,9 @@ std::string DiagnosisReport::verdict() const {
 }
 
 std::string DiagnosisReport::outlook() const {
+  if (diagnosis.obstacle_to_replay)
+    return fmt::format("Any saving here is rough, and was not replayed: {}.",
+                       *diagnosis.obstacle_to_replay);
   const Finding* first = leading_finding(diagnosis);
   if (first == nullptr) return {};
   if (first->remedy.is_guess) {
@@ -100,11 +115,13 @@ std::string DiagnosisReport::outlook() const {
       return {};
     return fmt::format(
         "The largest fault that the trace does show is {}, with about {:.0f}% of the time.",
-        next->id, saving_percent(next->saving));
+        next->id, saving_percent(*next));
   }
   std::vector<std::string> sentences;
+  if (first->saving.low < first->saving.likely / 3)
+    sentences.emplace_back("That is uncertain, and it may save far less.");
   if (const auto& pace = first->saving.pace; pace && pace->percent() > 0)
-    sentences.push_back(fmt::format("The next limit is then {}, with {:.0f}% of the time.",
+    sentences.push_back(fmt::format("After that the limit is {}, with {:.0f}% of the time.",
                                     pace->limit().label, pace->percent()));
   const auto& together = diagnosis.together;
   const bool of_step = first->saving.lies_in_steps;
@@ -120,6 +137,9 @@ std::string DiagnosisReport::outlook() const {
                     last, of_step ? "a step" : "it",
                     human_duration(time_after(diagnosis, together->saving, of_step))));
   }
+  if (first->id == "launch-bound" &&
+      analysis.trace().recordings.front().format == "PyTorch profiler")
+    sentences.emplace_back("PyTorch's profiler slows the host, so the gain without it is smaller.");
   const double error = analysis::percent((diagnosis.replayed - diagnosis.measured).count(),
                                          diagnosis.measured.count());
   if (std::abs(error) > kLargestReplayErrorPercent)
@@ -132,12 +152,12 @@ std::string DiagnosisReport::outlook() const {
 std::string DiagnosisReport::describe(const Finding& finding) const {
   const analysis::Saving& saving = finding.saving;
   if (finding.id == analysis::kWarmUpId)
-    return fmt::format("{} ({:.0f}%)", human_duration(saving.likely), saving_percent(saving));
+    return fmt::format("{} ({:.0f}%)", human_duration(saving.likely), saving_percent(finding));
   if (finding.remedy.is_guess)
     return fmt::format("could save anything up to {}", human_duration(saving.high));
   if (!is_worthwhile(diagnosis, finding)) return "saves little by itself";
   return fmt::format("saves about {} ({:.0f}%; {} to {})", human_duration(saving.likely),
-                     saving_percent(saving), human_duration(saving.low),
+                     saving_percent(finding), human_duration(saving.low),
                      human_duration(saving.high));
 }
 

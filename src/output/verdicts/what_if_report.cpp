@@ -30,12 +30,15 @@ Json what_if_json(const std::vector<SpeedUp>& speed_ups, const WhatIf& result) {
           {"speed_ups", json_array(speed_ups, speed_up_json)}};
 }
 
+/// Rounded to a tenth, and never -0.
+double percent_change(Nanos from, Nanos to) {
+  return std::round(10 * analysis::percent((to - from).count(), from.count())) / 10 + 0.0;
+}
+
 std::vector<std::string> what_if_lines(const std::vector<SpeedUp>& speed_ups,
                                        const WhatIf& result) {
-  const double error =
-      analysis::percent((result.replayed - result.measured).count(), result.measured.count());
-  const double change =
-      analysis::percent((result.predicted - result.replayed).count(), result.replayed.count());
+  const double error = percent_change(result.measured, result.replayed);
+  const double change = percent_change(result.replayed, result.predicted);
   std::vector<std::string> lines = {
       fmt::format("Measured   {}, from the first launch to the last GPU operation",
                   human_duration(result.measured)),
@@ -55,7 +58,7 @@ std::vector<std::string> what_if_lines(const std::vector<SpeedUp>& speed_ups,
     const WhatIf::Matched& matched = result.matched[i];
     std::vector<std::string> parts;
     if (matched.ops > 0)
-      parts.push_back(fmt::format("{} of {}", counted(matched.ops, "GPU operation"),
+      parts.push_back(fmt::format("{} ({} in all)", counted(matched.ops, "GPU operation"),
                                   human_duration(matched.gpu_time)));
     if (matched.host_time > Nanos(0))
       parts.push_back(fmt::format("{} on the host", human_duration(matched.host_time)));

@@ -76,7 +76,7 @@ Json categories_json() {
   return styles;
 }
 
-/// A byte for each box: 1 if it is on the critical path, or is open on a thread while that is.
+/// A byte for each box: 1 if it is on the critical path, or is a range around some of that.
 std::string encode_path(const Trace& trace, const CriticalPath& path, const Timeline& timeline,
                         std::span<const Layout::Box> boxes) {
   IdVector<OpId, char> ops(trace.ops.size());
@@ -85,16 +85,17 @@ std::string encode_path(const Trace& trace, const CriticalPath& path, const Time
     if (stretch.op != kNone<OpId>) ops[stretch.op] = 1;
     if (stretch.thread != kNone<ThreadId>) threads[stretch.thread].push_back(stretch.time);
   }
+  const auto is_lit = [&](const Slice* slice) {
+    if (slice == nullptr || slice->is_projected()) return true;
+    if (slice->is_op()) return ops[id_at<OpId>(slice->index)] != 0;
+    const ThreadId thread = timeline.tracks[slice->track].thread;
+    if (thread == kNone<ThreadId>) return false;
+    // A call that waits is on the path only as it returns.
+    const Nanos on_path = analysis::overlap(threads[thread], slice->time);
+    return on_path > (slice->is(kRange) ? Nanos(0) : slice->time.duration() / 2);
+  };
   std::string marks;
-  for (const Layout::Box& box : boxes) {
-    const ThreadId thread =
-        box.slice == nullptr ? kNone<ThreadId> : timeline.tracks[box.slice->track].thread;
-    marks +=
-        static_cast<char>(box.slice == nullptr ? true
-                          : box.slice->is_op() ? ops[id_at<OpId>(box.slice->index)] != 0
-                                               : thread != kNone<ThreadId> &&
-                                                     analysis::meets(threads[thread], box.time));
-  }
+  for (const Layout::Box& box : boxes) marks += static_cast<char>(is_lit(box.slice));
   return marks;
 }
 

@@ -151,10 +151,10 @@ IntervalSet gaps_before_input(const Subject& subject, Upload least) {
 
 std::string advice_on_input(const Subject& subject, bool is_blocked) {
   // A host that sleeps until a batch comes has workers already.
-  const bool has_workers = subject.program.has_loader_workers || is_blocked;
+  const bool has_workers = subject.program().has_loader_workers || is_blocked;
   return subject.advice(
-      "Prepare the input ahead of the GPU, on other threads: use more loader workers, keep what "
-      "is decoded, or move that work to the GPU.",
+      "Prepare the next input while the GPU works, on other threads or in loader workers, or move "
+      "that work to the GPU.",
       {{Toolchain::kPyTorch,
         has_workers
             ? "The loader workers do not keep up: raise num_workers, set "
@@ -179,7 +179,7 @@ Remedy speeding_up_host(const Subject& subject, const Packed<IdleStretch>& stret
               const Node& node, Scenario scenario, Timing& timing) {
             // Only a long pause or a slow call can hold such a stretch.
             constexpr Nanos kShortest = std::chrono::microseconds(20);
-            if (node.is_on_host() && node.time.end - node.lead.start > kShortest)
+            if (node.is_on_host() && node.lead.duration() + node.time.duration() > kShortest)
               shorten_within(node, times[trace.process_id(node.thread)], removed[scenario], timing);
           },
           subject.elapsed(cost, {1, 1, 1})};

@@ -109,8 +109,8 @@ Remedy own_streams(const Subject& subject) {
 Findings default_stream(const Subject& subject) {
   constexpr int64_t kFewestWaits = 2;
   // The frameworks' streams never block, so their waits are ones that they asked for.
-  if (subject.program.toolchain == Toolchain::kPyTorch ||
-      subject.program.toolchain == Toolchain::kXla)
+  if (subject.program().toolchain == Toolchain::kPyTorch ||
+      subject.program().toolchain == Toolchain::kXla)
     return {};
   const ImplicitWaits waits(subject);
   if (waits.count < kFewestWaits || !subject.matters(waits.blame.total())) return {};

@@ -75,7 +75,7 @@ std::string advice_on_launches(const Subject& subject, bool has_graphs) {
   return subject.advice(
       "Launch less often: capture the loop in a CUDA graph, fuse kernels, or give each more work.",
       {{Toolchain::kPyTorch,
-        subject.program.uses_torch_compile
+        subject.program().uses_torch_compile
             ? "Launch less often: give torch.compile mode=\"reduce-overhead\", which adds CUDA "
               "graphs, remove graph breaks, or use a larger batch."
             : "Launch less often: torch.compile(mode=\"reduce-overhead\") fuses kernels and "
@@ -126,7 +126,9 @@ Findings launch_bound(const Subject& subject) {
   const bool has_graphs = 2 * from_graphs > durations.size();
   finding.advice = advice_on_launches(subject, has_graphs);
   finding.remedy = graph_capture(subject, kernels, has_graphs);
-  if (subject.program.toolchain == Toolchain::kDirectives)
+  if (!has_graphs && from_graphs > durations.size() / 10)
+    finding.advice += " That is for the launches that are not graphs yet.";
+  if (subject.program().toolchain == Toolchain::kDirectives)
     finding.remedy.action = "Launching less often";
   finding.metrics = {{"kernels", kernels}, {"median_kernel_ns", median}, {"gaps", gaps}};
   // One gap alone shows nothing.

@@ -5,16 +5,22 @@ namespace gpuprof::analysis::rules {
 Subject::Subject(const Analysis& shared, const Diagnosis& diagnosis)
     : analysis(shared),
       kernels(shared.kernels()),
-      program(describe_program(shared)),
       trace(shared.trace()),
       regions(shared.regions()),
       gpus(diagnosis.gpus),
       steps(diagnosis.steps),
-      steady_from(steps ? steps->steady_from() : -kTimeLimit),
+      steady_from(diagnosis.steady_from),
       span(diagnosis.span()),
       idle(span - diagnosis.busy()) {
-  for (const GpuAccount& gpu : gpus)
+  for (const GpuAccount& gpu : gpus) {
     add_to(steady_span, overlap({gpu.use.span}, {steady_from, kTimeLimit}));
+    if (trace.left_out.empty() || trace.left_out[gpu.gpu].empty()) continue;
+    false_gaps_.resize(trace.gpus.size());
+    false_gaps_[gpu.gpu] = filtered(difference_of({gpu.use.span}, gpu.use.busy), [&](Interval gap) {
+      return overlap(trace.left_out[gpu.gpu], gap) > Nanos(0);
+    });
+    steady_span -= overlap(false_gaps_[gpu.gpu], {steady_from, kTimeLimit});
+  }
 }
 
 bool Subject::matters(Nanos cost, Nanos out_of, double least_percent) {
@@ -28,7 +34,9 @@ void Subject::for_idle(std::initializer_list<IdleCause> causes,
     // NOLINTNEXTLINE(modernize-loop-convert): most have another cause, and need not be unpacked.
     for (size_t i = 0; i < gpu.idle.size(); ++i) {
       if (!holds(causes, gpu.idle[i].cause)) continue;
-      if (const IdleStretch stretch = gpu.idle[i]; stretch.time.start >= steady_from)
+      if (const IdleStretch stretch = gpu.idle[i];
+          stretch.time.start >= steady_from &&
+          (false_gaps_.empty() || overlap(false_gaps_[gpu.gpu], stretch.time) == Nanos(0)))
         visit(stretch);
     }
   }
@@ -63,6 +71,7 @@ std::string Subject::name_of(const GpuAccount& gpu) const {
 }
 
 std::optional<IdleCause> Subject::main_idle_cause() const {
+  if (!false_gaps_.empty()) return std::nullopt;
   std::array<Nanos, kIdleCauses.size()> times{};
   for (const GpuAccount& gpu : gpus) {
     for (size_t i = 0; i < times.size(); ++i) add_to(times.at(i), gpu.idle_by_cause.at(i));
@@ -77,7 +86,7 @@ std::string Subject::advice(
     std::string_view for_cuda,
     std::initializer_list<std::pair<Toolchain, std::string_view>> others) const {
   for (const auto& [toolchain, text] : others) {
-    if (toolchain == program.toolchain) return std::string(text);
+    if (toolchain == program().toolchain) return std::string(text);
   }
   return std::string(for_cuda);
 }

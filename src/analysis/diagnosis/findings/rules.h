@@ -55,6 +55,9 @@ struct Subject {
     Nanos alone{};
   };
   const IdVector<VariantId, KernelUse>& kernel_uses() const;
+  const Program& program() const {
+    return program_.get([this] { return describe_program(analysis); });
+  }
   const replay::Schedule& schedule() const;
   const std::vector<StagedCopy>& staged_copies() const;
   /// The copies to and from the host that only carry MPI messages, in order of their ids.
@@ -62,12 +65,10 @@ struct Subject {
 
   const Analysis& analysis;
   const KernelCatalog& kernels;
-  const Program program;
   const Trace& trace;
   const RegionTree& regions;
   const std::vector<GpuAccount>& gpus;
   const std::optional<Steps>& steps;
-  /// After the start-up and warm-up, which have a finding of their own.
   Nanos steady_from;
   // These are added over the GPUs.
   Nanos span;
@@ -77,6 +78,9 @@ struct Subject {
   bool needs_a_cause = false;
 
  private:
+  /// The gaps in which a GPU ran work that was not selected. Empty if there are none.
+  IdVector<GpuId, IntervalSet> false_gaps_;
+  Lazy<Program> program_;
   Lazy<IdVector<VariantId, KernelUse>> kernel_uses_;
   Lazy<std::unique_ptr<replay::Schedule>> schedule_;
   Lazy<std::vector<StagedCopy>> staged_copies_;

@@ -131,7 +131,7 @@ Findings sync_stall(const Subject& subject) {
               ? "Keep the values on the GPU, and read them back together. "
               : "Let the host run ahead, and read results every few steps or a step late. ") +
       subject.advice(
-          subject.program.orders_streams_with_events || reads_back
+          subject.program().orders_streams_with_events || reads_back
               ? "Drop each wait that the host does not need."
               : "Drop each wait that the host does not need, and order streams with "
                 "cudaStreamWaitEvent.",
@@ -161,7 +161,7 @@ Findings allocation_stall(const Subject& subject) {
       "Memory is allocated or freed between launches, and the GPU idles {}: {}.",
       counted(stall.starts.size(), "time"), stall.calls.describe(subject.trace.strings));
   finding.advice = subject.advice(
-      subject.program.uses_memory_pool
+      subject.program().uses_memory_pool
           ? "Allocate before the loop and reuse the buffers, or raise the pool's release threshold "
             "(cudaMemPoolAttrReleaseThreshold), so that it keeps its memory."
           : "Allocate before the loop and reuse the buffers, or use a pool (cudaMallocAsync). "

@@ -2,9 +2,40 @@
 #include "base/text/text.h"
 
 namespace gpuprof::analysis::rules {
+namespace {
+
+std::string advice_on_warm_up(std::string_view flag) {
+  return fmt::format(
+      "Leave this out of measurements with {}. If it matters in itself, look for compiling, "
+      "autotuning and first allocations.",
+      flag);
+}
+
+Findings start_up_without_steps(const Subject& subject) {
+  Finding finding;
+  for (const GpuAccount& gpu : subject.gpus) {
+    const Interval before = gpu.use.span.clipped_to({-kTimeLimit, subject.steady_from});
+    if (before.is_nothing()) continue;
+    add_to(finding.cost, before.duration() - overlap(gpu.use.busy, before));
+    finding.example.include(before);
+  }
+  if (!Subject::matters(finding.cost, subject.span)) return {};
+  finding.evidence =
+      fmt::format("The GPU idles for {} of start-up, until each kernel has run once.",
+                  human_duration(finding.cost));
+  finding.advice = advice_on_warm_up(fmt::format("--from {}ns", subject.steady_from.count()));
+  finding.metrics = {{"steps", 0},
+                     {"start_up_ns", finding.cost.count()},
+                     {"steady_from_ns", subject.steady_from.count()}};
+  finding.remedy = {.action = "Skipping the warm-up",
+                    .most = subject.elapsed(finding.cost, {1, 1, 1})};
+  return {finding};
+}
+
+}  // namespace
 
 Findings warm_up(const Subject& subject) {
-  if (!subject.steps) return {};
+  if (!subject.steps) return start_up_without_steps(subject);
   const Steps& steps = *subject.steps;
   const Interval slow_steps{steps.times.front().start, steps.steady_from()};
   const Nanos usual(static_cast<int64_t>(steps.period.median));
@@ -40,10 +71,7 @@ Findings warm_up(const Subject& subject) {
       steps.warm_up > 0 && !steps.region.empty() && steps.phases.empty()
           ? "--skip-first " + shell_quote(fmt::format("{}:{}", steps.region, steps.warm_up))
           : fmt::format("--from {}ns", steps.steady_from().count() + 1);
-  finding.advice = fmt::format(
-      "Leave this out of measurements with {}. If it matters in itself, look for compiling, "
-      "autotuning and first allocations.",
-      flag);
+  finding.advice = advice_on_warm_up(flag);
   finding.metrics = {{"steps", steps.warm_up},
                      {"start_up_ns", start_up.count()},
                      {"steady_from_ns", steps.steady_from().count()}};

@@ -1,6 +1,7 @@
 #include "analysis/replay/critical_path.h"
 
 #include "analysis/core/statistics.h"
+#include "analysis/replay/obstacles.h"
 #include "output/reports/registry.h"
 
 namespace gpuprof::output::reports {
@@ -48,16 +49,22 @@ Table critical_path_table(const Analysis& analysis,
   if (!analysis.trace().ranges.empty()) {
     for (size_t i = 0; i < by_region.size(); ++i) items.push_back(by_region.value(i));
   }
-  sort_largest_first(items, [](const Item& item) { return item.time; });
+  sort_largest_first(items,
+                     [](const Item& item) { return std::pair(item.kind != "region", item.time); });
   const std::vector<Column> columns = {{"Time (%)", kPercent},
                                        {"Time", kDuration},
                                        {"Stretches", kCount, 1},
                                        {"Kind"},
                                        {"Name", kSignature}};
-  return make_table(columns, std::move(items), [whole](const Item& item, Row& row) {
+  Table table = make_table(columns, std::move(items), [whole](const Item& item, Row& row) {
     row.add(analysis::percent(item.time.count(), whole.count()), item.time, item.count, item.kind,
             std::string_view(item.name));
   });
+  if (const auto obstacle = analysis::replay::obstacle_to_replay(analysis.trace()))
+    table.note = fmt::format("There is no critical path: {}.", *obstacle);
+  else if (!analysis.trace().ranges.empty() && !stretches.empty())
+    table.note = "The rows of regions come last, and split the same time again.";
+  return table;
 }
 
 Table critical_path(const Analysis& analysis, const ReportOptions& /*options*/) {

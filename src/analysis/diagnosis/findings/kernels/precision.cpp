@@ -55,19 +55,23 @@ std::optional<Estimate> speed_up_in_lower_precision(const Subject& subject,
 void add_side_effects(const Subject& subject, Remedy& remedy) {
   static constexpr Estimate kOtherKernels = {0.9, 1.15, 1.7};
   static constexpr Estimate kMoreLaunches = {1.25, 1.1, 1};
-  const bool converts = subject.program.toolchain == Toolchain::kPyTorch;
-  if (!converts && subject.program.toolchain != Toolchain::kXla) return;
-  remedy.edit = [&kernels = subject.kernels, converts, speed_up = std::move(remedy.edit)](
-                    const Node& node, Scenario scenario, Timing& timing) {
-    if (node.is_kernel() && !kernels.find(node.op)->traits->multiplies() &&
-        kernels.find(node.op)->traits->data_type == "fp32")
+  const bool converts = subject.program().toolchain == Toolchain::kPyTorch;
+  if (!converts && subject.program().toolchain != Toolchain::kXla) return;
+  IdVector<VariantId, char> moves_less;
+  for (const KernelVariant& kernel : subject.kernels.variants())
+    moves_less.push_back(
+        static_cast<char>(!kernel.traits->multiplies() && kernel.traits->data_type == "fp32"));
+  remedy.edit = [&kernels = subject.kernels, converts, moves_less = std::move(moves_less),
+                 speed_up = std::move(remedy.edit)](const Node& node, Scenario scenario,
+                                                    Timing& timing) {
+    if (node.is_kernel() && moves_less[kernels.id_of(node.op)] != 0)
       timing.duration /= kOtherKernels[scenario];
     if (converts && node.kind == NodeKind::kLaunch &&
         node.lead.duration() < replay::kLongestDispatch) {
       timing.lead *= kMoreLaunches[scenario];
       timing.duration *= kMoreLaunches[scenario];
     }
-    speed_up(node, scenario, timing);
+    if (node.is_kernel()) speed_up(node, scenario, timing);
   };
 }
 
@@ -108,7 +112,7 @@ Findings precision(const Subject& subject) {
                                                                           : "fp32";
   constexpr int kFirstWithBf16 = 80;
   const bool has_bf16 = worst.limits->compute_capability >= kFirstWithBf16 &&
-                        subject.program.toolchain != Toolchain::kTensorRt;
+                        subject.program().toolchain != Toolchain::kTensorRt;
   const std::string_view to = from == "fp64" ? "fp32" : has_bf16 ? "bf16" : "fp16";
   Finding finding = fault.finding(fmt::format("Using {}", to));
   finding.form = from;

@@ -11,8 +11,8 @@ Findings serial_kernels(const Subject& subject) {
   constexpr Nanos kShortest = std::chrono::microseconds(10);
   const Trace& trace = subject.trace;
   // A framework's kernels work on each other's results.
-  if (subject.program.toolchain != Toolchain::kCuda &&
-      subject.program.toolchain != Toolchain::kDirectives)
+  if (subject.program().toolchain != Toolchain::kCuda &&
+      subject.program().toolchain != Toolchain::kDirectives)
     return {};
   KernelRuns runs(subject);
   // The part of its time that a kernel adds to the run, once those before it have filled the GPU.

@@ -98,7 +98,7 @@ class ChainFinder {
 Fusion role_in_fusion(const Subject& subject, const KernelVariant& kernel) {
   const std::string_view kind = kernel.traits->kind.value_or("");
   const std::string name = to_lower(subject.trace.strings[kernel.name]);
-  if (kernel.traits->is_fused || subject.program.toolchain == Toolchain::kTensorRt)
+  if (kernel.traits->is_fused || subject.program().toolchain == Toolchain::kTensorRt)
     return Fusion::kNone;
   if (contains_any(name, {"nchwtonhwc", "nhwctonchw"})) return Fusion::kLayout;
   if (kind == "softmax") return Fusion::kAttention;
@@ -145,7 +145,7 @@ std::string advice_on_fusion(const Subject& subject, Fusion fusion) {
     default:
       return subject.advice(
           "Fuse each chain into one kernel, so that its data is read and written once.",
-          {{kPyTorch, subject.program.uses_torch_compile
+          {{kPyTorch, subject.program().uses_torch_compile
                           ? "These run outside the compiled code: compile them too, and look for "
                             "graph breaks with TORCH_LOGS=graph_breaks."
                           : "torch.compile fuses such chains."},

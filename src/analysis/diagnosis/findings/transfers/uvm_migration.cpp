@@ -101,10 +101,10 @@ Findings uvm_migration(const Subject& subject) {
       evictions > 0 ? fmt::format(", and {}", counted(evictions, "eviction")) : "");
   finding.advice =
       subject.advice(fmt::format("{}, and initialise it on the GPU.{}",
-                                 subject.program.prefetches
+                                 subject.program().prefetches
                                      ? "Prefetch the rest of the data too, in both directions"
                                      : "Move the data before it is used with cudaMemPrefetchAsync",
-                                 subject.program.advises_memory
+                                 subject.program().advises_memory
                                      ? ""
                                      : " Mark what is only read with cudaMemAdviseSetReadMostly."),
                      {{Toolchain::kDirectives,

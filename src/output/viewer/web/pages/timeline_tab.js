@@ -64,7 +64,7 @@ function pathSwitch({ state }) {
   const show = () => withAttributes(toggle, { "aria-pressed": state.values.lit === "path" });
   state.watch(["lit"], show);
   show();
-  return el("div", "segments", toggle);
+  return el("div", "segments switch", toggle);
 }
 
 /** @param {Session} session */

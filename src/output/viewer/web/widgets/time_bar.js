@@ -85,14 +85,15 @@ export function legend(shares, hasAmounts) {
  */
 export function classLegend(gpus, hasAmounts) {
   const total = gpus.reduce((sum, gpu) => sum + gpu.span_ns, 0);
-  /** @type {Map<string, number>} */
-  const times = new Map();
+  /** @type {Map<string, {kinds: Set<string>, time: number}>} */
+  const byPaint = new Map();
   for (const [kind, time] of gpus.flatMap((gpu) => Object.entries(gpu.busy_by_class))) {
-    if (!(kind in gpus[0].busy_by_kind) && kind !== "memset") times.set(kind, (times.get(kind) || 0) + time);
+    if (kind in gpus[0].busy_by_kind || kind === "memset" || time < total / gpus.length / 200) continue;
+    const entry = byPaint.get(classPaint(kind)) || { kinds: new Set(), time: 0 };
+    byPaint.set(classPaint(kind), { kinds: entry.kinds.add(kind), time: entry.time + time });
   }
-  const entries = [...times].filter(([, time]) => time >= total / 200).sort((a, b) => b[1] - a[1]);
-  if (!entries.some(([kind]) => classPaint(kind))) return "";
-  return el("div", "", el("b", "", "Kernels"), ...entries.map(([kind, time]) =>
-    el("span", "", swatch(classPaint(kind) || KERNEL_PAINTS[1]), kind,
+  if (![...byPaint.keys()].some(Boolean)) return "";
+  return el("div", "", el("b", "", "Kernels"), ...[...byPaint].sort((a, b) => b[1].time - a[1].time)
+    .map(([paint, { kinds, time }]) => el("span", "", swatch(paint || KERNEL_PAINTS[1]), [...kinds].join(", "),
       hasAmounts && el("span", "muted", formatPercent(100 * time / total)))));
 }
