@@ -211,7 +211,7 @@ class Drafter {
   void add_op(OpId id, uint32_t launch, Issue issue) {
     const GpuOp op = trace_.ops[id];
     const bool communicates = op.kind == OpKind::kKernel && communicates_.get(op.name, [&] {
-      return char{trace_.communicates(op.name)};
+      return static_cast<char>(trace_.communicates(op.name));
     }) != 0;
     Node node{.time = op.time,
               .work_start = op.time.start,

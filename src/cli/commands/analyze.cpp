@@ -1,3 +1,4 @@
+#include "analysis/kernels/counter_join.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/result_output.h"
 #include "cli/flags/trace_input.h"
@@ -5,6 +6,19 @@
 #include "output/verdicts/diagnosis_report.h"
 
 namespace gpuprof::cli::commands {
+namespace {
+
+/// They are a tenth of a large trace's memory, and the catalogue holds each one once.
+void drop_kernel_shapes(Trace& trace, const Analysis& analysis) {
+  constexpr size_t kManyKernels = 1'000'000;
+  // Counters are matched to launches by their shapes.
+  if (trace.kernels.size() < kManyKernels || !analysis::counters_of(trace).empty()) return;
+  analysis.kernels();
+  trace.parts.levels[kKernel] = Level::kCore;
+  trace.rewrite(kKernel, [](Batch& /*batch*/) {});
+}
+
+}  // namespace
 
 int analyze(Options& options, const Words& words) {
   TraceInput input;
@@ -22,8 +36,9 @@ int analyze(Options& options, const Words& words) {
   output.check(output.path());
   if (output.format() == output::Format::kColumn && output.path() == "-" && terminal_width())
     input.keep_quiet();
-  const Trace trace = input.load(analysis::kDiagnosisParts);
+  Trace trace = input.load(analysis::kDiagnosisParts);
   const Analysis analysis(trace, input.region_options().folded());
+  drop_kernel_shapes(trace, analysis);
   output.write([&](const output::FormatOptions& format, Sink& sink) {
     if (input.has_only_counters()) return output::write_kernel_limits(trace, format, sink);
     const Progress progress("analysing");

@@ -157,8 +157,8 @@ std::string advice_on_input(const Subject& subject, bool is_blocked) {
       "that work to the GPU.",
       {{Toolchain::kPyTorch,
         has_workers
-            ? "The loader workers do not keep up: raise num_workers, set "
-              "persistent_workers=True, cache decoded samples, or move preprocessing to the GPU."
+            ? "The loader workers do not keep up: raise num_workers, set persistent_workers=True, "
+              "cache decoded samples, or move preprocessing to the GPU."
             : "Prepare the input ahead of the GPU, in loader workers: give the DataLoader "
               "num_workers and pin_memory=True, or move preprocessing to the GPU."},
        {Toolchain::kDirectives,

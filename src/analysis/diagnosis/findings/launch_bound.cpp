@@ -88,8 +88,8 @@ std::string advice_on_launches(const Subject& subject, bool has_graphs) {
         "Launch less often: capture enqueueV3 in a CUDA graph (trtexec --useCudaGraph), or use a "
         "larger batch."},
        {Toolchain::kDirectives,
-        "Launch less often: merge neighbouring loops into one kernel, or move the outer loop "
-        "into it."}});
+        "Launch less often: merge neighbouring loops into one kernel, or move the outer loop into "
+        "it."}});
 }
 
 }  // namespace

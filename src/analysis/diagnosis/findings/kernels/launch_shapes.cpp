@@ -38,10 +38,9 @@ std::string advice_on_occupancy(const KernelVariant& kernel, double target) {
   if (cure && cure->threads != now.threads)
     changes.push_back(fmt::format("blocks of {} threads", cure->threads));
   if (cure && cure->registers != now.registers)
-    changes.push_back(
-        fmt::format("at most {} registers a thread (__launch_bounds__ or "
-                    "-maxrregcount; watch for spills)",
-                    cure->registers));
+    changes.push_back(fmt::format(
+        "at most {} registers a thread (__launch_bounds__ or -maxrregcount; watch for spills)",
+        cure->registers));
   if (cure && cure->shared_bytes != now.shared_bytes)
     changes.push_back(fmt::format("at most {} bytes of shared memory a block",
                                   with_separators(cure->shared_bytes)));
@@ -85,16 +84,15 @@ Findings small_grid(const Subject& subject) {
   finding.advice =
       worst.traits->is_tuned
           ? std::string(kLargerBatch)
-          : subject.advice(
-                fmt::format("Spread the work over more threads, with one for each element or "
-                            "a grid-stride loop. This GPU holds {} at once.",
-                            with_separators(threads)),
-                {{Toolchain::kDirectives,
-                  "Give the loop more parallel iterations: collapse nested loops, and "
-                  "check that the compiler did not make one sequential."},
-                 {Toolchain::kPyTorch, kLargerBatch},
-                 {Toolchain::kXla, kLargerBatch},
-                 {Toolchain::kTensorRt, kLargerBatch}});
+          : subject.advice(fmt::format("Spread the work over more threads, with one for each "
+                                       "element or a grid-stride loop. This GPU holds {} at once.",
+                                       with_separators(threads)),
+                           {{Toolchain::kDirectives,
+                             "Give the loop more parallel iterations: collapse nested loops, and "
+                             "check that the compiler did not make one sequential."},
+                            {Toolchain::kPyTorch, kLargerBatch},
+                            {Toolchain::kXla, kLargerBatch},
+                            {Toolchain::kTensorRt, kLargerBatch}});
   append(finding.metrics, {{"blocks", worst.shape.blocks},
                            {"threads_per_block", worst.shape.threads},
                            {"sm_count", worst.limits->sm_count}});

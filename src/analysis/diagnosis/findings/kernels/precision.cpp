@@ -92,8 +92,8 @@ std::string advice_on_precision(const Subject& subject, std::string_view from,
     advice += subject.advice(
         " TF32 (CUBLAS_TF32_TENSOR_OP_MATH) gives part of the gain with no change of type.",
         {{Toolchain::kPyTorch,
-          " torch.set_float32_matmul_precision(\"high\") gives part of the gain "
-          "with no change of type."},
+          " torch.set_float32_matmul_precision(\"high\") gives part of the gain with no change of "
+          "type."},
          {Toolchain::kXla, ""},
          {Toolchain::kTensorRt, ""}});
   return advice + " Check the accuracy afterwards.";
@@ -118,8 +118,7 @@ Findings precision(const Subject& subject) {
   finding.form = from;
   finding.evidence = fmt::format(
       "By their names, kernels such as {} run in {}{}, for {} of the time. This GPU's peak in {} "
-      "is "
-      "{:.0f} times as high.",
+      "is {:.0f} times as high.",
       short_name(subject, worst.name), from, from == "fp32" ? " without tensor cores" : "",
       share_of(fault.time(), subject.steady_span), to, peak_ratio(worst));
   finding.advice = advice_on_precision(subject, from, to);

@@ -57,9 +57,8 @@ Findings serial_kernels(const Subject& subject) {
   finding.kernels = names.ranked();
   finding.evidence = fmt::format(
       "{} wait in one stream for the launch before, of the same kernel: {}. The GPU has room "
-      "beside "
-      "them, or while each starts and ends. The trace cannot tell whether they depend on each "
-      "other.",
+      "beside them, or while each starts and ends. The trace cannot tell whether they depend on "
+      "each other.",
       counted(count, "launch", "launches"), names.describe(trace.strings));
   finding.advice = subject.advice(
       "If they are independent, launch them into several streams, or as one larger grid. If each "

@@ -86,8 +86,7 @@ Findings slow_kernel(const Subject& subject, const Findings& others) {
       "guess.";
   finding.advice =
       "Run gpuprof counters on this trace, and give its result to analyze with --counters. That "
-      "says "
-      "whether compute, bandwidth, uncoalesced access or latency is the limit.";
+      "says whether compute, bandwidth, uncoalesced access or latency is the limit.";
   const KernelVariant& worst = subject.kernels.variants()[fault.worst()];
   if (worst.traits->multiplies() && !worst.traits->is_tuned)
     finding.advice += " By its name, a library such as cuBLAS or cuDNN could do its work.";

@@ -116,8 +116,9 @@ std::vector<Fusion> find_fusions(const Subject& subject) {
   for (const RegionId id : tree.regions.ids()) {
     if (id == kRootRegion) continue;
     const std::string name = to_lower(tree.name(id));
-    in_optimizer[id] = in_optimizer[tree.regions[id].parent] != 0 ||
-                       (contains_any(name, {"optimizer", "optimiser"}) && !contains(name, "zero"));
+    in_optimizer[id] = static_cast<char>(
+        in_optimizer[tree.regions[id].parent] != 0 ||
+        (contains_any(name, {"optimizer", "optimiser"}) && !contains(name, "zero")));
   }
   std::vector<Fusion> fusions(subject.trace.ops.size());
   std::vector streams(subject.trace.streams.size(),

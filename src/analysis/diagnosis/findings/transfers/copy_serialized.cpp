@@ -89,8 +89,7 @@ void advise_keeping(const Subject& subject, const CopiesBetweenKernels& found, F
           "Keep the data on the GPU: copy it up once before the loop, and down once after it.",
           {{Toolchain::kDirectives,
             "Keep the arrays on the GPU with a data region around the loop (acc data, or omp "
-            "target "
-            "data), and update the host only when it needs them."},
+            "target data), and update the host only when it needs them."},
            {Toolchain::kPyTorch,
             "Keep the tensors on the GPU: look for .cpu(), .numpy() and .to() within the loop."}}) +
       " If each turn really has new data, overlap the copies instead, which saves less.";

@@ -142,8 +142,8 @@ void describe_exposure(const Subject& subject, const ExposedCommunication& found
                   "smaller type.",
                   {{Toolchain::kPyTorch,
                     "Overlap communication with compute (DDP buckets, FSDP prefetch, "
-                    "async_op=True), "
-                    "communicate less often with gradient accumulation, or send a smaller type."}});
+                    "async_op=True), communicate less often with gradient accumulation, or send a "
+                    "smaller type."}});
   } else if (most == found.in_mpi) {
     const bool is_non_blocking =
         contains(subject.trace.strings[found.mpi_calls.ranked().front().first], "Wait");

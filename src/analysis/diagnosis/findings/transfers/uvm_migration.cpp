@@ -109,8 +109,7 @@ Findings uvm_migration(const Subject& subject) {
                                      : " Mark what is only read with cudaMemAdviseSetReadMostly."),
                      {{Toolchain::kDirectives,
                        "Initialise the arrays on the GPU, keep the host from touching them between "
-                       "kernels, or use "
-                       "data regions in place of managed memory."}});
+                       "kernels, or use data regions in place of managed memory."}});
   finding.remedy = prefetching(subject, union_of(std::move(bursts)), bytes);
   if (evictions > 0)
     finding.advice += " The evictions mean that the data does not fit: work on it in parts.";
