@@ -120,6 +120,8 @@ struct StackFrame {
   uint64_t address = 0;
   /// Zero is innermost.
   uint32_t depth = 0;
+  /// Of a Python frame, or zero.
+  uint32_t line = 0;
   uint8_t in_kernel = 0;
   /// No name was found, and `function` is usually the address in hexadecimal.
   uint8_t is_unresolved = 0;

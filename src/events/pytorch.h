@@ -1,10 +1,17 @@
 #pragma once
 
-// What only the PyTorch profiler's traces hold.
+// What PyTorch's profiler and `gpuprof profile --pytorch` record.
 
 #include "events/kind.h"
 
 namespace gpuprof {
+
+/// Steps, the loader, modules by path, backward and the optimiser, with nsys's names.
+inline constexpr std::string_view kPytorchDomain = "PyTorch";
+/// Each range is backward work of the module whose path it has for a name.
+inline constexpr std::string_view kPytorchBackwardDomain = "PyTorch backward";
+/// Each range's payload has the keys that PyTorch's profiler gives an operator.
+inline constexpr std::string_view kPytorchOperatorDomain = "PyTorch operators";
 
 /// A call of a Python function, or of a module, whose name then starts with "nn.Module: ".
 struct PythonCall {

@@ -8,6 +8,7 @@
 #include "events/memory.h"
 #include "events/nvtx.h"
 #include "events/overhead.h"
+#include "events/python.h"
 #include "events/pytorch.h"
 #include "events/syncs.h"
 
@@ -32,6 +33,7 @@ inline constexpr auto kKinds = std::apply(
           &kCudaOverhead, &kProfilerOverhead,
           &kCapturedRange,
           &kPythonCall, &kFlow, &kTensorMemory,
+          &kPythonSample, &kPythonBacktrace, &kPythonFrame,
           // clang-format on
       };
     },

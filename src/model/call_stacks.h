@@ -14,10 +14,12 @@ enum FrameFlag : uint32_t { kUnresolved = 1, kInKernel = 2, kArtificial = 4 };
 
 struct Frame {
   StringId function{};
-  /// The path of the program or library.
+  /// The path of the program, library or Python file.
   StringId module{};
   /// FrameFlag bits.
   uint32_t flags = 0;
+  /// Of a Python frame, or zero.
+  uint32_t line = 0;
 };
 
 /// Call stacks as a tree: a stack is its innermost frame and its caller's stack, whose id is lower.

@@ -48,7 +48,8 @@ class Callchains {
       Frame frame{row.function, row.module,
                   (row.is_unresolved != 0 ? kUnresolved : 0U) |
                       (row.in_kernel != 0 ? kInKernel : 0U) |
-                      (row.is_artificial != 0 ? kArtificial : 0U)};
+                      (row.is_artificial != 0 ? kArtificial : 0U),
+                  row.line};
       // nsys leaves specialEntry NULL, and gives a remark as both symbol and module.
       if (frame.function == frame.module && frame.flags == 0) frame.flags = kArtificial;
       entries.push_back({ids_.insert(row.callchain), row.depth, trace.stacks.add_frame(frame)});
@@ -103,6 +104,23 @@ void join_backtraces(Trace& trace) {
     trace.backtraces[*repeat].time = call.time;
     trace.backtraces[*repeat].call_class = call.call_class;
   }
+}
+
+template <class Event>
+std::vector<Event> with_stacks(const Trace& trace, const Kind& kind, const Callchains& chains) {
+  std::vector<Event> events;
+  trace.for_each<Event>(kind, [&](Event event) {
+    event.stack = chains[event.callchain];
+    if (event.stack != kNone<StackId>) events.push_back(event);
+  });
+  sort_by(events, [](const Event& event) { return std::pair(event.thread, event.time.start); });
+  return events;
+}
+
+void join_python_stacks(Trace& trace) {
+  const Callchains chains(trace, kPythonFrame);
+  trace.python_samples = with_stacks<PythonSample>(trace, kPythonSample, chains);
+  trace.python_backtraces = with_stacks<PythonBacktrace>(trace, kPythonBacktrace, chains);
 }
 
 ThreadState state_after(const ContextSwitch& change) {
@@ -164,6 +182,7 @@ void join_events(Trace& trace) {
   join_library_calls(trace);
   join_samples(trace);
   join_backtraces(trace);
+  join_python_stacks(trace);
   join_thread_spans(trace);
   trace.counters = join_samples_of(trace, kProcessCounter);
   trace.gpu_metrics = join_samples_of(trace, kGpuSample);

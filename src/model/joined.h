@@ -59,6 +59,9 @@ struct JoinedEvents {
   CallStacks stacks;
   std::vector<CpuSample> cpu_samples;
   std::vector<Backtrace> backtraces;
+  /// Both are by thread, and then in order of time.
+  std::vector<PythonSample> python_samples;
+  std::vector<PythonBacktrace> python_backtraces;
   std::vector<ThreadSpan> thread_spans;
   std::vector<Counter> counters;
   std::vector<Counter> gpu_metrics;

@@ -43,6 +43,9 @@ inline constexpr Parts kAttribution = kLaunches | kOsCalls | kFlow | kGraphNode 
 inline constexpr Parts kMetrics = kGpuSample;
 inline constexpr Parts kMemory = Parts(kMemoryEvent) | kCpuFault | kGpuFault | kTensorMemory;
 inline constexpr Parts kCpuSamples = Parts(kCpuSample) | kSampleFrame;
+/// nsys keeps its Python samples in the payloads of marks.
+inline constexpr Parts kPythonStacks = Parts(kPythonSample) | kPythonBacktrace | kPythonFrame |
+                                       kPythonCall | Parts(kMark, Level::kDetail);
 inline constexpr Parts kThreadStates = kContextSwitch;
 inline constexpr Parts kBacktraces =
     Parts(kCudaCall, Level::kDetail) | Parts(kBacktraceRow, Level::kDetail) | kCudaFrame;
