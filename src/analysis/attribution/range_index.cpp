@@ -18,14 +18,16 @@ bool is_outer(const Trace& trace, RangeId a, RangeId b) {
   return rank(first, a) < rank(second, b);
 }
 
-RangeIndex::RangeIndex(const Trace& trace)
+RangeIndex::RangeIndex(const Trace& trace, bool nests_gil)
     : trace_(trace), threads_(trace.threads.size()), parents_(trace.ranges.size(), kNone<RangeId>) {
   IdVector<ThreadId, size_t> counts(threads_.size());
   for (const Range& range : trace.ranges) ++counts[range.thread];
   for (const ThreadId thread : counts.ids()) threads_[thread].ranges.reserve(counts[thread]);
+  const StringId apart = nests_gil ? kNone<StringId> : trace.strings.find(kGilDomain);
   for (const RangeId id : trace.ranges.ids()) {
     const Range& range = trace.ranges[id];
-    if (range.thread == range.end_thread) threads_[range.thread].ranges.push_back(id);
+    if (range.thread == range.end_thread && (apart == kNone<StringId> || range.domain != apart))
+      threads_[range.thread].ranges.push_back(id);
   }
   parallel_for(threads_.size(),
                [this](size_t thread) { index_thread(threads_[id_at<ThreadId>(thread)]); });

@@ -10,13 +10,13 @@ namespace gpuprof::analysis {
 
 /// Arranges each thread's ranges in a tree. Ranges that overlap in part are siblings, and what lies
 /// in several of them goes to the one that started last. One that ends on another thread contains
-/// nothing.
+/// nothing, and neither does one of the GIL, which comes and goes regardless of the program's own.
 class RangeIndex {
  public:
   /// With more open at once on a thread, the tree is cut down to this depth.
   static constexpr size_t kMostOpen = 512;
 
-  explicit RangeIndex(const Trace& trace);
+  explicit RangeIndex(const Trace& trace, bool nests_gil = false);
 
   /// Each range comes before those that it contains.
   std::span<const RangeId> ranges_of(ThreadId thread) const { return threads_[thread].ranges; }

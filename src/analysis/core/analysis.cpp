@@ -2,6 +2,10 @@
 #include "analysis/core/analysis.h"
 
 #include "analysis/kernels/catalog.h"
+#include "analysis/python/python_stacks.h"
+#include "analysis/pytorch/modules.h"
+#include "analysis/pytorch/operators.h"
+#include "analysis/pytorch/range_names.h"
 #include "model/payload_strings.h"
 
 namespace gpuprof::analysis {
@@ -48,6 +52,27 @@ const IdVector<RangeId, Projection>& Analysis::projections() const {
 
 const KernelCatalog& Analysis::kernels() const {
   return *kernels_.get([this] { return std::make_unique<KernelCatalog>(trace_); });
+}
+
+const PythonStacks& Analysis::python() const {
+  return *python_.get([this] { return std::make_unique<PythonStacks>(trace_); });
+}
+
+const PytorchRoles& Analysis::pytorch_roles() const {
+  return *pytorch_roles_.get([this] { return std::make_unique<PytorchRoles>(trace_); });
+}
+
+const Modules& Analysis::modules() const {
+  return *modules_.get([this] { return std::make_unique<Modules>(find_modules(*this)); });
+}
+
+const Operators& Analysis::operators() const {
+  return *operators_.get([this] { return std::make_unique<Operators>(find_operators(*this)); });
+}
+
+bool Analysis::has_operator_shapes() const {
+  return has_operator_shapes_.get(
+      [this] { return pytorch_roles().has(PytorchRole::kOperator) && may_have_shapes(trace_); });
 }
 
 const RegionTree& Analysis::regions() const {

@@ -3,11 +3,16 @@
 #include "analysis/attribution/captures.h"
 #include "analysis/core/projection.h"
 #include "analysis/core/regions.h"
+#include "analysis/kernels/peaks.h"
 #include "base/system/parallel.h"
 
 namespace gpuprof::analysis {
 
 class KernelCatalog;
+class PythonStacks;
+class PytorchRoles;
+struct Modules;
+struct Operators;
 
 struct RegionOptions {
   /// Attribute a launch to the ranges of its own thread only, as nsys does.
@@ -15,6 +20,10 @@ struct RegionOptions {
   bool fold_numbered_names = false;
   /// The ranges that are the steps, as --region takes a name. If empty, they are looked for.
   std::string step = {};
+  /// What --peak-tflops and --peak-bandwidth say.
+  Peaks peaks = {};
+  /// The selection may keep only some of the kernels that one call launched.
+  bool selects_kernels = false;
   /// Is told what is wrong with the ranges, when they are first arranged.
   std::function<void(const Diagnostic&)> warn = {};
 
@@ -42,6 +51,13 @@ class Analysis {
   const RegionTree& regions() const;
   /// The trace should have kKernelDetails.
   const KernelCatalog& kernels() const;
+  // The headers of these say what the trace should have.
+  const PythonStacks& python() const;
+  const PytorchRoles& pytorch_roles() const;
+  const Modules& modules() const;
+  const Operators& operators() const;
+  /// Without shapes, operators() is seldom worth its time and memory.
+  bool has_operator_shapes() const;
 
   /// All that the recordings and the ranges have wrong, and that bears on results.
   std::vector<Diagnostic> health() const;
@@ -62,6 +78,11 @@ class Analysis {
   Lazy<IdVector<RangeId, Projection>> projections_;
   Lazy<RegionTree> regions_;
   Lazy<std::unique_ptr<KernelCatalog>> kernels_;
+  Lazy<std::unique_ptr<PythonStacks>> python_;
+  Lazy<std::unique_ptr<PytorchRoles>> pytorch_roles_;
+  Lazy<std::unique_ptr<Modules>> modules_;
+  Lazy<std::unique_ptr<Operators>> operators_;
+  Lazy<bool> has_operator_shapes_;
   Lazy<DenseMap<StringId, Range>> first_payload_uses_;
 };
 

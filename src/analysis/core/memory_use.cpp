@@ -25,8 +25,8 @@ std::vector<RegionId> regions_of_memory_events(const Analysis& analysis) {
   });
 }
 
-/// `events` are those of one device and process, in order.
-MemoryUse measure_tensors(const Analysis& analysis, const std::vector<TensorMemory>& events) {
+MemoryUse measure_tensors(const Analysis& analysis, const TensorPool& pool) {
+  const std::vector<TensorMemory>& events = pool.events;
   const GpuId gpu = events[0].gpu;
   MemoryUse use{.gpu = gpu,
                 .kind = gpu == kNone<GpuId> ? MemoryKind::kPageable : MemoryKind::kDevice,
@@ -35,11 +35,7 @@ MemoryUse measure_tensors(const Analysis& analysis, const std::vector<TensorMemo
     return analysis.region_at(event.thread, event.time.start).first;
   };
   std::map<uint64_t, const TensorMemory*> live;
-  int64_t in_use = 0;
   for (const TensorMemory& event : events) {
-    // The allocator's own total also has what it handed out before the trace.
-    in_use = event.allocated >= 0 ? event.allocated
-                                  : std::max<int64_t>(saturating_sum(in_use, event.bytes), 0);
     if (event.bytes < 0) {
       if (event.address != 0 && live.erase(event.address) == 0) ++use.earlier_frees;
       continue;
@@ -47,10 +43,10 @@ MemoryUse measure_tensors(const Analysis& analysis, const std::vector<TensorMemo
     ++use.allocations;
     add_to(use.allocated_bytes, event.bytes);
     if (event.address != 0) live[event.address] = &event;
-    if (in_use > use.peak_bytes)
-      std::tie(use.peak_bytes, use.peak_time, use.peak_region) =
-          std::tuple(in_use, event.time.start, region_of(event));
   }
+  if (pool.peak_bytes > 0)
+    std::tie(use.peak_bytes, use.peak_time, use.peak_region) =
+        std::tuple(pool.peak_bytes, events[pool.peak].time.start, region_of(events[pool.peak]));
   std::map<RegionId, MemoryUse::Leftover> leftovers;
   for (const auto& [address, event] : live) {
     MemoryUse::Leftover& sum = leftovers[region_of(*event)];
@@ -63,17 +59,29 @@ MemoryUse measure_tensors(const Analysis& analysis, const std::vector<TensorMemo
 
 }  // namespace
 
-std::vector<MemoryUse> measure_tensor_memory(const Analysis& analysis) {
-  std::map<std::pair<GpuId, ProcessId>, std::vector<TensorMemory>> pools;
-  analysis.trace().for_each<TensorMemory>(kTensorMemory, [&](const TensorMemory& event) {
-    pools[{event.gpu, event.process}].push_back(event);
-  });
-  std::vector<MemoryUse> uses;
-  for (auto& [place, events] : pools) {
-    sort_by(events, [](const TensorMemory& event) { return event.time.start; });
-    uses.push_back(measure_tensors(analysis, events));
+std::vector<TensorPool> find_tensor_pools(const Trace& trace) {
+  std::map<std::pair<GpuId, ProcessId>, TensorPool> by_place;
+  for (const TensorMemory& event : Events<TensorMemory, kTensorMemory>(trace.table(kTensorMemory)))
+    by_place[{event.gpu, event.process}].events.push_back(event);
+  std::vector<TensorPool> pools;
+  for (auto& [place, pool] : by_place) {
+    sort_by(pool.events, [](const TensorMemory& event) { return event.time.start; });
+    int64_t in_use = 0;
+    for (const TensorMemory& event : pool.events) {
+      // The allocator's own total also has what it handed out before the trace.
+      in_use = event.allocated >= 0 ? event.allocated
+                                    : std::max<int64_t>(saturating_sum(in_use, event.bytes), 0);
+      if (event.bytes >= 0 && in_use > pool.peak_bytes)
+        pool.peak_bytes = in_use, pool.peak = &event - pool.events.data();
+    }
+    pools.push_back(std::move(pool));
   }
-  return uses;
+  return pools;
+}
+
+std::vector<MemoryUse> measure_tensor_memory(const Analysis& analysis) {
+  return mapped(find_tensor_pools(analysis.trace()),
+                [&](const TensorPool& pool) { return measure_tensors(analysis, pool); });
 }
 
 std::vector<MemoryUse> measure_memory(const Analysis& analysis) {

@@ -33,6 +33,17 @@ struct MemoryUse {
   bool is_tensors = false;
 };
 
+/// What PyTorch's allocator did for one device and process.
+struct TensorPool {
+  /// In order.
+  std::vector<TensorMemory> events;
+  /// The first event that reaches `peak_bytes`.
+  size_t peak = 0;
+  int64_t peak_bytes = 0;
+};
+
+std::vector<TensorPool> find_tensor_pools(const Trace& trace);
+
 /// The trace must have kMemory and kAttribution.
 std::vector<MemoryUse> measure_memory(const Analysis& analysis);
 /// The same from a PyTorch trace's events, for each device and process.

@@ -70,7 +70,7 @@ class RegionBuilder {
     }
     for (const RangeId range : trace_.ranges.ids()) {
       RegionId& region = tree_.range_regions[range];
-      // One that ends on another thread.
+      // One that ends on another thread, or is the GIL's.
       if (region == kNone<RegionId>) region = child(kRootRegion, trace_.ranges[range]);
       count_instance(region, range);
     }

@@ -60,7 +60,7 @@ class ProfileBuilder {
 /// Breaks ties, so that the order does not depend on that of the samples.
 auto spelling(const CpuProfile& profile, FunctionId id) {
   const CpuFunction& function = profile.functions[id];
-  return std::tie(function.name, function.module, function.flags);
+  return std::tie(function.name, function.module, function.flags, function.line);
 }
 
 CallTree merge_paths(const CpuProfile& profile, CallDirection direction) {

@@ -18,6 +18,8 @@ struct CpuFunction {
   std::string_view module;
   /// FrameFlag bits.
   uint32_t flags = 0;
+  /// Of Python code, or zero.
+  uint32_t line = 0;
 
   std::string_view module_name() const { return module.substr(module.rfind('/') + 1); }
 };

@@ -11,6 +11,16 @@ void Blame::add(RegionId region, Interval time) {
   if (time.duration() > worst_.duration()) worst_ = time;
 }
 
+void Blame::add(OpId op, Interval time) {
+  add(tree_.op_regions[op], time);
+  culprits_.add({.time = time, .op = op});
+}
+
+void Blame::add(const IdleStretch& stretch) {
+  add(stretch.region, stretch.time);
+  culprits_.add(culprit_of(stretch));
+}
+
 const IdVector<RegionId, Nanos>& Blame::totals() const {
   if (std::exchange(is_totalled_, true)) return within_;
   for (size_t i = within_.size(); i-- > 1;)

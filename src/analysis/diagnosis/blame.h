@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/core/regions.h"
+#include "analysis/diagnosis/idle.h"
+#include "analysis/diagnosis/origin.h"
 
 namespace gpuprof::analysis {
 
@@ -13,6 +14,11 @@ class Blame {
   explicit Blame(const RegionTree& tree) : tree_(tree), within_(tree.regions.size()) {}
 
   void add(RegionId region, Interval time);
+  /// These two also note who is to blame.
+  void add(OpId op, Interval time);
+  void add(const IdleStretch& stretch);
+  const CulpritSample& culprits() const { return culprits_; }
+
   Nanos total() const { return total_; }
   /// The longest stretch that was added.
   Interval worst() const { return worst_; }
@@ -32,6 +38,7 @@ class Blame {
   mutable bool is_totalled_ = false;
   Nanos total_{};
   Interval worst_;
+  CulpritSample culprits_;
 };
 
 /// Time by name, such as that of calls.

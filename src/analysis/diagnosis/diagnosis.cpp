@@ -4,6 +4,8 @@
 
 #include "analysis/diagnosis/busy.h"
 #include "analysis/diagnosis/findings/rules.h"
+#include "analysis/diagnosis/host/host_findings.h"
+#include "analysis/diagnosis/host/tail_latency.h"
 #include "analysis/diagnosis/savings.h"
 #include "analysis/diagnosis/start_up.h"
 #include "analysis/replay/obstacles.h"
@@ -27,6 +29,7 @@ constexpr auto kRules = std::to_array<NamedRule>({
     {"uvm-migration", rules::uvm_migration},
     {"exposed-communication", rules::exposed_communication},
     {"precision", rules::precision},
+    {"precision", rules::misaligned_shapes},
     {"unfused-kernels", rules::unfused_kernels},
     {"small-grid", rules::small_grid},
     {"low-occupancy", rules::low_occupancy},
@@ -76,7 +79,21 @@ void find_faults(rules::Subject& subject, Diagnosis& diagnosis) {
   }
   for (Finding& finding : rules::slow_kernel(subject, diagnosis.findings))
     diagnosis.findings.emplace_back(std::move(finding)).id = kSlowKernelId;
+  for (Finding& finding : rules::slow_operators(subject))
+    diagnosis.findings.emplace_back(std::move(finding)).id = kSlowKernelId;
   diagnosis.percent_near_limits = rules::percent_near_limits(subject);
+}
+
+void diagnose_host(const Analysis& analysis, Diagnosis& diagnosis) {
+  std::optional<HostSteps> steps = find_host_steps(analysis);
+  diagnosis.host = account_for_host(analysis, steps);
+  if (!diagnosis.host) return;
+  if (steps) {
+    diagnosis.steps = std::move(steps->steps);
+    diagnosis.steady_from = diagnosis.steps->steady_from();
+  }
+  diagnosis.findings = find_host_faults(analysis, *diagnosis.host, diagnosis.steps,
+                                        find_long_tails(analysis, -kTimeLimit));
 }
 
 }  // namespace
@@ -85,25 +102,32 @@ Diagnosis diagnose(const Analysis& analysis, Pricing pricing,
                    const std::function<void(const Diagnosis&)>& meanwhile) {
   const Trace& trace = analysis.trace();
   Diagnosis diagnosis;
-  parallel_for(3, [&](size_t i) {
+  parallel_for(4, [&](size_t i) {
     if (i == 0) analysis.range_index();
     if (i == 1) analysis.launches();
     if (i == 2) analysis.kernels();
+    if (i == 3) analysis.python(), analysis.has_operator_shapes();
   });
   run_all(trace, {[&] { diagnosis.steps = find_steps(analysis); },
                   [&] { diagnosis.gpus = account_for_gpus(analysis); }});
-  if (diagnosis.gpus.empty()) return diagnosis;
+  if (diagnosis.gpus.empty()) {
+    if (pricing == Pricing::kWithSavings) diagnose_host(analysis, diagnosis);
+    return diagnosis;
+  }
   diagnosis.steady_from = diagnosis.steps
                               ? diagnosis.steps->steady_from()
                               : find_end_of_start_up(trace, diagnosis.gpus).value_or(-kTimeLimit);
   diagnosis.obstacle_to_replay = replay::obstacle_to_replay(trace);
 
   rules::Subject subject(analysis, diagnosis);
+  std::vector<Finding> tails;
   if (pricing == Pricing::kCostsOnly) {
+    tails = find_long_tails(analysis, diagnosis.steady_from);
     find_faults(subject, diagnosis);
   } else {
     const Task describe = [&] {
       if (meanwhile) meanwhile(diagnosis);
+      tails = find_long_tails(analysis, diagnosis.steady_from);
       for (GpuAccount& gpu : diagnosis.gpus)
         gpu.busy_by_class = busy_by_class(trace, analysis.kernels(), gpu);
     };
@@ -112,7 +136,13 @@ Diagnosis diagnose(const Analysis& analysis, Pricing pricing,
       price_findings(subject.schedule(), diagnosis);
     };
     run_all(trace, {describe, price});
+    parallel_for(diagnosis.findings.size(), [&](size_t i) {
+      Finding& finding = diagnosis.findings[i];
+      finding.origin = find_origin(analysis, std::exchange(finding.culprits, {}));
+    });
   }
+  diagnosis.findings.insert(std::ranges::find(diagnosis.findings, kWarmUpId, &Finding::id),
+                            tails.begin(), tails.end());
   // They refer to the subject.
   for (Finding& finding : diagnosis.findings) finding.remedy.edit = {};
   return diagnosis;
@@ -120,7 +150,9 @@ Diagnosis diagnose(const Analysis& analysis, Pricing pricing,
 
 std::vector<std::string> finding_ids() {
   auto ids = mapped(kRules, [](const NamedRule& rule) { return std::string(rule.id); });
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
   ids.emplace_back(kSlowKernelId);
+  ids.emplace_back(kTailLatencyId);
   return ids;
 }
 

@@ -6,63 +6,23 @@
 #include <vector>
 
 #include "analysis/core/analysis.h"
+#include "analysis/diagnosis/finding.h"
+#include "analysis/diagnosis/host/host_account.h"
 #include "analysis/diagnosis/idle.h"
-#include "analysis/diagnosis/remedy.h"
 #include "analysis/steps/steps.h"
 
 namespace gpuprof::analysis {
 
-struct DevicePair {
-  uint32_t source = 0;
-  uint32_t destination = 0;
-  int64_t copies = 0;
-  int64_t bytes = 0;
-};
-
-struct SampledFunction {
-  std::string name;
-  std::string module;
-  /// Taken in the function itself.
-  int64_t samples = 0;
-};
-
-inline constexpr std::string_view kWarmUpId = "warm-up";
-
-struct Finding {
-  /// One of finding_ids(). Several findings can have the same id, each for another region.
-  std::string_view id = {};
-  /// The most GPU time that the remedy could save, added over the GPUs.
-  Nanos cost{};
-  /// Where most of the cost lies; kRootRegion if no one region has it.
-  RegionId region = kRootRegion;
-  std::string evidence = {};
-  std::string advice = {};
-  /// The numbers in the evidence, by their JSON keys.
-  std::vector<std::pair<std::string_view, int64_t>> metrics = {};
-  std::vector<DevicePair> device_pairs = {};
-  /// What the host ran meanwhile, the OS calls that it waited in, and what other threads ran during
-  /// those. Largest first.
-  std::vector<SampledFunction> functions = {};
-  std::vector<std::pair<StringId, Nanos>> waits = {};
-  std::vector<SampledFunction> other_functions = {};
-  /// A stretch of the timeline that shows it.
-  Interval example = Interval::nothing();
-  /// Which form of the fault it is, for those that have several.
-  std::string_view form = {};
-  /// The kernels that it is about, with their time. Longest first.
-  std::vector<std::pair<StringId, Nanos>> kernels = {};
-  /// Its edit is gone once it has been priced.
-  Remedy remedy = {};
-  Saving saving = {};
-};
-
 /// Where the GPUs' time went, and what to do about it.
 struct Diagnosis {
   std::vector<GpuAccount> gpus;
+  /// Only with savings, and no GPU work. The steps are then the host's.
+  std::optional<HostAccount> host;
   std::optional<Steps> steps;
   /// After the start-up and the warm-up, which have a finding of their own.
   Nanos steady_from = -kTimeLimit;
-  /// The largest saving first, and the warm-up last.
+  /// The largest saving first, then any tail, and the warm-up last. On the host, the costliest
+  /// first.
   std::vector<Finding> findings;
 
   struct Together {
@@ -85,6 +45,7 @@ struct Diagnosis {
 
   /// From the first GPU operation to the end of the last, as far as that lies after `from`.
   Nanos elapsed(Nanos from = -kTimeLimit) const {
+    if (host) return overlap(host->time, {from, kTimeLimit});
     const IntervalSet spans =
         union_of(mapped(gpus, [](const GpuAccount& gpu) { return gpu.use.span; }));
     if (spans.empty()) return {};
@@ -97,6 +58,7 @@ struct Diagnosis {
 
   /// These are added over the GPUs.
   Nanos span() const {
+    if (host) return elapsed();
     return total_time(gpus, [](const GpuAccount& gpu) { return gpu.span(); });
   }
   Nanos busy() const {
@@ -105,8 +67,9 @@ struct Diagnosis {
 };
 
 /// What a trace must have been loaded with.
-inline constexpr Parts kDiagnosisParts =
-    replay::kReplayParts | kCudaOverhead | kMetrics | kCpuSamples | kThreadStates;
+inline constexpr Parts kDiagnosisParts = replay::kReplayParts | kCudaOverhead | kMetrics |
+                                         kCpuSamples | kThreadStates | kRangeDetails |
+                                         kPythonStacks;
 
 enum class Pricing : uint8_t {
   /// The findings have no savings and no order.

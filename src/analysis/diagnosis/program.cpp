@@ -50,7 +50,8 @@ Program describe_program(const Analysis& analysis) {
   const RegionTree& tree = analysis.regions();
   for (const RegionId region : tree.regions.ids()) {
     const std::string_view name = tree.name(region);
-    if (name.starts_with("aten::")) note(Toolchain::kPyTorch);
+    if (name.starts_with("aten::") || trace.strings[tree.regions[region].domain] == kPytorchDomain)
+      note(Toolchain::kPyTorch);
     if (name.starts_with("XlaModule")) note(Toolchain::kXla);
     program.uses_torch_compile |= name.starts_with("Torch-Compiled Region");
     program.has_loader_workers |= contains(name, "_MultiProcessingDataLoaderIter");

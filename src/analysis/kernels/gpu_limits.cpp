@@ -31,7 +31,8 @@ constexpr auto kSmDesigns = std::to_array<SmDesign>({
     {120, 48, 24, 100, 128, 2, 1024},  {121, 48, 24, 100, 128, 2, 1024},
 });
 
-/// For PyTorch's traces, which give no clock or bandwidth. The first match wins.
+/// From NVIDIA's data sheets and white papers, which docs/operators.md lists. PyTorch's traces give
+/// no clock or bandwidth. The first match wins.
 struct GpuProduct {
   std::string_view words;
   /// Tells a whole GPU from a MIG slice, and from another product of a like name.
@@ -39,21 +40,22 @@ struct GpuProduct {
   int least_memory_gib;
   int megahertz;
   int gigabytes_per_second;
+  double half_teraflops;
 };
 
 constexpr auto kGpuProducts = std::to_array<GpuProduct>({
-    {"v100 pcie", 80, 0, 1380, 898},    {"v100 sxm2", 80, 0, 1530, 898},
-    {"v100 dgxs", 80, 0, 1530, 898},    {"t4", 40, 0, 1590, 320},
-    {"a100 pcie", 108, 70, 1410, 1935}, {"a100", 108, 70, 1410, 2039},
-    {"a100", 108, 0, 1410, 1555},       {"a10", 72, 0, 1695, 600},
-    {"a10g", 80, 0, 1710, 600},         {"a40", 84, 0, 1740, 696},
-    {"rtx a6000", 84, 0, 1800, 768},    {"rtx 3090", 82, 0, 1695, 936},
-    {"l4", 58, 0, 2040, 300},           {"l40s", 142, 0, 2520, 864},
-    {"rtx 4090", 128, 0, 2520, 1008},   {"h100 pcie", 114, 0, 1755, 2039},
-    {"h100 nvl", 132, 0, 1785, 3938},   {"h100 80gb", 132, 0, 1980, 3352},
-    {"h200 nvl", 132, 0, 1785, 4814},   {"h200", 132, 0, 1980, 4814},
-    {"b200", 148, 0, 1965, 7672},       {"gb200", 152, 0, 2062, 7928},
-    {"rtx 5090", 170, 0, 2407, 1792},
+    {"v100 pcie", 80, 0, 1380, 898, 112},    {"v100 sxm2", 80, 0, 1530, 898, 125},
+    {"v100 dgxs", 80, 0, 1530, 898, 125},    {"t4", 40, 0, 1590, 320, 65},
+    {"a100 pcie", 108, 70, 1410, 1935, 312}, {"a100", 108, 70, 1410, 2039, 312},
+    {"a100", 108, 0, 1410, 1555, 312},       {"a10", 72, 0, 1695, 600, 125},
+    {"a10g", 80, 0, 1710, 600, 70},          {"a40", 84, 0, 1740, 696, 149.7},
+    {"rtx a6000", 84, 0, 1800, 768, 154.8},  {"rtx 3090", 82, 0, 1695, 936, 71},
+    {"l4", 58, 0, 2040, 300, 121},           {"l40s", 142, 0, 2520, 864, 362},
+    {"rtx 4090", 128, 0, 2520, 1008, 165.2}, {"h100 pcie", 114, 0, 1755, 2039, 756},
+    {"h100 nvl", 132, 0, 1785, 3938, 835},   {"h100 80gb", 132, 0, 1980, 3352, 989.4},
+    {"h200 nvl", 132, 0, 1785, 4814, 835},   {"h200", 132, 0, 1980, 4814, 989.4},
+    {"b200", 148, 0, 1965, 7672, 2250},      {"gb200", 152, 0, 2062, 7928, 2500},
+    {"rtx 5080", 84, 0, 2617, 960, 112.6},   {"rtx 5090", 170, 0, 2407, 1792, 209.5},
 });
 
 class ProductName {
@@ -124,6 +126,7 @@ std::optional<GpuLimits> limits_of(const Gpu& gpu) {
       continue;
     // Some drivers report a lower clock than the GPU reaches, such as 1.2 GHz for a GB200.
     limits.cycles_per_second = std::max(limits.cycles_per_second, product.megahertz * 1e6);
+    limits.rated_half_flops = product.half_teraflops * 1e12;
     if (limits.memory_bytes_per_second == 0)
       limits.memory_bytes_per_second = product.gigabytes_per_second * 1e9;
     break;

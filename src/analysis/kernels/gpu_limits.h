@@ -27,6 +27,8 @@ struct GpuLimits {
 
   double cycles_per_second = 0;
   double memory_bytes_per_second = 0;
+  /// The dense 16-bit FLOP/s of the product's data sheet. Tensor cores may not hold the top clock.
+  double rated_half_flops = 0;
 };
 
 /// From what the trace says of it, and else from its compute capability or its name. Nothing if

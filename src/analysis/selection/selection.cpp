@@ -14,6 +14,7 @@ class Selector {
       : analysis_(analysis), selection_(selection) {}
 
   Trace select() && {
+    if (selection_.slowest) keep_slowest(*selection_.slowest);
     select_ops();
     for (const Kind* kind : {&kCudaCall, &kRange}) select_with_parents(*kind);
     note_calls();
@@ -57,6 +58,24 @@ class Selector {
 
   bool is_in_run(ProcessId process, Interval time) const {
     return processes_[process] != 0 && time.end > warm_until_[process];
+  }
+
+  /// Of the instances that the rest of the selection leaves.
+  void keep_slowest(Selection::Slowest wanted) {
+    std::vector<RangeId> instances = filtered(trace_.ranges.ids(), [&](RangeId id) {
+      if (std::exchange(marks_.ranges[id], 0) == 0) return false;
+      const Range& range = trace_.ranges[id];
+      return is_in_run(trace_.process_id(range.thread), range.time) &&
+             range.time.touches(selection_.window);
+    });
+    sort_largest_first(instances, [&](RangeId id) { return trace_.ranges[id].time.duration(); });
+    const auto all = static_cast<double>(instances.size());
+    // 7% of 100 is a little over 7 in binary.
+    const double count =
+        wanted.is_percent ? std::ceil(all * wanted.amount / 100 - 1e-9) : wanted.amount;
+    instances.resize(static_cast<size_t>(std::min(std::max(count, 1.0), all)));
+    for (const RangeId id : instances) marks_.ranges[id] = 1;
+    std::ranges::fill(marks_.captured_ranges, 0);
   }
 
   /// Drops what lies above the first selected region from path_. False if none is on it.
@@ -327,7 +346,7 @@ Trace select(const Analysis& analysis, Selection selection) {
 
 LoadWindow Selection::load_window() const {
   // Warm-up and idle time are found from the whole run, and a name must be told from a typo.
-  if (warm_up || while_gpu_idle || !window_range.empty()) return {};
+  if (warm_up || slowest || while_gpu_idle || !window_range.empty()) return {};
   return {window, (regions.empty() ? Parts() : kRanges) | (kernels.empty() ? Parts() : kKernels)};
 }
 

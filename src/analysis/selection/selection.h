@@ -19,6 +19,11 @@ struct Selection {
     size_t instances = 0;
   };
 
+  struct Slowest {
+    double amount = 0;
+    bool is_percent = false;
+  };
+
   Interval window = kAllTime;
   /// As nsys's --filter-nvtx takes it. Its time replaces `window`.
   std::string window_range;
@@ -32,6 +37,8 @@ struct Selection {
   std::vector<int64_t> streams;
   std::vector<std::string> kernels;
   std::optional<WarmUp> warm_up;
+  /// Only the longest instances of the regions, of which there must be some.
+  std::optional<Slowest> slowest;
   /// Only the host's events while the GPUs were idle. `devices` then says which GPUs.
   bool while_gpu_idle = false;
 
@@ -41,7 +48,8 @@ struct Selection {
   bool narrows_gpu_work() const { return !devices.empty() || !streams.empty() || !kernels.empty(); }
   bool is_everything() const {
     return !narrows_gpu_work() && window == Selection().window && window_range.empty() &&
-           regions.empty() && processes.empty() && ranks.empty() && !warm_up && !while_gpu_idle;
+           regions.empty() && processes.empty() && ranks.empty() && !warm_up && !slowest &&
+           !while_gpu_idle;
   }
 };
 

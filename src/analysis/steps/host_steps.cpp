@@ -38,12 +38,16 @@ std::optional<HostSteps> steps_among(const Analysis& analysis, const Steps& blan
 }
 
 /// Regions that hold a fair part of the time: those called a step first, and then the outermost.
-std::vector<RegionId> rank_host_regions(const RegionTree& tree) {
+std::vector<RegionId> rank_host_regions(const Trace& trace, const RegionTree& tree) {
   constexpr size_t kMostRegionsTried = 16;
   Nanos longest{};
-  for (const Region& region : tree.regions) longest = std::max(longest, region.cpu_time);
+  for (const Region& region : tree.regions) {
+    if (!is_of_interpreter(trace.strings[region.domain]))
+      longest = std::max(longest, region.cpu_time);
+  }
   std::vector<RegionId> regions = filtered(tree.regions.ids(), [&](RegionId id) {
-    return id != kRootRegion && tree.regions[id].cpu_time > longest / 5;
+    return id != kRootRegion && tree.regions[id].cpu_time > longest / 5 &&
+           !is_of_interpreter(trace.strings[tree.regions[id].domain]);
   });
   IdVector<StringId, RangeRole> roles(tree.names.size());
   for (const RegionId id : regions) roles[tree.regions[id].name] = role_by_name(tree.name(id));
@@ -67,7 +71,7 @@ std::optional<HostSteps> find_host_steps(const Analysis& analysis) {
     return steps_among(analysis, {std::string(tree.name(region)), true}, 1,
                        [&](RangeId id) { return told[id] != 0; });
   }
-  for (const RegionId region : rank_host_regions(tree)) {
+  for (const RegionId region : rank_host_regions(analysis.trace(), tree)) {
     const RangeRole role = role_by_name(tree.name(region));
     const bool is_named = role < RangeRole::kUnknown;
     // What repeats within one step is its layers.

@@ -1,6 +1,7 @@
 #include "analysis/steps/step_names.h"
 
 #include "base/text/text.h"
+#include "events/python.h"
 #include "model/names.h"
 
 namespace gpuprof::analysis {
@@ -32,6 +33,10 @@ RangeRole role_by_name(std::string_view name) {
   if (has({" train", " bench", " solve", " simulat", " main ", " timing ", " timed "}))
     return RangeRole::kRun;
   return RangeRole::kUnknown;
+}
+
+bool is_of_interpreter(std::string_view domain) {
+  return domain == kGilDomain || domain == kPythonDomain;
 }
 
 }  // namespace gpuprof::analysis

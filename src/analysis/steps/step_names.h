@@ -26,4 +26,8 @@ enum class RangeRole : uint8_t {
 /// The name's numbers should be folded.
 RangeRole role_by_name(std::string_view name);
 
+/// True for the domains of the GIL and the garbage collector, which say nothing of a program's
+/// loop.
+bool is_of_interpreter(std::string_view domain);
+
 }  // namespace gpuprof::analysis

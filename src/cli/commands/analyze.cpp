@@ -26,6 +26,7 @@ int analyze(Options& options, const Words& words) {
   output.declare(options, "Hot kernels to list, 0 for all (default: 5)");
   options.lacking("-r,--rule");
   input.declare_counters(options);
+  input.declare_peaks(options);
   input.declare(options);
   input.declare_step(options);
   options.examples(

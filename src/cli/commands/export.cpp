@@ -60,14 +60,16 @@ int export_trace(Options& options, const Words& words) {
   bool use_gzip = false;
   bool overwrite = false;
   options.flag("--json", is_json, "The same as --type json, which is the default");
-  options.text("-t,--type", type, "TYPE", "json, perfetto, html, nsys2json, folded or sqlite");
-  options.choices("json perfetto html nsys2json folded sqlite");
+  options.text("-t,--type", type, "TYPE",
+               "json, perfetto, html, nsys2json, folded, python-folded or sqlite");
+  options.choices("json perfetto html nsys2json folded python-folded sqlite");
   options.text("-o,--output", path, "FILE",
                "Where to write; '-' is standard output (default: after the trace)");
   options.flag("-z,--gzip", use_gzip, "Compress; a name that ends in .gz does so too");
   options.flag("-f,--force-overwrite", overwrite, "Replace a file that exists");
   layers.declare(options);
   input.declare_counters(options);
+  input.declare_peaks(options);
   options.lacking("--lazy", "true");
   options.group("With --type nsys2json");
   options.list("--activity-type", settings.nsys2json.activities, "TYPE,...",
@@ -96,7 +98,7 @@ int export_trace(Options& options, const Words& words) {
   if (type != "nsys2json" && settings.nsys2json != output::Nsys2jsonOptions())
     warn("--activity-type and the --nvtx flags do nothing without --type nsys2json");
   const bool is_timeline_json = format.extension.ends_with(".json");
-  const bool is_text = is_timeline_json || type == "folded";
+  const bool is_text = is_timeline_json || type.ends_with("folded");
   use_gzip |= path.ends_with(".gz");
   if (path.empty())
     path = fmt::format("{}{}{}", input.stem(), format.extension, use_gzip ? ".gz" : "");

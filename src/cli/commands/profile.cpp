@@ -30,7 +30,7 @@ int profile(Options& options, const Words& words) {
   options.flag("--stats", prints_stats, "Print the default reports afterwards");
   options.list("--export", exports, "TYPE,...",
                "Also export the trace, as gpuprof export --type does");
-  options.choices("json perfetto html nsys2json folded sqlite");
+  options.choices("json perfetto html nsys2json folded python-folded sqlite");
   CaptureFlags flags;
   flags.declare(options, capture);
   options.examples(

@@ -51,8 +51,11 @@ class ReportCommand {
       warn("only the reports roofline and occupancy use the counters; add one to -r");
   }
 
-  /// --counters, apart from the flags that select.
-  void declare_counters(Options& options) { input_.declare_counters(options); }
+  /// The flags that add to a trace, apart from those that select.
+  void declare_sources(Options& options) {
+    input_.declare_counters(options);
+    input_.declare_peaks(options);
+  }
 
   /// The flags that `regions` lacks.
   void declare_for_stats(Options& options) {
@@ -124,8 +127,10 @@ class ReportCommand {
     for (size_t i = 0; i < tables.size() && !is_for_people; ++i) {
       const output::Table& table = tables[i].table;
       const Parts parts = requests[i].parts();
-      if (table.row_count == 0 && (requests[i].name == "roofline" || parts.has(kCpuSample) ||
-                                   parts.has(kContextSwitch) || parts.has(kCudaFrame)))
+      if (table.row_count == 0 &&
+          (requests[i].name == "roofline" || parts.has(kCpuSample) || parts.has(kContextSwitch) ||
+           parts.has(kCudaFrame) || requests[i].name == "operators" ||
+           (parts.has(kPythonCall) && requests[i].report->kind == nullptr)))
         notice("{}: {}", requests[i].name, table.note);
     }
 
@@ -178,7 +183,7 @@ int stats(Options& options, const Words& words) {
   options.flag("--help-reports", lists_reports, "List the reports");
   LayerInput layers;
   layers.declare(options);
-  command.declare_counters(options);
+  command.declare_sources(options);
   std::string listed_for_help;
   declare_layer_profile(options, listed_for_help);
   bool is_accepted = false;

@@ -45,6 +45,7 @@ int view(Options& options, const Words& words) {
   options.flag("--no-browser", skips_browser, "Only write the page, and print its path");
   layers.declare(options);
   input.declare_counters(options);
+  input.declare_peaks(options);
   input.declare(options);
   input.declare_step(options);
   options.examples(

@@ -5,6 +5,7 @@
 
 #include "analysis/diagnosis/diagnosis.h"
 #include "analysis/kernels/counter_join.h"
+#include "analysis/steps/repeated_ranges.h"
 #include "base/system/console.h"
 #include "base/text/text.h"
 #include "model/health/health.h"
@@ -36,6 +37,38 @@ analysis::Selection::WarmUp parse_warm_up(const std::string& text) {
   const int64_t count = parse_integer(text.substr(colon + 1)).value_or(-1);
   if (count < 0) fail("'{}' has no count; write it like 'step *:3', or 3 with --region", text);
   return {colon == std::string::npos ? "" : text.substr(0, colon), static_cast<size_t>(count)};
+}
+
+std::optional<double> positive_number(std::string_view text) {
+  double value = 0;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), value).ptr;
+  return end == text.data() + text.size() && value > 0 && std::isfinite(value)
+             ? std::optional(value)
+             : std::nullopt;
+}
+
+analysis::Selection::Slowest parse_slowest(const std::string& text) {
+  if (parse_integer(text) > 0) return {*positive_number(text), false};
+  if (text.ends_with('%')) {
+    const std::optional<double> share = positive_number(text.substr(0, text.size() - 1));
+    if (share && *share <= 100) return {*share, true};
+  }
+  fail("'{}' is neither a share, such as 1%, nor a count, such as 10", text);
+}
+
+std::string main_range(const Analysis& analysis) {
+  const auto units = analysis::find_repeated_ranges(analysis, analysis::kFewestSteps);
+  if (units.empty()) fail("--slowest needs a range that repeats; name one with --region");
+  notice("--slowest takes instances of \"{}\"; --region names others", units.front().name);
+  return units.front().name;
+}
+
+Options::Setter sets_peak(double& peak, double unit) {
+  return [&peak, unit](const std::string& text) {
+    const std::optional<double> value = positive_number(text);
+    if (!value) fail("'{}' is not a number above zero; write it with no unit", text);
+    peak = *value * unit;
+  };
 }
 
 void check_recovery(const std::vector<std::string>& paths) {
@@ -135,12 +168,22 @@ void TraceInput::declare_selection(Options& options) {
   options.parsed("--skip-first", "[REGION:]N",
                  "Leave out warm-up: all up to the end of the region's Nth instance",
                  selection_.warm_up, parse_warm_up);
+  options.parsed("--slowest", "P%|N",
+                 "The longest instances of --region, or of the range that repeats, such as 1%",
+                 selection_.slowest, parse_slowest);
   options.list("--process", selection_.processes, "PID|NAME,...", "These processes");
   options.parsed("--rank", "N,...", "These ranks", adds_numbers(selection_.ranks));
   options.parsed("--device", "N,...", "Work on these GPUs", adds_numbers(selection_.devices));
-  options.parsed("--stream", "N,...", "Work on these streams", adds_numbers(selection_.streams));
+  const auto splitting_calls = [this](const Options::Setter& set) {
+    return [this, set](const std::string& text) {
+      region_options_.selects_kernels = true;
+      set(text);
+    };
+  };
+  options.parsed("--stream", "N,...", "Work on these streams",
+                 splitting_calls(adds_numbers(selection_.streams)));
   options.parsed("--kernel", "TEXT", "Kernels whose names hold this text, or match it with * and ?",
-                 adds_name(selection_.kernels));
+                 splitting_calls(adds_name(selection_.kernels)));
   options.list("--query-gpu", import_options_.smi_fields, "FIELD,...",
                "The fields of an nvidia-smi log that has no header");
   options.flag("--same-thread", region_options_.same_thread,
@@ -160,6 +203,14 @@ void TraceInput::declare_counters(Options& options) {
   options.parsed("--counters", "FILE",
                  "A report of Nsight Compute, or its CSV, to join to the trace or read alone",
                  adds_name(counter_paths_));
+}
+
+void TraceInput::declare_peaks(Options& options) {
+  options.parsed("--peak-tflops", "N",
+                 "One GPU's peak TFLOP/s (default: its data sheet's, by type)",
+                 sets_peak(region_options_.peaks.flops, 1e12));
+  options.parsed("--peak-bandwidth", "GB/S", "One GPU's peak memory bandwidth, in GB/s",
+                 sets_peak(region_options_.peaks.bytes, 1e9));
 }
 
 std::vector<KernelCounters> TraceInput::read_counters() const {
@@ -313,7 +364,10 @@ Trace TraceInput::load_selected(const std::vector<std::string>& paths, const Par
 
   Trace part;
   try {
-    part = analysis::select(Analysis(trace, region_options_), selection_);
+    const Analysis whole(trace, region_options_);
+    analysis::Selection selection = selection_;
+    if (selection.slowest && selection.regions.empty()) selection.regions = {main_range(whole)};
+    part = analysis::select(whole, std::move(selection));
   } catch (const Error& error) {
     if (!is_compared) throw;
     fail("{}: {}", join(paths, ", "), error.what());

@@ -35,6 +35,9 @@ class TraceInput {
   /// Then what is loaded has no events.
   bool has_only_counters() { return paths() == counter_paths_; }
 
+  /// --peak-tflops and --peak-bandwidth, for the commands that rate operators.
+  void declare_peaks(Options& options);
+
   // These three are for after the flags have been parsed.
   void fold_unless_told();
   /// Makes nsys's filters keep only what lies in their time, so that reports agree with its own.
@@ -49,7 +52,7 @@ class TraceInput {
   void set_paths(std::vector<std::string> paths) { paths_ = std::move(paths); }
 
   bool selects_some_work() const {
-    return !selection_.regions.empty() || !selection_.kernels.empty() ||
+    return selection_.slowest || !selection_.regions.empty() || !selection_.kernels.empty() ||
            !selection_.streams.empty();
   }
 

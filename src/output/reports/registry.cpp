@@ -9,6 +9,7 @@ namespace {
 std::vector<Report> list_reports() {
   using namespace reports;
   constexpr unsigned kNames = kNamingArgument | kNvtxNameArgument;
+  constexpr Parts kModules = kAttribution | kRangeDetails | kPythonCall;
   std::vector<Report> list = {
       {"summary", "Summary", kEverything, kNoArguments, summary,
        "The command, devices, processes, duration, event counts and diagnostics."},
@@ -33,6 +34,23 @@ std::vector<Report> list_reports() {
        "Arithmetic intensity, FLOP/s and what bounds each kernel, from Nsight Compute's counters."},
       {"regions", "GPU work by region", kAttribution, kNoArguments, regions,
        "The tree of NVTX paths with the GPU work that each launched, from any thread."},
+      {"range_percentiles", "Range percentiles", kRanges, kNoArguments, range_percentiles,
+       "The spread of each range's duration, out to the 99.9th percentile."},
+      {"modules", "PyTorch modules", kModules, kNoArguments, modules,
+       "The tree of modules, with host and GPU time. Backward counts for its forward module."},
+      {"operators", "PyTorch operators", kLaunches | kRangeDetails | kKernelDetails, kNoArguments,
+       operators, "Each operator and shape, with its TFLOP/s and GB/s against the GPU's peaks."},
+      {"memory_peak", "Tensors at the peak", kModules | kTensorMemory, kNoArguments, memory_peak,
+       "What was alive when PyTorch's allocator had handed out most, by module and operator."},
+      {"python_flat", "Python time by line", kPythonStacks, kPythonArguments | kOrderArgument,
+       python_flat,
+       "Each Python line's share of the threads' time, by itself and with what it called."},
+      {"python_top_down", "Python time from the top down", kPythonStacks, kPythonArguments,
+       python_top_down, "The tree of Python calls, from the outermost functions."},
+      {"python_bottom_up", "Python time from the bottom up", kPythonStacks, kPythonArguments,
+       python_bottom_up, "The lines that the time is in, each with the tree of its callers."},
+      {"python_gil", "The GIL", kPythonStacks | kRanges, kNoArguments, python_gil,
+       "How long each thread waited for Python's global lock, and held it."},
       {"cpu_flat", "CPU samples by function", kCpuSamples, kNoArguments, cpu_flat,
        "Each function's share of the CPU samples, by itself and with what it called."},
       {"cpu_top_down", "CPU samples from the top down", kCpuSamples, kNoArguments, cpu_top_down,

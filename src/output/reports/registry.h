@@ -21,7 +21,8 @@ ReportFunction cpu_bottom_up, cpu_flat, cpu_top_down, critical_path, cublas_sum,
 Table critical_path_table(const Analysis& analysis,
                           std::span<const analysis::replay::PathStretch> stretches);
 
-ReportFunction occupancy, roofline;
+ReportFunction memory_peak, modules, occupancy, operators, python_bottom_up, python_flat,
+    python_gil, python_top_down, range_percentiles, roofline;
 
 inline constexpr std::string_view kLayerReport = "tensorrt_layers";
 

@@ -32,6 +32,11 @@ ReportRequest::ReportRequest(std::string_view spelling) : name(spelling) {
     } else if ((report->arguments & kRowsArgument) != 0 && word.starts_with("rows=") &&
                parse_integer(word.substr(5)) >= 0) {
       options.rows = *parse_integer(word.substr(5));
+    } else if ((report->arguments & kOrderArgument) != 0 && (word == "self" || word == "total")) {
+      options.by_total = word == "total";
+    } else if ((report->arguments & kPythonArguments) != 0 &&
+               (word == "functions" || word == "idle")) {
+      (word == "idle" ? options.keeps_idle : options.by_function) = true;
     } else {
       fail("report {} has no argument '{}'; write it as {}", report->name, word, usage_of(*report));
     }
@@ -47,7 +52,9 @@ Table ReportRequest::run(const Analysis& analysis) const {
 }
 
 std::string usage_of(const Report& report) {
-  return fmt::format("{}{}{}{}", report.name,
+  return fmt::format("{}{}{}{}{}{}", report.name,
+                     (report.arguments & kOrderArgument) != 0 ? "[:self|:total]" : "",
+                     (report.arguments & kPythonArguments) != 0 ? "[:functions][:idle]" : "",
                      (report.arguments & kRowsArgument) != 0 ? "[:rows=N]" : "",
                      (report.arguments & kNvtxNameArgument) != 0 ? "[:nvtx-name]" : "",
                      (report.arguments & kNamingArgument) != 0 ? "[:base|:mangled]" : "");

@@ -35,6 +35,10 @@ struct ReportOptions {
   /// Zero for all.
   size_t rows = 10;
   RegionView regions;
+  // Of Python's time.
+  bool by_total = false;
+  bool by_function = false;
+  bool keeps_idle = false;
   /// What --layer-info says, or null. It must outlive the table.
   const EngineInfo* engine = nullptr;
   /// Of a report that any kind can have.
@@ -50,7 +54,9 @@ enum ReportArgument : unsigned {
   kNoArguments = 0,
   kNamingArgument = 1,
   kNvtxNameArgument = 2,
-  kRowsArgument = 4
+  kRowsArgument = 4,
+  kOrderArgument = 8,
+  kPythonArguments = 16
 };
 
 /// The table may refer to the analysis and its trace.

@@ -19,6 +19,7 @@ constexpr auto kExportFormats = std::to_array<ExportFormat>({
     {"nsys2json", ".nsys2json.json", write_nsys2json,
      kAttribution | kMark | kOsCalls | kLibraryCalls | kThreadStates},
     {"folded", ".folded", write_folded, kCpuSamples},
+    {"python-folded", ".python.folded", write_python_folded, kPythonStacks},
     {"html", ".html", write_trace_page},
     {"sqlite", ".sqlite", nullptr, kAsStored},
 });
@@ -28,7 +29,10 @@ constexpr auto kExportFormats = std::to_array<ExportFormat>({
 const ExportFormat& find_export_format(std::string_view name) {
   if (const ExportFormat* format = find_by(kExportFormats, &ExportFormat::name, name))
     return *format;
-  fail("unknown export type '{}'; use json, perfetto, html, nsys2json, folded or sqlite", name);
+  fail(
+      "unknown export type '{}'; use json, perfetto, html, nsys2json, folded, python-folded or "
+      "sqlite",
+      name);
 }
 
 }  // namespace gpuprof::output

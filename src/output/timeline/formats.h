@@ -38,6 +38,7 @@ struct ExportFormat {
 const ExportFormat& find_export_format(std::string_view name);
 
 void write_folded(const Analysis& analysis, const ExportOptions& options, Sink& sink);
+void write_python_folded(const Analysis& analysis, const ExportOptions& options, Sink& sink);
 void write_perfetto(const Analysis& analysis, const ExportOptions& options, Sink& sink);
 void write_nsys2json(const Analysis& analysis, const ExportOptions& options, Sink& sink);
 

@@ -90,7 +90,7 @@ class TimelineBuilder {
       const Kind& kind = table.kind();
       const Slice blank{{}, 0, 0, static_cast<uint32_t>(number_of(kind))};
       if (kind.track.category.empty() || !kind.has(owner) || &kind == &kRange || blank.is_op() ||
-          blank.is_library_call() || kind.shape == Shape::kState)
+          blank.is_library_call() || &kind == &kContextSwitch)
         continue;
       const uint32_t family = family_of(kind);
       for (uint32_t row = 0; row < table.size(); ++row) {

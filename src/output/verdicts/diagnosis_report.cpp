@@ -70,6 +70,56 @@ Json function_json(const analysis::SampledFunction& function) {
   return {{"name", function.name}, {"module", function.module}, {"samples", function.samples}};
 }
 
+Json part_json(const analysis::Origin::Part& part) {
+  return {{"name", part.name}, {"percent", 100 * part.share}};
+}
+
+Json frame_json(const analysis::PythonFrame& frame) {
+  return {{"function", frame.function},
+          {"file", unless_empty(frame.file)},
+          {"line", frame.line != 0 ? Json(frame.line) : Json()},
+          {"line_is_exact", frame.is_exact}};
+}
+
+Json line_json(const analysis::Origin::Line& line) {
+  Json json = frame_json(line.frame);
+  json["percent"] = 100 * line.share;
+  json["call"] = unless_empty(line.call);
+  json["in_package"] = line.in_package ? frame_json(*line.in_package) : Json();
+  return json;
+}
+
+Json origin_json(const analysis::Origin& origin) {
+  return {{"text", origin.text()},
+          {"lines", json_array(origin.lines, line_json)},
+          {"awaited_lines", json_array(origin.awaited, line_json)},
+          {"modules", json_array(origin.modules, part_json)},
+          {"operators", json_array(origin.operators, part_json)}};
+}
+
+Json host_json(const Trace& trace, const analysis::HostAccount& account) {
+  Json json = {{"pid", trace.process_of(account.thread).pid},
+               {"tid", trace.threads[account.thread].tid},
+               {"steady_ns", analysis::total_length(account.steady)}};
+  for (size_t i = 0; i < account.parts.size(); ++i)
+    json["time_by_part"][std::string(analysis::kHostParts.at(i).key)] =
+        analysis::total_length(account.parts.at(i));
+  return json;
+}
+
+Json utilization_json(const analysis::FlopUtilization& use,
+                      const std::optional<analysis::Steps>& steps) {
+  return {{"percent", use.percent()},
+          {"is_lower_bound", use.is_lower_bound},
+          {"flops", use.flops},
+          {"flops_per_step",
+           steps ? Json(use.flops / static_cast<double>(steps->timed().size())) : Json()},
+          {"time_ns", use.time},
+          {"gpus", use.gpus},
+          {"type", unless_empty(use.type)},
+          {"peak_tflops", use.peak > 0 ? Json(use.peak / 1e12) : Json()}};
+}
+
 void add_saving(Json& json, const DiagnosisReport& report, const analysis::Saving& saving) {
   const std::optional<analysis::Steps>& steps = report.diagnosis.steps;
   json["saving_ns"] = saving.likely;
@@ -101,6 +151,7 @@ Json finding_json(const DiagnosisReport& report, const analysis::Finding& findin
   json["form"] = unless_empty(finding.form);
   add_region(json, report.analysis.regions(), finding.region);
   json["evidence"] = finding.evidence;
+  json["origin"] = origin_json(finding.origin);
   json["advice"] = finding.advice;
   json["metrics"] = Json::object();
   for (const auto& [name, value] : finding.metrics) json["metrics"][std::string(name)] = value;
@@ -189,13 +240,15 @@ Table DiagnosisReport::findings_table() const {
                                        {"Advice"},
                                        {"Saving", kDuration},
                                        {"Saving Low", kDuration},
-                                       {"Saving High", kDuration}};
-  return make_table(
-      columns, diagnosis.findings, [this](const analysis::Finding& finding, Row& row) {
-        row.add(finding.id, finding.cost, cost_percent(finding),
-                analysis.regions().path(finding.region), finding.evidence, finding.advice,
-                finding.saving.likely, finding.saving.low, finding.saving.high);
-      });
+                                       {"Saving High", kDuration},
+                                       {"Origin"}};
+  return make_table(columns, diagnosis.findings,
+                    [this](const analysis::Finding& finding, Row& row) {
+                      row.add(finding.id, finding.cost, cost_percent(finding),
+                              analysis.regions().path(finding.region), finding.evidence,
+                              finding.advice, finding.saving.likely, finding.saving.low,
+                              finding.saving.high, finding.origin.text());
+                    });
 }
 
 Json DiagnosisReport::json() const {
@@ -210,6 +263,11 @@ Json DiagnosisReport::json() const {
           {"health", json_array(health, health_json)},
           {"gpus", json_array(diagnosis.gpus, [&](auto& gpu) { return gpu_json(*this, gpu); })},
           {"steps", diagnosis.steps ? steps_json(trace, *diagnosis.steps) : Json()},
+          {"host", diagnosis.host ? host_json(trace, *diagnosis.host) : Json()},
+          {"modules", json_array(model.modules, part_json)},
+          {"python_lines", json_array(model.lines, line_json)},
+          {"flop_utilization",
+           model.utilization ? utilization_json(*model.utilization, diagnosis.steps) : Json()},
           {"findings",
            json_array(diagnosis.findings, [&](auto& one) { return finding_json(*this, one); })},
           {"together", together_json(*this)},

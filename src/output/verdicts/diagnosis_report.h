@@ -3,6 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
+#include "analysis/diagnosis/model_summary.h"
 #include "analysis/ncu/hot_kernels.h"
 #include "output/tables/format.h"
 
@@ -25,7 +26,7 @@ struct DiagnosisReport {
   std::string describe(const analysis::Finding& finding) const;
   /// Of the steady state; of the whole run for the warm-up and for what counts throughout.
   double saving_percent(const analysis::Finding& finding) const {
-    const bool is_of_all = finding.remedy.applies_throughout || finding.id == analysis::kWarmUpId;
+    const bool is_of_all = finding.remedy.applies_throughout || !finding.shortens_steady_state();
     return analysis::percent(
         finding.saving.likely.count(),
         (is_of_all ? diagnosis.elapsed() : diagnosis.steady_elapsed()).count());
@@ -33,6 +34,8 @@ struct DiagnosisReport {
   double cost_percent(const analysis::Finding& finding) const {
     return analysis::percent(finding.cost.count(), diagnosis.span().count());
   }
+  /// Lines on the host's time, the modules, Python's lines and the FLOPs: each a label and a text.
+  std::vector<std::pair<std::string_view, std::string>> overview() const;
   /// A row for each finding.
   Table findings_table() const;
   nlohmann::ordered_json json() const;
@@ -48,6 +51,7 @@ struct DiagnosisReport {
   const Analysis& analysis;
   std::vector<analysis::HotKernel> hot_kernels;
   const analysis::Diagnosis diagnosis;
+  const analysis::ModelSummary model = summarize_model(analysis, diagnosis);
   const std::vector<Diagnostic> health = analysis.health();
 };
 

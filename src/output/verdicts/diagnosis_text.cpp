@@ -20,10 +20,11 @@ class DiagnosisWriter {
   void write() {
     write_health();
     paragraph(trim(report_.verdict() + " " + report_.outlook()));
-    if (diagnosis_.gpus.empty()) return;
+    if (diagnosis_.gpus.empty() && !diagnosis_.host) return;
     sink_.write("\n");
     for (const analysis::GpuAccount& gpu : diagnosis_.gpus) write_gpu(gpu);
     if (diagnosis_.steps) item("Steps", describe(*diagnosis_.steps));
+    for (const auto& [label, text] : report_.overview()) item(label, text);
     for (const analysis::Finding& finding : diagnosis_.findings) write_finding(finding);
     if (!report_.hot_kernels.empty()) write_hot_kernels();
   }
@@ -147,6 +148,7 @@ class DiagnosisWriter {
         report_.describe(finding),
         finding.region == analysis::kRootRegion ? "" : " in " + tree_.path(finding.region)));
     item("   Why", finding.evidence);
+    if (const std::string origin = finding.origin.text(); !origin.empty()) item("   From", origin);
     item("   Fix", finding.advice);
   }
 

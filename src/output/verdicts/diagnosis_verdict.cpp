@@ -20,7 +20,7 @@ bool is_worthwhile(const analysis::Diagnosis& diagnosis, const Finding& finding)
 const Finding* leading_finding(const analysis::Diagnosis& diagnosis) {
   if (diagnosis.findings.empty()) return nullptr;
   const Finding& first = diagnosis.findings.front();
-  return first.id != analysis::kWarmUpId && is_worthwhile(diagnosis, first) ? &first : nullptr;
+  return first.shortens_steady_state() && is_worthwhile(diagnosis, first) ? &first : nullptr;
 }
 
 /// Where there are steps, a fix that is not told in steps may lie before them.
@@ -50,13 +50,15 @@ std::string without_a_fix(const DiagnosisReport& report) {
   if (diagnosis.main_idle_cause)
     return fmt::format("The GPU is idle for most of it, and the largest cause is \"{}\".",
                        analysis::kIdleCauses.at(index_of(*diagnosis.main_idle_cause)).label);
-  if (!diagnosis.findings.empty() && diagnosis.findings.front().id != analysis::kWarmUpId)
+  if (!diagnosis.findings.empty() && diagnosis.findings.front().shortens_steady_state())
     return "No one fix below would shorten it by much.";
   const Nanos computing = total_time(
       diagnosis.gpus, [](const auto& gpu) { return analysis::total_length(gpu.use.compute); });
   if (diagnosis.busy() - computing > diagnosis.span() / 2)
     return "Most of the run is copies that no kernel could hide, so only copying less would "
            "shorten it.";
+  if (!diagnosis.findings.empty() && diagnosis.findings.front().id == analysis::kTailLatencyId)
+    return "The timeline shows no fault in the typical instance.";
   if (!diagnosis.findings.empty())
     return fmt::format("The only fault in the timeline is a warm-up of {}.",
                        human_duration(diagnosis.findings.front().saving.likely));
@@ -72,38 +74,51 @@ std::string without_a_fix(const DiagnosisReport& report) {
                "the GPU's limits.";
 }
 
-}  // namespace
-
-std::string DiagnosisReport::verdict() const {
-  if (diagnosis.gpus.empty() && analysis.trace().recordings.front().format == "nvidia-smi")
-    return "The log has samples, and no GPU work to account for. gpuprof stats shows them.";
-  if (diagnosis.gpus.empty() && analysis.trace().is_selection())
-    return "The selection has no GPU work, so there is nothing to account for.";
-  if (diagnosis.gpus.empty())
-    return find_by(health, &Diagnostic::severity, Severity::kLoss) != nullptr
-               ? "The trace is incomplete, and what is left of it has no GPU work."
-               : "The trace has no GPU work, so there is nothing to account for.";
-  const Finding* first = leading_finding(diagnosis);
-  if (first == nullptr)
-    return fmt::format("{} {}", duration_now(diagnosis, true), without_a_fix(*this));
-  const bool of_step = first->saving.lies_in_steps;
-  const std::string place =
-      first->region == analysis::kRootRegion
-          ? ""
-          : fmt::format(", mostly in \"{}\"", analysis.regions().name(first->region));
-  if (first->remedy.is_guess)
-    return fmt::format(
-        "{} Most of it is in {}, and only gpuprof counters can tell why ({}).",
-        duration_now(diagnosis, of_step),
-        first->kernels.size() == 1 ? "one kernel" : counted(first->kernels.size(), "kernel"),
-        first->id);
-  return fmt::format("{} {} could bring it to about {} ({}{}).", duration_now(diagnosis, of_step),
-                     first->remedy.action,
-                     human_duration(time_after(diagnosis, first->saving, of_step)), first->id,
-                     place);
+std::string verdict_on_host(const DiagnosisReport& report) {
+  constexpr size_t kMostNamed = 4;
+  const analysis::Diagnosis& diagnosis = report.diagnosis;
+  const std::string duration =
+      fmt::format("The {} has no GPU work, and {} takes {}.",
+                  report.analysis.trace().is_selection() ? "selection" : "trace",
+                  diagnosis.steps ? "a step" : "its busiest thread",
+                  diagnosis.steps ? human_duration(diagnosis.steps->period.median)
+                                  : human_duration(diagnosis.elapsed()));
+  const Nanos whole = analysis::total_length(diagnosis.host->steady);
+  std::vector<std::string> parts;
+  for (const Finding& finding : diagnosis.findings) {
+    if (finding.shortens_steady_state() && parts.size() < kMostNamed)
+      parts.push_back(fmt::format("{:.0f}% to {}",
+                                  analysis::percent(finding.cost.count(), whole.count()),
+                                  finding.summary));
+  }
+  if (parts.empty()) return duration;
+  parts.front().insert(parts.front().find(' '), " goes");
+  const std::string last = parts.back();
+  parts.pop_back();
+  return fmt::format("{} Of that, {}{}{}.", duration, join(parts, ", "),
+                     parts.empty() ? "" : " and ", last);
 }
 
-std::string DiagnosisReport::outlook() const {
+/// ", mostly from .item() at train.py:88", or else the region.
+std::string place_of(const Finding& finding, const analysis::RegionTree& tree) {
+  const analysis::Origin& origin = finding.origin;
+  const auto is_most = [](const auto& items) {
+    return !items.empty() && items.front().share > 0.5;
+  };
+  // A kernel's fault lies in its module more than in the line that launched it.
+  if (!finding.kernels.empty() && is_most(origin.modules))
+    return ", mostly in " + origin.modules.front().name;
+  // Launches are spread over a whole model, which one line calls.
+  if (finding.kernels.empty() && finding.id != "launch-bound" && is_most(origin.lines))
+    return ", mostly from " +
+           (is_most(origin.awaited) ? origin.awaited : origin.lines).front().text();
+  return finding.region == analysis::kRootRegion
+             ? ""
+             : fmt::format(", mostly in \"{}\"", tree.name(finding.region));
+}
+
+std::string outlook_on_fixes(const DiagnosisReport& report) {
+  const analysis::Diagnosis& diagnosis = report.diagnosis;
   if (diagnosis.obstacle_to_replay)
     return fmt::format("Any saving here is rough, and was not replayed: {}.",
                        *diagnosis.obstacle_to_replay);
@@ -111,11 +126,11 @@ std::string DiagnosisReport::outlook() const {
   if (first == nullptr) return {};
   if (first->remedy.is_guess) {
     const Finding* next = diagnosis.findings.size() > 1 ? &diagnosis.findings[1] : nullptr;
-    if (next == nullptr || next->id == analysis::kWarmUpId || !is_worthwhile(diagnosis, *next))
+    if (next == nullptr || !next->shortens_steady_state() || !is_worthwhile(diagnosis, *next))
       return {};
     return fmt::format(
         "The largest fault that the trace does show is {}, with about {:.0f}% of the time.",
-        next->id, saving_percent(*next));
+        next->id, report.saving_percent(*next));
   }
   std::vector<std::string> sentences;
   if (first->saving.low < first->saving.likely / 3)
@@ -138,7 +153,7 @@ std::string DiagnosisReport::outlook() const {
                     human_duration(time_after(diagnosis, together->saving, of_step))));
   }
   if (first->id == "launch-bound" &&
-      analysis.trace().recordings.front().format == "PyTorch profiler")
+      report.analysis.trace().recordings.front().format == "PyTorch profiler")
     sentences.emplace_back("PyTorch's profiler slows the host, so the gain without it is smaller.");
   const double error = analysis::percent((diagnosis.replayed - diagnosis.measured).count(),
                                          diagnosis.measured.count());
@@ -149,10 +164,49 @@ std::string DiagnosisReport::outlook() const {
   return join(sentences, " ");
 }
 
+}  // namespace
+
+std::string DiagnosisReport::verdict() const {
+  if (diagnosis.host && find_by(health, &Diagnostic::severity, Severity::kLoss) == nullptr)
+    return verdict_on_host(*this);
+  if (diagnosis.gpus.empty() && analysis.trace().recordings.front().format == "nvidia-smi")
+    return "The log has samples, and no GPU work to account for. gpuprof stats shows them.";
+  if (diagnosis.gpus.empty() && analysis.trace().is_selection())
+    return "The selection has no GPU work, so there is nothing to account for.";
+  if (diagnosis.gpus.empty())
+    return find_by(health, &Diagnostic::severity, Severity::kLoss) != nullptr
+               ? "The trace is incomplete, and what is left of it has no GPU work."
+               : "The trace has no GPU work, so there is nothing to account for.";
+  const Finding* first = leading_finding(diagnosis);
+  if (first == nullptr)
+    return fmt::format("{} {}", duration_now(diagnosis, true), without_a_fix(*this));
+  const bool of_step = first->saving.lies_in_steps;
+  if (first->remedy.is_guess)
+    return fmt::format(
+        "{} Most of it is in {}, and only gpuprof counters can tell why ({}).",
+        duration_now(diagnosis, of_step),
+        first->kernels.size() == 1 ? "one kernel" : counted(first->kernels.size(), "kernel"),
+        first->id);
+  return fmt::format("{} {} could bring it to about {} ({}{}).", duration_now(diagnosis, of_step),
+                     first->remedy.action,
+                     human_duration(time_after(diagnosis, first->saving, of_step)), first->id,
+                     place_of(*first, analysis.regions()));
+}
+
+std::string DiagnosisReport::outlook() const {
+  const Finding* tail = find_by(diagnosis.findings, &Finding::id, analysis::kTailLatencyId);
+  return std::string(trim((diagnosis.host ? "" : outlook_on_fixes(*this)) + " " +
+                          (tail != nullptr ? tail->summary : "")));
+}
+
 std::string DiagnosisReport::describe(const Finding& finding) const {
   const analysis::Saving& saving = finding.saving;
   if (finding.id == analysis::kWarmUpId)
     return fmt::format("{} ({:.0f}%)", human_duration(saving.likely), saving_percent(finding));
+  if (finding.id == analysis::kTailLatencyId)
+    return fmt::format("the slowest take up to {}, where the rest stay within about {}",
+                       human_duration(Nanos(finding.metric("max_ns").value_or(0))),
+                       human_duration(Nanos(finding.metric("typical_p99_ns").value_or(0))));
   if (finding.remedy.is_guess)
     return fmt::format("could save anything up to {}", human_duration(saving.high));
   if (!is_worthwhile(diagnosis, finding)) return "saves little by itself";

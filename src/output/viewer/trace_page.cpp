@@ -27,7 +27,9 @@ constexpr auto kPageSections = std::to_array<std::array<std::string_view, 2>>({
     {"Calls",
      "cuda_api_sum osrt_sum cublas_sum cudnn_sum nccl_sum mpi_event_sum mpi_msg_size_sum "
      "openmp_sum cuda_api_backtraces"},
-    {"Regions", "regions nvtx_sum"},
+    {"Regions", "regions nvtx_sum range_percentiles"},
+    {"PyTorch", "modules operators memory_peak"},
+    {"Python", "python_top_down python_bottom_up python_flat python_gil"},
     {"CPU", "cpu_top_down cpu_bottom_up cpu_flat thread_states"},
     {"Devices", "gpu_util critical_path gpu_metrics gpu_memory"},
 });
@@ -113,8 +115,8 @@ Json add_reports(const Analysis& analysis, const CriticalPath& path, Page& page)
   parallel_for(tables.size(), [&](size_t i) {
     ReportRequest request(listed.at(i).name);
     // A tree of calls has more small branches than anyone reads, and they would fill the file.
-    if (request.name == "cpu_top_down") request.options.regions.min_percent = 0.02;
-    if (request.name == "cpu_bottom_up") request.options.regions.min_percent = 0.1;
+    if (request.name.ends_with("_top_down")) request.options.regions.min_percent = 0.02;
+    if (request.name.ends_with("_bottom_up")) request.options.regions.min_percent = 0.1;
     tables.at(i) = request.name == "critical_path" ? reports::critical_path_table(analysis, path)
                                                    : request.run(analysis);
   });
@@ -190,6 +192,7 @@ void write_trace_page(const Analysis& analysis, const ExportOptions& options, Si
       {"page", "trace"},
       {"title", page_title(analysis.trace())},
       {"diagnosis", report.json()},
+      {"overview", report.overview()},
       {"causes", json_array(analysis::kIdleCauses, cause_json)},
       {"categories", categories_json()},
       {"summary", page_table(ReportRequest("summary").run(analysis))},

@@ -197,7 +197,7 @@ Finding describe_starvation(const Subject& subject, RegionId place,
   // A host that is blocked waits for input however small that is.
   const IntervalSet upload_gaps = gaps_before_input(subject, Upload::kSmall);
   for (const IdleStretch& stretch : stretches) {
-    blame.add(stretch.region, stretch.time);
+    blame.add(stretch);
     if (stretch.cause != IdleCause::kOtherCall)
       add_to(before_input, overlap(stretch.cause == IdleCause::kHostWait ? upload_gaps : input_gaps,
                                    stretch.time));
@@ -209,7 +209,8 @@ Finding describe_starvation(const Subject& subject, RegionId place,
   const Nanos cost = blame.total();
   const Nanos working = cost - waiting - in_cuda;
 
-  Finding finding{.cost = cost, .region = place, .example = blame.worst()};
+  Finding finding = finding_from(blame);
+  finding.region = place;
   finding.metrics = {{"host_work_ns", working.count()},
                      {"host_wait_ns", waiting.count()},
                      {"other_call_ns", in_cuda.count()}};
@@ -260,9 +261,13 @@ Finding describe_starvation(const Subject& subject, RegionId place,
   finding.form = before_input > cost / 2 ? "input" : in_cuda > cost / 2 ? "set-up" : "host";
   finding.remedy = speeding_up_host(subject, stretches, cost, finding.form == "input");
   if (finding.form == "set-up") finding.remedy.action = "Setting up once";
+  if (subject.analysis.python().has_time()) return finding;
   if (subject.trace.ranges.empty()) finding.advice += " NVTX ranges would show which phase it is.";
-  if (working - states.off_cpu() > cost / 2 && subject.trace.cpu_samples.empty())
+  if (subject.program().toolchain == Toolchain::kPyTorch) {
+    finding.advice += " gpuprof profile --pytorch would name the lines.";
+  } else if (working - states.off_cpu() > cost / 2 && subject.trace.cpu_samples.empty()) {
     finding.advice += " gpuprof profile --sample process-tree would name the functions.";
+  }
   return finding;
 }
 

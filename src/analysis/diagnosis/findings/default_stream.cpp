@@ -56,7 +56,7 @@ struct ImplicitWaits {
                                ? std::min(wait.duration() - idle, op.time.duration())
                                : Nanos(0);
       if (idle + beside == Nanos(0)) continue;
-      blame.add(subject.regions.op_regions[id], {wait.end - idle - beside, wait.end});
+      blame.add(id, {wait.end - idle - beside, wait.end});
       ++count;
       const GpuOp in_default =
           defaults.is_default(op.stream) && trace.ops[holder].kind != OpKind::kCopy

@@ -99,7 +99,7 @@ Findings launch_bound(const Subject& subject) {
   Blame blame(subject.regions);
   int64_t gaps = 0;
   subject.for_idle({IdleCause::kLaunch}, [&](const IdleStretch& stretch) {
-    blame.add(stretch.region, stretch.time);
+    blame.add(stretch);
     ++gaps;
   });
   if (!subject.matters(blame.total())) return {};

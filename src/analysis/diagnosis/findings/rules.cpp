@@ -51,7 +51,7 @@ void Subject::blame_exposed(std::span<const OpId> ops, const IntervalSet& hidden
     for (Nanos at = std::max(counted_to, time.start); at < time.end;) {
       while (cover != hidden.end() && cover->end <= at) ++cover;
       const Nanos until = cover == hidden.end() ? time.end : std::min(cover->start, time.end);
-      if (until > at) blame.add(regions.op_regions[op], {at, until});
+      if (until > at) blame.add(op, {at, until});
       at = until < time.end ? cover->end : time.end;
     }
     counted_to = std::max(counted_to, time.end);
@@ -115,6 +115,40 @@ const IdVector<VariantId, Subject::KernelUse>& Subject::kernel_uses() const {
       settle(kTimeLimit);
     }
     return uses;
+  });
+}
+
+const IdVector<VariantId, Subject::OperatorRating>& Subject::operator_ratings() const {
+  return operator_ratings_.get([this] {
+    IdVector<VariantId, OperatorRating> ratings;
+    if (!analysis.has_operator_shapes()) return ratings;
+    const Operators& operators = analysis.operators();
+    IdVector<VariantId, std::map<OperatorId, Nanos>> times(kernels.variants().size());
+    for (const GpuAccount& gpu : gpus) {
+      for (const OpId op : steady_ops(gpu)) {
+        const OperatorId id = operators.of_ops[op];
+        if (kernels.id_of(op) != kNone<VariantId> && id != kNone<OperatorId> &&
+            operators.uses[id].ideal_time() > 0)
+          add_to(times[kernels.id_of(op)][id], trace.ops[op].time.duration());
+      }
+    }
+    for (const VariantId variant : times.ids()) {
+      // However little it has to do, a kernel takes about this long.
+      constexpr double kShortestKernel = 4000;
+      OperatorRating& rating = ratings.emplace_back();
+      const Nanos rated = total_time(times[variant], [](auto& each) { return each.second; });
+      if (rated == Nanos(0) || rated < kernel_uses()[variant].time / 2) continue;
+      Nanos longest{};
+      for (const auto& [id, time] : times[variant]) {
+        const OperatorUse& use = operators.uses[id];
+        const double needed =
+            use.ideal_time() + kShortestKernel * static_cast<double>(use.rated.calls);
+        rating.efficiency +=
+            std::min(needed / length_of(use.rated.time), 1.0) * length_of(time) / length_of(rated);
+        if (time > longest) longest = time, rating.use = &use;
+      }
+    }
+    return ratings;
   });
 }
 

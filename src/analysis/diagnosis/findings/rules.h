@@ -6,6 +6,7 @@
 #include "analysis/diagnosis/diagnosis.h"
 #include "analysis/diagnosis/program.h"
 #include "analysis/diagnosis/staged_copies.h"
+#include "analysis/pytorch/operators.h"
 
 /// To add a finding: write its rule in this folder, declare it here, list it in diagnosis.cpp and
 /// describe it in docs/findings.md.
@@ -55,6 +56,15 @@ struct Subject {
     Nanos alone{};
   };
   const IdVector<VariantId, KernelUse>& kernel_uses() const;
+  /// A kernel's operators in the steady state, as far as their roofline is known.
+  struct OperatorRating {
+    /// The one with most of the kernel's time. Null if none is rated.
+    const OperatorUse* use = nullptr;
+    /// The share of the roofline that they reach, from 0 to 1, allowing for a kernel's start.
+    double efficiency = 0;
+  };
+  /// Empty if the trace has no shapes.
+  const IdVector<VariantId, OperatorRating>& operator_ratings() const;
   const Program& program() const {
     return program_.get([this] { return describe_program(analysis); });
   }
@@ -82,14 +92,18 @@ struct Subject {
   IdVector<GpuId, IntervalSet> false_gaps_;
   Lazy<Program> program_;
   Lazy<IdVector<VariantId, KernelUse>> kernel_uses_;
+  Lazy<IdVector<VariantId, OperatorRating>> operator_ratings_;
   Lazy<std::unique_ptr<replay::Schedule>> schedule_;
   Lazy<std::vector<StagedCopy>> staged_copies_;
   Lazy<std::vector<OpId>> mpi_staging_;
 };
 
-/// A finding with the cost, place and example of `blame`.
+/// A finding with the cost, place, example and culprits of `blame`.
 inline Finding finding_from(const Blame& blame) {
-  return {.cost = blame.total(), .region = blame.place(), .example = blame.worst()};
+  return {.cost = blame.total(),
+          .region = blame.place(),
+          .example = blame.worst(),
+          .culprits = blame.culprits()};
 }
 
 inline bool is_in_mpi(const Trace& trace, const IdleStretch& stretch) {
@@ -103,9 +117,9 @@ using Findings = std::vector<Finding>;
 using Rule = Findings(const Subject& subject);
 
 Rule allocation_stall, clock_throttle, copy_serialized, cpu_bound, default_stream,
-    exposed_communication, launch_bound, low_occupancy, p2p_staged, pageable_copy, precision,
-    serial_kernels, shared_gpu, small_grid, sync_stall, unfused_kernels, unstable_clocks,
-    uvm_migration, warm_up;
+    exposed_communication, launch_bound, low_occupancy, misaligned_shapes, p2p_staged,
+    pageable_copy, precision, serial_kernels, shared_gpu, slow_operators, small_grid, sync_stall,
+    unfused_kernels, unstable_clocks, uvm_migration, warm_up;
 Findings slow_kernel(const Subject& subject, const Findings& others);
 
 /// The share of the steady state's kernel time that is known to be near the hardware's limits.

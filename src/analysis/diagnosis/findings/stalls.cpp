@@ -15,7 +15,7 @@ struct Stall {
   Stall(const Subject& subject, IdleCause cause) : blame(subject.regions) {
     Nanos last_end = Nanos::min();
     subject.for_idle({cause}, [&](const IdleStretch& stretch) {
-      blame.add(stretch.region, stretch.time);
+      blame.add(stretch);
       calls.add(stretch.call, stretch.time.duration());
       if (std::exchange(last_end, stretch.time.end) != stretch.time.start)
         starts.push_back(stretch.time.start);
@@ -67,7 +67,15 @@ struct Readbacks {
       }
     }
     if (ops.size() < kFewest) ops.clear();
+    sort_by(ops, [&](OpId op) { return trace.ops[op].time.start; });
     times = union_of(std::move(found));
+  }
+
+  /// The last that starts by `time`, or else the first.
+  OpId nearest(const Trace& trace, Nanos time) const {
+    const auto next =
+        std::ranges::upper_bound(ops, time, {}, [&](OpId op) { return trace.ops[op].time.start; });
+    return next == ops.begin() ? *next : *(next - 1);
   }
 
   /// Calls are stored in about the order in which they end.
@@ -107,7 +115,8 @@ Findings sync_stall(const Subject& subject) {
     subject.for_idle({IdleCause::kLaunch, IdleCause::kCopyCall}, [&](const IdleStretch& stretch) {
       const Nanos within = overlap(readbacks.times, stretch.time);
       if (within > Nanos(0))
-        stall.blame.add(stretch.region, {stretch.time.end - within, stretch.time.end});
+        stall.blame.add(readbacks.nearest(subject.trace, stretch.time.end),
+                        {stretch.time.end - within, stretch.time.end});
     });
   }
   if (!subject.matters(stall.blame.total())) return {};

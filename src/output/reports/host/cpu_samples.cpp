@@ -9,6 +9,7 @@
 #include "analysis/cpu/cpu_profile.h"
 #include "base/text/text.h"
 #include "model/names.h"
+#include "output/reports/host/call_tree.h"
 #include "output/reports/registry.h"
 
 namespace gpuprof::output::reports {
@@ -53,49 +54,11 @@ void add_module(Row& row, const analysis::CpuFunction& function) {
           (function.flags & kInKernel) != 0);
 }
 
-struct ShownCall {
-  CallNodeId id;
-  /// What people see before the name.
-  uint32_t indent;
-  bool is_branch;
-};
-
-/// Stacks can be a hundred calls deep, so only siblings are indented. An only child stands right
-/// below its parent.
-std::vector<ShownCall> shown_calls(const analysis::CallTree& tree, int64_t samples,
-                                   const RegionView& view, int64_t& small_nodes) {
-  std::vector<ShownCall> rows;
-  IdVector<CallNodeId, std::optional<uint32_t>> indents(tree.size());
-  IdVector<CallNodeId, uint32_t> shown_children(tree.size());
-  const auto is_large = [&](const analysis::CallNode& node) {
-    return analysis::percent(node.total, samples) >= view.min_percent;
-  };
-  for (const analysis::CallNode& node : tree) {
-    if (node.parent != kNone<CallNodeId> && is_large(node)) ++shown_children[node.parent];
-  }
-  for (const CallNodeId id : tree.ids()) {
-    const analysis::CallNode& node = tree[id];
-    const bool is_root = node.parent == kNone<CallNodeId>;
-    if ((!is_root && !indents[node.parent]) || (view.depth > 0 && node.depth >= view.depth))
-      continue;
-    if (!is_large(node)) {
-      ++small_nodes;
-      continue;
-    }
-    const bool is_branch = is_root || shown_children[node.parent] > 1;
-    const uint32_t indent = is_root ? 0 : indents[node.parent].value_or(0) + (is_branch ? 1 : 0);
-    indents[id] = indent;
-    rows.push_back({id, indent, is_branch});
-  }
-  return rows;
-}
-
 Table call_tree_table(const Trace& trace, const RegionView& view,
                       analysis::CallDirection direction) {
   const SharedProfile profile = profile_whole(trace);
   analysis::CallTree tree = analysis::build_call_tree(*profile, direction);
-  int64_t small_nodes = 0;
-  std::vector<ShownCall> rows = shown_calls(tree, profile->samples, view, small_nodes);
+  ShownCalls shown = shown_calls(tree, profile->samples, view);
 
   // Bottom up, a path ends at the outermost caller, so "self" would mean nothing.
   const bool has_self = direction == analysis::CallDirection::kTopDown;
@@ -107,26 +70,22 @@ Table call_tree_table(const Trace& trace, const RegionView& view,
   if (has_self) append(columns, {{"Self (%)", kPercent}, for_machines("Self Samples", kCount)});
   append(columns, {for_people("Function"), for_machines("Function", kSignature)});
   add_module_columns(columns);
-  Table table = make_table(
-      columns, std::move(rows),
-      [profile, has_self, tree = std::move(tree)](const ShownCall& item, Row& row) {
-        constexpr size_t kNameWidth = 56;
-        const analysis::CallNode& node = tree[item.id];
-        const analysis::CpuFunction& function = profile->functions[node.function];
-        row.add(index_of(item.id));
-        row.add_if(node.parent != kNone<CallNodeId>, index_of(node.parent));
-        row.add(node.depth, analysis::percent(node.total, profile->samples), node.total);
-        if (has_self) row.add(analysis::percent(node.self, profile->samples), node.self);
-        row.add(std::string(2 * size_t{item.indent}, ' ') + (item.is_branch ? "+ " : "  ") +
-                    shorten_signature(printable(function.name), kNameWidth),
-                function.name);
-        add_module(row, function);
-      });
+  Table table =
+      make_table(columns, std::move(shown.rows),
+                 [profile, has_self, tree = std::move(tree)](const ShownCall& item, Row& row) {
+                   constexpr size_t kNameWidth = 56;
+                   const analysis::CallNode& node = tree[item.id];
+                   const analysis::CpuFunction& function = profile->functions[node.function];
+                   row.add(index_of(item.id));
+                   row.add_if(node.parent != kNone<CallNodeId>, index_of(node.parent));
+                   row.add(node.depth, analysis::percent(node.total, profile->samples), node.total);
+                   if (has_self) row.add(analysis::percent(node.self, profile->samples), node.self);
+                   row.add(item.lead() + shorten_signature(printable(function.name), kNameWidth),
+                           function.name);
+                   add_module(row, function);
+                 });
   table.keep_all_rows = true;
-  table.note = describe_samples(trace, *profile);
-  if (small_nodes > 0)
-    table.note += fmt::format(" Not shown: {} under {}% (--min-percent 0).",
-                              counted(small_nodes, "branch", "branches"), view.min_percent);
+  table.note = describe_samples(trace, *profile) + shown.note;
   return table;
 }
 

@@ -47,6 +47,8 @@ void add_counts(const Trace& trace, std::vector<Fact>& facts) {
   add("Marks", trace.marks.size());
   add("OS calls", trace.os_calls.size());
   if (!trace.cpu_samples.empty()) add("CPU samples", trace.cpu_samples.size());
+  if (!trace.python_samples.empty()) add("Python samples", trace.python_samples.size());
+  if (!trace.python_backtraces.empty()) add("Python backtraces", trace.python_backtraces.size());
   if (!trace.thread_spans.empty()) add("Thread states", trace.thread_spans.size());
   if (!trace.backtraces.empty()) add("CUDA call stacks", trace.backtraces.size());
   if (!trace.library_calls.empty()) add("Library calls", trace.library_calls.size());

@@ -28,7 +28,9 @@ Table nvtx_pushpop_trace(const Analysis& analysis, const ReportOptions& /*option
     Nanos child_time{};
   };
   const Trace& trace = analysis.trace();
-  const analysis::RangeIndex& index = analysis.range_index();
+  std::optional<analysis::RangeIndex> with_gil;
+  if (trace.strings.find(kGilDomain) != kNone<StringId>) with_gil.emplace(trace, true);
+  const analysis::RangeIndex& index = with_gil ? *with_gil : analysis.range_index();
   const auto is_push_pop = [&](RangeId id) { return trace.ranges[id].is_push_pop(); };
   IdVector<RangeId, Nesting> nesting(trace.ranges.size());
   std::vector<RangeId> ranges;

@@ -193,7 +193,9 @@ void KinetoBuilder::add_range(const RawEvent& event, Interval time) {
 
 void KinetoBuilder::add_flow_end(Flows& flows, int64_t id, bool is_end, FlowEnd end) {
   FlowEnd& known = flows[{index_of(trace_.process_id(end.thread)), id}][is_end ? 1 : 0];
-  if (end.time < known.time) known = end;
+  // Operators share a sequence number until one of them makes a node, so the last is the node's.
+  const bool takes_later = !is_end && known.time != FlowEnd().time && known.thread == end.thread;
+  if (takes_later ? end.time > known.time : end.time < known.time) known = end;
 }
 
 void KinetoBuilder::add_flows() {

@@ -32,7 +32,7 @@ Finding KernelFault::finding(std::string action) const {
     for (const OpId id : subject_.steady_ops(gpu)) {
       const VariantId variant = subject_.kernels.id_of(id);
       if (variant == kNone<VariantId> || speed_ups_[variant].good == 0) continue;
-      blame.add(subject_.regions.op_regions[id], trace.ops[id].time);
+      blame.add(id, trace.ops[id].time);
       names.add(trace.ops[id].name, trace.ops[id].time.duration());
       ++launches;
     }

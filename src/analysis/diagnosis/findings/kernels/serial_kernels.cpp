@@ -46,7 +46,7 @@ Findings serial_kernels(const Subject& subject) {
       }
       const double needed = std::max(0.0, length_of(op.time.duration()) - kRampTime.good) *
                             added_part(id, runs.places[id], Scenario::kGood);
-      blame.add(subject.regions.op_regions[id], {free_from, op.time.end - to_nanos(needed)});
+      blame.add(id, {free_from, op.time.end - to_nanos(needed)});
       names.add(op.name, op.time.duration());
       ++count;
     }

@@ -24,7 +24,10 @@ std::vector<StringId> dominant_kernels(const Subject& subject) {
   for (const VariantId id : subject.kernels.variants().ids()) {
     const KernelVariant& kernel = subject.kernels.variants()[id];
     const Subject::KernelUse& use = subject.kernel_uses()[id];
-    if (use.count > 0 && use.time / use.count >= kShortest &&
+    // An operator's roofline tells more than a guess would.
+    const bool is_rated = kernel.counters == nullptr && !subject.operator_ratings().empty() &&
+                          subject.operator_ratings()[id].use != nullptr;
+    if (use.count > 0 && use.time / use.count >= kShortest && !is_rated &&
         kernel.traits->kind != "communication" && !is_near_limit(kernel))
       times.add(kernel.name, use.time);
   }
@@ -104,7 +107,12 @@ double percent_near_limits(const Subject& subject) {
   for (const VariantId id : subject.kernels.variants().ids()) {
     const Nanos time = subject.kernel_uses()[id].time;
     add_to(all, time);
-    if (time > Nanos(0) && is_near_limit(subject.kernels.variants()[id])) add_to(near, time);
+    constexpr double kNearRoofline = 0.6;
+    const auto& ratings = subject.operator_ratings();
+    if (time > Nanos(0) && (ratings.empty() || ratings[id].use == nullptr
+                                ? is_near_limit(subject.kernels.variants()[id])
+                                : ratings[id].efficiency >= kNearRoofline))
+      add_to(near, time);
   }
   return percent(near.count(), all.count());
 }

@@ -171,7 +171,7 @@ Findings unfused_kernels(const Subject& subject) {
       counted_to = std::max(counted_to, op.time.end);
       const Fusion fusion = fusions[index_of(id)];
       if (fusion == Fusion::kNone) continue;
-      blame.add(subject.regions.op_regions[id], own);
+      blame.add(id, own);
       names.add(op.name, own.duration());
       auto& [time, count] = totals.at(index_of(fusion));
       add_to(time, own.duration());

@@ -51,7 +51,7 @@ struct ExposedCommunication {
     if (subject.trace.library_calls.empty()) return;
     subject.for_idle({IdleCause::kHostWait}, [&](const IdleStretch& stretch) {
       if (!is_in_mpi(subject.trace, stretch)) return;
-      blame.add(stretch.region, stretch.time);
+      blame.add(stretch);
       mpi_calls.add(stretch.call, stretch.time.duration());
       add_to(in_mpi, stretch.time.duration());
     });
@@ -90,7 +90,7 @@ struct ExposedCommunication {
         const Interval gap{previous.time.end, op.time.start};
         if (previous.stream == op.stream && gap.start < gap.end &&
             gap.duration() <= kLongestHandOver && !meets(gpu.use.compute, gap))
-          blame.add(subject.regions.op_regions[id], gap);
+          blame.add(id, gap);
       }
       previous = op;
     }

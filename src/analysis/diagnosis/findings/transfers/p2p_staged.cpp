@@ -69,7 +69,7 @@ Findings staged_by_mpi(const Subject& subject) {
     // With the driver's staging, and not the wait for earlier kernels.
     const Interval time = trace.ops[op].time;
     const Nanos returned = trace.calls[subject.analysis.launches()[op]].time.end;
-    blame.add(subject.regions.op_regions[op], {time.start, std::max(time.end, returned)});
+    blame.add(op, {time.start, std::max(time.end, returned)});
     volume.add(trace, op);
   }
   if (!Subject::matters(blame.total(), subject.span)) return {};
@@ -108,8 +108,7 @@ Findings staged_by_driver(const Subject& subject) {
   std::map<std::pair<GpuId, GpuId>, DevicePair> pairs;
   DevicePair all;
   for (const StagedCopy& copy : subject.staged_copies()) {
-    for (const OpId leg : copy.legs)
-      blame.add(subject.regions.op_regions[leg], with_wait(subject, trace.ops[leg]));
+    for (const OpId leg : copy.legs) blame.add(leg, with_wait(subject, trace.ops[leg]));
     DevicePair& pair = pairs[{copy.source, copy.destination}];
     pair.source = trace.gpus[copy.source].number;
     pair.destination = trace.gpus[copy.destination].number;

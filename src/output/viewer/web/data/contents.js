@@ -37,6 +37,7 @@
  * @property {string} saving_text
  * @property {string | null} region_path
  * @property {string} evidence
+ * @property {{text: string}} origin
  * @property {string} advice
  * @property {Example | null} example
  */
@@ -116,6 +117,7 @@
  * @property {"trace"} page
  * @property {string} title
  * @property {Diagnosis} diagnosis
+ * @property {[string, string][]} overview Labelled lines on the host, the modules, Python and the FLOPs.
  * @property {{key: string, label: string}[]} causes
  * @property {Record<string, Category>} categories
  * @property {TableData} summary

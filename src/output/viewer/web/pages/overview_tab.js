@@ -1,5 +1,5 @@
 import { readTable } from "../data/blocks.js";
-import { button, card, el, icon, tile } from "../widgets/dom.js";
+import { button, card, el, factList, icon, tile } from "../widgets/dom.js";
 import { excerpt } from "../timeline/excerpt.js";
 import { findingHeading, findingText } from "../widgets/finding_text.js";
 import { counted, formatDuration, formatPercent, typeset } from "../widgets/format.js";
@@ -15,8 +15,9 @@ import { labelOf } from "../data/trace.js";
 
 const ROWS_SHOWN = 8;
 const FINDINGS_WITH_PICTURES = 3;
+const MODEL_REPORTS = ["modules", "operators"];
 /** What stands in for the hot kernels where there is no GPU work. */
-const HOST_REPORTS = ["regions", "cpu_flat", "cuda_api_sum", "osrt_sum", "gpu_metrics"];
+const HOST_REPORTS = ["python_flat", "regions", "cpu_flat", "cuda_api_sum", "osrt_sum", "gpu_metrics"];
 
 /** @param {Diagnosis} diagnosis */
 function verdictBlock({ verdict, outlook }) {
@@ -128,16 +129,17 @@ function reportCard(session, report) {
 export function overviewTab(session) {
   const { contents, lanes } = session.trace;
   const { gpus, findings, hot_kernels: hotKernels } = contents.diagnosis;
-  const hostReports = gpus.length ? []
-    : HOST_REPORTS.flatMap((name) => contents.reports.filter((report) => report.name === name));
+  const reports = [...MODEL_REPORTS, ...gpus.length ? [] : HOST_REPORTS]
+    .flatMap((name) => contents.reports.filter((report) => report.name === name));
   return el("div", "page",
     ...diagnostics(contents.summary),
     headline(session),
     gpus.length > 0 && timeCard(contents),
+    contents.overview.length > 0 && card("The program", "", factList(contents.overview)),
     ...findings.map((finding, index) => findingCard(session, finding, index)),
     !findings.length && lanes.length > 0 && wholeRunCard(session),
     hotKernels.length > 0 && hotKernelsCard(session),
     rooflineCard(contents),
-    ...hostReports.map((report) => reportCard(session, report)),
+    ...reports.map((report) => reportCard(session, report)),
     runCard(contents.summary));
 }

@@ -21,18 +21,27 @@ function withFilter(table) {
   return { field: table.filterField(), element: table.element };
 }
 
-/** @param {ReportData} report @returns {Sheet} */
-function flameSheet(report) {
-  return {
+/** The name, title and subject of the flame graph that goes with a report. */
+const FLAME_GRAPHS = new Map([
+  ["cpu_top_down", ["flame_graph", "Flame graph", "CPU samples by call stack"]],
+  ["python_top_down", ["python_flame_graph", "Flame graph by total time", "Python's time by call stack and line"]],
+  ["python_bottom_up",
+    ["python_self_flame_graph", "Flame graph by self time", "The lines that the time is in, above their callers"]],
+]);
+
+/** @param {ReportData} report @returns {Sheet[]} */
+function flameSheets(report) {
+  const [name, title, subject] = FLAME_GRAPHS.get(report.name) || [];
+  return name === undefined ? [] : [{
     section: report.section,
-    name: "flame_graph",
-    title: "Flame graph",
-    description: "CPU samples by call stack. Click a function to widen it, and the top row to go back.",
+    name,
+    title,
+    description: `${subject}. Click a function to widen it, and the top row to go back.`,
     async create() {
       const graph = new FlameGraph(await readTable(report.block));
       return { field: searchField("Highlight", (text) => graph.highlight(text)), element: graph.element };
     },
-  };
+  }];
 }
 
 /** @param {Session} session @returns {Sheet[]} */
@@ -42,7 +51,7 @@ function sheetsOf(session) {
     withFilter(new Table(eventSource(session, time), { sort: { column: 1, direction: 1 } }));
   return [
     ...session.trace.contents.reports.flatMap((report) => [
-      ...report.name === "cpu_top_down" ? [flameSheet(report)] : [],
+      ...flameSheets(report),
       {
         ...report,
         create: async () =>

@@ -14,6 +14,8 @@ export function findingHeading(finding, index) {
 /** @param {Finding} finding */
 export function findingText(finding) {
   return el("div", "reasons",
-    el("p", "", el("b", "", "Why"), typeset(finding.evidence)),
+    el("div", "",
+      el("p", "", el("b", "", "Why"), typeset(finding.evidence)),
+      finding.origin.text !== "" && el("p", "", el("b", "", "From"), finding.origin.text)),
     el("p", "", el("b", "", "Fix"), typeset(finding.advice)));
 }

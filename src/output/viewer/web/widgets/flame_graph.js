@@ -1,5 +1,5 @@
 import { el } from "./dom.js";
-import { counted, formatCell, formatPercent, fullText } from "./format.js";
+import { counted, formatCell, formatDuration, formatPercent, fullText } from "./format.js";
 import { cssColor, inkOn, modulePaint } from "./palette.js";
 import { columnOf } from "../data/report_source.js";
 import { Surface, fitText } from "./surface.js";
@@ -10,19 +10,32 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 const ROW_HEIGHT = 20;
 
 /**
+ * Python's trees have times and lines, where those of native code have samples and modules.
+ * @param {TableData} tree
+ */
+function isOfPython(tree) {
+  return tree.columns.some((column) => column.name === "Total Time");
+}
+
+/**
  * Puts each call below its caller, after its earlier siblings.
  * @param {TableData} tree
  */
 function layOut(tree) {
+  const isPython = isOfPython(tree);
   const [name, module, depth, total, percent] =
-    ["Function", "Module", "Depth", "Total Samples", "Total (%)"].map((each) => columnOf(tree, each));
+    ["Function", isPython ? "File" : "Module", "Depth", isPython ? "Total Time" : "Total Samples", "Total (%)"]
+      .map((each) => columnOf(tree, each));
+  const line = tree.columns.findIndex((column) => column.name === "Line");
+  const label = (/** @type {Cell[]} */ row) =>
+    isPython && row[line] ? `${fullText(row[name])} (${fullText(row[line])})` : row[name];
   /** @type {Flame[]} */
-  const flames = [{ name: "all samples", module: "", depth: 0, start: 0, samples: 0 }];
+  const flames = [{ name: isPython ? "all threads" : "all samples", module: "", depth: 0, start: 0, samples: 0 }];
   const nextStart = [0, 0];
   for (const row of tree.rows) {
     const level = Number(row[depth]) + 1;
     const [start, samples] = [nextStart[level], Number(row[total])];
-    flames.push({ name: row[name], module: fullText(row[module]), depth: level, start, samples });
+    flames.push({ name: label(row), module: fullText(row[module]), depth: level, start, samples });
     nextStart[level] += samples;
     nextStart[level + 1] = start;
   }
@@ -31,14 +44,15 @@ function layOut(tree) {
   return flames;
 }
 
-/** The report cpu_top_down as a picture. A click on a function widens it to the whole. */
+/** A tree of calls as a picture. A click on a function widens it to the whole. */
 export class FlameGraph {
   /** @param {TableData} tree */
   constructor(tree) {
     this.flames = layOut(tree);
+    this.amount = isOfPython(tree) ? formatDuration : (/** @type {number} */ samples) => counted(samples, "sample");
     this.focus = this.flames[0];
     this.filter = "";
-    this.surface = new Surface("Flame graph; the top-down table has the same", (context, width) =>
+    this.surface = new Surface("Flame graph; the table after it has the same", (context, width) =>
       this.paint(context, width));
     const { canvas } = this.surface;
     canvas.style.height = `${ROW_HEIGHT * this.flames.reduce((most, flame) => Math.max(most, flame.depth + 1), 0)}px`;
@@ -73,7 +87,7 @@ export class FlameGraph {
     if (!flame) return hideTooltip();
     const share = formatPercent(100 * flame.samples / this.flames[0].samples);
     return showTooltip(event, formatCell(flame.name, "text"),
-      [share, counted(flame.samples, "sample"), flame.module].filter(Boolean).join(" · "));
+      [share, this.amount(flame.samples), flame.module].filter(Boolean).join(" · "));
   }
 
   /**

@@ -1,0 +1,276 @@
+#include "analysis/diagnosis/origin.h"
+
+#include "analysis/pytorch/range_names.h"
+#include "base/text/text.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+constexpr size_t kMostInOrigin = 5;
+constexpr double kLeastShare = 0.05;
+
+/// As a program spells the operators that wait for the GPU.
+std::string_view in_python(std::string_view called) {
+  if (is_one_of(called, {"aten::item", "aten::_local_scalar_dense"})) return ".item()";
+  if (called == "aten::is_nonzero") return "bool()";
+  return called == "aten::nonzero" ? ".nonzero()" : called;
+}
+
+template <class Item>
+void keep_largest(std::vector<Item>& items) {
+  std::erase_if(items, [](const Item& item) { return item.share < kLeastShare; });
+  sort_largest_first(items, [](const Item& item) { return item.share; });
+  items.resize(std::min(items.size(), kMostInOrigin));
+}
+
+/// Time by the program's line, and by what that calls.
+class LineTally {
+ public:
+  explicit LineTally(const PythonStacks& python) : python_(python) {}
+
+  void add(StackId stack, double time, std::string_view call = {}) {
+    const PythonStacks::Traits& traits = python_.traits(stack);
+    LineTime& line = times_[traits.own];
+    line.time += time;
+    line.in_packages[traits.in_package] += time;
+    total_ += time;
+    // PyTorch's profiler also says which of a tensor's methods it was.
+    const PythonFrame inner = python_.frame(python_.stacks().innermost(stack));
+    const bool is_method =
+        !call.empty() && inner.file.empty() && inner.function.starts_with("Tensor.");
+    line.calls[is_method ? fmt::format("{}()", inner.function.substr(inner.function.find('.')))
+                         : std::string(call)] += time;
+  }
+  double total() const { return total_; }
+
+  std::vector<Origin::Line> lines(double whole) const {
+    std::vector<Origin::Line> lines;
+    for (const auto& [frame, sum] : times_) {
+      Origin::Line& line = lines.emplace_back(Origin::Line{python_.frame(frame), sum.time / whole});
+      for (const auto& [call, time] : sum.calls) {
+        if (time > sum.time / 2) line.call = call;
+      }
+      for (const auto& [inner, time] : sum.in_packages) {
+        if (time > sum.time / 2 && inner != kNone<FrameId>) line.in_package = python_.frame(inner);
+      }
+    }
+    keep_largest(lines);
+    return lines;
+  }
+
+ private:
+  struct LineTime {
+    double time = 0;
+    std::map<std::string, double> calls;
+    std::map<FrameId, double> in_packages;
+  };
+
+  const PythonStacks& python_;
+  std::map<FrameId, LineTime> times_;
+  double total_ = 0;
+};
+
+class OriginFinder {
+ public:
+  explicit OriginFinder(const Analysis& analysis) : analysis_(analysis) {}
+
+  Origin find(const std::vector<std::pair<Culprit, double>>& culprits) && {
+    const std::vector<CallId> calls = find_calls(culprits);
+    double whole = 0;
+    for (size_t i = 0; i < culprits.size(); ++i) {
+      const auto& [culprit, weight] = culprits[i];
+      whole += weight;
+      if (calls[i] != kNone<CallId>) {
+        add_call(trace_.calls[calls[i]], culprit.op, weight);
+      } else if (culprit.thread != kNone<ThreadId> && culprit.call == StringId{}) {
+        add_host(culprit.thread, culprit.time, weight / nanoseconds(culprit.time));
+      }
+    }
+    if (whole == 0) return {};
+    Origin origin{lines_.lines(whole)};
+    if (awaiting_ > whole / 4 && awaited_.total() > awaiting_ / 4)
+      origin.awaited = awaited_.lines(awaited_.total());
+    constexpr double kHeavyModule = 0.15;
+    const auto least = Nanos(static_cast<int64_t>(whole * kHeavyModule));
+    for (const HeavyModule& module : heaviest_modules(modules_, module_times_, least))
+      origin.modules.push_back({module.title, static_cast<double>(module.time.count()) / whole});
+    for (const auto& [name, time] : operator_times_)
+      origin.operators.push_back({std::string(name), time / whole});
+    keep_largest(origin.operators);
+    return origin;
+  }
+
+ private:
+  static double nanoseconds(Interval time) { return static_cast<double>(time.duration().count()); }
+
+  std::vector<CallId> find_calls(const std::vector<std::pair<Culprit, double>>& culprits) const {
+    DenseMap<std::array<uint32_t, 2>, std::vector<CallId>> named;
+    IdVector<StringId, char> is_wanted(trace_.strings.size());
+    for (const auto& [culprit, weight] : culprits) is_wanted[culprit.call] = 1;
+    is_wanted[StringId{}] = 0;
+    for (const CallId id : IdRange<CallId>(holds(is_wanted, 1) ? trace_.calls.size() : 0)) {
+      if (is_wanted[trace_.calls[id].name] != 0)
+        named[{index_of(trace_.calls[id].thread), index_of(trace_.calls[id].name)}].push_back(id);
+    }
+    const auto start_of = [this](CallId id) { return trace_.calls[id].time.start; };
+    for (size_t i = 0; i < named.size(); ++i) sort_by(named.value(i), start_of);
+    return mapped(culprits, [&](const auto& weighted) {
+      const Culprit& culprit = weighted.first;
+      if (culprit.op != kNone<OpId>) return analysis_.launches()[culprit.op];
+      const auto* calls = named.find({index_of(culprit.thread), index_of(culprit.call)});
+      if (calls == nullptr) return kNone<CallId>;
+      const auto next = std::ranges::upper_bound(*calls, culprit.time.start, {}, start_of);
+      return next == calls->begin() ? kNone<CallId> : *(next - 1);
+    });
+  }
+
+  std::string_view operator_around(RangeId range) const {
+    range = analysis_.pytorch_roles().called_operator(analysis_.range_index(), range);
+    return range == kNone<RangeId> ? "" : operator_name(trace_.strings[trace_.ranges[range].name]);
+  }
+
+  void add_module(ModuleId module, double time) {
+    if (module != kNone<ModuleId>) add_to(module_times_[module], Nanos(std::llround(time)));
+  }
+
+  void add_call(const Call& call, OpId op, double weight) {
+    const std::string_view called =
+        operator_around(analysis_.range_index().innermost(call.thread, call.time));
+    if (!called.empty()) operator_times_[called] += weight;
+    add_module(op != kNone<OpId> && !modules_.empty()
+                   ? modules_.of_ops[op]
+                   : modules_.at(call.thread, call.time.start).module,
+               weight);
+    if (const StackId stack = python_.of_call(call.thread, call.time); stack != kNone<StackId>)
+      lines_.add(stack, weight, called.empty() ? trace_.strings[call.name] : in_python(called));
+  }
+
+  void add_host(ThreadId thread, Interval time, double scale) {
+    const auto weight_of = [&](Interval part) {
+      return scale * nanoseconds(part.clipped_to(time));
+    };
+    for (const auto& [part, activity] : during(python_.of(thread), time)) {
+      lines_.add(activity.stack, weight_of(part));
+      if (activity.state == PythonState::kWaitingForGil ||
+          (activity.state == PythonState::kBlocked && python_.traits(activity.stack).coordinates))
+        add_awaited(thread, part.clipped_to(time), scale,
+                    activity.state == PythonState::kWaitingForGil);
+    }
+    if (!modules_.empty()) {
+      for (const auto& [part, work] : during(modules_.timelines[thread], time))
+        add_module(work.module, weight_of(part));
+    }
+    for (Nanos at = time.start;
+         at < time.end && analysis_.pytorch_roles().has(PytorchRole::kOperator);) {
+      const auto [range, until] = analysis_.range_index().open_at(thread, at);
+      if (const std::string_view called = operator_around(range); !called.empty())
+        operator_times_[called] += weight_of({at, until});
+      at = until;
+    }
+  }
+
+  void add_awaited(ThreadId waiter, Interval time, double scale, bool is_for_gil) {
+    awaiting_ += scale * nanoseconds(time);
+    for (const ThreadId thread : trace_.threads.ids()) {
+      const bool is_sibling = trace_.process_id(thread) == trace_.process_id(waiter);
+      if (thread == waiter || (is_for_gil && !is_sibling) ||
+          trace_.process_of(thread).recording != trace_.process_of(waiter).recording)
+        continue;
+      for (const auto& [part, activity] : during(python_.of(thread), time)) {
+        const PythonStacks::Traits& traits = python_.traits(activity.stack);
+        // A thread beside it that sleeps is seldom what it waits for, unlike a worker process.
+        const bool works = is_for_gil
+                               ? activity.state == PythonState::kRunning
+                               : traits.is_in_worker && (activity.state != PythonState::kBlocked ||
+                                                         (!is_sibling && !traits.coordinates));
+        if (works) awaited_.add(activity.stack, scale * nanoseconds(part.clipped_to(time)));
+      }
+    }
+  }
+
+  const Analysis& analysis_;
+  const Trace& trace_ = analysis_.trace();
+  const PythonStacks& python_ = analysis_.python();
+  const Modules& modules_ = analysis_.modules();
+  LineTally lines_{python_};
+  LineTally awaited_{python_};
+  double awaiting_ = 0;
+  IdVector<ModuleId, Nanos> module_times_ = IdVector<ModuleId, Nanos>(modules_.tree.size());
+  std::map<std::string_view, double> operator_times_;
+};
+
+std::string join_shares(const auto& items, size_t most, double least, auto name_of) {
+  std::vector<std::string> parts;
+  for (const auto& item : items) {
+    if (parts.size() < most && item.share >= least)
+      parts.push_back(fmt::format("{} {:.0f}%", name_of(item), 100 * std::min(item.share, 1.0)));
+  }
+  return join(parts, ", ");
+}
+
+}  // namespace
+
+void CulpritSample::add(const Culprit& culprit) {
+  // A fixed sequence, so that a trace always gives the same answer.
+  random_ = random_ * 6364136223846793005U + 1442695040888963407U;
+  const double chance = static_cast<double>((random_ >> 11) + 1) * 0x1p-53;
+  const auto time = static_cast<double>(culprit.time.duration().count());
+  if (time <= threshold_ * chance) return;
+  by_priority_.emplace_back(culprit, time / chance);
+  if (by_priority_.size() < 2 * kMost) return;
+  std::ranges::nth_element(by_priority_, by_priority_.begin() + kMost, std::greater(),
+                           [](const auto& each) { return each.second; });
+  threshold_ = by_priority_[kMost].second;
+  by_priority_.resize(kMost);
+}
+
+std::vector<std::pair<Culprit, double>> CulpritSample::weighted() const {
+  return mapped(by_priority_, [this](const auto& each) {
+    return std::pair(each.first,
+                     std::max(static_cast<double>(each.first.time.duration().count()), threshold_));
+  });
+}
+
+std::string Origin::Line::text() const {
+  const PythonFrame& inner = in_package ? *in_package : frame;
+  const std::string text = call.empty() ? inner.text()
+                           : inner.is_exact
+                               ? fmt::format("{} at {}", printable(call), inner.place())
+                               : fmt::format("{} in {}", printable(call), inner.text());
+  return in_package
+             ? fmt::format("{} under {}", text, frame.is_exact ? frame.place() : frame.text())
+             : text;
+}
+
+std::string list_shares(const std::vector<Origin::Line>& lines, size_t most, double least) {
+  return join_shares(lines, most, least, [](const Origin::Line& line) { return line.text(); });
+}
+
+std::string list_shares(const std::vector<Origin::Part>& parts, size_t most, double least) {
+  return join_shares(parts, most, least,
+                     [](const Origin::Part& part) { return printable(part.name); });
+}
+
+std::string Origin::text() const {
+  constexpr size_t kMostShown = 3;
+  constexpr double kLeastShown = 0.15;
+  std::vector<std::string> parts;
+  const auto add = [&](std::string_view lead, const auto& items) {
+    if (const std::string list = list_shares(items, kMostShown, kLeastShown); !list.empty())
+      parts.push_back(std::string(lead) + list);
+  };
+  add("", lines);
+  add("waiting for ", awaited);
+  add("module ", modules);
+  // A line that is blamed for a call names its operator already.
+  if (lines.empty() || lines.front().call.empty() || lines.front().share < 0.5)
+    add("operator ", operators);
+  return join(parts, "; ");
+}
+
+Origin find_origin(const Analysis& analysis, const CulpritSample& sample) {
+  if (analysis.python().empty() && !analysis.pytorch_roles().any()) return {};
+  return OriginFinder(analysis).find(sample.weighted());
+}
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/core/stretches.h"
+#include "analysis/python/source_files.h"
+#include "model/trace.h"
+
+namespace gpuprof::analysis {
+
+/// Its texts belong to a PythonStacks.
+struct PythonFrame {
+  std::string_view function;
+  /// Empty for a built-in function.
+  std::string_view file;
+  /// Zero if it is not known.
+  uint32_t line = 0;
+  /// Otherwise the line is where the function starts, which is all that PyTorch's profiler says.
+  bool is_exact = false;
+
+  /// "train.py:88"
+  std::string place() const;
+  /// "log (train.py:88)"
+  std::string text() const;
+};
+
+/// Where each thread's Python code was, from gpuprof's or nsys's samples, or from the calls that
+/// PyTorch's profiler traced. The trace should have kPythonStacks and kRangeDetails.
+class PythonStacks {
+ public:
+  struct Activity {
+    StackId stack;
+    PythonState state;
+  };
+  /// What follows from a whole stack.
+  struct Traits {
+    /// The innermost frame that is the program's own, or failing that the nearest to it. What
+    /// started a thread or a worker process does not count.
+    FrameId own = kNone<FrameId>;
+    Authorship authorship = Authorship::kProfiler;
+    /// The innermost frame of a package that `own` has called, or kNone.
+    FrameId in_package = kNone<FrameId>;
+    /// It runs within a thread or a process that the standard library started.
+    bool is_in_worker = false;
+    bool is_importing = false;
+    /// Its innermost Python function is one that waits for others.
+    bool coordinates = false;
+  };
+
+  explicit PythonStacks(const Trace& trace);
+
+  /// True if any thread has a timeline.
+  bool has_time() const { return has_time_; }
+  bool empty() const { return stacks_.size() == 0; }
+  const std::vector<Stretch<Activity>>& of(ThreadId thread) const { return timelines_[thread]; }
+  /// The stack that made a call, or kNone. Samples tell only of a call that is long enough.
+  StackId of_call(ThreadId thread, Interval call) const;
+
+  /// A library's helper, such as a pool's thread or a loader's worker, with nothing to do.
+  bool is_idle(Activity activity) const;
+
+  const CallStacks& stacks() const { return stacks_; }
+  const Traits& traits(StackId stack) const { return traits_[stack]; }
+  PythonFrame frame(FrameId id) const;
+
+ private:
+  StackId push(StackId caller, FrameId frame);
+  FrameId add_frame(const PythonFrame& frame);
+  void add_samples(const Trace& trace);
+  void add_calls(const Trace& trace);
+  void add_operator_stacks(const Trace& trace);
+
+  StringPool names_;
+  CallStacks stacks_;
+  IdVector<StackId, Traits> traits_;
+  IdVector<ThreadId, std::vector<Stretch<Activity>>> timelines_;
+  IdVector<ThreadId, std::vector<Stretch<StackId>>> backtraces_;
+  bool has_time_ = false;
+};
+
+}  // namespace gpuprof::analysis
