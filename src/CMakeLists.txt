@@ -31,7 +31,7 @@ gpuprof_component(reports FOLDERS output/tables output/reports output/verdicts U
 gpuprof_component(timelines FOLDERS output/timeline output/viewer USES gpuprof_reports gpuprof_storage)
 gpuprof_component(api FOLDERS api USES gpuprof_reports gpuprof_storage)
 gpuprof_component(machine FOLDERS machine USES gpuprof_analysis gpuprof_storage nvidia_headers nvml_header)
-gpuprof_component(spool FOLDERS inject/spool USES Threads::Threads ${CMAKE_DL_LIBS})
+gpuprof_component(spool FOLDERS inject/spool inject/cpython USES Threads::Threads ${CMAKE_DL_LIBS})
 gpuprof_component(record FOLDERS record USES gpuprof_machine gpuprof_spool elfutils)
 gpuprof_component(cli FOLDERS cli/checks cli/commands cli/flags USES gpuprof_record gpuprof_timelines CLI11::CLI11)
 target_include_directories(gpuprof_analysis SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
@@ -84,7 +84,8 @@ set_target_properties(gpuprof_library PROPERTIES OUTPUT_NAME gpuprof EXPORT_NAME
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 # The library that NVTX and the driver load into the target.
-file(GLOB_RECURSE collector_sources CONFIGURE_DEPENDS inject/runtime/*.cpp inject/nvtx/*.cpp inject/cupti/*.cpp)
+file(GLOB_RECURSE collector_sources CONFIGURE_DEPENDS inject/runtime/*.cpp inject/nvtx/*.cpp inject/cupti/*.cpp
+  inject/python/*.cpp)
 add_library(gpuprof_collector SHARED ${collector_sources})
 target_link_libraries(gpuprof_collector PRIVATE gpuprof_spool nvidia_headers)
 set_target_properties(gpuprof_collector PROPERTIES ${shared_library_code}
@@ -124,6 +125,7 @@ function(gpuprof_hook_library name)
 endfunction()
 
 gpuprof_hook_library(osrt)
+gpuprof_hook_library(python)
 gpuprof_hook_library(cudnn)
 gpuprof_hook_library(mpi)
 if(OMP_TOOLS_HEADER)

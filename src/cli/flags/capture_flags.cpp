@@ -9,8 +9,9 @@
 namespace gpuprof::cli::commands {
 namespace {
 
-constexpr auto kTraces = std::to_array<std::string_view>(
-    {"cuda", "nvtx", "osrt", "cublas", "cublas-verbose", "cudnn", "nccl", "mpi", "openmp"});
+constexpr auto kTraces =
+    std::to_array<std::string_view>({"cuda", "nvtx", "osrt", "cublas", "cublas-verbose", "cudnn",
+                                     "nccl", "mpi", "openmp", "python-gil"});
 
 void set_traces(const Words& names, record::CaptureOptions& capture) {
   const Words known = split(
@@ -213,9 +214,9 @@ void declare_nsys_flags(Options& options) {
         options.lacking(name, harmless_value);
     }
   };
-  lacking("none", "--python-backtrace --pytorch --dask --event-sample --gpu-video-devices");
+  lacking("none", "--pytorch --dask --event-sample --gpu-video-devices");
   lacking("false",
-          "--gpuctxsw --python-sampling --nic-metrics --cuda-event-trace --resolve-symbols "
+          "--gpuctxsw --nic-metrics --cuda-event-trace --resolve-symbols "
           "--osrt-file-access --storage-metrics --ftrace-keep-user-config --opengl-gpu-workload "
           "--vulkan-gpu-workload");
   lacking("true",
@@ -229,7 +230,7 @@ void declare_nsys_flags(Options& options) {
           "--event-sampling-multiplex-interval --ftrace --gpu-metrics-set --hotkey-capture "
           "--ib-net-info-devices --ib-net-info-files --ib-net-info-output --nccl-trace --os-events "
           "--osrt-backtrace-depth --osrt-backtrace-stack-size --osrt-backtrace-threshold "
-          "--python-functions-trace --python-sampling-frequency --samples-per-backtrace "
+          "--python-functions-trace --samples-per-backtrace "
           "--sampling-period --sampling-trigger --start-frame-index");
 }
 
@@ -259,6 +260,7 @@ void CaptureFlags::declare(Options& options, record::CaptureOptions& capture) {
                "If false, pass on only the -e variables");
   declare_tracing(options, capture, traces_);
   declare_sampling(options, capture);
+  declare_python(options, capture);
   declare_devices(options, capture);
   declare_windows(options, capture);
   declare_nsys_flags(options);
@@ -268,6 +270,7 @@ void CaptureFlags::settle(record::CaptureOptions& capture) const {
   if (!traces_.empty()) set_traces(traces_, capture);
   check_combination(capture);
   settle_sampling(capture);
+  settle_python(capture);
 }
 
 }  // namespace gpuprof::cli::commands

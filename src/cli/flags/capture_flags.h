@@ -17,12 +17,17 @@ class CaptureFlags {
   // CPU samples, context switches and the stacks of CUDA calls.
   void declare_sampling(Options& options, record::CaptureOptions& capture);
   void settle_sampling(record::CaptureOptions& capture) const;
+  void declare_python(Options& options, record::CaptureOptions& capture);
+  void settle_python(record::CaptureOptions& capture) const;
 
   Words traces_;
   std::optional<bool> samples_;
   std::optional<bool> switches_;
   /// A flag was given that makes sense only with samples.
   bool implies_samples_ = false;
+  bool implies_python_samples_ = false;
+  /// Empty if the flag stood alone.
+  std::optional<Words> python_backtraces_;
 };
 
 }  // namespace gpuprof::cli::commands

@@ -14,6 +14,12 @@ namespace {
 
 bool is_boolean_word(const std::string& word) { return word == "true" || word == "false"; }
 
+bool is_list_of_choices(const FlagHelp& flag, const std::string& word) {
+  return std::ranges::all_of(split(word, ','), [&flag](const std::string& part) {
+    return find_by(flag.choices, &Choice::word, part) != nullptr;
+  });
+}
+
 constexpr size_t kHelpColumn = 34;
 
 class HelpFormatter : public CLI::Formatter {
@@ -201,10 +207,14 @@ bool Options::parse(const Words& words) {
       // In `profile --stats true`, the last word is the program.
       const bool boolean_follows =
           at + (help_.takes_program ? 2 : 1) < words.size() && is_boolean_word(words[at + 1]);
+      const bool stands_alone =
+          known.is_boolean ||
+          (known.may_stand_alone &&
+           (at + 1 == words.size() || !is_list_of_choices(known, words[at + 1])));
       flags.push_back(known.long_name);
       if (name_size < word.size()) {
         flags.push_back(word.substr(name_size + (word[name_size] == '=' ? 1 : 0)));
-      } else if (known.is_boolean && !boolean_follows) {
+      } else if (stands_alone && !boolean_follows) {
         flags.emplace_back("true");
       } else if (++at < words.size()) {
         flags.push_back(words[at]);

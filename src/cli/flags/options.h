@@ -29,6 +29,7 @@ struct FlagHelp {
   std::string placeholder{};
   std::string group{};
   std::vector<Choice> choices{};
+  bool may_stand_alone = false;
 };
 
 /// What a command declares of itself. The man page and shell completion are made from it.
@@ -98,6 +99,9 @@ class Options {
   /// needs none.
   void choices(std::vector<Choice> choices);
   void choices(std::string_view spaced_words);
+  /// The flag just declared needs no value, and then gets "true". The word after it is its value
+  /// only if that is a list of its choices.
+  void may_stand_alone() { help_.flags.back().may_stand_alone = true; }
   void examples(const std::string& text);
 
   /// Makes parse() return false at once, so that running a command only declares its flags.

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <memory>
 
+#include "inject/python/backtraces.h"
 #include "inject/runtime/thread_state.h"
 
 namespace gpuprof::collector {
@@ -65,7 +66,7 @@ std::string list_code() {
 CallStackCopier::CallStackCopier(const ActivityDecoder& decoder, Process& process)
     : decoder_(decoder), process_(process) {
   // Before any call, since it also tells gpuprof to keep the calls back for their stacks.
-  define_code_if_changed();
+  if (settings().copies_call_stacks) define_code_if_changed();
 }
 
 bool CallStackCopier::is_wanted() {
@@ -95,8 +96,12 @@ void CallStackCopier::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   }
   const auto start = static_cast<spool::Timestamp>(*call.correlationData);
   const spool::Timestamp paused_at = attachment.header->paused_at;
-  if (start > 0 && now - start >= shortest && (paused_at == 0 || start < paused_at))
-    copy_stack(call.correlationId, {Nanos(start), Nanos(now)});
+  if (start <= 0 || now - start < shortest || (paused_at != 0 && start >= paused_at)) return;
+  const Interval time{Nanos(start), Nanos(now)};
+  if (settings().copies_call_stacks) copy_stack(call.correlationId, time);
+  if (!settings().python.has_cuda_backtraces) return;
+  const uint32_t name = decoder_.calls(domain).name_of(id, process_);
+  if (const ThreadScope thread; thread) write_python_backtrace(thread->stream, name, time);
 }
 
 // It records the state of its caller, whose part of the stack holds still meanwhile.

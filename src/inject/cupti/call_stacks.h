@@ -7,7 +7,7 @@
 namespace gpuprof::collector {
 
 /// Copies the stack of each long CUDA call into the spool. gpuprof unwinds it, since unwinding here
-/// would be slower, and could crash on generated code.
+/// would be slower, and could crash on generated code. It also has its Python stack written.
 class CallStackCopier {
  public:
   CallStackCopier(const ActivityDecoder& decoder, Process& process);

@@ -1,6 +1,7 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 
+#include "inject/python/backtraces.h"
 #include "inject/runtime/hook_api.h"
 #include "inject/runtime/longjmp_guard.h"
 #include "inject/runtime/process.h"
@@ -175,6 +176,10 @@ void gpuprof_record_os_call(OsCallThread* thread, const OsCall* call) {
   pending.position = thread->stream->position();
   std::atomic_signal_fence(std::memory_order_seq_cst);
   write_os_call(*thread, *call);
+  if (const int64_t shortest = settings().python.os_threshold;
+      shortest >= 0 && call->end - call->start >= shortest)
+    write_python_backtrace(*thread->stream, call->number + 1,
+                           {Nanos(call->start), Nanos(call->end)});
   // A thread often gets its name after its first calls, and may never exit.
   if (std::has_single_bit(++thread->calls))
     spool::run_slow_path([thread] { record_name(*thread); });

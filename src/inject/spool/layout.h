@@ -42,6 +42,21 @@ enum class DomainFilter : uint8_t { kNone, kInclude, kExclude };
 using CallThresholds = std::array<int64_t, kCallGroupCount>;
 inline constexpr CallThresholds kNoCallThresholds = {-1, -1, -1, -1};
 
+struct PythonSettings {
+  bool is_sampled = false;
+  bool traces_gil = false;
+  /// Those of the calls that Settings::backtrace_thresholds picks.
+  bool has_cuda_backtraces = false;
+  /// Negative for no backtraces of OS calls.
+  int64_t os_threshold = -1;
+  /// A shorter hold of the GIL is left out.
+  int64_t gil_threshold = 0;
+
+  bool is_wanted() const {
+    return is_sampled || traces_gil || has_cuda_backtraces || os_threshold >= 0;
+  }
+};
+
 /// Fixed before the target starts. Strings end in NUL.
 struct Settings {
   /// Whether the target is given kNvtxVariable and kCudaVariable.
@@ -69,6 +84,9 @@ struct Settings {
   uint64_t pid_namespace = 0;
   uint64_t time_namespace = 0;
   CallThresholds backtrace_thresholds = kNoCallThresholds;
+  /// False if those are only for Python's stacks.
+  bool copies_call_stacks = false;
+  PythonSettings python;
   std::array<char, 1024> trigger_name{};
   std::array<char, 256> trigger_domain{};
   /// Names, each between two newlines.
@@ -171,6 +189,8 @@ enum Tally : uint8_t {
   kInterruptingCalls,
   kInterruptingEvents,
   kUnwatchedThreads,
+  kUnlistedPythonThreads,
+  kUnreadPythonBacktraces,
   kTallyCount,
 };
 

@@ -26,6 +26,7 @@ enum class RecordType : uint8_t {
   /// An EventRecord.
   kEvent,
   kStackCopy,
+  kPythonBacktrace,
   // Made by gpuprof itself
   kGpuSample,
   kCpuEvent,
@@ -51,6 +52,7 @@ enum class RecordType : uint8_t {
   kNote,
   /// The lines of /proc/self/maps that hold code, for kStackCopy.
   kCodeMap,
+  kPythonInterpreter,
   /// Made by the reader from a ProcessSlot.
   kProcess,
   // Made by gpuprof itself
@@ -58,6 +60,7 @@ enum class RecordType : uint8_t {
   kSeenProcess,
   kSeenThread,
   kSeenFrame,
+  kPythonStack,
 };
 
 constexpr bool is_nvtx(RecordType type) {
@@ -90,6 +93,10 @@ struct NvtxRecord {
     kHasPayloads = 2,
     /// A pop that the collector made, since the thread has exited.
     kEndsWithThread = 4,
+    /// A push for which it is no fault to be open when its process ends.
+    kMayStayOpen = 8,
+    /// A pop whose range turned out too short to keep.
+    kDiscards = 16,
   };
   RecordHeader header;
   uint32_t domain : 24;
@@ -213,7 +220,7 @@ static_assert(sizeof(StackCopyRecord) == 56);
 static_assert(sizeof(NameRecord) == 16 && sizeof(NoteRecord) == 8);
 static_assert(sizeof(SchemaRecord) == 24 && sizeof(SchemaField) == 32 &&
               sizeof(DeviceRecord) == 72);
-static_assert(sizeof(StreamRecord) == 24 && sizeof(ProcessRecord) == 224);
+static_assert(sizeof(StreamRecord) == 24 && sizeof(ProcessRecord) == 240);
 
 /// Takes a T off the front of `bytes`, if there is one.
 template <class T>

@@ -15,6 +15,13 @@ void store_text(std::array<char, Size>& field, std::string_view text, std::strin
 
 }  // namespace
 
+spool::PythonSettings python_settings(const CaptureOptions& options) {
+  const PythonOptions& python = options.python;
+  return {python.takes_samples(), options.traces.contains("python-gil"), python.cuda_backtraces,
+          python.os_backtraces ? PythonOptions::kOsThreshold.count() : -1,
+          PythonOptions::kGilThreshold.count()};
+}
+
 spool::Settings collector_settings(const CaptureOptions& options) {
   spool::Settings settings;
   settings.injects_nvtx = options.traces.contains("nvtx") || !library_domains(options).empty() ||
@@ -30,6 +37,10 @@ spool::Settings collector_settings(const CaptureOptions& options) {
   settings.trace_os_calls = options.traces.contains("osrt");
   settings.os_call_threshold = options.os_call_threshold.count();
   settings.backtrace_thresholds = options.backtrace_thresholds;
+  settings.copies_call_stacks = options.backtrace_thresholds != spool::kNoCallThresholds;
+  settings.python = python_settings(options);
+  if (settings.python.has_cuda_backtraces && !settings.copies_call_stacks)
+    settings.backtrace_thresholds.fill(PythonOptions::kCudaThreshold.count());
   settings.always_timed = options.flight_span.has_value();
   // A range that opens a window must be ordered exactly against the window's edges.
   settings.has_steady_ticks =

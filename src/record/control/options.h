@@ -8,6 +8,7 @@
 
 #include "events/registry.h"
 #include "inject/spool/layout.h"
+#include "record/python/python_options.h"
 #include "record/sampling/observations.h"
 
 namespace gpuprof::record {
@@ -58,6 +59,7 @@ struct CaptureOptions {
   GpuSampling gpu_sampling;
   sampling::Request cpu_sampling;
   spool::CallThresholds backtrace_thresholds = spool::kNoCallThresholds;
+  PythonOptions python;
   /// Zero for no timer.
   Nanos flush_interval = std::chrono::milliseconds(100);
   spool::DomainFilter domain_filter = spool::DomainFilter::kNone;
@@ -83,6 +85,8 @@ struct CaptureOptions {
   std::optional<Nanos> flight_span;
   uint64_t flight_size = uint64_t{1} << 30;
 };
+
+spool::PythonSettings python_settings(const CaptureOptions& options);
 
 /// What the collectors need to know. Throws if a name is too long for it.
 spool::Settings collector_settings(const CaptureOptions& options);

@@ -12,6 +12,7 @@
 #include "record/gpu/device_watch.h"
 #include "record/launch/job_control.h"
 #include "record/launch/launch_plan.h"
+#include "record/python/python_sampler.h"
 
 namespace gpuprof::record {
 namespace {
@@ -95,6 +96,7 @@ class Session {
   /// Files are closed first, or a network file system would keep the folder.
   void clean_up() {
     cpu_.reset();
+    python_.reset();
     controller_.reset();
     recorder_.reset();
     name_.folder.remove();
@@ -129,6 +131,8 @@ class Session {
       has_reaped_ |= target_.reap();
       if (target_.status() && !target_.has_descendants()) show_progress();
     });
+    if (options_.python.takes_samples())
+      python_.emplace(options_.python.interval, spool_.header(), *recorder_);
     controller_.emplace(options_, spool_.header(), *recorder_);
   }
 
@@ -179,6 +183,7 @@ class Session {
       spool_.keep();
       control_.reset();
       cpu_.reset();
+      python_.reset();
       controller_.reset();
     }
   }
@@ -194,6 +199,7 @@ class Session {
       devices_->deliver(*recorder_);
       cpu_->deliver(*recorder_);
       size = controller_->step(look_for_deaths);
+      if (python_) python_->deliver();
       deadline = controller_->next_deadline();
       if (controller_->wants_shutdown() && !is_shutting_down_) shut_down();
     });
@@ -265,6 +271,7 @@ class Session {
   std::optional<WindowController> controller_;
   std::optional<DeviceWatch> devices_;
   std::optional<CpuWatch> cpu_;
+  std::optional<PythonSampler> python_;
   std::optional<Progress> progress_;
 
   int64_t pause_ = kShortestPause;

@@ -34,12 +34,14 @@ bool Catalog::define(uint32_t serial, std::string_view record) {
   if (type == RecordType::kSeenProcess || type == RecordType::kSeenThread ||
       type == RecordType::kSeenFrame)
     return cpu_.define(record, strings_);
+  if (type == RecordType::kPythonStack) return python_.define(serial, record, strings_);
   if (!processes_.contains(serial)) return false;
   ProcessFacts& process = processes_[serial];
   switch (type) {
     case RecordType::kSchema:
     case RecordType::kEnum: return define_schema(record);
     case RecordType::kDevice: return define_device(process, record);
+    case RecordType::kPythonInterpreter: return python_.define(serial, record, strings_);
     case RecordType::kNote: return define_note(process, record);
     case RecordType::kContext:
     case RecordType::kStream: {

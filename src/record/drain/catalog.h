@@ -7,6 +7,7 @@
 
 #include "record/cpu/cpu_facts.h"
 #include "record/gpu/machine_facts.h"
+#include "record/python/python_facts.h"
 
 namespace gpuprof::record {
 
@@ -76,6 +77,7 @@ class Catalog {
   }
   const MachineFacts& machine() const { return machine_; }
   const CpuFacts& cpu() const { return cpu_; }
+  const PythonFacts& python() const { return python_; }
   /// True if any process copies the stacks of its CUDA calls.
   bool expects_call_stacks() const { return expects_call_stacks_; }
   /// Those of the GPUs that CUDA showed to any process, or only of those that had a context.
@@ -101,6 +103,7 @@ class Catalog {
 
   MachineFacts machine_;
   CpuFacts cpu_;
+  PythonFacts python_;
   bool expects_call_stacks_ = false;
   StringPool strings_;
   StringId unknown_ = strings_.intern("[unknown]");

@@ -41,6 +41,10 @@ constexpr auto kProcessLosses = std::to_array<LossText>({
      "left out: made by a signal handler or an allocator while another was being recorded"},
     {spool::kUnwatchedThreads, Severity::kWarning, "unwatched-threads", "thread",
      "too many for the spool, so calls that never returned may be missing; raise --spool-size"},
+    {spool::kUnlistedPythonThreads, Severity::kLoss, "python-threads", "Python thread",
+     "without stacks: more than 4,096 lived at once"},
+    {spool::kUnreadPythonBacktraces, Severity::kLoss, "python-backtraces", "Python backtrace",
+     "left out: the stack could not be read"},
 });
 
 /// {} is the name of one of the programs.
@@ -72,8 +76,9 @@ static_assert(lists_all(kProcessLosses, spool::kTallyCount) &&
 
 /// Any other warning, even one added later, may mean that events are missing.
 bool leaves_trace_whole(const Diagnostic& note) {
-  constexpr auto kHarmless = std::to_array<std::string_view>(
-      {"cupti-version", "left-open", "renamed", "spool-waits", "surplus-ends", "surplus-pops"});
+  constexpr auto kHarmless =
+      std::to_array<std::string_view>({"cupti-version", "left-open", "python-blurred", "renamed",
+                                       "spool-waits", "surplus-ends", "surplus-pops"});
   // With no process to blame, CUDA was not used.
   return note.severity == Severity::kInfo || (note.code == "no-cuda" && !note.pid) ||
          holds(kHarmless, note.code);

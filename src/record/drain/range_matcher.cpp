@@ -11,6 +11,12 @@ std::string_view if_informative(std::string_view closing) {
   return closing.size() > sizeof(spool::NvtxRecord) ? closing : std::string_view();
 }
 
+uint32_t flags_for(std::string_view push, uint32_t flags) {
+  const auto head = spool::peek<spool::NvtxRecord>(push);
+  const bool may_stay_open = head && (head->flags & spool::NvtxRecord::kMayStayOpen) != 0;
+  return may_stay_open ? flags & ~uint32_t{kLeftOpen} : flags;
+}
+
 }  // namespace
 
 RangeMatcher::Stack& RangeMatcher::stack_of(StackKey key, int32_t tid) {
@@ -65,6 +71,7 @@ void RangeMatcher::add(spool::StreamKey stream, int32_t tid, const spool::NvtxRe
   if (is_push) {
     push(stack, head, record);
   } else if (!stack.pushes.empty() && stack.pushes.back().depth == head.key) {
+    if ((head.flags & spool::NvtxRecord::kDiscards) != 0) return stack.pushes.pop_back();
     close_top(stream.process, stack, head.time, 0, if_informative(record));
   }
 }
@@ -73,7 +80,9 @@ void RangeMatcher::add(spool::StreamKey stream, int32_t tid, const spool::NvtxRe
 [[gnu::noinline]] void RangeMatcher::end_thread(spool::StreamKey stream, spool::Timestamp time) {
   for (auto at = stacks_.lower_bound({stream, 0});
        at != stacks_.end() && at->first.stream == stream; ++at) {
-    while (!at->second.pushes.empty()) close_top(stream.process, at->second, time, kLeftOpen, {});
+    for (Stack& stack = at->second; !stack.pushes.empty();)
+      close_top(stream.process, stack, time,
+                flags_for(stack.record(stack.pushes.back()), kLeftOpen), {});
   }
 }
 
@@ -116,7 +125,9 @@ void RangeMatcher::copy_open(uint32_t first_process, uint32_t last_process, Even
   std::vector<Event> open;
   const auto note = [&](uint32_t process, int32_t tid, spool::Timestamp start,
                         std::string_view record) {
-    open.push_back({{start, std::max(start, time), process, tid, tid, flags}, &kRange, record});
+    open.push_back({{start, std::max(start, time), process, tid, tid, flags_for(record, flags)},
+                    &kRange,
+                    record});
   };
   for (auto at = starts_.lower_bound({first_process, 0});
        at != starts_.end() && at->first.first <= last_process; ++at) {

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "record/cpu/call_unwinder.h"
+#include "record/python/python_stacks.h"
 
 namespace gpuprof::record {
 namespace {
@@ -175,7 +176,8 @@ void Recorder::on_window_edge(bool opens, spool::Timestamp time) {
   if (type == RecordType::kOsThreadName) return on_definition(process, record);
   const Kind* kind = type == RecordType::kEvent ? Event::kind_in(record) : nullptr;
   const auto timed = spool::peek<spool::TimedRecord>(record);
-  if ((kind == nullptr && type != RecordType::kStackCopy) || !timed ||
+  const bool is_python = type == RecordType::kPythonBacktrace;
+  if ((kind == nullptr && type != RecordType::kStackCopy && !is_python) || !timed ||
       timed->event.start < Nanos(0) || !is_plausible(timed->event))
     return on_damage();
   const Event event{
@@ -190,6 +192,7 @@ void Recorder::on_window_edge(bool opens, spool::Timestamp time) {
     return event.append_to(lasting_events_);
   }
   if (kind != nullptr) return add(event);
+  if (is_python) return add_python_backtrace(*this, event) ? void() : on_damage();
   if (!call_unwinder_) call_unwinder_ = std::make_unique<CallUnwinder>(*this);
   if (!call_unwinder_->add(event)) on_damage();
 }
@@ -310,6 +313,7 @@ std::vector<Diagnostic> Recorder::run_diagnostics() const {
                 plan_.spool_path);
   }
   append(notes, catalog_.machine().notes);
+  explain_python(*this, is_recovering_, notes);
   if (plan_.traces_cuda && !catalog_.has_met_cuda()) {
     notes.push_back({Severity::kWarning, "no-cuda",
                      has_nvidia_driver()
@@ -335,6 +339,7 @@ Outcome Recorder::finish(uint32_t number, const std::vector<Diagnostic>& extra) 
     recording.settings["driver_version"] = catalog_.machine().driver_version;
   recording.diagnostics = run_diagnostics();
   append(recording.diagnostics, extra);
+  if (before_finish_) append(recording.diagnostics, before_finish_());
   if (sampling_.complete_until < window.end()) {
     const Nanos missing(window.end() - std::max(sampling_.complete_until, window.start()));
     add_note(recording.diagnostics, Severity::kLoss, "cpu-ended",

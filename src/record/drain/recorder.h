@@ -43,6 +43,11 @@ class Recorder final : private spool::Consumer, private EventSink {
   /// `work` is done now and then while drain() has much to read.
   void call_during_backlog(std::function<void()> work) { during_backlog_ = std::move(work); }
 
+  /// `work` adds the last of its events before a trace is written, and gives its diagnostics.
+  void call_before_finish(std::function<std::vector<Diagnostic>()> work) {
+    before_finish_ = std::move(work);
+  }
+
   /// Gives a window that has closed the calls that were blocked then, and still are. Those that
   /// have returned since come with the next drain().
   void add_blocked_calls(Window& window);
@@ -111,6 +116,7 @@ class Recorder final : private spool::Consumer, private EventSink {
   File spool_file_;
   spool::Reader reader_{spool_, spool_file_.descriptor()};
   std::function<void()> during_backlog_;
+  std::function<std::vector<Diagnostic>()> before_finish_;
   Catalog catalog_;
   AppendLog definitions_{folder_.path() + "/definitions"};
   /// Those of WindowPolicy::kSinceLaunch, which every later window gets.

@@ -101,7 +101,9 @@ void Window::write(const Event& event) {
   uint32_t flags = head.flags;
   if (event.kind == &kRange && head.end > end_) flags = kClippedAtEnd;
   if (event.kind == &kRange && head.start < start_) flags |= kClippedAtStart;
-  if (!rows_.write(*last_process_, event, time, static_cast<uint8_t>(flags)))
+  if (!(PythonRows::takes(event)
+            ? python_rows_.write(writer_, catalog_, *last_process_, event, time)
+            : rows_.write(*last_process_, event, time, static_cast<uint8_t>(flags))))
     return static_cast<void>(++damaged_);
   ++last_counts_->of_kinds.at(last_kind_number_);
   if ((flags & kLeftOpen) != 0)
@@ -163,7 +165,7 @@ Outcome Window::finish(Recording recording) {
 void Window::serialize(Archive& archive) {
   archive(start_, end_, target_.path, target_.overwrite, wall_clock_origin_, deferred_,
           gpu_samples_, cpu_events_, damaged_, rows_.partial_payloads, counts_, earlier_tallies_,
-          blocked_calls_, writer_);
+          blocked_calls_, python_rows_, writer_);
 }
 
 }  // namespace gpuprof::record

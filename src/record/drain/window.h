@@ -9,6 +9,7 @@
 #include "record/drain/losses.h"
 #include "record/drain/process_rows.h"
 #include "record/drain/row_decoder.h"
+#include "record/python/python_rows.h"
 
 namespace gpuprof::record {
 
@@ -71,6 +72,7 @@ class Window final : public EventSink {
   File file_ = File::open(working_path_, O_RDWR | O_CREAT);
   storage::TraceWriter writer_{file_, catalog_.strings()};
   RowDecoder rows_{writer_, catalog_};
+  PythonRows python_rows_;
   DeferredEvents deferred_{working_path_ + "-deferred"};
   /// Only at the end is it known which GPUs were in use, and by which numbers.
   AppendLog gpu_samples_{working_path_ + "-samples"};

@@ -23,6 +23,22 @@ std::string describe_thresholds(const spool::CallThresholds& thresholds) {
   return join(parts, ",");
 }
 
+void describe_python(const CaptureOptions& options, Recording& recording) {
+  const PythonOptions& python = options.python;
+  if (python.takes_samples()) {
+    recording.settings["python_sampling"] = "true";
+    recording.settings["python_sampling_frequency"] =
+        std::to_string(std::chrono::seconds(1) / python.interval);
+  }
+  std::vector<std::string> calls;
+  if (python.cuda_backtraces) calls.emplace_back("cuda");
+  if (python.os_backtraces) calls.emplace_back("osrt");
+  if (!calls.empty()) recording.settings["python_backtrace"] = join(calls, ",");
+  if (options.traces.contains("python-gil"))
+    recording.settings["python_gil_threshold"] =
+        std::to_string(PythonOptions::kGilThreshold.count());
+}
+
 /// What opens the first window, which tells whether the trace has the start of the run.
 std::string describe_capture_start(const CaptureOptions& options) {
   if (options.flight_span) return "flight-recorder";
@@ -105,6 +121,7 @@ Recording describe_run(const CaptureOptions& options, const Environment& environ
     recording.settings["osrt_threshold"] = std::to_string(options.os_call_threshold.count());
   if (options.backtrace_thresholds != spool::kNoCallThresholds)
     recording.settings["cudabacktrace"] = describe_thresholds(options.backtrace_thresholds);
+  describe_python(options, recording);
   if (options.domain_filter != spool::DomainFilter::kNone) {
     const bool includes = options.domain_filter == spool::DomainFilter::kInclude;
     recording.settings[includes ? "nvtx_domain_include" : "nvtx_domain_exclude"] =

@@ -149,6 +149,8 @@ void preload_hooks(const CaptureOptions& options, const std::string& folder,
   const std::string inherited = value_or(environment, "LD_PRELOAD");
   std::vector<std::string> libraries = users_preloads(inherited);
   std::vector<std::string> traces;
+  // First, so that it can keep waits for the GIL from the hooks of OS calls.
+  if (kCanPreload && python_settings(options).is_wanted()) traces.emplace_back("python");
   for (const std::string_view trace : kPreloadedTraces) {
     if (kCanPreload && options.traces.contains(trace)) traces.emplace_back(trace);
   }
