@@ -3,6 +3,7 @@
 #include "events/cuda_calls.h"
 #include "model/captured_ranges.h"
 #include "model/correlation_set.h"
+#include "model/nsys/python_marks.h"
 #include "model/subset.h"
 
 namespace gpuprof {
@@ -159,6 +160,7 @@ void load(Reader& reader, Trace& trace, const Parts& parts, const LoadWindow& lo
   }
   if (parts.has(kCapturedRange)) add_captured_ranges(reader, trace);
   trace.parts = parts;
+  convert_nsys_python_marks(trace);
   trace.list_ops();
   join_events(trace);
 }

@@ -20,10 +20,11 @@ bool Diagnostic::bears_on_results() const {
   return severity == Severity::kLoss || code.starts_with("counters-") ||
          (code == "no-cuda" && pid) ||
          (severity == Severity::kWarning &&
-          is_one_of(code, {"no-wall-clock", "wrong-type", "unresolved-names", "misdated",
-                           "before-launch", "impossible-duration", "no-gpu-work", "malformed",
-                           "guessed-rank", "unread-columns", "bad-cells", "no-index",
-                           "out-of-order", "duplicate", "repeated-ids", "unbalanced-ranges"}));
+          is_one_of(code,
+                    {"no-wall-clock", "wrong-type", "unresolved-names", "misdated", "before-launch",
+                     "impossible-duration", "no-gpu-work", "malformed", "guessed-rank",
+                     "unread-columns", "bad-cells", "no-index", "out-of-order", "duplicate",
+                     "repeated-ids", "unbalanced-ranges", "no-python-payloads"}));
 }
 
 void note_fault(Recording& recording, const char* code, uint64_t count, uint64_t out_of,

@@ -1,6 +1,7 @@
 #include "storage/trace_file/nvtx_columns.h"
 
 #include "base/text/text.h"
+#include "model/nsys/python_marks.h"
 #include "model/payload_strings.h"
 #include "model/reader.h"
 
@@ -99,7 +100,14 @@ void NvtxColumns::resolve_names(FileBatch& batch) {
 }
 
 StringId NvtxColumns::with_pool_references(StringId json) {
-  if (json == StringId{} || !has_string_references(strings_[json])) return json;
+  if (json == StringId{}) return json;
+  if (!has_string_references(strings_[json])) {
+    if (!is_nsys_python_payload(strings_[json])) return json;
+    return payloads_.get(json, [&] {
+      return strings_.intern(with_python_string_references(
+          strings_[json], [this](int64_t id) { return file_strings_[id]; }));
+    });
+  }
   return payloads_.get(json, [&] {
     return strings_.intern(
         replace_string_references(strings_[json], [&](std::string& out, int64_t id) {
