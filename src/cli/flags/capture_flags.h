@@ -25,7 +25,6 @@ class CaptureFlags {
   std::optional<bool> switches_;
   /// A flag was given that makes sense only with samples.
   bool implies_samples_ = false;
-  bool implies_python_samples_ = false;
   /// Empty if the flag stood alone.
   std::optional<Words> python_backtraces_;
 };

@@ -14,12 +14,13 @@ void CaptureFlags::declare_python(Options& options, record::CaptureOptions& capt
   options.group("Python");
   options.flag("--python-sampling", "Sample the stacks of Python's threads, running or not", false,
                [&python](std::optional<bool> is_on) { python.samples = is_on; });
-  options.number("--python-sampling-frequency", "Python samples a second (default: 1000)",
-                 [this, &python](size_t hertz) {
+  options.number("--python-sampling-frequency",
+                 "Python samples a second (default: 1000, or down to 250 to spare the program)",
+                 [&python](size_t hertz) {
                    if (hertz == 0 || hertz > kHighestPythonFrequency)
                      fail("{} is not between 1 and {}", hertz, kHighestPythonFrequency);
                    python.interval = Nanos(std::chrono::seconds(1)) / hertz;
-                   implies_python_samples_ = true;
+                   python.has_given_frequency = true;
                  });
   options.parsed("--python-backtrace", "[CALLS,...]",
                  "Record the Python stacks of long calls: cuda, osrt or none; alone, both",
@@ -37,7 +38,7 @@ void CaptureFlags::declare_python(Options& options, record::CaptureOptions& capt
 
 void CaptureFlags::settle_python(record::CaptureOptions& capture) const {
   record::PythonOptions& python = capture.python;
-  if (implies_python_samples_ && !python.samples) python.samples = true;
+  if (python.has_given_frequency && !python.samples) python.samples = true;
   if (!python_backtraces_) return;
   const bool takes_all = python_backtraces_->empty();
   const auto takes = [&](const std::string& calls) {

@@ -66,6 +66,8 @@ struct BacktraceRecord {
   /// The call's.
   uint32_t name;
   Interval time;
+  /// That of a CUDA call, or zero.
+  uint64_t correlation = 0;
 };
 
 /// A stack as text is one of these for each frame, outermost first.

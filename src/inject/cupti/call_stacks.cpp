@@ -66,7 +66,8 @@ std::string list_code() {
 CallStackCopier::CallStackCopier(const ActivityDecoder& decoder, Process& process)
     : decoder_(decoder), process_(process) {
   // Before any call, since it also tells gpuprof to keep the calls back for their stacks.
-  if (settings().copies_call_stacks) define_code_if_changed();
+  settings().copies_call_stacks ? define_code_if_changed()
+                                : process_.define_name(spool::RecordType::kCodeMap, 0, "");
 }
 
 bool CallStackCopier::is_wanted() {
@@ -101,7 +102,8 @@ void CallStackCopier::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   if (settings().copies_call_stacks) copy_stack(call.correlationId, time);
   if (!settings().python.has_cuda_backtraces) return;
   const uint32_t name = decoder_.calls(domain).name_of(id, process_);
-  if (const ThreadScope thread; thread) write_python_backtrace(thread->stream, name, time);
+  if (const ThreadScope thread; thread)
+    write_python_backtrace(thread->stream, {{}, name, time, call.correlationId});
 }
 
 // It records the state of its caller, whose part of the stack holds still meanwhile.

@@ -49,7 +49,8 @@ bool write_with(SpareReader& spare, const cpython::ThreadSlot& thread, spool::St
 
 }  // namespace
 
-void write_python_backtrace(spool::StreamWriter& stream, uint32_t name, Interval time) noexcept {
+void write_python_backtrace(spool::StreamWriter& stream,
+                            const cpython::BacktraceRecord& call) noexcept {
   const cpython::ThreadSlot* thread =
       interpreter.gil != nullptr ? find_thread_slot(stream.tid()) : nullptr;
   // A wait for the GIL is no call that the Python code made.
@@ -59,7 +60,7 @@ void write_python_backtrace(spool::StreamWriter& stream, uint32_t name, Interval
     SpareReader* spare = std::ranges::find_if(
         spare_readers, [](SpareReader& each) { return !each.is_taken.exchange(true); });
     const bool has_spare = spare != spare_readers.end();
-    if (!has_spare || !write_with(*spare, *thread, stream, {{}, name, time})) {
+    if (!has_spare || !write_with(*spare, *thread, stream, call)) {
       if (Process* process = attachment.per_fork->process)
         process->producer().count_loss(spool::kUnreadPythonBacktraces);
     }

@@ -178,8 +178,8 @@ void gpuprof_record_os_call(OsCallThread* thread, const OsCall* call) {
   write_os_call(*thread, *call);
   if (const int64_t shortest = settings().python.os_threshold;
       shortest >= 0 && call->end - call->start >= shortest)
-    write_python_backtrace(*thread->stream, call->number + 1,
-                           {Nanos(call->start), Nanos(call->end)});
+    write_python_backtrace(*thread->stream,
+                           {{}, call->number + 1, {Nanos(call->start), Nanos(call->end)}});
   // A thread often gets its name after its first calls, and may never exit.
   if (std::has_single_bit(++thread->calls))
     spool::run_slow_path([thread] { record_name(*thread); });

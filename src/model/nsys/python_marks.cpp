@@ -4,7 +4,7 @@
 #include "base/text/text.h"
 #include "model/payload_strings.h"
 #include "model/python_label.h"
-#include "model/subset.h"
+#include "model/trace.h"
 
 namespace gpuprof {
 namespace {
@@ -43,8 +43,6 @@ class NsysPythonStacks {
 
   explicit NsysPythonStacks(Trace& trace) : trace_(trace) {
     // A saved merge can hold gpuprof's own stacks too.
-    const DenseIndex<int64_t> used = callchains_in_use(trace, kPythonFrame);
-    for (const int64_t id : used.keys()) last_callchain_ = std::max(last_callchain_, id);
     trace.for_each<StackFrame>(kPythonFrame, [this](const StackFrame& frame) {
       last_callchain_ = std::max(last_callchain_, static_cast<int64_t>(frame.callchain));
     });
@@ -78,7 +76,7 @@ class NsysPythonStacks {
 
   /// Innermost first, each as its function, file and line.
   Stack add(const std::vector<std::array<uint32_t, 3>>& frames) {
-    Stack stack{CallchainId{++last_callchain_}};
+    Stack stack{CallchainId{last_callchain_ = saturating_sum(last_callchain_, 1)}};
     uint32_t depth = 0;
     for (const auto& [function, file, line] : frames) {
       const StackFrame row{.callchain = stack.callchain,
@@ -86,7 +84,7 @@ class NsysPythonStacks {
                            .module = id_at<StringId>(file),
                            .depth = depth++,
                            .line = line};
-      trace_.table(kPythonFrame).add(&row);
+      if (trace_.parts.has(kPythonFrame)) trace_.table(kPythonFrame).add(&row);
       if (row.depth == 0)
         stack.label = trace_.strings.intern(
             python_label(trace_.strings[row.function], trace_.strings[row.module], line));
@@ -186,7 +184,7 @@ std::string with_python_string_references(std::string_view json,
 
 void convert_nsys_python_marks(Trace& trace) {
   // A copy of the trace keeps the marks, which its readers convert.
-  if (!trace.parts.has(kPythonFrame) || trace.parts.levels[kMark] != Level::kDetail) return;
+  if (!trace.parts.has(kPythonSample) || trace.parts.levels[kMark] != Level::kDetail) return;
   const std::array domains = {trace.strings.find(kNsysSampling),
                               trace.strings.find(kNsysBacktrace)};
   const auto is_python = [&](StringId domain, StringId json) {
@@ -218,7 +216,7 @@ void convert_nsys_python_marks(Trace& trace) {
     }
   }
   if (!stacks) return;
-  if (trace.parts.has(kPythonSample)) add_nsys_samples(trace, std::move(samples));
+  add_nsys_samples(trace, std::move(samples));
   if (trace.parts.has(kPythonBacktrace) && !backtraces.empty())
     add_nsys_backtraces(trace, std::move(backtraces));
   note_unread_marks(trace, without_payload, damaged);

@@ -132,7 +132,7 @@ class Session {
       if (target_.status() && !target_.has_descendants()) show_progress();
     });
     if (options_.python.takes_samples())
-      python_.emplace(options_.python.interval, spool_.header(), *recorder_);
+      python_.emplace(options_.python, spool_.header(), *recorder_);
     controller_.emplace(options_, spool_.header(), *recorder_);
   }
 

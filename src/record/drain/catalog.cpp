@@ -91,7 +91,11 @@ bool Catalog::define_name(ProcessFacts& process, std::string_view record) {
   if (!name) return false;
   const auto tid = static_cast<int32_t>(name->id);
   switch (name->header.type) {
-    case RecordType::kString: names_[name->id] = strings_.intern(record); break;
+    case RecordType::kString:
+      names_[name->id] = strings_.intern(record);
+      // A Python backtrace has its call's name without the version.
+      if (!python_.interpreters().empty()) strings_.intern(strip_api_version(record));
+      break;
     case RecordType::kKernelName: {
       const std::string plain = demangle(record);
       names_[name->id] = strings_.intern(plain);

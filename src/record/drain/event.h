@@ -24,7 +24,7 @@ struct Event {
   /// Null for what gpuprof itself made: samples, and the stacks of calls.
   const Kind* kind = nullptr;
   std::string_view record;
-  /// The pop or end, if it says more than the time. For a Python event, see PythonRows.
+  /// The pop or end, if it says more than the time. For a Python event, see PythonLinks.
   std::string_view closing = {};
   /// The stack of a CUDA call, once it is in the trace.
   CallchainId callchain = kNoCallchain;

@@ -101,7 +101,7 @@ void Window::write(const Event& event) {
   uint32_t flags = head.flags;
   if (event.kind == &kRange && head.end > end_) flags = kClippedAtEnd;
   if (event.kind == &kRange && head.start < start_) flags |= kClippedAtStart;
-  if (!(PythonRows::takes(event)
+  if (!(PythonLinks::of(event)
             ? python_rows_.write(writer_, catalog_, *last_process_, event, time)
             : rows_.write(*last_process_, event, time, static_cast<uint8_t>(flags))))
     return static_cast<void>(++damaged_);

@@ -3,8 +3,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cstdint>
 #include <utility>
+
+#include "inject/spool/clock.h"
 
 namespace gpuprof::record {
 namespace {
@@ -38,17 +39,27 @@ CpuVisitor::CpuVisitor() : has_home_(sched_getaffinity(0, sizeof home_, &home_) 
   ask_for_short_slices();
 }
 
-bool CpuVisitor::visit(int cpu) {
-  if (cpu == sched_getcpu()) return true;
-  if (!has_home_ || cpu < 0 || cpu >= CPU_SETSIZE) return false;
-  cpu_set_t only{};
-  CPU_SET(cpu, &only);
-  is_away_ = true;
-  return sched_setaffinity(0, sizeof only, &only) == 0;
+void CpuVisitor::begin_round(int64_t delay) {
+  wait_ = delay;
+  visits_ = 0;
 }
 
-void CpuVisitor::leave() {
-  if (std::exchange(is_away_, false)) sched_setaffinity(0, sizeof home_, &home_);
+bool CpuVisitor::visit(int cpu) {
+  if (!has_home_ || cpu < 0 || cpu >= CPU_SETSIZE) return false;
+  ++visits_;
+  if (cpu == cpu_ && cpu == sched_getcpu()) return true;
+  cpu_set_t only{};
+  CPU_SET(cpu, &only);
+  const spool::Timestamp start = spool::read_clock();
+  if (sched_setaffinity(0, sizeof only, &only) != 0) return false;
+  cpu_ = cpu;
+  wait_ = spool::read_clock() - start;
+  return true;
+}
+
+void CpuVisitor::end_round(bool may_stay) {
+  if ((!may_stay || visits_ != 1) && std::exchange(cpu_, -1) >= 0)
+    sched_setaffinity(0, sizeof home_, &home_);
 }
 
 }  // namespace gpuprof::record

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/containers/string_pool.h"
 #include "events/python.h"
 #include "inject/cpython/shared_state.h"
 

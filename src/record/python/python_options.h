@@ -11,6 +11,8 @@ struct PythonOptions {
   /// Nothing if no flag has said.
   std::optional<bool> samples;
   Nanos interval = std::chrono::milliseconds(1);
+  /// Without it, samples come less often where they would slow the program.
+  bool has_given_frequency = false;
   bool cuda_backtraces = false;
   bool os_backtraces = false;
 

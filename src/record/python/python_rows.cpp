@@ -18,7 +18,7 @@ void PythonRows::write_frames(storage::TraceWriter& writer, const PythonFacts& f
 
 bool PythonRows::write(storage::TraceWriter& writer, const Catalog& catalog,
                        const ProcessFacts& process, const Event& event, Interval time) {
-  const uint32_t stack = spool::peek<uint32_t>(event.closing).value_or(0);
+  const uint32_t stack = PythonLinks::of(event).value_or(PythonLinks{}).stack;
   if (stack == 0 || stack > catalog.python().stack_count()) return false;
   write_frames(writer, catalog.python(), stack);
   const auto add = [&](auto row, StringId name) {
@@ -31,7 +31,9 @@ bool PythonRows::write(storage::TraceWriter& writer, const Catalog& catalog,
     add(event.as<PythonSample>(), catalog.python().label(stack));
   } else {
     const auto call = event.as<PythonBacktrace>();
-    add(call, catalog.name(index_of(call.name)));
+    const StringId name = catalog.name(index_of(call.name));
+    const StringId plain = catalog.strings().find(strip_api_version(catalog.strings()[name]));
+    add(call, plain != kNone<StringId> ? plain : name);
   }
   return true;
 }

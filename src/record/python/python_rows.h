@@ -1,20 +1,15 @@
 #pragma once
 
 #include "record/drain/catalog.h"
-#include "record/drain/event.h"
+#include "record/python/python_event.h"
 
 namespace gpuprof::record {
 
 /// Writes a window's Python samples and backtraces, and the frames of each stack once.
 class PythonRows {
  public:
-  /// True for those that PythonStacks made. Their `closing` is the number of their stack.
-  static bool takes(const Event& event) {
-    return !event.closing.empty() &&
-           (event.kind == &kPythonSample || event.kind == &kPythonBacktrace);
-  }
-
-  /// The row gets `time` in place of the event's own. False if the event is damaged.
+  /// Takes an event that has PythonLinks. The row gets `time` in place of the event's own. False if
+  /// the event is damaged.
   bool write(storage::TraceWriter& writer, const Catalog& catalog, const ProcessFacts& process,
              const Event& event, Interval time);
 

@@ -9,8 +9,13 @@ namespace {
 
 /// With very many threads, samples come less often so that they take at most a fifth of a core.
 constexpr int64_t kPeriodPerCpuTime = 5;
+/// And by default, a hundredth of a CPU that they take from the program, down to 250 a second.
+constexpr int64_t kPeriodPerVisitTime = 100;
+constexpr int64_t kLongestVisitPeriod = 4 * spool::kMillisecond;
 /// On a busy machine the sampler can wait this long for a CPU.
 constexpr int64_t kLongestSamplerDelay = 50 * spool::kMillisecond;
+/// More are not read from the CPU of one of them.
+constexpr size_t kMostProcessesOnVisit = 12;
 
 Diagnostic unsampled_python(std::string_view reason, std::optional<int64_t> pid) {
   return {Severity::kLoss, "no-python-sampling", fmt::format("Python was not sampled: {}", reason),
@@ -19,8 +24,12 @@ Diagnostic unsampled_python(std::string_view reason, std::optional<int64_t> pid)
 
 }  // namespace
 
-PythonSampler::PythonSampler(Nanos interval, const spool::Header& header, Recorder& recorder)
-    : interval_(interval.count()), header_(header), recorder_(recorder) {
+PythonSampler::PythonSampler(const PythonOptions& options, const spool::Header& header,
+                             Recorder& recorder)
+    : interval_(options.interval.count()),
+      spares_target_(!options.has_given_frequency),
+      header_(header),
+      recorder_(recorder) {
   recorder.call_before_finish([this] {
     deliver(true);
     return take_notes();
@@ -69,20 +78,29 @@ void PythonSampler::sample_until_stopped() try {
   CpuVisitor visitor;
   std::minstd_rand random;
   int64_t cpu_time = spool::read_clock(CLOCK_THREAD_CPUTIME_ID);
+  // Long averages, since a period that followed the last sample would skew the times.
+  constexpr int64_t kRoundsAveraged = 64;
   int64_t usual_cost = 0;
+  int64_t visit_cost = 0;
   auto next = std::chrono::steady_clock::now();
   for (std::unique_lock lock(mutex_); !is_stopping_;) {
     processes.splice(processes.end(), newcomers_);
-    const int64_t period = std::max(interval_, kPeriodPerCpuTime * usual_cost);
+    const int64_t period =
+        std::max({interval_, kPeriodPerCpuTime * usual_cost,
+                  std::min(kPeriodPerVisitTime * visit_cost, kLongestVisitPeriod)});
     const auto start = std::chrono::steady_clock::now();
     lock.unlock();
+    visitor.begin_round(Nanos(start - next).count());
     // The restless come last, so that their CPUs do not do the work for the others.
     processes.sort(
         [](auto& one, auto& other) { return !one.is_restless() && other.is_restless(); });
     processes.remove_if([&](SampledProcess& process) { return !sample(process, visitor, period); });
-    visitor.leave();
+    visitor.end_round(processes.size() <= kMostProcessesOnVisit);
     const int64_t before = std::exchange(cpu_time, spool::read_clock(CLOCK_THREAD_CPUTIME_ID));
-    usual_cost += (cpu_time - before - usual_cost) / 16;
+    const int64_t cost = cpu_time - before;
+    const int visits = spares_target_ ? visitor.visits() : 0;
+    usual_cost += (cost - usual_cost) / kRoundsAveraged;
+    visit_cost += ((visits > 0 ? cost / visits : 0) - visit_cost) / kRoundsAveraged;
     // Uneven, or samples could fall in step with a loop of the program.
     const Nanos pause(std::uniform_int_distribution(period * 3 / 4, period * 5 / 4)(random));
     next = std::max(next + pause, std::chrono::steady_clock::now() + pause / 2);
@@ -101,7 +119,7 @@ void PythonSampler::sample_until_stopped() try {
 
 bool PythonSampler::sample(SampledProcess& process, CpuVisitor& visitor, int64_t period) {
   SampledProcess::Samples samples{.time = spool::read_clock(), .threads = {}};
-  const bool lives = header_.paused_at != 0 || process.sample(visitor, samples);
+  const bool lives = header_.paused_at != 0 ? process.skip() : process.sample(visitor, samples);
   const std::lock_guard lock(mutex_);
   if (process.is_forbidden()) {
     failures_.push_back(
@@ -133,7 +151,8 @@ std::vector<Diagnostic> PythonSampler::take_notes() {
                          "read while the thread ran, so calls of under a microsecond may be "
                          "counted wrongly or put at the wrong line of their caller");
   const auto rounds = static_cast<int64_t>(totals.rounds);
-  if (totals.covered > spool::kSecond && totals.covered > 2 * rounds * interval_) {
+  const int64_t planned = std::max(interval_, spares_target_ ? kLongestVisitPeriod : 0);
+  if (totals.covered > spool::kSecond && totals.covered > 2 * rounds * planned) {
     add_note(notes, Severity::kInfo, "python-rate",
              "Python was sampled only {} times a second: there were many threads, or no free CPU",
              rounds * spool::kSecond / totals.covered);

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "record/drain/recorder.h"
+#include "record/python/python_options.h"
 #include "record/python/sampled_process.h"
 
 namespace gpuprof::record {
@@ -14,7 +15,7 @@ namespace gpuprof::record {
 class PythonSampler : Pinned {
  public:
   /// The recorder must not finish a window after this is gone.
-  PythonSampler(Nanos interval, const spool::Header& header, Recorder& recorder);
+  PythonSampler(const PythonOptions& options, const spool::Header& header, Recorder& recorder);
   ~PythonSampler();
 
   /// Takes on the interpreters that have started, and hands the recorder what is new.
@@ -37,6 +38,7 @@ class PythonSampler : Pinned {
   std::vector<Diagnostic> take_notes();
 
   const int64_t interval_;
+  const bool spares_target_;
   const spool::Header& header_;
   Recorder& recorder_;
   size_t interpreters_seen_ = 0;

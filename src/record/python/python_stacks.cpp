@@ -1,6 +1,7 @@
 #include "record/python/python_stacks.h"
 
 #include "base/text/text.h"
+#include "record/python/python_event.h"
 
 namespace gpuprof::record {
 namespace {
@@ -24,11 +25,11 @@ uint32_t number_python_stack(Recorder& recorder, std::string_view text) {
 
 template <const Kind& Descriptor>
 bool add_with_stack(Recorder& recorder, const Event::Head& head, const auto& row,
-                    std::string_view text) {
-  const uint32_t stack = number_python_stack(recorder, text);
-  if (stack == 0) return false;
+                    std::string_view text, uint32_t correlation = 0) {
+  const PythonLinks links{number_python_stack(recorder, text), correlation};
+  if (links.stack == 0) return false;
   const auto record = spool::event_record<Descriptor>(row);
-  recorder.add_own({head, &Descriptor, bytes_of(record), bytes_of(stack)});
+  recorder.add_own({head, &Descriptor, bytes_of(record), bytes_of(links)});
   return true;
 }
 
@@ -49,7 +50,7 @@ bool add_python_backtrace(Recorder& recorder, const Event& event) {
                      recorder, event.head,
                      PythonBacktrace{call->time, id_at<ThreadId>(event.head.tid),
                                      id_at<StringId>(call->name)},
-                     text);
+                     text, static_cast<uint32_t>(call->correlation));
 }
 
 void explain_python(const Recorder& recorder, bool is_recovering, std::vector<Diagnostic>& notes) {

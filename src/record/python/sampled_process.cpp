@@ -66,13 +66,13 @@ const SampledProcess::Thread* SampledProcess::hold_still(CpuVisitor& visitor) {
   constexpr int kMostLateVisits = 4;
   Thread* thread = holder_ < threads_.size() ? threads_[holder_].get() : nullptr;
   const auto status = thread != nullptr ? thread->status.read() : std::nullopt;
-  if (!status || !status->runs) return status ? thread : nullptr;
+  if (!status) return nullptr;
   const spool::Timestamp start = spool::read_clock();
-  if (start < no_visits_until_ || !visitor.visit(status->cpu)) return nullptr;
+  if (status->runs && (start < no_visits_until_ || !visitor.visit(status->cpu))) return nullptr;
   // Linux 6.6 to 6.11 let a thread finish its time slice first. If it often goes to sleep before
   // that, the samples would miss the time that it ran.
-  const bool is_late = spool::read_clock() - start > kLateArrival &&
-                       !thread->status.read().value_or(ThreadStatus::Answer{}).runs;
+  const bool is_late =
+      visitor.wait() > kLateArrival && !thread->status.read().value_or(ThreadStatus::Answer{}).runs;
   late_visits_ = late_visits_ << 1 | (is_late ? 1 : 0);
   if (std::popcount(late_visits_) > kMostLateVisits) {
     no_visits_until_ = start + spool::kSecond;
@@ -80,6 +80,8 @@ const SampledProcess::Thread* SampledProcess::hold_still(CpuVisitor& visitor) {
   }
   return thread;
 }
+
+bool SampledProcess::skip() { return ++skips_ % 256 != 0 || read_table(); }
 
 bool SampledProcess::sample(CpuVisitor& visitor, Samples& out) {
   if (!read_table()) return false;

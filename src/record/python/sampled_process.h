@@ -25,6 +25,9 @@ class SampledProcess {
   /// False once the process has ended, has become another program, or may not be read.
   bool sample(CpuVisitor& visitor, Samples& out);
 
+  /// The same while no window is open. It looks only now and then.
+  bool skip();
+
   uint32_t serial() const { return serial_; }
   int32_t pid() const { return pid_; }
   bool is_forbidden() const { return memory_.is_forbidden(); }
@@ -67,6 +70,7 @@ class SampledProcess {
   uint64_t new_calls_ = 0;
   uint64_t late_visits_ = 0;
   spool::Timestamp no_visits_until_ = 0;
+  uint32_t skips_ = 0;
 };
 
 }  // namespace gpuprof::record
