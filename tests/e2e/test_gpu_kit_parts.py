@@ -399,6 +399,12 @@ def test_the_cost_table_and_its_targets(kit):
     ) in done.report
 
 
+def test_the_python_part_on_the_doubles(kit):
+    put(Path("tools/nvidia-smi"), "#!/bin/sh\necho 'GPU 0: A (UUID: GPU-ab)'")
+    done = run_kit(kit, "--only", "python", status=0, env=doubled_gpu())
+    assert done.outcomes == {"cuda_calls_have_python_stacks": "passed"}
+
+
 def test_the_recording_questions_on_made_up_records(kit):
     graph = [line("node", node=1), *kernels([12], node=1, repeat=6)]
     stand_in(kit, "long_capture", plain=[*kernels(range(1, 12)), *graph])

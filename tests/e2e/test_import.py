@@ -187,6 +187,14 @@ def test_an_nsys_report_needs_nsys_on_the_path():
         assert "scale" in done.stdout if works else "too new" in done.stderr
 
 
+def test_nsys_is_asked_for_payloads_unless_it_is_too_old_for_that():
+    name = write("r.qdrep", b"NVIDIA Tegra Profiler Report 1.")
+    for test in ('"$6 $7" = "--include-json true"', "$# = 6"):
+        script = f'#!/bin/sh\n[ {test} ] && cp {FIXTURE} "$5"\n'
+        os.chmod(write("nsys", script.encode()), 0o755)
+        assert "scale" in gpuprof("stats", name, env={"PATH": f"{os.getcwd()}:/bin"}).stdout
+
+
 def test_ranks_merge_on_wall_clock_time():
     names = [
         write("late.json", kineto(1, 1_700_000_000_001_000_000)),
