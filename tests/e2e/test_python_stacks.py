@@ -14,7 +14,7 @@ pytestmark = pytest.mark.unsanitized
 
 # Each nap prints the stack that Python itself gives.
 NAPS = r"""
-import asyncio, json, sys, time
+import asyncio, json, select, sys
 
 def nap():
     frame, frames = sys._getframe(), []
@@ -24,7 +24,7 @@ def nap():
         frames.insert(0, [str(name), code.co_filename, frame.f_lineno])
         frame = frame.f_back
     frames[-1][2] = sys._getframe().f_lineno + 1
-    time.sleep(0.002)
+    select.select([], [], [], 0.002)
     print(json.dumps(frames))
 
 class Model:
@@ -90,7 +90,7 @@ def test_backtraces_are_the_interpreters_own_stacks(python):
     done = record(NAPS, "--python-backtrace", python=python)
     expected = [tuple(map(tuple, json.loads(line))) for line in done.stdout.splitlines()]
     found = stacks("python_backtraces", "name")
-    naps = [frames for name, frames in found if name in ("clock_nanosleep", "select")]
+    naps = [frames for name, frames in found if name == "select"]
     assert len(expected) == 47 and naps == expected
     assert "none lost" in done.stderr
 

@@ -112,7 +112,8 @@ StackReader::Chain StackReader::follow(Address innermost) {
   // A generator that has yielded has no caller, and from 3.12 on a stack starts with a marker.
   const bool has_root =
       is_cut_ || (layout_->minor >= 12 ? owner >= kOwnedByCStack : owner != kOwnedByGenerator);
-  return is_live && has_root && depth_ > 0 ? Chain::kExecuting : Chain::kIdle;
+  if (!has_root) return Chain::kBroken;
+  return is_live && depth_ > 0 ? Chain::kExecuting : Chain::kIdle;
 }
 
 char* StackReader::append(char* out, const FrameText& frame) {
