@@ -34,12 +34,14 @@ bool Catalog::define(uint32_t serial, std::string_view record) {
   if (type == RecordType::kSeenProcess || type == RecordType::kSeenThread ||
       type == RecordType::kSeenFrame)
     return cpu_.define(record, strings_);
+  if (type == RecordType::kPythonStack) return python_.define(serial, record, strings_);
   if (!processes_.contains(serial)) return false;
   ProcessFacts& process = processes_[serial];
   switch (type) {
     case RecordType::kSchema:
     case RecordType::kEnum: return define_schema(record);
     case RecordType::kDevice: return define_device(process, record);
+    case RecordType::kPythonInterpreter: return python_.define(serial, record, strings_);
     case RecordType::kNote: return define_note(process, record);
     case RecordType::kContext:
     case RecordType::kStream: {
@@ -89,7 +91,11 @@ bool Catalog::define_name(ProcessFacts& process, std::string_view record) {
   if (!name) return false;
   const auto tid = static_cast<int32_t>(name->id);
   switch (name->header.type) {
-    case RecordType::kString: names_[name->id] = strings_.intern(record); break;
+    case RecordType::kString:
+      names_[name->id] = strings_.intern(record);
+      // A Python backtrace has its call's name without the version.
+      if (!python_.interpreters().empty()) strings_.intern(strip_api_version(record));
+      break;
     case RecordType::kKernelName: {
       const std::string plain = demangle(record);
       names_[name->id] = strings_.intern(plain);
