@@ -126,6 +126,7 @@ endfunction()
 gpuprof_hook_library(osrt)
 gpuprof_hook_library(cudnn)
 gpuprof_hook_library(mpi)
+include(inject/hooks/pytorch/PyTorch.cmake)
 if(OMP_TOOLS_HEADER)
   gpuprof_hook_library(openmp)
   # A copy, since the other headers of clang's folder would hide the compiler's own.

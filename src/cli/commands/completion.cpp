@@ -107,7 +107,7 @@ std::string complete_command(const CommandHelp& command, const Words& words, siz
     } else if (words[at] == "--") {
       flags_have_ended = true;
     } else if (const FlagHelp* flag = flag_named(command, words[at])) {
-      if (flag->is_boolean && words[at + 1] != "true" && words[at + 1] != "false") continue;
+      if (!flag->takes(words[at + 1])) continue;
       if (++at + 1 == words.size()) return offer_values(*flag, typed);
     }
   }

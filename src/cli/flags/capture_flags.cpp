@@ -213,7 +213,7 @@ void declare_nsys_flags(Options& options) {
         options.lacking(name, harmless_value);
     }
   };
-  lacking("none", "--python-backtrace --pytorch --dask --event-sample --gpu-video-devices");
+  lacking("none", "--python-backtrace --dask --event-sample --gpu-video-devices");
   lacking("false",
           "--gpuctxsw --python-sampling --nic-metrics --cuda-event-trace --resolve-symbols "
           "--osrt-file-access --storage-metrics --ftrace-keep-user-config --opengl-gpu-workload "
@@ -258,6 +258,7 @@ void CaptureFlags::declare(Options& options, record::CaptureOptions& capture) {
   options.flag("-n,--inherit-environment", capture.inherit_environment,
                "If false, pass on only the -e variables");
   declare_tracing(options, capture, traces_);
+  declare_pytorch(options, capture);
   declare_sampling(options, capture);
   declare_devices(options, capture);
   declare_windows(options, capture);

@@ -18,6 +18,8 @@ class CaptureFlags {
   void declare_sampling(Options& options, record::CaptureOptions& capture);
   void settle_sampling(record::CaptureOptions& capture) const;
 
+  static void declare_pytorch(Options& options, record::CaptureOptions& capture);
+
   Words traces_;
   std::optional<bool> samples_;
   std::optional<bool> switches_;

@@ -42,6 +42,12 @@ class HelpFormatter : public CLI::Formatter {
 
 }  // namespace
 
+bool FlagHelp::takes(const std::string& word) const {
+  if (is_boolean) return is_boolean_word(word);
+  return bare_value.empty() ||
+         find_by(choices, &Choice::word, word.substr(0, word.find(','))) != nullptr;
+}
+
 size_t choose(const std::string& value, std::string_view choices) {
   const Words words = split(choices, ' ');
   if (!holds(words, value)) fail("'{}' is not one of {}", value, join(words, ", "));
@@ -199,13 +205,15 @@ bool Options::parse(const Words& words) {
       const size_t name_size = word.starts_with("--") ? std::min(word.find('='), word.size()) : 2;
       const FlagHelp& known = find(word.substr(0, name_size));
       // In `profile --stats true`, the last word is the program.
-      const bool boolean_follows =
-          at + (help_.takes_program ? 2 : 1) < words.size() && is_boolean_word(words[at + 1]);
+      const bool value_follows =
+          at + (help_.takes_program ? 2 : 1) < words.size() && known.takes(words[at + 1]);
       flags.push_back(known.long_name);
       if (name_size < word.size()) {
         flags.push_back(word.substr(name_size + (word[name_size] == '=' ? 1 : 0)));
-      } else if (known.is_boolean && !boolean_follows) {
+      } else if (known.is_boolean && !value_follows) {
         flags.emplace_back("true");
+      } else if (!known.bare_value.empty() && !value_follows) {
+        flags.push_back(known.bare_value);
       } else if (++at < words.size()) {
         flags.push_back(words[at]);
       } else {

@@ -29,6 +29,11 @@ struct FlagHelp {
   std::string placeholder{};
   std::string group{};
   std::vector<Choice> choices{};
+  /// Empty unless a flag that is no boolean can also stand alone.
+  std::string bare_value{};
+
+  /// Whether the word after the flag is its value, rather than the program or another flag.
+  bool takes(const std::string& word) const;
 };
 
 /// What a command declares of itself. The man page and shell completion are made from it.
@@ -98,6 +103,9 @@ class Options {
   /// needs none.
   void choices(std::vector<Choice> choices);
   void choices(std::string_view spaced_words);
+  /// Lets the flag just declared stand alone, for `value`. It then takes the next word only if that
+  /// starts with one of its choices.
+  void bare_value(std::string value) { help_.flags.back().bare_value = std::move(value); }
   void examples(const std::string& text);
 
   /// Makes parse() return false at once, so that running a command only declares its flags.

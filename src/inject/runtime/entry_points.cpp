@@ -5,6 +5,7 @@
 
 #include "inject/cupti/cuda_tracer.h"
 #include "inject/nvtx/nvtx_events.h"
+#include "inject/runtime/pytorch_api.h"
 
 namespace gpuprof::collector {
 namespace {
@@ -177,6 +178,7 @@ extern "C" {
 /// collector, since CUPTI must be loaded into the driver's namespace.
 [[gnu::visibility("default")]] int InitializeInjection() {
   if (attach()) shielded(start_cuda_tracing);
+  if (attach()) shielded(look_for_pytorch_early);
   return 1;
 }
 }

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <functional>
 
+#include "inject/runtime/pytorch_api.h"
 #include "inject/runtime/rank_variables.h"
 #include "inject/spool/process_status.h"
 
@@ -136,6 +137,7 @@ void open_session() {
     unlock_names();
   });
   std::atexit(on_process_exit);
+  look_for_pytorch_at_exit();
 }
 
 }  // namespace

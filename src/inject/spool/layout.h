@@ -148,6 +148,11 @@ struct Header {
   /// Any process has loaded the collector and reached the spool.
   std::atomic<uint32_t> has_attached;
   std::array<SessionCount, kSessionTallyCount> tallies;
+  /// Processes that loaded PyTorch with the hooks of --pytorch, and without them.
+  std::atomic<uint32_t> hooked_pytorch;
+  std::atomic<uint32_t> unhooked_pytorch;
+  /// That of the first with hooks.
+  std::array<char, 64> pytorch_version;
 
   alignas(kCacheLine) WindowEdges edges;
 

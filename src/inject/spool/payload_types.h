@@ -9,6 +9,9 @@
 
 namespace gpuprof::spool {
 
+/// Our own schema, from the top of NVTX's reserved ids: the members of a JSON object, as text.
+inline constexpr uint64_t kJsonMembersSchema = (uint64_t{1} << 24) - 1;
+
 struct PayloadType {
   enum Kind : uint8_t { kUnknown, kSigned, kUnsigned, kReal, kOpaque, kString, kRegisteredString };
   Kind kind = kUnknown;

@@ -62,6 +62,8 @@ struct CaptureOptions {
   Nanos flush_interval = std::chrono::milliseconds(100);
   spool::DomainFilter domain_filter = spool::DomainFilter::kNone;
   std::vector<std::string> filtered_domains;
+  /// The values of --pytorch: nothing without the flag, and empty for none.
+  std::optional<std::vector<std::string>> pytorch;
 
   uint64_t spool_size = uint64_t{256} << 20;
   /// Chosen by itself if empty.

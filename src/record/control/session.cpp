@@ -12,6 +12,7 @@
 #include "record/gpu/device_watch.h"
 #include "record/launch/job_control.h"
 #include "record/launch/launch_plan.h"
+#include "record/launch/pytorch.h"
 
 namespace gpuprof::record {
 namespace {
@@ -79,6 +80,7 @@ class Session {
       print_diagnostics(filtered(recorder_->run_diagnostics(),
                                  [](auto& note) { return note.code != "no-cuda"; }));
     }
+    hint_at_pytorch(options_, spool_.header());
     report_fatal_signal();
     clean_up();
     return result;

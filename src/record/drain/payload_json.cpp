@@ -45,6 +45,8 @@ class PayloadDecoder {
       : catalog_(catalog), domain_(domain), strings_(strings), result_(result) {}
 
   void decode(uint64_t schema_id, std::string_view bytes) {
+    if (schema_id == spool::kJsonMembersSchema)
+      return static_cast<void>(out_.append(out_.empty() ? "" : ",").append(bytes));
     const PayloadSchema* schema = catalog_.schema(domain_, schema_id);
     // A union has no fields here, since which of them holds is not known.
     const bool is_struct = schema != nullptr && !schema->is_enum;

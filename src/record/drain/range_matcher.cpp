@@ -57,6 +57,10 @@ void RangeMatcher::add(spool::StreamKey stream, int32_t tid, const spool::NvtxRe
   if ((head.flags & spool::NvtxRecord::kEndsWithThread) != 0) [[unlikely]]
     return end_thread(stream, head.time);
   Stack& stack = stack_of({stream, head.domain}, tid);
+  constexpr uint32_t kAmendments = spool::NvtxRecord::kMakesProvisional |
+                                   spool::NvtxRecord::kConfirms | spool::NvtxRecord::kAbandons;
+  if ((head.flags & kAmendments) != 0) [[unlikely]]
+    return amend_top(stream.process, stack, head);
   const bool is_push = type == spool::RecordType::kPush;
   // Anything still open this deep has had its pop dropped.
   const uint64_t lost_from = uint64_t{head.key} + (is_push ? 0 : 1);
@@ -69,11 +73,33 @@ void RangeMatcher::add(spool::StreamKey stream, int32_t tid, const spool::NvtxRe
   }
 }
 
+void RangeMatcher::abandon_top(uint32_t process, Stack& stack) {
+  if (stack.pushes.back().is_unconfirmed()) return stack.pushes.pop_back();
+  close_top(process, stack, stack.pushes.back().confirmed_until, 0, {});
+}
+
+[[gnu::noinline]] void RangeMatcher::amend_top(uint32_t process, Stack& stack,
+                                               const spool::NvtxRecord& head) {
+  while (!stack.pushes.empty() && stack.pushes.back().depth > head.key)
+    close_top(process, stack, head.time, kLeftOpen, {});
+  if (stack.pushes.empty() || stack.pushes.back().depth != head.key) return;
+  stack.pushes.back().is_provisional = true;
+  if ((head.flags & spool::NvtxRecord::kConfirms) != 0)
+    stack.pushes.back().confirmed_until = head.time;
+  if ((head.flags & spool::NvtxRecord::kAbandons) != 0) abandon_top(process, stack);
+}
+
 // Not its start/end ranges, which another thread may still end.
 [[gnu::noinline]] void RangeMatcher::end_thread(spool::StreamKey stream, spool::Timestamp time) {
   for (auto at = stacks_.lower_bound({stream, 0});
        at != stacks_.end() && at->first.stream == stream; ++at) {
-    while (!at->second.pushes.empty()) close_top(stream.process, at->second, time, kLeftOpen, {});
+    Stack& stack = at->second;
+    for (bool is_innermost = true; !stack.pushes.empty(); is_innermost = false) {
+      const Stack::Push& top = stack.pushes.back();
+      top.is_unconfirmed() || (top.is_provisional && is_innermost)
+          ? abandon_top(stream.process, stack)
+          : close_top(stream.process, stack, time, kLeftOpen, {});
+    }
   }
 }
 
@@ -124,8 +150,15 @@ void RangeMatcher::copy_open(uint32_t first_process, uint32_t last_process, Even
   }
   for (auto at = stacks_.lower_bound({{first_process, 0}, 0});
        at != stacks_.end() && at->first.stream.process <= last_process; ++at) {
-    for (const Stack::Push& push : at->second.pushes)
+    for (const Stack::Push& push : at->second.pushes) {
+      if (push.is_unconfirmed()) continue;
       note(at->first.stream.process, at->second.tid, push.time, at->second.record(push));
+      // With a range open within it, it was cut short like any other.
+      if (push.is_provisional && flags == kLeftOpen && &push == &at->second.pushes.back()) {
+        open.back().head.end = std::max(push.time, push.confirmed_until);
+        open.back().head.flags = 0;
+      }
+    }
   }
   sort_by(open, [](const Event& event) { return event.head.start; });
   std::for_each(open.rbegin(), open.rend(), [&sink](const Event& event) { sink.add(event); });

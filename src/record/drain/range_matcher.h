@@ -45,6 +45,11 @@ class RangeMatcher {
       uint32_t depth;
       uint32_t offset;
       uint32_t size;
+      bool is_provisional = false;
+      /// Zero until a provisional range is confirmed.
+      spool::Timestamp confirmed_until = 0;
+
+      bool is_unconfirmed() const { return is_provisional && confirmed_until == 0; }
     };
     int32_t tid = 0;
     std::vector<Push> pushes;
@@ -79,6 +84,8 @@ class RangeMatcher {
   static void push(Stack& stack, const spool::NvtxRecord& head, std::string_view record);
   void close_top(uint32_t process, Stack& stack, spool::Timestamp time, uint32_t flags,
                  std::string_view closing);
+  void abandon_top(uint32_t process, Stack& stack);
+  void amend_top(uint32_t process, Stack& stack, const spool::NvtxRecord& head);
   void end_thread(spool::StreamKey stream, spool::Timestamp time);
   bool try_end(RangeKey key, int32_t tid, spool::Timestamp time, std::string_view record);
   void copy_open(uint32_t first_process, uint32_t last_process, EventSink& sink,

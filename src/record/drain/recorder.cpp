@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "record/cpu/call_unwinder.h"
+#include "record/launch/pytorch.h"
 
 namespace gpuprof::record {
 namespace {
@@ -294,6 +295,7 @@ std::vector<Diagnostic> Recorder::run_diagnostics() const {
     report(reader_.stray_records(), Severity::kLoss, "taken-for-dead", "record",
            "left out: gpuprof took their process for dead, since a sandbox hid it");
     explain_session_losses(spool_.header(), notes);
+    explain_missing_pytorch(plan_.recording, spool_.header(), notes);
     const spool::Settings& settings = spool_.header().settings;
     if (spool_.header().has_attached == 0 &&
         (settings.injects_nvtx || (settings.injects_cuda && has_nvidia_driver()))) {
@@ -333,6 +335,7 @@ Outcome Recorder::finish(uint32_t number, const std::vector<Diagnostic>& extra) 
   recording.topology = catalog_.machine().links;
   if (!catalog_.machine().driver_version.empty())
     recording.settings["driver_version"] = catalog_.machine().driver_version;
+  if (spool_.is_mapped()) add_pytorch_version(spool_.header(), recording);
   recording.diagnostics = run_diagnostics();
   append(recording.diagnostics, extra);
   if (sampling_.complete_until < window.end()) {

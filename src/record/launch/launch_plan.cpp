@@ -5,6 +5,7 @@
 #include "base/system/console.h"
 #include "base/text/text.h"
 #include "record/control/output_name.h"
+#include "record/launch/pytorch.h"
 #include "record/launch/target.h"
 
 namespace gpuprof::record {
@@ -79,6 +80,7 @@ Environment with_injection(Environment environment, const CaptureOptions& option
   environment[spool::kPathVariable] = spool.path();
   environment[spool::kDescriptorVariable] = spool.descriptor_path();
   switch_on_library_ranges(options, environment);
+  switch_on_pytorch_hooks(options, parent_folder(collector), environment);
   preload_hooks(options, parent_folder(collector), environment, notes);
   return environment;
 }
@@ -99,6 +101,7 @@ Recording describe_run(const CaptureOptions& options, const Environment& environ
     if (is_on || (options.kinds[*kind] == spool::KindSwitch::kOff && kind->flag.has_auto))
       recording.settings[kind->flag.setting()] = is_on ? "true" : "false";
   }
+  if (records_pytorch(options)) recording.settings["pytorch"] = join(*options.pytorch, ",");
   if (options.duration) recording.settings["duration"] = std::to_string(options.duration->count());
   if (!options.range_end.closes_window) recording.settings["capture_range_end"] = "none";
   if (options.traces.contains("osrt"))

@@ -2,6 +2,7 @@
 
 #include "base/text/text.h"
 #include "record/launch/launch_plan.h"
+#include "record/launch/pytorch.h"
 
 namespace gpuprof::record {
 namespace {
@@ -17,6 +18,7 @@ std::vector<std::string> library_domains(const CaptureOptions& options) {
   if (traces_cublas(options)) domains.emplace_back(kCublasDomain);
   if (options.traces.contains("cudnn")) domains.emplace_back(kCudnnDomain);
   if (options.traces.contains("nccl")) domains.emplace_back(kNcclDomain);
+  append(domains, pytorch_domains(options));
   return domains;
 }
 

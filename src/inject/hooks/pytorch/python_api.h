@@ -1,0 +1,124 @@
+#pragma once
+
+// The little of CPython's stable ABI that the hooks use. The interpreter has the definitions, so
+// one build serves every version. All of it needs the GIL.
+
+#include <sys/types.h>
+
+#include <string_view>
+#include <utility>
+
+// NOLINTBEGIN(readability-identifier-naming): CPython chose the names.
+struct PyTypeObject;
+
+struct PyObject {
+  ssize_t ob_refcnt;
+  PyTypeObject* ob_type;
+};
+
+/// Its start, which is the same in Python 3.9 to 3.14.
+struct PyTypeObject {
+  PyObject ob_base;
+  ssize_t ob_size;
+  const char* tp_name;
+  ssize_t tp_basicsize;
+  ssize_t tp_itemsize;
+  void* tp_dealloc;
+  ssize_t tp_vectorcall_offset;
+};
+
+using vectorcallfunc = PyObject* (*)(PyObject* callable, PyObject* const* args, size_t nargsf,
+                                     PyObject* kwnames);
+
+#pragma GCC visibility push(default)
+extern "C" {
+void Py_IncRef(PyObject* object);
+void Py_DecRef(PyObject* object);
+void PyErr_Clear();
+PyObject* PyObject_CallNoArgs(PyObject* callable);
+PyObject* PyObject_GenericGetDict(PyObject* object, void* unused);
+PyObject* PyWeakref_NewRef(PyObject* object, PyObject* callback);
+PyObject* PyDict_GetItem(PyObject* dict, PyObject* key);
+int PyDict_Next(PyObject* dict, ssize_t* position, PyObject** key, PyObject** value);
+PyObject* PyUnicode_InternFromString(const char* text);
+const char* PyUnicode_AsUTF8AndSize(PyObject* text, ssize_t* size);
+int PyType_IsSubtype(PyTypeObject* type, PyTypeObject* base);
+/// From 3.12, whose interpreter must be told. Null before.
+[[gnu::weak]] void PyFunction_SetVectorcall(PyObject* function, vectorcallfunc call);
+extern PyObject _Py_NoneStruct;  // NOLINT(bugprone-reserved-identifier)
+extern PyObject _Py_TrueStruct;  // NOLINT(bugprone-reserved-identifier)
+}
+#pragma GCC visibility pop
+// NOLINTEND(readability-identifier-naming)
+
+namespace gpuprof::pytorch {
+
+/// Owns a reference, or is null. A call that gave null has its exception cleared.
+class Reference {
+ public:
+  Reference() = default;
+  explicit Reference(PyObject* owned) : object_(owned) {
+    if (owned == nullptr) PyErr_Clear();
+  }
+  Reference(Reference&& other) noexcept : object_(std::exchange(other.object_, nullptr)) {}
+  Reference& operator=(Reference&& other) noexcept {
+    std::swap(object_, other.object_);
+    return *this;
+  }
+  ~Reference() {
+    if (object_ != nullptr) Py_DecRef(object_);
+  }
+
+  static Reference to(PyObject* borrowed) {
+    if (borrowed == nullptr) return {};
+    Py_IncRef(borrowed);
+    return Reference(borrowed);
+  }
+
+  PyObject* get() const { return object_; }
+  explicit operator bool() const { return object_ != nullptr; }
+
+ private:
+  PyObject* object_ = nullptr;
+};
+
+/// Tells an object from a later one at its address, and does not keep it alive. It has no
+/// destructor, since a thread ends without the GIL.
+class WeakReference {
+ public:
+  void reset(PyObject* object = nullptr) {
+    PyObject* fresh = object != nullptr ? PyWeakref_NewRef(object, nullptr) : nullptr;
+    if (object != nullptr && fresh == nullptr) PyErr_Clear();
+    Py_DecRef(std::exchange(weak_, fresh));
+  }
+
+  Reference lock() const {
+    if (weak_ == nullptr) return {};
+    Reference object(PyObject_CallNoArgs(weak_));
+    return object.get() != &_Py_NoneStruct ? std::move(object) : Reference();
+  }
+
+  bool is(const PyObject* object) const { return lock().get() == object; }
+
+ private:
+  PyObject* weak_ = nullptr;
+};
+
+/// An entry of the object's own __dict__, or null. None of the program's code runs for it.
+inline Reference own_attribute(PyObject* object, PyObject* name) {
+  const Reference attributes(PyObject_GenericGetDict(object, nullptr));
+  return attributes ? Reference::to(PyDict_GetItem(attributes.get(), name)) : Reference();
+}
+
+inline std::string_view class_name(const PyObject* object) { return object->ob_type->tp_name; }
+
+/// Empty if it is no string.
+inline std::string_view text_of(PyObject* string) {
+  ssize_t size = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(string, &size);
+  if (text != nullptr) return {text, static_cast<size_t>(size)};
+  PyErr_Clear();
+  return {};
+}
+
+}  // namespace gpuprof::pytorch
