@@ -11,6 +11,7 @@ import cold_build
 import large_traces
 import mpi_calls
 import os_calls
+import pytorch
 import reading
 import sampling
 import viewer
@@ -52,6 +53,7 @@ def main() -> None:
             "reading",
             "large",
             "sampling",
+            "pytorch",
             "viewer",
             "build",
         ],
@@ -70,6 +72,8 @@ def main() -> None:
             mpi_calls.mpi_calls(nsys)
         if options.only in (None, "sampling"):
             sampling.sampling(nsys)
+        if options.only in (None, "pytorch"):
+            pytorch.pytorch(nsys)
         if options.only in (None, "endurance"):
             capture.endurance()
         if options.only in (None, "reading"):

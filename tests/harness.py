@@ -18,6 +18,8 @@ GPUPROF = BUILD / "bin/gpuprof"
 SCENARIO = BUILD / "tests/scenario"
 OS_CALLS = BUILD / "tests/os_calls"
 PYTHON_312 = ROOT / ".cache/python312/bin/python3.12"
+# With torchvision and transformers. Set GPUPROF_PYTORCH_PYTHON to try another version.
+PYTORCH_PYTHON = Path(os.environ.get("GPUPROF_PYTORCH_PYTHON", ROOT / ".cache/pytorch/bin/python"))
 TARGETS = ROOT / "tests/targets"
 FIXTURE = ROOT / "tests/fixtures/format-1.sqlite"
 REAL_DRIVER = next(ROOT.glob(".cache/driver/**/libcuda.so.1"), None)

@@ -154,7 +154,7 @@ std::string root_name(PyObject* root) {
   fresh.module.reset(model.get());
   std::vector<NamedRoot>& roots = registry().roots;
   std::erase_if(roots, [](NamedRoot& other) {
-    if (other.module.lock()) return false;
+    if (!other.module.is_dead()) return false;
     other.module.reset();
     return true;
   });
@@ -198,7 +198,7 @@ std::string class_payload(std::string_view name) {
 void forget_dead_modules() {
   auto& modules = registry().modules;
   for (auto at = modules.begin(); at != modules.end();) {
-    const bool is_dead = !at->second.module.lock();
+    const bool is_dead = at->second.module.is_dead();
     if (is_dead) at->second.module.reset();
     at = is_dead ? modules.erase(at) : std::next(at);
   }
@@ -215,7 +215,7 @@ void add_wrapper_class(PyObject* type) {
 KnownModule& note_module(PyObject* module, bool is_in_forward) {
   Registry& all = registry();
   const auto found = all.modules.find(module);
-  if (found != all.modules.end() && found->second.module.is(module)) return found->second;
+  if (found != all.modules.end() && !found->second.module.is_dead()) return found->second;
   // First, since it can start the garbage collector, and so let another thread in.
   WeakReference weak;
   weak.reset(module);

@@ -98,6 +98,11 @@ class WeakReference {
     return object.get() != &_Py_NoneStruct ? std::move(object) : Reference();
   }
 
+  /// Not merely out of reach, as it is when the call fails at Python's recursion limit.
+  bool is_dead() const {
+    return weak_ == nullptr || Reference(PyObject_CallNoArgs(weak_)).get() == &_Py_NoneStruct;
+  }
+
   bool is(const PyObject* object) const { return lock().get() == object; }
 
  private:

@@ -123,7 +123,7 @@ Steps::Optimizer& Steps::entry_of(PyObject* optimizer) {
     if (known.object.is(optimizer)) return known;
   }
   std::erase_if(optimizers_, [](Optimizer& known) {
-    if (known.object.lock()) return false;
+    if (!known.object.is_dead()) return false;
     known.object.reset();
     return true;
   });

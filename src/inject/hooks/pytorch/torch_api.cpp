@@ -128,7 +128,7 @@ bool find_record_function() {
   const size_t debug_handle = next_unset(layout.sequence_number + 1);
   layout.forward_thread = debug_handle - 3;
   destroy(words.data());
-  // A string has one word or four, by the C++ ABI. PyTorch 2.5 added a map of keyword inputs.
+  // A string has one word or four, by the C++ ABI. PyTorch 2.4 added a map of keyword inputs.
   const size_t gap = debug_handle - layout.sequence_number;
   return (layout.sequence_number == 22 || layout.sequence_number == 25) && (gap == 9 || gap == 16);
 }
