@@ -12,7 +12,7 @@ from measure import GPUPROF, ROOT, Command, show
 
 PYTHON = ROOT / ".cache/pytorch/bin/python"
 STEPS = 8
-SECONDS = 90
+SECONDS = 75
 
 
 class Trainer:

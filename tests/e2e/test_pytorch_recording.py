@@ -79,7 +79,9 @@ def outline(where="1"):
     # A coarse clock can give one step's end and the next's start the same time.
     ends = {time for time, _, letter in edges if letter == "]"}
     shared = {time for time, _, letter in edges if letter == "["} & ends
-    edges = [(time, 0 if time in shared and mark == "]" else order, mark) for time, order, mark in edges]
+    edges = [
+        (time, 0 if time in shared and mark == "]" else order, mark) for time, order, mark in edges
+    ]
     return "".join(letter for _, _, letter in sorted(edges, key=lambda edge: edge[:2]))
 
 
@@ -90,7 +92,10 @@ def outline(where="1"):
         (["--pytorch", "-t", "nvtx"], "functions-trace"),
         (["--pytorch", "autograd-nvtx"], "autograd-nvtx"),
         (["--pytorch", "operators,memory"], "operators,memory"),
-        (["--pytorch=autograd-shapes-nvtx,functions-trace"], "autograd-shapes-nvtx,functions-trace"),
+        (
+            ["--pytorch=autograd-shapes-nvtx,functions-trace"],
+            "autograd-shapes-nvtx,functions-trace",
+        ),
         (["--pytorch=none"], None),
         ([], None),
     ],
@@ -184,7 +189,9 @@ def test_a_step_is_a_capture_range(step, expected):
 
 
 def test_an_installation_has_the_hooks():
-    subprocess.run(["cmake", "--install", BUILD, "--prefix", "a b"], check=True, capture_output=True)
+    subprocess.run(
+        ["cmake", "--install", BUILD, "--prefix", "a b"], check=True, capture_output=True
+    )
     words = ["a b/bin/gpuprof", "profile", "-o", "t", "--pytorch", sys.executable, "-c"]
     env = {**os.environ, **STAND_IN}
     subprocess.run([*words, LOOP + "train()"], env=env, check=True, capture_output=True)
@@ -239,7 +246,9 @@ def test_paths():
     assert re.fullmatch("Net 1.act 1.fc( Net)* 1.fc( Net)+", paths("reentrant", backward))
     flat = ranges(backward)
     assert all(one[2] <= other[1] for one, other in zip(flat, flat[1:], strict=False))
-    classes = sql("SELECT DISTINCT payload FROM ranges WHERE domain = 'PyTorch' AND name LIKE '%.fc'")
+    classes = sql(
+        "SELECT DISTINCT payload FROM ranges WHERE domain = 'PyTorch' AND name LIKE '%.fc'"
+    )
     assert classes == [('{"class":"Linear"}',)]
 
 
@@ -259,7 +268,9 @@ def test_nothing_that_the_program_can_see_changes():
     # The compiler's runs on fake tensors are left out.
     compiling = ranges(where="name = 'torch.compile'")
     operators = ranges("PyTorch operators")
-    assert compiling and not any(a < start < b for _, a, b in compiling for _, start, _ in operators)
+    assert compiling and not any(
+        a < start < b for _, a, b in compiling for _, start, _ in operators
+    )
 
 
 def without_floats(value):
@@ -269,7 +280,9 @@ def without_floats(value):
 @needs_pytorch
 def test_operators_and_memory_are_those_of_torch_profiler():
     on_pytorch("--pytorch=operators", "with_profiler.py")
-    events = sorted(json.loads(Path("oracle.json").read_text())["traceEvents"], key=lambda e: e.get("ts", 0))
+    events = sorted(
+        json.loads(Path("oracle.json").read_text())["traceEvents"], key=lambda e: e.get("ts", 0)
+    )
     ((_, start, end),) = ranges(where="name = 'step 0'")
     within = f"BETWEEN {start} AND {end}"
     theirs, ours = Counter(), Counter()
@@ -277,11 +290,18 @@ def test_operators_and_memory_are_those_of_torch_profiler():
         if event.get("cat") == "cpu_op":
             args = event["args"] if event["name"].startswith("aten::") else {}
             values = [without_floats(value) for value in args.get("Concrete Inputs", [])]
-            theirs[event["name"], str([args.get("Input Dims", []), args.get("Input type", []), values])] += 1
-    query = f"SELECT name, payload FROM ranges WHERE domain = 'PyTorch operators' AND start {within}"
+            theirs[
+                event["name"], str([args.get("Input Dims", []), args.get("Input type", []), values])
+            ] += 1
+    query = (
+        f"SELECT name, payload FROM ranges WHERE domain = 'PyTorch operators' AND start {within}"
+    )
     for name, payload in sql(query):
         args = json.loads(payload) if payload and name.startswith("aten::") else {}
-        ours[name, str([args.get(key, []) for key in ("Input Dims", "Input type", "Concrete Inputs")])] += 1
+        ours[
+            name,
+            str([args.get(key, []) for key in ("Input Dims", "Input type", "Concrete Inputs")]),
+        ] += 1
     assert len(theirs) > 50 and ours == theirs
 
     memory = [(e["args"]["Addr"], e["args"]["Bytes"]) for e in events if e["name"] == "[memory]"]

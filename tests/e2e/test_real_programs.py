@@ -112,6 +112,20 @@ def test_pytorch_training_with_loader_workers():
 
 @pytest.mark.full
 @needs_frameworks
+def test_the_hooks_of_pytorch_do_not_start_cuda():
+    """The driver loads the collector when CUDA starts, and CUPTI then fails for lack of a GPU."""
+    code = "import os, torch; torch.nn.Linear(2, 2)(torch.ones(2))"
+    done = profile("--pytorch=operators", PYTHON, "-c", code, env=driver_env())
+    assert "did not start" not in done.stderr
+    assert sql("SELECT * FROM ranges WHERE name = 'aten::linear'")
+    # Without the flag, that start brings the hint, even if the program never exits in order.
+    code += "; torch.cuda.is_available(); os._exit(0)"
+    done = profile("-f", PYTHON, "-c", code, env=driver_env())
+    assert "did not start" in done.stderr and "add --pytorch" in done.stderr
+
+
+@pytest.mark.full
+@needs_frameworks
 def test_the_kits_framework_workloads_on_the_cpu(kit):
     parts = ["pytorch", "compiled", "jax"]
     done = run_kit(kit, "--only", *parts, status=3, python=PYTHON, env=driver_env())

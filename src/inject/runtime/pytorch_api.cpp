@@ -29,9 +29,10 @@ Nesting* amend_range(const ThreadScope& thread, DomainId id, spool::NvtxRecord::
   if (nesting.depth == 0) return nullptr;
   const Nesting innermost{.depth = nesting.depth - 1};
   if ((nesting.unrecorded & innermost.level_bit()) == 0) {
-    thread->stream.write(spool::RecordType::kPop,
-                         spool::NvtxRecord{{}, static_cast<uint32_t>(domain.id), flag,
-                                           thread->event_time(), innermost.depth, 0});
+    thread->stream.write(
+        spool::RecordType::kPop,
+        spool::NvtxRecord{
+            {}, static_cast<uint32_t>(domain.id), flag, thread->event_time(), innermost.depth, 0});
   }
   return &nesting;
 }

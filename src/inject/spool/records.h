@@ -91,7 +91,8 @@ struct NvtxRecord {
     /// A pop that the collector made, since the thread has exited.
     kEndsWithThread = 4,
     // These three are pops for a range whose end the target may never learn.
-    /// Ends nothing. Without a plain pop, the range ends where it was last confirmed, or is dropped.
+    /// Ends nothing. Without a plain pop, the range ends where it was last confirmed, or is
+    /// dropped.
     kMakesProvisional = 8,
     /// Ends nothing. The range lasts at least until now.
     kConfirms = 16,

@@ -1,7 +1,6 @@
 """Prints what hooks could change. It must be the same with and without them."""
 
 import copy
-import hashlib
 import pickle
 import sys
 import traceback
@@ -30,8 +29,8 @@ except RuntimeError:
 
 with torch.no_grad(), torch.profiler.profile(profile_memory=True) as profile:
     nn.TransformerEncoderLayer(4, 2, 4, batch_first=True).eval()(x[None])
-names = [event.name for event in profile.events()]
-print("aten::_transformer_encoder_layer_fwd" in names, hashlib.md5(repr(names).encode()).hexdigest())
+names = sorted(event.name for event in profile.events() if event.name != "[memory]")
+print("aten::_transformer_encoder_layer_fwd" in names, names)
 
 
 class Custom(nn.Linear):

@@ -64,7 +64,8 @@ void end_innermost_call(ThreadState& thread) {
   if (call.has_range) collector::gpuprof_pop_text_range(domains.operators);
   if (call.kind != OpenCall::kNode) return;
   --thread.nodes;
-  // The evaluation goes on to sum the node's gradients, as for a bias, and that is the module's too.
+  // The evaluation goes on to sum the node's gradients, as for a bias, and that is the module's
+  // too.
   if (thread.open_calls.empty() || thread.open_calls.back().kind != OpenCall::kEvaluation)
     show_owner(thread, call.outer_owner);
 }

@@ -109,7 +109,8 @@ std::vector<std::pair<uint64_t, Reference>> living_modules() {
   std::vector<std::pair<uint64_t, Reference>> living;
   living.reserve(registry().modules.size());
   for (const auto& [address, known] : registry().modules) {
-    if (Reference module = known.module.lock()) living.emplace_back(known.serial, std::move(module));
+    if (Reference module = known.module.lock())
+      living.emplace_back(known.serial, std::move(module));
   }
   return living;
 }
@@ -171,7 +172,8 @@ std::string root_name(PyObject* root) {
 std::string find_path(PyObject* module, const KnownModule& known, RunningModule caller) {
   if (caller.label == nullptr && !known.labels.empty()) return known.labels.front().second->path;
   if (module == caller.address) return caller.label->path;
-  if (const auto found = registry().modules.find(caller.address); found != registry().modules.end()) {
+  if (const auto found = registry().modules.find(caller.address);
+      found != registry().modules.end()) {
     const Reference parent = found->second.module.lock();
     if (const auto below = parent ? path_below(parent.get(), module) : std::nullopt)
       return caller.label->path + *below;
@@ -230,7 +232,8 @@ const Label& label_of(PyObject* module, KnownModule& known, RunningModule caller
     if (callers == caller.label) return *label;
   }
   Label fresh{find_path(module, known, caller), class_payload(class_name(unwrapped(module).get()))};
-  const Label& label = registry().labels.try_emplace({fresh.path, fresh.payload}, fresh).first->second;
+  const Label& label =
+      registry().labels.try_emplace({fresh.path, fresh.payload}, fresh).first->second;
   known.labels.emplace_back(caller.label, &label);
   return label;
 }

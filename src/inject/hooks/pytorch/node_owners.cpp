@@ -59,7 +59,9 @@ const Label* search_log(const NodeLog& log, uint64_t number) {
   constexpr auto kRelaxed = std::memory_order_relaxed;
   const uint64_t count = log.count.load(std::memory_order_acquire);
   const uint64_t oldest = count - std::min(count, NodeLog::kReadable);
-  const auto run = [&](uint64_t at) -> const NodeLog::Run& { return log.runs[at % NodeLog::kSize]; };
+  const auto run = [&](uint64_t at) -> const NodeLog::Run& {
+    return log.runs[at % NodeLog::kSize];
+  };
   // Finds the first run that starts after the number.
   uint64_t low = oldest;
   for (uint64_t high = count; low < high;) {

@@ -80,8 +80,8 @@ bool find_record_function();
 uint64_t sequence_number_of(const RecordFunction& node);
 uint64_t forward_thread_of(const RecordFunction& node);
 
-/// `tensor` is the TensorImpl of a float64 tensor of 3 x 5 x 7, and `expand` a callable that expands
-/// it to that same shape. False if this PyTorch is not laid out as expected.
+/// `tensor` is the TensorImpl of a float64 tensor of 3 x 5 x 7, and `expand` a callable that
+/// expands it to that same shape. False if this PyTorch is not laid out as expected.
 bool find_inputs(const void* tensor, PyObject* expand);
 
 // These only read memory, where PyTorch's own functions can throw, print or call into Python.

@@ -24,14 +24,11 @@ class Module:
     def __setstate__(self, state):
         vars(self).update(state)
 
-    def __iter__(self):
-        return iter(self._modules.values())
-
     def __call__(self, *args):
         return self._call_impl(*args)
 
     def _call_impl(self, action=None):
-        for child in self:
+        for child in self._modules.values():
             child()
         return action and action()
 
@@ -67,7 +64,7 @@ def class_with(method):
     return type("Stub", (), {method: lambda self: None})
 
 
-nn = Names(Module=Module, Sequential=Module, ModuleList=Module, DataParallel=Wrapper)
+nn = Names(Module=Module, DataParallel=Wrapper)
 nn.parallel = Names(DistributedDataParallel=Wrapper)
 fetch = Names(_MapDatasetFetcher=class_with("fetch"), _IterableDatasetFetcher=class_with("fetch"))
 utils = Names(data=Names(dataloader=Names(_BaseDataLoaderIter=Batches), _utils=Names(fetch=fetch)))

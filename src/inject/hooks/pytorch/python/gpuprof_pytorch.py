@@ -50,9 +50,7 @@ class Hooks:
         function = getattr(self.library, "gpuprof_pytorch_" + name)
         function.restype = ctypes.c_bool
         plain = (bytes, bool, ctypes.c_void_p)
-        return bool(
-            function(*(a if type(a) in plain else ctypes.py_object(a) for a in arguments))
-        )
+        return bool(function(*(a if type(a) in plain else ctypes.py_object(a) for a in arguments)))
 
     def warn(self, code: str, message: str) -> None:
         if self.library is not None and message not in self.warnings:
@@ -129,12 +127,12 @@ class Hooks:
     def hook_modules(self, torch: Any) -> None:
         nn = torch.nn
         self.hook(nn.Module._call_impl, "module")
-        sightings = [nn.Module.__init__, nn.Module.__setstate__]
+        self.hook(nn.Module.__init__, "sighting")
+        self.hook_plainly_called(nn.Module, "__setstate__", "sighting")
         if INLINES_HOOKED_CALLS:
-            sightings += [nn.Module.__setattr__, nn.Module.__getattr__]
-            sightings += [nn.Sequential.__iter__, nn.ModuleList.__iter__]
-        for function in sightings:
-            self.hook(function, "sighting")
+            # Dynamo traces __init__, so it is not replaced. A module gets a child by one of these.
+            self.hook(nn.Module.__setattr__, "sighting")
+            self.hook(nn.Module.__getattr__, "sighting")
         for wrapper in (nn.DataParallel, nn.parallel.DistributedDataParallel):
             self.call("add_wrapper_class", wrapper)
 
@@ -156,7 +154,9 @@ class Hooks:
 
         # Each new optimiser calls this, to wrap its class's step for PyTorch's own profiler.
         base = torch.optim.Optimizer
-        name = "_patch_step_function" if hasattr(base, "_patch_step_function") else "_hook_for_profile"
+        name = (
+            "_patch_step_function" if hasattr(base, "_patch_step_function") else "_hook_for_profile"
+        )
         wrap_step = getattr(base, name)
 
         @functools.wraps(wrap_step)
@@ -210,7 +210,9 @@ class ImportWatcher:
         self.searches.add(search)
         try:
             for finder in list(sys.meta_path):
-                spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+                spec = (
+                    finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+                )
                 if spec is not None:
                     self.hooks.guarded(self.watch, spec.loader, name)
                     return spec
