@@ -8,6 +8,7 @@ namespace gpuprof {
 
 /// Steps, the loader, modules by path, backward and the optimiser, with nsys's names.
 inline constexpr std::string_view kPytorchDomain = "PyTorch";
+inline constexpr std::string_view kPytorchStepPrefix = "step ";
 /// Each range is backward work of the module whose path it has for a name.
 inline constexpr std::string_view kPytorchBackwardDomain = "PyTorch backward";
 /// Each range's payload has the keys that PyTorch's profiler gives an operator.

@@ -318,3 +318,16 @@ def test_the_page_has_the_models_tables(viewer):
     for table, text in [("modules", "Head_0"), ("operators", "4096x768x50257")]:
         viewer.load("t.html", f"tab=tables&table={table}")
         expect(page.locator(f".sheet[data-name={table}]")).to_contain_text(text)
+
+
+def test_steps_that_cross_the_programs_ranges_leave_its_tree_whole():
+    trace = PythonTrace()
+    for i in range(4):
+        trace.range("iteration", 10 * i, 10 * i + 9)
+        trace.range("forward", 10 * i + 1, 10 * i + 5)
+        trace.range(f"step {i}", 10 * i + 2, 10 * i + (12 if i < 3 else 8), "PyTorch")
+        trace.range("Net", 10 * i + 3, 10 * i + 4, "PyTorch")
+    rows = report("regions", "--fold-numbers", trace.save())
+    assert {row["Path"]: row["Instances"] for row in rows} == dict.fromkeys(
+        ["iteration", "iteration > forward", "iteration > forward > Net", "step #"], 4
+    )

@@ -18,19 +18,47 @@ bool is_outer(const Trace& trace, RangeId a, RangeId b) {
   return rank(first, a) < rank(second, b);
 }
 
-RangeIndex::RangeIndex(const Trace& trace, bool nests_gil)
+RangeIndex::RangeIndex(const Trace& trace, bool nests_all)
     : trace_(trace), threads_(trace.threads.size()), parents_(trace.ranges.size(), kNone<RangeId>) {
   IdVector<ThreadId, size_t> counts(threads_.size());
   for (const Range& range : trace.ranges) ++counts[range.thread];
   for (const ThreadId thread : counts.ids()) threads_[thread].ranges.reserve(counts[thread]);
-  const StringId apart = nests_gil ? kNone<StringId> : trace.strings.find(kGilDomain);
+  const StringId apart = nests_all ? kNone<StringId> : trace.strings.find(kGilDomain);
   for (const RangeId id : trace.ranges.ids()) {
     const Range& range = trace.ranges[id];
     if (range.thread == range.end_thread && (apart == kNone<StringId> || range.domain != apart))
       threads_[range.thread].ranges.push_back(id);
   }
-  parallel_for(threads_.size(),
-               [this](size_t thread) { index_thread(threads_[id_at<ThreadId>(thread)]); });
+  parallel_for(threads_.size(), [&](size_t i) {
+    ThreadRanges& thread = threads_[id_at<ThreadId>(i)];
+    index_thread(thread);
+    if (!nests_all && !thread.is_nested) set_crossing_steps_apart(thread);
+  });
+}
+
+/// With no loader, a step of --pytorch starts with the forward pass, which may be within a range of
+/// the program's own. The program's ranges then say best what belongs together.
+void RangeIndex::set_crossing_steps_apart(ThreadRanges& thread) {
+  const StringId domain = trace_.strings.find(kPytorchDomain);
+  if (domain == kNone<StringId>) return;
+  const auto is_step = [&](RangeId id) {
+    return trace_.ranges[id].domain == domain &&
+           trace_.strings[trace_.ranges[id].name].starts_with(kPytorchStepPrefix);
+  };
+  const auto steps = mapped(filtered(thread.ranges, is_step),
+                            [this](RangeId id) { return trace_.ranges[id].time; });
+  const auto crosses = [&](RangeId id) {
+    const Range& range = trace_.ranges[id];
+    const auto step = std::ranges::upper_bound(steps, range.time.end, {}, &Interval::end);
+    return range.is_push_pop() && step != steps.end() && range.time.start < step->start &&
+           step->start < range.time.end;
+  };
+  if (std::ranges::none_of(thread.ranges, crosses)) return;
+  for (const RangeId id : thread.ranges) parents_[id] = kNone<RangeId>;
+  std::vector<RangeId> rest = filtered(thread.ranges, std::not_fn(is_step));
+  thread = {};
+  thread.ranges = std::move(rest);
+  index_thread(thread);
 }
 
 void RangeIndex::index_thread(ThreadRanges& thread) {

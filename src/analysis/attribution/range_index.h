@@ -16,7 +16,9 @@ class RangeIndex {
   /// With more open at once on a thread, the tree is cut down to this depth.
   static constexpr size_t kMostOpen = 512;
 
-  explicit RangeIndex(const Trace& trace, bool nests_gil = false);
+  /// With `nests_all`, the GIL's ranges and PyTorch's steps are like any others, as they are in
+  /// nsys.
+  explicit RangeIndex(const Trace& trace, bool nests_all = false);
 
   /// Each range comes before those that it contains.
   std::span<const RangeId> ranges_of(ThreadId thread) const { return threads_[thread].ranges; }
@@ -56,6 +58,7 @@ class RangeIndex {
 
   void index_thread(ThreadRanges& thread);
   void index_tangled_thread(ThreadRanges& thread);
+  void set_crossing_steps_apart(ThreadRanges& thread);
   void flatten_recursion(ThreadRanges& thread);
   size_t count_started(ThreadId thread, Nanos time) const;
   size_t last_reaching(const ThreadRanges& thread, size_t count, Nanos end) const;

@@ -71,7 +71,7 @@ PytorchRole PytorchRoles::of(StringId name, StringId domain) const {
   if (domain != phases_) return by_name_[name];
   const std::string_view text = trace_.strings[name];
   if (text.starts_with("torch.")) return by_name_[name];
-  return text == "Forward" || text.starts_with("step ") ? kOther : kModule;
+  return text == "Forward" || text.starts_with(kPytorchStepPrefix) ? kOther : kModule;
 }
 
 RangeId PytorchRoles::called_operator(const RangeIndex& index, RangeId range) const {

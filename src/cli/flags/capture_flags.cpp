@@ -214,7 +214,7 @@ void declare_nsys_flags(Options& options) {
         options.lacking(name, harmless_value);
     }
   };
-  lacking("none", "--pytorch --dask --event-sample --gpu-video-devices");
+  lacking("none", "--dask --event-sample --gpu-video-devices");
   lacking("false",
           "--gpuctxsw --nic-metrics --cuda-event-trace --resolve-symbols "
           "--osrt-file-access --storage-metrics --ftrace-keep-user-config --opengl-gpu-workload "
@@ -259,6 +259,7 @@ void CaptureFlags::declare(Options& options, record::CaptureOptions& capture) {
   options.flag("-n,--inherit-environment", capture.inherit_environment,
                "If false, pass on only the -e variables");
   declare_tracing(options, capture, traces_);
+  declare_pytorch(options, capture);
   declare_sampling(options, capture);
   declare_python(options, capture);
   declare_devices(options, capture);

@@ -20,6 +20,8 @@ class CaptureFlags {
   void declare_python(Options& options, record::CaptureOptions& capture);
   void settle_python(record::CaptureOptions& capture) const;
 
+  static void declare_pytorch(Options& options, record::CaptureOptions& capture);
+
   Words traces_;
   std::optional<bool> samples_;
   std::optional<bool> switches_;

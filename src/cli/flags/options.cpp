@@ -14,12 +14,6 @@ namespace {
 
 bool is_boolean_word(const std::string& word) { return word == "true" || word == "false"; }
 
-bool is_list_of_choices(const FlagHelp& flag, const std::string& word) {
-  return std::ranges::all_of(split(word, ','), [&flag](const std::string& part) {
-    return find_by(flag.choices, &Choice::word, part) != nullptr;
-  });
-}
-
 constexpr size_t kHelpColumn = 34;
 
 class HelpFormatter : public CLI::Formatter {
@@ -47,6 +41,12 @@ class HelpFormatter : public CLI::Formatter {
 };
 
 }  // namespace
+
+bool FlagHelp::takes(const std::string& word) const {
+  if (is_boolean) return is_boolean_word(word);
+  return bare_value.empty() ||
+         find_by(choices, &Choice::word, word.substr(0, word.find(','))) != nullptr;
+}
 
 size_t choose(const std::string& value, std::string_view choices) {
   const Words words = split(choices, ' ');
@@ -205,17 +205,15 @@ bool Options::parse(const Words& words) {
       const size_t name_size = word.starts_with("--") ? std::min(word.find('='), word.size()) : 2;
       const FlagHelp& known = find(word.substr(0, name_size));
       // In `profile --stats true`, the last word is the program.
-      const bool boolean_follows =
-          at + (help_.takes_program ? 2 : 1) < words.size() && is_boolean_word(words[at + 1]);
-      const bool stands_alone =
-          known.is_boolean ||
-          (known.may_stand_alone &&
-           (at + 1 == words.size() || !is_list_of_choices(known, words[at + 1])));
+      const bool value_follows =
+          at + (help_.takes_program ? 2 : 1) < words.size() && known.takes(words[at + 1]);
       flags.push_back(known.long_name);
       if (name_size < word.size()) {
         flags.push_back(word.substr(name_size + (word[name_size] == '=' ? 1 : 0)));
-      } else if (stands_alone && !boolean_follows) {
+      } else if (known.is_boolean && !value_follows) {
         flags.emplace_back("true");
+      } else if (!known.bare_value.empty() && !value_follows) {
+        flags.push_back(known.bare_value);
       } else if (++at < words.size()) {
         flags.push_back(words[at]);
       } else {

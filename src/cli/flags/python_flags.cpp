@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "base/text/text.h"
 #include "cli/flags/capture_flags.h"
+#include "record/launch/pytorch.h"
 
 namespace gpuprof::cli::commands {
 namespace {
@@ -33,12 +34,13 @@ void CaptureFlags::declare_python(Options& options, record::CaptureOptions& capt
                    }
                  });
   options.choices("cuda osrt none");
-  options.may_stand_alone();
+  options.bare_value("true");
 }
 
 void CaptureFlags::settle_python(record::CaptureOptions& capture) const {
   record::PythonOptions& python = capture.python;
-  if (python.has_given_frequency && !python.samples) python.samples = true;
+  if (!python.samples && (python.has_given_frequency || record::records_pytorch(capture)))
+    python.samples = true;
   if (!python_backtraces_) return;
   const bool takes_all = python_backtraces_->empty();
   const auto takes = [&](const std::string& calls) {

@@ -93,10 +93,18 @@ struct NvtxRecord {
     kHasPayloads = 2,
     /// A pop that the collector made, since the thread has exited.
     kEndsWithThread = 4,
+    // These three are pops for a range whose end the target may never learn.
+    /// Ends nothing. Without a plain pop, the range ends where it was last confirmed, or is
+    /// dropped.
+    kMakesProvisional = 8,
+    /// Ends nothing. The range lasts at least until now.
+    kConfirms = 16,
+    /// The range gets no plain pop.
+    kAbandons = 32,
     /// A push for which it is no fault to be open when its process ends.
-    kMayStayOpen = 8,
+    kMayStayOpen = 64,
     /// A pop whose range turned out too short to keep.
-    kDiscards = 16,
+    kDiscards = 128,
   };
   RecordHeader header;
   uint32_t domain : 24;

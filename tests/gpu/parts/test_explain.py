@@ -47,7 +47,9 @@ def test_the_function_behind_slow_requests() -> None:
     "model", ["transformer", pytest.param("resnet", marks=needs.package("torchvision"))]
 )
 def test_flops_are_those_of_flop_counter(model: str) -> None:
-    rows = report("operators", record(model, "--pytorch=operators", "counted_flops.py", model, "run"))
+    rows = report(
+        "operators", record(model, "--pytorch=operators", "counted_flops.py", model, "run")
+    )
     wanted = int(ask("counted_flops.py", model, "counter")["flops"])
     assert sum(row["FLOPs"] or 0 for row in rows) == wanted
     if needs.this_machine().gpu:
