@@ -5,7 +5,7 @@ add_executable(unit_tests ${unit_sources})
 target_include_directories(unit_tests PRIVATE unit)
 target_compile_definitions(unit_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_compile_options(unit_tests PRIVATE -O1)
-target_link_libraries(unit_tests PRIVATE gpuprof_cli gpuprof::gpuprof GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE gpuprof_cli gpuprof::gpuprof GTest::gmock GTest::gtest_main)
 add_test(NAME unit COMMAND unit_tests)
 
 add_subdirectory(targets)
