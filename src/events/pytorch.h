@@ -8,7 +8,14 @@ namespace gpuprof {
 
 /// Steps, the loader, modules by path, backward and the optimiser, with nsys's names.
 inline constexpr std::string_view kPytorchDomain = "PyTorch";
+/// The names of steps are these and a number.
 inline constexpr std::string_view kPytorchStepPrefix = "step ";
+inline constexpr std::string_view kPytorchValidationPrefix = "validation step ";
+
+constexpr bool is_pytorch_step(std::string_view name) {
+  return name.starts_with(kPytorchStepPrefix) || name.starts_with(kPytorchValidationPrefix);
+}
+
 /// Each range is backward work of the module whose path it has for a name.
 inline constexpr std::string_view kPytorchBackwardDomain = "PyTorch backward";
 /// Each range's payload has the keys that PyTorch's profiler gives an operator.

@@ -30,7 +30,8 @@ void Subset::keep_with_parents(const Kind& kind, std::span<const uint32_t> rows,
 }
 
 void Subset::keep_pieces(const Kind& kind,
-                         const std::function<const std::vector<Interval>&(ThreadId)>& times) {
+                         const std::function<const std::vector<Interval>&(ThreadId)>& times,
+                         const std::function<Interval(uint32_t row, Interval time)>& piece_of) {
   const EventTable& table = source_.table(kind);
   std::vector<uint32_t> rows;
   std::vector<Interval> pieces;
@@ -39,8 +40,10 @@ void Subset::keep_pieces(const Kind& kind,
     const std::vector<Interval>& wanted = times(table.get<ThreadId>(Role::kThread, row));
     for (auto piece = std::ranges::upper_bound(wanted, time.start, {}, &Interval::end);
          piece != wanted.end() && piece->start < time.end; ++piece) {
+      const Interval kept = piece_of ? piece_of(row, *piece) : time.clipped_to(*piece);
+      if (kept.is_nothing()) continue;
       rows.push_back(row);
-      pieces.push_back(time.clipped_to(*piece));
+      pieces.push_back(kept);
     }
   }
   keep(kind, rows, [piece = pieces.begin()](Batch& batch) mutable {

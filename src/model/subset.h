@@ -17,7 +17,8 @@ class Subset {
   /// Copies each row once for each of its thread's `times` that it overlaps, cut to fit. The times
   /// are in order.
   void keep_pieces(const Kind& kind,
-                   const std::function<const std::vector<Interval>&(ThreadId)>& times);
+                   const std::function<const std::vector<Interval>&(ThreadId)>& times,
+                   const std::function<Interval(uint32_t row, Interval time)>& piece_of = {});
   void keep_ops(std::span<const OpId> ops);
   void set_left_out(IdVector<GpuId, std::vector<Interval>> times) {
     part_.left_out = std::move(times);

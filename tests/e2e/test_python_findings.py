@@ -2,7 +2,9 @@
 
 import json
 import random
+import re
 import statistics
+from pathlib import Path
 
 import pytest
 from harness import error_of, gpuprof, report
@@ -12,6 +14,7 @@ from pytorch_trace import PytorchTrace
 TORCH = f"{LIB}/site-packages/torch"
 LOADER = "torch.utils.data.dataloader._BaseDataLoaderIter.__next__"
 WORKER = thread_id(9, 9)
+THREAD_START = f"{LIB}/threading.py:1 Thread._bootstrap"
 
 
 def analyze(*words):
@@ -57,14 +60,14 @@ def test_with_no_gpu_work_the_hosts_time_is_explained(has_worker):
         "30% to the loader at train.py:12 and 25% to a wait in log (train.py:33)."
     )
     parts = {name: time / MS for name, time in found["host"]["time_by_part"].items() if time}
-    assert parts == {"modules": 9 * 45, "loader": 9 * 30, "waiting": 9 * 25}
+    assert parts == {"modules": 450, "loader": 300, "waiting": 250}
     module, loader, wait = found["findings"]
     assert [each["id"] for each in found["findings"]] == ["slow-module", "slow-input", "host-wait"]
     assert module["saving_is_guess"] and lines_of(module)[0] == ("Slow.forward", 20)
     key = "awaited_lines" if has_worker else "lines"
     assert lines_of(loader, key) == [("Data.__getitem__", 12)]
     assert ("do not keep up" in loader["advice"]) == has_worker
-    assert wait["saving_low_ns"] <= 9 * 25 * MS <= wait["saving_high_ns"]
+    assert wait["saving_low_ns"] <= 250 * MS <= wait["saving_high_ns"]
 
 
 def test_a_script_with_no_ranges():
@@ -78,16 +81,75 @@ def test_a_script_with_no_ranges():
     trace.range("Garbage collection", 800, 990, "Python")
     code, collection, gil = analyze(trace.save())["findings"]
     assert (code["id"], code["cost_ns"]) == ("slow-python", 600 * MS)
-    assert code["origin"]["text"] == "Image.resize (Image.py:2000) under app.py:5 100%"
+    assert code["origin"]["text"] == "shrink (app.py:5) 100% [100% in Image.resize (Image.py:2000)]"
     assert (collection["id"], collection["cost_ns"]) == ("garbage-collection", 190 * MS)
     assert (gil["id"], lines_of(gil, "awaited_lines")) == ("gil-contention", [("spin", 2)])
 
 
-def test_a_server_that_waits_for_clients_has_no_fault():
+def test_a_server_that_waits_for_clients_has_no_fault_and_its_handlers_are_named():
     trace = PythonTrace()
-    trace.sample(0, 990, "app.py:9 <module>", f"{LIB}/selectors.py:415 select", state=BLOCKED)
-    trace.sample(990, 1000, "app.py:9 <module>", "app.py:3 answer")
-    assert analyze(trace.save())["findings"] == []
+    serving = [f"{LIB}/socketserver.py:9 BaseServer.serve_forever", f"{LIB}/selectors.py:4 select"]
+    trace.sample(0, 1000, "app.py:9 <module>", *serving, state=BLOCKED)
+    for i in range(10):
+        frames = [THREAD_START, "app.py:3 reload"]
+        trace.sample(100 * i, 100 * i + 15, *frames, state=BLOCKED, thread=thread_id(7, 10 + i))
+    found = analyze(trace.save())
+    assert found["findings"] == [] and "100% goes to waiting" in found["verdict"]
+    assert [line["function"] for line in found["other_python_lines"]] == ["reload"]
+
+
+@pytest.mark.parametrize("inner", ["socket.py:7 SocketIO.readinto", "subprocess.py:9 Popen.wait"])
+def test_a_logger_that_waits_for_a_request_or_a_command(inner):
+    trace = PythonTrace()
+    for step in range(10):
+        at = 100 * step
+        trace.range(f"step {step}", at, at + 100)
+        trace.range("torch.optim.Adam.step", at, at + 30, "PyTorch")
+        trace.sample(at, at + 30, "train.py:4 <module>")
+        trace.sample(at + 30, at + 100, "train.py:9 log", f"{LIB}/{inner}", state=BLOCKED)
+    verdict = analyze(trace.save())["verdict"]
+    assert verdict.endswith("70% goes to a wait in log (train.py:9) and 30% to the optimiser.")
+
+
+def test_a_sleep_is_a_wait_where_samples_have_no_state():
+    sampled, traced = PythonTrace(), PytorchTrace()
+    sampled.sample(0, 100, "train.py:9 log", state=0)
+    sampled.os_call("clock_nanosleep", 0, 100)
+    traced.python("train.py(9): log", 0, 100_000)
+    traced.python("<built-in function sleep>", 0, 100_000)
+    for path in (sampled.save(), traced.save()):
+        assert [finding["id"] for finding in analyze(path)["findings"]] == ["host-wait"]
+
+
+def test_the_thread_that_works_is_explained_and_not_one_that_sleeps():
+    trace = PythonTrace()
+    trace.sample(0, 1200, "app.py:9 <module>", state=BLOCKED)
+    trace.sample(0, 1000, THREAD_START, "app.py:3 crunch", thread=thread_id(7, 8))
+    assert "100% goes to crunch (app.py:3)" in analyze(trace.save())["verdict"]
+
+
+def test_collections_while_importing_are_part_of_the_import():
+    trace = PythonTrace()
+    trace.sample(0, 900, "app.py:1 <module>", "<frozen importlib._bootstrap>:1 _find_and_load")
+    trace.range("Garbage collection", 100, 600, "Python")
+    trace.sample(900, 1000, "app.py:2 <module>")
+    assert (
+        "90% goes to importing and 10% to <module> (app.py:2)" in analyze(trace.save())["verdict"]
+    )
+
+
+def test_a_short_range_does_not_get_the_lines_beside_it():
+    trace = PythonTrace()
+    for step in range(100):
+        at = 20 * step
+        trace.range(LOADER, at, at + 2, "PyTorch")
+        # A row reaches half way to the next sample, which is now and then within the range.
+        edges = [at + 0.9, at + 1.1] if step % 10 == 0 else [at + 1] * 2
+        trace.sample(at - 9, edges[0], "train.py:1 before")
+        trace.sample(*edges, "train.py:2 load")
+        trace.sample(edges[1], at + 11, "train.py:3 after")
+    rows = report("python_flat", "--region", LOADER, trace.save())
+    assert [row["Function"] for row in rows] == ["load"]
 
 
 @pytest.mark.parametrize("source", ["backtraces", "samples"])
@@ -178,14 +240,72 @@ def test_a_tail_is_explained_by_what_only_the_slow_ones_do(slow_part, cause):
     tail = found["findings"][0]
     assert (tail["id"], tail["region"]) == ("tail-latency", "request #")
     assert tail["metrics"]["slow_instances"] == 10
-    assert f"40.0 ms more in {cause}" in tail["evidence"] and "parse" not in tail["evidence"]
-    assert f"mostly for {cause}" in found["outlook"]
+    for text in (tail["evidence"], found["outlook"]):
+        assert re.search(rf"10 spend about (39\.\d|40\.0) ms more in {re.escape(cause)}", text)
+    assert "parse" not in tail["evidence"]
+
+
+def test_each_cause_has_its_own_instances_and_noise_has_none():
+    trace = PythonTrace()
+    for i in range(1, 301):
+        extra, function = {0: (60, "reload"), 25: (40, "compact"), 7: (4, "noise")}.get(
+            i % 50, (0, "")
+        )
+        trace.range("request", 100 * i, 100 * i + 2 + extra)
+        trace.sample(100 * i + 2, 100 * i + 2 + extra, f"server.py:5 {function}")
+    assert analyze(trace.save())["findings"][0]["evidence"].endswith(
+        '12 of 300 "request" take about 52.0 ms, against 2.00 ms for a typical one. Of those, 6 spend '
+        "about 60.0 ms more in reload (server.py:5); 6 spend about 40.0 ms more in compact (server.py:5)."
+    )
+
+
+def test_a_suspended_request_is_not_blamed_for_the_work_of_others():
+    trace = PythonTrace()
+    for i in range(1, 301):
+        trace.range("request", 5 * i, 5 * i + 4)
+        trace.sample(5 * i, 5 * i + 4, "server.py:7 spin")
+        if i % 50 == 10:
+            trace.range("request", 5 * i - 0.5, 5 * i + 49.5)
+    evidence = analyze(trace.save())["findings"][0]["evidence"]
+    assert "more suspended" in evidence and "spin" not in evidence
+
+
+def test_a_longer_kernel_is_named_and_not_the_wait_for_it():
+    trace = PythonTrace()
+    for i in range(1, 101):
+        length = 42 if i % 20 == 0 else 2
+        trace.range("request", 50 * i, 50 * i + length + 0.1)
+        trace.kernel(50 * i, 50 * i + 0.01, 50 * i + length, "attention")
+        trace.call("cudaStreamSynchronize", 50 * i + 0.02, 50 * i + length + 0.01)
+    assert "on the GPU in attention" in analyze(trace.save())["outlook"]
+    # Its time is the host's, and no share of the GPU's span.
+    Path("budget.toml").write_text('[[finding]]\nid = "tail-latency"\nmax_count = 0\n')
+    assert "tail-latency" in error_of("check", "--budget", "budget.toml", "t.sqlite")
+
+
+def test_the_advised_selection_leaves_out_a_slow_warm_up():
+    trace = PythonTrace()
+    for i in range(200):
+        length, function = (
+            (90, "warm") if i < 2 else (40, "reload") if i % 50 == 49 else (2, "parse")
+        )
+        trace.range("request", 100 * i, 100 * i + length)
+        trace.sample(100 * i, 100 * i + length, f"server.py:5 {function}")
+    flags = analyze(trace.save())["findings"][0]["advice"].rpartition(" with ")[2][:-1].split()
+    assert [row["Function"] for row in report("python_flat", *flags, "t.sqlite")] == ["reload"]
+
+
+def test_numbered_ranges_that_always_differ_have_no_tail():
+    trace = PythonTrace()
+    for i in range(240):
+        trace.range(f"layer {i % 24}", 50 * i, 50 * i + (40 if i % 24 == 23 else 2))
+    assert analyze(trace.save())["findings"] == []
 
 
 def test_a_tail_that_nothing_explains_says_so():
     server(lambda *_: None)
     tail = analyze("t.sqlite")["findings"][0]
-    assert "Nothing that was recorded" in tail["evidence"] and "mostly" not in tail["evidence"]
+    assert "Nothing that was recorded" in tail["evidence"] and "spend" not in tail["evidence"]
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,15 @@ def test_idle_helpers_are_left_out_and_counted():
     assert times(report("python_flat:idle"), "Self Time")[0] == ("Queue.get", 171, 100)
 
 
+def test_the_import_system_is_one_frame():
+    trace = PythonTrace()
+    importing = [f"<frozen importlib._bootstrap>:{line} _find_and_load" for line in range(1, 6)]
+    trace.sample(0, 10, TOP, *importing, f"{LIB}/site-packages/torch/__init__.py:4 <module>")
+    rows = report("python_top_down", trace.save())
+    assert [row["Function"] for row in rows] == ["<module>", "import", "<module>"]
+    assert "torch/__init__.py:4" in gpuprof("stats", "-r", "python_flat").stdout
+
+
 def test_the_trees():
     rows = report("python_top_down", run().save())
     assert [(row["Depth"], row["Line"], row["Total (%)"], row["Self (%)"]) for row in rows] == [

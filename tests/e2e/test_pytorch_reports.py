@@ -49,6 +49,7 @@ def test_a_matmul_is_rated_against_the_data_sheet():
         ("aten::relu_", [[1000, 1000]], "float", 8_000_000),
         ("aten::add", [[1000, 1], [1000], []], "float", 4_008_000),
         ("aten::mul", [[1000], [1000]], [BF16, "float"], 10_000),
+        ("aten::mul", [[], [1000]], ["double", BF16], 4_000),
         ("aten::gt", [[1000], []], "double", 9_000),
         ("aten::where", [[1000], [1000], [1000]], ["bool", "float", "float"], 13_000),
         ("aten::copy_", [[1000], [1000], []], [BF16, "float", "Scalar"], 6_000),
@@ -105,6 +106,49 @@ def test_wrappers_and_autocast_count_nothing_twice():
         ("aten::mm", "bf16", 9000, 65_536),
         ("aten::copy_", "bf16", 3000, None),
     ]
+
+
+def test_an_8_bit_product_is_rated_and_not_the_call_around_it():
+    trace = on_a100()
+    trace.operator("aten::mm", 0, 100, [[64, 32], [32, 16]], BF16)
+    trace.operator("aten::_scaled_mm", 10, 80, [[64, 32], [32, 16]], "c10::Float8_e4m3fn")
+    trace.launch("k", 20, 10)
+    assert [(row["Name"], row["Type"]) for row in report("operators", trace.save())] == [
+        ("aten::_scaled_mm", "fp8")
+    ]
+
+
+@pytest.mark.parametrize("sign", ["parts", "kernel", "speed"])
+def test_a_sparse_product_is_not_counted_as_dense(sign):
+    trace = on_a100()
+    trace.operator("aten::mm", 0, 100, [[50_000, 50_000], [50_000, 64]])
+    if sign == "parts":
+        trace.add("cpu_op", "aten::_nnz", 5, 1)
+    kernel = "cusparse::csrmm_kernel" if sign == "kernel" else "k"
+    trace.launch(kernel, 20, 50 if sign == "speed" else 50_000)
+    (row,) = report("operators", trace.save())
+    assert (row["Type"], row["FLOPs"], row["TFLOP/s"], row["Peak (%)"]) == (
+        "fp32",
+        None,
+        None,
+        None,
+    )
+
+
+def test_an_operator_that_a_window_cuts_is_not_rated():
+    trace = on_a100()
+    trace.operator("aten::mm", 0, 100, [[5000, 3900], [3900, 4000]], BF16)
+    trace.launch(TENSOR_CORES, 10, 900)
+    trace.launch("reduce", 50, 100)["ts"] = START + 930
+    (row,) = report("operators", "--from", "925us", trace.save())
+    assert (row["GPU Time (ns)"], row["TFLOP/s"]) == (100_000, None)
+
+
+def test_a_payload_of_any_depth_is_harmless():
+    trace = PythonTrace()
+    trace.range("aten::mm, sizes = " + "[" * 200_000 + "]" * 200_000, 0, 1)
+    trace.kernel(0.1, 1, 2)
+    assert [row["FLOPs"] for row in report("operators", trace.save())] == [None]
 
 
 def test_what_is_not_known_stays_empty_until_it_is_given():
@@ -185,6 +229,8 @@ def test_backward_counts_for_its_forward_module(linked_by):
     ]
     assert "15.0% of GPU time is in no module" in gpuprof("stats", "-r", "modules").stdout
     assert len(report("modules", "--depth", "1", "t.json")) == 1
+    selected = report("modules", "--device", "0", "t.json")
+    assert [row["GPU Time (ns)"] for row in selected] == [340_000, 300_000, 40_000]
 
 
 def test_the_modules_of_nsys_are_tied_by_sequence_numbers():
@@ -226,7 +272,7 @@ def test_what_is_alive_at_the_peak():
     trace.add("cpu_op", "aten::empty", 9, 5)
     trace.add("cpu_op", "aten::relu", 40, 20)
     total = 5000
-    changes = [(10, 1, 100), (12, 2, 200), (20, 3, 999), (30, 3, -999), (50, 3, 1500)]
+    changes = [(10, 1, 100), (12, 2, 200), (20, 5, 999), (30, 5, -999), (50, 3, 1500)]
     for time, address, size in [*changes, (70, 3, -1500), (200, 4, 50)]:
         total += size
         args = {"Device Type": 1, "Device Id": 0, "Addr": address, "Bytes": size}
@@ -241,6 +287,11 @@ def test_what_is_alive_at_the_peak():
         ["alive", 1500, 1, "Net_0", "aten::relu"],
         ["alive", 300, 2, "Net_0", "aten::linear"],
     ]
+    assert report("memory_peak", "--device", "0", "t.json")[0]["Bytes"] == 6800
+    # The 999 bytes are freed outside both regions.
+    rows = report("memory_peak", "--region", "aten::linear", "--region", "aten::relu", "t.json")
+    alive = [(row["Bytes"], row["Module"]) for row in rows if row["Fact"] == "alive"]
+    assert alive == [(1500, "Net_0"), (300, "Net_0")]
 
 
 @pytest.mark.parametrize(
@@ -314,7 +365,7 @@ def test_a_size_that_misses_the_tensor_cores(rows, columns, kernel, is_found):
 def test_the_page_has_the_models_tables(viewer):
     page = viewer.export(steps_of("aten::mm", [[4096, 768], [768, 50_257]], MISALIGNED, 5000))
     expect(page.locator("main")).to_contain_text("model FLOP utilisation")
-    expect(page.locator(".finding").first).to_contain_text("module Head_0")
+    expect(page.locator(".finding").first).to_contain_text("modules: Head_0")
     for table, text in [("modules", "Head_0"), ("operators", "4096x768x50257")]:
         viewer.load("t.html", f"tab=tables&table={table}")
         expect(page.locator(f".sheet[data-name={table}]")).to_contain_text(text)

@@ -43,7 +43,7 @@ void RangeIndex::set_crossing_steps_apart(ThreadRanges& thread) {
   if (domain == kNone<StringId>) return;
   const auto is_step = [&](RangeId id) {
     return trace_.ranges[id].domain == domain &&
-           trace_.strings[trace_.ranges[id].name].starts_with(kPytorchStepPrefix);
+           is_pytorch_step(trace_.strings[trace_.ranges[id].name]);
   };
   const auto steps = mapped(filtered(thread.ranges, is_step),
                             [this](RangeId id) { return trace_.ranges[id].time; });
@@ -58,6 +58,7 @@ void RangeIndex::set_crossing_steps_apart(ThreadRanges& thread) {
   std::vector<RangeId> rest = filtered(thread.ranges, std::not_fn(is_step));
   thread = {};
   thread.ranges = std::move(rest);
+  thread.has_steps_apart = true;
   index_thread(thread);
 }
 

@@ -38,6 +38,8 @@ class RangeIndex {
   /// kMostOpen, only the path of the innermost.
   void append_enclosing(ThreadId id, Interval time, std::vector<RangeId>& out) const;
 
+  /// True if the steps of --pytorch hold nothing there, since they cross the program's own ranges.
+  bool has_steps_apart(ThreadId thread) const { return threads_[thread].has_steps_apart; }
   bool is_crowded(ThreadId thread) const { return threads_[thread].most_open > kMostOpen; }
   /// Names the range that is most to blame, if any thread is crowded.
   std::optional<Diagnostic> crowding() const;
@@ -51,6 +53,7 @@ class RangeIndex {
     LastAtLeast push_pop_ends;
     /// True if the ranges around any moment are the path of the innermost.
     bool is_nested = true;
+    bool has_steps_apart = false;
     size_t most_open = 0;
     /// When that many are.
     Nanos busiest{};

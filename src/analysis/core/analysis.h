@@ -24,6 +24,8 @@ struct RegionOptions {
   Peaks peaks = {};
   /// The selection may keep only some of the kernels that one call launched.
   bool selects_kernels = false;
+  /// It may do so at its start and its end.
+  bool selects_time = false;
   /// Is told what is wrong with the ranges, when they are first arranged.
   std::function<void(const Diagnostic&)> warn = {};
 

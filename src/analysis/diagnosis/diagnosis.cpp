@@ -122,7 +122,6 @@ Diagnosis diagnose(const Analysis& analysis, Pricing pricing,
   rules::Subject subject(analysis, diagnosis);
   std::vector<Finding> tails;
   if (pricing == Pricing::kCostsOnly) {
-    tails = find_long_tails(analysis, diagnosis.steady_from);
     find_faults(subject, diagnosis);
   } else {
     const Task describe = [&] {
@@ -152,7 +151,6 @@ std::vector<std::string> finding_ids() {
   auto ids = mapped(kRules, [](const NamedRule& rule) { return std::string(rule.id); });
   ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
   ids.emplace_back(kSlowKernelId);
-  ids.emplace_back(kTailLatencyId);
   return ids;
 }
 

@@ -54,11 +54,11 @@ struct Diagnosis {
         obstacle_to_replay ? spans : IntervalSet{{spans.front().start, spans.back().end}},
         {from, kTimeLimit});
   }
-  Nanos steady_elapsed() const { return elapsed(steady_from); }
+  Nanos steady_elapsed() const { return host ? total_length(host->steady) : elapsed(steady_from); }
 
   /// These are added over the GPUs.
   Nanos span() const {
-    if (host) return elapsed();
+    if (host) return steady_elapsed();
     return total_time(gpus, [](const GpuAccount& gpu) { return gpu.span(); });
   }
   Nanos busy() const {
@@ -72,7 +72,7 @@ inline constexpr Parts kDiagnosisParts = replay::kReplayParts | kCudaOverhead | 
                                          kPythonStacks;
 
 enum class Pricing : uint8_t {
-  /// The findings have no savings and no order.
+  /// The findings have no savings and no order, and all are about the GPUs.
   kCostsOnly,
   kWithSavings,
 };
@@ -82,6 +82,7 @@ enum class Pricing : uint8_t {
 Diagnosis diagnose(const Analysis& analysis, Pricing pricing = Pricing::kWithSavings,
                    const std::function<void(const Diagnosis&)>& meanwhile = {});
 
+/// Those of the findings about the GPUs.
 std::vector<std::string> finding_ids();
 
 }  // namespace gpuprof::analysis

@@ -24,10 +24,11 @@ struct SampledFunction {
 };
 
 inline constexpr std::string_view kWarmUpId = "warm-up";
+inline constexpr std::string_view kSlowModuleId = "slow-module";
 inline constexpr std::string_view kTailLatencyId = "tail-latency";
 
 struct Finding {
-  /// One of finding_ids(). Several findings can have the same id, each for another region.
+  /// Several findings can have the same id, each for another region.
   std::string_view id = {};
   /// The most GPU time that the remedy could save, added over the GPUs. With no GPU work, or for
   /// a tail, the host's time.
@@ -61,6 +62,7 @@ struct Finding {
 
   /// False if its fix would not shorten the steady state, or only some instances of a range.
   bool shortens_steady_state() const { return id != kWarmUpId && id != kTailLatencyId; }
+  std::string origin_text() const { return origin.text(id != kSlowModuleId); }
   std::optional<int64_t> metric(std::string_view name) const {
     const auto* found = find_first(metrics, [name](auto& each) { return each.first == name; });
     return found != nullptr ? std::optional(found->second) : std::nullopt;

@@ -30,7 +30,7 @@ std::vector<Origin::Part> modules_on_gpus(const Analysis& analysis, const Diagno
     add_to(whole, time.duration());
     if (modules.of_ops[id] != kNone<ModuleId>) add_to(own[modules.of_ops[id]], time.duration());
   }
-  return mapped(heaviest_modules(modules, own, whole / 10), [&](const auto& each) {
+  return mapped(heaviest_modules(modules, own, whole), [&](const auto& each) {
     return Origin::Part{each.title, percent(each.time.count(), whole.count()) / 100};
   });
 }
@@ -54,6 +54,9 @@ ModelSummary summarize_model(const Analysis& analysis, const Diagnosis& diagnosi
     Origin origin = origin_on_host(analysis, *diagnosis.host);
     summary.modules = std::move(origin.modules);
     summary.lines = std::move(origin.lines);
+    const HostAccount& host = *diagnosis.host;
+    summary.other_lines = lines_meanwhile(
+        analysis, {host.thread}, difference_of(host.steady, host[HostPart::kImport]), false);
   } else {
     summary.modules = modules_on_gpus(analysis, diagnosis);
     summary.lines = lines_in_gaps(analysis, diagnosis);

@@ -11,6 +11,8 @@ struct ModelSummary {
   std::vector<Origin::Part> modules;
   /// The lines that the host was on while a GPU had nothing to run, or with no GPU work, at all.
   std::vector<Origin::Line> lines;
+  /// With no GPU work, those of the other threads and workers, with shares of their time.
+  std::vector<Origin::Line> other_lines;
   /// Of the steps after the warm-up, or without steps, of the steady state.
   std::optional<FlopUtilization> utilization;
 };

@@ -1,6 +1,7 @@
 #include "analysis/diagnosis/origin.h"
 
 #include "analysis/pytorch/range_names.h"
+#include "analysis/replay/forecast.h"
 #include "base/text/text.h"
 
 namespace gpuprof::analysis {
@@ -15,6 +16,8 @@ std::string_view in_python(std::string_view called) {
   if (called == "aten::is_nonzero") return "bool()";
   return called == "aten::nonzero" ? ".nonzero()" : called;
 }
+
+double nanoseconds(Interval time) { return replay::length_of(time.duration()); }
 
 template <class Item>
 void keep_largest(std::vector<Item>& items) {
@@ -51,7 +54,8 @@ class LineTally {
         if (time > sum.time / 2) line.call = call;
       }
       for (const auto& [inner, time] : sum.in_packages) {
-        if (time > sum.time / 2 && inner != kNone<FrameId>) line.in_package = python_.frame(inner);
+        if (time > sum.time / 2 && inner != kNone<FrameId>)
+          line.in_package = python_.frame(inner), line.package_share = time / whole;
       }
     }
     keep_largest(lines);
@@ -88,11 +92,12 @@ class OriginFinder {
     }
     if (whole == 0) return {};
     Origin origin{lines_.lines(whole)};
-    if (awaiting_ > whole / 4 && awaited_.total() > awaiting_ / 4)
-      origin.awaited = awaited_.lines(awaited_.total());
-    constexpr double kHeavyModule = 0.15;
-    const auto least = Nanos(static_cast<int64_t>(whole * kHeavyModule));
-    for (const HeavyModule& module : heaviest_modules(modules_, module_times_, least))
+    const bool is_for_gil = gil_waits_.weight > other_waits_.weight;
+    if (Waits& waits = is_for_gil ? gil_waits_ : other_waits_; waits.weight > whole / 4)
+      origin.awaited =
+          lines_meanwhile(analysis_, waits.threads, union_of(std::move(waits.times)), is_for_gil);
+    for (const HeavyModule& module :
+         heaviest_modules(modules_, module_times_, replay::to_nanos(whole)))
       origin.modules.push_back({module.title, static_cast<double>(module.time.count()) / whole});
     for (const auto& [name, time] : operator_times_)
       origin.operators.push_back({std::string(name), time / whole});
@@ -101,7 +106,11 @@ class OriginFinder {
   }
 
  private:
-  static double nanoseconds(Interval time) { return static_cast<double>(time.duration().count()); }
+  struct Waits {
+    std::set<ThreadId> threads;
+    std::vector<Interval> times;
+    double weight = 0;
+  };
 
   std::vector<CallId> find_calls(const std::vector<std::pair<Culprit, double>>& culprits) const {
     DenseMap<std::array<uint32_t, 2>, std::vector<CallId>> named;
@@ -149,13 +158,18 @@ class OriginFinder {
     const auto weight_of = [&](Interval part) {
       return scale * nanoseconds(part.clipped_to(time));
     };
-    for (const auto& [part, activity] : during(python_.of(thread), time)) {
-      lines_.add(activity.stack, weight_of(part));
-      if (activity.state == PythonState::kWaitingForGil ||
-          (activity.state == PythonState::kBlocked && python_.traits(activity.stack).coordinates))
-        add_awaited(thread, part.clipped_to(time), scale,
-                    activity.state == PythonState::kWaitingForGil);
-    }
+    python_.for_each_in(thread, time, [&](Interval part, PythonStacks::Activity activity) {
+      lines_.add(activity.stack, scale * nanoseconds(part));
+      const bool is_for_gil = activity.state == PythonState::kWaitingForGil;
+      if (!is_for_gil &&
+          (!python_.traits(activity.stack).coordinates ||
+           (activity.state != PythonState::kBlocked && activity.state != PythonState::kUnknown)))
+        return;
+      Waits& waits = is_for_gil ? gil_waits_ : other_waits_;
+      waits.threads.insert(thread);
+      waits.times.push_back(part);
+      waits.weight += scale * nanoseconds(part);
+    });
     if (!modules_.empty()) {
       for (const auto& [part, work] : during(modules_.timelines[thread], time))
         add_module(work.module, weight_of(part));
@@ -169,41 +183,25 @@ class OriginFinder {
     }
   }
 
-  void add_awaited(ThreadId waiter, Interval time, double scale, bool is_for_gil) {
-    awaiting_ += scale * nanoseconds(time);
-    for (const ThreadId thread : trace_.threads.ids()) {
-      const bool is_sibling = trace_.process_id(thread) == trace_.process_id(waiter);
-      if (thread == waiter || (is_for_gil && !is_sibling) ||
-          trace_.process_of(thread).recording != trace_.process_of(waiter).recording)
-        continue;
-      for (const auto& [part, activity] : during(python_.of(thread), time)) {
-        const PythonStacks::Traits& traits = python_.traits(activity.stack);
-        // A thread beside it that sleeps is seldom what it waits for, unlike a worker process.
-        const bool works = is_for_gil
-                               ? activity.state == PythonState::kRunning
-                               : traits.is_in_worker && (activity.state != PythonState::kBlocked ||
-                                                         (!is_sibling && !traits.coordinates));
-        if (works) awaited_.add(activity.stack, scale * nanoseconds(part.clipped_to(time)));
-      }
-    }
-  }
-
   const Analysis& analysis_;
   const Trace& trace_ = analysis_.trace();
   const PythonStacks& python_ = analysis_.python();
   const Modules& modules_ = analysis_.modules();
   LineTally lines_{python_};
-  LineTally awaited_{python_};
-  double awaiting_ = 0;
+  Waits gil_waits_;
+  Waits other_waits_;
   IdVector<ModuleId, Nanos> module_times_ = IdVector<ModuleId, Nanos>(modules_.tree.size());
   std::map<std::string_view, double> operator_times_;
 };
 
-std::string join_shares(const auto& items, size_t most, double least, auto name_of) {
+std::string percent_text(double share) {
+  return fmt::format("{:.0f}%", 100 * std::min(share, 1.0));
+}
+
+std::string join_shares(const auto& items, size_t most, double least, auto text_of) {
   std::vector<std::string> parts;
   for (const auto& item : items) {
-    if (parts.size() < most && item.share >= least)
-      parts.push_back(fmt::format("{} {:.0f}%", name_of(item), 100 * std::min(item.share, 1.0)));
+    if (parts.size() < most && item.share >= least) parts.push_back(text_of(item));
   }
   return join(parts, ", ");
 }
@@ -232,26 +230,31 @@ std::vector<std::pair<Culprit, double>> CulpritSample::weighted() const {
 }
 
 std::string Origin::Line::text() const {
+  if (call.empty()) return frame.text();
   const PythonFrame& inner = in_package ? *in_package : frame;
-  const std::string text = call.empty() ? inner.text()
-                           : inner.is_exact
-                               ? fmt::format("{} at {}", printable(call), inner.place())
-                               : fmt::format("{} in {}", printable(call), inner.text());
+  const std::string text = inner.is_exact ? fmt::format("{} at {}", printable(call), inner.place())
+                                          : fmt::format("{} in {}", printable(call), inner.text());
   return in_package
              ? fmt::format("{} under {}", text, frame.is_exact ? frame.place() : frame.text())
              : text;
 }
 
 std::string list_shares(const std::vector<Origin::Line>& lines, size_t most, double least) {
-  return join_shares(lines, most, least, [](const Origin::Line& line) { return line.text(); });
+  return join_shares(lines, most, least, [](const Origin::Line& line) {
+    if (!line.in_package) return line.text() + ' ' + percent_text(line.share);
+    if (!line.call.empty()) return line.text() + ' ' + percent_text(line.package_share);
+    return fmt::format("{} {} [{} in {}]", line.text(), percent_text(line.share),
+                       percent_text(line.package_share), line.in_package->text());
+  });
 }
 
 std::string list_shares(const std::vector<Origin::Part>& parts, size_t most, double least) {
-  return join_shares(parts, most, least,
-                     [](const Origin::Part& part) { return printable(part.name); });
+  return join_shares(parts, most, least, [](const Origin::Part& part) {
+    return printable(part.name) + ' ' + percent_text(part.share);
+  });
 }
 
-std::string Origin::text() const {
+std::string Origin::text(bool lists_modules) const {
   constexpr size_t kMostShown = 3;
   constexpr double kLeastShown = 0.15;
   std::vector<std::string> parts;
@@ -260,12 +263,40 @@ std::string Origin::text() const {
       parts.push_back(std::string(lead) + list);
   };
   add("", lines);
-  add("waiting for ", awaited);
-  add("module ", modules);
+  add("other threads meanwhile: ", awaited);
+  if (lists_modules) add("modules: ", modules);
   // A line that is blamed for a call names its operator already.
   if (lines.empty() || lines.front().call.empty() || lines.front().share < 0.5)
-    add("operator ", operators);
+    add("operators: ", operators);
   return join(parts, "; ");
+}
+
+std::vector<Origin::Line> lines_meanwhile(const Analysis& analysis,
+                                          const std::set<ThreadId>& waiters,
+                                          const IntervalSet& times, bool is_for_gil) {
+  const Trace& trace = analysis.trace();
+  const PythonStacks& python = analysis.python();
+  std::set<ProcessId> processes;
+  for (const ThreadId thread : waiters) processes.insert(trace.process_id(thread));
+  LineTally beside(python);
+  LineTally in_workers(python);
+  for (const ThreadId thread : trace.threads.ids()) {
+    const bool is_beside = processes.contains(trace.process_id(thread));
+    if (is_for_gil ? !is_beside : waiters.contains(thread)) continue;
+    for (const auto& [time, activity] : python.of(thread)) {
+      const PythonStacks::Traits& traits = python.traits(activity.stack);
+      const bool works =
+          is_for_gil ? activity.state == PythonState::kRunning
+                     : traits.is_in_worker && activity.state != PythonState::kWaitingForGil &&
+                           (traits.authorship == Authorship::kProgram || !traits.coordinates);
+      if (const Nanos shared = works ? overlap(times, time) : Nanos(0); shared > Nanos(0))
+        (is_beside ? beside : in_workers).add(activity.stack, replay::length_of(shared));
+    }
+  }
+  // Where there are worker processes, a thread beside the waiter is seldom what it waits for.
+  const double least = replay::length_of(total_length(times)) / 10;
+  const LineTally& others = in_workers.total() > least ? in_workers : beside;
+  return others.total() > least ? others.lines(others.total()) : std::vector<Origin::Line>();
 }
 
 Origin find_origin(const Analysis& analysis, const CulpritSample& sample) {

@@ -2,6 +2,7 @@
 
 // The Python lines, modules and operators behind a finding.
 
+#include <set>
 #include <string>
 
 #include "analysis/diagnosis/idle.h"
@@ -58,10 +59,11 @@ struct Origin {
     double share = 0;
     /// The operator or CUDA call that it is mostly blamed for, or empty.
     std::string call = {};
-    /// The line of a package that most of its time is in.
+    /// The line of a package that most of its time is in, and that line's share.
     std::optional<PythonFrame> in_package = std::nullopt;
+    double package_share = 0;
 
-    /// ".item() at train.py:88", "log (train.py:25)" or "resize (Image.py:9) under data.py:3"
+    /// "log (train.py:25)", ".item() at train.py:88" or ".item() at utils.py:9 under train.py:3"
     std::string text() const;
   };
 
@@ -72,12 +74,18 @@ struct Origin {
   std::vector<Part> operators = {};
 
   /// The few largest, or empty.
-  std::string text() const;
+  std::string text(bool lists_modules = true) const;
 };
 
 /// "log (train.py:25) 60%, load (data.py:3) 30%": up to `most` that have the `least` share.
 std::string list_shares(const std::vector<Origin::Line>& lines, size_t most, double least);
 std::string list_shares(const std::vector<Origin::Part>& parts, size_t most, double least);
+
+/// The lines that the program's other threads and workers were on during `times`, in which the
+/// `waiters` did nothing. If they waited for the GIL, only the threads that held it count.
+std::vector<Origin::Line> lines_meanwhile(const Analysis& analysis,
+                                          const std::set<ThreadId>& waiters,
+                                          const IntervalSet& times, bool is_for_gil);
 
 /// It refers to the analysis.
 Origin find_origin(const Analysis& analysis, const CulpritSample& sample);

@@ -53,7 +53,8 @@ Program describe_program(const Analysis& analysis) {
     if (name.starts_with("aten::") || trace.strings[tree.regions[region].domain] == kPytorchDomain)
       note(Toolchain::kPyTorch);
     if (name.starts_with("XlaModule")) note(Toolchain::kXla);
-    program.uses_torch_compile |= name.starts_with("Torch-Compiled Region");
+    program.uses_torch_compile |=
+        name.starts_with("Torch-Compiled Region") || name == "torch.compile";
     program.has_loader_workers |= contains(name, "_MultiProcessingDataLoaderIter");
   }
   for (const Thread& thread : trace.threads)

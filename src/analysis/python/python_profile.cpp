@@ -12,10 +12,14 @@ PythonProfile profile_python(const Trace& trace, const PythonStacks& python,
     if (options.process != kNone<ProcessId> && trace.process_id(thread) != options.process)
       continue;
     for (const auto& [time, activity] : python.of(thread)) {
+      // A selection has cut the samples to fit already.
+      const Nanos length =
+          trace.python_samples.empty() ? counted_time(trace, thread, time) : time.duration();
       add_to(!options.keeps_idle && python.is_idle(activity)
                  ? profile.idle
                  : times[activity.stack].at(index_of(activity.state)),
-             counted_time(trace, thread, time));
+             length);
+      if (python.traits(activity.stack).is_importing) add_to(profile.importing, length);
     }
   }
 

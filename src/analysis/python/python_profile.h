@@ -22,6 +22,7 @@ struct PythonProfile {
   IdVector<FunctionId, TimeByState> states;
   /// What was left out: see PythonStacks::is_idle().
   Nanos idle{};
+  Nanos importing{};
   bool has_exact_lines = false;
 };
 

@@ -1,7 +1,7 @@
 #include "analysis/python/python_stacks.h"
 
+#include "analysis/pytorch/payload.h"
 #include "analysis/pytorch/range_names.h"
-#include "base/json/json.h"
 #include "base/text/text.h"
 
 namespace gpuprof::analysis {
@@ -34,10 +34,36 @@ PythonFrame parse_traced_call(std::string_view name, std::string& text) {
           static_cast<uint32_t>(std::clamp<int64_t>(line, 0, INT32_MAX))};
 }
 
+/// PyTorch's profiler gives no states, but it does name the built-in function.
+PythonState state_in(const PythonFrame& frame) {
+  const std::string_view name = frame.function.substr(frame.function.rfind('.') + 1);
+  const bool blocks = is_one_of(
+      name, {"sleep", "acquire", "poll", "select", "waitpid", "recv", "recv_into", "_accept"});
+  return frame.file.empty() && blocks ? PythonState::kBlocked : PythonState::kUnknown;
+}
+
 }  // namespace
 
+Interval sampled_part(Interval row, Interval time) {
+  // Half of the longest time between samples, by default.
+  constexpr Nanos kUnsure = std::chrono::milliseconds(2);
+  if (row.duration() <= 2 * kUnsure) {
+    const Nanos middle = row.start + row.duration() / 2;
+    return time.start <= middle && middle < time.end ? row : Interval::nothing();
+  }
+  const Interval sure{row.start + kUnsure, row.end - kUnsure};
+  const Interval shared = sure.clipped_to(time);
+  if (shared.start >= shared.end) return Interval::nothing();
+  const auto spread = [&](Nanos moment) {
+    const double place = static_cast<double>((moment - sure.start).count()) /
+                         static_cast<double>(sure.duration().count());
+    return moment + Nanos(std::llround((2 * place - 1) * static_cast<double>(kUnsure.count())));
+  };
+  return {spread(shared.start), spread(shared.end)};
+}
+
 std::string PythonFrame::place() const {
-  const std::string name = printable(base_name_of(file));
+  const std::string name = printable(short_name_of(file));
   return line == 0 ? name : fmt::format("{}:{}", name, line);
 }
 
@@ -49,11 +75,15 @@ PythonStacks::PythonStacks(const Trace& trace)
     : timelines_(trace.threads.size()), backtraces_(trace.threads.size()) {
   add_samples(trace);
   add_calls(trace);
+  is_sampled_ = !trace.python_samples.empty();
   has_time_ = std::ranges::any_of(timelines_, [](auto& timeline) { return !timeline.empty(); });
   if (empty()) add_operator_stacks(trace);
 }
 
 FrameId PythonStacks::add_frame(const PythonFrame& frame) {
+  // The many frames of the import system are one to a reader.
+  if (frame.file.starts_with("<frozen importlib."))
+    return add_frame({"import", "<frozen importlib>", 0, frame.is_exact});
   return stacks_.add_frame({names_.intern(frame.function), names_.intern(frame.file),
                             frame.is_exact ? kHasExactLine : 0, frame.line});
 }
@@ -65,6 +95,12 @@ PythonFrame PythonStacks::frame(FrameId id) const {
 }
 
 StackId PythonStacks::push(StackId caller, FrameId id) {
+  // Trees of calls take memory by the square of their depth.
+  constexpr uint32_t kDeepest = 1024;
+  if (caller != kNone<StackId> &&
+      (traits_[caller].depth == kDeepest ||
+       (stacks_.innermost(caller) == id && frame(id).file == "<frozen importlib>")))
+    return caller;
   // The wrappers of --pytorch show only where they take time themselves.
   if (caller != kNone<StackId> &&
       authorship_of(frame(stacks_.innermost(caller)).file) == Authorship::kProfiler)
@@ -75,9 +111,13 @@ StackId PythonStacks::push(StackId caller, FrameId id) {
   Traits traits = caller == kNone<StackId> ? Traits{} : traits_[caller];
   if (!added.file.empty()) traits.coordinates = is_coordination(added.file);
   if (traits.coordinates && added.function.ends_with("_bootstrap"))
-    traits = {.is_in_worker = true, .coordinates = true};
+    traits = {.is_in_worker = true, .depth = traits.depth, .coordinates = true};
+  ++traits.depth;
   traits.is_importing |= added.file.starts_with("<frozen importlib");
   const Authorship authorship = authorship_of(added.file);
+  if (authorship >= Authorship::kPackage) traits.awaits_clients = false;
+  for (const std::string_view loop : {"serve_forever", "accept", "_run_once"})
+    traits.awaits_clients |= traits.coordinates && added.function.ends_with(loop);
   if (traits.own == kNone<FrameId> || (authorship >= traits.authorship && !added.file.empty())) {
     traits.own = id;
     traits.authorship = authorship;
@@ -135,7 +175,7 @@ void PythonStacks::add_calls(const Trace& trace) {
           call.name, [&] { return add_frame(parse_traced_call(trace.strings[call.name], text)); });
       const Activity* outer = timeline.advance(call.time.start);
       timeline.add(call.time, {push(outer != nullptr ? outer->stack : kNone<StackId>, frame),
-                               PythonState::kUnknown});
+                               state_in(this->frame(frame))});
     }
     if (timelines_[thread].empty()) timelines_[thread] = std::move(timeline).finish();
   }
@@ -148,7 +188,7 @@ void PythonStacks::add_operator_stacks(const Trace& trace) {
   const auto read = [&](std::string_view payload) {
     StackId stack = kNone<StackId>;
     if (!contains(payload, "\"Call stack\":\"")) return stack;
-    const Json json = Json::parse(payload, nullptr, false);
+    const Json json = parse_payload(payload);
     const auto found = json.find("Call stack");
     if (found == json.end() || !found->is_string()) return stack;
     std::vector<std::string> calls = split(found->get_ref<const std::string&>(), ';');

@@ -24,6 +24,12 @@ struct PythonFrame {
   std::string text() const;
 };
 
+/// The part of a row of samples that counts for `time`, which may be nothing. A row reaches half
+/// way to the next sample, so at its ends the thread may have been elsewhere. Only its middle is
+/// sure, and that stands for the whole. Otherwise a short range would get the lines on either side
+/// of it.
+Interval sampled_part(Interval row, Interval time);
+
 /// Where each thread's Python code was, from gpuprof's or nsys's samples, or from the calls that
 /// PyTorch's profiler traced. The trace should have kPythonStacks and kRangeDetails.
 class PythonStacks {
@@ -43,6 +49,9 @@ class PythonStacks {
     /// It runs within a thread or a process that the standard library started.
     bool is_in_worker = false;
     bool is_importing = false;
+    /// It is in a server's loop, outside any handler.
+    bool awaits_clients = false;
+    uint32_t depth = 0;
     /// Its innermost Python function is one that waits for others.
     bool coordinates = false;
   };
@@ -53,6 +62,14 @@ class PythonStacks {
   bool has_time() const { return has_time_; }
   bool empty() const { return stacks_.size() == 0; }
   const std::vector<Stretch<Activity>>& of(ThreadId thread) const { return timelines_[thread]; }
+  /// Calls `visit(part, activity)` for the thread's time that counts for `time`. See
+  /// sampled_part().
+  void for_each_in(ThreadId thread, Interval time, auto visit) const {
+    for (const auto& [whole, activity] : during(timelines_[thread], time)) {
+      const Interval part = is_sampled_ ? sampled_part(whole, time) : whole.clipped_to(time);
+      if (part.start < part.end) visit(part, activity);
+    }
+  }
   /// The stack that made a call, or kNone. Samples tell only of a call that is long enough.
   StackId of_call(ThreadId thread, Interval call) const;
 
@@ -76,6 +93,7 @@ class PythonStacks {
   IdVector<ThreadId, std::vector<Stretch<Activity>>> timelines_;
   IdVector<ThreadId, std::vector<Stretch<StackId>>> backtraces_;
   bool has_time_ = false;
+  bool is_sampled_ = false;
 };
 
 }  // namespace gpuprof::analysis

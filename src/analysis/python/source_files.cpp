@@ -65,7 +65,10 @@ Authorship authorship_of(std::string_view file) {
   if (file.empty() || file.starts_with("<frozen") || contains(file, "torchinductor_") ||
       file.starts_with("<eval_with_key>"))
     return Authorship::kPlatform;
-  const std::optional<std::string_view> packaged = path_within(file, "-packages");
+  // Generated code, unless the whole program is given with -c.
+  if (file == "<string>") return Authorship::kPackage;
+  std::optional<std::string_view> packaged = path_within(file, "site-packages");
+  if (!packaged) packaged = path_within(file, "dist-packages");
   const std::string_view package = top_module_of(packaged.value_or(file));
   if (package == "torch") return Authorship::kPlatform;
   if (packaged ||
@@ -75,6 +78,12 @@ Authorship authorship_of(std::string_view file) {
                            "tqdm", "transformers", "triton", "vllm"})))
     return Authorship::kPackage;
   return in_standard_library(file) ? Authorship::kPlatform : Authorship::kProgram;
+}
+
+std::string_view short_name_of(std::string_view file) {
+  size_t slash = file.rfind('/');
+  if (file.ends_with("/__init__.py") && slash > 0) slash = file.rfind('/', slash - 1);
+  return file.substr(slash + 1);
 }
 
 bool is_coordination(std::string_view file) {

@@ -22,8 +22,7 @@ Authorship authorship_of(std::string_view file);
 /// or clients.
 bool is_coordination(std::string_view file);
 
-inline std::string_view base_name_of(std::string_view file) {
-  return file.substr(file.rfind('/') + 1);
-}
+/// Without its folders, but for the one that an __init__.py is named by.
+std::string_view short_name_of(std::string_view file);
 
 }  // namespace gpuprof::analysis

@@ -62,6 +62,8 @@ std::optional<FlopUtilization> measure_flop_utilization(const Analysis& analysis
     found.peak = peak > 0 ? found.peak + peak / static_cast<double>(gpus.size()) : 0;
     if (peak == 0) break;
   }
+  // Then the peak is not that of the type which really ran.
+  if (found.percent() > 100) found.peak = 0;
   const double unknown = percent_unknown(analysis, operators, time);
   found.is_lower_bound = unknown > 5;
   return unknown > 50 ? std::nullopt : std::optional(found);

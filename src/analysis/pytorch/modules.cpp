@@ -1,8 +1,8 @@
 #include "analysis/pytorch/modules.h"
 
+#include "analysis/pytorch/payload.h"
 #include "analysis/pytorch/range_names.h"
 #include "analysis/selection/selection.h"
-#include "base/json/json.h"
 #include "base/text/text.h"
 
 namespace gpuprof::analysis {
@@ -41,7 +41,10 @@ class ModuleFinder {
   void gather_calls() {
     for (const Range& range : trace_.ranges) {
       const PytorchRole role = roles_.of(range);
-      if (role == PytorchRole::kModule || role == PytorchRole::kModuleBackward)
+      if (role == PytorchRole::kCompiling) compiling_[range.thread].push_back(range.time);
+      // The graph that torch.compile makes of a module is no part of the model.
+      if ((role == PytorchRole::kModule || role == PytorchRole::kModuleBackward) &&
+          !trace_.strings[range.name].ends_with(".GraphModule"))
         calls_.push_back(
             {range.time, range.thread, range.name, range.json, role != PytorchRole::kModule});
     }
@@ -61,7 +64,7 @@ class ModuleFinder {
       module.name.remove_prefix(kTracedModulePrefix.size());
       module.type = module.name.substr(0, module.name.rfind('_'));
     }
-    const Json payload = Json::parse(trace_.strings[call.payload], nullptr, false);
+    const Json payload = parse_payload(trace_.strings[call.payload]);
     if (const auto type = payload.find("class"); type != payload.end() && type->is_string())
       module.type = type->get<std::string>();
     return module;
@@ -152,6 +155,10 @@ class ModuleFinder {
 
   void add_host_time() {
     for (const ThreadId thread : trace_.threads.ids()) {
+      const IntervalSet compiling = union_of(std::move(compiling_[thread]));
+      std::erase_if(found_.timelines[thread], [&](const auto& stretch) {
+        return overlap(compiling, stretch.time) > stretch.time.duration() / 2;
+      });
       for (const auto& [time, work] : found_.timelines[thread])
         found_.tree[work.module].host.add(counted_time(trace_, thread, time), work.is_backward);
     }
@@ -181,10 +188,31 @@ class ModuleFinder {
   const RangeIndex& index_ = analysis_.range_index();
   const PytorchRoles& roles_ = analysis_.pytorch_roles();
   std::vector<ModuleCall> calls_;
+  IdVector<ThreadId, IntervalSet> compiling_ =
+      IdVector<ThreadId, IntervalSet>(trace_.threads.size());
   DenseMap<StringId, ModuleId> by_name_;
   DenseMap<std::array<uint32_t, 2>, ModuleId> children_;
   Modules found_;
 };
+
+std::vector<HeavyModule> modules_with(const Modules& modules, IdVector<ModuleId, Nanos> own,
+                                      Nanos least) {
+  std::vector<HeavyModule> heavy;
+  IdVector<ModuleId, char> holds_listed(own.size());
+  for (size_t i = own.size(); i-- > 0;) {
+    const auto id = id_at<ModuleId>(i);
+    const bool is_listed = own[id] >= least;
+    if (is_listed)
+      heavy.push_back(
+          {id, own[id], (holds_listed[id] != 0 ? "the rest of " : "") + modules.title(id)});
+    const ModuleId parent = modules.tree[id].parent;
+    if (parent == kNone<ModuleId>) continue;
+    if (is_listed || holds_listed[id] != 0) holds_listed[parent] = 1;
+    if (!is_listed) add_to(own[parent], own[id]);
+  }
+  sort_largest_first(heavy, [](const HeavyModule& each) { return each.time; });
+  return heavy;
+}
 
 }  // namespace
 
@@ -213,23 +241,13 @@ Modules find_modules(const Analysis& analysis) {
   return ModuleFinder(analysis).find();
 }
 
-std::vector<HeavyModule> heaviest_modules(const Modules& modules, IdVector<ModuleId, Nanos> own,
-                                          Nanos least) {
-  std::vector<HeavyModule> heavy;
-  IdVector<ModuleId, char> holds_listed(own.size());
-  for (size_t i = own.size(); i-- > 0;) {
-    const auto id = id_at<ModuleId>(i);
-    const bool is_listed = own[id] > Nanos(0) && own[id] >= least;
-    if (is_listed)
-      heavy.push_back(
-          {id, own[id], (holds_listed[id] != 0 ? "the rest of " : "") + modules.title(id)});
-    const ModuleId parent = modules.tree[id].parent;
-    if (parent == kNone<ModuleId>) continue;
-    if (is_listed || holds_listed[id] != 0) holds_listed[parent] = 1;
-    if (!is_listed) add_to(own[parent], own[id]);
+std::vector<HeavyModule> heaviest_modules(const Modules& modules,
+                                          const IdVector<ModuleId, Nanos>& own, Nanos whole) {
+  constexpr size_t kMostListed = 3;
+  for (Nanos least = whole / 10 + Nanos(1);; add_to(least, least / 4 + Nanos(1))) {
+    std::vector<HeavyModule> heavy = modules_with(modules, own, least);
+    if (heavy.size() <= kMostListed) return heavy;
   }
-  sort_largest_first(heavy, [](const HeavyModule& each) { return each.time; });
-  return heavy;
 }
 
 }  // namespace gpuprof::analysis

@@ -69,9 +69,9 @@ struct HeavyModule {
   std::string title;
 };
 
-/// The innermost modules that have at least `least` of the time, largest first. A module counts
-/// with those of its children that are too small to be listed.
-std::vector<HeavyModule> heaviest_modules(const Modules& modules, IdVector<ModuleId, Nanos> own,
-                                          Nanos least);
+/// Up to three of the innermost modules that have a tenth of `whole`, largest first. A module
+/// counts with those of its children that are not listed.
+std::vector<HeavyModule> heaviest_modules(const Modules& modules,
+                                          const IdVector<ModuleId, Nanos>& own, Nanos whole);
 
 }  // namespace gpuprof::analysis

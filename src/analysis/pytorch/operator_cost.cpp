@@ -163,6 +163,8 @@ void cost_copy(const Operands& in, OperatorCost& cost) {
 
 enum class Formula : uint8_t {
   kMatmul,
+  /// Matrix products whose FLOPs are not worked out.
+  kOtherProducts,
   kConvolution,
   kConvolutionBackward,
   kAttention,
@@ -186,6 +188,9 @@ struct FormulaUse {
 constexpr auto kFormulaUses = std::to_array<FormulaUse>({
     {Formula::kMatmul, 0, "mm bmm _scaled_mm _int_mm"},
     {Formula::kMatmul, 1, "addmm baddbmm _addmm_activation"},
+    {Formula::kOtherProducts, 0,
+     "_cudnn_rnn _cudnn_rnn_backward miopen_rnn miopen_rnn_backward mkldnn_rnn_layer "
+     "mkldnn_rnn_layer_backward _grouped_mm _scaled_grouped_mm"},
     {Formula::kConvolution, 0, "convolution _convolution"},
     {Formula::kConvolutionBackward, 0, "convolution_backward"},
     {Formula::kAttention, 4,
@@ -236,6 +241,7 @@ OperatorClass apply_formula(const FormulaUse& use, const Operands& in, const Ten
                             OperatorCost& cost) {
   switch (use.formula) {
     case Formula::kMatmul: cost_matmul(in, use.number, cost); return OperatorClass::kMatmul;
+    case Formula::kOtherProducts: return OperatorClass::kMatmul;
     case Formula::kConvolution:
       cost_convolution(in, output, cost);
       return OperatorClass::kConvolution;
@@ -282,7 +288,8 @@ OperatorCost cost_of_operator(std::string_view name, std::span<const OperatorInp
   OperatorCost cost;
   std::vector<std::string> shapes;
   for (const OperatorInput& input : inputs) {
-    if (cost.type.name.empty()) cost.type = input.type;
+    // A tensor with no dimensions does not decide the type of a result.
+    if (cost.type.name.empty() || (shapes.empty() && !input.shape.empty())) cost.type = input.type;
     if (!input.shape.empty() && shapes.size() < kMostShapes)
       shapes.push_back(shape_text(input.shape));
   }

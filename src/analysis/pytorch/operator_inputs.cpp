@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "base/json/json.h"
+#include "analysis/pytorch/payload.h"
 #include "base/text/text.h"
 
 namespace gpuprof::analysis {
@@ -61,7 +61,8 @@ Json sizes_in_name(std::string_view name) {
   const size_t at = name.find(kMarker);
   if (at == name.npos) return {};
   name.remove_prefix(at + kMarker.size());
-  return Json::parse(name.substr(0, name.find(", input_op_ids")), nullptr, false);
+  const std::string_view sizes = name.substr(0, name.find(", input_op_ids"));
+  return parse_payload(fmt::format("{{\"sizes\":{}}}", sizes)).value("sizes", Json());
 }
 
 }  // namespace
@@ -75,8 +76,7 @@ DataType data_type_named(std::string_view name) {
 }
 
 std::vector<OperatorInput> read_operator_inputs(std::string_view name, std::string_view payload) {
-  Json arguments = Json::parse(payload, nullptr, false);
-  if (!arguments.is_object()) arguments = Json::object();
+  const Json arguments = parse_payload(payload);
   const Json shapes =
       arguments.value("Input Dims", arguments.value("Input dims", sizes_in_name(name)));
   std::vector<OperatorInput> inputs;

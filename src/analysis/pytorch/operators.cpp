@@ -25,6 +25,8 @@ struct OperatorCall {
   Nanos gpu_time{};
   Nanos gpu_start = Nanos::max();
   OpId longest_kernel = kNone<OpId>;
+  /// A selection may have left out some of its work.
+  bool may_be_cut = false;
 };
 
 class OperatorFinder {
@@ -82,31 +84,37 @@ class OperatorFinder {
     return id != kNone<SignatureId> && signatures_[id].cost.kind != OperatorClass::kOther;
   }
 
-  /// Autocast and tensor subclasses call an operator again, with the inputs that it really gets.
-  std::vector<bool> mark_wrappers() const {
-    std::vector<bool> is_wrapper(trace_.ranges.size());
+  /// Autocast and tensor subclasses call an operator again, or its 8-bit form, with the inputs that
+  /// it really gets. A sparse tensor has the shape of a dense one, and shows by being taken apart.
+  void mark_by_inner_calls() {
     for (const RangeId id : trace_.ranges.ids()) {
-      if (!has_formula(of_ranges_[id])) continue;
+      if (of_ranges_[id] == kNone<SignatureId>) continue;
+      const std::string_view name = signatures_[of_ranges_[id]].name;
+      const bool is_of_sparse =
+          is_one_of(name, {"aten::_nnz", "aten::_values", "aten::crow_indices"});
+      const bool is_narrow = is_one_of(name, {"aten::_scaled_mm", "aten::_int_mm"});
+      if (!is_of_sparse && !has_formula(of_ranges_[id])) continue;
       for (RangeId outer = index_.parent(id); outer != kNone<RangeId>;
            outer = index_.parent(outer)) {
-        if (has_formula(of_ranges_[outer]) &&
-            signatures_[of_ranges_[outer]].name == signatures_[of_ranges_[id]].name)
-          is_wrapper[index_of(outer)] = true;
+        if (!has_formula(of_ranges_[outer])) continue;
+        const OperatorSignature& around = signatures_[of_ranges_[outer]];
+        if (is_of_sparse) is_sparse_[index_of(outer)] = true;
+        if (around.name == name || (is_narrow && around.cost.kind == OperatorClass::kMatmul))
+          is_wrapper_[index_of(outer)] = true;
       }
     }
-    return is_wrapper;
   }
 
   /// An operator with a formula owns all that lies within it.
   void find_calls() {
-    const std::vector<bool> is_wrapper = mark_wrappers();
+    mark_by_inner_calls();
     for (const ThreadId thread : trace_.threads.ids()) {
       for (const RangeId id : index_.ranges_of(thread)) {
         const RangeId parent = index_.parent(id);
         const OperatorCallId outer =
             parent == kNone<RangeId> ? kNone<OperatorCallId> : owners_[parent];
         owners_[id] = outer;
-        if (of_ranges_[id] == kNone<SignatureId> || is_wrapper[index_of(id)] ||
+        if (of_ranges_[id] == kNone<SignatureId> || is_wrapper_[index_of(id)] ||
             (outer != kNone<OperatorCallId> && has_formula(calls_[outer].signature)))
           continue;
         const Nanos time = counted_time(trace_, thread, trace_.ranges[id].time);
@@ -133,7 +141,30 @@ class OperatorFinder {
            op.time.duration() > trace_.ops[call.longest_kernel].time.duration()))
         call.longest_kernel = id;
     }
+    if (analysis_.options().selects_time) mark_edges(owners);
     return owners;
+  }
+
+  void mark_edges(const IdVector<OpId, OperatorCallId>& owners) {
+    IdVector<StreamId, Interval> spans(trace_.streams.size(), Interval::nothing());
+    for (const GpuOp& op : trace_.ops) spans[op.stream].include(op.time);
+    for (const OpId id : trace_.ops.ids()) {
+      const GpuOp op = trace_.ops[id];
+      if (owners[id] != kNone<OperatorCallId> &&
+          (op.time.start == spans[op.stream].start || op.time.end == spans[op.stream].end))
+        calls_[owners[id]].may_be_cut = true;
+    }
+  }
+
+  /// False for sparse tensors, and where no type would let the GPU do that much in the time.
+  bool does_all_flops(const OperatorCall& call, const KernelVariant* kernel) const {
+    constexpr double kNarrowestOverHalf = 4;
+    if (is_sparse_[index_of(call.range)]) return false;
+    if (kernel == nullptr || call.may_be_cut || analysis_.options().selects_kernels) return true;
+    const double most = kNarrowestOverHalf * peaks_of(kernel->limits, "fp16", {}).flops;
+    return !contains(trace_.strings[kernel->name], "cusparse") &&
+           (most == 0 || signatures_[call.signature].cost.flops * 1e9 <=
+                             most * static_cast<double>(call.gpu_time.count()));
   }
 
   /// The kernel tells what emit_nvtx leaves out, and whether fp32 ran as TF32.
@@ -152,23 +183,27 @@ class OperatorFinder {
     return kernel->traits->uses_tensor_cores.value_or(is_too_fast) ? data_type_named("tf32") : type;
   }
 
-  OperatorId use_of(SignatureId signature, DataType type) {
-    return by_signature_.get({index_of(signature), index_of(types_.intern(type.name))}, [&] {
-      OperatorUse use{signatures_[signature].name, signatures_[signature].cost};
-      use.cost.type = type;
-      const auto [entry, is_new] =
-          by_cost_.try_emplace({use.name, use.cost.shapes, type.name, use.cost.flops,
-                                use.cost.elements, use.cost.needed_share});
-      if (is_new) entry->second = found_.uses.add(std::move(use));
-      return entry->second;
-    });
+  OperatorId use_of(SignatureId signature, DataType type, bool has_cost) {
+    return by_signature_.get(
+        {index_of(signature), index_of(types_.intern(type.name)), has_cost ? 1U : 0U}, [&] {
+          OperatorUse use{signatures_[signature].name, signatures_[signature].cost};
+          use.cost.type = type;
+          if (!has_cost) use.cost.flops = use.cost.elements = 0;
+          const auto [entry, is_new] =
+              by_cost_.try_emplace({use.name, use.cost.shapes, type.name, use.cost.flops,
+                                    use.cost.elements, use.cost.needed_share});
+          if (is_new) entry->second = found_.uses.add(std::move(use));
+          return entry->second;
+        });
   }
 
   OperatorId count(const OperatorCall& call) {
     const KernelVariant* kernel = call.longest_kernel == kNone<OpId>
                                       ? nullptr
                                       : analysis_.kernels().find(call.longest_kernel);
-    const OperatorId id = use_of(call.signature, type_of(call, kernel));
+    const bool has_cost = does_all_flops(call, kernel);
+    const OperatorId id =
+        use_of(call.signature, type_of(call, has_cost ? kernel : nullptr), has_cost);
     OperatorUse& use = found_.uses[id];
     ++use.calls;
     add_to(use.host_time, call.host_time);
@@ -177,8 +212,7 @@ class OperatorFinder {
       found_.products.push_back(
           {kernel != nullptr ? call.gpu_start : trace_.ranges[call.range].time.start, id,
            kernel != nullptr ? kernel->gpu : kNone<GpuId>});
-    // A selection of kernels may keep only a part of a call's time.
-    if (kernel == nullptr || analysis_.options().selects_kernels) return id;
+    if (kernel == nullptr || call.may_be_cut || analysis_.options().selects_kernels) return id;
     const Peaks peaks = peaks_of(kernel->limits, use.cost.type.name, analysis_.options().peaks);
     const auto add_ideal = [&](double& time, double amount, double peak) {
       // One call on a GPU that is not known makes the sum unknown.
@@ -199,8 +233,10 @@ class OperatorFinder {
   IdVector<RangeId, SignatureId> of_ranges_{trace_.ranges.size(), kNone<SignatureId>};
   IdVector<RangeId, OperatorCallId> owners_{trace_.ranges.size(), kNone<OperatorCallId>};
   IdVector<OperatorCallId, OperatorCall> calls_;
+  std::vector<bool> is_wrapper_ = std::vector<bool>(trace_.ranges.size());
+  std::vector<bool> is_sparse_ = std::vector<bool>(trace_.ranges.size());
   StringPool types_;
-  DenseMap<std::array<uint32_t, 2>, OperatorId> by_signature_;
+  DenseMap<std::array<uint32_t, 3>, OperatorId> by_signature_;
   std::map<std::tuple<std::string_view, std::string, std::string_view, double, double, double>,
            OperatorId>
       by_cost_;

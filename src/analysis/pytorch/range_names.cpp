@@ -27,6 +27,7 @@ PytorchRole role_of_name(std::string_view whole, bool has_operators) {
   if (whole.starts_with("Optimizer.step#") ||
       (whole.starts_with("torch.optim.") && whole.ends_with(".step")))
     return kOptimizer;
+  if (whole == "torch.compile") return kCompiling;
   if (!has_operators) return kOther;
   const std::string_view name = operator_name(whole);
   const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
@@ -71,7 +72,7 @@ PytorchRole PytorchRoles::of(StringId name, StringId domain) const {
   if (domain != phases_) return by_name_[name];
   const std::string_view text = trace_.strings[name];
   if (text.starts_with("torch.")) return by_name_[name];
-  return text == "Forward" || text.starts_with(kPytorchStepPrefix) ? kOther : kModule;
+  return text == "Forward" || is_pytorch_step(text) ? kOther : kModule;
 }
 
 RangeId PytorchRoles::called_operator(const RangeIndex& index, RangeId range) const {

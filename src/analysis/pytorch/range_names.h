@@ -20,6 +20,7 @@ enum class PytorchRole : uint8_t {
   kLoader,
   kBackwardPass,
   kOptimizer,
+  kCompiling,
 };
 
 /// "aten::mm, seq = 3, sizes = [[2, 2], [2, 2]]" gives "aten::mm", and the engine's

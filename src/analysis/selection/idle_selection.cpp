@@ -1,5 +1,6 @@
 #include <set>
 
+#include "analysis/python/python_stacks.h"
 #include "analysis/selection/selection.h"
 #include "model/subset.h"
 
@@ -54,7 +55,11 @@ Trace keep_idle_times(const Trace& trace, IdleTimes idle) {
     const Kind& kind = table.kind();
     if (kind.shape == Shape::kState) {
       part.keep_pieces(
-          kind, [&](ThreadId thread) -> auto& { return idle[trace.process_id(thread)]->gaps(); });
+          kind, [&](ThreadId thread) -> auto& { return idle[trace.process_id(thread)]->gaps(); },
+          [&](uint32_t row, Interval gap) {
+            return &kind == &kPythonSample ? sampled_part(table.time(row), gap)
+                                           : table.time(row).clipped_to(gap);
+          });
     } else if (kind.shape == Shape::kDefinition || kind.has(Role::kThread) || &kind == &kSync) {
       const auto is_kept = [&](uint32_t row) {
         return kind.shape == Shape::kDefinition ||

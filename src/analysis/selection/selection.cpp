@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analysis/python/python_stacks.h"
 #include "model/correlation_set.h"
 #include "model/subset.h"
 
@@ -196,12 +197,12 @@ class Selector {
       case Shape::kGpuWork:
       case Shape::kFrame: return;
       case Shape::kOnThread:
+        if (&kind == &kPythonCall) return select_python_calls(table);
+        if (&kind == &kTensorMemory) return select_tensor_memory(table);
         return keep_if([&](uint32_t row) {
-          const auto thread = table.get<ThreadId>(Role::kThread, row);
-          return is_selected_on_host(thread, table.time(row), [&] {
-            attribution_.append_path(analysis_.range_index().innermost(thread, table.time(row)),
-                                     path_);
-          });
+          // Flows tie the backward work that is kept to its modules.
+          return &kind == &kFlow && selection_.narrows_gpu_work() ? is_in_time(table, row)
+                                                                  : is_selected_row(table, row);
         });
       case Shape::kAttachment:
         return keep_if([&](uint32_t row) { return is_attached(table, row); });
@@ -214,13 +215,67 @@ class Selector {
       case Shape::kState:
         if (selection_.narrows_gpu_work()) return;
         return part_.keep_pieces(
-            kind, [times = times_of_threads()](ThreadId thread) -> auto& { return times[thread]; });
+            kind, [times = times_of_threads()](ThreadId thread) -> auto& { return times[thread]; },
+            [&](uint32_t row, Interval time) {
+              return &kind == &kPythonSample && !selection_.regions.empty()
+                         ? sampled_part(table.time(row), time)
+                         : table.time(row).clipped_to(time);
+            });
       case Shape::kDefinition:
         return keep_if([&](uint32_t row) {
           return Trace::owner_field(kind) == Kind::kNoField ||
                  processes_[trace_.process_id(table, row)] != 0;
         });
     }
+  }
+
+  bool is_selected_row(const EventTable& table, uint32_t row) {
+    const auto thread = table.get<ThreadId>(Role::kThread, row);
+    return is_selected_on_host(thread, table.time(row), [&] {
+      attribution_.append_path(analysis_.range_index().innermost(thread, table.time(row)), path_);
+    });
+  }
+
+  /// GPU work brings the calls around its launch, and a region those around it, cut to fit.
+  void select_python_calls(const EventTable& table) {
+    if (selection_.narrows_gpu_work()) {
+      IdVector<ThreadId, IntervalSet> launches(trace_.threads.size());
+      for (const Call& call : part_.trace().calls) launches[call.thread].push_back(call.time);
+      for (IntervalSet& times : launches) times = union_of(std::move(times));
+      return part_.keep(kPythonCall, rows_where(table, [&](uint32_t row) {
+                          return meets(launches[table.get<ThreadId>(Role::kThread, row)],
+                                       table.time(row));
+                        }));
+    }
+    const std::vector<uint32_t> within =
+        rows_where(table, [&](uint32_t row) { return is_selected_row(table, row); });
+    part_.keep(kPythonCall, within);
+    part_.keep_pieces(
+        kPythonCall,
+        [times = times_of_threads()](ThreadId thread) -> auto& { return times[thread]; },
+        [&](uint32_t row, Interval time) {
+          return std::ranges::binary_search(within, row) ? Interval::nothing()
+                                                         : table.time(row).clipped_to(time);
+        });
+  }
+
+  /// An allocation brings its free, without which it would seem to stay alive.
+  void select_tensor_memory(const EventTable& table) {
+    const Events<TensorMemory, kTensorMemory> events(table);
+    std::set<std::tuple<ProcessId, GpuId, uint64_t>> live;
+    std::vector<bool> is_kept(table.size());
+    for (const uint32_t row :
+         ids_by(table.size(), [&](uint32_t i) { return table.time(i).start; })) {
+      const TensorMemory event = events[row];
+      const bool goes_by_gpu =
+          selection_.streams.empty() && selection_.kernels.empty() && selection_.regions.empty();
+      is_kept[row] = goes_by_gpu ? is_on_selected_device(event.gpu) && is_in_time(table, row)
+                                 : is_selected_row(table, row);
+      const std::tuple place(event.process, event.gpu, event.address);
+      if (event.bytes < 0 && live.erase(place) > 0 && is_in_time(table, row)) is_kept[row] = true;
+      if (event.bytes > 0 && event.address != 0 && is_kept[row]) live.insert(place);
+    }
+    part_.keep(kTensorMemory, rows_where(table, [&](uint32_t row) { return is_kept[row]; }));
   }
 
   bool is_in_time(const EventTable& table, uint32_t row) const {

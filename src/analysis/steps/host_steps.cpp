@@ -32,13 +32,15 @@ std::optional<HostSteps> steps_among(const Analysis& analysis, const Steps& blan
     if (steps.times.size() < fewest) continue;
     steps.summarize_periods();
     if (!slowest || steps.period.mean > slowest->steps.period.mean)
-      slowest = {thread, std::move(steps)};
+      slowest = {thread, std::move(steps), union_of(ranges)};
   }
   return slowest;
 }
 
 /// Regions that hold a fair part of the time: those called a step first, and then the outermost.
-std::vector<RegionId> rank_host_regions(const Trace& trace, const RegionTree& tree) {
+std::vector<RegionId> rank_host_regions(const Analysis& analysis) {
+  const Trace& trace = analysis.trace();
+  const RegionTree& tree = analysis.regions();
   constexpr size_t kMostRegionsTried = 16;
   Nanos longest{};
   for (const Region& region : tree.regions) {
@@ -47,7 +49,8 @@ std::vector<RegionId> rank_host_regions(const Trace& trace, const RegionTree& tr
   }
   std::vector<RegionId> regions = filtered(tree.regions.ids(), [&](RegionId id) {
     return id != kRootRegion && tree.regions[id].cpu_time > longest / 5 &&
-           !is_of_interpreter(trace.strings[tree.regions[id].domain]);
+           !is_of_interpreter(trace.strings[tree.regions[id].domain]) &&
+           !tree.name(id).starts_with("aten::");
   });
   IdVector<StringId, RangeRole> roles(tree.names.size());
   for (const RegionId id : regions) roles[tree.regions[id].name] = role_by_name(tree.name(id));
@@ -71,7 +74,7 @@ std::optional<HostSteps> find_host_steps(const Analysis& analysis) {
     return steps_among(analysis, {std::string(tree.name(region)), true}, 1,
                        [&](RangeId id) { return told[id] != 0; });
   }
-  for (const RegionId region : rank_host_regions(analysis.trace(), tree)) {
+  for (const RegionId region : rank_host_regions(analysis)) {
     const RangeRole role = role_by_name(tree.name(region));
     const bool is_named = role < RangeRole::kUnknown;
     // What repeats within one step is its layers.

@@ -49,8 +49,12 @@ std::vector<RepeatedRange> find_repeated_ranges(const Analysis& analysis, int64_
   for (const RangeId id : trace.ranges.ids()) {
     const RegionId region = tree.range_regions[id];
     // Requests that overlap on one thread may lie within each other.
-    if (units[region] == name_of(region) && places[units[region]] != SIZE_MAX &&
-        analysis.pytorch_roles().of(trace.ranges[id]) == PytorchRole::kOther)
+    if (units[region] != name_of(region) || places[units[region]] == SIZE_MAX) continue;
+    const Range& range = trace.ranges[id];
+    if (analysis.pytorch_roles().of(range) == PytorchRole::kOther &&
+        !(analysis.range_index().has_steps_apart(range.thread) &&
+          trace.strings[range.domain] == kPytorchDomain &&
+          is_pytorch_step(trace.strings[range.name])))
       found[places[units[region]]].instances.push_back(id);
   }
   std::erase_if(found,

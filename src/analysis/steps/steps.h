@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/core/intervals.h"
 #include "analysis/core/statistics.h"
 #include "model/trace.h"
 
@@ -57,6 +58,8 @@ std::vector<std::optional<Steps>> find_steps_of(const Analysis& analysis,
 struct HostSteps {
   ThreadId thread{};
   Steps steps;
+  /// The time within their ranges.
+  IntervalSet ranges;
 };
 
 /// From the ranges alone: those of the slowest thread that has the main loop.

@@ -120,6 +120,13 @@ void TraceInput::declare(Options& options, const std::string& last_argument) {
                });
 }
 
+analysis::RegionOptions TraceInput::region_options() const {
+  analysis::RegionOptions options = region_options_;
+  options.selects_kernels = !selection_.kernels.empty() || !selection_.streams.empty();
+  options.selects_time = selection_.window != kAllTime || !selection_.window_range.empty();
+  return options;
+}
+
 void TraceInput::fold_unless_told() { region_options_.fold_numbered_names |= !folds_as_told_; }
 
 void TraceInput::warn_once(std::vector<Diagnostic> notes) const {
@@ -174,16 +181,9 @@ void TraceInput::declare_selection(Options& options) {
   options.list("--process", selection_.processes, "PID|NAME,...", "These processes");
   options.parsed("--rank", "N,...", "These ranks", adds_numbers(selection_.ranks));
   options.parsed("--device", "N,...", "Work on these GPUs", adds_numbers(selection_.devices));
-  const auto splitting_calls = [this](const Options::Setter& set) {
-    return [this, set](const std::string& text) {
-      region_options_.selects_kernels = true;
-      set(text);
-    };
-  };
-  options.parsed("--stream", "N,...", "Work on these streams",
-                 splitting_calls(adds_numbers(selection_.streams)));
+  options.parsed("--stream", "N,...", "Work on these streams", adds_numbers(selection_.streams));
   options.parsed("--kernel", "TEXT", "Kernels whose names hold this text, or match it with * and ?",
-                 splitting_calls(adds_name(selection_.kernels)));
+                 adds_name(selection_.kernels));
   options.list("--query-gpu", import_options_.smi_fields, "FIELD,...",
                "The fields of an nvidia-smi log that has no header");
   options.flag("--same-thread", region_options_.same_thread,
@@ -338,7 +338,7 @@ analysis::Digest TraceInput::digest_of(const std::vector<std::string>& paths,
   if (selection_.while_gpu_idle) fail("--gpu-idle leaves no GPU work to compare; leave it out");
   check_selection();
   check_recovery(paths);
-  analysis::RegionOptions options = region_options_;
+  analysis::RegionOptions options = region_options();
   if (!step.empty()) options.step = step;
   return analysis::make_digest(load_selected(paths, analysis::kDigestParts, true), options);
 }

@@ -81,7 +81,7 @@ class TraceInput {
   analysis::Digest digest_of(const std::vector<std::string>& paths,
                              const std::string& step = "") const;
 
-  const analysis::RegionOptions& region_options() const { return region_options_; }
+  analysis::RegionOptions region_options() const;
 
   /// The first trace's path without its extensions.
   std::string stem();

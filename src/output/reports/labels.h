@@ -45,6 +45,11 @@ inline std::optional<int64_t> known_pid(const Process& process) {
   return process.pid < 0 ? std::nullopt : std::optional(process.pid);
 }
 
+/// For a report with no rows: true if the source has the kind, so that the selection is to blame.
+inline bool is_left_out(const Trace& trace, const Kind& kind) {
+  return trace.is_selection() && !trace.table(kind).source_span.is_nothing();
+}
+
 /// Adds the PID and TID cells.
 void add_thread(Row& row, const Trace& trace, ThreadId thread);
 

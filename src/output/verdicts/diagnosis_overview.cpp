@@ -11,6 +11,7 @@ constexpr double kLeastInOverview = 0.02;
 
 std::string describe_host_parts(const analysis::HostAccount& account) {
   const Nanos whole = analysis::total_length(account.steady);
+  if (analysis::total_length(account[analysis::HostPart::kOther]) == whole) return {};
   std::vector<analysis::Origin::Part> parts;
   for (size_t i = 0; i < account.parts.size(); ++i)
     parts.push_back(
@@ -41,11 +42,14 @@ std::string describe_host_regions(const Analysis& analysis, const analysis::Host
       add_to(own[tree.regions[id].parent], own[id]);
       continue;
     }
-    places.push_back({fmt::format("\"{}\"", clip_to_width(printable(tree.name(id)), kNameWidth)),
-                      analysis::percent(own[id].count(), whole.count()) / 100});
+    const std::string name =
+        fmt::format("\"{}\"", clip_to_width(printable(tree.name(id)), kNameWidth));
+    analysis::Origin::Part* known = find_by(places, &analysis::Origin::Part::name, name);
+    (known != nullptr ? *known : places.emplace_back(analysis::Origin::Part{name})).share +=
+        analysis::percent(own[id].count(), whole.count()) / 100;
   }
   sort_largest_first(places, [](const auto& place) { return place.share; });
-  return list_shares(places, kMostInOverview, 0);
+  return list_shares(places, kMostInOverview, kLeastInOverview);
 }
 
 std::string human_flops(double flops) {
@@ -93,6 +97,13 @@ std::vector<std::pair<std::string_view, std::string>> DiagnosisReport::overview(
       diagnosis.host ? "" : "of GPU time: ", list_shares(model.modules, kMostInOverview, 0));
   add("Python",
       diagnosis.host ? "" : "of idle time: ", list_shares(model.lines, kMostInOverview, 0));
+  if (const std::string lines = list_shares(model.other_lines, kMostInOverview, 0); !lines.empty())
+    add("Others", "of other threads' work: ",
+        lines + ((diagnosis.steps && diagnosis.steps->is_named) ||
+                         find_by(diagnosis.findings, &analysis::Finding::id,
+                                 analysis::kTailLatencyId) != nullptr
+                     ? ""
+                     : ". An NVTX range around each request or task would show which are slow"));
   if (model.utilization) add("FLOPs", "", describe_utilization(*model.utilization, diagnosis));
   return items;
 }

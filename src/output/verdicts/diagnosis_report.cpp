@@ -89,8 +89,9 @@ Json line_json(const analysis::Origin::Line& line) {
   return json;
 }
 
-Json origin_json(const analysis::Origin& origin) {
-  return {{"text", origin.text()},
+Json origin_json(const analysis::Finding& finding) {
+  const analysis::Origin& origin = finding.origin;
+  return {{"text", finding.origin_text()},
           {"lines", json_array(origin.lines, line_json)},
           {"awaited_lines", json_array(origin.awaited, line_json)},
           {"modules", json_array(origin.modules, part_json)},
@@ -151,7 +152,7 @@ Json finding_json(const DiagnosisReport& report, const analysis::Finding& findin
   json["form"] = unless_empty(finding.form);
   add_region(json, report.analysis.regions(), finding.region);
   json["evidence"] = finding.evidence;
-  json["origin"] = origin_json(finding.origin);
+  json["origin"] = origin_json(finding);
   json["advice"] = finding.advice;
   json["metrics"] = Json::object();
   for (const auto& [name, value] : finding.metrics) json["metrics"][std::string(name)] = value;
@@ -247,7 +248,7 @@ Table DiagnosisReport::findings_table() const {
                       row.add(finding.id, finding.cost, cost_percent(finding),
                               analysis.regions().path(finding.region), finding.evidence,
                               finding.advice, finding.saving.likely, finding.saving.low,
-                              finding.saving.high, finding.origin.text());
+                              finding.saving.high, finding.origin_text());
                     });
 }
 
@@ -266,6 +267,7 @@ Json DiagnosisReport::json() const {
           {"host", diagnosis.host ? host_json(trace, *diagnosis.host) : Json()},
           {"modules", json_array(model.modules, part_json)},
           {"python_lines", json_array(model.lines, line_json)},
+          {"other_python_lines", json_array(model.other_lines, line_json)},
           {"flop_utilization",
            model.utilization ? utilization_json(*model.utilization, diagnosis.steps) : Json()},
           {"findings",

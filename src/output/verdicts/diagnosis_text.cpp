@@ -148,7 +148,7 @@ class DiagnosisWriter {
         report_.describe(finding),
         finding.region == analysis::kRootRegion ? "" : " in " + tree_.path(finding.region)));
     item("   Why", finding.evidence);
-    if (const std::string origin = finding.origin.text(); !origin.empty()) item("   From", origin);
+    if (const std::string origin = finding.origin_text(); !origin.empty()) item("   From", origin);
     item("   Fix", finding.advice);
   }
 

@@ -74,29 +74,59 @@ std::string without_a_fix(const DiagnosisReport& report) {
                "the GPU's limits.";
 }
 
+std::string duration_on_host(const analysis::Diagnosis& diagnosis) {
+  if (!diagnosis.steps) return fmt::format("lasts {}.", human_duration(diagnosis.elapsed()));
+  const std::string period = human_duration(diagnosis.steps->period.median);
+  // A server's requests may be far apart.
+  return analysis::total_length(diagnosis.host->in_steps) > diagnosis.steady_elapsed() / 2 &&
+                 diagnosis.steps->is_named
+             ? fmt::format("a step takes {}.", period)
+             : fmt::format("its main range starts every {}.", period);
+}
+
 std::string verdict_on_host(const DiagnosisReport& report) {
-  constexpr size_t kMostNamed = 4;
+  constexpr size_t kMostNamed = 5;
   const analysis::Diagnosis& diagnosis = report.diagnosis;
-  const std::string duration =
-      fmt::format("The {} has no GPU work, and {} takes {}.",
-                  report.analysis.trace().is_selection() ? "selection" : "trace",
-                  diagnosis.steps ? "a step" : "its busiest thread",
-                  diagnosis.steps ? human_duration(diagnosis.steps->period.median)
-                                  : human_duration(diagnosis.elapsed()));
-  const Nanos whole = analysis::total_length(diagnosis.host->steady);
-  std::vector<std::string> parts;
+  const analysis::HostAccount& host = *diagnosis.host;
+  const Nanos whole = diagnosis.steady_elapsed();
+  std::vector<std::pair<Nanos, std::string>> parts;
+  Nanos other_waits = analysis::total_length(host[analysis::HostPart::kWaiting]);
   for (const Finding& finding : diagnosis.findings) {
-    if (finding.shortens_steady_state() && parts.size() < kMostNamed)
-      parts.push_back(fmt::format("{:.0f}% to {}",
-                                  analysis::percent(finding.cost.count(), whole.count()),
-                                  finding.summary));
+    if (finding.shortens_steady_state()) parts.emplace_back(finding.cost, finding.summary);
+    if (finding.id == "host-wait") other_waits -= finding.cost;
   }
-  if (parts.empty()) return duration;
-  parts.front().insert(parts.front().find(' '), " goes");
-  const std::string last = parts.back();
-  parts.pop_back();
-  return fmt::format("{} Of that, {}{}{}.", duration, join(parts, ", "),
-                     parts.empty() ? "" : " and ", last);
+  // These are no faults, but a verdict without them would mislead.
+  if (const Nanos importing = analysis::total_length(host[analysis::HostPart::kImport]);
+      importing > whole / 5)
+    parts.emplace_back(importing, "importing");
+  if (other_waits > whole / 5)
+    parts.emplace_back(other_waits, parts.empty() ? "waiting" : "other waits");
+  sort_largest_first(parts, [](const auto& part) { return part.first; });
+  std::string text = fmt::format("The {} has no GPU work, and {}",
+                                 report.analysis.trace().is_selection() ? "selection" : "trace",
+                                 duration_on_host(diagnosis));
+  parts.resize(std::min(parts.size(), kMostNamed));
+  for (size_t i = 0; i < parts.size(); ++i) {
+    text += i > 0             ? (i + 1 < parts.size() ? ", " : " and ")
+            : diagnosis.steps ? " Of that, "
+                              : " Of its busiest thread's time, ";
+    text += fmt::format("{:.0f}% {}to {}", analysis::percent(parts[i].first.count(), whole.count()),
+                        i == 0 ? "goes " : "", parts[i].second);
+  }
+  return parts.empty() ? text : text + '.';
+}
+
+std::string describe_by_step(const DiagnosisReport& report, const Finding& finding) {
+  const auto by_step = [&](Nanos time) {
+    return human_duration(
+        report.diagnosis.steps->period.mean / 100 *
+        analysis::percent(time.count(), report.diagnosis.steady_elapsed().count()));
+  };
+  const analysis::Saving& saving = finding.saving;
+  if (finding.remedy.is_guess)
+    return fmt::format("could save anything up to {} a step", by_step(saving.high));
+  return fmt::format("saves about {} a step ({:.0f}%; {} to {})", by_step(saving.likely),
+                     report.saving_percent(finding), by_step(saving.low), by_step(saving.high));
 }
 
 /// ", mostly from .item() at train.py:88", or else the region.
@@ -176,7 +206,8 @@ std::string DiagnosisReport::verdict() const {
   if (diagnosis.gpus.empty())
     return find_by(health, &Diagnostic::severity, Severity::kLoss) != nullptr
                ? "The trace is incomplete, and what is left of it has no GPU work."
-               : "The trace has no GPU work, so there is nothing to account for.";
+               : "The trace has no GPU work, so there is nothing to account for. To explain the "
+                 "host's time, record with --pytorch, --python-sampling or --sample process-tree.";
   const Finding* first = leading_finding(diagnosis);
   if (first == nullptr)
     return fmt::format("{} {}", duration_now(diagnosis, true), without_a_fix(*this));
@@ -204,9 +235,10 @@ std::string DiagnosisReport::describe(const Finding& finding) const {
   if (finding.id == analysis::kWarmUpId)
     return fmt::format("{} ({:.0f}%)", human_duration(saving.likely), saving_percent(finding));
   if (finding.id == analysis::kTailLatencyId)
-    return fmt::format("the slowest take up to {}, where the rest stay within about {}",
+    return fmt::format("up to {} against a median of {}",
                        human_duration(Nanos(finding.metric("max_ns").value_or(0))),
-                       human_duration(Nanos(finding.metric("typical_p99_ns").value_or(0))));
+                       human_duration(Nanos(finding.metric("median_ns").value_or(0))));
+  if (diagnosis.host && diagnosis.steps) return describe_by_step(*this, finding);
   if (finding.remedy.is_guess)
     return fmt::format("could save anything up to {}", human_duration(saving.high));
   if (!is_worthwhile(diagnosis, finding)) return "saves little by itself";

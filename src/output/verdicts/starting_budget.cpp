@@ -87,10 +87,9 @@ std::string starting_budget(const analysis::Digest& digest, double headroom) {
     const bool is_present = std::ranges::any_of(digest.tallies, [&](const analysis::Tally& tally) {
       return tally.subject == Subject::kFinding && tally.key == id;
     });
-    // Whether some steps stand out depends on the machine's caches and load, and a slow kernel
-    // comes to light when other faults are fixed.
-    if (!is_present && id != "warm-up" && id != "tail-latency" && id != "slow-kernel")
-      add_rule({"finding", id}, {"count"});
+    // Whether the first steps stand out depends on the state of the machine's caches, and a
+    // slow kernel comes to light when other faults are fixed.
+    if (!is_present && id != "warm-up" && id != "slow-kernel") add_rule({"finding", id}, {"count"});
   }
   return out;
 }

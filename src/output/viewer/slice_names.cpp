@@ -24,8 +24,14 @@ uint32_t SliceNames::of_slice(const Slice& slice) {
   const Trace& trace = analysis_.trace();
   const auto category = uint32_t{slice.source};
   const StringId name = slice_name(trace, slice);
-  return of_slices_.get({category, index_of(name)}, [&] {
+  const int64_t state =
+      slice.is(kPythonSample)
+          ? trace.table(kPythonSample).get(kPythonSample.find("state"), slice.index)
+          : 0;
+  return of_slices_.get({category | static_cast<uint32_t>(state) << 16, index_of(name)}, [&] {
     const std::string_view text = trace.strings[name];
+    if (slice.is(kPythonSample))
+      return add(slice.style().category, text, kPythonStates.label(state));
     if (&slice.kind() == &kRange) {
       const std::string folded = fold_pytorch_ids(text);
       return add(slice.style().category, folded, fold_numbers(folded));

@@ -133,8 +133,6 @@ const IdVector<VariantId, Subject::OperatorRating>& Subject::operator_ratings() 
       }
     }
     for (const VariantId variant : times.ids()) {
-      // However little it has to do, a kernel takes about this long.
-      constexpr double kShortestKernel = 4000;
       OperatorRating& rating = ratings.emplace_back();
       const Nanos rated = total_time(times[variant], [](auto& each) { return each.second; });
       if (rated == Nanos(0) || rated < kernel_uses()[variant].time / 2) continue;

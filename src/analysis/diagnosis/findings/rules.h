@@ -18,6 +18,9 @@ using replay::NodeKind;
 using replay::Timing;
 using replay::to_nanos;
 
+/// However little it has to do, a kernel takes about this many nanoseconds.
+inline constexpr double kShortestKernel = 3000;
+
 /// What a rule looks at. It outlives the edits of the rules' remedies.
 struct Subject {
   Subject(const Analysis& shared, const Diagnosis& diagnosis);

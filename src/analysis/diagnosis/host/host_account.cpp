@@ -7,32 +7,41 @@
 namespace gpuprof::analysis {
 namespace {
 
-IntervalSet outermost_ranges(const Analysis& analysis, ThreadId thread) {
-  const RangeIndex& index = analysis.range_index();
-  std::vector<Interval> times;
-  for (const RangeId id : index.ranges_of(thread)) {
-    if (index.parent(id) == kNone<RangeId>) times.push_back(analysis.trace().ranges[id].time);
-  }
-  return union_of(std::move(times));
-}
-
-/// By its Python code, then by its ranges, and then by its CPU samples.
-std::optional<ThreadId> busiest_thread(const Analysis& analysis) {
+/// The one that runs most Python code, unless the main thread runs half as much. Where the work is
+/// spread thinly, as over a server's handlers, it is the main thread too.
+std::optional<ThreadId> busiest_in_python(const Analysis& analysis) {
   const Trace& trace = analysis.trace();
   const PythonStacks& python = analysis.python();
-  IdVector<ThreadId, std::array<int64_t, 3>> work(trace.threads.size());
-  for (const ThreadId thread : work.ids()) {
+  IdVector<ThreadId, Nanos> running(trace.threads.size());
+  IdVector<ThreadId, Nanos> as_main(trace.threads.size());
+  for (const ThreadId thread : running.ids()) {
     for (const auto& [time, activity] : python.of(thread)) {
-      if (activity.state != PythonState::kBlocked ? !python.is_idle(activity)
-                                                  : !python.traits(activity.stack).coordinates &&
-                                                        !python.traits(activity.stack).is_in_worker)
-        add_to(work[thread][0], time.duration().count());
+      const PythonStacks::Traits& traits = python.traits(activity.stack);
+      if (!traits.is_in_worker)
+        add_to(as_main[thread], traits.is_importing ? Nanos(1) : time.duration());
+      if (activity.state != PythonState::kBlocked && !traits.is_importing && !traits.coordinates)
+        add_to(running[thread], time.duration());
     }
-    work[thread][1] = total_length(outermost_ranges(analysis, thread)).count();
   }
-  for (const CpuSample& sample : trace.cpu_samples) ++work[sample.thread][2];
+  if (!python.has_time()) return std::nullopt;
+  const auto busiest = id_at<ThreadId>(std::ranges::max_element(running) - running.begin());
+  const auto main = id_at<ThreadId>(std::ranges::max_element(as_main) - as_main.begin());
+  return running[busiest] >= as_main[main] / 5 && running[busiest] / 2 >= running[main] ? busiest
+                                                                                        : main;
+}
+
+/// Otherwise by its ranges, and then by its CPU samples.
+std::optional<ThreadId> busiest_thread(const Analysis& analysis) {
+  if (const std::optional<ThreadId> thread = busiest_in_python(analysis)) return thread;
+  const Trace& trace = analysis.trace();
+  IdVector<ThreadId, std::vector<Interval>> ranges(trace.threads.size());
+  for (const Range& range : trace.ranges) ranges[range.thread].push_back(range.time);
+  IdVector<ThreadId, std::array<int64_t, 2>> work(trace.threads.size());
+  for (const ThreadId thread : work.ids())
+    work[thread][0] = total_length(union_of(std::move(ranges[thread]))).count();
+  for (const CpuSample& sample : trace.cpu_samples) ++work[sample.thread][1];
   const auto busiest = std::ranges::max_element(work);
-  if (busiest == work.end() || *busiest == std::array<int64_t, 3>{}) return std::nullopt;
+  if (busiest == work.end() || *busiest == std::array<int64_t, 2>{}) return std::nullopt;
   return id_at<ThreadId>(busiest - work.begin());
 }
 
@@ -65,10 +74,9 @@ std::array<std::vector<Interval>, kHostParts.size()> gather_parts(const Analysis
     if (activity.state == PythonState::kWaitingForGil && !has_gil_ranges) add(kGil, time);
     add(activity.state == PythonState::kBlocked ? kWaiting : kPython, time);
   }
-  if (trace.python_samples.empty()) {
-    for (const Call& call : trace.os_calls) {
-      if (call.thread == thread) add(kWaiting, call.time);
-    }
+  // nsys's samples have no state.
+  for (const Call& call : trace.os_calls) {
+    if (call.thread == thread) add(kWaiting, call.time);
   }
   add(kOther, kAllTime);
   return parts;
@@ -76,7 +84,10 @@ std::array<std::vector<Interval>, kHostParts.size()> gather_parts(const Analysis
 
 IntervalSet known_time(const Analysis& analysis, ThreadId thread) {
   const Trace& trace = analysis.trace();
-  std::vector<Interval> times = outermost_ranges(analysis, thread);
+  std::vector<Interval> times;
+  for (const Range& range : trace.ranges) {
+    if (range.thread == thread) times.push_back(range.time);
+  }
   for (const auto& stretch : analysis.python().of(thread)) times.push_back(stretch.time);
   if (trace.is_selection() && !times.empty()) return union_of(std::move(times));
   Interval span = Interval::nothing();
@@ -84,7 +95,7 @@ IntervalSet known_time(const Analysis& analysis, ThreadId thread) {
   for (const CpuSample& sample : trace.cpu_samples) {
     if (sample.thread == thread) span.include(sample.time);
   }
-  return {span};
+  return span.is_nothing() ? IntervalSet() : IntervalSet{span};
 }
 
 }  // namespace
@@ -96,9 +107,10 @@ std::optional<HostAccount> account_for_host(const Analysis& analysis,
   HostAccount account{*thread, known_time(analysis, *thread)};
   account.steady = account.time;
   if (steps) {
-    const Interval timed{steps->steps.timed().front().start, steps->steps.timed().back().end};
+    const Interval timed{steps->steps.steady_from(), steps->steps.times.back().end};
     if (overlap(account.time, timed) >= timed.duration() - timed.duration() / 10) {
       account.steady = intersection_of(account.time, {timed});
+      account.in_steps = intersection_of(account.steady, steps->ranges);
     } else {
       steps.reset();
     }

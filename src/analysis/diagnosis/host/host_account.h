@@ -8,9 +8,9 @@ namespace gpuprof::analysis {
 
 /// What a thread's time goes to. A moment counts for the first that fits it.
 enum class HostPart : uint8_t {
+  kImport,
   kCollection,
   kGil,
-  kImport,
   kLoader,
   kOptimizer,
   kModules,
@@ -26,9 +26,9 @@ struct HostPartName {
 };
 
 inline constexpr auto kHostParts = std::to_array<HostPartName>({
+    {"import", "importing"},
     {"garbage_collection", "garbage collection"},
     {"gil", "waiting for the GIL"},
-    {"import", "importing"},
     {"loader", "the loader"},
     {"optimizer", "the optimiser"},
     {"modules", "modules"},
@@ -45,6 +45,8 @@ struct HostAccount {
   IntervalSet time = {};
   /// The steps after the warm-up, or without steps, all of it.
   IntervalSet steady = {};
+  /// The part of that within the ranges which mark the steps.
+  IntervalSet in_steps = {};
   /// Together they are `steady`.
   std::array<IntervalSet, kHostParts.size()> parts = {};
 

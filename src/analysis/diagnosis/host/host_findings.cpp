@@ -20,6 +20,7 @@ class HostFaultFinder {
   std::vector<Finding> find() && {
     add_modules();
     add_loader();
+    add_training();
     add_waits();
     add_python();
     add_interpreter();
@@ -54,9 +55,11 @@ class HostFaultFinder {
 
   /// "12.0 ms of a step (30%)"
   std::string amount(Nanos time) const {
-    const auto count = steps_ ? std::ssize(steps_->timed()) : 1;
-    return fmt::format("{}{} ({})", human_duration(time / count), steps_ ? " of a step" : "",
-                       rules::share_of(time, whole_));
+    if (!steps_) return fmt::format("{} ({})", human_duration(time), rules::share_of(time, whole_));
+    return fmt::format(
+        "{} of the average step ({})",
+        human_duration(steps_->period.mean * replay::length_of(time) / replay::length_of(whole_)),
+        rules::share_of(time, whole_));
   }
 
   /// " at data.py:12", or empty if no one line has much of the time.
@@ -68,37 +71,34 @@ class HostFaultFinder {
   }
 
   void add_modules() {
-    constexpr size_t kMostModules = 2;
     const Modules& modules = analysis_.modules();
     if (modules.empty()) return;
     const auto& timeline = modules.timelines[account_.thread];
     IdVector<ModuleId, Nanos> own(modules.tree.size());
     for (const auto& [time, work] : timeline)
       add_to(own[work.module], overlap(account_[HostPart::kModules], time));
-    const auto heavy = heaviest_modules(modules, own, whole_ / 10);
+    const auto heavy = heaviest_modules(modules, own, whole_);
     IdVector<ModuleId, ModuleId> listed(modules.tree.size(), kNone<ModuleId>);
     for (const HeavyModule& module : heavy) listed[module.id] = module.id;
     for (const ModuleId id : listed.ids()) {
       if (listed[id] != id && modules.tree[id].parent != kNone<ModuleId>)
         listed[id] = listed[modules.tree[id].parent];
     }
-    for (size_t i = 0; i < std::min(heavy.size(), kMostModules); ++i) {
-      const ModuleId id = heavy[i].id;
+    for (const HeavyModule& module : heavy) {
       std::vector<Interval> times;
       Nanos backward{};
       for (const auto& [time, work] : timeline) {
-        if (listed[work.module] != id) continue;
+        if (listed[work.module] != module.id) continue;
         times.push_back(time);
         if (work.is_backward) add_to(backward, overlap(account_[HostPart::kModules], time));
       }
-      add_module(heavy[i],
-                 intersection_of(union_of(std::move(times)), account_[HostPart::kModules]),
+      add_module(module, intersection_of(union_of(std::move(times)), account_[HostPart::kModules]),
                  backward);
     }
   }
 
   void add_module(const HeavyModule& module, const IntervalSet& times, Nanos backward) {
-    Finding* finding = add("slow-module", times, "Speeding up the module", kUnknownGain);
+    Finding* finding = add(kSlowModuleId, times, "Speeding up the module", kUnknownGain);
     if (finding == nullptr) return;
     const std::string& type = analysis_.modules().tree[module.id].type;
     const bool is_whole = module.title == analysis_.modules().title(module.id);
@@ -110,9 +110,12 @@ class HostFaultFinder {
             ? fmt::format(", and {} of that is backward", rules::share_of(backward, finding->cost))
             : "");
     finding->origin.modules = {{module.title, 1}};
-    finding->advice =
-        "Replace any Python loops in it by whole-tensor operations, try torch.compile, or give it "
-        "less to do. gpuprof stats -r modules has the whole tree.";
+    finding->advice = fmt::format(
+        "If its time is in a few large operators, give it less to do or a smaller type. If it is "
+        "in "
+        "many small ones, work on whole tensors{}. --pytorch=operators and the report operators "
+        "tell which.",
+        program_.uses_torch_compile ? "" : " or try torch.compile");
     finding->metrics = {{"backward_ns", backward.count()}};
   }
 
@@ -120,8 +123,7 @@ class HostFaultFinder {
     Finding* finding =
         add("slow-input", account_[HostPart::kLoader], "Preparing the input ahead", {0.4, 0.85, 1});
     if (finding == nullptr) return;
-    const bool has_workers =
-        !finding->origin.awaited.empty() || describe_program(analysis_).has_loader_workers;
+    const bool has_workers = !finding->origin.awaited.empty() || program_.has_loader_workers;
     // Workers hide only as much as the rest of the step takes, and may lack the cores for more.
     if (has_workers || finding->cost > whole_ / 2) finding->saving.low /= 2;
     finding->summary = "the loader" + at_line(finding->origin);
@@ -133,19 +135,47 @@ class HostFaultFinder {
                       "num_workers if cores are free.";
   }
 
+  void add_training() {
+    if (Finding* finding = add("slow-optimizer", account_[HostPart::kOptimizer],
+                               "Speeding up the optimiser", kUnknownGain)) {
+      finding->summary = "the optimiser";
+      finding->evidence = fmt::format("The optimiser takes {}.", amount(finding->cost));
+      finding->advice =
+          "Give it fused=True or foreach=True, use sparse gradients for large embeddings, or use a "
+          "larger batch.";
+    }
+    // Every backward pass has some, to start it and to store gradients.
+    if (total_length(account_[HostPart::kBackward]) < whole_ / 7) return;
+    if (Finding* finding = add("slow-backward", account_[HostPart::kBackward],
+                               "Speeding up the backward pass", kUnknownGain)) {
+      finding->summary = "backward work outside the modules";
+      finding->evidence = fmt::format("The backward pass takes {} that is tied to no module.",
+                                      amount(finding->cost));
+      finding->advice =
+          "With several ranks this is mostly the wait for the slowest, so look at each with "
+          "--rank. Otherwise it is the loss, compiled code or the sums of gradients.";
+    }
+  }
+
   /// The times of a part by the program's line, or by its function. The largest few.
   std::vector<std::pair<StackId, IntervalSet>> by_place(HostPart part, bool by_function) const {
     constexpr size_t kMostPlaces = 2;
     const PythonStacks& python = analysis_.python();
     DenseMap<Frame, std::pair<StackId, IntervalSet>> places;
     for (const Interval time : account_[part]) {
-      for (const auto& stretch : during(python.of(account_.thread), time)) {
-        Frame key = python.stacks()[python.traits(stretch.value.stack).own];
-        if (by_function) key.line = 0;
-        auto& [stack, times] = places[key];
-        stack = stretch.value.stack;
-        times.push_back(stretch.time.clipped_to(time));
-      }
+      python.for_each_in(account_.thread, time,
+                         [&](Interval piece, PythonStacks::Activity activity) {
+                           const PythonStacks::Traits& traits = python.traits(activity.stack);
+                           // A server that waits for clients has no fault.
+                           if (traits.is_importing || (traits.awaits_clients && traits.coordinates))
+                             return;
+                           Frame key = python.stacks()[traits.own];
+                           if (by_function) key.line = 0;
+                           auto& [stack, times] = places[key];
+                           if (times.empty() || piece.duration() >= times.back().duration())
+                             stack = activity.stack;
+                           times.push_back(piece);
+                         });
     }
     const auto lengths = mapped(IdRange<uint32_t>(places.size()),
                                 [&](uint32_t i) { return total_length(places.value(i).second); });
@@ -162,28 +192,25 @@ class HostFaultFinder {
 
   void add_waits() {
     for (const auto& [stack, times] : by_place(HostPart::kWaiting, false)) {
-      const bool is_for_others = analysis_.python().traits(stack).coordinates;
-      // A wait outside the steps may be the program's whole purpose.
+      // Outside named steps, a wait may be for work, and one for others lasts as long as they take.
+      const bool is_avoidable =
+          steps_ && steps_->is_named && !analysis_.python().traits(stack).coordinates &&
+          total_length(intersection_of(times, account_.in_steps)) > total_length(times) / 2;
       Finding* finding = add("host-wait", times, "Not waiting",
-                             is_for_others || !steps_ || !steps_->is_named ? Estimate{0, 0.3, 1}
-                                                                           : Estimate{0.6, 0.9, 1});
+                             is_avoidable ? Estimate{0.6, 0.95, 1.05} : Estimate{0, 0.3, 1});
       if (finding == nullptr) continue;
-      // Then it waits for clients, or for a program that was not sampled.
-      if (is_for_others && finding->origin.awaited.empty()) {
-        findings_.pop_back();
-        continue;
-      }
-      finding->form = is_for_others ? "workers" : "blocking call";
+      const std::vector<Origin::Line>& others = finding->origin.awaited;
+      finding->form = others.empty() ? "blocking call" : "workers";
       finding->summary = "a wait in " + own_frame(stack).text();
-      finding->evidence =
-          fmt::format("The thread {} for {}, in {}.",
-                      is_for_others ? "waits for other threads or processes" : "is blocked",
-                      amount(finding->cost), own_frame(stack).text());
-      finding->advice =
-          is_for_others
-              ? "Speed up what it waits for, start that sooner, or add workers."
-              : "If this is a sleep, a write or a request that the next step does not need, do it "
-                "less often or on another thread.";
+      if (!others.empty() && others.front().share > 0.5)
+        finding->summary += " while other threads are in " + others.front().frame.text();
+      finding->evidence = fmt::format("The thread is blocked for {}, in {}.", amount(finding->cost),
+                                      own_frame(stack).text());
+      finding->advice = others.empty()
+                            ? "If this is a sleep, a write, a request or a command whose result is "
+                              "not needed at once, do it less often or on another thread."
+                            : "If it waits for those threads, speed up their work, start it "
+                              "sooner, or add workers.";
     }
   }
 
@@ -226,15 +253,18 @@ class HostFaultFinder {
   const HostAccount& account_;
   const std::optional<Steps>& steps_;
   const Nanos whole_ = total_length(account_.steady);
+  const Program program_ = describe_program(analysis_);
   std::vector<Finding> findings_;
 };
 
 bool is_told_by(const Finding& finding, const Finding& tail) {
-  if (finding.origin.lines.empty() || tail.origin.lines.empty()) return false;
-  const PythonFrame& ours = finding.origin.lines.front().frame;
-  const PythonFrame& theirs = tail.origin.lines.front().frame;
-  return ours.function == theirs.function && ours.file == theirs.file &&
-         tail.cost > finding.cost / 2;
+  const auto& lines =
+      finding.origin.awaited.empty() ? finding.origin.lines : finding.origin.awaited;
+  return !lines.empty() && tail.cost > finding.cost / 2 &&
+         std::ranges::any_of(tail.origin.lines, [&](const Origin::Line& line) {
+           return line.frame.function == lines.front().frame.function &&
+                  line.frame.file == lines.front().frame.file;
+         });
 }
 
 }  // namespace
@@ -247,7 +277,11 @@ std::vector<Finding> find_host_faults(const Analysis& analysis, const HostAccoun
     return std::ranges::any_of(tails, [&](auto& tail) { return is_told_by(finding, tail); });
   });
   std::ranges::move(tails, std::back_inserter(findings));
-  sort_largest_first(findings, [](const Finding& finding) { return finding.cost; });
+  // Without named steps it is likely a server, whose latency matters more than its idle time.
+  const bool is_loop = steps && steps->is_named;
+  sort_largest_first(findings, [&](const Finding& finding) {
+    return std::pair(!is_loop && finding.id == kTailLatencyId, finding.cost);
+  });
   return findings;
 }
 

@@ -1,7 +1,7 @@
 #include "analysis/diagnosis/host/tail_latency.h"
 
 #include "analysis/core/statistics.h"
-#include "analysis/diagnosis/host/tail_contrast.h"
+#include "analysis/diagnosis/host/tail_causes.h"
 #include "analysis/steps/repeated_ranges.h"
 #include "base/text/text.h"
 
@@ -19,9 +19,11 @@ struct Tail {
   std::vector<Range> typical = {};
   Nanos limit{};
   Nanos median{};
+  bool has_slow_warm_up = false;
 
+  Nanos excess_of(const Range& range) const { return range.time.duration() - median; }
   Nanos excess() const {
-    return total_time(slow, [this](const Range& each) { return each.time.duration() - median; });
+    return total_time(slow, [this](const Range& each) { return excess_of(each); });
   }
 };
 
@@ -29,8 +31,8 @@ std::vector<int64_t> durations_of(const std::vector<Range>& ranges) {
   return mapped(ranges, [](const Range& range) { return range.time.duration().count(); });
 }
 
-/// The first few of a process are its warm-up.
-Tail split_instances(const Trace& trace, std::vector<Range> instances) {
+/// Those before `from`, and the first few of a process, are its warm-up.
+Tail split_instances(const Trace& trace, std::vector<Range> instances, Nanos from) {
   constexpr size_t kLongestWarmUp = 3;
   std::vector<int64_t> durations = durations_of(instances);
   const double median = quantile(durations, 0.5);
@@ -46,11 +48,39 @@ Tail split_instances(const Trace& trace, std::vector<Range> instances) {
     if (range.time.duration() <= tail.limit) {
       tail.typical.push_back(range);
       ++seen;
-    } else if (seen >= kLongestWarmUp) {
+    } else if (seen >= kLongestWarmUp && range.time.start >= from) {
       tail.slow.push_back(range);
+    } else {
+      tail.has_slow_warm_up = true;
     }
   }
   return tail;
+}
+
+/// If "layer 23" is slow each time, it is another kind of work than "layer 22", and no tail.
+void drop_other_kinds(Tail& tail) {
+  DenseMap<StringId, std::array<size_t, 2>> counts;
+  for (const Range& range : tail.slow) ++counts[range.name][0];
+  for (const Range& range : tail.typical) ++counts[range.name][1];
+  std::erase_if(tail.slow, [&](const Range& range) {
+    const auto [slow, typical] = counts[range.name];
+    return slow > 1 && slow > typical;
+  });
+}
+
+/// Beside a few that are far slower, many that are a little slow are a busy machine's noise.
+void drop_noise(Tail& tail) {
+  if (tail.slow.size() <= kFewestSlow) return;
+  std::vector<Nanos> excesses =
+      mapped(tail.slow, [&](const Range& each) { return tail.excess_of(each); });
+  std::ranges::sort(excesses, std::greater());
+  // The instances down to this one have half of the excess.
+  size_t middle = 0;
+  for (Nanos rest = tail.excess() / 2;
+       (rest -= excesses[middle]) > Nanos(0) && middle + 1 < excesses.size();)
+    ++middle;
+  const Nanos least = excesses[std::max(middle, kFewestSlow - 1)] / 5;
+  std::erase_if(tail.slow, [&](const Range& range) { return tail.excess_of(range) < least; });
 }
 
 /// A host that runs ahead of its GPU has to wait for it now and then, as when it logs the loss
@@ -84,46 +114,76 @@ bool is_long(const Tail& tail) {
   return tail.slow.size() >= kFewestSlow && tail.excess() >= usual / 20;
 }
 
+std::string advice_on_tail(const std::vector<TailCause>& causes, bool has_samples) {
+  if (causes.empty())
+    return has_samples
+               ? "Put NVTX ranges around its parts, and record with --cpuctxsw process-tree to see "
+                 "whether it lacks a CPU."
+               : "Record with --python-sampling or --sample process-tree to see what they run.";
+  switch (causes.front().kind) {
+    case TailCause::kCollection:
+      return "Call gc.freeze() after setting up, or collect between requests.";
+    case TailCause::kGil: return "Move the other threads' Python code to another process.";
+    case TailCause::kSuspended:
+      return "Put NVTX ranges around what it awaits, to see which is slow.";
+    case TailCause::kKernel: return "Look at what differs in their input, such as its size.";
+    case TailCause::kPreemption: return "Give the job more cores, or run fewer threads.";
+    default:
+      return "Move that work out of the range, or spread it over all instances. If it is a wait "
+             "for a lock, shorten what holds the lock.";
+  }
+}
+
+/// "6 spend about 50.1 ms more in reload (server.py:12)"
+std::string describe_cause(const TailCause& cause) {
+  return fmt::format("{} spend{} about {} more {}", cause.count, cause.count == 1 ? "s" : "",
+                     human_duration(cause.excess), cause.text);
+}
+
 Finding describe_tail(const Analysis& analysis, const RepeatedRange& unit, const Tail& tail) {
   std::vector<int64_t> slow = durations_of(tail.slow);
-  std::vector<int64_t> typical = durations_of(tail.typical);
-  std::vector<int64_t> all = slow;
-  append(all, typical);
+  std::vector<int64_t> all = durations_of(tail.typical);
+  append(all, slow);
   const auto at = [](std::vector<int64_t>& times, double fraction) {
     return static_cast<int64_t>(quantile(times, fraction));
   };
-  const TailContrast contrast = contrast_instances(analysis, tail.slow, tail.typical);
+  const std::vector<TailCause> causes =
+      find_tail_causes(analysis, tail.slow, tail.typical, tail.median);
   const Range worst =
       std::ranges::max(tail.slow, {}, [](auto& each) { return each.time.duration(); });
   Finding finding{
       .id = kTailLatencyId, .cost = tail.excess(), .region = unit.region, .example = worst.time};
-  finding.metrics = {{"instances", all.size()},
+  finding.metrics = {{"instances", unit.instances.size()},
                      {"slow_instances", slow.size()},
                      {"median_ns", tail.median.count()},
                      {"slow_median_ns", at(slow, 0.5)},
                      {"p99_ns", at(all, 0.99)},
-                     {"max_ns", worst.time.duration().count()},
-                     {"typical_p99_ns", at(typical, 0.99)}};
-  const std::string name = printable(unit.name);
+                     {"max_ns", worst.time.duration().count()}};
   const std::string comparison =
       fmt::format("{} of {} \"{}\" take about {}, against {}", with_separators(std::ssize(slow)),
-                  with_separators(std::ssize(all)), name, human_duration(Nanos(at(slow, 0.5))),
-                  human_duration(tail.median));
+                  with_separators(std::ssize(unit.instances)), printable(unit.name),
+                  human_duration(Nanos(at(slow, 0.5))), human_duration(tail.median));
+  const std::string reasons = join(mapped(causes, describe_cause), "; ");
   finding.summary =
-      fmt::format("{}{} ({}).", comparison,
-                  contrast.cause.empty() ? "" : ", mostly for " + contrast.cause, finding.id);
-  finding.evidence = comparison + " for a typical one. ";
-  finding.evidence += contrast.differences.empty()
-                          ? "Nothing that was recorded tells them from the rest."
-                          : fmt::format("Each has {}.", join(contrast.differences, "; "));
-  finding.advice =
-      contrast.cause.empty()
-          ? "Record with --python-sampling or --sample process-tree to see what they run."
-          : "Take that work out of the range, or spread it over all instances.";
-  finding.advice += fmt::format(" Any report shows them alone with --region {} --slowest {}.",
-                                shell_quote(unit.name), slow.size());
+      fmt::format("{}{}{} ({}).", comparison, causes.empty() ? "" : ": ", reasons, finding.id);
+  finding.evidence = comparison + " for a typical one. " +
+                     (causes.empty() ? "Nothing that was recorded tells them from the rest."
+                                     : "Of those, " + reasons + ".");
+  finding.advice = fmt::format(
+      "{} Any report shows them alone with --region {} --slowest {}{}.",
+      advice_on_tail(causes, analysis.python().has_time() || !analysis.trace().cpu_samples.empty()),
+      shell_quote(unit.name), slow.size(),
+      tail.has_slow_warm_up ? fmt::format(" --from {}ns", tail.slow.front().time.start.count())
+                            : "");
   finding.remedy.action = "Making the slowest like the rest";
-  finding.origin.lines = contrast.lines;
+  for (const TailCause& cause : causes) {
+    if (cause.frame) finding.origin.lines.push_back({*cause.frame, cause.share});
+    if (cause.kind != TailCause::kGil) continue;
+    std::set<ThreadId> waiters;
+    for (const Range& range : tail.slow) waiters.insert(range.thread);
+    finding.origin.awaited = lines_meanwhile(
+        analysis, waiters, union_of(mapped(tail.slow, [](auto& each) { return each.time; })), true);
+  }
   return finding;
 }
 
@@ -140,12 +200,14 @@ std::vector<Finding> find_long_tails(const Analysis& analysis, Nanos from) {
     if (findings.size() == kMostTails || time_of(unit) < time_of(units.front()) / 10) continue;
     std::vector<Range> instances;
     for (const RangeId id : unit.instances) {
-      if (const Range range = trace.ranges[id]; range.flags == 0 && range.time.start >= from)
-        instances.push_back(range);
+      if (const Range range = trace.ranges[id]; range.flags == 0) instances.push_back(range);
     }
     if (std::ssize(instances) < kFewestInstances) continue;
-    Tail tail = split_instances(trace, std::move(instances));
-    if (is_long(tail)) drop_catching_up(analysis, tail);
+    Tail tail = split_instances(trace, std::move(instances), from);
+    if (!is_long(tail)) continue;
+    drop_other_kinds(tail);
+    drop_catching_up(analysis, tail);
+    drop_noise(tail);
     if (is_long(tail)) findings.push_back(describe_tail(analysis, unit, tail));
   }
   return findings;

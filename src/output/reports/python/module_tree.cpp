@@ -1,5 +1,6 @@
 #include "analysis/core/statistics.h"
 #include "analysis/pytorch/modules.h"
+#include "analysis/pytorch/range_names.h"
 #include "output/reports/registry.h"
 
 namespace gpuprof::output::reports {
@@ -111,6 +112,11 @@ Table modules(const Analysis& analysis, const ReportOptions& options) {
         row.add_if(has_gpu && has_backward, total.gpu.backward);
       });
   table.keep_all_rows = true;
+  if (found.empty() && analysis.pytorch_roles().has(analysis::PytorchRole::kModule) &&
+      analysis.trace().is_selection()) {
+    table.note = "The selection has no module's forward call.";
+    return table;
+  }
   if (found.empty()) {
     table.note =
         "The trace has no modules. gpuprof profile --pytorch records them, and so does "

@@ -9,6 +9,7 @@ using analysis::OperatorUse;
 
 std::string note_on_operators(const Analysis& analysis,
                               const std::vector<const OperatorUse*>& uses) {
+  if (uses.empty() && analysis.trace().is_selection()) return "The selection has no operators.";
   if (uses.empty())
     return "The trace has no operators. gpuprof profile --pytorch=operators records them, and so "
            "does torch.profiler with record_shapes=True.";

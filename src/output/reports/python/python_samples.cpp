@@ -3,6 +3,7 @@
 #include "analysis/core/statistics.h"
 #include "analysis/python/python_profile.h"
 #include "output/reports/host/call_tree.h"
+#include "output/reports/labels.h"
 #include "output/reports/registry.h"
 
 namespace gpuprof::output::reports {
@@ -18,15 +19,18 @@ std::shared_ptr<const PythonProfile> python_profile_for(const Analysis& analysis
 
 std::string describe_python_time(const Trace& trace, const PythonProfile& profile) {
   if (profile.calls.samples == 0 && profile.idle == Nanos(0))
-    return trace.is_selection() && !trace.table(kPythonSample).source_span.is_nothing()
-               ? "No Python sample is selected."
-               : "The trace has no Python stacks. gpuprof profile --python-sampling records them, "
+    return is_left_out(trace, kPythonSample) || is_left_out(trace, kPythonCall)
+               ? "The selection has none of Python's time."
+               : "The trace has no Python samples. gpuprof profile --python-sampling records them, "
                  "and so does torch.profiler with with_stack=True.";
   std::string note = fmt::format("{} in all threads, running or blocked.",
                                  human_duration(Nanos(profile.calls.samples)));
   if (profile.idle > Nanos(0))
     note += fmt::format(" Left out: {} in which workers waited for work (:idle keeps it).",
                         human_duration(profile.idle));
+  if (profile.importing.count() > profile.calls.samples / 5 && !trace.ranges.empty())
+    note += fmt::format(" Imports take {}; --region leaves them out.",
+                        human_duration(profile.importing));
   if (!profile.has_exact_lines)
     note += " PyTorch's profiler gives the line where a function starts.";
   return note;

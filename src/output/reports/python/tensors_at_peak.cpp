@@ -16,7 +16,7 @@ struct PeakFact {
   std::optional<MemoryPeak::Share> share = std::nullopt;
 };
 
-std::vector<PeakFact> list_peak_facts(const std::vector<MemoryPeak>& peaks) {
+std::vector<PeakFact> list_peak_facts(const std::vector<MemoryPeak>& peaks, bool is_selection) {
   std::vector<PeakFact> facts;
   for (size_t i = 0; i < peaks.size(); ++i) {
     const MemoryPeak& peak = peaks[i];
@@ -24,7 +24,9 @@ std::vector<PeakFact> list_peak_facts(const std::vector<MemoryPeak>& peaks) {
     if (peak.reserved) facts.push_back({i, "reserved", *peak.reserved});
     if (peak.most_reserved > peak.reserved)
       facts.push_back({i, "most reserved", *peak.most_reserved});
-    if (peak.earlier_bytes > 0) facts.push_back({i, "from before the trace", peak.earlier_bytes});
+    if (peak.earlier_bytes > 0)
+      facts.push_back({i, is_selection ? "from outside the selection" : "from before the trace",
+                       peak.earlier_bytes});
     for (const MemoryPeak::Share& share : peak.shares)
       facts.push_back({i, "alive", share.bytes, share});
   }
@@ -37,7 +39,7 @@ Table memory_peak(const Analysis& analysis, const ReportOptions& /*options*/) {
   const std::vector<MemoryPeak> peaks = analysis::find_memory_peaks(analysis);
   const auto any = [&](auto test) { return shown_if(std::ranges::any_of(peaks, test)); };
   const std::vector<Column> columns = {
-      for_people("GPU"),
+      for_people("Memory"),
       for_machines("Device", kId),
       {"PID", kId, 4, any([&](auto& peak) { return peak.process != peaks.front().process; })},
       {"Fact"},
@@ -50,7 +52,8 @@ Table memory_peak(const Analysis& analysis, const ReportOptions& /*options*/) {
       for_machines("Module"),
       {"Operator", kText, 0, any([](auto& peak) { return !peak.last.called.empty(); })}};
   Table table = make_table(
-      columns, list_peak_facts(peaks), [peaks, &analysis](const PeakFact& fact, Row& row) {
+      columns, list_peak_facts(peaks, analysis.trace().is_selection()),
+      [peaks, &analysis](const PeakFact& fact, Row& row) {
         const Trace& trace = analysis.trace();
         const MemoryPeak& peak = peaks[fact.peak];
         if (peak.gpu == kNone<GpuId>) {
@@ -72,7 +75,9 @@ Table memory_peak(const Analysis& analysis, const ReportOptions& /*options*/) {
         }
         row.add(unless_empty(share.called));
       });
-  if (peaks.empty()) {
+  if (peaks.empty() && is_left_out(analysis.trace(), kTensorMemory)) {
+    table.note = "The selection has no allocations.";
+  } else if (peaks.empty()) {
     table.note =
         "The trace has nothing from PyTorch's allocator. gpuprof profile --pytorch=memory records "
         "it, and so does torch.profiler with profile_memory=True.";

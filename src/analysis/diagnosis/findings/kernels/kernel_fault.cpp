@@ -43,8 +43,6 @@ Finding KernelFault::finding(std::string action) const {
   finding.metrics = {{"kernels", launches}, {"kernel_ns", time_.count()}};
   finding.remedy = {std::move(action), [&kernels = subject_.kernels, speed_ups = speed_ups_](
                                            const Node& node, Scenario scenario, Timing& timing) {
-                      // However little it has to do, a kernel takes about this long.
-                      constexpr double kShortestKernel = 3000;
                       if (!node.is_kernel()) return;
                       const double speed_up = speed_ups[kernels.id_of(node.op)][scenario];
                       if (speed_up > 0 && timing.duration > kShortestKernel)

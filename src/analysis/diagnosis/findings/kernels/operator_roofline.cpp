@@ -51,8 +51,7 @@ std::string describe_rate(const OperatorUse& use) {
   return fmt::format("{} on {} in {} runs at {}, {:.0f}% of this GPU's peak", printable(use.name),
                      use.cost.shapes, use.cost.type.name,
                      use.rated.compute_time > use.rated.memory_time
-                         ? fmt::format("{:.1f} TFLOP/s",
-                                       use.cost.flops * use.cost.needed_share * per_second / 1e12)
+                         ? fmt::format("{:.1f} TFLOP/s", use.cost.flops * per_second / 1e12)
                          : human_bytes(use.bytes() * per_second) + "/s",
                      100 * use.ideal_time() / length_of(use.rated.time));
 }

@@ -63,7 +63,8 @@ export function paintOf({ category, text, family }) {
     case "cuda": return classPaint(family) || kernelPaint(text);
     case "nvtx":
     case "nvtx-kernel": return rangePaint(family);
-    case "python_sample": return rangePaint(text);
+    case "python_sample":
+      return family === "Blocked" ? "blocked" : family === "Waiting for GIL" ? "preempted" : rangePaint(text);
     case "thread_state": return PAINTS.includes(text.toLowerCase()) ? text.toLowerCase() : "blocked";
     default: return categories[category].paint;
   }
