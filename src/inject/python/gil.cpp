@@ -177,7 +177,7 @@ void on_gil_taken(GilThread& thread) {
     ranges.join_handover(thread, false);
     ranges.push(gil_ranges.holding, thread.taken_at = ranges.now());
   });
-  watch_garbage_collections();
+  watch_interpreter();
 }
 
 }  // namespace

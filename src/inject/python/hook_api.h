@@ -16,6 +16,10 @@ struct PythonRuntimeSpan {
 #pragma GCC visibility push(default)
 extern "C" {
 
+// For --pytorch's script, so that one list decides the versions. `version` is like "3.12.4".
+bool gpuprof_knows_python(const char* version);
+const char* gpuprof_known_pythons();
+
 void gpuprof_find_python(PythonRuntimeSpan* runtime);
 
 // These take a condition variable that lies in that span.

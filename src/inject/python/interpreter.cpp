@@ -17,11 +17,13 @@ Deallocator* code_deallocator = nullptr;
 /// Interpreters with GILs of their own free code at the same time.
 std::atomic<uint64_t> freed_code_claimed = 0;
 
+constexpr const char* kKnownPythons = "release builds of CPython 3.9 to 3.14 that have a GIL";
+static_assert(cpython::kLayouts.front().minor == 9 && cpython::kLayouts.back().minor == 14);
+
 void refuse_python(const std::string& what) {
-  current_process().note(spool::NoteRecord::kWarning, "unknown-python",
-                         "Python was not recorded: this is " + what +
-                             ", and gpuprof reads release builds of CPython 3.9 to 3.14 that have "
-                             "a GIL");
+  current_process().note(
+      spool::NoteRecord::kWarning, "unknown-python",
+      "Python was not recorded: this is " + what + ", and gpuprof reads " + kKnownPythons);
 }
 
 bool has_python_symbol(const char* name) {
@@ -89,6 +91,10 @@ bool is_newly_taken(const cpython::Gil* gil) {
 }
 
 }  // namespace
+
+bool gpuprof_knows_python(const char* version) { return layout_for(version) != nullptr; }
+
+const char* gpuprof_known_pythons() { return kKnownPythons; }
 
 void gpuprof_find_python(PythonRuntimeSpan* runtime) {
   if (attach() && settings().python.is_wanted()) shielded(find_interpreter);

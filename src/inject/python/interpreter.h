@@ -51,7 +51,12 @@ Domain create_own_domain(std::string_view name);
 /// The same as the GIL's drop, for an interpreter that ends while it holds it.
 void leave_gil();
 
-/// Has garbage collections recorded from soon on, if they are not yet. It needs the GIL.
+/// Acts on the interpreter's start soon, if that has not been done, and later on its end. It needs
+/// the GIL.
+void watch_interpreter();
+
+/// Has garbage collections recorded. Python must be able to run code.
 void watch_garbage_collections();
+void note_unwatched_collections();
 
 }  // namespace gpuprof::collector

@@ -5,7 +5,7 @@
 
 #include "inject/cupti/cuda_tracer.h"
 #include "inject/nvtx/nvtx_events.h"
-#include "inject/runtime/pytorch_api.h"
+#include "inject/runtime/pytorch_detection.h"
 
 namespace gpuprof::collector {
 namespace {

@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <functional>
 
-#include "inject/runtime/pytorch_api.h"
+#include "inject/runtime/pytorch_detection.h"
 #include "inject/runtime/rank_variables.h"
 #include "inject/spool/process_status.h"
 

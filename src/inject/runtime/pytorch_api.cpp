@@ -1,25 +1,13 @@
 #include "inject/runtime/pytorch_api.h"
 
-#include <link.h>
-#include <unistd.h>
-
 #include "inject/nvtx/nvtx_events.h"
+#include "inject/runtime/pytorch_detection.h"
 #include "inject/spool/payload_types.h"
 
 namespace gpuprof::collector {
 namespace {
 
-std::atomic<bool> is_pytorch_counted = false;
 thread_local bool holds_capture_window = false;
-
-void look_for_pytorch() {
-  const auto is_pytorch = [](dl_phdr_info* library, size_t /*size*/, void* /*unused*/) {
-    return to_utf8(library->dlpi_name).ends_with("/libtorch_python.so") ? 1 : 0;
-  };
-  if (!is_pytorch_counted && dl_iterate_phdr(is_pytorch, nullptr) != 0 &&
-      !is_pytorch_counted.exchange(true))
-    ++attachment.header->unhooked_pytorch;
-}
 
 /// Writes a pop with the flag for the innermost range, and gives its nesting, or null.
 Nesting* amend_range(const ThreadScope& thread, DomainId id, spool::NvtxRecord::Flag flag) {
@@ -39,21 +27,9 @@ Nesting* amend_range(const ThreadScope& thread, DomainId id, spool::NvtxRecord::
 
 }  // namespace
 
-void look_for_pytorch_at_exit() {
-  static const pid_t kAttachedProcess = getpid();
-  // In the child of a fork, a thread that is gone may hold the loader's lock.
-  std::atexit([] {
-    if (getpid() == kAttachedProcess) look_for_pytorch();
-  });
-}
-
-void look_for_pytorch_early() {
-  if (std::getenv(kPytorchVariable) == nullptr) look_for_pytorch();
-}
-
 void gpuprof_record_pytorch_version(const char* version) {
   spool::Header& header = *attachment.header;
-  is_pytorch_counted = true;
+  stop_looking_for_pytorch();
   if (header.hooked_pytorch++ == 0)
     to_utf8(version).copy(header.pytorch_version.data(), header.pytorch_version.size());
 }

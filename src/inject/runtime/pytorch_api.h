@@ -10,11 +10,6 @@ namespace gpuprof::collector {
 /// Holds the values of --pytorch.
 inline constexpr const char* kPytorchVariable = "GPUPROF_PYTORCH";
 
-// These count the process if it has loaded PyTorch without our hooks.
-void look_for_pytorch_at_exit();
-/// For a program that will be killed. It does nothing if the hooks may be yet to come.
-void look_for_pytorch_early();
-
 /// An NVTX domain. Zero if it could not be made.
 enum class DomainId : uint64_t {};
 

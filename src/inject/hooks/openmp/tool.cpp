@@ -1,6 +1,5 @@
 // An OMPT tool, which the OpenMP runtime calls back.
 
-#include <link.h>
 #include <omp-tools.h>
 
 #include <cstdlib>
@@ -9,6 +8,7 @@
 #include <utility>
 
 #include "inject/runtime/hook_api.h"
+#include "inject/runtime/mapped_files.h"
 
 namespace gpuprof::hooks {
 namespace {
@@ -207,17 +207,9 @@ int initialize(ompt_function_lookup_t look_up, int /*device*/, ompt_data_t* /*da
   return 1;
 }
 
-bool has_libgomp() {
-  return dl_iterate_phdr(
-             [](dl_phdr_info* library, size_t /*size*/, void* /*data*/) {
-               return std::strstr(basename(library->dlpi_name), "libgomp") != nullptr ? 1 : 0;
-             },
-             nullptr) != 0;
-}
-
 // At the end, since Python loads its libraries late.
 [[gnu::destructor]] void warn_of_libgomp() {
-  if (has_met_ompt || !has_libgomp() || !gpuprof_attach()) return;
+  if (has_met_ompt || !collector::has_mapped_file("/libgomp") || !gpuprof_attach()) return;
   gpuprof_warn("no-ompt",
                "uses GCC's libgomp, which -t openmp cannot trace; LLVM's runtime can stand in for "
                "it with -e LD_PRELOAD=libomp.so.5");

@@ -36,6 +36,7 @@ std::unique_ptr<int> start_operator(const RecordFunction& function) {
     thread.open_calls.push_back({&function,
                                  is_evaluation ? OpenCall::kEvaluation : OpenCall::kOperator, false,
                                  thread.backward_owner});
+    if (is_evaluation) ++thread.nodes;
     thread.open_calls.back().has_range =
         collector::gpuprof_push_text_range(domains.operators, name, thread.scratch);
   });
@@ -62,8 +63,8 @@ void end_innermost_call(ThreadState& thread) {
   thread.open_calls.pop_back();
   if (call.kind == OpenCall::kEvaluation) show_owner(thread, call.outer_owner);
   if (call.has_range) collector::gpuprof_pop_text_range(domains.operators);
+  if (call.kind != OpenCall::kOperator) --thread.nodes;
   if (call.kind != OpenCall::kNode) return;
-  --thread.nodes;
   // The evaluation goes on to sum the node's gradients, as for a bias, and that is the module's
   // too.
   if (thread.open_calls.empty() || thread.open_calls.back().kind != OpenCall::kEvaluation)
@@ -92,6 +93,8 @@ void add_callbacks(bool with_shapes) {
 }
 
 void BackwardPass::begin(ThreadState& thread) {
+  // The call itself is yet to be counted.
+  outer_level = std::exchange(thread.pass_level, thread.depth + 1 + thread.nodes);
   if (domains.backward == collector::DomainId{}) return;
   thread.node_owners.assign_new_nodes(thread.module.label);
   outer_owner = thread.backward_owner;
@@ -104,6 +107,8 @@ void BackwardPass::begin(ThreadState& thread) {
 }
 
 void BackwardPass::end(ThreadState& thread) const {
+  // Greenlets can end their calls in any order.
+  thread.pass_level = thread.depth > 0 ? outer_level : 0;
   if (callback != 0) torch.remove_callback(callback);
   thread.enclosing_owner = outer_enclosing_owner;
   show_owner(thread, outer_owner);

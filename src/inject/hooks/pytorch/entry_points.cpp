@@ -61,22 +61,14 @@ constexpr auto kHooks = std::to_array<std::pair<std::string_view, vectorcallfunc
 #pragma GCC visibility push(default)
 extern "C" {
 
-/// If it gives false, nothing else may be called.
-bool gpuprof_pytorch_attach(const char* version) {
-  if (!collector::gpuprof_attach() || !prepare_threads()) return false;
-  collector::gpuprof_record_pytorch_version(version);
-  return true;
-}
-
-void gpuprof_pytorch_warn(const char* code, const char* message) {
-  collector::gpuprof_warn(code, message);
-}
-
-/// `function` is one that has no hook.
-void gpuprof_pytorch_start(PyObject* function) {
+/// After gpuprof_attach(). `function` is one that has no hook. If it gives false, nothing else may
+/// be called.
+bool gpuprof_pytorch_start(PyObject* function) {
+  if (!prepare_threads()) return false;
   plain_vectorcall = vectorcall_of(function);
   domains.main = collector::gpuprof_create_domain(kPytorchDomain);
   find_autograd_state();
+  return true;
 }
 
 /// False if the function has another's hook.

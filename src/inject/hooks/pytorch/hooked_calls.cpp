@@ -3,10 +3,26 @@
 namespace gpuprof::pytorch {
 namespace {
 
-// Under the GIL.
-bool has_any_optimizer = false;
-/// Steps of optimisers in autograd's hooks, which may be on threads of its own.
+/// Steps of optimisers in autograd's hooks, which may be on threads of its own. Under the GIL.
 uint64_t updates_in_backward = 0;
+
+/// Those of all threads, without the ones that have died. Never destroyed, since Python can run
+/// during exit.
+std::vector<WeakReference>& living_optimizers() {
+  static auto* all = new std::vector<WeakReference>;
+  std::erase_if(*all, [](WeakReference& optimizer) {
+    if (!optimizer.is_dead()) return false;
+    optimizer.reset();
+    return true;
+  });
+  return *all;
+}
+
+/// Under a __torch_function__ mode, such as set_default_device()'s, backward() and grad() call
+/// themselves once more.
+bool starts_pass(const ThreadState& thread) {
+  return thread.compilers == 0 && !thread.is_directly_in_pass();
+}
 
 uint64_t next_node() {
   return torch.next_sequence_number != nullptr ? torch.next_sequence_number() : 0;
@@ -49,7 +65,7 @@ bool ModuleCall::begin(ThreadState& thread, Arguments arguments) {
     first_node_ = next_node();
   }
   // A dataset's transforms are modules too, as is what checkpointing computes again.
-  has_forward_range_ = thread.modules == 0 && thread.loaders == 0 && thread.nodes == 0 &&
+  has_forward_range_ = thread.modules == 0 && thread.loaders == 0 && !thread.is_in_backward() &&
                        collector::gpuprof_push_text_range(domains.main, "Forward", {});
   // A wrapper has the label of what it wraps, and they share a range.
   enter(thread, &label != caller_.label ? std::string_view(label.path) : "", label.payload);
@@ -97,7 +113,8 @@ void FetchCall::end(ThreadState& thread, bool /*has_returned*/) const {
 }
 
 bool BackwardCall::begin(ThreadState& thread, Arguments /*arguments*/) {
-  if (thread.compilers > 0) return false;
+  if (!starts_pass(thread)) return false;
+  has_optimizer_ = !living_optimizers().empty();
   if (thread.is_outermost()) thread.steps.begin_backward();
   updates_before_ = updates_in_backward;
   pass_.begin(thread);
@@ -109,11 +126,11 @@ void BackwardCall::end(ThreadState& thread, bool /*has_returned*/) const {
   leave(thread);
   pass_.end(thread);
   if (is_outermost_)
-    thread.steps.end_backward(!has_any_optimizer || updates_in_backward != updates_before_);
+    thread.steps.end_backward(!has_optimizer_ || updates_in_backward != updates_before_);
 }
 
 bool GradCall::begin(ThreadState& thread, Arguments /*arguments*/) {
-  if (thread.compilers > 0) return false;
+  if (!starts_pass(thread)) return false;
   pass_.begin(thread);
   enter(thread, "torch.autograd.grad");
   return true;
@@ -129,7 +146,7 @@ bool OptimizerCall::begin(ThreadState& thread, Arguments arguments) {
   if (arguments.empty() || arguments[0] == thread.optimizer || thread.compilers > 0) return false;
   std::string name = std::string("torch.optim.").append(class_name(arguments[0])) + ".step";
   if (thread.is_outermost()) thread.steps.begin_update(arguments[0]);
-  if (thread.nodes > 0) ++updates_in_backward;
+  if (thread.is_in_backward()) ++updates_in_backward;
   enter(thread, name);
   outer_ = std::exchange(thread.optimizer, arguments[0]);
   return true;
@@ -160,7 +177,10 @@ void CompilerCall::end(ThreadState& thread, bool /*has_returned*/) const {
 }
 
 void note_optimizer(PyObject* optimizer) {
-  has_any_optimizer = true;
+  // First, since it can start the garbage collector, and so let another thread in.
+  WeakReference weak;
+  weak.reset(optimizer);
+  living_optimizers().push_back(weak);
   this_thread().steps.add_optimizer(optimizer, this_thread().is_outermost());
 }
 

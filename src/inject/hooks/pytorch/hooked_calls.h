@@ -65,6 +65,7 @@ class BackwardCall : HookedCall {
  private:
   BackwardPass pass_;
   uint64_t updates_before_ = 0;
+  bool has_optimizer_ = false;
 };
 
 /// torch.autograd.grad, which says nothing of steps.

@@ -18,8 +18,17 @@ struct NamedRoot {
   std::string name;
 };
 
+/// The latest module of some class and caller that nothing held.
+struct Stray {
+  WeakReference module;
+  uint64_t serial = 0;
+};
+
 struct Registry {
   std::unordered_map<const PyObject*, KnownModule> modules;
+  /// The keys of `modules`, by their serials.
+  std::map<uint64_t, const PyObject*> by_age;
+  std::map<std::pair<const Label*, std::string>, Stray> strays;
   uint64_t last_serial = 0;
   size_t purge_at = 1024;
   std::map<std::pair<std::string, std::string>, Label> labels;
@@ -104,13 +113,14 @@ std::optional<std::string> path_below(PyObject* ancestor, const PyObject* module
   return std::nullopt;
 }
 
-/// A copy, since reading an attribute can start the garbage collector, and so run any code.
-std::vector<std::pair<uint64_t, Reference>> living_modules() {
+/// Those with a serial above `after`. A copy, since reading an attribute can start the garbage
+/// collector, and so run any code.
+std::vector<std::pair<uint64_t, Reference>> living_modules(uint64_t after = 0) {
+  const Registry& all = registry();
   std::vector<std::pair<uint64_t, Reference>> living;
-  living.reserve(registry().modules.size());
-  for (const auto& [address, known] : registry().modules) {
-    if (Reference module = known.module.lock())
-      living.emplace_back(known.serial, std::move(module));
+  for (auto at = all.by_age.upper_bound(after); at != all.by_age.end(); ++at) {
+    if (Reference module = all.modules.at(at->second).module.lock())
+      living.emplace_back(at->first, std::move(module));
   }
   return living;
 }
@@ -142,14 +152,34 @@ Reference climb_to_root(PyObject* module, std::string& path) {
   return Reference::to(climbed.back());
 }
 
+bool has_entries(PyObject* module, PyObject* key) {
+  return any_entry(module, key, [](PyObject* /*name*/, PyObject* /*value*/) { return true; });
+}
+
+/// Whether the module is made on the fly, as in `nn.Softmax()(x)`. A search for its holder would
+/// read the whole model on every call. So once one like it has died with no holder, only the caller
+/// and the modules made since are read.
+bool is_temporary(PyObject* module, const KnownModule& known, PyObject* caller, const Stray& last) {
+  if (last.serial == 0 || known.serial < last.serial || !last.module.is_dead()) return false;
+  // It may be a new part of an old model, such as a head.
+  if (!known.is_made_in_forward && has_entries(module, registry().parameters_key)) return false;
+  const auto holds_it = [module](PyObject* other) {
+    return any_child(
+        other, [module](PyObject* /*name*/, const PyObject* child) { return child == module; });
+  };
+  return (caller == nullptr || !holds_it(caller)) &&
+         std::ranges::none_of(living_modules(last.serial),
+                              [&](const auto& entry) { return holds_it(entry.second.get()); });
+}
+
 /// The class's name. A second living model of that class is "Name#2", so that a teacher and its
 /// student are not added together.
 std::string root_name(PyObject* root) {
   const Reference model = unwrapped(root);
   std::string plain(class_name(model.get()));
-  const auto any = [](PyObject* /*name*/, PyObject* /*value*/) { return true; };
   if (own_attribute(model.get(), registry().replica_key) ||
-      (!any_child(model.get(), any) && !any_entry(model.get(), registry().parameters_key, any)))
+      (!has_entries(model.get(), registry().children_key) &&
+       !has_entries(model.get(), registry().parameters_key)))
     return plain;
   NamedRoot fresh{{}, plain};
   fresh.module.reset(model.get());
@@ -172,16 +202,21 @@ std::string root_name(PyObject* root) {
 std::string find_path(PyObject* module, const KnownModule& known, RunningModule caller) {
   if (caller.label == nullptr && !known.labels.empty()) return known.labels.front().second->path;
   if (module == caller.address) return caller.label->path;
-  if (const auto found = registry().modules.find(caller.address);
-      found != registry().modules.end()) {
-    const Reference parent = found->second.module.lock();
+  const auto found = registry().modules.find(caller.address);
+  const Reference parent =
+      found != registry().modules.end() ? found->second.module.lock() : Reference();
+  Stray& stray = registry().strays[{caller.label, std::string(class_name(module))}];
+  std::string path;
+  Reference root = Reference::to(module);
+  if (!is_temporary(module, known, parent.get(), stray)) {
     if (const auto below = parent ? path_below(parent.get(), module) : std::nullopt)
       return caller.label->path + *below;
+    if (!known.is_made_in_forward || caller.label == nullptr) root = climb_to_root(module, path);
   }
-  std::string path;
-  const Reference root = known.is_made_in_forward && caller.label != nullptr
-                             ? Reference::to(module)
-                             : climb_to_root(module, path);
+  if (root.get() == module) {
+    stray.module.reset(module);
+    stray.serial = known.serial;
+  }
   // One that nothing holds is counted as a part of its caller.
   if (path.empty() && caller.label != nullptr)
     return (caller.label->path + ".").append(class_name(unwrapped(module).get()));
@@ -201,7 +236,10 @@ void forget_dead_modules() {
   auto& modules = registry().modules;
   for (auto at = modules.begin(); at != modules.end();) {
     const bool is_dead = at->second.module.is_dead();
-    if (is_dead) at->second.module.reset();
+    if (is_dead) {
+      at->second.module.reset();
+      registry().by_age.erase(at->second.serial);
+    }
     at = is_dead ? modules.erase(at) : std::next(at);
   }
   registry().purge_at = std::max(registry().purge_at, 2 * modules.size());
@@ -224,7 +262,9 @@ KnownModule& note_module(PyObject* module, bool is_in_forward) {
   if (all.modules.size() >= all.purge_at) forget_dead_modules();
   KnownModule& known = all.modules[module];
   known.module.reset();
-  return known = {weak, ++all.last_serial, is_in_forward, false, {}};
+  all.by_age.erase(known.serial);
+  all.by_age.emplace(++all.last_serial, module);
+  return known = {weak, all.last_serial, is_in_forward, false, {}};
 }
 
 const Label& label_of(PyObject* module, KnownModule& known, RunningModule caller) {

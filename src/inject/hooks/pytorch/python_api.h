@@ -1,55 +1,11 @@
 #pragma once
 
-// The little of CPython's stable ABI that the hooks use. The interpreter has the definitions, so
-// one build serves every version. All of it needs the GIL.
-
-#include <sys/types.h>
+// References to Python's objects. All of it needs the GIL.
 
 #include <string_view>
 #include <utility>
 
-// NOLINTBEGIN(readability-identifier-naming): CPython chose the names.
-struct PyTypeObject;
-
-struct PyObject {
-  ssize_t ob_refcnt;
-  PyTypeObject* ob_type;
-};
-
-/// Its start, which is the same in Python 3.9 to 3.14.
-struct PyTypeObject {
-  PyObject ob_base;
-  ssize_t ob_size;
-  const char* tp_name;
-  ssize_t tp_basicsize;
-  ssize_t tp_itemsize;
-  void* tp_dealloc;
-  ssize_t tp_vectorcall_offset;
-};
-
-using vectorcallfunc = PyObject* (*)(PyObject* callable, PyObject* const* args, size_t nargsf,
-                                     PyObject* kwnames);
-
-#pragma GCC visibility push(default)
-extern "C" {
-void Py_IncRef(PyObject* object);
-void Py_DecRef(PyObject* object);
-void PyErr_Clear();
-PyObject* PyObject_CallNoArgs(PyObject* callable);
-PyObject* PyObject_GenericGetDict(PyObject* object, void* unused);
-PyObject* PyWeakref_NewRef(PyObject* object, PyObject* callback);
-PyObject* PyDict_GetItem(PyObject* dict, PyObject* key);
-int PyDict_Next(PyObject* dict, ssize_t* position, PyObject** key, PyObject** value);
-PyObject* PyUnicode_InternFromString(const char* text);
-const char* PyUnicode_AsUTF8AndSize(PyObject* text, ssize_t* size);
-int PyType_IsSubtype(PyTypeObject* type, PyTypeObject* base);
-/// From 3.12, whose interpreter must be told. Null before.
-[[gnu::weak]] void PyFunction_SetVectorcall(PyObject* function, vectorcallfunc call);
-extern PyObject _Py_NoneStruct;  // NOLINT(bugprone-reserved-identifier)
-extern PyObject _Py_TrueStruct;  // NOLINT(bugprone-reserved-identifier)
-}
-#pragma GCC visibility pop
-// NOLINTEND(readability-identifier-naming)
+#include "inject/cpython/abi.h"
 
 namespace gpuprof::pytorch {
 

@@ -115,6 +115,8 @@ void Steps::begin_backward() {
 void Steps::end_backward(bool has_updated) {
   step_.has_repeated_update |= has_updated && step_.has_update;
   step_.has_update |= has_updated;
+  // Those that stepped in hooks were not seen here.
+  for (Optimizer& optimizer : optimizers_) optimizer.is_expected &= !has_updated;
   confirm();
 }
 

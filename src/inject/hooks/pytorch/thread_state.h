@@ -35,6 +35,9 @@ struct OpenCall {
 struct ThreadState {
   /// In no call of ours, so a step may start or end.
   bool is_outermost() const { return depth == 0 && nodes == 0; }
+  bool is_in_backward() const { return nodes > 0 || pass_level > 0; }
+  /// Nothing has started since the innermost backward() or grad() did.
+  bool is_directly_in_pass() const { return pass_level > 0 && pass_level == depth + nodes; }
 
   RunningModule module;
   // The calls that are open: all hooked functions, and then some kinds.
@@ -42,7 +45,10 @@ struct ThreadState {
   uint32_t modules = 0;
   uint32_t loaders = 0;
   uint32_t compilers = 0;
+  /// Nodes and their evaluations, in which the hooks of tensors and nodes run.
   uint32_t nodes = 0;
+  /// `depth + nodes` within the innermost backward() or grad(), or zero.
+  uint32_t pass_level = 0;
   const PyObject* optimizer = nullptr;
   Steps steps;
   NodeOwners node_owners;

@@ -1,6 +1,7 @@
 """Waits for the program to import torch, and then tells our library which functions to hook.
 
-None of this runs in a step. It must print nothing, and raise nothing into the program.
+None of this runs in a step. It must print nothing, and raise nothing into the program. Python 3.7
+must be able to run it, to be told that it is too old.
 """
 
 from __future__ import annotations
@@ -21,23 +22,24 @@ WITH_SHAPES = bool(VALUES & {"operators", "autograd-shapes-nvtx"})
 WITH_OPERATORS = WITH_SHAPES or "autograd-nvtx" in VALUES
 WITH_MEMORY = WITH_OPERATORS or "memory" in VALUES
 
-# The versions whose headers were compared with torch_api.h and python_api.h.
+# The versions whose headers were compared with torch_api.h.
 OLDEST_PYTORCH, NEWEST_PYTORCH = (2, 1), (2, 16)
-NEWEST_PYTHON = (3, 14)
 
 # It runs a plain call from one Python function to another without looking at the callee's
 # vectorcall pointer. Calls from C, and those with *args, do use the pointer.
 INLINES_HOOKED_CALLS = sys.version_info[:2] == (3, 11)
 
 
-def is_known_python() -> bool:
-    """A free-threaded build has larger objects."""
-    is_cpython = sys.implementation.name == "cpython"
-    return is_cpython and sys.version_info[:2] <= NEWEST_PYTHON and object.__basicsize__ == 16
+def load(name: str, mode: int = os.RTLD_LOCAL) -> Any:
+    import ctypes
+
+    # PyPy has no PyDLL, and must get as far as its warning.
+    return getattr(ctypes, "PyDLL", ctypes.CDLL)(f"{LIBRARIES}/libgpuprof_{name}.so", mode)
 
 
 class Hooks:
     def __init__(self) -> None:
+        self.collector: Any = None
         self.library: Any = None
         self.memory: Any = None
         self.is_started = False
@@ -53,9 +55,9 @@ class Hooks:
         return bool(function(*(a if type(a) in plain else ctypes.py_object(a) for a in arguments)))
 
     def warn(self, code: str, message: str) -> None:
-        if self.library is not None and message not in self.warnings:
+        if self.collector is not None and message not in self.warnings:
             self.warnings.add(message)
-            self.call("warn", code.encode(), message.encode(errors="replace"))
+            self.collector.gpuprof_warn(code.encode(), message.encode(errors="replace"))
 
     def guarded(self, action: Callable[..., None], *arguments: object) -> None:
         try:
@@ -64,7 +66,7 @@ class Hooks:
             self.warn("pytorch-hooks", f"--pytorch could not set all its hooks: {error!r}")
 
     def hook(self, function: Any, role: str) -> None:
-        is_function = type(function) is type(is_known_python)
+        is_function = type(function) is type(load)
         if not is_function or not self.call("hook", function, role.encode()):
             name = getattr(function, "__qualname__", role)
             self.warn("pytorch-hooks", f"--pytorch cannot hook {name}, so its ranges are missing")
@@ -80,45 +82,67 @@ class Hooks:
             setattr(owner, name, functools.update_wrapper(functools.partial(function), function))
 
     def before_torch(self) -> None:
-        if WITH_MEMORY and self.memory is None:
-            import ctypes
-
-            self.memory = ctypes.PyDLL(f"{LIBRARIES}/libgpuprof_pytorch_memory.so", os.RTLD_GLOBAL)
-
-    def after_torch(self, torch: Any) -> None:
         import ctypes
 
-        version = str(torch.__version__)
-        release = tuple(int(part) for part in version.split(".")[:2] if part.isdigit())
-        is_known = OLDEST_PYTORCH <= release <= NEWEST_PYTORCH
-        # Allocating it tests the memory's hooks, and its sizes show where a tensor keeps them.
-        probe = torch.empty((3, 5, 7), dtype=torch.float64, device="cpu")
-        if self.memory is not None:
-            self.memory.gpuprof_pytorch_check_memory(is_known)
-        self.library = ctypes.PyDLL(f"{LIBRARIES}/libgpuprof_pytorch.so")
-        if not self.call("attach", version.encode()):
-            self.library = None
-        elif not is_known_python():
-            self.warn("pytorch-python", "--pytorch needs CPython 3.9 to 3.14, with the GIL")
+        # First, so that whatever fails later can be reported. It needs nothing of Python's.
+        collector = load("collector")
+        collector.gpuprof_attach.restype = collector.gpuprof_knows_python.restype = ctypes.c_bool
+        collector.gpuprof_known_pythons.restype = ctypes.c_char_p
+        if collector.gpuprof_attach():
+            self.collector = collector
+            if WITH_MEMORY and self.memory is None:
+                self.memory = load("pytorch_memory", os.RTLD_GLOBAL)
+
+    def is_known_python(self) -> bool:
+        """A free-threaded build has larger objects."""
+        is_plain = sys.implementation.name == "cpython" and object.__basicsize__ == 16
+        return is_plain and self.collector.gpuprof_knows_python(sys.version.split()[0].encode())
+
+    def after_torch(self, torch: Any) -> None:
+        if self.collector is None:
+            return
+        version, is_known, probe = "", False, None
+        try:
+            version = str(getattr(torch, "__version__", ""))
+            self.collector.gpuprof_record_pytorch_version(version.encode(errors="replace"))
+            release = tuple(int(part) for part in version.split(".")[:2] if part.isdigit())
+            is_known = OLDEST_PYTORCH <= release <= NEWEST_PYTORCH
+            # Allocating it tests the memory's hooks, and its sizes show where a tensor keeps them.
+            probe = torch.empty((3, 5, 7), dtype=torch.float64, device="cpu")
+        except Exception as error:
+            self.warn("pytorch-hooks", f"--pytorch could not make a tensor to examine: {error!r}")
+        finally:
+            # Until this is called, torch.profiler gets no reports of memory.
+            if self.memory is not None:
+                self.memory.gpuprof_pytorch_check_memory(is_known)
+        if not self.is_known_python():
+            needed = self.collector.gpuprof_known_pythons().decode()
+            self.warn("pytorch-python", f"--pytorch can hook only {needed}")
+            return
+        self.library = load("pytorch")
+        if not self.call("start", load):
+            raise OSError("no thread key was left")
+        self.is_started = True
+        for hook in (self.hook_modules, self.hook_loaders, self.hook_training):
+            self.guarded(hook, torch)
+        if is_known and self.call("find_record_function"):
+            self.add_callbacks(probe)
         else:
-            self.call("start", is_known_python)
-            self.is_started = True
-            for hook in (self.hook_modules, self.hook_loaders, self.hook_training):
-                self.guarded(hook, torch)
-            if is_known and self.call("find_record_function"):
-                self.add_callbacks(probe)
-            else:
-                self.warn(
-                    "pytorch-version",
-                    f"--pytorch does not know the insides of PyTorch {version}, so operators and "
-                    "modules' backward time are missing; emit_nvtx() can mark operators",
-                )
+            self.warn(
+                "pytorch-version",
+                f"--pytorch does not know the insides of PyTorch {version}, so operators and "
+                "modules' backward time are missing; emit_nvtx() can mark operators",
+            )
 
     def add_callbacks(self, probe: Any) -> None:
         import ctypes
 
-        with_shapes = WITH_SHAPES and self.call(
-            "find_inputs", ctypes.c_void_p(probe._cdata), lambda: probe.expand(probe.shape)
+        with_shapes = (
+            WITH_SHAPES
+            and probe is not None
+            and self.call(
+                "find_inputs", ctypes.c_void_p(probe._cdata), lambda: probe.expand(probe.shape)
+            )
         )
         if WITH_SHAPES and not with_shapes:
             self.warn("pytorch-version", "--pytorch cannot read shapes in this build of PyTorch")
@@ -183,6 +207,17 @@ class Hooks:
             inner = getattr(module, "_compile_fx_inner", None)
             self.hook(inner or module.fx_codegen_and_compile, "compiler")
 
+    def after_export(self, module: Any) -> None:
+        """Exporting traces without Dynamo. Which of these there are depends on the version."""
+        if self.is_started:
+            functions: list[Any] = [
+                getattr(module, name, None) for name in ("_export", "_export_for_training")
+            ]
+            functions.append(getattr(module.ExportedProgram, "run_decompositions", None))
+            for function in (found for found in functions if found):
+                # Its decorator calls it with *args, which Python 3.11 does not inline.
+                self.hook(getattr(function, "__wrapped__", function), "compiler")
+
 
 class ImportWatcher:
     """A finder that leaves the finding to the others, and acts once a module has been run."""
@@ -193,6 +228,7 @@ class ImportWatcher:
             "torch": hooks.after_torch,
             "torch._dynamo.convert_frame": hooks.after_dynamo,
             "torch._inductor.compile_fx": hooks.after_inductor,
+            "torch.export._trace": hooks.after_export,
         }
         # Another finder that defers to the rest would otherwise call this one for ever.
         self.searches: set[tuple[int, str]] = set()
@@ -232,7 +268,8 @@ class ImportWatcher:
                 self.hooks.guarded(self.hooks.before_torch)
             run(module)
             vars(loader).pop("exec_module", None)
-            if action := self.actions.pop(name, None):
+            action = self.actions.pop(name, None)
+            if action:
                 self.hooks.guarded(action, module)
 
         loader.exec_module = run_and_act

@@ -12,7 +12,8 @@ def main():  # type: () -> None
     for entry in list(sys.path):
         if os.path.abspath(entry) == folder:
             sys.path.remove(entry)
-    if os.environ.get("GPUPROF_PYTORCH") and sys.version_info[:2] >= (3, 9):  # noqa: UP036
+    # The oldest that can parse the script, which then says whether this one can be hooked.
+    if os.environ.get("GPUPROF_PYTORCH") and sys.version_info[:2] >= (3, 7):  # noqa: UP036
         # Not imported, so that the program finds nothing new in sys.modules.
         path = os.path.join(folder, "gpuprof_pytorch.py")
         with open(path, "rb") as file:
