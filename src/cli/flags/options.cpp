@@ -44,7 +44,7 @@ class HelpFormatter : public CLI::Formatter {
 
 bool FlagHelp::takes(const std::string& word) const {
   if (is_boolean) return is_boolean_word(word);
-  return bare_value.empty() ||
+  return bare_value.empty() || is_boolean_word(word) ||
          find_by(choices, &Choice::word, word.substr(0, word.find(','))) != nullptr;
 }
 

@@ -1,4 +1,6 @@
-#include "base/error.h"
+#include <algorithm>
+
+#include "base/system/console.h"
 #include "base/text/text.h"
 #include "cli/flags/capture_flags.h"
 #include "record/launch/pytorch.h"
@@ -17,9 +19,11 @@ void CaptureFlags::declare_python(Options& options, record::CaptureOptions& capt
                [&python](std::optional<bool> is_on) { python.samples = is_on; });
   options.number("--python-sampling-frequency",
                  "Python samples a second (default: 1000, or down to 250 to spare the program)",
-                 [&python](size_t hertz) {
-                   if (hertz == 0 || hertz > kHighestPythonFrequency)
-                     fail("{} is not between 1 and {}", hertz, kHighestPythonFrequency);
+                 [&python](size_t given) {
+                   const size_t hertz = std::clamp<size_t>(given, 1, kHighestPythonFrequency);
+                   if (hertz != given)
+                     warn("--python-sampling-frequency: {} is not between 1 and {}; using {}",
+                          given, kHighestPythonFrequency, hertz);
                    python.interval = Nanos(std::chrono::seconds(1)) / hertz;
                    python.has_given_frequency = true;
                  });
@@ -39,20 +43,22 @@ void CaptureFlags::declare_python(Options& options, record::CaptureOptions& capt
 
 void CaptureFlags::settle_python(record::CaptureOptions& capture) const {
   record::PythonOptions& python = capture.python;
-  if (!python.samples && (python.has_given_frequency || record::records_pytorch(capture)))
+  if (!python.samples && (python.has_given_frequency || record::records_pytorch(capture))) {
     python.samples = true;
+    python.are_samples_implied = !python.has_given_frequency;
+  }
   if (!python_backtraces_) return;
   const bool takes_all = python_backtraces_->empty();
   const auto takes = [&](const std::string& calls) {
     const bool is_traced = capture.traces.contains(calls);
     if (!is_traced && holds(*python_backtraces_, calls))
-      fail("--python-backtrace={0} needs those calls; add {0} to --trace", calls);
+      warn("--python-backtrace={0} records nothing without those calls; add {0} to --trace", calls);
     return is_traced && (takes_all || holds(*python_backtraces_, calls));
   };
   python.cuda_backtraces = takes("cuda");
   python.os_backtraces = takes("osrt");
   if (takes_all && !python.cuda_backtraces && !python.os_backtraces)
-    fail("--python-backtrace needs calls; add cuda or osrt to --trace");
+    warn("--python-backtrace records nothing without calls; add cuda or osrt to --trace");
 }
 
 }  // namespace gpuprof::cli::commands

@@ -9,7 +9,9 @@ void CaptureFlags::declare_pytorch(Options& options, record::CaptureOptions& cap
       "functions-trace operators memory autograd-nvtx autograd-shapes-nvtx none";
   options.parsed("--pytorch", "[WHAT,...]",
                  "Record PyTorch's steps and modules, and sample Python; also operators or memory",
-                 [&capture](const std::string& text) {
+                 [&capture](const std::string& given) {
+                   std::string text = given == "true" ? "functions-trace" : given;
+                   if (given == "false") text = "none";
                    Words values = capture.pytorch.value_or(Words());
                    for (const std::string& value : split(text + ",", ',')) {
                      choose(value, kValues);

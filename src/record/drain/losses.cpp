@@ -79,9 +79,13 @@ bool leaves_trace_whole(const Diagnostic& note) {
   constexpr auto kHarmless =
       std::to_array<std::string_view>({"cupti-version", "left-open", "python-blurred", "renamed",
                                        "spool-waits", "surplus-ends", "surplus-pops"});
+  // Python's samples are a loss where they were asked for.
+  const bool lacks_implied_samples =
+      note.severity == Severity::kWarning &&
+      (note.code == "no-python-sampling" || note.code == "python-torn");
   // With no process to blame, CUDA was not used.
   return note.severity == Severity::kInfo || (note.code == "no-cuda" && !note.pid) ||
-         holds(kHarmless, note.code);
+         lacks_implied_samples || holds(kHarmless, note.code);
 }
 
 }  // namespace

@@ -142,6 +142,19 @@ std::string_view explain(ProgramKind kind) {
   }
 }
 
+/// The flags for which the libraries of `traces` are preloaded.
+std::string flags_behind(std::vector<std::string> traces, const CaptureOptions& options) {
+  const PythonOptions& python = options.python;
+  std::erase(traces, "python");
+  if (options.traces.contains("python-gil")) traces.emplace_back("python-gil");
+  std::vector<std::string> flags;
+  if (!traces.empty()) flags.push_back("-t " + join(traces, ","));
+  if (python.takes_samples())
+    flags.emplace_back(python.are_samples_implied ? "--pytorch" : "--python-sampling");
+  if (python.cuda_backtraces || python.os_backtraces) flags.emplace_back("--python-backtrace");
+  return join(flags, " and ");
+}
+
 }  // namespace
 
 void preload_hooks(const CaptureOptions& options, const std::string& folder,
@@ -159,8 +172,9 @@ void preload_hooks(const CaptureOptions& options, const std::string& folder,
                 "-t openmp records nothing, as this gpuprof has no OpenMP tool; install "
                 "omp-tools.h (libomp-dev on Debian) and build gpuprof again");
   const auto note = [&](std::string_view reason) {
-    add_warning(notes, "no-hooks", "-t {} cannot trace {}: {}", join(traces, ","),
-                options.command.at(0), reason);
+    add_warning(notes, "no-hooks", "{} cannot trace {}: {}{}", flags_behind(traces, options),
+                options.command.at(0), reason,
+                options.python.are_samples_implied ? kImpliedSamplingHint : "");
   };
   if (!traces.empty()) {
     const ProgramKind kind = inspect_program(options.command.at(0), environment);

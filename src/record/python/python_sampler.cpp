@@ -28,6 +28,7 @@ PythonSampler::PythonSampler(const PythonOptions& options, const spool::Header& 
                              Recorder& recorder)
     : interval_(options.interval.count()),
       spares_target_(!options.has_given_frequency),
+      is_implied_(options.are_samples_implied),
       header_(header),
       recorder_(recorder) {
   recorder.call_before_finish([this] {
@@ -141,9 +142,16 @@ std::vector<Diagnostic> PythonSampler::take_notes() {
   const std::lock_guard lock(mutex_);
   const Totals totals = std::exchange(totals_, {});
   std::vector<Diagnostic> notes = failures_;
+  if (is_implied_) {
+    for (Diagnostic& note : notes) {
+      note.severity = Severity::kWarning;
+      note.message += kImpliedSamplingHint;
+    }
+  }
   const bool are_many_torn = totals.torn > std::max<uint64_t>(totals.samples / 100, 10);
-  CountReporter{notes}(totals.torn, are_many_torn ? Severity::kLoss : Severity::kInfo,
-                       "python-torn", "Python sample",
+  const Severity many_torn = is_implied_ ? Severity::kWarning : Severity::kLoss;
+  CountReporter{notes}(totals.torn, are_many_torn ? many_torn : Severity::kInfo, "python-torn",
+                       "Python sample",
                        fmt::format("of {} left out: the stack changed whenever it was read",
                                    totals.samples + totals.torn));
   if (totals.blurred > std::max<uint64_t>(totals.samples / 20, 100))

@@ -39,6 +39,7 @@ class PythonSampler : Pinned {
 
   const int64_t interval_;
   const bool spares_target_;
+  const bool is_implied_;
   const spool::Header& header_;
   Recorder& recorder_;
   size_t interpreters_seen_ = 0;

@@ -2,6 +2,7 @@
 
 #include "base/text/text.h"
 #include "record/python/python_event.h"
+#include "record/python/python_options.h"
 
 namespace gpuprof::record {
 namespace {
@@ -33,6 +34,35 @@ bool add_with_stack(Recorder& recorder, const Event::Head& head, const auto& row
   return true;
 }
 
+bool erase_notes(std::vector<Diagnostic>& notes, std::string_view code) {
+  return std::erase_if(notes, [&](const Diagnostic& note) { return note.code == code; }) > 0;
+}
+
+/// Gives one warning, in place of those in `notes` that have the same cause.
+void explain_lack_of_python(const Recorder& recorder, std::vector<Diagnostic>& notes) {
+  const auto was_refused = [](const auto& entry) {
+    return find_by(entry.second.notes, &Diagnostic::code, "unknown-python") != nullptr;
+  };
+  const bool lacks_pytorch = erase_notes(notes, "no-pytorch");
+  if (std::ranges::any_of(recorder.catalog().processes(), was_refused)) {
+    if (lacks_pytorch)
+      add_warning(notes, "pytorch-python", "--pytorch saw no Python that it can hook");
+  } else if (find_by(notes, &Diagnostic::code, "no-hooks") != nullptr &&
+             recorder.catalog().processes().empty()) {
+    erase_notes(notes, "no-collector");
+  } else if (lacks_pytorch) {
+    erase_notes(notes, "no-collector");
+    add_warning(notes, "no-pytorch",
+                "--pytorch saw no process start Python or import torch; a launcher that clears the "
+                "environment hides both");
+  } else {
+    add_warning(notes, "no-python",
+                "Python was not recorded: no process started CPython; gpuprof cannot see one that "
+                "is loaded by dlopen(), linked with -static, or run without gpuprof's LD_PRELOAD{}",
+                recorder.plan().recording.setting("pytorch").empty() ? "" : kImpliedSamplingHint);
+  }
+}
+
 }  // namespace
 
 void add_python_sample(Recorder& recorder, const SampleRun& run) {
@@ -59,17 +89,11 @@ void explain_python(const Recorder& recorder, bool is_recovering, std::vector<Di
   if (!samples && recording.setting("python_backtrace").empty() &&
       !contains(recording.setting("trace"), "python-gil"))
     return;
-  const auto was_refused = [](const auto& entry) {
-    return find_by(entry.second.notes, &Diagnostic::code, "unknown-python") != nullptr;
-  };
-  if (!recorder.catalog().python().interpreters().empty()) {
-    if (samples && is_recovering)
-      add_note(notes, Severity::kLoss, "python-ended",
-               "Python sampling ended with gpuprof, so the end of the run has no Python samples");
-  } else if (std::ranges::none_of(recorder.catalog().processes(), was_refused)) {
-    add_warning(notes, "no-python",
-                "Python was not recorded: no process started CPython; gpuprof cannot see one that "
-                "is loaded by dlopen(), linked with -static, or run without gpuprof's LD_PRELOAD");
+  if (recorder.catalog().python().interpreters().empty()) {
+    explain_lack_of_python(recorder, notes);
+  } else if (samples && is_recovering) {
+    add_note(notes, Severity::kLoss, "python-ended",
+             "Python sampling ended with gpuprof, so the end of the run has no Python samples");
   }
 }
 
