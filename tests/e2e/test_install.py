@@ -58,6 +58,13 @@ def test_the_program_copied_alone_names_what_it_lacks(prefix, monkeypatch):
     assert "libgpuprof_collector.so is missing" in error_of("profile", "true", status=125)
 
 
+# PyTorch's functions that the library for memory takes the place of.
+C10_HOOKS = {
+    "_ZN3c1022memoryProfilingEnabledEv",
+    "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE",
+}
+
+
 def test_every_library_for_targets_is_installed_and_shares_no_cpp_runtime(prefix):
     built = {path.name for path in BUILD.glob("lib/gpuprof/*.so")}
     installed = list(prefix.glob("lib/gpuprof/*.so"))
@@ -65,7 +72,9 @@ def test_every_library_for_targets_is_installed_and_shares_no_cpp_runtime(prefix
     for library in installed:
         assert not re.search(r"libstdc\+\+|libgcc_s", run("readelf", "-d", library).stdout), library
         symbols = run("nm", "-D", library).stdout
-        assert not re.findall(r" [^w] (?:_Z|_Unwind_|__gxx_|__cxa_throw)\w*", symbols), library
+        found = set(re.findall(r" [^w] ((?:_Z|_Unwind_|__gxx_|__cxa_throw)\w*)", symbols))
+        expected = C10_HOOKS if library.name == "libgpuprof_pytorch_memory.so" else set()
+        assert found == expected, library
 
 
 def test_a_targets_useless_libstdcxx_does_not_matter():

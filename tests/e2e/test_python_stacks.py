@@ -262,10 +262,11 @@ def test_flags():
     Path("t.sqlite").unlink()
     off = ("--python-sampling=false", "--python-sampling-frequency=50", "--python-backtrace=none")
     assert "warning: Python" not in profile(*off, "true").stderr and settings() == {}
-    for flags, text in (
-        (["--python-sampling-frequency=2001"], "between 1 and 2000"),
-        (["--python-backtrace=mpi"], "not one of cuda, osrt, none"),
-        (["-t", "cuda", "--python-backtrace=osrt"], "add osrt to --trace"),
-        (["-t", "nvtx", "--python-backtrace"], "add cuda or osrt"),
+    assert "not one of cuda, osrt, none" in error_of("profile", "--python-backtrace=mpi", "true")
+    sampled = {"python_sampling": "true", "python_sampling_frequency": "2000"}
+    for flags, text, expected in (
+        (["--python-sampling-frequency=5000"], "between 1 and 2000; using 2000", sampled),
+        (["-t", "nvtx", "--python-backtrace=cuda"], "add cuda to --trace", {}),
+        (["-t", "nvtx", "--python-backtrace"], "add cuda or osrt", {}),
     ):
-        assert text in error_of("profile", *flags, "true")
+        assert text in profile("-f", *flags, "true").stderr and settings() == expected

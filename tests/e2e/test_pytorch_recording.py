@@ -21,6 +21,7 @@ from harness import (
     profile,
     sql,
 )
+from pythons import fetched
 
 pytestmark = pytest.mark.unsanitized
 
@@ -42,7 +43,9 @@ def on_stand_in(code, *flags, **options):
 
 def on_pytorch(flag, script, *words):
     done = profile("-t", "none", flag, PYTORCH_PYTHON, PROGRAMS / script, *words, env=ONE_THREAD)
-    assert "none lost" in done.stderr and not diagnostics().keys() - {"cut-off"}, done.stderr
+    # The sampler's notes depend on the machine's load.
+    usual = {"cut-off", "python-torn", "python-blurred", "python-rate"}
+    assert "none lost" in done.stderr and not diagnostics().keys() - usual, done.stderr
     return done
 
 
@@ -92,7 +95,11 @@ def outline(where="1"):
             ["--pytorch=autograd-shapes-nvtx,functions-trace"],
             "autograd-shapes-nvtx,functions-trace",
         ),
+        (["--pytorch=true"], "functions-trace"),
+        (["--pytorch", "true"], "functions-trace"),
         (["--pytorch=none"], None),
+        (["--pytorch=false"], None),
+        (["--pytorch", "false"], None),
         ([], None),
     ],
 )
@@ -184,6 +191,99 @@ def test_a_step_is_a_capture_range(step, expected):
     assert outline() == expected and names(where="name LIKE 'step %'") == [f"step {step}"]
 
 
+def test_an_optimizer_that_has_died_is_not_waited_for():
+    on_stand_in("del optimizer\nfor _ in torch.Batches(3): model(); torch.autograd.backward()")
+    assert outline() == "[NFB][NFB][NFB]N"
+
+
+def test_a_module_made_on_the_fly_does_not_search_the_model_each_time():
+    """Reading an object's __dict__ cannot be seen, but comparing its keys can."""
+    done = on_stand_in("""
+class Key:
+    reads = 0
+    def __hash__(self): return hash("_modules")
+    def __eq__(self, other): Key.reads += 1
+class Quiet(torch.Module):
+    def __init__(self, **children):
+        vars(self)[Key()] = None
+        super().__init__(**children)
+class Act(torch.Module): pass
+unused = Quiet(inner=Act())
+model._modules["a"]._modules["unused"] = unused
+def forward():
+    # The stand-in would call it, and it is only to be searched.
+    model._modules["a"] = holder
+    Act()()
+    del model._modules["a"]
+holder = model._modules.pop("a")
+for call in (lambda: model(forward), lambda: Act()()):
+    before = Key.reads; call(); first = Key.reads
+    for _ in range(3): call()
+    print(first > before, Key.reads - first)
+held = torch.Wrapper(act=Act())
+held._modules["act"]()
+""")
+    assert done.stdout == "True 0\n" * 2
+    expected = ["Module", "Module.Act"] * 4 + ["Act"] * 4 + ["Wrapper.act"]
+    assert names(where="payload IS NOT NULL") == expected
+
+
+def test_a_failure_to_examine_pytorch_is_reported_and_the_rest_recorded():
+    Path("torch.py").write_text((PROGRAMS / "stand_in/torch.py").read_text() + "empty = None")
+    done = profile("--pytorch=memory", sys.executable, "-B", "-c", LOOP + "train()")
+    assert "could not make a tensor" in done.stderr and outline() == "[FBO]"
+    assert "pytorch-memory" in diagnostics() and "no-pytorch" not in diagnostics()
+
+
+@pytest.mark.parametrize("python", [fetched("38"), fetched("313t")])
+@pytest.mark.parametrize("flags", [[], ["--python-sampling=false"]])
+def test_a_python_that_cannot_be_hooked_is_told(python, flags):
+    profile("-t", "none", "--pytorch", *flags, python, "-c", LOOP + "train()", env=STAND_IN)
+    assert diagnostics().keys() - {"unknown-python"} == {"pytorch-python"}
+
+
+def test_a_program_that_is_not_python_gets_one_warning():
+    profile("-t", "nvtx,osrt", "--pytorch", "true")
+    assert set(diagnostics()) == {"no-pytorch"}
+    static = compile_c("int main() {}", "static", "-static")
+    for flag in ("--pytorch", "--python-sampling", "--python-backtrace"):
+        done = profile("-f", "-t", "nvtx,osrt", flag, static)
+        assert set(diagnostics()) == {"no-hooks"} and f"-t osrt and {flag} cannot" in done.stderr
+
+
+@pytest.mark.parametrize("is_asked_for", [False, True])
+def test_samples_that_cannot_be_had_are_a_loss_only_if_asked_for(is_asked_for):
+    own_pids = ["unshare", "--map-root-user", "--pid", "--fork"]
+    if subprocess.run([*own_pids, "true"], capture_output=True).returncode != 0:
+        pytest.skip("no pid namespaces")
+    flags = ["--python-sampling"] * is_asked_for
+    done = on_stand_in("train(); time.sleep(0.3)", *flags, *own_pids)
+    assert "no-python-sampling" in diagnostics()
+    assert (", incomplete" in done.stderr) == is_asked_for
+    assert ("--python-sampling=false" in done.stderr) != is_asked_for
+
+
+@pytest.mark.parametrize("flags", [[], ["-t", "openmp"]])
+def test_exit_does_not_wait_for_the_loaders_lock(flags):
+    source = """
+#define _GNU_SOURCE
+#include <link.h>
+#include <pthread.h>
+#include <unistd.h>
+static _Atomic int is_parked;
+int Py_IsInitialized() { return 0; }
+int park(struct dl_phdr_info* info, size_t size, void* data) { for (is_parked = 1;;) pause(); }
+void* run(void* data) { dl_iterate_phdr(park, 0); return 0; }
+int main() {
+  pthread_t thread;
+  pthread_create(&thread, 0, run, 0);
+  while (!is_parked) usleep(1000);
+  alarm(10);
+}
+"""
+    profile(*flags, compile_c(source, "parks", "-pthread", "-rdynamic"))
+
+
 def test_an_installation_has_the_hooks():
     subprocess.run(
         ["cmake", "--install", BUILD, "--prefix", "a b"], check=True, capture_output=True
@@ -210,13 +310,26 @@ def test_steps():
         "closure": "[OFB][OFB]",
         "left_early": "[NFBO]F",
         "server": "F" * 9,
+        "in_hooks": "[NFBOO][NFBOO]N",
+        "in_hooks_without_loader": "[FBO][FBO][FBO]",
+        "default_device": "[FFBO]",
     }
     assert {case: outline(f"tid = {tid}") for case, tid in threads.items()} == {
         case: text for case, text in expected.items() if case in threads
     }
     assert len(threads) >= len(expected) - 1
+    assert names().count("torch.autograd.grad") == 1
     assert "torch.optim.SGD.step" in names() and not names("PyTorch operators")
     assert not sql("SELECT * FROM tensor_memory")
+
+
+@needs_pytorch
+def test_exporting_and_hooks_are_no_forward_passes():
+    threads = json.loads(on_pytorch("--pytorch=autograd-nvtx", "elsewhere.py").stdout)
+    exported = f"tid = {threads['exported']}"
+    assert names(where=exported) == ["torch.compile"] * 2
+    assert "aten::linear" not in names("PyTorch operators", exported)
+    assert names(where=f"tid = {threads['engine_thread']}") == ["Hardtanh", "torch.optim.SGD.step"]
 
 
 @needs_pytorch
@@ -320,7 +433,7 @@ def test_operators_without_shapes_and_memory_alone():
 
 
 def by_process(describe):
-    pids = sql("SELECT pid FROM ranges GROUP BY pid ORDER BY min(start)")
+    pids = sql("SELECT pid FROM ranges WHERE domain = 'PyTorch' GROUP BY pid ORDER BY min(start)")
     return [describe(f"pid = {pid}") for (pid,) in pids]
 
 

@@ -105,6 +105,35 @@ def server():
                 model(X)
 
 
+def in_hooks():
+    """Each parameter is updated as soon as it has its gradient. The clip is no forward pass."""
+    model, clip = nn.Linear(4, 4), nn.Hardtanh()
+    optimizers = {p: torch.optim.SGD([p], lr=0.01) for p in model.parameters()}
+    for parameter in optimizers:
+        parameter.register_hook(clip)
+        parameter.register_post_accumulate_grad_hook(lambda p: optimizers[p].step())
+    for batch in loader(2):
+        model(batch).sum().backward()
+
+
+def in_hooks_without_loader():
+    model = nn.Linear(4, 4, bias=False)
+    optimizer = sgd(model)
+    model.weight.register_post_accumulate_grad_hook(lambda _: optimizer.step())
+    for _ in range(3):
+        model(X).sum().backward()
+
+
+def default_device():
+    model = mlp()
+    optimizer = sgd(model)
+    with torch.device("cpu"):
+        torch.autograd.grad(model(X).sum(), model.parameters())
+        torch.autograd.backward(model(X).sum())
+    optimizer.step()
+
+
 cases = [by_hand, epochs, without_loader, one_batch, accumulation, two_optimizers, two_loaders]
 scaled = [skipped_update] if hasattr(torch.amp, "GradScaler") else []
+cases += [in_hooks, in_hooks_without_loader, default_device]
 run_on_threads(*cases, *scaled, closure, left_early, server)
