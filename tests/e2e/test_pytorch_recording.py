@@ -63,12 +63,16 @@ def names(domain="PyTorch", where="1"):
 
 
 def outline(where="1"):
-    """A letter for each Next, Forward, Backward and Optimiser, with brackets around each step."""
+    """A letter for each Next, Forward, Backward and Optimiser, with brackets around each step.
+
+    Those of a validation step are round.
+    """
     edges, steps = [], []
     for name, start, end in ranges(where=where):
-        if name.startswith("step "):
-            steps.append(name)
-            edges += [(start, 1, "["), (end, 3, "]")]
+        if name.startswith(("step ", "validation step ")):
+            steps.append(name.removeprefix("validation "))
+            opening, closing = "[]" if name == steps[-1] else "()"
+            edges += [(start, 1, opening), (end, 3, closing)]
         elif name.startswith("torch.optim."):
             edges.append((start, 2, "O"))
         elif letter := {NEXT: "N", "Forward": "F", "torch.autograd.backward": "B"}.get(name):
@@ -76,10 +80,10 @@ def outline(where="1"):
     first = int(steps[0].split()[1]) if steps else 0
     assert steps == [f"step {first + index}" for index in range(len(steps))]
     # A coarse clock can give one step's end and the next's start the same time.
-    ends = {time for time, _, letter in edges if letter == "]"}
-    shared = {time for time, _, letter in edges if letter == "["} & ends
+    ends = {time for time, _, letter in edges if letter in "])"}
+    shared = {time for time, _, letter in edges if letter in "[("} & ends
     edges = [
-        (time, 0 if time in shared and mark == "]" else order, mark) for time, order, mark in edges
+        (time, 0 if time in shared and mark in "])" else order, mark) for time, order, mark in edges
     ]
     return "".join(letter for _, _, letter in sorted(edges, key=lambda edge: edge[:2]))
 
@@ -303,7 +307,7 @@ def test_steps():
         "epochs": "NF[NFBOF][NFBOF]N[NFBOF][NFBOF]N",
         "without_loader": "[FFBO]F[FFBO]F",
         "one_batch": "[NFBO][FBO][FBO]",
-        "accumulation": "[NFBNFBO][NFBNFBO][NFB]N[NF][NF]N",
+        "accumulation": "[NFBNFBO][NFBNFBO][NFB]N(NF)(NF)N",
         "two_optimizers": "[FBOFBO][FBOFBO]",
         "two_loaders": "[NNFBO][NNFBO]N",
         "skipped_update": "[FBO][FB][FBO]",

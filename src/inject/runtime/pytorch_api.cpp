@@ -10,7 +10,8 @@ namespace {
 thread_local bool holds_capture_window = false;
 
 /// Writes a pop with the flag for the innermost range, and gives its nesting, or null.
-Nesting* amend_range(const ThreadScope& thread, DomainId id, spool::NvtxRecord::Flag flag) {
+Nesting* amend_range(const ThreadScope& thread, DomainId id, spool::NvtxRecord::Flag flag,
+                     std::string_view name = {}) {
   const auto domain = std::bit_cast<Domain>(id);
   if (!thread || domain.index >= thread->nestings.size()) return nullptr;
   Nesting& nesting = thread->nestings[domain.index];
@@ -20,7 +21,8 @@ Nesting* amend_range(const ThreadScope& thread, DomainId id, spool::NvtxRecord::
     thread->stream.write(
         spool::RecordType::kPop,
         spool::NvtxRecord{
-            {}, static_cast<uint32_t>(domain.id), flag, thread->event_time(), innermost.depth, 0});
+            {}, static_cast<uint32_t>(domain.id), flag, thread->event_time(), innermost.depth, 0},
+        name);
   }
   return &nesting;
 }
@@ -56,8 +58,8 @@ bool gpuprof_push_provisional_range(DomainId domain, std::string_view name) {
   return true;
 }
 
-void gpuprof_confirm_range(DomainId domain) {
-  amend_range(ThreadScope(), domain, spool::NvtxRecord::kConfirms);
+void gpuprof_confirm_range(DomainId domain, std::string_view new_name) {
+  amend_range(ThreadScope(), domain, spool::NvtxRecord::kConfirms, new_name);
 }
 
 void gpuprof_abandon_range(DomainId domain, bool is_confirmed) {

@@ -27,8 +27,8 @@ void gpuprof_pop_text_range(DomainId domain);
 
 /// Starts a range that may turn out to be nothing, or never get a pop. See spool::NvtxRecord.
 bool gpuprof_push_provisional_range(DomainId domain, std::string_view name);
-/// The innermost range lasts at least until now.
-void gpuprof_confirm_range(DomainId domain);
+/// The innermost range lasts at least until now. An empty name leaves it its own.
+void gpuprof_confirm_range(DomainId domain, std::string_view new_name);
 /// In place of a pop. If the range was not confirmed, a capture window that it opened stays open
 /// for the thread's next provisional range.
 void gpuprof_abandon_range(DomainId domain, bool is_confirmed);

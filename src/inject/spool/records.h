@@ -97,7 +97,7 @@ struct NvtxRecord {
     /// Ends nothing. Without a plain pop, the range ends where it was last confirmed, or is
     /// dropped.
     kMakesProvisional = 8,
-    /// Ends nothing. The range lasts at least until now.
+    /// Ends nothing. The range lasts at least until now, and takes the name if one follows.
     kConfirms = 16,
     /// The range gets no plain pop.
     kAbandons = 32,

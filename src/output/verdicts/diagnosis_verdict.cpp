@@ -81,7 +81,7 @@ std::string duration_on_host(const analysis::Diagnosis& diagnosis) {
   return analysis::total_length(diagnosis.host->in_steps) > diagnosis.steady_elapsed() / 2 &&
                  diagnosis.steps->is_named
              ? fmt::format("a step takes {}.", period)
-             : fmt::format("its main range starts every {}.", period);
+             : fmt::format("repeats its work every {}.", period);
 }
 
 std::string verdict_on_host(const DiagnosisReport& report) {

@@ -66,7 +66,7 @@ void RangeMatcher::add(spool::StreamKey stream, int32_t tid, const spool::NvtxRe
   constexpr uint32_t kAmendments = spool::NvtxRecord::kMakesProvisional |
                                    spool::NvtxRecord::kConfirms | spool::NvtxRecord::kAbandons;
   if ((head.flags & kAmendments) != 0) [[unlikely]]
-    return amend_top(stream.process, stack, head);
+    return amend_top(stream.process, stack, head, record.substr(sizeof head));
   const bool is_push = type == spool::RecordType::kPush;
   // Anything still open this deep has had its pop dropped.
   const uint64_t lost_from = uint64_t{head.key} + (is_push ? 0 : 1);
@@ -85,11 +85,21 @@ void RangeMatcher::abandon_top(uint32_t process, Stack& stack) {
   close_top(process, stack, stack.pushes.back().confirmed_until, 0, {});
 }
 
+/// A provisional range has nothing but its name after its head.
+void RangeMatcher::rename_top(Stack& stack, std::string_view name) {
+  Stack::Push& top = stack.pushes.back();
+  stack.records.resize(top.offset + sizeof(spool::NvtxRecord));
+  stack.records += name;
+  top.size = static_cast<uint32_t>(stack.records.size() - top.offset);
+}
+
 [[gnu::noinline]] void RangeMatcher::amend_top(uint32_t process, Stack& stack,
-                                               const spool::NvtxRecord& head) {
+                                               const spool::NvtxRecord& head,
+                                               std::string_view name) {
   while (!stack.pushes.empty() && stack.pushes.back().depth > head.key)
     close_top(process, stack, head.time, kLeftOpen, {});
   if (stack.pushes.empty() || stack.pushes.back().depth != head.key) return;
+  if (!name.empty()) rename_top(stack, name);
   stack.pushes.back().is_provisional = true;
   if ((head.flags & spool::NvtxRecord::kConfirms) != 0)
     stack.pushes.back().confirmed_until = head.time;

@@ -53,7 +53,7 @@ class RangeMatcher {
     };
     int32_t tid = 0;
     std::vector<Push> pushes;
-    /// Their records, one after the other. It never shrinks.
+    /// Their records, one after the other. What follows the last is unused.
     std::string records;
 
     void serialize(Archive& archive) { archive(tid, pushes, records); }
@@ -85,7 +85,9 @@ class RangeMatcher {
   void close_top(uint32_t process, Stack& stack, spool::Timestamp time, uint32_t flags,
                  std::string_view closing);
   void abandon_top(uint32_t process, Stack& stack);
-  void amend_top(uint32_t process, Stack& stack, const spool::NvtxRecord& head);
+  static void rename_top(Stack& stack, std::string_view name);
+  void amend_top(uint32_t process, Stack& stack, const spool::NvtxRecord& head,
+                 std::string_view name);
   void end_thread(spool::StreamKey stream, spool::Timestamp time);
   bool try_end(RangeKey key, int32_t tid, spool::Timestamp time, std::string_view record);
   void copy_open(uint32_t first_process, uint32_t last_process, EventSink& sink,

@@ -151,9 +151,14 @@ class HostFaultFinder {
       finding->summary = "backward work outside the modules";
       finding->evidence = fmt::format("The backward pass takes {} that is tied to no module.",
                                       amount(finding->cost));
+      const bool is_tied = std::ranges::any_of(analysis_.modules().tree, [](const Module& module) {
+        return module.host.backward > Nanos(0);
+      });
       finding->advice =
-          "With several ranks this is mostly the wait for the slowest, so look at each with "
-          "--rank. Otherwise it is the loss, compiled code or the sums of gradients.";
+          !is_tied
+              ? "gpuprof profile --pytorch ties it to the modules."
+              : "With several ranks this is mostly the wait for the slowest, so look at each with "
+                "--rank. Otherwise it is the loss, compiled code or the sums of gradients.";
     }
   }
 
@@ -163,19 +168,22 @@ class HostFaultFinder {
     const PythonStacks& python = analysis_.python();
     DenseMap<Frame, std::pair<StackId, IntervalSet>> places;
     for (const Interval time : account_[part]) {
-      python.for_each_in(account_.thread, time,
-                         [&](Interval piece, PythonStacks::Activity activity) {
-                           const PythonStacks::Traits& traits = python.traits(activity.stack);
-                           // A server that waits for clients has no fault.
-                           if (traits.is_importing || (traits.awaits_clients && traits.coordinates))
-                             return;
-                           Frame key = python.stacks()[traits.own];
-                           if (by_function) key.line = 0;
-                           auto& [stack, times] = places[key];
-                           if (times.empty() || piece.duration() >= times.back().duration())
-                             stack = activity.stack;
-                           times.push_back(piece);
-                         });
+      python.for_each_in(
+          account_.thread, time, [&](Interval piece, PythonStacks::Activity activity) {
+            const PythonStacks::Traits& traits = python.traits(activity.stack);
+            // A server that waits for clients has no fault.
+            if (traits.is_importing || (traits.awaits_clients && traits.coordinates)) return;
+            // Such a sample is from beside a short wait.
+            if (part == HostPart::kWaiting && (activity.state == PythonState::kRunning ||
+                                               activity.state == PythonState::kWaitingForGil))
+              return;
+            Frame key = python.stacks()[traits.own];
+            if (by_function) key.line = 0;
+            auto& [stack, times] = places[key];
+            if (times.empty() || piece.duration() >= times.back().duration())
+              stack = activity.stack;
+            times.push_back(piece);
+          });
     }
     const auto lengths = mapped(IdRange<uint32_t>(places.size()),
                                 [&](uint32_t i) { return total_length(places.value(i).second); });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "events/pytorch.h"
 #include "inject/hooks/pytorch/thread_state.h"
 
 namespace gpuprof::pytorch {
@@ -13,10 +14,14 @@ constexpr uint64_t kMostForwardsWithoutGraph = 6;
 
 }  // namespace
 
+std::string Steps::name() const {
+  return std::string(step_.is_validation ? kPytorchValidationPrefix : kPytorchStepPrefix) +
+         std::to_string(number_);
+}
+
 void Steps::open() {
   if (step_.is_open) return;
-  step_.is_open =
-      collector::gpuprof_push_provisional_range(domains.main, "step " + std::to_string(number_));
+  step_.is_open = collector::gpuprof_push_provisional_range(domains.main, name());
 }
 
 void Steps::start_over() {
@@ -41,8 +46,14 @@ void Steps::close() {
   start_over();
 }
 
-void Steps::confirm() const {
-  if (step_.is_open && step_.is_confirmed()) collector::gpuprof_confirm_range(domains.main);
+void Steps::confirm() {
+  if (!step_.is_open || !step_.is_confirmed()) return;
+  // Batches that train nothing would otherwise set the median step, and make the rest its tail.
+  const bool trains = step_.backward_passes > 0 || step_.has_update;
+  has_trained_ |= trains;
+  const bool is_renamed =
+      std::exchange(step_.is_validation, has_trained_ && !trains) != (has_trained_ && !trains);
+  collector::gpuprof_confirm_range(domains.main, is_renamed ? name() : "");
 }
 
 /// Whether a forward or backward pass that starts now belongs to the next step.
@@ -158,6 +169,7 @@ void Steps::end_update() { confirm(); }
 void Steps::forget() {
   step_ = {};
   number_ = 0;
+  has_trained_ = false;
 }
 
 }  // namespace gpuprof::pytorch

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "inject/hooks/pytorch/python_api.h"
@@ -49,6 +50,8 @@ class Steps {
     bool has_update = false;
     /// An optimiser has stepped after each of two backward passes.
     bool has_repeated_update = false;
+    /// Its range has that name now.
+    bool is_validation = false;
 
     bool is_confirmed() const {
       return backward_passes > 0 || has_update || (is_in_loop && has_forward);
@@ -66,7 +69,8 @@ class Steps {
   void open();
   void close();
   void abandon();
-  void confirm() const;
+  void confirm();
+  std::string name() const;
   void start_over();
   void note_computation();
   bool has_left_loop() const { return step_.is_in_loop && !iterator_.lock(); }
@@ -75,6 +79,7 @@ class Steps {
 
   Step step_;
   uint64_t number_ = 0;
+  bool has_trained_ = false;
   /// The one that gave the step its first batch.
   WeakReference iterator_;
   uint64_t forwards_without_graph_ = 0;
