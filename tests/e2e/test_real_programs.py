@@ -138,6 +138,19 @@ def test_the_kits_framework_workloads_on_the_cpu(kit):
 
 @pytest.mark.full
 @needs_frameworks
+def test_the_kits_checks_of_unedited_pytorch_on_the_cpu(kit):
+    parts = ["pytorch_flag", "explain"]
+    done = run_kit(kit, "--only", *parts, status=3, python=PYTHON, env=driver_env())
+    assert {name for name, outcome in done.outcomes.items() if outcome == "passed"} == {
+        "steps_and_shapes",
+        "three_problems_are_on_the_first_screen",
+        "the_function_behind_slow_requests",
+        "flops_are_those_of_flop_counter[transformer]",
+    }
+
+
+@pytest.mark.full
+@needs_frameworks
 def test_the_kits_other_workloads_on_the_cpu():
     benchmarks = "launch\nlaunch-bound\ngpu-bound\n"
     out = profile(PYTHON, WORKLOADS / "timed_steps.py", "--torch-profiler", input=benchmarks).stdout

@@ -81,7 +81,7 @@ class PythonStacks {
   PythonFrame frame(FrameId id) const;
 
  private:
-  StackId push(StackId caller, FrameId frame);
+  StackId push(StackId caller, FrameId id);
   FrameId add_frame(const PythonFrame& frame);
   void add_samples(const Trace& trace);
   void add_calls(const Trace& trace);

@@ -37,7 +37,7 @@ std::optional<std::vector<int64_t>> whole_numbers(const Json& list) {
   for (const Json& item : list) {
     if (!item.is_boolean() && (!item.is_number_integer() || item.get<int64_t>() < 0))
       return std::nullopt;
-    numbers.push_back(item.is_boolean() ? int64_t{item.get<bool>()} : item.get<int64_t>());
+    numbers.push_back(item.is_boolean() ? (item.get<bool>() ? 1 : 0) : item.get<int64_t>());
   }
   return numbers;
 }
