@@ -71,7 +71,10 @@ def test_samples_agree_with_py_spy(python):
     profile("--python-sampling", *spy, "--", python, write_script(WORK), status=None)
     lines = [line.rpartition(" ") for line in Path("spy.txt").read_text().splitlines()]
     theirs = shares(
-        (int(count), re.findall(r"([^;]+) \(([^;:]+):(\d+)\)", text)) for text, _, count in lines
+        (int(count), re.findall(r"([^;]+) \(([^;:]+):(\d+)\)", text))
+        for text, _, count in lines
+        # Now and then py-spy catches a generator without its callers.
+        if not text.startswith("items ")
     )
     ours = shares(stacks("python_samples", "duration"))
     worst = max(ours.keys() | theirs.keys(), key=lambda key: abs(ours[key] - theirs[key]))
