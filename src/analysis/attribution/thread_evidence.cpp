@@ -1,5 +1,6 @@
 #include "analysis/attribution/thread_evidence.h"
 
+#include "analysis/pytorch/range_names.h"
 #include "base/text/text.h"
 
 namespace gpuprof::analysis {
@@ -30,14 +31,12 @@ std::set<ThreadPair> find_links(const Trace& trace) {
   DenseMap<std::array<int64_t, 2>, ThreadId> forward;
   for (const RangeId id : ids_by<RangeId>(
            trace.ranges.size(), [&](RangeId each) { return trace.ranges[each].time.start; })) {
-    constexpr std::string_view kMarker = ", seq = ";
     const Range& range = trace.ranges[id];
     const std::string_view name = trace.strings[range.name];
-    const size_t at = name.find(kMarker);
+    const size_t at = name.find(", seq = ");
     if (at == std::string_view::npos) continue;
-    const std::string_view rest = name.substr(at + kMarker.size());
     const std::array<int64_t, 2> key = {index_of(trace.process_id(range.thread)),
-                                        parse_integer(rest.substr(0, rest.find(','))).value_or(-1)};
+                                        sequence_number(name).value_or(-1)};
     if (!contains(name.substr(0, at), "Backward")) {
       forward[key] = range.thread;
     } else if (const ThreadId* caller = forward.find(key)) {

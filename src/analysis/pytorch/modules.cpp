@@ -25,13 +25,13 @@ class ModuleFinder {
   Modules find() && {
     gather_calls();
     if (calls_.empty()) return {};
-    arrange(false);
+    arrange();
     const size_t named = calls_.size();
     if (std::ranges::none_of(calls_, &ModuleCall::is_backward)) {
       tie_by_flows();
       if (calls_.size() == named) tie_by_sequence_numbers();
     }
-    arrange(true);
+    if (calls_.size() > named) arrange();
     add_host_time();
     add_gpu_time();
     return std::move(found_);
@@ -75,11 +75,9 @@ class ModuleFinder {
     constexpr uint32_t kDeepest = 200;
     if (call.module != kNone<ModuleId>) return call.module;
     const ModuleId* known = by_name_.find(call.name);
-    if (known != nullptr && (outer == nullptr || outer->is_backward || call.is_backward))
-      return *known;
-    const ModuleId parent = outer == nullptr || outer->is_backward || call.is_backward
-                                ? kNone<ModuleId>
-                                : outer->module;
+    const bool is_in_forward = outer != nullptr && !outer->is_backward && !call.is_backward;
+    if (known != nullptr && !is_in_forward) return *known;
+    const ModuleId parent = is_in_forward ? outer->module : kNone<ModuleId>;
     if (parent != kNone<ModuleId> && found_.tree[parent].depth == kDeepest) return parent;
     return children_.get({index_of(parent), index_of(call.name)}, [&] {
       const ModuleId added = found_.tree.add(describe(call, parent));
@@ -88,14 +86,15 @@ class ModuleFinder {
     });
   }
 
-  void arrange(bool counts) {
+  void arrange() {
+    for (Module& module : found_.tree) module.calls = 0;
     sort_with(calls_, [](auto& a, auto& b) { return outer_first(a.time, b.time); });
     IdVector<ThreadId, Flattener<ModuleWork>> threads(trace_.threads.size());
     for (const ModuleCall& call : calls_) {
       const ModuleWork* outer = threads[call.thread].advance(call.time.start);
       const ModuleWork work{module_of(call, outer),
                             call.is_backward || (outer != nullptr && outer->is_backward)};
-      if (counts && !work.is_backward) ++found_.tree[work.module].calls;
+      if (!work.is_backward) ++found_.tree[work.module].calls;
       threads[call.thread].add(call.time, work);
     }
     found_.timelines.clear();

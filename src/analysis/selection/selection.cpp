@@ -262,13 +262,13 @@ class Selector {
   /// An allocation brings its free, without which it would seem to stay alive.
   void select_tensor_memory(const EventTable& table) {
     const Events<TensorMemory, kTensorMemory> events(table);
+    const bool goes_by_gpu =
+        selection_.streams.empty() && selection_.kernels.empty() && selection_.regions.empty();
     std::set<std::tuple<ProcessId, GpuId, uint64_t>> live;
     std::vector<bool> is_kept(table.size());
     for (const uint32_t row :
          ids_by(table.size(), [&](uint32_t i) { return table.time(i).start; })) {
       const TensorMemory event = events[row];
-      const bool goes_by_gpu =
-          selection_.streams.empty() && selection_.kernels.empty() && selection_.regions.empty();
       is_kept[row] = goes_by_gpu ? is_on_selected_device(event.gpu) && is_in_time(table, row)
                                  : is_selected_row(table, row);
       const std::tuple place(event.process, event.gpu, event.address);

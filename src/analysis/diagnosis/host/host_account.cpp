@@ -12,6 +12,7 @@ namespace {
 std::optional<ThreadId> busiest_in_python(const Analysis& analysis) {
   const Trace& trace = analysis.trace();
   const PythonStacks& python = analysis.python();
+  if (!python.has_time()) return std::nullopt;
   IdVector<ThreadId, Nanos> running(trace.threads.size());
   IdVector<ThreadId, Nanos> as_main(trace.threads.size());
   for (const ThreadId thread : running.ids()) {
@@ -23,7 +24,6 @@ std::optional<ThreadId> busiest_in_python(const Analysis& analysis) {
         add_to(running[thread], time.duration());
     }
   }
-  if (!python.has_time()) return std::nullopt;
   const auto busiest = id_at<ThreadId>(std::ranges::max_element(running) - running.begin());
   const auto main = id_at<ThreadId>(std::ranges::max_element(as_main) - as_main.begin());
   return running[busiest] >= as_main[main] / 5 && running[busiest] / 2 >= running[main] ? busiest

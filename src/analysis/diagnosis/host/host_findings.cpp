@@ -8,6 +8,11 @@
 namespace gpuprof::analysis {
 namespace {
 
+/// A thread that waits for others says less than the lines that they run meanwhile.
+const std::vector<Origin::Line>& lines_at_work(const Origin& origin) {
+  return origin.awaited.empty() ? origin.lines : origin.awaited;
+}
+
 /// Nothing in a trace says how much faster code can be made.
 constexpr Estimate kUnknownGain = {0, 0.3, 0.9};
 
@@ -53,7 +58,7 @@ class HostFaultFinder {
     return &findings_.emplace_back(std::move(finding));
   }
 
-  /// "12.0 ms of a step (30%)"
+  /// "12.0 ms of the average step (30%)"
   std::string amount(Nanos time) const {
     if (!steps_) return fmt::format("{} ({})", human_duration(time), rules::share_of(time, whole_));
     return fmt::format(
@@ -64,7 +69,7 @@ class HostFaultFinder {
 
   /// " at data.py:12", or empty if no one line has much of the time.
   static std::string at_line(const Origin& origin) {
-    const std::vector<Origin::Line>& lines = origin.awaited.empty() ? origin.lines : origin.awaited;
+    const std::vector<Origin::Line>& lines = lines_at_work(origin);
     if (lines.empty() || lines.front().share < 0.3) return {};
     const PythonFrame& frame = lines.front().frame;
     return frame.is_exact ? " at " + frame.place() : " in " + frame.text();
@@ -112,8 +117,7 @@ class HostFaultFinder {
     finding->origin.modules = {{module.title, 1}};
     finding->advice = fmt::format(
         "If its time is in a few large operators, give it less to do or a smaller type. If it is "
-        "in "
-        "many small ones, work on whole tensors{}. --pytorch=operators and the report operators "
+        "in many small ones, work on whole tensors{}. --pytorch=operators and the report operators "
         "tell which.",
         program_.uses_torch_compile ? "" : " or try torch.compile");
     finding->metrics = {{"backward_ns", backward.count()}};
@@ -266,8 +270,7 @@ class HostFaultFinder {
 };
 
 bool is_told_by(const Finding& finding, const Finding& tail) {
-  const auto& lines =
-      finding.origin.awaited.empty() ? finding.origin.lines : finding.origin.awaited;
+  const std::vector<Origin::Line>& lines = lines_at_work(finding.origin);
   return !lines.empty() && tail.cost > finding.cost / 2 &&
          std::ranges::any_of(tail.origin.lines, [&](const Origin::Line& line) {
            return line.frame.function == lines.front().frame.function &&
