@@ -3,6 +3,11 @@ install(TARGETS gpuprof RUNTIME DESTINATION bin)
 install(TARGETS gpuprof_collector LIBRARY DESTINATION lib/gpuprof)
 install(FILES LICENSE packaging/THIRD_PARTY_NOTICES.md DESTINATION share/doc/gpuprof)
 
+# A wheel has the package in its own place.
+if(NOT SKBUILD)
+  install(DIRECTORY python/gpuprof DESTINATION share/gpuprof/python PATTERN __pycache__ EXCLUDE)
+endif()
+
 include(CMakePackageConfigHelpers)
 install(TARGETS gpuprof_library EXPORT gpuprof LIBRARY DESTINATION lib NAMELINK_SKIP INCLUDES DESTINATION include)
 install(DIRECTORY include/ DESTINATION include)

@@ -27,13 +27,13 @@ gpuprof_component(base FOLDERS base USES gpuprof::fmt nlohmann_json::nlohmann_js
 gpuprof_component(model FOLDERS events model USES gpuprof_base)
 gpuprof_component(storage FOLDERS storage USES gpuprof_model SQLite::SQLite3 ZLIB::ZLIB)
 gpuprof_component(analysis FOLDERS analysis USES gpuprof_model)
-gpuprof_component(reports FOLDERS output/tables output/reports output/verdicts USES gpuprof_analysis)
+gpuprof_component(reports FOLDERS output/tables output/reports output/data output/job output/verdicts USES gpuprof_analysis)
 gpuprof_component(timelines FOLDERS output/timeline output/viewer USES gpuprof_reports gpuprof_storage)
-gpuprof_component(api FOLDERS api USES gpuprof_reports gpuprof_storage)
 gpuprof_component(machine FOLDERS machine USES gpuprof_analysis gpuprof_storage nvidia_headers nvml_header)
 gpuprof_component(spool FOLDERS inject/spool inject/cpython USES Threads::Threads ${CMAKE_DL_LIBS})
 gpuprof_component(record FOLDERS record USES gpuprof_machine gpuprof_spool elfutils)
 gpuprof_component(cli FOLDERS cli/checks cli/commands cli/flags USES gpuprof_record gpuprof_timelines CLI11::CLI11)
+gpuprof_component(api FOLDERS api USES gpuprof_cli nvidia_headers ${CMAKE_DL_LIBS})
 target_include_directories(gpuprof_analysis SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 target_include_directories(gpuprof_timelines SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
@@ -82,6 +82,16 @@ target_compile_features(gpuprof_library INTERFACE cxx_std_17)
 target_link_options(gpuprof_library PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map")
 set_target_properties(gpuprof_library PROPERTIES OUTPUT_NAME gpuprof EXPORT_NAME gpuprof SOVERSION 0
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# With PYTHONPATH=build/python, `import gpuprof` finds the library as an installed copy does.
+file(GLOB python_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/gpuprof/*.py ${PROJECT_SOURCE_DIR}/python/gpuprof/py.typed)
+foreach(source IN LISTS python_sources)
+  cmake_path(GET source FILENAME name)
+  set(copy ${PROJECT_BINARY_DIR}/python/gpuprof/${name})
+  add_custom_command(OUTPUT ${copy} DEPENDS ${source} COMMAND ${CMAKE_COMMAND} -E copy ${source} ${copy} VERBATIM)
+  list(APPEND python_copies ${copy})
+endforeach()
+add_custom_target(gpuprof_python_package ALL DEPENDS ${python_copies} gpuprof_library)
 
 # The library that NVTX and the driver load into the target.
 file(GLOB_RECURSE collector_sources CONFIGURE_DEPENDS inject/runtime/*.cpp inject/nvtx/*.cpp inject/cupti/*.cpp

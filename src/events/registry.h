@@ -1,5 +1,6 @@
 #pragma once
 
+#include "events/collectives.h"
 #include "events/counters.h"
 #include "events/cpu.h"
 #include "events/cuda_events.h"
@@ -34,6 +35,7 @@ inline constexpr auto kKinds = std::apply(
           &kCapturedRange,
           &kPythonCall, &kFlow, &kTensorMemory,
           &kPythonSample, &kPythonBacktrace, &kPythonFrame,
+          &kCollectiveDetails,
           // clang-format on
       };
     },

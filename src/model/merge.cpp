@@ -134,6 +134,12 @@ class Appender {
 
 }  // namespace
 
+void rank_if_unranked(Trace& trace, int64_t rank) {
+  if (std::ranges::any_of(trace.processes, [](auto& each) { return each.rank.has_value(); }))
+    return;
+  for (Process& process : trace.processes) process.rank = rank;
+}
+
 Trace merge_traces(std::vector<Trace> traces) {
   if (traces.size() == 1) return std::move(traces.front());
   int64_t earliest = INT64_MAX;
@@ -149,14 +155,13 @@ Trace merge_traces(std::vector<Trace> traces) {
     if (recording.wall_clock_origin) {
       shift = Nanos(*recording.wall_clock_origin - earliest);
       recording.wall_clock_origin = earliest;
+      recording.shift = shift;
     } else {
       recording.diagnostics.push_back(
           {Severity::kWarning, "no-wall-clock",
            recording.path + " has no wall-clock time, so it starts at zero"});
     }
-    if (std::ranges::none_of(trace.processes, [](auto& each) { return each.rank.has_value(); })) {
-      for (Process& process : trace.processes) process.rank = &trace - traces.data();
-    }
+    rank_if_unranked(trace, &trace - traces.data());
     Appender(whole, trace, shift).append();
     trace = Trace();
   }

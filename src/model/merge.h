@@ -10,4 +10,7 @@ namespace gpuprof {
 /// its position as their rank.
 Trace merge_traces(std::vector<Trace> traces);
 
+/// Gives all its processes the rank, unless some have one.
+void rank_if_unranked(Trace& trace, int64_t rank);
+
 }  // namespace gpuprof

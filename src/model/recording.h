@@ -53,6 +53,8 @@ struct Recording {
   std::optional<int64_t> rank;
   /// When time zero was, in nanoseconds since 1970.
   std::optional<int64_t> wall_clock_origin;
+  /// What a merge has added to the file's times.
+  Nanos shift{};
   /// From the start of recording to its end, if the file says.
   Interval span = Interval::nothing();
   std::map<std::string, std::string> environment;

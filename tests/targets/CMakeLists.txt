@@ -23,7 +23,3 @@ foreach(variant omit no-omit)
   target_link_libraries(${name} PRIVATE nvidia_headers Threads::Threads)
 endforeach()
 add_executable(without_perf_events without_perf_events.c)
-
-add_library(arrow_schemas MODULE arrow_schemas.cpp)
-target_link_libraries(arrow_schemas PRIVATE gpuprof_storage)
-set_target_properties(arrow_schemas PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

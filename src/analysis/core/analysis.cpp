@@ -50,6 +50,12 @@ const IdVector<RangeId, Projection>& Analysis::projections() const {
   return projections_.get([this] { return project_ranges(trace_, launches(), range_index()); });
 }
 
+const RegionTree& Analysis::folded_regions() const {
+  return options_.fold_numbered_names
+             ? regions()
+             : folded_regions_.get([this] { return build_regions(*this, true); });
+}
+
 const KernelCatalog& Analysis::kernels() const {
   return *kernels_.get([this] { return std::make_unique<KernelCatalog>(trace_); });
 }

@@ -51,6 +51,8 @@ class Analysis {
   const Captures& captures() const;
   const IdVector<RangeId, Projection>& projections() const;
   const RegionTree& regions() const;
+  /// With numbered names folded, whatever the options say.
+  const RegionTree& folded_regions() const;
   /// The trace should have kKernelDetails.
   const KernelCatalog& kernels() const;
   // The headers of these say what the trace should have.
@@ -79,6 +81,7 @@ class Analysis {
   Lazy<Captures> captures_;
   Lazy<IdVector<RangeId, Projection>> projections_;
   Lazy<RegionTree> regions_;
+  Lazy<RegionTree> folded_regions_;
   Lazy<std::unique_ptr<KernelCatalog>> kernels_;
   Lazy<std::unique_ptr<PythonStacks>> python_;
   Lazy<std::unique_ptr<PytorchRoles>> pytorch_roles_;

@@ -11,7 +11,33 @@ bool is_function_name(std::string_view name, std::string_view prefix) {
          name[prefix.size()] <= 'Z';
 }
 
-/// By thread, and then in order of time.
+/// By thread and time. One may last until its collective ends, and so hold others.
+std::vector<LibraryUse> pytorch_collectives(const Analysis& analysis) {
+  const Trace& trace = analysis.trace();
+  const RangeIndex& index = analysis.range_index();
+  std::vector<LibraryUse> uses;
+  for (const ThreadId thread : trace.threads.ids()) {
+    Range last_record;
+    for (const RangeId id : index.ranges_of(thread)) {
+      const Range& range = trace.ranges[id];
+      const std::string_view name = trace.strings[range.name];
+      if (name.starts_with("record_param_comms")) last_record = range;
+      if (!name.starts_with("nccl:")) continue;
+      const bool is_recorded = last_record.time.contains({range.time.start, range.time.start});
+      uses.push_back({range.time,
+                      thread,
+                      range.name,
+                      range.json,
+                      0,
+                      {},
+                      is_recorded ? last_record.json : StringId{}});
+    }
+  }
+  return uses;
+}
+
+}  // namespace
+
 std::vector<LibraryUse> outermost_library_calls(const Trace& trace, std::string_view domain,
                                                 std::optional<LibraryCallKind> kind) {
   std::vector<LibraryUse> uses;
@@ -39,32 +65,15 @@ std::vector<LibraryUse> outermost_library_calls(const Trace& trace, std::string_
   return uses;
 }
 
-/// In the same order. One may last until its collective ends, and so hold others.
-std::vector<LibraryUse> pytorch_collectives(const Analysis& analysis) {
-  const Trace& trace = analysis.trace();
-  const RangeIndex& index = analysis.range_index();
-  std::vector<LibraryUse> uses;
-  for (const ThreadId thread : trace.threads.ids()) {
-    Range last_record;
-    for (const RangeId id : index.ranges_of(thread)) {
-      const Range& range = trace.ranges[id];
-      const std::string_view name = trace.strings[range.name];
-      if (name.starts_with("record_param_comms")) last_record = range;
-      if (!name.starts_with("nccl:")) continue;
-      const bool is_recorded = last_record.time.contains({range.time.start, range.time.start});
-      uses.push_back({range.time,
-                      thread,
-                      range.name,
-                      range.json,
-                      0,
-                      {},
-                      is_recorded ? last_record.json : StringId{}});
-    }
-  }
-  return uses;
+const LibraryUse* call_around(const std::vector<LibraryUse>& uses, const Call& launch) {
+  const auto later = std::partition_point(uses.begin(), uses.end(), [&](const LibraryUse& use) {
+    return std::pair(use.thread, use.time.start) <= std::pair(launch.thread, launch.time.start);
+  });
+  const LibraryUse* use = later == uses.begin() ? nullptr : &*std::prev(later);
+  return use != nullptr && use->thread == launch.thread && use->time.contains(launch.time)
+             ? use
+             : nullptr;
 }
-
-}  // namespace
 
 std::vector<LibraryUse> find_library_use(const Analysis& analysis, std::string_view domain,
                                          std::optional<LibraryCallKind> kind) {
@@ -76,13 +85,9 @@ std::vector<LibraryUse> find_library_use(const Analysis& analysis, std::string_v
   const Launches& launches = analysis.launches();
   for (const OpId id : trace.ops.ids()) {
     if (launches[id] == kNone<CallId>) continue;
-    const Call& launch = trace.calls[launches[id]];
-    const auto later = std::partition_point(uses.begin(), uses.end(), [&](const LibraryUse& use) {
-      return std::pair(use.thread, use.time.start) <= std::pair(launch.thread, launch.time.start);
-    });
-    if (later == uses.begin()) continue;
-    LibraryUse& owner = *std::prev(later);
-    if (owner.thread != launch.thread || !owner.time.contains(launch.time)) continue;
+    const LibraryUse* around = call_around(uses, trace.calls[launches[id]]);
+    if (around == nullptr) continue;
+    LibraryUse& owner = uses[around - uses.data()];
     const auto classify = [&] { return static_cast<char>(trace.communicates(trace.ops[id].name)); };
     if (owner.outer_json && communicates.get(trace.ops[id].name, classify) == 0) continue;
     if (trace.ops[id].kind == OpKind::kKernel) ++owner.kernels;

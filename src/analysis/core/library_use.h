@@ -22,9 +22,16 @@ struct LibraryUse {
   std::optional<StringId> outer_json = std::nullopt;
 };
 
-/// The library's calls are its push/pop ranges in `domain`, and any library calls of `kind`. Those
-/// that it made to itself count as part of the outer one, so that no time is counted twice.
-/// Where NCCL has none, PyTorch's ranges around its collectives stand in.
+/// The library's push/pop ranges in `domain`, and any library calls of `kind`, by thread and time.
+/// Those that it made to itself count as part of the outer one, so that no time is counted twice.
+std::vector<LibraryUse> outermost_library_calls(const Trace& trace, std::string_view domain,
+                                                std::optional<LibraryCallKind> kind);
+
+/// The one of those that holds the launch, or null.
+const LibraryUse* call_around(const std::vector<LibraryUse>& uses, const Call& launch);
+
+/// Those calls with their GPU work. Where NCCL has none, PyTorch's ranges around its collectives
+/// stand in.
 std::vector<LibraryUse> find_library_use(const Analysis& analysis, std::string_view domain,
                                          std::optional<LibraryCallKind> kind);
 

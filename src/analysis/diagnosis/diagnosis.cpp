@@ -27,6 +27,7 @@ constexpr auto kRules = std::to_array<NamedRule>({
     {"allocation-stall", rules::allocation_stall},
     {"p2p-staged", rules::p2p_staged},
     {"uvm-migration", rules::uvm_migration},
+    {kStragglerId, rules::straggler},
     {"exposed-communication", rules::exposed_communication},
     {"precision", rules::precision},
     {"precision", rules::misaligned_shapes},
@@ -99,9 +100,11 @@ void diagnose_host(const Analysis& analysis, Diagnosis& diagnosis) {
 }  // namespace
 
 Diagnosis diagnose(const Analysis& analysis, Pricing pricing,
-                   const std::function<void(const Diagnosis&)>& meanwhile) {
+                   const std::function<void(const Diagnosis&)>& meanwhile,
+                   std::shared_ptr<const ranks::Job> job) {
   const Trace& trace = analysis.trace();
   Diagnosis diagnosis;
+  diagnosis.job = std::move(job);
   parallel_for(4, [&](size_t i) {
     if (i == 0) analysis.range_index();
     if (i == 1) analysis.launches();
@@ -118,6 +121,10 @@ Diagnosis diagnose(const Analysis& analysis, Pricing pricing,
                               ? diagnosis.steps->steady_from()
                               : find_end_of_start_up(trace, diagnosis.gpus).value_or(-kTimeLimit);
   diagnosis.obstacle_to_replay = replay::obstacle_to_replay(trace);
+  const auto communicates = [](const GpuAccount& gpu) { return !gpu.use.communication.empty(); };
+  if (!diagnosis.job && std::ranges::count_if(diagnosis.gpus, communicates) > 1)
+    diagnosis.job =
+        std::make_shared<ranks::Job>(ranks::analyze_job(ranks::summarize_ranks(analysis)));
 
   rules::Subject subject(analysis, diagnosis);
   std::vector<Finding> tails;

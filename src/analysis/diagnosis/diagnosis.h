@@ -9,6 +9,7 @@
 #include "analysis/diagnosis/finding.h"
 #include "analysis/diagnosis/host/host_account.h"
 #include "analysis/diagnosis/idle.h"
+#include "analysis/ranks/job.h"
 #include "analysis/steps/steps.h"
 
 namespace gpuprof::analysis {
@@ -19,6 +20,8 @@ struct Diagnosis {
   /// Only with savings, and no GPU work. The steps are then the host's.
   std::optional<HostAccount> host;
   std::optional<Steps> steps;
+  /// Set if several GPUs communicate, or if the trace is one rank of a job.
+  std::shared_ptr<const ranks::Job> job;
   /// After the start-up and the warm-up, which have a finding of their own.
   Nanos steady_from = -kTimeLimit;
   /// The largest saving first, then any tail, and the warm-up last. On the host, the costliest
@@ -69,7 +72,7 @@ struct Diagnosis {
 /// What a trace must have been loaded with.
 inline constexpr Parts kDiagnosisParts = replay::kReplayParts | kCudaOverhead | kMetrics |
                                          kCpuSamples | kThreadStates | kRangeDetails |
-                                         kPythonStacks;
+                                         kPythonStacks | ranks::kRankParts;
 
 enum class Pricing : uint8_t {
   /// The findings have no savings and no order, and all are about the GPUs.
@@ -79,8 +82,10 @@ enum class Pricing : uint8_t {
 
 /// Regions are those of `analysis`, which should fold numbered names. With savings and some GPU
 /// work, `meanwhile` runs beside the rules, and may read the GPUs' accounts and the steady state.
+/// With a `job`, the trace stands for all of its ranks.
 Diagnosis diagnose(const Analysis& analysis, Pricing pricing = Pricing::kWithSavings,
-                   const std::function<void(const Diagnosis&)>& meanwhile = {});
+                   const std::function<void(const Diagnosis&)>& meanwhile = {},
+                   std::shared_ptr<const ranks::Job> job = {});
 
 /// Those of the findings about the GPUs.
 std::vector<std::string> finding_ids();

@@ -24,6 +24,7 @@ struct SampledFunction {
 };
 
 inline constexpr std::string_view kWarmUpId = "warm-up";
+inline constexpr std::string_view kStragglerId = "straggler";
 inline constexpr std::string_view kSlowModuleId = "slow-module";
 inline constexpr std::string_view kTailLatencyId = "tail-latency";
 
@@ -57,7 +58,7 @@ struct Finding {
   /// They are gone once `origin` has been worked out from them.
   CulpritSample culprits = {};
   Origin origin = {};
-  /// For a finding on the host, what the verdict says of it.
+  /// For a straggler, a tail or a finding on the host, what the verdict says of it.
   std::string summary = {};
 
   /// False if its fix would not shorten the steady state, or only some instances of a range.

@@ -417,7 +417,7 @@ class StepFinder {
   const Trace& trace_;
   const IdVector<RangeId, char>& told_;
   const ProcessEvents& events_;
-  const RegionTree& tree_ = analysis_.regions();
+  const RegionTree& tree_ = analysis_.folded_regions();
   IdVector<RegionId, Total> totals_ = IdVector<RegionId, Total>(tree_.regions.size());
   /// In the order of launch.
   std::vector<Work> work_;

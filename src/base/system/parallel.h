@@ -16,6 +16,10 @@ size_t core_count();
 /// exception.
 void parallel_for(size_t count, const std::function<void(size_t)>& task);
 
+/// The same for many large tasks. Each has one core, however many there are, and to it
+/// core_count() is 1.
+void one_core_each(size_t count, const std::function<void(size_t)>& task);
+
 /// Lets tasks that run at the same time do their last step one at a time, in order.
 class Turns {
  public:

@@ -1,7 +1,7 @@
 #include "analysis/kernels/counter_join.h"
 #include "cli/commands/commands.h"
+#include "cli/flags/job_diagnosis.h"
 #include "cli/flags/result_output.h"
-#include "cli/flags/trace_input.h"
 #include "output/verdicts/counters_report.h"
 #include "output/verdicts/diagnosis_report.h"
 
@@ -37,6 +37,15 @@ int analyze(Options& options, const Words& words) {
   output.check(output.path());
   if (output.format() == output::Format::kColumn && output.path() == "-" && terminal_width())
     input.keep_quiet();
+  const output::JobRequest request{.compares_ranks = true,
+                                   .lists_gpus = output.format() == output::Format::kJson};
+  if (input.is_job(request)) {
+    const output::WholeJob whole = input.read_job(request);
+    const JobDiagnosis job(input, whole);
+    output.write(
+        [&](auto& format, Sink& sink) { output::write_diagnosis(job.report(), format, sink); });
+    return 0;
+  }
   Trace trace = input.load(analysis::kDiagnosisParts);
   const Analysis analysis(trace, input.region_options().folded());
   drop_kernel_shapes(trace, analysis);

@@ -6,8 +6,8 @@
 
 #include "base/system/console.h"
 #include "cli/commands/commands.h"
+#include "cli/flags/job_diagnosis.h"
 #include "cli/flags/layer_input.h"
-#include "cli/flags/trace_input.h"
 #include "output/timeline/gzip_sink.h"
 #include "output/viewer/page.h"
 
@@ -32,6 +32,7 @@ void warn_of_unmatched_layers(const Trace& trace, const analysis::LayerLink& lin
 void write_export(TraceInput& input, const output::ExportFormat& format,
                   output::ExportOptions settings, const EngineInfo* engine, const OutputFile& file,
                   const std::function<Sink&()>& sink) {
+  if (format.name == "html" && engine == nullptr && write_page_of_job(input, sink)) return;
   const Trace trace = input.load(format.parts);
   analysis::RegionOptions regions = input.region_options();
   regions.fold_numbered_names |= format.name == "html";

@@ -7,6 +7,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags/table_output.h"
 #include "cli/flags/trace_input.h"
+#include "output/data/data_tables.h"
 
 namespace gpuprof::cli::commands {
 namespace {
@@ -26,6 +27,16 @@ output::Table to_table(storage::Query& query, size_t row_limit) {
   return table;
 }
 
+/// gpu_work takes an analysis of the trace, so it is made only for a query that names it.
+storage::Query prepare_query(TraceInput& input, const std::string& database,
+                             const std::string& sql) {
+  if (!contains(to_lower(sql), output::kGpuWorkTable)) return {database, sql};
+  const Trace trace = input.load(output::kGpuWorkParts);
+  const Analysis analysis(trace, input.region_options());
+  const Progress progress("making gpu_work");
+  return {database, sql, {{std::string(output::kGpuWorkTable), output::gpu_work_table(analysis)}}};
+}
+
 }  // namespace
 
 int query(Options& options, const Words& words) {
@@ -33,13 +44,15 @@ int query(Options& options, const Words& words) {
   TableOutput output;
   output.declare(options);
   input.declare(options, "SQL");
-  std::vector<std::string> views;
+  input.declare_step(options);
+  std::vector<std::string> views = {"\n  " + std::string(output::kGpuWorkTable)};
   for (const Kind* kind : kKinds) {
     if (!kind->view.empty())
       views.push_back((views.size() % 7 == 0 ? "\n  " : " ") + std::string(kind->name));
   }
   options.examples(
       "  gpuprof query run.sqlite 'SELECT short_name, max(duration) FROM kernels GROUP BY 1'\n"
+      "  gpuprof query run.sqlite 'SELECT region, median(duration) FROM gpu_work GROUP BY 1'\n"
       "The views are:" +
       join(views, ","));
   if (!options.parse(words)) return 0;
@@ -48,13 +61,13 @@ int query(Options& options, const Words& words) {
 
   const ScratchFolder scratch;
   std::optional<std::string> database =
-      input.is_one_whole_file() ? storage::native_database(input.paths().front(), scratch)
+      input.is_one_whole_file() ? storage::native_database(input.files().front(), scratch)
                                 : std::nullopt;
   if (!database) {
     database = scratch / "converted.sqlite";
     input.save(File::open(*database, O_RDWR | O_CREAT));
   }
-  storage::Query query(*database, sql);
+  storage::Query query = prepare_query(input, *database, sql);
   output.write({{"query", "", to_table(query, output.options().max_rows())}}, input.stem());
   return 0;
 }

@@ -19,6 +19,8 @@ double parse_share(const std::string& text) {
   fail("'{}' is not a number from 0 to 100", text);
 }
 
+bool is_empty(const output::NamedTable& named) { return named.table.row_count == 0; }
+
 /// What `stats` and `regions` share.
 class ReportCommand {
  public:
@@ -90,6 +92,17 @@ class ReportCommand {
     }
     loaded = loaded | gate_.prepare(input_, output_);
     output_.check(names, input_.stem());
+    if (const output::JobRequest job{requests, is_per_rank_};
+        !gate_.is_on() && engine == nullptr && input_.is_job(job)) {
+      const output::WholeJob whole = input_.read_job(job);
+      auto tables = mapped(requests, [&](const output::ReportRequest& request) {
+        return output::NamedTable{request.name, request.report->title, whole.report(request)};
+      });
+      if (!skips_empty || !std::ranges::all_of(tables, is_empty)) {
+        if (skips_empty && is_for_people) std::erase_if(tables, is_empty);
+        return output_.write(std::move(tables), input_.stem()), 0;
+      }
+    }
     std::vector<output::NamedTable> tables(requests.size());
     // What has been loaded can wait, and be summed up beside the other reports.
     const auto is_scanned = [&](size_t i) {
@@ -115,9 +128,6 @@ class ReportCommand {
     });
     progress.reset();
     // Then it may be a log of samples.
-    const auto is_empty = [](const output::NamedTable& named) {
-      return named.table.row_count == 0;
-    };
     if (skips_empty && !holds(names, "gpu_metrics") && std::ranges::all_of(tables, is_empty) &&
         input_.has_gpu_samples()) {
       names.emplace_back("gpu_metrics");

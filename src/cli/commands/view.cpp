@@ -6,8 +6,8 @@
 
 #include "base/system/console.h"
 #include "cli/commands/commands.h"
+#include "cli/flags/job_diagnosis.h"
 #include "cli/flags/layer_input.h"
-#include "cli/flags/trace_input.h"
 #include "output/viewer/page.h"
 
 namespace gpuprof::cli::commands {
@@ -57,22 +57,27 @@ int view(Options& options, const Words& words) {
     check_writable(path, overwrite);
   }
 
-  const Trace trace = input.load(kEverything);
-  const Analysis analysis(trace, input.region_options().folded());
-  output::ExportOptions settings;
-  std::optional<analysis::LayerLink> link;
-  if (layers.engine() != nullptr) settings.layers = &link.emplace(analysis, layers.engine());
-  // The folder stays, since the browser reads it after we end.
-  if (path.empty())
-    path = fmt::format("{}/{}.html", make_private_folder("gpuprof-view", "name a file with -o"),
-                       file_name(input.stem()));
-  OutputFile file(path, overwrite);
-  {
+  // Not before the traces have been read, so that a bad one leaves no folder behind.
+  std::optional<OutputFile> file;
+  const auto sink = [&]() -> Sink& {
+    // The folder stays, since the browser reads it after we end.
+    if (path.empty())
+      path = fmt::format("{}/{}.html", make_private_folder("gpuprof-view", "name a file with -o"),
+                         file_name(input.stem()));
+    return file.emplace(path, overwrite);
+  };
+  if (layers.engine() != nullptr || !write_page_of_job(input, sink)) {
+    const Trace trace = input.load(kEverything);
+    const Analysis analysis(trace, input.region_options().folded());
+    output::ExportOptions settings;
+    std::optional<analysis::LayerLink> link;
+    if (layers.engine() != nullptr) settings.layers = &link.emplace(analysis, layers.engine());
+    Sink& page = sink();
     const Progress progress("writing " + path);
-    output::write_trace_page(analysis, settings, file);
+    output::write_trace_page(analysis, settings, page);
   }
-  file.commit();
-  output::warn_if_page_is_large(file.bytes_written());
+  file->commit();
+  output::warn_if_page_is_large(file->bytes_written());
   if (!skips_browser) open_in_browser(absolute_path(path));
   fmt::print("{}\n", printable(absolute_path(path)));
   return 0;

@@ -1,7 +1,5 @@
 #include "cli/flags/baseline_gate.h"
 
-#include <filesystem>
-
 #include "analysis/compare/likeness.h"
 #include "cli/flags/result_output.h"
 #include "output/verdicts/ci_reports.h"
@@ -13,32 +11,24 @@ namespace {
 using analysis::Gate;
 using analysis::Outcome;
 
-/// A short recording can have too few steps for them to be found. Its counterpart may name them.
-void borrow_steps(const TraceInput& input, analysis::Runs& runs, const analysis::Digest& other) {
+}  // namespace
+
+void borrow_steps(analysis::Digest& run, const analysis::Digest& other,
+                  const std::function<analysis::Digest(const std::string& step)>& digest_with) {
   if (other.step_region.empty() || !other.has_gpu_work()) return;
   const auto is_step = [&](const analysis::Tally& tally) {
     return tally.subject == analysis::Subject::kRegion && tally.alias == other.step_region &&
            tally.whole.time > 0;
   };
-  const auto is_rereadable = [](const std::string& path) {
-    std::error_code ignored;
-    return std::filesystem::is_regular_file(path, ignored);
-  };
-  for (analysis::Digest& run : runs) {
-    if (run.steps > 0 || std::ranges::none_of(run.tallies, is_step) ||
-        !std::ranges::all_of(run.files, is_rereadable))
-      continue;
-    try {
-      analysis::Digest retried = input.digest_of(run.files, other.step_region);
-      if (retried.steps > 1 && have_like_counts(retried, other)) run = std::move(retried);
-    } catch (const Error&) {
-      // They launch nothing in the process that has them, so they are no steps.
-      return;
-    }
+  if (run.steps > 0 || std::ranges::none_of(run.tallies, is_step)) return;
+  try {
+    analysis::Digest retried = digest_with(other.step_region);
+    if (retried.steps > 1 && have_like_counts(retried, other)) run = std::move(retried);
+  } catch (const Error&) {
+    // They launch nothing in the process that has them, so they are no steps.
+    return;
   }
 }
-
-}  // namespace
 
 void BaselineGate::declare(Options& options) {
   options.group("Gate");
@@ -92,9 +82,17 @@ int BaselineGate::conclude(std::span<const analysis::CheckResult> results,
 analysis::Comparison compare_selected(const TraceInput& input, analysis::Runs& base,
                                       analysis::Runs& next, analysis::Basis basis) {
   if (basis == analysis::Basis::kStepIfAlike) {
-    borrow_steps(input, base, next.front());
-    borrow_steps(input, next, base.front());
+    for (auto [runs, others] : {std::pair(&base, &next), std::pair(&next, &base)}) {
+      for (analysis::Digest& run : *runs)
+        borrow_steps(run, others->front(),
+                     [&](auto& step) { return input.digest_of(run.files, step); });
+    }
   }
+  return compare_as_selected(input, base, next, basis);
+}
+
+analysis::Comparison compare_as_selected(const TraceInput& input, const analysis::Runs& base,
+                                         const analysis::Runs& next, analysis::Basis basis) {
   analysis::Comparison comparison = analysis::compare(base, next, basis);
   if (input.selects_some_work()) {
     comparison.warnings.emplace_back(

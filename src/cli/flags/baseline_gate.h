@@ -37,8 +37,15 @@ class BaselineGate {
   bool overwrite_ = false;
 };
 
-/// The comparison, with a warning if the selection bends its elapsed time. A run without steps may
-/// be read again, to look for those of the other side.
+/// A short recording can have too few steps for them to be found. Its counterpart may name them.
+void borrow_steps(analysis::Digest& run, const analysis::Digest& other,
+                  const std::function<analysis::Digest(const std::string& step)>& digest_with);
+
+/// The comparison, with a warning if the selection bends its elapsed time.
+analysis::Comparison compare_as_selected(const TraceInput& input, const analysis::Runs& base,
+                                         const analysis::Runs& next, analysis::Basis basis);
+
+/// The same, but a run without steps may first be read again, to look for those of the other side.
 analysis::Comparison compare_selected(const TraceInput& input, analysis::Runs& base,
                                       analysis::Runs& next, analysis::Basis basis);
 

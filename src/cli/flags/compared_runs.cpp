@@ -2,18 +2,11 @@
 
 #include <glob.h>
 
-#include <filesystem>
-
 #include "base/system/console.h"
 #include "base/text/text.h"
 
 namespace gpuprof::cli {
 namespace {
-
-bool is_folder(const std::string& path) {
-  std::error_code ignored;
-  return std::filesystem::is_directory(path, ignored) && !contains(path, ".sqlite.partial");
-}
 
 Words expand_pattern(const std::string& argument) {
   if (path_exists(argument) || argument.find_first_of("*?[") == std::string::npos)
@@ -24,13 +17,6 @@ Words expand_pattern(const std::string& argument) {
   globfree(&found);
   if (paths.empty()) fail("no file matches '{}'", argument);
   return paths;
-}
-
-Words traces_of(const std::string& path) {
-  if (!is_folder(path)) return {path};
-  Words traces = storage::traces_in(path);
-  if (traces.empty()) fail("the folder {} holds no trace; name its files, or a pattern", path);
-  return traces;
 }
 
 /// Ranks and repeats are named alike but for their numbers. Those of folders tell sides apart.

@@ -9,6 +9,7 @@ namespace gpuprof::cli {
 class StatsGate {
  public:
   void declare(Options& options) { gate_.declare(options); }
+  bool is_on() const { return gate_.is_on(); }
 
   /// Reads the baseline and any repeats, so that a mistake in them ends the command before anything
   /// is printed. Leaves one run in `input`, and returns what that must be loaded with.

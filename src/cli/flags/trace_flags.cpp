@@ -81,7 +81,7 @@ Nanos parse_nsys_time(std::string_view text) {
 void TraceInput::declare(Options& options, const std::string& last_argument) {
   const bool has_last = !last_argument.empty();
   options.positional(has_last ? last_argument : "TRACE", paths_, has_last ? 1 : 0, 0,
-                     std::string(has_last ? "After the traces" : "One or more traces") +
+                     std::string(has_last ? "After the traces" : "Traces, or a folder of them") +
                          " (default: the newest trace in this folder)");
   declare_selection(options);
 

@@ -37,6 +37,15 @@ std::string reading(const std::vector<std::string>& paths) {
 
 }  // namespace
 
+std::vector<std::string> traces_of(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_directory(path, ignored) || contains(path, ".sqlite.partial"))
+    return {path};
+  Words traces = storage::traces_in(path);
+  if (traces.empty()) fail("the folder {} holds no trace; name its files, or a pattern", path);
+  return traces;
+}
+
 analysis::RegionOptions TraceInput::region_options() const {
   analysis::RegionOptions options = region_options_;
   options.selects_kernels = !selection_.kernels.empty() || !selection_.streams.empty();
@@ -50,7 +59,13 @@ void TraceInput::warn_once(std::vector<Diagnostic> notes) const {
   const std::lock_guard lock(warned_mutex_);
   std::erase_if(notes,
                 [this](const Diagnostic& note) { return !warned_.insert(note.text()).second; });
+  for (const Diagnostic& note : notes) warnings_.push_back(note.text());
   if (!is_quiet_) record::print_diagnostics(notes);
+}
+
+std::vector<std::string> TraceInput::take_warnings() const {
+  const std::lock_guard lock(warned_mutex_);
+  return std::exchange(warnings_, {});
 }
 
 void TraceInput::warn_of_damage(const Trace& trace, bool names_files) const {
@@ -87,7 +102,8 @@ void TraceInput::name_communication(Trace& trace) const {
     const auto matches = [&](StringId id) { return matches_kernel(pattern, trace.strings[id]); };
     // Not an error: one list may serve many programs.
     if (filtered(trace.strings.ids(), matches).empty())
-      warn("--communication '{}' matches no kernel", pattern);
+      warn_once({{Severity::kWarning, "",
+                  fmt::format("--communication '{}' matches no kernel", pattern)}});
   }
 }
 
@@ -119,9 +135,16 @@ const std::vector<std::string>& TraceInput::paths() {
   return paths_ = {*newest};
 }
 
+const std::vector<std::string>& TraceInput::files() {
+  if (!files_.empty()) return files_;
+  Words files;
+  for (const std::string& path : paths()) append(files, traces_of(path));
+  return files_ = std::move(files);
+}
+
 void TraceInput::check_is_not_read(const std::string& path) {
   std::error_code ignored;
-  for (const std::string& trace : paths()) {
+  for (const std::string& trace : files()) {
     if (std::filesystem::equivalent(path, trace, ignored))
       fail("{} is the trace that is being read; choose another name with -o", path);
   }
@@ -145,7 +168,7 @@ void TraceInput::check_selection() const {
 
 Trace TraceInput::load(const Parts& parts) {
   check_selection();
-  return has_only_counters() ? load_counters_alone() : load_selected(paths(), parts, false);
+  return has_only_counters() ? load_counters_alone() : load_selected(files(), parts, false);
 }
 
 std::unique_ptr<storage::OpenTrace> TraceInput::open(const Parts& loaded, const Parts& scanned,
@@ -156,8 +179,8 @@ std::unique_ptr<storage::OpenTrace> TraceInput::open(const Parts& loaded, const 
     return trace;
   }
   check_selection();
-  const Progress progress(reading(paths()));
-  auto file = std::make_unique<storage::OpenTrace>(paths().front(), import_options_);
+  const Progress progress(reading(files()));
+  auto file = std::make_unique<storage::OpenTrace>(files().front(), import_options_);
   file->load(file->is_in_memory() ? loaded | scanned : loaded);
   scan(file->reader());
   if (file->needs_full_check() && !scanned.includes(kAsStored)) {
@@ -227,6 +250,8 @@ Trace TraceInput::load_selected(const std::vector<std::string>& paths, const Par
 
 std::string TraceInput::stem() {
   std::string path = paths().front();
+  // Beside the folder, so that what is written does not pass for one of its ranks.
+  if (path != files().front()) return std::filesystem::canonical(path).string() + "_merged";
   for (const std::string_view extension :
        {".gz", ".json", ".sqlite", ".sql", ".nsys-rep", ".qdrep", ".nvvp", ".nvprof", ".ncu-rep"}) {
     if (path.ends_with(extension)) path.erase(path.size() - extension.size());

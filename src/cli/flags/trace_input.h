@@ -8,6 +8,7 @@
 #include "analysis/compare/digest.h"
 #include "analysis/selection/selection.h"
 #include "cli/flags/options.h"
+#include "output/job/job_summary.h"
 #include "storage/import/import.h"
 
 namespace gpuprof::cli {
@@ -48,18 +49,24 @@ class TraceInput {
   /// With none given, the newest trace in the current folder.
   const std::vector<std::string>& paths();
 
+  /// The same with each folder's traces in its place.
+  const std::vector<std::string>& files();
+
   /// Replaces what was typed by the files that it stands for.
-  void set_paths(std::vector<std::string> paths) { paths_ = std::move(paths); }
+  void set_paths(std::vector<std::string> paths) {
+    paths_ = std::move(paths);
+    files_.clear();
+  }
 
   bool selects_some_work() const {
     return selection_.slowest || !selection_.regions.empty() || !selection_.kernels.empty() ||
            !selection_.streams.empty();
   }
 
-  bool is_one_whole_file() { return paths().size() == 1 && selection_.is_everything(); }
+  bool is_one_whole_file() { return files().size() == 1 && selection_.is_everything(); }
 
   bool has_gpu_samples() {
-    return !storage::load_traces(paths(), kMetrics, import_options_).gpu_metrics.empty();
+    return !storage::load_traces(files(), kMetrics, import_options_).gpu_metrics.empty();
   }
 
   /// Throws if writing to `path` would replace one of the traces.
@@ -72,6 +79,24 @@ class TraceInput {
   /// stay in the file unless they must be selected from or merged.
   std::unique_ptr<storage::OpenTrace> open(const Parts& loaded, const Parts& scanned,
                                            const std::function<void(Reader&)>& scan);
+
+  /// True for a folder or many files, if each can be read by itself for this request.
+  bool is_job(const output::JobRequest& request);
+  /// Throws if the request or the selection needs all files at once.
+  void check_job(const output::JobRequest& request) const;
+  /// A file that cannot be read gives a summary that says why.
+  output::JobSummary summarize(const std::string& path, uint64_t place,
+                               const output::JobRequest& request) const;
+  /// Also warns of what is missing or damaged.
+  output::WholeJob finish_job(output::JobSummary summary, const output::JobRequest& request) const;
+  /// Does both for all files, on all cores.
+  output::WholeJob read_job(const output::JobRequest& request);
+  /// Nothing if --rank leaves it out. Without a rank of its own, its place is its rank.
+  std::optional<Trace> load_file_of_job(const std::string& path, uint64_t place,
+                                        const Parts& parts) const;
+
+  /// What has been warned of since the last call, or would have been but for keep_quiet().
+  std::vector<std::string> take_warnings() const;
 
   /// Writes what is selected as a trace, with every column.
   void save(const File& file);
@@ -95,8 +120,10 @@ class TraceInput {
   void warn_once(std::vector<Diagnostic> notes) const;
   Trace load_selected(const std::vector<std::string>& paths, const Parts& parts,
                       bool is_compared) const;
+  std::optional<std::string> obstacle_to_job(const output::JobRequest& request) const;
 
   std::vector<std::string> paths_;
+  std::vector<std::string> files_;
   std::vector<std::string> counter_paths_;
   bool takes_counters_ = false;
   bool are_paths_checked_ = false;
@@ -111,6 +138,10 @@ class TraceInput {
   bool is_quiet_ = false;
   mutable std::mutex warned_mutex_;
   mutable std::set<std::string> warned_;
+  mutable std::vector<std::string> warnings_;
 };
+
+/// A folder's traces, or else the path itself.
+std::vector<std::string> traces_of(const std::string& path);
 
 }  // namespace gpuprof::cli

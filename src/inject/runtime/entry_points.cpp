@@ -6,6 +6,7 @@
 #include "inject/cupti/cuda_tracer.h"
 #include "inject/nvtx/nvtx_events.h"
 #include "inject/runtime/pytorch_detection.h"
+#include "inject/runtime/window_trigger.h"
 
 namespace gpuprof::collector {
 namespace {
@@ -180,6 +181,20 @@ extern "C" {
   if (attach()) shielded(start_cuda_tracing);
   if (attach()) shielded(look_for_pytorch_early);
   return 1;
+}
+
+/// Called by gpuprof_start() and gpuprof_stop().
+[[gnu::visibility("default")]] void gpuprof_switch_recording(int is_on) {
+  if (!attach()) return;
+  shielded([is_on] {
+    current_process();
+    if (settings().trigger == spool::Trigger::kProfilerApi) {
+      is_on != 0 ? static_cast<void>(fire_trigger()) : release_trigger();
+    } else if (settings().trigger == spool::Trigger::kNone &&
+               attachment.header->edges.is_disarmed == 0) {
+      spool::switch_window(*attachment.header, is_on != 0);
+    }
+  });
 }
 }
 // NOLINTEND(readability-identifier-naming)

@@ -33,7 +33,7 @@ Table kind_sum(Reader& reader, const ReportOptions& options) {
       reader, kind, [&](Nanos time, int64_t name) { times.add(id_at<StringId>(name), time); },
       kind.find(Role::kString));
   return time_summary_table(
-      std::move(times), kind.reports.stem.empty() ? "Num Calls" : "Count", {{"Name"}},
+      std::move(times), options, kind.reports.stem.empty() ? "Num Calls" : "Count", {{"Name"}},
       [&trace = reader.trace()](StringId name, Row& row) { row.add(trace.strings[name]); });
 }
 

@@ -1,5 +1,6 @@
 #include "output/reports/registry.h"
 
+#include "base/text/text.h"
 #include "model/health/health.h"
 
 namespace gpuprof::output {
@@ -107,6 +108,10 @@ std::vector<Report> list_reports() {
        "Calls into cuDNN by name, with the GPU work that they launched."},
       {"nccl_sum", "NCCL calls", kLaunches | kRangeDetails, kNoArguments, nccl_sum,
        "Calls into NCCL by name and number of ranks, with their bytes and GPU work."},
+      {std::string(kCollectivesReport), "Collectives", analysis::ranks::kRankParts, kNoArguments,
+       collectives,
+       "For each communicator, operation and rank: the bytes, the wait for other ranks, the "
+       "transfer and its bus bandwidth."},
       {"mpi_event_sum", "MPI calls", kLibraryCalls, kNoArguments, mpi_event_sum,
        "Time in MPI calls, by name."},
       {"mpi_msg_size_sum", "MPI message sizes", kLibraryCalls, kNoArguments, mpi_msg_size_sum,
@@ -131,6 +136,11 @@ std::vector<Report> list_reports() {
                     Parts(*kind, Level::kDetail) | (kind->has(Role::kStream) ? kGpuOps : Parts()),
                     kNoArguments, kind_trace, fmt::format("A row for each {}.", kind->noun[0]),
                     kind});
+  }
+  for (Report& report : list) {
+    report.is_summary |=
+        is_one_of(report.name, {"kernel_percentiles", "range_percentiles", "mpi_event_sum",
+                                "mpi_msg_size_sum", "openmp_sum"});
   }
   return list;
 }

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "analysis/ranks/job.h"
 #include "analysis/replay/critical_path.h"
 #include "output/reports/report.h"
 
@@ -11,7 +12,7 @@ namespace gpuprof::output::reports {
 StreamingReport cuda_api_gpu_sum, cuda_gpu_kern_gb_sum, cuda_gpu_kern_sum, cuda_gpu_mem_size_sum,
     cuda_gpu_mem_time_sum, cuda_gpu_sum, kind_sum, nvtx_pushpop_sum, nvtx_startend_sum, nvtx_sum;
 
-ReportFunction cpu_bottom_up, cpu_flat, cpu_top_down, critical_path, cublas_sum,
+ReportFunction collectives, cpu_bottom_up, cpu_flat, cpu_top_down, critical_path, cublas_sum,
     cuda_api_backtraces, cuda_api_trace, cuda_gpu_trace, cuda_kern_exec_sum, cuda_kern_exec_trace,
     cudnn_sum, gpu_memory, gpu_metrics, gpu_util, kernel_percentiles, kind_trace, mpi_event_sum,
     mpi_msg_size_sum, nccl_sum, nvtx_gpu_proj_sum, nvtx_gpu_proj_trace, nvtx_kern_sum,
@@ -20,6 +21,11 @@ ReportFunction cpu_bottom_up, cpu_flat, cpu_top_down, critical_path, cublas_sum,
 
 Table critical_path_table(const Analysis& analysis,
                           std::span<const analysis::replay::PathStretch> stretches);
+
+Table collectives_table(const std::shared_ptr<const analysis::ranks::Job>& job);
+/// The tree need not be that of the trace, if the view lists no kernels. Both must outlive the
+/// table.
+Table regions_table(const Trace& trace, const analysis::RegionTree& tree, const RegionView& view);
 
 ReportFunction memory_peak, modules, occupancy, operators, python_bottom_up, python_flat,
     python_gil, python_top_down, range_percentiles, roofline;

@@ -60,7 +60,7 @@ std::string usage_of(const Report& report) {
                      (report.arguments & kNamingArgument) != 0 ? "[:base|:mangled]" : "");
 }
 
-RankSplit::RankSplit(const Analysis& analysis) : whole_(analysis.trace()) {
+RankSplit::RankSplit(const Analysis& analysis) : analysis_(analysis), whole_(analysis.trace()) {
   const int64_t fallback = analysis::rank_of_unranked(whole_);
   std::vector<int64_t> ranks =
       mapped(whole_.processes, [&](auto& one) { return one.rank.value_or(fallback); });
@@ -76,6 +76,8 @@ RankSplit::RankSplit(const Analysis& analysis) : whole_(analysis.trace()) {
 }
 
 Table RankSplit::run(ReportRequest request) const {
+  // It has a row for each rank anyway, and needs them all.
+  if (request.report->name == kCollectivesReport) return request.run(analysis_);
   if (whole_.parent_threads) request.options.selection = &whole_;
   std::vector<Table> tables;
   std::vector<size_t> first_rows;

@@ -45,6 +45,8 @@ struct ReportOptions {
   const Kind* kind = nullptr;
   /// Set for one rank of a selection: all of that.
   const Trace* selection = nullptr;
+  /// Has a summary keep Table::values, so that it can be merged with those of other files.
+  bool keeps_values = false;
   /// What the report reads.
   Parts parts;
 };
@@ -72,7 +74,11 @@ struct Report {
   std::variant<ReportFunction*, StreamingReport*> run;
   std::string description;
   const Kind* kind = nullptr;
+  /// True if each row sums up the values of one key.
+  bool is_summary = std::holds_alternative<StreamingReport*>(run);
 };
+
+inline constexpr std::string_view kCollectivesReport = "collectives";
 
 std::span<const Report> all_reports();
 
@@ -118,6 +124,7 @@ class RankSplit {
     Trace trace;
     Analysis analysis;
   };
+  const Analysis& analysis_;
   const Trace& whole_;
   std::deque<Part> parts_;
 };

@@ -5,7 +5,7 @@
 
 #include "analysis/core/statistics.h"
 #include "analysis/selection/selection.h"
-#include "output/tables/table.h"
+#include "output/reports/report.h"
 
 namespace gpuprof::output {
 
@@ -18,6 +18,8 @@ template <class Key>
 struct Group {
   Key key;
   analysis::Summary summary;
+  /// Empty unless they were kept.
+  std::vector<int64_t> values = {};
 };
 
 /// Values grouped by a key.
@@ -35,15 +37,19 @@ class Grouped {
   size_t size() const { return keys_.size(); }
 
   /// In the order of the groups' numbers.
-  std::vector<Group<Key>> summarize() && {
-    return mapped(samples_.summaries(size()), [this, group = 0](auto& summary) mutable {
-      return Group<Key>{keys_[group++], summary};
-    });
+  std::vector<Group<Key>> summarize(bool keeps_values = false) && {
+    std::vector<Group<Key>> groups;
+    for (std::vector<int64_t>& values : samples_.by_group()) {
+      groups.push_back({keys_[groups.size()], analysis::summarize(values)});
+      if (keeps_values) groups.back().values = std::move(values);
+    }
+    samples_ = {};
+    return groups;
   }
 
   /// Largest total first.
-  std::vector<Group<Key>> ranked() && {
-    std::vector<Group<Key>> groups = std::move(*this).summarize();
+  std::vector<Group<Key>> ranked(bool keeps_values = false) && {
+    std::vector<Group<Key>> groups = std::move(*this).summarize(keeps_values);
     sort_largest_first(groups, [](const Group<Key>& group) { return group.summary.total; });
     return groups;
   }
@@ -53,15 +59,25 @@ class Grouped {
   analysis::Samples samples_;
 };
 
+/// A row for each group, whose `values` the table gives out.
+template <class Item>
+Table table_of_groups(const std::vector<Column>& columns, std::vector<Item> groups, auto fill) {
+  const auto shared = std::make_shared<const std::vector<Item>>(std::move(groups));
+  return {.columns = columns,
+          .row_count = shared->size(),
+          .fill = [shared, fill](size_t index, Row& row) { fill((*shared)[index], row); },
+          .values = [shared](size_t index) { return std::span((*shared)[index].values); }};
+}
+
 /// Share of time, total, count and spread, and then the `key_columns`.
 std::vector<Column> time_summary_columns(std::string count_name,
                                          const std::vector<Column>& key_columns);
 
 /// The table that nsys's summaries share. `add_key(key, row)` fills the `key_columns`.
 template <class Key>
-Table time_summary_table(Grouped<Key> times, std::string count_name,
+Table time_summary_table(Grouped<Key> times, const ReportOptions& options, std::string count_name,
                          const std::vector<Column>& key_columns, auto add_key) {
-  std::vector<Group<Key>> groups = std::move(times).ranked();
+  std::vector<Group<Key>> groups = std::move(times).ranked(options.keeps_values);
   double whole = 0;
   for (const Group<Key>& group : groups) whole += static_cast<double>(group.summary.total);
   const auto fill = [whole, add_key](const Group<Key>& group, Row& row) {
@@ -71,8 +87,8 @@ Table time_summary_table(Grouped<Key> times, std::string count_name,
     add_spread(row, summary);
     add_key(group.key, row);
   };
-  return make_table(time_summary_columns(std::move(count_name), key_columns), std::move(groups),
-                    fill);
+  return table_of_groups(time_summary_columns(std::move(count_name), key_columns),
+                         std::move(groups), fill);
 }
 
 /// Calls `add(time, values...)` for each event of the kind, with its values of `fields`. The time

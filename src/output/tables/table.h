@@ -6,6 +6,7 @@
 #include <forward_list>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -54,6 +55,8 @@ struct Column {
   /// When the terminal is too narrow, the highest numbers are dropped first, and zero never.
   int drop_rank = 0;
   Audience audience = Audience::kAll;
+
+  void serialize(auto& archive) { archive(name, type, drop_rank, audience); }
 };
 
 inline Column for_machines(const char* name, ColumnType type = ColumnType::kText) {
@@ -136,6 +139,8 @@ struct Table {
   /// Set if the rows come in pages. It replaces them by the next page's, of at most `most` rows,
   /// and gives their number.
   std::function<size_t(size_t most)> next_page = {};
+  /// Set if it was asked of a summary: the values that a row sums up. Its texts are the row's key.
+  std::function<std::span<const int64_t>(size_t index)> values = {};
 
   void for_each_row(size_t first, size_t last, auto visit) const {
     for (Row row; first < last; ++first, row.clear()) {

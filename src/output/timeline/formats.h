@@ -10,6 +10,7 @@
 namespace gpuprof::output {
 
 using analysis::Analysis;
+struct DiagnosisReport;
 
 struct Nsys2jsonOptions {
   /// Of kernel, nvtx, nvtx-kernel and cuda-api.
@@ -25,6 +26,8 @@ struct ExportOptions {
   Nsys2jsonOptions nsys2json;
   /// Adds what the engine says of each TensorRT layer to its ranges and its GPU work. May be null.
   const analysis::LayerLink* layers = nullptr;
+  /// For a page of some ranks of a job: what `analyze` says of all. May be null.
+  const DiagnosisReport* job = nullptr;
 };
 
 struct ExportFormat {

@@ -3,6 +3,7 @@
 #include "analysis/kernels/kernel_limit.h"
 #include "base/json/json.h"
 #include "base/text/text.h"
+#include "output/verdicts/job_report.h"
 
 namespace gpuprof::output {
 namespace {
@@ -17,8 +18,8 @@ Json interval_json(Interval time) {
   return time.is_nothing() ? Json() : Json{{"start_ns", time.start}, {"end_ns", time.end}};
 }
 
-Json gpu_json(const DiagnosisReport& report, const analysis::GpuAccount& account) {
-  const Gpu& gpu = report.analysis.trace().gpus[account.gpu];
+Json gpu_json(const Analysis& analysis, const analysis::GpuAccount& account) {
+  const Gpu& gpu = analysis.trace().gpus[account.gpu];
   Json json = {{"device", gpu.number},
                {"name", gpu.name},
                {"rank", account.rank},
@@ -36,12 +37,13 @@ Json gpu_json(const DiagnosisReport& report, const analysis::GpuAccount& account
   for (size_t i = 0; i < analysis::kIdleCauses.size(); ++i)
     json["idle_by_cause"][std::string(analysis::kIdleCauses.at(i).key)] =
         account.idle_by_cause.at(i);
-  json["idle_by_region"] = json_array(report.idle_places(account), [&](const auto& place) {
-    Json row;
-    add_region(row, report.analysis.regions(), place.region);
-    row["idle_ns"] = place.time;
-    return row;
-  });
+  json["idle_by_region"] =
+      json_array(idle_places(analysis.regions(), account), [&](const auto& place) {
+        Json row;
+        add_region(row, analysis.regions(), place.region);
+        row["idle_ns"] = place.time;
+        return row;
+      });
   return json;
 }
 
@@ -171,6 +173,7 @@ Json finding_json(const DiagnosisReport& report, const analysis::Finding& findin
   for (const auto& [name, time] :
        std::span(finding.kernels).first(std::min(finding.kernels.size(), kMostKernels)))
     json["kernels"].push_back({{"name", report.analysis.trace().strings[name]}, {"time_ns", time}});
+  if (finding.id == analysis::kStragglerId) add_straggler_json(json, *report.diagnosis.job);
   json["example"] = interval_json(finding.example);
   return json;
 }
@@ -197,16 +200,29 @@ Json hot_kernel_json(const Trace& trace, const analysis::HotKernel& kernel) {
 
 }  // namespace
 
-DiagnosisReport::DiagnosisReport(const Analysis& shared)
+DiagnosisReport::DiagnosisReport(const Analysis& shared, const WholeJob* job)
     : analysis(shared),
-      diagnosis(
-          diagnose(shared, analysis::Pricing::kWithSavings, [&](const analysis::Diagnosis& so_far) {
+      whole_job(job),
+      diagnosis(diagnose(
+          shared, analysis::Pricing::kWithSavings,
+          [&](const analysis::Diagnosis& so_far) {
             hot_kernels = find_hot_kernels(shared.trace(), shared.launches(), so_far);
-          })) {}
+          },
+          job != nullptr && job->job->ranks.size() > 1 ? job->job : nullptr)) {}
 
-std::vector<DiagnosisReport::IdlePlace> DiagnosisReport::idle_places(
-    const analysis::GpuAccount& gpu) const {
-  const analysis::RegionTree& tree = analysis.regions();
+std::vector<Diagnostic> DiagnosisReport::find_health() const {
+  if (whole_job != nullptr) return whole_job->notes;
+  std::vector<Diagnostic> notes = analysis.health();
+  if (diagnosis.job) append(notes, diagnosis.job->notes);
+  return notes;
+}
+
+Json gpus_json(const Analysis& analysis, const std::vector<analysis::GpuAccount>& gpus) {
+  return json_array(gpus, [&](const auto& gpu) { return gpu_json(analysis, gpu); });
+}
+
+std::vector<IdlePlace> idle_places(const analysis::RegionTree& tree,
+                                   const analysis::GpuAccount& gpu) {
   // Children come before their parents, which are added as the walk goes.
   std::map<analysis::RegionId, Nanos, std::greater<>> times;
   DenseMap<analysis::RegionId, Nanos> own;
@@ -254,27 +270,29 @@ Table DiagnosisReport::findings_table() const {
 
 Json DiagnosisReport::json() const {
   const Trace& trace = analysis.trace();
-  return {{"verdict", verdict()},
-          {"outlook", outlook()},
-          {"elapsed_ns", diagnosis.elapsed()},
-          {"replay",
-           diagnosis.gpus.empty() || diagnosis.obstacle_to_replay
-               ? Json()
-               : Json{{"measured_ns", diagnosis.measured}, {"replayed_ns", diagnosis.replayed}}},
-          {"health", json_array(health, health_json)},
-          {"gpus", json_array(diagnosis.gpus, [&](auto& gpu) { return gpu_json(*this, gpu); })},
-          {"steps", diagnosis.steps ? steps_json(trace, *diagnosis.steps) : Json()},
-          {"host", diagnosis.host ? host_json(trace, *diagnosis.host) : Json()},
-          {"modules", json_array(model.modules, part_json)},
-          {"python_lines", json_array(model.lines, line_json)},
-          {"other_python_lines", json_array(model.other_lines, line_json)},
-          {"flop_utilization",
-           model.utilization ? utilization_json(*model.utilization, diagnosis.steps) : Json()},
-          {"findings",
-           json_array(diagnosis.findings, [&](auto& one) { return finding_json(*this, one); })},
-          {"together", together_json(*this)},
-          {"hot_kernels",
-           json_array(hot_kernels, [&](auto& one) { return hot_kernel_json(trace, one); })}};
+  return {
+      {"verdict", verdict()},
+      {"outlook", outlook()},
+      {"elapsed_ns", diagnosis.elapsed()},
+      {"replay",
+       diagnosis.gpus.empty() || diagnosis.obstacle_to_replay
+           ? Json()
+           : Json{{"measured_ns", diagnosis.measured}, {"replayed_ns", diagnosis.replayed}}},
+      {"health", json_array(health, health_json)},
+      {"gpus", whole_job != nullptr ? gpus_json(*whole_job) : gpus_json(analysis, diagnosis.gpus)},
+      {"job", job() != nullptr ? job_json(*job()) : Json()},
+      {"steps", diagnosis.steps ? steps_json(trace, *diagnosis.steps) : Json()},
+      {"host", diagnosis.host ? host_json(trace, *diagnosis.host) : Json()},
+      {"modules", json_array(model.modules, part_json)},
+      {"python_lines", json_array(model.lines, line_json)},
+      {"other_python_lines", json_array(model.other_lines, line_json)},
+      {"flop_utilization",
+       model.utilization ? utilization_json(*model.utilization, diagnosis.steps) : Json()},
+      {"findings",
+       json_array(diagnosis.findings, [&](auto& one) { return finding_json(*this, one); })},
+      {"together", together_json(*this)},
+      {"hot_kernels",
+       json_array(hot_kernels, [&](auto& one) { return hot_kernel_json(trace, one); })}};
 }
 
 void write_diagnosis(const DiagnosisReport& report, const FormatOptions& options, Sink& sink) {

@@ -5,6 +5,7 @@
 
 #include "analysis/diagnosis/model_summary.h"
 #include "analysis/ncu/hot_kernels.h"
+#include "output/job/job_summary.h"
 #include "output/tables/format.h"
 
 namespace gpuprof::output {
@@ -16,7 +17,8 @@ inline constexpr double kLargestReplayErrorPercent = 10;
 
 /// All that `gpuprof analyze` says, ready for any format.
 struct DiagnosisReport {
-  explicit DiagnosisReport(const Analysis& shared);
+  /// With a `job`, which must outlive this, the trace is its typical file.
+  explicit DiagnosisReport(const Analysis& shared, const WholeJob* job = nullptr);
 
   /// A sentence on how long the steady state takes, and one on what to do first.
   std::string verdict() const;
@@ -40,20 +42,32 @@ struct DiagnosisReport {
   Table findings_table() const;
   nlohmann::ordered_json json() const;
 
-  struct IdlePlace {
-    analysis::RegionId region;
-    Nanos time;
-  };
-  /// The regions with the most of a GPU's idle time. None lies within another that launches
-  /// nothing.
-  std::vector<IdlePlace> idle_places(const analysis::GpuAccount& gpu) const;
+  /// Null unless it has several ranks.
+  const analysis::ranks::Job* job() const {
+    return diagnosis.job && diagnosis.job->ranks.size() > 1 ? diagnosis.job.get() : nullptr;
+  }
 
   const Analysis& analysis;
+  const WholeJob* whole_job;
   std::vector<analysis::HotKernel> hot_kernels;
   const analysis::Diagnosis diagnosis;
   const analysis::ModelSummary model = summarize_model(analysis, diagnosis);
-  const std::vector<Diagnostic> health = analysis.health();
+  const std::vector<Diagnostic> health = find_health();
+
+ private:
+  std::vector<Diagnostic> find_health() const;
 };
+
+struct IdlePlace {
+  analysis::RegionId region;
+  Nanos time;
+};
+/// The regions with the most of a GPU's idle time. None lies within another that launches nothing.
+std::vector<IdlePlace> idle_places(const analysis::RegionTree& tree,
+                                   const analysis::GpuAccount& gpu);
+
+nlohmann::ordered_json gpus_json(const Analysis& analysis,
+                                 const std::vector<analysis::GpuAccount>& gpus);
 
 void write_diagnosis(const DiagnosisReport& report, const FormatOptions& options, Sink& sink);
 /// The formats for people: a terminal, or Markdown.

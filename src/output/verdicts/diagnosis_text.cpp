@@ -3,6 +3,7 @@
 #include "analysis/kernels/kernel_limit.h"
 #include "model/names.h"
 #include "output/verdicts/diagnosis_report.h"
+#include "output/verdicts/job_report.h"
 
 namespace gpuprof::output {
 namespace {
@@ -18,15 +19,55 @@ class DiagnosisWriter {
       : report_(report), options_(options), sink_(sink) {}
 
   void write() {
-    write_health();
+    write_health(8);
     paragraph(trim(report_.verdict() + " " + report_.outlook()));
     if (diagnosis_.gpus.empty() && !diagnosis_.host) return;
     sink_.write("\n");
     for (const analysis::GpuAccount& gpu : diagnosis_.gpus) write_gpu(gpu);
+    if (report_.job() != nullptr) write_ranks();
     if (diagnosis_.steps) item("Steps", describe(*diagnosis_.steps));
     for (const auto& [label, text] : report_.overview()) item(label, text);
     for (const analysis::Finding& finding : diagnosis_.findings) write_finding(finding);
     if (!report_.hot_kernels.empty()) write_hot_kernels();
+  }
+
+  /// For many ranks. Only the first `in_full` findings and a straggler get more than a line.
+  void write_job(size_t in_full) {
+    constexpr size_t kMostListed = 6;
+    write_health(in_full > 0 ? 3 : 1);
+    paragraph(trim(report_.verdict() + " " + report_.outlook()));
+    sink_.write("\n");
+    const analysis::ranks::Job* job = report_.job();
+    write_ranks();
+    const auto* typical = find_first(diagnosis_.gpus, [&](const analysis::GpuAccount& gpu) {
+      const auto& rank = job->ranks[job->typical];
+      return trace_.gpus[gpu.gpu].number == rank.device &&
+             (job->counts_gpus || gpu.rank == rank.rank);
+    });
+    if (typical != nullptr) write_gpu(*typical, "Typical");
+    if (diagnosis_.steps) item("Steps", describe(*diagnosis_.steps));
+    size_t unlisted = 0;
+    bool follows_line = false;
+    for (const analysis::Finding& finding : diagnosis_.findings) {
+      const size_t place = &finding - diagnosis_.findings.data();
+      const bool is_in_full = place < in_full || finding.id == analysis::kStragglerId;
+      if (!is_in_full && place >= kMostListed) {
+        ++unlisted;
+      } else if (is_in_full || is_markdown()) {
+        write_finding(finding);
+      } else {
+        sink_.write((follows_line ? "" : "\n") +
+                    clip_to_width(printable(title_of(finding)), width()) + "\n");
+      }
+      follows_line = !is_in_full;
+    }
+    sink_.write("\n");
+    const std::string more =
+        unlisted > 0 ? counted(unlisted, "more finding") + " and all details" : "all details";
+    paragraph(report_.whole_job == nullptr
+                  ? fmt::format("-f json has {}.", more)
+                  : fmt::format("Findings other than a straggler are those of {}. -f json has {}.",
+                                file_name(report_.whole_job->typical_file().path), more));
   }
 
  private:
@@ -60,14 +101,17 @@ class DiagnosisWriter {
                                 std::string(kLabelWidth, ' ')));
   }
 
-  void write_health() {
-    constexpr size_t kMostShown = 8;
+  void write_ranks() {
+    for (const auto& [label, text] : job_overview(*report_.job())) item(label, text);
+  }
+
+  void write_health(size_t most_shown) {
     std::vector<Diagnostic> notes = report_.health;
     sort_largest_first(notes, [](const Diagnostic& note) { return note.severity; });
-    for (const Diagnostic& note : std::span(notes).first(std::min(notes.size(), kMostShown)))
+    for (const Diagnostic& note : std::span(notes).first(std::min(notes.size(), most_shown)))
       item(note.severity == Severity::kLoss ? "Loss" : "Warning", note.text());
-    if (notes.size() > kMostShown)
-      item("Warning", fmt::format("{} more; -f json lists them", notes.size() - kMostShown));
+    if (notes.size() > most_shown)
+      item("Warning", fmt::format("{} more; -f json lists them", notes.size() - most_shown));
     if (!notes.empty()) sink_.write("\n");
   }
 
@@ -107,7 +151,7 @@ class DiagnosisWriter {
                        human_duration(steps.period.deviation));
   }
 
-  void write_gpu(const analysis::GpuAccount& account) {
+  void write_gpu(const analysis::GpuAccount& account, std::string label = {}) {
     const Gpu& gpu = trace_.gpus[account.gpu];
     std::vector<Share> busy;
     for (const auto& [name, time] : account.busy_by_class)
@@ -121,7 +165,7 @@ class DiagnosisWriter {
                          detail.empty() ? "" : " (" + detail + ")");
     };
 
-    const std::string label = fmt::format("GPU {}", gpu.number);
+    if (label.empty()) label = fmt::format("GPU {}", gpu.number);
     const std::string rank = account.rank ? fmt::format("rank {}, ", *account.rank) : "";
     if (is_brief())
       return item(label, fmt::format("{}{}, idle {}", rank, human_duration(account.span()),
@@ -132,7 +176,7 @@ class DiagnosisWriter {
     item("  busy", part(account.busy, busy));
     item("  idle", part(account.idle_time(), idle));
     std::vector<Share> places;
-    for (const auto& [region, time] : report_.idle_places(account)) {
+    for (const auto& [region, time] : idle_places(tree_, account)) {
       if (region != analysis::kRootRegion)
         places.emplace_back(
             fmt::format("\"{}\"", clip_to_width(printable(tree_.name(region)), kMarkerWidth)),
@@ -142,11 +186,15 @@ class DiagnosisWriter {
       item("  where", text);
   }
 
-  void write_finding(const analysis::Finding& finding) {
-    heading(fmt::format(
+  std::string title_of(const analysis::Finding& finding) const {
+    return fmt::format(
         "{}. {}: {}{}", &finding - diagnosis_.findings.data() + 1, finding.id,
         report_.describe(finding),
-        finding.region == analysis::kRootRegion ? "" : " in " + tree_.path(finding.region)));
+        finding.region == analysis::kRootRegion ? "" : " in " + tree_.path(finding.region));
+  }
+
+  void write_finding(const analysis::Finding& finding) {
+    heading(title_of(finding));
     item("   Why", finding.evidence);
     if (const std::string origin = finding.origin_text(); !origin.empty()) item("   From", origin);
     item("   Fix", finding.advice);
@@ -241,7 +289,18 @@ class DiagnosisWriter {
 }  // namespace
 
 void write_diagnosis_text(const DiagnosisReport& report, const FormatOptions& options, Sink& sink) {
-  DiagnosisWriter(report, options, sink).write();
+  constexpr size_t kMostGpusListed = 8;
+  constexpr ptrdiff_t kScreenLines = 40;
+  if (report.job() == nullptr ||
+      (report.whole_job == nullptr && report.diagnosis.gpus.size() <= kMostGpusListed))
+    return DiagnosisWriter(report, options, sink).write();
+  for (size_t in_full = report.diagnosis.findings.size();; --in_full) {
+    StringSink text;
+    DiagnosisWriter(report, options, text).write_job(in_full);
+    if (in_full == 0 || options.format == Format::kMarkdown ||
+        std::ranges::count(text.text(), '\n') <= kScreenLines)
+      return sink.write(text.text());
+  }
 }
 
 }  // namespace gpuprof::output

@@ -226,8 +226,13 @@ std::string DiagnosisReport::verdict() const {
 
 std::string DiagnosisReport::outlook() const {
   const Finding* tail = find_by(diagnosis.findings, &Finding::id, analysis::kTailLatencyId);
-  return std::string(trim((diagnosis.host ? "" : outlook_on_fixes(*this)) + " " +
-                          (tail != nullptr ? tail->summary : "")));
+  const Finding* straggler = find_by(diagnosis.findings, &Finding::id, analysis::kStragglerId);
+  std::vector<std::string> parts = {
+      diagnosis.host ? "" : outlook_on_fixes(*this),
+      straggler != nullptr && straggler != leading_finding(diagnosis) ? straggler->summary : "",
+      tail != nullptr ? tail->summary : ""};
+  std::erase(parts, "");
+  return join(parts, " ");
 }
 
 std::string DiagnosisReport::describe(const Finding& finding) const {

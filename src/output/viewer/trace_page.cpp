@@ -6,6 +6,7 @@
 #include "output/verdicts/counters_report.h"
 #include "output/verdicts/diagnosis_report.h"
 #include "output/viewer/box_details.h"
+#include "output/viewer/heat_map.h"
 #include "output/viewer/page.h"
 
 namespace gpuprof::output {
@@ -25,7 +26,8 @@ constexpr auto kPageSections = std::to_array<std::array<std::string_view, 2>>({
     {"Kernels", "cuda_gpu_kern_sum cuda_gpu_kern_gb_sum kernel_percentiles occupancy roofline"},
     {"Copies", "cuda_gpu_mem_time_sum cuda_gpu_mem_size_sum transfers um_total_sum"},
     {"Calls",
-     "cuda_api_sum osrt_sum cublas_sum cudnn_sum nccl_sum mpi_event_sum mpi_msg_size_sum "
+     "cuda_api_sum osrt_sum cublas_sum cudnn_sum nccl_sum collectives mpi_event_sum "
+     "mpi_msg_size_sum "
      "openmp_sum cuda_api_backtraces"},
     {"Regions", "regions nvtx_sum range_percentiles"},
     {"PyTorch", "modules operators memory_peak"},
@@ -60,11 +62,28 @@ std::string encode_samples(std::vector<Counter::Sample> samples) {
   return values + times.bytes();
 }
 
-std::string page_title(const Trace& trace) {
+std::string page_title(const Trace& trace, const DiagnosisReport& report) {
   const auto& recordings = trace.recordings;
+  const size_t files =
+      report.whole_job != nullptr ? report.whole_job->summary.files.size() : recordings.size();
   const std::string first = recordings.empty() ? "" : file_name(recordings.front().path);
-  return recordings.size() > 1 ? fmt::format("{} and {} more", first, recordings.size() - 1)
-                               : first;
+  return files > 1 ? fmt::format("{} and {} more", first, files - 1) : first;
+}
+
+/// The job's, but with the GPUs and the clock of the ranks that the page shows.
+Json job_diagnosis_json(const DiagnosisReport& whole, const DiagnosisReport& shown) {
+  Json json = whole.json();
+  json["gpus"] = gpus_json(shown.analysis, shown.diagnosis.gpus);
+  json["job"] = Json();
+  const Nanos shift = find_by(shown.analysis.trace().recordings, &Recording::path,
+                              whole.whole_job->typical_file().path)
+                          ->shift;
+  for (const char* list : {"findings", "hot_kernels"}) {
+    for (Json& item : json[list]) {
+      for (Json& time : item["example"]) time = time.get<int64_t>() + shift.count();
+    }
+  }
+  return json;
 }
 
 Json categories_json() {
@@ -101,7 +120,8 @@ std::string encode_path(const Trace& trace, const CriticalPath& path, const Time
   return marks;
 }
 
-Json add_reports(const Analysis& analysis, const CriticalPath& path, Page& page) {
+Json add_reports(const Analysis& analysis, const CriticalPath& path,
+                 const std::shared_ptr<const analysis::ranks::Job>& job, Page& page) {
   std::vector<PageReport> listed;
   for (const auto& [section, names] : kPageSections) {
     for (const std::string& name : split(names, ' ')) listed.push_back({section, name});
@@ -117,6 +137,14 @@ Json add_reports(const Analysis& analysis, const CriticalPath& path, Page& page)
     // A tree of calls has more small branches than anyone reads, and they would fill the file.
     if (request.name.ends_with("_top_down")) request.options.regions.min_percent = 0.02;
     if (request.name.ends_with("_bottom_up")) request.options.regions.min_percent = 0.1;
+    if (request.name == kCollectivesReport) {
+      constexpr size_t kMostRows = 50'000;
+      if (job) tables.at(i) = reports::collectives_table(job);
+      if (tables.at(i).row_count <= kMostRows) return;
+      tables.at(i).row_count = kMostRows;
+      tables.at(i).note += " These are the first rows; gpuprof stats -r collectives has all.";
+      return;
+    }
     tables.at(i) = request.name == "critical_path" ? reports::critical_path_table(analysis, path)
                                                    : request.run(analysis);
   });
@@ -178,6 +206,7 @@ void warn_if_page_is_large(uint64_t size) {
 
 void write_trace_page(const Analysis& analysis, const ExportOptions& options, Sink& sink) {
   const DiagnosisReport report(analysis);
+  const DiagnosisReport& whole = options.job != nullptr ? *options.job : report;
   const CriticalPath path = analysis::replay::find_critical_path(analysis);
   Timeline timeline = build_timeline(analysis);
   SliceNames names(analysis);
@@ -190,13 +219,14 @@ void write_trace_page(const Analysis& analysis, const ExportOptions& options, Si
   // The members are those of TraceContents in web/data/contents.js.
   Json contents = {
       {"page", "trace"},
-      {"title", page_title(analysis.trace())},
-      {"diagnosis", report.json()},
-      {"overview", report.overview()},
+      {"title", page_title(analysis.trace(), whole)},
+      {"diagnosis", options.job != nullptr ? job_diagnosis_json(whole, report) : report.json()},
+      {"overview", whole.overview()},
+      {"heatMap", whole.job() != nullptr ? heat_map_json(*whole.job(), analysis.trace()) : Json()},
       {"causes", json_array(analysis::kIdleCauses, cause_json)},
       {"categories", categories_json()},
       {"summary", page_table(ReportRequest("summary").run(analysis))},
-      {"reports", add_reports(analysis, path, page)},
+      {"reports", add_reports(analysis, path, whole.diagnosis.job, page)},
       {"names", names.json()},
       {"groups", json_array(layout.groups, [&](auto& group) { return add_group(group, page); })},
       {"pathBlock", path.empty() ? Json() : Json(page.add_block([&] {

@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "base/error.h"
+#include "base/system/parallel.h"
 
 namespace gpuprof::storage {
 namespace {
@@ -37,7 +38,9 @@ bool ByteSource::append_block(std::string& out) {
   next_.get();
   if (block_.empty()) return false;
   out += block_;
-  next_ = std::async([this] { read_block(); });
+  const auto launch =
+      std::launch::deferred | (core_count() > 1 ? std::launch::async : std::launch());
+  next_ = std::async(launch, [this] { read_block(); });
   return true;
 }
 

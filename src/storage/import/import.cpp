@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <cstring>
 #include <filesystem>
 
 #include "base/system/parallel.h"
@@ -211,7 +212,8 @@ std::vector<std::string> traces_in(const std::string& folder) {
                              path_exists(std::filesystem::path(path).replace_extension(".sqlite"));
     if (is_trace && !is_exported) paths.push_back(path);
   }
-  std::ranges::sort(paths);
+  // So that run_2 comes before run_10.
+  std::ranges::sort(paths, [](auto& a, auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
   return paths;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/text/text.h"
 #include "storage/trace_file/file_reader.h"
+#include "storage/trace_file/query_extras.h"
 #include "storage/trace_file/schema.h"
 
 namespace gpuprof::storage {
@@ -62,10 +63,13 @@ int allow_reading(void* /*unused*/, int action, const char* /*first*/, const cha
   return action == SQLITE_ATTACH || action == SQLITE_DETACH ? SQLITE_DENY : SQLITE_OK;
 }
 
-Database open_for_queries(const std::string& path) {
+Database open_for_queries(const std::string& path,
+                          const std::map<std::string, ColumnTable>& extra) {
   const SqliteFile file(path);
   read_recording(file);
   Database database = Database::open_for_reading(path);
+  for (const auto& [name, table] : extra) add_temporary_table(database, name, table);
+  add_percentile_functions(database);
   database.execute(stand_ins(file) + "PRAGMA query_only = ON");
   database.blame("the query failed");
   sqlite3_set_authorizer(database.handle(), allow_reading, nullptr);
@@ -74,7 +78,9 @@ Database open_for_queries(const std::string& path) {
 
 }  // namespace
 
-Query::Query(const std::string& path, const std::string& sql) : database_(open_for_queries(path)) {
+Query::Query(const std::string& path, const std::string& sql,
+             const std::map<std::string, ColumnTable>& extra)
+    : database_(open_for_queries(path, extra)) {
   std::string_view rest;
   const Statement& statement = statement_.emplace(database_.prepare(sql, &rest));
   if (statement.handle() == nullptr)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "base/containers/string_pool.h"
+#include "model/tables/column_table.h"
 #include "storage/sqlite/database.h"
 
 namespace gpuprof::storage {
@@ -16,7 +18,9 @@ class Query {
  public:
   using Value = std::variant<std::monostate, int64_t, double, std::string_view>;
 
-  Query(const std::string& path, const std::string& sql);
+  /// The statement may also use the `extra` tables, by their names.
+  Query(const std::string& path, const std::string& sql,
+        const std::map<std::string, ColumnTable>& extra = {});
 
   std::vector<std::string> columns() const;
 

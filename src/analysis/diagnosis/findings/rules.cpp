@@ -9,7 +9,9 @@ Subject::Subject(const Analysis& shared, const Diagnosis& diagnosis)
       regions(shared.regions()),
       gpus(diagnosis.gpus),
       steps(diagnosis.steps),
+      job(diagnosis.job.get()),
       steady_from(diagnosis.steady_from),
+      steady_elapsed(diagnosis.steady_elapsed()),
       span(diagnosis.span()),
       idle(span - diagnosis.busy()) {
   for (const GpuAccount& gpu : gpus) {

@@ -82,7 +82,10 @@ struct Subject {
   const RegionTree& regions;
   const std::vector<GpuAccount>& gpus;
   const std::optional<Steps>& steps;
+  /// May be null.
+  const ranks::Job* job;
   Nanos steady_from;
+  Nanos steady_elapsed;
   // These are added over the GPUs.
   Nanos span;
   Nanos idle;
@@ -121,8 +124,8 @@ using Rule = Findings(const Subject& subject);
 
 Rule allocation_stall, clock_throttle, copy_serialized, cpu_bound, default_stream,
     exposed_communication, launch_bound, low_occupancy, misaligned_shapes, p2p_staged,
-    pageable_copy, precision, serial_kernels, shared_gpu, slow_operators, small_grid, sync_stall,
-    unfused_kernels, unstable_clocks, uvm_migration, warm_up;
+    pageable_copy, precision, serial_kernels, shared_gpu, slow_operators, small_grid, straggler,
+    sync_stall, unfused_kernels, unstable_clocks, uvm_migration, warm_up;
 Findings slow_kernel(const Subject& subject, const Findings& others);
 
 /// The share of the steady state's kernel time that is known to be near the hardware's limits.

@@ -1,100 +1,145 @@
-#include "output/reports/cuda/collectives.h"
-
-#include "base/json/json.h"
 #include "base/text/text.h"
+#include "output/reports/registry.h"
 
-namespace gpuprof::output {
+namespace gpuprof::output::reports {
 namespace {
 
-/// An object's members, which are null if it has none such.
-class PayloadMembers {
- public:
-  explicit PayloadMembers(std::string_view text) : json_(Json::parse(text, nullptr, false)) {}
+using analysis::Operation;
+using analysis::ranks::Job;
 
-  Json operator[](const char* key) const {
-    return json_.is_object() ? json_.value(key, Json()) : Json();
-  }
-  std::optional<int64_t> number(const char* key) const {
-    const Json value = (*this)[key];
-    return value.is_number_integer() && value.get<int64_t>() >= 0
-               ? std::optional(value.get<int64_t>())
-               : std::nullopt;
-  }
-  std::string text(const char* key) const {
-    const Json value = (*this)[key];
-    return value.is_string() ? value.get<std::string>() : value.is_number() ? value.dump() : "";
-  }
-
- private:
-  Json json_;
+/// A rank's collectives of one operation on one communicator.
+struct CollectiveTotals {
+  uint32_t rank = 0;
+  const analysis::ranks::Channel* channel = nullptr;
+  int64_t count = 0;
+  int64_t matched = 0;
+  /// The most ranks that any was seen on.
+  int64_t members = 0;
+  Nanos time{};
+  Nanos waiting{};
+  Nanos transfer{};
+  /// What the other ranks waited in those that this one came last to.
+  Nanos waited_for{};
+  std::optional<int64_t> bytes = std::nullopt;
+  /// Of those with a size and a match.
+  double rated_bytes = 0;
+  Nanos rated_time{};
+  /// The rank that it waited for longest.
+  std::optional<int64_t> awaited = std::nullopt;
 };
 
-/// PyTorch spells a type as "Float" in one place, and as "float" or "c10::Half" in another.
-std::optional<int64_t> size_of_type(std::string_view type) {
-  const std::string name = to_lower(type.substr(type.rfind(':') + 1));
-  if (name.starts_with("float8") || name.starts_with("float4") ||
-      is_one_of(name, {"byte", "char", "bool", "signed char", "unsigned char"}))
-    return 1;
-  if (is_one_of(name, {"half", "bfloat16", "short", "short int", "uint16"})) return 2;
-  if (is_one_of(name, {"float", "int", "uint32", "unsigned int", "complexhalf"})) return 4;
-  if (is_one_of(name, {"double", "long", "long int", "uint64", "complexfloat", "complex<float>"}))
-    return 8;
-  if (is_one_of(name, {"complexdouble", "complex<double>"})) return 16;
-  return std::nullopt;
+/// As nccl-tests has it: the bytes that cross a link, for each byte of the array.
+double bus_factor(Operation operation, double ranks) {
+  if (operation == Operation::kAllReduce) return 2 * (ranks - 1) / ranks;
+  return synchronizes(operation) ? (ranks - 1) / ranks : 1;
 }
 
-std::optional<int64_t> product(std::optional<int64_t> a, std::optional<int64_t> b) {
-  int64_t result = 0;
-  return a >= 0 && b >= 0 && !__builtin_mul_overflow(*a, *b, &result) ? std::optional(result)
-                                                                      : std::nullopt;
-}
-
-/// Of an operator's tensors, by the shapes that were recorded.
-std::optional<int64_t> input_bytes(const PayloadMembers& members) {
-  const Json shapes = members["Input Dims"];
-  const Json types = members["Input type"];
-  if (!shapes.is_array() || !types.is_array() || shapes.empty() || shapes.size() != types.size())
-    return std::nullopt;
-  int64_t total = 0;
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    auto bytes = types[i].is_string() ? size_of_type(types[i].get<std::string>()) : std::nullopt;
-    for (const Json& length : shapes[i])
-      bytes = product(bytes, length.is_number_integer() ? length.get<int64_t>() : -1);
-    if (!bytes) return std::nullopt;
-    add_to(total, *bytes);
+std::vector<CollectiveTotals> total_collectives(const Job& job) {
+  std::vector<Nanos> waits(job.matches.instances.size());
+  for (uint32_t rank = 0; rank < job.ranks.size(); ++rank) {
+    for (uint32_t run = 0; run < job.ranks[rank].runs.size(); ++run)
+      add_to(waits[job.matches.of_runs[rank][run]], job.waiting(rank, run));
   }
-  return total;
+  std::vector<CollectiveTotals> rows;
+  for (uint32_t rank = 0; rank < job.ranks.size(); ++rank) {
+    const size_t first = rows.size();
+    for (const auto& channel : job.ranks[rank].channels) rows.push_back({rank, &channel});
+    std::map<std::pair<uint32_t, uint32_t>, Nanos> waits_by_rank;
+    for (uint32_t i = 0; i < job.ranks[rank].runs.size(); ++i) {
+      const analysis::ranks::CollectiveRun& run = job.ranks[rank].runs[i];
+      const analysis::ranks::Instance& instance =
+          job.matches.instances[job.matches.of_runs[rank][i]];
+      CollectiveTotals& row = rows[first + run.channel];
+      ++row.count;
+      add_to(row.time, run.time.duration());
+      if (run.bytes >= 0) row.bytes = saturating_sum(row.bytes.value_or(0), run.bytes);
+      if (instance.members < 2) continue;
+      ++row.matched;
+      row.members = std::max<int64_t>(row.members, instance.members);
+      add_to(row.waiting, job.waiting(rank, i));
+      add_to(row.transfer, instance.transfer);
+      add_to(waits_by_rank[{run.channel, instance.last_rank}], job.waiting(rank, i));
+      if (instance.last_rank == rank) add_to(row.waited_for, waits[job.matches.of_runs[rank][i]]);
+      if (run.bytes < 0) continue;
+      row.rated_bytes += static_cast<double>(run.bytes);
+      add_to(row.rated_time, instance.transfer);
+    }
+    std::vector<Nanos> longest(rows.size() - first);
+    for (const auto& [key, time] : waits_by_rank) {
+      if (time <= longest[key.first]) continue;
+      longest[key.first] = time;
+      rows[first + key.first].awaited = job.ranks[key.second].rank;
+    }
+  }
+  // A shorter name first, so that numbers are in order.
+  sort_by(rows, [](const CollectiveTotals& row) {
+    const std::string_view name = row.channel->communicator;
+    return std::tuple(name.size(), name, row.channel->operation, row.channel->lane);
+  });
+  return rows;
 }
 
 }  // namespace
 
-CollectiveReader::CollectiveReader(const Trace& trace, const Trace& source) : trace_(trace) {
-  for (const StringId id : source.strings.ids()) {
-    if (!source.strings[id].starts_with('{') || !contains(source.strings[id], "No. of ranks"))
-      continue;
-    const PayloadMembers members(source.strings[id]);
-    const std::string communicator = members.text("NCCL communicator ID");
-    if (const auto ranks = members.number("No. of ranks");
-        ranks && !is_one_of(communicator, {"", "0"}))
-      communicator_sizes_[communicator] = *ranks;
-  }
+Table collectives_table(const std::shared_ptr<const Job>& job) {
+  std::vector<CollectiveTotals> rows = total_collectives(*job);
+  const auto any = [&](auto test) { return shown_if(std::ranges::any_of(rows, test)); };
+  const Audience has_bytes = any([](auto& row) { return row.bytes.has_value(); });
+  const std::vector<Column> columns = {
+      {"Communicator", kText, 0, any([](auto& row) { return !row.channel->communicator.empty(); })},
+      {"Group", kText, 6, any([](auto& row) {
+         return !is_one_of(row.channel->label, {"", row.channel->communicator});
+       })},
+      {"Operation"},
+      {"Ranks", kCount, 4},
+      {"Rank", kId, 0, shown_if(!job->counts_gpus)},
+      {"GPU", kId, 0, shown_if(job->counts_gpus)},
+      {"Peer", kId, 1, any([](auto& row) { return row.channel->peer >= 0; })},
+      {"Count", kCount, 2},
+      {"Matched", kCount, 2, any([](auto& row) { return row.matched < row.count; })},
+      {"Bytes", kBytes, 1, has_bytes},
+      {"Time", kDuration, 5},
+      {"Waiting", kDuration},
+      {"Waits Most For", kId},
+      {"Others Wait", kDuration, 3},
+      {"Transfer", kDuration},
+      {"Bus Bandwidth", kRate, 0, has_bytes}};
+  const bool is_empty = rows.empty();
+  Table table =
+      make_table(columns, std::move(rows), [job](const CollectiveTotals& totals, Row& row) {
+        const analysis::ranks::Channel& channel = *totals.channel;
+        const analysis::ranks::RankSummary& rank = job->ranks[totals.rank];
+        const int64_t size = channel.size > 0 ? channel.size : totals.members;
+        const bool is_matched = totals.matched > 0;
+        row.add(unless_empty(channel.communicator), unless_empty(channel.label),
+                analysis::kOperationNames.at(index_of(channel.operation)));
+        row.add_if(size > 0, size);
+        row.add_if(!job->counts_gpus, rank.rank);
+        row.add(job->counts_gpus ? rank.rank : rank.device);
+        row.add_if(channel.peer >= 0, channel.peer);
+        row.add(totals.count, totals.matched, totals.bytes, totals.time);
+        row.add_if(is_matched, totals.waiting);
+        row.add(totals.awaited);
+        row.add_if(is_matched, totals.waited_for);
+        row.add_if(is_matched, totals.transfer);
+        row.add_if(totals.rated_time > Nanos(0),
+                   1e9 * totals.rated_bytes / static_cast<double>(totals.rated_time.count()) *
+                       bus_factor(channel.operation, static_cast<double>(size)));
+      });
+  table.note =
+      is_empty ? "The trace has no communication kernels; --communication names more."
+      : job->matches.matched_share == 0
+          ? "Waiting and transfer cannot be told apart without the traces of the other ranks."
+          : fmt::format(
+                "With the clocks aligned, 95% of the kernels end within {} of their collective's "
+                "mean.",
+                human_duration(job->matches.high_residual));
+  return table;
 }
 
-const Collective& CollectiveReader::of(const analysis::LibraryUse& use) {
-  return known_.get({use.json, use.outer_json.value_or(kNone<StringId>)}, [&]() -> Collective {
-    const PayloadMembers own(trace_.strings[use.json]);
-    if (!use.outer_json) {
-      const int64_t* size = find_value(communicator_sizes_, own.text("NCCL communicator ID"));
-      return {own.number("Message size [bytes]"),
-              size != nullptr ? *size : own.number("No. of ranks"), ""};
-    }
-    const PayloadMembers record(trace_.strings[*use.outer_json]);
-    const auto bytes = product(record.number("In msg nelems"), size_of_type(record.text("dtype")));
-    const std::string description = record.text("Process Group Description");
-    return {bytes ? bytes : input_bytes(own), record.number("Group size"),
-            is_one_of(description, {"", "undefined"}) ? record.text("Process Group Name")
-                                                      : description};
-  });
+Table collectives(const Analysis& analysis, const ReportOptions& /*options*/) {
+  return collectives_table(std::make_shared<Job>(
+      analysis::ranks::analyze_job(analysis::ranks::summarize_ranks(analysis))));
 }
 
-}  // namespace gpuprof::output
+}  // namespace gpuprof::output::reports

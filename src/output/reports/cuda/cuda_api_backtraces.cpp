@@ -60,7 +60,7 @@ struct CallSites {
 
 }  // namespace
 
-Table cuda_api_backtraces(const Analysis& analysis, const ReportOptions& /*options*/) {
+Table cuda_api_backtraces(const Analysis& analysis, const ReportOptions& options) {
   const Trace& trace = analysis.trace();
   const auto sites = std::make_shared<CallSites>();
   DenseMap<std::array<uint32_t, 2>, StringId> known;
@@ -79,7 +79,7 @@ Table cuda_api_backtraces(const Analysis& analysis, const ReportOptions& /*optio
     row.add(trace.strings[key[0]], sites->texts[nearest], sites->texts[key[1]]);
   };
   Table table =
-      time_summary_table(std::move(times), "Num Calls",
+      time_summary_table(std::move(times), options, "Num Calls",
                          {{"Name"}, for_people("Called From"), for_machines("Stack")}, add_site);
   if (table.row_count == 0)
     table.note = "No CUDA call has a stack. gpuprof profile --cudabacktrace all records them.";

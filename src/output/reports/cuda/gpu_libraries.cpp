@@ -1,10 +1,9 @@
 #include <map>
 
-#include "analysis/core/library_use.h"
+#include "analysis/ranks/collective_calls.h"
 #include "analysis/selection/selection.h"
 #include "base/text/text.h"
 #include "model/names.h"
-#include "output/reports/cuda/collectives.h"
 #include "output/reports/registry.h"
 
 namespace gpuprof::output::reports {
@@ -25,13 +24,13 @@ Table summarize_library(const Analysis& analysis, std::string_view domain,
   using Key = std::tuple<StringId, std::optional<int64_t>, std::string>;
   const Trace& trace = analysis.trace();
   const bool is_nccl = domain == kNcclDomain;
-  std::optional<CollectiveReader> collectives;
+  std::optional<analysis::CollectiveReader> collectives;
   if (is_nccl) collectives.emplace(trace, source != nullptr ? *source : trace);
   std::map<Key, LibraryTotals> groups;
   // emit_nvtx() gives each of PyTorch's ranges a name of its own.
   std::map<std::string, StringId> names;
   for (const analysis::LibraryUse& use : analysis::find_library_use(analysis, domain, kind)) {
-    const Collective payload = collectives ? collectives->of(use) : Collective();
+    const auto payload = collectives ? collectives->of(use) : analysis::Collective();
     const StringId name =
         use.outer_json
             ? names.try_emplace(fold_pytorch_ids(trace.strings[use.name]), use.name).first->second

@@ -42,7 +42,7 @@ Table by_name(Reader& reader, const ReportOptions& options, std::initializer_lis
   for_each_op(reader, options, kinds,
               [&](OpKind /*kind*/, OpLabel label, Nanos time) { times.add(label, time); });
   return time_summary_table(
-      std::move(times), std::move(count_name), {name},
+      std::move(times), options, std::move(count_name), {name},
       [&trace = reader.trace()](OpLabel label, Row& row) { add_label(row, trace, label); });
 }
 
@@ -61,7 +61,7 @@ Table by_category(Reader& reader, const ReportOptions& options, bool with_calls)
     times.add({kApi, {id_at<StringId>(name), kNone<StringId>}}, time);
   };
   if (with_calls) for_each_time(reader, kCudaCall, add_call, kCudaCall.find(Role::kString));
-  return time_summary_table(std::move(times), "Instances",
+  return time_summary_table(std::move(times), options, "Instances",
                             {{"Category", kText, 1}, {"Operation", kSignature}},
                             [&trace = reader.trace()](const Key& key, Row& row) {
                               row.add(key.category == kKernels  ? "CUDA_KERNEL"
@@ -92,7 +92,7 @@ Table cuda_gpu_kern_gb_sum(Reader& reader, const ReportOptions& options) {
   constexpr size_t kBlock = kKernel.find("blockX");
   for_each_op(reader, options, {OpKind::kKernel}, add, kGrid, kGrid + 1, kGrid + 2, kBlock,
               kBlock + 1, kBlock + 2);
-  return time_summary_table(std::move(times), "Instances",
+  return time_summary_table(std::move(times), options, "Instances",
                             {{"GridXYZ"}, {"BlockXYZ", kText, 1}, {"Name", kSignature}},
                             [&trace = reader.trace()](const Key& key, Row& row) {
                               row.add(dimensions_label(key.grid), dimensions_label(key.block));
@@ -104,7 +104,7 @@ Table cuda_gpu_mem_time_sum(Reader& reader, const ReportOptions& options) {
   return by_name(reader, options, {OpKind::kCopy, OpKind::kMemset}, "Count", {"Operation"});
 }
 
-Table cuda_gpu_mem_size_sum(Reader& reader, const ReportOptions& /*options*/) {
+Table cuda_gpu_mem_size_sum(Reader& reader, const ReportOptions& options) {
   const Trace& trace = reader.trace();
   Grouped<StringId> sizes;
   const auto add = [&](Nanos /*time*/, int64_t name, int64_t bytes) {
@@ -115,12 +115,12 @@ Table cuda_gpu_mem_size_sum(Reader& reader, const ReportOptions& /*options*/) {
   std::vector<Column> columns = {{"Total", kMegabytes}, {"Count", kCount}};
   add_spread_columns(columns, "", kMegabytes);
   columns.push_back({"Operation"});
-  return make_table(columns, std::move(sizes).ranked(),
-                    [&trace](const Group<StringId>& group, Row& row) {
-                      row.add(group.summary.total, group.summary.count);
-                      add_spread(row, group.summary);
-                      row.add(trace.strings[group.key]);
-                    });
+  return table_of_groups(columns, std::move(sizes).ranked(options.keeps_values),
+                         [&trace](const Group<StringId>& group, Row& row) {
+                           row.add(group.summary.total, group.summary.count);
+                           add_spread(row, group.summary);
+                           row.add(trace.strings[group.key]);
+                         });
 }
 
 Table cuda_gpu_sum(Reader& reader, const ReportOptions& options) {

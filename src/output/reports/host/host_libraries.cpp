@@ -26,20 +26,20 @@ struct MpiMessageKey {
 
 }  // namespace
 
-Table mpi_event_sum(const Analysis& analysis, const ReportOptions& /*options*/) {
+Table mpi_event_sum(const Analysis& analysis, const ReportOptions& options) {
   const Trace& trace = analysis.trace();
   Grouped<MpiEventKey> times;
   for (const LibraryCall& call : trace.library_calls) {
     if (is_mpi(call.kind))
       times.add({call.name, call.kind}, analysis::counted_time(trace, call.thread, call.time));
   }
-  return time_summary_table(std::move(times), "Instances", {{"Source"}, {"Name"}},
+  return time_summary_table(std::move(times), options, "Instances", {{"Source"}, {"Name"}},
                             [&trace](MpiEventKey key, Row& row) {
                               row.add(mpi_source(key.kind), trace.strings[key.name]);
                             });
 }
 
-Table mpi_msg_size_sum(const Analysis& analysis, const ReportOptions& /*options*/) {
+Table mpi_msg_size_sum(const Analysis& analysis, const ReportOptions& options) {
   const Trace& trace = analysis.trace();
   Grouped<MpiMessageKey> sizes;
   for (const LibraryCall& call : trace.library_calls) {
@@ -57,23 +57,23 @@ Table mpi_msg_size_sum(const Analysis& analysis, const ReportOptions& /*options*
   std::vector<Column> columns = {{"Total Message Volume", kBytes}, {"Instances", kCount}};
   add_spread_columns(columns, "", kBytes);
   append(columns, {{"Source"}, {"Name"}});
-  return make_table(columns, std::move(sizes).ranked(),
-                    [&trace](const Group<MpiMessageKey>& group, Row& row) {
-                      constexpr std::array kSources = {"p2p", "coll_send", "coll_recv"};
-                      row.add(group.summary.total, group.summary.count);
-                      add_spread(row, group.summary);
-                      row.add(kSources.at(group.key.source), trace.strings[group.key.name]);
-                    });
+  return table_of_groups(columns, std::move(sizes).ranked(options.keeps_values),
+                         [&trace](const Group<MpiMessageKey>& group, Row& row) {
+                           constexpr std::array kSources = {"p2p", "coll_send", "coll_recv"};
+                           row.add(group.summary.total, group.summary.count);
+                           add_spread(row, group.summary);
+                           row.add(kSources.at(group.key.source), trace.strings[group.key.name]);
+                         });
 }
 
-Table openmp_sum(const Analysis& analysis, const ReportOptions& /*options*/) {
+Table openmp_sum(const Analysis& analysis, const ReportOptions& options) {
   const Trace& trace = analysis.trace();
   Grouped<StringId> times;
   for (const LibraryCall& call : trace.library_calls) {
     if (is_openmp(call.kind))
       times.add(call.name, analysis::counted_time(trace, call.thread, call.time));
   }
-  return time_summary_table(std::move(times), "Count", {{"Name"}},
+  return time_summary_table(std::move(times), options, "Count", {{"Name"}},
                             [&trace](StringId name, Row& row) { row.add(trace.strings[name]); });
 }
 

@@ -5,7 +5,8 @@
 namespace gpuprof::output::reports {
 namespace {
 
-Table summarize_ranges(Reader& reader, std::optional<bool> is_push_pop) {
+Table summarize_ranges(Reader& reader, const ReportOptions& options,
+                       std::optional<bool> is_push_pop) {
   const Trace& trace = reader.trace();
   const bool only = is_push_pop.has_value();
   Grouped<RangeLabel> times;
@@ -19,7 +20,7 @@ Table summarize_ranges(Reader& reader, std::optional<bool> is_push_pop) {
   for_each_time(reader, kRange, add, nvtx::kName, nvtx::kDomain, nvtx::kType);
   std::vector<Column> columns = {{"Range"}};
   if (!only) columns.insert(columns.begin(), {"Style", kText, 6});
-  return time_summary_table(std::move(times), "Instances", columns,
+  return time_summary_table(std::move(times), options, "Instances", columns,
                             [&trace, only](RangeLabel label, Row& row) {
                               if (!only) row.add(label.style_name());
                               row.add(label.text(trace));
@@ -28,16 +29,16 @@ Table summarize_ranges(Reader& reader, std::optional<bool> is_push_pop) {
 
 }  // namespace
 
-Table nvtx_sum(Reader& reader, const ReportOptions& /*options*/) {
-  return summarize_ranges(reader, std::nullopt);
+Table nvtx_sum(Reader& reader, const ReportOptions& options) {
+  return summarize_ranges(reader, options, std::nullopt);
 }
 
-Table nvtx_pushpop_sum(Reader& reader, const ReportOptions& /*options*/) {
-  return summarize_ranges(reader, true);
+Table nvtx_pushpop_sum(Reader& reader, const ReportOptions& options) {
+  return summarize_ranges(reader, options, true);
 }
 
-Table nvtx_startend_sum(Reader& reader, const ReportOptions& /*options*/) {
-  return summarize_ranges(reader, false);
+Table nvtx_startend_sum(Reader& reader, const ReportOptions& options) {
+  return summarize_ranges(reader, options, false);
 }
 
 }  // namespace gpuprof::output::reports

@@ -144,9 +144,11 @@ void fill_row(const Trace& trace, const analysis::RegionTree& tree, const TreeRo
 }  // namespace
 
 Table regions(const Analysis& analysis, const ReportOptions& options) {
-  const Trace& trace = analysis.trace();
-  const analysis::RegionTree& tree = analysis.regions();
-  TreeWalker walker(trace, tree, options.regions);
+  return regions_table(analysis.trace(), analysis.regions(), options.regions);
+}
+
+Table regions_table(const Trace& trace, const analysis::RegionTree& tree, const RegionView& view) {
+  TreeWalker walker(trace, tree, view);
 
   const analysis::GpuWork& all = tree.regions[analysis::kRootRegion].total;
   const Audience kernels = shown_if(all.kernels > 0);
@@ -169,17 +171,16 @@ Table regions(const Analysis& analysis, const ReportOptions& options) {
                                        {"GPU (%)", kPercent, 0, shown_if(all.time > Nanos(0))},
                                        for_machines("Domain"),
                                        for_machines("Kind")};
-  Table table =
-      make_table(columns, walker.rows(),
-                 [&trace, &tree, width = options.regions.name_width](
-                     const TreeRow& item, Row& row) { fill_row(trace, tree, item, width, row); });
+  Table table = make_table(columns, walker.rows(),
+                           [&trace, &tree, width = view.name_width](const TreeRow& item, Row& row) {
+                             fill_row(trace, tree, item, width, row);
+                           });
   table.keep_all_rows = true;
   if (walker.small_regions() > 0) {
-    table.note =
-        fmt::format("Not shown: {} under {}% of GPU and CPU time (--min-percent 0).",
-                    counted(walker.small_regions(), "region"), options.regions.min_percent);
+    table.note = fmt::format("Not shown: {} under {}% of GPU and CPU time (--min-percent 0).",
+                             counted(walker.small_regions(), "region"), view.min_percent);
     if (has_numbered_siblings(tree)) table.note += " --fold-numbers merges numbered regions.";
-  } else if (trace.ranges.empty()) {
+  } else if (trace.ranges.empty() && tree.regions.size() == 1) {
     table.note = "The trace has no NVTX ranges. Annotate the program to see its work by region.";
   }
   return table;

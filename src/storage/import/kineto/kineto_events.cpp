@@ -21,6 +21,12 @@ bool is_operator(std::string_view category) {
   return category == "cpu_op" || category == "user_annotation" || category == "Operator";
 }
 
+bool describes_collective(std::string_view key) {
+  return key.starts_with("Process Group ") || key.starts_with("Global rank ") ||
+         key.ends_with(" msg nelems") || key == "Collective name" || key == "Group size" ||
+         key == "dtype" || key == "Seq" || key == "Src Rank" || key == "Dst Rank";
+}
+
 Dimensions read_dimensions(JsonCursor& json) {
   Dimensions size{};
   size_t axis = 0;
@@ -92,7 +98,7 @@ KinetoBuilder::KinetoBuilder() {
     const char* const start = json.position();
     const std::string_view value = json.scalar();
     // The category nearly always comes first.
-    if (event.category.empty() || is_operator(event.category))
+    if (event.category.empty() || is_operator(event.category) || describes_collective(key))
       arguments_.add(key, {start, static_cast<size_t>(json.position() - start)});
     if (key == "name") event.argument_name = value;
     if (key == "correlation") event.correlation = value;
@@ -110,6 +116,7 @@ KinetoBuilder::KinetoBuilder() {
     if (key == "Total Reserved") event.memory_reserved = value;
     if (key == "Addr") event.memory_address = value;
     if (key == "Bytes") event.memory_bytes = value;
+    if (key == "Collective name") event.collective = value;
     if (key == "Sequence number") event.sequence = value;
     if (key == "Fwd thread id") event.forward_thread = value;
     if (key == "wait_on_stream") event.waited_stream = value;
@@ -289,6 +296,12 @@ void KinetoBuilder::add_gpu_op(const RawEvent& event, Interval time, OpKind kind
     kernel.graph = u32_in(event.graph);
     kernel.graph_node = static_cast<uint64_t>(integer_in(event.graph_node));
     trace_.add_op(kind, kernel);
+    if (event.collective.empty()) return;
+    CollectiveDetails details{
+        on_stream(event, time, event.stream.empty() ? event.tid : event.stream, kCollectiveDetails),
+        arguments_.payload(trace_.strings)};
+    details.name = intern(event.collective);
+    trace_.table(kCollectiveDetails).add(&details);
     return;
   }
   Transfer transfer = transfer_named(event.name);
@@ -328,6 +341,7 @@ void KinetoBuilder::read_top_level_member(std::string_view key, JsonCursor& json
     json.members([&](std::string_view member) {
       const std::string_view value = json.scalar();
       if (member == "rank") recording().rank = whole_number(value);
+      if (member == "world_size") recording().environment["WORLD_SIZE"] = value;
     });
   } else {
     const std::string_view value = unescape_json(json.scalar(), scratch_);

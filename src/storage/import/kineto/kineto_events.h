@@ -34,7 +34,8 @@ class KinetoBuilder {
         shared_bytes, graph, graph_node;
     std::string_view memory_device, memory_device_type, memory_allocated, memory_reserved,
         memory_address, memory_bytes;
-    std::string_view sequence, forward_thread, waited_stream, waited_record, waited_event;
+    std::string_view collective, sequence, forward_thread, waited_stream, waited_record,
+        waited_event;
     Dimensions grid{};
     Dimensions block{};
   };

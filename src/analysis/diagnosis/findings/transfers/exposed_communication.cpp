@@ -1,45 +1,10 @@
 #include <algorithm>
-#include <map>
 
 #include "analysis/diagnosis/findings/rules.h"
 #include "base/text/text.h"
 
 namespace gpuprof::analysis::rules {
 namespace {
-
-/// One kind of collective: its kernels on each GPU, in order.
-using Participants = std::vector<std::vector<Interval>>;
-
-/// The other GPU's part in the collective that is the `turn`th of `own`.
-const Interval* counterpart(const std::vector<Interval>& own, size_t turn,
-                            const std::vector<Interval>& other) {
-  // Counting needs no common clock. Where a recording missed some, they still end together.
-  if (other.size() == own.size()) return &other[turn];
-  const Interval time = own[turn];
-  const auto distance = [time](const Interval* to) { return std::chrono::abs(to->end - time.end); };
-  const Interval* best = nullptr;
-  auto next = std::ranges::upper_bound(other, time.end, {}, &Interval::start);
-  for (int tried = 0; tried < 2 && next != other.begin(); ++tried) {
-    --next;
-    if (next->touches(time) && (best == nullptr || distance(&*next) < distance(best)))
-      best = &*next;
-  }
-  return best;
-}
-
-/// A collective ends on all GPUs together, so the one whose kernel is shortest came last.
-void add_straggler_waits(const Participants& kernels, std::vector<Nanos>& waited_for) {
-  const auto first = std::ranges::find_if(kernels, [](const auto& own) { return !own.empty(); });
-  for (size_t turn = 0; first != kernels.end() && turn < first->size(); ++turn) {
-    std::vector<std::pair<Nanos, size_t>> lengths;
-    for (size_t gpu = 0; gpu < kernels.size(); ++gpu) {
-      if (const Interval* run = counterpart(*first, turn, kernels[gpu]))
-        lengths.emplace_back(run->duration(), gpu);
-    }
-    const auto [shortest, last] = std::ranges::min(lengths);
-    for (const auto& [length, gpu] : lengths) add_to(waited_for[last], length - shortest);
-  }
-}
 
 /// Communication that no kernel hides, in its three forms.
 struct ExposedCommunication {
@@ -67,9 +32,6 @@ struct ExposedCommunication {
           op.time.end <= subject.steady_from)
         continue;
       kernels.push_back(id);
-      collectives.try_emplace(op.name, subject.gpus.size())
-          .first->second[&gpu - subject.gpus.data()]
-          .push_back(op.time);
     }
     subject.blame_exposed(kernels, gpu.use.compute, blame);
     if (!kernels.empty())
@@ -106,7 +68,6 @@ struct ExposedCommunication {
   Nanos kernel_time{};
   int64_t peer_copies = 0;
   NamedTimes mpi_calls;
-  std::map<StringId, Participants> collectives;
 };
 
 void describe_exposure(const Subject& subject, const ExposedCommunication& found,
@@ -171,36 +132,45 @@ Remedy overlapping_communication(const Subject& subject, Nanos cost) {
           subject.elapsed(std::min(cost, compute), {1, 1, 1})};
 }
 
+/// No overlap hides a wait for a slow rank, so only the rest is this finding's to save.
+void set_straggler_apart(const Subject& subject, const ExposedCommunication& found,
+                         Finding& finding) {
+  const ranks::Job& job = *subject.job;
+  const ranks::Straggler& late = *job.straggler;
+  Nanos stalls{};
+  Nanos stalled_waiting{};
+  Nanos for_worst{};
+  for (uint32_t rank = 0; rank < job.ranks.size(); ++rank) {
+    for (uint32_t run = 0; run < job.ranks[rank].runs.size(); ++run) {
+      const ranks::Instance& instance = job.matches.instances[job.matches.of_runs[rank][run]];
+      const Nanos stall = job.ranks[rank].runs[run].stall;
+      add_to(stalls, stall);
+      add_to(stalled_waiting, std::max(stall - instance.transfer, Nanos(0)));
+      if (instance.last_rank == late.worst) add_to(for_worst, job.waiting(rank, run));
+    }
+  }
+  const Nanos waiting = to_nanos(length_of(found.in_kernels) * length_of(stalled_waiting) /
+                                 std::max(length_of(stalls), 1.0));
+  finding.evidence += fmt::format(" About {} of that is waiting for other {}s; see straggler.",
+                                  share_of(waiting, found.in_kernels), job.noun());
+  finding.remedy = overlapping_communication(subject, finding.cost - waiting);
+  append(finding.metrics, {{"straggler_gpu", job.ranks[late.worst].device},
+                           {"straggler_wait_ns", for_worst.count()}});
+  if (!job.counts_gpus) finding.metrics.emplace_back("straggler_rank", job.ranks[late.worst].rank);
+}
+
 }  // namespace
 
 Findings exposed_communication(const Subject& subject) {
-  const Trace& trace = subject.trace;
   const ExposedCommunication found(subject);
   if (!subject.matters(found.blame.total())) return {};
   Finding finding = finding_from(found.blame);
   describe_exposure(subject, found, finding);
   finding.remedy = overlapping_communication(subject, finding.cost);
   if (found.in_kernels <= finding.cost / 10) return {finding};
-
-  std::vector<Nanos> waited_for(subject.gpus.size());
-  for (const auto& [name, kernels] : found.collectives) add_straggler_waits(kernels, waited_for);
-  const auto worst = std::ranges::max_element(waited_for);
-  const Nanos waiting = total_time(waited_for, std::identity());
-  if (*worst > waiting / 2 && *worst > found.kernel_time / 10) {
-    const GpuAccount& late = subject.gpus[worst - waited_for.begin()];
-    finding.evidence += fmt::format(" The others wait {} for {}, which arrives last.",
-                                    human_duration(*worst), subject.name_of(late));
-    finding.advice =
-        fmt::format("First find why {} is late: uneven work, slower input or lower clocks. {}",
-                    subject.name_of(late), finding.advice);
-    append(finding.metrics,
-           {{"straggler_gpu", trace.gpus[late.gpu].number}, {"straggler_wait_ns", worst->count()}});
-    if (late.rank) finding.metrics.emplace_back("straggler_rank", *late.rank);
-    // If all did the mean of the work, each would be done sooner by what the others wait on
-    // average.
-    const Estimate evened = subject.elapsed(*worst, {0.5, 0.8, 1});
-    if (*worst > finding.cost / 2) finding.remedy = {"Evening out the ranks' work", {}, evened};
-  } else if (subject.gpus.size() == 1) {
+  if (subject.job != nullptr && subject.job->straggler) {
+    set_straggler_apart(subject, found, finding);
+  } else if (subject.job == nullptr && subject.gpus.size() == 1) {
     finding.advice += " Give analyze the traces of all ranks to see which one the others wait for.";
   }
   return {finding};

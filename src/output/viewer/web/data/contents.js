@@ -113,11 +113,26 @@
  */
 
 /**
+ * @typedef {object} HeatMap From heat_map.cpp. In a large job, a cell has the slowest of several.
+ * @property {string} noun "rank" or "GPU".
+ * @property {string} unit "step" or "part".
+ * @property {string} measure
+ * @property {number} threshold Further above the median than this, a rank is slow.
+ * @property {{first: number, last: number, median: number, start: number, end: number}[]} steps
+ * @property {{first: number, last: number, host: string, cells: (number | null)[]}[]} ranks
+ *   A cell is in thousandths of its step's median.
+ * @property {number[]} slowest Places in `ranks`.
+ * @property {string} timelines The ranks that the page has timelines of. Empty if it has all.
+ * @property {[string, string][]} overview
+ */
+
+/**
  * @typedef {object} TraceContents
  * @property {"trace"} page
  * @property {string} title
  * @property {Diagnosis} diagnosis
  * @property {[string, string][]} overview Labelled lines on the host, the modules, Python and the FLOPs.
+ * @property {HeatMap | null} heatMap
  * @property {{key: string, label: string}[]} causes
  * @property {Record<string, Category>} categories
  * @property {TableData} summary

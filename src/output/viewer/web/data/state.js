@@ -17,6 +17,9 @@
 /** Browsers limit how often a page may change its address. */
 const SAVE_DELAY_MS = 150;
 
+/** In a notebook the page is a frame with no address, and the history is the notebook's. */
+const HAS_ADDRESS = location.protocol !== "about:";
+
 /** @param {string | null} text */
 function parseInterval(text) {
   const [start, end] = (text || "").split("_").map(Number);
@@ -78,7 +81,7 @@ export class State {
    * @param {Partial<Values>} changes
    */
   update(changes) {
-    if (changes.tab !== undefined && changes.tab !== this.values.tab) {
+    if (HAS_ADDRESS && changes.tab !== undefined && changes.tab !== this.values.tab) {
       this.save();
       history.pushState(null, "", toFragment({ ...this.values, ...changes }));
     }
@@ -88,7 +91,7 @@ export class State {
 
   /** @private */
   save() {
-    history.replaceState(null, "", toFragment(this.values));
+    if (HAS_ADDRESS) history.replaceState(null, "", toFragment(this.values));
   }
 
   /** @private @param {Values} values */

@@ -3,6 +3,7 @@ import { button, card, el, factList, icon, tile } from "../widgets/dom.js";
 import { excerpt } from "../timeline/excerpt.js";
 import { findingHeading, findingText } from "../widgets/finding_text.js";
 import { counted, formatDuration, formatPercent, typeset } from "../widgets/format.js";
+import { heatMapCard } from "../widgets/heat_map.js";
 import { lengthOf } from "../data/intervals.js";
 import { reportSource } from "../data/report_source.js";
 import { rooflineCard } from "../widgets/roofline.js";
@@ -134,6 +135,7 @@ export function overviewTab(session) {
   return el("div", "page",
     ...diagnostics(contents.summary),
     headline(session),
+    contents.heatMap && heatMapCard(contents.heatMap, (view) => session.state.update({ tab: "timeline", view })),
     gpus.length > 0 && timeCard(contents),
     contents.overview.length > 0 && card("The program", "", factList(contents.overview)),
     ...findings.map((finding, index) => findingCard(session, finding, index)),

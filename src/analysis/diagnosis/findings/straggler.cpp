@@ -1,0 +1,126 @@
+#include "analysis/diagnosis/findings/rules.h"
+#include "base/text/text.h"
+
+namespace gpuprof::analysis::rules {
+namespace {
+
+using ranks::Slowness;
+using ranks::Straggler;
+
+std::string describe_slowness(const Straggler& found, Slowness cause, double time) {
+  const auto times = [](double more, double less) {
+    return less > 0 ? fmt::format(" ({:.2f} times the usual)", more / less) : "";
+  };
+  const std::string amount = human_duration(time);
+  switch (cause) {
+    case Slowness::kKernels:
+      return fmt::format("{} in slower kernels and copies{}", amount,
+                         times(found.work.busy, found.typical_work.busy));
+    case Slowness::kClocks:
+      return fmt::format("{} in kernels at lower clocks ({:.0f} MHz against {:.0f})", amount,
+                         found.sm_clock, found.typical_sm_clock);
+    case Slowness::kMoreWork:
+      return fmt::format("{} in more work on the GPU{}", amount,
+                         times(found.work.busy, found.typical_work.busy));
+    case Slowness::kInput: return amount + " waiting for input";
+    case Slowness::kCollection: return amount + " in garbage collection";
+    case Slowness::kHost: return amount + " with the GPU idle while the host works or waits";
+  }
+  return {};
+}
+
+std::string advice_on_slowness(const Straggler& found) {
+  if (found.form == Straggler::Form::kStages && found.moves_work)
+    return "Move layers from this stage to the others. The last stage also has the output layer "
+           "and the loss.";
+  switch (found.causes.empty() ? Slowness::kHost : found.causes.front().first) {
+    case Slowness::kKernels:
+      return "The same work takes longer there. Look for throttling or another process with "
+             "gpuprof monitor, or replace the GPU.";
+    case Slowness::kClocks:
+      return "Check the cooling and the power limit there, or replace the GPU.";
+    case Slowness::kMoreWork:
+      return "Give the ranks equal work: balance the batches by their tokens or sizes, and share "
+             "out what only some ranks do.";
+    case Slowness::kInput:
+      return "Check the loader's workers, the storage and the shard of data there.";
+    case Slowness::kCollection:
+      return "Collect on all ranks in the same step: call gc.disable(), and gc.collect() every so "
+             "many steps.";
+    case Slowness::kHost:
+      return "Look for what only that process does, such as logging, and for busy or slow CPU "
+             "cores. gpuprof diff compares its trace with a typical one.";
+  }
+  return {};
+}
+
+/// "rank 5", "host node1 (ranks 8-15)" or "pipeline stage 3 (ranks 6 and 7)".
+std::string name_of_straggler(const ranks::Job& job, const Straggler& found) {
+  constexpr size_t kMostNamed = 3;
+  constexpr size_t kHostWidth = 40;
+  const auto group = [&](std::string_view noun, const std::vector<std::string>& names) {
+    return fmt::format("{}{} {} ({})", noun, names.size() > 1 ? "s" : "",
+                       ranks::list_some(names, kMostNamed), job.name_of(found.ranks));
+  };
+  if (found.form == Straggler::Form::kStages)
+    return group("pipeline stage",
+                 mapped(found.stages, [](int stage) { return std::to_string(stage); }));
+  if (found.form == Straggler::Form::kHosts)
+    return group("host", mapped(found.hosts, [](auto& host) {
+                   return clip_to_width(printable(host), kHostWidth);
+                 }));
+  return job.name_of(found.ranks);
+}
+
+std::string describe_straggler(const ranks::Job& job, const Straggler& found) {
+  const std::string_view unit = job.pace.are_steps ? "a step" : "each part of the run";
+  std::string text =
+      found.form == Straggler::Form::kChanging
+          ? fmt::format("In {} of {}, one {} is late: {}. It then needs {} of its own",
+                        found.late_steps, counted(job.pace.step_count(), "step"), job.noun(),
+                        job.name_of(found.ranks), human_duration(found.own_time))
+          : fmt::format("Apart from waiting, {} takes {} on {}", unit,
+                        human_duration(found.own_time), name_of_straggler(job, found));
+  text +=
+      fmt::format(", against {} on a typical {}.", human_duration(found.typical_time), job.noun());
+  const auto causes = mapped(found.causes, [&](auto& cause) {
+    return describe_slowness(found, cause.first, cause.second);
+  });
+  if (!causes.empty())
+    text += fmt::format(" The difference is {}.", ranks::list_some(causes, causes.size()));
+  if (!found.idle.empty())
+    text += fmt::format(" Long gaps on {} seem to be waits on the host.", job.name_of(found.idle));
+  if (!found.next.empty())
+    text += fmt::format(" Next, and far less slow: {}.", job.name_of(found.next));
+  return text;
+}
+
+}  // namespace
+
+Findings straggler(const Subject& subject) {
+  if (subject.job == nullptr || !subject.job->straggler) return {};
+  const ranks::Job& job = *subject.job;
+  const Straggler& found = *job.straggler;
+  const Estimate parts{1 - 1 / found.least_slowdown, 1 - 1 / found.slowdown,
+                       1 - 1 / found.most_slowdown};
+  Finding finding{.cost = to_nanos(parts.likely * length_of(subject.steady_span)),
+                  .evidence = describe_straggler(job, found),
+                  .advice = advice_on_slowness(found),
+                  .metrics = {{"own_ns", std::llround(found.own_time)},
+                              {"typical_ns", std::llround(found.typical_time)}},
+                  .form = std::to_array<std::string_view>({"rank", "host", "stage", "changing"})
+                              .at(index_of(found.form))};
+  const std::string name = name_of_straggler(job, found);
+  const bool is_changing = found.form == Straggler::Form::kChanging;
+  finding.remedy = {is_changing        ? fmt::format("Keeping the {}s in step", job.noun())
+                    : found.moves_work ? "Moving work from " + name + " to the others"
+                                       : "Speeding " + name + " up to the others' pace",
+                    {},
+                    parts * length_of(subject.steady_elapsed)};
+  finding.summary = fmt::format(
+      "The job takes {:.2f} times as long as it would without {} (straggler).", found.slowdown,
+      is_changing ? fmt::format("{}s that are late by turns", job.noun()) : "waiting for " + name);
+  return {finding};
+}
+
+}  // namespace gpuprof::analysis::rules

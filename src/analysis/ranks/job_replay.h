@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+
+#include "analysis/ranks/pace.h"
+
+namespace gpuprof::analysis::ranks {
+
+/// What a rank's own time in a step of the Pace is multiplied by.
+using PaceEdit = std::function<double(uint32_t rank, size_t step)>;
+
+/// Plays a job again from its summaries. Each rank spends its own time, starts each collective when
+/// it is ready, and waits for those that held it up. A collective ends its transfer time after its
+/// last rank has started it. Gives the time at which the last one ends, on the job's clock.
+double replay_job(const std::vector<RankSummary>& ranks, const Matches& matches, const Pace& pace,
+                  const std::vector<IntervalSet>& hidden_waits, const PaceEdit& edit);
+
+}  // namespace gpuprof::analysis::ranks
