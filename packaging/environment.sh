@@ -3,7 +3,7 @@
 
 # Debian 12's GCC version, so that the tests and the packages share one.
 conda_packages=("gxx_impl_linux-${conda_processor:=$(uname -m | sed s/x86_//)}=12.4.0"
-  "sysroot_linux-$conda_processor=2.28" elfutils=0.194 libsqlite=3.53.4 zlib=1.3.2)
+  "sysroot_linux-$conda_processor=2.28" elfutils=0.194 libsqlite=3.53.4 zlib=1.3.2 isa-l=2.32.1)
 # Only their headers, and libiberty's demangler, which asks nothing new of glibc.
 debian_packages=(libfmt-dev libcli11-dev libprotozero-dev libtomlplusplus-dev nlohmann-json3-dev
   libiberty-dev)
@@ -17,7 +17,7 @@ conda_field() {
 collect_licenses() {
   local package texts licenses=$environment/licenses
   mkdir -p "$licenses"/{elfutils,gcc}
-  for package in elfutils libsqlite libzlib zstd liblzma bzip2; do
+  for package in elfutils isa-l libsqlite libzlib zstd liblzma bzip2; do
     texts=$(conda_field "$package" extracted_package_dir)/info/licenses
     [[ $package == libsqlite ]] || cp -rT "$texts" "$licenses/$package"
     echo "$package $(conda_field "$package" version)"

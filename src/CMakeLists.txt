@@ -25,7 +25,7 @@ endfunction()
 
 gpuprof_component(base FOLDERS base USES gpuprof::fmt nlohmann_json::nlohmann_json Threads::Threads)
 gpuprof_component(model FOLDERS events model USES gpuprof_base)
-gpuprof_component(storage FOLDERS storage USES gpuprof_model SQLite::SQLite3 ZLIB::ZLIB)
+gpuprof_component(storage FOLDERS storage USES gpuprof_model SQLite::SQLite3 ZLIB::ZLIB isal)
 gpuprof_component(analysis FOLDERS analysis USES gpuprof_model)
 gpuprof_component(reports FOLDERS output/tables output/reports output/data output/job output/verdicts USES gpuprof_analysis)
 gpuprof_component(timelines FOLDERS output/timeline output/viewer USES gpuprof_reports gpuprof_storage)

@@ -20,15 +20,8 @@ void EventTable::add_extra_fields(std::span<const Field> fields) {
 void EventTable::add(const void* event) {
   const std::span<const Field> fields = kind_->fields;
   add_columns();
-  for (size_t i = 0; i < fields.size(); ++i) {
-    const int64_t value = get_member(event, fields[i]);
-    if (value == fields[i].blank) continue;
-    if (columns_[i].values.size() < size_) columns_[i].values.pad_to(size_);
-    columns_[i].values.push_back(value);
-  }
-  if (kind_->has(Role::kStart)) span_.include(*static_cast<const Interval*>(event));
-  source_span = span_;
-  ++size_;
+  for (size_t i = 0; i < fields.size(); ++i) add_value(i, fields[i], event);
+  end_row(event);
 }
 
 void EventTable::append(const Batch& batch) {

@@ -43,6 +43,16 @@ class EventTable {
 
   /// `event` is the kind's struct.
   void add(const void* event);
+  /// The same in half the time, for a table whose kind is known when compiling.
+  template <const Kind& Descriptor, class Event>
+  void add(const Event& event) {
+    if (size_ == 0) add_columns();
+    [&]<size_t... Column>(std::index_sequence<Column...> /*all*/) {
+      (add_value(Column, Descriptor.fields[Column], &event), ...);
+    }
+    (std::make_index_sequence<Descriptor.fields.size()>());
+    end_row(&event);
+  }
   /// Takes the columns that the batch was asked for. Extra ones are matched by name.
   void append(const Batch& batch);
 
@@ -70,6 +80,18 @@ class EventTable {
     return column < declared ? kind_->fields[column] : extra_fields_[column - declared];
   }
   void add_columns();
+  [[gnu::always_inline]] void add_value(size_t column, const Field& field, const void* event) {
+    const int64_t value = get_member(event, field);
+    if (value == field.blank) return;
+    PackedInts& values = columns_[column].values;
+    if (values.size() < size_) values.pad_to(size_);
+    values.push_back(value);
+  }
+  void end_row(const void* event) {
+    if (kind_->has(Role::kStart)) span_.include(*static_cast<const Interval*>(event));
+    source_span = span_;
+    ++size_;
+  }
   template <class RowAt>
   void scan_rows(Columns columns, size_t count, RowAt row_at, const BatchVisitor& visit) const;
 

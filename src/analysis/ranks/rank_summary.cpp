@@ -23,10 +23,14 @@ IdVector<ProcessId, HostPauses> find_host_pauses(const Analysis& analysis) {
   const std::array names = {trace.strings.find(kGarbageCollection),
                             trace.strings.find("Python GC")};
   const PytorchRoles& roles = analysis.pytorch_roles();
-  for (const Range& range : trace.ranges) {
-    HostPauses& own = pauses[trace.process_id(range.thread)];
-    if (holds(names, range.name)) own.collecting.push_back(range.time);
-    if (roles.any() && roles.of(range) == PytorchRole::kLoader) own.loading.push_back(range.time);
+  for (const RangeId id : trace.ranges.ids()) {
+    const StringId name = trace.ranges[id].name;
+    const bool collects = holds(names, name);
+    if (!collects &&
+        !(roles.any() && roles.of(name, trace.ranges[id].domain) == PytorchRole::kLoader))
+      continue;
+    HostPauses& own = pauses[trace.process_id(trace.ranges[id].thread)];
+    (collects ? own.collecting : own.loading).push_back(trace.ranges[id].time);
   }
   if (names[1] == kNone<StringId>) return pauses;
   trace.for_each<PythonCall>(kPythonCall, [&](const PythonCall& call) {

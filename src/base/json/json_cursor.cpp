@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/json/json_numbers.h"
 #include "base/text/text.h"
 
 namespace gpuprof {
@@ -23,7 +24,7 @@ std::optional<char32_t> take_code_unit(std::string_view& text) {
 
 }  // namespace
 
-std::string_view JsonCursor::rest_of_string() {
+std::string_view JsonCursor::rest_of_any_string() {
   const char* const start = at_;
   while (true) {
     const auto* quote = static_cast<const char*>(std::memchr(at_, '"', end_ - at_));
@@ -35,13 +36,7 @@ std::string_view JsonCursor::rest_of_string() {
   }
 }
 
-std::string_view JsonCursor::scalar() {
-  if (accept('"')) return rest_of_string();
-  if (*at_ == '{' || *at_ == '[') {
-    skip();
-    return {};
-  }
-  const char* const start = at_;
+std::string_view JsonCursor::rest_of_word(const char* start) {
   const auto is_in_word = [](char c) {
     return is_digit(c) || c == '.' || c == '-' || c == '+' || is_letter(c);
   };
@@ -84,23 +79,11 @@ std::string_view unescape_json(std::string_view raw, std::string& scratch) {
   return scratch;
 }
 
-std::optional<int64_t> parse_thousandths(std::string_view number) {
-  constexpr int64_t kLimit = INT64_MAX / 1000 / 2;
-  const char* const end = number.data() + number.size();
-  int64_t whole = 0;
-  auto [at, error] = std::from_chars(number.data(), end, whole);
-  if (error != std::errc() || whole > kLimit || whole < -kLimit) return std::nullopt;
-  int64_t ten_thousandths = 0;
-  if (at != end && *at == '.') {
-    for (int64_t scale = 1000; ++at != end && is_digit(*at); scale /= 10)
-      ten_thousandths += (*at - '0') * scale;
-  }
-  if (at == end)
-    return whole * 1000 + (number.starts_with('-') ? -1 : 1) * ((ten_thousandths + 5) / 10);
+std::optional<int64_t> thousandths_of_real(std::string_view number) {
   double value = 0;
-  const auto parsed = std::from_chars(number.data(), end, value);
-  if (parsed.ec != std::errc() || parsed.ptr != end ||
-      !(std::abs(value) < static_cast<double>(kLimit)))
+  const auto parsed = std::from_chars(number.data(), number.data() + number.size(), value);
+  if (parsed.ec != std::errc() || parsed.ptr != number.data() + number.size() ||
+      !(std::abs(value) < static_cast<double>(kLargestWhole)))
     return std::nullopt;
   return std::llround(value * 1000);
 }

@@ -29,6 +29,24 @@ inline bool is_one_of(std::string_view word, std::initializer_list<std::string_v
   return holds(words, word);
 }
 
+/// The same as ==, for hot code: compilers inline this, and often not that.
+template <size_t Size>
+[[gnu::always_inline]] inline bool is_literally(
+    std::string_view text, const char (&literal)[Size]) {  // NOLINT(*-c-arrays)
+  return text.size() == Size - 1 && __builtin_memcmp(text.data(), literal, Size - 1) == 0;
+}
+
+/// The same again, and without a call for texts of 4 to 16 bytes.
+[[gnu::always_inline]] inline bool are_same(std::string_view a, std::string_view b) {
+  const size_t size = a.size();
+  if (size != b.size()) return false;
+  const auto ends_agree = [&](size_t width) __attribute__((always_inline)) {
+    return __builtin_memcmp(a.data(), b.data(), width) == 0 &&
+           __builtin_memcmp(a.data() + size - width, b.data() + size - width, width) == 0;
+  };
+  return size < 4 || size > 16 ? a == b : size < 8 ? ends_agree(4) : ends_agree(8);
+}
+
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 inline bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 inline bool is_identifier_character(char c) { return is_letter(c) || is_digit(c) || c == '_'; }

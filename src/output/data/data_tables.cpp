@@ -14,7 +14,9 @@ constexpr int64_t kNullValue = ColumnTable::kNull;
 int64_t bits_of_real(double value) { return std::bit_cast<int64_t>(value + 0.0); }
 
 /// The others only help to make sense of these.
-bool has_data_table(const Kind& kind) { return kind.has(Role::kStart) && kEverything.has(kind); }
+bool has_data_table(const Kind& kind) {
+  return kind.has(Role::kStart) && kEverything.has(kind) && &kind != &kBacktraceRow;
+}
 
 /// "registersPerThread" gives "registers_per_thread", and "MPI_P2P_EVENTS" gives "mpi_p2p_events".
 std::string snake_case(std::string_view name) {
@@ -41,11 +43,16 @@ class EventColumns {
 
   ColumnTable make() && {
     add("start", kind_.find(Role::kStart), std::identity());
-    if (!kind_.is_instant())
+    if (!kind_.is_instant() && &kind_ != &kMark)
       table_.add("duration", Type::kInteger, [&events = events_, &order = *order_](size_t row) {
         return events.time(order[row]).duration().count();
       });
     for (size_t i = 0; i < kind_.fields.size(); ++i) add_field(i);
+    if (kind_.fields.data() == kNvtxFields.data()) {
+      add_text("domain", nvtx::kDomain);
+      add_text("category_name", nvtx::kCategoryName);
+      add_text("payload", nvtx::kJson);
+    }
     add_owners();
     return std::move(table_);
   }
@@ -71,27 +78,29 @@ class EventColumns {
                        : field.role == kCorrelation
                            ? "correlation"
                            : snake_case(field.argument.empty() ? field.name : field.argument);
-    if (field.is_string() && name.ends_with("_id")) name.resize(name.size() - 3);
+    if (field.is_string())
+      return add_text(name.ends_with("_id") ? name.substr(0, name.size() - 3) : name, index);
     const auto known = [&field](int64_t value) {
-      const bool is_blank =
-          field.is_string() ? value == 0
-                            : (field.is_blank_null || field.hides_blank) && value == field.blank;
+      const bool is_blank = (field.is_blank_null || field.hides_blank) && value == field.blank;
       return is_blank ? kNullValue : field.labels.table.empty() ? value : field.labels.known(value);
     };
-    if (field.is_string()) {
-      add(name, index, known, Type::kText, [&trace = trace_, &field](int64_t id) {
-        const std::string_view text = trace.strings[id_at<StringId>(id)];
-        if (field.role != kPayload) return std::string(text);
-        return replace_string_references(text, [&](std::string& out, int64_t inner) {
-          append_json_string(out, trace.strings[id_at<StringId>(inner)]);
-        });
+    if (field.labels.table.empty())
+      return add(name, index, known, field.is_real() ? Type::kReal : Type::kInteger);
+    add(name, index, known, Type::kText,
+        [&field](int64_t value) { return std::string(field.labels.label(value)); });
+  }
+
+  void add_text(std::string name, size_t index) {
+    const auto text_of = [&trace = trace_, role = kind_.fields[index].role](int64_t id) {
+      const std::string_view text = trace.strings[id_at<StringId>(id)];
+      if (role != Role::kPayload) return std::string(text);
+      return replace_string_references(text, [&](std::string& out, int64_t inner) {
+        append_json_string(out, trace.strings[id_at<StringId>(inner)]);
       });
-    } else if (!field.labels.table.empty()) {
-      add(name, index, known, Type::kText,
-          [&field](int64_t value) { return std::string(field.labels.label(value)); });
-    } else {
-      add(name, index, known, field.is_real() ? Type::kReal : Type::kInteger);
-    }
+    };
+    add(
+        std::move(name), index, [](int64_t id) { return id == 0 ? kNullValue : id; }, Type::kText,
+        text_of);
   }
 
   void add_owners() {

@@ -1,7 +1,7 @@
 #include "storage/import/byte_source.h"
 
 #include <fcntl.h>
-#include <zlib.h>
+#include <isa-l/igzip_lib.h>
 
 #include "base/error.h"
 #include "base/system/parallel.h"
@@ -9,65 +9,73 @@
 namespace gpuprof::storage {
 namespace {
 
-constexpr size_t kSourceBlockSize = size_t{1} << 20;
+constexpr size_t kPackedBlockSize = size_t{64} << 10;
 /// Real traces pack 10 to 50 times.
 constexpr uint64_t kLargestRatio = 200;
 constexpr uint64_t kAlwaysAllowed = uint64_t{32} << 20;
 
 }  // namespace
 
-ByteSource::ByteSource(const std::string& path) : file_(File::open(path, O_RDONLY)) {
+ByteSource::ByteSource(const std::string& path)
+    : file_(File::open(path, O_RDONLY)), reads_ahead_(core_count() > 1) {
   std::string magic(kGzipMagic.size(), '\0');
   file_.read_at(magic.data(), magic.size(), 0);
   if (magic == kGzipMagic) {
-    constexpr int kExpectGzipHeader = 16;
-    gzip_ = std::make_unique<z_stream>();
-    if (inflateInit2(gzip_.get(), MAX_WBITS + kExpectGzipHeader) != Z_OK) throw std::bad_alloc();
-    packed_.resize(kSourceBlockSize / 16);
+    gzip_ = std::make_unique<inflate_state>();
+    isal_inflate_init(gzip_.get());
+    packed_.resize(kPackedBlockSize);
   }
-  next_ = std::async(std::launch::deferred, [this] { read_block(); });
 }
 
-ByteSource::~ByteSource() {
-  next_ = {};
-  if (gzip_) inflateEnd(gzip_.get());
-}
+ByteSource::~ByteSource() { next_ = {}; }
 
 bool ByteSource::append_block(std::string& out) {
-  if (!next_.valid()) return false;
-  next_.get();
-  if (block_.empty()) return false;
-  out += block_;
-  const auto launch =
-      std::launch::deferred | (core_count() > 1 ? std::launch::async : std::launch());
-  next_ = std::async(launch, [this] { read_block(); });
-  return true;
+  const size_t size = out.size();
+  if (next_.valid()) {
+    next_.get();
+    out += block_;
+  } else if (!is_at_end_) {
+    read_block(out);
+  }
+  is_at_end_ = out.size() == size;
+  if (reads_ahead_ && !is_at_end_) {
+    next_ = std::async([this] {
+      block_.clear();
+      read_block(block_);
+    });
+  }
+  return !is_at_end_;
 }
 
-void ByteSource::read_block() {
-  block_.resize(kSourceBlockSize);
-  gzip_ ? inflate_block() : block_.resize(file_.read(block_.data(), block_.size()));
+void ByteSource::read_block(std::string& out) {
+  // A small block stays in the cache until it is parsed. A large one is worth a thread.
+  const size_t room = reads_ahead_ ? size_t{1} << 20 : size_t{256} << 10;
+  const size_t size = out.size();
+  out.resize(size + room);
+  out.resize(size + (gzip_ ? inflate_into(&out[size], room) : file_.read(&out[size], room)));
 }
 
-void ByteSource::inflate_block() {
-  z_stream& stream = *gzip_;
-  stream.next_out = reinterpret_cast<Bytef*>(block_.data());
-  stream.avail_out = block_.size();
+size_t ByteSource::inflate_into(char* out, size_t size) {
+  inflate_state& stream = *gzip_;
+  stream.next_out = reinterpret_cast<uint8_t*>(out);
+  stream.avail_out = size;
   while (stream.avail_out > 0 && !is_broken_) {
     if (stream.avail_in == 0) {
-      stream.next_in = reinterpret_cast<Bytef*>(packed_.data());
+      stream.next_in = reinterpret_cast<uint8_t*>(packed_.data());
       stream.avail_in = file_.read(packed_.data(), packed_.size());
       packed_total_ += stream.avail_in;
       if (stream.avail_in == 0 && !is_within_member_) break;
     }
-    const int status = inflate(&stream, Z_NO_FLUSH);
-    is_within_member_ = status != Z_STREAM_END;
+    const bool has_input = stream.avail_in > 0;
+    const uint32_t room = stream.avail_out;
+    stream.crc_flag = is_within_member_ ? stream.crc_flag : ISAL_GZIP;
+    is_broken_ = isal_inflate(&stream) != ISAL_DECOMP_OK;
+    is_within_member_ = stream.block_state != ISAL_BLOCK_FINISH;
+    is_broken_ |= is_within_member_ && !has_input && stream.avail_out == room;
     // Files joined with cat are one gzip file.
-    if (status == Z_STREAM_END) inflateReset(&stream);
-    is_broken_ = status != Z_OK && status != Z_STREAM_END;
+    if (!is_within_member_) isal_inflate_reset(&stream);
   }
-  block_.erase(block_.size() - stream.avail_out);
-  unpacked_total_ += block_.size();
+  unpacked_total_ += size - stream.avail_out;
   if (unpacked_total_ > kAlwaysAllowed &&
       unpacked_total_ > (packed_total_ - stream.avail_in) * kLargestRatio) {
     fail(
@@ -75,6 +83,7 @@ void ByteSource::inflate_block() {
         "gunzip on it first",
         file_.name(), kLargestRatio);
   }
+  return size - stream.avail_out;
 }
 
 }  // namespace gpuprof::storage

@@ -6,11 +6,12 @@
 
 #include "base/system/file.h"
 
-struct z_stream_s;
+struct inflate_state;
 
 namespace gpuprof::storage {
 
-/// A file's content, unpacked if it is gzipped. The next block is read while the last is parsed.
+/// A file's content, unpacked if it is gzipped. With a core to spare, the next block is read
+/// while the last is parsed.
 class ByteSource : Pinned {
  public:
   explicit ByteSource(const std::string& path);
@@ -23,17 +24,20 @@ class ByteSource : Pinned {
   bool is_broken() const { return is_broken_; }
 
  private:
-  void read_block();
-  void inflate_block();
+  void read_block(std::string& out);
+  size_t inflate_into(char* out, size_t size);
 
   File file_;
-  std::unique_ptr<z_stream_s> gzip_;
+  bool reads_ahead_;
+  /// ISA-L's, which unpacks twice as fast as zlib.
+  std::unique_ptr<inflate_state> gzip_;
   std::string packed_;
   std::string block_;
   uint64_t packed_total_ = 0;
   uint64_t unpacked_total_ = 0;
   bool is_within_member_ = false;
   bool is_broken_ = false;
+  bool is_at_end_ = false;
   std::future<void> next_;
 };
 

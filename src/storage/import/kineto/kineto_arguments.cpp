@@ -7,13 +7,6 @@
 
 namespace gpuprof::storage {
 
-void OperatorArguments::add(std::string_view key, std::string_view value) {
-  if (!is_one_of(key, {"External id", "Ev Idx", "Record function id", "Sequence number",
-                       "Fwd thread id", "Profiler Event Index", "Trace name", "Trace iteration",
-                       "Device", kStringReferenceKey}))
-    members_.emplace_back(key, value);
-}
-
 StringId OperatorArguments::payload(StringPool& strings) {
   if (members_.empty()) return {};
   text_.clear();

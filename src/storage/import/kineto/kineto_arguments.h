@@ -11,9 +11,8 @@ namespace gpuprof::storage {
 class OperatorArguments {
  public:
   void clear() { members_.clear(); }
-  /// Both are as the file has them. Ids that differ for each call are left out, so that calls that
-  /// are alike share one payload.
-  void add(std::string_view key, std::string_view value);
+  /// Both are as the file has them. Calls that are alike share one payload.
+  void add(std::string_view key, std::string_view value) { members_.emplace_back(key, value); }
 
   /// A valid JSON object in `strings`, or the empty string.
   StringId payload(StringPool& strings);

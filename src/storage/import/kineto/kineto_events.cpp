@@ -7,36 +7,6 @@
 namespace gpuprof::storage {
 namespace {
 
-/// Tools that rewrite a trace may turn 7 into 7.0.
-std::optional<int64_t> whole_number(std::string_view text) {
-  if (const std::optional<int64_t> plain = parse_integer(text)) return plain;
-  const std::optional<int64_t> thousandths = parse_thousandths(text);
-  return thousandths ? std::optional(*thousandths / 1000) : std::nullopt;
-}
-
-int64_t integer_in(std::string_view text) { return whole_number(text).value_or(0); }
-uint32_t u32_in(std::string_view text) { return static_cast<uint32_t>(integer_in(text)); }
-
-bool is_operator(std::string_view category) {
-  return category == "cpu_op" || category == "user_annotation" || category == "Operator";
-}
-
-bool describes_collective(std::string_view key) {
-  return key.starts_with("Process Group ") || key.starts_with("Global rank ") ||
-         key.ends_with(" msg nelems") || key == "Collective name" || key == "Group size" ||
-         key == "dtype" || key == "Seq" || key == "Src Rank" || key == "Dst Rank";
-}
-
-Dimensions read_dimensions(JsonCursor& json) {
-  Dimensions size{};
-  size_t axis = 0;
-  json.elements([&] {
-    const uint32_t value = u32_in(json.scalar());
-    if (axis < size.size()) size.at(axis++) = value;
-  });
-  return size;
-}
-
 MemoryKind memory_kind_named(std::string_view name) {
   const auto* found = find_first(kMemoryKindValues, [&](auto& value) { return value[1] == name; });
   return found != nullptr ? id_at<MemoryKind>(found - kMemoryKindValues.data())
@@ -88,56 +58,6 @@ KinetoBuilder::KinetoBuilder() {
   recording().format = "PyTorch profiler";
 }
 
-[[gnu::flatten]] KinetoBuilder::RawEvent KinetoBuilder::parse(JsonCursor& json) {
-  RawEvent event;
-  arguments_.clear();
-  const auto read_argument = [&](std::string_view key) {
-    if (key == "grid") return void(event.grid = read_dimensions(json));
-    if (key == "block") return void(event.block = read_dimensions(json));
-    json.peek();
-    const char* const start = json.position();
-    const std::string_view value = json.scalar();
-    // The category nearly always comes first.
-    if (event.category.empty() || is_operator(event.category) || describes_collective(key))
-      arguments_.add(key, {start, static_cast<size_t>(json.position() - start)});
-    if (key == "name") event.argument_name = value;
-    if (key == "correlation") event.correlation = value;
-    if (key == "device") event.device = value;
-    if (key == "context") event.context = value;
-    if (key == "stream") event.stream = value;
-    if (key == "bytes") event.bytes = value;
-    if (key == "registers per thread") event.registers = value;
-    if (key == "shared memory") event.shared_bytes = value;
-    if (key == "graph id") event.graph = value;
-    if (key == "graph node id") event.graph_node = value;
-    if (key == "Device Id") event.memory_device = value;
-    if (key == "Device Type") event.memory_device_type = value;
-    if (key == "Total Allocated") event.memory_allocated = value;
-    if (key == "Total Reserved") event.memory_reserved = value;
-    if (key == "Addr") event.memory_address = value;
-    if (key == "Bytes") event.memory_bytes = value;
-    if (key == "Collective name") event.collective = value;
-    if (key == "Sequence number") event.sequence = value;
-    if (key == "Fwd thread id") event.forward_thread = value;
-    if (key == "wait_on_stream") event.waited_stream = value;
-    if (key == "wait_on_cuda_event_record_corr_id") event.waited_record = value;
-    if (key == "wait_on_cuda_event_id") event.waited_event = value;
-  };
-  json.members([&](std::string_view key) {
-    if (key == "args") return json.members(read_argument);
-    const std::string_view value = json.scalar();
-    if (key == "ph") event.phase = value;
-    if (key == "cat") event.category = value;
-    if (key == "name") event.name = value;
-    if (key == "pid") event.pid = value;
-    if (key == "tid") event.tid = value;
-    if (key == "ts") event.start = value;
-    if (key == "dur") event.duration = value;
-    if (key == "id") event.id = value;
-  });
-  return event;
-}
-
 // Old files give ids as text, and the oldest as words.
 int64_t KinetoBuilder::number_for(std::string_view id) {
   const std::optional<int64_t> number = whole_number(id);
@@ -145,13 +65,21 @@ int64_t KinetoBuilder::number_for(std::string_view id) {
 }
 
 ThreadId KinetoBuilder::thread_of(const RawEvent& event) {
+  // Events come in long runs from one thread.
+  if (last_thread_ != kNone<ThreadId> && are_same(event.tid, last_tid_) &&
+      are_same(event.pid, last_pid_)) {
+    ranks_.note_host_event(trace_.process_id(last_thread_), event.pid, event_count_);
+    return last_thread_;
+  }
+  last_pid_ = event.pid;
+  last_tid_ = event.tid;
   const int64_t key = number_for(event.pid);
   // A merging tool may have put a label before the pid.
   const std::string_view digits = event.pid.substr(event.pid.find_last_not_of("0123456789.") + 1);
   const ProcessId process = ids_.process(key, whole_number(digits).value_or(-1));
   if (index_of(process) == process_keys_.size()) process_keys_.add(key);
   ranks_.note_host_event(process, event.pid, event_count_);
-  return ids_.thread(process, number_for(event.tid));
+  return last_thread_ = ids_.thread(process, number_for(event.tid));
 }
 
 void KinetoBuilder::add_metadata(const RawEvent& event) {
@@ -164,23 +92,25 @@ void KinetoBuilder::add_metadata(const RawEvent& event) {
 }
 
 void KinetoBuilder::read_event(JsonCursor& json) {
-  const RawEvent event = parse(json);
+  const RawEvent& event = parser_.parse(json);
   ++event_count_;
-  if (event.phase == "M") return add_metadata(event);
-  const bool is_memory = event.phase == "i" && event.name == "[memory]";
-  const bool is_flow = (event.phase == "s" || event.phase == "f") &&
-                       (event.category == "fwdbwd" || event.category == "forward_backward");
-  if (event.phase != "X" && !is_memory && !is_flow) return;
+  if (is_literally(event.phase, "M")) return add_metadata(event);
+  const bool is_memory = is_literally(event.phase, "i") && is_literally(event.name, "[memory]");
+  const bool is_flow =
+      (is_literally(event.phase, "s") || is_literally(event.phase, "f")) &&
+      (is_literally(event.category, "fwdbwd") || is_literally(event.category, "forward_backward"));
+  if (!is_literally(event.phase, "X") && !is_memory && !is_flow) return;
   const std::optional<int64_t> start = parse_thousandths(event.start);
   const std::optional<int64_t> duration =
-      event.phase == "X" ? parse_thousandths(event.duration) : 0;
+      is_literally(event.phase, "X") ? parse_thousandths(event.duration) : 0;
   const Interval time{Nanos(start.value_or(0)), Nanos(start.value_or(0) + duration.value_or(0))};
   if (!start || !duration || !is_plausible(time)) {
     ++bad_times_;
   } else if (is_memory) {
     add_memory_event(event, time.start);
   } else if (is_flow) {
-    add_flow_end(flows_, number_for(event.id), event.phase == "f", {time.start, thread_of(event)});
+    add_flow_end(flows_, number_for(event.id), is_literally(event.phase, "f"),
+                 {time.start, thread_of(event)});
   } else {
     add_span(event, time);
   }
@@ -191,8 +121,8 @@ void KinetoBuilder::add_range(const RawEvent& event, Interval time) {
   Range range{time,   thread,
               thread, intern(event.name),
               {},     static_cast<uint32_t>(trace_.ranges.size() + 1)};
-  range.json = arguments_.payload(trace_.strings);
-  trace_.table(kRange).add(&range);
+  range.json = parser_.arguments.payload(trace_.strings);
+  trace_.table(kRange).add<kRange>(range);
   if (const std::optional<int64_t> sequence = whole_number(event.sequence); sequence >= 0)
     add_flow_end(sequences_, *sequence, integer_in(event.forward_thread) != 0,
                  {time.start, thread});
@@ -217,26 +147,27 @@ void KinetoBuilder::add_flows() {
 
 void KinetoBuilder::add_span(const RawEvent& event, Interval time) {
   const std::string_view kind = event.category;
-  if (is_operator(kind) || event.pid == "CPU functions") {
+  if (is_operator(kind) || is_literally(event.pid, "CPU functions")) {
     add_range(event, time);
-  } else if (kind == "python_function") {
+  } else if (is_literally(kind, "python_function")) {
     // PyTorch gives pid 0 to threads that ran no operator.
-    const bool lacks_pid = event.pid == "0" && trace_.processes.size() == 1;
+    const bool lacks_pid = is_literally(event.pid, "0") && trace_.processes.size() == 1;
     const ThreadId thread = lacks_pid ? ids_.thread({}, number_for(event.tid)) : thread_of(event);
     const PythonCall call{time, thread, intern(event.name)};
     trace_.table(kPythonCall).add(&call);
-  } else if (kind == "cuda_sync") {
+  } else if (is_literally(kind, "cuda_sync")) {
     add_sync(event, time);
-  } else if (kind == "cuda_runtime" || kind == "cuda_driver" || kind == "Runtime") {
+  } else if (is_literally(kind, "cuda_runtime") || is_literally(kind, "cuda_driver") ||
+             is_literally(kind, "Runtime")) {
     Call call{time, static_cast<Correlation>(integer_in(event.correlation)), thread_of(event)};
     call.name = intern(strip_api_version(event.name));
-    call.call_class = kind == "cuda_driver" ? CallClass::kDriver : CallClass::kRuntime;
-    trace_.table(kCudaCall).add(&call);
-  } else if (kind == "kernel" || kind == "Kernel") {
+    call.call_class = is_literally(kind, "cuda_driver") ? CallClass::kDriver : CallClass::kRuntime;
+    trace_.table(kCudaCall).add<kCudaCall>(call);
+  } else if (is_literally(kind, "kernel") || is_literally(kind, "Kernel")) {
     add_gpu_op(event, time, OpKind::kKernel);
-  } else if (kind == "gpu_memcpy" || kind == "Memcpy") {
+  } else if (is_literally(kind, "gpu_memcpy") || is_literally(kind, "Memcpy")) {
     add_gpu_op(event, time, OpKind::kCopy);
-  } else if (kind == "gpu_memset" || kind == "Memset") {
+  } else if (is_literally(kind, "gpu_memset") || is_literally(kind, "Memset")) {
     add_gpu_op(event, time, OpKind::kMemset);
   } else {
     // The first is the profiler's own span, and gpuprof projects annotations by itself.
@@ -299,12 +230,13 @@ void KinetoBuilder::add_gpu_op(const RawEvent& event, Interval time, OpKind kind
     if (event.collective.empty()) return;
     CollectiveDetails details{
         on_stream(event, time, event.stream.empty() ? event.tid : event.stream, kCollectiveDetails),
-        arguments_.payload(trace_.strings)};
+        parser_.arguments.payload(trace_.strings)};
     details.name = intern(event.collective);
     trace_.table(kCollectiveDetails).add(&details);
     return;
   }
-  Transfer transfer = transfer_named(event.name);
+  Transfer transfer = transfers_.get(transfer_names_.intern(event.name),
+                                     [&] { return transfer_named(event.name); });
   static_cast<StreamEvent&>(transfer) = common;
   transfer.bytes = std::max<int64_t>(integer_in(event.bytes), 0);
   trace_.add_op(kind, transfer);

@@ -3,8 +3,7 @@
 #include <map>
 #include <string>
 
-#include "base/json/json_cursor.h"
-#include "storage/import/kineto/kineto_arguments.h"
+#include "storage/import/kineto/kineto_fields.h"
 #include "storage/import/kineto/kineto_ranks.h"
 
 namespace gpuprof::storage {
@@ -27,19 +26,6 @@ class KinetoBuilder {
   Trace finish() &&;
 
  private:
-  /// Fields as they stand in the text.
-  struct RawEvent {
-    std::string_view phase, category, name, pid, tid, start, duration, id;
-    std::string_view argument_name, correlation, device, context, stream, bytes, registers,
-        shared_bytes, graph, graph_node;
-    std::string_view memory_device, memory_device_type, memory_allocated, memory_reserved,
-        memory_address, memory_bytes;
-    std::string_view collective, sequence, forward_thread, waited_stream, waited_record,
-        waited_event;
-    Dimensions grid{};
-    Dimensions block{};
-  };
-
   /// One end of a flow.
   struct FlowEnd {
     Nanos time = Nanos::max();
@@ -48,7 +34,6 @@ class KinetoBuilder {
   /// By process and id: the start and the end.
   using Flows = DenseMap<std::array<int64_t, 2>, std::array<FlowEnd, 2>>;
 
-  RawEvent parse(JsonCursor& json);
   void add_metadata(const RawEvent& event);
   void add_span(const RawEvent& event, Interval time);
   void add_range(const RawEvent& event, Interval time);
@@ -69,8 +54,11 @@ class KinetoBuilder {
   Identities ids_{trace_};
   std::string scratch_;
   StringPool named_ids_;
+  std::string last_pid_;
+  std::string last_tid_;
+  ThreadId last_thread_ = kNone<ThreadId>;
   KinetoRanks ranks_;
-  OperatorArguments arguments_;
+  EventParser parser_;
   /// By number_for() the pid, and the tid.
   std::map<int64_t, StringId> process_names_;
   std::map<std::pair<int64_t, int64_t>, StringId> thread_names_;
@@ -83,6 +71,8 @@ class KinetoBuilder {
   DenseMap<int32_t, StringId> memory_counters_;
   std::map<std::string, uint64_t, std::less<>> skipped_;
   DenseMap<StringId, StringId> base_names_;
+  StringPool transfer_names_;
+  DenseMap<StringId, Transfer> transfers_;
   int64_t base_time_ = 0;
   uint64_t bad_times_ = 0;
   uint64_t unnamed_kernels_ = 0;
