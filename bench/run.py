@@ -8,6 +8,7 @@ from pathlib import Path
 
 import capture
 import cold_build
+import jobs
 import large_traces
 import mpi_calls
 import os_calls
@@ -37,6 +38,15 @@ def main() -> None:
         default=[],
         help="a trace of some 10M events, and larger ones for the growth of analyze",
     )
+    parser.add_argument(
+        "--jobs", type=existing, nargs="*", default=[], help="folders of ranks, smallest first"
+    )
+    parser.add_argument(
+        "--hta",
+        type=lambda text: Path(text).absolute(),
+        help="a Python that has HolisticTraceAnalysis",
+    )
+    parser.add_argument("--table", type=existing, help="a trace of a million GPU operations")
     parser.add_argument("--release", help="a git revision to set the cold build beside")
     parser.add_argument("--pytorch", type=existing, help="a gzipped PyTorch profiler trace")
     parser.add_argument(
@@ -55,6 +65,7 @@ def main() -> None:
             "sampling",
             "pytorch",
             "viewer",
+            "jobs",
             "build",
         ],
     )
@@ -92,6 +103,10 @@ def main() -> None:
             large_traces.analysis(options.large)
         if options.only in (None, "viewer") and options.trace:
             viewer.viewer(options.trace[0], options.perfetto)
+        if options.only in (None, "jobs") and options.jobs:
+            jobs.jobs(options.jobs, options.hta)
+        if options.only in (None, "jobs") and options.table:
+            jobs.polars(options.table)
         if options.only in (None, "build") and options.release:
             cold_build.cold_build(options.release)
 

@@ -1,12 +1,14 @@
 """Runs the built gpuprof as a user would, and reads what it wrote."""
 
 import contextlib
+import importlib
 import json
 import os
 import shutil
 import signal
 import sqlite3
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -47,6 +49,28 @@ def gpuprof(*words, status=0, env=None, under=(), **options):
     )
     assert status is None or done.returncode == status, done.stderr
     return done
+
+
+def python(*words, status=0, **options):
+    """Runs a Python that finds the built package."""
+    env = {**os.environ, "PYTHONPATH": str(BUILD / "python")}
+    done = subprocess.run(
+        command(sys.executable, *words),
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env=env,
+        **options,
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def package():
+    """The built package, in this process."""
+    if str(BUILD / "python") not in sys.path:
+        sys.path.append(str(BUILD / "python"))
+    return importlib.import_module("gpuprof")
 
 
 def profile(*words, **options):

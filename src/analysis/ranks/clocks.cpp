@@ -6,7 +6,7 @@ namespace gpuprof::analysis::ranks {
 namespace {
 
 /// On one host, the ends of a collective lie 10 to 22 us apart.
-constexpr double kTightFit = 50e3;
+constexpr double kTightFit = 20e3;
 /// A quartz clock is within 100 parts in a million, so two are within twice that.
 constexpr double kLargestClockDrift = 200e-6;
 
@@ -17,6 +17,8 @@ struct ClockFit {
   /// The median distance of the ends that is left, and the median length of the shorter kernel.
   double residual = 0;
   double transfer = 0;
+  /// Only the wall clocks say which collectives are the same.
+  bool is_ambiguous = false;
 };
 
 /// Works out which collectives of two ranks are the same, and from that how their clocks differ.
@@ -36,12 +38,12 @@ class ClockFitter {
       : own_(own), other_(other), has_equal_sizes_(operation == Operation::kAllReduce) {}
 
   std::optional<ClockFit> fit() const {
-    const std::optional<int64_t> shift = find_shift();
-    if (!shift) return std::nullopt;
+    const std::vector<int64_t> shifts = find_shifts();
+    if (shifts.empty()) return std::nullopt;
     std::vector<double> times;
     std::vector<double> distances;
     std::vector<double> transfers;
-    for_each_pair(*shift, 1024, [&](int64_t i, int64_t j) {
+    for_each_pair(shifts.front(), 1024, [&](int64_t i, int64_t j) {
       times.push_back(own_.end(i));
       distances.push_back(other_.end(j) - own_.end(i));
       const Nanos shorter = std::min(own_[i].time.duration(), other_[j].time.duration());
@@ -52,7 +54,8 @@ class ClockFitter {
       for (size_t i = 0; i < rest.size(); ++i) rest[i] = distances[i] - drift * times[i];
       const double offset = median_of(rest);
       for (double& distance : rest) distance = std::abs(distance - offset);
-      return ClockFit{offset, drift, median_of(rest, 0.6), median_of(transfers)};
+      return ClockFit{offset, drift, median_of(rest, 0.6), median_of(transfers),
+                      shifts.size() > 1 || times.size() < 3};
     };
     // Medians, since some ends lie far from their peers'.
     const ptrdiff_t third = std::ssize(times) / 3;
@@ -80,14 +83,14 @@ class ClockFitter {
     }
   }
 
-  std::optional<int64_t> shift_by_sequence() const {
+  std::vector<int64_t> shift_by_sequence() const {
     const auto numbers =
         mapped(other_.runs, [this](uint32_t run) { return other_.rank.runs[run].sequence; });
     for (int64_t i = 0; i < own_.size(); ++i) {
       const auto same = std::ranges::lower_bound(numbers, own_[i].sequence);
-      if (same != numbers.end() && *same == own_[i].sequence) return same - numbers.begin() - i;
+      if (same != numbers.end() && *same == own_[i].sequence) return {same - numbers.begin() - i};
     }
-    return std::nullopt;
+    return {};
   }
 
   /// Those that the wall clocks allow, and those that line up the starts or the ends.
@@ -123,7 +126,8 @@ class ClockFitter {
 
   /// How many more collectives the other rank recorded before the first of ours. With the right
   /// number the distance between the ends stays the same, whatever the clocks say.
-  std::optional<int64_t> find_shift() const {
+  /// Steps can be so alike that several fit. Then the nearest by the wall clocks comes first.
+  std::vector<int64_t> find_shifts() const {
     if (own_[0].sequence >= 0 && other_[0].sequence >= 0) return shift_by_sequence();
     struct Trial {
       int64_t shift;
@@ -144,12 +148,11 @@ class ClockFitter {
       if (last && 4 * unlike <= changes.size())
         trials.push_back({shift, median_of(changes, 0.75), std::abs(*last)});
     }
-    if (trials.empty()) return std::nullopt;
-    // Steps can be so alike that several fit. Then the wall clocks decide.
-    const double good =
-        2 * std::ranges::min(trials, {}, &Trial::unevenness).unevenness + kTightFit / 2;
+    if (trials.empty()) return {};
+    const double good = 2 * std::ranges::min(trials, {}, &Trial::unevenness).unevenness + kTightFit;
     std::erase_if(trials, [good](const Trial& trial) { return trial.unevenness > good; });
-    return std::ranges::min(trials, {}, &Trial::distance).shift;
+    sort_by(trials, [](const Trial& trial) { return trial.distance; });
+    return mapped(trials, [](const Trial& trial) { return trial.shift; });
   }
 
   Side own_;
@@ -231,7 +234,7 @@ std::vector<Clock> align_clocks(const std::vector<RankSummary>& ranks,
     const Group* group;
     const Member* own;
     const Member* other;
-    double residual;
+    ClockFit fit;
   };
   std::vector<Doubtful> doubtful;
   for (const Group& group : groups) {
@@ -240,11 +243,10 @@ std::vector<Clock> align_clocks(const std::vector<RankSummary>& ranks,
     const auto try_pair = [&](const Member& own, const Member& other) {
       const std::optional<ClockFit> fit = sets.fit(group, own, other);
       if (!fit) return;
-      const bool is_long = std::min(own.runs.size(), other.runs.size()) > 3;
-      if (is_long && synchronizes(group.operation) && fit->residual < kTightFit) {
+      if (!fit->is_ambiguous && synchronizes(group.operation) && fit->residual < kTightFit) {
         sets.join(own.rank, other.rank, *fit);
-      } else if (group.is_certain || fit->residual < std::max(kTightFit, fit->transfer / 10)) {
-        doubtful.push_back({&group, &own, &other, is_long ? fit->residual : 1e18});
+      } else if (group.is_certain || fit->residual < std::max(5 * kTightFit, fit->transfer / 10)) {
+        doubtful.push_back({&group, &own, &other, *fit});
       }
     };
     for (size_t i = 1; i < members.size(); ++i) {
@@ -255,9 +257,10 @@ std::vector<Clock> align_clocks(const std::vector<RankSummary>& ranks,
     }
   }
   // The best first, since ranks that merely keep pace fit too, but worse.
-  sort_by(doubtful,
-          [](const Doubtful& pair) { return std::pair(!pair.group->is_certain, pair.residual); });
-  for (const auto& [group, own, other, residual] : doubtful) {
+  sort_by(doubtful, [](const Doubtful& pair) {
+    return std::tuple(pair.fit.is_ambiguous, !pair.group->is_certain, pair.fit.residual);
+  });
+  for (const auto& [group, own, other, earlier_fit] : doubtful) {
     if (const auto fit = sets.fit(*group, *own, *other)) sets.join(own->rank, other->rank, *fit);
   }
   return std::move(sets).finish();

@@ -205,8 +205,11 @@ class Matcher {
   void measure_instances() {
     for_each_run([this](uint32_t rank, uint32_t run, Instance& instance) {
       const Nanos length = ranks_[rank].runs[run].time.duration();
-      if (length < instance.transfer)
-        std::tie(instance.transfer, instance.last_rank) = std::pair(length, rank);
+      if (length < instance.transfer) {
+        instance.transfer = length;
+        instance.last_rank = rank;
+        instance.exposed = ranks_[rank].runs[run].stall;
+      }
       if (instance.members++ == 0 || start(rank, run) > instance.last_arrival)
         instance.last_arrival = start(rank, run);
       instance.mean_end += (end(rank, run) - instance.mean_end) / instance.members;

@@ -9,6 +9,8 @@ struct Instance {
   /// The shortest of its kernels, which is that of the rank that came last and did not wait.
   Nanos transfer = Nanos::max();
   uint32_t last_rank = 0;
+  /// How long it held up even that rank.
+  Nanos exposed{};
   uint32_t members = 0;
   /// On the job's clock.
   double last_arrival = 0;

@@ -22,26 +22,30 @@ uint32_t choose_reference(const std::vector<RankSummary>& ranks,
   });
 }
 
-/// Each step ends with its last collective of the most ranks, which they all leave together.
+/// Each step ends with its last collective of the most ranks, which they all leave together. The
+/// first counts only from another such, since before that some ranks may be ahead of others.
 std::vector<Nanos> edges_at_collectives(const RankSummary& rank,
                                         const std::vector<uint32_t>& instances,
                                         const Matches& matches, size_t& first_step) {
   std::vector<Nanos> edges;
   size_t run = 0;
   for (size_t step = 0; step < rank.steps.size(); ++step) {
+    const Interval time = rank.steps[step];
+    std::optional<Nanos> opening;
     std::optional<Nanos> edge;
     uint32_t most = 2;
-    const bool is_last = step + 1 == rank.steps.size();
     for (; run < rank.runs.size() &&
-           (is_last || rank.runs[run].time.start < rank.steps[step].time.end);
+           (step + 1 == rank.steps.size() || rank.runs[run].time.start < time.end);
          ++run) {
-      const uint32_t members = matches.instances[instances[run]].members;
-      if (members < most) continue;
-      if (edges.empty()) edges.push_back(rank.runs[run].time.end), first_step = step;
-      most = members;
+      const Instance& instance = matches.instances[instances[run]];
+      if (instance.members < most) continue;
+      if (instance.members > std::exchange(most, instance.members)) opening.reset();
       edge = rank.runs[run].time.end;
+      if (!opening && instance.exposed > Nanos(0)) opening = edge;
     }
     if (!edge) continue;
+    if (edges.empty() && opening && *edge - *opening > time.duration() / 2)
+      edges = {*opening}, first_step = step;
     if (step < rank.warm_up) edges.clear();
     if (edges.empty() || *edge > edges.back()) edges.push_back(*edge);
     if (edges.size() == 1) first_step = step + 1;
@@ -55,9 +59,9 @@ void find_edges(const RankSummary& rank, uint32_t place, const Matches& matches,
     edges = edges_at_collectives(rank, matches.of_runs[place], matches, pace.first_step);
   } else {
     pace.first_step = rank.warm_up;
-    for (const StepWork& step : std::span(rank.steps).subspan(rank.warm_up))
-      edges.push_back(step.time.start);
-    edges.push_back(rank.steps.back().time.end);
+    for (const Interval step : std::span(rank.steps).subspan(rank.warm_up))
+      edges.push_back(step.start);
+    edges.push_back(rank.steps.back().end);
   }
   if (edges.size() > 1) pace.edges = mapped(edges, matches.clocks[place]);
   pace.are_steps = rank.has_steps;
@@ -134,9 +138,9 @@ double OwnClock::at(Nanos time) const {
 
 Work work_within(const RankSummary& rank, Interval time) {
   Work work;
-  auto step = std::ranges::upper_bound(rank.steps, time.start, {},
-                                       [](auto& each) { return each.time.end; });
-  for (; step != rank.steps.end() && step->time.start < time.end; ++step) {
+  auto step =
+      std::ranges::upper_bound(rank.work, time.start, {}, [](auto& each) { return each.time.end; });
+  for (; step != rank.work.end() && step->time.start < time.end; ++step) {
     if (step->time.duration() == Nanos(0)) continue;
     work.add({as_real(step->busy), as_real(step->input), as_real(step->collection),
               static_cast<double>(step->blocks)},

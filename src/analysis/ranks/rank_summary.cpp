@@ -150,7 +150,10 @@ class RankSummarizer {
 
   /// The time at the end of a collective in which the GPU had nothing else to run.
   Nanos exposed_end(Interval time) const {
-    const auto later = std::ranges::lower_bound(own_work_, time.end, {}, &Interval::start);
+    // The work that waited for it may seem to start a little early.
+    const Nanos slack =
+        std::min(std::max<Nanos>(20us, time.duration() / 1000), time.duration() / 2);
+    const auto later = std::ranges::lower_bound(own_work_, time.end - slack, {}, &Interval::start);
     const Nanos from = later == own_work_.begin() ? time.start : std::prev(later)->end;
     return time.end - std::clamp(from, time.start, time.end);
   }
@@ -221,8 +224,18 @@ class RankSummarizer {
     summary_.has_steps = steps.has_value();
     summary_.has_named_steps = steps && steps->is_named;
     summary_.warm_up = steps ? steps->warm_up : 0;
-    const std::vector<Interval> times = steps ? steps->times : equal_parts();
-    const Nanos long_gap = std::max<Nanos>(1ms, use_.span.duration() / std::ssize(times) / 50);
+    summary_.steps = steps ? steps->times : equal_parts();
+    const Nanos long_gap =
+        std::max<Nanos>(1ms, use_.span.duration() / std::ssize(summary_.steps) / 50);
+    std::vector<Interval> times;
+    for (const Interval step : summary_.steps) {
+      const auto later = std::ranges::upper_bound(summary_.runs, step.end, {},
+                                                  [](auto& run) { return run.time.end; });
+      const Nanos split = later == summary_.runs.begin()
+                              ? step.start
+                              : std::max(step.start, std::prev(later)->time.end);
+      append(times, {Interval{step.start, split}, Interval{split, step.end}});
+    }
 
     std::vector<Interval> inputs = pauses.loading;
     std::vector<int64_t> blocks(times.size());
@@ -245,8 +258,8 @@ class RankSummarizer {
     const IntervalSet loading =
         difference_of(difference_of(union_of(std::move(inputs)), use_.busy), collecting);
     for (size_t i = 0; i < times.size(); ++i)
-      summary_.steps.push_back({times[i], overlap(own_work_, times[i]), overlap(loading, times[i]),
-                                overlap(collecting, times[i]), blocks[i]});
+      summary_.work.push_back({times[i], overlap(own_work_, times[i]), overlap(loading, times[i]),
+                               overlap(collecting, times[i]), blocks[i]});
   }
 
   const Analysis& analysis_;

@@ -35,7 +35,7 @@ struct CollectiveRun {
   uint32_t stream = 0;
 };
 
-/// What a rank did in a step, apart from communicating.
+/// What a rank did in a part of a step, apart from communicating.
 struct StepWork {
   Interval time;
   /// With a kernel, copy or memset running.
@@ -75,15 +75,17 @@ struct RankSummary {
   /// Long times with nothing on the GPU.
   std::vector<Interval> gaps = {};
   /// If it has no steps, these are equal parts of its time.
-  std::vector<StepWork> steps = {};
+  std::vector<Interval> steps = {};
+  /// Each step is split at the end of its last collective, where the job's steps end.
+  std::vector<StepWork> work = {};
   bool has_steps = false;
   bool has_named_steps = false;
   uint64_t warm_up = 0;
 
   void serialize(auto& archive) {
     archive(path, file, rank, pid, device, world_size, wall_clock_origin, sm_clock, host,
-            is_damaged, is_partial, shift, span, events, channels, runs, gaps, steps, has_steps,
-            has_named_steps, warm_up);
+            is_damaged, is_partial, shift, span, events, channels, runs, gaps, steps, work,
+            has_steps, has_named_steps, warm_up);
   }
 };
 

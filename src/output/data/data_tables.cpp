@@ -143,7 +143,7 @@ class EventColumns {
 };
 
 Type type_of_column(ColumnType type) {
-  if (is_text(type)) return Type::kText;
+  if (is_text(type) || type == kAny) return Type::kText;
   return holds(std::array{kDecimal, kPercent, kRatio, kMegabytes, kRate}, type) ? Type::kReal
                                                                                 : Type::kInteger;
 }

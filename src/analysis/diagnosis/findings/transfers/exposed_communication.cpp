@@ -145,7 +145,7 @@ void set_straggler_apart(const Subject& subject, const ExposedCommunication& fou
       const ranks::Instance& instance = job.matches.instances[job.matches.of_runs[rank][run]];
       const Nanos stall = job.ranks[rank].runs[run].stall;
       add_to(stalls, stall);
-      add_to(stalled_waiting, std::max(stall - instance.transfer, Nanos(0)));
+      add_to(stalled_waiting, std::max(stall - instance.exposed, Nanos(0)));
       if (instance.last_rank == late.worst) add_to(for_worst, job.waiting(rank, run));
     }
   }
