@@ -25,6 +25,7 @@ from harness import (
     launch,
     wait_until,
 )
+from made_up_jobs import data_parallel
 
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 LAUNCHER = re.compile(r"(mpirun|mpiexec|srun|torchrun)\S* (.* )?(?=gpuprof )")
@@ -77,6 +78,7 @@ def stock_folder():
     write_program("flamegraph.pl", "exec cat")
     for name in ("train.py", "script.py"):
         Path(name).write_text("import os; os.execv('./app', ['app'])")
+    data_parallel(2).save("ranks")
     for name, content in INPUTS.items():
         Path(name).write_bytes(content)
 

@@ -288,10 +288,12 @@ TEST_F(Findings, TheRankWithTheShortestCollectivesIsWaitedFor) {
     }
     made_.trace.processes.back().rank = rank;
   }
-  ASSERT_EQ(ids(), "exposed-communication");
-  EXPECT_EQ(first().cost, 9ms);
-  EXPECT_EQ(metric("straggler_rank"), 1);
-  EXPECT_EQ(metric("straggler_wait_ns"), 6'000'000);
+  ASSERT_EQ(ids(), "straggler exposed-communication");
+  EXPECT_EQ(metric("own_ns") - metric("typical_ns"), 300'000);
+  const Finding& exposed = diagnosis_.findings.back();
+  EXPECT_EQ(exposed.cost, 9ms);
+  EXPECT_EQ(exposed.metric("straggler_rank"), 1);
+  EXPECT_EQ(exposed.metric("straggler_wait_ns"), 6'000'000);
 }
 
 TEST_F(Findings, CommunicationBesideComputeIsHidden) {
