@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from measure import BUILD, GPUPROF, duration, in_turns, run, show
+from measure import BUILD, GPUPROF, Command, duration, in_turns, run, show
 
 PEER = """
 import sys
@@ -32,7 +32,7 @@ def jobs(folders: list[Path], peer: Path | None) -> None:
     """`peer` is a Python that has HolisticTraceAnalysis. It reads the first job."""
     for folder in folders:
         ranks = len(os.listdir(folder))
-        ours = [GPUPROF, "analyze", folder]
+        ours: Command = [GPUPROF, "analyze", folder]
         if peer and folder == folders[0]:
             done, theirs = in_turns(3, ours, [peer, "-c", PEER, folder])
             times = duration(done.cpu_seconds), duration(theirs.cpu_seconds)

@@ -138,6 +138,7 @@ void rank_if_unranked(Trace& trace, int64_t rank) {
   if (std::ranges::any_of(trace.processes, [](auto& each) { return each.rank.has_value(); }))
     return;
   for (Process& process : trace.processes) process.rank = rank;
+  trace.recordings.front().is_rank_guessed = true;
 }
 
 Trace merge_traces(std::vector<Trace> traces) {

@@ -51,6 +51,8 @@ struct Recording {
   std::string command;
   std::string host;
   std::optional<int64_t> rank;
+  /// Its processes have its place among several files for their rank.
+  bool is_rank_guessed = false;
   /// When time zero was, in nanoseconds since 1970.
   std::optional<int64_t> wall_clock_origin;
   /// What a merge has added to the file's times.

@@ -26,30 +26,20 @@ def test_gpu_work_sums_to_regions(path):
         path = Path(path.stem)
     work = pyarrow.table(package().open(path).table("gpu_work"))
     work.validate(full=True)
-    found = collections.Counter()
-    for row in (
-        work.group_by(["region", "kind"])
-        .aggregate([("duration", "sum"), ("duration", "count")])
-        .to_pylist()
-    ):
-        names = (row["region"] or "(outside any range)").split(" > ")
-        for depth in range(len(names)):
-            region = " > ".join(names[: depth + 1])
-            found[region, "time"] += row["duration_sum"]
-            found[region, row["kind"]] += row["duration_count"]
-    wanted = collections.Counter()
-    columns = {
-        "time": "GPU Time (ns)",
-        "kernel": "Kernels",
-        "copy": "Copies",
-        "memset": "Memsets",
-        "graph": "Graphs",
-    }
+    own = collections.Counter()
+    for row in work.group_by(["region", "kind"]).aggregate([("duration", "sum"), ("duration", "count")]).to_pylist():
+        region = row["region"] or "(outside any range)"
+        own.update({(region, "time"): row["duration_sum"], (region, row["kind"]): row["duration_count"]})
+    # The report counts a region's children too, and lists them after it.
+    wanted, outer = collections.Counter(), []
+    columns = {"time": "GPU Time (ns)", "kernel": "Kernels", "copy": "Copies", "memset": "Memsets", "graph": "Graphs"}
     for row in report("regions", path):
-        wanted.update({(row["Path"], key): row[column] for key, column in columns.items()})
-    # A name can hold " > " too, and then a part of it is no path.
-    paths = {region for region, _ in wanted} | set(work["region"].to_pylist())
-    assert {key: value for key, value in (+found).items() if key[0] in paths} == +wanted
+        outer[row["Depth"] :] = [row["Path"]]
+        for key, column in columns.items():
+            wanted[row["Path"], key] += row[column]
+            if row["Depth"]:
+                wanted[outer[-2], key] -= row[column]
+    assert own == wanted
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ def test_the_text_fits_a_screen_however_many_are_slow():
     data_parallel(200, lambda rank, _: 1.2 + rank / 1000 if rank % 7 == 3 else 1, steps=3).save()
     text = gpuprof("analyze", "job").stdout
     assert len(text.splitlines()) <= 40 and max(map(len, text.splitlines())) <= 100
-    assert "ranks 3, 10, 17, 24, 31, 38 and 23 more" in " ".join(text.split())
+    assert "ranks 3, 10, 17, 24, 31, 38 and 23 others" in " ".join(text.split())
 
 
 def test_a_hosts_name_stays_text(job):

@@ -79,7 +79,7 @@ class Pricer {
         finding.saving.high =
             std::max(std::min(finding.saving.high, steady + steady / 20), finding.saving.likely);
       if (!remedy.edit && finding.id != kWarmUpId)
-        spread_over_steps(finding.saving,
+        spread_over_steps(finding.saving, remedy.step_factor,
                           remedy.applies_throughout ? elapsed_ : diagnosis_.steady_elapsed());
     }
   }
@@ -149,12 +149,12 @@ class Pricer {
     return saving;
   }
 
-  /// For a rule's own figure, which is taken to come from all steps alike.
-  void spread_over_steps(Saving& saving, Nanos out_of) const {
+  /// For a rule's own figure. Without a factor, it is taken to come from all steps alike.
+  void spread_over_steps(Saving& saving, std::optional<double> factor, Nanos out_of) const {
     if (!diagnosis_.steps || saving.likely >= out_of) return;
-    saving.step = to_nanos(diagnosis_.steps->period.median *
-                           (1 - length_of(saving.likely) / length_of(out_of)));
-    saving.lies_in_steps = true;
+    const double part = length_of(saving.likely) / length_of(out_of);
+    saving.step = to_nanos(diagnosis_.steps->period.median * factor.value_or(1 - part));
+    saving.lies_in_steps = !factor || 1 - *factor >= part / 2;
   }
 
   Diagnosis& diagnosis_;

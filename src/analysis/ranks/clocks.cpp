@@ -10,6 +10,8 @@ constexpr double kTightFit = 20e3;
 /// A quartz clock is within 100 parts in a million, so two are within twice that.
 constexpr double kLargestClockDrift = 200e-6;
 
+constexpr double kLargestDoubtfulOffset = 200e6;
+
 /// What to add to one rank's times to get another's.
 struct ClockFit {
   double offset = 0;
@@ -34,8 +36,9 @@ class ClockFitter {
     double end(int64_t i) const { return clock((*this)[i].time.end); }
   };
 
-  ClockFitter(Side own, Side other, Operation operation)
-      : own_(own), other_(other), has_equal_sizes_(operation == Operation::kAllReduce) {}
+  ClockFitter(Side own, Side other, const Group& group)
+      : own_(own), other_(other), has_equal_sizes_(group.operation == Operation::kAllReduce),
+ most_each_way_(group.is_certain ? 2048 : 128) {}
 
   std::optional<ClockFit> fit() const {
     const std::vector<int64_t> shifts = find_shifts();
@@ -96,7 +99,6 @@ class ClockFitter {
   /// Those that the wall clocks allow, and those that line up the starts or the ends.
   std::set<int64_t> likely_shifts() const {
     constexpr double kLargestSkew = 1e9;
-    constexpr int64_t kMostEachWay = 2048;
     constexpr int64_t kNear = 32;
     const auto first_after = [this](double time) {
       return std::ranges::partition_point(other_.runs,
@@ -109,9 +111,9 @@ class ClockFitter {
     const int64_t middle = own_.size() / 2;
     const int64_t nearest = first_after(own_.end(middle));
     const int64_t low =
-        std::max(first_after(own_.end(middle) - kLargestSkew), nearest - kMostEachWay);
+        std::max(first_after(own_.end(middle) - kLargestSkew), nearest - most_each_way_);
     const int64_t high =
-        std::min(first_after(own_.end(middle) + kLargestSkew), nearest + kMostEachWay);
+        std::min(first_after(own_.end(middle) + kLargestSkew), nearest + most_each_way_);
     std::set<int64_t> shifts;
     const auto add = [&](int64_t first, int64_t last) {
       for (int64_t shift = first - kNear; shift <= last + kNear; ++shift) {
@@ -158,6 +160,8 @@ class ClockFitter {
   Side own_;
   Side other_;
   bool has_equal_sizes_;
+  /// Fewer where many pairs of ranks must be tried.
+  int64_t most_each_way_;
 };
 
 /// Sets of ranks whose clocks agree, which grow as collectives tie them together.
@@ -181,10 +185,12 @@ class ClockSets {
     }
   }
 
+  bool agree(uint32_t rank, uint32_t other) const { return set_of_[rank] == set_of_[other]; }
+
   std::optional<ClockFit> fit(const Group& group, const Member& own, const Member& other) const {
-    if (set_of_[own.rank] == set_of_[other.rank]) return std::nullopt;
+    if (agree(own.rank, other.rank)) return std::nullopt;
     return ClockFitter({ranks_[own.rank], clocks_[own.rank], own.runs},
-                       {ranks_[other.rank], clocks_[other.rank], other.runs}, group.operation)
+                       {ranks_[other.rank], clocks_[other.rank], other.runs}, group)
         .fit();
   }
 
@@ -240,20 +246,28 @@ std::vector<Clock> align_clocks(const std::vector<RankSummary>& ranks,
   for (const Group& group : groups) {
     const std::vector<Member>& members = group.members;
     if (!group.is_certain && is_point_to_point(group.operation) && members.size() > 2) continue;
+    // True if no other peer need be tried.
     const auto try_pair = [&](const Member& own, const Member& other) {
+      if (sets.agree(own.rank, other.rank)) return group.is_certain;
       const std::optional<ClockFit> fit = sets.fit(group, own, other);
-      if (!fit) return;
+      if (!fit) return false;
       if (!fit->is_ambiguous && synchronizes(group.operation) && fit->residual < kTightFit) {
         sets.join(own.rank, other.rank, *fit);
-      } else if (group.is_certain || fit->residual < std::max(5 * kTightFit, fit->transfer / 10)) {
-        doubtful.push_back({&group, &own, &other, *fit});
+        return group.is_certain;
       }
+      // Even a named communicator may be that of another run. With no name, a loose fit is no reason
+      // to doubt the wall clocks by much.
+      const bool is_near = std::abs(fit->offset) < kLargestDoubtfulOffset || fit->residual < kTightFit;
+      const bool fits = group.is_certain ? fit->residual < std::max(25 * kTightFit, fit->transfer / 4)
+                                         : is_near && fit->residual < std::max(5 * kTightFit, fit->transfer / 10);
+      if (fits) doubtful.push_back({&group, &own, &other, *fit});
+      return fits && group.is_certain;
     };
     for (size_t i = 1; i < members.size(); ++i) {
-      const size_t firsts = group.is_certain ? 1 : std::min(i, kPeersTried);
-      for (size_t j = i; !group.is_certain && j-- > firsts && i - j <= kPeersTried;)
-        try_pair(members[i], members[j]);
-      for (size_t j = 0; j < firsts; ++j) try_pair(members[i], members[j]);
+      const size_t tried = group.is_certain ? 1 : kPeersTried;
+      bool is_done = false;
+      for (size_t j = 0; j < std::min(i, tried) && !is_done; ++j) is_done = try_pair(members[i], members[j]);
+      for (size_t j = i; j-- > tried && i - j <= tried && !is_done;) is_done = try_pair(members[i], members[j]);
     }
   }
   // The best first, since ranks that merely keep pace fit too, but worse.

@@ -7,25 +7,6 @@
 namespace gpuprof::analysis::ranks {
 namespace {
 
-std::string describe_numbers(std::string_view noun, const NumberRanges& ranges) {
-  constexpr size_t kMostListed = 6;
-  std::vector<std::string> items;
-  int64_t unlisted = 0;
-  for (const auto& [first, last] : ranges) {
-    if (items.size() >= kMostListed) {
-      add_to(unlisted, last - first + 1);
-    } else if (last > first + 1) {
-      items.push_back(fmt::format("{}-{}", first, last));
-    } else {
-      items.push_back(std::to_string(first));
-      if (last > first) items.push_back(std::to_string(last));
-    }
-  }
-  if (unlisted > 0) items.push_back(with_separators(unlisted) + " more");
-  const bool is_one = ranges.size() == 1 && ranges.front().first == ranges.front().second;
-  return fmt::format("{}{} {}", noun, is_one ? "" : "s", list_some(items, items.size()));
-}
-
 /// A folder may hold several recordings of each rank, which would pass for peers that never meet.
 void drop_repeats(Job& job) {
   std::map<std::tuple<int64_t, uint32_t, std::string>, const RankSummary*> firsts;
@@ -74,7 +55,50 @@ void number_ranks(Job& job) {
   sort_by(ranks, [](const RankSummary& rank) { return rank.rank; });
 }
 
+/// Runs of one program can be so alike that their collectives match.
+void note_far_clocks(Job& job) {
+  constexpr double kFar = 60e9;
+  const auto corrections = mapped(job.matches.clocks, [](const Clock& clock) { return clock.offset - clock.wall_offset; });
+  const double usual = median_of(corrections);
+  const auto far = filtered(IdRange<uint32_t>(job.ranks.size()), [&](uint32_t i) {
+    return job.ranks[i].wall_clock_origin > 0 && std::abs(corrections[i] - usual) > kFar;
+  });
+  if (far.empty()) return;
+  job.notes.push_back({Severity::kWarning, "far-clock",
+                       fmt::format("by the wall clock, {} ran {} apart from the others, and may be of another run",
+                                   job.name_of(far), human_duration(std::abs(corrections[far.front()] - usual))),
+                       far.size()});
+}
+
 }  // namespace
+
+std::string describe_numbers(std::string_view noun, const NumberRanges& ranges) {
+  constexpr size_t kMostListed = 6;
+  std::vector<std::string> items;
+  int64_t unlisted = 0;
+  for (const auto& [first, last] : ranges) {
+    if (items.size() >= kMostListed) {
+      add_to(unlisted, last - first + 1);
+    } else if (last > first + 1) {
+      items.push_back(fmt::format("{}-{}", first, last));
+    } else {
+      items.push_back(std::to_string(first));
+      if (last > first) items.push_back(std::to_string(last));
+    }
+  }
+  if (unlisted > 0) items.push_back(counted(unlisted, "other"));
+  const bool is_one = ranges.size() == 1 && ranges.front().first == ranges.front().second;
+  return fmt::format("{}{} {}", noun, is_one ? "" : "s", list_some(items, items.size()));
+}
+
+NumberRanges ranges_of(const std::vector<int64_t>& numbers) {
+  NumberRanges ranges;
+  for (const int64_t number : numbers) {
+    if (ranges.empty() || ranges.back().second != number - 1) ranges.emplace_back(number, number);
+    ranges.back().second = number;
+  }
+  return ranges;
+}
 
 NumberRanges find_missing_ranks(std::vector<int64_t> numbers, int64_t world_size,
                                 std::vector<Diagnostic>& notes) {
@@ -113,13 +137,11 @@ std::vector<std::string> Job::hosts() const {
 }
 
 std::string Job::name_of(const std::vector<uint32_t>& places) const {
-  NumberRanges ranges;
-  for (const uint32_t place : places) {
-    const int64_t number = ranks[place].rank;
-    if (ranges.empty() || ranges.back().second != number - 1) ranges.emplace_back(number, number);
-    ranges.back().second = number;
-  }
-  return describe_numbers(noun(), ranges);
+  return describe_numbers(noun(), ranges_of(mapped(places, [this](uint32_t place) { return ranks[place].rank; })));
+}
+
+std::vector<Diagnostic> notes_on_ranks(const Job& job, bool is_selection) {
+  return filtered(job.notes, [=](const Diagnostic& note) { return !is_selection || note.code != kMissingRankCode; });
 }
 
 Job analyze_job(std::vector<RankSummary> ranks) {
@@ -131,6 +153,7 @@ Job analyze_job(std::vector<RankSummary> ranks) {
         mapped(job.ranks, [](auto& rank) { return rank.rank; }),
         std::ranges::max_element(job.ranks, {}, &RankSummary::world_size)->world_size, job.notes);
   job.matches = match_collectives(job.ranks);
+  note_far_clocks(job);
   find_straggler(job);
   return job;
 }

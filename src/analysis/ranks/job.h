@@ -10,6 +10,8 @@ enum class Slowness : uint8_t { kKernels, kClocks, kMoreWork, kInput, kCollectio
 inline constexpr auto kSlownessKeys = std::to_array<std::string_view>(
     {"kernels", "clocks", "more_work", "input", "garbage_collection", "host"});
 
+inline constexpr auto kStragglerForms = std::to_array<std::string_view>({"rank", "host", "stage", "changing"});
+
 /// The ranks that hold a job back. They are places in Job::ranks.
 struct Straggler {
   enum class Form : uint8_t { kRanks, kHosts, kStages, kChanging };
@@ -20,8 +22,8 @@ struct Straggler {
   uint32_t worst = 0;
   std::vector<std::string> hosts = {};
   std::vector<int> stages = {};
-  /// For Form::kChanging, in how many steps some rank is late.
-  size_t late_steps = 0;
+  /// The numbers of the steps in which they are late, unless that is nearly all.
+  std::vector<int64_t> late_steps = {};
 
   /// A step of theirs and one of a typical rank, and their mean SM clocks.
   double own_time = 0;
@@ -37,6 +39,8 @@ struct Straggler {
   double slowdown = 1;
   double least_slowdown = 1;
   double most_slowdown = 1;
+  /// What the median step would be multiplied by.
+  double step_factor = 1;
   /// The work is shared out evenly, and does not go away.
   bool moves_work = false;
 
@@ -62,7 +66,10 @@ struct Job {
   Pace pace;
   /// The place of a rank of median pace.
   uint32_t typical = 0;
-  std::optional<Straggler> straggler;
+  /// The costliest first. No two have the same form.
+  std::vector<Straggler> stragglers;
+  /// The places of the ranks that no other could be compared with.
+  std::vector<uint32_t> uncompared;
   /// Why ranks could not be compared, if so.
   std::string obstacle;
   /// From the first step's start to the last collective's end, and the same in a replay.
@@ -91,8 +98,16 @@ inline constexpr const char* kMissingRankCode = "missing-rank";
 NumberRanges find_missing_ranks(std::vector<int64_t> numbers, int64_t world_size,
                                 std::vector<Diagnostic>& notes);
 
+/// "step 3", or "steps 3-5, 8 and 9", with only the first few of a long list.
+std::string describe_numbers(std::string_view noun, const NumberRanges& ranges);
+/// For numbers in order.
+NumberRanges ranges_of(const std::vector<int64_t>& numbers);
+
 /// The first few of the items, as "a, b and 3 more".
 std::string list_some(std::vector<std::string> items, size_t most);
+
+/// Job::notes, but without missing ranks if those were not asked for.
+std::vector<Diagnostic> notes_on_ranks(const Job& job, bool is_selection);
 
 /// Fills Job::pace, and what follows from it.
 void find_straggler(Job& job);

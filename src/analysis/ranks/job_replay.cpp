@@ -5,20 +5,61 @@ namespace {
 
 constexpr double kNever = -std::numeric_limits<double>::infinity();
 
+/// A rank's own time after an edit. Time that it loses in long gaps goes from those, since its peers
+/// may gain nothing if its other work is shortened instead.
+class EditedTime {
+ public:
+  EditedTime(const RankSummary& rank, const Clock& clock, const Pace& pace, const IntervalSet& hidden_waits, auto scale_of)
+      : own_(rank, hidden_waits), gaps_(difference_of(rank.gaps, hidden_waits)), clock_(clock), pace_(pace) {
+    for (size_t step = 0; step < pace.step_count(); ++step) {
+      const Interval time = pace.step_of(clock, step);
+      const double all = own_.within(time);
+      const double gaps = in_gaps(time);
+      const double scale = scale_of(step);
+      const double removed = (1 - scale) * all;
+      const double from_gaps = std::min(gaps - pace.median_gaps[step], removed);
+      scales_.push_back(from_gaps > 0 && all > gaps ? Scales{1 - from_gaps / gaps, 1 - (removed - from_gaps) / (all - gaps)}
+                                                    : Scales{scale, scale});
+    }
+  }
+
+  double within(Interval time) const {
+    const double middle = clock_(time.start + time.duration() / 2);
+    if (middle < pace_.edges.front()) return own_.within(time);
+    const Scales scales = scales_[pace_.step_at(middle)];
+    return in_gaps(time) * scales.of_gaps + (own_.within(time) - in_gaps(time)) * scales.of_rest;
+  }
+
+ private:
+  struct Scales {
+    double of_gaps;
+    double of_rest;
+  };
+
+  double in_gaps(Interval time) const { return static_cast<double>(overlap(gaps_, time).count()); }
+
+  OwnClock own_;
+  IntervalSet gaps_;
+  const Clock& clock_;
+  const Pace& pace_;
+  std::vector<Scales> scales_;
+};
+
 /// One rank's way through its collectives.
 class RankReplay {
  public:
-  RankReplay(const RankSummary& rank, const OwnClock& own, auto scale_at)
+  /// With `counts_lead_in`, it begins at its first operation, and else at its first collective.
+  RankReplay(const RankSummary& rank, const EditedTime& own, bool counts_lead_in)
       : rank_(rank), ready_at_(rank.runs.size(), kNever) {
     // Twice a collective's number is its start, and one more is the wait for it.
     for (uint32_t point = 0; point < 2 * rank.runs.size(); ++point) {
       if (point % 2 == 0 || rank.runs[point / 2].stall > Nanos(0)) points_.push_back(point);
     }
     sort_by(points_, [this](uint32_t point) { return time_of(point); });
-    for (size_t i = 0; i < points_.size(); ++i) {
-      const Interval before{time_of(points_[i - (i > 0 ? 1 : 0)]), time_of(points_[i])};
-      lengths_.push_back(
-          static_cast<float>(own.within(before) * scale_at(before.start + before.duration() / 2)));
+    Nanos before = counts_lead_in || points_.empty() ? rank.span.start : time_of(points_.front());
+    for (const uint32_t point : points_) {
+      const Nanos time = std::max(before, time_of(point));
+      lengths_.push_back(static_cast<float>(own.within({std::exchange(before, time), time})));
     }
   }
 
@@ -62,16 +103,17 @@ class RankReplay {
 
 }  // namespace
 
-double replay_job(const std::vector<RankSummary>& ranks, const Matches& matches, const Pace& pace,
+JobForecast replay_job(const std::vector<RankSummary>& ranks, const Matches& matches, const Pace& pace,
                   const std::vector<IntervalSet>& hidden_waits, const PaceEdit& edit) {
   std::vector<RankReplay> replays;
   replays.reserve(ranks.size());
   std::vector<std::vector<std::array<uint32_t, 2>>> members(matches.instances.size());
   for (uint32_t rank = 0; rank < ranks.size(); ++rank) {
-    replays.emplace_back(ranks[rank], OwnClock(ranks[rank], hidden_waits[rank]), [&](Nanos time) {
-      const double at = matches.clocks[rank](time);
-      return at < pace.edges.front() ? 1 : edit(rank, pace.step_at(at));
-    });
+    const Clock& clock = matches.clocks[rank];
+    const bool counts_lead_in = pace.is_whole_run && pace.times[rank].front() >= 0;
+    const EditedTime own(ranks[rank], clock, pace, hidden_waits[rank], [&](size_t step) { return edit(rank, step); });
+    replays.emplace_back(ranks[rank], own, counts_lead_in);
+    if (counts_lead_in) replays.back().begin_at(clock(ranks[rank].span.start));
     for (uint32_t run = 0; run < ranks[rank].runs.size(); ++run)
       members[matches.of_runs[rank][run]].push_back({rank, run});
   }
@@ -102,7 +144,8 @@ double replay_job(const std::vector<RankSummary>& ranks, const Matches& matches,
       replays[rank].stream_end(run) = ends[id];
     }
   }
-  return last_end;
+  const auto edge = [&](size_t i) { return pace.instances[i] == kNone<uint32_t> ? pace.edges[i] : ends[pace.instances[i]]; };
+  return {last_end, median_of(mapped(IdRange<uint32_t>(pace.step_count()), [&](size_t i) { return edge(i + 1) - edge(i); }))};
 }
 
 }  // namespace gpuprof::analysis::ranks

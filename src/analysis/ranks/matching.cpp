@@ -18,10 +18,7 @@ class Matcher {
     for (const RankSummary& rank : ranks)
       found_.of_runs.emplace_back(rank.runs.size(), kNone<uint32_t>);
     for (const Group& group : groups) {
-      if (group.is_certain) {
-        for (const Member& member : std::span(group.members).subspan(1))
-          adopt(group, member, group.members.front(), pair_up(member, group.members.front()));
-      } else if (is_point_to_point(group.operation) && !has_even_members(group)) {
+      if (!group.is_certain && is_point_to_point(group.operation) && !has_even_members(group)) {
         match_messages(group);
       } else {
         match_by_fit(group);
@@ -104,8 +101,9 @@ class Matcher {
     return group.members.size() == 2 || 4 * fewest >= 3 * most;
   }
 
-  /// The median distance of the ends, if it is small enough for the same collectives.
-  std::optional<double> misfit(const Member& own, const Member& other, const Pairs& pairs) const {
+  /// Less is better. Nothing if the ends are too far apart for the same collectives.
+  std::optional<double> misfit(const Group& group, const Member& own, const Member& other, const Pairs& pairs) const {
+    if (group.is_certain) return pairs.empty() ? std::nullopt : std::optional(1 / static_cast<double>(pairs.size()));
     std::vector<double> distances;
     std::vector<double> transfers;
     for (const auto [ours, theirs] : pairs) {
@@ -119,7 +117,8 @@ class Matcher {
     return fits ? std::optional(distance) : std::nullopt;
   }
 
-  /// With no name for the communicator, ranks whose kernels end together are taken to share one.
+  /// Each rank is paired with the leader that fits it best, or leads others itself. With no name for
+  /// the communicator, ranks whose kernels end together are thus taken to share one.
   void match_by_fit(const Group& group) {
     std::vector<const Member*> leaders;
     for (const Member& member : group.members) {
@@ -129,7 +128,7 @@ class Matcher {
       for (size_t i = 0; i < leaders.size(); ++i) {
         if (i == kPeersTried) i = std::max(i, leaders.size() - kPeersTried);
         Pairs pairs = pair_up(member, *leaders[i]);
-        if (const auto distance = misfit(member, *leaders[i], pairs); distance && *distance < least)
+        if (const auto distance = misfit(group, member, *leaders[i], pairs); distance && *distance < least)
           std::tie(best, best_pairs, least) = std::tuple(leaders[i], std::move(pairs), *distance);
       }
       best != nullptr ? adopt(group, member, *best, best_pairs) : leaders.push_back(&member);
@@ -225,8 +224,22 @@ class Matcher {
     found_.high_residual = Nanos(std::llround(median_of(std::move(distances), 0.95)));
   }
 
+  /// A message or two make no pipeline.
+  bool sends_much() const {
+    Nanos all{};
+    Nanos in_messages{};
+    for (const RankSummary& rank : ranks_) {
+      for (const CollectiveRun& run : rank.runs) {
+        add_to(all, run.time.duration());
+        if (is_point_to_point(rank.channels[run.channel].operation)) add_to(in_messages, run.time.duration());
+      }
+    }
+    return in_messages > all / 20;
+  }
+
   /// Pipelines are chains or rings of one length. Their stages are in the order of their ranks.
   void find_stages() {
+    if (!sends_much()) return;
     std::vector<std::vector<uint32_t>> neighbours(ranks_.size());
     for (const auto& [a, b] : links_) neighbours[a].push_back(b), neighbours[b].push_back(a);
     if (links_.empty() || std::ranges::any_of(neighbours, [](auto& own) { return own.size() > 2; }))

@@ -7,75 +7,15 @@ namespace {
 
 double as_real(Nanos time) { return static_cast<double>(time.count()); }
 
-/// One with the most common number of steps, since others may be cut off or count something else.
-uint32_t choose_reference(const std::vector<RankSummary>& ranks,
-                          const std::vector<char>& is_judged) {
-  const auto shape = [&](uint32_t i) {
-    return std::tuple(ranks[i].has_named_steps, ranks[i].has_steps, ranks[i].steps.size());
-  };
-  const auto judged =
-      filtered(IdRange<uint32_t>(ranks.size()), [&](uint32_t i) { return is_judged[i] != 0; });
-  std::map<decltype(shape(0)), size_t> counts;
-  for (const uint32_t i : judged) ++counts[shape(i)];
-  return std::ranges::max(judged, {}, [&](uint32_t i) {
-    return std::tuple(counts[shape(i)], shape(i), ranks[i].runs.size());
-  });
-}
-
-/// Each step ends with its last collective of the most ranks, which they all leave together. The
-/// first counts only from another such, since before that some ranks may be ahead of others.
-std::vector<Nanos> edges_at_collectives(const RankSummary& rank,
-                                        const std::vector<uint32_t>& instances,
-                                        const Matches& matches, size_t& first_step) {
-  std::vector<Nanos> edges;
-  size_t run = 0;
-  for (size_t step = 0; step < rank.steps.size(); ++step) {
-    const Interval time = rank.steps[step];
-    std::optional<Nanos> opening;
-    std::optional<Nanos> edge;
-    uint32_t most = 2;
-    for (; run < rank.runs.size() &&
-           (step + 1 == rank.steps.size() || rank.runs[run].time.start < time.end);
-         ++run) {
-      const Instance& instance = matches.instances[instances[run]];
-      if (instance.members < most) continue;
-      if (instance.members > std::exchange(most, instance.members)) opening.reset();
-      edge = rank.runs[run].time.end;
-      if (!opening && instance.exposed > Nanos(0)) opening = edge;
-    }
-    if (!edge) continue;
-    if (edges.empty() && opening && *edge - *opening > time.duration() / 2)
-      edges = {*opening}, first_step = step;
-    if (step < rank.warm_up) edges.clear();
-    if (edges.empty() || *edge > edges.back()) edges.push_back(*edge);
-    if (edges.size() == 1) first_step = step + 1;
-  }
-  return edges;
-}
-
-void find_edges(const RankSummary& rank, uint32_t place, const Matches& matches, Pace& pace) {
-  std::vector<Nanos> edges;
-  if (pace.is_own_time) {
-    edges = edges_at_collectives(rank, matches.of_runs[place], matches, pace.first_step);
-  } else {
-    pace.first_step = rank.warm_up;
-    for (const Interval step : std::span(rank.steps).subspan(rank.warm_up))
-      edges.push_back(step.start);
-    edges.push_back(rank.steps.back().end);
-  }
-  if (edges.size() > 1) pace.edges = mapped(edges, matches.clocks[place]);
-  pace.are_steps = rank.has_steps;
-  pace.are_named = rank.has_named_steps;
-}
-
 /// Waits before a rank's first recorded collective would pass for its own time.
-bool covers(const RankSummary& rank, Interval step, bool is_own_time) {
-  const Nanos slack = step.duration() / (is_own_time ? 50 : 4);
-  const Nanos first = is_own_time ? rank.runs.front().time.start : rank.span.start;
+bool covers(const RankSummary& rank, Interval step, const Pace& pace) {
+  const Nanos slack = step.duration() / (pace.is_own_time ? 50 : 4);
+  if (pace.is_whole_run) return std::chrono::abs(rank.span.start - step.start) <= slack && rank.span.end >= step.end - slack;
+  const Nanos first = pace.is_own_time ? rank.runs.front().time.start : rank.span.start;
   return first <= step.start + slack && rank.span.end >= step.end - slack;
 }
 
-void rate_ranks(Pace& pace) {
+void rate_ranks(Pace& pace, bool has_stages) {
   // Below this, GPUs of one model differ by their making.
   constexpr double kLeastExcess = 0.015;
   // Without a second step, nothing says how steady a rank is.
@@ -108,13 +48,16 @@ void rate_ranks(Pace& pace) {
 
   // So many standard errors are passed by chance once in 100,000 ranks.
   constexpr double kSure = 4.5;
-  const double noise = counts.empty()
-                           ? kExcessInOneStep / kSure
-                           : 1.2 * median_of(deviations) / std::sqrt(median_of(counts, 0));
   // How ranks differ in any job, from the faster half, which the slow ones do not touch.
   constexpr double kQuartileOfNormal = 0.6745;
-  const double spread =
-      known.size() < 8 ? 0 : (1 - median_of(known, 0.25) / middle) / kQuartileOfNormal;
+  const double spread = known.size() < 8 ? 0 : (1 - median_of(known, 0.25) / middle) / kQuartileOfNormal;
+  if (counts.empty()) {
+    pace.threshold = std::max(kExcessInOneStep, has_stages ? 0 : kSure * spread);
+    return;
+  }
+  // The median of deviations from few steps is too low, by a third for two.
+  const double steps = median_of(counts);
+  const double noise = median_of(deviations) * (1 + 0.5 / (steps - 1)) / std::sqrt(median_of(counts, 0));
   pace.threshold = std::max({kLeastExcess, kSure * noise, std::min(3 * spread, kExcessInOneStep)});
 }
 
@@ -153,31 +96,32 @@ Pace measure_pace(const std::vector<RankSummary>& ranks, const Matches& matches,
                   const std::vector<char>& is_judged,
                   const std::vector<IntervalSet>& hidden_waits) {
   Pace pace;
+  static_cast<JobSteps&>(pace) = find_job_steps(ranks, matches, is_judged);
   pace.is_own_time = matches.matched_share > 0;
-  if (holds(is_judged, 1)) {
-    const uint32_t reference = choose_reference(ranks, is_judged);
-    find_edges(ranks[reference], reference, matches, pace);
-  }
-  const size_t steps = std::max<size_t>(pace.edges.size(), 1) - 1;
+  const size_t steps = pace.step_count();
   pace.times.assign(ranks.size(), std::vector<double>(steps, NAN));
   for (size_t i = 0; i < ranks.size(); ++i) {
     if (is_judged[i] == 0) continue;
-    const OwnClock own(ranks[i], hidden_waits.empty() ? IntervalSet() : hidden_waits[i]);
+    const OwnClock own(ranks[i], hidden_waits[i]);
     for (size_t step = 0; step < steps; ++step) {
       const Interval time = pace.step_of(matches.clocks[i], step);
-      if (covers(ranks[i], time, pace.is_own_time))
+      if (covers(ranks[i], time, pace))
         pace.times[i][step] =
             pace.is_own_time ? own.within(time) : work_within(ranks[i], time).busy;
     }
   }
   for (size_t step = 0; step < steps; ++step) {
     std::vector<int64_t> times;
-    for (const std::vector<double>& own : pace.times) {
-      if (own[step] >= 0) times.push_back(std::llround(own[step]));
+    std::vector<double> gaps;
+    for (size_t i = 0; i < ranks.size(); ++i) {
+      if (!(pace.times[i][step] >= 0)) continue;
+      times.push_back(std::llround(pace.times[i][step]));
+      gaps.push_back(as_real(overlap(ranks[i].gaps, pace.step_of(matches.clocks[i], step))));
     }
     pace.medians.push_back(times.empty() ? 0 : quantile(times, 0.5));
+    pace.median_gaps.push_back(median_of(std::move(gaps)));
   }
-  rate_ranks(pace);
+  rate_ranks(pace, !matches.stages.empty());
   return pace;
 }
 

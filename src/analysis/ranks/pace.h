@@ -4,7 +4,7 @@
 // not spread into it, so it shows who is slow.
 
 #include "analysis/core/intervals.h"
-#include "analysis/ranks/matching.h"
+#include "analysis/ranks/job_steps.h"
 
 namespace gpuprof::analysis::ranks {
 
@@ -24,14 +24,7 @@ class OwnClock {
 };
 
 /// Each rank's own time in each step of the job.
-struct Pace {
-  /// The steps lie between these, on the job's clock. There are none if no rank has work.
-  std::vector<double> edges;
-  /// The number of the first, from zero, since the warm-up is left out.
-  size_t first_step = 0;
-  /// Otherwise they are only parts of the run.
-  bool are_steps = false;
-  bool are_named = false;
+struct Pace : JobSteps {
   /// Without collectives nothing tells waiting from working, and the times are the GPUs' busy
   /// times.
   bool is_own_time = false;
@@ -39,25 +32,18 @@ struct Pace {
   std::vector<std::vector<double>> times;
   /// For each step, the median of the ranks.
   std::vector<double> medians;
+  /// The same for their time in long gaps.
+  std::vector<double> median_gaps;
   /// For each rank: its time over that of a typical rank, or NaN, and the standard error of that.
   std::vector<double> ratios;
   std::vector<double> errors;
   /// A rank whose ratio is further above 1 than this is slow, and not just unlucky.
   double threshold = 0;
-
-  size_t step_count() const { return medians.size(); }
-  Interval step_of(const Clock& clock, size_t step) const {
-    return {clock.to_rank(edges[step]), clock.to_rank(edges[step + 1])};
-  }
-  /// The nearest, for a time outside all.
-  size_t step_at(double time) const {
-    return std::upper_bound(edges.begin() + 1, edges.end() - 1, time) - edges.begin() - 1;
-  }
   /// The typical rank's time in an average step.
   double typical = 0;
 };
 
-/// `is_judged` marks the ranks to measure. `hidden_waits` has a list for each rank, or none at all.
+/// `is_judged` marks the ranks to measure. `hidden_waits` has a list for each rank.
 Pace measure_pace(const std::vector<RankSummary>& ranks, const Matches& matches,
                   const std::vector<char>& is_judged, const std::vector<IntervalSet>& hidden_waits);
 

@@ -54,6 +54,8 @@ struct RankSummary {
   uint64_t file = 0;
   /// -1 is not known.
   int64_t rank = -1;
+  /// It is only the file's place.
+  bool is_rank_guessed = false;
   int64_t pid = -1;
   uint32_t device = 0;
   /// Zero is not known, here and below.
@@ -83,7 +85,7 @@ struct RankSummary {
   uint64_t warm_up = 0;
 
   void serialize(auto& archive) {
-    archive(path, file, rank, pid, device, world_size, wall_clock_origin, sm_clock, host,
+    archive(path, file, rank, is_rank_guessed, pid, device, world_size, wall_clock_origin, sm_clock, host,
             is_damaged, is_partial, shift, span, events, channels, runs, gaps, steps, work,
             has_steps, has_named_steps, warm_up);
   }

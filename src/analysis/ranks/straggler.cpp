@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analysis/ranks/hidden_waits.h"
 #include "analysis/ranks/job.h"
 #include "analysis/ranks/job_replay.h"
 
@@ -27,47 +28,65 @@ class StragglerFinder {
     choose_ranks_to_judge();
     measure();
     if (!job_.obstacle.empty()) return;
-    if (pace_.step_count() == 0) return void(job_.obstacle = "they share too few collectives");
-    Straggler found;
-    found.idle = find_hidden_waits();
-    if (!found.idle.empty()) measure();
-    as_it_is_ = replay([](uint32_t /*rank*/, size_t /*step*/) { return 1.0; });
+    const auto uncovered = places_where([this](uint32_t i) { return !(pace_.ratios[i] > 0); });
+    if (uncovered.size() + 2 > ranks_.size()) return void(job_.obstacle = "no stretch of the run is recorded on two of them");
+    if (!uncovered.empty())
+      job_.notes.push_back({Severity::kWarning, "uncompared-rank",
+                            fmt::format("the search for a straggler leaves out {}, for lost events or too few collectives shared with the others",
+                                        job_.name_of(uncovered)),
+                            uncovered.size()});
+    job_.uncompared = uncovered;
+    const std::vector<uint32_t> idle = find_hidden_waits();
+    if (!idle.empty()) measure();
+    as_it_is_ = replay({});
     const double end = std::ranges::max(job_.matches.instances, {}, &Instance::mean_end).mean_end;
     job_.measured = Nanos(std::llround(end - pace_.edges.front()));
-    job_.replayed = Nanos(std::llround(as_it_is_ - pace_.edges.front()));
-    if (!find_lasting(found) && !find_changing(found = {})) return;
-    job_.straggler = std::move(found);
+    job_.replayed = Nanos(std::llround(as_it_is_.end - pace_.edges.front()));
+    add_lasting();
+    add_changing();
+    keep_those_that_matter();
+    if (!job_.stragglers.empty()) job_.stragglers.front().idle = idle;
   }
 
  private:
-  auto places_where(auto test) const { return filtered(IdRange<uint32_t>(ranks_.size()), test); }
+  /// A straggler that may turn out to cost too little, and its remedy.
+  struct Suspect {
+    Straggler found;
+    PaceEdit edit;
+    double least_saving = kLeastSaving;
+  };
+
+  std::vector<uint32_t> places_where(auto test) const { return filtered(IdRange<uint32_t>(ranks_.size()), test); }
+
+  /// The part of its time in collectives that has a match.
+  double matched_share(uint32_t rank) const {
+    std::array<double, 2> times{};
+    for (size_t run = 0; run < ranks_[rank].runs.size(); ++run) {
+      const bool is_shared = job_.matches.instances[job_.matches.of_runs[rank][run]].members > 1;
+      times.at(is_shared ? 1 : 0) += static_cast<double>(ranks_[rank].runs[run].time.duration().count()) + 1;
+    }
+    return times[1] / std::max(times[0] + times[1], 1.0);
+  }
 
   void choose_ranks_to_judge() {
-    const Matches& matches = job_.matches;
-    const auto damaged = places_where([&](uint32_t i) { return ranks_[i].is_damaged; });
-    // A loss that most ranks have is no reason to doubt some of them.
-    const bool skips_damaged = 2 * damaged.size() < ranks_.size();
-    for (size_t i = 0; i < ranks_.size(); ++i) {
-      const auto is_shared = [&](uint32_t id) { return matches.instances[id].members > 1; };
-      const bool has_peers =
-          matches.matched_share == 0 || std::ranges::any_of(matches.of_runs[i], is_shared);
-      is_judged_.push_back(
-          static_cast<char>(has_peers && !(skips_damaged && ranks_[i].is_damaged)));
+    // The wait in a lost collective would pass for own time. Other losses do no harm.
+    std::multiset<size_t> whole_counts;
+    for (const RankSummary& rank : ranks_) {
+      if (!rank.is_damaged) whole_counts.insert(rank.runs.size());
+    }
+    for (uint32_t i = 0; i < ranks_.size(); ++i) {
+      const bool has_peers = job_.matches.matched_share == 0 || matched_share(i) > 0.5;
+      // A loss that most ranks have is no reason to doubt some of them.
+      const bool is_whole = !ranks_[i].is_damaged || whole_counts.contains(ranks_[i].runs.size()) ||
+                            2 * whole_counts.size() < ranks_.size();
+      is_judged_.push_back(static_cast<char>(has_peers && is_whole));
     }
     if (std::ranges::any_of(ranks_, &RankSummary::is_partial)) {
       job_.obstacle = "the selection leaves out work between the collectives";
     } else if (std::ranges::all_of(ranks_, [](auto& rank) { return rank.runs.empty(); })) {
       job_.obstacle = "they have no communication kernels";
-    } else if (matches.matched_share < 0.75) {
+    } else if (job_.matches.matched_share < 0.75) {
       job_.obstacle = "too many of their collectives have no match on another";
-    } else if (const auto left_out = places_where([&](uint32_t i) { return is_judged_[i] == 0; });
-               !left_out.empty()) {
-      job_.notes.push_back(
-          {Severity::kWarning, "uncompared-rank",
-           fmt::format(
-               "the search for a straggler leaves out {}, for lost events or no shared collective",
-               job_.name_of(left_out)),
-           left_out.size()});
     }
   }
 
@@ -75,7 +94,7 @@ class StragglerFinder {
     job_.pace = measure_pace(ranks_, job_.matches, is_judged_, hidden_waits_);
     typical_ranks_ = {};
     const auto distance = [this](uint32_t i) {
-      return std::pair(ranks_[i].is_damaged,
+      return std::pair(ranks_[i].is_damaged || !hidden_waits_[i].empty(),
                        pace_.ratios[i] > 0 ? std::abs(pace_.ratios[i] - 1) : HUGE_VAL);
     };
     if (!ranks_.empty()) job_.typical = ids_by(ranks_.size(), distance).front();
@@ -125,9 +144,7 @@ class StragglerFinder {
     });
   }
 
-  /// A barrier on the host shows as an idle GPU, which would pass for the rank's own slowness. So
-  /// where some rank's kernels are slow, a gap that ends as a working rank reaches a collective
-  /// counts as waiting. Gives the ranks whose excess is mostly such gaps.
+  /// Where some rank's kernels are slow, gives the others whose excess is mostly hidden waits.
   std::vector<uint32_t> find_hidden_waits() {
     double most_by_kernels = 0;
     std::vector<uint32_t> idlers;
@@ -140,18 +157,10 @@ class StragglerFinder {
       if (by_kernels <= lost / 2 && known < lost / 2) idlers.push_back(rank);
     }
     if (most_by_kernels == 0 || idlers.empty()) return {};
-    const std::vector<Arrival> arrivals = list_arrivals();
+    const HiddenWaits hidden(ranks_, job_.matches.clocks);
     std::erase_if(idlers, [&](uint32_t rank) {
       const Clock& clock = job_.matches.clocks[rank];
-      const IntervalSet waits = filtered(ranks_[rank].gaps, [&](Interval gap) {
-        const double length = clock(gap.end) - clock(gap.start);
-        auto next =
-            std::ranges::lower_bound(arrivals, clock(gap.end) - length / 50, {}, &Arrival::time);
-        for (; next != arrivals.end() && next->time < clock(gap.end) + length / 200; ++next) {
-          if (next->rank != rank && next->idled < length / 2) return length < 1.1 * most_by_kernels;
-        }
-        return false;
-      });
+      const IntervalSet waits = hidden.of(rank, 1.1 * most_by_kernels);
       const std::vector<Cell> cells = cells_of({rank});
       const Nanos waited = total_time(
           cells, [&](Cell cell) { return overlap(waits, pace_.step_of(clock, cell.step)); });
@@ -163,53 +172,50 @@ class StragglerFinder {
     return idlers;
   }
 
-  struct Arrival {
-    double time;
-    /// Just before.
-    double idled;
-    uint32_t rank;
-  };
-
-  std::vector<Arrival> list_arrivals() const {
-    std::vector<Arrival> arrivals;
-    for (uint32_t rank = 0; rank < ranks_.size(); ++rank) {
-      const Clock& clock = job_.matches.clocks[rank];
-      const std::vector<Interval>& gaps = ranks_[rank].gaps;
-      for (const CollectiveRun& run : ranks_[rank].runs) {
-        // What follows a gap closely is not the end of some work either.
-        const auto later = std::ranges::upper_bound(gaps, run.time.start, {}, &Interval::end);
-        const Interval gap = later == gaps.begin() ? Interval() : *std::prev(later);
-        const bool follows = run.time.start - gap.end < gap.duration() / 10;
-        arrivals.push_back(
-            {clock(run.time.start), follows ? clock(gap.end) - clock(gap.start) : 0, rank});
-      }
-    }
-    sort_by(arrivals, [](const Arrival& arrival) { return arrival.time; });
-    return arrivals;
+  JobForecast replay(const std::vector<const Suspect*>& cured) const {
+    return replay_job(ranks_, job_.matches, pace_, hidden_waits_, [&](uint32_t rank, size_t step) {
+      double scale = 1;
+      for (const Suspect* suspect : cured) scale *= suspect->edit(rank, step);
+      return scale;
+    });
   }
 
-  double replay(const PaceEdit& edit) const {
-    return replay_job(ranks_, job_.matches, pace_, hidden_waits_, edit);
-  }
-
-  /// Of the time for which the ranks were recorded, since only that was replayed at another pace.
-  void price(Straggler& found, const PaceEdit& edit) const {
+  /// How long the ranks were recorded, since only that is replayed at another pace.
+  double time_seen(const std::vector<uint32_t>& ranks) const {
     double seen = 1;
-    for (const uint32_t rank : found.ranks) {
+    for (const uint32_t rank : ranks) {
       const Clock& clock = job_.matches.clocks[rank];
       const std::vector<CollectiveRun>& runs = ranks_[rank].runs;
-      seen = std::max(seen, clock(runs.back().time.end) -
-                                std::max(pace_.edges.front(), clock(runs.front().time.start)));
+      const double first = pace_.is_whole_run ? pace_.edges.front() : clock(runs.front().time.start);
+      seen = std::max(seen, clock(runs.back().time.end) - std::max(pace_.edges.front(), first));
     }
-    const double saved = (as_it_is_ - replay(edit)) / seen;
-    // A real fix changes more than the pace. What was not matched or replayed adds to the doubt.
-    const double doubt =
-        0.1 + (1 - job_.matches.matched_share) +
-        std::abs(static_cast<double>((job_.replayed - job_.measured).count())) / seen;
-    const auto slowdown = [](double part) { return 1 / (1 - std::clamp(part, 0.0, 0.99)); };
-    found.slowdown = slowdown(saved);
-    found.least_slowdown = slowdown(saved * (1 - doubt));
-    found.most_slowdown = slowdown(saved * (1 + doubt));
+    return seen;
+  }
+
+  /// Each is priced by itself. It also counts if it would matter once the others are gone.
+  void keep_those_that_matter() {
+    const auto all = mapped(suspects_, [](const Suspect& suspect) { return &suspect; });
+    const double end_without_all = all.size() > 1 ? replay(all).end : 0;
+    for (const Suspect& suspect : suspects_) {
+      Straggler found = suspect.found;
+      const double seen = time_seen(found.ranks);
+      const JobForecast cured = replay({&suspect});
+      const double saved = (as_it_is_.end - cured.end) / seen;
+      const auto others = filtered(all, [&](const Suspect* other) { return other != &suspect; });
+      const bool is_hidden = found.form != Straggler::Form::kChanging && !others.empty() &&
+                             (replay(others).end - end_without_all) / seen >= suspect.least_saving;
+      if (saved < suspect.least_saving && !is_hidden) continue;
+      // A real fix changes more than the pace. What was not matched or replayed adds to the doubt.
+      const double doubt = 0.1 + (1 - job_.matches.matched_share) +
+                           std::abs(static_cast<double>((job_.replayed - job_.measured).count())) / seen;
+      const auto slowdown = [](double part) { return 1 / (1 - std::clamp(part, 0.0, 0.99)); };
+      found.slowdown = slowdown(saved);
+      found.least_slowdown = slowdown(saved * (1 - doubt));
+      found.most_slowdown = slowdown(saved * (1 + doubt));
+      found.step_factor = std::clamp(cured.median_step / std::max(as_it_is_.median_step, 1.0), 0.0, 1.0);
+      job_.stragglers.push_back(std::move(found));
+    }
+    sort_largest_first(job_.stragglers, [](const Straggler& found) { return found.slowdown; });
   }
 
   void explain(Straggler& found, const std::vector<Cell>& cells) const {
@@ -243,88 +249,117 @@ class StragglerFinder {
     found.moves_work = !found.causes.empty() && found.causes.front().first == Slowness::kMoreWork;
   }
 
-  /// The values of `key_of` that the ranks have, if no other judged rank has one of them.
+  /// The values of `key_of` whose judged ranks are all among `ranks`, with the number of those.
   template <class Key>
-  std::vector<Key> whole_groups(const std::vector<uint32_t>& ranks, auto key_of,
-                                const Key& unknown) const {
-    std::set<Key> seen;
-    std::vector<Key> keys;
-    for (const uint32_t rank : ranks) {
-      if (seen.insert(key_of(rank)).second) keys.push_back(key_of(rank));
+  std::map<Key, size_t> whole_groups(const std::vector<uint32_t>& ranks, auto key_of, const Key& unknown) const {
+    std::map<Key, size_t> groups;
+    for (const uint32_t rank : ranks) ++groups[key_of(rank)];
+    groups.erase(unknown);
+    for (uint32_t rank = 0; rank < ranks_.size(); ++rank) {
+      if (pace_.ratios[rank] > 0 && !std::ranges::binary_search(ranks, rank)) groups.erase(key_of(rank));
     }
-    const auto all =
-        places_where([&](uint32_t i) { return pace_.ratios[i] > 0 && seen.contains(key_of(i)); });
-    return all == ranks && !seen.contains(unknown) ? keys : std::vector<Key>();
+    return groups;
   }
 
-  bool find_lasting(Straggler& found) const {
-    const auto slow = places_where([this](uint32_t i) { return is_slow(i); });
-    if (slow.empty()) return false;
-    found.worst = std::ranges::max(slow, {}, [this](uint32_t i) { return excess(i); });
-    for (const uint32_t rank : slow)
-      (excess(rank) >= excess(found.worst) / 10 ? found.ranks : found.next).push_back(rank);
-
+  /// One GPU that is a stage by itself may just be slow. Then its grids tell.
+  std::vector<uint32_t> ranks_of_heavy_stages(const std::vector<uint32_t>& slow) const {
     const std::vector<int>& stages = job_.matches.stages;
-    if (!stages.empty())
-      found.stages = whole_groups(
-          found.ranks, [&](uint32_t i) { return stages[i]; }, -1);
-    found.hosts = whole_groups(
-        found.ranks, [this](uint32_t i) { return ranks_[i].host; }, std::string());
-    if (found.hosts.size() == found.ranks.size()) found.hosts.clear();
-    // A stage whose grids are just like the others' has slower GPUs, and no more work.
-    const auto [own, typical] = compare_work(cells_of(found.ranks));
-    if (typical.blocks > 0 && std::abs(own.blocks / typical.blocks - 1) < pace_.threshold / 2)
-      found.stages.clear();
-    using enum Straggler::Form;
-    found.form = !found.stages.empty() ? kStages : !found.hosts.empty() ? kHosts : kRanks;
-    explain(found, cells_of(found.ranks));
-
-    // Work that is taken from them goes to the others.
-    const auto others = places_where([&](uint32_t i) {
-      return pace_.ratios[i] > 0 && !std::ranges::binary_search(found.ranks, i);
+    if (stages.empty()) return {};
+    const auto whole = whole_groups(slow, [&](uint32_t i) { return stages[i]; }, -1);
+    return filtered(slow, [&](uint32_t rank) {
+      const size_t replicas = value_or(whole, stages[rank]);
+      if (replicas != 1) return replicas > 1;
+      const auto [own, typical] = compare_work(cells_of({rank}));
+      return typical.blocks == 0 || own.blocks > typical.blocks * (1 + excess(rank) / 4);
     });
+  }
+
+  void add_lasting() {
+    std::vector<uint32_t> slow = places_where([this](uint32_t i) { return is_slow(i); });
+    if (slow.empty()) return;
+    const double most = std::ranges::max(mapped(slow, [this](uint32_t i) { return excess(i); }));
+    const auto is_minor = [&](uint32_t rank) { return excess(rank) < most / 10; };
+    const std::vector<uint32_t> minor = filtered(slow, is_minor);
+    std::erase_if(slow, is_minor);
+
+    Straggler heavy{Straggler::Form::kStages, ranks_of_heavy_stages(slow)};
+    std::erase_if(slow, [&](uint32_t rank) { return std::ranges::binary_search(heavy.ranks, rank); });
+    const auto stages = mapped(heavy.ranks, [this](uint32_t rank) { return job_.matches.stages[rank]; });
+    append(heavy.stages, std::set(stages.begin(), stages.end()));
+
+    Straggler rest{Straggler::Form::kRanks, slow};
+    const auto hosts = whole_groups(slow, [this](uint32_t i) { return ranks_[i].host; }, std::string());
+    if (hosts.size() < slow.size() && std::ranges::all_of(slow, [&](uint32_t i) { return hosts.contains(ranks_[i].host); })) {
+      rest.form = Straggler::Form::kHosts;
+      DenseIndex<std::string_view> names;
+      for (const uint32_t rank : slow) names.insert(ranks_[rank].host);
+      rest.hosts = {names.keys().begin(), names.keys().end()};
+    }
+    for (Straggler* found : {&rest, &heavy}) {
+      if (!found->ranks.empty()) add_slow_ranks(std::move(*found));
+    }
+    suspects_.front().found.next = minor;
+  }
+
+  /// What a rank's own time in a step must be multiplied by to be a typical rank's.
+  double to_typical(uint32_t rank, size_t step) const {
+    const double time = pace_.times[rank][step];
+    return time > 0 ? std::min(pace_.times[typical_in(step)][step] / time, 1.0) : 1 / pace_.ratios[rank];
+  }
+
+  void add_slow_ranks(Straggler found) {
+    found.worst = std::ranges::max(found.ranks, {}, [this](uint32_t i) { return excess(i); });
+    const auto is_late = [this](Cell cell) { return to_typical(cell.rank, cell.step) < 1 / (1 + excess(cell.rank) / 4); };
+    const std::vector<Cell> cells = cells_of(found.ranks);
+    const std::vector<Cell> late = filtered(cells, is_late);
+    if (4 * late.size() < 3 * cells.size()) note_steps(found, late);
+    explain(found, found.late_steps.empty() ? cells : late);
+    // Work that is taken from them goes to the others.
     double moved = 0;
     for (const uint32_t rank : found.ranks) moved += found.moves_work ? excess(rank) : 0;
-    moved /= static_cast<double>(others.size() + found.ranks.size());
-    std::vector<double> scales(ranks_.size(), 1 + moved);
-    for (const uint32_t rank : found.ranks) scales[rank] /= pace_.ratios[rank];
-    price(found, [&](uint32_t rank, size_t /*step*/) { return scales[rank]; });
-    return 1 - 1 / found.slowdown >= kLeastSaving;
+    moved /= static_cast<double>(ranks_.size() - job_.uncompared.size());
+    const PaceEdit edit = [this, moved, ranks = found.ranks](uint32_t rank, size_t step) {
+      return (1 + moved) * (std::ranges::binary_search(ranks, rank) ? to_typical(rank, step) : 1);
+    };
+    suspects_.push_back({std::move(found), edit});
+  }
+
+  void note_steps(Straggler& found, const std::vector<Cell>& cells) const {
+    const auto steps = mapped(cells, [this](Cell cell) { return static_cast<int64_t>(pace_.first_step + cell.step); });
+    append(found.late_steps, std::set(steps.begin(), steps.end()));
   }
 
   /// Each step waits for its slowest rank, even if that is another each time.
-  bool find_changing(Straggler& found) const {
-    // A pipeline's stages take turns within a step, so what merely repeats may be a microbatch.
-    if (!pace_.are_steps || (!pace_.are_named && !job_.matches.stages.empty())) return false;
-    found.form = Straggler::Form::kChanging;
+  void add_changing() {
+    if (pace_.step_count() < 2) return;
+    std::vector<char> is_named(ranks_.size());
+    for (const Suspect& suspect : suspects_) {
+      for (const uint32_t rank : suspect.found.ranks) is_named[rank] = 1;
+    }
+    Straggler found{Straggler::Form::kChanging};
     std::vector<Cell> late;
-    std::vector<double> typical(pace_.step_count());
     std::vector<double> means(pace_.step_count());
     std::map<uint32_t, double> lost;
     for (size_t step = 0; step < pace_.step_count(); ++step) {
       const auto time_of = [&](uint32_t rank) { return pace_.times[rank][step]; };
-      const auto known = places_where([&](uint32_t i) { return time_of(i) >= 0; });
+      const auto known = places_where([&](uint32_t i) { return time_of(i) >= 0 && is_named[i] == 0; });
       if (known.empty()) continue;
-      for (const uint32_t rank : known)
-        means[step] += time_of(rank) / static_cast<double>(known.size());
-      typical[step] = time_of(typical_in(step));
+      for (const uint32_t rank : known) means[step] += time_of(rank) / static_cast<double>(known.size());
       const uint32_t last = std::ranges::max(known, {}, time_of);
-      if (time_of(last) < typical[step] * (1 + kLeastChangingSaving)) continue;
+      if (to_typical(last, step) > 1 / (1 + kLeastChangingSaving)) continue;
       late.push_back({last, step});
-      lost[last] += time_of(last) - typical[step];
+      lost[last] += time_of(last) - time_of(typical_in(step));
     }
-    if (late.empty()) return false;
+    if (late.empty()) return;
     for (const auto& [rank, time] : lost) found.ranks.push_back(rank);
     found.worst = std::ranges::max(found.ranks, {}, [&](uint32_t rank) { return lost[rank]; });
-    found.late_steps = late.size();
+    note_steps(found, late);
     explain(found, late);
-    price(found, [&](uint32_t rank, size_t step) {
+    const PaceEdit edit = [this, is_named, means, evens = found.moves_work](uint32_t rank, size_t step) {
       const double time = pace_.times[rank][step];
-      return !(time > 0)        ? 1
-             : found.moves_work ? means[step] / time
-                                : std::min(typical[step] / time, 1.0);
-    });
-    return 1 - 1 / found.slowdown >= kLeastChangingSaving;
+      return is_named[rank] != 0 || !(time > 0) ? 1 : evens ? means[step] / time : to_typical(rank, step);
+    };
+    suspects_.push_back({std::move(found), edit, kLeastChangingSaving});
   }
 
   Job& job_;
@@ -333,7 +368,8 @@ class StragglerFinder {
   std::vector<char> is_judged_;
   std::vector<IntervalSet> hidden_waits_ = std::vector<IntervalSet>(ranks_.size());
   mutable DenseMap<size_t, uint32_t> typical_ranks_;
-  double as_it_is_ = 0;
+  JobForecast as_it_is_;
+  std::vector<Suspect> suspects_;
 };
 
 }  // namespace

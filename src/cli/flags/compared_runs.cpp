@@ -1,30 +1,12 @@
 #include "cli/flags/compared_runs.h"
 
-#include <glob.h>
-
 #include "base/system/console.h"
 #include "base/text/text.h"
 
 namespace gpuprof::cli {
 namespace {
 
-Words expand_pattern(const std::string& argument) {
-  if (path_exists(argument) || argument.find_first_of("*?[") == std::string::npos)
-    return {argument};
-  glob_t found{};
-  glob(argument.c_str(), 0, nullptr, &found);
-  Words paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
-  if (paths.empty()) fail("no file matches '{}'", argument);
-  return paths;
-}
-
-/// Ranks and repeats are named alike but for their numbers. Those of folders tell sides apart.
-std::string name_family(const std::string& path) {
-  std::string name = file_name(path);
-  std::erase_if(name, is_digit);
-  return parent_folder(path) + "/" + name;
-}
+using storage::name_family;
 
 /// For names such as "batch32.1" and "batch64.1".
 std::string without_last_number(std::string path) {

@@ -10,7 +10,8 @@ JobDiagnosis::JobDiagnosis(const TraceInput& input, const output::WholeJob& whol
     : input_(input), whole_(whole) {}
 
 Trace JobDiagnosis::load(const std::string& path, uint64_t place, const Parts& parts) const {
-  std::optional<Trace> trace = input_.load_file_of_job(path, place, parts);
+  output::JobFile file{place, path};
+  std::optional<Trace> trace = input_.load_file_of_job(file, parts);
   if (!trace) fail("{} has changed since it was read; try again", path);
   return std::move(*trace);
 }

@@ -1,5 +1,7 @@
 // How TraceInput reads a job: one file at a time, to a summary.
 
+#include <filesystem>
+
 #include "base/system/console.h"
 #include "base/text/text.h"
 #include "cli/flags/trace_input.h"
@@ -29,7 +31,11 @@ bool TraceInput::is_job(const output::JobRequest& request) {
   // Fewer are merged, which gives exact medians and a replay of all their GPUs.
   constexpr size_t kFewestFiles = 8;
   constexpr size_t kMostMergedQuietly = 32;
-  if (files().size() < (files() != paths() ? 2 : kFewestFiles)) return false;
+  const bool has_folder = std::ranges::any_of(paths(), [](const std::string& path) {
+    std::error_code ignored;
+    return std::filesystem::is_directory(path, ignored);
+  });
+  if (files().size() < (has_folder ? 2 : kFewestFiles)) return false;
   const std::optional<std::string> obstacle = obstacle_to_job(request);
   if (obstacle && files().size() > kMostMergedQuietly)
     notice("{} needs all {} in memory at once", *obstacle, counted(files().size(), "file"));
@@ -43,17 +49,31 @@ void TraceInput::check_job(const output::JobRequest& request) const {
          *obstacle);
 }
 
-std::optional<Trace> TraceInput::load_file_of_job(const std::string& path, uint64_t place,
-                                                  const Parts& parts) const {
-  Trace trace = storage::load_traces(
-      {path}, selection_.is_everything() ? parts : parts | kAttribution, import_options_);
-  rank_if_unranked(trace, static_cast<int64_t>(place));
+std::optional<Trace> TraceInput::load_file_of_job(output::JobFile& file, const Parts& parts) const {
+  const std::string& path = file.path;
+  Trace trace = storage::load_traces({path}, selection_.is_everything() ? parts : parts | kAttribution, import_options_);
+  rank_if_unranked(trace, static_cast<int64_t>(file.place));
   trace.communication_patterns = communication_;
+  // A value need only match in some file. False if none of a list matches in this one.
+  const auto keep_matches = [&](auto& values, std::string_view flag, auto check) {
+    const size_t given = values.size();
+    std::erase_if(values, [&](const auto& value) {
+      try {
+        return check(value), false;
+      } catch (const Error& error) {
+        return file.unmatched[fmt::format("{} {}", flag, value)] = error.what(), true;
+      }
+    });
+    return given == 0 || !values.empty();
+  };
   analysis::Selection selection = selection_;
-  std::erase_if(selection.ranks, [&](int64_t rank) {
-    return find_by(trace.processes, &Process::rank, rank) == nullptr;
-  });
-  if (selection.ranks.empty() && !selection_.ranks.empty()) return std::nullopt;
+  const std::array matches = {
+      keep_matches(selection.ranks, "--rank", [&](int64_t rank) {
+        if (find_by(trace.processes, &Process::rank, rank) == nullptr) fail("--rank '{}' matches nothing in the files that could be read", rank);
+      }),
+      keep_matches(selection.regions, "--region", [&](const std::string& name) { analysis::mark_regions(trace, {name}, "--region"); }),
+      keep_matches(selection.kernels, "--kernel", [&](const std::string& name) { analysis::mark_kernel_names(trace, {name}); })};
+  if (holds(matches, false)) return std::nullopt;
   if (selection.is_everything()) return trace;
   try {
     return analysis::select(Analysis(trace, region_options_), std::move(selection));
@@ -65,9 +85,9 @@ std::optional<Trace> TraceInput::load_file_of_job(const std::string& path, uint6
 output::JobSummary TraceInput::summarize(const std::string& path, uint64_t place,
                                          const output::JobRequest& request) const {
   try {
-    const std::optional<Trace> trace = load_file_of_job(path, place, request.parts());
-    if (!trace) return {{{place, path}}, {}, {}};
-    return output::JobSummary::of_file(*trace, region_options(), request, place);
+    output::JobFile file{place, path};
+    const std::optional<Trace> trace = load_file_of_job(file, request.parts());
+    return trace ? output::JobSummary::of_file(*trace, region_options(), request, file) : output::JobSummary{{file}, {}, {}};
   } catch (const Error& error) {
     return output::JobSummary::of_bad_file(
         path, place, contains(error.what(), path) ? error.what() : path + ": " + error.what());
@@ -76,13 +96,8 @@ output::JobSummary TraceInput::summarize(const std::string& path, uint64_t place
 
 output::WholeJob TraceInput::finish_job(output::JobSummary summary,
                                         const output::JobRequest& request) const {
-  output::WholeJob whole(std::move(summary), request, !selection_.ranks.empty());
-  for (const int64_t rank : selection_.ranks) {
-    const auto has_it = [rank](const output::JobFile& file) { return holds(file.ranks, rank); };
-    if (std::ranges::none_of(whole.summary.files, has_it))
-      fail("--rank '{}' matches nothing in the files that could be read", rank);
-  }
-  warn_once(whole.notes);
+  output::WholeJob whole(std::move(summary), request, !selection_.is_everything());
+  warn_once(whole.notes, true);
   return whole;
 }
 

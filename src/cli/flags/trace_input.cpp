@@ -1,5 +1,7 @@
 #include "cli/flags/trace_input.h"
 
+#include <glob.h>
+
 #include <filesystem>
 
 #include "analysis/diagnosis/diagnosis.h"
@@ -37,6 +39,17 @@ std::string reading(const std::vector<std::string>& paths) {
 
 }  // namespace
 
+Words expand_pattern(const std::string& argument) {
+  if (path_exists(argument) || argument.find_first_of("*?[") == std::string::npos)
+    return {argument};
+  glob_t found{};
+  glob(argument.c_str(), 0, nullptr, &found);
+  Words paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  if (paths.empty()) fail("no file matches '{}'", argument);
+  return paths;
+}
+
 std::vector<std::string> traces_of(const std::string& path) {
   std::error_code ignored;
   if (!std::filesystem::is_directory(path, ignored) || contains(path, ".sqlite.partial"))
@@ -55,12 +68,13 @@ analysis::RegionOptions TraceInput::region_options() const {
 
 void TraceInput::fold_unless_told() { region_options_.fold_numbered_names |= !folds_as_told_; }
 
-void TraceInput::warn_once(std::vector<Diagnostic> notes) const {
+void TraceInput::warn_once(std::vector<Diagnostic> notes, bool is_of_job) const {
   const std::lock_guard lock(warned_mutex_);
   std::erase_if(notes,
                 [this](const Diagnostic& note) { return !warned_.insert(note.text()).second; });
   for (const Diagnostic& note : notes) warnings_.push_back(note.text());
-  if (!is_quiet_) record::print_diagnostics(notes);
+  if (is_quiet_) return;
+  is_of_job ? record::print_diagnostics(notes, "gpuprof analyze -f json") : record::print_diagnostics(notes);
 }
 
 std::vector<std::string> TraceInput::take_warnings() const {
@@ -138,7 +152,9 @@ const std::vector<std::string>& TraceInput::paths() {
 const std::vector<std::string>& TraceInput::files() {
   if (!files_.empty()) return files_;
   Words files;
-  for (const std::string& path : paths()) append(files, traces_of(path));
+  for (const std::string& argument : paths()) {
+    for (const std::string& path : expand_pattern(argument)) append(files, traces_of(path));
+  }
   return files_ = std::move(files);
 }
 
@@ -251,13 +267,15 @@ Trace TraceInput::load_selected(const std::vector<std::string>& paths, const Par
 std::string TraceInput::stem() {
   std::string path = paths().front();
   // Beside the folder, so that what is written does not pass for one of its ranks.
-  if (path != files().front()) return std::filesystem::canonical(path).string() + "_merged";
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
+    return std::filesystem::canonical(path).string() + "_merged";
+  path = files().front();
   for (const std::string_view extension :
        {".gz", ".json", ".sqlite", ".sql", ".nsys-rep", ".qdrep", ".nvvp", ".nvprof", ".ncu-rep"}) {
     if (path.ends_with(extension)) path.erase(path.size() - extension.size());
   }
   if (has_only_counters() && path.ends_with(".csv")) path.erase(path.size() - 4);
-  return paths().size() > 1 ? path + "_merged" : path;
+  return files().size() > 1 ? path + "_merged" : path;
 }
 
 }  // namespace gpuprof::cli

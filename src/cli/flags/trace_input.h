@@ -91,8 +91,9 @@ class TraceInput {
   output::WholeJob finish_job(output::JobSummary summary, const output::JobRequest& request) const;
   /// Does both for all files, on all cores.
   output::WholeJob read_job(const output::JobRequest& request);
-  /// Nothing if --rank leaves it out. Without a rank of its own, its place is its rank.
-  std::optional<Trace> load_file_of_job(const std::string& path, uint64_t place,
+  /// Nothing if the selection leaves it out. Without a rank of its own, its place is its rank. Notes
+  /// in `file` which names of the selection it lacks.
+  std::optional<Trace> load_file_of_job(output::JobFile& file,
                                         const Parts& parts) const;
 
   /// What has been warned of since the last call, or would have been but for keep_quiet().
@@ -117,7 +118,7 @@ class TraceInput {
   Trace load_counters_alone() const;
   void name_communication(Trace& trace) const;
   void warn_of_damage(const Trace& trace, bool names_files) const;
-  void warn_once(std::vector<Diagnostic> notes) const;
+  void warn_once(std::vector<Diagnostic> notes, bool is_of_job = false) const;
   Trace load_selected(const std::vector<std::string>& paths, const Parts& parts,
                       bool is_compared) const;
   std::optional<std::string> obstacle_to_job(const output::JobRequest& request) const;
@@ -141,6 +142,8 @@ class TraceInput {
   mutable std::vector<std::string> warnings_;
 };
 
+/// The files that a quoted pattern matches, or else the argument itself.
+Words expand_pattern(const std::string& argument);
 /// A folder's traces, or else the path itself.
 std::vector<std::string> traces_of(const std::string& path);
 

@@ -16,6 +16,17 @@ bool is_of_ranks(const ReportRequest& request) {
   return request.report->name == kCollectivesReport;
 }
 
+/// A value that matches in no file is more often a typo than a question.
+void check_selection_matches(const std::vector<JobFile>& files) {
+  const auto read = filtered(mapped(files, [](const JobFile& file) { return &file; }),
+                             [](const JobFile* file) { return file->is_used || !file->unmatched.empty(); });
+  if (read.empty()) return;
+  for (const auto& [value, problem] : read.front()->unmatched) {
+    if (std::ranges::all_of(read, [&value = value](const JobFile* file) { return file->unmatched.contains(value); }))
+      throw Error(problem);
+  }
+}
+
 }  // namespace
 
 bool JobRequest::is_supported() const {
@@ -37,16 +48,16 @@ Parts JobRequest::parts() const {
 }
 
 JobSummary JobSummary::of_file(const Trace& trace, const analysis::RegionOptions& options,
-                               const JobRequest& request, uint64_t place) {
+                               const JobRequest& request, JobFile file) {
   // A diagnosis has numbered regions folded, and a report has them as it was told.
   const Analysis analysis(trace, options.folded());
   const Analysis as_told(trace, options);
   const Recording& recording = trace.recordings.front();
   JobSummary summary;
-  JobFile& file = summary.files.emplace_back(
-      JobFile{place, recording.path, true,
-              std::clamp<int64_t>(recording.wall_clock_origin.value_or(0), 0, kTimeLimit.count()),
-              analysis::ranks::world_size_of(recording)});
+  const uint64_t place = file.place;
+  file.is_used = true;
+  file.wall_clock_origin = std::clamp<int64_t>(recording.wall_clock_origin.value_or(0), 0, kTimeLimit.count());
+  file.world_size = analysis::ranks::world_size_of(recording);
   file.notes = trace.notes_on_results(recording, true);
   for (const Process& process : trace.processes) {
     if (process.rank && !holds(file.ranks, *process.rank)) file.ranks.push_back(*process.rank);
@@ -63,6 +74,7 @@ JobSummary JobSummary::of_file(const Trace& trace, const analysis::RegionOptions
     if (!is_of_ranks(report))
       summary.reports[report.name] = {as_told, report, request.is_per_rank, place};
   }
+  summary.files.push_back(std::move(file));
   return summary;
 }
 
@@ -96,7 +108,7 @@ JobSummary JobSummary::unpack(std::string_view bytes) {
   return summary;
 }
 
-WholeJob::WholeJob(JobSummary merged, const JobRequest& request, bool has_chosen_ranks)
+WholeJob::WholeJob(JobSummary merged, const JobRequest& request, bool is_selection)
     : summary(std::move(merged)), is_per_rank(request.is_per_rank) {
   std::vector<JobFile>& files = summary.files;
   sort_by(files, [](const JobFile& file) { return file.place; });
@@ -107,10 +119,9 @@ WholeJob::WholeJob(JobSummary merged, const JobRequest& request, bool has_chosen
     append(numbers, file.ranks);
     world_size = std::max(world_size, file.world_size);
   }
-  if (find_by(files, &JobFile::is_used, true) == nullptr) {
-    if (notes.empty()) fail("--rank matches nothing in the {}", counted(files.size(), "file"));
-    fail("{}", notes.front().message);
-  }
+  check_selection_matches(files);
+  if (find_by(files, &JobFile::is_used, true) == nullptr)
+    fail("{}", notes.empty() ? "no file has all that the selection asks for" : notes.front().message);
   for (Diagnostic& note : notes) {
     if (note.code == kUnreadableCode) note.message = "left out: " + note.message;
   }
@@ -121,7 +132,7 @@ WholeJob::WholeJob(JobSummary merged, const JobRequest& request, bool has_chosen
   } else {
     analysis::ranks::find_missing_ranks(std::move(numbers), world_size, notes);
   }
-  if (has_chosen_ranks)
+  if (is_selection)
     std::erase_if(notes, [](auto& note) { return note.code == analysis::ranks::kMissingRankCode; });
 }
 

@@ -32,9 +32,11 @@ struct JobFile {
   std::vector<Diagnostic> notes = {};
   /// The `gpus` of its diagnosis, in JSON.
   std::string gpus = {};
+  /// The values of the selection that match nothing in it, each with what to say if no file has it.
+  std::map<std::string, std::string> unmatched = {};
 
   void serialize(auto& archive) {
-    archive(place, path, is_used, wall_clock_origin, world_size, ranks, notes, gpus);
+    archive(place, path, is_used, wall_clock_origin, world_size, ranks, notes, gpus, unmatched);
   }
 };
 
@@ -47,7 +49,7 @@ struct JobSummary {
 
   /// The trace is one file, and has the request's parts.
   static JobSummary of_file(const Trace& trace, const analysis::RegionOptions& options,
-                            const JobRequest& request, uint64_t place);
+                            const JobRequest& request, JobFile file);
   static JobSummary of_bad_file(const std::string& path, uint64_t place,
                                 const std::string& problem);
 
@@ -60,8 +62,8 @@ struct JobSummary {
 
 /// A job whose summaries have all been merged.
 struct WholeJob {
-  /// Throws if no file could be used. With `has_chosen_ranks`, the others do not count as missing.
-  WholeJob(JobSummary merged, const JobRequest& request, bool has_chosen_ranks);
+  /// Throws if no file could be used. Ranks that a selection leaves out do not count as missing.
+  WholeJob(JobSummary merged, const JobRequest& request, bool is_selection);
 
   /// It refers to this object.
   Table report(const ReportRequest& request) const;

@@ -173,7 +173,7 @@ Json finding_json(const DiagnosisReport& report, const analysis::Finding& findin
   for (const auto& [name, time] :
        std::span(finding.kernels).first(std::min(finding.kernels.size(), kMostKernels)))
     json["kernels"].push_back({{"name", report.analysis.trace().strings[name]}, {"time_ns", time}});
-  if (finding.id == analysis::kStragglerId) add_straggler_json(json, *report.diagnosis.job);
+  if (finding.id == analysis::kStragglerId) add_straggler_json(json, *report.diagnosis.job, finding.form);
   json["example"] = interval_json(finding.example);
   return json;
 }
@@ -213,7 +213,7 @@ DiagnosisReport::DiagnosisReport(const Analysis& shared, const WholeJob* job)
 std::vector<Diagnostic> DiagnosisReport::find_health() const {
   if (whole_job != nullptr) return whole_job->notes;
   std::vector<Diagnostic> notes = analysis.health();
-  if (diagnosis.job) append(notes, diagnosis.job->notes);
+  if (diagnosis.job) append(notes, notes_on_ranks(*diagnosis.job, analysis.trace().is_selection()));
   return notes;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text/text.h"
 #include "output/verdicts/diagnosis_report.h"
+#include "output/verdicts/job_report.h"
 
 namespace gpuprof::output {
 namespace {
@@ -227,9 +228,12 @@ std::string DiagnosisReport::verdict() const {
 std::string DiagnosisReport::outlook() const {
   const Finding* tail = find_by(diagnosis.findings, &Finding::id, analysis::kTailLatencyId);
   const Finding* straggler = find_by(diagnosis.findings, &Finding::id, analysis::kStragglerId);
+  const Finding* first = leading_finding(diagnosis);
+  const bool is_about_communication = job() != nullptr && first != nullptr && first->id == "exposed-communication";
   std::vector<std::string> parts = {
       diagnosis.host ? "" : outlook_on_fixes(*this),
-      straggler != nullptr && straggler != leading_finding(diagnosis) ? straggler->summary : "",
+      straggler != nullptr && straggler != first ? straggler->summary : "",
+ is_about_communication ? doubt_of_communication(*job()) : "",
       tail != nullptr ? tail->summary : ""};
   std::erase(parts, "");
   return join(parts, " ");

@@ -120,7 +120,7 @@ std::vector<std::pair<std::string_view, std::string>> job_overview(const Job& jo
   if (has_pace)
     text += fmt::format(
         ". {} {}: {} on {}", job.pace.is_own_time ? "Time apart from waiting," : "Busy time",
-        job.pace.are_steps ? "in a step" : "in each part of the run", describe_pace(job, usual),
+        job.pace.is_whole_run ? "in all" : job.pace.are_steps ? "in a step" : "in each part of the run", describe_pace(job, usual),
         usual.size() == job.ranks.size() ? "all" : job.name_of(usual));
   if (!job.obstacle.empty())
     text += fmt::format(". No straggler was looked for, since {}", job.obstacle);
@@ -130,7 +130,7 @@ std::vector<std::pair<std::string_view, std::string>> job_overview(const Job& jo
   if (has_pace && !slow.empty()) lines.emplace_back("  longer", describe_outliers(job, slow));
   if (has_pace && !fast.empty()) lines.emplace_back("  shorter", describe_outliers(job, fast));
   if (has_pace && !job.matches.stages.empty()) lines.emplace_back("  stages", describe_stages(job));
-  if (job.matches.matched_share > 0) lines.emplace_back("Clocks", describe_clocks(job));
+  if (job.matches.matched_share > 0.5) lines.emplace_back("Clocks", describe_clocks(job));
   return lines;
 }
 
@@ -157,16 +157,25 @@ Json job_json(const Job& job) {
                            [&](uint32_t i) { return rank_json(job, i); })}};
 }
 
-void add_straggler_json(Json& json, const Job& job) {
-  const analysis::ranks::Straggler& found = job.straggler.value();
+void add_straggler_json(Json& json, const Job& job, std::string_view form) {
+  const analysis::ranks::Straggler& found = *find_first(job.stragglers, [form](const auto& each) {
+    return analysis::ranks::kStragglerForms.at(index_of(each.form)) == form;
+  });
   json["ranks"] = json_array(found.ranks, [&](uint32_t i) { return job.ranks[i].rank; });
   json["hosts"] = found.hosts;
   json["stages"] = found.stages;
+  json["late_steps"] = found.late_steps;
   json["slowdown"] = found.slowdown;
   json["causes"] = json_array(found.causes, [](const auto& cause) {
     return Json{{"cause", analysis::ranks::kSlownessKeys.at(index_of(cause.first))},
                 {"time_ns", known_ns(cause.second)}};
   });
+}
+
+std::string doubt_of_communication(const Job& job) {
+  if (job.missing.empty() && job.uncompared.empty()) return {};
+  return fmt::format("Some of the communication may be a wait for {}, which could not be compared.",
+                     job.missing.empty() ? job.name_of(job.uncompared) : analysis::ranks::describe_numbers("rank", job.missing));
 }
 
 Json gpus_json(const WholeJob& whole) {

@@ -34,9 +34,9 @@ std::vector<uint32_t> ranks_for_page(const Job& job) {
   constexpr uint64_t kMostEvents = 2'000'000;
   const bool is_small = job.ranks.size() <= kMostOfSmallJob;
   std::vector<uint32_t> wanted = {job.typical};
-  if (job.straggler) wanted.push_back(job.straggler->worst);
+  for (const auto& found : job.stragglers) wanted.push_back(found.worst);
   append(wanted, slow_ranks(job));
-  if (job.straggler) append(wanted, job.straggler->ranks);
+  for (const auto& found : job.stragglers) append(wanted, found.ranks);
   if (is_small) append(wanted, ids_by(job.ranks.size(), std::identity()));
   std::vector<uint32_t> chosen;
   uint64_t events = 0;
@@ -87,11 +87,12 @@ Json heat_map_json(const Job& job, const Trace& trace) {
     return shift_into(trace, job.ranks[i]).has_value();
   });
   std::vector<uint32_t> slow = slow_ranks(job);
-  if (job.straggler) slow.insert(slow.begin(), job.straggler->worst);
+  for (const auto& found : job.stragglers) slow.insert(slow.begin(), found.worst);
   return {{"noun", job.noun()},
           {"unit", pace.are_steps ? "step" : "part"},
           {"measure", pace.is_own_time ? "Time apart from waiting" : "Busy time"},
-          {"threshold", pace.threshold},
+          {"rankCount", job.ranks.size()},
+ {"threshold", pace.threshold},
           {"steps", steps},
           {"ranks", ranks},
           {"slowest", json_array(slow, [&](uint32_t i) { return i / ranks_in_cell; })},

@@ -37,7 +37,7 @@ void CountReporter::operator()(uint64_t count, Severity severity, const char* co
     out.push_back({severity, code, fmt::format("{} {}", counted(count, noun), rest), count, pid});
 }
 
-void print_diagnostics(const std::vector<Diagnostic>& diagnostics) {
+void print_diagnostics(const std::vector<Diagnostic>& diagnostics, std::string_view lister) {
   std::map<std::string, size_t> seen;
   for (const Diagnostic& note : diagnostics) {
     if (note.severity == Severity::kInfo || ++seen[note.code] > kDiagnosticsShownPerKind) continue;
@@ -45,8 +45,7 @@ void print_diagnostics(const std::vector<Diagnostic>& diagnostics) {
   }
   for (const auto& [code, count] : seen) {
     if (count > kDiagnosticsShownPerKind) {
-      notice("{} more of kind '{}'; gpuprof stats -r summary lists them",
-             count - kDiagnosticsShownPerKind, code);
+      notice("{} more of kind '{}'; {} lists them", count - kDiagnosticsShownPerKind, code, lister);
     }
   }
 }

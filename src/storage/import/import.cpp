@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <filesystem>
+#include <set>
 
 #include "base/system/parallel.h"
 #include "base/text/text.h"
@@ -200,8 +201,15 @@ std::optional<std::string> native_database(const std::string& path, const Scratc
   return is_native(input) ? std::optional(path) : std::nullopt;
 }
 
+std::string name_family(const std::string& path) {
+  std::string name = file_name(path);
+  std::erase_if(name, is_digit);
+  return parent_folder(path) + "/" + name;
+}
+
 std::vector<std::string> traces_in(const std::string& folder) {
   std::vector<std::string> paths;
+  std::vector<std::string> others;
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
     const std::filesystem::path& path = entry.path();
@@ -211,7 +219,12 @@ std::vector<std::string> traces_in(const std::string& folder) {
     const bool is_exported = path.extension() == ".nsys-rep" &&
                              path_exists(std::filesystem::path(path).replace_extension(".sqlite"));
     if (is_trace && !is_exported) paths.push_back(path);
+    if (!is_trace && path.extension() == ".json") others.push_back(path);
   }
+  // A rank that crashed can leave a file that only its name shows to be a trace.
+  const auto families = mapped(paths, name_family);
+  const std::set known(families.begin(), families.end());
+  append(paths, filtered(others, [&](const std::string& path) { return known.contains(name_family(path)); }));
   // So that run_2 comes before run_10.
   std::ranges::sort(paths, [](auto& a, auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
   return paths;

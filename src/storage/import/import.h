@@ -56,6 +56,9 @@ Trace load_traces(const std::vector<std::string>& paths, const Parts& parts,
 /// The trace as a database in our schema, if that takes no conversion by gpuprof.
 std::optional<std::string> native_database(const std::string& path, const ScratchFolder& scratch);
 
+/// Ranks and repeats are named alike but for their numbers. Those of folders tell sides apart.
+std::string name_family(const std::string& path);
+
 /// The paths, in order, of the files whose names or first bytes are those of a trace.
 std::vector<std::string> traces_in(const std::string& folder);
 std::optional<std::string> newest_trace_in(const std::string& folder);

@@ -1,4 +1,5 @@
 #include "analysis/diagnosis/findings/rules.h"
+#include "base/system/file.h"
 #include "base/text/text.h"
 
 namespace gpuprof::analysis::rules {
@@ -48,8 +49,7 @@ std::string advice_on_slowness(const Straggler& found) {
       return "Collect on all ranks in the same step: call gc.disable(), and gc.collect() every so "
              "many steps.";
     case Slowness::kHost:
-      return "Look for what only that process does, such as logging, and for busy or slow CPU "
-             "cores. gpuprof diff compares its trace with a typical one.";
+      return "Look for what only that process does, such as logging or saving, and for busy or slow CPU cores. analyze on its trace alone says where its GPU idles.";
   }
   return {};
 }
@@ -69,18 +69,27 @@ std::string name_of_straggler(const ranks::Job& job, const Straggler& found) {
     return group("host", mapped(found.hosts, [](auto& host) {
                    return clip_to_width(printable(host), kHostWidth);
                  }));
-  return job.name_of(found.ranks);
+  // A number that the files do not give is of no use alone.
+  const ranks::RankSummary& worst = job.ranks[found.worst];
+  const std::string place = job.counts_gpus && job.ranks.front().file != job.ranks.back().file
+                                ? fmt::format("device {} in {}", worst.device, file_name(worst.path))
+                            : worst.is_rank_guessed && !job.counts_gpus ? file_name(worst.path) : "";
+  if (place.empty()) return job.name_of(found.ranks);
+  return fmt::format("{} ({}{})", job.name_of(found.ranks), found.ranks.size() > 1 ? "worst: " : "", place);
 }
 
 std::string describe_straggler(const ranks::Job& job, const Straggler& found) {
-  const std::string_view unit = job.pace.are_steps ? "a step" : "each part of the run";
-  std::string text =
-      found.form == Straggler::Form::kChanging
-          ? fmt::format("In {} of {}, one {} is late: {}. It then needs {} of its own",
-                        found.late_steps, counted(job.pace.step_count(), "step"), job.noun(),
-                        job.name_of(found.ranks), human_duration(found.own_time))
-          : fmt::format("Apart from waiting, {} takes {} on {}", unit,
-                        human_duration(found.own_time), name_of_straggler(job, found));
+  const std::string_view unit = job.pace.are_steps ? "step" : "part";
+  const std::string name = name_of_straggler(job, found);
+  const std::string own = human_duration(found.own_time);
+  std::string text = fmt::format("Apart from waiting, {} takes {} on {}",
+                                 job.pace.is_whole_run ? "the run" : job.pace.are_steps ? "a step" : "each part of the run", own, name);
+  if (!found.late_steps.empty()) {
+    const bool takes_turns = found.form == Straggler::Form::kChanging && found.ranks.size() > 1;
+    text = fmt::format("In {} of the {} compared ({}), the others wait for {}{}. Apart from waiting, such a {} takes {} there",
+                       found.late_steps.size(), counted(job.pace.step_count(), unit),
+                       ranks::describe_numbers(unit, ranks::ranges_of(found.late_steps)), takes_turns ? "one or another of " : "", name, unit, own);
+  }
   text +=
       fmt::format(", against {} on a typical {}.", human_duration(found.typical_time), job.noun());
   const auto causes = mapped(found.causes, [&](auto& cause) {
@@ -95,32 +104,33 @@ std::string describe_straggler(const ranks::Job& job, const Straggler& found) {
   return text;
 }
 
-}  // namespace
-
-Findings straggler(const Subject& subject) {
-  if (subject.job == nullptr || !subject.job->straggler) return {};
-  const ranks::Job& job = *subject.job;
-  const Straggler& found = *job.straggler;
-  const Estimate parts{1 - 1 / found.least_slowdown, 1 - 1 / found.slowdown,
-                       1 - 1 / found.most_slowdown};
+Finding finding_of(const Subject& subject, const ranks::Job& job, const Straggler& found) {
+  const Estimate parts{1 - 1 / found.least_slowdown, 1 - 1 / found.slowdown, 1 - 1 / found.most_slowdown};
   Finding finding{.cost = to_nanos(parts.likely * length_of(subject.steady_span)),
                   .evidence = describe_straggler(job, found),
                   .advice = advice_on_slowness(found),
                   .metrics = {{"own_ns", std::llround(found.own_time)},
                               {"typical_ns", std::llround(found.typical_time)}},
-                  .form = std::to_array<std::string_view>({"rank", "host", "stage", "changing"})
-                              .at(index_of(found.form))};
+                  .form = ranks::kStragglerForms.at(index_of(found.form))};
   const std::string name = name_of_straggler(job, found);
   const bool is_changing = found.form == Straggler::Form::kChanging;
-  finding.remedy = {is_changing        ? fmt::format("Keeping the {}s in step", job.noun())
-                    : found.moves_work ? "Moving work from " + name + " to the others"
-                                       : "Speeding " + name + " up to the others' pace",
-                    {},
-                    parts * length_of(subject.steady_elapsed)};
-  finding.summary = fmt::format(
-      "The job takes {:.2f} times as long as it would without {} (straggler).", found.slowdown,
-      is_changing ? fmt::format("{}s that are late by turns", job.noun()) : "waiting for " + name);
-  return {finding};
+  const bool takes_turns = is_changing && found.ranks.size() > 1;
+  finding.remedy = {.action = takes_turns        ? fmt::format("Keeping the {}s in step", job.noun())
+                              : found.moves_work ? "Moving work from " + name + " to the others"
+                              : is_changing      ? "Keeping " + name + " from falling behind"
+                                                 : "Speeding " + name + " up to the others' pace",
+                    .most = parts * length_of(subject.steady_elapsed),
+                    .step_factor = found.step_factor};
+  finding.summary = fmt::format("The job takes {:.2f} times as long as it would without waiting for {} (straggler).", found.slowdown,
+                                takes_turns ? fmt::format("{}s that are late by turns", job.noun()) : name);
+  return finding;
+}
+
+}  // namespace
+
+Findings straggler(const Subject& subject) {
+  if (subject.job == nullptr) return {};
+  return mapped(subject.job->stragglers, [&](const Straggler& found) { return finding_of(subject, *subject.job, found); });
 }
 
 }  // namespace gpuprof::analysis::rules

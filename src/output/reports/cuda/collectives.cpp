@@ -126,6 +126,9 @@ Table collectives_table(const std::shared_ptr<const Job>& job) {
                    1e9 * totals.rated_bytes / static_cast<double>(totals.rated_time.count()) *
                        bus_factor(channel.operation, static_cast<double>(size)));
       });
+  const bool is_guessed = std::ranges::any_of(job->ranks, [](const auto& rank) {
+    return find_by(rank.channels, &analysis::ranks::Channel::communicator, "") != nullptr;
+  });
   table.note =
       is_empty ? "The trace has no communication kernels; --communication names more."
       : job->matches.matched_share == 0
@@ -134,12 +137,17 @@ Table collectives_table(const std::shared_ptr<const Job>& job) {
                 "With the clocks aligned, 95% of the kernels end within {} of their collective's "
                 "mean.",
                 human_duration(job->matches.high_residual));
+  if (is_guessed && job->matches.matched_share > 0)
+    table.note += " Where no communicator is named, kernels are matched by their times alone.";
   return table;
 }
 
 Table collectives(const Analysis& analysis, const ReportOptions& /*options*/) {
-  return collectives_table(std::make_shared<Job>(
-      analysis::ranks::analyze_job(analysis::ranks::summarize_ranks(analysis))));
+  const auto job = std::make_shared<Job>(analysis::ranks::analyze_job(analysis::ranks::summarize_ranks(analysis)));
+  for (const Diagnostic& note : notes_on_ranks(*job, analysis.trace().is_selection())) {
+    if (analysis.options().warn) analysis.options().warn(note);
+  }
+  return collectives_table(job);
 }
 
 }  // namespace gpuprof::output::reports

@@ -136,7 +136,7 @@ Remedy overlapping_communication(const Subject& subject, Nanos cost) {
 void set_straggler_apart(const Subject& subject, const ExposedCommunication& found,
                          Finding& finding) {
   const ranks::Job& job = *subject.job;
-  const ranks::Straggler& late = *job.straggler;
+  const ranks::Straggler& late = job.stragglers.front();
   Nanos stalls{};
   Nanos stalled_waiting{};
   Nanos for_worst{};
@@ -168,7 +168,7 @@ Findings exposed_communication(const Subject& subject) {
   describe_exposure(subject, found, finding);
   finding.remedy = overlapping_communication(subject, finding.cost);
   if (found.in_kernels <= finding.cost / 10) return {finding};
-  if (subject.job != nullptr && subject.job->straggler) {
+  if (subject.job != nullptr && !subject.job->stragglers.empty()) {
     set_straggler_apart(subject, found, finding);
   } else if (subject.job == nullptr && subject.gpus.size() == 1) {
     finding.advice += " Give analyze the traces of all ranks to see which one the others wait for.";

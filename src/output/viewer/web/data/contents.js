@@ -58,6 +58,7 @@
  * @typedef {object} Diagnosis
  * @property {string} verdict
  * @property {string} outlook
+ * @property {{severity: string, message: string}[]} health
  * @property {GpuAccount[]} gpus
  * @property {{count: number, median_ns: number} | null} steps
  * @property {Finding[]} findings
@@ -117,6 +118,7 @@
  * @property {string} noun "rank" or "GPU".
  * @property {string} unit "step" or "part".
  * @property {string} measure
+ * @property {number} rankCount
  * @property {number} threshold Further above the median than this, a rank is slow.
  * @property {{first: number, last: number, median: number, start: number, end: number}[]} steps
  * @property {{first: number, last: number, host: string, cells: (number | null)[]}[]} ranks

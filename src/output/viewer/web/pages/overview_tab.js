@@ -31,14 +31,16 @@ function verdictBlock({ verdict, outlook }) {
 
 /** @param {Session} session */
 function headline({ trace }) {
-  const { diagnosis: { gpus, steps }, summary } = trace.contents;
+  const { diagnosis: { gpus, steps }, summary, heatMap } = trace.contents;
   const counts = factsIn(summary, "Events").filter(({ value }) => /^[1-9][\d,]*$/.test(value));
   return el("header", "headline",
     verdictBlock(trace.contents.diagnosis),
     el("div", "tiles",
       steps && tile(`median of ${counted(steps.count, "step")}`, formatDuration(steps.median_ns)),
       !gpus.length && trace.lanes.length > 0 && tile("recorded", formatDuration(lengthOf(trace.extent))),
-      ...counts.slice(0, 2).map(({ item, value }) =>
+      heatMap && tile(`${heatMap.noun}s`, heatMap.rankCount.toLocaleString("en")),
+      // The counts are of the ranks that have timelines.
+      ...counts.slice(0, heatMap && heatMap.timelines ? 0 : 2).map(({ item, value }) =>
         tile(item.replace(/^[A-Z][a-z]/, (start) => start.toLowerCase()), value))));
 }
 
@@ -133,7 +135,7 @@ export function overviewTab(session) {
   const reports = [...MODEL_REPORTS, ...gpus.length ? [] : HOST_REPORTS]
     .flatMap((name) => contents.reports.filter((report) => report.name === name));
   return el("div", "page",
-    ...diagnostics(contents.summary),
+    ...diagnostics(contents.summary, contents.diagnosis.health),
     headline(session),
     contents.heatMap && heatMapCard(contents.heatMap, (view) => session.state.update({ tab: "timeline", view })),
     gpus.length > 0 && timeCard(contents),

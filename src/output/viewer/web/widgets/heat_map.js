@@ -11,8 +11,9 @@ const TOP = 18;
 const BOTTOM = 20;
 /** One slow rank among a thousand must still show. */
 const NARROWEST_OUTLIER = 4;
-/** The scale reaches at least this far, so that noise stays pale. */
+/** The scale's bounds. Noise stays pale, and one long stall does not hide a rank that is a little slow. */
 const LEAST_REACH = 0.1;
+const MOST_REACH = 0.3;
 
 /** @param {string} noun @param {{first: number, last: number}} range */
 function nameOf(noun, { first, last }) {
@@ -50,7 +51,7 @@ export function heatMapCard(map, showStep) {
   const cells = ranks.flatMap(({ cells: own }, rank) =>
     own.flatMap((value, step) => (value === null ? [] : [{ rank, step, excess: value / 1000 - 1 }])));
   cells.sort((a, b) => a.excess - b.excess);
-  const reach = Math.max(LEAST_REACH, cells[cells.length - 1]?.excess ?? 0);
+  const reach = Math.max(LEAST_REACH, ...cells.slice(-1).map((cell) => Math.min(cell.excess, MOST_REACH)));
 
   const surface = new Surface(`${map.measure} of each ${map.noun} in each ${map.unit}`, (context, width, height) => {
     const column = (width - LEFT) / ranks.length;
@@ -92,7 +93,7 @@ export function heatMapCard(map, showStep) {
     // Where ranks are too narrow to point at, the slowest nearby is meant.
     const near = Math.floor(NARROWEST_OUTLIER / 2 / column + 0.5);
     const rank = ranks.slice(Math.max(0, under - near), under + near + 1)
-      .reduce((a, b) => ((b.cells[step] ?? -1) > (a.cells[step] ?? -1) ? b : a));
+      .reduce((a, b) => ((b.cells[step] || 0) > (a.cells[step] || 0) ? b : a));
     return { rank, step: steps[step], value: rank.cells[step] };
   };
   surface.canvas.addEventListener("pointermove", (event) => {
@@ -107,10 +108,10 @@ export function heatMapCard(map, showStep) {
     if (cell) showStep({ start: cell.step.start, end: cell.step.end });
   });
 
-  const scale = el("p", "heat-scale muted", formatExcess(-reach), el("i"), formatExcess(reach),
+  const scale = el("p", "heat-scale muted", formatExcess(-reach), el("i"), `${formatExcess(reach)} or more`,
     el("span", "", `Click a ${map.unit} to see it in the timeline${map.timelines && `, which has ${map.timelines}`}.`));
   const element = card(`${map.noun === "GPU" ? "GPUs" : "Ranks"} by ${map.unit}`, `${map.measure}, against the median`,
-    surface.canvas, scale, factList(map.overview.map(([label, text]) => [label.trim(), typeset(text)])));
+    surface.canvas, scale, factList(map.overview.map(([label, text]) => [label.trim().replace(/^./, (first) => first.toUpperCase()), typeset(text)])));
   element.classList.add("heat");
   return element;
 }

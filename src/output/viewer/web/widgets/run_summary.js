@@ -15,9 +15,13 @@ export function factsIn(summary, ...sections) {
 /**
  * What was lost or is in doubt. It comes before the figures that it bears on.
  * @param {TableData} summary
+ * @param {Diagnosis["health"]} health It also has what a job lacks.
  */
-export function diagnostics(summary) {
-  const notices = [...factsIn(summary, "Loss"), ...factsIn(summary, "Warning")].map(({ section, value }) =>
+export function diagnostics(summary, health) {
+  const facts = factsIn(summary, "Loss", "Warning");
+  const more = health.filter(({ message }) => !facts.some(({ value }) => message.startsWith(value) || value.startsWith(message)))
+    .map(({ severity, message }) => ({ section: severity === "loss" ? "Loss" : "Warning", value: message }));
+  const notices = [...facts, ...more].sort((a, b) => a.section.localeCompare(b.section)).map(({ section, value }) =>
     el("p", "notice", el("b", "", section), value));
   // Every rank of a job may say the same.
   const rest = notices.splice(MOST_NOTICES);

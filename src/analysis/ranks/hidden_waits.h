@@ -1,0 +1,31 @@
+#pragma once
+
+#include "analysis/core/intervals.h"
+#include "analysis/ranks/matching.h"
+
+namespace gpuprof::analysis::ranks {
+
+/// A barrier on the host shows as an idle GPU, which would pass for the rank's own slowness. A long
+/// gap is likely to be such a wait if it ends just as a working rank reaches a collective.
+class HiddenWaits {
+ public:
+  HiddenWaits(const std::vector<RankSummary>& ranks, const std::vector<Clock>& clocks);
+
+  /// Those of the rank's gaps, up to a length of `longest` nanoseconds.
+  IntervalSet of(uint32_t rank, double longest) const;
+
+ private:
+  struct Arrival {
+    double time;
+    /// Just before.
+    double idled;
+    uint32_t rank;
+  };
+
+  const std::vector<RankSummary>& ranks_;
+  const std::vector<Clock>& clocks_;
+  /// In order.
+  std::vector<Arrival> arrivals_;
+};
+
+}  // namespace gpuprof::analysis::ranks
