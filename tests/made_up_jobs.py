@@ -183,6 +183,20 @@ def data_parallel(
     return Job(ranks, step, **options)
 
 
+def tensor_parallel(pace=lambda rank, step: 1, before=lambda rank, step: None, **options):
+    """Four hosts of four ranks. Each layer is reduced within a host, and each step across them."""
+
+    def step(rank, number):
+        before(rank, number)
+        host, place = divmod(rank.number, 4)
+        for _ in range(6):
+            rank.compute(5 * MS * pace(rank.number, number))
+            yield rank.start(400, range(4 * host, 4 * host + 4), f"tensor{host}")
+        yield rank.start(4 * MS, range(place, 16, 4), f"data{place}")
+
+    return Job(16, step, **options)
+
+
 def pipeline(stages=4, replicas=2, pace=lambda rank: 1, work=lambda stage: 1, **options):
     """All microbatches go forward, and then all go back. A stage's replicas have ranks in a row."""
 
@@ -206,6 +220,12 @@ def pipeline(stages=4, replicas=2, pace=lambda rank: 1, work=lambda stage: 1, **
         rank.compute(2 * MS)
 
     return Job(stages * replicas, step, **options)
+
+
+def edit_events(paths, change):
+    for path in paths:
+        data = json.loads(Path(path).read_text())
+        Path(path).write_text(json.dumps(data | {"traceEvents": change(data["traceEvents"])}))
 
 
 def analyze(*words):

@@ -27,12 +27,24 @@ def test_gpu_work_sums_to_regions(path):
     work = pyarrow.table(package().open(path).table("gpu_work"))
     work.validate(full=True)
     own = collections.Counter()
-    for row in work.group_by(["region", "kind"]).aggregate([("duration", "sum"), ("duration", "count")]).to_pylist():
+    for row in (
+        work.group_by(["region", "kind"])
+        .aggregate([("duration", "sum"), ("duration", "count")])
+        .to_pylist()
+    ):
         region = row["region"] or "(outside any range)"
-        own.update({(region, "time"): row["duration_sum"], (region, row["kind"]): row["duration_count"]})
+        own.update(
+            {(region, "time"): row["duration_sum"], (region, row["kind"]): row["duration_count"]}
+        )
     # The report counts a region's children too, and lists them after it.
     wanted, outer = collections.Counter(), []
-    columns = {"time": "GPU Time (ns)", "kernel": "Kernels", "copy": "Copies", "memset": "Memsets", "graph": "Graphs"}
+    columns = {
+        "time": "GPU Time (ns)",
+        "kernel": "Kernels",
+        "copy": "Copies",
+        "memset": "Memsets",
+        "graph": "Graphs",
+    }
     for row in report("regions", path):
         outer[row["Depth"] :] = [row["Path"]]
         for key, column in columns.items():

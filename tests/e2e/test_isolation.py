@@ -128,7 +128,8 @@ def test_events_on_a_clock_that_changed_under_the_process_are_counted():
         assert libc.setns(os.open("/proc/self/ns/time_for_children", os.O_RDONLY), 0) == 0
         time.sleep(0.01)
         for _ in range(7): nvtx.mark("after")"""
-    profile("-t", "nvtx", sys.executable, "-c", script)
+    # nvtx imports NumPy, and only a process of one thread can change its clock.
+    profile("-t", "nvtx", sys.executable, "-c", script, env={"OPENBLAS_NUM_THREADS": "1"})
     assert sql("SELECT name FROM marks") == [("before",)] and diagnostics()["off-clock"] == 7
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import FIXTURE, error_of, gpuprof, report
-from made_up_jobs import MS, analyze, data_parallel, straggler
+from made_up_jobs import MS, analyze, data_parallel, edit_events, straggler
 from playwright.sync_api import expect
 from pytest import approx
 
@@ -110,6 +110,52 @@ def test_a_second_recording_of_a_rank_is_not_its_peer(job):
     assert [note["code"] for note in diagnosis["health"]] == ["repeated-rank"]
 
 
+def test_a_file_left_from_another_job_is_named_and_not_blamed(job):
+    data_parallel(12, lambda rank, step: 1.5 + step / 10).save("old", offset=lambda _: -3600e6)
+    shutil.copy("old/rank9.json", "job")
+    diagnosis = analyze("job")
+    assert straggler(diagnosis)["ranks"] == [10]
+    assert any("rank 9" in note["message"] for note in diagnosis["health"])
+
+
+def test_an_empty_file_keeps_its_place_among_files_without_ranks(job):
+    for path in Path("job").iterdir():
+        path.write_text(path.read_text().replace("distributedInfo", "other"))
+    Path("job/rank3.json").write_text("")
+    diagnosis = analyze("job")
+    assert straggler(diagnosis)["ranks"] == [10] and "rank10.json" in diagnosis["verdict"]
+    assert "rank3.json is empty" in diagnosis["health"][0]["message"]
+
+
+def test_a_wait_for_a_missing_rank_casts_doubt_on_overlap(job):
+    Path("job/rank10.json").unlink()
+    diagnosis = analyze("job")
+    assert not straggler(diagnosis) and "may be a wait for rank 10" in diagnosis["outlook"]
+
+
+def test_a_slow_rank_that_lost_one_kernel_is_still_found(job):
+    def lose_a_kernel(events):
+        events.remove([event for event in events if event["name"] == "gemm"][17])
+        return events
+
+    edit_events(["job/rank10.json"], lose_a_kernel)
+    diagnosis = analyze("job")
+    assert straggler(diagnosis)["ranks"] == [10] and diagnosis["health"]
+
+
+def test_patterns_that_only_some_files_match(job):
+    for rank, name in ((1, "first"), (2, "second")):
+        path = Path(f"job/rank{rank}.json")
+        path.write_text(path.read_text().replace("gemm", name))
+    rows = report("cuda_gpu_kern_sum", "--kernel", "first", "--kernel", "second", "job")
+    assert {row["Name"]: row["Instances"] for row in rows} == {"first": 36, "second": 36}
+    assert "matches nothing" in error_of("stats", "--kernel", "first", "--kernel", "third", "job")
+
+
+def test_a_quoted_pattern_stands_for_its_files(job):
+    assert analyze("job/rank*.json") == analyze("job")
+
+
 def test_what_no_file_has_is_an_error(job):
     assert "matches nothing" in error_of("analyze", "--region", "nowhere", "job")
     assert "'99' matches nothing" in error_of("stats", "--rank", "1,99", "job")
@@ -121,6 +167,7 @@ def test_some_ranks(job):
     diagnosis = analyze("--rank", "0,1,10", "job")
     assert [gpu["rank"] for gpu in diagnosis["gpus"]] == [0, 1, 10] and not diagnosis["health"]
     assert straggler(diagnosis)["ranks"] == [10]
+    assert not analyze("--rank", "0,2", *sorted(Path("job").iterdir())[:5])["health"]
     assert analyze("--rank", "4", "job")["findings"] == analyze("job/rank4.json")["findings"]
 
 

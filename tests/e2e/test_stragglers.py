@@ -8,7 +8,17 @@ from pathlib import Path
 
 import pytest
 from harness import gpuprof, report
-from made_up_jobs import MS, Job, analyze, data_parallel, pipeline, save_rank, straggler
+from made_up_jobs import (
+    MS,
+    Job,
+    analyze,
+    data_parallel,
+    edit_events,
+    pipeline,
+    save_rank,
+    straggler,
+    tensor_parallel,
+)
 from pytest import approx
 from pytorch_trace import PytorchTrace
 
@@ -172,17 +182,64 @@ def test_a_slow_rank_in_a_pipeline(source):
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_groups_within_hosts_and_across_them(source):
-    def make(pace):
-        def step(rank, _):
-            host, place = divmod(rank.number, 4)
-            for _ in range(6):
-                rank.compute(5 * MS * pace(rank.number))
-                yield rank.start(400, range(4 * host, 4 * host + 4), f"tensor{host}")
-            yield rank.start(4 * MS, range(place, 16, 4), f"data{place}")
+    job = tensor_parallel(slowed(9), source=source)
+    check(job, tensor_parallel(), [9], offset=lambda host: 7 * MS * host)
 
-        return Job(16, step, source=source)
 
-    check(make(slowed(9)), make(slowed()), [9], offset=lambda host: 7 * MS * host)
+def test_a_loader_that_holds_up_a_tensor_parallel_group():
+    def load(rank, _):
+        rank.pause(15 * MS * (rank.number == 4), "enumerate(DataLoader)#_DataLoaderIter.__next__")
+
+    check(tensor_parallel(before=load, steps=30), tensor_parallel(steps=30), [4], cause="input")
+
+
+@pytest.mark.parametrize("make", [data_parallel, tensor_parallel, pipeline])
+def test_a_recording_of_one_step(make):
+    healthy = make(steps=1)
+    assert not straggler(analyze(healthy.save("healthy")))
+    check(make(pace=slowed(5, by=1.5), steps=1), healthy, [5])
+
+
+@pytest.mark.parametrize("make", [data_parallel, tensor_parallel, pipeline])
+def test_no_range_marks_the_steps(make):
+    job = make(pace=slowed(5, by=1.5))
+    edit_events(
+        Path(job.save()).iterdir(),
+        lambda events: [event for event in events if event["cat"] != "user_annotation"],
+    )
+    found = straggler(analyze("job"))
+    assert found["ranks"] == [5]
+    assert found["slowdown"] - 1 == approx(job.length / make().length - 1, rel=0.1)
+
+
+def test_a_rank_that_turns_slow_halfway():
+    job = data_parallel(pace=lambda rank, step: 1.4 if rank == 3 and step >= 10 else 1, steps=20)
+    healthy = data_parallel(steps=20)
+    found = check(job, healthy, [3])
+    assert found["late_steps"] == list(range(10, 20))
+    assert found["predicted_step_ns"] == approx(1000 * healthy.length / 20, rel=0.02)
+
+
+def save_checkpoint(rank, step):
+    rank.pause(800 * MS * (rank.number == 0 and step == 10))
+
+
+def test_one_stall_shortens_the_run_and_not_the_usual_step():
+    healthy = data_parallel(steps=20)
+    found = check(data_parallel(before=save_checkpoint, steps=20), healthy, [0], cause="host")
+    assert (found["form"], found["late_steps"]) == ("changing", [10])
+    assert found["predicted_step_ns"] == approx(1000 * healthy.length / 20, rel=0.02)
+
+
+def test_a_stall_and_a_slow_gpu_are_priced_apart():
+    slow = {"pace": slowed(5, by=1.05), "steps": 20}
+    job = data_parallel(before=save_checkpoint, **slow)
+    findings = analyze(job.save())["findings"]
+    savings = {found["ranks"][0]: found["saving_ns"] for found in findings if "ranks" in found}
+    without = {0: data_parallel(**slow), 5: data_parallel(before=save_checkpoint, steps=20)}
+    assert savings == {
+        rank: approx(1000 * (job.length - cured.length), rel=0.1) for rank, cured in without.items()
+    }
 
 
 def test_a_host_that_only_lags_is_no_straggler():

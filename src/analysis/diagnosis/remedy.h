@@ -40,8 +40,8 @@ struct Remedy {
   bool applies_throughout = false;
   /// Nothing in the trace says that there is a gain.
   bool is_guess = false;
-  /// With the rule's own figure: what the median step is multiplied by, if the steps do not all gain
-  /// alike.
+  /// With the rule's own figure: what the median step is multiplied by, if the steps do not all
+  /// gain alike.
   std::optional<double> step_factor = std::nullopt;
 };
 

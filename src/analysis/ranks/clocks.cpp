@@ -37,8 +37,10 @@ class ClockFitter {
   };
 
   ClockFitter(Side own, Side other, const Group& group)
-      : own_(own), other_(other), has_equal_sizes_(group.operation == Operation::kAllReduce),
- most_each_way_(group.is_certain ? 2048 : 128) {}
+      : own_(own),
+        other_(other),
+        has_equal_sizes_(group.operation == Operation::kAllReduce),
+        most_each_way_(group.is_certain ? 2048 : 128) {}
 
   std::optional<ClockFit> fit() const {
     const std::vector<int64_t> shifts = find_shifts();
@@ -255,19 +257,23 @@ std::vector<Clock> align_clocks(const std::vector<RankSummary>& ranks,
         sets.join(own.rank, other.rank, *fit);
         return group.is_certain;
       }
-      // Even a named communicator may be that of another run. With no name, a loose fit is no reason
-      // to doubt the wall clocks by much.
-      const bool is_near = std::abs(fit->offset) < kLargestDoubtfulOffset || fit->residual < kTightFit;
-      const bool fits = group.is_certain ? fit->residual < std::max(25 * kTightFit, fit->transfer / 4)
-                                         : is_near && fit->residual < std::max(5 * kTightFit, fit->transfer / 10);
+      // Even a named communicator may be that of another run. With no name, a loose fit is no
+      // reason to doubt the wall clocks by much.
+      const bool is_near =
+          std::abs(fit->offset) < kLargestDoubtfulOffset || fit->residual < kTightFit;
+      const bool fits =
+          group.is_certain ? fit->residual < std::max(25 * kTightFit, fit->transfer / 4)
+                           : is_near && fit->residual < std::max(5 * kTightFit, fit->transfer / 10);
       if (fits) doubtful.push_back({&group, &own, &other, *fit});
       return fits && group.is_certain;
     };
     for (size_t i = 1; i < members.size(); ++i) {
       const size_t tried = group.is_certain ? 1 : kPeersTried;
       bool is_done = false;
-      for (size_t j = 0; j < std::min(i, tried) && !is_done; ++j) is_done = try_pair(members[i], members[j]);
-      for (size_t j = i; j-- > tried && i - j <= tried && !is_done;) is_done = try_pair(members[i], members[j]);
+      for (size_t j = 0; j < std::min(i, tried) && !is_done; ++j)
+        is_done = try_pair(members[i], members[j]);
+      for (size_t j = i; j-- > tried && i - j <= tried && !is_done;)
+        is_done = try_pair(members[i], members[j]);
     }
   }
   // The best first, since ranks that merely keep pace fit too, but worse.

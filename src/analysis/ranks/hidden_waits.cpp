@@ -2,7 +2,8 @@
 
 namespace gpuprof::analysis::ranks {
 
-HiddenWaits::HiddenWaits(const std::vector<RankSummary>& ranks, const std::vector<Clock>& clocks) : ranks_(ranks), clocks_(clocks) {
+HiddenWaits::HiddenWaits(const std::vector<RankSummary>& ranks, const std::vector<Clock>& clocks)
+    : ranks_(ranks), clocks_(clocks) {
   for (uint32_t rank = 0; rank < ranks.size(); ++rank) {
     const Clock& clock = clocks[rank];
     const std::vector<Interval>& gaps = ranks[rank].gaps;
@@ -11,7 +12,8 @@ HiddenWaits::HiddenWaits(const std::vector<RankSummary>& ranks, const std::vecto
       const auto later = std::ranges::upper_bound(gaps, run.time.start, {}, &Interval::end);
       const Interval gap = later == gaps.begin() ? Interval() : *std::prev(later);
       const bool follows = run.time.start - gap.end < gap.duration() / 10;
-      arrivals_.push_back({clock(run.time.start), follows ? clock(gap.end) - clock(gap.start) : 0, rank});
+      arrivals_.push_back(
+          {clock(run.time.start), follows ? clock(gap.end) - clock(gap.start) : 0, rank});
     }
   }
   sort_by(arrivals_, [](const Arrival& arrival) { return arrival.time; });

@@ -58,16 +58,18 @@ void number_ranks(Job& job) {
 /// Runs of one program can be so alike that their collectives match.
 void note_far_clocks(Job& job) {
   constexpr double kFar = 60e9;
-  const auto corrections = mapped(job.matches.clocks, [](const Clock& clock) { return clock.offset - clock.wall_offset; });
+  const auto corrections = mapped(
+      job.matches.clocks, [](const Clock& clock) { return clock.offset - clock.wall_offset; });
   const double usual = median_of(corrections);
   const auto far = filtered(IdRange<uint32_t>(job.ranks.size()), [&](uint32_t i) {
     return job.ranks[i].wall_clock_origin > 0 && std::abs(corrections[i] - usual) > kFar;
   });
   if (far.empty()) return;
-  job.notes.push_back({Severity::kWarning, "far-clock",
-                       fmt::format("by the wall clock, {} ran {} apart from the others, and may be of another run",
-                                   job.name_of(far), human_duration(std::abs(corrections[far.front()] - usual))),
-                       far.size()});
+  job.notes.push_back(
+      {Severity::kWarning, "far-clock",
+       fmt::format("by the wall clock, {} ran {} apart from the others, and may be of another run",
+                   job.name_of(far), human_duration(std::abs(corrections[far.front()] - usual))),
+       far.size()});
 }
 
 }  // namespace
@@ -137,11 +139,14 @@ std::vector<std::string> Job::hosts() const {
 }
 
 std::string Job::name_of(const std::vector<uint32_t>& places) const {
-  return describe_numbers(noun(), ranges_of(mapped(places, [this](uint32_t place) { return ranks[place].rank; })));
+  return describe_numbers(
+      noun(), ranges_of(mapped(places, [this](uint32_t place) { return ranks[place].rank; })));
 }
 
 std::vector<Diagnostic> notes_on_ranks(const Job& job, bool is_selection) {
-  return filtered(job.notes, [=](const Diagnostic& note) { return !is_selection || note.code != kMissingRankCode; });
+  return filtered(job.notes, [=](const Diagnostic& note) {
+    return !is_selection || note.code != kMissingRankCode;
+  });
 }
 
 Job analyze_job(std::vector<RankSummary> ranks) {

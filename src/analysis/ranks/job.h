@@ -10,7 +10,8 @@ enum class Slowness : uint8_t { kKernels, kClocks, kMoreWork, kInput, kCollectio
 inline constexpr auto kSlownessKeys = std::to_array<std::string_view>(
     {"kernels", "clocks", "more_work", "input", "garbage_collection", "host"});
 
-inline constexpr auto kStragglerForms = std::to_array<std::string_view>({"rank", "host", "stage", "changing"});
+inline constexpr auto kStragglerForms =
+    std::to_array<std::string_view>({"rank", "host", "stage", "changing"});
 
 /// The ranks that hold a job back. They are places in Job::ranks.
 struct Straggler {
@@ -39,8 +40,8 @@ struct Straggler {
   double slowdown = 1;
   double least_slowdown = 1;
   double most_slowdown = 1;
-  /// What the median step would be multiplied by.
-  double step_factor = 1;
+  /// The median of the job's steps without them.
+  double median_step = 0;
   /// The work is shared out evenly, and does not go away.
   bool moves_work = false;
 

@@ -5,12 +5,16 @@ namespace {
 
 constexpr double kNever = -std::numeric_limits<double>::infinity();
 
-/// A rank's own time after an edit. Time that it loses in long gaps goes from those, since its peers
-/// may gain nothing if its other work is shortened instead.
+/// A rank's own time after an edit. Time that it loses in long gaps goes from those, since its
+/// peers may gain nothing if its other work is shortened instead.
 class EditedTime {
  public:
-  EditedTime(const RankSummary& rank, const Clock& clock, const Pace& pace, const IntervalSet& hidden_waits, auto scale_of)
-      : own_(rank, hidden_waits), gaps_(difference_of(rank.gaps, hidden_waits)), clock_(clock), pace_(pace) {
+  EditedTime(const RankSummary& rank, const Clock& clock, const Pace& pace,
+             const IntervalSet& hidden_waits, auto scale_of)
+      : own_(rank, hidden_waits),
+        gaps_(difference_of(rank.gaps, hidden_waits)),
+        clock_(clock),
+        pace_(pace) {
     for (size_t step = 0; step < pace.step_count(); ++step) {
       const Interval time = pace.step_of(clock, step);
       const double all = own_.within(time);
@@ -18,8 +22,9 @@ class EditedTime {
       const double scale = scale_of(step);
       const double removed = (1 - scale) * all;
       const double from_gaps = std::min(gaps - pace.median_gaps[step], removed);
-      scales_.push_back(from_gaps > 0 && all > gaps ? Scales{1 - from_gaps / gaps, 1 - (removed - from_gaps) / (all - gaps)}
-                                                    : Scales{scale, scale});
+      scales_.push_back(from_gaps > 0 && all > gaps
+                            ? Scales{1 - from_gaps / gaps, 1 - (removed - from_gaps) / (all - gaps)}
+                            : Scales{scale, scale});
     }
   }
 
@@ -103,15 +108,17 @@ class RankReplay {
 
 }  // namespace
 
-JobForecast replay_job(const std::vector<RankSummary>& ranks, const Matches& matches, const Pace& pace,
-                  const std::vector<IntervalSet>& hidden_waits, const PaceEdit& edit) {
+JobForecast replay_job(const std::vector<RankSummary>& ranks, const Matches& matches,
+                       const Pace& pace, const std::vector<IntervalSet>& hidden_waits,
+                       const PaceEdit& edit) {
   std::vector<RankReplay> replays;
   replays.reserve(ranks.size());
   std::vector<std::vector<std::array<uint32_t, 2>>> members(matches.instances.size());
   for (uint32_t rank = 0; rank < ranks.size(); ++rank) {
     const Clock& clock = matches.clocks[rank];
     const bool counts_lead_in = pace.is_whole_run && pace.times[rank].front() >= 0;
-    const EditedTime own(ranks[rank], clock, pace, hidden_waits[rank], [&](size_t step) { return edit(rank, step); });
+    const EditedTime own(ranks[rank], clock, pace, hidden_waits[rank],
+                         [&](size_t step) { return edit(rank, step); });
     replays.emplace_back(ranks[rank], own, counts_lead_in);
     if (counts_lead_in) replays.back().begin_at(clock(ranks[rank].span.start));
     for (uint32_t run = 0; run < ranks[rank].runs.size(); ++run)
@@ -144,8 +151,11 @@ JobForecast replay_job(const std::vector<RankSummary>& ranks, const Matches& mat
       replays[rank].stream_end(run) = ends[id];
     }
   }
-  const auto edge = [&](size_t i) { return pace.instances[i] == kNone<uint32_t> ? pace.edges[i] : ends[pace.instances[i]]; };
-  return {last_end, median_of(mapped(IdRange<uint32_t>(pace.step_count()), [&](size_t i) { return edge(i + 1) - edge(i); }))};
+  const auto edge = [&](size_t i) {
+    return pace.instances[i] == kNone<uint32_t> ? pace.edges[i] : ends[pace.instances[i]];
+  };
+  return {last_end, median_of(mapped(IdRange<uint32_t>(pace.step_count()),
+                                     [&](size_t i) { return edge(i + 1) - edge(i); }))};
 }
 
 }  // namespace gpuprof::analysis::ranks

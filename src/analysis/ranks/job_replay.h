@@ -18,7 +18,8 @@ struct JobForecast {
 /// Plays a job again from its summaries. Each rank spends its own time, starts each collective when
 /// it is ready, and waits for those that held it up. A collective ends its transfer time after its
 /// last rank has started it.
-JobForecast replay_job(const std::vector<RankSummary>& ranks, const Matches& matches, const Pace& pace,
-                       const std::vector<IntervalSet>& hidden_waits, const PaceEdit& edit);
+JobForecast replay_job(const std::vector<RankSummary>& ranks, const Matches& matches,
+                       const Pace& pace, const std::vector<IntervalSet>& hidden_waits,
+                       const PaceEdit& edit);
 
 }  // namespace gpuprof::analysis::ranks

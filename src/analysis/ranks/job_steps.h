@@ -28,6 +28,7 @@ struct JobSteps {
 };
 
 /// From one of the ranks that `is_judged` marks. Each ends with a collective, where there are any.
-JobSteps find_job_steps(const std::vector<RankSummary>& ranks, const Matches& matches, const std::vector<char>& is_judged);
+JobSteps find_job_steps(const std::vector<RankSummary>& ranks, const Matches& matches,
+                        const std::vector<char>& is_judged);
 
 }  // namespace gpuprof::analysis::ranks

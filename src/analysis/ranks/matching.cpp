@@ -102,8 +102,10 @@ class Matcher {
   }
 
   /// Less is better. Nothing if the ends are too far apart for the same collectives.
-  std::optional<double> misfit(const Group& group, const Member& own, const Member& other, const Pairs& pairs) const {
-    if (group.is_certain) return pairs.empty() ? std::nullopt : std::optional(1 / static_cast<double>(pairs.size()));
+  std::optional<double> misfit(const Group& group, const Member& own, const Member& other,
+                               const Pairs& pairs) const {
+    if (group.is_certain)
+      return pairs.empty() ? std::nullopt : std::optional(1 / static_cast<double>(pairs.size()));
     std::vector<double> distances;
     std::vector<double> transfers;
     for (const auto [ours, theirs] : pairs) {
@@ -117,8 +119,8 @@ class Matcher {
     return fits ? std::optional(distance) : std::nullopt;
   }
 
-  /// Each rank is paired with the leader that fits it best, or leads others itself. With no name for
-  /// the communicator, ranks whose kernels end together are thus taken to share one.
+  /// Each rank is paired with the leader that fits it best, or leads others itself. With no name
+  /// for the communicator, ranks whose kernels end together are thus taken to share one.
   void match_by_fit(const Group& group) {
     std::vector<const Member*> leaders;
     for (const Member& member : group.members) {
@@ -128,7 +130,8 @@ class Matcher {
       for (size_t i = 0; i < leaders.size(); ++i) {
         if (i == kPeersTried) i = std::max(i, leaders.size() - kPeersTried);
         Pairs pairs = pair_up(member, *leaders[i]);
-        if (const auto distance = misfit(group, member, *leaders[i], pairs); distance && *distance < least)
+        if (const auto distance = misfit(group, member, *leaders[i], pairs);
+            distance && *distance < least)
           std::tie(best, best_pairs, least) = std::tuple(leaders[i], std::move(pairs), *distance);
       }
       best != nullptr ? adopt(group, member, *best, best_pairs) : leaders.push_back(&member);
@@ -231,7 +234,8 @@ class Matcher {
     for (const RankSummary& rank : ranks_) {
       for (const CollectiveRun& run : rank.runs) {
         add_to(all, run.time.duration());
-        if (is_point_to_point(rank.channels[run.channel].operation)) add_to(in_messages, run.time.duration());
+        if (is_point_to_point(rank.channels[run.channel].operation))
+          add_to(in_messages, run.time.duration());
       }
     }
     return in_messages > all / 20;

@@ -29,6 +29,9 @@ struct Matches {
   double matched_share = 0;
   /// For each rank, its place in a pipeline of sends and receives. Empty if there is none.
   std::vector<int> stages;
+
+  /// With fewer matches, some of them are likely to be chance.
+  bool are_reliable() const { return matched_share >= 0.75; }
 };
 
 /// Finds the collectives that are the same on several ranks, and aligns the clocks by them.

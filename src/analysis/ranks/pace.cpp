@@ -10,7 +10,9 @@ double as_real(Nanos time) { return static_cast<double>(time.count()); }
 /// Waits before a rank's first recorded collective would pass for its own time.
 bool covers(const RankSummary& rank, Interval step, const Pace& pace) {
   const Nanos slack = step.duration() / (pace.is_own_time ? 50 : 4);
-  if (pace.is_whole_run) return std::chrono::abs(rank.span.start - step.start) <= slack && rank.span.end >= step.end - slack;
+  if (pace.is_whole_run)
+    return std::chrono::abs(rank.span.start - step.start) <= slack &&
+           rank.span.end >= step.end - slack;
   const Nanos first = pace.is_own_time ? rank.runs.front().time.start : rank.span.start;
   return first <= step.start + slack && rank.span.end >= step.end - slack;
 }
@@ -50,14 +52,16 @@ void rate_ranks(Pace& pace, bool has_stages) {
   constexpr double kSure = 4.5;
   // How ranks differ in any job, from the faster half, which the slow ones do not touch.
   constexpr double kQuartileOfNormal = 0.6745;
-  const double spread = known.size() < 8 ? 0 : (1 - median_of(known, 0.25) / middle) / kQuartileOfNormal;
+  const double spread =
+      known.size() < 8 ? 0 : (1 - median_of(known, 0.25) / middle) / kQuartileOfNormal;
   if (counts.empty()) {
     pace.threshold = std::max(kExcessInOneStep, has_stages ? 0 : kSure * spread);
     return;
   }
   // The median of deviations from few steps is too low, by a third for two.
   const double steps = median_of(counts);
-  const double noise = median_of(deviations) * (1 + 0.5 / (steps - 1)) / std::sqrt(median_of(counts, 0));
+  const double noise =
+      median_of(deviations) * (1 + 0.5 / (steps - 1)) / std::sqrt(median_of(counts, 0));
   pace.threshold = std::max({kLeastExcess, kSure * noise, std::min(3 * spread, kExcessInOneStep)});
 }
 

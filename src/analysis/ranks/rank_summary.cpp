@@ -125,7 +125,7 @@ class RankSummarizer {
                 .file = index_of(process_.recording),
                 .rank = std::max<int64_t>(process_.rank.value_or(-1), -1),
                 .is_rank_guessed = recording.is_rank_guessed,
-        .pid = process_.pid,
+                .pid = process_.pid,
                 .device = trace_.gpus[gpu_].number,
                 .world_size = world_size_of(recording),
                 .wall_clock_origin = std::clamp<int64_t>(recording.wall_clock_origin.value_or(0), 0,

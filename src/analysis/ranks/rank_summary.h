@@ -85,8 +85,8 @@ struct RankSummary {
   uint64_t warm_up = 0;
 
   void serialize(auto& archive) {
-    archive(path, file, rank, is_rank_guessed, pid, device, world_size, wall_clock_origin, sm_clock, host,
-            is_damaged, is_partial, shift, span, events, channels, runs, gaps, steps, work,
+    archive(path, file, rank, is_rank_guessed, pid, device, world_size, wall_clock_origin, sm_clock,
+            host, is_damaged, is_partial, shift, span, events, channels, runs, gaps, steps, work,
             has_steps, has_named_steps, warm_up);
   }
 };

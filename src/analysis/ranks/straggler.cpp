@@ -29,10 +29,12 @@ class StragglerFinder {
     measure();
     if (!job_.obstacle.empty()) return;
     const auto uncovered = places_where([this](uint32_t i) { return !(pace_.ratios[i] > 0); });
-    if (uncovered.size() + 2 > ranks_.size()) return void(job_.obstacle = "no stretch of the run is recorded on two of them");
+    if (uncovered.size() + 2 > ranks_.size())
+      return void(job_.obstacle = "no stretch of the run is recorded on two of them");
     if (!uncovered.empty())
       job_.notes.push_back({Severity::kWarning, "uncompared-rank",
-                            fmt::format("the search for a straggler leaves out {}, for lost events or too few collectives shared with the others",
+                            fmt::format("the search for a straggler leaves out {}, for lost events "
+                                        "or too few collectives shared with the others",
                                         job_.name_of(uncovered)),
                             uncovered.size()});
     job_.uncompared = uncovered;
@@ -56,14 +58,17 @@ class StragglerFinder {
     double least_saving = kLeastSaving;
   };
 
-  std::vector<uint32_t> places_where(auto test) const { return filtered(IdRange<uint32_t>(ranks_.size()), test); }
+  std::vector<uint32_t> places_where(auto test) const {
+    return filtered(IdRange<uint32_t>(ranks_.size()), test);
+  }
 
   /// The part of its time in collectives that has a match.
   double matched_share(uint32_t rank) const {
     std::array<double, 2> times{};
     for (size_t run = 0; run < ranks_[rank].runs.size(); ++run) {
       const bool is_shared = job_.matches.instances[job_.matches.of_runs[rank][run]].members > 1;
-      times.at(is_shared ? 1 : 0) += static_cast<double>(ranks_[rank].runs[run].time.duration().count()) + 1;
+      times.at(is_shared ? 1 : 0) +=
+          static_cast<double>(ranks_[rank].runs[run].time.duration().count()) + 1;
     }
     return times[1] / std::max(times[0] + times[1], 1.0);
   }
@@ -85,7 +90,7 @@ class StragglerFinder {
       job_.obstacle = "the selection leaves out work between the collectives";
     } else if (std::ranges::all_of(ranks_, [](auto& rank) { return rank.runs.empty(); })) {
       job_.obstacle = "they have no communication kernels";
-    } else if (job_.matches.matched_share < 0.75) {
+    } else if (!job_.matches.are_reliable()) {
       job_.obstacle = "too many of their collectives have no match on another";
     }
   }
@@ -186,7 +191,8 @@ class StragglerFinder {
     for (const uint32_t rank : ranks) {
       const Clock& clock = job_.matches.clocks[rank];
       const std::vector<CollectiveRun>& runs = ranks_[rank].runs;
-      const double first = pace_.is_whole_run ? pace_.edges.front() : clock(runs.front().time.start);
+      const double first =
+          pace_.is_whole_run ? pace_.edges.front() : clock(runs.front().time.start);
       seen = std::max(seen, clock(runs.back().time.end) - std::max(pace_.edges.front(), first));
     }
     return seen;
@@ -206,13 +212,14 @@ class StragglerFinder {
                              (replay(others).end - end_without_all) / seen >= suspect.least_saving;
       if (saved < suspect.least_saving && !is_hidden) continue;
       // A real fix changes more than the pace. What was not matched or replayed adds to the doubt.
-      const double doubt = 0.1 + (1 - job_.matches.matched_share) +
-                           std::abs(static_cast<double>((job_.replayed - job_.measured).count())) / seen;
+      const double doubt =
+          0.1 + (1 - job_.matches.matched_share) +
+          std::abs(static_cast<double>((job_.replayed - job_.measured).count())) / seen;
       const auto slowdown = [](double part) { return 1 / (1 - std::clamp(part, 0.0, 0.99)); };
       found.slowdown = slowdown(saved);
       found.least_slowdown = slowdown(saved * (1 - doubt));
       found.most_slowdown = slowdown(saved * (1 + doubt));
-      found.step_factor = std::clamp(cured.median_step / std::max(as_it_is_.median_step, 1.0), 0.0, 1.0);
+      found.median_step = cured.median_step;
       job_.stragglers.push_back(std::move(found));
     }
     sort_largest_first(job_.stragglers, [](const Straggler& found) { return found.slowdown; });
@@ -251,12 +258,14 @@ class StragglerFinder {
 
   /// The values of `key_of` whose judged ranks are all among `ranks`, with the number of those.
   template <class Key>
-  std::map<Key, size_t> whole_groups(const std::vector<uint32_t>& ranks, auto key_of, const Key& unknown) const {
+  std::map<Key, size_t> whole_groups(const std::vector<uint32_t>& ranks, auto key_of,
+                                     const Key& unknown) const {
     std::map<Key, size_t> groups;
     for (const uint32_t rank : ranks) ++groups[key_of(rank)];
     groups.erase(unknown);
     for (uint32_t rank = 0; rank < ranks_.size(); ++rank) {
-      if (pace_.ratios[rank] > 0 && !std::ranges::binary_search(ranks, rank)) groups.erase(key_of(rank));
+      if (pace_.ratios[rank] > 0 && !std::ranges::binary_search(ranks, rank))
+        groups.erase(key_of(rank));
     }
     return groups;
   }
@@ -265,7 +274,8 @@ class StragglerFinder {
   std::vector<uint32_t> ranks_of_heavy_stages(const std::vector<uint32_t>& slow) const {
     const std::vector<int>& stages = job_.matches.stages;
     if (stages.empty()) return {};
-    const auto whole = whole_groups(slow, [&](uint32_t i) { return stages[i]; }, -1);
+    const auto whole = whole_groups(
+        slow, [&](uint32_t i) { return stages[i]; }, -1);
     return filtered(slow, [&](uint32_t rank) {
       const size_t replicas = value_or(whole, stages[rank]);
       if (replicas != 1) return replicas > 1;
@@ -283,13 +293,17 @@ class StragglerFinder {
     std::erase_if(slow, is_minor);
 
     Straggler heavy{Straggler::Form::kStages, ranks_of_heavy_stages(slow)};
-    std::erase_if(slow, [&](uint32_t rank) { return std::ranges::binary_search(heavy.ranks, rank); });
-    const auto stages = mapped(heavy.ranks, [this](uint32_t rank) { return job_.matches.stages[rank]; });
+    std::erase_if(slow,
+                  [&](uint32_t rank) { return std::ranges::binary_search(heavy.ranks, rank); });
+    const auto stages =
+        mapped(heavy.ranks, [this](uint32_t rank) { return job_.matches.stages[rank]; });
     append(heavy.stages, std::set(stages.begin(), stages.end()));
 
     Straggler rest{Straggler::Form::kRanks, slow};
-    const auto hosts = whole_groups(slow, [this](uint32_t i) { return ranks_[i].host; }, std::string());
-    if (hosts.size() < slow.size() && std::ranges::all_of(slow, [&](uint32_t i) { return hosts.contains(ranks_[i].host); })) {
+    const auto hosts = whole_groups(
+        slow, [this](uint32_t i) { return ranks_[i].host; }, std::string());
+    if (hosts.size() < slow.size() &&
+        std::ranges::all_of(slow, [&](uint32_t i) { return hosts.contains(ranks_[i].host); })) {
       rest.form = Straggler::Form::kHosts;
       DenseIndex<std::string_view> names;
       for (const uint32_t rank : slow) names.insert(ranks_[rank].host);
@@ -304,12 +318,15 @@ class StragglerFinder {
   /// What a rank's own time in a step must be multiplied by to be a typical rank's.
   double to_typical(uint32_t rank, size_t step) const {
     const double time = pace_.times[rank][step];
-    return time > 0 ? std::min(pace_.times[typical_in(step)][step] / time, 1.0) : 1 / pace_.ratios[rank];
+    return time > 0 ? std::min(pace_.times[typical_in(step)][step] / time, 1.0)
+                    : 1 / pace_.ratios[rank];
   }
 
   void add_slow_ranks(Straggler found) {
     found.worst = std::ranges::max(found.ranks, {}, [this](uint32_t i) { return excess(i); });
-    const auto is_late = [this](Cell cell) { return to_typical(cell.rank, cell.step) < 1 / (1 + excess(cell.rank) / 4); };
+    const auto is_late = [this](Cell cell) {
+      return to_typical(cell.rank, cell.step) < 1 / (1 + excess(cell.rank) / 4);
+    };
     const std::vector<Cell> cells = cells_of(found.ranks);
     const std::vector<Cell> late = filtered(cells, is_late);
     if (4 * late.size() < 3 * cells.size()) note_steps(found, late);
@@ -325,7 +342,8 @@ class StragglerFinder {
   }
 
   void note_steps(Straggler& found, const std::vector<Cell>& cells) const {
-    const auto steps = mapped(cells, [this](Cell cell) { return static_cast<int64_t>(pace_.first_step + cell.step); });
+    const auto steps = mapped(
+        cells, [this](Cell cell) { return static_cast<int64_t>(pace_.first_step + cell.step); });
     append(found.late_steps, std::set(steps.begin(), steps.end()));
   }
 
@@ -342,9 +360,11 @@ class StragglerFinder {
     std::map<uint32_t, double> lost;
     for (size_t step = 0; step < pace_.step_count(); ++step) {
       const auto time_of = [&](uint32_t rank) { return pace_.times[rank][step]; };
-      const auto known = places_where([&](uint32_t i) { return time_of(i) >= 0 && is_named[i] == 0; });
+      const auto known =
+          places_where([&](uint32_t i) { return time_of(i) >= 0 && is_named[i] == 0; });
       if (known.empty()) continue;
-      for (const uint32_t rank : known) means[step] += time_of(rank) / static_cast<double>(known.size());
+      for (const uint32_t rank : known)
+        means[step] += time_of(rank) / static_cast<double>(known.size());
       const uint32_t last = std::ranges::max(known, {}, time_of);
       if (to_typical(last, step) > 1 / (1 + kLeastChangingSaving)) continue;
       late.push_back({last, step});
@@ -355,9 +375,12 @@ class StragglerFinder {
     found.worst = std::ranges::max(found.ranks, {}, [&](uint32_t rank) { return lost[rank]; });
     note_steps(found, late);
     explain(found, late);
-    const PaceEdit edit = [this, is_named, means, evens = found.moves_work](uint32_t rank, size_t step) {
+    const PaceEdit edit = [this, is_named, means, evens = found.moves_work](uint32_t rank,
+                                                                            size_t step) {
       const double time = pace_.times[rank][step];
-      return is_named[rank] != 0 || !(time > 0) ? 1 : evens ? means[step] / time : to_typical(rank, step);
+      return is_named[rank] != 0 || !(time > 0) ? 1
+             : evens                            ? means[step] / time
+                                                : to_typical(rank, step);
     };
     suspects_.push_back({std::move(found), edit, kLeastChangingSaving});
   }

@@ -51,7 +51,8 @@ void TraceInput::check_job(const output::JobRequest& request) const {
 
 std::optional<Trace> TraceInput::load_file_of_job(output::JobFile& file, const Parts& parts) const {
   const std::string& path = file.path;
-  Trace trace = storage::load_traces({path}, selection_.is_everything() ? parts : parts | kAttribution, import_options_);
+  Trace trace = storage::load_traces(
+      {path}, selection_.is_everything() ? parts : parts | kAttribution, import_options_);
   rank_if_unranked(trace, static_cast<int64_t>(file.place));
   trace.communication_patterns = communication_;
   // A value need only match in some file. False if none of a list matches in this one.
@@ -68,11 +69,16 @@ std::optional<Trace> TraceInput::load_file_of_job(output::JobFile& file, const P
   };
   analysis::Selection selection = selection_;
   const std::array matches = {
-      keep_matches(selection.ranks, "--rank", [&](int64_t rank) {
-        if (find_by(trace.processes, &Process::rank, rank) == nullptr) fail("--rank '{}' matches nothing in the files that could be read", rank);
-      }),
-      keep_matches(selection.regions, "--region", [&](const std::string& name) { analysis::mark_regions(trace, {name}, "--region"); }),
-      keep_matches(selection.kernels, "--kernel", [&](const std::string& name) { analysis::mark_kernel_names(trace, {name}); })};
+      keep_matches(selection.ranks, "--rank",
+                   [&](int64_t rank) {
+                     if (find_by(trace.processes, &Process::rank, rank) == nullptr)
+                       fail("--rank '{}' matches nothing in the files that could be read", rank);
+                   }),
+      keep_matches(
+          selection.regions, "--region",
+          [&](const std::string& name) { analysis::mark_regions(trace, {name}, "--region"); }),
+      keep_matches(selection.kernels, "--kernel",
+                   [&](const std::string& name) { analysis::mark_kernel_names(trace, {name}); })};
   if (holds(matches, false)) return std::nullopt;
   if (selection.is_everything()) return trace;
   try {
@@ -87,7 +93,8 @@ output::JobSummary TraceInput::summarize(const std::string& path, uint64_t place
   try {
     output::JobFile file{place, path};
     const std::optional<Trace> trace = load_file_of_job(file, request.parts());
-    return trace ? output::JobSummary::of_file(*trace, region_options(), request, file) : output::JobSummary{{file}, {}, {}};
+    return trace ? output::JobSummary::of_file(*trace, region_options(), request, file)
+                 : output::JobSummary{{file}, {}, {}};
   } catch (const Error& error) {
     return output::JobSummary::of_bad_file(
         path, place, contains(error.what(), path) ? error.what() : path + ": " + error.what());

@@ -74,7 +74,8 @@ void TraceInput::warn_once(std::vector<Diagnostic> notes, bool is_of_job) const 
                 [this](const Diagnostic& note) { return !warned_.insert(note.text()).second; });
   for (const Diagnostic& note : notes) warnings_.push_back(note.text());
   if (is_quiet_) return;
-  is_of_job ? record::print_diagnostics(notes, "gpuprof analyze -f json") : record::print_diagnostics(notes);
+  is_of_job ? record::print_diagnostics(notes, "gpuprof analyze -f json")
+            : record::print_diagnostics(notes);
 }
 
 std::vector<std::string> TraceInput::take_warnings() const {

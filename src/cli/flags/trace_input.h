@@ -91,10 +91,9 @@ class TraceInput {
   output::WholeJob finish_job(output::JobSummary summary, const output::JobRequest& request) const;
   /// Does both for all files, on all cores.
   output::WholeJob read_job(const output::JobRequest& request);
-  /// Nothing if the selection leaves it out. Without a rank of its own, its place is its rank. Notes
-  /// in `file` which names of the selection it lacks.
-  std::optional<Trace> load_file_of_job(output::JobFile& file,
-                                        const Parts& parts) const;
+  /// Nothing if the selection leaves it out. Without a rank of its own, its place is its rank.
+  /// Notes in `file` which names of the selection it lacks.
+  std::optional<Trace> load_file_of_job(output::JobFile& file, const Parts& parts) const;
 
   /// What has been warned of since the last call, or would have been but for keep_quiet().
   std::vector<std::string> take_warnings() const;

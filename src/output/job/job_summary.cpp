@@ -18,11 +18,14 @@ bool is_of_ranks(const ReportRequest& request) {
 
 /// A value that matches in no file is more often a typo than a question.
 void check_selection_matches(const std::vector<JobFile>& files) {
-  const auto read = filtered(mapped(files, [](const JobFile& file) { return &file; }),
-                             [](const JobFile* file) { return file->is_used || !file->unmatched.empty(); });
+  const auto read =
+      filtered(mapped(files, [](const JobFile& file) { return &file; }),
+               [](const JobFile* file) { return file->is_used || !file->unmatched.empty(); });
   if (read.empty()) return;
   for (const auto& [value, problem] : read.front()->unmatched) {
-    if (std::ranges::all_of(read, [&value = value](const JobFile* file) { return file->unmatched.contains(value); }))
+    if (std::ranges::all_of(read, [&value = value](const JobFile* file) {
+          return file->unmatched.contains(value);
+        }))
       throw Error(problem);
   }
 }
@@ -56,7 +59,8 @@ JobSummary JobSummary::of_file(const Trace& trace, const analysis::RegionOptions
   JobSummary summary;
   const uint64_t place = file.place;
   file.is_used = true;
-  file.wall_clock_origin = std::clamp<int64_t>(recording.wall_clock_origin.value_or(0), 0, kTimeLimit.count());
+  file.wall_clock_origin =
+      std::clamp<int64_t>(recording.wall_clock_origin.value_or(0), 0, kTimeLimit.count());
   file.world_size = analysis::ranks::world_size_of(recording);
   file.notes = trace.notes_on_results(recording, true);
   for (const Process& process : trace.processes) {
@@ -121,7 +125,8 @@ WholeJob::WholeJob(JobSummary merged, const JobRequest& request, bool is_selecti
   }
   check_selection_matches(files);
   if (find_by(files, &JobFile::is_used, true) == nullptr)
-    fail("{}", notes.empty() ? "no file has all that the selection asks for" : notes.front().message);
+    fail("{}",
+         notes.empty() ? "no file has all that the selection asks for" : notes.front().message);
   for (Diagnostic& note : notes) {
     if (note.code == kUnreadableCode) note.message = "left out: " + note.message;
   }

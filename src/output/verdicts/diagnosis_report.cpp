@@ -173,7 +173,8 @@ Json finding_json(const DiagnosisReport& report, const analysis::Finding& findin
   for (const auto& [name, time] :
        std::span(finding.kernels).first(std::min(finding.kernels.size(), kMostKernels)))
     json["kernels"].push_back({{"name", report.analysis.trace().strings[name]}, {"time_ns", time}});
-  if (finding.id == analysis::kStragglerId) add_straggler_json(json, *report.diagnosis.job, finding.form);
+  if (finding.id == analysis::kStragglerId)
+    add_straggler_json(json, *report.diagnosis.job, finding.form);
   json["example"] = interval_json(finding.example);
   return json;
 }

@@ -186,8 +186,11 @@ std::string outlook_on_fixes(const DiagnosisReport& report) {
   if (first->id == "launch-bound" &&
       report.analysis.trace().recordings.front().format == "PyTorch profiler")
     sentences.emplace_back("PyTorch's profiler slows the host, so the gain without it is smaller.");
-  const double error = analysis::percent((diagnosis.replayed - diagnosis.measured).count(),
-                                         diagnosis.measured.count());
+  const auto error_of = [](const auto& run) {
+    return analysis::percent((run.replayed - run.measured).count(), run.measured.count());
+  };
+  const double error =
+      first->id == analysis::kStragglerId ? error_of(*diagnosis.job) : error_of(diagnosis);
   if (std::abs(error) > kLargestReplayErrorPercent)
     sentences.push_back(fmt::format(
         "These figures are rough: a replay of the run as it is comes out {:.0f}% too {}.",
@@ -229,11 +232,12 @@ std::string DiagnosisReport::outlook() const {
   const Finding* tail = find_by(diagnosis.findings, &Finding::id, analysis::kTailLatencyId);
   const Finding* straggler = find_by(diagnosis.findings, &Finding::id, analysis::kStragglerId);
   const Finding* first = leading_finding(diagnosis);
-  const bool is_about_communication = job() != nullptr && first != nullptr && first->id == "exposed-communication";
+  const bool is_about_communication =
+      job() != nullptr && first != nullptr && first->id == "exposed-communication";
   std::vector<std::string> parts = {
       diagnosis.host ? "" : outlook_on_fixes(*this),
       straggler != nullptr && straggler != first ? straggler->summary : "",
- is_about_communication ? doubt_of_communication(*job()) : "",
+      is_about_communication ? doubt_of_communication(*job()) : "",
       tail != nullptr ? tail->summary : ""};
   std::erase(parts, "");
   return join(parts, " ");

@@ -120,8 +120,10 @@ std::vector<std::pair<std::string_view, std::string>> job_overview(const Job& jo
   if (has_pace)
     text += fmt::format(
         ". {} {}: {} on {}", job.pace.is_own_time ? "Time apart from waiting," : "Busy time",
-        job.pace.is_whole_run ? "in all" : job.pace.are_steps ? "in a step" : "in each part of the run", describe_pace(job, usual),
-        usual.size() == job.ranks.size() ? "all" : job.name_of(usual));
+        job.pace.is_whole_run ? "in all"
+        : job.pace.are_steps  ? "in a step"
+                              : "in each part of the run",
+        describe_pace(job, usual), usual.size() == job.ranks.size() ? "all" : job.name_of(usual));
   if (!job.obstacle.empty())
     text += fmt::format(". No straggler was looked for, since {}", job.obstacle);
   std::vector<std::pair<std::string_view, std::string>> lines = {{"Job", text}};
@@ -130,7 +132,7 @@ std::vector<std::pair<std::string_view, std::string>> job_overview(const Job& jo
   if (has_pace && !slow.empty()) lines.emplace_back("  longer", describe_outliers(job, slow));
   if (has_pace && !fast.empty()) lines.emplace_back("  shorter", describe_outliers(job, fast));
   if (has_pace && !job.matches.stages.empty()) lines.emplace_back("  stages", describe_stages(job));
-  if (job.matches.matched_share > 0.5) lines.emplace_back("Clocks", describe_clocks(job));
+  if (job.matches.are_reliable()) lines.emplace_back("Clocks", describe_clocks(job));
   return lines;
 }
 
@@ -173,9 +175,12 @@ void add_straggler_json(Json& json, const Job& job, std::string_view form) {
 }
 
 std::string doubt_of_communication(const Job& job) {
+  if (!job.obstacle.empty())
+    return fmt::format("Some of the communication may be a wait for a slow {}.", job.noun());
   if (job.missing.empty() && job.uncompared.empty()) return {};
   return fmt::format("Some of the communication may be a wait for {}, which could not be compared.",
-                     job.missing.empty() ? job.name_of(job.uncompared) : analysis::ranks::describe_numbers("rank", job.missing));
+                     job.missing.empty() ? job.name_of(job.uncompared)
+                                         : analysis::ranks::describe_numbers("rank", job.missing));
 }
 
 Json gpus_json(const WholeJob& whole) {

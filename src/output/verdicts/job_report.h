@@ -16,7 +16,8 @@ std::vector<uint32_t> slow_ranks(const analysis::ranks::Job& job);
 
 nlohmann::ordered_json job_json(const analysis::ranks::Job& job);
 /// Adds to the JSON of the `straggler` finding.
-void add_straggler_json(nlohmann::ordered_json& json, const analysis::ranks::Job& job, std::string_view form);
+void add_straggler_json(nlohmann::ordered_json& json, const analysis::ranks::Job& job,
+                        std::string_view form);
 /// Says that time in communication may be a wait for ranks that are missing. Empty if none is.
 std::string doubt_of_communication(const analysis::ranks::Job& job);
 /// Those of all files, in order of rank, with their starts on one wall clock.

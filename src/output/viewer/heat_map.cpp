@@ -92,7 +92,7 @@ Json heat_map_json(const Job& job, const Trace& trace) {
           {"unit", pace.are_steps ? "step" : "part"},
           {"measure", pace.is_own_time ? "Time apart from waiting" : "Busy time"},
           {"rankCount", job.ranks.size()},
- {"threshold", pace.threshold},
+          {"threshold", pace.threshold},
           {"steps", steps},
           {"ranks", ranks},
           {"slowest", json_array(slow, [&](uint32_t i) { return i / ranks_in_cell; })},

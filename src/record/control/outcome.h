@@ -62,6 +62,7 @@ struct CountReporter {
 void print_outcome(const Outcome& outcome);
 
 /// Warns of what was lost or not traced. Those of one kind from many processes are put together.
-void print_diagnostics(const std::vector<Diagnostic>& diagnostics, std::string_view lister = "gpuprof stats -r summary");
+void print_diagnostics(const std::vector<Diagnostic>& diagnostics,
+                       std::string_view lister = "gpuprof stats -r summary");
 
 }  // namespace gpuprof::record

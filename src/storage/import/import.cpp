@@ -224,7 +224,9 @@ std::vector<std::string> traces_in(const std::string& folder) {
   // A rank that crashed can leave a file that only its name shows to be a trace.
   const auto families = mapped(paths, name_family);
   const std::set known(families.begin(), families.end());
-  append(paths, filtered(others, [&](const std::string& path) { return known.contains(name_family(path)); }));
+  append(paths, filtered(others, [&](const std::string& path) {
+           return known.contains(name_family(path));
+         }));
   // So that run_2 comes before run_10.
   std::ranges::sort(paths, [](auto& a, auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
   return paths;

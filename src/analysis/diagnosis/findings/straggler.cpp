@@ -49,7 +49,8 @@ std::string advice_on_slowness(const Straggler& found) {
       return "Collect on all ranks in the same step: call gc.disable(), and gc.collect() every so "
              "many steps.";
     case Slowness::kHost:
-      return "Look for what only that process does, such as logging or saving, and for busy or slow CPU cores. analyze on its trace alone says where its GPU idles.";
+      return "Look for what only that process does, such as logging or saving, and for busy or "
+             "slow CPU cores. analyze on its trace alone says where its GPU idles.";
   }
   return {};
 }
@@ -71,11 +72,14 @@ std::string name_of_straggler(const ranks::Job& job, const Straggler& found) {
                  }));
   // A number that the files do not give is of no use alone.
   const ranks::RankSummary& worst = job.ranks[found.worst];
-  const std::string place = job.counts_gpus && job.ranks.front().file != job.ranks.back().file
-                                ? fmt::format("device {} in {}", worst.device, file_name(worst.path))
-                            : worst.is_rank_guessed && !job.counts_gpus ? file_name(worst.path) : "";
+  const std::string place =
+      job.counts_gpus && job.ranks.front().file != job.ranks.back().file
+          ? fmt::format("device {} in {}", worst.device, file_name(worst.path))
+      : worst.is_rank_guessed && !job.counts_gpus ? file_name(worst.path)
+                                                  : "";
   if (place.empty()) return job.name_of(found.ranks);
-  return fmt::format("{} ({}{})", job.name_of(found.ranks), found.ranks.size() > 1 ? "worst: " : "", place);
+  return fmt::format("{} ({}{})", job.name_of(found.ranks), found.ranks.size() > 1 ? "worst: " : "",
+                     place);
 }
 
 std::string describe_straggler(const ranks::Job& job, const Straggler& found) {
@@ -83,12 +87,18 @@ std::string describe_straggler(const ranks::Job& job, const Straggler& found) {
   const std::string name = name_of_straggler(job, found);
   const std::string own = human_duration(found.own_time);
   std::string text = fmt::format("Apart from waiting, {} takes {} on {}",
-                                 job.pace.is_whole_run ? "the run" : job.pace.are_steps ? "a step" : "each part of the run", own, name);
+                                 job.pace.is_whole_run ? "the run"
+                                 : job.pace.are_steps  ? "a step"
+                                                       : "each part of the run",
+                                 own, name);
   if (!found.late_steps.empty()) {
     const bool takes_turns = found.form == Straggler::Form::kChanging && found.ranks.size() > 1;
-    text = fmt::format("In {} of the {} compared ({}), the others wait for {}{}. Apart from waiting, such a {} takes {} there",
-                       found.late_steps.size(), counted(job.pace.step_count(), unit),
-                       ranks::describe_numbers(unit, ranks::ranges_of(found.late_steps)), takes_turns ? "one or another of " : "", name, unit, own);
+    text = fmt::format(
+        "In {} of the {} compared ({}), the others wait for {}{}. Apart from waiting, such a {} "
+        "takes {} there",
+        found.late_steps.size(), counted(job.pace.step_count(), unit),
+        ranks::describe_numbers(unit, ranks::ranges_of(found.late_steps)),
+        takes_turns ? "one or another of " : "", name, unit, own);
   }
   text +=
       fmt::format(", against {} on a typical {}.", human_duration(found.typical_time), job.noun());
@@ -104,8 +114,21 @@ std::string describe_straggler(const ranks::Job& job, const Straggler& found) {
   return text;
 }
 
+/// The job's steps end with collectives. The typical rank's may be something else, such as layers.
+std::optional<double> step_factor_of(const Subject& subject, const ranks::Job& job,
+                                     const Straggler& found) {
+  if (!subject.steps) return std::nullopt;
+  const auto count = static_cast<double>(subject.steps->timed().size());
+  const bool are_the_same =
+      !job.pace.is_whole_run &&
+      std::abs(static_cast<double>(job.pace.step_count()) - count) <= 1 + count / 4;
+  if (found.late_steps.empty() && !are_the_same) return std::nullopt;
+  return are_the_same ? std::min(found.median_step / subject.steps->period.median, 1.0) : 1;
+}
+
 Finding finding_of(const Subject& subject, const ranks::Job& job, const Straggler& found) {
-  const Estimate parts{1 - 1 / found.least_slowdown, 1 - 1 / found.slowdown, 1 - 1 / found.most_slowdown};
+  const Estimate parts{1 - 1 / found.least_slowdown, 1 - 1 / found.slowdown,
+                       1 - 1 / found.most_slowdown};
   Finding finding{.cost = to_nanos(parts.likely * length_of(subject.steady_span)),
                   .evidence = describe_straggler(job, found),
                   .advice = advice_on_slowness(found),
@@ -115,14 +138,15 @@ Finding finding_of(const Subject& subject, const ranks::Job& job, const Straggle
   const std::string name = name_of_straggler(job, found);
   const bool is_changing = found.form == Straggler::Form::kChanging;
   const bool takes_turns = is_changing && found.ranks.size() > 1;
-  finding.remedy = {.action = takes_turns        ? fmt::format("Keeping the {}s in step", job.noun())
+  finding.remedy = {.action = takes_turns ? fmt::format("Keeping the {}s in step", job.noun())
                               : found.moves_work ? "Moving work from " + name + " to the others"
                               : is_changing      ? "Keeping " + name + " from falling behind"
                                                  : "Speeding " + name + " up to the others' pace",
                     .most = parts * length_of(subject.steady_elapsed),
-                    .step_factor = found.step_factor};
-  finding.summary = fmt::format("The job takes {:.2f} times as long as it would without waiting for {} (straggler).", found.slowdown,
-                                takes_turns ? fmt::format("{}s that are late by turns", job.noun()) : name);
+                    .step_factor = step_factor_of(subject, job, found)};
+  finding.summary = fmt::format(
+      "The job takes {:.2f} times as long as it would without waiting for {} (straggler).",
+      found.slowdown, takes_turns ? fmt::format("{}s that are late by turns", job.noun()) : name);
   return finding;
 }
 
@@ -130,7 +154,8 @@ Finding finding_of(const Subject& subject, const ranks::Job& job, const Straggle
 
 Findings straggler(const Subject& subject) {
   if (subject.job == nullptr) return {};
-  return mapped(subject.job->stragglers, [&](const Straggler& found) { return finding_of(subject, *subject.job, found); });
+  return mapped(subject.job->stragglers,
+                [&](const Straggler& found) { return finding_of(subject, *subject.job, found); });
 }
 
 }  // namespace gpuprof::analysis::rules

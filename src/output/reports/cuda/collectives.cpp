@@ -143,7 +143,8 @@ Table collectives_table(const std::shared_ptr<const Job>& job) {
 }
 
 Table collectives(const Analysis& analysis, const ReportOptions& /*options*/) {
-  const auto job = std::make_shared<Job>(analysis::ranks::analyze_job(analysis::ranks::summarize_ranks(analysis)));
+  const auto job = std::make_shared<Job>(
+      analysis::ranks::analyze_job(analysis::ranks::summarize_ranks(analysis)));
   for (const Diagnostic& note : notes_on_ranks(*job, analysis.trace().is_selection())) {
     if (analysis.options().warn) analysis.options().warn(note);
   }
