@@ -1,6 +1,8 @@
 """Jobs of many ranks, and tables in Python."""
 
+import json
 import os
+import random
 import sys
 from pathlib import Path
 
@@ -51,6 +53,51 @@ def jobs(folders: list[Path], peer: Path | None) -> None:
         )
     seconds, size = run([sys.executable, "-c", SUMMARIES, folders[0]], PACKAGE).result()
     show("A rank's summary for Dask", f"{1000 * seconds:.1f} ms of CPU, {size / 1000:.1f} kB")
+
+
+def write_bare_job(folder: Path, ranks: int) -> None:
+    """Three steps of seven collectives, with one kernel before each. The last rank is slow."""
+    folder.mkdir()
+    noise = random.Random(1)
+    ends = [round(10_000 * number + noise.uniform(0, 500)) for number in range(22)]
+    for rank in range(ranks):
+        events = []
+
+        def add(
+            category: str, name: str, start: float, end: float, events: list[object] = events
+        ) -> None:
+            event = {"ph": "X", "cat": category, "name": name, "pid": 0, "tid": 7}
+            events.append(
+                event | {"ts": start, "dur": end - start, "args": {"device": 0, "stream": 7}}
+            )
+
+        for number in range(21):
+            arrival = ends[number + 1] - (1000 if rank == ranks - 1 else noise.randint(2000, 2050))
+            add("kernel", "gemm", ends[number] + 10, arrival)
+            add(
+                "kernel", "ncclDevKernel_AllReduce", arrival, ends[number + 1] + noise.randint(0, 9)
+            )
+        for step in range(3):
+            add("user_annotation", f"ProfilerStep#{step}", ends[7 * step], ends[7 * step + 7])
+        header = {
+            "schemaVersion": 1,
+            "distributedInfo": {"rank": rank, "world_size": ranks},
+            "host_name": f"node{rank // 8}",
+        }
+        (folder / f"{rank}.json").write_text(json.dumps(header | {"traceEvents": events}))
+
+
+def merge_of_many() -> None:
+    """The files hold next to nothing, so this is the cost that does not spread over machines."""
+    for ranks in (10_000, 100_000):
+        folder = Path(f"bare{ranks}")
+        write_bare_job(folder, ranks)
+        done = run([GPUPROF, "analyze", folder])
+        assert f"longer rank {ranks - 1}:" in done.output, done.output
+        show(
+            f"`analyze` on {ranks:,} bare ranks",
+            f"{duration(done.cpu_seconds)} of CPU, {done.peak_mb:.0f} MB",
+        )
 
 
 def polars(trace: Path) -> None:

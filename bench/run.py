@@ -105,6 +105,7 @@ def main() -> None:
             viewer.viewer(options.trace[0], options.perfetto)
         if options.only in (None, "jobs") and options.jobs:
             jobs.jobs(options.jobs, options.hta)
+            jobs.merge_of_many()
         if options.only in (None, "jobs") and options.table:
             jobs.polars(options.table)
         if options.only in (None, "build") and options.release:
