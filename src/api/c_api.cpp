@@ -215,7 +215,7 @@ GpuprofBytes* gpuprof_list_files(const char* const* words, size_t count) {
   return bytes_or_null([=] {
     std::string files;
     for (const std::string& path : words_of(words, count)) {
-      for (const std::string& file : cli::traces_of(path)) files += file + '\0';
+      for (const std::string& file : cli::files_of_job(path)) files += file + '\0';
     }
     return files;
   });

@@ -127,6 +127,18 @@ def test_an_empty_file_keeps_its_place_among_files_without_ranks(job):
     assert "rank3.json is empty" in diagnosis["health"][0]["message"]
 
 
+def test_commands_that_merge_a_folder_name_what_a_crash_left(job):
+    Path("job/rank12.json").write_text("")
+    Path("job/rank13.json").mkdir()
+    for words in (
+        ["stats", "-r", "cuda_gpu_trace"],
+        ["diff", "job"],
+        ["export", "-t", "sqlite", "-o", "all.sqlite"],
+    ):
+        errors = gpuprof(*words, "job").stderr
+        assert "left out: job/rank12.json" in errors and "rank13" not in errors
+
+
 def test_a_wait_for_a_missing_rank_casts_doubt_on_overlap(job):
     Path("job/rank10.json").unlink()
     diagnosis = analyze("job")

@@ -231,6 +231,103 @@ def test_one_stall_shortens_the_run_and_not_the_usual_step():
     assert found["predicted_step_ns"] == approx(1000 * healthy.length / 20, rel=0.02)
 
 
+@pytest.mark.parametrize(("steps", "late"), [(2, 1), (3, 2), (5, 2)])
+def test_a_pause_in_a_short_recording_saves_its_own_length(steps, late):
+    def pause(rank, step):
+        rank.pause(40 * MS * (rank.number == 3 and step == late))
+
+    found = straggler(analyze(data_parallel(before=pause, steps=steps).save()))
+    assert found["ranks"] == [3] and found["saving_ns"] == approx(40e6, rel=0.05)
+
+
+def test_a_stall_is_not_lost_among_small_delays():
+    def pace(rank, step):
+        return 1.07 if (rank, step) in ((3, 4), (6, 15)) else 1
+
+    found = straggler(analyze(data_parallel(pace=pace, before=save_checkpoint, steps=20).save()))
+    assert (found["ranks"], found["late_steps"]) == ([0], [10])
+    assert found["saving_ns"] == approx(800e6, rel=0.02)
+
+
+def test_a_slow_gpu_that_also_saves_the_checkpoint():
+    job = data_parallel(pace=slowed(0), before=save_checkpoint, steps=20)
+    found = check(job, data_parallel(steps=20), [0])
+    assert found["form"] == "rank"
+    assert {cause["cause"] for cause in found["causes"]} == {"host", "kernels"}
+
+
+def step_of(job):
+    return analyze(job.save("healthy"))["steps"]["median_ns"]
+
+
+@pytest.mark.parametrize("loads", [[1, 1], [1.3, 1.2, 0.8, 1.25, 0.85], [3, 1] * 3])
+def test_the_predicted_step_among_few_or_uneven_ones(loads):
+    def make(pace):
+        def step(rank, number):
+            for _ in range(3):
+                rank.compute(20 * MS * loads[number] * pace(rank.number))
+                yield rank.start(500, range(8))
+
+        return Job(8, step, steps=len(loads))
+
+    found = straggler(analyze(make(slowed(5)).save()))
+    assert found["predicted_step_ns"] == approx(step_of(make(slowed())), rel=0.03)
+
+
+def accumulating(pace=lambda rank: 1, before=lambda rank, step: None):
+    """Only every fourth step communicates."""
+
+    def step(rank, number):
+        before(rank, number)
+        rank.compute(50 * MS * pace(rank.number))
+        if number % 4 == 3:
+            yield rank.start(3 * MS, range(8))
+            rank.compute(2 * MS)
+
+    return Job(8, step, steps=24)
+
+
+def test_accumulated_gradients():
+    stalled = check(accumulating(before=save_checkpoint), accumulating(), [0])
+    assert stalled["late_steps"] == [8, 9, 10, 11]
+    # The others wait only in the step that communicates, so their usual step stays.
+    slow = check(accumulating(slowed(5, by=1.3)), accumulating(), [5])
+    assert slow["predicted_step_ns"] == approx(step_of(accumulating()), rel=0.03)
+
+
+def test_a_slow_host_that_is_a_whole_stage_needs_no_fewer_layers():
+    job = pipeline(4, 4, slowed(4, 5, 6, 7, by=1.4))
+    assert check(job, pipeline(4, 4), [4, 5, 6, 7], cause="kernels")["form"] == "host"
+
+
+@pytest.mark.parametrize("waiting", [[0, 1], range(8)])
+@pytest.mark.parametrize("late", [[4, 9, 15], range(20)])
+def test_ranks_that_wait_in_a_barrier_on_the_host_are_not_blamed(waiting, late):
+    def make(extra):
+        def step(rank, number):
+            delay = extra * (number in late)
+            rank.compute(50 * MS + delay * (rank.number == 5))
+            if delay and rank.number in waiting and rank.number != 5:
+                rank.pause(delay)
+            yield rank.start(3 * MS, range(8))
+            rank.compute(2 * MS)
+
+        return Job(8, step, steps=20, jitter=0.0005)
+
+    check(make(40 * MS), make(0), [5], cause="kernels")
+
+
+def test_one_step_that_the_ranks_start_at_different_times():
+    def make(pace):
+        return data_parallel(
+            pace=pace, before=lambda rank, _: rank.pause(MS * (1 + rank.number * 5 % 8)), steps=1
+        )
+
+    diagnosis = analyze(make(slowed(5, by=1.5)).save())
+    assert straggler(diagnosis)["ranks"] == [5] and not diagnosis["health"]
+    assert not straggler(analyze(make(slowed()).save()))
+
+
 def test_a_stall_and_a_slow_gpu_are_priced_apart():
     slow = {"pace": slowed(5, by=1.05), "steps": 20}
     job = data_parallel(before=save_checkpoint, **slow)

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "analysis/core/intervals.h"
-#include "analysis/ranks/matching.h"
+#include "analysis/ranks/pace.h"
 
 namespace gpuprof::analysis::ranks {
 
@@ -17,15 +16,18 @@ class HiddenWaits {
  private:
   struct Arrival {
     double time;
-    /// Just before.
-    double idled;
     uint32_t rank;
   };
 
   const std::vector<RankSummary>& ranks_;
   const std::vector<Clock>& clocks_;
-  /// In order.
+  /// Those that end some work, in order.
   std::vector<Arrival> arrivals_;
 };
+
+/// For each rank, the gaps that end as the step's busiest rank reaches a collective, and that are
+/// no longer than that rank's extra work.
+std::vector<IntervalSet> waits_for_busiest(const std::vector<RankSummary>& ranks,
+                                           const std::vector<Clock>& clocks, const Pace& pace);
 
 }  // namespace gpuprof::analysis::ranks

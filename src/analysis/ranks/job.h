@@ -23,7 +23,9 @@ struct Straggler {
   uint32_t worst = 0;
   std::vector<std::string> hosts = {};
   std::vector<int> stages = {};
-  /// The numbers of the steps in which they are late, unless that is nearly all.
+  /// The steps of the Pace in which they are late, and the ranks' numbers for those. Both are empty
+  /// if that is nearly all, and the ranks are always the same.
+  size_t late_count = 0;
   std::vector<int64_t> late_steps = {};
 
   /// A step of theirs and one of a typical rank, and their mean SM clocks.
@@ -40,8 +42,8 @@ struct Straggler {
   double slowdown = 1;
   double least_slowdown = 1;
   double most_slowdown = 1;
-  /// The median of the job's steps without them.
-  double median_step = 0;
+  /// What a typical rank's median step would be multiplied by.
+  double step_factor = 1;
   /// The work is shared out evenly, and does not go away.
   bool moves_work = false;
 

@@ -154,8 +154,8 @@ JobForecast replay_job(const std::vector<RankSummary>& ranks, const Matches& mat
   const auto edge = [&](size_t i) {
     return pace.instances[i] == kNone<uint32_t> ? pace.edges[i] : ends[pace.instances[i]];
   };
-  return {last_end, median_of(mapped(IdRange<uint32_t>(pace.step_count()),
-                                     [&](size_t i) { return edge(i + 1) - edge(i); }))};
+  return {last_end, mapped(IdRange<uint32_t>(pace.step_count()),
+                           [&](size_t i) { return edge(i + 1) - edge(i); })};
 }
 
 }  // namespace gpuprof::analysis::ranks

@@ -12,7 +12,8 @@ using PaceEdit = std::function<double(uint32_t rank, size_t step)>;
 struct JobForecast {
   /// When the last collective ends, on the job's clock.
   double end = 0;
-  double median_step = 0;
+  /// The length of each step of the Pace.
+  std::vector<double> steps;
 };
 
 /// Plays a job again from its summaries. Each rank spends its own time, starts each collective when

@@ -1,5 +1,7 @@
 #include "analysis/ranks/job_steps.h"
 
+#include <numeric>
+
 namespace gpuprof::analysis::ranks {
 namespace {
 
@@ -27,18 +29,20 @@ class EdgeFinder {
       : rank_(ranks[place]), matches_(matches), place_(place) {}
 
   JobSteps find() && {
-    steps_.are_steps = rank_.has_steps;
     if (matches_.matched_share == 0) {
-      steps_.first_step = rank_.warm_up;
-      for (const Interval step : std::span(rank_.steps).subspan(rank_.warm_up))
-        add_time(step.start);
-      add_time(rank_.steps.back().end);
-      return std::move(steps_);
+      for (size_t step = rank_.warm_up; step < rank_.steps.size(); ++step)
+        add_time(rank_.steps[step].start, step);
+      add_time(rank_.steps.back().end, rank_.steps.size());
+    } else {
+      at_last_of(rank_.has_named_steps ? shared_runs() : barriers_of_outermost_loop());
+      if (steps_.step_count() == 0) return as_one_step();
     }
-    at_last_of(rank_.has_named_steps ? shared_runs() : barriers_of_outermost_loop());
-    if (steps_.step_count() == 0) as_one_step();
-    if (!rank_.has_named_steps && 2 * (steps_.step_count() + 1) < rank_.steps.size())
-      steps_.are_steps = false;
+    std::vector<size_t>& numbers = steps_.numbers;
+    steps_.are_steps =
+        rank_.has_steps && 2 * (numbers.back() - numbers.front()) < 3 * steps_.step_count();
+    steps_.has_step_numbers = steps_.are_steps || rank_.has_named_steps;
+    if (!steps_.has_step_numbers)
+      std::iota(numbers.begin(), numbers.end(), std::min<size_t>(numbers.front(), 1));
     return std::move(steps_);
   }
 
@@ -99,14 +103,15 @@ class EdgeFinder {
     return group(run) == group(other);
   }
 
-  void add_time(Nanos time, uint32_t id = kNone<uint32_t>) {
+  void add_time(Nanos time, size_t next_step, uint32_t id = kNone<uint32_t>) {
     const double edge = matches_.clocks[place_](time);
     if (!steps_.edges.empty() && edge <= steps_.edges.back()) return;
     steps_.edges.push_back(edge);
     steps_.instances.push_back(id);
+    steps_.numbers.push_back(next_step);
   }
-  void add_end_of(uint32_t run) {
-    add_time(rank_.runs[run].time.end, matches_.of_runs[place_][run]);
+  void add_end_of(uint32_t run, size_t next_step) {
+    add_time(rank_.runs[run].time.end, next_step, matches_.of_runs[place_][run]);
   }
 
   /// Each step ends with the last of `runs` that has the most ranks. The first step counts only
@@ -128,24 +133,24 @@ class EdgeFinder {
         if (!opening && is_barrier(*run)) opening = last;
       }
       if (!last) continue;
-      if (step < rank_.warm_up)
-        steps_ = {.edges = {}, .instances = {}, .are_steps = steps_.are_steps};
+      if (step < rank_.warm_up) steps_ = {};
       if (steps_.edges.empty()) {
         const bool opens =
             step >= rank_.warm_up && opening &&
             rank_.runs[*last].time.end - rank_.runs[*opening].time.end > time.duration() / 2;
-        if (opens) add_end_of(*opening);
-        steps_.first_step = rank_.has_named_steps ? step + (opens ? 0 : 1) : opens ? 0 : 1;
+        if (opens) add_end_of(*opening, step);
       }
-      add_end_of(*last);
+      add_end_of(*last, step + 1);
     }
   }
 
-  void as_one_step() {
-    steps_ = {.edges = {}, .instances = {}, .is_whole_run = true};
+  JobSteps as_one_step() {
+    steps_ = {};
+    steps_.is_whole_run = true;
     const std::vector<uint32_t> runs = shared_runs();
-    add_time(rank_.span.start);
-    if (!runs.empty()) add_end_of(runs.back());
+    add_time(rank_.span.start, 0);
+    if (!runs.empty()) add_end_of(runs.back(), 1);
+    return std::move(steps_);
   }
 
   const RankSummary& rank_;

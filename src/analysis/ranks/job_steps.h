@@ -10,9 +10,12 @@ struct JobSteps {
   std::vector<double> edges;
   /// The collective that each edge is the end of, or kNone.
   std::vector<uint32_t> instances;
-  /// The number of the first, from zero. The warm-up is left out, and mostly step 0 too.
-  size_t first_step = 0;
-  /// Otherwise they are only parts of the run.
+  /// For each edge, the number of the rank's step that follows, from zero. The warm-up is left out,
+  /// and mostly step 0 too.
+  std::vector<size_t> numbers;
+  /// Otherwise the numbers only count parts of the run.
+  bool has_step_numbers = false;
+  /// Each is one step of the ranks, and not several, as when gradients are accumulated.
   bool are_steps = false;
   /// The run has no two collectives that would do, so its one step starts with the recordings.
   bool is_whole_run = false;

@@ -10,11 +10,34 @@ double as_real(Nanos time) { return static_cast<double>(time.count()); }
 /// Waits before a rank's first recorded collective would pass for its own time.
 bool covers(const RankSummary& rank, Interval step, const Pace& pace) {
   const Nanos slack = step.duration() / (pace.is_own_time ? 50 : 4);
-  if (pace.is_whole_run)
-    return std::chrono::abs(rank.span.start - step.start) <= slack &&
-           rank.span.end >= step.end - slack;
   const Nanos first = pace.is_own_time ? rank.runs.front().time.start : rank.span.start;
   return first <= step.start + slack && rank.span.end >= step.end - slack;
+}
+
+/// A recording that starts late lacks work, which would make the others look slow. A rank that only
+/// starts late has as many events as they, and is timed from its own start.
+void time_whole_run(Pace& pace, const std::vector<RankSummary>& ranks, const Matches& matches,
+                    const std::vector<char>& is_judged,
+                    const std::vector<IntervalSet>& hidden_waits) {
+  const auto judged =
+      filtered(IdRange<uint32_t>(ranks.size()), [&](uint32_t i) { return is_judged[i] != 0; });
+  const auto start_of = [&](uint32_t i) { return matches.clocks[i](ranks[i].span.start); };
+  const auto events_of = [&](uint32_t i) { return static_cast<double>(ranks[i].events); };
+  const double start = median_of(mapped(judged, start_of));
+  const double events = median_of(mapped(judged, events_of));
+  const double end = pace.edges.back();
+  const double slack = (end - start) / 50;
+  double earliest = end - 1;
+  for (const uint32_t i : judged) {
+    const Clock& clock = matches.clocks[i];
+    const bool starts_alike =
+        std::abs(start_of(i) - start) <= slack || std::abs(events_of(i) - events) <= events / 50;
+    if (!starts_alike || start_of(i) >= end || clock(ranks[i].span.end) < end - slack) continue;
+    pace.times[i][0] =
+        OwnClock(ranks[i], hidden_waits[i]).within({ranks[i].span.start, clock.to_rank(end)});
+    earliest = std::min(earliest, start_of(i));
+  }
+  pace.edges.front() = earliest;
 }
 
 void rate_ranks(Pace& pace, bool has_stages) {
@@ -104,8 +127,9 @@ Pace measure_pace(const std::vector<RankSummary>& ranks, const Matches& matches,
   pace.is_own_time = matches.matched_share > 0;
   const size_t steps = pace.step_count();
   pace.times.assign(ranks.size(), std::vector<double>(steps, NAN));
+  if (pace.is_whole_run && steps > 0) time_whole_run(pace, ranks, matches, is_judged, hidden_waits);
   for (size_t i = 0; i < ranks.size(); ++i) {
-    if (is_judged[i] == 0) continue;
+    if (is_judged[i] == 0 || pace.is_whole_run) continue;
     const OwnClock own(ranks[i], hidden_waits[i]);
     for (size_t step = 0; step < steps; ++step) {
       const Interval time = pace.step_of(matches.clocks[i], step);

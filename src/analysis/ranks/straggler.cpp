@@ -1,10 +1,9 @@
-// Finds the ranks that hold a job back, what they do differently, and what that costs.
+// Finds the ranks that hold a job back, and what they do differently.
 
 #include <set>
 
 #include "analysis/ranks/hidden_waits.h"
-#include "analysis/ranks/job.h"
-#include "analysis/ranks/job_replay.h"
+#include "analysis/ranks/straggler_price.h"
 
 namespace gpuprof::analysis::ranks {
 namespace {
@@ -34,30 +33,21 @@ class StragglerFinder {
     if (!uncovered.empty())
       job_.notes.push_back({Severity::kWarning, "uncompared-rank",
                             fmt::format("the search for a straggler leaves out {}, for lost events "
-                                        "or too few collectives shared with the others",
+                                        "or too little that was recorded on the others too",
                                         job_.name_of(uncovered)),
                             uncovered.size()});
     job_.uncompared = uncovered;
-    const std::vector<uint32_t> idle = find_hidden_waits();
+    hidden_waits_ = waits_for_busiest(ranks_, job_.matches.clocks, pace_);
+    add_waits_for_slow_kernels();
+    const auto idle = places_where([this](uint32_t i) { return !hidden_waits_[i].empty(); });
     if (!idle.empty()) measure();
-    as_it_is_ = replay({});
-    const double end = std::ranges::max(job_.matches.instances, {}, &Instance::mean_end).mean_end;
-    job_.measured = Nanos(std::llround(end - pace_.edges.front()));
-    job_.replayed = Nanos(std::llround(as_it_is_.end - pace_.edges.front()));
     add_lasting();
     add_changing();
-    keep_those_that_matter();
+    price_suspects(job_, suspects_, hidden_waits_);
     if (!job_.stragglers.empty()) job_.stragglers.front().idle = idle;
   }
 
  private:
-  /// A straggler that may turn out to cost too little, and its remedy.
-  struct Suspect {
-    Straggler found;
-    PaceEdit edit;
-    double least_saving = kLeastSaving;
-  };
-
   std::vector<uint32_t> places_where(auto test) const {
     return filtered(IdRange<uint32_t>(ranks_.size()), test);
   }
@@ -117,13 +107,19 @@ class StragglerFinder {
     return cells;
   }
 
-  /// Slow in all, and in most steps.
-  bool is_slow(uint32_t rank) const {
-    if (!(excess(rank) > std::max(pace_.threshold, 3 * pace_.errors[rank]))) return false;
-    const auto ratios = mapped(cells_of({rank}), [this](Cell cell) {
+  std::vector<double> ratios_by_step(uint32_t rank) const {
+    return mapped(cells_of({rank}), [this](Cell cell) {
       return pace_.times[cell.rank][cell.step] / std::max(pace_.medians[cell.step], 1.0);
     });
-    return median_of(ratios) > 1 + pace_.threshold / 4;
+  }
+
+  /// Slow in all and in most steps, or clearly so in nearly each. One stall can make the first
+  /// unsure.
+  bool is_slow(uint32_t rank) const {
+    if (!(excess(rank) > pace_.threshold)) return false;
+    const std::vector<double> ratios = ratios_by_step(rank);
+    if (ratios.size() >= 4 && median_of(ratios, 0.2) > 1 + pace_.threshold) return true;
+    return excess(rank) > 3 * pace_.errors[rank] && median_of(ratios) > 1 + pace_.threshold / 4;
   }
 
   Work work_in(Cell cell) const {
@@ -149,8 +145,8 @@ class StragglerFinder {
     });
   }
 
-  /// Where some rank's kernels are slow, gives the others whose excess is mostly hidden waits.
-  std::vector<uint32_t> find_hidden_waits() {
+  /// Where some rank's kernels are slow, finds the others whose excess is mostly hidden waits.
+  void add_waits_for_slow_kernels() {
     double most_by_kernels = 0;
     std::vector<uint32_t> idlers;
     for (const uint32_t rank : places_where([this](uint32_t i) { return is_slow(i); })) {
@@ -161,9 +157,9 @@ class StragglerFinder {
       const double known = own.input - typical.input + own.collection - typical.collection;
       if (by_kernels <= lost / 2 && known < lost / 2) idlers.push_back(rank);
     }
-    if (most_by_kernels == 0 || idlers.empty()) return {};
+    if (most_by_kernels == 0 || idlers.empty()) return;
     const HiddenWaits hidden(ranks_, job_.matches.clocks);
-    std::erase_if(idlers, [&](uint32_t rank) {
+    for (const uint32_t rank : idlers) {
       const Clock& clock = job_.matches.clocks[rank];
       const IntervalSet waits = hidden.of(rank, 1.1 * most_by_kernels);
       const std::vector<Cell> cells = cells_of({rank});
@@ -172,57 +168,7 @@ class StragglerFinder {
       const bool explains = static_cast<double>(waited.count()) >
                             excess(rank) * pace_.typical * static_cast<double>(cells.size()) / 2;
       if (explains) hidden_waits_[rank] = waits;
-      return !explains;
-    });
-    return idlers;
-  }
-
-  JobForecast replay(const std::vector<const Suspect*>& cured) const {
-    return replay_job(ranks_, job_.matches, pace_, hidden_waits_, [&](uint32_t rank, size_t step) {
-      double scale = 1;
-      for (const Suspect* suspect : cured) scale *= suspect->edit(rank, step);
-      return scale;
-    });
-  }
-
-  /// How long the ranks were recorded, since only that is replayed at another pace.
-  double time_seen(const std::vector<uint32_t>& ranks) const {
-    double seen = 1;
-    for (const uint32_t rank : ranks) {
-      const Clock& clock = job_.matches.clocks[rank];
-      const std::vector<CollectiveRun>& runs = ranks_[rank].runs;
-      const double first =
-          pace_.is_whole_run ? pace_.edges.front() : clock(runs.front().time.start);
-      seen = std::max(seen, clock(runs.back().time.end) - std::max(pace_.edges.front(), first));
     }
-    return seen;
-  }
-
-  /// Each is priced by itself. It also counts if it would matter once the others are gone.
-  void keep_those_that_matter() {
-    const auto all = mapped(suspects_, [](const Suspect& suspect) { return &suspect; });
-    const double end_without_all = all.size() > 1 ? replay(all).end : 0;
-    for (const Suspect& suspect : suspects_) {
-      Straggler found = suspect.found;
-      const double seen = time_seen(found.ranks);
-      const JobForecast cured = replay({&suspect});
-      const double saved = (as_it_is_.end - cured.end) / seen;
-      const auto others = filtered(all, [&](const Suspect* other) { return other != &suspect; });
-      const bool is_hidden = found.form != Straggler::Form::kChanging && !others.empty() &&
-                             (replay(others).end - end_without_all) / seen >= suspect.least_saving;
-      if (saved < suspect.least_saving && !is_hidden) continue;
-      // A real fix changes more than the pace. What was not matched or replayed adds to the doubt.
-      const double doubt =
-          0.1 + (1 - job_.matches.matched_share) +
-          std::abs(static_cast<double>((job_.replayed - job_.measured).count())) / seen;
-      const auto slowdown = [](double part) { return 1 / (1 - std::clamp(part, 0.0, 0.99)); };
-      found.slowdown = slowdown(saved);
-      found.least_slowdown = slowdown(saved * (1 - doubt));
-      found.most_slowdown = slowdown(saved * (1 + doubt));
-      found.median_step = cured.median_step;
-      job_.stragglers.push_back(std::move(found));
-    }
-    sort_largest_first(job_.stragglers, [](const Straggler& found) { return found.slowdown; });
   }
 
   void explain(Straggler& found, const std::vector<Cell>& cells) const {
@@ -270,7 +216,7 @@ class StragglerFinder {
     return groups;
   }
 
-  /// One GPU that is a stage by itself may just be slow. Then its grids tell.
+  /// A stage may have slow GPUs in place of more work. Then its grids tell.
   std::vector<uint32_t> ranks_of_heavy_stages(const std::vector<uint32_t>& slow) const {
     const std::vector<int>& stages = job_.matches.stages;
     if (stages.empty()) return {};
@@ -278,9 +224,11 @@ class StragglerFinder {
         slow, [&](uint32_t i) { return stages[i]; }, -1);
     return filtered(slow, [&](uint32_t rank) {
       const size_t replicas = value_or(whole, stages[rank]);
-      if (replicas != 1) return replicas > 1;
+      if (replicas == 0) return false;
       const auto [own, typical] = compare_work(cells_of({rank}));
-      return typical.blocks == 0 || own.blocks > typical.blocks * (1 + excess(rank) / 4);
+      if (typical.blocks == 0) return true;
+      return replicas > 1 ? std::abs(own.blocks / typical.blocks - 1) > excess(rank) / 20
+                          : own.blocks > typical.blocks * (1 + excess(rank) / 4);
     });
   }
 
@@ -324,8 +272,12 @@ class StragglerFinder {
 
   void add_slow_ranks(Straggler found) {
     found.worst = std::ranges::max(found.ranks, {}, [this](uint32_t i) { return excess(i); });
-    const auto is_late = [this](Cell cell) {
-      return to_typical(cell.rank, cell.step) < 1 / (1 + excess(cell.rank) / 4);
+    // One long stall must not make the other slow steps look usual.
+    std::map<uint32_t, double> usual;
+    for (const uint32_t rank : found.ranks)
+      usual[rank] = std::min(excess(rank), median_of(ratios_by_step(rank), 0.75) - 1);
+    const auto is_late = [&](Cell cell) {
+      return to_typical(cell.rank, cell.step) < 1 / (1 + usual[cell.rank] / 4);
     };
     const std::vector<Cell> cells = cells_of(found.ranks);
     const std::vector<Cell> late = filtered(cells, is_late);
@@ -338,13 +290,30 @@ class StragglerFinder {
     const PaceEdit edit = [this, moved, ranks = found.ranks](uint32_t rank, size_t step) {
       return (1 + moved) * (std::ranges::binary_search(ranks, rank) ? to_typical(rank, step) : 1);
     };
-    suspects_.push_back({std::move(found), edit});
+    suspects_.push_back({std::move(found), edit, kLeastSaving});
   }
 
   void note_steps(Straggler& found, const std::vector<Cell>& cells) const {
-    const auto steps = mapped(
-        cells, [this](Cell cell) { return static_cast<int64_t>(pace_.first_step + cell.step); });
-    append(found.late_steps, std::set(steps.begin(), steps.end()));
+    const auto steps = mapped(cells, [](Cell cell) { return cell.step; });
+    for (const size_t step : std::set(steps.begin(), steps.end())) {
+      ++found.late_count;
+      for (size_t number = pace_.numbers[step]; number < pace_.numbers[step + 1]; ++number)
+        found.late_steps.push_back(static_cast<int64_t>(number));
+    }
+  }
+
+  double lost_in(Cell cell) const {
+    return pace_.times[cell.rank][cell.step] - pace_.times[typical_in(cell.step)][cell.step];
+  }
+
+  /// Where a few long stalls make most of the loss, the usual ups and downs would only hide them.
+  void keep_the_stalls(std::vector<Cell>& late) const {
+    const auto losses = mapped(late, [this](Cell cell) { return lost_in(cell); });
+    const double least = std::ranges::max(losses) / 10;
+    double small = 0;
+    double large = 0;
+    for (const double loss : losses) (loss < least ? small : large) += loss;
+    if (small < large / 4) std::erase_if(late, [&](Cell cell) { return lost_in(cell) < least; });
   }
 
   /// Each step waits for its slowest rank, even if that is another each time.
@@ -357,7 +326,6 @@ class StragglerFinder {
     Straggler found{Straggler::Form::kChanging};
     std::vector<Cell> late;
     std::vector<double> means(pace_.step_count());
-    std::map<uint32_t, double> lost;
     for (size_t step = 0; step < pace_.step_count(); ++step) {
       const auto time_of = [&](uint32_t rank) { return pace_.times[rank][step]; };
       const auto known =
@@ -368,19 +336,23 @@ class StragglerFinder {
       const uint32_t last = std::ranges::max(known, {}, time_of);
       if (to_typical(last, step) > 1 / (1 + kLeastChangingSaving)) continue;
       late.push_back({last, step});
-      lost[last] += time_of(last) - time_of(typical_in(step));
     }
     if (late.empty()) return;
+    keep_the_stalls(late);
+    std::map<uint32_t, double> lost;
+    for (const Cell cell : late) lost[cell.rank] += lost_in(cell);
+    found.worst =
+        std::ranges::max_element(lost, {}, [](const auto& entry) { return entry.second; })->first;
     for (const auto& [rank, time] : lost) found.ranks.push_back(rank);
-    found.worst = std::ranges::max(found.ranks, {}, [&](uint32_t rank) { return lost[rank]; });
     note_steps(found, late);
     explain(found, late);
-    const PaceEdit edit = [this, is_named, means, evens = found.moves_work](uint32_t rank,
-                                                                            size_t step) {
+    const bool evens = found.moves_work;
+    // A fix for one rank leaves the others' ups and downs.
+    const auto only = found.ranks.size() == 1 && !evens ? std::optional(found.worst) : std::nullopt;
+    const PaceEdit edit = [this, is_named, means, evens, only](uint32_t rank, size_t step) {
       const double time = pace_.times[rank][step];
-      return is_named[rank] != 0 || !(time > 0) ? 1
-             : evens                            ? means[step] / time
-                                                : to_typical(rank, step);
+      if (is_named[rank] != 0 || !(time > 0) || rank != only.value_or(rank)) return 1.0;
+      return evens ? means[step] / time : to_typical(rank, step);
     };
     suspects_.push_back({std::move(found), edit, kLeastChangingSaving});
   }
@@ -391,7 +363,6 @@ class StragglerFinder {
   std::vector<char> is_judged_;
   std::vector<IntervalSet> hidden_waits_ = std::vector<IntervalSet>(ranks_.size());
   mutable DenseMap<size_t, uint32_t> typical_ranks_;
-  JobForecast as_it_is_;
   std::vector<Suspect> suspects_;
 };
 

@@ -56,6 +56,9 @@ void ComparedRuns::take_baseline_from(Words& arguments) {
 std::vector<Words> ComparedRuns::files_of(const Words& arguments) const {
   Words paths;
   for (const std::string& argument : arguments) append(paths, expand_pattern(argument));
+  for (const std::string& path : paths) {
+    for (const std::string& note : notes_on_remains(path)) warn("{}", note);
+  }
   if (!are_repeats_) {
     Words ranks;
     for (const std::string& path : paths) append(ranks, traces_of(path));

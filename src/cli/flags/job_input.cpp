@@ -110,7 +110,7 @@ output::WholeJob TraceInput::finish_job(output::JobSummary summary,
 
 output::WholeJob TraceInput::read_job(const output::JobRequest& request) {
   check_job(request);
-  const std::vector<std::string>& all = files();
+  const Words all = for_each_path(files_of_job);
   output::JobSummary merged;
   std::mutex mutex;
   std::atomic<size_t> done = 0;

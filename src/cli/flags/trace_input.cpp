@@ -50,13 +50,28 @@ Words expand_pattern(const std::string& argument) {
   return paths;
 }
 
-std::vector<std::string> traces_of(const std::string& path) {
+Words files_of_job(const std::string& path) {
   std::error_code ignored;
   if (!std::filesystem::is_directory(path, ignored) || contains(path, ".sqlite.partial"))
     return {path};
-  Words traces = storage::traces_in(path);
-  if (traces.empty()) fail("the folder {} holds no trace; name its files, or a pattern", path);
-  return traces;
+  Words files = storage::traces_in(path, true);
+  if (files.empty()) fail("the folder {} holds no trace; name its files, or a pattern", path);
+  return files;
+}
+
+Words traces_of(const std::string& path) {
+  return files_of_job(path) == Words{path} ? Words{path} : storage::traces_in(path, false);
+}
+
+Words notes_on_remains(const std::string& path) {
+  const Words traces = traces_of(path);
+  const std::set kept(traces.begin(), traces.end());
+  return mapped(
+      filtered(files_of_job(path), [&](const std::string& file) { return !kept.contains(file); }),
+      [](const std::string& file) {
+        return fmt::format("left out: {} is named like the traces, but does not start like one",
+                           file);
+      });
 }
 
 analysis::RegionOptions TraceInput::region_options() const {
@@ -152,11 +167,21 @@ const std::vector<std::string>& TraceInput::paths() {
 
 const std::vector<std::string>& TraceInput::files() {
   if (!files_.empty()) return files_;
-  Words files;
+  return files_ = for_each_path(traces_of);
+}
+
+void TraceInput::warn_of_remains() {
+  warn_once(mapped(for_each_path(notes_on_remains), [](const std::string& note) {
+    return Diagnostic{Severity::kWarning, "", note};
+  }));
+}
+
+Words TraceInput::for_each_path(Words (*list)(const std::string&)) {
+  Words all;
   for (const std::string& argument : paths()) {
-    for (const std::string& path : expand_pattern(argument)) append(files, traces_of(path));
+    for (const std::string& path : expand_pattern(argument)) append(all, list(path));
   }
-  return files_ = std::move(files);
+  return all;
 }
 
 void TraceInput::check_is_not_read(const std::string& path) {
@@ -185,6 +210,7 @@ void TraceInput::check_selection() const {
 
 Trace TraceInput::load(const Parts& parts) {
   check_selection();
+  warn_of_remains();
   return has_only_counters() ? load_counters_alone() : load_selected(files(), parts, false);
 }
 
@@ -196,6 +222,7 @@ std::unique_ptr<storage::OpenTrace> TraceInput::open(const Parts& loaded, const 
     return trace;
   }
   check_selection();
+  warn_of_remains();
   const Progress progress(reading(files()));
   auto file = std::make_unique<storage::OpenTrace>(files().front(), import_options_);
   file->load(file->is_in_memory() ? loaded | scanned : loaded);

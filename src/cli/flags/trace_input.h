@@ -112,6 +112,9 @@ class TraceInput {
   std::string stem();
 
  private:
+  /// Joins what `list` gives for each path, with the patterns expanded.
+  Words for_each_path(Words (*list)(const std::string&));
+  void warn_of_remains();
   void check_selection() const;
   std::vector<KernelCounters> read_counters() const;
   Trace load_counters_alone() const;
@@ -144,6 +147,10 @@ class TraceInput {
 /// The files that a quoted pattern matches, or else the argument itself.
 Words expand_pattern(const std::string& argument);
 /// A folder's traces, or else the path itself.
-std::vector<std::string> traces_of(const std::string& path);
+Words traces_of(const std::string& path);
+/// The same, with the files that crashed ranks may have left, so that each keeps its place.
+Words files_of_job(const std::string& path);
+/// A warning for each of those that traces_of() leaves out.
+Words notes_on_remains(const std::string& path);
 
 }  // namespace gpuprof::cli

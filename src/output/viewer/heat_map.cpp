@@ -66,8 +66,8 @@ Json heat_map_json(const Job& job, const Trace& trace) {
   Json steps = Json::array();
   for (size_t step = 0; step < pace.step_count(); step += steps_in_cell) {
     const size_t last = std::min(step + steps_in_cell, pace.step_count()) - 1;
-    steps.push_back({{"first", pace.first_step + step},
-                     {"last", pace.first_step + last},
+    steps.push_back({{"first", pace.numbers[step]},
+                     {"last", pace.numbers[last + 1] - 1},
                      {"median", pace.medians[step]},
                      {"start", pace.step_of(job.matches.clocks[job.typical], step).start + shift},
                      {"end", pace.step_of(job.matches.clocks[job.typical], last).end + shift}});
@@ -89,7 +89,7 @@ Json heat_map_json(const Job& job, const Trace& trace) {
   std::vector<uint32_t> slow = slow_ranks(job);
   for (const auto& found : job.stragglers) slow.insert(slow.begin(), found.worst);
   return {{"noun", job.noun()},
-          {"unit", pace.are_steps ? "step" : "part"},
+          {"unit", pace.has_step_numbers ? "step" : "part"},
           {"measure", pace.is_own_time ? "Time apart from waiting" : "Busy time"},
           {"rankCount", job.ranks.size()},
           {"threshold", pace.threshold},

@@ -207,7 +207,7 @@ std::string name_family(const std::string& path) {
   return parent_folder(path) + "/" + name;
 }
 
-std::vector<std::string> traces_in(const std::string& folder) {
+std::vector<std::string> traces_in(const std::string& folder, bool with_remains) {
   std::vector<std::string> paths;
   std::vector<std::string> others;
   std::error_code error;
@@ -219,13 +219,14 @@ std::vector<std::string> traces_in(const std::string& folder) {
     const bool is_exported = path.extension() == ".nsys-rep" &&
                              path_exists(std::filesystem::path(path).replace_extension(".sqlite"));
     if (is_trace && !is_exported) paths.push_back(path);
-    if (!is_trace && path.extension() == ".json") others.push_back(path);
+    if (!is_trace && entry.is_regular_file(error) && path.extension() == ".json")
+      others.push_back(path);
   }
   // A rank that crashed can leave a file that only its name shows to be a trace.
   const auto families = mapped(paths, name_family);
   const std::set known(families.begin(), families.end());
   append(paths, filtered(others, [&](const std::string& path) {
-           return known.contains(name_family(path));
+           return with_remains && known.contains(name_family(path));
          }));
   // So that run_2 comes before run_10.
   std::ranges::sort(paths, [](auto& a, auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });

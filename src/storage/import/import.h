@@ -59,8 +59,10 @@ std::optional<std::string> native_database(const std::string& path, const Scratc
 /// Ranks and repeats are named alike but for their numbers. Those of folders tell sides apart.
 std::string name_family(const std::string& path);
 
-/// The paths, in order, of the files whose names or first bytes are those of a trace.
-std::vector<std::string> traces_in(const std::string& folder);
+/// The paths, in order, of the files whose names or first bytes are those of a trace. With
+/// `with_remains`, also the JSON files that are named like those, which may be what a crash has
+/// left.
+std::vector<std::string> traces_in(const std::string& folder, bool with_remains);
 std::optional<std::string> newest_trace_in(const std::string& folder);
 
 /// Reads what `trtexec --exportLayerInfo` writes, in detail or as names only.

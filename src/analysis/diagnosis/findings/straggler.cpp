@@ -96,8 +96,9 @@ std::string describe_straggler(const ranks::Job& job, const Straggler& found) {
     text = fmt::format(
         "In {} of the {} compared ({}), the others wait for {}{}. Apart from waiting, such a {} "
         "takes {} there",
-        found.late_steps.size(), counted(job.pace.step_count(), unit),
-        ranks::describe_numbers(unit, ranks::ranges_of(found.late_steps)),
+        found.late_count, counted(job.pace.step_count(), unit),
+        ranks::describe_numbers(job.pace.has_step_numbers ? "step" : "part",
+                                ranks::ranges_of(found.late_steps)),
         takes_turns ? "one or another of " : "", name, unit, own);
   }
   text +=
@@ -112,18 +113,6 @@ std::string describe_straggler(const ranks::Job& job, const Straggler& found) {
   if (!found.next.empty())
     text += fmt::format(" Next, and far less slow: {}.", job.name_of(found.next));
   return text;
-}
-
-/// The job's steps end with collectives. The typical rank's may be something else, such as layers.
-std::optional<double> step_factor_of(const Subject& subject, const ranks::Job& job,
-                                     const Straggler& found) {
-  if (!subject.steps) return std::nullopt;
-  const auto count = static_cast<double>(subject.steps->timed().size());
-  const bool are_the_same =
-      !job.pace.is_whole_run &&
-      std::abs(static_cast<double>(job.pace.step_count()) - count) <= 1 + count / 4;
-  if (found.late_steps.empty() && !are_the_same) return std::nullopt;
-  return are_the_same ? std::min(found.median_step / subject.steps->period.median, 1.0) : 1;
 }
 
 Finding finding_of(const Subject& subject, const ranks::Job& job, const Straggler& found) {
@@ -143,7 +132,7 @@ Finding finding_of(const Subject& subject, const ranks::Job& job, const Straggle
                               : is_changing      ? "Keeping " + name + " from falling behind"
                                                  : "Speeding " + name + " up to the others' pace",
                     .most = parts * length_of(subject.steady_elapsed),
-                    .step_factor = step_factor_of(subject, job, found)};
+                    .step_factor = found.step_factor};
   finding.summary = fmt::format(
       "The job takes {:.2f} times as long as it would without waiting for {} (straggler).",
       found.slowdown, takes_turns ? fmt::format("{}s that are late by turns", job.noun()) : name);
