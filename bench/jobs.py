@@ -1,5 +1,6 @@
 """Jobs of many ranks, and tables in Python."""
 
+import itertools
 import json
 import os
 import random
@@ -55,30 +56,27 @@ def jobs(folders: list[Path], peer: Path | None) -> None:
     show("A rank's summary for Dask", f"{1000 * seconds:.1f} ms of CPU, {size / 1000:.1f} kB")
 
 
+def event(category: str, name: str, start: int, end: int) -> dict[str, object]:
+    place = {"pid": 0, "tid": 7, "args": {"device": 0, "stream": 7}}
+    return {"ph": "X", "cat": category, "name": name, "ts": start, "dur": end - start, **place}
+
+
 def write_bare_job(folder: Path, ranks: int) -> None:
     """Three steps of seven collectives, with one kernel before each. The last rank is slow."""
     folder.mkdir()
     noise = random.Random(1)
     ends = [round(10_000 * number + noise.uniform(0, 500)) for number in range(22)]
     for rank in range(ranks):
-        events = []
-
-        def add(
-            category: str, name: str, start: float, end: float, events: list[object] = events
-        ) -> None:
-            event = {"ph": "X", "cat": category, "name": name, "pid": 0, "tid": 7}
+        events = [
+            event("user_annotation", f"ProfilerStep#{step}", ends[7 * step], ends[7 * step + 7])
+            for step in range(3)
+        ]
+        for start, end in itertools.pairwise(ends):
+            arrival = end - (1000 if rank == ranks - 1 else noise.randint(2000, 2050))
+            events.append(event("kernel", "gemm", start + 10, arrival))
             events.append(
-                event | {"ts": start, "dur": end - start, "args": {"device": 0, "stream": 7}}
+                event("kernel", "ncclDevKernel_AllReduce", arrival, end + noise.randint(0, 9))
             )
-
-        for number in range(21):
-            arrival = ends[number + 1] - (1000 if rank == ranks - 1 else noise.randint(2000, 2050))
-            add("kernel", "gemm", ends[number] + 10, arrival)
-            add(
-                "kernel", "ncclDevKernel_AllReduce", arrival, ends[number + 1] + noise.randint(0, 9)
-            )
-        for step in range(3):
-            add("user_annotation", f"ProfilerStep#{step}", ends[7 * step], ends[7 * step + 7])
         header = {
             "schemaVersion": 1,
             "distributedInfo": {"rank": rank, "world_size": ranks},

@@ -43,7 +43,10 @@ def test_a_row_for_each_rank_costs_little_more_than_their_sum():
     for index in range(50):
         made.launch(f"kernel {index}", 1000 * index, 900)
     paths = [made.save(f"rank{rank}.json") for rank in range(512)]
-    assert peak_memory("stats", "--per-rank", *paths) < 3 * peak_memory("stats", *paths)
+    # --from merges the files in memory. Without it they are read one by one, and a sum takes less.
+    merged_sum = peak_memory("stats", "--from", "0", *paths)
+    assert peak_memory("stats", "--per-rank", "--from", "0", *paths) < 3 * merged_sum
+    assert peak_memory("stats", "--per-rank", *paths) < 2 * merged_sum
 
 
 def test_query_stops_at_its_limit():

@@ -71,7 +71,8 @@ export function heatMapCard(map, showStep) {
     context.globalAlpha = 1;
     const centre = (/** @type {number} */ rank) => LEFT + (rank + 0.5) * column;
     context.fillStyle = cssColor("text");
-    writeApart(context, map.slowest.map((rank) => ({ text: nameOf(map.noun, ranks[rank]), x: centre(rank) })), TOP / 2, width);
+    const labels = map.slowest.map((rank) => ({ text: nameOf(map.noun, ranks[rank]), x: centre(rank) }));
+    writeApart(context, labels, TOP / 2, width);
     context.fillStyle = cssColor("muted");
     const every = 2 ** Math.max(0, Math.ceil(Math.log2(36 / column)));
     const ticks = ranks.flatMap(({ first }, rank) => (rank % every ? [] : [{ text: `${first}`, x: centre(rank) }]));
@@ -101,7 +102,8 @@ export function heatMapCard(map, showStep) {
     if (!cell) return hideTooltip();
     const { rank, step, value } = cell;
     return showTooltip(event, `${nameOf(map.noun, rank)}${rank.host && ` on ${rank.host}`}, ${nameOf(map.unit, step)}`,
-      value === null ? "Not recorded" : `${formatDuration(step.median * value / 1000)}, ${formatExcess(value / 1000 - 1)} against the median`);
+      value === null ? "Not recorded" :
+        `${formatDuration(step.median * value / 1000)}, ${formatExcess(value / 1000 - 1)} against the median`);
   });
   surface.canvas.addEventListener("click", (event) => {
     const cell = cellAt(event);
@@ -111,7 +113,9 @@ export function heatMapCard(map, showStep) {
   const scale = el("p", "heat-scale muted", formatExcess(-reach), el("i"), `${formatExcess(reach)} or more`,
     el("span", "", `Click a ${map.unit} to see it in the timeline${map.timelines && `, which has ${map.timelines}`}.`));
   const element = card(`${map.noun === "GPU" ? "GPUs" : "Ranks"} by ${map.unit}`, `${map.measure}, against the median`,
-    surface.canvas, scale, factList(map.overview.map(([label, text]) => [label.trim().replace(/^./, (first) => first.toUpperCase()), typeset(text)])));
+    surface.canvas, scale,
+    factList(map.overview.map(([label, text]) =>
+      [label.trim().replace(/^./, (first) => first.toUpperCase()), typeset(text)])));
   element.classList.add("heat");
   return element;
 }

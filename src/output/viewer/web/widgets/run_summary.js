@@ -19,7 +19,8 @@ export function factsIn(summary, ...sections) {
  */
 export function diagnostics(summary, health) {
   const facts = factsIn(summary, "Loss", "Warning");
-  const more = health.filter(({ message }) => !facts.some(({ value }) => message.startsWith(value) || value.startsWith(message)))
+  const more = health
+    .filter(({ message }) => !facts.some(({ value }) => message.startsWith(value) || value.startsWith(message)))
     .map(({ severity, message }) => ({ section: severity === "loss" ? "Loss" : "Warning", value: message }));
   const notices = [...facts, ...more].sort((a, b) => a.section.localeCompare(b.section)).map(({ section, value }) =>
     el("p", "notice", el("b", "", section), value));
