@@ -88,23 +88,19 @@ void rate_ranks(Pace& pace, bool has_stages) {
   pace.threshold = std::max({kLeastExcess, kSure * noise, std::min(3 * spread, kExcessInOneStep)});
 }
 
+IntervalSet with_stalls_of(const RankSummary& rank, std::vector<Interval> waits) {
+  for (const CollectiveRun& run : rank.runs) {
+    if (run.stall > Nanos(0)) waits.push_back({run.time.end - run.stall, run.time.end});
+  }
+  return union_of(std::move(waits));
+}
+
 }  // namespace
 
-OwnClock::OwnClock(const RankSummary& rank, const IntervalSet& more_waits) : waits_(more_waits) {
-  for (const CollectiveRun& run : rank.runs) {
-    if (run.stall > Nanos(0)) waits_.push_back({run.time.end - run.stall, run.time.end});
-  }
-  waits_ = union_of(std::move(waits_));
-  waited_before_.emplace_back();
-  for (const Interval wait : waits_)
-    waited_before_.push_back(waited_before_.back() + wait.duration());
-}
+OwnClock::OwnClock(const RankSummary& rank, const IntervalSet& more_waits)
+    : waits_(with_stalls_of(rank, more_waits)) {}
 
-double OwnClock::at(Nanos time) const {
-  const size_t next = std::ranges::upper_bound(waits_, time, {}, &Interval::end) - waits_.begin();
-  const Nanos stopped_at = next < waits_.size() ? std::min(time, waits_[next].start) : time;
-  return as_real(stopped_at) - as_real(waited_before_[next]);
-}
+double OwnClock::at(Nanos time) const { return as_real(time - waits_.before(time)); }
 
 Work work_within(const RankSummary& rank, Interval time) {
   Work work;

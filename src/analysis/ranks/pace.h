@@ -19,8 +19,7 @@ class OwnClock {
   double within(Interval time) const { return at(time.end) - at(time.start); }
 
  private:
-  IntervalSet waits_;
-  std::vector<Nanos> waited_before_;
+  Coverage waits_;
 };
 
 /// Each rank's own time in each step of the job.

@@ -106,13 +106,16 @@ std::string encode_path(const Trace& trace, const CriticalPath& path, const Time
     if (stretch.op != kNone<OpId>) ops[stretch.op] = 1;
     if (stretch.thread != kNone<ThreadId>) threads[stretch.thread].push_back(stretch.time);
   }
+  // Ranges that miss their ends each hold most of the path.
+  IdVector<ThreadId, analysis::Coverage> on_threads;
+  for (analysis::IntervalSet& times : threads) on_threads.emplace_back(std::move(times));
   const auto is_lit = [&](const Slice* slice) {
     if (slice == nullptr || slice->is_projected()) return true;
     if (slice->is_op()) return ops[id_at<OpId>(slice->index)] != 0;
     const ThreadId thread = timeline.tracks[slice->track].thread;
     if (thread == kNone<ThreadId>) return false;
     // A call that waits is on the path only as it returns.
-    const Nanos on_path = analysis::overlap(threads[thread], slice->time);
+    const Nanos on_path = on_threads[thread].within(slice->time);
     return on_path > (slice->is(kRange) ? Nanos(0) : slice->time.duration() / 2);
   };
   std::string marks;

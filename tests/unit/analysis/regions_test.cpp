@@ -95,6 +95,13 @@ TEST(Intervals, AgreeWithSetsOfTicksOnRandomInput) {
     ASSERT_EQ(ticks_of(difference_of(a, b)), outside_and_inside[0]);
     ASSERT_EQ(ticks_of(intersection_of(a, b)), outside_and_inside[1]);
     ASSERT_EQ(total_length(intersection_of(a, b)).count(), outside_and_inside[1].size());
+    const Coverage coverage(b);
+    for (const Interval time : sides[0]) {
+      const auto covered =
+          std::distance(in_b.lower_bound(time.start.count()), in_b.lower_bound(time.end.count()));
+      ASSERT_EQ(coverage.within(time).count(), covered);
+      ASSERT_EQ(overlap(b, time).count(), covered);
+    }
   }
 }
 
