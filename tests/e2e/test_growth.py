@@ -38,6 +38,21 @@ def test_a_missing_pop_in_each_step(words):
     assert large < 10 * small
 
 
+def with_a_gpu_for_each_step(steps):
+    made = PytorchTrace()
+    for step in range(steps):
+        made.device = step
+        made.add("user_annotation", "step", 1000 * step, 990)
+        made.launch("ncclDevKernel_AllReduce_Sum_f32_RING_LL", 1000 * step + 10, 900)
+    return made.save(f"{steps}.json")
+
+
+@pytest.mark.parametrize("words", [["analyze"], ["stats", "-r", "collectives"]])
+def test_a_gpu_for_each_step(words):
+    small, large = (peak_memory(*words, with_a_gpu_for_each_step(steps)) for steps in (300, 3000))
+    assert large < 10 * small
+
+
 def test_a_row_for_each_rank_costs_little_more_than_their_sum():
     made = PytorchTrace()
     for index in range(50):

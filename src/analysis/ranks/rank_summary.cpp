@@ -10,6 +10,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/// Each GPU gets a copy of its process's steps and pauses, unless the process has more than this.
+constexpr size_t kMostGpusInProcess = 64;
+
 /// When a process was in its data loader, and when it collected garbage.
 struct HostPauses {
   std::vector<Interval> loading;
@@ -296,15 +299,23 @@ std::vector<RankSummary> summarize_ranks(const Analysis& analysis) {
     ops[{stream.process, stream.gpu}].push_back(id);
   }
   DenseIndex<ProcessId> processes;
-  for (size_t i = 0; i < ops.size(); ++i) processes.insert(ops.key(i).process);
+  IdVector<ProcessId, size_t> gpu_counts(trace.processes.size());
+  for (size_t i = 0; i < ops.size(); ++i) {
+    processes.insert(ops.key(i).process);
+    ++gpu_counts[ops.key(i).process];
+  }
   const auto steps = find_steps_of(analysis, processes.keys());
   const auto pauses = find_host_pauses(analysis);
   CollectiveCatalog catalog(analysis);
   std::vector<RankSummary> summaries;
   for (size_t i = 0; i < ops.size(); ++i) {
     const auto [process, gpu] = ops.key(i);
-    summaries.push_back(RankSummarizer(analysis, process, gpu, std::move(ops.value(i)))
-                            .summarize(steps[processes.insert(process)], pauses[process], catalog));
+    RankSummarizer summarizer(analysis, process, gpu, std::move(ops.value(i)));
+    summaries.push_back(
+        gpu_counts[process] > kMostGpusInProcess
+            ? std::move(summarizer).summarize(std::nullopt, {}, catalog)
+            : std::move(summarizer)
+                  .summarize(steps[processes.insert(process)], pauses[process], catalog));
   }
   return summaries;
 }
