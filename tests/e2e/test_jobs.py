@@ -125,6 +125,7 @@ def test_an_empty_file_keeps_its_place_among_files_without_ranks(job):
     diagnosis = analyze("job")
     assert straggler(diagnosis)["ranks"] == [10] and "rank10.json" in diagnosis["verdict"]
     assert "rank3.json is empty" in diagnosis["health"][0]["message"]
+    assert straggler(analyze("--from", "0", "job"))["ranks"] == [10]
 
 
 def test_commands_that_merge_a_folder_name_what_a_crash_left(job):

@@ -240,6 +240,55 @@ def test_a_pause_in_a_short_recording_saves_its_own_length(steps, late):
     assert found["ranks"] == [3] and found["saving_ns"] == approx(40e6, rel=0.05)
 
 
+@pytest.mark.parametrize(
+    ("steps", "late", "name", "pace"),
+    [
+        (2, [1], "enumerate(DataLoader)#_DataLoaderIter.__next__", slowed()),
+        (2, [], None, lambda rank, step: 5 if (rank, step) == (3, 1) else 1),
+        (3, [1, 2], None, slowed()),
+        (6, [2], None, slowed(3)),
+    ],
+)
+def test_a_first_step_saves_no_more_than_was_waited_in_it(steps, late, name, pace):
+    def pause(rank, step):
+        if rank.number == 3 and step in late:
+            rank.pause(400 * MS, name)
+
+    job, healthy = data_parallel(pace=pace, before=pause, steps=steps), data_parallel(steps=steps)
+    found = straggler(analyze(job.save()))
+    assert found["ranks"] == [3]
+    assert found["saving_ns"] == approx(1000 * (job.length - healthy.length), rel=0.05)
+    assert found["predicted_step_ns"] == approx(1000 * healthy.length / steps, rel=0.02)
+
+
+def test_a_stall_among_too_many_gpus_of_one_process_leaves_the_usual_step():
+    job = data_parallel(65, lambda rank, step: 14 if (rank, step) == (0, 4) else 1, steps=8)
+    whole = PytorchTrace()
+    for rank in job.ranks:
+        for event in rank.trace.events:
+            if "correlation" in event.get("args", {}):
+                event["args"]["correlation"] += 100_000 * rank.number
+            if event["cat"] == "kernel":
+                event["pid"] = event["args"]["device"] = rank.number
+            if rank.number == 1 or event["cat"] == "kernel" or event["name"] == "cudaLaunchKernel":
+                whole.events.append(event)
+    found = straggler(analyze(whole.save("whole.json")))
+    assert found["ranks"] == [0]
+    assert found["predicted_step_ns"] == approx(step_of(data_parallel(steps=8)), rel=0.02)
+
+
+def test_a_kernel_that_seems_to_start_before_the_collective_ends_is_no_extra_work():
+    def step(rank, number):
+        rank.compute(50 * MS * slowed(5, by=1.3)(rank.number))
+        if number % 4 == 3:
+            yield rank.start(3 * MS, range(8))
+            rank.gpu -= 2 * (rank.number == 5 and number == 7)
+            rank.compute(2 * MS)
+
+    found = straggler(analyze(Job(8, step, steps=8).save()))
+    assert (found["ranks"], found["causes"][0]["cause"]) == ([5], "kernels")
+
+
 def test_a_stall_is_not_lost_among_small_delays():
     def pace(rank, step):
         return 1.07 if (rank, step) in ((3, 4), (6, 15)) else 1
@@ -302,10 +351,11 @@ def test_a_slow_host_that_is_a_whole_stage_needs_no_fewer_layers():
 
 @pytest.mark.parametrize("waiting", [[0, 1], range(8)])
 @pytest.mark.parametrize("late", [[4, 9, 15], range(20)])
-def test_ranks_that_wait_in_a_barrier_on_the_host_are_not_blamed(waiting, late):
+@pytest.mark.parametrize("uneven", [0, 0.75])
+def test_ranks_that_wait_in_a_barrier_on_the_host_are_not_blamed(waiting, late, uneven):
     def make(extra):
         def step(rank, number):
-            delay = extra * (number in late)
+            delay = extra * (number in late) * (1 + uneven * (number % 4 == 1))
             rank.compute(50 * MS + delay * (rank.number == 5))
             if delay and rank.number in waiting and rank.number != 5:
                 rank.pause(delay)

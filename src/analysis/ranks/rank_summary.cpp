@@ -10,6 +10,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/// The work that waited for a collective may seem to start this long before its end.
+constexpr Nanos kEarlyStart = 20us;
+
 /// Each GPU gets a copy of its process's steps and pauses, unless the process has more than this.
 constexpr size_t kMostGpusInProcess = 64;
 
@@ -154,9 +157,8 @@ class RankSummarizer {
 
   /// The time at the end of a collective in which the GPU had nothing else to run.
   Nanos exposed_end(Interval time) const {
-    // The work that waited for it may seem to start a little early.
     const Nanos slack =
-        std::min(std::max<Nanos>(20us, time.duration() / 1000), time.duration() / 2);
+        std::min(std::max(kEarlyStart, time.duration() / 1000), time.duration() / 2);
     const auto later = std::ranges::lower_bound(own_work_, time.end - slack, {}, &Interval::start);
     const Nanos from = later == own_work_.begin() ? time.start : std::prev(later)->end;
     return time.end - std::clamp(from, time.start, time.end);
@@ -256,7 +258,11 @@ class RankSummarizer {
       if (op.kind != OpKind::kKernel || communicates(op) || op.time.start < times[step].start)
         continue;
       const Dimensions grid = trace_.kernels[op.row].grid;
-      add_to(blocks[step], std::llround(std::min(1.0 * grid[0] * grid[1] * grid[2], 1e15)));
+      size_t part = step;
+      while (part + 1 < times.size() &&
+             op.time.start + std::min(kEarlyStart, op.time.duration() / 2) >= times[part + 1].start)
+        ++part;
+      add_to(blocks[part], std::llround(std::min(1.0 * grid[0] * grid[1] * grid[2], 1e15)));
     }
     const IntervalSet collecting = difference_of(union_of(pauses.collecting), use_.busy);
     const IntervalSet loading =

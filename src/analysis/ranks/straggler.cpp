@@ -161,7 +161,10 @@ class StragglerFinder {
     const HiddenWaits hidden(ranks_, job_.matches.clocks);
     for (const uint32_t rank : idlers) {
       const Clock& clock = job_.matches.clocks[rank];
-      const IntervalSet waits = hidden.of(rank, 1.1 * most_by_kernels);
+      IntervalSet waits = hidden.of(rank, 1.1 * most_by_kernels);
+      // Those of steps in which the slow rank had more to do than usual.
+      append(waits, hidden_waits_[rank]);
+      waits = union_of(std::move(waits));
       const std::vector<Cell> cells = cells_of({rank});
       const Nanos waited = total_time(
           cells, [&](Cell cell) { return overlap(waits, pace_.step_of(clock, cell.step)); });

@@ -5,6 +5,14 @@
 namespace gpuprof::analysis::ranks {
 namespace {
 
+/// On the job's clock.
+struct Stretch {
+  double start;
+  double end;
+
+  double length() const { return end - start; }
+};
+
 class SuspectPricer {
  public:
   SuspectPricer(Job& job, const std::vector<IntervalSet>& hidden_waits)
@@ -21,10 +29,15 @@ class SuspectPricer {
     for (const Suspect& suspect : suspects) {
       Straggler found = suspect.found;
       const bool lasts = goes_on_unseen(found);
-      const double out_of =
-          lasts ? time_seen(found.ranks) : std::max(steady_time(), time_seen(found.ranks));
+      const Stretch seen = time_seen(found.ranks);
+      const double whole = std::max(steady_time().length(), seen.length());
+      const double out_of = lasts ? seen.length() : whole;
       const JobForecast cured = replay({&suspect});
-      const double saved = (as_it_is_.end - cured.end) / out_of;
+      const std::vector<char> is_seen = steps_seen(found.ranks);
+      const double need = time_per_own_time(cured, is_seen);
+      const double gain = as_it_is_.end - cured.end;
+      const double unseen_part = lasts ? std::min(gain / seen.length(), spare_part(seen, need)) : 0;
+      const double saved = (gain + unseen_part * (whole - seen.length())) / whole;
       const auto others = filtered(all, [&](const Suspect* other) { return other != &suspect; });
       const bool is_hidden =
           found.form != Straggler::Form::kChanging && !others.empty() &&
@@ -38,8 +51,7 @@ class SuspectPricer {
       found.slowdown = slowdown(saved);
       found.least_slowdown = slowdown(saved * (1 - doubt));
       found.most_slowdown = slowdown(saved * (1 + doubt));
-      found.step_factor =
-          step_factor(cured, steps_seen(found.ranks), lasts ? 1 / found.slowdown : 1);
+      found.step_factor = step_factor(cured, is_seen, lasts ? 1 / found.slowdown : 1, need);
       job_.stragglers.push_back(std::move(found));
     }
     sort_largest_first(job_.stragglers, [](const Straggler& found) { return found.slowdown; });
@@ -77,52 +89,87 @@ class SuspectPricer {
     return is_seen;
   }
 
-  /// How long the ranks were recorded.
-  double time_seen(const std::vector<uint32_t>& ranks) const {
-    double seen = 1;
+  /// The longest that one of the ranks was recorded.
+  Stretch time_seen(const std::vector<uint32_t>& ranks) const {
+    Stretch seen{pace_.edges.front(), pace_.edges.front() + 1};
     for (const uint32_t rank : ranks) {
       const Clock& clock = job_.matches.clocks[rank];
       const std::vector<CollectiveRun>& runs = job_.ranks[rank].runs;
       const double first =
           pace_.is_whole_run ? pace_.edges.front() : clock(runs.front().time.start);
-      seen = std::max(seen, clock(runs.back().time.end) - std::max(pace_.edges.front(), first));
+      const Stretch own{std::max(pace_.edges.front(), first), clock(runs.back().time.end)};
+      if (own.length() > seen.length()) seen = own;
     }
     return seen;
   }
 
-  double steady_time() const {
+  Stretch steady_time() const {
     const Nanos start =
         typical_.has_steps ? typical_.steps[typical_.warm_up].start : typical_.span.start;
-    return static_cast<double>((typical_.span.end - start).count());
+    return {clock_(start), clock_(typical_.span.end)};
+  }
+
+  /// Of the typical rank.
+  double own_time(Stretch time) const {
+    return own_.within({clock_.to_rank(time.start), clock_.to_rank(time.end)});
+  }
+
+  /// What the cured job needs, since some waiting remains.
+  double time_per_own_time(const JobForecast& cured, const std::vector<char>& is_seen) const {
+    double time = 0;
+    double own = 0;
+    for (size_t step = 0; step < is_seen.size(); ++step) {
+      if (is_seen[step] == 0 || !(pace_.times[job_.typical][step] >= 0)) continue;
+      const Stretch stretch{pace_.edges[step], pace_.edges[step + 1]};
+      time += stretch.length() - (as_it_is_.steps[step] - cured.steps[step]);
+      own += own_time(stretch);
+    }
+    return std::max(time / std::max(own, 1.0), 1.0);
+  }
+
+  /// The most of the time outside `seen` that can be saved: the typical rank's needless waits.
+  double spare_part(Stretch seen, double need) const {
+    if (typical_.runs.empty()) return 1;
+    const Stretch steady = steady_time();
+    const double last = clock_(typical_.runs.back().time.end);
+    double time = 0;
+    double own = 0;
+    for (const Stretch unseen : {Stretch{steady.start, std::min(seen.start, last)},
+                                 Stretch{std::max(seen.end, steady.start), last}}) {
+      if (unseen.length() <= 0) continue;
+      time += unseen.length();
+      own += own_time(unseen);
+    }
+    // No wait can show after the last collective, so that time tells nothing.
+    return time > std::max(steady.end - last, 0.0) ? std::max(1 - own * need / time, 0.0) : 1;
   }
 
   /// The typical rank's steps need not be the job's. What a step of the job gains comes out of that
-  /// rank's waits in it. Time in no such step shrinks by `elsewhere`.
-  double step_factor(const JobForecast& cured, const std::vector<char>& is_seen,
-                     double elsewhere) const {
-    const Clock& clock = job_.matches.clocks[job_.typical];
-    const OwnClock own(typical_, hidden_waits_[job_.typical]);
-    const auto weight = [&](double start, double end) {
-      // The length counts a little, for steps with no wait.
-      return 1.001 * (end - start) - own.within({clock.to_rank(start), clock.to_rank(end)});
-    };
+  /// rank's waits in it. Time in no such step shrinks by `elsewhere`, if it has such waits to lose.
+  double step_factor(const JobForecast& cured, const std::vector<char>& is_seen, double elsewhere,
+                     double need) const {
+    if (!typical_.has_steps) return elsewhere;
+    // The length counts a little, for steps with no wait.
+    const auto weight = [this](Stretch time) { return 1.001 * time.length() - own_time(time); };
     std::vector<int64_t> before;
     std::vector<int64_t> after;
     // As for Steps::period, the last step counts only if it is the only one.
     for (size_t i = typical_.warm_up; i < std::max<size_t>(typical_.steps.size() - 1, 1); ++i) {
-      const double start = clock(typical_.steps[i].start);
-      const double end = clock(typical_.steps[i].end);
-      double length = (end - start) * elsewhere;
-      for (size_t step = pace_.step_at(start); step <= pace_.step_at(end); ++step) {
-        const double from = std::max(start, pace_.edges[step]);
-        const double to = std::min(end, pace_.edges[step + 1]);
-        if (to <= from || is_seen[step] == 0) continue;
-        const double share =
-            weight(from, to) / std::max(weight(pace_.edges[step], pace_.edges[step + 1]), 1.0);
-        length +=
-            (to - from) * (1 - elsewhere) - share * (as_it_is_.steps[step] - cured.steps[step]);
+      const Stretch time{clock_(typical_.steps[i].start), clock_(typical_.steps[i].end)};
+      double length = 0;
+      double unseen = time.length();
+      double unseen_own = own_time(time);
+      for (size_t step = pace_.step_at(time.start); step <= pace_.step_at(time.end); ++step) {
+        const Stretch of_job{pace_.edges[step], pace_.edges[step + 1]};
+        const Stretch shared{std::max(time.start, of_job.start), std::min(time.end, of_job.end)};
+        if (shared.length() <= 0 || is_seen[step] == 0) continue;
+        const double share = weight(shared) / std::max(weight(of_job), 1.0);
+        length += shared.length() - share * (as_it_is_.steps[step] - cured.steps[step]);
+        unseen -= shared.length();
+        unseen_own -= own_time(shared);
       }
-      before.push_back(std::llround(end - start));
+      length += std::max(unseen * elsewhere, std::min(unseen, unseen_own * need));
+      before.push_back(std::llround(time.length()));
       after.push_back(std::llround(length));
     }
     return before.empty()
@@ -134,6 +181,8 @@ class SuspectPricer {
   const std::vector<IntervalSet>& hidden_waits_;
   const Pace& pace_ = job_.pace;
   const RankSummary& typical_ = job_.ranks[job_.typical];
+  const Clock& clock_ = job_.matches.clocks[job_.typical];
+  const OwnClock own_{typical_, hidden_waits_[job_.typical]};
   const JobForecast as_it_is_ = replay({});
 };
 

@@ -211,7 +211,14 @@ void TraceInput::check_selection() const {
 Trace TraceInput::load(const Parts& parts) {
   check_selection();
   warn_of_remains();
-  return has_only_counters() ? load_counters_alone() : load_selected(files(), parts, false);
+  if (has_only_counters()) return load_counters_alone();
+  // What a crashed rank left keeps its place, as when the files are read one by one.
+  const Words all = for_each_path(files_of_job);
+  const std::set kept(files().begin(), files().end());
+  const auto places =
+      filtered(IdRange<int64_t>(all.size()), [&](int64_t i) { return kept.contains(all[i]); });
+  const bool has_remains = places.size() == files().size() && places.size() < all.size();
+  return load_selected(files(), parts, false, has_remains ? places : std::span<const int64_t>());
 }
 
 std::unique_ptr<storage::OpenTrace> TraceInput::open(const Parts& loaded, const Parts& scanned,
@@ -253,7 +260,7 @@ analysis::Digest TraceInput::digest_of(const std::vector<std::string>& paths,
 }
 
 Trace TraceInput::load_selected(const std::vector<std::string>& paths, const Parts& parts,
-                                bool is_compared) const {
+                                bool is_compared, std::span<const int64_t> places) const {
   LoadWindow window = selection_.load_window();
   // The `ncu` commands of a diagnosis count launches from the start of the run.
   window.keeps_launches =
@@ -263,8 +270,9 @@ Trace TraceInput::load_selected(const std::vector<std::string>& paths, const Par
       is_compared ? std::vector<KernelCounters>() : read_counters();
   const Parts needed = counters.empty() ? parts : parts | kKernelDetails;
   std::optional<Progress> progress(std::in_place, reading(paths));
-  Trace trace = storage::load_traces(
-      paths, selection_.is_everything() ? needed : needed | kAttribution, import_options_, window);
+  Trace trace =
+      storage::load_traces(paths, selection_.is_everything() ? needed : needed | kAttribution,
+                           import_options_, window, places);
   progress.reset();
   name_communication(trace);
   if (!counters.empty()) analysis::join_counters(trace, std::move(counters));

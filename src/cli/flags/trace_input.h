@@ -121,8 +121,8 @@ class TraceInput {
   void name_communication(Trace& trace) const;
   void warn_of_damage(const Trace& trace, bool names_files) const;
   void warn_once(std::vector<Diagnostic> notes, bool is_of_job = false) const;
-  Trace load_selected(const std::vector<std::string>& paths, const Parts& parts,
-                      bool is_compared) const;
+  Trace load_selected(const std::vector<std::string>& paths, const Parts& parts, bool is_compared,
+                      std::span<const int64_t> places = {}) const;
   std::optional<std::string> obstacle_to_job(const output::JobRequest& request) const;
 
   std::vector<std::string> paths_;

@@ -177,7 +177,8 @@ Trace& OpenTrace::finish() {
 }
 
 Trace load_traces(const std::vector<std::string>& paths, const Parts& parts,
-                  const ImportOptions& options, const LoadWindow& window) {
+                  const ImportOptions& options, const LoadWindow& window,
+                  std::span<const int64_t> places) {
   std::vector<Trace> traces(paths.size());
   parallel_for(paths.size(), [&](size_t i) {
     OpenTrace file(paths[i], options);
@@ -189,6 +190,7 @@ Trace load_traces(const std::vector<std::string>& paths, const Parts& parts,
       file.load(parts | kHealthParts, own_window);
     }
     traces[i] = std::move(file.finish());
+    if (!places.empty()) rank_if_unranked(traces[i], places[i]);
     // Those that are merged must have the same parts.
     if (paths.size() > 1) traces[i].parts = parts;
   });

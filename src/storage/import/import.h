@@ -49,9 +49,11 @@ class OpenTrace : Pinned {
   std::unique_ptr<Reader> reader_;
 };
 
-/// Reads one or more, and merges them on wall-clock time.
+/// Reads one or more, and merges them on wall-clock time. `places` has the rank for each file
+/// without one, if that is not its place in `paths`.
 Trace load_traces(const std::vector<std::string>& paths, const Parts& parts,
-                  const ImportOptions& options = {}, const LoadWindow& window = {});
+                  const ImportOptions& options = {}, const LoadWindow& window = {},
+                  std::span<const int64_t> places = {});
 
 /// The trace as a database in our schema, if that takes no conversion by gpuprof.
 std::optional<std::string> native_database(const std::string& path, const ScratchFolder& scratch);
