@@ -13,6 +13,25 @@ struct Stretch {
   double length() const { return end - start; }
 };
 
+/// What the typical rank did in some time.
+struct Load {
+  double time = 0;
+  double own = 0;
+  double busy = 0;
+
+  void add(const Load& other, double weight = 1) {
+    time += weight * other.time;
+    own += weight * other.own;
+    busy += weight * other.busy;
+  }
+
+  /// The least time that it could take at the pace of `cured`. Own time alone would not do, since
+  /// it may hold waits on the host.
+  double least_time(const Load& cured) const {
+    return cured.time * std::min(own / std::max(cured.own, 1.0), busy / std::max(cured.busy, 1.0));
+  }
+};
+
 class SuspectPricer {
  public:
   SuspectPricer(Job& job, const std::vector<IntervalSet>& hidden_waits)
@@ -29,15 +48,14 @@ class SuspectPricer {
     for (const Suspect& suspect : suspects) {
       Straggler found = suspect.found;
       const bool lasts = goes_on_unseen(found);
-      const Stretch seen = time_seen(found.ranks);
-      const double whole = std::max(steady_time().length(), seen.length());
-      const double out_of = lasts ? seen.length() : whole;
+      const double seen = time_seen(found.ranks);
+      const double whole = std::max(steady_time().length(), seen);
+      const double out_of = lasts ? seen : whole;
       const JobForecast cured = replay({&suspect});
       const std::vector<char> is_seen = steps_seen(found.ranks);
-      const double need = time_per_own_time(cured, is_seen);
+      const Load healthy = cured_load(cured, is_seen);
       const double gain = as_it_is_.end - cured.end;
-      const double unseen_part = lasts ? std::min(gain / seen.length(), spare_part(seen, need)) : 0;
-      const double saved = (gain + unseen_part * (whole - seen.length())) / whole;
+      const double saved = std::min(gain / out_of, std::max(gain / whole, spare_part(healthy)));
       const auto others = filtered(all, [&](const Suspect* other) { return other != &suspect; });
       const bool is_hidden =
           found.form != Straggler::Form::kChanging && !others.empty() &&
@@ -51,7 +69,7 @@ class SuspectPricer {
       found.slowdown = slowdown(saved);
       found.least_slowdown = slowdown(saved * (1 - doubt));
       found.most_slowdown = slowdown(saved * (1 + doubt));
-      found.step_factor = step_factor(cured, is_seen, lasts ? 1 / found.slowdown : 1, need);
+      found.step_factor = step_factor(cured, is_seen, lasts ? 1 / found.slowdown : 1, healthy);
       job_.stragglers.push_back(std::move(found));
     }
     sort_largest_first(job_.stragglers, [](const Straggler& found) { return found.slowdown; });
@@ -89,16 +107,15 @@ class SuspectPricer {
     return is_seen;
   }
 
-  /// The longest that one of the ranks was recorded.
-  Stretch time_seen(const std::vector<uint32_t>& ranks) const {
-    Stretch seen{pace_.edges.front(), pace_.edges.front() + 1};
+  /// How long the ranks were recorded.
+  double time_seen(const std::vector<uint32_t>& ranks) const {
+    double seen = 1;
     for (const uint32_t rank : ranks) {
       const Clock& clock = job_.matches.clocks[rank];
       const std::vector<CollectiveRun>& runs = job_.ranks[rank].runs;
       const double first =
           pace_.is_whole_run ? pace_.edges.front() : clock(runs.front().time.start);
-      const Stretch own{std::max(pace_.edges.front(), first), clock(runs.back().time.end)};
-      if (own.length() > seen.length()) seen = own;
+      seen = std::max(seen, clock(runs.back().time.end) - std::max(pace_.edges.front(), first));
     }
     return seen;
   }
@@ -109,66 +126,69 @@ class SuspectPricer {
     return {clock_(start), clock_(typical_.span.end)};
   }
 
-  /// Of the typical rank.
-  double own_time(Stretch time) const {
-    return own_.within({clock_.to_rank(time.start), clock_.to_rank(time.end)});
+  Load load_in(Stretch stretch) const {
+    const Interval time{clock_.to_rank(stretch.start), clock_.to_rank(stretch.end)};
+    return {stretch.length(), own_.within(time), work_within(typical_, time).busy};
   }
 
-  /// What the cured job needs, since some waiting remains.
-  double time_per_own_time(const JobForecast& cured, const std::vector<char>& is_seen) const {
-    double time = 0;
-    double own = 0;
+  /// Whether the typical rank's file lacks the first collectives, and so its waits in them.
+  bool misses_first_collectives() const {
+    if (typical_.runs.empty()) return true;
+    const double first = clock_(typical_.runs.front().time.end);
+    for (size_t i = 0; i < job_.ranks.size(); ++i) {
+      const std::vector<CollectiveRun>& runs = job_.ranks[i].runs;
+      if (runs.size() <= typical_.runs.size()) continue;
+      const size_t last_extra = runs.size() - typical_.runs.size() - 1;
+      const double end = job_.matches.clocks[i](runs[last_extra].time.end);
+      if (end > steady_time().start && end < first) return true;
+    }
+    return false;
+  }
+
+  /// Empty, which sets no least time, if the typical rank's waits are not all known.
+  Load cured_load(const JobForecast& cured, const std::vector<char>& is_seen) const {
+    Load load;
+    if (misses_first_collectives()) return load;
     for (size_t step = 0; step < is_seen.size(); ++step) {
       if (is_seen[step] == 0 || !(pace_.times[job_.typical][step] >= 0)) continue;
-      const Stretch stretch{pace_.edges[step], pace_.edges[step + 1]};
-      time += stretch.length() - (as_it_is_.steps[step] - cured.steps[step]);
-      own += own_time(stretch);
+      load.add(load_in({pace_.edges[step], pace_.edges[step + 1]}));
+      load.time -= as_it_is_.steps[step] - cured.steps[step];
     }
-    return std::max(time / std::max(own, 1.0), 1.0);
+    return load;
   }
 
-  /// The most of the time outside `seen` that can be saved: the typical rank's needless waits.
-  double spare_part(Stretch seen, double need) const {
+  /// The part of the typical rank's time that its work does not need. No fix can save more.
+  double spare_part(const Load& healthy) const {
     if (typical_.runs.empty()) return 1;
-    const Stretch steady = steady_time();
-    const double last = clock_(typical_.runs.back().time.end);
-    double time = 0;
-    double own = 0;
-    for (const Stretch unseen : {Stretch{steady.start, std::min(seen.start, last)},
-                                 Stretch{std::max(seen.end, steady.start), last}}) {
-      if (unseen.length() <= 0) continue;
-      time += unseen.length();
-      own += own_time(unseen);
-    }
-    // No wait can show after the last collective, so that time tells nothing.
-    return time > std::max(steady.end - last, 0.0) ? std::max(1 - own * need / time, 0.0) : 1;
+    // No wait can show after the last collective.
+    const Stretch time{steady_time().start, clock_(typical_.runs.back().time.end)};
+    return time.length() > 0 ? 1 - load_in(time).least_time(healthy) / time.length() : 1;
   }
 
   /// The typical rank's steps need not be the job's. What a step of the job gains comes out of that
-  /// rank's waits in it. Time in no such step shrinks by `elsewhere`, if it has such waits to lose.
+  /// rank's waits in it. Time in no such step shrinks by `elsewhere`, as far as its work allows.
   double step_factor(const JobForecast& cured, const std::vector<char>& is_seen, double elsewhere,
-                     double need) const {
+                     const Load& healthy) const {
     if (!typical_.has_steps) return elsewhere;
     // The length counts a little, for steps with no wait.
-    const auto weight = [this](Stretch time) { return 1.001 * time.length() - own_time(time); };
+    const auto weight = [this](Stretch time) { return 1.001 * time.length() - load_in(time).own; };
     std::vector<int64_t> before;
     std::vector<int64_t> after;
     // As for Steps::period, the last step counts only if it is the only one.
     for (size_t i = typical_.warm_up; i < std::max<size_t>(typical_.steps.size() - 1, 1); ++i) {
       const Stretch time{clock_(typical_.steps[i].start), clock_(typical_.steps[i].end)};
       double length = 0;
-      double unseen = time.length();
-      double unseen_own = own_time(time);
+      Load unseen = load_in(time);
       for (size_t step = pace_.step_at(time.start); step <= pace_.step_at(time.end); ++step) {
         const Stretch of_job{pace_.edges[step], pace_.edges[step + 1]};
         const Stretch shared{std::max(time.start, of_job.start), std::min(time.end, of_job.end)};
         if (shared.length() <= 0 || is_seen[step] == 0) continue;
         const double share = weight(shared) / std::max(weight(of_job), 1.0);
         length += shared.length() - share * (as_it_is_.steps[step] - cured.steps[step]);
-        unseen -= shared.length();
-        unseen_own -= own_time(shared);
+        unseen.add(load_in(shared), -1);
       }
-      length += std::max(unseen * elsewhere, std::min(unseen, unseen_own * need));
+      length +=
+          std::max(unseen.time * elsewhere, std::min(unseen.time, unseen.least_time(healthy)));
       before.push_back(std::llround(time.length()));
       after.push_back(std::llround(length));
     }
