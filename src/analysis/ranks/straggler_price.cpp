@@ -6,7 +6,7 @@ namespace gpuprof::analysis::ranks {
 namespace {
 
 /// On the job's clock.
-struct Stretch {
+struct JobInterval {
   double start;
   double end;
 
@@ -120,15 +120,15 @@ class SuspectPricer {
     return seen;
   }
 
-  Stretch steady_time() const {
+  JobInterval steady_time() const {
     const Nanos start =
         typical_.has_steps ? typical_.steps[typical_.warm_up].start : typical_.span.start;
     return {clock_(start), clock_(typical_.span.end)};
   }
 
-  Load load_in(Stretch stretch) const {
-    const Interval time{clock_.to_rank(stretch.start), clock_.to_rank(stretch.end)};
-    return {stretch.length(), own_.within(time), work_within(typical_, time).busy};
+  Load load_in(JobInterval interval) const {
+    const Interval time{clock_.to_rank(interval.start), clock_.to_rank(interval.end)};
+    return {interval.length(), own_.within(time), work_within(typical_, time).busy};
   }
 
   /// Whether the typical rank's file lacks the first collectives, and so its waits in them.
@@ -161,7 +161,7 @@ class SuspectPricer {
   double spare_part(const Load& healthy) const {
     if (typical_.runs.empty()) return 1;
     // No wait can show after the last collective.
-    const Stretch time{steady_time().start, clock_(typical_.runs.back().time.end)};
+    const JobInterval time{steady_time().start, clock_(typical_.runs.back().time.end)};
     return time.length() > 0 ? 1 - load_in(time).least_time(healthy) / time.length() : 1;
   }
 
@@ -171,21 +171,23 @@ class SuspectPricer {
                      const Load& healthy) const {
     if (!typical_.has_steps) return elsewhere;
     // The length counts a little, for steps with no wait.
-    const auto weight = [this](Stretch time) { return 1.001 * time.length() - load_in(time).own; };
+    const auto weight = [](const Load& load) { return 1.001 * load.time - load.own; };
     std::vector<int64_t> before;
     std::vector<int64_t> after;
     // As for Steps::period, the last step counts only if it is the only one.
     for (size_t i = typical_.warm_up; i < std::max<size_t>(typical_.steps.size() - 1, 1); ++i) {
-      const Stretch time{clock_(typical_.steps[i].start), clock_(typical_.steps[i].end)};
+      const JobInterval time{clock_(typical_.steps[i].start), clock_(typical_.steps[i].end)};
       double length = 0;
       Load unseen = load_in(time);
       for (size_t step = pace_.step_at(time.start); step <= pace_.step_at(time.end); ++step) {
-        const Stretch of_job{pace_.edges[step], pace_.edges[step + 1]};
-        const Stretch shared{std::max(time.start, of_job.start), std::min(time.end, of_job.end)};
+        const JobInterval of_job{pace_.edges[step], pace_.edges[step + 1]};
+        const JobInterval shared{std::max(time.start, of_job.start),
+                                 std::min(time.end, of_job.end)};
         if (shared.length() <= 0 || is_seen[step] == 0) continue;
-        const double share = weight(shared) / std::max(weight(of_job), 1.0);
-        length += shared.length() - share * (as_it_is_.steps[step] - cured.steps[step]);
-        unseen.add(load_in(shared), -1);
+        const Load seen = load_in(shared);
+        const double share = weight(seen) / std::max(weight(load_in(of_job)), 1.0);
+        length += seen.time - share * (as_it_is_.steps[step] - cured.steps[step]);
+        unseen.add(seen, -1);
       }
       length +=
           std::max(unseen.time * elsewhere, std::min(unseen.time, unseen.least_time(healthy)));
