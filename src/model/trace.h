@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "base/containers/sorting.h"
+#include "model/coverage.h"
 #include "model/gpu_ops.h"
-#include "model/idle_time.h"
 #include "model/joined.h"
 #include "model/parts.h"
 #include "model/recording.h"
@@ -30,7 +30,7 @@ struct ParentThreads {
 };
 
 /// Processes that use the same GPUs share a list.
-using IdleTimes = IdVector<ProcessId, std::shared_ptr<const IdleTime>>;
+using IdleTimes = IdVector<ProcessId, std::shared_ptr<const Coverage>>;
 
 /// All that events refer to.
 struct TraceFacts {

@@ -57,17 +57,4 @@ Nanos total_length(const IntervalSet& set) {
   return total_time(set, [](Interval time) { return time.duration(); });
 }
 
-Coverage::Coverage(IntervalSet set) : set_(std::move(set)) {
-  lengths_before_.reserve(set_.size() + 1);
-  lengths_before_.emplace_back();
-  for (const Interval time : set_)
-    lengths_before_.push_back(lengths_before_.back() + time.duration());
-}
-
-Nanos Coverage::before(Nanos time) const {
-  const size_t next = std::ranges::upper_bound(set_, time, {}, &Interval::end) - set_.begin();
-  const bool is_inside = next < set_.size() && set_[next].start < time;
-  return lengths_before_[next] + (is_inside ? time - set_[next].start : Nanos(0));
-}
-
 }  // namespace gpuprof::analysis

@@ -22,18 +22,4 @@ Nanos overlap(const IntervalSet& set, Interval time);
 /// True if the set covers any of `time`, or holds it if it is an instant.
 bool meets(const IntervalSet& set, Interval time);
 
-/// A set with running totals, for many questions about long times that overlap each other.
-class Coverage {
- public:
-  explicit Coverage(IntervalSet set);
-
-  Nanos before(Nanos time) const;
-  Nanos within(Interval time) const { return before(time.end) - before(time.start); }
-
- private:
-  IntervalSet set_;
-  /// For each interval, and for the end, the length of the earlier ones.
-  std::vector<Nanos> lengths_before_;
-};
-
 }  // namespace gpuprof::analysis

@@ -5,6 +5,7 @@
 
 #include "analysis/core/intervals.h"
 #include "analysis/ranks/job_steps.h"
+#include "model/coverage.h"
 
 namespace gpuprof::analysis::ranks {
 

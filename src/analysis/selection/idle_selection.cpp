@@ -37,13 +37,13 @@ IdleTimes find_idle_times(const Trace& trace, const IdVector<GpuId, char>& is_wa
   if (of_recording.empty())
     fail("--gpu-idle selects the gaps in GPU work, and there is no work; leave the flag out");
 
-  std::map<std::set<GpuId>, std::shared_ptr<const IdleTime>> known;
+  std::map<std::set<GpuId>, std::shared_ptr<const Coverage>> known;
   IdleTimes idle;
   for (const ProcessId id : trace.processes.ids()) {
     const std::set<GpuId>& gpus =
         of_process.contains(id) ? of_process[id] : of_recording[trace.processes[id].recording];
     if (!known.contains(gpus))
-      known[gpus] = std::make_shared<IdleTime>(intersection_of(gaps_in_work(busy, gpus), {window}));
+      known[gpus] = std::make_shared<Coverage>(intersection_of(gaps_in_work(busy, gpus), {window}));
     idle.add(known[gpus]);
   }
   return idle;
@@ -55,7 +55,8 @@ Trace keep_idle_times(const Trace& trace, IdleTimes idle) {
     const Kind& kind = table.kind();
     if (kind.shape == Shape::kState) {
       part.keep_pieces(
-          kind, [&](ThreadId thread) -> auto& { return idle[trace.process_id(thread)]->gaps(); },
+          kind,
+          [&](ThreadId thread) -> auto& { return idle[trace.process_id(thread)]->intervals(); },
           [&](uint32_t row, Interval gap) {
             return &kind == &kPythonSample ? sampled_part(table.time(row), gap)
                                            : table.time(row).clipped_to(gap);
@@ -63,7 +64,7 @@ Trace keep_idle_times(const Trace& trace, IdleTimes idle) {
     } else if (kind.shape == Shape::kDefinition || kind.has(Role::kThread) || &kind == &kSync) {
       const auto is_kept = [&](uint32_t row) {
         return kind.shape == Shape::kDefinition ||
-               meets(idle[trace.process_id(table, row)]->gaps(), table.time(row));
+               meets(idle[trace.process_id(table, row)]->intervals(), table.time(row));
       };
       part.keep_with_parents(kind, rows_where(table, is_kept), *trace.parent_threads);
     }

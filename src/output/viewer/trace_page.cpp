@@ -107,7 +107,7 @@ std::string encode_path(const Trace& trace, const CriticalPath& path, const Time
     if (stretch.thread != kNone<ThreadId>) threads[stretch.thread].push_back(stretch.time);
   }
   // Ranges that miss their ends each hold most of the path.
-  IdVector<ThreadId, analysis::Coverage> on_threads;
+  IdVector<ThreadId, Coverage> on_threads;
   for (analysis::IntervalSet& times : threads) on_threads.emplace_back(std::move(times));
   const auto is_lit = [&](const Slice* slice) {
     if (slice == nullptr || slice->is_projected()) return true;
