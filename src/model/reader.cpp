@@ -4,7 +4,7 @@
 #include "model/captured_ranges.h"
 #include "model/correlation_set.h"
 #include "model/nsys/python_marks.h"
-#include "model/subset.h"
+#include "model/reshape/subset.h"
 
 namespace gpuprof {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/system/file.h"
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof {
 

@@ -1,6 +1,6 @@
 #include "analysis/attribution/captures.h"
 
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::analysis {
 namespace {

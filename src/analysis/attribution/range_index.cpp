@@ -3,7 +3,7 @@
 #include <queue>
 
 #include "base/system/parallel.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::analysis {
 

@@ -6,7 +6,7 @@
 #include "analysis/compare/repeats.h"
 #include "analysis/diagnosis/staged_copies.h"
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::analysis {
 namespace {

@@ -1,7 +1,7 @@
 #include "analysis/diagnosis/blame.h"
 
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::analysis {
 

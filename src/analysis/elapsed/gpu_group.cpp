@@ -6,7 +6,7 @@
 #include "analysis/diagnosis/staged_copies.h"
 #include "analysis/ncu/ncu_command.h"
 #include "base/text/utf8.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::analysis {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "analysis/compare/likeness.h"
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::analysis {
 namespace {

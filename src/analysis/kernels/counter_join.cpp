@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/text/text.h"
-#include "model/signatures.h"
+#include "model/names/signatures.h"
 
 namespace gpuprof::analysis {
 namespace {

@@ -3,7 +3,7 @@
 #include "analysis/pytorch/range_names.h"
 #include "analysis/selection/selection.h"
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::analysis {
 namespace {

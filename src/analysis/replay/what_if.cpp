@@ -5,7 +5,7 @@
 #include "analysis/replay/obstacles.h"
 #include "analysis/selection/selection.h"
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::analysis::replay {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "analysis/python/python_stacks.h"
 #include "analysis/selection/selection.h"
-#include "model/subset.h"
+#include "model/reshape/subset.h"
 
 namespace gpuprof::analysis {
 namespace {

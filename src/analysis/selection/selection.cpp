@@ -4,7 +4,7 @@
 
 #include "analysis/python/python_stacks.h"
 #include "model/correlation_set.h"
-#include "model/subset.h"
+#include "model/reshape/subset.h"
 
 namespace gpuprof::analysis {
 namespace {

@@ -1,6 +1,6 @@
 #include "analysis/selection/selection.h"
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::analysis {
 namespace {

@@ -4,7 +4,7 @@
 #include "analysis/steps/steps.h"
 #include "base/text/text.h"
 #include "events/cuda_calls.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::analysis {
 namespace {

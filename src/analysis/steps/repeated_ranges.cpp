@@ -2,7 +2,7 @@
 
 #include "analysis/pytorch/range_names.h"
 #include "analysis/steps/step_names.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::analysis {
 

@@ -2,7 +2,7 @@
 
 #include "base/text/text.h"
 #include "events/python.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::analysis {
 

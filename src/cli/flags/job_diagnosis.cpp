@@ -1,6 +1,6 @@
 #include "cli/flags/job_diagnosis.h"
 
-#include "model/merge.h"
+#include "model/reshape/merge.h"
 #include "output/viewer/heat_map.h"
 #include "output/viewer/page.h"
 

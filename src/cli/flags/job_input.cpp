@@ -5,7 +5,7 @@
 #include "base/system/console.h"
 #include "base/text/text.h"
 #include "cli/flags/trace_input.h"
-#include "model/merge.h"
+#include "model/reshape/merge.h"
 
 namespace gpuprof::cli {
 

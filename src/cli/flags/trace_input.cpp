@@ -10,7 +10,7 @@
 #include "base/system/console.h"
 #include "base/text/text.h"
 #include "model/health/health.h"
-#include "model/names.h"
+#include "model/names/names.h"
 #include "record/recovery/recovery.h"
 #include "storage/import/ncu/ncu_files.h"
 #include "storage/trace_file/trace_writer.h"

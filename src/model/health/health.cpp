@@ -1,7 +1,7 @@
 #include "model/health/health.h"
 
 #include "base/text/text.h"
-#include "model/signatures.h"
+#include "model/names/signatures.h"
 
 namespace gpuprof {
 namespace {

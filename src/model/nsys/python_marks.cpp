@@ -2,8 +2,8 @@
 
 #include "base/json/json.h"
 #include "base/text/text.h"
+#include "model/names/python_label.h"
 #include "model/payload_strings.h"
-#include "model/python_label.h"
 #include "model/trace.h"
 
 namespace gpuprof {

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 #include "model/secrets/script_words.h"
 
 namespace gpuprof {

@@ -2,7 +2,7 @@
 
 #include "analysis/core/statistics.h"
 #include "analysis/pytorch/range_names.h"
-#include "model/names.h"
+#include "model/names/names.h"
 #include "output/reports/labels.h"
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"

@@ -2,7 +2,7 @@
 
 #include "analysis/selection/selection.h"
 #include "base/text/text.h"
-#include "model/split.h"
+#include "model/reshape/split.h"
 
 namespace gpuprof::output {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/containers/string_pool.h"
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 #include "output/tables/format.h"
 
 namespace gpuprof::output {

@@ -1,5 +1,5 @@
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 #include "output/verdicts/ci_reports.h"
 #include "output/verdicts/elapsed_text.h"
 

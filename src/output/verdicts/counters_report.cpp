@@ -5,7 +5,7 @@
 #include "analysis/kernels/roofline.h"
 #include "base/json/json.h"
 #include "base/text/text.h"
-#include "model/signatures.h"
+#include "model/names/signatures.h"
 
 namespace gpuprof::output {
 namespace {

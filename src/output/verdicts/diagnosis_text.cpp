@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "analysis/kernels/kernel_limit.h"
-#include "model/names.h"
+#include "model/names/names.h"
 #include "output/verdicts/diagnosis_report.h"
 #include "output/verdicts/job_report.h"
 

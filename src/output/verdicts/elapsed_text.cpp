@@ -2,7 +2,7 @@
 
 #include "analysis/gates/gate.h"
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::output {
 namespace {

@@ -3,7 +3,7 @@
 #include "analysis/kernels/occupancy.h"
 #include "base/json/json.h"
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 #include "model/payload_strings.h"
 #include "output/timeline/slice_arguments.h"
 #include "output/viewer/page.h"

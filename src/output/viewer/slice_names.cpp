@@ -3,7 +3,7 @@
 #include "analysis/kernels/kernel_traits.h"
 #include "base/json/json.h"
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::output {
 

@@ -1,7 +1,7 @@
 #include "record/drain/catalog.h"
 
 #include "inject/spool/os_calls.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::record {
 namespace {

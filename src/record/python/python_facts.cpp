@@ -1,7 +1,7 @@
 #include "record/python/python_facts.h"
 
 #include "base/bytes.h"
-#include "model/python_label.h"
+#include "model/names/python_label.h"
 
 namespace gpuprof::record {
 

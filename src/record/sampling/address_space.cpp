@@ -7,7 +7,7 @@
 #include "base/text/text.h"
 #include "inject/spool/clock.h"
 #include "model/call_stacks.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::record::sampling {
 

@@ -10,7 +10,7 @@
 #include "base/system/parallel.h"
 #include "base/text/text.h"
 #include "model/health/health.h"
-#include "model/merge.h"
+#include "model/reshape/merge.h"
 #include "storage/import/importer.h"
 #include "storage/trace_file/file_reader.h"
 

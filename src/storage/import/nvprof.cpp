@@ -4,7 +4,7 @@
 #include <span>
 
 #include "model/identities.h"
-#include "model/names.h"
+#include "model/names/names.h"
 #include "storage/import/importer.h"
 #include "storage/trace_file/string_table.h"
 

@@ -6,7 +6,7 @@
 #include "analysis/cpu/thread_times.h"
 #include "analysis/diagnosis/findings/rules.h"
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::analysis::rules {
 namespace {

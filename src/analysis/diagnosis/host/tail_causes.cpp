@@ -3,7 +3,7 @@
 #include "analysis/core/statistics.h"
 #include "analysis/replay/forecast.h"
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::analysis {
 namespace {

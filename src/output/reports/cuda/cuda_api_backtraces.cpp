@@ -5,7 +5,7 @@
 
 #include "analysis/cpu/cpu_profile.h"
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 #include "output/reports/registry.h"
 #include "output/reports/summary_table.h"
 

@@ -3,7 +3,7 @@
 #include "analysis/ranks/collective_calls.h"
 #include "analysis/selection/selection.h"
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 #include "output/reports/registry.h"
 
 namespace gpuprof::output::reports {

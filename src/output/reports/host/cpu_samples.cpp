@@ -8,7 +8,7 @@
 #include "analysis/core/statistics.h"
 #include "analysis/cpu/cpu_profile.h"
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 #include "output/reports/host/call_tree.h"
 #include "output/reports/registry.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/core/statistics.h"
-#include "model/names.h"
+#include "model/names/names.h"
 #include "output/reports/registry.h"
 
 namespace gpuprof::output::reports {

@@ -1,7 +1,7 @@
 #include "storage/import/kineto/kineto_events.h"
 
 #include "base/text/text.h"
-#include "model/names.h"
+#include "model/names/names.h"
 #include "storage/import/importer.h"
 
 namespace gpuprof::storage {

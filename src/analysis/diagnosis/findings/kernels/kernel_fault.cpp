@@ -1,6 +1,6 @@
 #include "analysis/diagnosis/findings/kernels/kernel_fault.h"
 
-#include "model/names.h"
+#include "model/names/names.h"
 
 namespace gpuprof::analysis::rules {
 

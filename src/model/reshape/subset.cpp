@@ -1,4 +1,4 @@
-#include "model/subset.h"
+#include "model/reshape/subset.h"
 
 namespace gpuprof {
 

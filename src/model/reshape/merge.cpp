@@ -1,4 +1,4 @@
-#include "model/merge.h"
+#include "model/reshape/merge.h"
 
 #include "model/payload_strings.h"
 

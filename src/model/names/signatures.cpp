@@ -1,4 +1,4 @@
-#include "model/signatures.h"
+#include "model/names/signatures.h"
 
 #include <map>
 #include <set>

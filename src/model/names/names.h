@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/signatures.h"
+#include "model/names/signatures.h"
 
 namespace gpuprof {
 

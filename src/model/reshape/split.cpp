@@ -1,9 +1,9 @@
-#include "model/split.h"
+#include "model/reshape/split.h"
 
 #include <set>
 
 #include "model/payload_strings.h"
-#include "model/subset.h"
+#include "model/reshape/subset.h"
 
 namespace gpuprof {
 namespace {
