@@ -87,6 +87,9 @@ class Recorder final : private spool::Consumer, private EventSink {
   const std::set<std::string>& names_seen() const { return names_seen_; }
 
  private:
+  /// Every window gets them all, and a server may capture graphs for ever.
+  static constexpr uint64_t kMostLastingEvents = 1'000'000;
+
   void on_process(const spool::ProcessRecord& reported) override;
   void on_definition(uint32_t process, std::string_view record) override;
   void on_window_edge(bool opens, spool::Timestamp time) override;
