@@ -23,13 +23,14 @@ from gpu_kits import (  # noqa: F401
     put,
     run_kit,
 )
-from gpukit import cost
+from gpukit import cost, late_rank
 from gpukit.commands import finding_costs
 from gpukit.cost import Estimate
 from gpukit.examples import EXAMPLES
 from gpukit.trace import Trace
 from gpukit.turns import Worker, take_turns
-from harness import BUILD, ROOT, compile_c, cupti_double, gpuprof, line, play
+from harness import BUILD, ROOT, compile_c, cupti_double, gpuprof, line, play, report
+from made_up_jobs import Job, analyze
 
 pytestmark = pytest.mark.unsanitized
 
@@ -525,3 +526,17 @@ def test_a_real_recording_of_an_example_gets_its_findings(name):
     EXAMPLES[name].expect_kernels(Trace(path))
     found = finding_costs(json.loads(gpuprof("analyze", "-f", "json", path).stdout))
     assert set(EXAMPLES[name].findings) <= set(found)
+
+
+@pytest.mark.parametrize(("late", "share"), [(1, 1), (0, 1), (1, 0.5)])
+def test_the_check_of_a_late_rank_passes_only_the_job_that_it_describes(late, share):
+    def step(rank, _):
+        if rank.number == late:
+            rank.pause(share * late_rank.LATE_NS / 1000)
+        rank.compute(20)
+        yield rank.start(100, range(2), floats=late_rank.BYTES // 4)
+
+    job = Job(2, step, steps=late_rank.STEPS).save()
+    results = report("collectives", job), analyze(job)
+    with contextlib.nullcontext() if (late, share) == (1, 1) else pytest.raises(AssertionError):
+        late_rank.expect_late_rank(*results)

@@ -1,10 +1,11 @@
-"""torch.profiler and cuBLAS under gpuprof."""
+"""torch.profiler, cuBLAS and NCCL under gpuprof."""
 
+import json
 import sys
 
 import pytest
-from gpukit import WORKLOADS, needs
-from gpukit.commands import FRAMEWORK_SECONDS, profile, said
+from gpukit import GPUPROF, WORKLOADS, late_rank, needs
+from gpukit.commands import FRAMEWORK_SECONDS, profile, run, said
 from gpukit.plugin import note
 
 pytestmark = [needs.gpu(), needs.package("torch")]
@@ -46,3 +47,13 @@ def test_cublas_level(level: str) -> None:
     assert len(products) == 3
     # gpuprof asks for level 2.
     assert level == "1" or not unowned, f"no cuBLAS range holds the kernels of {unowned}"
+
+
+def test_a_late_rank() -> None:
+    if int(run(sys.executable, WORKLOADS / "count_gpus.py").out) < 2:
+        pytest.skip("needs two GPUs")
+    run(*late_rank.command(sys.executable, GPUPROF), seconds=FRAMEWORK_SECONDS)
+    collectives = run(GPUPROF, "stats", "-r", "collectives", "-f", "json", *late_rank.TRACES)
+    analysis = json.loads(run(GPUPROF, "analyze", "-f", "json", *late_rank.TRACES).out)
+    note(analysis["verdict"])
+    late_rank.expect_late_rank(json.loads(collectives.out), analysis)
