@@ -142,6 +142,7 @@ gpuprof_hook_library(ucx)
 gpuprof_hook_library(oshmem)
 gpuprof_hook_library(openacc)
 include(inject/hooks/pytorch/PyTorch.cmake)
+include(inject/hooks/Graphics.cmake)
 if(OMP_TOOLS_HEADER)
   gpuprof_hook_library(openmp)
   # A copy, since the other headers of clang's folder would hide the compiler's own.

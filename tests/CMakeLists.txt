@@ -9,6 +9,8 @@ target_link_libraries(unit_tests PRIVATE gpuprof_cli gpuprof::gpuprof GTest::gmo
 add_test(NAME unit COMMAND unit_tests)
 
 add_subdirectory(targets)
+add_subdirectory(targets/graphics)
+add_subdirectory(doubles/video)
 
 # A double is built against the headers of the real CUPTI that will walk its buffers.
 set(GPUPROF_TEST_CUPTI "" CACHE PATH "Holds 12/, 13/ and 13.5/, each with a CUPTI's include/ and lib/")

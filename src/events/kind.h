@@ -15,6 +15,8 @@ enum class Shape : uint8_t {
   kOnThread,
   /// Work on a GPU's stream.
   kGpuWork,
+  /// Work on a queue of Vulkan or OpenGL. Its thread is the one that submitted it.
+  kQueueWork,
   /// What a call caused or waited for. A selection of regions keeps it with that call.
   kAttachment,
   /// A value at an instant.

@@ -17,6 +17,10 @@ enum class NvtxType : uint8_t {
   kTextPushPop = 70,
   kTextStartEnd = 71,
   kDomainName = 75,
+  /// No file has these three. They are worked out from the tables of Vulkan and OpenGL.
+  kGraphicsLabel = 253,
+  kQueueLabel = 254,
+  kFrame = 255,
 };
 
 constexpr bool is_any_of(int64_t value, auto... types) {
@@ -44,7 +48,10 @@ struct Range {
   /// A structured payload, as a JSON object. It refers to long strings: see payload_strings.h.
   StringId json{};
 
-  bool is_push_pop() const { return type == NvtxType::kPushPop || type == NvtxType::kTextPushPop; }
+  bool is_derived() const { return type >= NvtxType::kGraphicsLabel; }
+  bool is_push_pop() const {
+    return type == NvtxType::kPushPop || type == NvtxType::kTextPushPop || is_derived();
+  }
 };
 
 inline constexpr std::array kNvtxFields = {

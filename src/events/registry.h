@@ -6,6 +6,7 @@
 #include "events/cuda_events.h"
 #include "events/gpu_switches.h"
 #include "events/graph_nodes.h"
+#include "events/graphics.h"
 #include "events/libraries.h"
 #include "events/memory.h"
 #include "events/nvtx.h"
@@ -15,6 +16,7 @@
 #include "events/pytorch.h"
 #include "events/syncs.h"
 #include "events/ucx.h"
+#include "events/video.h"
 
 namespace gpuprof {
 
@@ -28,6 +30,9 @@ inline constexpr auto kKinds = std::apply(
           &kCudaCall, &kBacktraceRow, &library.kind...,
           &kOpenAccOther, &kOpenAccLaunch, &kOpenAccData,
           &kUcxSubmit, &kUcxCall, &kUcxTransfer, &kUcxWorker,
+          &kVulkanCall, &kVulkanLabel, &kVulkanWork, &kVulkanPipeline, &kVulkanStage,
+          &kOpenGlCall, &kOpenGlGroup, &kOpenGlGroupWork, &kOpenGlWork, &kGraphicsFrame,
+          &kEncoderCall, &kDecoderCall, &kJpegCall,
           &kRange, &kMark, &kNvtxName,
           &kOsCall, &kCpuSample, &kContextSwitch,
           &kSampleFrame, &kCudaFrame, &kOsFrame,

@@ -38,8 +38,13 @@ inline constexpr Parts kRangeDetails{kRange, Level::kDetail};
 inline constexpr Parts kOsCalls = kOsCall;
 /// What it takes to say which ranges of its own thread launched what, as nsys does.
 inline constexpr Parts kLaunches = kCalls | kGpuOps | kRanges;
-/// The same across threads and graphs.
-inline constexpr Parts kAttribution = kLaunches | kOsCalls | kFlow | kGraphNode | kCapturedRange;
+inline constexpr Parts kVideoCalls = Parts(kEncoderCall) | kDecoderCall | kJpegCall;
+/// With these, labels and frames are among the ranges.
+inline constexpr Parts kGraphics = Parts(kVulkanCall) | kVulkanLabel | kVulkanWork | kOpenGlCall |
+                                   kOpenGlGroup | kOpenGlGroupWork | kOpenGlWork | kGraphicsFrame;
+/// The same across threads, graphs and graphics queues.
+inline constexpr Parts kAttribution =
+    kLaunches | kOsCalls | kFlow | kGraphNode | kCapturedRange | kGraphics | kVideoCalls;
 inline constexpr Parts kMetrics = kGpuSample;
 inline constexpr Parts kMemory = Parts(kMemoryEvent) | kCpuFault | kGpuFault | kTensorMemory;
 inline constexpr Parts kCpuSamples = Parts(kCpuSample) | kSampleFrame;
@@ -59,7 +64,8 @@ inline constexpr Parts kUcxCalls = Parts(kUcxSubmit) | kUcxCall;
 /// All that any report or timeline shows.
 inline constexpr Parts kEverything = [] {
   Parts parts = Parts::all(Level::kDetail);
-  for (const Kind* kind : {&kNvtxName, &kOsFrame}) parts.levels[*kind] = Level::kNothing;
+  for (const Kind* kind : {&kNvtxName, &kOsFrame, &kVulkanPipeline, &kVulkanStage})
+    parts.levels[*kind] = Level::kNothing;
   return parts;
 }();
 /// All that a copy of the trace must keep.

@@ -3,6 +3,7 @@
 #include "events/cuda_calls.h"
 #include "model/captured_ranges.h"
 #include "model/correlation_set.h"
+#include "model/graphics.h"
 #include "model/nsys/python_marks.h"
 #include "model/reshape/subset.h"
 
@@ -126,15 +127,23 @@ std::vector<const Kind*> load_order() {
 }  // namespace
 
 void Reader::scan(const Kind& kind, Columns columns, Interval time, const BatchVisitor& visit) {
-  if (time == kAllTime || !kind.has(Role::kStart)) return trace_.table(kind).scan(columns, visit);
-  columns |= only(kind.find(Role::kStart), kind.find(Role::kEnd));
+  const bool is_cut = time != kAllTime && kind.has(Role::kStart);
+  // A scan gives what a file would, and no file has the ranges of labels and frames.
+  const bool has_derived = &kind == &kRange && trace_.parts.has(kGraphicsFrame);
+  if (is_cut) columns |= only(kind.find(Role::kStart), kind.find(Role::kEnd));
+  if (has_derived) columns |= only(nvtx::kType);
   trace_.table(kind).scan(columns, [&](Batch& batch) {
-    batch.keep_touching(time);
+    if (is_cut) batch.keep_touching(time);
+    if (has_derived)
+      batch.filter([types = batch[nvtx::kType]](size_t row) {
+        return !Range{.time = {}, .type = id_at<NvtxType>(types[row])}.is_derived();
+      });
     visit(batch);
   });
 }
 
-void load(Reader& reader, Trace& trace, const Parts& parts, const LoadWindow& load_window) {
+void load(Reader& reader, Trace& trace, const Parts& wanted, const LoadWindow& load_window) {
+  const Parts parts = wanted.has(kGraphicsFrame) ? wanted | kGraphics : wanted;
   const Interval window = load_window.time;
   const WindowContext context =
       window == kAllTime ? WindowContext{window} : find_context(reader, window);
@@ -143,7 +152,7 @@ void load(Reader& reader, Trace& trace, const Parts& parts, const LoadWindow& lo
     if (parts.levels[*kind] == Level::kStored)
       trace.table(*kind).add_extra_fields(reader.extra_fields(*kind));
     const bool is_whole = window == kAllTime || load_window.whole.has(*kind) ||
-                          kind->shape == Shape::kDefinition ||
+                          kGraphics.has(*kind) || kind->shape == Shape::kDefinition ||
                           kind->window == WindowPolicy::kSinceLaunch;
     const bool follows_calls = !is_whole && kind->has(Role::kCorrelation);
     const bool follows_stacks = !is_whole && kind->shape == Shape::kFrame;
@@ -161,6 +170,7 @@ void load(Reader& reader, Trace& trace, const Parts& parts, const LoadWindow& lo
   if (parts.has(kCapturedRange)) add_captured_ranges(reader, trace);
   trace.parts = parts;
   convert_nsys_python_marks(trace);
+  if (parts.has(kGraphicsFrame)) derive_graphics_events(trace);
   trace.list_ops();
   join_events(trace);
 }

@@ -45,7 +45,7 @@ struct LoadWindow {
   bool keeps_launches = false;
 };
 
-/// Fills the tables of `trace` with `parts`. With a window, it must be the reader's own trace.
-void load(Reader& reader, Trace& trace, const Parts& parts, const LoadWindow& load_window);
+/// Fills the tables of `trace` with `wanted`. With a window, it must be the reader's own trace.
+void load(Reader& reader, Trace& trace, const Parts& wanted, const LoadWindow& load_window);
 
 }  // namespace gpuprof

@@ -159,9 +159,9 @@ const Counter* Trace::find_metric(GpuId gpu, std::string_view name) const {
 Interval Trace::event_span(bool of_source) const {
   Interval span = Interval::nothing();
   // Samples count only in a trace that has nothing else.
-  for (const Parts& counted :
-       {kLaunches | kMark | kOsCalls | kLibraryCalls | kOpenAccEvents | kUcxCalls,
-        kCpuSamples | kThreadStates | kMetrics | kPythonSample}) {
+  for (const Parts& counted : {kLaunches | kMark | kOsCalls | kLibraryCalls | kOpenAccEvents |
+                                   kUcxCalls | kGraphics | kVideoCalls,
+                               kCpuSamples | kThreadStates | kMetrics | kPythonSample}) {
     for (const EventTable& rows : tables) {
       if (counted.has(rows.kind())) span.include(of_source ? rows.source_span : rows.span());
     }

@@ -18,7 +18,7 @@ bool is_outer(const Trace& trace, RangeId a, RangeId b) {
   return rank(first, a) < rank(second, b);
 }
 
-RangeIndex::RangeIndex(const Trace& trace, bool nests_all)
+RangeIndex::RangeIndex(const Trace& trace, bool nests_all, bool is_nvtx_only)
     : trace_(trace), threads_(trace.threads.size()), parents_(trace.ranges.size(), kNone<RangeId>) {
   IdVector<ThreadId, size_t> counts(threads_.size());
   for (const Range& range : trace.ranges) ++counts[range.thread];
@@ -26,6 +26,7 @@ RangeIndex::RangeIndex(const Trace& trace, bool nests_all)
   const StringId apart = nests_all ? kNone<StringId> : trace.strings.find(kGilDomain);
   for (const RangeId id : trace.ranges.ids()) {
     const Range& range = trace.ranges[id];
+    if (is_nvtx_only && range.is_derived()) continue;
     if (range.thread == range.end_thread && (apart == kNone<StringId> || range.domain != apart))
       threads_[range.thread].ranges.push_back(id);
   }

@@ -17,8 +17,8 @@ class RangeIndex {
   static constexpr size_t kMostOpen = 512;
 
   /// With `nests_all`, the GIL's ranges and PyTorch's steps are like any others, as they are in
-  /// nsys.
-  explicit RangeIndex(const Trace& trace, bool nests_all = false);
+  /// nsys. With `is_nvtx_only`, labels and frames are left out.
+  explicit RangeIndex(const Trace& trace, bool nests_all = false, bool is_nvtx_only = false);
 
   /// Each range comes before those that it contains.
   std::span<const RangeId> ranges_of(ThreadId thread) const { return threads_[thread].ranges; }

@@ -43,13 +43,14 @@ void warn_of_traces(const Runs& runs, std::vector<std::string>& warnings) {
                       digest.losses.front()));
     if (!digest.doubts.empty()) warnings.push_back(digest.path + ": " + digest.doubts.front());
   }
-  const Digest* lacking = find_first(runs, [](const Digest& run) { return !run.has_gpu_work(); });
+  const Digest* lacking = find_first(runs, [](const Digest& run) { return !run.has_gpu_times(); });
   if (lacking != nullptr) warnings.push_back(lacking->path + " has no GPU work");
 }
 
 /// True if the host spends most of each step outside any range, while the GPU has little to do.
 bool waits_between_steps(const Digest& digest) {
-  if (!digest.ranges || !digest.ranges->loop || digest.is_selection) return false;
+  if (!digest.ranges || !digest.ranges->loop || digest.is_selection || digest.has_queue_work)
+    return false;
   const Period& step = digest.ranges->loop->mean;
   const Tally* busy = digest.find(Subject::kBusy);
   return value_or(step.breakdown, {Activity::kHost}).exposed > step.time / 2 &&

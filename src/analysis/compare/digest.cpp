@@ -109,6 +109,7 @@ class DigestBuilder {
   void add_tallies(Digest& digest) {
     name_regions();
     add_ops(digest);
+    add_queue_work(digest);
     for (TallyBuilder& builder : builders_)
       digest.tallies.push_back(std::move(builder).finish(steady_steps_));
     add_ranges(digest.tallies);
@@ -118,7 +119,12 @@ class DigestBuilder {
 
   void add_timings(Digest& digest) const {
     if (!trace_.ops.empty()) digest.gpu = time_gpu_work(analysis_, diagnosis_);
-    if (!trace_.ranges.empty())
+    // Labels that were recorded once say nothing of how long the program ran.
+    const bool has_timed_ranges = std::ranges::any_of(
+        trace_.ranges.ids(), [&](RangeId id) { return !trace_.ranges[id].is_derived(); });
+    if (diagnosis_.frames && trace_.ops.empty()) {
+      digest.ranges = time_frames(analysis_, *diagnosis_.frames, *steps_);
+    } else if (has_timed_ranges || diagnosis_.frames)
       digest.ranges =
           time_ranges(analysis_, trace_.ops.empty() ? host_steps_ : find_host_steps(analysis_));
     digest.recording = time_recording(trace_);
@@ -224,6 +230,16 @@ class DigestBuilder {
     }
   }
 
+  void add_queue_work(Digest& digest) {
+    for (const QueueStretch& stretch : tree_.on_queues) {
+      digest.has_queue_work = true;
+      const TallyBuilder::Event event{.duration = stretch.time.duration(),
+                                      .step = steady_step_at(stretch.time.start)};
+      for (RegionId at = stretch.region; at != kRootRegion; at = tree_.regions[at].parent)
+        builders_[regions_[at].gpu].add(event);
+    }
+  }
+
   void measure_ranges(const std::vector<Interval>& ranges, Tally& wall) const {
     const bool repeats = steps_ != nullptr && ranges.size() * 2 > steps_->times.size();
     wall.warm_up = repeats ? ranges.size() * steps_->warm_up / steps_->times.size() : 0;
@@ -270,7 +286,9 @@ class DigestBuilder {
       }
       tallies[gpu].whole.count = tallies[wall].whole.count;
       tallies[gpu].per_step.count = tallies[wall].per_step.count;
-      if (const auto replays = static_cast<double>(tree_.regions[id].replays); replays > 0) {
+      const Region& region = tree_.regions[id];
+      if (const auto replays = static_cast<double>(std::max(region.replays, region.runs));
+          replays > 0) {
         tallies[gpu].whole.count = replays;
         if (steps_ != nullptr)
           tallies[gpu].per_step.count = replays / static_cast<double>(steps_->times.size());
@@ -291,19 +309,18 @@ class DigestBuilder {
   }
 
   /// `intervals_of(gpu)` gives the times that count.
-  Tally tally_gpus(Subject subject, const char* name,
+  Tally tally_gpus(const std::vector<const Utilization*>& uses, Subject subject, const char* name,
                    IntervalSet (*intervals_of)(const Utilization&)) const {
     Nanos outside_steps{};
     std::vector<Nanos> by_step(steady_steps_);
-    for (const GpuAccount& gpu : diagnosis_.gpus) {
-      const IntervalSet intervals = intervals_of(gpu.use);
+    for (const Utilization* use : uses) {
+      const IntervalSet intervals = intervals_of(*use);
       add_to(outside_steps, total_length(intervals));
       if (steps_ == nullptr) continue;
       // Each of many GPUs may work in only a few steps.
       const auto& times = steps_->times;
-      const IntervalSet steps(
-          std::ranges::lower_bound(times, gpu.use.span.start, {}, &Interval::end),
-          std::ranges::upper_bound(times, gpu.use.span.end, {}, &Interval::start));
+      const IntervalSet steps(std::ranges::lower_bound(times, use->span.start, {}, &Interval::end),
+                              std::ranges::upper_bound(times, use->span.end, {}, &Interval::start));
       for (const Interval piece : intersection_of(intervals, steps)) {
         const std::optional<size_t> step = steady_step_at(piece.start);
         if (!step) continue;
@@ -321,13 +338,20 @@ class DigestBuilder {
   }
 
   void add_gpu_time(std::vector<Tally>& tallies) const {
-    if (trace_.ops.empty()) return;
+    auto uses = mapped(diagnosis_.gpus, [](const GpuAccount& gpu) { return &gpu.use; });
+    Utilization queues;
+    if (uses.empty()) {
+      queues.busy = union_of(mapped(tree_.on_queues, [](auto& stretch) { return stretch.time; }));
+      if (queues.busy.empty()) return;
+      queues.span = {queues.busy.front().start, queues.busy.back().end};
+      uses = {&queues};
+    }
     using Use = const Utilization&;
-    append(tallies,
-           {tally_gpus(Subject::kBusy, "GPU busy", [](Use use) { return use.busy; }),
-            tally_gpus(Subject::kIdle, "GPU idle",
-                       [](Use use) { return difference_of({use.span}, use.busy); }),
-            tally_gpus(Subject::kSpan, "GPU span", [](Use use) { return IntervalSet{use.span}; })});
+    append(tallies, {tally_gpus(uses, Subject::kBusy, "GPU busy", [](Use use) { return use.busy; }),
+                     tally_gpus(uses, Subject::kIdle, "GPU idle",
+                                [](Use use) { return difference_of({use.span}, use.busy); }),
+                     tally_gpus(uses, Subject::kSpan, "GPU span",
+                                [](Use use) { return IntervalSet{use.span}; })});
   }
 
   const Trace& trace_;

@@ -94,6 +94,8 @@ struct Digest {
   std::string path;
   Setup setup;
   bool is_selection = false;
+  /// Queues of Vulkan or OpenGL did work whose time is known.
+  bool has_queue_work = false;
   std::vector<Tally> tallies;
   /// Elapsed time by three clocks, the best first. A comparison takes one that all its runs have.
   std::optional<GpuTiming> gpu;
@@ -117,6 +119,13 @@ struct Digest {
   /// The first tally of that subject, which for a total is the only one.
   const Tally* find(Subject subject) const { return find_by(tallies, &Tally::subject, subject); }
   bool has_gpu_work() const { return gpu.has_value(); }
+  bool has_gpu_times() const { return has_gpu_work() || has_queue_work; }
+  /// False if the trace cannot say, as when its capture failed.
+  bool can_measure(Subject subject) const {
+    if (subject == Subject::kRegionWall || has_gpu_work()) return true;
+    return has_queue_work && !is_gpu_op(subject) && subject != Subject::kAllKernels &&
+           subject != Subject::kAllCopies;
+  }
   bool is_empty() const { return tallies.empty(); }
   /// The time of all GPU operations, added up.
   double gpu_time() const;

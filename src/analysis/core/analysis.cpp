@@ -7,6 +7,7 @@
 #include "analysis/pytorch/modules.h"
 #include "analysis/pytorch/operators.h"
 #include "analysis/pytorch/range_names.h"
+#include "model/graphics.h"
 #include "model/payload_strings.h"
 
 namespace gpuprof::analysis {
@@ -27,6 +28,11 @@ const RangeIndex& Analysis::range_index() const {
       options_.warn(*note);
     return index;
   });
+}
+
+const RangeIndex& Analysis::nvtx_index() const {
+  if (!has_graphics(trace_)) return range_index();
+  return *nvtx_index_.get([this] { return std::make_unique<RangeIndex>(trace_, false, true); });
 }
 
 const Captures& Analysis::captures() const {
@@ -57,7 +63,7 @@ const Attribution& Analysis::attribution() const {
 }
 
 const IdVector<RangeId, Projection>& Analysis::projections() const {
-  return projections_.get([this] { return project_ranges(trace_, launches(), range_index()); });
+  return projections_.get([this] { return project_ranges(trace_, launches(), nvtx_index()); });
 }
 
 const RegionTree& Analysis::folded_regions() const {

@@ -48,6 +48,8 @@ class Analysis {
   const RegionOptions& options() const { return options_; }
   const Launches& launches() const;
   const RangeIndex& range_index() const;
+  /// For nsys's reports, which know nothing of labels and frames.
+  const RangeIndex& nvtx_index() const;
   const Attribution& attribution() const;
   const Captures& captures() const;
   const IdVector<RangeId, Projection>& projections() const;
@@ -81,6 +83,7 @@ class Analysis {
   RegionOptions options_;
   Lazy<Launches> launches_;
   Lazy<std::unique_ptr<RangeIndex>> range_index_;
+  Lazy<std::unique_ptr<RangeIndex>> nvtx_index_;
   Lazy<std::unique_ptr<Attribution>> attribution_;
   Lazy<Captures> captures_;
   Lazy<IdVector<RangeId, Projection>> projections_;

@@ -1,5 +1,6 @@
 #include "analysis/core/regions.h"
 
+#include "analysis/graphics/queue_work.h"
 #include "analysis/selection/selection.h"
 #include "base/text/text.h"
 #include "model/names/names.h"
@@ -16,6 +17,7 @@ class RegionBuilder {
     tree_.regions.add({});
     place_ranges();
     place_ops(analysis_.launches());
+    place_queue_work();
     total_and_sort();
     return std::move(tree_);
   }
@@ -95,6 +97,31 @@ class RegionBuilder {
     }
   }
 
+  void place_queue_work() {
+    const QueueWork work = find_queue_work(trace_, index_);
+    const StringId domain = trace_.strings.find(kVulkanDomain);
+    std::vector<RegionId> places;
+    for (const QueueSpan& span : work.spans) {
+      RegionId region = span.parent != QueueSpan::kNoParent ? places[span.parent]
+                        : span.range != kNone<RangeId>      ? tree_.range_regions[span.range]
+                                                            : kRootRegion;
+      if (span.label != StringId{}) {
+        region = child(region, Range{.time = {}, .name = span.label, .domain = domain});
+        ++tree_.regions[region].runs;
+      }
+      if (!span.is_label) ++tree_.regions[region].self.workloads;
+      places.push_back(region);
+    }
+    for (const auto& [time, span] : work.stretches) {
+      tree_.on_queues.push_back({time, work.spans[span].process, places[span]});
+      add_to(tree_.regions[places[span]].self.time, time.duration());
+    }
+    sort_by(tree_.on_queues, [](const QueueStretch& stretch) { return stretch.time.start; });
+    Nanos reach = Nanos::min();
+    for (const QueueStretch& stretch : tree_.on_queues)
+      tree_.queues_reach.push_back(reach = std::max(reach, stretch.time.end));
+  }
+
   void total_and_sort() {
     auto& regions = tree_.regions;
     for (size_t i = regions.size(); i-- > 0;) {
@@ -137,6 +164,7 @@ GpuWork& GpuWork::operator+=(const GpuWork& other) {
   copies += other.copies;
   memsets += other.memsets;
   graphs += other.graphs;
+  workloads += other.workloads;
   add_to(kernel_time, other.kernel_time);
   add_to(copy_time, other.copy_time);
   add_to(copy_bytes, other.copy_bytes);

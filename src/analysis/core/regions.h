@@ -20,7 +20,9 @@ struct GpuWork {
   int64_t copy_bytes = 0;
   int64_t memsets = 0;
   int64_t graphs = 0;
-  /// Of all operations, memsets and whole graphs included.
+  /// Those of Vulkan and OpenGL that a region submitted. Its labels are parts of them.
+  int64_t workloads = 0;
+  /// Of all operations, memsets, whole graphs and workloads included.
   Nanos time{};
 
   void add(const Trace& trace, const GpuOp& op);
@@ -39,11 +41,22 @@ struct Region {
   int64_t instances = 0;
   /// Launches of graphs that were captured within it. They take none of the host's time.
   int64_t replays = 0;
+  /// How often a queue ran it as a label, which may have been recorded only once.
+  int64_t runs = 0;
   Nanos cpu_time{};
   GpuWork self = {};
   GpuWork total = {};
   /// By GPU time and then CPU time, largest first.
   std::vector<RegionId> children = {};
+
+  int64_t count() const { return std::max(instances + replays, runs); }
+};
+
+/// A stretch of work on a queue of Vulkan or OpenGL.
+struct QueueStretch {
+  Interval time;
+  ProcessId process;
+  RegionId region;
 };
 
 struct RegionTree {
@@ -52,6 +65,19 @@ struct RegionTree {
   IdVector<RegionId, Region> regions;
   IdVector<OpId, RegionId> op_regions;
   IdVector<RangeId, RegionId> range_regions;
+  /// In order of their starts.
+  std::vector<QueueStretch> on_queues;
+  /// For each of those, the latest end so far.
+  std::vector<Nanos> queues_reach;
+
+  /// Calls `visit(time, region)` for the parts of the process's stretches within `time`.
+  void for_each_on_queues(ProcessId process, Interval time, auto visit) const {
+    for (size_t i = std::ranges::upper_bound(queues_reach, time.start) - queues_reach.begin();
+         i < on_queues.size() && on_queues[i].time.start < time.end; ++i) {
+      if (on_queues[i].process == process && on_queues[i].time.end > time.start)
+        visit(on_queues[i].time.clipped_to(time), on_queues[i].region);
+    }
+  }
 
   /// "Epoch > Train > Backward pass"
   std::string path(RegionId region) const;

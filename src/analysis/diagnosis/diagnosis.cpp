@@ -8,7 +8,10 @@
 #include "analysis/diagnosis/host/tail_latency.h"
 #include "analysis/diagnosis/savings.h"
 #include "analysis/diagnosis/start_up.h"
+#include "analysis/graphics/codec_waits.h"
 #include "analysis/replay/obstacles.h"
+#include "base/text/text.h"
+#include "model/graphics.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -97,6 +100,37 @@ void diagnose_host(const Analysis& analysis, Diagnosis& diagnosis) {
                                         find_long_tails(analysis, -kTimeLimit));
 }
 
+void diagnose_without_cuda(const Analysis& analysis, Pricing pricing, Diagnosis& diagnosis) {
+  if (diagnosis.frames) {
+    diagnosis.steps = find_host_steps(analysis)->steps;
+    diagnosis.steady_from = diagnosis.frames->steady().front().time.start;
+    diagnosis.media_time = union_of(
+        mapped(diagnosis.frames->series.frames, [](const auto& frame) { return frame.time; }));
+    return;
+  }
+  // The labels of a renderer that has no frames say nothing of its host's time.
+  if (pricing == Pricing::kWithSavings && !has_graphics(analysis.trace()))
+    diagnose_host(analysis, diagnosis);
+  if (const Interval span = codec_span(analysis.trace()); !diagnosis.host && !span.is_nothing())
+    diagnosis.media_time = {span};
+}
+
+/// These come priced, so they only have to be put in their places.
+void add_media_findings(const Analysis& analysis, Diagnosis& diagnosis) {
+  std::vector<Finding> media = find_codec_waits(analysis, diagnosis);
+  if (diagnosis.frames) append(media, find_frame_faults(analysis, *diagnosis.frames));
+  sort_largest_first(media, [](const Finding& finding) { return finding.cost; });
+  std::vector<Finding>& findings = diagnosis.findings;
+  for (Finding& finding : media) {
+    const auto place = std::ranges::find_if(findings, [&](const Finding& other) {
+      return other.id == kWarmUpId || other.saving.likely < finding.saving.likely;
+    });
+    for (size_t& other : diagnosis.together ? diagnosis.together->findings : std::span<size_t>())
+      other += findings.begin() + static_cast<ptrdiff_t>(other) >= place ? 1 : 0;
+    findings.insert(place, std::move(finding));
+  }
+}
+
 }  // namespace
 
 Diagnosis diagnose(const Analysis& analysis, Pricing pricing,
@@ -113,8 +147,10 @@ Diagnosis diagnose(const Analysis& analysis, Pricing pricing,
   });
   run_all(trace, {[&] { diagnosis.steps = find_steps(analysis); },
                   [&] { diagnosis.gpus = account_for_gpus(analysis); }});
+  diagnosis.frames = account_for_frames(analysis);
   if (diagnosis.gpus.empty()) {
-    if (pricing == Pricing::kWithSavings) diagnose_host(analysis, diagnosis);
+    diagnose_without_cuda(analysis, pricing, diagnosis);
+    add_media_findings(analysis, diagnosis);
     return diagnosis;
   }
   diagnosis.steady_from = diagnosis.steps
@@ -147,6 +183,9 @@ Diagnosis diagnose(const Analysis& analysis, Pricing pricing,
       finding.origin = find_origin(analysis, std::exchange(finding.culprits, {}));
     });
   }
+  // Stutters say the same of frames, and say more.
+  if (diagnosis.frames) tails.clear();
+  add_media_findings(analysis, diagnosis);
   diagnosis.findings.insert(std::ranges::find(diagnosis.findings, kWarmUpId, &Finding::id),
                             tails.begin(), tails.end());
   // They refer to the subject.
@@ -154,10 +193,18 @@ Diagnosis diagnose(const Analysis& analysis, Pricing pricing,
   return diagnosis;
 }
 
-std::vector<std::string> finding_ids() {
+std::vector<std::string> cuda_finding_ids() {
   auto ids = mapped(kRules, [](const NamedRule& rule) { return std::string(rule.id); });
   ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
   ids.emplace_back(kSlowKernelId);
+  return ids;
+}
+
+std::vector<std::string> finding_ids() {
+  std::vector<std::string> ids = cuda_finding_ids();
+  append(ids, split("gpu-bound host-bound frame-sync frame-wait pipeline-compile stutter "
+                    "decoder-wait encoder-wait",
+                    ' '));
   return ids;
 }
 

@@ -9,6 +9,7 @@
 #include "analysis/diagnosis/finding.h"
 #include "analysis/diagnosis/host/host_account.h"
 #include "analysis/diagnosis/idle.h"
+#include "analysis/graphics/frame_findings.h"
 #include "analysis/ranks/job.h"
 #include "analysis/steps/steps.h"
 
@@ -19,6 +20,10 @@ struct Diagnosis {
   std::vector<GpuAccount> gpus;
   /// Only with savings, and no GPU work. The steps are then the host's.
   std::optional<HostAccount> host;
+  /// Set for a renderer. With no CUDA work, the steps are then its frames.
+  std::optional<FrameAccount> frames;
+  /// The time of the frames, or else of the codecs, where there is neither CUDA work nor a `host`.
+  IntervalSet media_time;
   std::optional<Steps> steps;
   /// Set if several GPUs communicate, or if the trace is one rank of a job.
   std::shared_ptr<const ranks::Job> job;
@@ -48,7 +53,7 @@ struct Diagnosis {
 
   /// From the first GPU operation to the end of the last, as far as that lies after `from`.
   Nanos elapsed(Nanos from = -kTimeLimit) const {
-    if (host) return overlap(host->time, {from, kTimeLimit});
+    if (gpus.empty()) return overlap(host ? host->time : media_time, {from, kTimeLimit});
     const IntervalSet spans =
         union_of(mapped(gpus, [](const GpuAccount& gpu) { return gpu.use.span; }));
     if (spans.empty()) return {};
@@ -61,7 +66,7 @@ struct Diagnosis {
 
   /// These are added over the GPUs.
   Nanos span() const {
-    if (host) return steady_elapsed();
+    if (gpus.empty()) return steady_elapsed();
     return total_time(gpus, [](const GpuAccount& gpu) { return gpu.span(); });
   }
   Nanos busy() const {
@@ -87,7 +92,8 @@ Diagnosis diagnose(const Analysis& analysis, Pricing pricing = Pricing::kWithSav
                    const std::function<void(const Diagnosis&)>& meanwhile = {},
                    std::shared_ptr<const ranks::Job> job = {});
 
-/// Those of the findings about the GPUs.
+std::vector<std::string> cuda_finding_ids();
+/// Those, and the ids of the findings about frames and codecs.
 std::vector<std::string> finding_ids();
 
 }  // namespace gpuprof::analysis

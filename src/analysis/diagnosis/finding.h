@@ -27,6 +27,7 @@ inline constexpr std::string_view kWarmUpId = "warm-up";
 inline constexpr std::string_view kStragglerId = "straggler";
 inline constexpr std::string_view kSlowModuleId = "slow-module";
 inline constexpr std::string_view kTailLatencyId = "tail-latency";
+inline constexpr std::string_view kStutterId = "stutter";
 
 struct Finding {
   /// Several findings can have the same id, each for another region.
@@ -62,7 +63,9 @@ struct Finding {
   std::string summary = {};
 
   /// False if its fix would not shorten the steady state, or only some instances of a range.
-  bool shortens_steady_state() const { return id != kWarmUpId && id != kTailLatencyId; }
+  bool shortens_steady_state() const {
+    return id != kWarmUpId && id != kTailLatencyId && id != kStutterId;
+  }
   std::string origin_text() const { return origin.text(id != kSlowModuleId); }
   std::optional<int64_t> metric(std::string_view name) const {
     const auto* found = find_first(metrics, [name](auto& each) { return each.first == name; });

@@ -5,6 +5,7 @@
 #include "analysis/core/library_use.h"
 #include "base/text/text.h"
 #include "events/cuda_calls.h"
+#include "model/graphics.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -91,6 +92,15 @@ std::vector<NamedCall> calls_into_libraries(const Trace& trace) {
   return calls;
 }
 
+void append_media_waits(const Trace& trace, std::vector<NamedCall>& waits) {
+  GraphicsPurposes purpose_of(trace);
+  const auto add = [&](const auto& call) {
+    if (is_wait(purpose_of(call.name))) waits.push_back({call.time, call.thread, call.name});
+  };
+  for (const Kind* kind : kGraphicsCallKinds) trace.for_each<GraphicsEvent>(*kind, add);
+  for (const Kind* kind : kVideoKinds) trace.for_each<VideoCall>(*kind, add);
+}
+
 }  // namespace
 
 std::pair<StringId, Nanos> HostActivity::library_call_at(ThreadId thread, Nanos time) const {
@@ -104,7 +114,8 @@ std::pair<StringId, Nanos> HostActivity::library_call_at(ThreadId thread, Nanos 
 
 HostActivity::HostActivity(const Trace& trace, const Launches& launches)
     : calls_(trace.threads.size()), library_calls_(calls_into_libraries(trace)) {
-  // The CUDA calls, the OS calls, the communication and OpenMP's waits are numbered in that order.
+  // The CUDA calls, the OS calls, the communication and the waits for OpenMP and for media are
+  // numbered in that order.
   std::vector<NamedCall> waits = communication_calls(trace);
   const size_t first_os = trace.calls.size();
   const size_t first_wait = first_os + trace.os_calls.size();
@@ -114,6 +125,8 @@ HostActivity::HostActivity(const Trace& trace, const Launches& launches)
         call.kind == LibraryCallKind::kOpenMpMutexWait)
       waits.push_back({call.time, call.thread, call.name});
   }
+  const size_t first_media = first_wait + waits.size();
+  append_media_waits(trace, waits);
   const auto call_at = [&](uint32_t i) __attribute__((always_inline)) {
     if (i < first_os) return trace.calls[id_at<CallId>(i)];
     if (i < first_wait) return trace.os_calls[i - first_os];
@@ -125,6 +138,7 @@ HostActivity::HostActivity(const Trace& trace, const Launches& launches)
   const SlowLaunches slow(trace, launches);
   DenseMap<StringId, Doing> by_name;
   const auto doing_in = [&](uint32_t i, const Call& call) {
+    if (i >= first_media) return Doing::kMedia;
     if (i >= first_os)
       return i >= first_wait && i < first_openmp ? Doing::kCommunication : Doing::kBlocked;
     const Doing doing = by_name.get(call.name, [&] { return doing_of(trace.strings[call.name]); });

@@ -22,6 +22,8 @@ class HostActivity {
     kOtherCuda,
     /// In MPI, UCX or SHMEM.
     kCommunication,
+    /// Waits for a codec, a graphics queue or the display.
+    kMedia,
     /// Blocked in the operating system or in OpenMP.
     kBlocked,
   };

@@ -2,7 +2,9 @@
 
 #include "analysis/core/analysis.h"
 #include "analysis/diagnosis/host_activity.h"
+#include "analysis/graphics/queue_work.h"
 #include "analysis/replay/graph.h"
+#include "model/graphics.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -19,6 +21,18 @@ constexpr Nanos kQuickCall = 20us;
 constexpr Nanos kShortestInputWork = 1ms;
 /// GPU times are interpolated onto the host's clock.
 constexpr Nanos kClockSlack = 10us;
+
+IntervalSet graphics_time_on(const Trace& trace, GpuId gpu) {
+  if (!has_graphics(trace)) return {};
+  std::map<ProcessId, bool> is_here;
+  for (const Stream& stream : trace.streams)
+    is_here.try_emplace(stream.process, true).first->second &= stream.gpu == gpu;
+  std::vector<Interval> times;
+  for (const auto& [process, is_only_here] : is_here) {
+    if (is_only_here) append(times, graphics_busy_time(trace, process));
+  }
+  return union_of(std::move(times));
+}
 
 /// Goes through one GPU's gaps in order, and explains each by the launch that ended it.
 class GapExplainer {
@@ -141,7 +155,7 @@ class GapExplainer {
       add_host(launch, {at, part.start}, {}, is_short_ ? IdleCause::kLaunch : IdleCause::kHostWork);
       // A message cannot be sent before its data is ready, so the wait for that is not to blame.
       const bool was_drained = is_drained_;
-      is_drained_ &= call.doing != Doing::kCommunication;
+      is_drained_ &= call.doing != Doing::kCommunication && call.doing != Doing::kMedia;
       add_host(launch, part, call.name, cause);
       is_drained_ = was_drained;
       at = part.end;
@@ -160,6 +174,7 @@ class GapExplainer {
       case Doing::kLoading: return IdleCause::kOtherCall;
       case Doing::kFullQueue: return IdleCause::kDependency;
       case Doing::kOtherCuda: return is_short_ ? IdleCause::kLaunch : IdleCause::kOtherCall;
+      case Doing::kMedia:
       case Doing::kCommunication: return IdleCause::kHostWait;
       case Doing::kBlocked: return is_short_ ? IdleCause::kLaunch : IdleCause::kHostWait;
     }
@@ -204,7 +219,21 @@ class GapExplainer {
     add(drain_.blame);
   }
 
-  void add(const IdleStretch& stretch) {
+  /// While the GPU draws, its CUDA work waits for no fault of the host's.
+  void add(IdleStretch stretch) {
+    const Interval time = stretch.time;
+    for (auto drawing = std::ranges::upper_bound(graphics_, time.start, {}, &Interval::end);
+         drawing != graphics_.end() && drawing->start < time.end; ++drawing) {
+      stretch.time.end = drawing->start;
+      append(stretch);
+      append(
+          {drawing->clipped_to(time), stretch.region, kNone<ThreadId>, {}, IdleCause::kDependency});
+      stretch.time = {drawing->end, time.end};
+    }
+    append(stretch);
+  }
+
+  void append(const IdleStretch& stretch) {
     if (stretch.time.start >= stretch.time.end) return;
     account_.idle_by_cause.at(static_cast<size_t>(stretch.cause)) += stretch.time.duration();
     const auto blame = [](const IdleStretch& of) {
@@ -226,6 +255,8 @@ class GapExplainer {
   const ParentThreads& parent_threads_ = analysis_.attribution().parent_threads();
   const HostActivity& host_;
   GpuAccount& account_;
+  /// Only that of a process which uses no other GPU is known to be on this one.
+  const IntervalSet graphics_ = graphics_time_on(trace_, account_.gpu);
   Drain drain_;
   /// It may yet grow, so it is not in the account.
   std::optional<IdleStretch> last_;

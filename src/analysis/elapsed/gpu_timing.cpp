@@ -90,6 +90,7 @@ class GpuTimer {
     };
     const std::vector<OpId>& ops = diagnosis_.gpus.front().ops;
     return trace_.is_selection() || !trace_.recordings.front().setting("duration").empty() ||
+           !trace_.recordings.front().setting("duration_frames").empty() ||
            (lacks_launch(ops.front()) && !lacks_launch(ops.back()));
   }
 

@@ -134,6 +134,45 @@ Timing time_ranges(const Analysis& analysis, const std::optional<HostSteps>& ste
   return timing;
 }
 
+Timing time_frames(const Analysis& analysis, const FrameAccount& frames, const Steps& steps) {
+  const FrameSeries& series = frames.series;
+  const Interval run{steps.times.front().start, steps.times.back().end};
+  Timing timing;
+  PeriodMeter meter;
+  meter.measure(timing.run, {{run}}, run);
+  measure_loop(timing.loop.emplace(), steps, steps.period.median, run, meter);
+  DenseMap<std::array<uint32_t, 2>, uint32_t> numbers;
+  const auto add = [&](FramePart part, RegionId region, Interval time) {
+    const uint32_t number = numbers.get({index_of(part), index_of(region)}, [&] {
+      const std::string path = region == kRootRegion ? "" : analysis.regions().path(region);
+      return meter.number_of({part == FramePart::kGpu ? Activity::kKernel : Activity::kHost,
+                              std::string(name_of(part).label), repair_utf8(path)},
+                             path);
+    });
+    if (time.start < time.end) meter.add_exposed(number, time);
+  };
+  for (const TimedFrame& frame : series.frames) {
+    for (const auto& [time, part, call] : series.stretches_in(frame.time)) {
+      Nanos at = time.start;
+      if (part == FramePart::kGpu)
+        analysis.regions().for_each_on_queues(
+            series.process, time, [&](Interval work, RegionId region) {
+              add(FramePart::kGpu, kRootRegion, {at, work.start});
+              add(FramePart::kGpu, region, {std::max(at, work.start), work.end});
+              at = std::max(at, work.end);
+            });
+      while (part == FramePart::kHost && at < time.end) {
+        const auto [region, until] = analysis.region_at(frame.thread, at);
+        add(part, region, {at, std::min(until, time.end)});
+        at = until;
+      }
+      add(part, kRootRegion, {at, time.end});
+    }
+  }
+  meter.finish();
+  return timing;
+}
+
 Timing time_recording(const Trace& trace) {
   Interval span;
   for (const Recording& recording : trace.recordings) {

@@ -54,6 +54,9 @@ GpuTiming time_gpu_work(const Analysis& analysis, const Diagnosis& diagnosis);
 /// From the start of the first range to the end of the last. The trace must have ranges.
 Timing time_ranges(const Analysis& analysis, const std::optional<HostSteps>& steps);
 
+/// From the start of the first frame to the end of the last, by what the frames' time went to.
+Timing time_frames(const Analysis& analysis, const FrameAccount& frames, const Steps& steps);
+
 /// All that was recorded, with no breakdown.
 Timing time_recording(const Trace& trace);
 

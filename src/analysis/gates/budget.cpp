@@ -89,8 +89,9 @@ std::string why_unmeasured(const BudgetRule& rule, const BudgetMetric& metric,
                            const Digest& digest) {
   if (!metric.subject)
     return fmt::format("no steps were found in {}; name their ranges with --step", digest.path);
-  if (metric.subject != Subject::kRegionWall && !digest.has_gpu_work())
-    return fmt::format("matches nothing: {} has no GPU work", digest.path);
+  if (!digest.can_measure(*metric.subject))
+    return fmt::format("matches nothing: {} has no {} work", digest.path,
+                       digest.has_queue_work ? "CUDA" : "GPU");
   if (rule.is_per_step && digest.steps == 0)
     return fmt::format("per_step is set, but no steps were found in {}", digest.path);
   std::vector<std::string> names;
@@ -237,7 +238,7 @@ std::optional<double> measure_rule(const BudgetRule& rule, const BudgetMetric& m
                                    const Digest& digest) {
   if (!metric.subject) return measure_elapsed(metric, digest.timing());
   // Without GPU work the capture may have failed, so not even an optional rule reads zero.
-  if (metric.subject != Subject::kRegionWall && !digest.has_gpu_work()) return std::nullopt;
+  if (!digest.can_measure(*metric.subject)) return std::nullopt;
   if (rule.is_per_step && digest.steps == 0) return std::nullopt;
   const std::vector<const Tally*> tallies = tallies_named(rule.name, *metric.subject, digest);
   if (tallies.empty() && !rule.is_optional && metric.subject != Subject::kFinding)

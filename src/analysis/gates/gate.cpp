@@ -17,7 +17,8 @@ std::vector<std::string> find_faults(const Runs& base, const Runs& next) {
     }
   }
   for (const Digest& run : next) {
-    if (!run.has_gpu_work() && std::ranges::any_of(base, &Digest::has_gpu_work)) {
+    if ((!run.has_gpu_work() && std::ranges::any_of(base, &Digest::has_gpu_work)) ||
+        (!run.has_gpu_times() && std::ranges::any_of(base, &Digest::has_gpu_times))) {
       faults.push_back(run.path + " has no GPU work, and the baseline has");
     } else if (run.is_empty() && !std::ranges::all_of(base, &Digest::is_empty)) {
       faults.push_back(run.path + " has no ranges, and the baseline has");
@@ -26,20 +27,21 @@ std::vector<std::string> find_faults(const Runs& base, const Runs& next) {
   return faults;
 }
 
-/// Of the GPU's operations, or without any of the outermost regions.
+/// Of the GPU's operations, or else of its graphics queues, or else of the outermost regions.
 double total_work(const Digest& digest, Footing footing) {
   const bool is_on_gpu = digest.has_gpu_work();
   double time = 0;
   for (const Tally& tally : digest.tallies) {
-    if (is_on_gpu ? is_gpu_op(tally.subject)
-                  : tally.subject == Subject::kRegionWall && !tally.parent)
+    if (is_on_gpu               ? is_gpu_op(tally.subject)
+        : digest.has_queue_work ? tally.subject == Subject::kBusy
+                                : tally.subject == Subject::kRegionWall && !tally.parent)
       time += tally.amount(footing.is_per_step).time;
   }
   return time * footing.base_scale;
 }
 
 std::vector<Change> gated_changes(const Changes& changes, const Digest& baseline, Footing footing) {
-  const bool is_on_gpu = baseline.has_gpu_work();
+  const bool is_on_gpu = baseline.has_gpu_times();
   const double least = kLeastGatedShare * total_work(baseline, footing);
   const auto is_gated = [&](const Change& change) {
     switch (change.subject) {

@@ -5,6 +5,10 @@
 namespace gpuprof::analysis::replay {
 
 std::optional<std::string_view> obstacle_to_replay(const Trace& trace) {
+  if (trace.table(kGraphicsFrame).size() + trace.table(kVulkanWork).size() +
+          trace.table(kOpenGlWork).size() >
+      0)
+    return "a replay knows nothing of graphics queues or of the display";
   if (trace.left_out.empty() && trace.recordings.size() == 1) return std::nullopt;
   IdVector<GpuId, Interval> spans(trace.gpus.size(), Interval::nothing());
   for (const GpuOp& op : trace.ops) spans[trace.gpu_of(op)].include(op.time);

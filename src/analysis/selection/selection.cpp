@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analysis/graphics/queue_work.h"
 #include "analysis/python/python_stacks.h"
 #include "model/correlation_set.h"
 #include "model/reshape/subset.h"
@@ -196,7 +197,13 @@ class Selector {
     switch (kind.shape) {
       case Shape::kGpuWork:
       case Shape::kFrame: return;
+      case Shape::kQueueWork:
+        return keep_if([&](uint32_t row) { return has_queue_work(table, row); });
       case Shape::kOnThread:
+        if (&kind == &kGraphicsFrame)
+          return keep_if([&](uint32_t row) { return has_frame(table, row); });
+        if (&kind == &kVulkanLabel)
+          return keep_if([&](uint32_t row) { return has_label_call(table, row); });
         if (&kind == &kPythonCall) return select_python_calls(table);
         if (&kind == &kTensorMemory) return select_tensor_memory(table);
         return keep_if([&](uint32_t row) {
@@ -235,6 +242,36 @@ class Selector {
     return is_selected_on_host(thread, table.time(row), [&] {
       attribution_.append_path(analysis_.range_index().innermost(thread, table.time(row)), path_);
     });
+  }
+
+  /// It goes with the present that ends it, since its range is not quite the same time.
+  bool has_frame(const EventTable& table, uint32_t row) {
+    const auto thread = table.get<ThreadId>(Role::kThread, row);
+    const Interval end{table.time(row).end - Nanos(1), table.time(row).end};
+    return selection_.window.contains(table.time(row)) && is_selected_on_host(thread, end, [&] {
+             attribution_.append_path(analysis_.range_index().innermost(thread, end), path_);
+           });
+  }
+
+  /// The calls that begin and end a label lie just outside its range.
+  bool has_label_call(const EventTable& table, uint32_t row) {
+    const auto thread = table.get<ThreadId>(Role::kThread, row);
+    const Interval time = table.time(row);
+    const bool begins = table.get(kVulkanLabel.find("textId"), row) != 0;
+    const Interval within =
+        begins ? Interval{time.end, time.end} : Interval{time.start, time.start};
+    return is_selected_on_host(thread, time, [&] {
+      attribution_.append_path(analysis_.range_index().innermost(thread, within), path_);
+    });
+  }
+
+  bool has_queue_work(const EventTable& table, uint32_t row) {
+    if (selection_.narrows_gpu_work() || !is_in_time(table, row)) return false;
+    if (selection_.regions.empty()) return true;
+    if (!queue_work_)
+      queue_work_ =
+          select_queue_work(trace_, analysis_.range_index(), regions_, !selection_.slowest);
+    return (*queue_work_)[table.kind()][row];
   }
 
   /// GPU work brings the calls around its launch, and a region those around it, cut to fit.
@@ -396,6 +433,7 @@ class Selector {
   CorrelationSet kept_calls_;
   /// Filled only if the selection drops calls for where their work ran.
   CorrelationSet calls_in_time_;
+  std::optional<PerKind<std::vector<bool>>> queue_work_;
   std::vector<RangeId> path_;
   Subset part_{trace_};
 };

@@ -1,4 +1,5 @@
 #include "analysis/core/analysis.h"
+#include "analysis/graphics/frames.h"
 #include "analysis/steps/step_names.h"
 #include "analysis/steps/steps.h"
 
@@ -74,6 +75,7 @@ std::optional<HostSteps> find_host_steps(const Analysis& analysis) {
     return steps_among(analysis, {std::string(tree.name(region)), true}, 1,
                        [&](RangeId id) { return told[id] != 0; });
   }
+  if (std::optional<HostSteps> frames = frames_as_steps(analysis.trace())) return frames;
   for (const RegionId region : rank_host_regions(analysis)) {
     const RangeRole role = role_by_name(tree.name(region));
     const bool is_named = role < RangeRole::kUnknown;

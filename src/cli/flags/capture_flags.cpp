@@ -9,10 +9,29 @@
 namespace gpuprof::cli::commands {
 namespace {
 
-constexpr auto kTraces = std::to_array<std::string_view>(
-    {"cuda", "nvtx", "osrt", "cublas", "cublas-verbose", "cudnn", "cusparse", "cusolver",
-     "cusolver-verbose", "cudla", "nccl", "nvshmem", "mpi", "ucx", "oshmem", "openmp", "openacc",
-     "python-gil"});
+constexpr auto kTraces = std::to_array<std::string_view>({"cuda",
+                                                          "nvtx",
+                                                          "osrt",
+                                                          "cublas",
+                                                          "cublas-verbose",
+                                                          "cudnn",
+                                                          "cusparse",
+                                                          "cusolver",
+                                                          "cusolver-verbose",
+                                                          "cudla",
+                                                          "nccl",
+                                                          "nvshmem",
+                                                          "mpi",
+                                                          "ucx",
+                                                          "oshmem",
+                                                          "openmp",
+                                                          "openacc",
+                                                          "python-gil",
+                                                          "vulkan",
+                                                          "vulkan-annotations",
+                                                          "opengl",
+                                                          "opengl-annotations",
+                                                          "nvvideo"});
 
 void set_traces(const Words& names, record::CaptureOptions& capture) {
   const Words known = split(
@@ -42,6 +61,9 @@ void set_traces(const Words& names, record::CaptureOptions& capture) {
   }
   // As in nsys, since a construct is of little use without its kernels.
   if (capture.traces.contains("openacc")) capture.traces.emplace("cuda");
+  for (const std::string api : {"vulkan", "opengl"}) {
+    if (capture.traces.contains(api + "-annotations")) capture.traces.insert(api);
+  }
   if (!lacking.empty()) warn("gpuprof cannot trace {}; the rest is recorded", join(lacking, ", "));
 }
 
@@ -222,22 +244,20 @@ void declare_nsys_flags(Options& options) {
   lacking("none", "--accelerator-trace --dask --event-sample --gpu-video-devices");
   lacking("false",
           "--nic-metrics --cuda-event-trace --resolve-symbols "
-          "--osrt-file-access --storage-metrics --ftrace-keep-user-config --opengl-gpu-workload "
-          "--soc-metrics --vulkan-gpu-workload");
+          "--osrt-file-access --storage-metrics --ftrace-keep-user-config --soc-metrics");
   lacking("true",
           "-w,--show-output -x,--stop-on-exit --trace-fork-before-exec --discard-environment "
           "--flush-on-cudaprofilerstop --stop-on-range-end");
   lacking("process-tree", "--cuda-trace-scope");
   lacking("",
           "--after-collection-start --after-report-ready --cpu-core-events --cpu-core-metrics "
-          "--cpu-socket-events --cpu-socket-metrics --cudabacktrace-threshold --duration-frames "
+          "--cpu-socket-events --cpu-socket-metrics --cudabacktrace-threshold "
           "--event-sampling-frequency --event-sampling-interval "
           "--event-sampling-multiplex-interval --ftrace --gpu-metrics-set --hotkey-capture "
           "--ib-net-info-devices --ib-net-info-files --ib-net-info-output --nccl-trace --os-events "
           "--osrt-backtrace-depth --osrt-backtrace-stack-size --osrt-backtrace-threshold "
           "--python-functions-trace --samples-per-backtrace "
-          "--sampling-period --sampling-trigger --soc-metrics-frequency --soc-metrics-set "
-          "--start-frame-index");
+          "--sampling-period --sampling-trigger --soc-metrics-frequency --soc-metrics-set");
 }
 
 void check_combination(record::CaptureOptions& capture) {
@@ -270,12 +290,14 @@ void CaptureFlags::declare(Options& options, record::CaptureOptions& capture) {
   declare_python(options, capture);
   declare_devices(options, capture);
   declare_windows(options, capture);
+  declare_graphics(options, capture);
   declare_nsys_flags(options);
 }
 
 void CaptureFlags::settle(record::CaptureOptions& capture) const {
   if (!traces_.empty()) set_traces(traces_, capture);
   check_combination(capture);
+  settle_graphics(capture);
   settle_sampling(capture);
   settle_python(capture);
 }

@@ -21,6 +21,8 @@ class CaptureFlags {
   void settle_python(record::CaptureOptions& capture) const;
 
   static void declare_pytorch(Options& options, record::CaptureOptions& capture);
+  static void declare_graphics(Options& options, record::CaptureOptions& capture);
+  void settle_graphics(record::CaptureOptions& capture) const;
 
   Words traces_;
   std::optional<bool> samples_;

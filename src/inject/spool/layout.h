@@ -35,7 +35,7 @@ static_assert(std::atomic<uint64_t>::is_always_lock_free);
 inline constexpr size_t kMostKinds = 128;
 enum class KindSwitch : uint8_t { kDefault, kOff, kOn };
 
-enum class Trigger : uint8_t { kNone, kProfilerApi, kNvtx };
+enum class Trigger : uint8_t { kNone, kProfilerApi, kNvtx, kFrame };
 enum class DomainFilter : uint8_t { kNone, kInclude, kExclude };
 
 /// How long a call of each group must take to have its stack recorded. Negative for never.
@@ -55,6 +55,18 @@ struct PythonSettings {
   bool is_wanted() const {
     return is_sampled || traces_gil || has_cuda_backtraces || os_threshold >= 0;
   }
+};
+
+enum class VulkanWorkloads : uint8_t { kNone, kBatch, kIndividual };
+
+struct GraphicsSettings {
+  VulkanWorkloads vulkan_workloads = VulkanWorkloads::kIndividual;
+  bool has_vulkan_labels = false;
+  bool has_opengl_workloads = true;
+  bool has_opengl_groups = false;
+  /// The frame that opens the capture window, and how many it holds. Zero for no such rule.
+  uint32_t first_frame = 0;
+  uint32_t frame_count = 0;
 };
 
 /// Fixed before the target starts. Strings end in NUL.
@@ -87,6 +99,7 @@ struct Settings {
   /// False if those are only for Python's stacks.
   bool copies_call_stacks = false;
   PythonSettings python;
+  GraphicsSettings graphics;
   std::array<char, 1024> trigger_name{};
   std::array<char, 256> trigger_domain{};
   /// Names, each between two newlines.
@@ -198,6 +211,9 @@ enum Tally : uint8_t {
   kUnreadPythonBacktraces,
   kUnfollowedTransfers,
   kUnpairedOpenAccEvents,
+  kPendingGpuTimes,
+  kUntimedWorkloads,
+  kUntimedLabels,
   kTallyCount,
 };
 
@@ -275,7 +291,7 @@ struct alignas(kCacheLine) CallInProgress {
   std::atomic<Timestamp> start;
 };
 
-static_assert(sizeof(ProcessSlot) == 256 && sizeof(ChunkInfo) == 64 &&
+static_assert(sizeof(ProcessSlot) == 320 && sizeof(ChunkInfo) == 64 &&
               sizeof(CallInProgress) == 64 && sizeof(Header) % kCacheLine == 0);
 
 /// Where the parts of a mapped spool are.

@@ -249,7 +249,7 @@ static_assert(sizeof(StackCopyRecord) == 56);
 static_assert(sizeof(NameRecord) == 16 && sizeof(NoteRecord) == 8);
 static_assert(sizeof(SchemaRecord) == 24 && sizeof(SchemaField) == 32 &&
               sizeof(DeviceRecord) == 72);
-static_assert(sizeof(StreamRecord) == 24 && sizeof(ProcessRecord) == 256);
+static_assert(sizeof(StreamRecord) == 24 && sizeof(ProcessRecord) == 280);
 
 /// Takes a T off the front of `bytes`, if there is one.
 template <class T>

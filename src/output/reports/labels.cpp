@@ -12,7 +12,7 @@ OpLabel label_op(const Analysis& analysis, const ReportOptions& options, OpId id
   const CallId launch = options.nvtx_name ? analysis.launches()[id] : kNone<CallId>;
   if (launch != kNone<CallId>) {
     const RangeId range =
-        analysis.range_index().innermost(trace.calls[launch].thread, trace.calls[launch].time);
+        analysis.nvtx_index().innermost(trace.calls[launch].thread, trace.calls[launch].time);
     if (range != kNone<RangeId>) label.range = trace.ranges[range].name;
   }
   return label;

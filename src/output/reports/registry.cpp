@@ -1,5 +1,6 @@
 #include "output/reports/registry.h"
 
+#include "analysis/graphics/frames.h"
 #include "analysis/sharing/waiting.h"
 #include "base/text/text.h"
 #include "model/health/health.h"
@@ -42,8 +43,8 @@ std::vector<Report> list_reports() {
        "Arithmetic intensity, FLOP/s and what bounds each kernel, from Nsight Compute's counters."},
       {"regions", "GPU work by region", kAttribution, kNoArguments, regions,
        "The tree of NVTX paths with the GPU work that each launched, from any thread."},
-      {"range_percentiles", "Range percentiles", kRanges, kNoArguments, range_percentiles,
-       "The spread of each range's duration, out to the 99.9th percentile."},
+      {"range_percentiles", "Range percentiles", kRanges | kGraphics, kNoArguments,
+       range_percentiles, "The spread of each range's duration, out to the 99.9th percentile."},
       {"modules", "PyTorch modules", kModules, kNoArguments, modules,
        "The tree of modules, with host and GPU time. Backward counts for its forward module."},
       {"operators", "PyTorch operators", kLaunches | kRangeDetails | kKernelDetails, kNoArguments,
@@ -145,6 +146,27 @@ std::vector<Report> list_reports() {
        "Each construct by source line, with the GPU work that it launched."},
       {"openmp_sum", "OpenMP", kLibraryCalls, kNoArguments, openmp_sum,
        "Time in parallel regions, in each thread's share of them, and in waits."},
+      {"frames", "Frames", analysis::kFrameAnalysisParts, kNoArguments, frames,
+       "The frame rate, percentiles, the slowest 1%, and each stutter with its cause."},
+      {"frame_trace", "Every frame", analysis::kFrameAnalysisParts, kNoArguments, frame_trace,
+       "A row for each frame, with what its time went to."},
+      {"vulkan_api_sum", "Vulkan calls", kVulkanCall, kNoArguments, vulkan_api_sum,
+       "Time in Vulkan's calls, by name."},
+      {"vulkan_api_trace", "Every Vulkan call", kVulkanCall, kNoArguments, vulkan_api_trace,
+       "A row for each Vulkan call."},
+      {"vulkan_marker_sum", "Vulkan labels", kVulkanLabel, kNoArguments, label_sum,
+       "The host's time within each debug label.", &kVulkanLabel},
+      {"vulkan_gpu_marker_sum", "Vulkan labels on the GPU", kVulkanWork, kNoArguments, label_sum,
+       "Each debug label from its start on the GPU to its end.", &kVulkanWork},
+      {"opengl_api_sum", "OpenGL calls", kOpenGlCall, kNoArguments, kind_sum,
+       "Time in calls of OpenGL, GLX and EGL, by name.", &kOpenGlCall},
+      {"opengl_khr_range_sum", "OpenGL debug groups", kOpenGlGroup, kNoArguments, label_sum,
+       "The host's time within each group of KHR_debug.", &kOpenGlGroup},
+      {"opengl_khr_gpu_range_sum", "OpenGL debug groups on the GPU", kOpenGlGroupWork, kNoArguments,
+       label_sum, "Each group of KHR_debug from its start on the GPU to its end.",
+       &kOpenGlGroupWork},
+      {"nvvideo_api_sum", "Video calls", kVideoCalls, kNoArguments, nvvideo_api_sum,
+       "Time in calls of NVENC, NVDEC and nvJPEG, by name."},
       {"um_sum", "Unified memory by address", kTransfers | kMemory, kRowsArgument, um_sum,
        "Migrations and page faults of the ten addresses that moved fastest."},
       {"um_total_sum", "Unified memory", kTransfers | kMemory, kNoArguments, um_total_sum,
@@ -166,6 +188,7 @@ std::vector<Report> list_reports() {
   }
   for (Report& report : list) {
     report.is_summary |=
+        report.name.ends_with("marker_sum") || report.name.starts_with("opengl_khr") ||
         is_one_of(report.name, {"kernel_percentiles", "range_percentiles", "mpi_event_sum",
                                 "mpi_msg_size_sum", "openmp_sum", "openacc_sum"});
   }

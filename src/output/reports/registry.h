@@ -21,6 +21,9 @@ ReportFunction collectives, cpu_bottom_up, cpu_flat, cpu_top_down, critical_path
 
 ReportFunction gpu_ctxsw_sum;
 
+StreamingReport nvvideo_api_sum, vulkan_api_sum;
+ReportFunction frame_trace, frames, label_sum, vulkan_api_trace;
+
 Table critical_path_table(const Analysis& analysis,
                           std::span<const analysis::replay::PathStretch> stretches);
 

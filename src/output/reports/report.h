@@ -85,7 +85,8 @@ std::span<const Report> all_reports();
 inline constexpr std::string_view kDefaultReports =
     "cuda_gpu_kern_sum,cuda_gpu_mem_time_sum,cuda_gpu_mem_size_sum,cuda_api_sum,nvtx_sum,osrt_sum";
 /// People are shown these too, if they have rows.
-inline constexpr std::string_view kLibraryReports = "mpi_event_sum,ucx_sum,openacc_sum,openmp_sum";
+inline constexpr std::string_view kLibraryReports =
+    "mpi_event_sum,ucx_sum,openacc_sum,openmp_sum,vulkan_api_sum,opengl_api_sum,nvvideo_api_sum";
 
 /// A report with its arguments, as in "cuda_gpu_kern_sum:base".
 struct ReportRequest {

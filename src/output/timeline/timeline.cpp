@@ -61,6 +61,9 @@ class TimelineBuilder {
     for (Rows& of_stream : stream_rows_) {
       for (auto& [family, row] : of_stream) rows.emplace_back(&row, family == kProjectedRow);
     }
+    for (auto& [process, queues] : queue_rows_) {
+      for (auto& [queue, of_queue] : queues) rows.emplace_back(&of_queue[kSharedRow], true);
+    }
     parallel_for(rows.size(), [&](size_t i) {
       const auto [row, nests] = rows[i];
       nests ? sort_into_lanes<NestingLanes>(*row) : sort_into_lanes<FlatLanes>(*row);
@@ -92,7 +95,7 @@ class TimelineBuilder {
       const Kind& kind = table.kind();
       const Slice blank{{}, 0, 0, static_cast<uint32_t>(number_of(kind))};
       if (kind.track.category.empty() || !kind.has(owner) || &kind == &kRange || blank.is_op() ||
-          blank.is_library_call() || &kind == &kContextSwitch)
+          blank.is_library_call() || &kind == &kContextSwitch || kind.shape == Shape::kQueueWork)
         continue;
       const uint32_t family = family_of(kind);
       for (uint32_t row = 0; row < table.size(); ++row) {
@@ -120,7 +123,19 @@ class TimelineBuilder {
       add(trace_.library_calls[i], i, kind_of(trace_.library_calls[i].kind));
   }
 
+  void gather_queues() {
+    for (const Kind* kind : kQueueWorkKinds) {
+      uint32_t row = 0;
+      trace_.for_each<GraphicsEvent>(*kind, [&](const GraphicsEvent& work) {
+        Rows& rows =
+            queue_rows_[trace_.process_id(work.thread)][{kind != &kVulkanWork, work.context}];
+        rows[kSharedRow].by_source[number_of(*kind)].push_back(row++);
+      });
+    }
+  }
+
   void gather_gpu() {
+    gather_queues();
     gather_tables(Role::kStream, stream_rows_);
     if (trace_.ops.empty()) return;
     for (const OpId id : trace_.ops.ids()) {
@@ -267,7 +282,21 @@ class TimelineBuilder {
         for (auto [each, end] = switched.equal_range({id, gpu_id}); each != end; ++each)
           add_context(*each->second);
       }
+      add_queues(id, streams[id].size() == 1);
     }
+  }
+
+  /// They join the group of the process's GPU, if it has just one.
+  void add_queues(ProcessId id, bool has_one_gpu) {
+    auto* queues = find_value(queue_rows_, id);
+    if (queues == nullptr) return;
+    if (!has_one_gpu)
+      timeline_.groups.push_back({"Graphics: " + process_name(trace_.processes[id]),
+                                  added_ids_.take(), id, kNone<GpuId>, true});
+    for (auto& [queue, rows] : *queues)
+      add_rows(rows,
+               fmt::format("{} {}", queue.first ? "OpenGL context" : "Vulkan queue", queue.second),
+               kNone<ThreadId>);
   }
 
   void add_device_counters() {
@@ -324,6 +353,8 @@ class TimelineBuilder {
   const Interval shown_ = trace_.event_span();
   IdVector<ThreadId, Rows> thread_rows_ = IdVector<ThreadId, Rows>(trace_.threads.size());
   IdVector<StreamId, Rows> stream_rows_ = IdVector<StreamId, Rows>(trace_.streams.size());
+  /// By whether it is OpenGL's, and its number.
+  std::map<ProcessId, std::map<std::pair<bool, uint32_t>, Rows>> queue_rows_;
   UniqueIds track_ids_{2 * kFirstMadeUp};
   UniqueIds added_ids_{3 * kFirstMadeUp};
   UniqueIds group_ids_{kFirstMadeUp};
@@ -340,7 +371,14 @@ std::string thread_title(const Trace& trace, ThreadId id) {
                      thread.tid);
 }
 
+StringId label_of(const Trace& trace, const Slice& slice) {
+  const Kind& kind = slice.kind();
+  const size_t text = kind.shape == Shape::kQueueWork ? kind.find("textId") : Kind::kNoField;
+  return id_at<StringId>(text != Kind::kNoField ? trace.table(kind).get(text, slice.index) : 0);
+}
+
 StringId slice_name(const Trace& trace, const Slice& slice) {
+  if (const StringId label = label_of(trace, slice); label != StringId{}) return label;
   if (&slice.kind() == &kRange) return trace.ranges[id_at<RangeId>(slice.index)].name;
   if (slice.is_op()) return trace.ops[id_at<OpId>(slice.index)].name;
   if (slice.is(kContextSwitch)) return trace.thread_spans[slice.index].name;

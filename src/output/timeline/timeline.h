@@ -80,6 +80,8 @@ struct TrackGroup {
   int64_t pid;
   ProcessId process = kNone<ProcessId>;
   GpuId gpu = kNone<GpuId>;
+  /// It holds graphics queues, which are not known to be on any of the GPUs.
+  bool has_queues = false;
 };
 
 struct Track {
@@ -112,6 +114,9 @@ Timeline build_timeline(const Analysis& analysis);
 
 /// What the names of its tracks start with.
 std::string thread_title(const Trace& trace, ThreadId id);
+
+/// The text of a label on a graphics queue. None for any other slice.
+StringId label_of(const Trace& trace, const Slice& slice);
 
 StringId slice_name(const Trace& trace, const Slice& slice);
 

@@ -1,8 +1,10 @@
 // What a diagnosis says of the host, of Python, of the model and of the board, before its findings.
 
+#include "analysis/graphics/codec_waits.h"
 #include "base/text/text.h"
 #include "output/verdicts/diagnosis_report.h"
 #include "output/verdicts/energy_report.h"
+#include "output/verdicts/frame_report.h"
 
 namespace gpuprof::output {
 namespace {
@@ -100,6 +102,17 @@ std::string describe_engines(const Trace& trace) {
   return parts.empty() ? "" : join(parts, ", ") + " of samples";
 }
 
+/// Of a trace that has calls into them.
+std::string describe_codec_loads(const Trace& trace) {
+  std::vector<std::string> parts;
+  for (const auto& [noun, metric] : {std::pair("decoder", Metric::kDecoderUtilization),
+                                     std::pair("encoder", Metric::kEncoderUtilization)}) {
+    if (const auto load = analysis::codec_load(trace, metric, analysis::codec_span(trace)))
+      parts.push_back(fmt::format("{} load {:.0f}%", noun, *load));
+  }
+  return join(parts, ", ");
+}
+
 }  // namespace
 
 std::vector<std::pair<std::string_view, std::string>> DiagnosisReport::overview() const {
@@ -108,6 +121,7 @@ std::vector<std::pair<std::string_view, std::string>> DiagnosisReport::overview(
   const auto add = [&](std::string_view label, std::string_view lead, const std::string& text) {
     if (!text.empty()) items.emplace_back(label, std::string(lead) + text);
   };
+  if (diagnosis.frames) items = frame_overview(*diagnosis.frames);
   if (const auto& host = diagnosis.host) {
     add("Host",
         fmt::format("thread {} of process {}: ", trace.threads[host->thread].tid,
@@ -127,6 +141,7 @@ std::vector<std::pair<std::string_view, std::string>> DiagnosisReport::overview(
                      ? ""
                      : ". An NVTX range around each request or task would show which are slow"));
   if (model.utilization) add("FLOPs", "", describe_utilization(*model.utilization, diagnosis));
+  add("Codecs", "", describe_codec_loads(trace));
   add("Engines", "powered: ", describe_engines(trace));
   append(items, energy_overview(trace, diagnosis, energy));
   return items;

@@ -4,6 +4,7 @@
 #include "base/json/json.h"
 #include "base/text/text.h"
 #include "output/verdicts/energy_report.h"
+#include "output/verdicts/frame_report.h"
 #include "output/verdicts/job_report.h"
 
 namespace gpuprof::output {
@@ -285,6 +286,7 @@ Json DiagnosisReport::json() const {
       {"gpus", whole_job != nullptr ? gpus_json(*whole_job) : gpus_json(analysis, diagnosis.gpus)},
       {"job", job() != nullptr ? job_json(*job()) : Json()},
       {"steps", diagnosis.steps ? steps_json(trace, *diagnosis.steps) : Json()},
+      {"frames", frames_json(trace, diagnosis.frames)},
       {"host", diagnosis.host ? host_json(trace, *diagnosis.host) : Json()},
       {"modules", json_array(model.modules, part_json)},
       {"python_lines", json_array(model.lines, line_json)},

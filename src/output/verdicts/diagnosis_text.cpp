@@ -22,11 +22,13 @@ class DiagnosisWriter {
     write_health(8);
     paragraph(trim(report_.verdict() + " " + report_.outlook()));
     const auto overview = report_.overview();
-    if (diagnosis_.gpus.empty() && !diagnosis_.host && overview.empty()) return;
+    if (diagnosis_.gpus.empty() && !diagnosis_.host && overview.empty() &&
+        diagnosis_.findings.empty())
+      return;
     sink_.write("\n");
     for (const analysis::GpuAccount& gpu : diagnosis_.gpus) write_gpu(gpu);
     if (report_.job() != nullptr) write_ranks();
-    if (diagnosis_.steps) item("Steps", describe(*diagnosis_.steps));
+    if (diagnosis_.steps && !diagnosis_.frames) item("Steps", describe(*diagnosis_.steps));
     for (const auto& [label, text] : overview) item(label, text);
     for (const analysis::Finding& finding : diagnosis_.findings) write_finding(finding);
     if (!report_.hot_kernels.empty()) write_hot_kernels();

@@ -1,7 +1,9 @@
 // The sentences that open a diagnosis.
 
 #include "base/text/text.h"
+#include "model/graphics.h"
 #include "output/verdicts/diagnosis_report.h"
+#include "output/verdicts/frame_report.h"
 #include "output/verdicts/job_report.h"
 
 namespace gpuprof::output {
@@ -117,6 +119,19 @@ std::string verdict_on_host(const DiagnosisReport& report) {
   return parts.empty() ? text : text + '.';
 }
 
+std::string verdict_on_codecs(const analysis::Diagnosis& diagnosis) {
+  std::string text =
+      fmt::format("The video work takes {}.", human_duration(diagnosis.steady_elapsed()));
+  if (diagnosis.findings.empty()) return text + " Little of that is spent waiting for a codec.";
+  const Finding& first = diagnosis.findings.front();
+  text += fmt::format(" The pipeline spends {:.0f}% of that {}.",
+                      analysis::percent(first.cost.count(), diagnosis.steady_elapsed().count()),
+                      first.summary);
+  if (first.remedy.is_guess) return text;
+  return text + fmt::format(" {} could bring it to about {} ({}).", first.remedy.action,
+                            human_duration(time_after(diagnosis, first.saving, false)), first.id);
+}
+
 std::string describe_by_step(const DiagnosisReport& report, const Finding& finding) {
   const auto by_step = [&](Nanos time) {
     return human_duration(
@@ -124,9 +139,10 @@ std::string describe_by_step(const DiagnosisReport& report, const Finding& findi
         analysis::percent(time.count(), report.diagnosis.steady_elapsed().count()));
   };
   const analysis::Saving& saving = finding.saving;
+  const char* step = report.diagnosis.frames ? "frame" : "step";
   if (finding.remedy.is_guess)
-    return fmt::format("could save anything up to {} a step", by_step(saving.high));
-  return fmt::format("saves about {} a step ({:.0f}%; {} to {})", by_step(saving.likely),
+    return fmt::format("could save anything up to {} a {}", by_step(saving.high), step);
+  return fmt::format("saves about {} a {} ({:.0f}%; {} to {})", by_step(saving.likely), step,
                      report.saving_percent(finding), by_step(saving.low), by_step(saving.high));
 }
 
@@ -201,6 +217,11 @@ std::string outlook_on_fixes(const DiagnosisReport& report) {
 }  // namespace
 
 std::string DiagnosisReport::verdict() const {
+  if (diagnosis.frames) return frame_verdict(diagnosis);
+  if (!diagnosis.media_time.empty()) return verdict_on_codecs(diagnosis);
+  if (diagnosis.gpus.empty() && has_graphics(analysis.trace()))
+    return "The program draws, but no frames are marked. gpuprof regions has its GPU time. For "
+           "more, put a range or a queue label around each frame.";
   if (diagnosis.host && find_by(health, &Diagnostic::severity, Severity::kLoss) == nullptr)
     return verdict_on_host(*this);
   const Recording& recording = analysis.trace().recordings.front();
@@ -218,6 +239,11 @@ std::string DiagnosisReport::verdict() const {
   if (first == nullptr)
     return fmt::format("{} {}", duration_now(diagnosis, true), without_a_fix(*this));
   const bool of_step = first->saving.lies_in_steps;
+  if (first->remedy.is_guess && first->kernels.empty() && !first->summary.empty())
+    return fmt::format("{} The pipeline spends {:.0f}% of its time {} ({}).",
+                       duration_now(diagnosis, of_step),
+                       analysis::percent(first->cost.count(), diagnosis.steady_elapsed().count()),
+                       first->summary, first->id);
   if (first->remedy.is_guess)
     return fmt::format(
         "{} Most of it is in {}, and only gpuprof counters can tell why ({}).",
@@ -237,7 +263,8 @@ std::string DiagnosisReport::outlook() const {
   const bool is_about_communication =
       job() != nullptr && first != nullptr && first->id == "exposed-communication";
   std::vector<std::string> parts = {
-      diagnosis.host ? "" : outlook_on_fixes(*this),
+      diagnosis.frames ? frame_outlook(diagnosis) : "",
+      diagnosis.gpus.empty() || diagnosis.frames ? "" : outlook_on_fixes(*this),
       straggler != nullptr && straggler != first ? straggler->summary : "",
       is_about_communication ? doubt_of_communication(*job()) : "",
       tail != nullptr ? tail->summary : ""};
@@ -249,11 +276,11 @@ std::string DiagnosisReport::describe(const Finding& finding) const {
   const analysis::Saving& saving = finding.saving;
   if (finding.id == analysis::kWarmUpId)
     return fmt::format("{} ({:.0f}%)", human_duration(saving.likely), saving_percent(finding));
-  if (finding.id == analysis::kTailLatencyId)
+  if (finding.id == analysis::kTailLatencyId || finding.id == analysis::kStutterId)
     return fmt::format("up to {} against a median of {}",
                        human_duration(Nanos(finding.metric("max_ns").value_or(0))),
                        human_duration(Nanos(finding.metric("median_ns").value_or(0))));
-  if (diagnosis.host && diagnosis.steps) return describe_by_step(*this, finding);
+  if (diagnosis.gpus.empty() && diagnosis.steps) return describe_by_step(*this, finding);
   if (finding.remedy.is_guess)
     return fmt::format("could save anything up to {}", human_duration(saving.high));
   if (!is_worthwhile(diagnosis, finding)) return "saves little by itself";

@@ -71,19 +71,20 @@ std::string starting_budget(const analysis::Digest& digest, double headroom) {
     }
   };
   if (digest.timing().loop) add_rule({"step"}, {"time"});
-  if (!digest.has_gpu_work()) {
+  if (!digest.has_gpu_times()) {
     for (const analysis::Tally* region : largest(digest, Subject::kRegionWall))
       add_rule({"region", region->key}, {"wall_time"});
     return out;
   }
   add_rule({"gpu"}, {"busy_time", "utilization"});
   if (digest.find(Subject::kKernel) != nullptr) add_rule({"kernel"}, {"time"});
-  add_rule({.table = "copy", .is_optional = true}, {"bytes"});
+  if (digest.has_gpu_work()) add_rule({.table = "copy", .is_optional = true}, {"bytes"});
   for (const analysis::Tally* kernel : largest(digest, Subject::kKernel))
     add_rule({"kernel", kernel->key}, {"time"});
   for (const analysis::Tally* region : largest(digest, Subject::kRegion))
     add_rule({"region", region->key}, {"time"});
-  for (const std::string& id : analysis::finding_ids()) {
+  for (const std::string& id :
+       digest.has_gpu_work() ? analysis::cuda_finding_ids() : std::vector<std::string>()) {
     const bool is_present = std::ranges::any_of(digest.tallies, [&](const analysis::Tally& tally) {
       return tally.subject == Subject::kFinding && tally.key == id;
     });

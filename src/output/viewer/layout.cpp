@@ -43,7 +43,8 @@ class PageArranger {
       add_gpu_tracks(gpu);
     }
     for (const uint32_t group : groups_[kNone<GpuId>]) {
-      layout_.groups.push_back({timeline_.groups[group].name, ""});
+      layout_.groups.push_back(
+          {timeline_.groups[group].name, "", timeline_.groups[group].has_queues});
       add_tracks(group, "");
     }
     std::erase_if(layout_.groups, [](const Layout::Group& group) {

@@ -36,6 +36,9 @@ uint32_t SliceNames::of_slice(const Slice& slice) {
       const std::string folded = fold_pytorch_ids(text);
       return add(slice.style().category, folded, fold_numbers(folded));
     }
+    if (slice.kind().shape == Shape::kQueueWork)
+      return add(slice.style().category, text,
+                 label_of(trace, slice) != StringId{} ? fold_numbers(text) : "");
     const bool communicates = slice.is_op() && trace.communicates(name);
     if (communicates) return add(slice.style().category, text, "communication");
     return add(slice.style().category, text,

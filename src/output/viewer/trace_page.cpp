@@ -5,6 +5,7 @@
 #include "output/reports/registry.h"
 #include "output/verdicts/counters_report.h"
 #include "output/verdicts/diagnosis_report.h"
+#include "output/verdicts/frame_report.h"
 #include "output/viewer/box_details.h"
 #include "output/viewer/heat_map.h"
 #include "output/viewer/page.h"
@@ -30,6 +31,9 @@ constexpr auto kPageSections = std::to_array<std::array<std::string_view, 2>>({
      "nvshmem_sum collectives mpi_event_sum mpi_msg_size_sum ucx_sum shmem_sum openmp_sum "
      "openacc_sum openacc_gpu_sum cuda_api_backtraces"},
     {"Regions", "regions nvtx_sum range_percentiles"},
+    {"Graphics",
+     "frames vulkan_gpu_marker_sum vulkan_marker_sum vulkan_api_sum opengl_khr_gpu_range_sum "
+     "opengl_khr_range_sum opengl_api_sum nvvideo_api_sum"},
     {"PyTorch", "modules operators memory_peak"},
     {"Python", "python_top_down python_bottom_up python_flat python_gil"},
     {"CPU", "cpu_top_down cpu_bottom_up cpu_flat thread_states"},
@@ -226,6 +230,7 @@ void write_trace_page(const Analysis& analysis, const ExportOptions& options, Si
       {"diagnosis", options.job != nullptr ? job_diagnosis_json(whole, report) : report.json()},
       {"overview", whole.overview()},
       {"heatMap", whole.job() != nullptr ? heat_map_json(*whole.job(), analysis.trace()) : Json()},
+      {"frames", frame_strip_json(report.diagnosis.frames)},
       {"causes", json_array(analysis::kIdleCauses, cause_json)},
       {"categories", categories_json()},
       {"summary", page_table(ReportRequest("summary").run(analysis))},

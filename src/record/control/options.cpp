@@ -41,6 +41,9 @@ spool::Settings collector_settings(const CaptureOptions& options) {
   settings.python = python_settings(options);
   if (settings.python.has_cuda_backtraces && !settings.copies_call_stacks)
     settings.backtrace_thresholds.fill(PythonOptions::kCudaThreshold.count());
+  settings.graphics = options.graphics;
+  settings.graphics.has_vulkan_labels = options.traces.contains("vulkan-annotations");
+  settings.graphics.has_opengl_groups = options.traces.contains("opengl-annotations");
   settings.always_timed = options.flight_span.has_value();
   // A range that opens a window must be ordered exactly against the window's edges.
   settings.has_steady_ticks =

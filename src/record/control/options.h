@@ -60,6 +60,8 @@ struct CaptureOptions {
   sampling::Request cpu_sampling;
   spool::CallThresholds backtrace_thresholds = spool::kNoCallThresholds;
   PythonOptions python;
+  /// Whether labels and groups are wanted follows from `traces`.
+  spool::GraphicsSettings graphics;
   /// Zero for no timer.
   Nanos flush_interval = std::chrono::milliseconds(100);
   spool::DomainFilter domain_filter = spool::DomainFilter::kNone;

@@ -7,6 +7,8 @@ namespace {
 
 /// A stopped or hung process must not hold up the trace for ever.
 constexpr int64_t kFlushTimeout = 5 * spool::kSecond;
+/// For the times of the last frames, which a program reads only when it draws the next.
+constexpr int64_t kGpuTimeout = 500 * spool::kMillisecond;
 constexpr size_t kNamesShown = 12;
 
 }  // namespace
@@ -18,6 +20,8 @@ size_t WindowController::step(bool look_for_deaths) {
   const SamplingProgress sampling = recorder_.sampling();
   for (const auto& [window, closing] : closing_) {
     if (sampling.is_running && sampling.complete_until < closing.end) continue;
+    if (spool::read_clock() < closing.end + kGpuTimeout && recorder_.reader().awaits_gpu_times())
+      continue;
     std::vector<int32_t> unflushed = recorder_.reader().pids_awaiting_flush(closing.flush_request);
     if (unflushed.empty() || spool::read_clock() >= closing.give_up_at)
       due[window] = std::move(unflushed);
@@ -52,8 +56,9 @@ void WindowController::notice_closed_windows() {
     closing_[window->number()] = {spool::request_flush(header_),
                                   spool::read_clock() + kFlushTimeout, window->end()};
     const RangeEnd& end = options_.range_end;
-    wants_shutdown_ |= options_.trigger != spool::Trigger::kNone && end.ends_target &&
-                       window->number() == end.windows;
+    const bool closes_by_itself =
+        options_.trigger != spool::Trigger::kNone || options_.graphics.frame_count > 0;
+    wants_shutdown_ |= closes_by_itself && end.ends_target && window->number() == end.windows;
   }
 }
 
@@ -164,6 +169,12 @@ std::string WindowController::explain_no_trace() const {
                ? "the program never called cudaProfilerStart"
                : "no process initialised CUDA, so cudaProfilerStart was never seen";
   }
+  if (options_.trigger == spool::Trigger::kFrame)
+    return fmt::format("the program ended before frame {}, or presents no frames through {}",
+                       options_.graphics.first_frame,
+                       !options_.traces.contains("opengl")   ? "Vulkan"
+                       : !options_.traces.contains("vulkan") ? "OpenGL"
+                                                             : "Vulkan or OpenGL");
   if (options_.trigger == spool::Trigger::kNone) {
     return options_.start_later
                ? "the program ended before gpuprof start was run"

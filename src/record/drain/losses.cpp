@@ -49,6 +49,14 @@ constexpr auto kProcessLosses = std::to_array<LossText>({
      "with a submission but no end: still pending, freed early, or not watched"},
     {spool::kUnpairedOpenAccEvents, Severity::kLoss, "openacc-unpaired", "OpenACC event",
      "left out: the runtime told only of its start, or only of its end"},
+    {spool::kPendingGpuTimes, Severity::kInfo, "graphics-pending", "graphics workload",
+     "still on the GPU when recording ended, and left out"},
+    {spool::kUntimedWorkloads, Severity::kWarning, "graphics-untimed", "graphics workload",
+     "without a GPU time: the queue has no timestamps, is protected or can only copy, or memory "
+     "ran "
+     "out"},
+    {spool::kUntimedLabels, Severity::kWarning, "labels-untimed", "debug label",
+     "without a GPU time: no timestamp is allowed there, or it was never ended"},
 });
 
 /// {} is the name of one of the programs.

@@ -262,6 +262,12 @@ std::vector<int32_t> Reader::pids_awaiting_flush(uint32_t request) const {
   return pids;
 }
 
+bool Reader::awaits_gpu_times() const {
+  return std::ranges::any_of(living_, [this](const auto& entry) {
+    return spool_.slot(entry.second.slot).tallies[kPendingGpuTimes] > 0;
+  });
+}
+
 // What has been read but not released is still in the spool, so its cursor is saved too, and tells
 // the next reader to skip it.
 void Reader::serialize(Archive& archive) { archive(next_edge_, cursors_, living_, ended_); }

@@ -82,6 +82,8 @@ class Reader {
 
   /// Those that use CUPTI and have not yet served the flush request.
   std::vector<int32_t> pids_awaiting_flush(uint32_t request) const;
+  /// True if a living process has graphics work on a GPU whose time it has yet to read.
+  bool awaits_gpu_times() const;
 
   /// How far reading has come, so that another process can go on from there.
   void serialize(Archive& archive);

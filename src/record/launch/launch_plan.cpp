@@ -45,6 +45,7 @@ std::string describe_capture_start(const CaptureOptions& options) {
   if (options.flight_span) return "flight-recorder";
   if (options.trigger == spool::Trigger::kProfilerApi) return "cudaProfilerApi";
   if (options.trigger == spool::Trigger::kNvtx) return "nvtx";
+  if (options.trigger == spool::Trigger::kFrame) return "frame";
   if (options.start_later) return "start-later";
   return options.delay > Nanos(0) ? "delay" : "launch";
 }
@@ -98,6 +99,7 @@ Environment with_injection(Environment environment, const CaptureOptions& option
   switch_on_library_ranges(options, environment);
   switch_on_pytorch_hooks(options, parent_folder(collector), environment);
   offer_openacc_tool(options, parent_folder(collector), environment);
+  offer_vulkan_layer(options, parent_folder(collector), environment, notes);
   preload_hooks(options, parent_folder(collector), environment, notes);
   return environment;
 }
@@ -120,6 +122,8 @@ Recording describe_run(const CaptureOptions& options, const Environment& environ
   }
   if (records_pytorch(options)) recording.settings["pytorch"] = join(*options.pytorch, ",");
   if (options.duration) recording.settings["duration"] = std::to_string(options.duration->count());
+  if (options.graphics.frame_count > 0)
+    recording.settings["duration_frames"] = std::to_string(options.graphics.frame_count);
   if (!options.range_end.closes_window) recording.settings["capture_range_end"] = "none";
   if (options.traces.contains("osrt"))
     recording.settings["osrt_threshold"] = std::to_string(options.os_call_threshold.count());

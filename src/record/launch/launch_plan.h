@@ -45,6 +45,10 @@ void explain_silent_libraries(const Recording& recording, const std::set<std::st
 void preload_hooks(const CaptureOptions& options, const std::string& folder,
                    Environment& environment, std::vector<Diagnostic>& notes);
 
+/// Makes the Vulkan loader find our layer in `folder`, if Vulkan is to be traced.
+void offer_vulkan_layer(const CaptureOptions& options, const std::string& folder,
+                        Environment& environment, std::vector<Diagnostic>& notes);
+
 /// Adds our tool to ACC_PROFLIB if OpenACC is to be traced, after the user's own.
 void offer_openacc_tool(const CaptureOptions& options, const std::string& folder,
                         Environment& environment);

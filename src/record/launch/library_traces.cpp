@@ -107,6 +107,23 @@ void explain_silent_libraries(const Recording& recording, const std::set<std::st
     add_warning(outcome.diagnostics, "no-openacc-events",
                 "-t openacc saw no directives; build the program with -acc or -fopenacc, with a "
                 "runtime that has the profiling interface (GCC 10 or later, or NVIDIA's)");
+  // Frames can be asked for without naming the API, and a program seldom uses both.
+  const auto lacks = [&](std::string_view trace, const Kind& kind) {
+    return is_silent(trace, kind) && !has_said(fmt::format("no-{}-hooks", trace));
+  };
+  const bool lacks_vulkan = lacks("vulkan", kVulkanCall);
+  const bool lacks_opengl = lacks("opengl", kOpenGlCall);
+  if (lacks_vulkan && (lacks_opengl || !holds(traces, "opengl")))
+    add_warning(outcome.diagnostics, "no-vulkan-calls",
+                "-t vulkan saw no calls; the program made no device, bypasses the Vulkan loader, "
+                "or has its layers turned off");
+  if (lacks_opengl && (lacks_vulkan || !holds(traces, "vulkan")))
+    add_warning(outcome.diagnostics, "no-opengl-calls",
+                "-t opengl saw no calls; the program does not use OpenGL, or links it statically");
+  if (std::ranges::all_of(kVideoKinds, [&](auto* kind) { return lacks("nvvideo", *kind); }))
+    add_warning(outcome.diagnostics, "no-nvvideo-calls",
+                "-t nvvideo saw no calls; the program uses none of NVENC, NVDEC and nvJPEG, or "
+                "links nvJPEG statically");
   for (const auto& [trace, domain, if_silent] : kRangedLibraries) {
     if (!if_silent.empty() && is_traced(traces, trace) && !domains.contains(native_domain(domain)))
       add_warning(outcome.diagnostics, fmt::format("no-{}-calls", trace).c_str(),

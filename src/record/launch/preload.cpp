@@ -95,8 +95,8 @@ ProgramKind inspect_program(const std::string& program, const Environment& envir
 }
 
 /// Each is a folder of hooks/.
-constexpr auto kPreloadedTraces =
-    std::to_array<std::string_view>({"osrt", "cudnn", "mpi", "ucx", "oshmem", "openmp"});
+constexpr auto kPreloadedTraces = std::to_array<std::string_view>(
+    {"osrt", "cudnn", "mpi", "ucx", "oshmem", "openmp", "opengl", "nvvideo"});
 
 constexpr std::string_view kHookPrefix = "libgpuprof_";
 
@@ -144,6 +144,23 @@ std::string_view explain(ProgramKind kind) {
   }
 }
 
+/// False, with a note, if this gpuprof was built without the headers for those hooks.
+bool has_hooks_for(const std::string& trace, const std::string& folder,
+                   std::vector<Diagnostic>& notes) {
+  static const std::map<std::string, std::string> kPackages = {
+      {"vulkan", "libvulkan-dev"},
+      {"opengl", "khronos-api and libegl-dev"},
+      {"nvvideo", "libffmpeg-nvenc-dev"}};
+  const std::string* packages = find_value(kPackages, trace);
+  if (packages == nullptr || path_exists(fmt::format("{}/{}{}.so", folder, kHookPrefix, trace)))
+    return true;
+  add_warning(notes, fmt::format("no-{}-hooks", trace).c_str(),
+              "-t {} records nothing, as this gpuprof was built without its headers; install them "
+              "({} on Debian) and build gpuprof again",
+              trace, *packages);
+  return false;
+}
+
 /// The flags for which the libraries of `traces` are preloaded.
 std::string flags_behind(std::vector<std::string> traces, const CaptureOptions& options) {
   const PythonOptions& python = options.python;
@@ -173,6 +190,7 @@ void preload_hooks(const CaptureOptions& options, const std::string& folder,
     add_warning(notes, "no-ompt",
                 "-t openmp records nothing, as this gpuprof has no OpenMP tool; install "
                 "omp-tools.h (libomp-dev on Debian) and build gpuprof again");
+  std::erase_if(traces, [&](auto& trace) { return !has_hooks_for(trace, folder, notes); });
   const auto note = [&](std::string_view reason) {
     add_warning(notes, "no-hooks", "{} cannot trace {}: {}{}", flags_behind(traces, options),
                 options.command.at(0), reason,
@@ -199,6 +217,25 @@ void preload_hooks(const CaptureOptions& options, const std::string& folder,
   // ASan refuses to start unless it is the first library.
   std::string& asan = environment["ASAN_OPTIONS"];
   asan += asan.empty() ? "verify_asan_link_order=0" : ":verify_asan_link_order=0";
+}
+
+// An implicit layer works with every loader, whatever the program does to VK_LAYER_PATH, and it
+// stands before the validation layer.
+void offer_vulkan_layer(const CaptureOptions& options, const std::string& folder,
+                        Environment& environment, std::vector<Diagnostic>& notes) try {
+  constexpr const char* kVariable = "XDG_CONFIG_DIRS";
+  const std::vector<std::string> inherited = split(value_or(environment, kVariable), ':');
+  // Not that of a gpuprof that is recording this one.
+  std::vector<std::string> folders = filtered(inherited, [](const std::string& one) {
+    return !path_exists(fmt::format("{}/{}vulkan.so", one, kHookPrefix));
+  });
+  if (kCanPreload && options.traces.contains("vulkan") && has_hooks_for("vulkan", folder, notes)) {
+    if (folders.empty()) folders.emplace_back("/etc/xdg");
+    folders.push_back(without_separators(folder));
+  }
+  if (folders != inherited) environment[kVariable] = join(folders, ":");
+} catch (const Error& error) {
+  add_warning(notes, "no-vulkan-hooks", "-t vulkan records nothing: {}", error.what());
 }
 
 void offer_openacc_tool(const CaptureOptions& options, const std::string& folder,

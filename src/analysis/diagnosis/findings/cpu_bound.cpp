@@ -5,7 +5,9 @@
 #include "analysis/cpu/cpu_profile.h"
 #include "analysis/cpu/thread_times.h"
 #include "analysis/diagnosis/findings/rules.h"
+#include "analysis/graphics/codec_waits.h"
 #include "base/text/text.h"
+#include "events/graphics_calls.h"
 #include "model/names/names.h"
 
 namespace gpuprof::analysis::rules {
@@ -290,10 +292,18 @@ Finding describe_starvation(const Subject& subject, RegionId place,
 }  // namespace
 
 Findings cpu_bound(const Subject& subject) {
+  const Coverage in_codecs(codec_time(subject.trace));
+  // These have findings of their own, or are the display's pace.
+  const auto waits_for_media = [&](const IdleStretch& stretch) {
+    return stretch.cause == IdleCause::kHostWait &&
+           (in_codecs.within(stretch.time) > stretch.time.duration() / 2 ||
+            is_wait(graphics_purpose(subject.trace.strings[stretch.call])));
+  };
   const auto for_starved = [&](auto visit) {
     subject.for_idle({IdleCause::kHostWork, IdleCause::kHostWait, IdleCause::kOtherCall},
                      [&](const IdleStretch& stretch) {
-                       if (!is_communicating(subject.trace, stretch)) visit(stretch);
+                       if (!is_communicating(subject.trace, stretch) && !waits_for_media(stretch))
+                         visit(stretch);
                      });
   };
   Findings findings;

@@ -2,75 +2,20 @@
 // dlsym(). So wrapping what dlsym() gives it catches every call, whether the program linked cuDNN
 // or loaded it, and defines no symbol that could pass for cuDNN.
 
+#include "inject/hooks/shared/dlsym_hook.h"
+
 #include <dlfcn.h>
 #include <link.h>
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <cstring>
 
 #include "inject/hooks/cudnn/wrappers.h"
 
-// dlsym() searches from its caller, so it must be reached by a jump that leaves the return address
-// alone. C++ cannot promise that.
-#if defined(__x86_64__)
-#define GPUPROF_FIRST_GLIBC "GLIBC_2.2.5"
-#define GPUPROF_JUMP_TO_CHOICE   \
-  "endbr64\n"                    \
-  "sub $24, %rsp\n"              \
-  ".cfi_adjust_cfa_offset 24\n"  \
-  "mov %rdi, (%rsp)\n"           \
-  "mov %rsi, 8(%rsp)\n"          \
-  "call gpuprof_choose_dlsym\n"  \
-  "mov (%rsp), %rdi\n"           \
-  "mov 8(%rsp), %rsi\n"          \
-  "add $24, %rsp\n"              \
-  ".cfi_adjust_cfa_offset -24\n" \
-  "jmp *%rax\n"
-#elif defined(__aarch64__)
-#define GPUPROF_FIRST_GLIBC "GLIBC_2.17"
-#define GPUPROF_JUMP_TO_CHOICE   \
-  "hint 34\n" /* bti c */        \
-  "stp x0, x1, [sp, -32]!\n"     \
-  ".cfi_adjust_cfa_offset 32\n"  \
-  "str x30, [sp, 16]\n"          \
-  ".cfi_rel_offset x30, 16\n"    \
-  "bl gpuprof_choose_dlsym\n"    \
-  "mov x16, x0\n"                \
-  "ldr x30, [sp, 16]\n"          \
-  ".cfi_restore x30\n"           \
-  "ldp x0, x1, [sp], 32\n"       \
-  ".cfi_adjust_cfa_offset -32\n" \
-  "br x16\n"
-#else
-#error "cuDNN runs only on x86-64 and aarch64"
-#endif
-
-__asm__(
-    ".pushsection .text\n"
-    ".balign 16\n"
-    ".globl dlsym\n"
-    ".type dlsym, %function\n"
-    "dlsym:\n"
-    ".cfi_startproc\n" GPUPROF_JUMP_TO_CHOICE
-    ".cfi_endproc\n"
-    ".size dlsym, . - dlsym\n"
-    ".popsection\n");
-
 namespace gpuprof::hooks {
 namespace {
-
-using Dlsym = void*(void*, const char*);
-
-std::atomic<Dlsym*> next_dlsym;
-
-Dlsym* real_dlsym() {
-  if (next_dlsym.load(std::memory_order_relaxed) == nullptr)
-    next_dlsym = reinterpret_cast<Dlsym*>(dlvsym(RTLD_NEXT, "dlsym", GPUPROF_FIRST_GLIBC));
-  return next_dlsym;
-}
 
 /// Calls that only fill in or read a structure outnumber the rest by dozens to one.
 bool is_worth_tracing(const char* name) {
@@ -91,7 +36,7 @@ bool is_function_behind_cudnn(void* address) {
 }
 
 void* find_and_wrap(void* library, const char* name) {
-  void* found = real_dlsym()(library, name);
+  void* found = next_dlsym()(library, name);
   const int error = errno;
   if (found != nullptr && is_function_behind_cudnn(found)) found = wrap_cudnn_function(name, found);
   errno = error;
@@ -100,9 +45,9 @@ void* find_and_wrap(void* library, const char* name) {
 
 }  // namespace
 
-extern "C" [[gnu::used]] Dlsym* gpuprof_choose_dlsym(void* library, const char* name) {
+Dlsym* gpuprof_choose_dlsym(void* library, const char* name) {
   const bool depends_on_caller = library == RTLD_DEFAULT || library == RTLD_NEXT;
-  return !depends_on_caller && is_worth_tracing(name) ? find_and_wrap : real_dlsym();
+  return !depends_on_caller && is_worth_tracing(name) ? find_and_wrap : next_dlsym();
 }
 
 }  // namespace gpuprof::hooks

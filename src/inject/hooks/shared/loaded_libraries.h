@@ -17,8 +17,9 @@ inline void* open_if_it_has(const char* path, const char* symbol) {
   return nullptr;
 }
 
-/// The same for the first library that has it, even one that was loaded with RTLD_LOCAL.
-inline void* open_first_that_has(const char* symbol) {
+/// The first answer of `find` that is not null. It is given the path of each library, even those
+/// that were loaded with RTLD_LOCAL.
+void* find_in_any_library(auto find) {
   // The path is copied, because opening a library within dl_iterate_phdr() could deadlock.
   struct Library {
     size_t to_skip;
@@ -33,8 +34,12 @@ inline void* open_first_that_has(const char* symbol) {
   for (size_t index = 1;; ++index) {
     Library library{index};
     if (dl_iterate_phdr(copy_path, &library) == 0) return nullptr;
-    if (void* handle = open_if_it_has(library.path.data(), symbol)) return handle;
+    if (void* found = find(library.path.data())) return found;
   }
+}
+
+inline void* open_first_that_has(const char* symbol) {
+  return find_in_any_library([symbol](const char* path) { return open_if_it_has(path, symbol); });
 }
 
 /// The program or library that holds an address, or null.
@@ -43,6 +48,10 @@ inline const link_map* object_at(const void* address) {
   void* object = nullptr;
   return dladdr1(address, &info, &object, RTLD_DL_LINKMAP) != 0 ? static_cast<link_map*>(object)
                                                                 : nullptr;
+}
+
+inline void keep_loaded(const void* address) {
+  if (const link_map* object = object_at(address)) dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD);
 }
 
 /// Both must be loaded.

@@ -22,7 +22,7 @@ struct RangeKernelRow {
 std::vector<RangeKernelRow> group_by_range(const Analysis& analysis, const ReportOptions& options) {
   const Trace& trace = analysis.trace();
   const Launches& launches = analysis.launches();
-  const analysis::RangeIndex& index = analysis.range_index();
+  const analysis::RangeIndex& index = analysis.nvtx_index();
 
   // In order of launch, so that a range's kernels come together and it is easy to count once.
   std::vector<OpId> kernels = ops_of(trace, OpKind::kKernel);

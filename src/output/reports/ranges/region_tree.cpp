@@ -47,7 +47,7 @@ class TreeWalker {
         pending.insert(pending.end(), region.children.rbegin(), region.children.rend());
     }
     const analysis::GpuWork& all = root().total;
-    if (all.kernels + all.copies + all.memsets + all.graphs > 0)
+    if (all.kernels + all.copies + all.memsets + all.graphs + all.workloads > 0)
       add_rows(analysis::kRootRegion, rows);
     return rows;
   }
@@ -128,7 +128,7 @@ void fill_row(const Trace& trace, const analysis::RegionTree& tree, const TreeRo
   row.add(std::string(2 * static_cast<size_t>(depth), ' ') +
           (item.kernel ? "* " + shorten_signature(name, kernel_width) : std::string(name)));
   row.add(is_outside ? std::string(kOutside) : tree.path(item.region), name, depth);
-  row.add_if(!item.kernel && !is_outside, region.instances + region.replays);
+  row.add_if(!item.kernel && !is_outside, region.count());
   row.add_if(!item.kernel && !is_outside, region.cpu_time);
   row.add(work.kernels, work.kernel_time);
   row.add_if(!item.kernel, region.self.kernel_time);
@@ -153,24 +153,25 @@ Table regions_table(const Trace& trace, const analysis::RegionTree& tree, const 
   const analysis::GpuWork& all = tree.regions[analysis::kRootRegion].total;
   const Audience kernels = shown_if(all.kernels > 0);
   const Audience copies = shown_if(all.copies > 0);
-  const std::vector<Column> columns = {for_people("Region"),
-                                       for_machines("Path"),
-                                       for_machines("Name"),
-                                       for_machines("Depth", kId),
-                                       {"Instances", kCount, 1},
-                                       {"CPU Time", kDuration},
-                                       {"Kernels", kCount, 2, kernels},
-                                       {"Kernel Time", kDuration, 0, kernels},
-                                       {"Self Kernel Time", kDuration, 6, kernels},
-                                       {"Copies", kCount, 5, copies},
-                                       {"Copy Time", kDuration, 3, copies},
-                                       {"Copy Bytes", kBytes, 4, copies},
-                                       for_machines("Memsets", kCount),
-                                       {"Graphs", kCount, 2, shown_if(all.graphs > 0)},
-                                       {"GPU Time", kDuration, 0, shown_if(all.graphs > 0)},
-                                       {"GPU (%)", kPercent, 0, shown_if(all.time > Nanos(0))},
-                                       for_machines("Domain"),
-                                       for_machines("Kind")};
+  const std::vector<Column> columns = {
+      for_people("Region"),
+      for_machines("Path"),
+      for_machines("Name"),
+      for_machines("Depth", kId),
+      {"Instances", kCount, 1},
+      {"CPU Time", kDuration},
+      {"Kernels", kCount, 2, kernels},
+      {"Kernel Time", kDuration, 0, kernels},
+      {"Self Kernel Time", kDuration, 6, kernels},
+      {"Copies", kCount, 5, copies},
+      {"Copy Time", kDuration, 3, copies},
+      {"Copy Bytes", kBytes, 4, copies},
+      for_machines("Memsets", kCount),
+      {"Graphs", kCount, 2, shown_if(all.graphs > 0)},
+      {"GPU Time", kDuration, 0, shown_if(all.graphs + all.workloads > 0)},
+      {"GPU (%)", kPercent, 0, shown_if(all.time > Nanos(0))},
+      for_machines("Domain"),
+      for_machines("Kind")};
   Table table = make_table(columns, walker.rows(),
                            [&trace, &tree, width = view.name_width](const TreeRow& item, Row& row) {
                              fill_row(trace, tree, item, width, row);

@@ -128,6 +128,16 @@
  * @property {[string, string][]} overview
  */
 
+/** @typedef {number[]} FrameData Its number, its start, and then its time in each part. */
+
+/**
+ * @typedef {object} FrameStrip From frame_report.cpp.
+ * @property {string[]} parts
+ * @property {number} median
+ * @property {FrameData[]} frames
+ * @property {{index: number, text: string}[]} stutters
+ */
+
 /**
  * @typedef {object} TraceContents
  * @property {"trace"} page
@@ -135,6 +145,7 @@
  * @property {Diagnosis} diagnosis
  * @property {[string, string][]} overview Labelled lines on the host, the modules, Python and the FLOPs.
  * @property {HeatMap | null} heatMap
+ * @property {FrameStrip | null} frames
  * @property {{key: string, label: string}[]} causes
  * @property {Record<string, Category>} categories
  * @property {TableData} summary

@@ -3,6 +3,7 @@ import { button, card, el, factList, icon, tile } from "../widgets/dom.js";
 import { excerpt } from "../timeline/excerpt.js";
 import { findingHeading, findingText } from "../widgets/finding_text.js";
 import { counted, formatDuration, formatPercent, typeset } from "../widgets/format.js";
+import { frameCard } from "../widgets/frame_strip.js";
 import { heatMapCard } from "../widgets/heat_map.js";
 import { lengthOf } from "../data/intervals.js";
 import { reportSource } from "../data/report_source.js";
@@ -31,12 +32,13 @@ function verdictBlock({ verdict, outlook }) {
 
 /** @param {Session} session */
 function headline({ trace }) {
-  const { diagnosis: { gpus, steps }, summary, heatMap } = trace.contents;
+  const { diagnosis: { gpus, steps }, summary, heatMap, frames } = trace.contents;
   const counts = factsIn(summary, "Events").filter(({ value }) => /^[1-9][\d,]*$/.test(value));
   return el("header", "headline",
     verdictBlock(trace.contents.diagnosis),
     el("div", "tiles",
-      steps && tile(`median of ${counted(steps.count, "step")}`, formatDuration(steps.median_ns)),
+      frames && tile(`median of ${counted(frames.frames.length, "frame")}`, formatDuration(frames.median)),
+      steps && !frames && tile(`median of ${counted(steps.count, "step")}`, formatDuration(steps.median_ns)),
       !gpus.length && trace.lanes.length > 0 && tile("recorded", formatDuration(lengthOf(trace.extent))),
       heatMap && tile(`${heatMap.noun}s`, heatMap.rankCount.toLocaleString("en")),
       // The counts are of the ranks that have timelines.
@@ -138,6 +140,7 @@ export function overviewTab(session) {
     ...diagnostics(contents.summary, contents.diagnosis.health),
     headline(session),
     contents.heatMap && heatMapCard(contents.heatMap, (view) => session.state.update({ tab: "timeline", view })),
+    contents.frames && frameCard(contents.frames, (view) => session.state.update({ tab: "timeline", view })),
     gpus.length > 0 && timeCard(contents),
     contents.overview.length > 0 && card("The program", "", factList(contents.overview)),
     ...findings.map((finding, index) => findingCard(session, finding, index)),

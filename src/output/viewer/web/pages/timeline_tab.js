@@ -1,3 +1,4 @@
+import { frameStrip } from "../widgets/frame_strip.js";
 import { button, el, iconButton, searchField, withAttributes } from "../widgets/dom.js";
 import { findingHeading, findingText } from "../widgets/finding_text.js";
 import { formatDuration, formatNumber } from "../widgets/format.js";
@@ -105,6 +106,13 @@ function timelineLegend(contents) {
   return element;
 }
 
+/** @param {Session} session @param {FrameStrip} frames */
+function frameRow(session, frames) {
+  const strip = frameStrip(frames, (view) => session.state.update({ view }), () => session.view);
+  session.state.watch(["view"], () => strip.invalidate());
+  return el("div", "axis", el("span", "muted", "Frame times"), strip.canvas);
+}
+
 /** @param {Session} session */
 export function timelineTab(session) {
   const { state, trace } = session;
@@ -122,6 +130,7 @@ export function timelineTab(session) {
       iconButton("plus", "Zoom in (W)", () => session.zoom(0.5)),
       iconButton("fit", "Show everything (0)", () => state.update({ view: session.everything }))),
     findingBanner(session),
+    trace.contents.frames && frameRow(session, trace.contents.frames),
     el("div", "axis", el("span", "muted", `${formatDuration(lengthOf(trace.extent))} in all`), minimap(session)),
     el("div", "axis ruler", scale, tracks.ruler.canvas),
     tracks.scroller,

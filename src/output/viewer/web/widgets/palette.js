@@ -63,6 +63,7 @@ export function paintOf({ category, text, family }) {
     case "cuda": return classPaint(family) || kernelPaint(text);
     case "nvtx":
     case "nvtx-kernel": return rangePaint(family);
+    case "queue_work": return family ? rangePaint(family) : "compute";
     case "python_sample":
       return family === "Blocked" ? "blocked" : family === "Waiting for GIL" ? "preempted" : rangePaint(text);
     case "thread_state": return PAINTS.includes(text.toLowerCase()) ? text.toLowerCase() : "blocked";
