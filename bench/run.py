@@ -8,6 +8,7 @@ from pathlib import Path
 
 import capture
 import cold_build
+import graphics_calls
 import hpc_calls
 import jobs
 import large_traces
@@ -81,6 +82,7 @@ def main() -> None:
         if options.only in (None, "hooks"):
             os_calls.os_calls(nsys)
             hpc_calls.hpc_calls(nsys)
+            graphics_calls.graphics_calls(nsys)
         if options.only in (None, "sampling"):
             sampling.sampling(nsys)
         if options.only in (None, "pytorch"):

@@ -77,9 +77,15 @@ need_cuda_13_wheels() {
 
 need_nvml_header() { unpack_wheels "$cache/nvidia/nvml" nvidia/cu13 nvidia-nvml-dev==13.0.87; }
 
+# What the hooks of Vulkan, OpenGL and the codecs are generated from.
+need_graphics_headers() {
+  need_packages python3 libvulkan-dev khronos-api libegl-dev libffmpeg-nvenc-dev
+  unpack_wheels "$cache/nvidia/nvjpeg" nvidia/cu13 nvidia-nvjpeg==13.0.1.86
+}
+
 # What building the tests takes. The CUPTI doubles are built against, and run with, these three.
 need_test_dependencies() {
-  need_packages libgtest-dev libgmock-dev
+  need_packages libgtest-dev libgmock-dev glslang-tools libgl-dev libglx-dev libopengl-dev libx11-dev
   need_cuda_13_wheels
   unpack_wheels "$cache/nvidia/12" nvidia/cuda_cupti nvidia-cuda-cupti-cu12==12.4.127
   unpack_wheels "$cache/nvidia/13.5" nvidia/cu13 nvidia-cuda-cupti==13.5.76

@@ -7,6 +7,7 @@ import pytest
 from aarch64 import aarch64  # noqa: F401
 from browser import chromium, viewer  # noqa: F401
 from harness import stop_started
+from renderers import display, x_server  # noqa: F401
 from ssh_hosts import host, ssh_server  # noqa: F401
 
 # Under `nohup ... &` these are ignored, and every program that a test starts would inherit that.

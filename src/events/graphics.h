@@ -89,7 +89,8 @@ inline constexpr auto kVulkanLabelFields = extended(kGraphicsFields, spare("colo
 inline constexpr Kind kVulkanLabel{.name = "vulkan_label_calls",
                                    .table = "VULKAN_DEBUG_API",
                                    .fields = kVulkanLabelFields,
-                                   .shape = Shape::kOnThread};
+                                   .shape = Shape::kOnThread,
+                                   .noun = {"label call"}};
 
 inline constexpr auto kVulkanWorkFields =
     extended(kGraphicsFields, spare("gpu"), spare("color"), kLabelField.shown("label"));
@@ -164,6 +165,13 @@ inline constexpr std::array kOpenGlGroupFields = {
     column(&GraphicsEvent::context, "context").null_if(0),
 };
 
+// Up to the class of the rows.
+#define GPUPROF_GROUPS_SQL                                                 \
+  "SELECT start, end, end - start AS duration, n.value AS name, context, " \
+  "globalTid >> 24 & 16777215 AS pid, globalTid & 16777215 AS tid, "       \
+  "globalTid >> 24 << 24 AS process, correlationId AS correlation_id "     \
+  "FROM KHR_DEBUG_EVENTS LEFT JOIN StringIds n ON n.id = textId WHERE eventClass = "
+
 /// A group of KHR_debug, from its push to its pop.
 inline constexpr Kind kOpenGlGroup{.name = "opengl_groups",
                                    .table = "KHR_DEBUG_EVENTS",
@@ -172,7 +180,7 @@ inline constexpr Kind kOpenGlGroup{.name = "opengl_groups",
                                    .window = WindowPolicy::kClip,
                                    .rows = kGraphicsRows<GraphicsClass::kOpenGlGroup>,
                                    .noun = {"debug group"},
-                                   .view = kDefaultView};
+                                   .view = GPUPROF_GROUPS_SQL "62"};
 
 /// The same, as the GPU ran it.
 inline constexpr Kind kOpenGlGroupWork{.name = "opengl_gpu_groups",
@@ -180,8 +188,9 @@ inline constexpr Kind kOpenGlGroupWork{.name = "opengl_gpu_groups",
                                        .fields = kOpenGlGroupFields,
                                        .shape = Shape::kQueueWork,
                                        .rows = kGraphicsRows<GraphicsClass::kOpenGlGroupWork>,
+                                       .noun = {"OpenGL workload"},
                                        .track = kQueueTrack,
-                                       .view = kDefaultView};
+                                       .view = GPUPROF_GROUPS_SQL "63"};
 
 /// The commands from a draw to the next flush, as the GPU ran them.
 inline constexpr Kind kOpenGlWork{.name = "opengl_workloads",

@@ -120,13 +120,15 @@ class DigestBuilder {
   void add_timings(Digest& digest) const {
     if (!trace_.ops.empty()) digest.gpu = time_gpu_work(analysis_, diagnosis_);
     // Labels that were recorded once say nothing of how long the program ran.
-    const bool has_timed_ranges = std::ranges::any_of(
-        trace_.ranges.ids(), [&](RangeId id) { return !trace_.ranges[id].is_derived(); });
+    const bool has_timed_ranges =
+        std::any_of(trace_.ranges.begin(), trace_.ranges.end(),
+                    [](const Range& range) { return !range.is_derived(); });
     if (diagnosis_.frames && trace_.ops.empty()) {
       digest.ranges = time_frames(analysis_, *diagnosis_.frames, *steps_);
-    } else if (has_timed_ranges || diagnosis_.frames)
+    } else if (has_timed_ranges || diagnosis_.frames) {
       digest.ranges =
           time_ranges(analysis_, trace_.ops.empty() ? host_steps_ : find_host_steps(analysis_));
+    }
     digest.recording = time_recording(trace_);
   }
 

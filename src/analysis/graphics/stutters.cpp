@@ -11,12 +11,11 @@ using namespace std::chrono_literals;
 constexpr size_t kNeighboursEachSide = 10;
 constexpr size_t kFewestNeighbours = 4;
 /// Nobody sees less.
-constexpr Nanos kLeastExcess = 4ms;
+constexpr Nanos kLeastStutter = 4ms;
 /// Two frames at 60 a second. So much is seen even among slow frames.
 constexpr Nanos kPlainExcess = 33ms;
 /// A missed refresh doubles a frame, less some jitter.
 constexpr double kLeastRatio = 1.75;
-constexpr int64_t kLeastDeviations = 5;
 
 class StutterFinder {
  public:
@@ -28,17 +27,18 @@ class StutterFinder {
     const std::vector<TimedFrame>& frames = series_.frames;
     for (size_t i = 0; i < frames.size() && frames.size() > kFewestNeighbours; ++i) {
       const Nanos time = frames[i].time.duration();
-      if (time < kLeastExcess) continue;
+      if (time < kLeastStutter) continue;
       neighbours_.assign(&frames[i - std::min(i, kNeighboursEachSide)], &frames[i]);
       for (size_t next = i + 1; next <= std::min(i + kNeighboursEachSide, frames.size() - 1);
            ++next)
         neighbours_.push_back(frames[next]);
       const Nanos usual = median([](auto& frame) { return frame.time.duration(); });
       const Nanos excess = time - usual;
-      if (excess < kLeastExcess || (time < kLeastRatio * usual && excess < kPlainExcess)) continue;
-      const Nanos deviation =
-          median([usual](auto& frame) { return std::chrono::abs(frame.time.duration() - usual); });
-      if (excess > kLeastDeviations * deviation) stutters.push_back(explain({i, excess}));
+      if (excess < kLeastStutter || (time < kLeastRatio * usual && excess < kPlainExcess)) continue;
+      // If many frames are nearly as slow, that is the program's pace or its beat.
+      const auto like = std::ranges::count_if(
+          neighbours_, [&](auto& other) { return other.time.duration() > time - excess / 2; });
+      if (4 * like <= std::ssize(neighbours_)) stutters.push_back(explain({i, excess}));
     }
     return stutters;
   }
@@ -88,14 +88,16 @@ class StutterFinder {
     const auto [call, in_call] = longest_of(more.calls);
     const auto [region, in_region] = longest_of(more.regions, kRootRegion);
     const RegionTree& tree = analysis_.regions();
-    if (in_region > extra / 2) stutter.region = region;
+    if (in_region > extra / 2 && !is_frame(region)) stutter.region = region;
     std::string text = human_duration(extra) + " more";
     const bool is_in_call = stutter.cause != FramePart::kGpu && in_call > extra / 2;
-    if (is_in_call) text += fmt::format(" in {}", analysis_.trace().strings[call]);
+    if (is_in_call)
+      text += fmt::format("{} in {}", in_call < extra - extra / 10 ? ", mostly" : "",
+                          analysis_.trace().strings[call]);
     if (!is_in_call && stutter.cause == FramePart::kBlocked)
       text += " off the CPU, asleep or preempted";
-    if (stutter.region != kRootRegion && !is_frame(stutter.region))
-      text += fmt::format(", {}in \"{}\"", is_in_call ? "" : "mostly ", tree.name(region));
+    if (stutter.region != kRootRegion)
+      text += fmt::format("{} \"{}\"", is_in_call ? " within" : ", mostly in", tree.name(region));
     return text;
   }
 

@@ -44,6 +44,7 @@ OPENGL_ROLES = [
         r"glCompileShader.*|glLinkProgram.*|gl(Program|Shader)Binary.*|glGet(Shader|Program)iv",
     ),
     ("kPlain", r"glCreateShaderProgram.*|glSpecializeShader.*|glWaitSync|glGetQueryObject.*"),
+    ("kPlain", r"glBindFramebuffer(EXT|OES)?|glFramebufferRenderbuffer(EXT|OES)?"),
     ("kPlain", r"glXCreate.*Context.*|eglCreateContext|glXWait.*|glDebugMessageInsert(KHR)?"),
 ]
 # nvJPEG's two functions that tell its version are left alone, as programs probe for them.

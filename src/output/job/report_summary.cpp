@@ -82,7 +82,7 @@ void ReportSummary::add_regions(const Analysis& analysis) {
                         std::string(tree.names[region.name]),
                         std::string(analysis.trace().strings[region.domain]),
                         region.instances,
-                        region.replays,
+                        region.count() - region.instances,
                         region.cpu_time,
                         region.self,
                         region.total};
@@ -169,7 +169,7 @@ Table ReportSummary::table_of_regions(const RegionView& view) const {
     const bool is_root = tree.regions.empty();
     const analysis::RegionId id = tree.regions.add(
         {parent, tree.names.intern(region.name), trace.strings.intern(region.domain),
-         is_root ? -1 : tree.regions[parent].depth + 1, region.instances, region.replays,
+         is_root ? -1 : tree.regions[parent].depth + 1, region.instances, region.replays, 0,
          region.cpu_time, region.self, region.total});
     if (!is_root) tree.regions[parent].children.push_back(id);
   }

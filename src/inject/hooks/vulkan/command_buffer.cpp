@@ -81,10 +81,8 @@ void CommandBuffer::add_edge(StringId function, StringId text) {
   if (!can_time_) return;
   LabelEdge& edge = edges_.emplace_back(LabelEdge{{}, function, text});
   if (may_repeat_ || is_delegated_ || is_suspended_) return;
-  edge.queries = queries_.take(device_.most_views);
-  if (edge.queries)
-    device_.next.vkCmdWriteTimestamp(handle_, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
-                                     edge.queries.slab->pool, edge.queries.first);
+  edge.queries = queries_.take(device_.most_views * device_.stamps_per_time);
+  if (edge.queries) device_.write_time(handle_, edge.queries);
 }
 
 uint32_t CommandBuffer::begin_label(StringId function, StringId text) {

@@ -69,11 +69,23 @@ struct Device {
   /// The most views of any render pass so far. A timestamp there takes a query for each.
   std::atomic<uint32_t> most_views = 1;
 
+  /// llvmpipe draws all up to the next timestamp tile by tile, so one is right only if another
+  /// follows at once. Then this is 2.
+  uint32_t stamps_per_time = 1;
+
   QueryStore queries{*this};
   HandleMap<VkCommandPool, CommandPool> pools;
   HandleMap<VkCommandBuffer, CommandBuffer> buffers;
   HandleMap<VkQueue, Queue> queues;
   HandleMap<VkSwapchainKHR, VkSurfaceKHR> surfaces;
+
+  /// The time goes to the first query. It is taken once earlier work is done and the batch's
+  /// semaphores are signalled, so workloads do not overlap, and none holds a wait for the display.
+  void write_time(VkCommandBuffer buffer, Queries place) const {
+    for (uint32_t i = 0; i < stamps_per_time; ++i)
+      next.vkCmdWriteTimestamp(buffer, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, place.slab->pool,
+                               place.first + i * place.count / stamps_per_time);
+  }
 
   bool can_time(uint32_t family) const {
     return family < timestamp_bits.size() && timestamp_bits[family] != 0;

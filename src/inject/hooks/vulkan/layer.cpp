@@ -113,6 +113,7 @@ void prepare(Device& device, const Instance& instance, VkPhysicalDevice hardware
   instance.get_properties(hardware, &properties);
   instance.get_memory(hardware, &device.memory);
   device.timestamp_period = properties.limits.timestampPeriod;
+  if (std::string_view(properties.deviceName).starts_with("llvmpipe")) device.stamps_per_time = 2;
   const auto offered = listed<VkExtensionProperties>([&](uint32_t* count, auto items) {
     instance.list_extensions(hardware, nullptr, count, items);
   });

@@ -105,10 +105,13 @@ void Queue::record_queue_label(const GraphicsEvent& edge) {
 
 void Queue::record(const GraphicsEvent& call, const Workload& workload) {
   std::array<uint64_t, 2> ticks{};
-  if (device_.next.vkGetQueryPoolResults(device_.handle, workload.queries.slab->pool,
-                                         workload.queries.first, 2, sizeof ticks, ticks.data(),
-                                         sizeof(uint64_t), VK_QUERY_RESULT_64_BIT) != VK_SUCCESS)
-    return collector::gpuprof_count(spool::kUntimedWorkloads);
+  for (uint32_t edge = 0; edge < ticks.size(); ++edge) {
+    const auto [slab, first, count] = workload.queries;
+    if (device_.next.vkGetQueryPoolResults(device_.handle, slab->pool, first + edge * count / 2, 1,
+                                           sizeof(uint64_t), &ticks[edge], sizeof(uint64_t),
+                                           VK_QUERY_RESULT_64_BIT) != VK_SUCCESS)
+      return collector::gpuprof_count(spool::kUntimedWorkloads);
+  }
   const spool::Timestamp submitted = call.time.start.count();
   const spool::Timestamp now = collector::gpuprof_now();
   if (device_.next.vkGetCalibratedTimestampsEXT == nullptr || !clock_.is_set()) {

@@ -5,10 +5,6 @@
 namespace gpuprof::hooks::vulkan {
 namespace {
 
-/// A timestamp there waits for earlier work and for the batch's semaphores. So workloads do not
-/// overlap, and none holds a wait for the display.
-constexpr VkPipelineStageFlagBits kStage = VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT;
-
 void require(bool has_worked) {
   if (!has_worked) throw std::bad_alloc();
 }
@@ -106,7 +102,7 @@ TimedBatches<Info>::TimedBatches(Device& device, Spares& spares, Submission& sub
 template <class Info>
 auto TimedBatches<Info>::surround(std::span<const Entry> entries) -> std::array<Entry, 2> {
   const Dispatch& vk = device_.next;
-  Workload workload{submission_.queries.take(2), {}};
+  Workload workload{submission_.queries.take(2 * device_.stamps_per_time), {}};
   require(static_cast<bool>(workload.queries));
   std::vector<Queries> written;
   std::vector<Queries> timed;
@@ -130,12 +126,12 @@ auto TimedBatches<Info>::surround(std::span<const Entry> entries) -> std::array<
     vk.vkCmdResetQueryPool(before, run.slab->pool, run.first, run.count);
   });
   vk.vkCmdResetQueryPool(before, slab->pool, first, count);
-  vk.vkCmdWriteTimestamp(before, kStage, slab->pool, first);
+  device_.write_time(before, {slab, first, count / 2});
   require(vk.vkEndCommandBuffer(before) == VK_SUCCESS);
   submission_.buffers.push_back(before);
 
   VkCommandBuffer after = spares_.take_buffer();
-  vk.vkCmdWriteTimestamp(after, kStage, slab->pool, first + 1);
+  device_.write_time(after, {slab, first + count / 2, count / 2});
   for_each_run(timed, targets, [&](Queries from, Queries to) {
     vk.vkCmdCopyQueryPoolResults(after, from.slab->pool, from.first, from.count, to.slab->buffer,
                                  to.first * sizeof(uint64_t), sizeof(uint64_t),

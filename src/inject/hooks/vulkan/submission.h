@@ -29,7 +29,7 @@ class Spares {
 
 /// Some of the program's command buffers, between two of ours.
 struct Workload {
-  /// Its start and its end.
+  /// The first half is for its start, and the second for its end.
   Queries queries;
   /// Here their queries only say where in mapped memory the times are.
   std::vector<LabelEdge> edges;
