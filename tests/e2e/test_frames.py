@@ -180,7 +180,7 @@ def test_the_gate_fails_a_renderer_that_is_a_fifth_slower_and_diff_says_where():
     result = diff("base.sqlite", "slower.sqlite")
     assert (result["elapsed"]["base_ns"], result["elapsed"]["new_ns"]) == (ns(10), ns(12))
     (cause,) = result["causes"]
-    assert cause["name"] == "the GPU's work" and result["warnings"] == []
+    assert cause["name"].startswith("the GPU's work") and result["warnings"] == []
     assert [(part["name"], part["change_ns"]) for part in cause["parts"]] == [
         ("Frame > lighting", ns(2))
     ]

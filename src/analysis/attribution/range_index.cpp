@@ -11,6 +11,9 @@ bool is_outer(const Trace& trace, RangeId a, RangeId b) {
   const Range& first = trace.ranges[a];
   const Range& second = trace.ranges[b];
   if (first.time != second.time) return outer_first(first.time, second.time);
+  // A frame's edges are moved to those of the program's own range for it.
+  if ((first.type == NvtxType::kFrame) != (second.type == NvtxType::kFrame))
+    return first.type == NvtxType::kFrame;
   // Ranges clipped to the same window are stored as they ended, innermost first.
   const auto rank = [](const Range& range, RangeId id) {
     return (range.flags != 0 ? -1 : 1) * (int64_t{index_of(id)} + 1);
