@@ -4,6 +4,8 @@
 # Only their headers, and libiberty's demangler, which asks nothing new of glibc.
 debian_packages=(libfmt-dev libcli11-dev libprotozero-dev libtomlplusplus-dev nlohmann-json3-dev
   libiberty-dev)
+# What the hooks of graphics and video are generated from.
+licensed_packages=("${debian_packages[@]}" libvulkan-dev khronos-api libffmpeg-nvenc-dev)
 
 # usage: conda_field PREFIX PACKAGE KEY
 conda_field() {
@@ -32,11 +34,11 @@ collect_licenses() {
   cp /usr/share/common-licenses/GPL-3 "$environment/share/licenses/gcc/RUNTIME.LIBRARY.EXCEPTION" "$licenses/gcc/"
   echo "gcc $(conda_field "$environment" "gxx_impl_linux-${processor#x86_}" version)" >>"$licenses/VERSIONS"
 
-  for package in "${debian_packages[@]}"; do
+  for package in "${licensed_packages[@]}"; do
     install -D -m 644 "/usr/share/doc/$package/copyright" "$licenses/${package%-dev}/copyright"
   done
   cp /usr/share/common-licenses/GPL-2 "$licenses/libiberty/"
-  dpkg-query -W -f='${Package} ${Version}\n' "${debian_packages[@]}" | sed 's/-dev / /' >>"$licenses/VERSIONS"
+  dpkg-query -W -f='${Package} ${Version}\n' "${licensed_packages[@]}" | sed 's/-dev / /' >>"$licenses/VERSIONS"
 }
 
 # usage: make_environment CONDA_PACKAGE...
@@ -75,7 +77,7 @@ need_portable_environment() {
     libraries=(libsqlite=3.51.2=h022381a_0 zlib=1.3.2)
     need_packages qemu-user-static
   fi
-  wanted="${packages[*]} ${libraries[*]} ${debian_packages[*]}"
+  wanted="${packages[*]} ${libraries[*]} ${licensed_packages[*]}"
   if [[ $(cat "$environment/packages" 2>/dev/null) != "$wanted" ]]; then
     make_environment "${packages[@]}"
     if [[ $1 == "$(uname -m)" ]]; then

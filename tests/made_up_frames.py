@@ -11,6 +11,8 @@ TABLES = {
     "VULKAN_API": f"{SPAN}, nameId, correlationId, contextId",
     "VULKAN_DEBUG_API": f"{SPAN}, nameId, correlationId, textId",
     "VULKAN_WORKLOAD": f"{SPAN}, nameId, correlationId, contextId, textId",
+    "OPENGL_API": f"{SPAN}, nameId, correlationId",
+    "OPENGL_WORKLOAD": f"{SPAN}, nameId, correlationId, endCorrelationId",
     "OSRT_API": f"{SPAN}, nameId, returnValue",
     "NVVIDEO_DECODER_API": f"{SPAN}, nameId",
     "NVTX_EVENTS": "start, end, eventType, globalTid, textId, domainId",

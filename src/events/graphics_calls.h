@@ -11,6 +11,8 @@ namespace gpuprof {
 
 enum class GraphicsPurpose : uint8_t {
   kOther,
+  /// Quick, unless the driver must first wait for the GPU.
+  kMayWait,
   kDraw,
   /// Shows a frame, and so ends it.
   kPresent,
@@ -38,9 +40,10 @@ constexpr GraphicsPurpose graphics_purpose(std::string_view name) {
   if (starts({"vkAcquireNextImage", "vkWaitForPresent", "glXWaitFor", "glXWaitVideoSync"}))
     return kWaitForDisplay;
   if (starts({"vkWaitForFences", "vkWaitSemaphores", "vkQueueWaitIdle", "vkDeviceWaitIdle",
-              "vkGetFenceStatus", "vkGetQueryPoolResults", "glFinish", "glClientWaitSync", "glRead",
-              "glGetQueryObject", "glGetTex", "glGetBufferSubData", "glGetNamedBufferSubData",
-              "glXWaitGL", "eglWait", "eglClientWaitSync"}))
+              "vkGetFenceStatus", "vkGetEventStatus", "vkGetSemaphoreCounterValue", "glGetSynciv",
+              "vkGetQueryPoolResults", "glFinish", "glClientWaitSync", "glRead", "glGetQueryObject",
+              "glGetTex", "glGetBufferSubData", "glGetNamedBufferSubData", "glXWaitGL", "eglWait",
+              "eglClientWaitSync"}))
     return kWaitForGpu;
   if ((starts({"vkCreate"}) && (has("Pipelines") || has("Shader"))) ||
       starts({"glCompileShader", "glLinkProgram", "glProgramBinary", "glShaderBinary",
@@ -49,6 +52,10 @@ constexpr GraphicsPurpose graphics_purpose(std::string_view name) {
   if (starts({"vkCmdDraw", "vkCmdDispatch", "vkCmdTraceRays", "glDraw", "glMultiDraw", "glDispatch",
               "glCallList"}))
     return kDraw;
+  if (starts({"vkQueueSubmit", "glBlit", "glClear", "glCopy", "glFlush", "glGenerate", "glMap",
+              "glUnmap", "glBuffer", "glNamedBuffer", "glTex", "glCompressedTex", "glBind",
+              "glFenceSync", "glPushDebugGroup", "glPopDebugGroup"}))
+    return kMayWait;
   if (has("Params") || has("Initialize") || has("Supported") || has("Allocate")) return kOther;
   if (name == "nvjpegDecode" || starts({"cuvidMapVideoFrame", "cuvidDecodePicture",
                                         "nvjpegDecodeBatched", "nvjpegDecodeJpeg"}))

@@ -8,6 +8,26 @@ namespace {
 /// A process and its number for a surface. nsys names no surface, so there all count as one.
 using SurfaceKey = std::pair<ProcessId, uint32_t>;
 
+/// A new surface that starts after another's last present takes its place, as when a game goes to
+/// the full screen. Surfaces are numbered in the order of their first presents.
+void join_successors(std::map<SurfaceKey, std::vector<GraphicsEvent>>& presents) {
+  for (auto next = presents.begin(); next != presents.end();) {
+    const GraphicsEvent& first = next->second.front();
+    const auto earlier =
+        std::find_if(presents.lower_bound({next->first.first, 0}), next, [&](auto& other) {
+          return first.frame == 1 && other.second.back().time.end < first.time.start;
+        });
+    if (earlier == next) {
+      ++next;
+      continue;
+    }
+    const uint32_t before = earlier->second.back().frame;
+    for (const GraphicsEvent& call : next->second)
+      earlier->second.emplace_back(call).frame += before;
+    next = presents.erase(next);
+  }
+}
+
 void add_frames(Trace& trace) {
   GraphicsPurposes purpose_of(trace);
   std::map<SurfaceKey, std::vector<GraphicsEvent>> presents;
@@ -17,8 +37,10 @@ void add_frames(Trace& trace) {
         presents[{trace.process_id(call.thread), call.surface}].push_back(call);
     });
   }
-  for (auto& [key, calls] : presents) {
+  for (auto& [key, calls] : presents)
     sort_by(calls, [](const GraphicsEvent& call) { return call.time.end; });
+  join_successors(presents);
+  for (const auto& [key, calls] : presents) {
     for (uint32_t i = 1; i < calls.size(); ++i) {
       const GraphicsEvent& last = calls[i - 1];
       const GraphicsEvent& call = calls[i];
@@ -28,7 +50,7 @@ void add_frames(Trace& trace) {
       const GraphicsFrame frame{{last.time.end, call.time.end},
                                 call.thread,
                                 call.name,
-                                call.surface,
+                                key.second,
                                 call.surface != 0 ? call.frame : i + 1,
                                 has_cpu_time ? call.cpu_time - last.cpu_time : -1};
       trace.table(kGraphicsFrame).add(&frame);
@@ -79,16 +101,10 @@ std::vector<Nanos> nesting_edges(const Trace& trace, const std::vector<GraphicsF
 }
 
 void add_frame_ranges(Trace& trace) {
-  std::map<SurfaceKey, std::vector<GraphicsFrame>> surfaces;
-  trace.for_each<GraphicsFrame>(kGraphicsFrame, [&](const GraphicsFrame& frame) {
-    surfaces[{trace.process_id(frame.thread), frame.surface}].push_back(frame);
-  });
-  std::map<ProcessId, std::vector<GraphicsFrame>> main;
-  for (auto& [key, frames] : surfaces) {
-    if (frames.size() > main[key.first].size()) main[key.first] = std::move(frames);
-  }
-  for (auto& [process, frames] : main) {
-    sort_by(frames, [](const GraphicsFrame& frame) { return frame.time.start; });
+  DenseIndex<ProcessId> done;
+  for (const std::vector<GraphicsFrame>& frames : frames_by_surface(trace)) {
+    const size_t known = done.size();
+    if (done.insert(trace.process_id(frames.front().thread)) < known) continue;
     const std::vector<Nanos> edges = nesting_edges(trace, frames);
     const StringId name = trace.strings.intern(kFrameName);
     const StringId domain = trace.strings.intern(
@@ -129,6 +145,34 @@ bool is_queue_label(const Trace& trace, const GraphicsEvent& label) {
 
 bool has_graphics(const Trace& trace) {
   return trace.table(kVulkanCall).size() + trace.table(kOpenGlCall).size() > 0;
+}
+
+bool draws(const Trace& trace) {
+  GraphicsPurposes purpose_of(trace);
+  bool is_found = false;
+  for (const Kind* kind : kGraphicsCallKinds) {
+    const EventTable& calls = trace.table(*kind);
+    for (size_t row = 0; row < calls.size() && !is_found; ++row) {
+      const auto name = calls.get<StringId>(Role::kString, row);
+      is_found = purpose_of(name) == GraphicsPurpose::kDraw ||
+                 trace.strings[name].starts_with("vkQueueSubmit");
+    }
+  }
+  return is_found;
+}
+
+std::vector<std::vector<GraphicsFrame>> frames_by_surface(const Trace& trace) {
+  std::map<SurfaceKey, std::vector<GraphicsFrame>> surfaces;
+  trace.for_each<GraphicsFrame>(kGraphicsFrame, [&](const GraphicsFrame& frame) {
+    surfaces[{trace.process_id(frame.thread), frame.surface}].push_back(frame);
+  });
+  std::vector<std::vector<GraphicsFrame>> all;
+  for (auto& [key, frames] : surfaces) {
+    sort_by(frames, [](const GraphicsFrame& frame) { return frame.time.start; });
+    all.push_back(std::move(frames));
+  }
+  sort_largest_first(all, [](const auto& frames) { return frames.size(); });
+  return all;
 }
 
 void derive_graphics_events(Trace& trace) {

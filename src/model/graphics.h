@@ -18,6 +18,11 @@ std::vector<GraphicsEvent> find_labels(const Trace& trace, const Kind& kind);
 bool is_queue_label(const Trace& trace, const GraphicsEvent& label);
 
 bool has_graphics(const Trace& trace);
+/// True if it gives a graphics queue work, and does not just make a device or a context.
+bool draws(const Trace& trace);
+
+/// Each surface's frames in order, and the surface with the most first.
+std::vector<std::vector<GraphicsFrame>> frames_by_surface(const Trace& trace);
 
 /// graphics_purpose() of a trace's names.
 class GraphicsPurposes {

@@ -27,6 +27,7 @@ from harness import (
     wait_until,
 )
 from made_up_jobs import data_parallel
+from renderers import CODECS, ENCODE, VULKAN
 
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 LAUNCHER = re.compile(r"(mpirun|mpiexec|srun|torchrun)\S* (.* )?(?=gpuprof )")
@@ -76,6 +77,8 @@ def stock_folder():
         "app", f"rm -f over; {helper} {BUILD}/tests/cupti_player13 < app.script; : > over"
     )
     shutil.copy("app", "trtexec")
+    write_program("renderer", f"exec {VULKAN} frames=8 draws=1 queue_label=1")
+    write_program("transcode", f"LD_LIBRARY_PATH={CODECS['LD_LIBRARY_PATH']} exec {ENCODE}")
     write_program("server", f"exec {SCENARIO} ranges=5 sleep=100000")
     write_program("python", f'exec {sys.executable} "$@"')
     write_program("flamegraph.pl", "exec cat")

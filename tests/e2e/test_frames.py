@@ -1,11 +1,13 @@
 """Frames, their stutters and their findings, on made-up traces whose times are known."""
 
+import contextlib
 import json
+import sqlite3
 from pathlib import Path
 
 import pytest
 from harness import FIXTURE, gpuprof, report, sql
-from made_up_frames import WORKER, Program, ns, renderer
+from made_up_frames import MAIN, WORKER, Program, ns, renderer
 from made_up_runs import diff, gate
 
 ODD = {
@@ -73,17 +75,15 @@ def test_a_wait_for_a_thread_that_compiles_is_compiling():
     def wait_for_compiler(program):
         start, program.thread = program.now, WORKER
         program.call("vkCreateGraphicsPipelines", 40)
-        program.now, program.thread = start, WORKER - 1
+        program.now, program.thread = start, MAIN
         program.block("pthread_cond_wait", 40)
 
     renderer(odd={30: wait_for_compiler})
     assert stutters()[30]["Cause"] == "compile"
 
 
-def test_a_lasting_change_or_a_regular_beat_is_no_stutter():
+def test_a_lasting_change_is_no_stutter():
     renderer(odd=dict.fromkeys(range(50, 102), ODD[55]))
-    assert not stutters()
-    renderer(odd=dict.fromkeys(range(1, 102, 2), ODD[55]))
     assert not stutters()
 
 
@@ -173,7 +173,7 @@ def test_a_selection_keeps_its_frames_and_their_numbers_when_saved():
 
 def test_the_gate_fails_a_renderer_that_is_a_fifth_slower_and_diff_says_where():
     renderer("base.sqlite")
-    renderer("same.sqlite", lighting=5.1)
+    renderer("same.sqlite", lighting=5.1, frames=301)
     renderer("slower.sqlite", lighting=7)
     gate("base.sqlite", "same.sqlite")
     assert "lighting" in gate("base.sqlite", "slower.sqlite", status=1)
@@ -235,6 +235,8 @@ def test_a_pipeline_that_waits_for_its_decoder_is_told_so(rest):
 
 def test_a_full_decoder_is_the_limit_and_a_decoder_that_is_ahead_is_no_fault():
     (finding,) = pipeline(lambda program: program.work(0.5), decoder_load=97)["findings"]
+    Path("b.toml").write_text('[[finding]]\nid = "decoder-wait"\nmax_count = 1\n')
+    gpuprof("check", "--budget", "b.toml", "t.sqlite")
     assert finding["saving_is_guess"] and "97%, so it is the limit" in finding["evidence"]
     assert pipeline(lambda program: program.block("pthread_cond_wait", 10))["findings"] == []
 
@@ -259,3 +261,100 @@ def test_the_viewers_strip_leads_to_the_frame_and_queues_lie_beside_streams(view
     assert page.locator(".axis .frame-strip").is_visible()
     for row in "Stream 7", "Vulkan queue 1":
         assert viewer.label(row).is_visible()
+
+
+def test_a_burst_and_a_beat_are_stutters_and_the_verdict_gives_the_true_rate():
+    renderer(odd=dict.fromkeys(range(50, 57), ODD[40]))
+    assert list(stutters()) == list(range(50, 57))
+    renderer(odd=dict.fromkeys(range(3, 102, 2), lambda program: program.work(30)))
+    assert list(stutters()) == list(range(3, 102, 2))
+    # Frames of 10 and 40 ms in turn.
+    assert "40.0 a second" in analyze()["verdict"]
+
+
+def test_a_selection_of_a_label_gives_no_verdict_on_frames():
+    renderer(odd=ODD)
+    result = analyze("--region", "shadows")
+    assert result["frames"] is None and result["findings"] == []
+    assert "no whole frame" in result["verdict"]
+
+
+def test_a_sleep_is_not_blamed_on_a_thread_that_compiles_meanwhile():
+    def sleep_beside_compiler(program):
+        start, program.thread = program.now, WORKER
+        program.call("vkCreateGraphicsPipelines", 40)
+        program.now, program.thread = start, MAIN
+        program.block("nanosleep", 40)
+
+    renderer(odd={30: sleep_beside_compiler})
+    assert stutters()[30]["Cause"] == "blocked"
+
+
+@pytest.mark.parametrize("nap", [0, 0.2])
+def test_polling_a_fence_is_waiting_for_the_gpu(nap):
+    program = Program()
+    for _ in range(10):
+        program.work(1)
+        done = program.submit(scene=4)
+        while program.now < done:
+            program.call("vkGetFenceStatus", 0.001)
+            program.block("usleep", nap) if nap else program.work(0.02)
+        program.call("vkGetFenceStatus", 0.001)
+        program.present()
+    program.save()
+    assert analyze()["frames"]["usual_by_part"]["gpu"] == ns(4)
+
+
+def test_a_splash_screen_or_a_device_alone_does_not_make_a_renderer():
+    for presents in 3, 0:
+        program = Program()
+        program.call("vkCreateDevice", 1)
+        for _ in range(presents):
+            program.work(1)
+            program.present()
+        for _ in range(30):
+            with program.range("step"):
+                program.work(5)
+        program.save()
+        result = analyze()
+        assert result["frames"] is None and result["host"]
+        assert (result["steps"]["region"], result["steps"]["median_ns"]) == ("step", ns(5))
+
+
+def test_a_cuda_programs_own_range_named_frame_is_not_taken_for_its_step():
+    program = Program()
+    for _ in range(5):
+        with program.range("clip"):
+            for _ in range(8):
+                with program.range("frame"):
+                    program.kernel(1)
+            program.kernel(2)
+    program.save()
+    assert analyze()["steps"]["region"] == "clip"
+
+
+def test_a_new_surface_carries_on_the_frames_of_the_one_that_it_replaces():
+    renderer(frames=40, odd={21: ODD[40]})
+    with contextlib.closing(sqlite3.connect("t.sqlite")) as database, database:
+        database.executescript(
+            """ALTER TABLE VULKAN_API ADD surfaceId INTEGER; ALTER TABLE VULKAN_API ADD frameId INTEGER;
+            UPDATE VULKAN_API SET surfaceId = 1 + n / 20, frameId = 1 + n % 20 FROM (
+              SELECT a.rowid r, row_number() OVER (ORDER BY start) - 1 n FROM VULKAN_API a
+              JOIN StringIds s ON s.id = nameId WHERE value = 'vkQueuePresentKHR') WHERE r = VULKAN_API.rowid"""
+        )
+    assert list(stutters()) == [21] and len(report("frame_trace")) == 39
+
+
+def test_the_hosts_pause_within_an_opengl_workload_is_not_the_gpus_time():
+    program = Program()
+    for frame in range(1, 21):
+        start, first, last = program.now, 2 * frame, 2 * frame + 1
+        program.add("OPENGL_API", start, start + 0.1, 2, "glDrawArrays", first)
+        program.work(0.1)
+        program.block("usleep", 10)
+        program.add("OPENGL_API", program.now, program.now + 1, 2, "glXSwapBuffers", last)
+        program.work(1)
+        program.add("OPENGL_WORKLOAD", start, program.now, 5, "glDrawArrays", first, last)
+    program.save()
+    assert analyze()["frames"]["gpu_busy_ns"] == ns(1.1)
+    assert regions()["Frame"]["GPU Time (ns)"] == 19 * ns(1.1)

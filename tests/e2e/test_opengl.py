@@ -98,3 +98,43 @@ def test_a_plug_in_reaches_the_library_that_only_it_can_see():
     script = "from ctypes import *; print([CDLL(f'./plug{n}.so').go() for n in (7, 8)])"
     assert record("opengl", sys.executable, "-c", script).stdout == "[14, 16]\n"
     assert counts("opengl_calls") == {"glUnmapBuffer": 2}
+
+
+def test_a_library_that_another_has_loaded_for_itself_stays_out_of_sight():
+    script = (
+        "import ctypes; ctypes.CDLL('libGL.so.1'); own = ctypes.CDLL(None)\n"
+        "own.dlsym.restype = ctypes.c_void_p; print(hasattr(own, 'glClear'), own.dlsym(None, b'glClear'))"
+    )
+    assert record("opengl", sys.executable, "-c", script).stdout == "False None\n"
+
+
+@pytest.mark.parametrize("is_linked", [True, False])
+def test_a_loaders_variables_keep_the_names_of_their_functions(is_linked):
+    source = """
+        static int answer(void) { return 7; }
+        int (*glDrawArrays)(void), (*cuvidCreateDecoder)(void);
+        int go(void) {
+          if (!glDrawArrays && !cuvidCreateDecoder) glDrawArrays = cuvidCreateDecoder = answer;
+          return glDrawArrays() + cuvidCreateDecoder();
+        }"""
+    library = compile_c(source, "libloader.so", "-shared", "-fPIC")
+    if is_linked:
+        program = [
+            compile_c("int go(void); int main() { return go(); }", "main", "-xnone", library)
+        ]
+    else:
+        program = [sys.executable, "-c", f"import ctypes; exit(ctypes.CDLL('{library}').go())"]
+    record("opengl,nvvideo", *program, status=14)
+
+
+def test_a_plug_in_can_be_loaded_again():
+    compile_c("int glUnmapBuffer(int t) { return t + 7; }", "libgl.so", "-shared")
+    source = "int glUnmapBuffer(int); int go(void) { return 2 * glUnmapBuffer(0); }"
+    compile_c(source, "plug.so", "-shared", "-fPIC", "-xnone", "./libgl.so")
+    script = (
+        "import ctypes, _ctypes, mmap; held = []\n"
+        "for _ in range(3):\n"
+        "  plug = ctypes.CDLL('./plug.so', ctypes.RTLD_GLOBAL); print(plug.go())\n"
+        "  _ctypes.dlclose(plug._handle); held += [mmap.mmap(-1, 4096) for _ in range(64)]"
+    )
+    assert record("opengl", sys.executable, "-c", script).stdout == "14\n" * 3

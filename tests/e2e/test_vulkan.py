@@ -166,3 +166,14 @@ def test_a_build_without_the_headers_says_what_it_lacks():
     assert set(diagnostics()) == {"no-vulkan-hooks", "no-opengl-hooks", "no-nvvideo-hooks"}
     assert "libvulkan-dev" in done.stderr and "checksum" in done.stdout
     gpuprof("stats", "t.sqlite")
+
+
+def test_the_layer_does_not_wait_for_work_that_waits_for_the_program():
+    assert record("vulkan", BUILD / "tests/vulkan_timeline").stdout == "0\n0\n"
+    assert counts("vulkan_workloads") == {"vkQueueSubmit": 2} and diagnostics() == {}
+
+
+def test_too_few_presents_for_the_frames_that_were_asked_for_are_told():
+    done = record("vulkan", "--duration-frames=3", VULKAN, *SHORT)
+    assert "only presents and swaps count" in done.stderr
+    assert not re.search(r"\d s?,", done.stderr.split("]:")[1].splitlines()[0])

@@ -7,6 +7,7 @@
 #include "analysis/diagnosis/staged_copies.h"
 #include "base/text/text.h"
 #include "model/names/names.h"
+#include "model/reader.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -94,6 +95,8 @@ class DigestBuilder {
       (note.severity == Severity::kLoss ? digest.losses : digest.doubts).push_back(note.text());
     }
     parallel_for(2, [&](size_t half) { half == 0 ? add_tallies(digest) : add_timings(digest); });
+    digest.has_frames = diagnosis_.frames.has_value();
+    digest.has_media = !diagnosis_.media_time.empty();
     if (steps_ == nullptr) return;
     digest.steps = steps_->times.size();
     digest.step_region = steps_->first_region();
@@ -233,7 +236,7 @@ class DigestBuilder {
   }
 
   void add_queue_work(Digest& digest) {
-    for (const QueueStretch& stretch : tree_.on_queues) {
+    for (const QueueStretch& stretch : tree_.on_queues(kNone<ProcessId>, kAllTime)) {
       digest.has_queue_work = true;
       const TallyBuilder::Event event{.duration = stretch.time.duration(),
                                       .step = steady_step_at(stretch.time.start)};
@@ -343,7 +346,8 @@ class DigestBuilder {
     auto uses = mapped(diagnosis_.gpus, [](const GpuAccount& gpu) { return &gpu.use; });
     Utilization queues;
     if (uses.empty()) {
-      queues.busy = union_of(mapped(tree_.on_queues, [](auto& stretch) { return stretch.time; }));
+      queues.busy = union_of(mapped(tree_.on_queues(kNone<ProcessId>, kAllTime),
+                                    [](auto& stretch) { return stretch.time; }));
       if (queues.busy.empty()) return;
       queues.span = {queues.busy.front().start, queues.busy.back().end};
       uses = {&queues};

@@ -96,6 +96,9 @@ struct Digest {
   bool is_selection = false;
   /// Queues of Vulkan or OpenGL did work whose time is known.
   bool has_queue_work = false;
+  bool has_frames = false;
+  /// It has no CUDA work, but its frames or its calls into codecs were diagnosed.
+  bool has_media = false;
   std::vector<Tally> tallies;
   /// Elapsed time by three clocks, the best first. A comparison takes one that all its runs have.
   std::optional<GpuTiming> gpu;
@@ -123,6 +126,7 @@ struct Digest {
   /// False if the trace cannot say, as when its capture failed.
   bool can_measure(Subject subject) const {
     if (subject == Subject::kRegionWall || has_gpu_work()) return true;
+    if (subject == Subject::kFinding) return has_media;
     return has_queue_work && !is_gpu_op(subject) && subject != Subject::kAllKernels &&
            subject != Subject::kAllCopies;
   }

@@ -3,6 +3,7 @@
 #include "analysis/graphics/queue_work.h"
 #include "analysis/selection/selection.h"
 #include "base/text/text.h"
+#include "model/graphics.h"
 #include "model/names/names.h"
 
 namespace gpuprof::analysis {
@@ -112,14 +113,15 @@ class RegionBuilder {
       if (!span.is_label) ++tree_.regions[region].self.workloads;
       places.push_back(region);
     }
-    for (const auto& [time, span] : work.stretches) {
-      tree_.on_queues.push_back({time, work.spans[span].process, places[span]});
-      add_to(tree_.regions[places[span]].self.time, time.duration());
+    for (const auto& stretches : work.queues) {
+      if (stretches.empty()) continue;
+      QueueRegions& queue =
+          tree_.queues.emplace_back(QueueRegions{work.spans[stretches[0].second].process});
+      for (const auto& [time, span] : stretches) {
+        queue.stretches.push_back({time, places[span]});
+        add_to(tree_.regions[places[span]].self.time, time.duration());
+      }
     }
-    sort_by(tree_.on_queues, [](const QueueStretch& stretch) { return stretch.time.start; });
-    Nanos reach = Nanos::min();
-    for (const QueueStretch& stretch : tree_.on_queues)
-      tree_.queues_reach.push_back(reach = std::max(reach, stretch.time.end));
   }
 
   void total_and_sort() {
@@ -172,12 +174,30 @@ GpuWork& GpuWork::operator+=(const GpuWork& other) {
   return *this;
 }
 
+std::vector<QueueStretch> RegionTree::on_queues(ProcessId process, Interval time) const {
+  std::vector<QueueStretch> found;
+  for (const auto& [owner, stretches] : queues) {
+    if (process != kNone<ProcessId> && owner != process) continue;
+    for (auto next = std::ranges::upper_bound(stretches, time.start, {},
+                                              [](auto& one) { return one.time.end; });
+         next != stretches.end() && next->time.start < time.end; ++next)
+      found.push_back({next->time.clipped_to(time), next->region});
+  }
+  sort_by(found, [](const QueueStretch& stretch) { return stretch.time.start; });
+  return found;
+}
+
 std::string RegionTree::path(RegionId region) const {
   std::vector<std::string> parts;
   for (; region != kRootRegion; region = regions[region].parent)
     parts.emplace_back(names[regions[region].name]);
   std::reverse(parts.begin(), parts.end());
   return join(parts, " > ");
+}
+
+bool is_frame_region(const Trace& trace, const RegionTree& tree, RegionId region) {
+  return tree.name(region) == kFrameName &&
+         is_one_of(trace.strings[tree.regions[region].domain], {kVulkanDomain, kOpenGlDomain});
 }
 
 RegionTree build_regions(const Analysis& analysis, bool fold_numbered_names) {

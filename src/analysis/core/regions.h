@@ -55,8 +55,13 @@ struct Region {
 /// A stretch of work on a queue of Vulkan or OpenGL.
 struct QueueStretch {
   Interval time;
-  ProcessId process;
   RegionId region;
+};
+
+struct QueueRegions {
+  ProcessId process;
+  /// In order and apart.
+  std::vector<QueueStretch> stretches = {};
 };
 
 struct RegionTree {
@@ -65,19 +70,10 @@ struct RegionTree {
   IdVector<RegionId, Region> regions;
   IdVector<OpId, RegionId> op_regions;
   IdVector<RangeId, RegionId> range_regions;
-  /// In order of their starts.
-  std::vector<QueueStretch> on_queues;
-  /// For each of those, the latest end so far.
-  std::vector<Nanos> queues_reach;
+  std::vector<QueueRegions> queues;
 
-  /// Calls `visit(time, region)` for the parts of the process's stretches within `time`.
-  void for_each_on_queues(ProcessId process, Interval time, auto visit) const {
-    for (size_t i = std::ranges::upper_bound(queues_reach, time.start) - queues_reach.begin();
-         i < on_queues.size() && on_queues[i].time.start < time.end; ++i) {
-      if (on_queues[i].process == process && on_queues[i].time.end > time.start)
-        visit(on_queues[i].time.clipped_to(time), on_queues[i].region);
-    }
-  }
+  /// What the process's queues, or with kNone all queues, ran within `time`. In order of start.
+  std::vector<QueueStretch> on_queues(ProcessId process, Interval time) const;
 
   /// "Epoch > Train > Backward pass"
   std::string path(RegionId region) const;
@@ -87,6 +83,9 @@ struct RegionTree {
     return region == outer;
   }
 };
+
+/// True for the ranges that gpuprof makes of a renderer's frames.
+bool is_frame_region(const Trace& trace, const RegionTree& tree, RegionId region);
 
 class Analysis;
 RegionTree build_regions(const Analysis& analysis, bool fold_numbered_names);

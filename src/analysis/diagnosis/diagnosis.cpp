@@ -10,7 +10,6 @@
 #include "analysis/diagnosis/start_up.h"
 #include "analysis/graphics/codec_waits.h"
 #include "analysis/replay/obstacles.h"
-#include "base/text/text.h"
 #include "model/graphics.h"
 
 namespace gpuprof::analysis {
@@ -100,6 +99,13 @@ void diagnose_host(const Analysis& analysis, Diagnosis& diagnosis) {
                                         find_long_tails(analysis, -kTimeLimit));
 }
 
+/// The time that it takes to record them says nothing of the host's.
+bool has_only_labels(const Trace& trace) {
+  return has_graphics(trace) && !trace.ranges.empty() &&
+         std::all_of(trace.ranges.begin(), trace.ranges.end(),
+                     [](const Range& range) { return range.is_derived(); });
+}
+
 void diagnose_without_cuda(const Analysis& analysis, Pricing pricing, Diagnosis& diagnosis) {
   if (diagnosis.frames) {
     diagnosis.steps = find_host_steps(analysis)->steps;
@@ -108,8 +114,7 @@ void diagnose_without_cuda(const Analysis& analysis, Pricing pricing, Diagnosis&
         mapped(diagnosis.frames->series.frames, [](const auto& frame) { return frame.time; }));
     return;
   }
-  // The labels of a renderer that has no frames say nothing of its host's time.
-  if (pricing == Pricing::kWithSavings && !has_graphics(analysis.trace()))
+  if (pricing == Pricing::kWithSavings && !has_only_labels(analysis.trace()))
     diagnose_host(analysis, diagnosis);
   if (const Interval span = codec_span(analysis.trace()); !diagnosis.host && !span.is_nothing())
     diagnosis.media_time = {span};
@@ -202,9 +207,8 @@ std::vector<std::string> cuda_finding_ids() {
 
 std::vector<std::string> finding_ids() {
   std::vector<std::string> ids = cuda_finding_ids();
-  append(ids, split("gpu-bound host-bound frame-sync frame-wait pipeline-compile stutter "
-                    "decoder-wait encoder-wait",
-                    ' '));
+  for (const auto& more : {frame_finding_ids(), codec_finding_ids()})
+    ids.insert(ids.end(), more.begin(), more.end());
   return ids;
 }
 

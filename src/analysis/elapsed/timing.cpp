@@ -154,13 +154,13 @@ Timing time_frames(const Analysis& analysis, const FrameAccount& frames, const S
   for (const TimedFrame& frame : series.frames) {
     for (const auto& [time, part, call] : series.stretches_in(frame.time)) {
       Nanos at = time.start;
-      if (part == FramePart::kGpu)
-        analysis.regions().for_each_on_queues(
-            series.process, time, [&](Interval work, RegionId region) {
-              add(FramePart::kGpu, kRootRegion, {at, work.start});
-              add(FramePart::kGpu, region, {std::max(at, work.start), work.end});
-              at = std::max(at, work.end);
-            });
+      if (part == FramePart::kGpu) {
+        for (const auto& [work, region] : analysis.regions().on_queues(series.process, time)) {
+          add(part, kRootRegion, {at, work.start});
+          add(part, region, {std::max(at, work.start), work.end});
+          at = std::max(at, work.end);
+        }
+      }
       while (part == FramePart::kHost && at < time.end) {
         const auto [region, until] = analysis.region_at(frame.thread, at);
         add(part, region, {at, std::min(until, time.end)});

@@ -105,7 +105,9 @@ GateVerdict judge(const Gate& gate, const Runs& base, const Runs& next,
                             !exceeds(elapsed.next.total(), elapsed.base.total() * factor);
   const bool are_as_many =
       !elapsed.is_per_step() || elapsed.base.loop->steps == elapsed.next.loop->steps;
-  const bool is_levelled = gate.mode == Gate::Mode::kBoth && (is_no_longer || are_as_many);
+  // A renderer draws for as long as it is left to, so its number of frames says nothing.
+  const bool is_levelled = gate.mode == Gate::Mode::kBoth &&
+                           (is_no_longer || are_as_many || elapsed.base.typical->has_frames);
   const std::vector<GateVerdict::Breach> gated =
       gated_work(base, next, comparison, is_levelled ? comparison.footing : Footing());
   const double quicker = 1 - gate.max_percent / 100;

@@ -187,6 +187,10 @@ Interval codec_span(const Trace& trace) {
   return span;
 }
 
+std::vector<std::string_view> codec_finding_ids() {
+  return mapped(kCodecs, [](const Codec& codec) { return codec.id; });
+}
+
 std::vector<Finding> find_codec_waits(const Analysis& analysis, const Diagnosis& diagnosis) {
   std::vector<Finding> findings;
   for (const Codec& codec : kCodecs) {

@@ -14,6 +14,8 @@ Interval codec_span(const Trace& trace);
 /// zero.
 std::optional<double> codec_load(const Trace& trace, Metric metric, Interval time);
 
+std::vector<std::string_view> codec_finding_ids();
+
 /// Findings on a pipeline that waits for its decoder or its encoder, with their savings.
 std::vector<Finding> find_codec_waits(const Analysis& analysis, const Diagnosis& diagnosis);
 

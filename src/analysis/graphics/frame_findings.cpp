@@ -1,7 +1,7 @@
 #include "analysis/graphics/frame_findings.h"
 
 #include "analysis/diagnosis/findings/rules.h"
-#include "analysis/graphics/stutters.h"
+#include "analysis/graphics/frame_parts.h"
 #include "base/text/text.h"
 #include "model/graphics.h"
 
@@ -11,6 +11,12 @@ namespace {
 using enum FramePart;
 using replay::length_of;
 using replay::to_nanos;
+
+constexpr std::string_view kGpuBoundId = "gpu-bound";
+constexpr std::string_view kHostBoundId = "host-bound";
+constexpr std::string_view kFrameSyncId = "frame-sync";
+constexpr std::string_view kFrameWaitId = "frame-wait";
+constexpr std::string_view kCompileId = "pipeline-compile";
 
 /// Nothing in a trace says how much faster shaders or code can be made.
 constexpr Estimate kUnknownSpeedUp = {0, 0.3, 0.9};
@@ -32,8 +38,7 @@ class FrameFaultFinder {
 
   std::vector<Finding> find() && {
     add_stutters();
-    // While the display sets the pace, time saved elsewhere is only spent waiting for it.
-    if (!takes(kPresent, 0.25)) {
+    if (!account_.is_paced_by_display()) {
       add_turns();
       if (takes(kGpu, 0.25)) add_gpu_bound();
       if (takes(kHost, 0.4)) add_host_bound();
@@ -54,7 +59,7 @@ class FrameFaultFinder {
                        rules::share_of(time, to_nanos(usual_.time.mean)));
   }
 
-  /// `cost` and `most` are those of one frame. No frame gets shorter than `floor`.
+  /// `cost` is that of one frame. No frame gets shorter than `floor`.
   Finding& add(std::string_view id, Nanos cost, Nanos floor, std::string action, Estimate gain) {
     const auto saved = [&](double share) {
       return std::clamp(usual_.time.mean - length_of(floor), 0.0, share * length_of(cost));
@@ -72,7 +77,7 @@ class FrameFaultFinder {
     return findings_.emplace_back(std::move(finding));
   }
 
-  /// ` Most is in "shadows" (4.10 ms) and "blur" (1.20 ms).` Sets the region if one has most of it.
+  /// A sentence on the largest regions. Sets the finding's if one has most of the time.
   std::string name_regions(const PartDetail& detail, Nanos whole, Finding& finding) const {
     constexpr size_t kMostNamed = 3;
     const RegionTree& tree = analysis_.regions();
@@ -105,7 +110,7 @@ class FrameFaultFinder {
   void add_gpu_bound() {
     const bool is_timed = account_.series.has_gpu_times;
     const Nanos work = is_timed ? usual_.gpu_busy : usual_.parts[kGpu];
-    Finding& finding = add("gpu-bound", work, to_nanos(usual_.time.mean) - usual_.parts[kGpu],
+    Finding& finding = add(kGpuBoundId, work, to_nanos(usual_.time.mean) - usual_.parts[kGpu],
                            "Giving the GPU less to do", kUnknownSpeedUp);
     finding.cost = usual_.parts[kGpu] * usual_.time.count;
     const PartDetail where = detail(kGpu);
@@ -125,7 +130,7 @@ class FrameFaultFinder {
   void add_host_bound() {
     const Nanos work = usual_.parts[kHost];
     Finding& finding =
-        add("host-bound", work, usual_.gpu_busy, "Speeding up the host's work", kUnknownSpeedUp);
+        add(kHostBoundId, work, usual_.gpu_busy, "Speeding up the host's work", kUnknownSpeedUp);
     finding.evidence = fmt::format("The thread works for {}{}.", amount(work),
                                    account_.series.has_gpu_times
                                        ? ", and the GPU for " + human_duration(usual_.gpu_busy)
@@ -142,7 +147,7 @@ class FrameFaultFinder {
     const Nanos gpu_idle = to_nanos(usual_.time.mean) - usual_.gpu_busy;
     const Nanos gain = std::min({usual_.parts[kGpu], usual_.parts[kHost], gpu_idle});
     if (!account_.series.has_gpu_times || length_of(gain) < 0.15 * usual_.time.mean) return;
-    Finding& finding = add("frame-sync", gain, usual_.gpu_busy,
+    Finding& finding = add(kFrameSyncId, gain, usual_.gpu_busy,
                            "Preparing the next frame while the GPU draws", {0.3, 0.9, 1});
     finding.evidence = fmt::format(
         "The host and the GPU take turns: the thread waits in {} for {}, and the GPU is idle for "
@@ -161,7 +166,7 @@ class FrameFaultFinder {
     const std::string_view call = longest_call(where);
     // The codecs have findings of their own.
     if (is_known && graphics_purpose(call) >= GraphicsPurpose::kDecode) return;
-    Finding& finding = add("frame-wait", time, usual_.gpu_busy, "Not waiting", {0, 0.8, 1});
+    Finding& finding = add(kFrameWaitId, time, usual_.gpu_busy, "Not waiting", {0, 0.8, 1});
     finding.evidence =
         is_known
             ? fmt::format("The thread is blocked for {}, mostly in {}.", amount(time), call)
@@ -169,16 +174,15 @@ class FrameFaultFinder {
     finding.evidence += name_regions(where, time, finding);
     finding.advice = fmt::format(
         "If this limits the frame rate on purpose, all is well. Otherwise move what it waits for "
-        "to "
-        "another thread, or start it sooner.{}",
-        is_known ? "" : " With osrt in --trace, gpuprof names the call.");
+        "to another thread, or start it sooner.{}",
+        analysis_.trace().os_calls.empty() ? " With osrt in --trace, gpuprof names the call." : "");
     finding.metrics = {{"blocked_ns", time.count()}};
   }
 
   void add_compiling() {
     const Nanos time = usual_.parts[kCompile];
     Finding& finding =
-        add("pipeline-compile", time, usual_.gpu_busy, "Making pipelines once", {0.5, 0.95, 1});
+        add(kCompileId, time, usual_.gpu_busy, "Making pipelines once", {0.5, 0.95, 1});
     finding.evidence = fmt::format("Compiling takes {}, mostly in {}.", amount(time),
                                    longest_call(detail(kCompile)));
     finding.advice = "Make pipelines and programs once, when loading, and keep them.";
@@ -231,17 +235,51 @@ class FrameFaultFinder {
   std::vector<Finding> findings_;
 };
 
+/// False for a splash screen, or a preview that a long computation shows now and then.
+bool are_main_loop(const Analysis& analysis, Interval frames) {
+  const IntervalSet cuda =
+      union_of(mapped(analysis.trace().ops, [](const GpuOp& op) { return op.time; }));
+  return find_host_steps(analysis)->steps.region == kFrameName &&
+         total_length(cuda) - overlap(cuda, frames) <= frames.duration();
+}
+
+/// How long the process lived on, as far as the recording shows.
+Nanos time_after(const Trace& trace, ProcessId process, Nanos last_present) {
+  const std::optional<Interval>& life = trace.processes[process].details.life;
+  return life ? std::max(life->end - last_present, Nanos(0)) : Nanos(0);
+}
+
 }  // namespace
+
+std::vector<std::string_view> frame_finding_ids() {
+  return {kGpuBoundId, kHostBoundId, kFrameSyncId, kFrameWaitId, kCompileId, kStutterId};
+}
+
+bool FrameAccount::is_paced_by_display() const {
+  // No display refreshes more often than this.
+  constexpr double kShortestRefresh = 2e6;
+  return usual.time.mean >= kShortestRefresh &&
+         length_of(usual.parts[kPresent]) >= usual.time.mean / 4;
+}
 
 std::optional<FrameAccount> account_for_frames(const Analysis& analysis) {
   std::vector<FrameSeries> all = find_frames(analysis);
   if (all.empty()) return std::nullopt;
   FrameSeries& series = all.front();
+  const Interval span{series.frames.front().time.start, series.frames.back().time.end};
+  if (series.region.empty() && !are_main_loop(analysis, span)) return std::nullopt;
   Steps steps{.times = mapped(series.frames, [](const TimedFrame& frame) { return frame.time; })};
   steps.summarize_periods();
   const FrameSummary steady(std::span(series.frames).subspan(steps.warm_up));
   const FrameSummary usual(without_stutters(series, steps.warm_up));
-  return FrameAccount{std::move(series), steps.warm_up, steady, usual};
+  return FrameAccount{std::move(series),
+                      steps.warm_up,
+                      steady,
+                      usual,
+                      all.size() - 1,
+                      analysis.trace().is_selection()
+                          ? Nanos(0)
+                          : time_after(analysis.trace(), all.front().process, span.end)};
 }
 
 std::vector<Finding> find_frame_faults(const Analysis& analysis, const FrameAccount& account) {

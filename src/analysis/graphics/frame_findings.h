@@ -13,7 +13,12 @@ struct FrameAccount {
   FrameSummary summary;
   /// The average of the frames that do not stutter.
   FrameSummary usual;
+  size_t other_surfaces = 0;
+  /// From the last present to the end of the process or of the recording.
+  Nanos after{};
 
+  /// Time saved elsewhere would then only be spent waiting for it.
+  bool is_paced_by_display() const;
   std::span<const TimedFrame> steady() const { return std::span(series.frames).subspan(warm_up); }
   Nanos steady_time() const { return Nanos(summary.time.total); }
   std::vector<Stutter> steady_stutters() const {
@@ -22,6 +27,8 @@ struct FrameAccount {
 };
 
 std::optional<FrameAccount> account_for_frames(const Analysis& analysis);
+
+std::vector<std::string_view> frame_finding_ids();
 
 /// With their savings.
 std::vector<Finding> find_frame_faults(const Analysis& analysis, const FrameAccount& account);

@@ -1,6 +1,7 @@
 #include "analysis/graphics/frame_parts.h"
 
 #include "analysis/graphics/queue_work.h"
+#include "base/text/text.h"
 #include "events/cuda_calls.h"
 #include "model/graphics.h"
 
@@ -18,6 +19,8 @@ struct HostCall {
   StringId name{};
   Purpose purpose = Purpose::kOther;
   bool is_os = false;
+  /// It waits for another thread, and not for a time or for input.
+  bool is_for_thread = false;
 };
 
 /// What bears on the frames of one process.
@@ -25,6 +28,7 @@ struct ProcessActivity {
   std::map<ThreadId, std::vector<HostCall>> calls;
   std::map<ThreadId, IntervalSet> in_os;
   IntervalSet gpu_busy;
+  bool has_gpu_times = false;
   /// Work had been submitted to a Vulkan queue, and had not started.
   IntervalSet queued;
   IntervalSet compiling;
@@ -63,18 +67,37 @@ void add_calls(const Trace& trace, ProcessId process, ProcessActivity& activity)
   }
   for (const Call& call : trace.os_calls) {
     if (trace.process_id(call.thread) != process) continue;
-    activity.calls[call.thread].push_back({call.time, call.name, Purpose::kOther, true});
+    const bool is_for_thread =
+        contains_any(trace.strings[call.name], {"pthread_", "sem_", "futex"});
+    activity.calls[call.thread].push_back(
+        {call.time, call.name, Purpose::kOther, true, is_for_thread});
     activity.in_os[call.thread].push_back(call.time);
   }
 }
 
-/// Leaves the outermost calls, in order and apart.
+/// True if `call` asks again what `last` asked, with next to nothing but sleep between.
+bool polls_again(const HostCall& last, const HostCall& call, Nanos slept) {
+  constexpr Nanos kLongestTurn = 50us;
+  constexpr Nanos kLongestNap = 2ms;
+  return call.purpose == Purpose::kWaitForGpu && call.name == last.name && slept < kLongestNap &&
+         call.time.start - last.time.end - slept < kLongestTurn;
+}
+
+/// Leaves the outermost calls, in order and apart. A run of polls becomes one wait.
 void keep_outer_calls(std::vector<HostCall>& calls) {
   sort_with(calls, [](auto& a, auto& b) { return outer_first(a.time, b.time); });
   std::vector<HostCall> outer;
   for (HostCall call : calls) {
     if (!outer.empty()) call.time.start = std::max(call.time.start, outer.back().time.end);
-    if (call.time.start < call.time.end) outer.push_back(call);
+    if (call.time.start >= call.time.end) continue;
+    const size_t naps = outer.size() > 1 && outer.back().is_os ? 1 : 0;
+    const Nanos slept = naps > 0 ? outer.back().time.duration() : Nanos(0);
+    if (!outer.empty() && polls_again(outer[outer.size() - 1 - naps], call, slept)) {
+      outer.resize(outer.size() - naps);
+      outer.back().time.end = call.time.end;
+    } else {
+      outer.push_back(call);
+    }
   }
   calls = std::move(outer);
 }
@@ -103,6 +126,7 @@ ProcessActivity gather_activity(const Trace& trace, ProcessId process) {
   activity.compiling = union_of(std::move(activity.compiling));
   std::ranges::sort(activity.draws);
   activity.gpu_busy = graphics_busy_time(trace, process);
+  activity.has_gpu_times = !activity.gpu_busy.empty();
   for (const GpuOp& op : trace.ops) {
     if (trace.process_id(op) == process) activity.gpu_busy.push_back(op.time);
   }
@@ -166,17 +190,27 @@ class FrameDivider {
     });
   }
 
+  /// True if another thread compiles for most of the wait, which ends just after that does.
+  bool waits_for_compiler(const HostCall& call) const {
+    const IntervalSet& compiling = activity_.compiling;
+    const auto next = std::ranges::upper_bound(compiling, call.time.end, {}, &Interval::end);
+    return call.is_for_thread && next != compiling.begin() &&
+           call.time.end - std::prev(next)->end < kSlowCall &&
+           overlap(compiling, call.time) > call.time.duration() / 2;
+  }
+
   void add_call(const HostCall& call, Interval time) {
     using enum FramePart;
     const auto to = [&](FramePart part) {
       return [this, part, name = call.name](Interval piece) { add(piece, part, name); };
     };
-    const auto unless_compiling = [&](Interval piece) {
-      split_by(activity_.compiling, piece, [&](Interval part, bool is_compiling) {
-        is_compiling ? add(part, kCompile, activity_.compiler) : add(part, kBlocked, call.name);
-      });
+    if (call.is_os)
+      return waits_for_compiler(call) ? add(time, kCompile, activity_.compiler)
+                                      : to(kBlocked)(time);
+    // Without GPU times, a driver that blocks is taken to wait for the GPU.
+    const auto unless_busy = [&](FramePart part) {
+      return to(series_.has_gpu_times ? part : kGpu);
     };
-    if (call.is_os) return unless_compiling(time);
     switch (call.purpose) {
       case Purpose::kCompile: return to(kCompile)(time);
       case Purpose::kDecode:
@@ -196,9 +230,10 @@ class FrameDivider {
         if (frame_->parts[kCompile] > Nanos(0)) return to(kCompile)(time);
         // Otherwise it is at work, unless it blocks because its queue is full.
         return split_by(activity_.in_os[frame_->thread], time, [&](Interval piece, bool is_in_os) {
-          is_in_os ? add_wait(piece, call.name, to(kBlocked)) : to(kHost)(piece);
+          is_in_os ? add_wait(piece, call.name, unless_busy(kBlocked)) : to(kHost)(piece);
         });
-      case Purpose::kOther: return add_wait(time, call.name, to(kHost));
+      case Purpose::kMayWait: return add_wait(time, call.name, unless_busy(kHost));
+      case Purpose::kOther: return to(kHost)(time);
     }
   }
 
@@ -214,13 +249,35 @@ void divide_frames(const Trace& trace, std::vector<FrameSeries>& all) {
   for (FrameSeries& series : all) processes[series.process].push_back(&series);
   for (const auto& [process, surfaces] : processes) {
     ProcessActivity activity = gather_activity(trace, process);
-    const bool has_gpu_times = !graphics_busy_time(trace, process).empty();
     for (FrameSeries* series : surfaces) {
-      series->has_gpu_times = has_gpu_times;
+      series->has_gpu_times = activity.has_gpu_times;
       FrameDivider divider(activity, *series);
       for (TimedFrame& frame : series->frames) divider.divide(frame);
     }
   }
+}
+
+PartDetail detail_of(const Analysis& analysis, const FrameSeries& series,
+                     std::span<const TimedFrame> frames, FramePart part) {
+  PartDetail detail;
+  for (const TimedFrame& frame : frames) {
+    if (part == FramePart::kGpu) {
+      for (const auto& [time, region] : analysis.regions().on_queues(series.process, frame.time))
+        detail.regions[region] += time.duration();
+    }
+    for (const FrameStretch& stretch : series.stretches_in(frame.time)) {
+      if (stretch.part != part) continue;
+      if (stretch.call != StringId{}) detail.calls[stretch.call] += stretch.time.duration();
+      for (Nanos at = stretch.time.start; at < stretch.time.end && part != FramePart::kGpu;) {
+        const auto [region, until] = analysis.region_at(frame.thread, at);
+        detail.regions[region] += std::min(until, stretch.time.end) - at;
+        at = until;
+      }
+    }
+  }
+  for (auto& [call, time] : detail.calls) time /= std::ssize(frames);
+  for (auto& [region, time] : detail.regions) time /= std::ssize(frames);
+  return detail;
 }
 
 }  // namespace gpuprof::analysis

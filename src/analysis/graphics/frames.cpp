@@ -8,22 +8,23 @@ namespace gpuprof::analysis {
 namespace {
 
 std::vector<FrameSeries> series_of_presents(const Trace& trace) {
-  std::map<std::pair<ProcessId, uint32_t>, std::vector<TimedFrame>> surfaces;
-  trace.for_each<GraphicsFrame>(kGraphicsFrame, [&](const GraphicsFrame& frame) {
-    surfaces[{trace.process_id(frame.thread), frame.surface}].push_back({frame});
+  return mapped(frames_by_surface(trace), [&](const std::vector<GraphicsFrame>& frames) {
+    return FrameSeries{
+        trace.process_id(frames.front().thread),
+        mapped(frames, [](const GraphicsFrame& frame) { return TimedFrame{frame}; })};
   });
-  std::vector<FrameSeries> all;
-  for (auto& [key, frames] : surfaces) {
-    sort_by(frames, [](const TimedFrame& frame) { return frame.time.start; });
-    all.push_back({key.first, std::move(frames)});
-  }
-  sort_largest_first(all, [](const FrameSeries& series) { return series.frames.size(); });
-  return all;
 }
 
 std::vector<FrameSeries> series_of_steps(const Analysis& analysis) {
-  const std::optional<HostSteps> found = find_host_steps(analysis);
+  const Trace& trace = analysis.trace();
+  const std::optional<HostSteps> found = draws(trace) ? find_host_steps(analysis) : std::nullopt;
   if (!found) return {};
+  // A selection of regions has none of the calls between them.
+  const Nanos span = found->steps.times.back().end - found->steps.times.front().start;
+  const bool is_part =
+      trace.is_selection() || !trace.recordings.front().setting("selection").empty();
+  if (is_part && !analysis.options().selects_time && total_length(found->ranges) < span - span / 10)
+    return {};
   const Steps& steps = found->steps;
   FrameSeries series{
       .process = analysis.trace().process_id(found->thread), .frames = {}, .region = steps.region};
@@ -62,7 +63,9 @@ std::vector<FrameSeries> find_frames(const Analysis& analysis) {
   if (!has_graphics(trace)) return {};
   std::vector<FrameSeries> all;
   if (analysis.options().step.empty()) all = series_of_presents(trace);
-  if (all.empty()) all = series_of_steps(analysis);
+  const bool has_lost_presents =
+      analysis.options().step.empty() && !trace.table(kGraphicsFrame).source_span.is_nothing();
+  if (all.empty() && !has_lost_presents) all = series_of_steps(analysis);
   divide_frames(trace, all);
   for (FrameSeries& series : all) series.stutters = find_stutters(analysis, series);
   return all;

@@ -24,6 +24,43 @@ class HostTimes {
   DenseMap<std::array<uint32_t, 2>, Interval> times_;
 };
 
+/// Where the host pauses between the commands of an OpenGL workload, the GPU's timestamps span the
+/// pause as well, since nothing can mark its start once it has begun.
+class HostPauses {
+ public:
+  explicit HostPauses(const Trace& trace) : calls_(trace, kOpenGlCall) {
+    constexpr Nanos kShortestPause = std::chrono::milliseconds(1);
+    std::map<ThreadId, IntervalSet> in_calls;
+    trace.for_each<GraphicsEvent>(kOpenGlCall,
+                                  [&](auto& call) { in_calls[call.thread].push_back(call.time); });
+    for (auto& [thread, times] : in_calls) {
+      sort_with(times, outer_first);
+      for (size_t i = 1; i < times.size(); ++i) {
+        if (times[i].start - times[i - 1].end >= kShortestPause)
+          pauses_[thread].push_back({times[i - 1].end, times[i].start});
+      }
+    }
+  }
+
+  /// The workload's time without them.
+  IntervalSet at_work(const GraphicsEvent& workload) const {
+    const IntervalSet* pauses = find_value(pauses_, workload.thread);
+    const Interval* first = calls_.find(workload.thread, workload.correlation);
+    const Interval* last = calls_.find(workload.thread, workload.last_correlation);
+    if (workload.event_class != GraphicsClass::kOpenGlWork || pauses == nullptr ||
+        first == nullptr || last == nullptr || last->start < first->start)
+      return {workload.time};
+    const auto from = [&](Nanos time) {
+      return std::ranges::lower_bound(*pauses, time, {}, &Interval::start);
+    };
+    return difference_of({workload.time}, IntervalSet(from(first->start), from(last->start)));
+  }
+
+ private:
+  HostTimes calls_;
+  std::map<ThreadId, IntervalSet> pauses_;
+};
+
 class QueueWorkFinder {
  public:
   QueueWorkFinder(const Trace& trace, const RangeIndex& index) : trace_(trace), index_(index) {}
@@ -130,25 +167,30 @@ class QueueWorkFinder {
   void add_workloads(const Queue& queue, uint32_t next_label, const HostTimes& calls) {
     const uint32_t end_of_labels = work_.spans.size();
     std::vector<uint32_t> open;
+    auto& stretches = work_.queues.emplace_back();
     Nanos at = Nanos::min();
     for (const Stored& workload : with_bare_labels(queue)) {
       const uint32_t whole = work_.spans.size();
       work_.spans.emplace_back(span_of(workload)).range = range_of_calls(workload, calls);
-      for (at = std::max(at, workload.time.start); at < workload.time.end;) {
-        while (next_label < end_of_labels && work_.spans[next_label].time.start <= at)
-          open.push_back(next_label++);
-        while (!open.empty() && work_.spans[open.back()].time.end <= at) open.pop_back();
-        Nanos until = workload.time.end;
-        if (next_label < end_of_labels) until = std::min(until, work_.spans[next_label].time.start);
-        if (!open.empty()) until = std::min(until, work_.spans[open.back()].time.end);
-        work_.stretches.push_back({{at, until}, open.empty() ? whole : open.back()});
-        at = until;
+      for (const Interval time : pauses_.at_work(workload)) {
+        for (at = std::max(at, time.start); at < time.end;) {
+          while (next_label < end_of_labels && work_.spans[next_label].time.start <= at)
+            open.push_back(next_label++);
+          while (!open.empty() && work_.spans[open.back()].time.end <= at) open.pop_back();
+          Nanos until = time.end;
+          if (next_label < end_of_labels)
+            until = std::min(until, work_.spans[next_label].time.start);
+          if (!open.empty()) until = std::min(until, work_.spans[open.back()].time.end);
+          stretches.push_back({{at, until}, open.empty() ? whole : open.back()});
+          at = until;
+        }
       }
     }
   }
 
   const Trace& trace_;
   const RangeIndex& index_;
+  const HostPauses pauses_{trace_};
   QueueWork work_;
 };
 
@@ -180,12 +222,12 @@ PerKind<std::vector<bool>> select_queue_work(const Trace& trace, const RangeInde
 }
 
 IntervalSet graphics_busy_time(const Trace& trace, ProcessId process) {
+  const HostPauses pauses(trace);
   std::vector<Interval> times;
   for (const Kind* kind : {&kVulkanWork, &kOpenGlWork}) {
     trace.for_each<GraphicsEvent>(*kind, [&](const GraphicsEvent& event) {
-      if (event.text == StringId{} &&
-          (process == kNone<ProcessId> || trace.process_id(event.thread) == process))
-        times.push_back(event.time);
+      if (event.text == StringId{} && trace.process_id(event.thread) == process)
+        append(times, pauses.at_work(event));
     });
   }
   return union_of(std::move(times));

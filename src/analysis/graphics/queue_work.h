@@ -26,9 +26,9 @@ struct QueueSpan {
 struct QueueWork {
   /// A span comes after its parent.
   std::vector<QueueSpan> spans;
-  /// The time that queues were at work, each stretch with its innermost span. A label that reaches
-  /// over several submissions does not get the time between them.
-  std::vector<std::pair<Interval, uint32_t>> stretches;
+  /// For each queue, the time that it was at work, in order, each stretch with its innermost span.
+  /// A label that reaches over several submissions does not get the time between them.
+  std::vector<std::vector<std::pair<Interval, uint32_t>>> queues;
 };
 
 /// The trace must have kGraphics.
@@ -39,7 +39,7 @@ QueueWork find_queue_work(const Trace& trace, const RangeIndex& index);
 PerKind<std::vector<bool>> select_queue_work(const Trace& trace, const RangeIndex& index,
                                              const IdVector<RangeId, char>& marked, bool by_name);
 
-/// When any queue of the process, or with kNone of any process, was at work.
-IntervalSet graphics_busy_time(const Trace& trace, ProcessId process = kNone<ProcessId>);
+/// When any queue of the process was at work.
+IntervalSet graphics_busy_time(const Trace& trace, ProcessId process);
 
 }  // namespace gpuprof::analysis

@@ -1,5 +1,6 @@
 #include "analysis/graphics/stutters.h"
 
+#include "analysis/graphics/frame_parts.h"
 #include "base/text/text.h"
 #include "model/graphics.h"
 
@@ -8,8 +9,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kNeighboursEachSide = 10;
+constexpr size_t kNeighboursEachSide = 30;
 constexpr size_t kFewestNeighbours = 4;
+/// A little below the median, so that the slow frames count even if every other frame is one.
+constexpr double kUsualQuantile = 0.4;
 /// Nobody sees less.
 constexpr Nanos kLeastStutter = 4ms;
 /// Two frames at 60 a second. So much is seen even among slow frames.
@@ -24,26 +27,40 @@ class StutterFinder {
 
   std::vector<Stutter> find() {
     std::vector<Stutter> stutters;
-    const std::vector<TimedFrame>& frames = series_.frames;
-    for (size_t i = 0; i < frames.size() && frames.size() > kFewestNeighbours; ++i) {
+    const std::span frames = series_.frames;
+    for (size_t i = 0; i < frames.size(); ++i) {
       const Nanos time = frames[i].time.duration();
       if (time < kLeastStutter) continue;
-      neighbours_.assign(&frames[i - std::min(i, kNeighboursEachSide)], &frames[i]);
-      for (size_t next = i + 1; next <= std::min(i + kNeighboursEachSide, frames.size() - 1);
-           ++next)
-        neighbours_.push_back(frames[next]);
-      const Nanos usual = median([](auto& frame) { return frame.time.duration(); });
+      const std::array sides = {
+          frames.first(i).last(std::min(i, kNeighboursEachSide)),
+          frames.subspan(i + 1).first(std::min(frames.size() - i - 1, kNeighboursEachSide))};
+      // After a lasting change of pace, one side is as slow.
+      Nanos usual{};
+      for (const auto side : sides) {
+        if (side.size() >= kFewestNeighbours) usual = std::max(usual, usual_time(side));
+      }
       const Nanos excess = time - usual;
-      if (excess < kLeastStutter || (time < kLeastRatio * usual && excess < kPlainExcess)) continue;
-      // If many frames are nearly as slow, that is the program's pace or its beat.
-      const auto like = std::ranges::count_if(
-          neighbours_, [&](auto& other) { return other.time.duration() > time - excess / 2; });
-      if (4 * like <= std::ssize(neighbours_)) stutters.push_back(explain({i, excess}));
+      if (usual == Nanos(0) || excess < kLeastStutter ||
+          (time < kLeastRatio * usual && excess < kPlainExcess))
+        continue;
+      // Other stutters must not pass for what is usual.
+      neighbours_.clear();
+      for (const auto side : sides)
+        append(neighbours_, filtered(side, [&](auto& other) {
+                 return other.time.duration() < time - excess / 2;
+               }));
+      stutters.push_back(explain({i, excess}));
     }
     return stutters;
   }
 
  private:
+  static Nanos usual_time(std::span<const TimedFrame> frames) {
+    auto times =
+        mapped(frames, [](const TimedFrame& frame) { return frame.time.duration().count(); });
+    return Nanos(std::llround(quantile(times, kUsualQuantile)));
+  }
+
   Nanos median(auto time_of) const {
     auto values = mapped(neighbours_, [&](auto& frame) { return Nanos(time_of(frame)).count(); });
     return Nanos(std::llround(quantile(values, 0.5)));
@@ -61,10 +78,6 @@ class StutterFinder {
     weighed[FramePart::kPresent] /= 4;
     stutter.cause = weighed.largest();
     const Nanos usual_draws = median([](auto& other) { return other.draws; });
-    // Other stutters must not pass for what is usual.
-    std::erase_if(neighbours_, [&](auto& other) {
-      return other.time.duration() > frame.time.duration() - stutter.excess / 2;
-    });
     std::vector<std::string> details = {describe(stutter, extra[stutter.cause])};
     if (frame.draws > 2 * usual_draws.count() && usual_draws.count() > 0)
       details.push_back(fmt::format("{} against {}", counted(frame.draws, "draw"),
@@ -115,29 +128,6 @@ class StutterFinder {
 
 std::vector<Stutter> find_stutters(const Analysis& analysis, const FrameSeries& series) {
   return StutterFinder(analysis, series).find();
-}
-
-PartDetail detail_of(const Analysis& analysis, const FrameSeries& series,
-                     std::span<const TimedFrame> frames, FramePart part) {
-  PartDetail detail;
-  for (const TimedFrame& frame : frames) {
-    if (part == FramePart::kGpu)
-      analysis.regions().for_each_on_queues(
-          series.process, frame.time,
-          [&](Interval time, RegionId region) { detail.regions[region] += time.duration(); });
-    for (const FrameStretch& stretch : series.stretches_in(frame.time)) {
-      if (stretch.part != part) continue;
-      if (stretch.call != StringId{}) detail.calls[stretch.call] += stretch.time.duration();
-      for (Nanos at = stretch.time.start; at < stretch.time.end && part != FramePart::kGpu;) {
-        const auto [region, until] = analysis.region_at(frame.thread, at);
-        detail.regions[region] += std::min(until, stretch.time.end) - at;
-        at = until;
-      }
-    }
-  }
-  for (auto& [call, time] : detail.calls) time /= std::ssize(frames);
-  for (auto& [region, time] : detail.regions) time /= std::ssize(frames);
-  return detail;
 }
 
 }  // namespace gpuprof::analysis

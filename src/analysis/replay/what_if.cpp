@@ -6,6 +6,7 @@
 #include "analysis/replay/obstacles.h"
 #include "analysis/selection/selection.h"
 #include "base/text/text.h"
+#include "model/graphics.h"
 #include "model/names/names.h"
 
 namespace gpuprof::analysis::replay {
@@ -173,6 +174,8 @@ SpeedUp::SpeedUp(std::string_view text) {
 }
 
 WhatIf what_if(const Analysis& analysis, const std::vector<SpeedUp>& speed_ups) {
+  if (analysis.trace().ops.empty() && has_graphics(analysis.trace()))
+    fail("a replay does not model graphics; gpuprof analyze says what limits the frames");
   if (analysis.trace().ops.empty())
     fail("the {} has no GPU work, so there is nothing to replay",
          analysis.trace().is_selection() ? "selection" : "trace");

@@ -248,9 +248,17 @@ class Selector {
   bool has_frame(const EventTable& table, uint32_t row) {
     const auto thread = table.get<ThreadId>(Role::kThread, row);
     const Interval end{table.time(row).end - Nanos(1), table.time(row).end};
-    return selection_.window.contains(table.time(row)) && is_selected_on_host(thread, end, [&] {
-             attribution_.append_path(analysis_.range_index().innermost(thread, end), path_);
-           });
+    const Interval time = table.time(row);
+    const auto find_path = [&] {
+      attribution_.append_path(analysis_.range_index().innermost(thread, end), path_);
+    };
+    if (!selection_.window.contains(time) || !is_selected_on_host(thread, end, find_path))
+      return false;
+    if (selection_.regions.empty()) return true;
+    // Without most of its calls, nothing true could be said of its time.
+    const Range range = trace_.ranges[path_.front()];
+    return range.type == NvtxType::kFrame ||
+           range.time.duration() >= time.duration() - time.duration() / 10;
   }
 
   /// The calls that begin and end a label lie just outside its range.

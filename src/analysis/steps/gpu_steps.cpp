@@ -172,6 +172,7 @@ class StepFinder {
     auto candidates = filtered(by_name, [this](auto& one) { return one.time > all_time() / 5; });
     for (Candidate& candidate : candidates) {
       candidate.role = role_by_name(tree_.name(candidate.heaviest));
+      if (is_frame_region(trace_, tree_, candidate.heaviest)) candidate.role = RangeRole::kStep;
       if (candidate.role == RangeRole::kBatch && candidate.time < all_time() / 2)
         candidate.role = RangeRole::kUnknown;
     }

@@ -65,18 +65,10 @@ std::vector<RegionId> rank_host_regions(const Analysis& analysis) {
   return regions;
 }
 
-}  // namespace
-
-std::optional<HostSteps> find_host_steps(const Analysis& analysis) {
+std::optional<HostSteps> find_own_steps(const Analysis& analysis) {
   const RegionTree& tree = analysis.regions();
-  const IdVector<RangeId, char> told = mark_told_steps(analysis);
-  if (const auto first = std::ranges::find(told, 1); first != told.end()) {
-    const RegionId region = tree.range_regions[id_at<RangeId>(first - told.begin())];
-    return steps_among(analysis, {std::string(tree.name(region)), true}, 1,
-                       [&](RangeId id) { return told[id] != 0; });
-  }
-  if (std::optional<HostSteps> frames = frames_as_steps(analysis.trace())) return frames;
   for (const RegionId region : rank_host_regions(analysis)) {
+    if (is_frame_region(analysis.trace(), tree, region)) continue;
     const RangeRole role = role_by_name(tree.name(region));
     const bool is_named = role < RangeRole::kUnknown;
     // What repeats within one step is its layers.
@@ -92,6 +84,25 @@ std::optional<HostSteps> find_host_steps(const Analysis& analysis) {
     if (found && (is_named || found->steps.has_even_period())) return found;
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<HostSteps> find_host_steps(const Analysis& analysis) {
+  const RegionTree& tree = analysis.regions();
+  const IdVector<RangeId, char> told = mark_told_steps(analysis);
+  if (const auto first = std::ranges::find(told, 1); first != told.end()) {
+    const RegionId region = tree.range_regions[id_at<RangeId>(first - told.begin())];
+    return steps_among(analysis, {std::string(tree.name(region)), true}, 1,
+                       [&](RangeId id) { return told[id] != 0; });
+  }
+  std::optional<HostSteps> frames = frames_as_steps(analysis.trace());
+  std::optional<HostSteps> own = find_own_steps(analysis);
+  if (!frames || !own) return frames ? frames : own;
+  // A few presents, as of a splash screen, are not the main loop.
+  const bool is_elsewhere =
+      total_length(difference_of(own->ranges, frames->ranges)) > total_length(frames->ranges);
+  return is_elsewhere ? own : frames;
 }
 
 }  // namespace gpuprof::analysis

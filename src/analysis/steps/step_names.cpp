@@ -12,7 +12,6 @@ RangeRole role_by_name(std::string_view name) {
     return contains_any(words, any);
   };
   if (name.starts_with("nn.Module")) return RangeRole::kLayer;
-  if (words == " frame ") return RangeRole::kStep;
   // An operator or an optimiser has a step of its own.
   const bool is_part =
       contains(name, "::") || has({" optimizer ", " optimiser ", " optim ", " scheduler "});

@@ -12,6 +12,8 @@ void CaptureFlags::declare_graphics(Options& options, record::CaptureOptions& ca
     };
   };
   options.group("Graphics");
+  options.newcomers({"--start-frame-index", "--duration-frames", "--vulkan-gpu-workload",
+                     "--opengl-gpu-workload"});
   options.number("--start-frame-index", "Start at this frame, counted from 1",
                  sets_frames(graphics.first_frame));
   options.number("--duration-frames", "Stop after this many frames, and end the program",

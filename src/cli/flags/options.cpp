@@ -178,11 +178,12 @@ const FlagHelp& Options::find(const std::string& name) const {
   for (const FlagHelp& known : help_.flags) {
     if (name == known.long_name || name == known.short_name) return known;
     all.push_back(known.long_name);
-    const bool gives_way = known.help.empty() || all.size() > own_flag_count_;
+    const bool gives_way =
+        known.help.empty() || all.size() > own_flag_count_ || holds(newcomers_, known.long_name);
     if (name.starts_with("--") && known.long_name.starts_with(name))
       (gives_way ? unlisted_completions : completions).push_back(known.long_name);
   }
-  // A flag that is shared or only tolerated does not take a prefix from the command's own.
+  // A flag that is shared, new or only tolerated does not take a prefix from the command's own.
   if (completions.empty()) completions = std::move(unlisted_completions);
   if (completions.size() == 1) return find(completions.front());
   if (!completions.empty()) fail("{} could mean {}; spell it out", name, join(completions, " or "));

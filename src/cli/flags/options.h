@@ -98,6 +98,8 @@ class Options {
 
   /// A flag of nsys that gpuprof lacks. It gets a warning, unless its value is `harmless_value`.
   void lacking(const std::string& names, const std::string& harmless_value = "");
+  /// These take no prefix from the flags that were released before them.
+  void newcomers(const Words& names) { append(newcomers_, names); }
 
   /// `most` is zero for any number.
   void positional(const std::string& name, Words& values, size_t least, size_t most,
@@ -143,6 +145,7 @@ class Options {
   std::function<void()> declare_shared_;
   std::function<bool()> takes_over_;
   size_t own_flag_count_ = 0;
+  Words newcomers_;
   std::vector<GivenFlag> given_;
   Words arguments_;
   Words ignored_;

@@ -70,6 +70,7 @@ if(has_hooks)
                             ${EGL_HEADERS}/EGL/eglext.h)
   gpuprof_hook_library(opengl)
   target_include_directories(gpuprof_opengl SYSTEM PRIVATE ${wrappers})
+  target_link_options(gpuprof_opengl PRIVATE LINKER:-Bsymbolic-functions)
 endif()
 
 gpuprof_look_for(nvvideo "NVIDIA's codec headers (libffmpeg-nvenc-dev on Debian) and nvjpeg.h (scripts/build fetches it)"
@@ -82,4 +83,5 @@ if(has_hooks)
   gpuprof_link_headers(${FFNVCODEC_HEADERS} ffnvcodec)
   gpuprof_hook_library(nvvideo)
   target_include_directories(gpuprof_nvvideo SYSTEM PRIVATE ${wrappers})
+  target_link_options(gpuprof_nvvideo PRIVATE LINKER:-Bsymbolic-functions)
 endif()

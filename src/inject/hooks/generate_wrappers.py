@@ -35,15 +35,19 @@ OPENGL_ROLES = [
         r"glFinish|glFlush|glReadn?Pixels.*|gl(Fence|ClientWait)Sync|eglClientWaitSync(KHR)?",
     ),
     ("kFlush", r"glGetn?(Compressed)?Tex(ture)?(Sub)?Image.*|glXWaitGL|eglWait(GL|Client)"),
+    ("kFlush", r"glGet(Named)?BufferSubData.*"),
     ("kWork", r"gl(Multi)?Draw.*|glDispatchCompute.*|glClear.*|glBlit.*|glCallLists?"),
     ("kWork", r"glCopy.*|glGenerate(Texture)?Mipmap.*"),
     ("kPlain", r"gl(Compressed)?Tex(ture)?((Sub)?Image|Storage)[123]D.*"),
-    ("kPlain", r"gl(Get)?(Named)?Buffer((Sub)?Data|Storage).*|gl(Unmap|Map)(Named)?Buffer.*"),
+    ("kPlain", r"gl(Named)?Buffer((Sub)?Data|Storage).*|gl(Unmap|Map)(Named)?Buffer.*"),
     (
         "kPlain",
         r"glCompileShader.*|glLinkProgram.*|gl(Program|Shader)Binary.*|glGet(Shader|Program)iv",
     ),
-    ("kPlain", r"glCreateShaderProgram.*|glSpecializeShader.*|glWaitSync|glGetQueryObject.*"),
+    (
+        "kPlain",
+        r"glCreateShaderProgram.*|glSpecializeShader.*|glWaitSync|glGetSynciv|glGetQueryObject.*",
+    ),
     ("kPlain", r"glBindFramebuffer(EXT|OES)?|glFramebufferRenderbuffer(EXT|OES)?"),
     ("kPlain", r"glXCreate.*Context.*|eglCreateContext|glXWait.*|glDebugMessageInsert(KHR)?"),
 ]
@@ -57,7 +61,7 @@ VIDEO_ROLES = [
 # As with OpenGL, the rest only read or set the host's state.
 VULKAN_SKIPPED = r"vkGet.*|vkSetDebugUtils.*|vkDebugMarkerSet.*|vkSetPrivateData.*|vkCmd.*"
 VULKAN_KEPT = (
-    r"vkGet(QueryPoolResults|FenceStatus|DeviceQueue2?|PipelineCacheData)|vkCmdBindPipeline"
+    r"vkGet(QueryPoolResults|FenceStatus|EventStatus|SemaphoreCounterValue(KHR)?|DeviceQueue2?|PipelineCacheData)|vkCmdBindPipeline"
     r"|vkCmd.*(DebugUtilsLabel|DebugMarker).*"
 )
 

@@ -105,8 +105,9 @@ std::string verdict_on_host(const DiagnosisReport& report) {
   if (other_waits > whole / 5)
     parts.emplace_back(other_waits, parts.empty() ? "waiting" : "other waits");
   sort_largest_first(parts, [](const auto& part) { return part.first; });
-  std::string text = fmt::format("The {} has no GPU work, and {}",
+  std::string text = fmt::format("The {} has no {} work, and {}",
                                  report.analysis.trace().is_selection() ? "selection" : "trace",
+                                 has_graphics(report.analysis.trace()) ? "CUDA" : "GPU",
                                  duration_on_host(diagnosis));
   parts.resize(std::min(parts.size(), kMostNamed));
   for (size_t i = 0; i < parts.size(); ++i) {
@@ -219,9 +220,13 @@ std::string outlook_on_fixes(const DiagnosisReport& report) {
 std::string DiagnosisReport::verdict() const {
   if (diagnosis.frames) return frame_verdict(diagnosis);
   if (!diagnosis.media_time.empty()) return verdict_on_codecs(diagnosis);
-  if (diagnosis.gpus.empty() && has_graphics(analysis.trace()))
-    return "The program draws, but no frames are marked. gpuprof regions has its GPU time. For "
-           "more, put a range or a queue label around each frame.";
+  if (diagnosis.gpus.empty() && !diagnosis.host && has_graphics(analysis.trace())) {
+    if (analysis.trace().is_selection())
+      return "The selection holds no whole frame. gpuprof regions has its GPU time.";
+    if (draws(analysis.trace()))
+      return "The program draws, but no frames are marked. gpuprof regions has its GPU time. For "
+             "more, put a range or a queue label around each frame.";
+  }
   if (diagnosis.host && find_by(health, &Diagnostic::severity, Severity::kLoss) == nullptr)
     return verdict_on_host(*this);
   const Recording& recording = analysis.trace().recordings.front();
@@ -263,7 +268,7 @@ std::string DiagnosisReport::outlook() const {
   const bool is_about_communication =
       job() != nullptr && first != nullptr && first->id == "exposed-communication";
   std::vector<std::string> parts = {
-      diagnosis.frames ? frame_outlook(diagnosis) : "",
+      diagnosis.frames ? frame_outlook(analysis.trace(), *diagnosis.frames) : "",
       diagnosis.gpus.empty() || diagnosis.frames ? "" : outlook_on_fixes(*this),
       straggler != nullptr && straggler != first ? straggler->summary : "",
       is_about_communication ? doubt_of_communication(*job()) : "",

@@ -31,13 +31,22 @@ std::string frame_verdict(const analysis::Diagnosis& diagnosis) {
   const FrameAccount& account = *diagnosis.frames;
   const double median = account.summary.time.median;
   const FramePart part = account.usual.parts.largest();
+  const double mean = account.summary.time.mean;
+  const bool is_even = std::abs(mean - median) <= median / 10;
   std::string text = fmt::format(
-      "A frame takes {} ({}). Of that, {:.0f}% is {}.", human_duration(median), rate(median),
+      "A frame {}takes {} ({}). {}, {:.0f}% is {}.", is_even ? "" : "typically ",
+      human_duration(median),
+      is_even ? rate(mean) : fmt::format("on average {}, or {}", human_duration(mean), rate(mean)),
+      account.steady_stutters().empty() ? "Of the time" : "Stutters aside",
       percent_of_frame(account.usual, account.usual.parts[part]), name_of(part).label);
-  if (percent_of_frame(account.usual, account.usual.parts[FramePart::kPresent]) >= 25)
-    return text + (account.series.has_gpu_times
-                       ? " Presentation sets the pace, so faster drawing would not raise the rate."
-                       : " With no GPU times, a wait for presentation may be one for the GPU.");
+  if (!account.series.has_gpu_times && (part == FramePart::kGpu || account.is_paced_by_display()))
+    return text +
+           " With no GPU times, waits for the GPU and for the display are told by their calls "
+           "alone.";
+  if (account.is_paced_by_display())
+    return text +
+           " Presentation sets the pace; if that is the display's refresh, faster drawing will not "
+           "raise the rate.";
   const analysis::Finding* first = find_first(diagnosis.findings, [](const analysis::Finding& one) {
     return one.saving.step && !one.remedy.is_guess && one.shortens_steady_state();
   });
@@ -47,18 +56,30 @@ std::string frame_verdict(const analysis::Diagnosis& diagnosis) {
                             human_duration(*first->saving.step), first->id);
 }
 
-std::string frame_outlook(const analysis::Diagnosis& diagnosis) {
-  const FrameAccount& account = *diagnosis.frames;
-  const std::vector<analysis::Stutter> stutters = account.steady_stutters();
-  if (stutters.empty()) return {};
-  const analysis::Stutter& worst =
-      *std::ranges::max_element(stutters, {}, &analysis::Stutter::excess);
-  const analysis::TimedFrame& frame = account.series.frames[worst.frame];
-  return fmt::format(
-      "{}rame {} takes {}, from {}.",
-      stutters.size() == 1 ? "One frame stutters: f"
-                           : counted(stutters.size(), "frame") + " stutter, and at worst f",
-      frame.number, human_duration(frame.time.duration()), name_of(worst.cause).label);
+std::string frame_outlook(const Trace& trace, const FrameAccount& account) {
+  std::vector<std::string> sentences;
+  if (const std::vector<analysis::Stutter> stutters = account.steady_stutters();
+      !stutters.empty()) {
+    const auto& worst = *std::ranges::max_element(stutters, {}, &analysis::Stutter::excess);
+    const analysis::TimedFrame& frame = account.series.frames[worst.frame];
+    sentences.push_back(fmt::format(
+        "{} frame {} takes {}, from {}.",
+        stutters.size() == 1 ? "One frame stutters:"
+                             : counted(stutters.size(), "frame") + " stutter, and at worst",
+        frame.number, human_duration(frame.time.duration()), name_of(worst.cause).label));
+  }
+  // Less is the program's shutdown.
+  if (account.after >
+      std::max<Nanos>(std::chrono::milliseconds(500), Nanos(account.summary.time.max)))
+    sentences.push_back(fmt::format("No frame ends in the last {}, so the program may have hung.",
+                                    human_duration(account.after)));
+  if (account.other_surfaces > 0)
+    sentences.push_back(fmt::format(
+        "These are the frames of surface {} of process {}; gpuprof stats -r frames has {} too.",
+        std::max(account.series.frames.front().surface, 1U),
+        trace.processes[account.series.process].pid,
+        counted(account.other_surfaces, "other surface")));
+  return join(sentences, " ");
 }
 
 std::vector<std::pair<std::string_view, std::string>> frame_overview(const FrameAccount& account) {

@@ -8,7 +8,7 @@ namespace gpuprof::output {
 // What a diagnosis says of a renderer. All but the JSON need its frames.
 
 std::string frame_verdict(const analysis::Diagnosis& diagnosis);
-std::string frame_outlook(const analysis::Diagnosis& diagnosis);
+std::string frame_outlook(const Trace& trace, const analysis::FrameAccount& account);
 std::vector<std::pair<std::string_view, std::string>> frame_overview(
     const analysis::FrameAccount& account);
 

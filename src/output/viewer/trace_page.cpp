@@ -2,6 +2,7 @@
 #include "base/bytes.h"
 #include "base/json/json.h"
 #include "base/system/console.h"
+#include "model/graphics.h"
 #include "output/reports/registry.h"
 #include "output/verdicts/counters_report.h"
 #include "output/verdicts/diagnosis_report.h"
@@ -90,7 +91,7 @@ Json job_diagnosis_json(const DiagnosisReport& whole, const DiagnosisReport& sho
   return json;
 }
 
-Json categories_json() {
+Json categories_json(const Trace& trace) {
   Json styles;
   for (uint32_t source = 0; source <= Slice::kProjected; ++source) {
     const TrackStyle& style = Slice{{}, 0, 0, source}.style();
@@ -98,6 +99,8 @@ Json categories_json() {
       styles[std::string(style.category)] = {
           {"label", style.label}, {"rowTitle", style.row_title}, {"paint", style.paint}};
   }
+  if (has_graphics(trace))
+    styles[std::string(kRange.track.category)]["rowTitle"] = "Ranges and labels";
   return styles;
 }
 
@@ -232,7 +235,7 @@ void write_trace_page(const Analysis& analysis, const ExportOptions& options, Si
       {"heatMap", whole.job() != nullptr ? heat_map_json(*whole.job(), analysis.trace()) : Json()},
       {"frames", frame_strip_json(report.diagnosis.frames)},
       {"causes", json_array(analysis::kIdleCauses, cause_json)},
-      {"categories", categories_json()},
+      {"categories", categories_json(analysis.trace())},
       {"summary", page_table(ReportRequest("summary").run(analysis))},
       {"reports", add_reports(analysis, path, whole.diagnosis.job, page)},
       {"names", names.json()},

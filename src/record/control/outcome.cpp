@@ -17,6 +17,7 @@ std::string describe(const EventCounts& counts) {
   std::vector<std::string> parts;
   for (const Kind* kind : kKinds) {
     const auto& [noun, plural] = kind->noun;
+    if (noun.empty()) continue;
     const std::string part = counted(counts.of_like(*kind), noun, plural);
     if (counts.of_kinds[*kind] > 0 && !holds(parts, part)) parts.push_back(part);
   }

@@ -139,6 +139,12 @@ void WindowController::finish_all(const std::function<void()>& deliver_the_rest)
   header_.edges.is_disarmed = 1;
   // A process is met in one pass, found dead in the next, and an exec takes one more.
   for (int pass = 0; pass < 3; ++pass) step(true);
+  if (const Window* open = recorder_.open_window();
+      open != nullptr && options_.graphics.frame_count > 0)
+    add_note(notes_[open->number()], Severity::kWarning, "few-frames",
+             "the program ended before {} were presented; only presents and swaps count for "
+             "--duration-frames",
+             counted(options_.graphics.frame_count, "frame"));
   spool::switch_window(header_, false);
   const spool::Timestamp end = spool::read_clock();
   deliver_the_rest();

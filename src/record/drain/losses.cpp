@@ -52,9 +52,9 @@ constexpr auto kProcessLosses = std::to_array<LossText>({
     {spool::kPendingGpuTimes, Severity::kInfo, "graphics-pending", "graphics workload",
      "still on the GPU when recording ended, and left out"},
     {spool::kUntimedWorkloads, Severity::kWarning, "graphics-untimed", "graphics workload",
-     "without a GPU time: the queue has no timestamps, is protected or can only copy, or memory "
-     "ran "
-     "out"},
+     "without a GPU time, labels included: the queue has no timestamps or can only copy, the work "
+     "is "
+     "protected, or memory ran out"},
     {spool::kUntimedLabels, Severity::kWarning, "labels-untimed", "debug label",
      "without a GPU time: no timestamp is allowed there, or it was never ended"},
 });
@@ -89,8 +89,8 @@ static_assert(lists_all(kProcessLosses, spool::kTallyCount) &&
 /// Any other warning, even one added later, may mean that events are missing.
 bool leaves_trace_whole(const Diagnostic& note) {
   constexpr auto kHarmless =
-      std::to_array<std::string_view>({"cupti-version", "left-open", "python-blurred", "renamed",
-                                       "spool-waits", "surplus-ends", "surplus-pops"});
+      std::to_array<std::string_view>({"cupti-version", "few-frames", "left-open", "python-blurred",
+                                       "renamed", "spool-waits", "surplus-ends", "surplus-pops"});
   // Python's samples are a loss where they were asked for.
   const bool lacks_implied_samples =
       note.severity == Severity::kWarning &&

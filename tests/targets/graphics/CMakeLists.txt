@@ -19,6 +19,8 @@ if(Vulkan_FOUND AND Vulkan_VERSION VERSION_GREATER_EQUAL 1.3 AND X11_FOUND AND G
   target_include_directories(vulkan_renderer SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}
                              ${X11_X11_INCLUDE_PATH})
   target_link_libraries(vulkan_renderer PRIVATE Vulkan::Vulkan)
+  add_executable(vulkan_timeline vulkan_timeline.c)
+  target_link_libraries(vulkan_timeline PRIVATE Vulkan::Vulkan)
   # Made while configuring, since clang-tidy reads them in a tree that is never built.
   foreach(shader large.frag noise.frag triangle.vert)
     string(REPLACE . _ array ${shader})

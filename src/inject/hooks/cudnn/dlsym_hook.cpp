@@ -45,7 +45,7 @@ void* find_and_wrap(void* library, const char* name) {
 
 }  // namespace
 
-Dlsym* gpuprof_choose_dlsym(void* library, const char* name) {
+Dlsym* gpuprof_choose_dlsym(void* library, const char* name, const void* /*caller*/) {
   const bool depends_on_caller = library == RTLD_DEFAULT || library == RTLD_NEXT;
   return !depends_on_caller && is_worth_tracing(name) ? find_and_wrap : next_dlsym();
 }

@@ -1,90 +1,15 @@
-#include <link.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <array>
-#include <bit>
-#include <cstdint>
-#include <span>
-
 #include "inject/hooks/mpi/library.h"
+#include "inject/hooks/shared/loaded_object.h"
 
 namespace gpuprof::hooks {
-namespace {
-
-bool fills_import_slot(const Elf64_Rela& relocation) {
-  const auto type = ELF64_R_TYPE(relocation.r_info);
-#if defined(__x86_64__)
-  return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
-#else
-  return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT;
-#endif
-}
-
-class LoadedObject {
- public:
-  explicit LoadedObject(const dl_phdr_info& object) : base_(object.dlpi_addr) {
-    for (const Elf64_Phdr& segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
-      const uintptr_t start = base_ + segment.p_vaddr;
-      if (segment.p_type == PT_GNU_RELRO) {
-        read_only_start_ = page_of(start);
-        read_only_end_ = page_of(start + segment.p_memsz);
-      }
-      if (segment.p_type != PT_DYNAMIC) continue;
-      for (const auto* entry = std::bit_cast<const Elf64_Dyn*>(start); entry->d_tag != DT_NULL;
-           ++entry) {
-        if (entry->d_tag < DT_NUM) dynamic_[entry->d_tag] = entry->d_un.d_val;
-      }
-    }
-  }
-
-  void rebind(int table_tag, int size_tag, Replacement* replacement) const {
-    for (const Elf64_Rela& relocation :
-         std::span(table<Elf64_Rela>(table_tag), dynamic_[size_tag] / sizeof(Elf64_Rela))) {
-      if (!fills_import_slot(relocation)) continue;
-      const Elf64_Sym& symbol = table<Elf64_Sym>(DT_SYMTAB)[ELF64_R_SYM(relocation.r_info)];
-      if (symbol.st_shndx != SHN_UNDEF) continue;
-      if (void* function = replacement(table<char>(DT_STRTAB) + symbol.st_name))
-        store(base_ + relocation.r_offset, function);
-    }
-  }
-
- private:
-  static uintptr_t page_of(uintptr_t address) { return address - address % getpagesize(); }
-
-  /// The loader makes these addresses absolute only where it can write to them.
-  template <class Entry>
-  const Entry* table(int tag) const {
-    return std::bit_cast<const Entry*>(dynamic_[tag] + (dynamic_[tag] < base_ ? base_ : 0));
-  }
-
-  void store(uintptr_t slot, void* function) const {
-    const bool is_read_only = slot >= read_only_start_ && slot < read_only_end_;
-    auto* page = std::bit_cast<void*>(page_of(slot));
-    if (is_read_only && mprotect(page, getpagesize(), PROT_READ | PROT_WRITE) != 0) return;
-    // An optional function that the loader did not find must stay missing.
-    if (void*& target = *std::bit_cast<void**>(slot); target != nullptr) target = function;
-    if (is_read_only) mprotect(page, getpagesize(), PROT_READ);
-  }
-
-  uintptr_t base_;
-  uintptr_t read_only_start_ = 0;
-  uintptr_t read_only_end_ = 0;
-  /// By tag.
-  std::array<uintptr_t, DT_NUM> dynamic_{};
-};
-
-}  // namespace
 
 void rebind_imports(Replacement* replacement) {
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, size_t /*size*/, void* data) {
-        const LoadedObject object(*info);
-        object.rebind(DT_RELA, DT_RELASZ, reinterpret_cast<Replacement*>(data));
-        object.rebind(DT_JMPREL, DT_PLTRELSZ, reinterpret_cast<Replacement*>(data));
-        return 0;
-      },
-      reinterpret_cast<void*>(replacement));
+  for_each_loaded_object([replacement](const LoadedObject& object) {
+    object.for_each_import([&](const Elf64_Sym& symbol, const char* name, uintptr_t slot) {
+      if (void* function = symbol.st_shndx == SHN_UNDEF ? replacement(name) : nullptr)
+        object.store(slot, function);
+    });
+  });
 }
 
 }  // namespace gpuprof::hooks

@@ -67,7 +67,7 @@ uint32_t Context::open_workload(collector::LibraryName& name) {
   is_workload_open_ = true;
   workload_.event = starting_now(GraphicsClass::kOpenGlWork, number_);
   workload_.event.name = id_at<StringId>(collector::gpuprof_name_id(&name));
-  workload_.start = timer_.mark();
+  workload_.start = timer_.begin();
   return workload_.event.correlation;
 }
 
@@ -82,17 +82,23 @@ void Context::push_group(uint32_t id, const char* text, size_t size) {
   if (depth_++ >= kMostGroups) return collector::gpuprof_count(spool::kUntimedLabels);
   Open& group = groups_[depth_ - 1];
   group.event = starting_now(GraphicsClass::kOpenGlGroup, number_);
-  group.start = may_mark() && collector::gpuprof_is_recording() ? timer_.mark() : 0;
   group.event.text = id_at<StringId>(collector::gpuprof_label_id(text, size));
   group.event.id = id;
+  group.start = may_mark() && collector::gpuprof_is_recording() ? timer_.begin() : 0;
 }
 
-void Context::pop_group() {
+void Context::enter_group(Nanos time) {
+  if (depth_ > 0 && depth_ <= kMostGroups) groups_[depth_ - 1].event.time.end = time;
+}
+
+void Context::pop_group(Nanos time) {
   if (depth_ == 0 || --depth_ >= kMostGroups) return;
   GraphicsEvent event = groups_[depth_].event;
-  event.time.end = std::max(event.time.start, Nanos(collector::gpuprof_event_time()));
+  const Nanos pushed = event.time.start;
+  event.time = {event.time.end, std::max(event.time.end, time)};
   collector::record_event<kOpenGlGroup>(event);
   event.event_class = GraphicsClass::kOpenGlGroupWork;
+  event.time.start = pushed;
   if (may_mark()) return timer_.end(groups_[depth_].start, event);
   if (timer_.is_usable()) collector::gpuprof_count(spool::kUntimedLabels);
 }

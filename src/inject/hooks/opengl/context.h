@@ -27,8 +27,11 @@ class Context {
     if (may_mark()) timer_.collect();
   }
 
+  /// Before the call that pushes it.
   void push_group(uint32_t id, const char* text, size_t size);
-  void pop_group();
+  /// On the host, a group lasts from the return of that call to the start of its pop.
+  void enter_group(Nanos time);
+  void pop_group(Nanos time);
 
   // No query may be made in a display list, or between glBegin() and glEnd().
   bool is_in_list = false;

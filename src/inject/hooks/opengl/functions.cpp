@@ -35,13 +35,16 @@ class TracedCall {
     is_traced_ = (outermost_ == nullptr || outermost_ <= this) && collector::gpuprof_attach();
     if (!is_traced_) return;
     outermost_ = this;
-    if (function.role != Role::kPlain) prepare();
+    if (function.role == Role::kSwap) count_frame();
+    // A wait that the call would have had can move into our own commands, so they count as its.
     event_.time.start = Nanos(collector::gpuprof_event_time());
+    if (function.role != Role::kPlain) prepare();
   }
 
   Word finish(Word result);
 
  private:
+  void count_frame();
   void prepare();
   void follow(Word result);
   void follow_in(Context& context);
@@ -80,21 +83,27 @@ GetProcAddress* finder_beside(const void* function, bool is_egl) {
 
 }  // namespace
 
+void TracedCall::count_frame() {
+  surface_ = &surface_of(arguments_[1]);
+  collector::gpuprof_before_present(surface_);
+  event_.surface = surface_->number;
+  event_.frame = surface_->presents;
+}
+
 void TracedCall::prepare() {
   using enum Role;
   const Role role = function_.role;
-  if (role == kSwap) {
-    surface_ = &surface_of(arguments_[1]);
-    collector::gpuprof_before_present(surface_);
-    event_.surface = surface_->number;
-    event_.frame = surface_->presents;
-  }
   Context* context = Context::current();
   if (context == nullptr) return;
   event_.context = context->number();
   if (role == kWork || role == kBegin || (role == kPushGroup && has_groups()))
     event_.correlation = context->before_work(function_.name);
-  if (role == kPopGroup && has_groups()) context->pop_group();
+  if (role == kPopGroup && has_groups()) context->pop_group(event_.time.start);
+  if (role == kPushGroup && has_groups()) {
+    const auto size = static_cast<int32_t>(arguments_[2]);
+    const char* text = arguments_[3] != 0 ? std::bit_cast<const char*>(arguments_[3]) : "";
+    context->push_group(arguments_[1], text, strnlen(text, size < 0 ? INT32_MAX : size));
+  }
   const bool may_leave = role >= kMakeCurrent && role <= kTerminate;
   if (role == kFlush || role == kSwap || may_leave) event_.correlation = context->before_flush();
   if (may_leave) context->collect();
@@ -108,13 +117,7 @@ void TracedCall::follow_in(Context& context) {
     case Role::kEndList: context.is_in_list = function_.role == Role::kNewList; return;
     case Role::kBegin:
     case Role::kEnd: context.is_in_primitive = function_.role == Role::kBegin; return;
-    case Role::kPushGroup: {
-      const auto size = static_cast<int32_t>(arguments_[2]);
-      const char* text = arguments_[3] != 0 ? std::bit_cast<const char*>(arguments_[3]) : "";
-      if (has_groups())
-        context.push_group(arguments_[1], text, strnlen(text, size < 0 ? INT32_MAX : size));
-      return;
-    }
+    case Role::kPushGroup: return context.enter_group(event_.time.end);
     default: return;
   }
 }
@@ -146,7 +149,7 @@ Word TracedCall::finish(Word result) {
       result = std::bit_cast<Word>(Hooks::wrap(*entry, std::bit_cast<void*>(result)));
   } else {
     if (role == Role::kSwap) event_.cpu_time = collector::gpuprof_thread_cpu_time();
-    collector::record_call<kOpenGlCall>(function_.name, event_);
+    event_ = collector::record_call<kOpenGlCall>(function_.name, event_);
     if (role > Role::kWork) follow(result);
   }
   errno = error;

@@ -66,8 +66,13 @@ void Timer::set_up(GetProcAddress* find) {
   is_usable_ = true;
 }
 
-Timer::Query Timer::mark() {
+Timer::Query Timer::begin() {
   if (!is_usable_) return 0;
+  collector::gpuprof_count(spool::kPendingGpuTimes);
+  return mark();
+}
+
+Timer::Query Timer::mark() {
   if (spare_count_ == 0) {
     gl_.generate_queries(kQueriesAtOnce, spare_.data());
     spare_count_ = kQueriesAtOnce;
@@ -84,10 +89,10 @@ void Timer::end(Query start, const GraphicsEvent& event) {
   if (end_of_pending_ - first_pending_ == kMostPending) collect();
   if (end_of_pending_ - first_pending_ == kMostPending) {
     spare_[spare_count_++] = start;
+    collector::gpuprof_uncount(spool::kPendingGpuTimes);
     return collector::gpuprof_count(spool::kUntimedWorkloads);
   }
   pending_[end_of_pending_++ % kMostPending] = {event, start, mark()};
-  collector::gpuprof_count(spool::kPendingGpuTimes);
 }
 
 void Timer::record(const Pending& span) {

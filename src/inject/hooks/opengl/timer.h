@@ -20,7 +20,8 @@ class Timer {
   void set_up(GetProcAddress* find);
   bool is_usable() const { return is_usable_; }
 
-  Query mark();
+  /// It counts as pending from now on.
+  Query begin();
   /// Ends here what `start` began. Its time is recorded once the GPU has got that far.
   void end(Query start, const GraphicsEvent& event);
   /// Records all that is ready, and waits for nothing.
@@ -35,6 +36,7 @@ class Timer {
   static constexpr size_t kMostPending = 2048;
   static constexpr size_t kQueriesAtOnce = 32;
 
+  Query mark();
   bool has_extension(const char* name) const;
   void record(const Pending& span);
 

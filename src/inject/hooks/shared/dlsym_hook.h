@@ -14,6 +14,7 @@
   ".cfi_adjust_cfa_offset 24\n"  \
   "mov %rdi, (%rsp)\n"           \
   "mov %rsi, 8(%rsp)\n"          \
+  "mov 24(%rsp), %rdx\n"         \
   "call gpuprof_choose_dlsym\n"  \
   "mov (%rsp), %rdi\n"           \
   "mov 8(%rsp), %rsi\n"          \
@@ -27,6 +28,7 @@
   ".cfi_adjust_cfa_offset 32\n"  \
   "str x30, [sp, 16]\n"          \
   ".cfi_rel_offset x30, 16\n"    \
+  "mov x2, x30\n"                \
   "bl gpuprof_choose_dlsym\n"    \
   "mov x16, x0\n"                \
   "ldr x30, [sp, 16]\n"          \
@@ -52,6 +54,7 @@ __asm__(
 namespace gpuprof::hooks {
 
 /// The function that answers this call of dlsym().
-extern "C" [[gnu::used]] Dlsym* gpuprof_choose_dlsym(void* library, const char* name);
+extern "C" [[gnu::used]] Dlsym* gpuprof_choose_dlsym(void* library, const char* name,
+                                                     const void* caller);
 
 }  // namespace gpuprof::hooks

@@ -19,16 +19,21 @@ using Hooks = Interposer<TracedCall>;
 #include GPUPROF_FUNCTIONS
 #undef GPUPROF_FUNCTION
 
-#define GPUPROF_FUNCTION(name, ...) \
-  {#name, &hooked_##name, [] { return Hooks::wrappers_of<hooked_##name>(decltype (&name)()); }},
+#define GPUPROF_FUNCTION(name, ...)                                                             \
+  {#name, &hooked_##name, [] { return Hooks::wrappers_of<hooked_##name>(decltype (&name)()); }, \
+   [] { return reinterpret_cast<void*>(&name); }},
 constexpr Hooks::Entry kEntries[] = {
 #include GPUPROF_FUNCTIONS
 };
 #undef GPUPROF_FUNCTION
 
-Dlsym* gpuprof_choose_dlsym(void* library, const char* name) {
-  return Hooks::choose_dlsym<kEntries>(library, name);
+Dlsym* gpuprof_choose_dlsym(void* library, const char* name, const void* caller) {
+  // A plug-in's functions are looked up before they are called.
+  Hooks::give_back_variables(kEntries);
+  return Hooks::choose_dlsym<kEntries>(library, name, caller);
 }
+
+[[gnu::constructor]] static void give_back_variables() { Hooks::give_back_variables(kEntries); }
 // NOLINTEND
 
 }  // namespace gpuprof::hooks

@@ -9,6 +9,7 @@
 
 #include "inject/hooks/shared/dlsym.h"
 #include "inject/hooks/shared/loaded_libraries.h"
+#include "inject/hooks/shared/loaded_object.h"
 #include "inject/hooks/shared/word_map.h"
 #include "inject/runtime/graphics_api.h"
 
@@ -32,6 +33,8 @@ struct HookedFunction {
   /// What the exported wrapper calls, if that is the same for all callers.
   std::atomic<void*> global = nullptr;
   std::array<std::atomic<void*>, kMostAddresses> looked_up{};
+  /// A library's variable of the same name.
+  std::atomic<void*> variable = nullptr;
 };
 
 /// A call's first arguments, for those that are integers or pointers.
@@ -66,6 +69,7 @@ class Interposer {
     std::string_view name;
     Function* function;
     Wrappers (*wrappers)();
+    void* (*exported)();
   };
 
   /// The entries are in order of name. Null if it is not among them.
@@ -90,32 +94,62 @@ class Interposer {
 
   /// For gpuprof_choose_dlsym().
   template <const auto& Entries>
-  static Dlsym* choose_dlsym(void* library, const char* name) {
+  static Dlsym* choose_dlsym(void* library, const char* name, const void* caller) {
     if (find(Entries, name) == nullptr) return next_dlsym();
     // These two search from their caller, and find the exported wrapper.
     if (library == RTLD_DEFAULT || library == RTLD_NEXT)
-      return is_loaded(name) ? next_dlsym() : find_nothing;
+      return find_in_reach(caller, name) != nullptr ? next_dlsym() : find_past_hooks;
     return [](void* handle, const char* wanted) {
       void* found = next_dlsym()(handle, wanted);
-      if (found == nullptr) return found;
+      if (found != nullptr && is_ours(found)) found = find_past_hooks(handle, wanted);
       const int error = errno;
-      const bool exists = !is_ours(found) || is_loaded(wanted);
-      found = exists ? wrap(*find(Entries, wanted), found) : find_nothing(handle, wanted);
+      found = wrap(*find(Entries, wanted), found);
       errno = error;
       return found;
     };
   }
 
+  /// A library that loads these functions by hand may keep each in a variable of the same name. The
+  /// loader has bound those to our wrappers, so they are bound to the library's own again.
+  static void give_back_variables(std::span<const Entry> entries) {
+    static constinit std::atomic<uint64_t> checked_loads = 0;
+    const uint64_t loads = count_of_loads();
+    if (checked_loads == loads) return;
+    const int error = errno;
+    // First the libraries that define them, and then those that only use them.
+    for (const bool is_defined : {true, false}) {
+      for_each_loaded_object([&](const LoadedObject& object) {
+        object.for_each_import([&](const Elf64_Sym& symbol, const char* name, uintptr_t slot) {
+          if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT ||
+              (symbol.st_shndx != SHN_UNDEF) != is_defined)
+            return;
+          const Entry* entry = find(entries, name);
+          if (entry == nullptr || *std::bit_cast<void**>(slot) != entry->exported()) return;
+          if (is_defined) entry->function->variable = object.address_of(symbol);
+          if (void* variable = entry->function->variable) object.store(slot, variable);
+        });
+      });
+    }
+    checked_loads = loads;
+    errno = error;
+  }
+
  private:
-  /// A program that probes for a library must not take our symbols for it. This search fails, and
+  /// A program that probes for a library must not take our symbols for it. If this search fails, it
   /// leaves a message for dlerror().
-  static void* find_nothing(void* /*library*/, const char* name) {
+  static void* find_past_hooks(void* /*library*/, const char* name) {
     // A tail call would search from the program.
     void* const volatile found = libc_dlsym()(RTLD_NEXT, name);
     return found;
   }
 
-  static bool is_loaded(const char* name) { return find_anywhere(name) != nullptr; }
+  /// What the caller would be bound to without the hooks.
+  static void* find_in_reach(const void* caller, const char* name) {
+    if (void* global = find_past_hooks(nullptr, name)) return global;
+    const link_map* object = object_at(caller);
+    return object != nullptr ? find_behind(object->l_name, name) : nullptr;
+  }
+
   static bool is_ours(const void* address) { return object_at(address) == object_at(&sites_); }
 
   template <Function& Hooked, size_t Slot, class... Parameters>
@@ -156,9 +190,10 @@ class Interposer {
                                                                 << 16;
     return std::bit_cast<void*>(sites_.get(site, [&] {
       const int error = errno;
-      void* address = function.global = libc_dlsym()(RTLD_NEXT, function.name.text);
-      if (const link_map* object = address == nullptr ? object_at(caller) : nullptr)
-        address = find_behind(object->l_name, function.name.text);
+      void* address = find_past_hooks(nullptr, function.name.text);
+      if (address != nullptr) keep_loaded(function.global = address);
+      if (address == nullptr) address = find_in_reach(caller, function.name.text);
+      // A tail call hides its true caller.
       if (address == nullptr) address = find_anywhere(function.name.text);
       dlerror();
       errno = error;

@@ -54,6 +54,17 @@ inline void keep_loaded(const void* address) {
   if (const link_map* object = object_at(address)) dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD);
 }
 
+/// It rises with each library that is loaded.
+inline uint64_t count_of_loads() {
+  uint64_t loads = 0;
+  const auto read = [](dl_phdr_info* library, size_t /*size*/, void* data) {
+    *static_cast<uint64_t*>(data) = library->dlpi_adds;
+    return 1;
+  };
+  dl_iterate_phdr(read, &loads);
+  return loads;
+}
+
 /// Both must be loaded.
 inline bool was_loaded_before(const link_map& first, const link_map& second) {
   std::array<ElfW(Addr), 2> bases = {first.l_addr, second.l_addr};

@@ -36,7 +36,8 @@ void CommandBuffer::begin(const VkCommandBufferBeginInfo& info) {
   queries_.clear();
   edges_.clear();
   open_labels_.clear();
-  is_delegated_ = will_suspend_ = is_suspended_ = false;
+  is_delegated_ = will_suspend_ = false;
+  is_suspended_.reset();
   may_repeat_ = is_secondary_ && (info.flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT) != 0;
   if (!is_secondary_ || (info.flags & VK_COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT) == 0)
     return;
@@ -73,14 +74,14 @@ void CommandBuffer::execute(std::span<const VkCommandBuffer> secondaries) {
     const CommandBuffer* secondary = device_.buffers.find(handle);
     if (secondary == nullptr) continue;
     edges_.insert(edges_.end(), secondary->edges_.begin(), secondary->edges_.end());
-    is_suspended_ = secondary->is_suspended_;
+    if (secondary->is_suspended_.has_value()) is_suspended_ = secondary->is_suspended_;
   }
 }
 
 void CommandBuffer::add_edge(StringId function, StringId text) {
   if (!can_time_) return;
   LabelEdge& edge = edges_.emplace_back(LabelEdge{{}, function, text});
-  if (may_repeat_ || is_delegated_ || is_suspended_) return;
+  if (may_repeat_ || is_delegated_ || is_suspended_.value_or(false)) return;
   edge.queries = queries_.take(device_.most_views * device_.stamps_per_time);
   if (edge.queries) device_.write_time(handle_, edge.queries);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "inject/hooks/vulkan/queries.h"
@@ -31,8 +32,8 @@ class CommandBuffer {
   uint32_t number() const { return number_; }
   /// In order, with those of the secondary buffers that it executes.
   const std::vector<LabelEdge>& edges() const { return edges_; }
-  /// Nothing may come between such a buffer and the next.
-  bool is_suspended() const { return is_suspended_; }
+  /// Nothing may come between suspended rendering and its resumption. Empty if it does not render.
+  std::optional<bool> leaves_suspended() const { return is_suspended_; }
 
   void begin(const VkCommandBufferBeginInfo& info);
   void end();
@@ -59,7 +60,7 @@ class CommandBuffer {
   /// Its subpass takes nothing but secondary buffers.
   bool is_delegated_ = false;
   bool will_suspend_ = false;
-  bool is_suspended_ = false;
+  std::optional<bool> is_suspended_;
   QueryLease queries_;
   std::vector<LabelEdge> edges_;
   std::vector<uint32_t> open_labels_;

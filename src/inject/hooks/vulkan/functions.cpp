@@ -186,7 +186,8 @@ void remember(Device& device, const auto& arguments) {
   } else if constexpr (Function.is("vkCreateSwapchain")) {
     device.surfaces.add(*get<2>(arguments), get<0>(arguments)->surface);
   } else if constexpr (Function.is("vkWaitForFences", "vkWaitSemaphores", "vkQueueWaitIdle",
-                                   "vkDeviceWaitIdle", "vkGetFenceStatus")) {
+                                   "vkDeviceWaitIdle", "vkGetFenceStatus",
+                                   "vkGetSemaphoreCounterValue")) {
     collect_times(device);
   }
 }

@@ -104,14 +104,8 @@ void Queue::record_queue_label(const GraphicsEvent& edge) {
 }
 
 void Queue::record(const GraphicsEvent& call, const Workload& workload) {
-  std::array<uint64_t, 2> ticks{};
-  for (uint32_t edge = 0; edge < ticks.size(); ++edge) {
-    const auto [slab, first, count] = workload.queries;
-    if (device_.next.vkGetQueryPoolResults(device_.handle, slab->pool, first + edge * count / 2, 1,
-                                           sizeof(uint64_t), &ticks[edge], sizeof(uint64_t),
-                                           VK_QUERY_RESULT_64_BIT) != VK_SUCCESS)
-      return collector::gpuprof_count(spool::kUntimedWorkloads);
-  }
+  const auto [slab, first, count] = workload.queries;
+  const std::array ticks = {slab->results[first], slab->results[first + count / 2]};
   const spool::Timestamp submitted = call.time.start.count();
   const spool::Timestamp now = collector::gpuprof_now();
   if (device_.next.vkGetCalibratedTimestampsEXT == nullptr || !clock_.is_set()) {
@@ -197,7 +191,8 @@ void Queue::destroy() {
       break;
   }
   guarded([this] { collect(); });
-  for (size_t i = 0; i < open_labels_.size(); ++i) collector::gpuprof_count(spool::kUntimedLabels);
+  for (size_t i = 0; i < open_labels_.size() + open_queue_labels_.size(); ++i)
+    collector::gpuprof_count(spool::kUntimedLabels);
   spares_.destroy();
 }
 

@@ -98,9 +98,12 @@ TimedBatches<Info>::TimedBatches(Device& device, Spares& spares, Submission& sub
   if (!submission.workloads.empty()) submission.fence = spares.take_fence();
 }
 
-/// The second buffer copies the labels' times out, or the next submission would overwrite them.
+/// The second buffer copies the labels' times out, or the next submission would overwrite them. A
+/// copy waits for the GPU to drain, so the workloads' own times are copied once for a batch. Asking
+/// for them from the host would make some drivers wait for all queues.
 template <class Info>
-auto TimedBatches<Info>::surround(std::span<const Entry> entries) -> std::array<Entry, 2> {
+auto TimedBatches<Info>::surround(std::span<const Entry> entries, bool is_last)
+    -> std::array<Entry, 2> {
   const Dispatch& vk = device_.next;
   Workload workload{submission_.queries.take(2 * device_.stamps_per_time), {}};
   require(static_cast<bool>(workload.queries));
@@ -132,6 +135,12 @@ auto TimedBatches<Info>::surround(std::span<const Entry> entries) -> std::array<
 
   VkCommandBuffer after = spares_.take_buffer();
   device_.write_time(after, {slab, first + count / 2, count / 2});
+  for (const uint32_t edge : {first, first + count / 2}) uncopied_.push_back({slab, edge, 1});
+  if (is_last) {
+    timed.insert(timed.end(), uncopied_.begin(), uncopied_.end());
+    targets.insert(targets.end(), uncopied_.begin(), uncopied_.end());
+    uncopied_.clear();
+  }
   for_each_run(timed, targets, [&](Queries from, Queries to) {
     vk.vkCmdCopyQueryPoolResults(after, from.slab->pool, from.first, from.count, to.slab->buffer,
                                  to.first * sizeof(uint64_t), sizeof(uint64_t),
@@ -176,7 +185,7 @@ void TimedBatches<Info>::add_batch(const Info& batch) {
   }
   // That lists a mask for each buffer, so ours go in batches of their own.
   if (find_in_chain<VkBaseInStructure>(batch.pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_SUBMIT_INFO)) {
-    const auto [before, after] = surround(entries);
+    const auto [before, after] = surround(entries, true);
     append({.sType = batch.sType}, {before});
     batches_.push_back(batch);
     return append({.sType = batch.sType}, {after});
@@ -184,16 +193,18 @@ void TimedBatches<Info>::add_batch(const Info& batch) {
   const bool is_each_timed = collector::gpuprof_graphics_settings()->vulkan_workloads ==
                              spool::VulkanWorkloads::kIndividual;
   std::vector<Entry> all;
+  bool is_suspended = false;
   for (size_t first = 0, end = 1; first < entries.size(); ++end) {
     const auto group = entries.subspan(first, end - first);
     if (end < entries.size()) {
       const CommandBuffer* last = device_.buffers.find(handle_of(group.back()));
+      if (last != nullptr) is_suspended = last->leaves_suspended().value_or(is_suspended);
       // A buffer that comes again needs its queries reset first.
       const bool comes_again = std::ranges::any_of(
           group, [&](const Entry& one) { return handle_of(one) == handle_of(entries[end]); });
-      if ((last != nullptr && last->is_suspended()) || (!is_each_timed && !comes_again)) continue;
+      if (is_suspended || (!is_each_timed && !comes_again)) continue;
     }
-    const auto [before, after] = surround(group);
+    const auto [before, after] = surround(group, end == entries.size());
     all.push_back(before);
     all.insert(all.end(), group.begin(), group.end());
     all.push_back(after);

@@ -65,13 +65,14 @@ class TimedBatches {
 
   void add_batch(const Info& batch);
   void append(Info batch, std::vector<Entry> entries);
-  std::array<Entry, 2> surround(std::span<const Entry> entries);
+  std::array<Entry, 2> surround(std::span<const Entry> entries, bool is_last);
 
   Device& device_;
   Spares& spares_;
   Submission& submission_;
   std::vector<Info> batches_;
   std::deque<std::vector<Entry>> entries_;
+  std::vector<Queries> uncopied_;
 };
 
 }  // namespace gpuprof::hooks::vulkan

@@ -110,7 +110,7 @@ function timelineLegend(contents) {
 function frameRow(session, frames) {
   const strip = frameStrip(frames, (view) => session.state.update({ view }), () => session.view);
   session.state.watch(["view"], () => strip.invalidate());
-  return el("div", "axis", el("span", "muted", "Frame times"), strip.canvas);
+  return el("div", "axis", el("span", "muted", "All frames, a bar each"), strip.canvas);
 }
 
 /** @param {Session} session */

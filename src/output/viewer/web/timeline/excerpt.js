@@ -39,6 +39,12 @@ function tellingRows({ trace, painter }, view) {
   };
   const gpus = trace.activityLanes.slice(0, MOST_GPUS).map((lane) => lane.row);
   const threads = trace.contents.groups.filter((group) => !group.isGpu).flatMap((group) => threadsOf(trace, group));
+  const queues = trace.contents.groups.flatMap((group) => trace.rowsOf(group))
+    .flatMap((row) => (row.kind === "queue_work" ? pick(row) : [])).slice(0, MOST_STREAMS);
+  if (!gpus.length && trace.contents.frames) {
+    const draws = (/** @type {Row} */ row) => row.kind === "vulkan" || row.kind === "opengl";
+    return [...queues, ...(threads.find((rows) => rows.some(draws)) || []).flatMap((row) => pick(row))];
+  }
   if (!gpus.length) {
     return threads.flatMap((rows) => rows.flatMap((row) => pick(row, row.owner)).slice(0, 1)).slice(0, MOST_THREADS);
   }
@@ -49,6 +55,7 @@ function tellingRows({ trace, painter }, view) {
   return [
     ...gpus.flatMap((row) => pick(row, row.group.title)),
     ...streams.filter((stream) => busiest.includes(stream)),
+    ...queues,
     ...hosts.find((rows) => rows.length) || [],
   ];
 }
