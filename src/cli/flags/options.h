@@ -99,7 +99,7 @@ class Options {
   /// A flag of nsys that gpuprof lacks. It gets a warning, unless its value is `harmless_value`.
   void lacking(const std::string& names, const std::string& harmless_value = "");
   /// These take no prefix from the flags that were released before them.
-  void newcomers(const Words& names) { append(newcomers_, names); }
+  void newcomers(Words names) { newcomers_ = std::move(names); }
 
   /// `most` is zero for any number.
   void positional(const std::string& name, Words& values, size_t least, size_t most,
