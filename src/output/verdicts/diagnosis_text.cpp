@@ -22,10 +22,7 @@ class DiagnosisWriter {
     write_health(8);
     paragraph(trim(report_.verdict() + " " + report_.outlook()));
     const auto overview = report_.overview();
-    if (diagnosis_.gpus.empty() && !diagnosis_.host && overview.empty() &&
-        diagnosis_.findings.empty())
-      return;
-    sink_.write("\n");
+    if (!diagnosis_.gpus.empty() || diagnosis_.host || !overview.empty()) sink_.write("\n");
     for (const analysis::GpuAccount& gpu : diagnosis_.gpus) write_gpu(gpu);
     if (report_.job() != nullptr) write_ranks();
     if (diagnosis_.steps && !diagnosis_.frames) item("Steps", describe(*diagnosis_.steps));

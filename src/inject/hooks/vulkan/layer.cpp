@@ -234,7 +234,7 @@ PFN_vkVoidFunction get_instance_function(VkInstance handle, const char* name) {
 }  // namespace gpuprof::hooks::vulkan
 
 extern "C" [[gnu::visibility("default")]] VkResult vkNegotiateLoaderLayerInterfaceVersion(
-    VkNegotiateLayerInterface* pVersionStruct) {
+    VkNegotiateLayerInterface* pVersionStruct) {  // NOLINT(readability-identifier-naming)
   pVersionStruct->loaderLayerInterfaceVersion =
       std::min(pVersionStruct->loaderLayerInterfaceVersion, 2U);
   pVersionStruct->pfnGetInstanceProcAddr = gpuprof::hooks::vulkan::get_instance_function;

@@ -43,8 +43,14 @@ void add_counts(const Trace& trace, std::vector<Fact>& facts) {
   add("Memsets", trace.memsets.size());
   add("Graphs", trace.graphs.size());
   add("CUDA calls", trace.calls.size());
-  add("Ranges", trace.ranges.size());
+  add("Ranges", std::count_if(trace.ranges.begin(), trace.ranges.end(),
+                              [](const Range& range) { return !range.is_derived(); }));
   add("Marks", trace.marks.size());
+  for (const Kind* kind : {&kVulkanCall, &kVulkanWork, &kOpenGlCall, &kOpenGlWork, &kEncoderCall,
+                           &kDecoderCall, &kJpegCall}) {
+    if (const size_t count = trace.table(*kind).size())
+      add(fmt::format("{}s", kind->noun[0]), count);
+  }
   add("OS calls", trace.os_calls.size());
   if (!trace.cpu_samples.empty()) add("CPU samples", trace.cpu_samples.size());
   if (!trace.python_samples.empty()) add("Python samples", trace.python_samples.size());

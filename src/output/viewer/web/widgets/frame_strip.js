@@ -89,7 +89,10 @@ export function frameStrip({ frames, parts, median, stutters }, showFrame, view 
   return surface;
 }
 
-/** No part of a frame is idle time, so none is hatched. @param {string} paint */
+/**
+ * No part of a frame is idle time, so none is hatched.
+ * @param {string} paint
+ */
 function plainSwatch(paint) {
   const element = swatch(paint);
   element.classList.remove("hatched");
