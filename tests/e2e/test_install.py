@@ -118,7 +118,5 @@ def test_missing_libraries_are_all_named_with_their_packages():
     documented = re.search(
         r"apt-get install (.*?[^\\])\n", (ROOT / "docs/install.md").read_text(), re.S
     )[1]
-    assert named == {word for word in documented.split() if word.endswith("-dev")} - {
-        "libiberty-dev",
-        "libomp-dev",
-    }
+    optional = {"libiberty-dev", "libomp-dev", "libvulkan-dev", "libegl-dev", "libffmpeg-nvenc-dev"}
+    assert named == {word for word in documented.split() if word.endswith("-dev")} - optional
