@@ -8,7 +8,17 @@ from pathlib import Path
 
 import pytest
 from harness import diagnostics, driver_double, error_of, profile, sql
-from pythons import EARLIEST, LATEST, SYSTEM_PYTHON, each_python, own, record, stacks, write_script
+from pythons import (
+    EARLIEST,
+    LATEST,
+    SYSTEM_PYTHON,
+    each_python,
+    fetched,
+    own,
+    record,
+    stacks,
+    write_script,
+)
 
 pytestmark = pytest.mark.unsanitized
 
@@ -270,3 +280,34 @@ def test_flags():
         (["-t", "nvtx", "--python-backtrace"], "add cuda or osrt", {}),
     ):
         assert text in profile("-f", *flags, "true").stderr and settings() == expected
+
+
+# Holds a frame in a state that a read sees for a moment, while calls come and go.
+FORGED = """
+import ctypes, gc, sys, time
+
+def forged():
+    frame = id(sys._getframe())
+    caller = ctypes.c_size_t.from_address(frame + 24)
+    state = ctypes.c_int8.from_address(frame + {state_at})
+    real = caller.value, state.value
+    caller.value, state.value = {forgery}
+    time.sleep(0.3)
+    caller.value, state.value = real
+
+gc.disable()
+forged()
+time.sleep(0.1)
+"""
+
+
+@pytest.mark.parametrize(
+    "forgery", ["0, 1 - state.value", "frame, state.value"], ids=["returned", "ring"]
+)
+@pytest.mark.parametrize("python", [fetched("39"), fetched("310")])
+def test_frames_that_lead_to_no_root_are_counted_as_torn(python, forgery):
+    source = FORGED.format(state_at=116 if "python39" in str(python) else 108, forgery=forgery)
+    record(source, "--python-sampling", python=python, status=None)
+    found = [own(frames) for _, frames in stacks("python_samples", "duration")]
+    assert {frames[0][0] for frames in found if frames} == {"<module>"}
+    assert "python-torn" in diagnostics()

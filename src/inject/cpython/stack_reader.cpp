@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "inject/cpython/line_table.h"
@@ -82,6 +83,13 @@ bool StackReader::is_executing(const char* frame) const {
   return frame[offset] == (layout_->minor == 9 ? 1 : 0);
 }
 
+// Having no caller is not enough: a generator that has yielded has none, nor, before 3.11, has a
+// call that has returned. From 3.12 on, a stack starts with a marker.
+bool StackReader::is_root(const char* frame, uint8_t owner) const {
+  if (layout_->minor >= 12) return owner >= kOwnedByCStack;
+  return layout_->minor == 11 ? owner != kOwnedByGenerator : is_executing(frame);
+}
+
 StackReader::Chain StackReader::follow(Address innermost) {
   constexpr Address kReferenceTags = 3;
   const auto& fields = layout_->frame;
@@ -96,23 +104,24 @@ StackReader::Chain StackReader::follow(Address innermost) {
     if (links > 3 * kDeepest || innermost % alignof(Address) != 0 ||
         !snapshot_.read(frame.data(), innermost, size))
       return Chain::kBroken;
-    innermost = field_at<Address>(frame.data(), fields.caller);
+    const Address address =
+        std::exchange(innermost, field_at<Address>(frame.data(), fields.caller));
     owner = has_owner ? frame[fields.owner] : 0;
     if (owner > kOwnedByCStack + 1) return Chain::kBroken;
     if (owner >= kOwnedByCStack) continue;
     is_cut_ = depth_ == kDeepest;
+    // Frames that were reused during the read can form a ring, which looks like a deep stack.
+    if (is_cut_ && std::ranges::find(frames_, address, &RawFrame::address) != frames_.end())
+      return Chain::kBroken;
     if (is_cut_) break;
     // From 3.11 on, a frame that has called another one directly does not count as executing.
     if (depth_ == 0 || !has_owner) is_live &= is_executing(frame.data());
     const Address code = field_at<Address>(frame.data(), fields.code) & ~kReferenceTags;
     if (code == 0) return Chain::kBroken;
-    frames_[depth_++] = {code, field_at<uint64_t>(frame.data(), fields.instruction),
+    frames_[depth_++] = {address, code, field_at<uint64_t>(frame.data(), fields.instruction),
                          owner == kOwnedByGenerator};
   }
-  // A generator that has yielded has no caller, and from 3.12 on a stack starts with a marker.
-  const bool has_root =
-      is_cut_ || (layout_->minor >= 12 ? owner >= kOwnedByCStack : owner != kOwnedByGenerator);
-  if (!has_root) return Chain::kBroken;
+  if (!is_cut_ && !is_root(frame.data(), owner)) return Chain::kBroken;
   return is_live && depth_ > 0 ? Chain::kExecuting : Chain::kIdle;
 }
 

@@ -27,6 +27,7 @@ class StackReader {
 
  private:
   struct RawFrame {
+    Address address;
     Address code;
     uint64_t instruction;
     bool is_generator;
@@ -42,6 +43,7 @@ class StackReader {
   std::optional<Address> find_innermost(const ThreadSlot& thread);
   Chain follow(Address innermost);
   bool is_executing(const char* frame) const;
+  bool is_root(const char* frame, uint8_t owner) const;
   std::optional<std::string_view> describe(Memory& memory);
   static char* append(char* out, const FrameText& frame);
 
