@@ -147,6 +147,11 @@ bool has_graphics(const Trace& trace) {
   return trace.table(kVulkanCall).size() + trace.table(kOpenGlCall).size() > 0;
 }
 
+bool has_own_ranges(const Trace& trace) {
+  return std::any_of(trace.ranges.begin(), trace.ranges.end(),
+                     [](const Range& range) { return !range.is_derived(); });
+}
+
 bool draws(const Trace& trace) {
   GraphicsPurposes purpose_of(trace);
   bool is_found = false;

@@ -20,6 +20,8 @@ bool is_queue_label(const Trace& trace, const GraphicsEvent& label);
 bool has_graphics(const Trace& trace);
 /// True if it gives a graphics queue work, and does not just make a device or a context.
 bool draws(const Trace& trace);
+/// True if it has a range besides those of labels and frames.
+bool has_own_ranges(const Trace& trace);
 
 /// Each surface's frames in order, and the surface with the most first.
 std::vector<std::vector<GraphicsFrame>> frames_by_surface(const Trace& trace);

@@ -21,15 +21,16 @@ bool is_outer(const Trace& trace, RangeId a, RangeId b) {
   return rank(first, a) < rank(second, b);
 }
 
-RangeIndex::RangeIndex(const Trace& trace, bool nests_all, bool is_nvtx_only)
+RangeIndex::RangeIndex(const Trace& trace, Scope scope)
     : trace_(trace), threads_(trace.threads.size()), parents_(trace.ranges.size(), kNone<RangeId>) {
   IdVector<ThreadId, size_t> counts(threads_.size());
   for (const Range& range : trace.ranges) ++counts[range.thread];
   for (const ThreadId thread : counts.ids()) threads_[thread].ranges.reserve(counts[thread]);
+  const bool nests_all = scope == Scope::kAsNsys;
   const StringId apart = nests_all ? kNone<StringId> : trace.strings.find(kGilDomain);
   for (const RangeId id : trace.ranges.ids()) {
     const Range& range = trace.ranges[id];
-    if (is_nvtx_only && range.is_derived()) continue;
+    if (scope != Scope::kAll && range.is_derived()) continue;
     if (range.thread == range.end_thread && (apart == kNone<StringId> || range.domain != apart))
       threads_[range.thread].ranges.push_back(id);
   }

@@ -16,9 +16,15 @@ class RangeIndex {
   /// With more open at once on a thread, the tree is cut down to this depth.
   static constexpr size_t kMostOpen = 512;
 
-  /// With `nests_all`, the GIL's ranges and PyTorch's steps are like any others, as they are in
-  /// nsys. With `is_nvtx_only`, labels and frames are left out.
-  explicit RangeIndex(const Trace& trace, bool nests_all = false, bool is_nvtx_only = false);
+  enum class Scope : uint8_t {
+    kAll,
+    /// Without labels and frames.
+    kNvtx,
+    /// Also without those, and the GIL's ranges and PyTorch's steps nest like any others.
+    kAsNsys,
+  };
+
+  explicit RangeIndex(const Trace& trace, Scope scope = Scope::kAll);
 
   /// Each range comes before those that it contains.
   std::span<const RangeId> ranges_of(ThreadId thread) const { return threads_[thread].ranges; }

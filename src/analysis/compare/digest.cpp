@@ -6,6 +6,7 @@
 #include "analysis/compare/repeats.h"
 #include "analysis/diagnosis/staged_copies.h"
 #include "base/text/text.h"
+#include "model/graphics.h"
 #include "model/names/names.h"
 #include "model/reader.h"
 
@@ -112,23 +113,22 @@ class DigestBuilder {
   void add_tallies(Digest& digest) {
     name_regions();
     add_ops(digest);
-    add_queue_work(digest);
+    const std::vector<QueueStretch> on_queues = tree_.on_queues(kNone<ProcessId>, kAllTime);
+    digest.has_queue_work = !on_queues.empty();
+    add_queue_work(on_queues);
     for (TallyBuilder& builder : builders_)
       digest.tallies.push_back(std::move(builder).finish(steady_steps_));
     add_ranges(digest.tallies);
     add_findings(digest.tallies);
-    add_gpu_time(digest.tallies);
+    add_gpu_time(on_queues, digest.tallies);
   }
 
   void add_timings(Digest& digest) const {
     if (!trace_.ops.empty()) digest.gpu = time_gpu_work(analysis_, diagnosis_);
     // Labels that were recorded once say nothing of how long the program ran.
-    const bool has_timed_ranges =
-        std::any_of(trace_.ranges.begin(), trace_.ranges.end(),
-                    [](const Range& range) { return !range.is_derived(); });
     if (diagnosis_.frames && trace_.ops.empty()) {
       digest.ranges = time_frames(analysis_, *diagnosis_.frames, *steps_);
-    } else if (has_timed_ranges || diagnosis_.frames) {
+    } else if (has_own_ranges(trace_) || diagnosis_.frames) {
       digest.ranges =
           time_ranges(analysis_, trace_.ops.empty() ? host_steps_ : find_host_steps(analysis_));
     }
@@ -235,9 +235,8 @@ class DigestBuilder {
     }
   }
 
-  void add_queue_work(Digest& digest) {
-    for (const QueueStretch& stretch : tree_.on_queues(kNone<ProcessId>, kAllTime)) {
-      digest.has_queue_work = true;
+  void add_queue_work(std::span<const QueueStretch> on_queues) {
+    for (const QueueStretch& stretch : on_queues) {
       const TallyBuilder::Event event{.duration = stretch.time.duration(),
                                       .step = steady_step_at(stretch.time.start)};
       for (RegionId at = stretch.region; at != kRootRegion; at = tree_.regions[at].parent)
@@ -342,12 +341,11 @@ class DigestBuilder {
     return tally;
   }
 
-  void add_gpu_time(std::vector<Tally>& tallies) const {
+  void add_gpu_time(std::span<const QueueStretch> on_queues, std::vector<Tally>& tallies) const {
     auto uses = mapped(diagnosis_.gpus, [](const GpuAccount& gpu) { return &gpu.use; });
     Utilization queues;
     if (uses.empty()) {
-      queues.busy = union_of(mapped(tree_.on_queues(kNone<ProcessId>, kAllTime),
-                                    [](auto& stretch) { return stretch.time; }));
+      queues.busy = union_of(mapped(on_queues, [](auto& stretch) { return stretch.time; }));
       if (queues.busy.empty()) return;
       queues.span = {queues.busy.front().start, queues.busy.back().end};
       uses = {&queues};

@@ -32,7 +32,8 @@ const RangeIndex& Analysis::range_index() const {
 
 const RangeIndex& Analysis::nvtx_index() const {
   if (!has_graphics(trace_)) return range_index();
-  return *nvtx_index_.get([this] { return std::make_unique<RangeIndex>(trace_, false, true); });
+  return *nvtx_index_.get(
+      [this] { return std::make_unique<RangeIndex>(trace_, RangeIndex::Scope::kNvtx); });
 }
 
 const Captures& Analysis::captures() const {

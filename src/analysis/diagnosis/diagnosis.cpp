@@ -101,9 +101,7 @@ void diagnose_host(const Analysis& analysis, Diagnosis& diagnosis) {
 
 /// The time that it takes to record them says nothing of the host's.
 bool has_only_labels(const Trace& trace) {
-  return has_graphics(trace) && !trace.ranges.empty() &&
-         std::all_of(trace.ranges.begin(), trace.ranges.end(),
-                     [](const Range& range) { return range.is_derived(); });
+  return has_graphics(trace) && !trace.ranges.empty() && !has_own_ranges(trace);
 }
 
 void diagnose_without_cuda(const Analysis& analysis, Pricing pricing, Diagnosis& diagnosis) {

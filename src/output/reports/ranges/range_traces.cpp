@@ -31,7 +31,7 @@ Table nvtx_pushpop_trace(const Analysis& analysis, const ReportOptions& /*option
   std::optional<analysis::RangeIndex> of_all;
   if (trace.strings.find(kGilDomain) != kNone<StringId> ||
       trace.strings.find(kPytorchDomain) != kNone<StringId>)
-    of_all.emplace(trace, true, true);
+    of_all.emplace(trace, analysis::RangeIndex::Scope::kAsNsys);
   const analysis::RangeIndex& index = of_all ? *of_all : analysis.nvtx_index();
   const auto is_push_pop = [&](RangeId id) { return trace.ranges[id].is_push_pop(); };
   IdVector<RangeId, Nesting> nesting(trace.ranges.size());
