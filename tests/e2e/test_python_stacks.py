@@ -16,6 +16,7 @@ from pythons import (
     fetched,
     own,
     record,
+    sampled_time,
     stacks,
     write_script,
 )
@@ -311,3 +312,48 @@ def test_frames_that_lead_to_no_root_are_counted_as_torn(python, forgery):
     found = [own(frames) for _, frames in stacks("python_samples", "duration")]
     assert {frames[0][0] for frames in found if frames} == {"<module>"}
     assert "python-torn" in diagnostics()
+
+
+UNWINDING = """
+import time
+
+def cleans_up():
+    try:
+        yield
+    finally:
+        time.sleep(0.3)
+
+try:
+    for _ in cleans_up():
+        raise ValueError
+except ValueError:
+    pass
+"""
+
+CANCELLED = """
+import asyncio, time
+
+async def cleans_up():
+    try:
+        await asyncio.sleep(10)
+    except asyncio.CancelledError:
+        time.sleep(0.3)
+
+async def outer():
+    await cleans_up()
+
+async def main():
+    task = asyncio.ensure_future(outer())
+    await asyncio.sleep(0.01)
+    task.cancel()
+    await task
+
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize("source", [UNWINDING, CANCELLED], ids=["unwinding", "cancelled"])
+@pytest.mark.parametrize("python", [pytest.param(SYSTEM_PYTHON, id="system"), *LATEST, *EARLIEST])
+def test_a_clean_up_is_sampled_while_an_exception_passes_through_its_caller(python, source):
+    record(source, "--python-sampling", python=python)
+    assert sampled_time("cleans_up") > 0.2e9

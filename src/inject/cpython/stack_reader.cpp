@@ -85,9 +85,15 @@ bool StackReader::is_executing(const char* frame) const {
 
 // Having no caller is not enough: a generator that has yielded has none, nor, before 3.11, has a
 // call that has returned. From 3.12 on, a stack starts with a marker.
-bool StackReader::is_root(const char* frame, uint8_t owner) const {
+bool StackReader::is_root(const char* frame, uint8_t owner, bool calls_one_executing) const {
   if (layout_->minor >= 12) return owner >= kOwnedByCStack;
-  return layout_->minor == 11 ? owner != kOwnedByGenerator : is_executing(frame);
+  if (layout_->minor == 11) return owner != kOwnedByGenerator;
+  if (is_executing(frame)) return true;
+  constexpr char kUnwinding = 2;
+  if (layout_->minor == 10) return frame[layout_->frame.state] == kUnwinding;
+  // A throw through an await ends the chain at a generator that counts as suspended.
+  const int generator = layout_->frame.instruction - static_cast<int>(sizeof(Address));
+  return calls_one_executing && field_at<Address>(frame, generator) != 0;
 }
 
 StackReader::Chain StackReader::follow(Address innermost) {
@@ -97,6 +103,7 @@ StackReader::Chain StackReader::follow(Address innermost) {
   const size_t size = (has_owner ? fields.owner : fields.state) + 1;
   std::array<char, 128> frame{};
   bool is_live = true;
+  bool is_innermost_live = false;
   uint8_t owner = 0;
   depth_ = 0;
   is_cut_ = false;
@@ -116,12 +123,13 @@ StackReader::Chain StackReader::follow(Address innermost) {
     if (is_cut_) break;
     // From 3.11 on, a frame that has called another one directly does not count as executing.
     if (depth_ == 0 || !has_owner) is_live &= is_executing(frame.data());
+    if (depth_ == 0) is_innermost_live = is_live;
     const Address code = field_at<Address>(frame.data(), fields.code) & ~kReferenceTags;
     if (code == 0) return Chain::kBroken;
     frames_[depth_++] = {address, code, field_at<uint64_t>(frame.data(), fields.instruction),
                          owner == kOwnedByGenerator};
   }
-  if (!is_cut_ && !is_root(frame.data(), owner)) return Chain::kBroken;
+  if (!is_cut_ && !is_root(frame.data(), owner, is_innermost_live)) return Chain::kBroken;
   return is_live && depth_ > 0 ? Chain::kExecuting : Chain::kIdle;
 }
 

@@ -43,7 +43,7 @@ class StackReader {
   std::optional<Address> find_innermost(const ThreadSlot& thread);
   Chain follow(Address innermost);
   bool is_executing(const char* frame) const;
-  bool is_root(const char* frame, uint8_t owner) const;
+  bool is_root(const char* frame, uint8_t owner, bool calls_one_executing) const;
   std::optional<std::string_view> describe(Memory& memory);
   static char* append(char* out, const FrameText& frame);
 
