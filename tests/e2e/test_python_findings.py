@@ -366,3 +366,21 @@ def test_slowest_needs_an_amount_and_a_range():
     for wrong in ("0", "0%", "101%", "1.5", "%", "few"):
         assert "such as 1%" in error_of("stats", "--slowest", wrong, "t.sqlite")
     assert "--region" in error_of("stats", "--slowest", "1%", "t.sqlite")
+
+
+def test_one_threads_time_is_not_given_as_the_length_of_the_run():
+    trace = PythonTrace()
+    trace.range("load", 0, 40)
+    assert "and lasts 40.0 ms" in analyze(trace.save("one.sqlite"))["verdict"]
+    trace.range("load", 50, 80, thread=thread_id(7, 8))
+    assert "and covers its busiest thread for 40.0 ms" in analyze(trace.save())["verdict"]
+
+
+def test_the_gaps_of_a_saved_selection_are_not_the_hosts_work():
+    trace = PythonTrace()
+    trace.range("load", 0, 40)
+    trace.range("train", 40, 500)
+    trace.range("load", 500, 530)
+    gpuprof("export", "-t", "sqlite", "--region=load", "-o", "part.sqlite", trace.save())
+    for words in (["--region=load", "t.sqlite"], ["part.sqlite"]):
+        assert sum(analyze(*words)["host"]["time_by_part"].values()) == 70 * MS

@@ -1,7 +1,9 @@
 """The Vulkan layer, in real programs on lavapipe."""
 
+import contextlib
 import re
 import shutil
+import sqlite3
 
 import pytest
 from harness import BUILD, diagnostics, error_of, gpuprof, report, sql
@@ -177,3 +179,15 @@ def test_too_few_presents_for_the_frames_that_were_asked_for_are_told():
     done = record("vulkan", "--duration-frames=3", VULKAN, *SHORT)
     assert "only presents and swaps count" in done.stderr
     assert not re.search(r"\d s?,", done.stderr.split("]:")[1].splitlines()[0])
+
+
+def test_a_process_that_outlives_its_frames_is_told_but_not_from_a_selection(display):
+    record("vulkan", VULKAN, "present=1", "frames=20", "draws=1")
+    with contextlib.closing(sqlite3.connect("t.sqlite")) as database, database:
+        database.execute("UPDATE GPUPROF_PROCESSES SET end = end + 60000000000")
+    assert "or hung" in " ".join(gpuprof("analyze", "t.sqlite").stdout.split())
+    window = f"--filter-time=0/{int(report('frame_trace')[10]['Start (ns)'])}"
+    gpuprof("export", "-t", "sqlite", window, "-o", "part.sqlite", "t.sqlite")
+    for words in ([window, "t.sqlite"], ["part.sqlite"]):
+        verdict = gpuprof("analyze", *words).stdout
+        assert verdict.startswith("A frame") and "hung" not in verdict

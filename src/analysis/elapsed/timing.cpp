@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/text/utf8.h"
+#include "model/reshape/subset.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -180,7 +181,7 @@ Timing time_recording(const Trace& trace) {
       span = recording.span;
   }
   // A selection keeps the span of its source.
-  if (span == Interval{} || trace.is_selection()) span = trace.event_span();
+  if (span == Interval{} || holds_selection(trace)) span = trace.event_span();
   Timing timing;
   PeriodMeter meter;
   meter.measure(timing.run, {{span}}, span);

@@ -4,6 +4,7 @@
 #include "analysis/graphics/frame_parts.h"
 #include "base/text/text.h"
 #include "model/graphics.h"
+#include "model/reshape/subset.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -277,7 +278,7 @@ std::optional<FrameAccount> account_for_frames(const Analysis& analysis) {
                       steady,
                       usual,
                       all.size() - 1,
-                      analysis.trace().is_selection()
+                      holds_selection(analysis.trace())
                           ? Nanos(0)
                           : time_after(analysis.trace(), all.front().process, span.end)};
 }

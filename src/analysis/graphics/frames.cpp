@@ -3,6 +3,7 @@
 #include "analysis/graphics/frame_parts.h"
 #include "analysis/graphics/stutters.h"
 #include "model/graphics.h"
+#include "model/reshape/subset.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -21,9 +22,8 @@ std::vector<FrameSeries> series_of_steps(const Analysis& analysis) {
   if (!found) return {};
   // A selection of regions has none of the calls between them.
   const Nanos span = found->steps.times.back().end - found->steps.times.front().start;
-  const bool is_part =
-      trace.is_selection() || !trace.recordings.front().setting("selection").empty();
-  if (is_part && !analysis.options().selects_time && total_length(found->ranges) < span - span / 10)
+  if (holds_selection(trace) && !analysis.options().selects_time &&
+      total_length(found->ranges) < span - span / 10)
     return {};
   const Steps& steps = found->steps;
   FrameSeries series{

@@ -77,8 +77,20 @@ std::string without_a_fix(const DiagnosisReport& report) {
                "the GPU's limits.";
 }
 
-std::string duration_on_host(const analysis::Diagnosis& diagnosis) {
-  if (!diagnosis.steps) return fmt::format("lasts {}.", human_duration(diagnosis.elapsed()));
+/// Other threads work outside the time that is accounted for, so that is not the length of it all.
+bool outlasts_busiest_thread(const Trace& trace, const analysis::HostAccount& host) {
+  return std::any_of(trace.ranges.begin(), trace.ranges.end(), [&](const Range& range) {
+    return range.thread != host.thread &&
+           analysis::overlap(host.time, range.time) < range.time.duration();
+  });
+}
+
+std::string duration_on_host(const Trace& trace, const analysis::Diagnosis& diagnosis) {
+  if (!diagnosis.steps)
+    return fmt::format(
+        "{} {}.",
+        outlasts_busiest_thread(trace, *diagnosis.host) ? "covers its busiest thread for" : "lasts",
+        human_duration(diagnosis.elapsed()));
   const std::string period = human_duration(diagnosis.steps->period.median);
   // A server's requests may be far apart.
   return analysis::total_length(diagnosis.host->in_steps) > diagnosis.steady_elapsed() / 2 &&
@@ -108,7 +120,7 @@ std::string verdict_on_host(const DiagnosisReport& report) {
   std::string text = fmt::format("The {} has no {} work, and {}",
                                  report.analysis.trace().is_selection() ? "selection" : "trace",
                                  has_graphics(report.analysis.trace()) ? "CUDA" : "GPU",
-                                 duration_on_host(diagnosis));
+                                 duration_on_host(report.analysis.trace(), diagnosis));
   parts.resize(std::min(parts.size(), kMostNamed));
   for (size_t i = 0; i < parts.size(); ++i) {
     text += i > 0             ? (i + 1 < parts.size() ? ", " : " and ")

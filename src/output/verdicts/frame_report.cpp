@@ -71,8 +71,9 @@ std::string frame_outlook(const Trace& trace, const FrameAccount& account) {
   // Less is the program's shutdown.
   if (account.after >
       std::max<Nanos>(std::chrono::milliseconds(500), Nanos(account.summary.time.max)))
-    sentences.push_back(fmt::format("No frame ends in the last {}, so the program may have hung.",
-                                    human_duration(account.after)));
+    sentences.push_back(
+        fmt::format("No frame ends in the last {}: the program stopped drawing, or hung.",
+                    human_duration(account.after)));
   if (account.other_surfaces > 0)
     sentences.push_back(fmt::format(
         "These are the frames of surface {} of process {}; gpuprof stats -r frames has {} too.",
