@@ -46,7 +46,7 @@ def main(end):
 
 done = threading.Event()
 threading.Thread(target=idle, args=[done]).start()
-main(time.monotonic() + 10)
+main(time.monotonic() + 25)
 done.set()
 """
 
@@ -66,7 +66,8 @@ def shares(weighted_stacks):
 
 @pytest.mark.parametrize("python", LATEST)
 def test_samples_agree_with_py_spy(python):
-    # In one run, so that both see the same load on the machine.
+    # In one run, so that both see the same load on the machine. It is long, since on a busy machine
+    # py-spy's own shares scatter by a point and a half in 10 s.
     spy = [Path(sys.executable).with_name("py-spy"), "record", "-i", "-r250", "-fraw", "-ospy.txt"]
     profile("--python-sampling", *spy, "--", python, write_script(WORK), status=None)
     lines = [line.rpartition(" ") for line in Path("spy.txt").read_text().splitlines()]
