@@ -68,6 +68,7 @@ struct Recording {
 
   /// Empty if it has none of that name.
   std::string setting(const std::string& name) const { return value_or(settings, name); }
+  bool is_saved_selection() const { return !setting("selection").empty(); }
 };
 
 /// One program image: exec, pid reuse and merged hosts each give a new Process with the same pid.

@@ -170,4 +170,10 @@ Interval Trace::event_span(bool of_source) const {
   return {};
 }
 
+bool Trace::holds_selection() const {
+  return is_selection() ||
+         std::any_of(recordings.begin(), recordings.end(),
+                     [](const Recording& one) { return one.is_saved_selection(); });
+}
+
 }  // namespace gpuprof

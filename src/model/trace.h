@@ -119,6 +119,8 @@ struct Trace : TraceFacts, JoinedEvents {
   Interval event_span(bool of_source = false) const;
 
   bool is_selection() const { return parent_threads.has_value(); }
+  /// Also true for one that was saved and read again. Its gaps and edges are not the program's.
+  bool holds_selection() const;
 
   /// The views point into this, so it is never resized.
   std::vector<EventTable> tables = mapped(kKinds, [](auto* kind) { return EventTable(*kind); });

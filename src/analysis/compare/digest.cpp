@@ -125,10 +125,10 @@ class DigestBuilder {
 
   void add_timings(Digest& digest) const {
     if (!trace_.ops.empty()) digest.gpu = time_gpu_work(analysis_, diagnosis_);
-    // Labels that were recorded once say nothing of how long the program ran.
     if (diagnosis_.frames && trace_.ops.empty()) {
       digest.ranges = time_frames(analysis_, *diagnosis_.frames, *steps_);
     } else if (has_own_ranges(trace_) || diagnosis_.frames) {
+      // Labels alone do not count: those recorded once say nothing of how long the program ran.
       digest.ranges =
           time_ranges(analysis_, trace_.ops.empty() ? host_steps_ : find_host_steps(analysis_));
     }

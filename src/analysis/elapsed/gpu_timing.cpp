@@ -1,6 +1,5 @@
 #include "analysis/elapsed/gpu_group.h"
 #include "analysis/elapsed/timing.h"
-#include "model/reshape/subset.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -90,7 +89,7 @@ class GpuTimer {
       return analysis_.launches()[id] == kNone<CallId> && !is_migration(trace_, trace_.ops[id]);
     };
     const std::vector<OpId>& ops = diagnosis_.gpus.front().ops;
-    return holds_selection(trace_) || !trace_.recordings.front().setting("duration").empty() ||
+    return trace_.holds_selection() || !trace_.recordings.front().setting("duration").empty() ||
            !trace_.recordings.front().setting("duration_frames").empty() ||
            (lacks_launch(ops.front()) && !lacks_launch(ops.back()));
   }

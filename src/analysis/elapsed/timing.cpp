@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "base/text/utf8.h"
-#include "model/reshape/subset.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -181,7 +180,7 @@ Timing time_recording(const Trace& trace) {
       span = recording.span;
   }
   // A selection keeps the span of its source.
-  if (span == Interval{} || holds_selection(trace)) span = trace.event_span();
+  if (span == Interval{} || trace.holds_selection()) span = trace.event_span();
   Timing timing;
   PeriodMeter meter;
   meter.measure(timing.run, {{span}}, span);

@@ -4,7 +4,6 @@
 #include "analysis/graphics/frame_parts.h"
 #include "base/text/text.h"
 #include "model/graphics.h"
-#include "model/reshape/subset.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -278,7 +277,7 @@ std::optional<FrameAccount> account_for_frames(const Analysis& analysis) {
                       steady,
                       usual,
                       all.size() - 1,
-                      holds_selection(analysis.trace())
+                      analysis.trace().holds_selection()
                           ? Nanos(0)
                           : time_after(analysis.trace(), all.front().process, span.end)};
 }

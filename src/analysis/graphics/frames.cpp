@@ -3,7 +3,6 @@
 #include "analysis/graphics/frame_parts.h"
 #include "analysis/graphics/stutters.h"
 #include "model/graphics.h"
-#include "model/reshape/subset.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -22,7 +21,7 @@ std::vector<FrameSeries> series_of_steps(const Analysis& analysis) {
   if (!found) return {};
   // A selection of regions has none of the calls between them.
   const Nanos span = found->steps.times.back().end - found->steps.times.front().start;
-  if (holds_selection(trace) && !analysis.options().selects_time &&
+  if (trace.holds_selection() && !analysis.options().selects_time &&
       total_length(found->ranges) < span - span / 10)
     return {};
   const Steps& steps = found->steps;

@@ -45,7 +45,7 @@ bool LaunchOrder::shares_recording(ProcessId process) const {
 
 void LaunchOrder::check_capture_start(ProcessId process, LaunchPlace& place) const {
   const Recording& recording = trace_.recordings[trace_.processes[process].recording];
-  if (!recording.setting("selection").empty())
+  if (recording.is_saved_selection())
     place.doubts.emplace_back("The file holds only a selection from the run.");
   const std::string start = recording.setting("capture_start");
   const bool is_first_window = parse_integer(recording.setting("capture_window")) <= 1;

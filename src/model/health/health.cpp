@@ -208,8 +208,7 @@ void check_health(Trace& trace, Interval window) {
   if (has_launches) {
     const Launches& launches = trace.launches.emplace(find_launches(trace));
     // A saved selection has calls without their work on purpose.
-    if (trace.recordings.front().setting("selection").empty())
-      check_launches(trace, launches, window);
+    if (!trace.recordings.front().is_saved_selection()) check_launches(trace, launches, window);
     leave_out(trace, check_dates(trace, launches));
   }
   std::vector<OpId> in_order = ops_by_start(trace);

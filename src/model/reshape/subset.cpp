@@ -89,10 +89,4 @@ DenseIndex<int64_t> callchains_in_use(const Trace& trace, const Kind& frames) {
   return used;
 }
 
-bool holds_selection(const Trace& trace) {
-  return trace.is_selection() ||
-         std::any_of(trace.recordings.begin(), trace.recordings.end(),
-                     [](const Recording& one) { return !one.setting("selection").empty(); });
-}
-
 }  // namespace gpuprof

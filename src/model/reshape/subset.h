@@ -35,10 +35,6 @@ class Subset {
   Trace part_;
 };
 
-/// True for a selection, also one that was saved and read again. Its gaps and its edges are not the
-/// program's.
-bool holds_selection(const Trace& trace);
-
 std::vector<uint32_t> rows_where(const EventTable& table, auto test) {
   return filtered(IdRange<uint32_t>(table.size()), test);
 }

@@ -3,7 +3,6 @@
 #include "analysis/python/python_stacks.h"
 #include "analysis/pytorch/modules.h"
 #include "analysis/pytorch/range_names.h"
-#include "model/reshape/subset.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -90,7 +89,7 @@ IntervalSet known_time(const Analysis& analysis, ThreadId thread) {
     if (range.thread == thread) times.push_back(range.time);
   }
   for (const auto& stretch : analysis.python().of(thread)) times.push_back(stretch.time);
-  if (holds_selection(trace) && !times.empty()) return union_of(std::move(times));
+  if (trace.holds_selection() && !times.empty()) return union_of(std::move(times));
   Interval span = Interval::nothing();
   for (const Interval time : times) span.include(time);
   for (const CpuSample& sample : trace.cpu_samples) {
