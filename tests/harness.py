@@ -126,6 +126,12 @@ def sql(query, path="t.sqlite"):
         return database.execute(query).fetchall()
 
 
+def change(script, path="t.sqlite"):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.executescript(script)
+    return path
+
+
 def range_counts(path="t.sqlite"):
     return dict(sql("SELECT name, count(*) FROM ranges GROUP BY name", path))
 

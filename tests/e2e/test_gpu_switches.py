@@ -1,12 +1,10 @@
 """GPU context switches: recorded from the CUPTI double, and analysed on simulated time slicing."""
 
-import contextlib
 import json
-import sqlite3
 
 import machines
 import pytest
-from harness import diagnostics, gpuprof, launch, line, play, report, sql
+from harness import change, diagnostics, gpuprof, launch, line, play, report, sql
 from time_slices import MS, RESTORE_START, SAVE_END, TURN, US, Context, save_as_nsys, take_turns
 
 LONG_KERNELS = [(0, 9 * MS + 100 * US)] * 10
@@ -25,11 +23,6 @@ def shared(*words):
 def slowdown(context):
     """All its work is launched at once, so alone it would run without a gap."""
     return context.span() - sum(time for _, time in context.work)
-
-
-def edit(statement):
-    with contextlib.closing(sqlite3.connect("t.sqlite")) as database, database:
-        database.executescript(statement)
 
 
 def script_of(context, device=0):
@@ -124,7 +117,7 @@ def test_switches_overrule_a_guess_from_nvml_but_not_kernels_that_run_beside(use
     lines = [lines[-2], *lines[:-2], line("sleep", ns=1300 * MS)]
     play(lines, "--gpuctxsw", major=13.5, env=machine.env())
     assert (shared() is not None) == is_found
-    edit("DELETE FROM GPU_CONTEXT_SWITCH_EVENTS")
+    change("DELETE FROM GPU_CONTEXT_SWITCH_EVENTS")
     assert shared()
 
 
@@ -163,7 +156,7 @@ def test_the_saving_is_what_the_same_launches_gain_alone(period, length):
 def test_only_a_launcher_that_waits_for_each_kernel_gains_all_that_was_lost(call, is_launcher):
     save_as_nsys(beside_a_rival([(n * 10 * MS, 3 * MS) for n in range(20)]))
     unwaited = shared()["saving_ns"]
-    edit(f"""INSERT INTO StringIds VALUES (3, '{call}');
+    change(f"""INSERT INTO StringIds VALUES (3, '{call}');
         INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME SELECT call.end, kernel.end + 9000, 0,
           globalTid + {int(not is_launcher)}, 100 + correlationId, 3
         FROM CUPTI_ACTIVITY_KIND_RUNTIME call JOIN CUPTI_ACTIVITY_KIND_KERNEL kernel
@@ -198,7 +191,7 @@ def test_the_programs_own_contexts_are_no_rival(other_pid, words):
 
 def test_a_process_of_the_program_whose_switches_are_missing_is_no_rival():
     save_as_nsys(take_turns(Context(100, LONG_KERNELS), Context(101, LONG_KERNELS)))
-    edit("DELETE FROM GPU_CONTEXT_SWITCH_EVENTS WHERE globalPid >> 24 & 0xFFFFFF = 101")
+    change("DELETE FROM GPU_CONTEXT_SWITCH_EVENTS WHERE globalPid >> 24 & 0xFFFFFF = 101")
     assert shared() is None
 
 
@@ -216,14 +209,14 @@ def test_a_switch_missing_at_either_end_of_a_context_hides_only_that_turn(end, s
     short = Context(101, [(short_launch, 5 * MS)])
     save_as_nsys(take_turns(Context(100, LONG_KERNELS), short, rival()))
     whole = shared()["cost_ns"]
-    edit(f"""DELETE FROM GPU_CONTEXT_SWITCH_EVENTS WHERE rowid = (SELECT {end}(rowid)
+    change(f"""DELETE FROM GPU_CONTEXT_SWITCH_EVENTS WHERE rowid = (SELECT {end}(rowid)
         FROM GPU_CONTEXT_SWITCH_EVENTS WHERE globalPid >> 24 & 0xFFFFFF = 101)""")
     assert whole - 2 * TURN <= shared()["cost_ns"] <= whole
 
 
 def test_a_process_of_the_program_whose_switches_stop_is_no_rival():
     save_as_nsys(take_turns(Context(100, LONG_KERNELS), Context(101, LONG_KERNELS)))
-    edit(f"""DELETE FROM GPU_CONTEXT_SWITCH_EVENTS
+    change(f"""DELETE FROM GPU_CONTEXT_SWITCH_EVENTS
         WHERE globalPid >> 24 & 0xFFFFFF = 101 AND timestamp > {19 * MS}""")
     assert shared() is None
 
@@ -232,9 +225,9 @@ def test_a_process_of_the_program_whose_switches_stop_is_no_rival():
 def test_a_kernel_that_waits_for_something_else_is_not_ready(cause):
     ours = Context(100, [(0, MS), (50 * MS, MS)])
     save_as_nsys(take_turns(ours, Context(900, [(MS, 49 * MS)], is_traced=False)))
-    edit("UPDATE CUPTI_ACTIVITY_KIND_RUNTIME SET start = 0, end = 0")
+    change("UPDATE CUPTI_ACTIVITY_KIND_RUNTIME SET start = 0, end = 0")
     assert shared()["cost_ns"] == 49 * MS
-    edit(
+    change(
         "CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY AS SELECT end AS start, end * 50 AS end, deviceId,"
         " contextId, streamId, globalPid, 1 AS bytes, 1 AS copyKind FROM CUPTI_ACTIVITY_KIND_KERNEL"
         " LIMIT 1"
@@ -248,7 +241,7 @@ def test_a_kernel_that_waits_for_something_else_is_not_ready(cause):
 
 def test_switches_that_the_kernels_contradict_are_no_evidence():
     save_as_nsys(beside_a_rival(SHORT_KERNELS))
-    edit(f"UPDATE GPU_CONTEXT_SWITCH_EVENTS SET tag = {SAVE_END + RESTORE_START} - tag")
+    change(f"UPDATE GPU_CONTEXT_SWITCH_EVENTS SET tag = {SAVE_END + RESTORE_START} - tag")
     assert shared() is None
     assert report("gpu_ctxsw_sum")[0]["Lost To Others (ns)"] is None
     assert "seems switched out" in gpuprof("stats", "-r", "gpu_ctxsw_sum", "t.sqlite").stdout
@@ -257,7 +250,7 @@ def test_switches_that_the_kernels_contradict_are_no_evidence():
 def test_lost_records_other_tags_and_hidden_pids_add_no_blame():
     ours, _ = contexts = take_turns(Context(100, LONG_KERNELS), rival(pid=0))
     save_as_nsys(contexts)
-    edit(
+    change(
         f"DELETE FROM GPU_CONTEXT_SWITCH_EVENTS WHERE timestamp = {8 * MS} AND tag = {RESTORE_START};"
         "INSERT INTO GPU_CONTEXT_SWITCH_EVENTS SELECT 3, 0, 0, contextId, timestamp + 9, globalPid,"
         " gpuId FROM GPU_CONTEXT_SWITCH_EVENTS;"
@@ -275,7 +268,7 @@ def test_a_copy_a_selection_and_an_older_export_give_the_same_answer():
     assert report("gpu_ctxsw_sum", "copy.sqlite") == wanted
     assert report("gpu_ctxsw_sum", "--device=1", "t.sqlite") == wanted
     assert report("gpu_ctxsw_sum", "--from=1ms", "--to=21ms", "t.sqlite")[0]["Switches"] == 5
-    edit("ALTER TABLE GPU_CONTEXT_SWITCH_EVENTS DROP gpuId")
+    change("ALTER TABLE GPU_CONTEXT_SWITCH_EVENTS DROP gpuId")
     assert report("gpu_ctxsw_sum")[0] == wanted[0]
 
 

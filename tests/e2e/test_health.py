@@ -10,7 +10,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from harness import error_of, gpuprof, report
+from harness import change, error_of, gpuprof, report
 from pytorch_trace import PytorchTrace
 
 KERNELS = "CUPTI_ACTIVITY_KIND_KERNEL"
@@ -22,12 +22,6 @@ def analysis(*words):
 
 def health(*words):
     return [(note["severity"], note["code"], note["count"]) for note in analysis(*words)["health"]]
-
-
-def change(script, path="t.sqlite"):
-    with contextlib.closing(sqlite3.connect(path)) as database:
-        database.executescript(script)
-    return path
 
 
 def database(steps, path="t.sqlite"):

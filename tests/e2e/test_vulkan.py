@@ -1,12 +1,10 @@
 """The Vulkan layer, in real programs on lavapipe."""
 
-import contextlib
 import re
 import shutil
-import sqlite3
 
 import pytest
-from harness import BUILD, diagnostics, error_of, gpuprof, report, sql
+from harness import BUILD, change, diagnostics, error_of, gpuprof, report, sql
 from made_up_runs import gate
 from renderers import VULKAN, alone, counts, on_a_quiet_machine, own_counts, record
 
@@ -183,8 +181,7 @@ def test_too_few_presents_for_the_frames_that_were_asked_for_are_told():
 
 def test_a_process_that_outlives_its_frames_is_told_but_not_from_a_selection(display):
     record("vulkan", VULKAN, "present=1", "frames=20", "draws=1")
-    with contextlib.closing(sqlite3.connect("t.sqlite")) as database, database:
-        database.execute("UPDATE GPUPROF_PROCESSES SET end = end + 60000000000")
+    change("UPDATE GPUPROF_PROCESSES SET end = end + 60000000000")
     assert "or hung" in " ".join(gpuprof("analyze", "t.sqlite").stdout.split())
     window = f"--filter-time=0/{int(report('frame_trace')[10]['Start (ns)'])}"
     gpuprof("export", "-t", "sqlite", window, "-o", "part.sqlite", "t.sqlite")
