@@ -67,7 +67,7 @@ class Program:
         yield
         self.add("NVTX_EVENTS", start, self.now, 59, name, 0)
 
-    def record_label(self, text):
+    def record_label(self, text, time=0.01):
         self.correlation += 1
         for name, label in (
             ("vkCmdBeginDebugUtilsLabelEXT", text),
@@ -82,7 +82,7 @@ class Program:
                 self.correlation,
                 self.string(label),
             )
-            self.now += 0.01 * bool(label)
+            self.now += time * bool(label)
 
     def submit(self, not_before=0, **passes):
         """Each pass is a label and its time. Returns when the work will end."""

@@ -321,6 +321,74 @@ def test_a_splash_screen_or_a_device_alone_does_not_make_a_renderer():
         assert (result["steps"]["region"], result["steps"]["median_ns"]) == ("step", ns(5))
 
 
+def label(program, name, time):
+    program.record_label(name, time)
+
+
+def nvtx_range(program, name, time):
+    with program.range(name):
+        program.work(time)
+
+
+def draw_frames(program, mark, times, kernel=0, name="scene"):
+    """Each frame takes its time on the host, then 8 ms of drawing, and then the kernel's."""
+    for time in times:
+        mark(program, name, time)
+        program.wait(program.submit(scene=8))
+        if kernel:
+            program.kernel(kernel)
+        program.present()
+
+
+@pytest.mark.parametrize("kernel", [0, 1])
+@pytest.mark.parametrize(
+    ("mark", "name"), [(label, "scene"), (nvtx_range, "scene"), (nvtx_range, "step")]
+)
+@pytest.mark.parametrize(
+    ("before", "first", "after"),
+    [([], 900, []), ([300, 300, 300], 2, []), ([], 2, [3000])],
+    ids=["first-compiles", "rehearsals", "last-never-presents"],
+)
+def test_slow_ends_of_the_drawing_loop_keep_its_frames(before, first, after, mark, name, kernel):
+    program = Program()
+    for time in before:
+        mark(program, name, time)
+    draw_frames(program, mark, [first] + [2] * 20, kernel, name)
+    for time in after:
+        mark(program, name, time)
+    program.save()
+    frames = analyze()["frames"]
+    assert (frames["count"], frames["median_ns"]) == (20, ns(10 + kernel))
+
+
+@pytest.mark.parametrize("mark", [label, nvtx_range])
+def test_the_gate_compares_frames_whether_or_not_the_shader_cache_was_warm(mark):
+    for name, first, usual in ("warm", 2, 2), ("cold", 2000, 2), ("slower", 2000, 4):
+        program = Program()
+        draw_frames(program, mark, [first] + [usual] * 50)
+        program.save(f"{name}.sqlite")
+    gate("warm.sqlite", "cold.sqlite")
+    gate("warm.sqlite", "slower.sqlite", status=1)
+    elapsed = diff("warm.sqlite", "slower.sqlite")["elapsed"]
+    assert (elapsed["base_ns"], elapsed["new_ns"]) == (ns(10), ns(12))
+
+
+@pytest.mark.parametrize("mark", [label, nvtx_range, lambda program, _, time: program.kernel(time)])
+def test_frames_that_are_not_the_main_loop_are_told_of_and_can_be_asked_for(mark):
+    program = Program()
+    for _ in range(100):
+        mark(program, "bake", 10)
+    draw_frames(program, label, [2] * 20 + [50])
+    program.save()
+    result = analyze()
+    assert result["frames"] is None and "no frames" not in result["verdict"]
+    assert "20 frames" in result["outlook"] and "--step Frame" in result["outlook"]
+    asked = analyze("--step", "Frame")
+    assert (asked["frames"]["count"], asked["frames"]["median_ns"]) == (20, ns(10))
+    assert [stutter["frame"] for stutter in asked["frames"]["stutters"]] == [21]
+    assert "--step" not in asked["outlook"]
+
+
 def test_a_cuda_programs_own_range_named_frame_is_not_taken_for_its_step():
     program = Program()
     for _ in range(5):

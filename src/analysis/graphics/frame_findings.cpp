@@ -267,7 +267,8 @@ std::optional<FrameAccount> account_for_frames(const Analysis& analysis) {
   if (all.empty()) return std::nullopt;
   FrameSeries& series = all.front();
   const Interval span{series.frames.front().time.start, series.frames.back().time.end};
-  if (series.region.empty() && !are_main_loop(analysis, span)) return std::nullopt;
+  if (analysis.options().step.empty() && series.region.empty() && !are_main_loop(analysis, span))
+    return std::nullopt;
   Steps steps{.times = mapped(series.frames, [](const TimedFrame& frame) { return frame.time; })};
   steps.summarize_periods();
   const FrameSummary steady(std::span(series.frames).subspan(steps.warm_up));

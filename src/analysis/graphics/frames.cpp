@@ -61,7 +61,8 @@ std::vector<FrameSeries> find_frames(const Analysis& analysis) {
   const Trace& trace = analysis.trace();
   if (!has_graphics(trace)) return {};
   std::vector<FrameSeries> all;
-  if (analysis.options().step.empty()) all = series_of_presents(trace);
+  if (analysis.options().step.empty() || steps_are_presents(analysis))
+    all = series_of_presents(trace);
   const bool has_lost_presents =
       analysis.options().step.empty() && !trace.table(kGraphicsFrame).source_span.is_nothing();
   if (all.empty() && !has_lost_presents) all = series_of_steps(analysis);
@@ -79,6 +80,14 @@ std::optional<HostSteps> frames_as_steps(const Trace& trace) {
   found.steps.summarize_periods();
   found.ranges = union_of(found.steps.times);
   return found;
+}
+
+bool steps_are_presents(const Analysis& analysis) {
+  const std::optional<HostSteps> frames = frames_as_steps(analysis.trace());
+  const std::optional<HostSteps> found = frames ? find_host_steps(analysis) : std::nullopt;
+  // The program may have ranges of that name too.
+  return found && found->steps.region == kFrameName &&
+         found->steps.times.size() == frames->steps.times.size();
 }
 
 }  // namespace gpuprof::analysis

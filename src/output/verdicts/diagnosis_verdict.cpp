@@ -233,11 +233,15 @@ std::string DiagnosisReport::verdict() const {
   if (diagnosis.frames) return frame_verdict(diagnosis);
   if (!diagnosis.media_time.empty()) return verdict_on_codecs(diagnosis);
   if (diagnosis.gpus.empty() && !diagnosis.host && has_graphics(analysis.trace())) {
+    if (const auto loop = analysis::find_host_steps(analysis);
+        loop && !frames_set_aside(analysis).empty())
+      return fmt::format("The main loop is \"{}\". gpuprof regions has its GPU time.",
+                         printable(loop->steps.region));
     if (analysis.trace().is_selection())
       return "The selection holds no whole frame. gpuprof regions has its GPU time.";
     if (draws(analysis.trace()))
-      return "The program draws, but no frames are marked. gpuprof regions has its GPU time. For "
-             "more, put a range or a queue label around each frame.";
+      return "The program draws, but gpuprof found no frames. gpuprof regions has its GPU time. "
+             "For more, put a range or a queue label around each frame, and name it with --step.";
   }
   if (diagnosis.host && find_by(health, &Diagnostic::severity, Severity::kLoss) == nullptr)
     return verdict_on_host(*this);
@@ -284,7 +288,8 @@ std::string DiagnosisReport::outlook() const {
       diagnosis.gpus.empty() || diagnosis.frames ? "" : outlook_on_fixes(*this),
       straggler != nullptr && straggler != first ? straggler->summary : "",
       is_about_communication ? doubt_of_communication(*job()) : "",
-      tail != nullptr ? tail->summary : ""};
+      tail != nullptr ? tail->summary : "",
+      diagnosis.frames ? "" : frames_set_aside(analysis)};
   std::erase(parts, "");
   return join(parts, " ");
 }
