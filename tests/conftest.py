@@ -28,6 +28,8 @@ def own_folders(tmp_path, monkeypatch):
     # Not under tmp_path, which can be too long for a socket's address.
     parent = tempfile.mkdtemp(prefix="gpuprof-test-")
     monkeypatch.setenv("GPUPROF_SESSION_DIR", os.path.join(parent, "sessions"))
+    # Two runs of Open MPI at once race to make and remove the folder that they would share.
+    monkeypatch.setenv("OMPI_MCA_orte_tmpdir_base", parent)
     yield
     stop_started()
     shutil.rmtree(parent)

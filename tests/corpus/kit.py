@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,17 @@ def tool(name, *words):
     return subprocess.run(
         command(KIT / "tools" / name, *words), capture_output=True, text=True, check=True
     ).stdout
+
+
+def nsys_profile(*words):
+    """The peer fails by itself about once in 1,000 runs, and then its exit status may be 0."""
+    run = command(KIT / "tools/nsys", "profile", "-f", "true", *words)
+    for _ in range(3):
+        done = subprocess.run(run, capture_output=True, text=True)
+        if done.returncode == 0 and "Importation failed" not in done.stderr:
+            return
+        warnings.warn(f"nsys ended with {done.returncode}: {done.stderr}", stacklevel=2)
+    pytest.fail(f"nsys could not record {words}: {done.stderr}")
 
 
 def perfetto_numbers(path, query):

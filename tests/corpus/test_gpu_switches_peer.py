@@ -1,14 +1,14 @@
 """Our table of GPU context switches, beside the real nsys."""
 
 from harness import launch, line, play, sql
-from kit import needs_kit, tool
+from kit import needs_kit, nsys_profile, tool
 
 
 @needs_kit
 def test_nsys_declares_the_same_table_and_reads_our_trace():
     switches = [line("gpu_switch", context=1, at="now", operation=n) for n in (1, 2)]
     play([*launch(1), *switches], "--gpuctxsw", major=13.5)
-    tool("nsys", "profile", "-t", "nvtx", "-s", "none", "--cpuctxsw=none", "-o", "theirs", "true")
+    nsys_profile("-t", "nvtx", "-s", "none", "--cpuctxsw=none", "-o", "theirs", "true")
     tool("nsys", "export", "--type=sqlite", "--lazy=false", "-o", "n.sqlite", "theirs.nsys-rep")
     for query in (
         "SELECT * FROM pragma_table_info('GPU_CONTEXT_SWITCH_EVENTS')",

@@ -4,8 +4,8 @@ import json
 
 import pytest
 from harness import compile_c, gpuprof, report, sql
-from kit import assert_same_table, needs_kit, tool
-from renderers import CODECS, DECODER, ENCODE, OPENGL, VULKAN, counts, record
+from kit import assert_same_table, needs_kit, nsys_profile, tool
+from renderers import CODECS, DECODER, ENCODE, MESA, OPENGL, VULKAN, counts, record
 
 pytestmark = [needs_kit, pytest.mark.unsanitized]
 
@@ -20,21 +20,9 @@ slow = pytest.mark.full
 
 
 def record_with_nsys(traces, *program, env=None):
-    variables = ["-e", ",".join(f"{name}={value}" for name, value in env.items())] if env else []
-    tool(
-        "nsys",
-        "profile",
-        "-t",
-        traces,
-        "-s",
-        "none",
-        "-o",
-        "n",
-        "--export",
-        "sqlite",
-        *variables,
-        *program,
-    )
+    variables = ",".join(f"{name}={value}" for name, value in {**MESA, **(env or {})}.items())
+    flags = f"-t {traces} -s none -o n --export sqlite"
+    nsys_profile(*flags.split(), "-e", variables, *program)
 
 
 def assert_same_reports(names, path):

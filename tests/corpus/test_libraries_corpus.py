@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from harness import TARGETS, compile_c, gpuprof, mpirun, mpirun_over_ucx, profile, report, sql
-from kit import assert_same_table, needs_kit, tool, unpack
+from kit import assert_same_table, needs_kit, nsys_profile, tool, unpack
 
 pytestmark = [needs_kit, pytest.mark.unsanitized]
 
@@ -30,7 +30,7 @@ def test_nccl_kernels_belong_to_the_end_of_their_group():
 def test_both_tools_record_the_same_message_sizes():
     subprocess.run(["mpicc.openmpi", TARGETS / "mpi_calls.c", "-o", "app"], check=True)
     run = [*mpirun("openmpi"), "./app", "short"]
-    tool("nsys", "profile", "-t", "mpi", "-s", "none", "--export", "sqlite", "-o", "theirs", *run)
+    nsys_profile("-t", "mpi", "-s", "none", "--export", "sqlite", "-o", "theirs", *run)
     profile("-t", "mpi", *run)
     theirs = report("mpi_msg_size_sum", "theirs.sqlite")
     ours = report("mpi_msg_size_sum")
@@ -44,7 +44,7 @@ def test_nsys_reads_our_openmp_events():
 
 
 def record_with_both(trace, *run):
-    tool("nsys", "profile", "-t", trace, "-s", "none", "--export", "sqlite", "-o", "theirs", *run)
+    nsys_profile("-t", trace, "-s", "none", "--export", "sqlite", "-o", "theirs", *run)
     profile("-t", trace, *run)
 
 

@@ -1,6 +1,6 @@
 import pytest
 from harness import OS_CALLS, profile, report
-from kit import needs_kit, tool
+from kit import needs_kit, nsys_profile
 
 pytestmark = [needs_kit, pytest.mark.unsanitized]
 
@@ -9,7 +9,7 @@ pytestmark = [needs_kit, pytest.mark.unsanitized]
 def test_nsys_sees_the_same_known_calls():
     profile(OS_CALLS, "known")
     flags = "-t osrt -s none --cpuctxsw none --export sqlite -o theirs"
-    tool("nsys", "profile", *flags.split(), OS_CALLS, "known")
+    nsys_profile(*flags.split(), OS_CALLS, "known")
     ours, theirs = (
         {row["Name"]: row for row in report("osrt_sum", path)}
         for path in ("t.sqlite", "theirs.sqlite")

@@ -15,6 +15,7 @@ from kit import (
     SIZED_NSYS_TRACES,
     assert_same_table,
     needs_kit,
+    nsys_profile,
     perfetto_numbers,
     tool,
     unpack,
@@ -119,7 +120,7 @@ def test_time_units_agree_with_nsys(unit):
 
 @pytest.mark.full
 def test_a_real_nsys_report():
-    tool("nsys", "profile", "-t", "nvtx", "-s", "none", "-o", "real", SCENARIO, "ranges=7")
+    nsys_profile("-t", "nvtx", "-s", "none", "-o", "real", SCENARIO, "ranges=7")
     out = gpuprof(
         "stats",
         "-r",
