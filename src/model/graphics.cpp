@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "base/text/text.h"
+
 namespace gpuprof {
 namespace {
 
@@ -107,8 +109,7 @@ void add_frame_ranges(Trace& trace) {
     if (done.insert(trace.process_id(frames.front().thread)) < known) continue;
     const std::vector<Nanos> edges = nesting_edges(trace, frames);
     const StringId name = trace.strings.intern(kFrameName);
-    const StringId domain = trace.strings.intern(
-        trace.strings[frames.front().present].starts_with("vk") ? kVulkanDomain : kOpenGlDomain);
+    const StringId domain = trace.strings.intern(domain_of(trace, frames.front()));
     for (size_t i = 0; i < frames.size(); ++i) {
       if (const Interval time{edges[2 * i], edges[2 * i + 1]}; !time.is_nothing())
         add_range(trace, time, frames[i].thread, name, domain, NvtxType::kFrame);
@@ -152,14 +153,22 @@ bool has_own_ranges(const Trace& trace) {
                      [](const Range& range) { return !range.is_derived(); });
 }
 
-bool draws(const Trace& trace) {
+std::string_view domain_of(const Trace& trace, const GraphicsFrame& frame) {
+  return trace.strings[frame.present].starts_with("vk") ? kVulkanDomain : kOpenGlDomain;
+}
+
+bool draws(const Trace& trace, Interval during) {
   GraphicsPurposes purpose_of(trace);
   bool is_found = false;
   for (const Kind* kind : kGraphicsCallKinds) {
     const EventTable& calls = trace.table(*kind);
     for (size_t row = 0; row < calls.size() && !is_found; ++row) {
+      if (const Nanos start = calls.time(row).start; start < during.start || start > during.end)
+        continue;
       const auto name = calls.get<StringId>(Role::kString, row);
+      // These two are all that shows of drawing in immediate mode.
       is_found = purpose_of(name) == GraphicsPurpose::kDraw ||
+                 is_one_of(trace.strings[name], {"glBegin", "glClear"}) ||
                  trace.strings[name].starts_with("vkQueueSubmit");
     }
   }

@@ -42,6 +42,8 @@ void warn_of_traces(const Runs& runs, std::vector<std::string>& warnings) {
           fmt::format("{} lost events or is damaged, so its amounts may be wrong: {}", digest.path,
                       digest.losses.front()));
     if (!digest.doubts.empty()) warnings.push_back(digest.path + ": " + digest.doubts.front());
+    if (!digest.advice_on_frames.empty())
+      warnings.push_back(digest.path + ": " + digest.advice_on_frames);
   }
   const Digest* lacking = find_first(runs, [](const Digest& run) { return !run.has_gpu_times(); });
   if (lacking != nullptr) warnings.push_back(lacking->path + " has no GPU work");

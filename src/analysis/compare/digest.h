@@ -118,6 +118,8 @@ struct Digest {
   /// What was lost or cannot be true, where that is enough to fail a gate; and where it is not.
   std::vector<std::string> losses;
   std::vector<std::string> doubts;
+  /// Set if it has frames that are not its main loop, and so are not compared.
+  std::string advice_on_frames;
 
   /// The first tally of that subject, which for a total is the only one.
   const Tally* find(Subject subject) const { return find_by(tallies, &Tally::subject, subject); }

@@ -2,6 +2,7 @@
 
 #include "analysis/diagnosis/findings/rules.h"
 #include "analysis/graphics/frame_parts.h"
+#include "analysis/graphics/main_loop.h"
 #include "base/text/text.h"
 #include "model/graphics.h"
 
@@ -235,14 +236,6 @@ class FrameFaultFinder {
   std::vector<Finding> findings_;
 };
 
-/// False for a splash screen, or a preview that a long computation shows now and then.
-bool are_main_loop(const Analysis& analysis, Interval frames) {
-  const IntervalSet cuda =
-      union_of(mapped(analysis.trace().ops, [](const GpuOp& op) { return op.time; }));
-  return find_host_steps(analysis)->steps.region == kFrameName &&
-         total_length(cuda) - overlap(cuda, frames) <= frames.duration();
-}
-
 /// How long the process lived on, as far as the recording shows.
 Nanos time_after(const Trace& trace, ProcessId process, Nanos last_present) {
   const std::optional<Interval>& life = trace.processes[process].details.life;
@@ -266,9 +259,8 @@ std::optional<FrameAccount> account_for_frames(const Analysis& analysis) {
   std::vector<FrameSeries> all = find_frames(analysis);
   if (all.empty()) return std::nullopt;
   FrameSeries& series = all.front();
-  const Interval span{series.frames.front().time.start, series.frames.back().time.end};
-  if (analysis.options().step.empty() && series.region.empty() && !are_main_loop(analysis, span))
-    return std::nullopt;
+  const Nanos last_present = series.frames.back().time.end;
+  if (series.region.empty() && !presents_are_main_loop(analysis)) return std::nullopt;
   Steps steps{.times = mapped(series.frames, [](const TimedFrame& frame) { return frame.time; })};
   steps.summarize_periods();
   const FrameSummary steady(std::span(series.frames).subspan(steps.warm_up));
@@ -280,7 +272,7 @@ std::optional<FrameAccount> account_for_frames(const Analysis& analysis) {
                       all.size() - 1,
                       analysis.trace().holds_selection()
                           ? Nanos(0)
-                          : time_after(analysis.trace(), all.front().process, span.end)};
+                          : time_after(analysis.trace(), all.front().process, last_present)};
 }
 
 std::vector<Finding> find_frame_faults(const Analysis& analysis, const FrameAccount& account) {

@@ -19,8 +19,11 @@ std::vector<FrameSeries> series_of_steps(const Analysis& analysis) {
   const Trace& trace = analysis.trace();
   const std::optional<HostSteps> found = draws(trace) ? find_host_steps(analysis) : std::nullopt;
   if (!found) return {};
+  const Interval loop{found->steps.times.front().start, found->steps.times.back().end};
+  // What was drawn before it, such as a splash screen, does not make a loop a renderer.
+  if (analysis.options().step.empty() && !draws(trace, loop)) return {};
+  const Nanos span = loop.duration();
   // A selection of regions has none of the calls between them.
-  const Nanos span = found->steps.times.back().end - found->steps.times.front().start;
   if (trace.holds_selection() && !analysis.options().selects_time &&
       total_length(found->ranges) < span - span / 10)
     return {};
@@ -61,8 +64,7 @@ std::vector<FrameSeries> find_frames(const Analysis& analysis) {
   const Trace& trace = analysis.trace();
   if (!has_graphics(trace)) return {};
   std::vector<FrameSeries> all;
-  if (analysis.options().step.empty() || steps_are_presents(analysis))
-    all = series_of_presents(trace);
+  if (analysis.options().step.empty()) all = series_of_presents(trace);
   const bool has_lost_presents =
       analysis.options().step.empty() && !trace.table(kGraphicsFrame).source_span.is_nothing();
   if (all.empty() && !has_lost_presents) all = series_of_steps(analysis);
@@ -80,14 +82,6 @@ std::optional<HostSteps> frames_as_steps(const Trace& trace) {
   found.steps.summarize_periods();
   found.ranges = union_of(found.steps.times);
   return found;
-}
-
-bool steps_are_presents(const Analysis& analysis) {
-  const std::optional<HostSteps> frames = frames_as_steps(analysis.trace());
-  const std::optional<HostSteps> found = frames ? find_host_steps(analysis) : std::nullopt;
-  // The program may have ranges of that name too.
-  return found && found->steps.region == kFrameName &&
-         found->steps.times.size() == frames->steps.times.size();
 }
 
 }  // namespace gpuprof::analysis

@@ -99,7 +99,4 @@ std::vector<FrameSeries> find_frames(const Analysis& analysis);
 /// The frames of the surface that has most, as steps. Nothing if there are no presents.
 std::optional<HostSteps> frames_as_steps(const Trace& trace);
 
-/// True if those are the host's steps, whether they were found or --step names them.
-bool steps_are_presents(const Analysis& analysis);
-
 }  // namespace gpuprof::analysis

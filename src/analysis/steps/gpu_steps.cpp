@@ -1,5 +1,4 @@
 #include "analysis/core/analysis.h"
-#include "analysis/graphics/frames.h"
 #include "analysis/ncu/ncu_command.h"
 #include "analysis/steps/step_names.h"
 #include "analysis/steps/steps.h"
@@ -432,8 +431,7 @@ std::optional<Steps> find_steps(const Analysis& analysis) {
   if (analysis.trace().ops.empty()) return std::nullopt;
   const IdVector<RangeId, char> told = mark_told_steps(analysis);
   std::optional<Steps> steps = StepFinder(analysis, told, {busiest_process(analysis, told)}).find();
-  // Frames may only draw what CUDA computed before them.
-  if (!steps && !analysis.options().step.empty() && !steps_are_presents(analysis))
+  if (!steps && !analysis.options().step.empty())
     fail("--step '{}' names ranges during which no GPU work was launched; name others",
          analysis.options().step);
   return steps;

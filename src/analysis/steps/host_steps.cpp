@@ -1,5 +1,6 @@
 #include "analysis/core/analysis.h"
 #include "analysis/graphics/frames.h"
+#include "analysis/graphics/main_loop.h"
 #include "analysis/steps/step_names.h"
 #include "analysis/steps/steps.h"
 
@@ -86,16 +87,6 @@ std::optional<HostSteps> find_own_steps(const Analysis& analysis) {
   return std::nullopt;
 }
 
-/// True if the frames are only a side show, such as a splash screen. Time alone cannot tell: one
-/// pass that compiles the shaders before the first present may outlast all the frames.
-bool lies_outside(const HostSteps& loop, const IntervalSet& frames) {
-  const auto outside = std::ranges::count_if(loop.steps.times, [&](Interval step) {
-    return !meets(frames, {step.start, step.start});
-  });
-  return 2 * outside > std::ssize(loop.steps.times) &&
-         total_length(difference_of(loop.ranges, frames)) > total_length(frames);
-}
-
 }  // namespace
 
 std::optional<HostSteps> find_host_steps(const Analysis& analysis) {
@@ -109,7 +100,7 @@ std::optional<HostSteps> find_host_steps(const Analysis& analysis) {
   std::optional<HostSteps> frames = frames_as_steps(analysis.trace());
   std::optional<HostSteps> own = find_own_steps(analysis);
   if (!frames || !own) return frames ? frames : own;
-  return lies_outside(*own, frames->ranges) ? own : frames;
+  return outweighs_frames(analysis.trace(), *own, *frames) ? own : frames;
 }
 
 }  // namespace gpuprof::analysis

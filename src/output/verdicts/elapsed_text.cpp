@@ -69,7 +69,8 @@ std::string describe_run(const ElapsedChange& elapsed) {
     case ElapsedChange::Clock::kRanges:
       return "That is the time from the start of the first range to the end of the last.";
     default:
-      return "That is the length of the recording, since a side has no GPU work and no ranges.";
+      return "That is the length of the recording, since a side has no CUDA work and no NVTX "
+             "ranges.";
   }
 }
 

@@ -1,7 +1,6 @@
 #include "output/verdicts/frame_report.h"
 
 #include "base/text/text.h"
-#include "model/graphics.h"
 
 namespace gpuprof::output {
 namespace {
@@ -108,15 +107,6 @@ std::vector<std::pair<std::string_view, std::string>> frame_overview(const Frame
         fmt::format("at work for {} of a frame ({:.0f}%)", human_duration(account.usual.gpu_busy),
                     percent_of_frame(account.usual, account.usual.gpu_busy)));
   return items;
-}
-
-std::string frames_set_aside(const analysis::Analysis& analysis) {
-  const auto surfaces = frames_by_surface(analysis.trace());
-  if (surfaces.empty() || !analysis.options().step.empty()) return {};
-  return fmt::format(
-      "The program presents {}, but its other work takes longer. For a verdict on the frames, add "
-      "--step {}.",
-      counted(surfaces.front().size(), "frame"), kFrameName);
 }
 
 Json frames_json(const Trace& trace, const std::optional<FrameAccount>& account) {

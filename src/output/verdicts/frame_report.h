@@ -5,15 +5,12 @@
 
 namespace gpuprof::output {
 
-// What a diagnosis says of a renderer. The first three need its frames.
+// What a diagnosis says of a renderer. All but the JSON need its frames.
 
 std::string frame_verdict(const analysis::Diagnosis& diagnosis);
 std::string frame_outlook(const Trace& trace, const analysis::FrameAccount& account);
 std::vector<std::pair<std::string_view, std::string>> frame_overview(
     const analysis::FrameAccount& account);
-
-/// For a diagnosis without frames: a sentence on those that were presented all the same, if any.
-std::string frames_set_aside(const analysis::Analysis& analysis);
 
 /// Null without frames.
 Json frames_json(const Trace& trace, const std::optional<analysis::FrameAccount>& account);

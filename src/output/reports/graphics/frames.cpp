@@ -66,8 +66,8 @@ void fill_frames_row(const Trace& trace, const FrameRow& item, Row& row) {
 std::string note_on(const Trace& trace, const std::vector<FrameSeries>& all) {
   if (all.empty())
     return has_graphics(trace)
-               ? "The program presents no frames. Put a range or a queue label around each, and "
-                 "name it with --step."
+               ? "The trace has no whole frame, which takes two presents. If the program does not "
+                 "present, put a range or a queue label around each frame, and name it with --step."
                : "The trace has no frames. Record with -t vulkan or -t opengl.";
   std::vector<std::string> notes;
   if (!all.front().region.empty())
