@@ -152,8 +152,15 @@ def test_stacks_pass_through_signal_handlers_and_say_where_they_are_cut():
     assert set(cut[1:-1]) == {"descend"} and cut[-1] == "[Max depth]"
 
 
+def stolen_time():
+    """What a hypervisor has taken from this machine's CPUs."""
+    return int(Path("/proc/stat").read_text().split()[8]) * 1000 * MS // os.sysconf("SC_CLK_TCK")
+
+
 def test_thread_states_match_known_sleeps():
+    stolen_before = stolen_time()
     done = profile("--cpuctxsw=process-tree", WORK, "sleeper", 5, under=AS_USER)
+    stolen = stolen_time() - stolen_before
     asleep, on_cpu = map(int, done.stdout.split())
     switches = switches_of("sleeper")
     spans = defaultdict(list)
@@ -162,7 +169,9 @@ def test_thread_states_match_known_sleeps():
     naps = sorted(spans[BLOCKED])[-5:]
     assert len(naps) == 5 and naps[1] > 39 * MS
     assert sum(naps) == pytest.approx(asleep, rel=0.2)
-    assert sum(spans[RUNNING]) == about(on_cpu)
+    # Stolen time passes while the thread is scheduled, but its CPU clock leaves that out.
+    running = sum(spans[RUNNING])
+    assert running - min(stolen, max(running - on_cpu, 0)) == about(on_cpu)
     assert (switches[0][1], switches[-1][1]) == (PREEMPTED, EXITED)
     row = next(row for row in report("thread_states") if row["Thread"] == "sleeper")
     assert row["Blocked (ns)"] == sum(spans[BLOCKED])
