@@ -1,8 +1,11 @@
 """Makes up traces of renderers and video pipelines, as nsys would store them. Times are in ms."""
 
 import contextlib
+import json
 import sqlite3
 from pathlib import Path
+
+from harness import gpuprof
 
 PROCESS = 1 << 48 | 70 << 24
 MAIN, WORKER = 70, 71
@@ -25,6 +28,10 @@ TABLES = {
 
 def ns(time):
     return round(time * 1e6)
+
+
+def analyze(*words):
+    return json.loads(gpuprof("analyze", "-f", "json", *words, "t.sqlite").stdout)
 
 
 class Program:

@@ -20,7 +20,7 @@ bool is_queue_label(const Trace& trace, const GraphicsEvent& label);
 bool has_graphics(const Trace& trace);
 /// True if it gives a graphics queue work then, and does not just make a device or a context.
 bool draws(const Trace& trace, Interval during = {-kTimeLimit, kTimeLimit});
-/// That of the ranges which stand for such frames.
+/// The domain of the frame's range: Vulkan or OpenGL.
 std::string_view domain_of(const Trace& trace, const GraphicsFrame& frame);
 /// True if it has a range besides those of labels and frames.
 bool has_own_ranges(const Trace& trace);

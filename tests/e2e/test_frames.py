@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import FIXTURE, gpuprof, report, sql
-from made_up_frames import MAIN, WORKER, Program, ns, renderer
+from made_up_frames import MAIN, WORKER, Program, analyze, ns, renderer
 from made_up_runs import diff, gate
 
 ODD = {
@@ -17,10 +17,6 @@ ODD = {
     70: lambda program: program.call("vkCreateGraphicsPipelines", 35),
     85: lambda program: program.call("vkAcquireNextImageKHR", 20),
 }
-
-
-def analyze(*words):
-    return json.loads(gpuprof("analyze", "-f", "json", *words, "t.sqlite").stdout)
 
 
 def findings(*words):

@@ -1,18 +1,13 @@
 """Whether a program's frames are its main loop, on made-up traces whose times are known."""
 
-import json
 from pathlib import Path
 
 import pytest
 from harness import gpuprof
-from made_up_frames import Program, ns
+from made_up_frames import Program, analyze, ns
 from made_up_runs import diff, gate
 
 FRAMES = ("--region", "Vulkan:Frame")
-
-
-def analyze(*words):
-    return json.loads(gpuprof("analyze", "-f", "json", *words, "t.sqlite").stdout)
 
 
 def frames_of(result):

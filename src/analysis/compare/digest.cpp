@@ -5,7 +5,6 @@
 #include "analysis/compare/noise.h"
 #include "analysis/compare/repeats.h"
 #include "analysis/diagnosis/staged_copies.h"
-#include "analysis/graphics/main_loop.h"
 #include "base/text/text.h"
 #include "model/graphics.h"
 #include "model/names/names.h"
@@ -98,7 +97,7 @@ class DigestBuilder {
     }
     parallel_for(2, [&](size_t half) { half == 0 ? add_tallies(digest) : add_timings(digest); });
     digest.has_frames = diagnosis_.frames.has_value();
-    if (!digest.has_frames) digest.advice_on_frames = advice_on_frames_set_aside(analysis_);
+    digest.advice_on_frames = diagnosis_.advice_on_frames;
     digest.has_media = !diagnosis_.media_time.empty();
     if (steps_ == nullptr) return;
     digest.steps = steps_->times.size();

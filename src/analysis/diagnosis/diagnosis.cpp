@@ -9,6 +9,7 @@
 #include "analysis/diagnosis/savings.h"
 #include "analysis/diagnosis/start_up.h"
 #include "analysis/graphics/codec_waits.h"
+#include "analysis/graphics/main_loop.h"
 #include "analysis/replay/obstacles.h"
 #include "model/graphics.h"
 
@@ -151,6 +152,7 @@ Diagnosis diagnose(const Analysis& analysis, Pricing pricing,
   run_all(trace, {[&] { diagnosis.steps = find_steps(analysis); },
                   [&] { diagnosis.gpus = account_for_gpus(analysis); }});
   diagnosis.frames = account_for_frames(analysis);
+  if (!diagnosis.frames) diagnosis.advice_on_frames = advice_on_frames_set_aside(analysis);
   if (diagnosis.gpus.empty()) {
     diagnose_without_cuda(analysis, pricing, diagnosis);
     add_media_findings(analysis, diagnosis);

@@ -22,6 +22,8 @@ struct Diagnosis {
   std::optional<HostAccount> host;
   /// Set for a renderer. With no CUDA work, the steps are then its frames.
   std::optional<FrameAccount> frames;
+  /// Set instead if the trace has frames that are not its main loop.
+  std::string advice_on_frames;
   /// The time of the frames, or else of the codecs, where there is neither CUDA work nor a `host`.
   IntervalSet media_time;
   std::optional<Steps> steps;

@@ -1,6 +1,5 @@
 // The sentences that open a diagnosis.
 
-#include "analysis/graphics/main_loop.h"
 #include "base/text/text.h"
 #include "model/graphics.h"
 #include "output/verdicts/diagnosis_report.h"
@@ -235,15 +234,15 @@ std::string DiagnosisReport::verdict() const {
   if (!diagnosis.media_time.empty()) return verdict_on_codecs(diagnosis);
   if (diagnosis.gpus.empty() && !diagnosis.host && has_graphics(analysis.trace())) {
     if (const auto loop = analysis::find_host_steps(analysis);
-        loop && !analysis::advice_on_frames_set_aside(analysis).empty())
+        loop && !diagnosis.advice_on_frames.empty())
       return fmt::format("The main loop is \"{}\". For a verdict on it, name it with --step.",
                          printable(loop->steps.region));
     if (analysis.trace().is_selection())
       return "The selection holds no whole frame. gpuprof regions has its GPU time.";
     if (draws(analysis.trace()))
       return "The program draws, but gpuprof found no whole frame. gpuprof regions has its GPU "
-             "time. "
-             "For more, put a range or a queue label around each frame, and name it with --step.";
+             "time. For more, put a range or a queue label around each frame, and name it with "
+             "--step.";
   }
   if (diagnosis.host && find_by(health, &Diagnostic::severity, Severity::kLoss) == nullptr)
     return verdict_on_host(*this);
@@ -291,7 +290,7 @@ std::string DiagnosisReport::outlook() const {
       straggler != nullptr && straggler != first ? straggler->summary : "",
       is_about_communication ? doubt_of_communication(*job()) : "",
       tail != nullptr ? tail->summary : "",
-      diagnosis.frames ? "" : analysis::advice_on_frames_set_aside(analysis)};
+      diagnosis.advice_on_frames};
   std::erase(parts, "");
   return join(parts, " ");
 }
